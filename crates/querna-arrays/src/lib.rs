@@ -1,0 +1,1 @@
+//! HDF5, NetCDF and Zarr arrays as tables.

@@ -1,0 +1,1 @@
+//! Hash tables, joins, group-bys and reductions on a CUDA device.

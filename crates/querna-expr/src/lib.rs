@@ -1,0 +1,1 @@
+//! Typed expressions over Arrow columns, and their evaluator.

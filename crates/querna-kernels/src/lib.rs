@@ -1,0 +1,1 @@
+//! Hashes, hash tables and reductions over Arrow arrays.

@@ -1,0 +1,1 @@
+//! Logical plans, their rewrites, and the traits that tables implement.

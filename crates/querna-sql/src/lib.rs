@@ -1,0 +1,1 @@
+//! The binder from SQL text to logical plans.

@@ -1,0 +1,1 @@
+//! Tables in memory and in Parquet, CSV, JSON and Arrow files.
