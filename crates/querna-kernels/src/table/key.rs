@@ -1,0 +1,63 @@
+//! The key types, and their hashes.
+
+use bytemuck::Pod;
+
+use crate::murmur3::{hash_u32, hash_u64, hash_u128};
+use crate::simd::dispatch;
+
+/// A key of a table: `u32`, `u64` or `u128`. Every value is legal.
+pub trait Key: Copy + Eq + Default + Send + Sync + 'static + Pod + sealed::Sealed {
+    /// Writes the Murmur3 hash (seed 0) of each key's little-endian bytes, several lanes at a time.
+    ///
+    /// # Panics
+    /// If the slices differ in length.
+    fn hash_all(keys: &[Self], hashes: &mut [u32]);
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! key {
+    ($type:ty, $hash:ident) => {
+        impl sealed::Sealed for $type {}
+
+        impl Key for $type {
+            fn hash_all(keys: &[Self], hashes: &mut [u32]) {
+                assert_eq!(keys.len(), hashes.len(), "one hash for each key");
+                dispatch!(for (hash, &key) in hashes.iter_mut().zip(keys) {
+                    *hash = $hash(key, 0);
+                })
+            }
+        }
+    };
+}
+
+key!(u32, hash_u32);
+key!(u64, hash_u64);
+key!(u128, hash_u128);
+
+/// Keys hashed at a time: enough to keep prefetches in flight, few enough for the first-level cache.
+pub(super) const BATCH: usize = 2048;
+
+/// Hashes `keys` a batch at a time, and calls `visit` with each batch's first row, keys and hashes.
+pub(super) fn try_for_each_batch<K: Key, E>(
+    keys: &[K],
+    mut visit: impl FnMut(usize, &[K], &[u32]) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut hashes = [0; BATCH];
+    for (index, keys) in keys.chunks(BATCH).enumerate() {
+        let hashes = &mut hashes[..keys.len()];
+        K::hash_all(keys, hashes);
+        visit(index * BATCH, keys, hashes)?;
+    }
+    Ok(())
+}
+
+/// [`try_for_each_batch`] for a `visit` that cannot fail.
+pub(super) fn for_each_batch<K: Key>(keys: &[K], mut visit: impl FnMut(usize, &[K], &[u32])) {
+    let Ok(()) = try_for_each_batch(keys, |start, keys, hashes| {
+        visit(start, keys, hashes);
+        Ok::<(), std::convert::Infallible>(())
+    });
+}
