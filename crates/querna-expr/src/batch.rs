@@ -1,0 +1,61 @@
+//! The unit of data that moves through a pipeline.
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::datatypes::SchemaRef;
+
+use crate::{Column, Result, gather};
+
+/// Columns of equal length.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The columns, which may be none.
+    pub columns: Vec<Column>,
+    /// The length of every column.
+    pub rows: usize,
+    /// How many equal rows each row stands for, at least one. Only a consumer that asked for weights meets them.
+    pub weights: Option<ScalarBuffer<u64>>,
+}
+
+impl Batch {
+    /// A batch whose rows each stand for themselves.
+    pub fn new(columns: Vec<Column>, rows: usize) -> Self {
+        debug_assert!(columns.iter().all(|column| column.rows() == rows));
+        Self { columns, rows, weights: None }
+    }
+
+    /// Takes in an Arrow batch. See [`Column::import`].
+    pub fn import(batch: &RecordBatch) -> Result<Self> {
+        Ok(Self::new(batch.columns().iter().map(Column::import).collect::<Result<_>>()?, batch.num_rows()))
+    }
+
+    /// The Arrow batch that leaves the engine. See [`Column::export`].
+    pub fn export(&self, schema: &SchemaRef) -> Result<RecordBatch> {
+        let columns = self.columns.iter().map(Column::export).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    }
+
+    /// The given rows in the given order.
+    pub fn take(&self, rows: &[u32]) -> Result<Self> {
+        Ok(Self {
+            columns: self.columns.iter().map(|column| column.take(rows)).collect::<Result<_>>()?,
+            rows: rows.len(),
+            weights: self.weights.as_ref().map(|weights| gather::values(weights, rows).into()),
+        })
+    }
+
+    /// The rows whose bit is set.
+    pub fn filter(self, mask: &BooleanBuffer) -> Result<Self> {
+        if mask.count_set_bits() == self.rows { Ok(self) } else { self.take(&gather::set_rows(mask)) }
+    }
+
+    /// `rows` rows from `start` on, with no copy.
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        Self {
+            columns: self.columns.iter().map(|column| column.slice(start, rows)).collect(),
+            rows,
+            weights: self.weights.as_ref().map(|weights| weights.slice(start, rows)),
+        }
+    }
+}

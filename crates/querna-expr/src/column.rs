@@ -1,0 +1,138 @@
+//! A column of a batch, in whichever layout is cheapest.
+
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::compute::{CastOptions, cast_with_options, concat};
+use arrow::datatypes::DataType;
+
+use crate::{Result, Scalar, gather, types};
+
+/// The values of one column for the rows of one batch. Arrays have the engine's [`types`].
+#[derive(Clone, Debug)]
+pub enum Column {
+    /// One value for each row.
+    Flat(ArrayRef),
+    /// The same value in every row.
+    Constant {
+        /// The value.
+        value: Scalar,
+        /// How many rows hold it.
+        rows: usize,
+    },
+    /// Row `i` holds `entries[codes[i]]`.
+    ///
+    /// There is one kind of NULL: an entry that is NULL. Entries may repeat or go unused. A producer should hand out
+    /// the same `Arc` for as long as it can, since consumers remember per-entry results by its address.
+    Dictionary {
+        /// Positions in `entries`.
+        codes: ScalarBuffer<u32>,
+        /// The values that codes stand for.
+        entries: ArrayRef,
+    },
+}
+
+impl Column {
+    /// Takes in any Arrow array, converting it to the engine's type. Dictionaries stay encoded.
+    pub fn import(array: &ArrayRef) -> Result<Self> {
+        let Some(dictionary) = array.as_any_dictionary_opt() else {
+            return Ok(Self::Flat(convert(array, &types::internal(array.data_type()))?));
+        };
+        let mut entries = Self::import(dictionary.values())?.to_array()?;
+        let keys = convert_keys(dictionary.keys())?;
+        let mut codes = types::storage::<u32>(&keys);
+        if let Some(nulls) = keys.nulls().filter(|nulls| nulls.null_count() > 0) {
+            let null_code = entries.len() as u32;
+            codes = codes.iter().zip(nulls).map(|(&code, valid)| if valid { code } else { null_code }).collect();
+            entries = concat(&[&entries, &new_null_array(entries.data_type(), 1)])?;
+        }
+        Ok(Self::Dictionary { codes, entries })
+    }
+
+    /// The flat array that leaves the engine, of type [`types::external`].
+    pub fn export(&self) -> Result<ArrayRef> {
+        convert(&self.to_array()?, &types::external(self.data_type()))
+    }
+
+    /// A column of NULLs.
+    pub fn null(data_type: &DataType, rows: usize) -> Self {
+        Self::Constant { value: Scalar::null(data_type), rows }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Flat(array) => array.len(),
+            Self::Constant { rows, .. } => *rows,
+            Self::Dictionary { codes, .. } => codes.len(),
+        }
+    }
+
+    /// The array that holds the values: one per row, the constant, or the entries.
+    pub fn values(&self) -> &ArrayRef {
+        match self {
+            Self::Flat(values) | Self::Dictionary { entries: values, .. } => values,
+            Self::Constant { value, .. } => value.array(),
+        }
+    }
+
+    /// The type of the values.
+    pub fn data_type(&self) -> &DataType {
+        self.values().data_type()
+    }
+
+    /// Which rows are NULL, if any may be.
+    pub fn nulls(&self) -> Option<NullBuffer> {
+        let nulls = self.values().logical_nulls().filter(|nulls| nulls.null_count() > 0)?;
+        Some(match self {
+            Self::Flat(_) => nulls,
+            Self::Constant { rows, .. } => NullBuffer::new_null(*rows),
+            Self::Dictionary { codes, .. } => NullBuffer::new(gather::bits(nulls.inner(), codes)),
+        })
+    }
+
+    /// One value for each row.
+    pub fn to_array(&self) -> Result<ArrayRef> {
+        match self {
+            Self::Flat(array) => Ok(array.clone()),
+            Self::Constant { value, rows } => gather::array(value.array(), &vec![0; *rows]),
+            Self::Dictionary { codes, entries } => gather::array(entries, codes),
+        }
+    }
+
+    /// The given rows in the given order, in the same layout.
+    pub fn take(&self, rows: &[u32]) -> Result<Self> {
+        Ok(match self {
+            Self::Flat(array) => Self::Flat(gather::array(array, rows)?),
+            Self::Constant { value, .. } => Self::Constant { value: value.clone(), rows: rows.len() },
+            Self::Dictionary { codes, entries } => {
+                Self::Dictionary { codes: gather::values(codes, rows).into(), entries: entries.clone() }
+            }
+        })
+    }
+
+    /// `rows` rows from `start` on, with no copy.
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        match self {
+            Self::Flat(array) => Self::Flat(array.slice(start, rows)),
+            Self::Constant { value, .. } => Self::Constant { value: value.clone(), rows },
+            Self::Dictionary { codes, entries } => {
+                Self::Dictionary { codes: codes.slice(start, rows), entries: entries.clone() }
+            }
+        }
+    }
+}
+
+fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    if array.data_type() == to {
+        return Ok(array.clone());
+    }
+    Ok(cast_with_options(array, to, &STRICT)?)
+}
+
+fn convert_keys(keys: &dyn Array) -> Result<ArrayRef> {
+    Ok(cast_with_options(keys, &DataType::UInt32, &STRICT)?)
+}
+
+/// Arrow's default turns what does not fit into NULL.
+const STRICT: CastOptions<'static> =
+    CastOptions { safe: false, format_options: arrow::util::display::FormatOptions::new() };

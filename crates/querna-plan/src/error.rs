@@ -1,0 +1,44 @@
+//! What can go wrong while planning or running a query.
+
+/// A result whose error is this crate's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure to plan or run a query.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// An expression or an operator failed.
+    #[error(transparent)]
+    Expr(#[from] querna_expr::Error),
+    /// A source, a sink or a device failed. Its error names the place.
+    #[error(transparent)]
+    External(Box<dyn std::error::Error + Send + Sync>),
+    /// The query was cancelled.
+    #[error("the query was cancelled")]
+    Cancelled,
+    /// An operator needs more memory than the limit leaves it.
+    #[error("{operator} needs more memory than memory_limit ({limit} bytes) allows")]
+    OutOfMemory {
+        /// The operator that asked.
+        operator: &'static str,
+        /// The limit, in bytes.
+        limit: usize,
+    },
+}
+
+impl Error {
+    /// Names something valid that querna does not run.
+    pub fn unsupported(what: impl Into<String>) -> Self {
+        querna_expr::Error::Unsupported(what.into()).into()
+    }
+
+    /// Reports a broken invariant.
+    pub fn internal(what: impl Into<String>) -> Self {
+        querna_expr::Error::Internal(what.into()).into()
+    }
+}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::Expr(error.into())
+    }
+}

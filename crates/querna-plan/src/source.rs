@@ -1,0 +1,100 @@
+//! How the engine reads a table.
+//!
+//! A scan is cut into [`Pieces`], which threads read independently. A [`Cursor`] steps through a piece one [`Span`] of
+//! rows at a time, and decodes a column only when asked, for the rows asked. The engine runs the filters itself: it
+//! reads the columns of one filter, narrows the rows, and goes on, so a source has no filtering to do beyond skipping
+//! what cannot match.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::SchemaRef;
+use querna_expr::{Batch, Column, Expr, Symbol};
+
+use crate::{ColumnStatistics, Result};
+
+/// A table that can be scanned. Its rows and statistics do not change while it lives.
+pub trait Source: Debug + Send + Sync {
+    /// What `EXPLAIN` calls the table, such as `parquet 'sales.parquet'`.
+    fn describe(&self) -> String;
+
+    /// The columns, in the engine's [types](querna_expr::types).
+    fn schema(&self) -> SchemaRef;
+
+    /// An estimate of the number of rows.
+    fn estimated_rows(&self) -> f64;
+
+    /// What is known about one column.
+    fn statistics(&self, _column: usize) -> ColumnStatistics {
+        ColumnStatistics::default()
+    }
+
+    /// About a thousand rows of these columns, spread over the table, if they cost next to nothing to get.
+    fn sample(&self, _columns: &[usize]) -> Result<Option<Batch>> {
+        Ok(None)
+    }
+
+    /// Starts a scan.
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>>;
+}
+
+/// What a scan is for.
+#[derive(Clone, Debug)]
+pub struct ScanRequest {
+    /// The columns that may be read: each one's position in the schema, and the symbol that filters know it by.
+    pub columns: Vec<(usize, Symbol)>,
+    /// Rows for which one of these is not true will be dropped, so the source may leave them out. They include ranges
+    /// and `IN` lists of join keys.
+    pub filters: Vec<Expr>,
+    /// Whether the consumer takes [weighted](Span::weights) rows, in any order.
+    pub weighted: bool,
+    /// The most rows in a span.
+    pub batch_rows: usize,
+}
+
+/// A scan, cut into pieces. The table's order is that of the pieces.
+pub trait Pieces: Send + Sync {
+    /// How many pieces there are. A hundred thousand rows or so to a piece keep all threads busy.
+    fn count(&self) -> usize;
+
+    /// Starts on one piece.
+    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>>;
+
+    /// Figures for `EXPLAIN ANALYZE`, such as `("row groups pruned", 3)`.
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        Vec::new()
+    }
+
+    /// What the user should know about this scan.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// A position in a piece.
+pub trait Cursor: Send {
+    /// Moves to the next span of rows, if there is one.
+    fn advance(&mut self) -> Result<Option<Span>>;
+
+    /// Reads `request.columns[column]` for the current span: all its rows, or those in `rows`, which ascend.
+    ///
+    /// A column is read at most once in a span, and in many spans not at all.
+    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column>;
+}
+
+/// Consecutive rows of a piece.
+#[derive(Clone, Debug)]
+pub struct Span {
+    /// How many rows there are.
+    pub rows: usize,
+    /// How many of the table's rows each one stands for, where they agree in all requested columns.
+    pub weights: Option<ScalarBuffer<u64>>,
+}
+
+impl Span {
+    /// Rows that each stand for themselves.
+    pub fn of(rows: usize) -> Self {
+        Self { rows, weights: None }
+    }
+}
