@@ -30,6 +30,20 @@ pub enum Error {
         /// The type that it met, which may be nested in the argument's.
         data_type: DataType,
     },
+    /// Spark cannot hash a type, or hashes it differently from one setting to the next.
+    #[error("Spark has no hash for the type {data_type}: {advice}")]
+    NotHashedBySpark {
+        /// The type, which may be nested in the argument's.
+        data_type: DataType,
+        /// What to use instead.
+        advice: &'static str,
+    },
+    /// A total does not fit its type.
+    #[error("the sum overflows {0}")]
+    Overflow(DataType),
+    /// An Arrow kernel failed.
+    #[error(transparent)]
+    Arrow(#[from] arrow::error::ArrowError),
     /// An argument is outside its range.
     #[error("{0}")]
     InvalidArgument(String),

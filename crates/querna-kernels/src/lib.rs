@@ -2,10 +2,15 @@
 //!
 //! Each kernel runs on the calling thread, and picks its vector width when it runs. None knows of SQL, plans or files.
 
+mod bits;
 mod error;
 pub mod fill;
+pub mod hash;
 pub mod murmur3;
+pub mod reduce;
 mod simd;
 pub mod table;
+#[cfg(test)]
+mod tests;
 
 pub use error::Error;

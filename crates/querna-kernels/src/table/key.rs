@@ -15,7 +15,7 @@ pub trait Key: Copy + Eq + Default + Send + Sync + 'static + Pod + sealed::Seale
 }
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed: arrow::datatypes::ArrowNativeType {}
 }
 
 macro_rules! key {

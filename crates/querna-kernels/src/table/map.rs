@@ -8,6 +8,7 @@ use super::probe::value_or;
 use super::raw::RawTable;
 use super::{Key, Resolver};
 use crate::Error;
+use crate::bits::pack_flags;
 
 /// A hash map that works a batch at a time. It grows as needed, and entries are never removed or replaced.
 ///
@@ -91,7 +92,7 @@ impl<K: Key, V: Pod> Map<K, V> {
         let mut hits = [0; BATCH];
         for_each_batch(keys, |_, keys, hashes| {
             self.raw.search(keys, hashes, |_, _| true, |is_hit, _| u8::from(is_hit), &mut hits[..keys.len()]);
-            words.extend(hits.as_chunks().0[..keys.len().div_ceil(64)].iter().map(pack_bits));
+            words.extend(hits.as_chunks().0[..keys.len().div_ceil(64)].iter().map(pack_flags));
         });
         BooleanBuffer::new(words.into(), 0, keys.len())
     }
@@ -138,12 +139,4 @@ impl<V: Copy> Resolver<V> for Given<'_, V> {
     fn create(&mut self, row: usize) -> V {
         self.0[row]
     }
-}
-
-/// Packs 64 bytes, each 0 or 1, into a little-endian word. A multiplication gathers eight at a time in its top byte.
-fn pack_bits(flags: &[u8; 64]) -> u64 {
-    let eights = flags.as_chunks().0;
-    u64::from_ne_bytes(std::array::from_fn(|index| {
-        (u64::from_le_bytes(eights[index]).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-    }))
 }

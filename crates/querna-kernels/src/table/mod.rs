@@ -20,6 +20,7 @@
 //! # Ok::<(), querna_kernels::Error>(())
 //! ```
 
+mod arrays;
 mod key;
 mod line;
 mod map;
@@ -28,6 +29,7 @@ mod raw;
 mod set;
 mod sharded;
 
+pub use arrays::keys_of;
 pub use key::Key;
 pub use map::Map;
 pub use set::Set;

@@ -1,0 +1,207 @@
+//! The least and the greatest value, and where they are.
+
+use arrow::datatypes::{ArrowPrimitiveType, DataType, UInt64Type};
+
+use super::Reduction;
+use super::segment::{Reduced, Segment, Validity};
+
+/// The least value, in the array's own type. NaN is above infinity.
+#[derive(Clone, Copy, Debug)]
+pub struct Min;
+
+/// The greatest value, in the array's own type. NaN is above infinity.
+#[derive(Clone, Copy, Debug)]
+pub struct Max;
+
+/// The first position of the least value, counted from the start of the array. `-0.0` ties with `0.0`.
+#[derive(Clone, Copy, Debug)]
+pub struct ArgMin;
+
+/// The first position of the greatest value, counted from the start of the array. `-0.0` ties with `0.0`.
+#[derive(Clone, Copy, Debug)]
+pub struct ArgMax;
+
+/// A native type that has a least and a greatest value: an integer of up to 128 bits, `f32` or `f64`.
+pub trait Ordered: Ranked {}
+
+/// A value that maps to an integer of the same order, since vectors compare those with no special cases.
+pub trait Ranked: Copy {
+    type Rank: Copy + Ord;
+    const LEAST: Self;
+    const GREATEST: Self;
+
+    fn rank(self) -> Self::Rank;
+
+    fn from_rank(rank: Self::Rank) -> Self;
+
+    /// One rank for all the values that tie with this one.
+    #[inline(always)]
+    fn tied_rank(self) -> Self::Rank {
+        self.rank()
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty),+) => {$(
+        impl Ordered for $type {}
+
+        impl Ranked for $type {
+            type Rank = Self;
+            const LEAST: Self = Self::MIN;
+            const GREATEST: Self = Self::MAX;
+
+            #[inline(always)]
+            fn rank(self) -> Self {
+                self
+            }
+
+            #[inline(always)]
+            fn from_rank(rank: Self) -> Self {
+                rank
+            }
+        }
+    )+};
+}
+
+integers!(i8, i16, i32, i64, i128, u8, u16, u32, u64);
+
+macro_rules! float {
+    ($type:ty, $rank:ty) => {
+        impl Ordered for $type {}
+
+        // A negative float's other bits count downwards, so they are flipped. Flipping again undoes it.
+        impl Ranked for $type {
+            type Rank = $rank;
+            const LEAST: Self = Self::NEG_INFINITY;
+            const GREATEST: Self = Self::NAN;
+
+            #[inline(always)]
+            fn rank(self) -> $rank {
+                let bits = self.to_bits().cast_signed();
+                let rank = bits ^ (bits >> (<$rank>::BITS - 1) & <$rank>::MAX);
+                if self.is_nan() { <$rank>::MAX } else { rank }
+            }
+
+            #[inline(always)]
+            fn from_rank(rank: $rank) -> Self {
+                Self::from_bits((rank ^ (rank >> (<$rank>::BITS - 1) & <$rank>::MAX)).cast_unsigned())
+            }
+
+            #[inline(always)]
+            fn tied_rank(self) -> $rank {
+                (self + 0.0).rank()
+            }
+        }
+    };
+}
+
+float!(f32, i32);
+float!(f64, i64);
+
+/// One end of the order.
+struct End<const IS_MAX: bool>;
+
+impl<const IS_MAX: bool> End<IS_MAX> {
+    /// The value at the other end.
+    #[inline(always)]
+    fn worst<N: Ranked>() -> N {
+        if IS_MAX { N::LEAST } else { N::GREATEST }
+    }
+
+    #[inline(always)]
+    fn better<R: Ord>(left: R, right: R) -> R {
+        if IS_MAX { left.max(right) } else { left.min(right) }
+    }
+
+    #[inline(always)]
+    fn best_rank<N: Ranked>(values: &[N]) -> N::Rank {
+        let mut best = Self::worst::<N>().rank();
+        for value in values {
+            best = Self::better(best, value.rank());
+        }
+        best
+    }
+
+    #[inline(always)]
+    fn value<N: Ranked>(segment: Segment<N, impl Validity>) -> Reduced<N> {
+        let worst = Self::worst::<N>();
+        let (mut best, is_valid);
+        if segment.is_short() {
+            (best, is_valid) = segment.fold_short(worst, worst.rank(), |best, value| Self::better(best, value.rank()));
+        } else {
+            best = worst.rank();
+            is_valid = segment.for_each_block(
+                worst,
+                usize::MAX,
+                #[inline(always)]
+                |_, values| best = Self::better(best, Self::best_rank(values)),
+            );
+        }
+        Reduced::new(N::from_rank(best), is_valid)
+    }
+
+    /// Finds the first block that holds the best value, and searches only that for its position.
+    #[inline(always)]
+    fn position<N: Ranked>(segment: Segment<N, impl Validity>) -> Reduced<u64> {
+        const BLOCK: usize = 256;
+        let mut best = None;
+        if segment.is_short() {
+            best = Some((Self::value(segment).value.tied_rank(), 0));
+        } else {
+            segment.for_each_block(
+                Self::worst(),
+                BLOCK,
+                #[inline(always)]
+                |start, values| {
+                    let rank = N::from_rank(Self::best_rank(values)).tied_rank();
+                    if best.is_none_or(|(best, _)| Self::better(best, rank) != best) {
+                        best = Some((rank, start));
+                    }
+                },
+            );
+        }
+        if let Some((rank, mut start)) = best {
+            for values in segment.values[start..].chunks(64) {
+                let mut ties = 0;
+                for (index, value) in values.iter().enumerate() {
+                    ties |= u64::from(value.tied_rank() == rank) << index;
+                }
+                ties &= segment.word(start);
+                if ties != 0 {
+                    return Reduced::new((segment.start + start) as u64 + u64::from(ties.trailing_zeros()), true);
+                }
+                start += 64;
+            }
+        }
+        Reduced::new(0, false)
+    }
+}
+
+macro_rules! reductions {
+    ($value:ty, $position:ty, $is_max:literal) => {
+        impl<T: ArrowPrimitiveType<Native: Ordered>> Reduction<T> for $value {
+            type Output = T;
+
+            fn output_type(input: &DataType) -> DataType {
+                input.clone()
+            }
+
+            #[inline(always)]
+            fn reduce(segment: Segment<T::Native, impl Validity>) -> Reduced<T::Native> {
+                End::<$is_max>::value(segment)
+            }
+        }
+
+        impl<T: ArrowPrimitiveType<Native: Ordered>> Reduction<T> for $position {
+            type Output = UInt64Type;
+
+            #[inline(always)]
+            fn reduce(segment: Segment<T::Native, impl Validity>) -> Reduced<u64> {
+                End::<$is_max>::position(segment)
+            }
+        }
+    };
+}
+
+reductions!(Min, ArgMin, false);
+reductions!(Max, ArgMax, true);
