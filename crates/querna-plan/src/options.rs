@@ -1,0 +1,162 @@
+//! The named options of a reader or a writer.
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::DataType;
+use querna_expr::Scalar;
+
+use crate::{Error, Result};
+
+/// The value of one option.
+#[derive(Clone, Debug, PartialEq)]
+pub enum OptionValue {
+    /// One value. A bare name, as in `FORMAT parquet`, is text, and an option with no value, as `OVERWRITE`, is true.
+    Scalar(Scalar),
+    /// Several values, as in `dims => ['time', 'depth']` or `PARTITION_BY (year, month)`.
+    List(Vec<OptionValue>),
+    /// Named values, as in `types => {'zip': 'VARCHAR'}`.
+    Map(Vec<(String, OptionValue)>),
+}
+
+impl<T: Into<Scalar>> From<T> for OptionValue {
+    fn from(value: T) -> Self {
+        Self::Scalar(value.into())
+    }
+}
+
+impl OptionValue {
+    fn into_scalar(self) -> Option<Scalar> {
+        if let Self::Scalar(value) = self { Some(value) } else { None }
+    }
+
+    fn into_flag(self) -> Option<bool> {
+        let value = self.into_scalar()?;
+        let word = || value.as_str()?.to_ascii_lowercase().parse().ok();
+        value.as_bool().or_else(word).or_else(|| Some(value.stored_integer()? != 0))
+    }
+
+    fn into_integer(self) -> Option<i64> {
+        self.into_scalar().filter(|value| value.data_type().is_integer())?.stored_integer()?.try_into().ok()
+    }
+
+    fn into_text(self) -> Option<String> {
+        Some(self.into_scalar()?.as_str()?.to_owned())
+    }
+
+    /// The items of a list. One value is a list of one.
+    fn into_items(self) -> Option<Vec<OptionValue>> {
+        let Self::Scalar(value) = self else {
+            return if let Self::List(items) = self { Some(items) } else { None };
+        };
+        if !matches!(value.data_type(), DataType::List(_)) {
+            return Some(vec![value.into()]);
+        }
+        let items = value.array().as_list::<i32>().iter().next()??;
+        Some((0..items.len()).map(|row| Scalar::at(&items, row).into()).collect())
+    }
+}
+
+/// Named options, such as `delim => ';'`. Names are case-insensitive.
+///
+/// A reader takes out each option that it knows, then calls [`finish`](Self::finish), which refuses the rest.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    given: Vec<(String, OptionValue)>,
+    asked: Vec<&'static str>,
+}
+
+impl Options {
+    /// No options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets an option, replacing an earlier one of that name.
+    pub fn set(&mut self, name: &str, value: impl Into<OptionValue>) {
+        self.given.retain(|(given, _)| !given.eq_ignore_ascii_case(name));
+        self.given.push((name.to_ascii_lowercase(), value.into()));
+    }
+
+    /// These options and one more.
+    pub fn with(mut self, name: &str, value: impl Into<OptionValue>) -> Self {
+        self.set(name, value);
+        self
+    }
+
+    /// Whether an option is set and not yet taken.
+    pub fn contains(&self, name: &str) -> bool {
+        self.given.iter().any(|(given, _)| given.eq_ignore_ascii_case(name))
+    }
+
+    /// Takes out an option, whatever its value.
+    pub fn take(&mut self, name: &'static str) -> Option<OptionValue> {
+        self.asked.push(name);
+        let position = self.given.iter().position(|(given, _)| given.eq_ignore_ascii_case(name))?;
+        Some(self.given.remove(position).1)
+    }
+
+    fn take_as<T>(
+        &mut self,
+        name: &'static str,
+        expected: &str,
+        convert: impl FnOnce(OptionValue) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let converted = |value| convert(value).ok_or_else(|| Self::invalid(name, expected));
+        self.take(name).map(converted).transpose()
+    }
+
+    /// Takes out an option that is one value of any type.
+    pub fn scalar(&mut self, name: &'static str) -> Result<Option<Scalar>> {
+        self.take_as(name, "one value", OptionValue::into_scalar)
+    }
+
+    /// Takes out an option that is true or false.
+    pub fn flag(&mut self, name: &'static str) -> Result<Option<bool>> {
+        self.take_as(name, "true or false", OptionValue::into_flag)
+    }
+
+    /// Takes out an option that is an integer.
+    pub fn integer(&mut self, name: &'static str) -> Result<Option<i64>> {
+        self.take_as(name, "an integer", OptionValue::into_integer)
+    }
+
+    /// Takes out an option that is text.
+    pub fn text(&mut self, name: &'static str) -> Result<Option<String>> {
+        self.take_as(name, "text", OptionValue::into_text)
+    }
+
+    /// Takes out an option that is an integer or a list of them.
+    pub fn integers(&mut self, name: &'static str) -> Result<Option<Vec<i64>>> {
+        self.take_as(name, "a list of integers", |value| {
+            value.into_items()?.into_iter().map(OptionValue::into_integer).collect()
+        })
+    }
+
+    /// Takes out an option that is a name or a list of them.
+    pub fn texts(&mut self, name: &'static str) -> Result<Option<Vec<String>>> {
+        self.take_as(name, "a list of names", |value| {
+            value.into_items()?.into_iter().map(OptionValue::into_text).collect()
+        })
+    }
+
+    /// Takes out an option that maps names to text.
+    pub fn text_map(&mut self, name: &'static str) -> Result<Option<Vec<(String, String)>>> {
+        self.take_as(name, "names with text, as in {'name': 'text'}", |value| match value {
+            OptionValue::Map(pairs) => pairs.into_iter().map(|(key, value)| Some((key, value.into_text()?))).collect(),
+            _ => None,
+        })
+    }
+
+    /// The error for an option whose value is not the `expected` one.
+    pub fn invalid(name: &str, expected: &str) -> Error {
+        querna_expr::Error::Value(format!("the option {name} takes {expected}")).into()
+    }
+
+    /// Fails if an option is left that `owner`, such as `read_csv`, did not take.
+    pub fn finish(mut self, owner: &str) -> Result<()> {
+        let Some((name, _)) = self.given.first() else { return Ok(()) };
+        self.asked.sort_unstable();
+        self.asked.dedup();
+        let known = if self.asked.is_empty() { "none".to_owned() } else { self.asked.join(", ") };
+        Err(querna_expr::Error::Value(format!("{owner} has no option {name}; it takes {known}")).into())
+    }
+}
