@@ -1,1 +1,61 @@
 //! Hash tables, joins, group-bys and reductions on a CUDA device.
+//!
+//! Arrow arrays go in through [`Device::upload`], stay on the device as [`Column`]s from one operation to the next,
+//! and come back through [`Column::download`]. The crate knows nothing of SQL text, plans or files, but keeps SQL's
+//! rules for NULLs, floats and overflow.
+//!
+//! ```no_run
+//! # use std::sync::Arc;
+//! # use arrow::array::{Float64Array, StringArray};
+//! use querna_cuda::{Aggregate, Comparison, Device, Measure};
+//!
+//! let device = Device::open()?;
+//! let shop = device.upload(&[Arc::new(StringArray::from(vec!["north", "south", "north"]))])?;
+//! let price = device.upload(&[Arc::new(Float64Array::from(vec![12.0, 8.0, 30.0]))])?;
+//! let ten = device.upload(&[Arc::new(Float64Array::from(vec![10.0]))])?;
+//!
+//! let dear = price.compare(Comparison::Greater, &ten)?.true_rows()?;
+//! let total = Measure::Of(Aggregate::Sum, price.gather(&dear)?);
+//! let by_shop = device.group_by(dear.len(), &[shop.gather(&dear)?], &[total])?;
+//! let totals = by_shop.finish()?[0].download()?; // [42.0]
+//! # Ok::<(), querna_cuda::Error>(())
+//! ```
+//!
+//! The kernels are CUDA C++ in `kernels/`, shipped as the PTX in `ptx/`, so building needs no toolkit and running
+//! needs only a driver. After changing a kernel, run `build_ptx.py`.
+
+mod aggregate;
+mod column;
+mod device;
+mod driver;
+mod error;
+mod group;
+mod hash;
+mod join;
+mod keys;
+mod map;
+mod reduce;
+mod rows;
+mod scalar;
+mod select;
+mod set;
+mod storage;
+mod transfer;
+
+pub use aggregate::Aggregate;
+pub use column::{Column, MAX_ROWS};
+pub use device::Device;
+pub use error::{Error, Result};
+pub use group::{Grouped, Measure};
+pub use join::{JoinKind, JoinTable, Matches, Pairs};
+pub use keys::MAX_KEYS;
+pub use map::Map;
+pub use reduce::Segments;
+pub use rows::Rows;
+pub use scalar::{Comparison, Operator, supports_cast};
+pub use set::{Placed, Set};
+pub use storage::supports;
+
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(format!("TUNE_{name}")).map_or(default, |value| value.parse().unwrap())
+}

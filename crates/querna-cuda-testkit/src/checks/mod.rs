@@ -1,0 +1,52 @@
+//! The checks, which between them run every kernel.
+
+mod aggregates;
+mod columns;
+mod joins;
+mod tables;
+
+use arrow::datatypes::{DataType, TimeUnit};
+
+use crate::Check;
+
+/// Every check, by name.
+pub const CHECKS: &[(&str, Check)] = &[
+    ("transfers", columns::transfers),
+    ("filters", columns::filters),
+    ("comparisons", columns::comparisons),
+    ("arithmetic", columns::arithmetic),
+    ("casts", columns::casts),
+    ("logic", columns::logic),
+    ("hashes", columns::hashes),
+    ("set", tables::set),
+    ("full set", tables::full_set),
+    ("map", tables::map),
+    ("joins", joins::joins),
+    ("group keys", aggregates::group_keys),
+    ("group measures", aggregates::group_measures),
+    ("merged groups", aggregates::merged_groups),
+    ("whole reductions", aggregates::whole),
+    ("segmented reductions", aggregates::segmented),
+    ("reductions by key", aggregates::by_key),
+];
+
+const MONEY: DataType = DataType::Decimal64(18, 2);
+
+/// A type for each way in which the device stores values or treats them.
+const TYPES: [DataType; 15] = [
+    DataType::Boolean,
+    DataType::Int8,
+    DataType::Int16,
+    DataType::Int32,
+    DataType::Int64,
+    DataType::UInt8,
+    DataType::UInt16,
+    DataType::UInt32,
+    DataType::UInt64,
+    DataType::Float32,
+    DataType::Float64,
+    DataType::Date32,
+    DataType::Timestamp(TimeUnit::Microsecond, None),
+    MONEY,
+    DataType::Utf8View,
+];

@@ -1,0 +1,146 @@
+//! Copies between host and device, through pinned memory.
+//!
+//! One thread fills pinned memory several times slower than the link empties it, so a large copy is cut into pieces
+//! for several threads. Each has its own stream, and its copies overlap with the others' filling and with kernels.
+
+use std::ops::Range;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::thread;
+
+use bytemuck::Pod;
+use cudarc::driver::{result, sys};
+use parking_lot::Mutex;
+
+use super::context::new_stream;
+use super::{Buffer, Context, failed};
+use crate::Result;
+
+const PIECE_BYTES: usize = 4 << 20;
+const MAX_THREADS: usize = 12;
+/// Up to here the driver's own staging is as quick as ours.
+const DIRECT_BYTES: usize = 64 << 10;
+
+/// A stream with pinned memory for one piece. It is made and dropped with the context current.
+pub(super) struct Lane {
+    stream: sys::CUstream,
+    pinned: *mut u8,
+}
+
+impl Lane {
+    fn new() -> Result<Self> {
+        let mut lane = Self { stream: new_stream()?, pinned: null_mut() };
+        // SAFETY: No flags, so the memory is cached as usual and quick to read. Zeroing makes it a valid slice.
+        unsafe {
+            lane.pinned = result::malloc_host(PIECE_BYTES, 0).map_err(failed("pinning memory"))?.cast();
+            lane.pinned.write_bytes(0, PIECE_BYTES);
+        }
+        Ok(lane)
+    }
+
+    fn memory<T: Pod>(&mut self, len: usize) -> &mut [T] {
+        // SAFETY: The memory is this lane's own and initialised, and no copy is in flight between its methods.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(self.pinned, PIECE_BYTES) };
+        bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()])
+    }
+
+    fn send<T: Pod>(&mut self, to: &Buffer<T>) -> Result<()> {
+        let stream = self.stream;
+        // SAFETY: The lengths are equal, and the copy is over before either side is touched.
+        unsafe {
+            result::memcpy_htod_async(to.address(), self.memory::<T>(to.len()), stream)
+                .and_then(|()| result::stream::synchronize(stream))
+        }
+        .map_err(failed("copying to the device"))
+    }
+
+    fn receive<T: Pod>(&mut self, from: &Buffer<T>) -> Result<&[T]> {
+        let stream = self.stream;
+        let memory = self.memory(from.len());
+        // SAFETY: The lengths are equal, and the copy is over before either side is touched.
+        unsafe {
+            result::memcpy_dtoh_async(memory, from.address(), stream).and_then(|()| result::stream::synchronize(stream))
+        }
+        .map_err(failed("copying from the device"))?;
+        Ok(memory)
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        // SAFETY: Both are this lane's own, and idle. A failure means that they went with the context.
+        unsafe {
+            let _ = result::stream::destroy(self.stream);
+            if !self.pinned.is_null() {
+                let _ = result::free_host(self.pinned.cast());
+            }
+        }
+    }
+}
+
+impl Context {
+    /// Calls `copy` on every piece, from as many threads as the pieces repay.
+    fn each_piece<P: Send>(
+        &self,
+        pieces: impl ExactSizeIterator<Item = P> + Send,
+        copy: impl Fn(&mut Lane, P) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let threads = match pieces.len() / 2 {
+            0 | 1 => 1,
+            useful => useful.min(MAX_THREADS).min(thread::available_parallelism().map_or(1, usize::from)),
+        };
+        let pieces = Mutex::new(pieces);
+        let work = || {
+            self.enter()?;
+            let idle = self.idle_lanes.lock().pop();
+            let mut lane = idle.map_or_else(Lane::new, Ok)?;
+            std::iter::from_fn(|| pieces.lock().next()).try_for_each(|piece| copy(&mut lane, piece))?;
+            self.idle_lanes.lock().push(lane);
+            Ok(())
+        };
+        thread::scope(|scope| {
+            // A thread that cannot be started leaves its share to the others.
+            let helpers: Vec<_> = (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, work)).collect();
+            let own = work();
+            let joined =
+                helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|e| std::panic::resume_unwind(e)));
+            joined.chain([own]).collect()
+        })
+    }
+}
+
+impl<T: Pod + Send + Sync> Buffer<T> {
+    /// Uploads `len` values, which `write` puts straight into pinned memory, a range at a time.
+    pub fn send(context: &Arc<Context>, len: usize, write: &(dyn Fn(Range<usize>, &mut [T]) + Sync)) -> Result<Self> {
+        let buffer = Self::on_stream(context, len, context.upload_stream)?;
+        // SAFETY: The stream lives as long as the context. After the wait, every stream may use the buffer.
+        unsafe { result::stream::synchronize(context.upload_stream) }.map_err(failed("allocating"))?;
+        let step = PIECE_BYTES / size_of::<T>();
+        context.each_piece((0..len).step_by(step), |lane, start| {
+            let count = step.min(len - start);
+            write(start..start + count, lane.memory(count));
+            lane.send(&buffer.slice(start, count))
+        })?;
+        Ok(buffer)
+    }
+
+    pub fn from_slice(context: &Arc<Context>, values: &[T]) -> Result<Self> {
+        Self::send(context, values.len(), &|range, out| out.copy_from_slice(&values[range]))
+    }
+
+    /// Downloads the values, after all kernels launched so far.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut values = bytemuck::zeroed_vec(self.len());
+        if self.bytes() <= DIRECT_BYTES {
+            self.read_directly(&mut values)?;
+            return Ok(values);
+        }
+        self.context().synchronize()?;
+        let step = PIECE_BYTES / size_of::<T>();
+        self.context().each_piece(values.chunks_mut(step).enumerate(), |lane, (index, out)| {
+            out.copy_from_slice(lane.receive(&self.slice(index * step, out.len()))?);
+            Ok(())
+        })?;
+        Ok(values)
+    }
+}

@@ -1,0 +1,174 @@
+//! Row-by-row operations. In each, a column of one row stands for that value in every row.
+
+use arrow::datatypes::DataType;
+
+use crate::driver::{Buffer, Grid, Module, args};
+use crate::error::require;
+use crate::storage::{Storage, limits, scale};
+use crate::{Column, Error, Result, supports};
+
+/// A comparison in SQL's order: the zeros are equal, and all NaNs are one value above infinity.
+// Each is the set of outcomes that it accepts: 1 for less, 2 for equal and 4 for greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    /// `<`
+    Less = 1,
+    /// `=`
+    Equal = 2,
+    /// `<=`
+    LessOrEqual = 3,
+    /// `>`
+    Greater = 4,
+    /// `<>`
+    NotEqual = 5,
+    /// `>=`
+    GreaterOrEqual = 6,
+}
+
+/// An arithmetic operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    /// `+`
+    Add,
+    /// `-`
+    Subtract,
+    /// `*`
+    Multiply,
+    /// `/`, for floats only.
+    Divide,
+}
+
+impl Operator {
+    /// Whether [`Column::arithmetic`] takes these types.
+    ///
+    /// Floats must all have one type. Integers and decimals may mix, as long as no operand needs rescaling.
+    pub fn supports(self, left: &DataType, right: &DataType, result: &DataType) -> bool {
+        if matches!(result, DataType::Float32 | DataType::Float64) {
+            return left == result && right == result;
+        }
+        let scales_agree = match self {
+            Self::Add | Self::Subtract => scale(left) == scale(result) && scale(right) == scale(result),
+            Self::Multiply => scale(left) + scale(right) == scale(result),
+            Self::Divide => false,
+        };
+        scales_agree && [left, right, result].into_iter().all(|data_type| limits(data_type).is_some())
+    }
+}
+
+/// Whether [`Column::cast`] takes these types: booleans, integers and decimals to integers and decimals of no
+/// smaller scale or to `Float64`, integers to `Float32`, and `Float32` to `Float64`.
+pub fn supports_cast(from: &DataType, to: &DataType) -> bool {
+    let is_exact = limits(from).is_some() || from == &DataType::Boolean;
+    match to {
+        _ if from == to => supports(to),
+        DataType::Float64 => is_exact || from == &DataType::Float32,
+        DataType::Float32 => is_exact && scale(from) == 0,
+        _ => is_exact && limits(to).is_some() && scale(from) <= scale(to),
+    }
+}
+
+impl Column {
+    /// Compares with a column of the same type. Text compares by its bytes.
+    pub fn compare(&self, comparison: Comparison, right: &Self) -> Result<Self> {
+        require(self.data_type == right.data_type, "a comparison needs columns of one type")?;
+        let kernel = match self.storage {
+            Storage::I128 => return self.unsupported("comparison"),
+            Storage::Text => "compare_text",
+            _ => "compare",
+        };
+        let out = result_for(&[self, right], DataType::Boolean)?;
+        let arguments = args![self.arg(), right.arg(), out.len() as u32, comparison as u32, out.output()];
+        // SAFETY: `result_for` has checked the lengths, and the kernel suits the type.
+        unsafe { out.context().launch(Module::Scalar, kernel, Grid::Tiles(out.len()), arguments)? };
+        Ok(out)
+    }
+
+    /// Computes a column of type `result`. An integer or decimal that does not fit is [`Error::Overflow`].
+    pub fn arithmetic(&self, operator: Operator, right: &Self, result: &DataType) -> Result<Self> {
+        if !operator.supports(&self.data_type, &right.data_type, result) {
+            return self.unsupported(format_args!("{operator:?} with {} giving {result}", right.data_type));
+        }
+        let out = result_for(&[self, right], result.clone())?;
+        let overflow = Buffer::<u32>::filled(self.context(), 1, 0)?;
+        let (rows, bounds) = (out.len() as u32, limits(result).unwrap_or_default());
+        let arguments = args![self.arg(), right.arg(), rows, operator as u32, bounds, out.output(), overflow.address()];
+        // SAFETY: `result_for` has checked the lengths, and all three types are of fixed width.
+        unsafe { out.context().launch(Module::Scalar, "arithmetic", Grid::Tiles(out.len()), arguments)? };
+        if out.storage.is_float() || overflow.get(0)? == 0 { Ok(out) } else { Err(Error::Overflow("arithmetic")) }
+    }
+
+    /// Converts to another type: see [`supports_cast`]. A value that does not fit is [`Error::Overflow`].
+    pub fn cast(&self, to: &DataType) -> Result<Self> {
+        if !supports_cast(&self.data_type, to) {
+            return self.unsupported(format_args!("a cast to {to}"));
+        }
+        if &self.data_type == to {
+            return Ok(self.clone());
+        }
+        let out = result_for(&[self], to.clone())?;
+        let overflow = Buffer::<u32>::filled(self.context(), 1, 0)?;
+        let factor = 10i64.pow(scale(to).abs_diff(scale(&self.data_type)));
+        let (rows, bounds) = (out.len() as u32, limits(to).unwrap_or_default());
+        let arguments = args![self.arg(), rows, factor, bounds, out.output(), overflow.address()];
+        // SAFETY: The two columns have one length, and types of fixed width.
+        unsafe { out.context().launch(Module::Scalar, "convert", Grid::Tiles(out.len()), arguments)? };
+        if out.storage.is_float() || overflow.get(0)? == 0 { Ok(out) } else { Err(Error::Overflow("a cast")) }
+    }
+
+    /// SQL's `AND`, which is false if either side is, even beside NULL.
+    pub fn and(&self, right: &Self) -> Result<Self> {
+        self.logic(right, false)
+    }
+
+    /// SQL's `OR`, which is true if either side is, even beside NULL.
+    pub fn or(&self, right: &Self) -> Result<Self> {
+        self.logic(right, true)
+    }
+
+    fn logic(&self, right: &Self, decisive: bool) -> Result<Self> {
+        require(self.data_type == DataType::Boolean && right.data_type == DataType::Boolean, "logic needs booleans")?;
+        let out = result_for(&[self, right], DataType::Boolean)?;
+        let arguments = args![self.arg(), right.arg(), out.len() as u32, u32::from(decisive), out.output()];
+        // SAFETY: `result_for` has checked the lengths, and all three columns hold booleans.
+        unsafe { out.context().launch(Module::Scalar, "logic", Grid::Tiles(out.len()), arguments)? };
+        Ok(out)
+    }
+
+    /// SQL's `NOT`.
+    pub fn not(&self) -> Result<Self> {
+        self.compare(Comparison::Equal, &Self::over(DataType::Boolean, &Buffer::<u8>::filled(self.context(), 1, 0)?)?)
+    }
+
+    /// SQL's `IS NOT NULL`.
+    pub fn is_valid(&self) -> Result<Self> {
+        match &self.validity {
+            Some(validity) => Self::over(DataType::Boolean, validity),
+            None => Self::over(DataType::Boolean, &Buffer::<u8>::filled(self.context(), self.len(), 1)?),
+        }
+    }
+
+    /// `then` where this boolean column is true, and `otherwise` where it is false or NULL. Not for text.
+    pub fn choose(&self, then: &Self, otherwise: &Self) -> Result<Self> {
+        require(self.data_type == DataType::Boolean, "a choice needs booleans")?;
+        require(then.data_type == otherwise.data_type, "a choice needs alternatives of one type")?;
+        if matches!(then.storage, Storage::Text | Storage::I128) {
+            return then.unsupported("a choice");
+        }
+        let out = result_for(&[self, then, otherwise], then.data_type.clone())?;
+        let arguments = args![self.arg(), then.arg(), otherwise.arg(), out.len() as u32, out.output()];
+        // SAFETY: `result_for` has checked the lengths, and the types are checked above.
+        unsafe { out.context().launch(Module::Scalar, "choose", Grid::Tiles(out.len()), arguments)? };
+        Ok(out)
+    }
+}
+
+/// Room for the result of a row-by-row operation, if each operand has one row or as many as the others.
+fn result_for(operands: &[&Column], data_type: DataType) -> Result<Column> {
+    let context = operands[0].context();
+    let rows = operands.iter().map(|operand| operand.len()).find(|&len| len != 1).unwrap_or(1);
+    for operand in operands {
+        operand.require_in(context)?;
+        require(operand.len() == rows || operand.len() == 1, "the operands differ in length")?;
+    }
+    Column::unset(context, data_type, rows, operands.iter().any(|operand| operand.validity.is_some()))
+}

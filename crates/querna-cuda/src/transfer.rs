@@ -1,0 +1,202 @@
+//! Arrow arrays to device columns, and back.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BooleanArray, StringViewArray, make_array};
+use arrow::buffer::{self, BooleanBuffer, NullBuffer};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+
+use crate::column::TextBuffers;
+use crate::driver::{Buffer, Context};
+use crate::error::require;
+use crate::storage::Storage;
+use crate::{Column, Device, Error, MAX_ROWS, Result};
+
+/// The longest string that lies in its view.
+const INLINE_BYTES: u32 = 12;
+
+impl Device {
+    /// Copies one or more arrays of one type to the device, end to end, as one column.
+    ///
+    /// Dictionaries are decoded, and all text becomes `Utf8View`. See [`supports`](crate::supports) for the types.
+    pub fn upload(&self, chunks: &[ArrayRef]) -> Result<Column> {
+        upload(&self.context, chunks)
+    }
+}
+
+fn upload(context: &Arc<Context>, chunks: &[ArrayRef]) -> Result<Column> {
+    let chunks = chunks.iter().map(plain).collect::<Result<Vec<_>>>()?;
+    require(!chunks.is_empty(), "an upload needs at least one array")?;
+    let data_type = chunks[0].data_type();
+    require(chunks.iter().all(|chunk| chunk.data_type() == data_type), "the arrays of a column differ in type")?;
+    let storage = Storage::of(data_type)?;
+    let rows = Layout::of(chunks.iter().map(|chunk| chunk.len()));
+    if rows.total() > MAX_ROWS {
+        return Err(Error::Unsupported(format!("more than {MAX_ROWS} rows at once")));
+    }
+
+    let mut column = match data_type {
+        DataType::Utf8View => upload_text(context, &chunks, &rows)?,
+        DataType::Boolean => {
+            let flags = upload_bits(context, &rows, &|chunk| Some(chunks[chunk].as_boolean().values()))?;
+            Column::over(DataType::Boolean, &flags)?
+        }
+        _ => {
+            let width = storage.width();
+            let bytes =
+                |data: ArrayData| data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width);
+            let buffers: Vec<_> = chunks.iter().map(|chunk| bytes(chunk.to_data())).collect();
+            Column::over(data_type.clone(), &upload_bytes(context, &buffers)?.0)?
+        }
+    };
+    if chunks.iter().any(|chunk| chunk.null_count() > 0) {
+        column.validity = Some(upload_bits(context, &rows, &|chunk| chunks[chunk].nulls().map(NullBuffer::inner))?);
+    }
+    Ok(column)
+}
+
+fn plain(array: &ArrayRef) -> Result<ArrayRef> {
+    match array.data_type() {
+        DataType::Dictionary(_, values) => plain(&cast(array, values)?),
+        DataType::Utf8 | DataType::LargeUtf8 => Ok(cast(array, &DataType::Utf8View)?),
+        _ => Ok(array.clone()),
+    }
+}
+
+/// Where each of several chunks starts when they lie end to end, and where the last ends.
+struct Layout(Vec<usize>);
+
+impl Layout {
+    fn of(lengths: impl Iterator<Item = usize>) -> Self {
+        let mut starts = vec![0];
+        lengths.for_each(|length| starts.push(starts[starts.len() - 1] + length));
+        Self(starts)
+    }
+
+    fn total(&self) -> usize {
+        self.0[self.0.len() - 1]
+    }
+
+    /// Fills `out`, which stands for `range` of the whole, by calling `write` with each chunk's part of it.
+    fn fill<T>(&self, range: Range<usize>, out: &mut [T], write: impl Fn(usize, Range<usize>, &mut [T])) {
+        let first = self.0.partition_point(|&start| start <= range.start) - 1;
+        for (chunk, &[start, end]) in self.0.array_windows().enumerate().skip(first) {
+            if start >= range.end {
+                break;
+            }
+            let (from, to) = (start.max(range.start), end.min(range.end));
+            write(chunk, from - start..to - start, &mut out[from - range.start..to - range.start]);
+        }
+    }
+}
+
+fn upload_bytes(context: &Arc<Context>, buffers: &[buffer::Buffer]) -> Result<(Buffer<u8>, Layout)> {
+    let layout = Layout::of(buffers.iter().map(|buffer| buffer.len()));
+    let bytes = Buffer::send(context, layout.total(), &|range, out| {
+        layout.fill(range, out, |chunk, part, out| out.copy_from_slice(&buffers[chunk][part]));
+    })?;
+    Ok((bytes, layout))
+}
+
+/// Uploads a byte for each bit. A chunk without bits counts as all ones.
+fn upload_bits<'a>(
+    context: &Arc<Context>,
+    rows: &Layout,
+    bits: &(dyn Fn(usize) -> Option<&'a BooleanBuffer> + Sync),
+) -> Result<Buffer<u8>> {
+    Buffer::send(context, rows.total(), &|range, out| {
+        rows.fill(range, out, |chunk, part, out| match bits(chunk) {
+            Some(bits) => {
+                out.iter_mut().zip(&bits.slice(part.start, part.len())).for_each(|(to, bit)| *to = bit.into())
+            }
+            None => out.fill(1),
+        });
+    })
+}
+
+fn upload_text(context: &Arc<Context>, chunks: &[ArrayRef], rows: &Layout) -> Result<Column> {
+    // Slices of one array share its buffers, which need to travel only once.
+    let (mut host, mut known) = (Vec::new(), HashMap::new());
+    let mut number = |buffer: &buffer::Buffer| {
+        *known.entry((buffer.as_ptr().addr(), buffer.len())).or_insert_with(|| {
+            host.push(buffer.clone());
+            host.len() as u32 - 1
+        })
+    };
+    let numbers: Vec<Vec<u32>> =
+        chunks.iter().map(|chunk| chunk.as_string_view().data_buffers().iter().map(&mut number).collect()).collect();
+
+    let views = Buffer::<[u32; 4]>::send(context, rows.total(), &|range, out| {
+        rows.fill(range, out, |chunk, part, out| {
+            out.copy_from_slice(bytemuck::cast_slice(&chunks[chunk].as_string_view().views()[part]));
+            if !numbers[chunk].is_empty() {
+                for [_, _, buffer, _] in out.iter_mut().filter(|[length, ..]| *length > INLINE_BYTES) {
+                    *buffer = numbers[chunk][*buffer as usize];
+                }
+            }
+        });
+    })?;
+    let (bytes, layout) = upload_bytes(context, &host)?;
+    let addresses: Vec<_> = layout.0.iter().map(|&start| bytes.address() + start as u64).collect();
+    let text = TextBuffers { host, bytes, addresses: Buffer::from_slice(context, &addresses)? };
+    Ok(Column { text: Some(Arc::new(text)), ..Column::over(DataType::Utf8View, &views)? })
+}
+
+impl Column {
+    /// Copies the column to the host.
+    pub fn download(&self) -> Result<ArrayRef> {
+        let nulls = self.validity.as_ref().map(download_bits).transpose()?.map(NullBuffer::new);
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+        if self.data_type == DataType::Boolean {
+            return Ok(Arc::new(BooleanArray::new(download_bits(&self.values)?, nulls)));
+        }
+        let values = match self.storage.width() {
+            1 => buffer::Buffer::from_vec(self.values.to_vec()?),
+            2 => buffer::Buffer::from_vec(self.values.cast::<u16>().to_vec()?),
+            4 => buffer::Buffer::from_vec(self.values.cast::<u32>().to_vec()?),
+            8 => buffer::Buffer::from_vec(self.values.cast::<u64>().to_vec()?),
+            _ => buffer::Buffer::from_vec(self.values.cast::<i128>().to_vec()?),
+        };
+        if let Some(text) = &self.text {
+            // SAFETY: Each view is all zeros or a copy of a valid view, renumbered for these very buffers. Checking
+            // would read every string again.
+            let array = unsafe { StringViewArray::new_unchecked(values.into(), text.host.clone().into(), nulls) };
+            return Ok(Arc::new(array));
+        }
+        let data = ArrayData::builder(self.data_type.clone()).len(self.len()).nulls(nulls).add_buffer(values);
+        Ok(make_array(data.build()?))
+    }
+
+    /// One or more columns of one type, end to end.
+    pub fn concat(parts: &[Self]) -> Result<Self> {
+        let [first, rest @ ..] = parts else {
+            return Err(Error::Invalid("there is nothing to concatenate".to_owned()));
+        };
+        if rest.is_empty() {
+            return Ok(first.clone());
+        }
+        let context = first.context();
+        rest.iter().try_for_each(|part| part.require_in(context))?;
+        require(rest.iter().all(|part| part.data_type == first.data_type), "the parts of a column differ in type")?;
+        let rows = Layout::of(parts.iter().map(Self::len));
+        require(rows.total() <= MAX_ROWS, "the parts of a column have too many rows")?;
+        if rest.iter().any(|part| part.text.as_ref().map(Arc::as_ptr) != first.text.as_ref().map(Arc::as_ptr)) {
+            // Views into different buffers need renumbering, which an upload does.
+            return upload(context, &parts.iter().map(Self::download).collect::<Result<Vec<_>>>()?);
+        }
+
+        let nullable = parts.iter().any(|part| part.validity.is_some());
+        let whole = Self::unset(context, first.data_type.clone(), rows.total(), nullable)?;
+        whole.validity.iter().try_for_each(|validity| validity.fill(1))?;
+        parts.iter().zip(rows.0).try_for_each(|(part, start)| whole.slice(start, part.len())?.overwrite(part))?;
+        Ok(Self { text: first.text.clone(), ..whole })
+    }
+}
+
+fn download_bits(flags: &Buffer<u8>) -> Result<BooleanBuffer> {
+    let flags = flags.to_vec()?;
+    Ok(BooleanBuffer::collect_bool(flags.len(), |row| flags[row] != 0))
+}

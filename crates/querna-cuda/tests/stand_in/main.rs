@@ -1,0 +1,38 @@
+//! Runs the real kernels and the real host code under the stand-in driver.
+#![cfg(target_os = "linux")]
+
+mod failures;
+mod misuse;
+mod planted;
+
+use querna_cuda::Device;
+use querna_cuda_testkit::{CHECKS, Outcome, Settings, StandIn, Trial};
+
+/// Enough for several blocks, and not a whole number of warps.
+const ROWS: usize = 2501;
+
+/// Runs one check on a fresh device, and makes sure that nothing is left behind, whether or not it passes.
+fn run(stand_in: &StandIn, name: &str, settings: Settings) -> Outcome {
+    let (_, check) = CHECKS.iter().find(|(known, _)| *known == name).expect("the check exists");
+    let seed = settings.seed;
+    stand_in.reset(settings);
+    let outcome = Device::open().map_err(Into::into).and_then(|device| check(&mut Trial::new(&device, ROWS, seed)));
+    assert_nothing_leaked(stand_in);
+    outcome
+}
+
+fn assert_nothing_leaked(stand_in: &StandIn) {
+    let counts = stand_in.counts();
+    assert_eq!((counts.live_bytes, counts.live_handles), (0, 0), "something leaked");
+}
+
+#[test]
+fn every_check_passes_on_several_seeds() {
+    let stand_in = StandIn::take();
+    for (name, _) in CHECKS {
+        for seed in 1..=3 {
+            let outcome = run(&stand_in, name, Settings { seed, ..Settings::default() });
+            assert!(outcome.is_ok(), "{name}, seed {seed}: {outcome:?}");
+        }
+    }
+}
