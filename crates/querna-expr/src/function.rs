@@ -1,14 +1,267 @@
-//! A scalar function, bound to the types of its arguments.
+//! A scalar function: its entry in the registry, the binding of a call, and the bound result.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
+
+use crate::args::Args;
+use crate::coerce::{common_of, is_written_text};
+use crate::types::{common, sql_name};
+use crate::{Error, Expr, Op, Result};
+
+type Kernel = dyn Fn(&Args) -> Result<ArrayRef> + Send + Sync;
+
+/// The rough cost of a row, in units of one vectorised operation.
+pub(crate) mod cost {
+    pub(crate) const VECTOR: u32 = 1;
+    pub(crate) const SCALAR: u32 = 10;
+    pub(crate) const TEXT: u32 = 100;
+}
 
 /// A scalar function or operator, bound to the types of its arguments.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+///
+/// Within an [`Expr`], the name, the arguments and the result's type settle what is computed.
+#[derive(Clone)]
 pub struct Function {
-    name: &'static str,
+    name: Arc<str>,
+    kernel: Arc<Kernel>,
+    traits: Traits,
+}
+
+#[derive(Clone, Copy)]
+struct Traits {
+    strict: bool,
+    fallible: bool,
+    volatile: bool,
+    cost: u32,
 }
 
 impl Function {
     /// The function's main name, or the operator as SQL spells it, such as `+`.
     pub fn name(&self) -> &str {
-        self.name
+        &self.name
+    }
+
+    /// Whether any NULL argument makes the result NULL.
+    pub fn is_strict(&self) -> bool {
+        self.traits.strict
+    }
+
+    pub(crate) fn can_fail(&self) -> bool {
+        self.traits.fallible
+    }
+
+    pub(crate) fn is_volatile(&self) -> bool {
+        self.traits.volatile
+    }
+
+    pub(crate) fn cost(&self) -> u32 {
+        self.traits.cost
+    }
+
+    pub(crate) fn run(&self, args: &Args) -> Result<ArrayRef> {
+        (self.kernel)(args)
+    }
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// A function's entry in the registry.
+pub(crate) struct Definition<Bound = Expr> {
+    /// The main name and then any others, separated by spaces.
+    pub names: &'static str,
+    /// The parameters as the manual shows them.
+    pub parameters: &'static str,
+    pub help: &'static str,
+    pub bind: fn(Call) -> Result<Bound>,
+}
+
+impl<Bound> Definition<Bound> {
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<Bound> {
+        self.names.split(' ')
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.names().any(|known| known.eq_ignore_ascii_case(name))
+    }
+
+    pub fn call(&self, args: Vec<Expr>) -> Result<Bound> {
+        (self.bind)(Call::new(self.names().next().unwrap_or_default(), self.parameters, args))
+    }
+}
+
+pub(crate) const fn define(
+    names: &'static str,
+    parameters: &'static str,
+    help: &'static str,
+    bind: fn(Call) -> Result<Expr>,
+) -> Definition {
+    Definition { names, parameters, help, bind }
+}
+
+/// A call being bound. It starts out strict, infallible and as dear as a function of text.
+pub(crate) struct Call {
+    pub name: &'static str,
+    parameters: &'static str,
+    pub args: Vec<Expr>,
+    traits: Traits,
+}
+
+impl Call {
+    pub fn new(name: &'static str, parameters: &'static str, args: Vec<Expr>) -> Self {
+        let traits = Traits { strict: true, fallible: false, volatile: false, cost: cost::TEXT };
+        Self { name, parameters, args, traits }
+    }
+
+    /// The error for arguments that the function does not take.
+    pub fn mismatch(&self) -> Error {
+        let types: Vec<_> = self.args.iter().map(|arg| sql_name(&arg.data_type)).collect();
+        let Self { name, parameters, .. } = self;
+        Error::Type(if name.starts_with(char::is_alphabetic) {
+            format!("{name}({parameters}) cannot take ({})", types.join(", "))
+        } else {
+            format!("the operator {name} cannot take {}", types.join(" and "))
+        })
+    }
+
+    /// Requires a number of arguments.
+    pub fn arity(self, allowed: impl std::ops::RangeBounds<usize>) -> Result<Self> {
+        if allowed.contains(&self.args.len()) { Ok(self) } else { Err(self.mismatch()) }
+    }
+
+    /// Converts the arguments to these types.
+    pub fn takes(self, types: &[DataType]) -> Result<Self> {
+        self.takes_up_to(types.len(), types)
+    }
+
+    /// Converts the arguments to these types, of which the first `required` must be given.
+    pub fn takes_up_to(self, required: usize, types: &[DataType]) -> Result<Self> {
+        let call = self.arity(required..=types.len())?;
+        types[..call.args.len()].iter().enumerate().try_fold(call, |call, (position, to)| call.expect(position, to))
+    }
+
+    /// Converts one argument, if that needs no explicit cast.
+    pub fn expect(self, position: usize, to: &DataType) -> Result<Self> {
+        let arg = &self.args[position];
+        let allowed = is_written_text(arg)
+            || match (&arg.data_type, to) {
+                (DataType::Boolean, to) => *to == DataType::Boolean,
+                (from, to) if from.is_integer() && to.is_integer() => true,
+                (DataType::Timestamp(..), DataType::Timestamp(..)) => true,
+                (from, to) => common(from, to).as_ref() == Some(to),
+            };
+        if allowed { self.convert(position, to) } else { Err(self.mismatch()) }
+    }
+
+    /// Casts one argument.
+    pub fn convert(mut self, position: usize, to: &DataType) -> Result<Self> {
+        let arg = self.args.remove(position);
+        self.args.insert(position, arg.coerce(to)?);
+        Ok(self)
+    }
+
+    /// Casts every argument.
+    pub fn convert_all(mut self, to: &DataType) -> Result<Self> {
+        self.args = self.args.into_iter().map(|arg| arg.coerce(to)).collect::<Result<_>>()?;
+        Ok(self)
+    }
+
+    /// The type that all arguments meet in.
+    pub fn common_type(&self) -> Result<DataType> {
+        common_of(self.args.iter(), self.name)
+    }
+
+    pub fn type_of(&self, position: usize) -> DataType {
+        self.args.get(position).map_or(DataType::Null, |arg| arg.data_type.clone())
+    }
+
+    /// An argument that must be the same text in every row.
+    pub fn constant_text(&self, position: usize, what: &str) -> Result<String> {
+        let value = self.args.get(position).and_then(Expr::constant);
+        let text = value.as_ref().and_then(|value| value.as_str()).map(str::to_owned);
+        text.ok_or_else(|| Error::Type(format!("the {what} of {} must be constant text", self.name)))
+    }
+
+    pub fn can_fail(mut self, fallible: bool) -> Self {
+        self.traits.fallible = fallible;
+        self
+    }
+
+    pub fn fallible(self) -> Self {
+        self.can_fail(true)
+    }
+
+    /// The kernel sees rows with NULL arguments too.
+    pub fn sees_nulls(mut self) -> Self {
+        self.traits.strict = false;
+        self
+    }
+
+    pub fn volatile(mut self) -> Self {
+        self.traits.volatile = true;
+        self
+    }
+
+    pub fn costs(mut self, cost: u32) -> Self {
+        self.traits.cost = cost;
+        self
+    }
+
+    /// Ends the binding with the result's type and the kernel that computes it.
+    pub fn returns(
+        self,
+        data_type: DataType,
+        kernel: impl Fn(&Args) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Result<Expr> {
+        let function = Function { name: self.name.into(), kernel: Arc::new(kernel), traits: self.traits };
+        Ok(Expr { op: Op::Call(function), args: self.args, data_type })
+    }
+}
+
+impl Expr {
+    /// A call of a function from outside the registry, on arguments that already have the types it takes.
+    ///
+    /// `body` gets one array for each argument, NULLs included, and the number of rows. It must give the same result
+    /// for the same arguments. Calls with the same name and arguments count as equal.
+    pub fn custom(
+        name: &str,
+        args: Vec<Expr>,
+        data_type: DataType,
+        body: impl Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Self {
+        let name: Arc<str> = name.into();
+        let label = name.clone();
+        let kernel = move |args: &Args| {
+            let arrays: Vec<_> = (0..args.len()).map(|position| args.expanded(position)).collect::<Result<_>>()?;
+            let result = crate::Column::import(&body(&arrays, args.rows)?)?.to_array()?;
+            if result.len() == args.rows && result.data_type() == args.data_type {
+                return Ok(result);
+            }
+            let (found, expected) = (sql_name(result.data_type()), sql_name(args.data_type));
+            Err(Error::Value(format!("{label} gave {} rows of {found}, not {} of {expected}", result.len(), args.rows)))
+        };
+        let traits = Traits { strict: false, fallible: true, volatile: false, cost: cost::TEXT };
+        Self { op: Op::Call(Function { name, kernel: Arc::new(kernel), traits }), args, data_type }
     }
 }

@@ -3,21 +3,37 @@
 //! This crate knows nothing of plans, files or threads.
 
 mod aggregate;
+mod aggregate_call;
+mod args;
 mod batch;
+mod calendar;
+mod cast;
+mod coerce;
 mod column;
+mod compare;
+mod display;
 mod error;
+mod eval;
 mod expr;
 mod function;
+mod functions;
 pub mod gather;
+mod in_list;
+mod lanes;
 mod scalar;
+mod select;
 mod symbol;
 pub mod types;
+mod typing;
 
 pub use aggregate::{Aggregate, AggregateFunction, SortKey};
 pub use batch::Batch;
 pub use column::Column;
+pub use compare::comparator;
 pub use error::{Error, Result};
+pub use eval::{Evaluator, Predicate};
 pub use expr::{Comparison, Expr, Op};
 pub use function::Function;
+pub use functions::function_names;
 pub use scalar::Scalar;
 pub use symbol::Symbol;

@@ -3,10 +3,12 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, StringViewArray, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int32Array, Int64Array, StringViewArray, new_null_array,
+};
 use arrow::datatypes::{DataType, Float64Type};
 
-use crate::types::{from_storage, storage};
+use crate::types::{from_storage, values};
 use crate::with_integer_storage;
 
 /// One value of any type, held as an array of one row. Equality is structural, not SQL's.
@@ -53,7 +55,7 @@ impl Scalar {
         fn first<T: Copy + Into<i128>>(values: &[T]) -> i128 {
             values[0].into()
         }
-        with_integer_storage!(self.data_type(), T => self.0.is_valid(0).then(|| first(&storage::<T>(&self.0))), _ => None)
+        with_integer_storage!(self.data_type(), T => self.0.is_valid(0).then(|| first(values::<T>(&self.0))), _ => None)
     }
 
     /// The value, if it is a boolean and not NULL.
@@ -89,6 +91,12 @@ impl Hash for Scalar {
 impl From<bool> for Scalar {
     fn from(value: bool) -> Self {
         Self(Arc::new(BooleanArray::from(vec![value])))
+    }
+}
+
+impl From<i32> for Scalar {
+    fn from(value: i32) -> Self {
+        Self(Arc::new(Int32Array::from(vec![value])))
     }
 }
 

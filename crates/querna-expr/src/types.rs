@@ -4,11 +4,34 @@
 //! is `Date32` and an interval is `MonthDayNano`. A dictionary is a layout of a [`Column`](crate::Column), not a type.
 //! Every other Arrow type passes through as it is.
 
-use arrow::array::{Array, ArrayRef, make_array};
-use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
-use arrow::datatypes::{ArrowNativeType, DataType, IntervalUnit};
+use std::sync::Arc;
 
-use crate::Result;
+use arrow::array::{Array, ArrayRef, PrimitiveArray, downcast_primitive, downcast_primitive_array};
+use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::{ArrowNativeType, DataType, IntervalUnit, TimeUnit};
+
+pub use crate::coerce::common;
+use crate::{Error, Result};
+
+/// `TIMESTAMP`.
+pub const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+/// `TIME`.
+pub const TIME: DataType = DataType::Time64(TimeUnit::Microsecond);
+/// `INTERVAL`.
+pub const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
+
+/// `TIMESTAMP WITH TIME ZONE`: an instant. Whatever zone its Arrow type names, it is read and shown in UTC.
+pub fn timestamp_tz() -> DataType {
+    DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
+}
+
+/// A list of `item`s.
+pub fn list(item: DataType) -> DataType {
+    DataType::new_list(item, true)
+}
+
+/// The most digits that a decimal holds.
+pub const DECIMAL_DIGITS: u8 = 38;
 
 /// The most digits that a 64-bit decimal holds.
 pub const NARROW_DECIMAL_DIGITS: u8 = 18;
@@ -101,10 +124,19 @@ pub fn is_stored_as_integer(data_type: &DataType) -> bool {
 }
 
 /// The values of a fixed-width array as `T`, which must have the width of the array's type.
+pub fn values<T: ArrowNativeType>(array: &dyn Array) -> &[T] {
+    debug_assert_eq!(array.data_type().primitive_width(), Some(size_of::<T>()));
+    value_buffer(array).map_or(&[], Buffer::typed_data)
+}
+
+/// Like [`values`], but shares ownership of them.
 pub fn storage<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
     debug_assert_eq!(array.data_type().primitive_width(), Some(size_of::<T>()));
-    let (_, len, _, offset, mut buffers, _) = array.to_data().into_parts();
-    ScalarBuffer::new(buffers.swap_remove(0), offset, len)
+    value_buffer(array).map_or_else(|| Vec::new().into(), |buffer| buffer.clone().into())
+}
+
+fn value_buffer(array: &dyn Array) -> Option<&Buffer> {
+    downcast_primitive_array!(array => Some(array.values().inner()), _ => None)
 }
 
 /// A fixed-width array of `data_type` over `values`: the inverse of [`storage`].
@@ -113,7 +145,54 @@ pub fn from_storage<T: ArrowNativeType>(
     values: impl Into<ScalarBuffer<T>>,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
-    let values: ScalarBuffer<T> = values.into();
-    let builder = arrow::array::ArrayData::builder(data_type.clone()).len(values.len()).nulls(nulls);
-    Ok(make_array(builder.add_buffer(Buffer::from(values)).build()?))
+    debug_assert_eq!(data_type.primitive_width(), Some(size_of::<T>()));
+    from_buffer(data_type, values.into().into_inner(), nulls)
+}
+
+fn from_buffer(data_type: &DataType, values: Buffer, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    macro_rules! build {
+        ($P:ty) => {
+            Ok(Arc::new(PrimitiveArray::<$P>::try_new(values.into(), nulls)?.with_data_type(data_type.clone())))
+        };
+    }
+    downcast_primitive!(data_type => (build), _ => Err(Error::Internal(format!("{data_type} has no fixed width"))))
+}
+
+/// A type as SQL spells it.
+pub fn sql_name(data_type: &DataType) -> String {
+    use DataType::*;
+    let name = match data_type {
+        Null => "NULL",
+        Boolean => "BOOLEAN",
+        Int8 => "TINYINT",
+        Int16 => "SMALLINT",
+        Int32 => "INTEGER",
+        Int64 => "BIGINT",
+        UInt8 => "UTINYINT",
+        UInt16 => "USMALLINT",
+        UInt32 => "UINTEGER",
+        UInt64 => "UBIGINT",
+        Float16 | Float32 => "FLOAT",
+        Float64 => "DOUBLE",
+        Utf8 | LargeUtf8 | Utf8View => "VARCHAR",
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => "BLOB",
+        Date32 | Date64 => "DATE",
+        Time32(_) | Time64(_) => "TIME",
+        Timestamp(_, Some(_)) => "TIMESTAMP WITH TIME ZONE",
+        Timestamp(TimeUnit::Second, None) => "TIMESTAMP_S",
+        Timestamp(TimeUnit::Millisecond, None) => "TIMESTAMP_MS",
+        Timestamp(TimeUnit::Microsecond, None) => "TIMESTAMP",
+        Timestamp(TimeUnit::Nanosecond, None) => "TIMESTAMP_NS",
+        Interval(_) | Duration(_) => "INTERVAL",
+        Decimal32(p, s) | Decimal64(p, s) | Decimal128(p, s) | Decimal256(p, s) => return format!("DECIMAL({p},{s})"),
+        List(item) | LargeList(item) => return format!("{}[]", sql_name(item.data_type())),
+        FixedSizeList(item, length) => return format!("{}[{length}]", sql_name(item.data_type())),
+        Dictionary(_, values) => return sql_name(values),
+        Struct(fields) => {
+            let fields = fields.iter().map(|field| format!("{} {}", field.name(), sql_name(field.data_type())));
+            return format!("STRUCT({})", fields.collect::<Vec<_>>().join(", "));
+        }
+        other => return other.to_string(),
+    };
+    name.to_owned()
 }

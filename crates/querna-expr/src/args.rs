@@ -1,0 +1,139 @@
+//! What a kernel reads, and the plain loops in which most kernels run.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, StringViewBuilder};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::datatypes::{ArrowNativeType, DataType};
+
+use crate::types::{from_storage, values};
+use crate::{Result, gather, lanes};
+
+/// The arguments of one call on one batch. An array of one row is a constant.
+pub(crate) struct Args<'a> {
+    pub arrays: &'a [ArrayRef],
+    pub rows: usize,
+    /// For a strict function, the rows in which some argument is NULL. Their values are arbitrary.
+    pub nulls: Option<NullBuffer>,
+    /// The type of the result.
+    pub data_type: &'a DataType,
+}
+
+/// Turns a row number into a position in `array`, with no branch: all ones, or zero for a constant.
+pub(crate) fn row_mask(array: &dyn Array) -> usize {
+    if array.len() == 1 { 0 } else { usize::MAX }
+}
+
+/// The rows in which any array that is not a constant is NULL.
+pub(crate) fn any_null(arrays: &[ArrayRef], rows: usize) -> Option<NullBuffer> {
+    let columns = arrays.iter().filter(|array| array.len() == rows);
+    let masks = columns.filter_map(|array| array.logical_nulls().filter(|nulls| nulls.null_count() > 0));
+    masks.reduce(|a, b| NullBuffer::new(a.inner() & b.inner()))
+}
+
+impl<'a> Args<'a> {
+    /// The one argument of a strict kernel.
+    pub fn of(array: &'a ArrayRef, data_type: &'a DataType) -> Self {
+        Self { arrays: std::slice::from_ref(array), rows: array.len(), nulls: array.logical_nulls(), data_type }
+    }
+
+    pub fn len(&self) -> usize {
+        self.arrays.len()
+    }
+
+    /// An argument with one value for each row.
+    pub fn expanded(&self, position: usize) -> Result<ArrayRef> {
+        let array = &self.arrays[position];
+        if array.len() == self.rows { Ok(array.clone()) } else { gather::array(array, &vec![0; self.rows]) }
+    }
+
+    /// The stored values of a fixed-width argument: one, if it is a constant.
+    pub fn values<T: ArrowNativeType>(&self, position: usize) -> &'a [T] {
+        values(&self.arrays[position])
+    }
+
+    /// Reads a fixed-width argument by row.
+    pub fn get<T: ArrowNativeType>(&self, position: usize) -> impl Fn(usize) -> T + Copy + use<'a, T> {
+        let (values, mask) = (self.values::<T>(position), row_mask(&self.arrays[position]));
+        move |row| values[row & mask]
+    }
+
+    /// Reads a text argument by row.
+    pub fn text(&self, position: usize) -> impl Fn(usize) -> &'a str + Copy + use<'a> {
+        let (array, mask) = (self.arrays[position].as_string_view(), row_mask(&self.arrays[position]));
+        move |row| array.value(row & mask)
+    }
+
+    /// Whether an argument is NULL in a row.
+    pub fn is_null(&self, position: usize, row: usize) -> bool {
+        let array = &self.arrays[position];
+        array.data_type().is_null() || array.is_null(row & row_mask(array))
+    }
+
+    pub fn is_valid(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+    }
+
+    /// The fixed-width result that holds `values`.
+    pub fn finish<T: ArrowNativeType>(&self, values: Vec<T>) -> Result<ArrayRef> {
+        from_storage(self.data_type, values, self.nulls.clone())
+    }
+
+    /// The boolean result that holds `bits`.
+    pub fn finish_bits(&self, bits: BooleanBuffer) -> Result<ArrayRef> {
+        Ok(Arc::new(BooleanArray::new(bits, self.nulls.clone())))
+    }
+
+    /// Maps the first argument in a vectorised loop, NULL rows included.
+    pub fn map<A: ArrowNativeType, T: ArrowNativeType>(&self, f: impl Fn(A) -> T) -> Result<ArrayRef> {
+        self.finish(lanes::map(self.values(0), f))
+    }
+
+    /// Computes a fixed-width value for each row that is not NULL.
+    pub fn each<T: ArrowNativeType>(&self, mut f: impl FnMut(usize) -> Result<T>) -> Result<ArrayRef> {
+        let mut values = Vec::with_capacity(self.rows);
+        for row in 0..self.rows {
+            values.push(if self.is_valid(row) { f(row)? } else { T::default() });
+        }
+        self.finish(values)
+    }
+
+    /// Like [`Args::each`], for a result that may be NULL.
+    pub fn each_or_null<T: ArrowNativeType>(&self, mut f: impl FnMut(usize) -> Result<Option<T>>) -> Result<ArrayRef> {
+        let (mut values, mut valid) = (Vec::with_capacity(self.rows), BooleanBufferBuilder::new(self.rows));
+        for row in 0..self.rows {
+            let value = if self.is_valid(row) { f(row)? } else { None };
+            valid.append(value.is_some());
+            values.push(value.unwrap_or_default());
+        }
+        from_storage(
+            self.data_type,
+            values,
+            Some(NullBuffer::new(valid.finish())).filter(|nulls| nulls.null_count() > 0),
+        )
+    }
+
+    /// Tests each row, NULL rows included.
+    pub fn each_test(&self, f: impl FnMut(usize) -> bool) -> Result<ArrayRef> {
+        self.finish_bits(BooleanBuffer::collect_bool(self.rows, f))
+    }
+
+    /// Writes text for each row that is not NULL.
+    pub fn each_text(&self, mut f: impl FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
+        self.each_text_or_null(&mut |row, out| f(row, out).map(|()| true))
+    }
+
+    /// Like [`Args::each_text`]; where `f` gives false, the result is NULL.
+    pub fn each_text_or_null(&self, f: &mut dyn FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
+        let (mut builder, mut text) = (StringViewBuilder::with_capacity(self.rows), String::new());
+        for row in 0..self.rows {
+            text.clear();
+            if self.is_valid(row) && f(row, &mut text)? {
+                builder.try_append_value(&text)?;
+            } else {
+                builder.append_null();
+            }
+        }
+        Ok(Arc::new(builder.finish()))
+    }
+}

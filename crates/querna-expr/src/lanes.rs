@@ -1,0 +1,187 @@
+//! The vectorised loops that kernels are made of, each compiled once per instruction set.
+//!
+//! An operand of one value is a constant. It is repeated across one small block that the loop reads again and again,
+//! so one loop serves columns and constants alike.
+
+use std::borrow::Cow;
+
+use arrow::buffer::BooleanBuffer;
+
+/// Rows in a block: enough to hide the loop's start, and few enough to stay in the first-level cache.
+const BLOCK: usize = 512;
+
+macro_rules! vectorised {
+    ($($function:item)+) => {$(
+        #[multiversion::multiversion(targets(
+            "x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi1+bmi2+lzcnt+popcnt",
+            "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt",
+        ))]
+        $function
+    )+};
+}
+
+struct Operand<'a, T: Copy> {
+    values: Cow<'a, [T]>,
+    start_mask: usize,
+}
+
+impl<'a, T: Copy> Operand<'a, T> {
+    fn new(values: &'a [T], rows: usize) -> Self {
+        match values {
+            [constant] if rows > 1 => Self { values: vec![*constant; BLOCK].into(), start_mask: 0 },
+            _ => Self { values: values.into(), start_mask: usize::MAX },
+        }
+    }
+
+    #[inline(always)]
+    fn block(&self, start: usize, rows: usize) -> &[T] {
+        &self.values[start & self.start_mask..][..rows]
+    }
+}
+
+/// A bit for each of 64 rows.
+#[inline(always)]
+fn word(test: impl Fn(usize) -> bool) -> u64 {
+    let mut bytes = [0_u8; 64];
+    for (row, byte) in bytes.iter_mut().enumerate() {
+        *byte = 0_u8.wrapping_sub(u8::from(test(row)));
+    }
+    pack(bytes)
+}
+
+/// The top bit of each byte. Compilers fold this into the comparison that made the bytes.
+#[inline(always)]
+fn pack(bytes: [u8; 64]) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    {
+        let [a, b, c, d] = bytemuck::cast::<_, [std::arch::x86_64::__m128i; 4]>(bytes);
+        // SAFETY: SSE2 is part of x86-64.
+        let bits = |part| u64::from(unsafe { std::arch::x86_64::_mm_movemask_epi8(part) } as u16);
+        bits(a) | bits(b) << 16 | bits(c) << 32 | bits(d) << 48
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        let eight =
+            |part: &[u8; 8]| (u64::from_le_bytes(*part) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56;
+        bytes.as_chunks().0.iter().rev().fold(0, |word, part| word << 8 | eight(part))
+    }
+}
+
+fn last_word(rows: usize, test: impl Fn(usize) -> bool) -> u64 {
+    (0..rows).fold(0, |word, row| word | u64::from(test(row)) << row)
+}
+
+/// The first `rows` bits of `words`.
+pub(crate) fn bitmap(words: Vec<u64>, rows: usize) -> BooleanBuffer {
+    BooleanBuffer::new(words.into(), 0, rows)
+}
+
+vectorised! {
+    /// `f` of each value.
+    pub(crate) fn map<A: Copy, T, F: Fn(A) -> T>(values: &[A], f: F) -> Vec<T> {
+        let mut results = Vec::with_capacity(values.len());
+        for (result, &value) in results.spare_capacity_mut().iter_mut().zip(values) {
+            result.write(f(value));
+        }
+        // SAFETY: the loop wrote this many. `extend` might not be inlined, and would then lose the wide vectors.
+        unsafe { results.set_len(values.len()) };
+        results
+    }
+
+    /// Folds the values, in any order.
+    pub(crate) fn fold<A: Copy, S, F: Fn(S, A) -> S>(values: &[A], start: S, f: F) -> S {
+        let mut state = start;
+        for &value in values {
+            state = f(state, value);
+        }
+        state
+    }
+
+    /// `f` of each pair, which also folds something of the pair into a state.
+    pub(crate) fn zip_fold<A: Copy, T, S: Default, F: Fn(&mut S, A, A) -> T>(a: &[A], b: &[A], rows: usize, f: F) -> (Vec<T>, S) {
+        let (a, b) = (Operand::new(a, rows), Operand::new(b, rows));
+        let (mut results, mut state) = (Vec::with_capacity(rows), S::default());
+        for (index, block) in results.spare_capacity_mut()[..rows].chunks_mut(BLOCK).enumerate() {
+            let (a, b) = (a.block(index * BLOCK, block.len()), b.block(index * BLOCK, block.len()));
+            for ((result, &a), &b) in block.iter_mut().zip(a).zip(b) {
+                result.write(f(&mut state, a, b));
+            }
+        }
+        // SAFETY: the blocks cover `rows` results, and both operands are as long as each block.
+        unsafe { results.set_len(rows) };
+        (results, state)
+    }
+
+    /// Whether each value passes.
+    pub(crate) fn test<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> BooleanBuffer {
+        let (whole, rest) = values.as_chunks::<64>();
+        let mut words = vec![last_word(rest.len(), |row| f(rest[row])); whole.len() + 1];
+        for (out, values) in words.iter_mut().zip(whole) {
+            *out = word(|row| f(values[row]));
+        }
+        bitmap(words, values.len())
+    }
+
+    /// Whether each value equals any of a few.
+    pub(crate) fn test_any<A: Copy + Eq>(values: &[A], wanted: &[A]) -> BooleanBuffer {
+        let (whole, rest) = values.as_chunks::<64>();
+        let mut words = vec![last_word(rest.len(), |row| wanted.contains(&rest[row])); whole.len() + 1];
+        for (out, values) in words.iter_mut().zip(whole) {
+            *out = 0;
+            for &wanted in wanted {
+                *out |= word(|row| values[row] == wanted);
+            }
+        }
+        bitmap(words, values.len())
+    }
+
+    /// Whether each pair passes.
+    pub(crate) fn test_pairs<A: Copy, F: Fn(A, A) -> bool>(a: &[A], b: &[A], rows: usize, f: F) -> BooleanBuffer {
+        let (a, b) = (Operand::new(a, rows), Operand::new(b, rows));
+        let (a_rest, b_rest) = (a.block(rows / 64 * 64, rows % 64), b.block(rows / 64 * 64, rows % 64));
+        let mut words = vec![last_word(rows % 64, |row| f(a_rest[row], b_rest[row])); rows / 64 + 1];
+        for (index, out) in words[..rows / 64].iter_mut().enumerate() {
+            let (a, b) = (a.block(index * 64, 64), b.block(index * 64, 64));
+            *out = word(|row| f(a[row], b[row]));
+        }
+        bitmap(words, rows)
+    }
+
+    /// `set` where the mask is set, and `unset` elsewhere.
+    pub(crate) fn select<T: Copy>(mask: &BooleanBuffer, set: &[T], unset: &[T]) -> Vec<T> {
+        let rows = mask.len();
+        let (set, unset) = (Operand::new(set, rows), Operand::new(unset, rows));
+        let words: Vec<u64> = mask.bit_chunks().iter_padded().collect();
+        let mut results = Vec::with_capacity(rows);
+        let (whole, rest) = results.spare_capacity_mut()[..rows].as_chunks_mut::<64>();
+        for (index, block) in whole.iter_mut().enumerate() {
+            let (word, set, unset) = (words[index], set.block(index * 64, 64), unset.block(index * 64, 64));
+            let mut chosen = [unset[0]; 64];
+            for row in 0..64 {
+                chosen[row] = std::hint::select_unpredictable(word >> row & 1 == 1, set[row], unset[row]);
+            }
+            block.write_copy_of_slice(&chosen);
+        }
+        for (row, result) in (rows / 64 * 64..).zip(rest) {
+            result.write(if mask.value(row) { &set } else { &unset }.block(row, 1)[0]);
+        }
+        // SAFETY: the whole blocks and the rest cover `rows` results.
+        unsafe { results.set_len(rows) };
+        results
+    }
+}
+
+/// `f` of each pair.
+pub(crate) fn zip<A: Copy, T>(a: &[A], b: &[A], rows: usize, f: impl Fn(A, A) -> T) -> Vec<T> {
+    zip_fold(a, b, rows, |(): &mut (), a, b| f(a, b)).0
+}
+
+/// `rows` copies of one bit.
+pub(crate) fn repeat_bit(bit: bool, rows: usize) -> BooleanBuffer {
+    if bit { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) }
+}
+
+/// A bit for each row, from as many or from one.
+pub(crate) fn expand_bits(bits: &BooleanBuffer, rows: usize) -> BooleanBuffer {
+    if bits.len() == rows { bits.clone() } else { repeat_bit(bits.value(0), rows) }
+}

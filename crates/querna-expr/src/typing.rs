@@ -1,0 +1,186 @@
+//! Builds expressions from operands of any type, inserting the casts that DuckDB would.
+
+use arrow::datatypes::DataType;
+
+use crate::coerce::{bounds, common_of, widening_factor};
+use crate::types::sql_name;
+use crate::{Batch, Comparison, Error, Evaluator, Expr, Op, Result, Scalar, cast, functions};
+
+impl Expr {
+    /// A call of a function, or of an operator by its SQL spelling.
+    pub fn call(name: &str, args: Vec<Expr>) -> Result<Self> {
+        functions::bind(name, args)
+    }
+
+    /// `CAST(self AS to)`.
+    pub fn cast(self, to: &DataType) -> Result<Self> {
+        // A bare INTEGER literal would go on adapting to its neighbours.
+        if *to == DataType::Int32 && self.as_literal().is_some() && self.data_type.is_numeric() {
+            return Ok(Self { op: Op::Cast { lenient: false }, args: vec![self], data_type: to.clone() });
+        }
+        self.convert(to, false)
+    }
+
+    /// `TRY_CAST(self AS to)`: NULL where [`Expr::cast`] would fail.
+    pub fn try_cast(self, to: &DataType) -> Result<Self> {
+        self.convert(to, true)
+    }
+
+    /// An implicit cast.
+    pub(crate) fn coerce(self, to: &DataType) -> Result<Self> {
+        self.convert(to, false)
+    }
+
+    fn convert(self, to: &DataType, lenient: bool) -> Result<Self> {
+        if self.data_type == *to {
+            return Ok(self);
+        }
+        if !cast::is_possible(&self.data_type, to) {
+            return Err(Error::Type(format!("cannot cast {} to {}", sql_name(&self.data_type), sql_name(to))));
+        }
+        // A literal that does not convert is an error only if a row reaches it.
+        if let Some(Ok(value)) = self.as_literal().map(|value| cast::cast(value.array(), to, lenient)) {
+            return Ok(Self::literal(Scalar::at(&value, 0)));
+        }
+        Ok(Self { op: Op::Cast { lenient }, args: vec![self], data_type: to.clone() })
+    }
+
+    /// This expression as a BOOLEAN, for `WHERE` and its kin.
+    pub fn into_condition(self) -> Result<Self> {
+        self.coerce(&DataType::Boolean)
+    }
+
+    /// Compares two values. Against a constant, the other side keeps its type wherever the answer allows.
+    pub fn compare(comparison: Comparison, a: Expr, b: Expr) -> Result<Self> {
+        use Comparison::*;
+        let data_type =
+            comparison_type([&a, &b].into_iter(), matches!(comparison, Equal | NotEqual | Distinct | NotDistinct))?;
+        if let Some((comparison, bound)) = narrowed(comparison, &a.data_type, &b, &data_type) {
+            return Ok(Self::boolean(Op::Compare(comparison), vec![a, Self::literal(bound)]));
+        }
+        if let Some((comparison, bound)) = narrowed(comparison.mirrored(), &b.data_type, &a, &data_type) {
+            return Ok(Self::boolean(Op::Compare(comparison.mirrored()), vec![Self::literal(bound), b]));
+        }
+        Ok(Self::boolean(Op::Compare(comparison), vec![a.coerce(&data_type)?, b.coerce(&data_type)?]))
+    }
+
+    /// `value IN (list)`.
+    pub fn in_list(value: Expr, list: Vec<Expr>) -> Result<Self> {
+        let data_type = comparison_type(std::iter::once(&value).chain(&list), true)?;
+        let narrow = |item| narrowed(Comparison::Equal, &value.data_type, item, &data_type).map(|(_, item)| item);
+        if let Some(items) = list.iter().map(narrow).collect::<Option<_>>() {
+            return Ok(Self::boolean(Op::InList(items), vec![value]));
+        }
+        let value = value.coerce(&data_type)?;
+        let (mut constants, mut terms) = (Vec::new(), Vec::new());
+        for item in list {
+            let item = item.coerce(&data_type)?;
+            match item.constant() {
+                Some(constant) => constants.push(constant),
+                None => terms.push(Self::boolean(Op::Compare(Comparison::Equal), vec![value.clone(), item])),
+            }
+        }
+        if !constants.is_empty() {
+            terms.insert(0, Self::boolean(Op::InList(constants.into()), vec![value]));
+        }
+        Ok(Self::any(terms))
+    }
+
+    /// `CASE WHEN .. THEN .. ELSE .. END`.
+    pub fn case(branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Result<Self> {
+        let otherwise = otherwise.unwrap_or_else(|| Self::literal(Scalar::null(&DataType::Null)));
+        let data_type = common_of(branches.iter().map(|(_, then)| then).chain([&otherwise]), "CASE")?;
+        let mut args = Vec::with_capacity(2 * branches.len() + 1);
+        for (when, then) in branches {
+            args.extend([when.into_condition()?, then.coerce(&data_type)?]);
+        }
+        args.push(otherwise.coerce(&data_type)?);
+        Ok(Self { op: Op::Case, args, data_type })
+    }
+
+    /// The first of `args` that is not NULL.
+    pub fn coalesce(args: Vec<Expr>) -> Result<Self> {
+        if args.is_empty() {
+            return Err(Error::Type("coalesce needs at least one argument".into()));
+        }
+        let data_type = common_of(args.iter(), "coalesce")?;
+        let args = args.into_iter().map(|arg| arg.coerce(&data_type)).collect::<Result<_>>()?;
+        Ok(Self { op: Op::Coalesce, args, data_type })
+    }
+
+    /// Whether two evaluations on the same row may differ.
+    pub fn is_volatile(&self) -> bool {
+        self.nodes().any(|node| matches!(&node.op, Op::Call(function) if function.is_volatile()))
+    }
+
+    /// Whether some row could make the evaluation fail.
+    pub fn can_fail(&self) -> bool {
+        self.nodes().any(|node| match &node.op {
+            Op::Call(function) => function.can_fail(),
+            Op::Cast { lenient } => !lenient && cast::can_fail(&node.args[0].data_type, &node.data_type),
+            _ => false,
+        })
+    }
+
+    /// The value of an expression that reads no column.
+    pub fn evaluate_constant(&self) -> Result<Scalar> {
+        if let Some(value) = self.as_literal() {
+            return Ok(value.clone());
+        }
+        if let Some(symbol) = self.symbols().next() {
+            return Err(Error::Type(format!("expected a constant, found the column {}", symbol.name())));
+        }
+        let columns = Evaluator::new(std::slice::from_ref(self), &[])?.evaluate(&Batch::new(Vec::new(), 1))?;
+        Ok(Scalar::at(&columns[0].to_array()?, 0))
+    }
+
+    /// The value, if every row gives the same one.
+    pub(crate) fn constant(&self) -> Option<Scalar> {
+        if self.symbols().next().is_some() || self.is_volatile() { None } else { self.evaluate_constant().ok() }
+    }
+}
+
+/// The type in which values are compared. A test for equality also reads text columns as the other side's type.
+fn comparison_type<'a>(exprs: impl Iterator<Item = &'a Expr> + Clone, for_equality: bool) -> Result<DataType> {
+    let typed = exprs.clone().filter(|expr| expr.data_type != DataType::Utf8View);
+    let reads_text = for_equality && typed.clone().any(|expr| !expr.data_type.is_null());
+    if reads_text { common_of(typed, "a comparison") } else { common_of(exprs, "a comparison") }
+}
+
+/// Restates `CAST(x AS wide) comparison constant` as a comparison of `x` itself, whose type is `narrow`.
+fn narrowed(
+    comparison: Comparison,
+    narrow: &DataType,
+    constant: &Expr,
+    wide: &DataType,
+) -> Option<(Comparison, Scalar)> {
+    use Comparison::*;
+    if constant.symbols().next().is_some() || narrow.is_null() {
+        return None;
+    }
+    let value = constant.clone().coerce(wide).ok()?.constant()?;
+    if narrow == wide {
+        return Some((comparison, value));
+    }
+    if value.is_null() {
+        return Some((comparison, Scalar::null(narrow)));
+    }
+    let Some(factor) = widening_factor(narrow, wide) else {
+        // Every value of these types is a DOUBLE, so a constant that survives the round trip is one of them.
+        let is_exact = *narrow == DataType::Float32 || narrow.is_integer() && narrow.primitive_width() <= Some(4);
+        let candidate =
+            cast::cast(value.array(), narrow, false).ok().filter(|_| is_exact && *wide == DataType::Float64)?;
+        let returned = cast::cast(&candidate, wide, false).ok()?;
+        return (Scalar::at(&returned, 0) == value).then(|| (comparison, Scalar::at(&candidate, 0)));
+    };
+    let stored = value.stored_integer()?;
+    let floor = stored.div_euclid(factor);
+    let comparison = match comparison {
+        exact if stored % factor == 0 => exact,
+        Less | LessOrEqual => LessOrEqual,
+        Greater | GreaterOrEqual => Greater,
+        _ => return None,
+    };
+    bounds(narrow).filter(|(low, high)| (low..=high).contains(&&floor))?;
+    Some((comparison, Scalar::from_stored_integer(narrow, floor)?))
+}
