@@ -1,1 +1,20 @@
 //! The binder from SQL text to logical plans.
+//!
+//! [`bind`] parses one statement of DuckDB's dialect, looks its names up in a [`Catalog`], and gives a [`Statement`]
+//! that holds a plan. The plan is a literal reading of the text: each subquery is a join and each `WITH` table a shared
+//! plan. Typing is `querna-expr`'s job and rewriting is `querna-plan`'s.
+//!
+//! This crate knows nothing of file formats or execution.
+
+mod bind;
+mod catalog;
+mod error;
+pub mod limits;
+mod statement;
+mod syntax;
+
+pub use bind::with_distinct_names;
+pub use catalog::{Catalog, Parameters, Table, View};
+pub use error::{Cause, Error, Result};
+pub use statement::{Definition, IfTaken, Statement, bind};
+pub use syntax::split::statement_length;

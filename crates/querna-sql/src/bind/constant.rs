@@ -1,0 +1,94 @@
+//! Values that must be known before a query runs: counts, settings, and the options of readers and writers.
+
+use arrow::datatypes::DataType;
+use querna_expr::Scalar;
+use querna_plan::{OptionValue, Options, Plan};
+use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
+
+use super::scope::Scope;
+use super::steps::free_symbols;
+use super::{Binder, Clause, named};
+use crate::error::At;
+use crate::syntax::place;
+use crate::{Error, Result};
+
+impl Binder<'_> {
+    /// The value of an expression that reads no column. Subqueries in it run now.
+    pub(super) fn constant(&mut self, expr: &ast::Expr, clause: &'static str, to: Option<&DataType>) -> Result<Scalar> {
+        let evaluate = |binder: &mut Self| {
+            binder.block.clause = Clause::Plain(clause);
+            let value = binder.expr(expr)?;
+            let value = if let Some(to) = to { value.cast(to)? } else { value };
+            if value.symbols().next().is_none() {
+                return Ok(value.evaluate_constant()?);
+            }
+            let plan = binder.block.steps.provide(Plan::unit(), [&value]).project(vec![named("value", value)]);
+            if !free_symbols(&plan).is_empty() || binder.reads_common_table(&plan) {
+                return Err(Error::unsupported(format!("a column or a WITH table in {clause}")));
+            }
+            let batches = binder.context.catalog.run(plan)?;
+            let batch = batches.iter().find(|batch| batch.rows > 0);
+            let column =
+                batch.ok_or_else(|| querna_plan::Error::internal("a constant gave no row"))?.columns[0].to_array()?;
+            Ok(Scalar::at(&column, 0))
+        };
+        Ok(self.in_block(Scope::default(), evaluate).at(place::of_expr(expr))?.0)
+    }
+
+    /// The value of an option or a setting, in which a bare name is text.
+    pub(crate) fn option_value(&mut self, expr: &ast::Expr) -> Result<OptionValue> {
+        Ok(match expr {
+            ast::Expr::Identifier(name) => name.value.as_str().into(),
+            ast::Expr::Nested(inner) => self.option_value(inner)?,
+            ast::Expr::Tuple(items) | ast::Expr::Array(ast::Array { elem: items, .. }) => {
+                OptionValue::List(items.iter().map(|item| self.option_value(item)).collect::<Result<_>>()?)
+            }
+            ast::Expr::Dictionary(fields) => {
+                let pair =
+                    |field: &ast::DictionaryField| Ok((field.key.value.clone(), self.option_value(&field.value)?));
+                OptionValue::Map(fields.iter().map(pair).collect::<Result<_>>()?)
+            }
+            _ => OptionValue::Scalar(self.constant(expr, "an option or a table function's argument", None)?),
+        })
+    }
+
+    /// The arguments by position, and those written `name => value`, `name := value` or `name = value`.
+    pub(super) fn table_arguments(&mut self, arguments: &[FunctionArg]) -> Result<(Vec<OptionValue>, Options)> {
+        let (mut positional, mut options) = (Vec::new(), Options::new());
+        for argument in arguments {
+            let (name, value) = match argument {
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } => (Some(name), value),
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(whole)) => match whole {
+                    ast::Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => match &**left {
+                        ast::Expr::Identifier(name) => (Some(name), &**right),
+                        _ => (None, whole),
+                    },
+                    _ => (None, whole),
+                },
+                other => return Err(Error::unsupported(format!("`{other}` as a table function's argument"))),
+            };
+            match (name, value) {
+                (Some(name), _) => self.set_option(&mut options, name, Some(value))?,
+                (None, ast::Expr::Identifier(name)) if self.find_column(None, name)?.is_some() => {
+                    return Err(Error::unsupported("a column as a table function's argument").at(name.span));
+                }
+                (None, _) => positional.push(self.option_value(value)?),
+            }
+        }
+        Ok((positional, options))
+    }
+
+    /// An option with no value is true.
+    pub(crate) fn set_option(
+        &mut self,
+        options: &mut Options,
+        name: &ast::Ident,
+        value: Option<&ast::Expr>,
+    ) -> Result<()> {
+        if options.contains(&name.value) {
+            return Err(Error::invalid(format!("the option {} is given twice", name.value)).at(name.span));
+        }
+        options.set(&name.value, value.map_or(Ok(true.into()), |value| self.option_value(value))?);
+        Ok(())
+    }
+}

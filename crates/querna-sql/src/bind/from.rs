@@ -1,0 +1,155 @@
+//! The items of `FROM`: tables, views, files, table functions and subqueries.
+
+use std::path::Path;
+
+use querna_expr::Expr;
+use querna_plan::Plan;
+use sqlparser::ast::{self, Ident, ObjectName, TableAlias, TableFactor};
+use sqlparser::parser::Parser;
+
+use super::scope::Scope;
+use super::{Binder, named, refuse};
+use crate::error::At;
+use crate::syntax::{self, place};
+use crate::{Error, Result, Table, View, limits};
+
+impl Binder<'_> {
+    pub(super) fn table_factor(&mut self, factor: &TableFactor) -> Result<(Plan, Scope)> {
+        self.context.count_relation()?;
+        let (plan, own_name, alias) = match factor {
+            TableFactor::Table { name, alias, args, with_ordinality, sample, with_hints, version, .. } => {
+                let place = place::of_name(name);
+                refuse(&[
+                    (*with_ordinality, "WITH ORDINALITY"),
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (!with_hints.is_empty() || version.is_some(), "a hint or version after a table"),
+                ])
+                .at(place)?;
+                let name = table_name(name)?;
+                let plan = match args {
+                    Some(arguments) => self.table_function(&name, &arguments.args, alias.as_ref()),
+                    None => self.table(&name),
+                };
+                // A file is known by its stem.
+                let is_path = args.is_none() && self.context.catalog.table(&name).is_none();
+                let stem = Path::new(&name).file_prefix().and_then(|stem| stem.to_str()).filter(|_| is_path);
+                (plan.at(place)?, Some(stem.unwrap_or(&name).to_owned()), alias)
+            }
+            TableFactor::Derived { subquery, alias, sample, .. } => {
+                refuse(&[(sample.is_some(), "TABLESAMPLE")])?;
+                (self.query(subquery)?, None, alias)
+            }
+            TableFactor::NestedJoin { table_with_joins, alias: None } => return self.joins(table_with_joins),
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                let (plan, scope) = self.joins(table_with_joins)?;
+                (visible_columns(plan, &scope), None, alias)
+            }
+            TableFactor::Pivot { alias, .. } | TableFactor::Unpivot { alias, .. } => {
+                (self.reshape(factor)?, None, alias)
+            }
+            TableFactor::UNNEST { .. } => return Err(Error::unsupported("unnest")),
+            other => return Err(Error::unsupported(format!("`{other}` in FROM"))),
+        };
+        let plan = match alias {
+            Some(alias) => rename_as(plan, alias)?,
+            None => plan,
+        };
+        let name = alias.as_ref().map(|alias| alias.name.value.as_str()).or(own_name.as_deref());
+        let scope = Scope::of_table(name, &plan.output());
+        Ok((plan, scope))
+    }
+
+    /// One item of `FROM` as a query of its own.
+    pub(crate) fn relation(&mut self, factor: &TableFactor) -> Result<Plan> {
+        let (plan, scope) = self.table_factor(factor)?;
+        Ok(visible_columns(plan, &scope))
+    }
+
+    /// A `WITH` table, or else a table or view of the catalog, or else a file.
+    pub(crate) fn table(&mut self, name: &str) -> Result<Plan> {
+        if let Some(plan) = self.common_table(name) {
+            return plan;
+        }
+        let catalog = self.context.catalog;
+        match catalog.table(name) {
+            Some(Table::Plan(plan)) => Ok(plan),
+            Some(Table::View(view)) => self.view(name, &view).map_err(Error::elsewhere),
+            None => catalog.file(name).unwrap_or_else(|| {
+                Err(Error::unknown("table", name, self.common_table_names().chain(catalog.table_names())))
+            }),
+        }
+    }
+
+    /// A view sees the catalog, and nothing of the query that uses it.
+    fn view(&self, name: &str, view: &View) -> Result<Plan> {
+        limits::with_deep_stack(|| rename(self.view_query(name, &mut syntax::parser(&view.sql)?)?, &view.columns))
+    }
+
+    /// Binds the query of the view with this name, which takes no parameters.
+    pub(crate) fn view_query(&self, name: &str, parser: &mut Parser) -> Result<Plan> {
+        if self.views.iter().any(|outer| outer.eq_ignore_ascii_case(name)) {
+            return Err(Error::invalid(format!("the view \"{name}\" refers to itself")));
+        }
+        if self.views.len() >= limits::NESTING {
+            return Err(Error::too_large("views are nested too deeply", limits::NESTING));
+        }
+        let mut binder = self.context.binder();
+        binder.views = self.views.iter().cloned().chain([name.to_owned()]).collect();
+        binder.any_query(parser)
+    }
+
+    fn table_function(
+        &mut self,
+        name: &str,
+        arguments: &[ast::FunctionArg],
+        alias: Option<&TableAlias>,
+    ) -> Result<Plan> {
+        let name = name.to_ascii_lowercase();
+        let (arguments, options) = self.table_arguments(arguments)?;
+        let plan = self.context.catalog.table_function(&name, arguments, options)?;
+        // In `FROM range(3) i`, `i` is the column too.
+        match (alias, &plan.output()[..]) {
+            (Some(alias), [only]) if only.name() == name => rename(plan, std::slice::from_ref(&alias.name.value)),
+            _ => Ok(plan),
+        }
+    }
+}
+
+fn visible_columns(plan: Plan, scope: &Scope) -> Plan {
+    plan.project(scope.visible().map(|field| named(&field.name, field.value.clone())).collect())
+}
+
+/// A name in several parts is an unquoted path, such as `sales.csv`, unless it starts with the one schema.
+fn table_name(name: &ObjectName) -> Result<String> {
+    let parts = || name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str()));
+    Ok(plain_name(name).map_or_else(|_| parts().collect::<Vec<_>>().join("."), |name| name.value.clone()))
+}
+
+/// A name without the schema `main`, which is the only one.
+pub(crate) fn plain_name(name: &ObjectName) -> Result<&Ident> {
+    let parts: Option<Vec<_>> = name.0.iter().map(|part| part.as_ident()).collect();
+    match parts.as_deref() {
+        Some([name]) => Ok(name),
+        Some([schema, name]) if schema.value.eq_ignore_ascii_case("main") => Ok(name),
+        _ => Err(Error::unsupported(format!("the qualified name {name}")).at(place::of_name(name))),
+    }
+}
+
+pub(super) fn rename_as(plan: Plan, alias: &TableAlias) -> Result<Plan> {
+    refuse(&[(alias.columns.iter().any(|column| column.data_type.is_some()), "a type in a table's alias")])?;
+    let names: Vec<_> = alias.columns.iter().map(|column| column.name.value.clone()).collect();
+    rename(plan, &names).at(alias.name.span)
+}
+
+/// Gives new names to the first columns.
+pub(crate) fn rename(plan: Plan, names: &[String]) -> Result<Plan> {
+    if names.is_empty() {
+        return Ok(plan);
+    }
+    let columns = plan.output();
+    if names.len() > columns.len() {
+        return Err(Error::invalid(format!("{} names are given for {} columns", names.len(), columns.len())));
+    }
+    let name = |position: usize| names.get(position).map_or(columns[position].name(), String::as_str);
+    Ok(plan.project(columns.iter().enumerate().map(|(i, column)| named(name(i), Expr::column(column))).collect()))
+}

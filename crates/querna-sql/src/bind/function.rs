@@ -1,0 +1,179 @@
+//! Calls of scalar functions and aggregates.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use arrow::datatypes::DataType;
+use querna_expr::{Aggregate, AggregateFunction, Expr, SortKey, Symbol};
+use sqlparser::ast::{
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
+};
+
+use super::{Binder, Clause, plain_name, refuse};
+use crate::{Error, Result};
+
+/// The parts of a call, wherever the syntax put them.
+#[derive(Default)]
+pub(super) struct Call<'a> {
+    /// In lower case.
+    pub name: String,
+    pub arguments: Vec<&'a ast::Expr>,
+    /// The names of the arguments, for `struct_pack`.
+    names: Vec<&'a ast::Ident>,
+    distinct: bool,
+    filter: Option<&'a ast::Expr>,
+    order: &'a [ast::OrderByExpr],
+    within_group: &'a [ast::OrderByExpr],
+}
+
+impl<'a> Call<'a> {
+    fn new(function: &'a ast::Function) -> Result<Self> {
+        let mut call = Self {
+            name: plain_name(&function.name)?.value.to_ascii_lowercase(),
+            filter: function.filter.as_deref(),
+            within_group: &function.within_group,
+            ..Self::default()
+        };
+        let mut nulls = function.null_treatment;
+        if let FunctionArguments::List(list) = &function.args {
+            call.distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
+            for argument in &list.args {
+                match argument {
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => call.arguments.push(value),
+                    FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if call.name == "count" && list.args.len() == 1 => {
+                    }
+                    FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
+                        if call.name == "struct_pack" =>
+                    {
+                        call.names.push(name);
+                        call.arguments.push(value);
+                    }
+                    other => return Err(Error::unsupported(format!("`{other}` as an argument of {}", call.name))),
+                }
+            }
+            for clause in &list.clauses {
+                match clause {
+                    FunctionArgumentClause::OrderBy(order) => call.order = order,
+                    FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => nulls = Some(*treatment),
+                    other => return Err(Error::unsupported(format!("`{other}` in a call"))),
+                }
+            }
+        }
+        refuse(&[
+            (nulls == Some(ast::NullTreatment::IgnoreNulls), "IGNORE NULLS"),
+            (matches!(function.args, FunctionArguments::Subquery(_)), "ARRAY(subquery)"),
+            (function.parameters != FunctionArguments::None, "a second list of arguments"),
+            (call.distinct && call.arguments.is_empty(), "DISTINCT with no argument"),
+        ])?;
+        Ok(call)
+    }
+
+    /// Fails if the call has a part that only an aggregate may have.
+    pub fn require_plain(&self) -> Result<()> {
+        if self.distinct || self.filter.is_some() || !self.order.is_empty() || !self.within_group.is_empty() {
+            return Err(Error::invalid(format!(
+                "{} is not an aggregate, so takes no DISTINCT, FILTER or ORDER BY",
+                self.name
+            )));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_aggregate(name: &str) -> bool {
+    // Arguments that do not fit are an error only for a name that is an aggregate's.
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        querna_expr::function_names().filter(|name| !matches!(Aggregate::call(name, Vec::new()), Ok(None))).collect()
+    });
+    NAMES.contains(name)
+}
+
+/// Calls a scalar function, including those that are forms of their own in an expression.
+pub(super) fn scalar(name: &str, arguments: Vec<Expr>) -> Result<Expr> {
+    Ok(match (name, arguments.len()) {
+        ("coalesce", _) | ("ifnull", 2) => Expr::coalesce(arguments)?,
+        ("unnest" | "columns", _) => return Err(Error::unsupported(name)),
+        _ if super::window::NAMES.contains(&name) => return Err(Error::invalid(format!("{name} needs OVER (...)"))),
+        _ => Expr::call(name, arguments)?,
+    })
+}
+
+/// Calls an aggregate whose name is known to be one.
+pub(super) fn aggregate(name: &str, arguments: Vec<Expr>, distinct: bool) -> Result<Aggregate> {
+    let call = Aggregate::call(name, arguments)?;
+    let call = call.ok_or_else(|| {
+        Error::unknown("aggregate", name, querna_expr::function_names().filter(|name| is_aggregate(name)))
+    })?;
+    Ok(Aggregate { distinct: call.distinct || distinct, ..call })
+}
+
+impl Binder<'_> {
+    pub(super) fn function(&mut self, function: &ast::Function) -> Result<Expr> {
+        let call = Call::new(function)?;
+        if let Some(window) = &function.over {
+            return self.window(&call, window);
+        }
+        if is_aggregate(&call.name) {
+            let aggregate = self.in_clause(Clause::AggregateArgument, |binder| binder.aggregate_call(&call))?;
+            return self.add_aggregate(aggregate);
+        }
+        call.require_plain()?;
+        match call.name.as_str() {
+            "grouping" | "grouping_id" => self.grouping(&call),
+            "struct_pack" if call.names.len() == call.arguments.len() => {
+                self.structure(call.names.iter().copied().zip(call.arguments.iter().copied()))
+            }
+            name => scalar(name, self.exprs(call.arguments)?),
+        }
+    }
+
+    pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Aggregate> {
+        let mut arguments = self.exprs(call.arguments.iter().copied())?;
+        let mut order = self.sort_keys(call.order)?;
+        match (call.name.as_str(), self.sort_keys(call.within_group)?) {
+            (_, keys) if keys.is_empty() => {}
+            ("percentile_cont" | "percentile_disc" | "mode", keys) => match &keys[..] {
+                [SortKey { expr, descending: false, .. }] => arguments.insert(0, expr.clone()),
+                _ => return Err(Error::unsupported("WITHIN GROUP with several keys or a descending one")),
+            },
+            (_, keys) => order.extend(keys),
+        }
+        let mut aggregate = aggregate(&call.name, arguments, call.distinct)?;
+        aggregate.filter = call.filter.map(|filter| self.condition(filter)).transpose()?;
+        use AggregateFunction::{AnyValue, ArgMax, ArgMin, First, Last, List, Mode, StringAgg};
+        if matches!(aggregate.function, AnyValue | ArgMax | ArgMin | First | Last | List | Mode | StringAgg) {
+            aggregate.order = order;
+        }
+        Ok(aggregate)
+    }
+
+    /// An aggregate belongs to the innermost query whose columns it reads.
+    pub(super) fn add_aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
+        let read = self.block.steps.sources(aggregate.exprs());
+        let reads = |block: &super::Block| block.scope.symbols().any(|symbol| read.contains(symbol));
+        let is_direct = aggregate.exprs().flat_map(Expr::symbols).all(|symbol| !self.block.steps.gives(symbol));
+        let is_own = self.enclosing.is_empty() || !is_direct || reads(&self.block);
+        let outer = if is_own { None } else { self.enclosing.iter_mut().rfind(|block| reads(block)) };
+        let block = outer.unwrap_or(&mut self.block);
+        block.clause.allow_aggregate()?;
+
+        let is_repeatable = !aggregate.exprs().any(Expr::is_volatile);
+        if let Some((symbol, _)) = block.aggregates.iter().find(|(_, known)| is_repeatable && *known == aggregate) {
+            return Ok(Expr::column(symbol));
+        }
+        let symbol = Symbol::new(aggregate.to_string(), aggregate.data_type.clone());
+        block.aggregates.push((symbol.clone(), aggregate));
+        Ok(Expr::column(&symbol))
+    }
+
+    fn grouping(&mut self, call: &Call) -> Result<Expr> {
+        self.block.clause.allow_aggregate()?;
+        if !(1..64).contains(&call.arguments.len()) {
+            return Err(Error::invalid("grouping() takes 1 to 63 keys"));
+        }
+        let keys = self.in_clause(Clause::AggregateArgument, |binder| binder.exprs(call.arguments.iter().copied()))?;
+        let symbol = Symbol::new("grouping", DataType::Int64);
+        self.block.groupings.push((symbol.clone(), keys));
+        Ok(Expr::column(&symbol))
+    }
+}

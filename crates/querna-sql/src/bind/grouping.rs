@@ -1,0 +1,214 @@
+//! `GROUP BY`, grouping sets included.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use arrow::datatypes::DataType;
+use querna_expr::{Aggregate, Expr, Scalar, Symbol};
+use querna_plan::{Plan, SharedId};
+use sqlparser::ast::{self, GroupByExpr};
+use sqlparser::tokenizer::Span;
+
+use super::select::Outputs;
+use super::{Binder, Clause, named, refuse};
+use crate::error::At;
+use crate::syntax::place;
+use crate::{Error, Result, limits};
+
+/// Positions among the keys of a [`Grouping`].
+type KeySet = BTreeSet<usize>;
+
+pub(super) struct Grouping {
+    /// Each key once.
+    keys: Vec<Expr>,
+    /// A plain `GROUP BY` has one set, of all the keys.
+    sets: Vec<KeySet>,
+}
+
+impl Grouping {
+    fn key(&mut self, value: Expr) -> usize {
+        self.keys.iter().position(|key| *key == value).unwrap_or_else(|| {
+            self.keys.push(value);
+            self.keys.len() - 1
+        })
+    }
+
+    /// Items of `GROUP BY` multiply: each set so far is joined with each of the item's.
+    fn multiply(&mut self, item: &[KeySet]) -> Result<()> {
+        check_set_count(self.sets.len() * item.len())?;
+        self.sets = self.sets.iter().flat_map(|set| item.iter().map(move |more| set | more)).collect();
+        Ok(())
+    }
+}
+
+fn check_set_count(count: usize) -> Result<()> {
+    if count > limits::GROUPING_SETS {
+        return Err(Error::too_large("there are too many grouping sets", limits::GROUPING_SETS));
+    }
+    Ok(())
+}
+
+impl Binder<'_> {
+    pub(super) fn group_by(&mut self, group_by: &GroupByExpr, outputs: &Outputs, having: bool) -> Result<Grouping> {
+        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
+        refuse(&[(!modifiers.is_empty(), "GROUP BY ... WITH")])?;
+        let mut grouping = Grouping { keys: Vec::new(), sets: vec![KeySet::new()] };
+        let has_items = self.in_clause(Clause::Plain("GROUP BY"), |binder| {
+            let GroupByExpr::Expressions(items, _) = group_by else {
+                binder.group_by_all(outputs, &mut grouping)?;
+                return Ok(!grouping.keys.is_empty());
+            };
+            for item in items {
+                let sets = binder.sets_of(item, outputs, &mut grouping)?;
+                grouping.multiply(&sets)?;
+            }
+            Ok(!items.is_empty())
+        })?;
+        if has_items || having || !self.block.aggregates.is_empty() {
+            self.block.grouped = Some(grouping.keys.iter().flat_map(Expr::symbols).cloned().collect());
+        }
+        Ok(grouping)
+    }
+
+    /// Groups by each item of the select list that reads a column and holds no aggregate.
+    fn group_by_all(&mut self, outputs: &Outputs, grouping: &mut Grouping) -> Result<()> {
+        let columns: HashSet<_> = self.block.scope.symbols().collect();
+        for (_, value) in &outputs.columns {
+            let reads_column = self.block.steps.sources([value]).iter().any(|symbol| columns.contains(symbol));
+            if reads_column && !self.block.has_aggregate(value) {
+                self.block.check_clause(value)?;
+                let key = grouping.key(value.clone());
+                grouping.sets[0].insert(key);
+            }
+        }
+        Ok(())
+    }
+
+    fn sets_of(&mut self, item: &ast::Expr, outputs: &Outputs, grouping: &mut Grouping) -> Result<Vec<KeySet>> {
+        let union = |parts: &mut dyn Iterator<Item = &KeySet>| parts.flatten().copied().collect::<KeySet>();
+        let mut parts = |lists: &[Vec<ast::Expr>]| {
+            lists.iter().map(|list| self.key_set(list, outputs, grouping)).collect::<Result<Vec<_>>>()
+        };
+        Ok(match item {
+            ast::Expr::GroupingSets(lists) => parts(lists)?,
+            ast::Expr::Rollup(lists) => {
+                check_set_count(lists.len())?;
+                let parts = parts(lists)?;
+                (0..=parts.len()).rev().map(|length| union(&mut parts[..length].iter())).collect()
+            }
+            ast::Expr::Cube(lists) => {
+                check_set_count(1 << lists.len().min(20))?;
+                let parts = parts(lists)?;
+                let subset =
+                    |mask: usize| union(&mut (0..parts.len()).filter(|i| mask >> i & 1 == 1).map(|i| &parts[i]));
+                (0..1 << parts.len()).rev().map(subset).collect()
+            }
+            ast::Expr::Tuple(keys) => vec![self.key_set(keys, outputs, grouping)?],
+            key => vec![self.key_set(std::slice::from_ref(key), outputs, grouping)?],
+        })
+    }
+
+    fn key_set(&mut self, keys: &[ast::Expr], outputs: &Outputs, grouping: &mut Grouping) -> Result<KeySet> {
+        keys.iter().map(|key| Ok(grouping.key(self.group_key(key, outputs).at(place::of_expr(key))?))).collect()
+    }
+
+    /// A name is a column before it is an alias.
+    fn group_key(&mut self, key: &ast::Expr, outputs: &Outputs) -> Result<Expr> {
+        let is_column = matches!(key, ast::Expr::Identifier(name)
+            if matches!(self.block.scope.position(None, &name.value), Ok(Some(_))));
+        match outputs.by_number(key)?.or_else(|| outputs.by_name(key).filter(|_| !is_column)) {
+            Some(position) => {
+                let value = &outputs.columns[position].1;
+                self.block.check_clause(value)?;
+                Ok(value.clone())
+            }
+            None => self.expr(key),
+        }
+    }
+
+    /// Groups `input`, and rewrites the expressions that run on the groups to read their keys.
+    pub(super) fn aggregate(&mut self, input: Plan, grouping: Grouping, mut later: Vec<&mut Expr>) -> Result<Plan> {
+        let Grouping { keys, sets } = grouping;
+        let aggregates = std::mem::take(&mut self.block.aggregates);
+        let groupings = std::mem::take(&mut self.block.groupings);
+        let read = keys.iter().chain(aggregates.iter().flat_map(|(_, call)| call.exprs()));
+        let input = self.block.steps.provide(input, read);
+
+        let keys: Vec<_> = keys.into_iter().map(|key| named(key.to_string(), key)).collect();
+        // A constant key stays a constant wherever else it stands.
+        let varies = |key: &Expr| key.symbols().next().is_some() || key.is_volatile();
+        let by_value: HashMap<_, _> = keys.iter().filter(|(_, key)| varies(key)).map(|(s, key)| (key, s)).collect();
+        let mut read_key = |expr: &Expr| by_value.get(expr).map(|symbol| Expr::column(symbol));
+        later.iter_mut().for_each(|expr| expr.replace(&mut read_key));
+        self.block.steps.replace(&mut read_key);
+
+        let read = self.block.steps.sources(later.iter().map(|expr| &**expr));
+        if let Some(loose) = input.output().into_iter().find(|column| read.contains(column)) {
+            let message = format!("\"{}\" must be in GROUP BY or inside an aggregate", loose.name());
+            return Err(Error::invalid(message).at(self.block.mentions.get(&loose).copied().unwrap_or(Span::empty())));
+        }
+        if sets.len() == 1 && groupings.is_empty() {
+            return Ok(input.aggregate(keys, aggregates));
+        }
+        let key_position = |argument: &Expr| {
+            let position = keys.iter().position(|(_, key)| key == argument);
+            position
+                .ok_or_else(|| Error::invalid(format!("grouping() takes keys of GROUP BY, and {argument} is not one")))
+        };
+        let positions = |(symbol, arguments): (Symbol, Vec<Expr>)| {
+            Ok((symbol, arguments.iter().map(key_position).collect::<Result<_>>()?))
+        };
+        let groupings = groupings.into_iter().map(positions).collect::<Result<_>>()?;
+        Ok(GroupingSets { keys, aggregates, groupings }.plan(input, &sets))
+    }
+}
+
+/// Several groupings of one input, as a union over a shared plan.
+struct GroupingSets {
+    keys: Vec<(Symbol, Expr)>,
+    aggregates: Vec<(Symbol, Aggregate)>,
+    /// Calls of `grouping`, with the positions of their keys.
+    groupings: Vec<(Symbol, Vec<usize>)>,
+}
+
+impl GroupingSets {
+    fn plan(self, input: Plan, sets: &[KeySet]) -> Plan {
+        let (id, shared) = (SharedId::fresh(), input.output());
+        let inputs = sets.iter().map(|set| self.one_set(id, &shared, set)).collect();
+        let columns = (self.keys.into_iter().map(|(symbol, _)| symbol))
+            .chain(self.aggregates.into_iter().map(|(symbol, _)| symbol))
+            .chain(self.groupings.into_iter().map(|(symbol, _)| symbol))
+            .collect();
+        Plan::With { id, definition: Box::new(input), input: Box::new(Plan::Union { inputs, columns }) }
+    }
+
+    fn one_set(&self, id: SharedId, shared: &[Symbol], set: &KeySet) -> Plan {
+        let columns: Vec<_> = shared.iter().map(|column| (column.fresh(), column.clone())).collect();
+        let own: HashMap<_, _> = columns.iter().map(|(own, shared)| (shared.clone(), Expr::column(own))).collect();
+        let localise = |expr: &mut Expr| expr.replace(&mut |node| own.get(node.as_column()?).cloned());
+
+        let (mut keys, mut aggregates, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+        for (position, (symbol, key)) in self.keys.iter().enumerate() {
+            if set.contains(&position) {
+                let (symbol, mut key) = (symbol.fresh(), key.clone());
+                localise(&mut key);
+                outputs.push(Expr::column(&symbol));
+                keys.push((symbol, key));
+            } else {
+                outputs.push(Expr::literal(Scalar::null(symbol.data_type())));
+            }
+        }
+        for (symbol, call) in &self.aggregates {
+            let (symbol, mut call) = (symbol.fresh(), call.clone());
+            call.exprs_mut().for_each(localise);
+            outputs.push(Expr::column(&symbol));
+            aggregates.push((symbol, call));
+        }
+        for (symbol, positions) in &self.groupings {
+            debug_assert_eq!(symbol.data_type(), &DataType::Int64);
+            outputs
+                .push(Expr::literal(positions.iter().fold(0, |bits, key| bits << 1 | i64::from(!set.contains(key)))));
+        }
+        let outputs = outputs.into_iter().map(|value| named(value.to_string(), value)).collect();
+        Plan::Reference { id, columns }.aggregate(keys, aggregates).project(outputs)
+    }
+}

@@ -1,0 +1,196 @@
+//! The binder: from a query's tree to a plan.
+//!
+//! Each `SELECT` is a [`Block`]. Its expressions are all bound against the columns of its `FROM`. An aggregate, a
+//! window or a subquery stands in them as a new symbol, and the block remembers how to compute it. The plan is then
+//! stacked clause by clause, and each of those is computed just below the first clause that needs it.
+
+mod access;
+mod constant;
+mod expr;
+mod from;
+mod function;
+mod grouping;
+mod join;
+mod literal;
+mod pivot;
+mod query;
+mod scope;
+mod select;
+mod set_operation;
+mod star;
+mod steps;
+mod subquery;
+mod summarize;
+mod types;
+mod window;
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
+
+use querna_expr::{Aggregate, Expr, Op, Symbol};
+use sqlparser::tokenizer::Span;
+
+pub(crate) use self::from::{plain_name, rename};
+pub(crate) use self::pivot::{Pivot, Unpivot};
+pub use self::scope::with_distinct_names;
+pub(crate) use self::summarize::summarize;
+pub(crate) use self::types::data_type;
+use self::{query::CommonTable, scope::Scope, steps::Steps, window::Over};
+use crate::{Catalog, Error, Parameters, Result, limits};
+
+/// What all binders of one statement share, those of its views included.
+pub(crate) struct Context<'a> {
+    catalog: &'a dyn Catalog,
+    parameters: &'a Parameters,
+    relations: Cell<usize>,
+    copied_nodes: Cell<usize>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(catalog: &'a dyn Catalog, parameters: &'a Parameters) -> Self {
+        Self { catalog, parameters, relations: Cell::new(0), copied_nodes: Cell::new(0) }
+    }
+
+    pub fn binder(&'a self) -> Binder<'a> {
+        let block = Block::default();
+        Binder { context: self, block, enclosing: Vec::new(), common_tables: Vec::new(), views: Vec::new(), depth: 0 }
+    }
+
+    /// Counts one more table, subquery or window.
+    fn count_relation(&self) -> Result<()> {
+        spend(&self.relations, 1, limits::RELATIONS, "the statement has too many tables and subqueries")
+    }
+
+    /// Copies an expression. Copies of copies grow exponentially, so they are counted.
+    fn copy(&self, expr: &Expr) -> Result<Expr> {
+        let what = "the statement's expressions are too large once aliases are expanded";
+        spend(&self.copied_nodes, expr.nodes().count(), limits::COPIED_NODES, what)?;
+        Ok(expr.clone())
+    }
+}
+
+fn spend(spent: &Cell<usize>, amount: usize, limit: usize, what: &str) -> Result<()> {
+    spent.set(spent.get() + amount);
+    if spent.get() > limit { Err(Error::too_large(what, limit)) } else { Ok(()) }
+}
+
+/// Binds one text: a statement or a view.
+pub(crate) struct Binder<'a> {
+    context: &'a Context<'a>,
+    block: Block,
+    /// The blocks around `block`, outermost first.
+    enclosing: Vec<Block>,
+    /// The `WITH` tables in sight, outermost first.
+    common_tables: Vec<CommonTable>,
+    /// The views whose text led here.
+    views: Vec<String>,
+    /// How deep in expressions the binder is.
+    depth: usize,
+}
+
+/// The state of one `SELECT`.
+#[derive(Default)]
+struct Block {
+    scope: Scope,
+    clause: Clause,
+    /// The select list so far, by alias in lower case.
+    aliases: HashMap<String, Expr>,
+    named_windows: HashMap<String, Over>,
+    aggregates: Vec<(Symbol, Aggregate)>,
+    /// Calls of `grouping`, with their arguments.
+    groupings: Vec<(Symbol, Vec<Expr>)>,
+    /// The columns that `GROUP BY` reads, once it is known that the query has groups.
+    grouped: Option<HashSet<Symbol>>,
+    steps: Steps,
+    /// Where each column was first named outside an aggregate.
+    mentions: HashMap<Symbol, Span>,
+}
+
+/// The part of a query that an expression stands in, which decides what it may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Clause {
+    /// Rows one by one, with neither aggregates nor windows. It holds the clause's name.
+    Plain(&'static str),
+    AggregateArgument,
+    Having,
+    WindowArgument,
+    /// The select list, `QUALIFY` and `ORDER BY`.
+    Output,
+}
+
+impl Default for Clause {
+    fn default() -> Self {
+        Self::Plain("FROM")
+    }
+}
+
+impl Clause {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Plain(name) => name,
+            Self::AggregateArgument => "an aggregate's argument",
+            Self::Having => "HAVING",
+            Self::WindowArgument => "a window's definition or argument",
+            Self::Output => "the select list",
+        }
+    }
+
+    fn allow_aggregate(self) -> Result<()> {
+        match self {
+            Self::Having | Self::WindowArgument | Self::Output => Ok(()),
+            _ => Err(Error::invalid(format!("{} cannot hold an aggregate", self.name()))),
+        }
+    }
+
+    fn allow_window(self) -> Result<()> {
+        match self {
+            Self::Output => Ok(()),
+            _ => Err(Error::invalid(format!("{} cannot hold a window function", self.name()))),
+        }
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(crate) fn catalog(&self) -> &'a dyn Catalog {
+        self.context.catalog
+    }
+
+    /// Runs `work` in a new block inside the current one, and gives that block back.
+    fn in_block<T>(&mut self, scope: Scope, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Block)> {
+        self.enclosing.push(std::mem::replace(&mut self.block, Block { scope, ..Block::default() }));
+        let result = work(self);
+        let outer = self.enclosing.pop().unwrap_or_default();
+        let block = std::mem::replace(&mut self.block, outer);
+        Ok((result?, block))
+    }
+
+    fn in_clause<T>(&mut self, clause: Clause, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.block.clause, clause);
+        let result = work(self);
+        self.block.clause = outer;
+        result
+    }
+}
+
+fn not(condition: Expr) -> Expr {
+    Expr::boolean(Op::Not, vec![condition])
+}
+
+fn not_if(negated: bool, condition: Expr) -> Expr {
+    if negated { not(condition) } else { condition }
+}
+
+/// The columns of a projection or the keys of a grouping that pass `symbols` through.
+fn pass(symbols: &[Symbol]) -> Vec<(Symbol, Expr)> {
+    symbols.iter().map(|symbol| (symbol.clone(), Expr::column(symbol))).collect()
+}
+
+/// A column of a projection, under a new symbol.
+pub(crate) fn named(name: impl Into<String>, value: Expr) -> (Symbol, Expr) {
+    (Symbol::new(name, value.data_type.clone()), value)
+}
+
+/// Refuses the first of the clauses that is present.
+fn refuse(clauses: &[(bool, &str)]) -> Result<()> {
+    clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(Error::unsupported(*name)))
+}

@@ -1,0 +1,216 @@
+//! `PIVOT` and `UNPIVOT`.
+
+use std::collections::{HashMap, HashSet};
+
+use arrow::datatypes::DataType;
+use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Symbol};
+use querna_plan::{Plan, SharedId};
+use sqlparser::ast::{self, ExprWithAlias, NullInclusion, PivotValueSource, TableFactor};
+
+use super::scope::Scope;
+use super::{Binder, Clause, function, named, not, types};
+use crate::error::At;
+use crate::syntax::{naming, place};
+use crate::{Error, Result, limits};
+
+/// Turns values into columns.
+pub(crate) struct Pivot<'a> {
+    pub source: &'a TableFactor,
+    /// What gives the new columns, each with its values unless they are to be found in the data.
+    pub on: Vec<(&'a ast::Expr, Option<&'a [ExprWithAlias]>)>,
+    /// What fills the cells: `count(*)` if nothing.
+    pub using: &'a [ExprWithAlias],
+    /// What gives the rows: all other columns if nothing.
+    pub group_by: &'a [ast::Expr],
+}
+
+/// Turns columns into values.
+pub(crate) struct Unpivot<'a> {
+    pub source: &'a TableFactor,
+    pub columns: &'a [ExprWithAlias],
+    pub name: &'a str,
+    pub value: &'a str,
+    pub keep_nulls: bool,
+}
+
+/// The parts of a new column's name, and the conditions for its rows.
+type Heading = (Vec<String>, Vec<Expr>);
+
+impl Binder<'_> {
+    /// The standard's `PIVOT (...)` or `UNPIVOT (...)` after a table.
+    pub(super) fn reshape(&mut self, factor: &TableFactor) -> Result<Plan> {
+        match factor {
+            TableFactor::Pivot {
+                table,
+                aggregate_functions,
+                value_column,
+                value_source: PivotValueSource::List(values),
+                default_on_null: None,
+                ..
+            } if value_column.len() == 1 => {
+                let on = vec![(&value_column[0], Some(&values[..]))];
+                self.pivot(&Pivot { source: table, on, using: aggregate_functions, group_by: &[] })
+            }
+            TableFactor::Unpivot {
+                table, value: ast::Expr::Identifier(value), name, columns, null_inclusion, ..
+            } => {
+                let keep_nulls = *null_inclusion == Some(NullInclusion::IncludeNulls);
+                self.unpivot(&Unpivot { source: table, columns, name: &name.value, value: &value.value, keep_nulls })
+            }
+            _ => Err(Error::unsupported("this form of PIVOT or UNPIVOT")),
+        }
+    }
+
+    pub(crate) fn pivot(&mut self, pivot: &Pivot) -> Result<Plan> {
+        let (input, scope) = self.table_factor(pivot.source)?;
+        Ok(self.in_block(scope, |binder| binder.pivot_rows(input, pivot))?.0)
+    }
+
+    fn pivot_rows(&mut self, input: Plan, pivot: &Pivot) -> Result<Plan> {
+        self.block.clause = Clause::Plain("ON or GROUP BY of a PIVOT");
+        let on = self.exprs(pivot.on.iter().map(|(on, _)| *on))?;
+        let group_by = pivot.group_by.iter().map(|key| Ok(named(self.column_name(key), self.expr(key)?)));
+        let mut keys = group_by.collect::<Result<Vec<_>>>()?;
+        let cells = self.in_clause(Clause::Having, |binder| binder.cells(pivot.using))?;
+        let calls = std::mem::take(&mut self.block.aggregates);
+        if !self.block.steps.is_empty() {
+            return Err(Error::unsupported("a subquery in PIVOT"));
+        }
+        if keys.is_empty() {
+            let read = self.block.steps.sources(on.iter().chain(calls.iter().flat_map(|(_, call)| call.exprs())));
+            keys = unread_columns(&self.block.scope, &read);
+        }
+        let mut headings = vec![Heading::default()];
+        for (key, (written, values)) in on.iter().zip(&pivot.on) {
+            let values = self.pivot_values(&input, key, *values).at(place::of_expr(written))?;
+            headings = multiply(&headings, key, &values)?;
+        }
+
+        let mut columns = super::pass(&keys.iter().map(|(symbol, _)| symbol.clone()).collect::<Vec<_>>());
+        let mut aggregates = Vec::new();
+        for (name_parts, conditions) in headings {
+            let own: HashMap<_, _> = calls.iter().map(|(symbol, _)| (symbol, symbol.fresh())).collect();
+            for (symbol, call) in &calls {
+                let mut call = call.clone();
+                call.filter = Some(Expr::all(call.filter.into_iter().chain(conditions.iter().cloned())));
+                aggregates.push((own[symbol].clone(), call));
+            }
+            for (suffix, cell) in &cells {
+                let mut cell = cell.clone();
+                cell.replace(&mut |node| own.get(node.as_column()?).map(Expr::column));
+                let name: Vec<_> = name_parts.iter().chain(suffix).map(String::as_str).collect();
+                columns.push(named(name.join("_"), cell));
+            }
+        }
+        if columns.is_empty() {
+            return Err(Error::invalid("this PIVOT gives no column"));
+        }
+        Ok(input.aggregate(keys, aggregates).project(columns))
+    }
+
+    /// Each expression of `USING`, with what it adds to the names of its columns.
+    fn cells(&mut self, using: &[ExprWithAlias]) -> Result<Vec<(Option<String>, Expr)>> {
+        if using.is_empty() {
+            return Ok(vec![(None, self.add_aggregate(function::aggregate("count", Vec::new(), false)?)?)]);
+        }
+        let cell = |ExprWithAlias { expr, alias }: &ExprWithAlias| {
+            let value = self.expr(expr)?;
+            let is_aggregate = |symbol| self.block.aggregates.iter().any(|(aggregate, _)| aggregate == symbol);
+            if value.symbols().next().is_none() || !value.symbols().all(is_aggregate) {
+                return Err(Error::invalid("the cells of a PIVOT must be aggregates").at(place::of_expr(expr)));
+            }
+            let suffix = alias.as_ref().map(|alias| alias.value.clone());
+            Ok((suffix.or_else(|| (using.len() > 1).then(|| naming::spell(expr))), value))
+        };
+        using.iter().map(cell).collect()
+    }
+
+    /// The values that become columns, with their names.
+    fn pivot_values(
+        &mut self,
+        input: &Plan,
+        key: &Expr,
+        written: Option<&[ExprWithAlias]>,
+    ) -> Result<Vec<(String, Expr)>> {
+        let mut values = Vec::new();
+        for ExprWithAlias { expr, alias } in written.unwrap_or_default() {
+            let querna_plan::OptionValue::Scalar(value) = self.option_value(expr)? else {
+                return Err(Error::unsupported("a row of values in PIVOT"));
+            };
+            values.push((alias.as_ref().map_or_else(|| text_of(&value), |alias| Ok(alias.value.clone()))?, value));
+        }
+        if written.is_none() {
+            let (symbol, key) = named("value", key.clone());
+            let present = not(Expr::boolean(Op::IsNull, vec![key.clone()]));
+            let keys = vec![SortKey { expr: Expr::column(&symbol), descending: false, nulls_first: false }];
+            let distinct = Box::new(input.clone().filter(vec![present]).aggregate(vec![(symbol, key)], Vec::new()));
+            let plan = Plan::Sort { input: distinct, keys, limit: Some(limits::PIVOT_COLUMNS + 1) };
+            for batch in self.context.catalog.run(plan.with_fresh_symbols())? {
+                let array = batch.columns[0].to_array()?;
+                for value in (0..batch.rows).map(|row| Scalar::at(&array, row)) {
+                    values.push((text_of(&value)?, value));
+                }
+            }
+        }
+        Ok(values.into_iter().map(|(name, value)| (name, Expr::literal(value))).collect())
+    }
+
+    pub(crate) fn unpivot(&mut self, unpivot: &Unpivot) -> Result<Plan> {
+        let (input, scope) = self.table_factor(unpivot.source)?;
+        let (values, block) = self.in_block(scope, |binder| {
+            binder.block.clause = Clause::Plain("UNPIVOT");
+            let value = |ExprWithAlias { expr, alias }: &ExprWithAlias| {
+                let name = alias.as_ref().map_or_else(|| binder.column_name(expr), |alias| alias.value.clone());
+                Ok((name, binder.expr(expr)?))
+            };
+            unpivot.columns.iter().map(value).collect::<Result<Vec<_>>>()
+        })?;
+        if !block.steps.is_empty() {
+            return Err(Error::unsupported("a subquery in UNPIVOT"));
+        }
+        let data_type = types::of_union(values.iter().map(|(_, value)| &value.data_type))?;
+        let mut shared = unread_columns(&block.scope, &block.steps.sources(values.iter().map(|(_, value)| value)));
+        let kept: Vec<_> = shared.iter().map(|(symbol, _)| symbol.clone()).collect();
+        let (id, mut inputs) = (SharedId::fresh(), Vec::new());
+        for (name, value) in values {
+            let (symbol, value) = named(unpivot.value, value.cast(&data_type)?);
+            let columns: Vec<_> = kept.iter().chain([&symbol]).map(|column| (column.fresh(), column.clone())).collect();
+            let mut outputs: Vec<_> = columns.iter().map(|(own, _)| (own.clone(), Expr::column(own))).collect();
+            let present = not(Expr::boolean(Op::IsNull, vec![outputs[kept.len()].1.clone()]));
+            outputs.insert(kept.len(), named(unpivot.name, Expr::literal(name.as_str())));
+            let conditions = if unpivot.keep_nulls { Vec::new() } else { vec![present] };
+            inputs.push(Plan::Reference { id, columns }.filter(conditions).project(outputs));
+            shared.push((symbol, value));
+        }
+        let added = [Symbol::new(unpivot.name, DataType::Utf8View), Symbol::new(unpivot.value, data_type)];
+        let union = Plan::Union { inputs, columns: kept.iter().map(Symbol::fresh).chain(added).collect() };
+        Ok(Plan::With { id, definition: Box::new(input.project(shared)), input: Box::new(union) })
+    }
+}
+
+fn unread_columns(scope: &Scope, read: &HashSet<Symbol>) -> Vec<(Symbol, Expr)> {
+    let unread = scope.visible().filter(|field| !field.value.symbols().any(|symbol| read.contains(symbol)));
+    unread.map(|field| named(&field.name, field.value.clone())).collect()
+}
+
+/// Splits each heading by the values of one more key.
+fn multiply(headings: &[Heading], key: &Expr, values: &[(String, Expr)]) -> Result<Vec<Heading>> {
+    if headings.len() * values.len() > limits::PIVOT_COLUMNS {
+        return Err(Error::too_large("this PIVOT gives too many columns", limits::PIVOT_COLUMNS));
+    }
+    let mut split = Vec::new();
+    for heading in headings {
+        for (name, value) in values {
+            let (mut names, mut conditions) = heading.clone();
+            names.push(name.clone());
+            conditions.push(Expr::compare(Comparison::NotDistinct, key.clone(), value.clone())?);
+            split.push((names, conditions));
+        }
+    }
+    Ok(split)
+}
+
+fn text_of(value: &Scalar) -> Result<String> {
+    let text = Expr::literal(value.clone()).cast(&DataType::Utf8View)?.evaluate_constant()?;
+    Ok(text.as_str().unwrap_or("NULL").to_owned())
+}

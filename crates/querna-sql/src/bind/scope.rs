@@ -1,0 +1,199 @@
+//! The columns that names can refer to, and how a name finds one.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use querna_expr::{Expr, Symbol};
+use querna_plan::Plan;
+use sqlparser::ast::Ident;
+
+use super::{Binder, Block, Clause, Context, named};
+use crate::error::At;
+use crate::{Error, Result};
+
+/// A column of `FROM`.
+#[derive(Clone, Debug)]
+pub(super) struct Field {
+    pub table: Option<Rc<str>>,
+    pub name: String,
+    pub value: Expr,
+    /// Whether it is known only by its table's name, as is a column that `USING` has merged.
+    pub hidden: bool,
+}
+
+impl Field {
+    /// Whether `table.name` or `table.*` reaches this, or with no table a bare name or `*`.
+    pub fn is_in(&self, table: Option<&str>) -> bool {
+        match table {
+            Some(table) => self.table.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(table)),
+            None => !self.hidden,
+        }
+    }
+
+    fn full_name(&self) -> String {
+        self.table.as_ref().map_or_else(|| self.name.clone(), |table| format!("{table}.{}", self.name))
+    }
+}
+
+/// The columns of `FROM`, in the order of `*`.
+#[derive(Debug, Default)]
+pub(super) struct Scope {
+    fields: Vec<Field>,
+    /// Positions in `fields`, by name in lower case.
+    positions: HashMap<String, Vec<usize>>,
+}
+
+impl Scope {
+    pub fn of_table(table: Option<&str>, columns: &[Symbol]) -> Self {
+        let table: Option<Rc<str>> = table.map(Into::into);
+        let field = |(name, symbol)| Field { table: table.clone(), name, value: Expr::column(symbol), hidden: false };
+        distinct_names(columns).into_iter().zip(columns).map(field).collect()
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    pub fn into_fields(self) -> Vec<Field> {
+        self.fields
+    }
+
+    pub fn visible(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| !field.hidden)
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = &Symbol> {
+        self.fields.iter().flat_map(|field| field.value.symbols())
+    }
+
+    pub fn position(&self, table: Option<&str>, name: &str) -> Result<Option<usize>> {
+        let same_name = self.positions.get(&name.to_ascii_lowercase()).into_iter().flatten().copied();
+        let mut matches = same_name.filter(|&position| self.fields[position].is_in(table));
+        match (matches.next(), matches.next()) {
+            (Some(first), Some(second)) => Err(Error::invalid(format!(
+                "\"{name}\" is ambiguous: it could be \"{}\" or \"{}\"",
+                self.fields[first].full_name(),
+                self.fields[second].full_name()
+            ))),
+            (only, _) => Ok(only),
+        }
+    }
+
+    /// The position of a column that must be here.
+    pub fn require(&self, name: &Ident) -> Result<usize> {
+        let unknown = || Error::unknown("column", &name.value, self.visible().map(|field| &field.name));
+        self.position(None, &name.value).and_then(|found| found.ok_or_else(unknown)).at(name.span)
+    }
+}
+
+impl Extend<Field> for Scope {
+    fn extend<T: IntoIterator<Item = Field>>(&mut self, fields: T) {
+        for field in fields {
+            self.positions.entry(field.name.to_ascii_lowercase()).or_default().push(self.fields.len());
+            self.fields.push(field);
+        }
+    }
+}
+
+impl FromIterator<Field> for Scope {
+    fn from_iter<T: IntoIterator<Item = Field>>(fields: T) -> Self {
+        let mut scope = Self::default();
+        scope.extend(fields);
+        scope
+    }
+}
+
+/// The columns' names, with repeats numbered: `a`, `a_1`, `a_2`.
+fn distinct_names(columns: &[Symbol]) -> Vec<String> {
+    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
+    let distinct = |column: &Symbol| {
+        let mut name = column.name().to_owned();
+        while !taken.insert(name.to_ascii_lowercase()) {
+            let repeat = repeats.entry(column.name().to_ascii_lowercase()).and_modify(|n| *n += 1).or_insert(1_usize);
+            name = format!("{}_{repeat}", column.name());
+        }
+        name
+    };
+    columns.iter().map(distinct).collect()
+}
+
+/// Numbers the columns whose names repeat, as a table or a file needs.
+pub fn with_distinct_names(plan: Plan) -> Plan {
+    let columns = plan.output();
+    let names = distinct_names(&columns);
+    if columns.iter().zip(&names).all(|(column, name)| column.name() == name) {
+        return plan;
+    }
+    plan.project(names.into_iter().zip(&columns).map(|(name, column)| named(name, Expr::column(column))).collect())
+}
+
+impl Block {
+    /// A column comes before an alias, unless grouping has taken the column out of reach.
+    fn resolve(&mut self, context: &Context, table: Option<&str>, name: &Ident) -> Result<Option<Expr>> {
+        let column = self.scope.position(table, &name.value)?.map(|position| &self.scope.fields[position].value);
+        let per_group = self.clause.allow_aggregate().is_ok();
+        let out_of_reach = |column: &Expr| {
+            per_group && self.grouped.as_ref().is_some_and(|keys| column.symbols().any(|symbol| !keys.contains(symbol)))
+        };
+        if table.is_none()
+            && column.is_none_or(out_of_reach)
+            && let Some(value) = self.aliases.get(&name.value.to_ascii_lowercase())
+        {
+            if value.is_volatile() {
+                return Err(Error::unsupported(format!("reusing \"{}\", which differs at each call,", name.value)));
+            }
+            self.check_clause(value)?;
+            return context.copy(value).map(Some);
+        }
+        for symbol in column.iter().filter(|_| per_group).flat_map(|column| column.symbols()) {
+            self.mentions.entry(symbol.clone()).or_insert(name.span);
+        }
+        Ok(column.cloned())
+    }
+
+    /// Fails if an item of the select list holds what the current clause may not.
+    pub fn check_clause(&self, value: &Expr) -> Result<()> {
+        if self.clause != Clause::Output {
+            if self.steps.has_window(value) {
+                self.clause.allow_window()?;
+            }
+            if self.has_aggregate(value) {
+                self.clause.allow_aggregate()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_aggregate(&self, value: &Expr) -> bool {
+        let read = self.steps.sources([value]);
+        self.aggregates.iter().any(|(symbol, _)| read.contains(symbol))
+            || self.groupings.iter().any(|(symbol, _)| read.contains(symbol))
+    }
+}
+
+impl Binder<'_> {
+    /// Looks for a column in this block, then in those around it.
+    pub(super) fn find_column(&mut self, table: Option<&str>, name: &Ident) -> Result<Option<Expr>> {
+        for block in std::iter::once(&mut self.block).chain(self.enclosing.iter_mut().rev()) {
+            if let Some(value) = block.resolve(self.context, table, name).at(name.span)? {
+                return Ok(Some(value));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn unknown_column(&self, table: Option<&Ident>, name: &Ident) -> Error {
+        let fields = || self.enclosing.iter().chain([&self.block]).flat_map(|block| &block.scope.fields);
+        let in_table = |field: &&Field| field.is_in(table.map(|table| table.value.as_str()));
+        match table {
+            Some(table) if !fields().any(|field| in_table(&field)) => {
+                Error::unknown("table in FROM named", &table.value, fields().filter_map(|field| field.table.as_deref()))
+                    .at(table.span)
+            }
+            _ => {
+                let names = fields().filter(in_table).map(|field| &field.name).chain(self.block.aliases.keys());
+                Error::unknown("column", &name.value, names).at(name.span)
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Subqueries in expressions, each of which becomes a join.
+
+use arrow::datatypes::DataType;
+use querna_expr::{Comparison, Expr, Symbol};
+use querna_plan::JoinKind;
+use sqlparser::ast;
+
+use super::Binder;
+use crate::{Error, Result};
+
+impl Binder<'_> {
+    pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Expr> {
+        let plan = self.query(query)?;
+        match &plan.output()[..] {
+            [column] => self.join_step(column.clone(), JoinKind::Single, plan),
+            columns => Err(wrong_width(columns.len(), 1)),
+        }
+    }
+
+    pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Expr> {
+        let (plan, mark) = (self.query(query)?, Symbol::new("exists", DataType::Boolean));
+        self.join_step(mark.clone(), JoinKind::Mark { mark, test: None }, plan)
+    }
+
+    /// `left op ANY (query)`, where `left` may be a row. `ALL` is the negation of `ANY` with the opposite comparison.
+    pub(super) fn any(&mut self, left: &ast::Expr, comparison: Comparison, query: &ast::Query) -> Result<Expr> {
+        let values = match left {
+            ast::Expr::Tuple(items) => self.exprs(items)?,
+            value => vec![self.expr(value)?],
+        };
+        let values = values.into_iter().map(|value| self.stable(value)).collect::<Result<Vec<_>>>()?;
+        let plan = self.query(query)?;
+        let columns = plan.output();
+        if columns.len() != values.len() {
+            return Err(wrong_width(columns.len(), values.len()));
+        }
+        let compare = |(value, column)| Expr::compare(comparison, value, Expr::column(column));
+        let tests = values.into_iter().zip(&columns).map(compare).collect::<Result<Vec<_>, _>>()?;
+        let test = match comparison {
+            Comparison::NotEqual => Expr::any(tests),
+            _ if comparison == Comparison::Equal || tests.len() == 1 => Expr::all(tests),
+            _ => return Err(Error::unsupported("ordering rows of several columns against a subquery")),
+        };
+        let mark = Symbol::new("any", DataType::Boolean);
+        self.join_step(mark.clone(), JoinKind::Mark { mark, test: Some(test) }, plan)
+    }
+}
+
+fn wrong_width(given: usize, expected: usize) -> Error {
+    Error::invalid(format!("the subquery gives {given} columns, and must give {expected}"))
+}

@@ -1,0 +1,213 @@
+//! Window functions, their windows and their frames.
+
+use arrow::datatypes::DataType;
+use querna_expr::{Comparison, Expr, SortKey, Symbol, types};
+use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
+use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
+
+use super::function::{Call, is_aggregate};
+use super::{Binder, Clause, literal};
+use crate::error::At;
+use crate::syntax::place;
+use crate::{Error, Result};
+
+/// The functions that exist only over a window.
+pub(super) const NAMES: [&str; 12] = [
+    "row_number",
+    "rank",
+    "dense_rank",
+    "rank_dense",
+    "percent_rank",
+    "cume_dist",
+    "ntile",
+    "lag",
+    "lead",
+    "first_value",
+    "last_value",
+    "nth_value",
+];
+
+/// From the partition's start to the current row's last peer.
+const DEFAULT_FRAME: Frame = Frame { unit: FrameUnit::Range, start: FrameBound::Unbounded, end: FrameBound::Current };
+
+/// What follows `OVER`.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Over {
+    pub partition: Vec<Expr>,
+    pub order: Vec<SortKey>,
+    pub frame: Option<Frame>,
+}
+
+/// Numbers the rows of each partition, and gives the number's column.
+pub(super) fn with_row_number(input: Plan, partition: Vec<Expr>, order: Vec<SortKey>) -> (Plan, Expr) {
+    let number = Symbol::new("row_number", DataType::Int64);
+    let call = WindowCall { function: WindowFunction::RowNumber, args: Vec::new(), frame: DEFAULT_FRAME };
+    let window = Window { input, partition, order, calls: vec![(number.clone(), call)], first_rows: None };
+    (Plan::Window(Box::new(window)), Expr::column(&number))
+}
+
+/// A function of [`NAMES`], and its arguments in the types that it takes.
+pub(super) fn window_function(name: &str, args: Vec<Expr>) -> Result<(WindowFunction, Vec<Expr>)> {
+    use WindowFunction::*;
+    let count = |count: &Expr| count.clone().cast(&DataType::Int64);
+    Ok(match (name, &args[..]) {
+        ("row_number", []) => (RowNumber, args),
+        ("rank", []) => (Rank, args),
+        ("dense_rank" | "rank_dense", []) => (DenseRank, args),
+        ("percent_rank", []) => (PercentRank, args),
+        ("cume_dist", []) => (CumeDist, args),
+        ("ntile", [buckets]) => (Ntile, vec![count(buckets)?]),
+        ("first_value", [_]) => (FirstValue, args),
+        ("last_value", [_]) => (LastValue, args),
+        ("nth_value", [value, n]) => (NthValue, vec![value.clone(), count(n)?]),
+        ("lag" | "lead", [value, rest @ ..]) if rest.len() <= 2 => {
+            let offset = rest.first().map_or(Ok(Expr::literal(1_i64)), count)?;
+            let default = rest.get(1).cloned().unwrap_or_else(literal::null);
+            let data_type = if value.data_type.is_null() { &default.data_type } else { &value.data_type }.clone();
+            let args = vec![value.clone().cast(&data_type)?, offset, default.cast(&data_type)?];
+            (if name == "lag" { Lag } else { Lead }, args)
+        }
+        _ if NAMES.contains(&name) => {
+            return Err(Error::invalid(format!("{name} does not take {} arguments", args.len())));
+        }
+        _ => {
+            let aggregates = querna_expr::function_names().filter(|name| is_aggregate(name));
+            return Err(Error::unknown("window function or aggregate", name, aggregates.chain(NAMES)));
+        }
+    })
+}
+
+impl Binder<'_> {
+    pub(super) fn define_windows(&mut self, definitions: &[ast::NamedWindowDefinition]) -> Result<()> {
+        for ast::NamedWindowDefinition(name, definition) in definitions {
+            let over = self.in_clause(Clause::WindowArgument, |binder| match definition {
+                NamedWindowExpr::NamedWindow(other) => binder.named_window(other),
+                NamedWindowExpr::WindowSpec(spec) => binder.over(spec),
+            });
+            if self.block.named_windows.insert(name.value.to_ascii_lowercase(), over.at(name.span)?).is_some() {
+                return Err(Error::invalid(format!("the window \"{}\" is defined twice", name.value)).at(name.span));
+            }
+        }
+        Ok(())
+    }
+
+    fn named_window(&self, name: &ast::Ident) -> Result<Over> {
+        let windows = &self.block.named_windows;
+        let unknown = || Error::unknown("window", &name.value, windows.keys()).at(name.span);
+        windows.get(&name.value.to_ascii_lowercase()).cloned().ok_or_else(unknown)
+    }
+
+    pub(super) fn window(&mut self, call: &Call, window: &WindowType) -> Result<Expr> {
+        self.block.clause.allow_window()?;
+        let ((function, args), over) = self.in_clause(Clause::WindowArgument, |binder| {
+            let function = if is_aggregate(&call.name) {
+                (WindowFunction::Aggregate(Box::new(binder.aggregate_call(call)?)), Vec::new())
+            } else {
+                call.require_plain()?;
+                window_function(&call.name, binder.exprs(call.arguments.iter().copied())?)?
+            };
+            let over = match window {
+                WindowType::NamedWindow(name) => binder.named_window(name)?,
+                WindowType::WindowSpec(spec) => binder.over(spec)?,
+            };
+            Ok((function, over))
+        })?;
+        self.add_window(&call.name, function, args, over)
+    }
+
+    pub(super) fn add_window(
+        &mut self,
+        name: &str,
+        function: WindowFunction,
+        args: Vec<Expr>,
+        over: Over,
+    ) -> Result<Expr> {
+        use WindowFunction::*;
+        let data_type = match &function {
+            RowNumber | Rank | DenseRank | Ntile => DataType::Int64,
+            PercentRank | CumeDist => DataType::Float64,
+            Lag | Lead | FirstValue | LastValue | NthValue => args[0].data_type.clone(),
+            Aggregate(aggregate) => aggregate.data_type.clone(),
+        };
+        let call = WindowCall { function, args, frame: over.frame.unwrap_or(DEFAULT_FRAME) };
+        self.window_step(Symbol::new(name, data_type), call, over.partition, over.order)
+    }
+
+    /// A window may add an order and a frame to a named one.
+    fn over(&mut self, spec: &ast::WindowSpec) -> Result<Over> {
+        let mut over = Over::default();
+        if let Some(name) = &spec.window_name {
+            over = self.named_window(name)?;
+            let reorders = !over.order.is_empty() && !spec.order_by.is_empty();
+            if !spec.partition_by.is_empty() || reorders || over.frame.is_some() {
+                let message =
+                    format!("a window built on \"{}\" cannot replace its clauses or copy its frame", name.value);
+                return Err(Error::invalid(message).at(name.span));
+            }
+        }
+        over.partition.extend(self.exprs(&spec.partition_by)?);
+        over.order.extend(self.sort_keys(&spec.order_by)?);
+        over.frame = spec.window_frame.as_ref().map(|frame| self.frame(frame, &mut over.order)).transpose()?;
+        Ok(over)
+    }
+
+    fn frame(&mut self, frame: &ast::WindowFrame, order: &mut [SortKey]) -> Result<Frame> {
+        use WindowFrameBound::*;
+        let (start, end) = (&frame.start_bound, frame.end_bound.as_ref().unwrap_or(&CurrentRow));
+        if matches!(start, Following(None)) || matches!(end, Preceding(None)) {
+            return Err(Error::invalid("a frame cannot start at UNBOUNDED FOLLOWING or end at UNBOUNDED PRECEDING"));
+        }
+        let unit = match frame.units {
+            WindowFrameUnits::Rows => FrameUnit::Rows,
+            WindowFrameUnits::Range => FrameUnit::Range,
+            WindowFrameUnits::Groups => return Err(Error::unsupported("a GROUPS frame")),
+        };
+        let mut bound = |bound: &WindowFrameBound| match bound {
+            CurrentRow => Ok(FrameBound::Current),
+            Preceding(None) | Following(None) => Ok(FrameBound::Unbounded),
+            Preceding(Some(distance)) | Following(Some(distance)) => {
+                let at = |distance| bound_at(unit, distance, matches!(bound, Preceding(_)), order);
+                self.expr(distance).and_then(at).map(FrameBound::At).at(place::of_expr(distance))
+            }
+        };
+        let mut frame = Frame { unit, start: bound(start)?, end: bound(end)? };
+        if let (FrameUnit::Range, [key]) = (unit, order) {
+            widen(&mut key.expr, &mut frame)?;
+        }
+        Ok(frame)
+    }
+}
+
+/// What [`FrameBound::At`] holds for a bound at this distance from the current row.
+fn bound_at(unit: FrameUnit, distance: Expr, preceding: bool, order: &[SortKey]) -> Result<Expr> {
+    if unit == FrameUnit::Rows {
+        let distance = distance.cast(&DataType::Int64)?;
+        return Ok(if preceding { Expr::call("-", vec![distance])? } else { distance });
+    }
+    let [key] = order else {
+        return Err(Error::invalid("a RANGE frame with a distance needs exactly one ORDER BY key"));
+    };
+    let zero = if distance.data_type == types::INTERVAL { "0 days" } else { "0" };
+    let negative = Expr::compare(Comparison::Less, distance.clone(), Expr::literal(zero))?.evaluate_constant();
+    if negative.is_ok_and(|negative| negative.as_bool() == Some(true)) {
+        return Err(Error::invalid("a RANGE frame's distance cannot be negative"));
+    }
+    // A bound may lie outside the range of a narrow key.
+    let is_narrow = key.expr.data_type.is_integer() && key.expr.data_type.primitive_width() < Some(8);
+    let value = if is_narrow { key.expr.clone().cast(&DataType::Int64)? } else { key.expr.clone() };
+    Ok(Expr::call(if preceding != key.descending { "-" } else { "+" }, vec![value, distance])?)
+}
+
+/// Casts the key and its bounds to one type, which keeps the order: a date minus six hours is a timestamp.
+fn widen(key: &mut Expr, frame: &mut Frame) -> Result<()> {
+    let mut values = vec![key];
+    values.extend([&mut frame.start, &mut frame.end].into_iter().filter_map(|bound| match bound {
+        FrameBound::At(value) => Some(value),
+        _ => None,
+    }));
+    let data_type = super::types::of_union(values.iter().map(|value| &value.data_type))?;
+    for value in values {
+        *value = value.clone().cast(&data_type)?;
+    }
+    Ok(())
+}

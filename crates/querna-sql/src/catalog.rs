@@ -1,0 +1,46 @@
+//! What the binder asks of the session around it.
+
+use std::sync::Arc;
+
+use querna_expr::{Batch, Scalar};
+use querna_plan::{OptionValue, Options, Plan};
+
+use crate::Result;
+
+/// The tables and table functions that a statement can name. Names are case-insensitive.
+pub trait Catalog {
+    /// The table or view of this name.
+    fn table(&self, name: &str) -> Option<Table>;
+
+    /// The names of all tables and views, in order.
+    fn table_names(&self) -> Vec<String>;
+
+    /// Reads the file that stands where a table's name should, if its extension names a format.
+    fn file(&self, path: &str) -> Option<Result<Plan>>;
+
+    /// Calls a table function, whose name is in lower case.
+    fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> Result<Plan>;
+
+    /// Runs a query whose answer decides the shape of another, such as the columns of a `PIVOT`.
+    fn run(&self, plan: Plan) -> Result<Vec<Batch>>;
+}
+
+/// What a name in the catalog stands for.
+#[derive(Clone, Debug)]
+pub enum Table {
+    /// A plan with symbols of its own.
+    Plan(Plan),
+    /// A query that is bound anew at each use.
+    View(Arc<View>),
+}
+
+/// A stored query.
+#[derive(Debug)]
+pub struct View {
+    pub(crate) sql: String,
+    /// New names for the first columns.
+    pub(crate) columns: Vec<String>,
+}
+
+/// The values of a statement's parameters, by name. `?` and `$1` have the names `1`, `2` and so on.
+pub type Parameters = [(String, Scalar)];

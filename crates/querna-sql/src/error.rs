@@ -1,0 +1,137 @@
+//! Mistakes in a statement, and where they stand.
+
+use std::ops::Range;
+
+use sqlparser::parser::ParserError;
+use sqlparser::tokenizer::{Location, Span};
+
+/// A result whose error is this crate's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure to parse or bind a statement.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Error {
+    cause: Box<Cause>,
+    span: Option<Span>,
+}
+
+/// What went wrong.
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    /// The text is not SQL.
+    #[error("syntax error: {0}")]
+    Syntax(String),
+    /// The statement names something that does not exist, or breaks a rule of SQL.
+    #[error("{0}")]
+    Invalid(String),
+    /// The statement is past one of the [limits](crate::limits).
+    #[error("{0}")]
+    TooLarge(String),
+    /// Typing an expression or opening a table failed.
+    #[error(transparent)]
+    Plan(querna_plan::Error),
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Cause::Invalid(message.into()).into()
+    }
+
+    pub(crate) fn unsupported(what: impl Into<String>) -> Self {
+        querna_plan::Error::unsupported(what).into()
+    }
+
+    pub(crate) fn too_large(what: &str, limit: usize) -> Self {
+        Cause::TooLarge(format!("{what}: the limit is {limit}")).into()
+    }
+
+    /// Says that there is no such `kind` of thing, and suggests the nearest of the `known` names.
+    pub fn unknown(kind: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let wanted = name.to_lowercase();
+        let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&wanted, &known.to_lowercase());
+        let scored = known.into_iter().map(|known| (likeness(known.as_ref()), known.as_ref().to_owned()));
+        let nearest = scored.filter(|(score, _)| *score >= 0.4).max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
+        let hint = nearest.map(|(_, nearest)| format!("; did you mean \"{nearest}\"?")).unwrap_or_default();
+        Self::invalid(format!("there is no {kind} \"{name}\"{hint}"))
+    }
+
+    /// Sets the place, unless a more exact one is known.
+    pub(crate) fn at(self, span: Span) -> Self {
+        self.or_at(|| span)
+    }
+
+    /// Like [`at`](Self::at), for a place that costs something to find.
+    pub(crate) fn or_at(mut self, span: impl FnOnce() -> Span) -> Self {
+        self.span = self.span.or_else(|| Some(span()).filter(|span| span.start.line > 0));
+        self
+    }
+
+    /// Forgets a place that lies in another text, such as a view's.
+    pub(crate) fn elsewhere(self) -> Self {
+        Self { span: None, ..self }
+    }
+
+    /// The bytes of the statement's text that the error is about.
+    pub fn place(&self, sql: &str) -> Option<Range<usize>> {
+        self.span.map(|span| byte_offset(sql, span.start)..byte_offset(sql, span.end.max(span.start)))
+    }
+
+    /// What went wrong.
+    pub fn into_cause(self) -> Cause {
+        *self.cause
+    }
+}
+
+/// The parser counts lines and characters from one.
+pub(crate) fn byte_offset(sql: &str, location: Location) -> usize {
+    let lines = sql.split_inclusive('\n').take((location.line as usize).saturating_sub(1));
+    let start: usize = lines.map(str::len).sum();
+    let column = sql[start..].char_indices().nth((location.column as usize).saturating_sub(1));
+    column.map_or(sql.len(), |(offset, _)| start + offset)
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self { cause: Box::new(cause), span: None }
+    }
+}
+
+impl From<querna_plan::Error> for Error {
+    fn from(error: querna_plan::Error) -> Self {
+        Cause::Plan(error).into()
+    }
+}
+
+impl From<querna_expr::Error> for Error {
+    fn from(error: querna_expr::Error) -> Self {
+        Cause::Plan(error.into()).into()
+    }
+}
+
+impl From<ParserError> for Error {
+    fn from(error: ParserError) -> Self {
+        let (ParserError::TokenizerError(text) | ParserError::ParserError(text)) = error else {
+            return Self::too_large("the statement is nested too deeply", crate::limits::NESTING);
+        };
+        // The parser gives the place only as the end of its message.
+        let located = text.rsplit_once(" at Line: ").and_then(|(message, place)| {
+            let (line, column) = place.split_once(", Column: ")?;
+            Some((message, Location::new(line.parse().ok()?, column.parse().ok()?)))
+        });
+        let (message, location) = located.unwrap_or((&text, Location::empty()));
+        let message = message.replacen("Expected: ", "expected ", 1).replacen(", found: ", ", found ", 1);
+        Self::from(Cause::Syntax(message.replace("found EOF", "found the end"))).at(Span::new(location, location))
+    }
+}
+
+/// Gives a place to the error of a result.
+pub(crate) trait At<T> {
+    fn at(self, span: Span) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> At<T> for Result<T, E> {
+    fn at(self, span: Span) -> Result<T> {
+        self.map_err(|error| error.into().at(span))
+    }
+}
