@@ -42,3 +42,9 @@ impl From<arrow::error::ArrowError> for Error {
         Self::Expr(error.into())
     }
 }
+
+impl From<querna_kernels::Error> for Error {
+    fn from(error: querna_kernels::Error) -> Self {
+        Self::Expr(error.into())
+    }
+}

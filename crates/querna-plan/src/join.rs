@@ -58,6 +58,21 @@ impl JoinKind {
         !matches!(self, Self::RightSemi | Self::RightAnti)
     }
 
+    /// The kind that gives the same rows with the sides swapped, if there is one.
+    pub(crate) fn mirrored(&self) -> Option<Self> {
+        Some(match self {
+            Self::Inner => Self::Inner,
+            Self::Full => Self::Full,
+            Self::Left => Self::Right,
+            Self::Right => Self::Left,
+            Self::Semi => Self::RightSemi,
+            Self::RightSemi => Self::Semi,
+            Self::Anti => Self::RightAnti,
+            Self::RightAnti => Self::Anti,
+            Self::Single | Self::Mark { .. } => return None,
+        })
+    }
+
     /// Whether the right side's columns come out.
     pub fn outputs_right(&self) -> bool {
         !matches!(self, Self::Semi | Self::Anti | Self::Mark { .. })
@@ -92,6 +107,17 @@ impl JoinKey {
 }
 
 impl Join {
+    pub(crate) fn output(&self) -> Vec<Symbol> {
+        let mut output = if self.kind.outputs_left() { self.left.output() } else { Vec::new() };
+        if self.kind.outputs_right() {
+            output.extend(self.right.output());
+        }
+        if let JoinKind::Mark { mark, .. } = &self.kind {
+            output.push(mark.clone());
+        }
+        output
+    }
+
     /// The conditions, as keys and the rest.
     pub fn split_conditions(&self) -> (Vec<JoinKey>, Vec<Expr>) {
         let (left, right) = (self.left.output(), self.right.output());

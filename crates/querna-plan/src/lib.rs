@@ -2,17 +2,26 @@
 //!
 //! This crate knows nothing of SQL text, file formats or threads.
 
+mod describe;
 mod error;
+mod facts;
 mod join;
+mod options;
 mod plan;
+mod prepare;
 mod sink;
 mod source;
 mod statistics;
+mod unnest;
+mod walk;
 mod window;
 
 pub use error::{Error, Result};
+pub use facts::{column_statistics, estimated_rows, expr_statistics};
 pub use join::{Join, JoinKey, JoinKind};
+pub use options::{OptionValue, Options};
 pub use plan::{Plan, Scan, SharedId};
+pub use prepare::prepare;
 pub use sink::{Serial, Sink, Workers};
 pub use source::{Cursor, Pieces, ScanRequest, Source, Span};
 pub use statistics::ColumnStatistics;

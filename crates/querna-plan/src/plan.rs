@@ -161,16 +161,7 @@ impl Plan {
             Self::Reference { columns, .. } => defined(columns),
             Self::Aggregate { keys, aggregates, .. } => [defined(keys), defined(aggregates)].concat(),
             Self::Window(window) => [window.input.output(), defined(&window.calls)].concat(),
-            Self::Join(join) => {
-                let mut output = if join.kind.outputs_left() { join.left.output() } else { Vec::new() };
-                if join.kind.outputs_right() {
-                    output.extend(join.right.output());
-                }
-                if let JoinKind::Mark { mark, .. } = &join.kind {
-                    output.push(mark.clone());
-                }
-                output
-            }
+            Self::Join(join) => join.output(),
         }
     }
 

@@ -1,0 +1,152 @@
+//! Arithmetic on ranges of stored integers.
+
+use std::ops::RangeInclusive;
+
+use arrow::datatypes::{DataType, TimeUnit};
+use querna_expr::{Expr, Op, with_integer_storage};
+
+pub(crate) type Range = RangeInclusive<i128>;
+
+/// Every stored integer that a type allows.
+pub(crate) fn of_type(data_type: &DataType) -> Option<Range> {
+    match data_type {
+        DataType::Decimal64(digits, _) | DataType::Decimal128(digits, _) => {
+            let most = 10_i128.checked_pow(u32::from(*digits))? - 1;
+            Some(-most..=most)
+        }
+        _ => with_integer_storage!(data_type, T => Some(widen(T::MIN, T::MAX)), _ => None),
+    }
+}
+
+fn widen<T: Into<i128>>(low: T, high: T) -> Range {
+    low.into()..=high.into()
+}
+
+/// The digits after the point, for integers and decimals.
+pub(crate) fn scale(data_type: &DataType) -> Option<i32> {
+    match data_type {
+        DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => Some(i32::from(*scale)),
+        _ => data_type.is_integer().then_some(0),
+    }
+}
+
+/// How many integers a range holds.
+pub(crate) fn width(range: &Range) -> f64 {
+    range.end().abs_diff(*range.start()) as f64 + 1.0
+}
+
+pub(crate) fn contains(outer: &Range, inner: &Range) -> bool {
+    outer.start() <= inner.start() && inner.end() <= outer.end()
+}
+
+pub(crate) fn hull(a: &Range, b: &Range) -> Range {
+    *a.start().min(b.start())..=*a.end().max(b.end())
+}
+
+/// The part of `range` within `limits`. Where there is none there are no values either, so any one integer will do.
+pub(crate) fn clamp(range: &Range, limits: &Range) -> Range {
+    let inside = |value: &i128| *value.min(limits.end()).max(limits.start());
+    inside(range.start())..=inside(range.end()).max(inside(range.start()))
+}
+
+/// Bounds on what an operation gives for arguments within `args`, before any check that the result fits its type.
+pub(crate) fn of_operation(expr: &Expr, args: &[Option<Range>]) -> Option<Range> {
+    let from = &expr.args.first()?.data_type;
+    match (&expr.op, args) {
+        (Op::Cast { .. }, [Some(a)]) => cast(a, from, &expr.data_type),
+        (Op::Call(function), [Some(a)]) if scale(from).is_some() && *from == expr.data_type => match function.name() {
+            "-" => Some(a.end().checked_neg()?..=a.start().checked_neg()?),
+            "abs" => Some(0..=a.start().checked_abs()?.max(*a.end())),
+            _ => None,
+        },
+        (Op::Call(function), [a]) if expr.data_type.is_integer() => date_part(function.name(), from, a.as_ref()),
+        (Op::Call(function), [a, Some(b)]) => arithmetic(function.name(), expr, a.as_ref(), b),
+        _ => None,
+    }
+}
+
+fn cast(range: &Range, from: &DataType, to: &DataType) -> Option<Range> {
+    if let (DataType::Timestamp(..), DataType::Date32) = (from, to) {
+        return days(range, from);
+    }
+    let gained = scale(to)? - scale(from)?;
+    let factor = 10_i128.checked_pow(gained.unsigned_abs())?;
+    if gained >= 0 {
+        Some(range.start().checked_mul(factor)?..=range.end().checked_mul(factor)?)
+    } else {
+        Some(range.start() / factor - 1..=range.end() / factor + 1)
+    }
+}
+
+fn arithmetic(operator: &str, expr: &Expr, a: Option<&Range>, b: &Range) -> Option<Range> {
+    let unit = |data_type: &DataType| if *data_type == DataType::Date32 { Some(0) } else { scale(data_type) };
+    let (left, right, result) =
+        (unit(&expr.args[0].data_type)?, unit(&expr.args[1].data_type)?, unit(&expr.data_type)?);
+    let same_unit = left == result && right == result;
+    if operator == "%" && same_unit {
+        let most = (b.start().checked_abs()?.max(*b.end()) - 1).max(0);
+        return Some(if a.is_some_and(|a| *a.start() >= 0) { 0..=most } else { -most..=most });
+    }
+    let a = a?;
+    let corners = |apply: fn(i128, i128) -> Option<i128>| {
+        let pairs = [(a.start(), b.start()), (a.start(), b.end()), (a.end(), b.start()), (a.end(), b.end())];
+        let [p, q, r, s] = pairs.map(|(a, b)| apply(*a, *b));
+        let values = [p?, q?, r?, s?];
+        Some(*values.iter().min()?..=*values.iter().max()?)
+    };
+    match operator {
+        "+" if same_unit => corners(i128::checked_add),
+        "-" if same_unit => corners(i128::checked_sub),
+        "*" if left + right == result => corners(i128::checked_mul),
+        "//" if same_unit && expr.data_type.is_integer() && *b.start() > 0 => corners(i128::checked_div),
+        _ => None,
+    }
+}
+
+fn date_part(part: &str, from: &DataType, range: Option<&Range>) -> Option<Range> {
+    if !matches!(from, DataType::Date32 | DataType::Timestamp(..)) {
+        return None;
+    }
+    match part {
+        "year" => days(range?, from).map(|days| year(*days.start())..=year(*days.end())),
+        "quarter" => Some(1..=4),
+        "month" => Some(1..=12),
+        "week" => Some(1..=53),
+        "day" => Some(1..=31),
+        "dayofweek" | "isodow" => Some(0..=7),
+        "dayofyear" => Some(1..=366),
+        "hour" => Some(0..=24),
+        "minute" | "second" => Some(0..=59),
+        _ => None,
+    }
+}
+
+/// The days since 1970 that dates or timestamps fall on, unless they may be infinite.
+pub(crate) fn days(range: &Range, data_type: &DataType) -> Option<Range> {
+    let all = of_type(data_type)?;
+    if !contains(&(all.start() + 2..=all.end() - 1), range) {
+        return None;
+    }
+    let DataType::Timestamp(unit, zone) = data_type else {
+        return (*data_type == DataType::Date32).then(|| range.clone());
+    };
+    let per_day = 86_400
+        * match unit {
+            TimeUnit::Second => 1,
+            TimeUnit::Millisecond => 1_000,
+            TimeUnit::Microsecond => 1_000_000,
+            TimeUnit::Nanosecond => 1_000_000_000,
+        };
+    let slack = i128::from(zone.is_some());
+    Some(range.start().div_euclid(per_day) - slack..=range.end().div_euclid(per_day) + slack)
+}
+
+/// The Gregorian year of a day since 1970.
+fn year(day: i128) -> i128 {
+    let first_day = |year: i128| {
+        let past = year - 1;
+        past * 365 + past.div_euclid(4) - past.div_euclid(100) + past.div_euclid(400) - 719_162
+    };
+    let guess = 1970 + (day * 400).div_euclid(146_097);
+    guess + i128::from(day >= first_day(guess + 1)) - i128::from(day < first_day(guess))
+}

@@ -1,0 +1,49 @@
+//! What holds of the rows of an aggregation.
+
+use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
+
+use super::Facts;
+use crate::ColumnStatistics;
+
+pub(super) fn derive(input: &Facts, keys: &[(Symbol, Expr)], aggregates: &[(Symbol, Aggregate)]) -> Facts {
+    let mut facts = input.project(keys);
+    facts.rows = input.groups(keys.iter().map(|(_, key)| key));
+    match keys {
+        [(key, _)] => facts.columns.get_mut(key).into_iter().for_each(|column| column.statistics.unique = true),
+        _ => facts.keys.push(keys.iter().map(|(symbol, _)| symbol.clone()).collect()),
+    }
+    for (symbol, call) in aggregates {
+        facts.define(symbol, result(call, input, !keys.is_empty()));
+    }
+    facts
+}
+
+impl Facts {
+    /// An estimate of how many combinations of these values the rows hold.
+    pub fn groups<'a>(&self, keys: impl Iterator<Item = &'a Expr>) -> f64 {
+        let keys: Vec<_> = keys.collect();
+        if keys.is_empty() {
+            return 1.0;
+        }
+        if self.is_key(&keys) {
+            return self.rows;
+        }
+        let combinations = keys.iter().map(|key| self.of_expr(key).domain()).product::<f64>().min(1e30);
+        // The expected number of different outcomes of `rows` even draws.
+        (-combinations * (-self.rows / combinations).exp_m1()).max(self.rows.min(1.0))
+    }
+}
+
+fn result(call: &Aggregate, input: &Facts, grouped: bool) -> ColumnStatistics {
+    use AggregateFunction::*;
+    let argument = call.args.first().map(|arg| input.of_expr(arg).statistics).unwrap_or_default();
+    let never_null = grouped && call.filter.is_none() && argument.never_null;
+    match call.function {
+        Count => ColumnStatistics { never_null: true, ..ColumnStatistics::default() },
+        Min | Max | AnyValue | First | Last | Mode | QuantileDisc => {
+            ColumnStatistics { never_null, unique: false, ..argument }
+        }
+        Sum | Avg => ColumnStatistics { never_null, ..ColumnStatistics::default() },
+        _ => ColumnStatistics::default(),
+    }
+}

@@ -1,0 +1,122 @@
+//! What holds of the rows of a join.
+
+use querna_expr::Expr;
+
+use super::{ColumnFacts, Facts, bounds, selectivity};
+use crate::{ColumnStatistics, Join, JoinKey, JoinKind};
+
+/// An anti join is never assumed to drop more than this share: rows without a partner are what it is asked to find.
+const MOST_MATCHED: f64 = 0.9;
+
+/// Estimates for the two inputs of a join and its conditions.
+pub(crate) struct Matches {
+    /// How many pairs there are.
+    pub pairs: f64,
+    /// The share of left rows that have a pair.
+    pub left: f64,
+    /// The share of right rows that have a pair.
+    pub right: f64,
+}
+
+impl Matches {
+    pub fn estimate(left: &Facts, right: &Facts, keys: &[JoinKey], rest: &[Expr]) -> Self {
+        let columns: Vec<_> = keys.iter().map(|key| [left.of_expr(&key.left), right.of_expr(&key.right)]).collect();
+        let domains: Vec<_> = columns.iter().map(|[left, right]| common_domain(left, right)).collect();
+        let smallest_table = columns.iter().flatten().map(|column| column.origin_rows).fold(f64::MAX, f64::min);
+        let domain = combined_domain(&domains, smallest_table);
+        let residual: f64 = rest.iter().map(|condition| selectivity::guess(condition, &Facts::default())).product();
+        // The share of the common values that one side still holds.
+        let coverage = |side: usize, rows: f64| {
+            let own = columns.iter().map(|pair| pair[side].domain()).product::<f64>();
+            let origin = columns.iter().map(|pair| pair[side].origin_rows).fold(1.0, f64::max);
+            let own = own.min(origin);
+            (rows / own).min(1.0) * (own / domain).min(1.0) * residual.sqrt()
+        };
+        Self {
+            pairs: left.rows * right.rows / domain * residual,
+            left: coverage(1, right.rows),
+            right: coverage(0, left.rows),
+        }
+    }
+
+    /// How many rows a join of this kind gives.
+    pub fn rows(&self, kind: &JoinKind, left: f64, right: f64) -> f64 {
+        let unmatched = |rows: f64, matched: f64| rows * (1.0 - matched.min(MOST_MATCHED));
+        let rows = match kind {
+            JoinKind::Inner => self.pairs,
+            JoinKind::Left => self.pairs.max(left),
+            JoinKind::Right => self.pairs.max(right),
+            JoinKind::Full => self.pairs.max(left).max(right),
+            JoinKind::Semi => left * self.left,
+            JoinKind::Anti => unmatched(left, self.left),
+            JoinKind::RightSemi => right * self.right,
+            JoinKind::RightAnti => unmatched(right, self.right),
+            JoinKind::Single | JoinKind::Mark { .. } => left,
+        };
+        rows.clamp(1.0, 1e100)
+    }
+}
+
+/// How many values each of some columns draws from, given that they are joined to each other.
+///
+/// A column that was not counted is taken for a foreign key, whose values lie as densely as the sparsest column's.
+pub(crate) fn joined_domains(columns: &[&ColumnFacts]) -> Vec<f64> {
+    let width = |column: &ColumnFacts| column.statistics.range.as_ref().map(bounds::width);
+    let fewest = columns.iter().map(|column| column.domain()).fold(f64::MAX, f64::min);
+    let density = columns.iter().filter_map(|column| Some(column.domain() / width(column)?)).fold(1.0, f64::min);
+    let values = |column: &&ColumnFacts| match (column.statistics.distinct, width(column)) {
+        (Some(_), _) => column.domain(),
+        (None, Some(width)) => column.domain().min(width * density).max(fewest),
+        (None, None) => fewest,
+    };
+    columns.iter().map(values).collect()
+}
+
+/// One in how many pairs of rows agree in these two columns.
+pub(crate) fn common_domain(a: &ColumnFacts, b: &ColumnFacts) -> f64 {
+    joined_domains(&[a, b]).into_iter().fold(1.0, f64::max)
+}
+
+/// How many values a key of several columns draws from. Its parts are seldom independent: mostly, they are the key of
+/// the smaller table.
+pub(crate) fn combined_domain(domains: &[f64], smallest_table: f64) -> f64 {
+    domains.iter().copied().fold(domains.iter().product::<f64>().min(smallest_table), f64::max).max(1.0)
+}
+
+pub(super) fn derive(join: &Join, mut left: Facts, mut right: Facts) -> Facts {
+    let (keys, rest) = join.split_conditions();
+    let rows = Matches::estimate(&left, &right, &keys, &rest).rows(&join.kind, left.rows, right.rows);
+    let left_is_key = left.is_key(&keys.iter().map(|key| &key.left).collect::<Vec<_>>());
+    let right_is_key = right.is_key(&keys.iter().map(|key| &key.right).collect::<Vec<_>>());
+
+    let pads_left = matches!(join.kind, JoinKind::Right | JoinKind::Full);
+    let pads_right = matches!(join.kind, JoinKind::Left | JoinKind::Full | JoinKind::Single);
+    let (gives_left, gives_right) = (join.kind.outputs_left(), join.kind.outputs_right());
+    let left_once = gives_left && (!gives_right || right_is_key || join.kind == JoinKind::Single);
+    let right_once = gives_right && (!gives_left || left_is_key);
+    for (side, padded, once) in [(&mut left, pads_left, left_once), (&mut right, pads_right, right_once)] {
+        if padded || !once {
+            side.forget_keys();
+        }
+        if padded {
+            side.columns.values_mut().for_each(|column| column.statistics.never_null = false);
+        }
+    }
+
+    // The columns of a side that does not come out stay in the map, where they do no harm.
+    let mut facts = left;
+    facts.rows = rows;
+    facts.columns.extend(right.columns);
+    facts.keys.extend(right.keys);
+    match &join.kind {
+        JoinKind::Inner | JoinKind::Semi | JoinKind::RightSemi => {
+            join.conditions.iter().for_each(|condition| facts.assume(condition));
+        }
+        JoinKind::Mark { mark, test } => {
+            let never_null = test.as_ref().is_none_or(|test| facts.of_expr(test).statistics.never_null);
+            facts.define(mark, ColumnStatistics { never_null, distinct: Some(2.0), ..ColumnStatistics::default() });
+        }
+        _ => {}
+    }
+    facts
+}

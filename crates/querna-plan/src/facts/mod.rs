@@ -1,0 +1,252 @@
+//! What is known, and what is estimated, about the rows of a plan.
+//!
+//! [`Facts`] flow from the leaves up. A rewrite that walks the same way derives each node's from its inputs', so that
+//! no subtree is looked at twice.
+
+pub(crate) mod bounds;
+pub(crate) mod exprs;
+mod filters;
+mod groups;
+pub(crate) mod joins;
+pub(crate) mod selectivity;
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+
+use querna_expr::{Expr, Symbol};
+
+use crate::walk::SymbolMap;
+use crate::{ColumnStatistics, Plan, Scan, SharedId, Window, WindowFunction};
+
+/// What is known about each column that a plan gives.
+pub fn column_statistics(plan: &Plan) -> HashMap<Symbol, ColumnStatistics> {
+    let facts = Analyzer::default().facts(plan);
+    let finish = |symbol: Symbol| {
+        let mut statistics = facts.columns.get(&symbol).map(|column| column.statistics.clone()).unwrap_or_default();
+        statistics.unique |= facts.is_single_row();
+        statistics.distinct = statistics.distinct.map(|distinct| distinct.min(facts.rows).max(1.0));
+        (symbol, statistics)
+    };
+    plan.output().into_iter().map(finish).collect()
+}
+
+/// What is known about the values of an expression over these columns.
+pub fn expr_statistics<S: BuildHasher>(
+    expr: &Expr,
+    columns: &HashMap<Symbol, ColumnStatistics, S>,
+) -> ColumnStatistics {
+    exprs::statistics(expr, &|symbol| columns.get(symbol))
+}
+
+/// An estimate of how many rows a plan gives.
+pub fn estimated_rows(plan: &Plan) -> f64 {
+    Analyzer::sampling().facts(plan).rows
+}
+
+/// The rows assumed of a shared subplan whose definition is out of sight.
+const UNKNOWN_ROWS: f64 = 100_000.0;
+
+/// What is known about the rows of a plan.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Facts {
+    /// An estimate of their number.
+    pub rows: f64,
+    /// The columns. Nothing is known about one that is missing.
+    pub columns: SymbolMap<ColumnFacts>,
+    /// Sets of columns in which no two rows agree, beside the columns that are unique alone. An empty set means that
+    /// there is at most one row.
+    pub keys: Vec<Vec<Symbol>>,
+}
+
+/// What is known about one column.
+#[derive(Clone, Debug)]
+pub(crate) struct ColumnFacts {
+    /// Here `distinct` counts the values that rows are drawn from, so filters on other columns leave it alone.
+    pub statistics: ColumnStatistics,
+    /// The rows of the table that the column comes from.
+    pub origin_rows: f64,
+}
+
+impl ColumnFacts {
+    /// How many values the rows are drawn from. Without a count, the most that there could be.
+    pub fn domain(&self) -> f64 {
+        let ColumnStatistics { range, dictionary, distinct, .. } = &self.statistics;
+        let limits = [*distinct, range.as_ref().map(bounds::width), dictionary.as_ref().map(|all| all.len() as f64)];
+        limits.into_iter().flatten().fold(self.origin_rows, f64::min).max(1.0)
+    }
+}
+
+impl Facts {
+    pub fn statistics(&self, symbol: &Symbol) -> Option<&ColumnStatistics> {
+        self.columns.get(symbol).map(|column| &column.statistics)
+    }
+
+    pub fn of_expr(&self, expr: &Expr) -> ColumnFacts {
+        let origins = expr.symbols().filter_map(|symbol| self.columns.get(symbol)).map(|column| column.origin_rows);
+        ColumnFacts {
+            statistics: exprs::statistics(expr, &|symbol| self.statistics(symbol)),
+            origin_rows: origins.reduce(f64::max).unwrap_or(self.rows),
+        }
+    }
+
+    pub fn may_fail(&self, expr: &Expr) -> bool {
+        exprs::may_fail(expr, &|symbol| self.statistics(symbol))
+    }
+
+    pub fn is_single_row(&self) -> bool {
+        self.keys.iter().any(Vec::is_empty)
+    }
+
+    /// Whether no two rows agree in all of these values.
+    pub fn is_key(&self, values: &[&Expr]) -> bool {
+        let has = |symbol: &Symbol| values.iter().any(|value| value.as_column() == Some(symbol));
+        self.keys.iter().any(|key| key.iter().all(has))
+            || values.iter().any(|value| self.of_expr(value).statistics.unique)
+    }
+
+    fn define(&mut self, symbol: &Symbol, statistics: ColumnStatistics) {
+        self.columns.insert(symbol.clone(), ColumnFacts { statistics, origin_rows: self.rows });
+    }
+
+    fn forget_keys(&mut self) {
+        self.keys.clear();
+        self.columns.values_mut().for_each(|column| column.statistics.unique = false);
+    }
+
+    fn project(&self, columns: &[(Symbol, Expr)]) -> Self {
+        let carried = |old: &Symbol| Some(columns.iter().find(|(_, expr)| expr.as_column() == Some(old))?.0.clone());
+        Self {
+            rows: self.rows,
+            columns: columns.iter().map(|(symbol, expr)| (symbol.clone(), self.of_expr(expr))).collect(),
+            keys: self.keys.iter().filter_map(|key| key.iter().map(carried).collect()).collect(),
+        }
+    }
+
+    fn limit(mut self, limit: Option<usize>) -> Self {
+        if let Some(limit) = limit {
+            self.rows = self.rows.min(limit as f64);
+            self.keys.extend((limit <= 1).then(Vec::new));
+        }
+        self
+    }
+}
+
+/// Derives facts, and remembers those of shared subplans for their references.
+#[derive(Default)]
+pub(crate) struct Analyzer {
+    samples: bool,
+    shared: ahash::HashMap<SharedId, Facts>,
+}
+
+impl Analyzer {
+    /// An analyzer that takes the time to run filters on samples.
+    pub fn sampling() -> Self {
+        Self { samples: true, ..Self::default() }
+    }
+
+    pub fn facts(&mut self, plan: &Plan) -> Facts {
+        let mut inputs = Vec::new();
+        for input in plan.inputs() {
+            inputs.push(self.facts(input));
+            self.note_definition(plan.shared_id(), &inputs);
+        }
+        self.derive(plan, inputs)
+    }
+
+    /// Applies `rule` to each node from the leaves up, with the facts of the node's inputs.
+    pub fn rewrite(&mut self, plan: &mut Plan, rule: &mut dyn FnMut(Plan, &[Facts]) -> Plan) -> Facts {
+        let (mut inputs, shared) = (Vec::new(), plan.shared_id());
+        for input in plan.inputs_mut() {
+            inputs.push(self.rewrite(input, rule));
+            self.note_definition(shared, &inputs);
+        }
+        // A rule keeps the rows, so the facts of the old node hold of the new.
+        let facts = self.derive(plan, inputs.clone());
+        *plan = rule(plan.take(), &inputs);
+        facts
+    }
+
+    /// To be called after each input of a node, with the id that the node defines and the facts of its inputs so far.
+    pub fn note_definition(&mut self, shared: Option<SharedId>, inputs: &[Facts]) {
+        if let (Some(id), [definition]) = (shared, inputs) {
+            self.shared.insert(id, definition.clone());
+        }
+    }
+
+    /// The facts of a node, from those of its inputs.
+    pub fn derive(&self, plan: &Plan, mut inputs: Vec<Facts>) -> Facts {
+        let last = inputs.pop().unwrap_or_default();
+        match plan {
+            Plan::Scan(scan) => {
+                let sampled = if self.samples { selectivity::sampled(scan) } else { None };
+                table(scan).filter(&scan.filters, sampled)
+            }
+            Plan::Values { columns, rows } => values(columns, rows),
+            Plan::Filter { conditions, .. } => last.filter(conditions, None),
+            Plan::Project { columns, .. } => last.project(columns),
+            Plan::Join(join) => joins::derive(join, inputs.pop().unwrap_or_default(), last),
+            Plan::Aggregate { keys, aggregates, .. } => groups::derive(&last, keys, aggregates),
+            Plan::Window(call) => window(call, last),
+            Plan::Sort { limit, .. } | Plan::Limit { limit, .. } => last.limit(*limit),
+            Plan::Union { inputs: parts, columns } => {
+                inputs.push(last);
+                union(parts, &inputs, columns)
+            }
+            Plan::With { .. } => last,
+            Plan::Reference { id, columns } => match self.shared.get(id) {
+                Some(definition) => {
+                    let columns = columns.iter().map(|(symbol, defined)| (symbol.clone(), Expr::column(defined)));
+                    definition.project(&columns.collect::<Vec<_>>())
+                }
+                None => Facts { rows: UNKNOWN_ROWS, ..Facts::default() },
+            },
+        }
+    }
+}
+
+/// The facts of a scan before its filters.
+pub(crate) fn table(scan: &Scan) -> Facts {
+    let mut facts = Facts { rows: scan.source.estimated_rows(), ..Facts::default() };
+    facts.columns.reserve(scan.columns.len());
+    for (position, symbol) in &scan.columns {
+        let mut statistics = scan.source.statistics(*position);
+        statistics.range = statistics.range.filter(|range| !range.is_empty());
+        if statistics.unique {
+            statistics.distinct = Some(facts.rows);
+        }
+        facts.define(symbol, statistics);
+    }
+    facts
+}
+
+fn values(columns: &[Symbol], rows: &[Vec<Expr>]) -> Facts {
+    let mut facts = Facts { rows: rows.len() as f64, ..Facts::default() }.limit(Some(rows.len()));
+    for (index, symbol) in columns.iter().enumerate() {
+        let cells: Vec<_> = rows.iter().map(|row| exprs::statistics(&row[index], &|_| None)).collect();
+        facts.define(symbol, exprs::either(cells.iter()));
+    }
+    facts
+}
+
+fn union(parts: &[Plan], inputs: &[Facts], columns: &[Symbol]) -> Facts {
+    let mut facts = Facts { rows: inputs.iter().map(|input| input.rows).sum(), ..Facts::default() };
+    let (outputs, unknown) = (parts.iter().map(Plan::output).collect::<Vec<_>>(), ColumnStatistics::default());
+    for (index, symbol) in columns.iter().enumerate() {
+        let parts = inputs.iter().zip(&outputs).map(|(input, output)| input.statistics(&output[index]));
+        facts.define(symbol, exprs::either(parts.map(|part| part.unwrap_or(&unknown))));
+    }
+    facts
+}
+
+fn window(window: &Window, mut facts: Facts) -> Facts {
+    use WindowFunction::*;
+    for (symbol, call) in &window.calls {
+        let statistics = ColumnStatistics {
+            never_null: matches!(call.function, RowNumber | Rank | DenseRank | PercentRank | CumeDist),
+            unique: call.function == RowNumber && window.partition.is_empty(),
+            ..ColumnStatistics::default()
+        };
+        facts.define(symbol, statistics);
+    }
+    facts
+}
