@@ -1,9 +1,32 @@
 //! The order in which rewrites run.
 
+use crate::order::order_joins;
+use crate::rewrite::{aggregates, aliases, inline, limits, projections, prune, pushdown, refine};
 use crate::unnest::unnest;
 use crate::{Plan, Result};
 
+const REWRITES: &[fn(Plan) -> Plan] = &[
+    inline::inline,
+    aliases::resolve,
+    prune::prune,
+    refine::refine,
+    pushdown::push_down,
+    limits::push,
+    // Semi joins leave projections of marks that nothing reads, which would split the join graph.
+    prune::prune,
+    aliases::resolve,
+    projections::merge,
+    order_joins,
+    aggregates::improve,
+    prune::prune,
+    projections::merge,
+    projections::drop_idle,
+];
+
 /// Makes a bound plan ready to run. It gives the same rows, under the same symbols in the same order.
-pub fn prepare(plan: Plan, _optimize: bool) -> Result<Plan> {
-    unnest(plan)
+///
+/// Subqueries are always unnested. All other rewrites only save time, and run if `optimize` is set.
+pub fn prepare(plan: Plan, optimize: bool) -> Result<Plan> {
+    let plan = unnest(plan)?;
+    Ok(if optimize { REWRITES.iter().fold(plan, |plan, rewrite| rewrite(plan)) } else { plan })
 }

@@ -28,10 +28,14 @@ impl Facts {
         if self.is_key(&keys) {
             return self.rows;
         }
-        let combinations = keys.iter().map(|key| self.of_expr(key).domain()).product::<f64>().min(1e30);
-        // The expected number of different outcomes of `rows` even draws.
-        (-combinations * (-self.rows / combinations).exp_m1()).max(self.rows.min(1.0))
+        distinct_draws(self.rows, keys.iter().map(|key| self.of_expr(key).domain()).product())
     }
+}
+
+/// The expected number of different values among so many even draws.
+pub(crate) fn distinct_draws(draws: f64, values: f64) -> f64 {
+    let values = values.min(1e30);
+    (-values * (-draws / values).exp_m1()).max(draws.min(1.0))
 }
 
 fn result(call: &Aggregate, input: &Facts, grouped: bool) -> ColumnStatistics {

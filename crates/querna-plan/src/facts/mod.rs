@@ -15,6 +15,8 @@ use std::hash::BuildHasher;
 
 use querna_expr::{Expr, Symbol};
 
+pub(crate) use groups::distinct_draws;
+
 use crate::walk::SymbolMap;
 use crate::{ColumnStatistics, Plan, Scan, SharedId, Window, WindowFunction};
 

@@ -7,7 +7,7 @@
 use arrow::datatypes::DataType;
 use querna_expr::{Comparison, Expr, SortKey, Symbol};
 
-use super::surface::zero_for_missing_counts;
+use super::surface::results_of_no_rows;
 use crate::walk::{SymbolMap, SymbolSet, compare, or_else, passed, reads_any, rename};
 use crate::{Frame, FrameBound, FrameUnit, Join, JoinKind, Plan, SharedId, Window, WindowCall, WindowFunction};
 
@@ -125,15 +125,15 @@ impl Domain<'_> {
 
     /// An aggregation without keys gives a row even for domain values that have no input.
     fn push_total(&mut self, mut plan: Plan) -> (Plan, Tags) {
-        let (mut group, mut counts) = (Tags::new(), Vec::new());
+        let (mut group, mut results) = (Tags::new(), Vec::new());
         if let Plan::Aggregate { input, keys, aggregates } = &mut plan {
             group = self.push_into(input);
             *keys = passed(&group);
-            counts = zero_for_missing_counts(aggregates);
+            results = results_of_no_rows(aggregates);
         }
         self.bind(plan.exprs_mut(), &group);
         let (domain, tags) = reference(self.id, &self.values);
-        (domain.join(JoinKind::Left, plan, same_tags(&tags, &group).collect()).extend(counts), tags)
+        (domain.join(JoinKind::Left, plan, same_tags(&tags, &group).collect()).extend(results), tags)
     }
 
     fn push_join(&mut self, mut join: Join) -> (Plan, Tags) {

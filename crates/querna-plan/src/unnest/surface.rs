@@ -57,8 +57,8 @@ impl Subquery {
         }
         match &mut subquery.core {
             Plan::Aggregate { aggregates, .. } => {
-                let counts = zero_for_missing_counts(aggregates);
-                subquery.exprs_mut().for_each(|expr| substitute(expr, &counts));
+                let results = results_of_no_rows(aggregates);
+                subquery.exprs_mut().for_each(|expr| substitute(expr, &results));
                 subquery.correlation = pull::from_aggregate(&mut subquery.core, outer)?;
             }
             Plan::Values { .. } => {}
@@ -141,12 +141,13 @@ fn outer_only(node: &Expr, inner: &SymbolSet) -> bool {
     !matches!(node.op, Op::Column(_) | Op::Literal(_)) && !reads_any(node, inner)
 }
 
-/// Renames each count, and defines its old name as that count or, where an outer join left it NULL, zero.
-pub(super) fn zero_for_missing_counts(aggregates: &mut [(Symbol, Aggregate)]) -> Vec<(Symbol, Expr)> {
-    let counts = aggregates.iter_mut().filter(|(_, call)| call.function == AggregateFunction::Count);
-    let define = |(symbol, _): &mut (Symbol, Aggregate)| {
+/// Renames the aggregates, and defines each old name as what the aggregate gives even where an outer join found no
+/// group: zero for a count, else NULL.
+pub(super) fn results_of_no_rows(aggregates: &mut [(Symbol, Aggregate)]) -> Vec<(Symbol, Expr)> {
+    let define = |(symbol, call): &mut (Symbol, Aggregate)| {
         let old = std::mem::replace(symbol, symbol.fresh());
-        (old, or_else(Expr::column(symbol), Expr::literal(0_i64)))
+        let value = Expr::column(symbol);
+        (old, if call.function == AggregateFunction::Count { or_else(value, Expr::literal(0_i64)) } else { value })
     };
-    counts.map(define).collect()
+    aggregates.iter_mut().map(define).collect()
 }

@@ -1,0 +1,86 @@
+//! Chooses the order of joins, the side that each builds, and whether to aggregate below one.
+//!
+//! Neighbouring joins are taken apart into a [`graph`] of relations. The [`search`] combines those into the tree with
+//! the least [`cost`].
+
+mod cost;
+mod eager;
+mod graph;
+mod search;
+mod tree;
+
+use querna_expr::Expr;
+
+use crate::facts::{Analyzer, Facts};
+use crate::walk::SymbolSet;
+use crate::{JoinKind, Plan};
+use graph::Graph;
+
+pub(crate) fn order_joins(plan: Plan) -> Plan {
+    if !plan.nodes().any(|node| matches!(node, Plan::Join(_))) {
+        return plan;
+    }
+    let above_scans = plan.nodes().filter(|node| !matches!(node, Plan::Scan(_)));
+    let carried = above_scans.flat_map(Plan::exprs).flat_map(Expr::symbols).cloned().chain(plan.output()).collect();
+    Orderer { analyzer: Analyzer::sampling(), carried }.order(plan).plan
+}
+
+/// A plan whose joins are in order.
+struct Ordered {
+    plan: Plan,
+    facts: Facts,
+    /// What it costs to run, in nanoseconds.
+    cost: f64,
+}
+
+struct Orderer {
+    analyzer: Analyzer,
+    /// The columns that are read above their scans.
+    carried: SymbolSet,
+}
+
+impl Orderer {
+    fn order(&mut self, plan: Plan) -> Ordered {
+        match plan {
+            Plan::Aggregate { input, keys, aggregates } if graph::can_reorder(&input) => {
+                let graph = Graph::of(*input, self);
+                eager::aggregate(graph, keys, aggregates, &self.analyzer)
+            }
+            joins if graph::can_reorder(&joins) => {
+                let graph = Graph::of(joins, self);
+                let best = search::search(&graph).best;
+                tree::Builder::new(graph, &self.analyzer).build(&best)
+            }
+            other => self.order_inputs(other),
+        }
+    }
+
+    fn order_inputs(&mut self, mut plan: Plan) -> Ordered {
+        let (mut inputs, mut cost, shared) = (Vec::new(), 0.0, plan.shared_id());
+        for input in plan.inputs_mut() {
+            let ordered = self.order(input.take());
+            (*input, cost) = (ordered.plan, cost + ordered.cost);
+            inputs.push(ordered.facts);
+            self.analyzer.note_definition(shared, &inputs);
+        }
+        if let Plan::Join(join) = &mut plan
+            && join.kind == JoinKind::Full
+            && inputs[0].rows < inputs[1].rows
+        {
+            std::mem::swap(&mut join.left, &mut join.right);
+            inputs.swap(0, 1);
+        }
+        cost += cost::of_operator(&plan, &inputs);
+        let facts = self.analyzer.derive(&plan, inputs);
+        if matches!(plan, Plan::Scan(_) | Plan::Reference { .. }) {
+            cost += facts.rows * cost::SCAN * self.width(&plan, &facts);
+        }
+        Ordered { plan, facts, cost }
+    }
+
+    /// The size of a row, in words.
+    fn width(&self, plan: &Plan, facts: &Facts) -> f64 {
+        let carried = plan.output().into_iter().filter(|symbol| self.carried.contains(symbol));
+        carried.map(|symbol| if cost::is_wide(&Expr::column(&symbol), facts) { 3.0 } else { 1.0 }).sum()
+    }
+}

@@ -1,0 +1,135 @@
+//! Makes aggregations cheaper: fewer keys, fewer aggregates, and no hash set for each group.
+
+use arrow::datatypes::DataType;
+use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Symbol};
+
+use super::dependencies::Dependencies;
+use super::partial::{Stages, count_of, intern, mean, plain, sum_of};
+use crate::Plan;
+use crate::facts::{Analyzer, Facts};
+use crate::walk::{null, passed, when};
+
+type Keys = Vec<(Symbol, Expr)>;
+type Calls = Vec<(Symbol, Aggregate)>;
+
+pub(crate) fn improve(mut plan: Plan) -> Plan {
+    Analyzer::default().rewrite(&mut plan, &mut |plan, inputs| match plan {
+        Plan::Aggregate { input, keys, aggregates } => aggregation(*input, keys, aggregates, &inputs[0]),
+        other => other,
+    });
+    plan
+}
+
+fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> Plan {
+    calls.iter_mut().for_each(|(_, call)| simplify_call(call, facts));
+    let key_exprs: Vec<_> = keys.iter().map(|(_, key)| key).collect();
+    if !keys.is_empty()
+        && facts.is_key(&key_exprs)
+        && let Some(values) = calls.iter().map(|(symbol, call)| Some((symbol.clone(), of_one_row(call)?))).collect()
+    {
+        return input.project([keys, values].concat());
+    }
+    let mut output = passed(keys.iter().map(|(symbol, _)| symbol));
+    let mut shared = share_work(&calls, &mut output, facts);
+    if !shared.iter().any(|(_, call)| call.distinct) {
+        shared.extend(take_dependent_keys(&input, &mut keys));
+    }
+    match two_groupings(&shared) {
+        Some((value, mut stages)) => {
+            let second_keys = keys.iter().map(|(symbol, _)| (symbol.clone(), Expr::column(symbol))).collect();
+            keys.push(value);
+            let first = input.aggregate(keys, std::mem::take(&mut stages.first));
+            stages.finish(first, second_keys).project(output)
+        }
+        None => input.aggregate(keys, shared).project(output),
+    }
+}
+
+fn simplify_call(call: &mut Aggregate, facts: &Facts) {
+    use AggregateFunction::*;
+    let [arg] = &call.args[..] else { return };
+    let known = facts.of_expr(arg).statistics;
+    if known.unique || matches!(call.function, Min | Max | AnyValue) {
+        call.distinct = false;
+    }
+    if call.function == Count && !call.distinct && known.never_null && !facts.may_fail(arg) {
+        call.args.clear();
+    }
+}
+
+/// What an aggregate gives for a group of one row.
+fn of_one_row(call: &Aggregate) -> Option<Expr> {
+    use AggregateFunction::*;
+    let (value, otherwise) = match (call.function, call.args.first()) {
+        (Count, None) => (Expr::literal(1_i64), Expr::literal(0_i64)),
+        (Count, Some(arg)) => {
+            let missing = Expr::boolean(Op::IsNull, vec![arg.clone()]);
+            (when(missing, Expr::literal(0_i64), Expr::literal(1_i64)), Expr::literal(0_i64))
+        }
+        (Sum | Avg | Min | Max | AnyValue | First | Last, Some(arg)) => {
+            (arg.clone().cast(&call.data_type).ok()?, null(&call.data_type))
+        }
+        _ => return None,
+    };
+    Some(match &call.filter {
+        Some(filter) => when(filter.clone(), value, otherwise),
+        None => value,
+    })
+}
+
+/// Computes equal aggregates once, and a mean from a sum that is wanted anyway. Adds the results to `output`.
+fn share_work(calls: &Calls, output: &mut Keys, facts: &Facts) -> Calls {
+    let mut shared = Calls::new();
+    for (symbol, call) in calls {
+        let mut from_sum = || {
+            let sum = sum_of(call).filter(|sum| calls.iter().any(|(_, other)| other == sum))?;
+            let mut count = count_of(call);
+            simplify_call(&mut count, facts);
+            mean(intern(&mut shared, symbol, sum), intern(&mut shared, symbol, count))
+        };
+        let result = if call.function == AggregateFunction::Avg { from_sum() } else { None };
+        output.push((symbol.clone(), result.unwrap_or_else(|| intern(&mut shared, symbol, call.clone()))));
+    }
+    shared
+}
+
+/// Takes out keys that the others settle, dearest first, and gives aggregates that carry their values instead.
+fn take_dependent_keys(input: &Plan, keys: &mut Keys) -> Calls {
+    let mut carried = Calls::new();
+    if keys.len() < 2 {
+        return carried;
+    }
+    let dependencies = Dependencies::of(input);
+    let mut candidates: Vec<_> = keys.iter().map(|(symbol, _)| symbol.clone()).collect();
+    candidates.sort_by_key(|symbol| symbol.data_type().is_integer());
+    for symbol in candidates.into_iter().filter(|symbol| *symbol.data_type() != DataType::Null) {
+        let Some(index) = keys.iter().position(|(key, _)| *key == symbol) else { continue };
+        let others: Vec<_> = keys.iter().filter(|(key, _)| *key != symbol).map(|(_, expr)| expr).collect();
+        if !others.is_empty() && dependencies.settle(&others, &keys[index].1) {
+            let (symbol, expr) = keys.remove(index);
+            let data_type = symbol.data_type().clone();
+            carried.push((symbol, plain(AggregateFunction::AnyValue, expr, data_type)));
+        }
+    }
+    carried
+}
+
+/// Where every DISTINCT aggregate has the same argument, that argument as one more key, and the aggregates in stages
+/// around it.
+fn two_groupings(calls: &Calls) -> Option<((Symbol, Expr), Stages)> {
+    let arg = calls.iter().find(|(_, call)| call.distinct)?.1.args.first()?;
+    let value = arg.as_column().map_or_else(|| Symbol::new("value", arg.data_type.clone()), Symbol::fresh);
+    let mut stages = Stages::default();
+    for (symbol, call) in calls {
+        if !call.distinct {
+            stages.add(symbol, call)?;
+            continue;
+        }
+        if call.args != std::slice::from_ref(arg) || call.filter.is_some() || !call.order.is_empty() {
+            return None;
+        }
+        let second = plain(call.function, Expr::column(&value), call.data_type.clone());
+        stages.results.push((symbol.clone(), intern(&mut stages.second, symbol, second)));
+    }
+    Some(((value, arg.clone()), stages))
+}

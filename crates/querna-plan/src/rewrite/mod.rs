@@ -1,0 +1,14 @@
+//! The optimiser's rewrites. Each keeps the rows of a plan, and all but [`prune`] keep its columns.
+
+pub(crate) mod aggregates;
+pub(crate) mod aliases;
+mod dependencies;
+pub(crate) mod implied;
+pub(crate) mod inline;
+pub(crate) mod limits;
+pub(crate) mod partial;
+pub(crate) mod projections;
+pub(crate) mod prune;
+pub(crate) mod pushdown;
+pub(crate) mod refine;
+pub(crate) mod simplify;

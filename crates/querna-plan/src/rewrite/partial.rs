@@ -1,0 +1,99 @@
+//! Splits aggregates in two: one that runs on parts of a group, and one that combines the parts.
+
+use arrow::datatypes::DataType;
+use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
+
+use crate::Plan;
+use crate::facts::bounds;
+use crate::walk::{or_else, passed};
+
+/// Aggregates in two stages.
+#[derive(Default)]
+pub(crate) struct Stages {
+    /// What to compute for each part.
+    pub first: Vec<(Symbol, Aggregate)>,
+    /// What to compute from those.
+    pub second: Vec<(Symbol, Aggregate)>,
+    /// The original aggregates, in terms of the second stage.
+    pub results: Vec<(Symbol, Expr)>,
+}
+
+impl Stages {
+    /// Splits one more aggregate, if it can be split.
+    pub fn add(&mut self, symbol: &Symbol, call: &Aggregate) -> Option<()> {
+        use AggregateFunction::*;
+        if call.distinct || !call.order.is_empty() {
+            return None;
+        }
+        let result = match call.function {
+            Sum | Min | Max | AnyValue => self.stage(symbol, call.clone(), call.function),
+            Count => or_else(self.stage(symbol, call.clone(), Sum), Expr::literal(0_i64)),
+            Avg if sum_has_room(&call.args[0].data_type) => {
+                let (sum, count) = (self.stage(symbol, sum_of(call)?, Sum), self.stage(symbol, count_of(call), Sum));
+                mean(sum, count)?
+            }
+            _ => return None,
+        };
+        self.results.push((symbol.clone(), result));
+        Some(())
+    }
+
+    fn stage(&mut self, name: &Symbol, first: Aggregate, combine: AggregateFunction) -> Expr {
+        let data_type = first.data_type.clone();
+        let part = intern(&mut self.first, name, first);
+        intern(&mut self.second, name, plain(combine, part, data_type))
+    }
+
+    /// The second stage, over rows that hold the first one's results.
+    pub fn finish(self, parts: Plan, keys: Vec<(Symbol, Expr)>) -> Plan {
+        let kept = passed(keys.iter().map(|(symbol, _)| symbol));
+        parts.aggregate(keys, self.second).project([kept, self.results].concat())
+    }
+}
+
+/// Whether the sum of any table's worth of this type fits the sum's type.
+pub(crate) fn sum_has_room(data_type: &DataType) -> bool {
+    data_type.is_floating() || matches!(data_type, DataType::Decimal64(..)) || data_type.primitive_width() <= Some(4)
+}
+
+/// The column of `call` among `calls`, to which it is added if it is new.
+pub(crate) fn intern(calls: &mut Vec<(Symbol, Aggregate)>, name: &Symbol, call: Aggregate) -> Expr {
+    let shareable = !call.exprs().any(Expr::is_volatile);
+    if let Some((symbol, _)) = calls.iter().find(|(_, existing)| shareable && *existing == call) {
+        return Expr::column(symbol);
+    }
+    let symbol = Symbol::new(name.name(), call.data_type.clone());
+    calls.push((symbol.clone(), call));
+    Expr::column(&symbol)
+}
+
+/// A call on one argument, with no options.
+pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: DataType) -> Aggregate {
+    Aggregate { function, args: vec![arg], distinct: false, filter: None, order: Vec::new(), data_type }
+}
+
+/// The sum of what `call` aggregates.
+pub(crate) fn sum_of(call: &Aggregate) -> Option<Aggregate> {
+    let data_type = Aggregate::call("sum", call.args.clone()).ok()??.data_type;
+    Some(Aggregate { function: AggregateFunction::Sum, data_type, ..call.clone() })
+}
+
+/// The count of what `call` aggregates.
+pub(crate) fn count_of(call: &Aggregate) -> Aggregate {
+    Aggregate { function: AggregateFunction::Count, data_type: DataType::Int64, ..call.clone() }
+}
+
+/// `sum / count`. A decimal's digits are divided once, not rounded to a DOUBLE first.
+pub(crate) fn mean(sum: Expr, count: Expr) -> Option<Expr> {
+    let double = |expr: Expr| expr.cast(&DataType::Float64).ok();
+    let times = |expr: Expr, factor: Expr| Expr::call("*", vec![expr, factor]).ok();
+    let (sum, count) = match bounds::scale(&sum.data_type) {
+        None | Some(0) => (sum, double(count)?),
+        Some(scale @ 1..=6) => {
+            let unit = 10_i64.pow(scale.unsigned_abs());
+            (times(sum, Expr::literal(unit))?, times(double(count)?, Expr::literal(unit as f64))?)
+        }
+        Some(_) => return None,
+    };
+    Expr::call("/", vec![double(sum)?, count]).ok()
+}

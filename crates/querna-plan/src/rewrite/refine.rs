@@ -1,0 +1,50 @@
+//! Simplifies each operator by what is known about its inputs.
+
+use querna_expr::{Comparison, Expr, Op};
+
+use super::simplify::{conjuncts, never_null, simplify};
+use crate::facts::{Analyzer, Facts};
+use crate::{Join, JoinKind, Plan};
+
+pub(crate) fn refine(mut plan: Plan) -> Plan {
+    Analyzer::default().rewrite(&mut plan, &mut node);
+    plan
+}
+
+fn node(mut plan: Plan, inputs: &[Facts]) -> Plan {
+    match &mut plan {
+        Plan::Filter { conditions, .. } => *conditions = keys_where_possible(std::mem::take(conditions), inputs),
+        Plan::Join(join) => self::join(join, inputs),
+        _ => plan.exprs_mut().into_iter().for_each(|expr| simplify(expr, inputs)),
+    }
+    plan
+}
+
+fn join(join: &mut Join, inputs: &[Facts]) {
+    if let JoinKind::Mark { test, .. } = &mut join.kind {
+        test.iter_mut().for_each(|test| simplify(test, inputs));
+        // A test that is never NULL is one more condition, which lets NOT IN become an anti join.
+        join.conditions.extend(test.take_if(|test| never_null(test, inputs)));
+    }
+    join.conditions = keys_where_possible(std::mem::take(&mut join.conditions), inputs);
+    if join.kind == JoinKind::Single {
+        let (keys, _) = join.split_conditions();
+        if inputs[1].is_key(&keys.iter().map(|key| &key.right).collect::<Vec<_>>()) {
+            join.kind = JoinKind::Left;
+        }
+    }
+}
+
+/// Simplifies conditions. Among them NULL is as good as false, so NULLs need not match where one side has none.
+fn keys_where_possible(conditions: Vec<Expr>, inputs: &[Facts]) -> Vec<Expr> {
+    let mut conditions = conjuncts(conditions, inputs);
+    for Expr { op, args, .. } in &mut conditions {
+        if *op == Op::Compare(Comparison::NotDistinct)
+            && !args[0].data_type.is_nested()
+            && args.iter().any(|arg| never_null(arg, inputs))
+        {
+            *op = Op::Compare(Comparison::Equal);
+        }
+    }
+    conditions
+}
