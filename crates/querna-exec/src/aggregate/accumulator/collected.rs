@@ -1,0 +1,208 @@
+//! Aggregates that need all of a group's rows at once: quantiles, the mode, and those that depend on order.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, ListArray, StringViewArray, UInt32Array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::{SortOptions, take};
+use arrow::datatypes::DataType;
+use arrow::row::{RowConverter, Rows, SortField};
+use querna_expr::types::{from_storage, storage};
+use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Scalar, gather, with_integer_storage};
+use querna_plan::{Error, Result, Serial};
+
+use super::Accumulator;
+use crate::concat::concat;
+use crate::keys::{Groups, Partitioning, Stored, canonical};
+
+/// A call whose arguments are its value, and then what to order a group's rows by.
+#[derive(Clone, PartialEq)]
+pub(in crate::aggregate) struct Call {
+    result: Outcome,
+    order: Vec<SortOptions>,
+    data_type: DataType,
+}
+
+/// What to make of a group's ordered rows.
+#[derive(Clone, PartialEq)]
+enum Outcome {
+    First,
+    Last,
+    /// The row this far through the order.
+    Quantile(f64),
+    /// Needs no order: it selects among numbers.
+    Interpolated(f64),
+    /// The first of the longest stretch of equal rows.
+    Commonest,
+    Joined(String),
+    List,
+}
+
+impl Call {
+    /// The call, the expressions that it reads, and which of those must not be NULL.
+    pub(super) fn of(call: &Aggregate) -> Result<(Self, Vec<Expr>, Range<usize>)> {
+        use AggregateFunction::*;
+        let constant = call.args.get(1).and_then(Expr::as_literal);
+        let needs_constant = || Error::unsupported(format!("a second argument of {call} that is not a constant"));
+        let fraction = || constant.and_then(Scalar::as_f64).ok_or_else(needs_constant);
+        let by =
+            |arg: usize, descending| vec![(call.args[arg].clone(), SortOptions { descending, nulls_first: false })];
+        let keys = call.order.iter();
+        let given = keys
+            .map(|key| (key.expr.clone(), SortOptions { descending: key.descending, nulls_first: key.nulls_first }))
+            .collect();
+        let (result, order, required) = match call.function {
+            QuantileCont => (Outcome::Interpolated(fraction()?), Vec::new(), 1),
+            QuantileDisc => (Outcome::Quantile(fraction()?), by(0, false), 1),
+            Mode => (Outcome::Commonest, by(0, false), 1),
+            ArgMin | ArgMax => (Outcome::First, [by(1, call.function == ArgMax), given].concat(), 2),
+            AnyValue => (Outcome::First, given, 1),
+            First => (Outcome::First, given, 0),
+            Last => (Outcome::Last, given, 0),
+            StringAgg => {
+                (Outcome::Joined(constant.ok_or_else(needs_constant)?.as_str().unwrap_or_default().into()), given, 1)
+            }
+            List => (Outcome::List, given, 0),
+            _ => return Err(Error::internal(format!("{call} has no accumulator"))),
+        };
+        let (keys, order): (Vec<_>, _) = order.into_iter().unzip();
+        Ok((Self { result, order, data_type: call.data_type.clone() }, [&call.args[..1], &keys].concat(), 0..required))
+    }
+
+    pub(in crate::aggregate) fn depends_on_order(&self) -> bool {
+        !matches!(self.result, Outcome::Quantile(_) | Outcome::Interpolated(_))
+    }
+}
+
+pub(super) struct Collected {
+    call: Call,
+    types: Vec<DataType>,
+    groups: Vec<u32>,
+    batches: Vec<Batch>,
+}
+
+impl Collected {
+    pub(super) fn new(call: &Call, types: &[DataType]) -> Self {
+        Self { call: call.clone(), types: types.to_vec(), groups: Vec::new(), batches: Vec::new() }
+    }
+
+    /// Bytes that order each row as the call asks, if it asks.
+    fn sort_keys(&self, keys: &[ArrayRef]) -> Result<Option<Rows>> {
+        if keys.is_empty() {
+            return Ok(None);
+        }
+        let fields = keys
+            .iter()
+            .zip(&self.call.order)
+            .map(|(key, order)| SortField::new_with_options(key.data_type().clone(), *order));
+        Ok(Some(
+            RowConverter::new(fields.collect())?
+                .convert_columns(&keys.iter().map(canonical).collect::<Result<Vec<_>>>()?)?,
+        ))
+    }
+}
+
+impl Accumulator for Collected {
+    fn update(&mut self, groups: &Groups, _: usize, args: &Batch) -> Result<()> {
+        self.groups.append(&mut groups.numbers());
+        self.batches.push(args.clone());
+        if self.groups.len() > i32::MAX as usize {
+            Err(Error::unsupported("collecting more than 2 billion values"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn take(&mut self, group_count: usize) -> Result<Column> {
+        let (groups, batches) = (std::mem::take(&mut self.groups), std::mem::take(&mut self.batches));
+        let whole = |(position, data_type)| -> Result<_> {
+            let parts: Vec<_> = batches.iter().map(|batch| &batch.columns[position]).collect();
+            Ok(concat(&Serial, data_type, &parts)?.to_array()?)
+        };
+        let args = self.types.iter().enumerate().map(whole).collect::<Result<Vec<_>>>()?;
+        let Partitioning { mut order, bounds } =
+            Partitioning::new(groups.iter().map(|&group| group as usize), group_count);
+        let ranges = (0..group_count).map(|group| bounds.of(group));
+        let (values, keys) = (&args[0], self.sort_keys(&args[1..])?);
+        let key = |row: &u32| keys.as_ref().map(|keys| keys.row(*row as usize));
+        if keys.is_some() {
+            ranges.clone().for_each(|range| order[range].sort_by_key(key));
+        }
+        let members = ranges.clone().map(|range| Some(&order[range]).filter(|rows| !rows.is_empty()));
+        let pick = |choose: &dyn Fn(&[u32]) -> u32| {
+            take(values, &members.clone().map(|rows| rows.map(choose)).collect::<UInt32Array>(), None)
+        };
+        Ok(Column::Flat(match &self.call.result {
+            Outcome::First => pick(&|rows| rows[0])?,
+            Outcome::Last => pick(&|rows| rows[rows.len() - 1])?,
+            Outcome::Quantile(fraction) => {
+                pick(&|rows| rows[((rows.len() as f64 * fraction).ceil() as usize).clamp(1, rows.len()) - 1])?
+            }
+            Outcome::Commonest => pick(&|rows| {
+                let stretches = rows.chunk_by(|a, b| key(a) == key(b));
+                stretches.min_by_key(|equal| (std::cmp::Reverse(equal.len()), equal[0])).map_or(0, |equal| equal[0])
+            })?,
+            Outcome::Interpolated(fraction) => interpolate(&gather::array(values, &order)?, ranges, *fraction)?,
+            Outcome::Joined(separator) => {
+                let text = |&row: &u32| values.as_string_view().value(row as usize);
+                Arc::new(
+                    members
+                        .map(|rows| Some(rows?.iter().map(text).collect::<Vec<_>>().join(separator)))
+                        .collect::<StringViewArray>(),
+                )
+            }
+            Outcome::List => {
+                let DataType::List(field) = &self.call.data_type else {
+                    return Err(Error::internal("list() does not give a list"));
+                };
+                let (offsets, nulls) =
+                    (OffsetBuffer::from_lengths(ranges.clone().map(|range| range.len())), filled(ranges));
+                Arc::new(ListArray::try_new(field.clone(), offsets, gather::array(values, &order)?, Some(nulls))?)
+            }
+        }))
+    }
+}
+
+fn filled(groups: impl Iterator<Item = Range<usize>>) -> NullBuffer {
+    groups.map(|rows| !rows.is_empty()).collect()
+}
+
+/// The continuous quantile of each range of `values`.
+fn interpolate(
+    values: &ArrayRef,
+    groups: impl Iterator<Item = Range<usize>> + Clone,
+    fraction: f64,
+) -> Result<ArrayRef> {
+    /// The values on either side of the quantile, and how far it lies from the first to the second.
+    fn neighbours<T: Ord + Copy>(values: &mut [T], fraction: f64) -> Option<(T, T, f64)> {
+        let place = (values.len().checked_sub(1)?) as f64 * fraction;
+        let (_, &mut below, above) = values.select_nth_unstable((place as usize).min(values.len() - 1));
+        Some((below, above.iter().copied().min().filter(|_| place.fract() > 0.0).unwrap_or(below), place.fract()))
+    }
+    /// Between a float's bits and an integer that orders as it does.
+    fn flip(bits: i64) -> i64 {
+        bits ^ ((bits >> 63) as u64 >> 1) as i64
+    }
+    if *values.data_type() == DataType::Float64 {
+        let mut ordered: Vec<_> = storage::<i64>(&canonical(values)?).iter().map(|&bits| flip(bits)).collect();
+        let quantile = |rows| {
+            let (below, above, part) = neighbours(&mut ordered[rows], fraction)?;
+            let [low, high] = [below, above].map(|ordered| f64::from_bits(flip(ordered) as u64));
+            Some(if below == above { low } else { low * (1.0 - part) + high * part })
+        };
+        return Ok(Arc::new(groups.map(quantile).collect::<Float64Array>()));
+    }
+    with_integer_storage!(values.data_type(), T => {
+        let mut stored = storage::<T>(values).to_vec();
+        let quantile = |rows| neighbours(&mut stored[rows], fraction).map_or(0, |(below, above, part)| between(below, above, part));
+        Ok(from_storage(values.data_type(), groups.clone().map(quantile).collect::<Vec<T>>(), Some(filled(groups)))?)
+    }, _ => Err(Error::unsupported(format!("a continuous quantile of {}", values.data_type()))))
+}
+
+/// Rounds toward zero, as DuckDB does.
+fn between<T: Stored>(below: T, above: T, part: f64) -> T {
+    let step = above.into().abs_diff(below.into()) as f64 * part;
+    let floor = below.into().saturating_add_unsigned(step as u128).min(above.into());
+    T::truncate(floor + i128::from(floor < 0 && step.fract() > 0.0))
+}

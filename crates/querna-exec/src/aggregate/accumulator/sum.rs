@@ -1,0 +1,232 @@
+//! Counts, sums and means.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Float64Array};
+use arrow::compute::cast;
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
+use querna_expr::types::{from_storage, sql_name, storage};
+use querna_expr::{Batch, Column, with_integer_storage};
+use querna_plan::{Error, Result};
+
+use super::{Accumulator, take_states, values};
+use crate::keys::{Groups, Stored};
+
+/// How an exact total travels, whatever its scale.
+const EXACT: DataType = DataType::Decimal128(DECIMAL128_MAX_PRECISION, 0);
+
+fn overflow(what: &str) -> Error {
+    querna_expr::Error::Overflow(what.into()).into()
+}
+
+#[derive(Default)]
+pub(super) struct Count(Vec<i64>);
+
+impl Count {
+    fn add_each(&mut self, groups: &Groups, amounts: &[u64]) -> Result<()> {
+        let mut fits = true;
+        groups.for_each(|group, row| match self.0[group].checked_add_unsigned(amounts[row]) {
+            Some(count) => self.0[group] = count,
+            None => fits = false,
+        });
+        if fits { Ok(()) } else { Err(overflow("count")) }
+    }
+}
+
+impl Accumulator for Count {
+    fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
+        self.0.resize(group_count, 0);
+        let counts = &mut self.0[..];
+        match (groups, &args.weights) {
+            (_, Some(weights)) => return self.add_each(groups, weights),
+            (Groups::Each(groups), _) => groups.iter().for_each(|&group| counts[group as usize] += 1),
+            (Groups::Runs(runs), _) => {
+                runs.iter().for_each(|(group, rows)| counts[*group as usize] += rows.len() as i64)
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
+        self.0.resize(group_count, 0);
+        self.add_each(groups, &values(&states.columns[0])?)
+    }
+
+    fn take(&mut self, group_count: usize) -> Result<Column> {
+        Ok(Column::Flat(from_storage(&DataType::Int64, take_states(&mut self.0, group_count, 0), None)?))
+    }
+}
+
+pub(super) fn start(data_type: &DataType) -> Box<dyn Accumulator> {
+    if data_type.is_floating() { Box::new(FloatSum::default()) } else { Box::new(ExactSum::default()) }
+}
+
+/// Sums in 128 bits, but touches only the low 64 of a group until they overflow, which halves the table.
+/// The order of the rows therefore never decides whether a sum fits.
+#[derive(Default)]
+struct ExactSum {
+    low: Vec<i64>,
+    /// What to add to `low`, for as many groups as have needed it.
+    rest: Vec<i128>,
+    overflowed: bool,
+}
+
+impl ExactSum {
+    #[inline(always)]
+    fn add(&mut self, group: usize, amount: i128) {
+        match i64::try_from(amount).ok().and_then(|amount| self.low[group].checked_add(amount)) {
+            Some(sum) => self.low[group] = sum,
+            None => self.carry(group, Some(amount)),
+        }
+    }
+
+    #[cold]
+    fn carry(&mut self, group: usize, amount: Option<i128>) {
+        self.rest.resize(self.low.len(), 0);
+        let low = std::mem::take(&mut self.low[group]);
+        match amount.and_then(|amount| self.rest[group].checked_add(low.into())?.checked_add(amount)) {
+            Some(sum) => self.rest[group] = sum,
+            None => self.overflowed = true,
+        }
+    }
+
+    fn add_all<T: Stored>(&mut self, groups: &Groups, values: &[T], weights: Option<&[u64]>) {
+        match (groups, weights) {
+            (_, Some(weights)) => {
+                groups.for_each(|group, row| self.carry(group, values[row].into().checked_mul(weights[row].into())))
+            }
+            (Groups::Runs(runs), _) if size_of::<T>() <= 8 => {
+                runs.iter().for_each(|(group, rows)| self.add(*group as usize, sum_narrow(&values[rows.clone()])));
+            }
+            (Groups::Runs(_), _) => groups.for_each(|group, row| self.add(group, values[row].into())),
+            (Groups::Each(groups), _) => {
+                let mut done = 0;
+                while let Some(stop) = add_until_overflow(&mut self.low, &groups[done..], &values[done..]) {
+                    self.carry(groups[done + stop] as usize, Some(values[done + stop].into()));
+                    done += stop + 1;
+                }
+            }
+        }
+    }
+}
+
+/// Gives the first row that does not fit, having added those before it.
+fn add_until_overflow<T: Stored>(sums: &mut [i64], groups: &[u32], values: &[T]) -> Option<usize> {
+    groups.iter().zip(values).position(|(&group, &value)| {
+        let sum = &mut sums[group as usize];
+        i64::try_from(value.into()).ok().and_then(|value| sum.checked_add(value)).map(|total| *sum = total).is_none()
+    })
+}
+
+/// Sums the two halves of values of up to 64 bits apart, so that vectors need no carry.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
+fn sum_narrow<T: Stored>(values: &[T]) -> i128 {
+    let (mut high, mut low) = (0_i64, 0_u64);
+    for &value in values {
+        high += (value.into() >> 32) as i64;
+        low += u64::from(value.into() as u32);
+    }
+    (i128::from(high) << 32) + i128::from(low)
+}
+
+impl Accumulator for ExactSum {
+    fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
+        self.low.resize(group_count, 0);
+        let array = args.columns[0].to_array()?;
+        with_integer_storage!(array.data_type(), T => self.add_all(groups, &storage::<T>(&array), args.weights.as_deref()), _ => {
+            return Err(Error::unsupported(format!("a sum of {}", sql_name(array.data_type()))));
+        });
+        if self.overflowed { Err(overflow("sum: the total has more than 38 digits")) } else { Ok(()) }
+    }
+
+    fn take(&mut self, group_count: usize) -> Result<Column> {
+        let low = take_states(&mut self.low, group_count, 0);
+        if self.rest.is_empty() {
+            return Ok(Column::Flat(from_storage(&DataType::Int64, low, None)?));
+        }
+        let rest = take_states(&mut self.rest, group_count, 0);
+        let totals: Option<Vec<_>> = rest.iter().zip(low).map(|(rest, low)| rest.checked_add(low.into())).collect();
+        Ok(Column::Flat(from_storage(
+            &EXACT,
+            totals.ok_or_else(|| overflow("sum: the total has more than 38 digits"))?,
+            None,
+        )?))
+    }
+}
+
+#[derive(Default)]
+struct FloatSum(Vec<f64>);
+
+impl FloatSum {
+    fn add_all<T: Copy + Into<f64>>(&mut self, groups: &Groups, values: &[T], weights: Option<&[u64]>) {
+        let sums = &mut self.0[..];
+        match (groups, weights) {
+            (_, Some(weights)) => groups.for_each(|group, row| sums[group] += values[row].into() * weights[row] as f64),
+            (Groups::Each(groups), _) => {
+                groups.iter().zip(values).for_each(|(&group, &value)| sums[group as usize] += value.into())
+            }
+            (Groups::Runs(runs), _) => {
+                runs.iter().for_each(|(group, rows)| sums[*group as usize] += sum_floats(&values[rows.clone()]))
+            }
+        }
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn sum_floats<T: Copy + Into<f64>>(values: &[T]) -> f64 {
+    let (blocks, rest) = values.as_chunks::<16>();
+    let mut lanes = [0.0; 16];
+    for block in blocks {
+        for (lane, &value) in lanes.iter_mut().zip(block) {
+            *lane += value.into();
+        }
+    }
+    rest.iter().fold(lanes.iter().sum(), |sum, &value| sum + value.into())
+}
+
+impl Accumulator for FloatSum {
+    fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
+        self.0.resize(group_count, 0.0);
+        let (column, weights) = (&args.columns[0], args.weights.as_deref());
+        match column.data_type() {
+            DataType::Float32 => self.add_all(groups, &values::<f32>(column)?, weights),
+            _ => self.add_all(groups, &values::<f64>(column)?, weights),
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, group_count: usize) -> Result<Column> {
+        Ok(Column::Flat(Arc::new(Float64Array::from(take_states(&mut self.0, group_count, 0.0)))))
+    }
+}
+
+/// The sums in the type of their result, if they fit.
+pub(super) fn total(states: &Column, result_type: &DataType) -> Result<ArrayRef> {
+    let states = states.to_array()?;
+    if states.data_type() == result_type && *result_type != EXACT {
+        return Ok(states);
+    }
+    let sums: Vec<i128> = match states.data_type() {
+        DataType::Int64 => storage::<i64>(&states).iter().map(|&sum| sum.into()).collect(),
+        _ => storage::<i128>(&states).to_vec(),
+    };
+    with_integer_storage!(result_type, T => {
+        const MOST: i128 = 10_i128.pow(DECIMAL128_MAX_PRECISION as u32) - 1;
+        if !sums.iter().all(|sum| (T::RANGE.0.max(-MOST)..=T::RANGE.1.min(MOST)).contains(sum)) {
+            let advice = if result_type.is_integer() { "; cast the values to DECIMAL(38,0)" } else { "" };
+            return Err(overflow(&format!("sum: the total does not fit in {}{advice}", sql_name(result_type))));
+        }
+        Ok(from_storage(result_type, sums.into_iter().map(T::truncate).collect::<Vec<_>>(), None)?)
+    }, _ => Err(Error::unsupported(format!("a sum of {}", sql_name(result_type)))))
+}
+
+pub(super) fn mean(states: &Column, counts: &[i64], argument_type: &DataType) -> Result<ArrayRef> {
+    let unit = match argument_type {
+        DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => 10_f64.powi((*scale).into()),
+        _ => 1.0,
+    };
+    let sums = storage::<f64>(&cast(&states.to_array()?, &DataType::Float64)?);
+    Ok(Arc::new(Float64Array::from_iter_values(
+        sums.iter().zip(counts).map(|(sum, &count)| sum / (count as f64 * unit)),
+    )))
+}

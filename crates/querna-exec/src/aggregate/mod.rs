@@ -1,0 +1,80 @@
+//! Group-by.
+//!
+//! Each thread aggregates into a table of its own. When that outgrows the cache, its groups are sorted by partition
+//! and set aside; if it has not been shrinking the input, later rows are set aside as they are. Then each partition
+//! is finished by one thread, as a piece of the next pipeline.
+
+mod accumulator;
+mod calls;
+mod local;
+mod merge;
+
+use std::sync::Arc;
+
+use querna_expr::{Aggregate, Expr, Symbol};
+use querna_plan::{Plan, Result, Workers, column_statistics, estimated_rows, expr_statistics};
+
+pub(crate) use self::calls::Calls;
+use self::local::Local;
+use self::merge::Merge;
+use crate::context::Context;
+use crate::keys::{Encoder, KeyColumn};
+use crate::memory::Reservation;
+use crate::pipeline::Pipeline;
+use crate::planner::{Demand, Planner};
+
+/// A partition of this many rows is finished within the second-level cache.
+const PARTITION_ROWS: usize = 1 << 15;
+/// More would make each chunk's share of a partition too short to be worth a call.
+const MOST_PARTITIONS: usize = 256;
+/// Fewer groups than this are merged by one thread.
+const FEW_GROUPS: usize = 1 << 12;
+
+/// What all threads of one group-by share.
+struct Spec {
+    context: Context,
+    key_count: usize,
+    encoder: Encoder,
+    calls: Calls,
+    partition_bits: u32,
+    /// Charged for what has been set aside.
+    memory: Reservation,
+}
+
+pub(crate) fn aggregate(
+    planner: &mut Planner,
+    context: &Context,
+    input: &Plan,
+    keys: &[(Symbol, Expr)],
+    aggregates: &[(Symbol, Aggregate)],
+    demand: &Demand,
+) -> Result<Pipeline> {
+    let known = column_statistics(input);
+    let key_columns: Vec<_> =
+        keys.iter().map(|(_, key)| KeyColumn::new(&key.data_type, expr_statistics(key, &known))).collect();
+    let never_null = |expr: &Expr| expr_statistics(expr, &known).never_null;
+    let calls = Calls::new(aggregates.iter().map(|(_, call)| call), !keys.is_empty(), &never_null)?;
+    let exprs: Vec<_> = keys.iter().map(|(_, key)| key).chain(calls.inputs()).collect();
+    let below = Demand { filters: demand.filters_below(keys), weighted: calls.can_merge(), ..Demand::default() };
+    let rows = planner.pipeline(input, below.reading(exprs.iter().copied()))?.compute(exprs)?;
+
+    let expected_rows = estimated_rows(input) as usize;
+    let partitions = (expected_rows / PARTITION_ROWS).max(4 * context.threads()).min(MOST_PARTITIONS);
+    let spec = Arc::new(Spec {
+        context: context.clone(),
+        key_count: keys.len(),
+        encoder: Encoder::new(&key_columns)?,
+        calls,
+        partition_bits: if keys.is_empty() { 0 } else { partitions.next_power_of_two().ilog2() },
+        memory: context.reserve("a group-by"),
+    });
+    context.meter.note(|| spec.encoder.describe());
+    let locals = rows.drive(context, || Local::new(&spec, expected_rows), Local::add)?;
+
+    let is_small = locals.iter().all(Local::is_whole) && locals.iter().map(Local::pending).sum::<usize>() < FEW_GROUPS;
+    let bits = if is_small { 0 } else { spec.partition_bits };
+    let workers: &dyn Workers = if is_small { &querna_plan::Serial } else { context };
+    let chunks = workers.map(locals, |local| local.finish(bits))?.into_iter().flatten().collect();
+    let output = keys.iter().map(|(symbol, _)| symbol).chain(aggregates.iter().map(|(symbol, _)| symbol));
+    Ok(Pipeline::new(output.cloned().collect(), Merge::new(spec, chunks, bits)))
+}

@@ -1,0 +1,88 @@
+//! What an operator needs of its query: threads, memory, cancellation and a clock.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use querna_plan::{Error, Result, Workers};
+
+use crate::explain::Meter;
+use crate::memory::Reservation;
+use crate::{Engine, Settings};
+
+/// Stops a query from any thread.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Makes the query fail at its next batch.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// What a query's scans want the user to know.
+#[derive(Clone, Debug, Default)]
+pub struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    /// The warnings since the last call.
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock())
+    }
+
+    pub(crate) fn extend(&self, warnings: Vec<String>) {
+        self.0.lock().extend(warnings);
+    }
+}
+
+/// One operator's view of its query.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) engine: Engine,
+    pub(crate) cancel: Cancel,
+    pub(crate) warnings: Warnings,
+    /// Where this operator's time goes under `EXPLAIN ANALYZE`.
+    pub(crate) meter: Meter,
+}
+
+impl Context {
+    pub(crate) fn new(engine: Engine) -> Self {
+        Self { engine, cancel: Cancel::default(), warnings: Warnings::default(), meter: Meter::default() }
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        self.engine.settings()
+    }
+
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// An empty share of the memory budget. `operator` is for the error when it runs out.
+    pub(crate) fn reserve(&self, operator: &'static str) -> Reservation {
+        Reservation::new(self.engine.budget().clone(), operator)
+    }
+
+    /// Applies `task` to each item in parallel, keeping their order.
+    pub(crate) fn map<T: Send, U: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        task: impl Fn(T) -> Result<U> + Sync,
+    ) -> Result<Vec<U>> {
+        (self as &dyn Workers).map(items, task)
+    }
+}
+
+impl Workers for Context {
+    fn threads(&self) -> usize {
+        self.engine.threads()
+    }
+
+    fn run(&self, tasks: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+        self.engine.run(tasks, &|index| {
+            self.check_cancelled()?;
+            self.meter.time(|| task(index))
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! The settings, threads and memory budget that queries share.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use querna_kernels::murmur3::Variant;
+use querna_plan::{Error, Plan, Result, Workers};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::Query;
+use crate::memory::Budget;
+
+/// Where operators run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    /// Wherever each is expected to be fastest.
+    #[default]
+    Auto,
+    /// On the CPU.
+    Cpu,
+    /// On a CUDA device, if it supports them.
+    Cuda,
+}
+
+/// How queries run.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// How many threads work on a query, its caller among them.
+    pub threads: usize,
+    /// The most rows in a batch. The default keeps a few columns in the second-level cache.
+    pub batch_rows: usize,
+    /// The bytes that all running queries' operators may hold.
+    pub memory_limit: Option<usize>,
+    /// Where operators run.
+    pub backend: Backend,
+    /// The Murmur3 variant of hashed group-bys.
+    pub group_hash: Variant,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            batch_rows: 8192,
+            memory_limit: None,
+            backend: Backend::Auto,
+            group_hash: Variant::Standard,
+        }
+    }
+}
+
+/// Runs queries. Clones share one thread pool and one memory budget.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    settings: Settings,
+    budget: Arc<Budget>,
+    /// Started by the first task that can use it, so that a small query starts no thread.
+    pool: OnceLock<Result<ThreadPool, String>>,
+}
+
+impl Engine {
+    /// An engine with these settings.
+    pub fn new(settings: Settings) -> Result<Self> {
+        if settings.threads == 0 || settings.batch_rows == 0 {
+            return Err(querna_expr::Error::Value("threads and batch_rows must be at least 1".into()).into());
+        }
+        let budget = Arc::new(Budget::new(settings.memory_limit));
+        Ok(Self(Arc::new(Shared { settings, budget, pool: OnceLock::new() })))
+    }
+
+    /// The settings that it was made with.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// A query, not yet started, for a plan that [`querna_plan::prepare`] gave.
+    pub fn query(&self, prepared: Plan) -> Query {
+        Query::new(self.clone(), prepared)
+    }
+
+    pub(crate) fn budget(&self) -> &Arc<Budget> {
+        &self.0.budget
+    }
+
+    fn pool(&self) -> Result<&ThreadPool> {
+        let start = || {
+            let builder = ThreadPoolBuilder::new().num_threads(self.threads() - 1);
+            let builder = builder.thread_name(|index| format!("querna-{index}")).stack_size(WORKER_STACK_BYTES);
+            builder.build().map_err(|error| format!("cannot start {} threads: {error}", self.threads()))
+        };
+        self.0.pool.get_or_init(start).as_ref().map_err(|message| Error::External(message.clone().into()))
+    }
+}
+
+/// As much as a main thread has, since workers recurse over the same expressions.
+const WORKER_STACK_BYTES: usize = 8 << 20;
+
+impl Workers for Engine {
+    fn threads(&self) -> usize {
+        self.0.settings.threads
+    }
+
+    fn run(&self, tasks: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+        let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
+        let work = || {
+            let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < tasks);
+            if let Err(error) = contain_panic(|| std::iter::from_fn(claim).try_for_each(task)) {
+                next.store(tasks, Ordering::Relaxed);
+                failure.lock().get_or_insert(error);
+            }
+        };
+        match tasks.min(self.threads()) {
+            0 | 1 => work(),
+            threads => self.pool()?.in_place_scope(|scope| {
+                (1..threads).for_each(|_| scope.spawn(|_| work()));
+                work();
+            }),
+        }
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+}
+
+/// Turns a panic, ours or a dependency's, into an error, so that it cannot take the host down.
+pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::internal(message.unwrap_or("a panic")))
+    })
+}

@@ -1,0 +1,144 @@
+//! A join's build side: its rows in one piece, indexed by key.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use arrow::array::Array;
+use querna_expr::types::storage;
+use querna_expr::{Batch, Column, Expr, Symbol, with_integer_storage};
+use querna_plan::{Error, JoinKey, Result};
+
+use super::Spec;
+use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};
+use crate::buffer::{Buffer, slices};
+use crate::concat::{concat, concat_with_null};
+use crate::context::Context;
+use crate::key_filter::{KeyFilter, KeySet};
+use crate::keys::{Encoder, KeyColumn, Stored};
+use crate::memory::Reservation;
+use crate::pipeline::Pipeline;
+
+/// A filter that has to be built pays only when many more rows will be tested than put in.
+const PROBES_PER_FILTER_KEY: f64 = 12.0;
+
+pub(super) struct Table {
+    pub(super) spec: Spec,
+    pub(super) rows: usize,
+    /// The columns that are read for pairs. If the join pads, row number `rows` is NULL in each.
+    pub(super) payload: Vec<Column>,
+    pub(super) payload_symbols: Vec<Symbol>,
+    pub(super) encoder: Encoder,
+    pub(super) index: Index,
+    /// Whether a row can match nothing because its key is NULL.
+    pub(super) has_null_key: bool,
+    /// Which rows have had a pair, if the join has a tail.
+    pub(super) paired: Vec<AtomicBool>,
+    pub(super) filters: Vec<KeyFilter>,
+    _memory: Reservation,
+}
+
+impl Table {
+    pub(super) fn build(context: &Context, spec: Spec, input: Pipeline, payload_symbols: Vec<Symbol>) -> Result<Self> {
+        let memory = context.reserve("a join");
+        let (keys, payload) = gather_rows(context, &spec, input, &payload_symbols, &memory)?;
+        let rows = keys.rows;
+        let key_chunks: Vec<_> = slices(keys, CHUNK_ROWS).collect();
+        let key_columns =
+            (spec.keys.iter().enumerate()).map(|(position, key)| measure(context, key, &key_chunks, position));
+        let key_columns = key_columns.collect::<Result<Vec<_>>>()?;
+        let encoder = Encoder::new(&key_columns)?;
+        let chunks = context.map(key_chunks.iter().enumerate(), |(number, batch)| {
+            let (keys, coded) = encoder.clone().try_encode(&batch.columns, batch.rows)?;
+            Ok(Chunk { first_row: (number * CHUNK_ROWS) as u32, keys, coded })
+        })?;
+        let has_null_key = chunks.iter().any(|chunk| chunk.coded.is_some());
+        let index = Index::build(context, chunks, encoder.domain(), spec.needs_only_keys(), &memory)?;
+        context.meter.note(|| format!("{rows} rows built, {}, {}", encoder.describe(), index.describe()));
+
+        let mut filters = Vec::new();
+        for (position, (key, column)) in spec.keys.iter().zip(key_columns).enumerate() {
+            let usable = spec.drops_unpaired_left() && !key.nulls_match && KeySet::takes(&column.data_type);
+            let Some(range) = column.range.filter(|_| usable) else { continue };
+            let keys = match index.bitmap().filter(|_| spec.keys.len() == 1) {
+                Some(bitmap) => KeySet::exact(range, rows, bitmap.clone()),
+                None if rows as f64 * PROBES_PER_FILTER_KEY <= spec.estimated_probes => {
+                    let values: Vec<_> = key_chunks.iter().map(|batch| batch.columns[position].clone()).collect();
+                    let domain = usize::try_from(range.end() - range.start() + 1).ok();
+                    KeySet::build(context, &values, range, domain.filter(|&domain| fits_bitmap(domain, rows)))?
+                }
+                None => continue,
+            };
+            filters.extend(KeyFilter::new(&key.left, &Arc::new(keys)));
+        }
+        let paired = (0..if spec.has_tail() { rows + 1 } else { 0 }).map(|_| AtomicBool::new(false)).collect();
+        Ok(Self {
+            spec,
+            rows,
+            payload,
+            payload_symbols,
+            encoder,
+            index,
+            has_null_key,
+            paired,
+            filters,
+            _memory: memory,
+        })
+    }
+}
+
+/// Runs the build side, and gives its keys and its payload.
+fn gather_rows(
+    context: &Context,
+    spec: &Spec,
+    input: Pipeline,
+    payload: &[Symbol],
+    memory: &Reservation,
+) -> Result<(Batch, Vec<Column>)> {
+    let mut exprs: Vec<_> = payload.iter().map(Expr::column).collect();
+    let key_positions: Vec<_> = spec.keys.iter().map(|key| crate::steps::intern(&mut exprs, &key.right)).collect();
+    let buffer = Buffer::collect(context, input.compute(&exprs)?, "a join")?;
+    let rows = buffer.batches().iter().map(|batch| batch.rows).sum();
+    if rows > i32::MAX as usize {
+        return Err(Error::unsupported("a join with more than 2 billion rows on its smaller side"));
+    }
+    let whole = |(position, expr): (usize, &Expr)| {
+        let parts: Vec<_> = buffer.batches().iter().map(|batch| &batch.columns[position]).collect();
+        let join_parts = if spec.pads_right() && position < payload.len() { concat_with_null } else { concat };
+        join_parts(context, &expr.data_type, &parts)
+    };
+    let mut columns = exprs.iter().enumerate().map(whole).collect::<Result<Vec<_>>>()?;
+    memory.hold(&columns)?;
+    let keys = Batch::new(key_positions.iter().map(|&position| columns[position].slice(0, rows)).collect(), rows);
+    columns.truncate(payload.len());
+    Ok((keys, columns))
+}
+
+/// Describes a key by the values that the build side has: any other cannot match.
+fn measure(context: &Context, key: &JoinKey, chunks: &[Batch], position: usize) -> Result<KeyColumn> {
+    let data_type = key.right.data_type.clone();
+    let range = with_integer_storage!(&data_type, T => {
+        let ranges = context.map(chunks, |batch| Ok(range_of::<T>(&batch.columns[position].to_array()?)))?;
+        let widest = ranges.into_iter().flatten().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));
+        Some(widest.unwrap_or(0..=0))
+    }, _ => None);
+    Ok(KeyColumn { data_type, range, dictionary: None, nullable: key.nulls_match })
+}
+
+fn range_of<T: Stored>(array: &dyn Array) -> Option<RangeInclusive<i128>> {
+    let values = storage::<T>(array);
+    let (min, max) = match array.nulls() {
+        None => min_and_max(&values)?,
+        Some(nulls) => min_and_max(&nulls.valid_indices().map(|row| values[row]).collect::<Vec<_>>())?,
+    };
+    Some(min.into()..=max.into())
+}
+
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
+fn min_and_max<T: Stored>(values: &[T]) -> Option<(T, T)> {
+    let (mut min, mut max) = (*values.first()?, *values.first()?);
+    for &value in values {
+        (min, max) = (min.min(value), max.max(value));
+    }
+    Some((min, max))
+}

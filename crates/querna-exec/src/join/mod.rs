@@ -1,0 +1,130 @@
+//! The hash join, of every kind. With no keys every row is a candidate for every other, which is a nested loop.
+
+mod build;
+mod directory;
+mod probe;
+mod tail;
+
+use std::sync::Arc;
+
+use querna_expr::{Expr, Symbol};
+use querna_plan::{Join, JoinKey, JoinKind, Result, estimated_rows};
+
+use self::build::Table;
+use self::probe::Probe;
+use self::tail::Tail;
+use crate::context::Context;
+use crate::key_filter::KeyFilter;
+use crate::pipeline::Pipeline;
+use crate::planner::{Demand, Planner};
+
+/// What a join does, in the executor's terms.
+struct Spec {
+    kind: JoinKind,
+    keys: Vec<JoinKey>,
+    /// What a pair with equal keys must also meet.
+    residual: Option<Expr>,
+    /// What a mark join evaluates on each pair.
+    test: Option<Expr>,
+    /// Whether the one key is a mark join's test, so that a NULL on either side makes a miss unknown.
+    is_in_test: bool,
+    /// The columns that come out of each side.
+    left: Vec<Symbol>,
+    right: Vec<Symbol>,
+    estimated_probes: f64,
+}
+
+impl Spec {
+    fn new(join: &Join, demand: &Demand) -> Self {
+        let (left, right) = (join.left.output(), join.right.output());
+        let (mut keys, residual) = join.split_conditions();
+        let test = if let JoinKind::Mark { test, .. } = &join.kind { test.as_ref() } else { None };
+        let in_key = test.filter(|_| join.conditions.is_empty()).and_then(|test| JoinKey::of(test, &left, &right));
+        let is_in_test = in_key.as_ref().is_some_and(|key| !key.nulls_match);
+        let test = test.filter(|_| in_key.is_none()).cloned();
+        keys.extend(in_key);
+        Self {
+            kind: join.kind.clone(),
+            keys,
+            residual: (!residual.is_empty()).then(|| Expr::all(residual)),
+            test,
+            is_in_test,
+            left: demand.among(if join.kind.outputs_left() { &left } else { &[] }),
+            right: demand.among(if join.kind.outputs_right() { &right } else { &[] }),
+            estimated_probes: estimated_rows(&join.left),
+        }
+    }
+
+    fn output(&self) -> Vec<Symbol> {
+        let mark = if let JoinKind::Mark { mark, .. } = &self.kind { Some(mark) } else { None };
+        self.left.iter().chain(&self.right).chain(mark).cloned().collect()
+    }
+
+    /// The expressions that read pairs.
+    fn pair_exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.residual.iter().chain(&self.test)
+    }
+
+    /// Whether it is enough to know that some right row has a key.
+    fn needs_only_keys(&self) -> bool {
+        !self.kind.outputs_right() && self.pair_exprs().next().is_none()
+    }
+
+    fn gives_pairs(&self) -> bool {
+        self.kind.outputs_left() && self.kind.outputs_right()
+    }
+
+    /// Whether left rows with no pair come out beside NULLs.
+    fn pads_right(&self) -> bool {
+        matches!(self.kind, JoinKind::Left | JoinKind::Full | JoinKind::Single)
+    }
+
+    /// Whether right rows come out by themselves once the left side has ended.
+    fn has_tail(&self) -> bool {
+        matches!(self.kind, JoinKind::Right | JoinKind::Full | JoinKind::RightSemi | JoinKind::RightAnti)
+    }
+
+    /// Whether a left row with no pair has no effect.
+    fn drops_unpaired_left(&self) -> bool {
+        use JoinKind::*;
+        matches!(self.kind, Inner | Semi | Right | RightSemi | RightAnti)
+    }
+
+    /// Filters from above that may go to the right side: its own, and those on left columns that equal a right key.
+    fn filters_for_right(&self, filters: &[KeyFilter]) -> Vec<KeyFilter> {
+        use JoinKind::*;
+        let own = filters.iter().filter(|filter| self.right.contains(&filter.symbol));
+        let own = own.filter(|_| matches!(self.kind, Inner | Right | RightSemi | RightAnti)).cloned();
+        let keys = self.keys.iter().filter(|_| !self.has_tail() && !self.is_in_test);
+        let carried = keys.flat_map(|key| {
+            filters
+                .iter()
+                .filter(|filter| key.left.as_column() == Some(&filter.symbol))
+                .filter_map(|filter| filter.on(&key.right))
+        });
+        own.chain(carried).collect()
+    }
+}
+
+pub(crate) fn join(planner: &mut Planner, context: &Context, join: &Join, demand: Demand) -> Result<Pipeline> {
+    let spec = Spec::new(join, &demand);
+    let payload = Demand::of(&spec.right).reading(spec.pair_exprs()).among(&join.right.output());
+    let mut right = Demand::of(&payload).reading(spec.keys.iter().map(|key| &key.right));
+    right.filters = spec.filters_for_right(&demand.filters);
+    let table = Arc::new(Table::build(context, spec, planner.pipeline(&join.right, right)?, payload)?);
+    let spec = &table.spec;
+    if table.rows == 0 && spec.drops_unpaired_left() {
+        return Ok(Pipeline::empty(spec.output()));
+    }
+
+    let mut left = Demand { weighted: demand.weighted, ..Demand::of(&spec.left) };
+    left = left.reading(spec.keys.iter().map(|key| &key.left).chain(spec.pair_exprs()));
+    if !spec.has_tail() {
+        left.filters.extend(demand.filters.into_iter().filter(|filter| spec.left.contains(&filter.symbol)));
+    }
+    left.filters.extend(table.filters.iter().cloned());
+    let probes = planner.pipeline(&join.left, left)?;
+    let probe = Probe::new(context, table.clone(), &probes.columns)?;
+    let pairs = probes.then(spec.output(), probe);
+    Ok(if spec.has_tail() { pairs.chain(Pipeline::new(spec.output(), Tail::new(context, table))) } else { pairs })
+}

@@ -1,0 +1,146 @@
+//! The keys of a finished build side, as a filter for the scans on the probe side.
+//!
+//! A filter is only ever a shortcut: the join that made it still drops whatever it lets through.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
+use querna_expr::types::storage;
+use querna_expr::{Column, Comparison, Expr, Op, Scalar, Symbol, with_integer_storage};
+use querna_plan::{Error, Result};
+
+use crate::bitmap::Bitmap;
+use crate::context::Context;
+use crate::keys::Stored;
+
+/// With three bits set for each key, about one stranger in a hundred passes.
+const BLOOM_BITS_PER_KEY: usize = 16;
+/// Up to this many keys are named to the source one by one.
+const LISTED_KEYS: usize = 64;
+
+/// Rows whose `symbol` is not among `keys` will not reach the result.
+#[derive(Clone)]
+pub(crate) struct KeyFilter {
+    pub(crate) symbol: Symbol,
+    pub(crate) keys: Arc<KeySet>,
+}
+
+impl KeyFilter {
+    /// A filter on the column that `expr` reads, if `expr` keeps that column's stored integers.
+    pub(crate) fn new(expr: &Expr, keys: &Arc<KeySet>) -> Option<Self> {
+        match (&expr.op, &expr.args[..]) {
+            (Op::Column(symbol), _) => Some(Self { symbol: symbol.clone(), keys: keys.clone() }),
+            (Op::Cast { .. }, [from]) if from.data_type.is_integer() && expr.data_type.is_integer() => {
+                Self::new(from, keys).filter(|_| KeySet::takes(&from.data_type))
+            }
+            _ => None,
+        }
+    }
+
+    /// The same filter, for an expression that equals its column.
+    pub(crate) fn on(&self, expr: &Expr) -> Option<Self> {
+        Self::new(expr, &self.keys)
+    }
+
+    /// Conditions that a source can prune by.
+    pub(crate) fn hints(&self) -> Vec<Expr> {
+        let KeySet { range, rows, members } = &*self.keys;
+        let (column, scalar) =
+            (Expr::column(&self.symbol), |value| Scalar::from_stored_integer(self.symbol.data_type(), value));
+        let bound = |(comparison, value)| {
+            Some(Expr::boolean(Op::Compare(comparison), vec![column.clone(), Expr::literal(scalar(value)?)]))
+        };
+        let bounds = [(Comparison::GreaterOrEqual, *range.start()), (Comparison::LessOrEqual, *range.end())];
+        let mut hints: Vec<_> = bounds.into_iter().filter_map(bound).collect();
+        if let (Members::Exact(bitmap), ..=LISTED_KEYS) = (members, *rows) {
+            let listed: Arc<[_]> =
+                bitmap.iter().filter_map(|offset| scalar(range.start() + i128::from(offset))).collect();
+            hints.extend((!listed.is_empty()).then(|| Expr::boolean(Op::InList(listed), vec![column])));
+        }
+        hints
+    }
+}
+
+/// A set of integers, which may hold more than was put in.
+pub(crate) struct KeySet {
+    range: RangeInclusive<i128>,
+    rows: usize,
+    members: Members,
+}
+
+enum Members {
+    /// Offsets from the start of the range.
+    Exact(Arc<Bitmap>),
+    Bloom(Bitmap),
+}
+
+impl KeySet {
+    /// Whether every value of the type is stored as an integer that fits in an `i64`.
+    pub(crate) fn takes(data_type: &DataType) -> bool {
+        with_integer_storage!(data_type, T => T::RANGE.1 <= i64::MAX.into(), _ => false)
+    }
+
+    pub(crate) fn exact(range: RangeInclusive<i128>, rows: usize, offsets: Arc<Bitmap>) -> Self {
+        Self { range, rows, members: Members::Exact(offsets) }
+    }
+
+    /// The set of the values in `chunks`, which lie in `range`: exact if `domain` gives the size of a bitmap.
+    pub(crate) fn build(
+        context: &Context,
+        chunks: &[Column],
+        range: RangeInclusive<i128>,
+        domain: Option<usize>,
+    ) -> Result<Self> {
+        let rows = chunks.iter().map(Column::rows).sum::<usize>();
+        let bits = domain.unwrap_or(rows.saturating_mul(BLOOM_BITS_PER_KEY).max(32));
+        let (min, words) = (*range.start() as i64, bits.div_ceil(32));
+        let bitmap = Bitmap::build(context, bits, (chunks, rows), |chunk, bitmap| {
+            let array = chunk.to_array()?;
+            with_integer_storage!(array.data_type(), T => for (row, &value) in storage::<T>(&array).iter().enumerate() {
+                if array.is_valid(row) {
+                    let (word, bits) = if domain.is_some() { exact_place(value, min) } else { bloom_place(value, words) };
+                    bitmap.insert_bits(word as usize, bits);
+                }
+            }, _ => return Err(not_integers()));
+            Ok(())
+        })?;
+        let members = if domain.is_some() { Members::Exact(Arc::new(bitmap)) } else { Members::Bloom(bitmap) };
+        Ok(Self { range, rows, members })
+    }
+
+    /// Which rows may be in the set.
+    pub(crate) fn contains(&self, column: &Column) -> Result<BooleanBuffer> {
+        let (array, min) = (column.to_array()?, *self.range.start() as i64);
+        let found = with_integer_storage!(array.data_type(), T => match &self.members {
+            Members::Exact(bitmap) => bitmap.test(&storage::<T>(&array), |value| exact_place(value, min)),
+            Members::Bloom(bitmap) => {
+                let words = bitmap.words().len() - 1;
+                bitmap.test(&storage::<T>(&array), |value| bloom_place(value, words))
+            }
+        }, _ => return Err(not_integers()));
+        Ok(array.nulls().map_or_else(|| found.clone(), |nulls| &found & nulls.inner()))
+    }
+}
+
+fn not_integers() -> Error {
+    Error::internal("a join's filter met a column that is not stored as integers")
+}
+
+#[inline(always)]
+fn exact_place<T: Stored>(value: T, min: i64) -> (u32, u32) {
+    let offset = (value.into() as i64).wrapping_sub(min) as u64;
+    ((offset / 32).min(u32::MAX.into()) as u32, 1 << (offset % 32))
+}
+
+/// Three bits of one word, so that a test is one load.
+#[inline(always)]
+fn bloom_place<T: Stored>(value: T, words: usize) -> (u32, u32) {
+    let value = value.into() as u64;
+    let hash = (value ^ value >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    (
+        (((hash >> 32) * words as u64) >> 32) as u32,
+        1 << (hash >> 27 & 31) | 1 << (hash >> 22 & 31) | 1 << (hash >> 17 & 31),
+    )
+}

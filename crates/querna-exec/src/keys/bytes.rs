@@ -1,0 +1,120 @@
+//! The general rung: keys of any types as strings of bytes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, make_array};
+use arrow::datatypes::{DataType, Float32Type, Float64Type};
+use arrow::row::{RowConverter, SortField};
+use querna_kernels::murmur3::{Variant, hash_bytes};
+use querna_plan::Result;
+
+/// Byte strings laid end to end.
+#[derive(Clone, Default)]
+pub(crate) struct ByteKeys {
+    ends: Vec<usize>,
+    bytes: Vec<u8>,
+}
+
+impl ByteKeys {
+    pub(crate) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub(crate) fn memory_size(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.ends[..])
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, row: usize) -> &[u8] {
+        &self.bytes[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, key: &[u8]) {
+        self.bytes.extend_from_slice(key);
+        self.ends.push(self.bytes.len());
+    }
+
+    pub(crate) fn iter(&self, rows: Range<usize>) -> impl Iterator<Item = &[u8]> {
+        rows.map(|row| self.get(row))
+    }
+
+    pub(crate) fn hashes(&self, rows: Range<usize>, variant: Variant) -> Vec<u32> {
+        self.iter(rows).map(|key| hash_bytes(variant, key, 0)).collect()
+    }
+}
+
+impl<'a> FromIterator<&'a [u8]> for ByteKeys {
+    fn from_iter<I: IntoIterator<Item = &'a [u8]>>(keys: I) -> Self {
+        let mut all = Self::default();
+        keys.into_iter().for_each(|key| all.push(key));
+        all
+    }
+}
+
+/// A text's bytes, or for NULL a byte that no UTF-8 holds.
+pub(super) fn text_key(text: Option<&str>) -> &[u8] {
+    text.map_or(&[0xFF], str::as_bytes)
+}
+
+/// How columns become bytes. Bytes order as the values do, with NULL last.
+#[derive(Clone)]
+pub(crate) enum ByteLayout {
+    /// One text column is its own bytes.
+    Text,
+    /// Arrow's row format.
+    Rows(Arc<RowConverter>),
+}
+
+impl ByteLayout {
+    pub(crate) fn new(types: &[DataType]) -> Result<Self> {
+        if types == [DataType::Utf8View] {
+            return Ok(Self::Text);
+        }
+        let options = arrow::compute::SortOptions { descending: false, nulls_first: false };
+        let fields = types.iter().map(|data_type| SortField::new_with_options(data_type.clone(), options));
+        Ok(Self::Rows(Arc::new(RowConverter::new(fields.collect())?)))
+    }
+
+    pub(crate) fn encode(&self, arrays: &[ArrayRef]) -> Result<ByteKeys> {
+        Ok(match self {
+            Self::Text => arrays[0].as_string_view().iter().map(text_key).collect(),
+            Self::Rows(converter) => {
+                let rows = converter.convert_columns(&arrays.iter().map(canonical).collect::<Result<Vec<_>>>()?)?;
+                rows.iter().map(|row| row.data()).collect()
+            }
+        })
+    }
+
+    pub(crate) fn decode<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) -> Result<Vec<ArrayRef>> {
+        Ok(match self {
+            Self::Text => vec![Arc::new(keys.map(|key| str::from_utf8(key).ok()).collect::<StringViewArray>())],
+            Self::Rows(converter) => {
+                let parser = converter.parser();
+                converter.convert_rows(keys.map(|key| parser.parse(key)))?
+            }
+        })
+    }
+}
+
+/// Gives all NaNs one bit pattern and both zeros another, at any depth.
+pub(crate) fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
+    Ok(match array.data_type() {
+        DataType::Float32 => {
+            let floats = array.as_primitive::<Float32Type>();
+            Arc::new(floats.unary::<_, Float32Type>(|value| if value.is_nan() { f32::NAN } else { value + 0.0 }))
+        }
+        DataType::Float64 => {
+            let floats = array.as_primitive::<Float64Type>();
+            Arc::new(floats.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value + 0.0 }))
+        }
+        nested if nested.is_nested() => {
+            let data = array.to_data();
+            let child = |child: &arrow::array::ArrayData| Ok(canonical(&make_array(child.clone()))?.into_data());
+            let children = data.child_data().iter().map(child).collect::<Result<_>>()?;
+            make_array(data.into_builder().child_data(children).build()?)
+        }
+        _ => array.clone(),
+    })
+}

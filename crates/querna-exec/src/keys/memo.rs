@@ -1,0 +1,80 @@
+//! Looks up each combination of dictionary entries once, for as long as the dictionaries last.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use querna_expr::{Column, gather};
+use querna_plan::Result;
+
+/// No answer is this: it is neither a row, nor a group, nor the `u32::MAX` of a miss.
+const UNASKED: u32 = u32::MAX - 1;
+const MOST_COMBINATIONS: usize = 1 << 22;
+/// Clearing this many answers costs about as much as one lookup.
+const ANSWERS_PER_ROW: usize = 16;
+
+/// Remembers a number for each combination of codes.
+#[derive(Clone, Default)]
+pub(crate) struct Memo {
+    /// Held so that their addresses cannot be reused.
+    dictionaries: Vec<ArrayRef>,
+    rows_seen: usize,
+    answers: Vec<u32>,
+}
+
+impl Memo {
+    /// What `look_up` gives for `columns`, though it may be asked about only some of their rows.
+    pub(crate) fn answer(
+        &mut self,
+        columns: &[Column],
+        look_up: impl FnOnce(&[Column]) -> Result<Vec<u32>>,
+    ) -> Result<Vec<u32>> {
+        let Some(combinations) = self.combinations(columns) else { return look_up(columns) };
+        let answers = gather::values(&self.answers, &combinations);
+        if !answers.contains(&UNASKED) {
+            return Ok(answers);
+        }
+        let mut new_rows = Vec::new();
+        for (row, &combination) in (0..).zip(&combinations) {
+            if self.answers[combination as usize] == UNASKED {
+                self.answers[combination as usize] = 0;
+                new_rows.push(row);
+            }
+        }
+        let found = look_up(&columns.iter().map(|column| column.take(&new_rows)).collect::<Result<Vec<_>, _>>()?)?;
+        for (row, answer) in new_rows.into_iter().zip(found) {
+            self.answers[combinations[row as usize] as usize] = answer;
+        }
+        Ok(gather::values(&self.answers, &combinations))
+    }
+
+    /// Each row's place in `answers`, if the columns are all encoded and remembering will pay.
+    fn combinations(&mut self, columns: &[Column]) -> Option<Vec<u32>> {
+        let rows = columns.first()?.rows();
+        let count = columns.iter().try_fold(1_usize, |count, column| match column {
+            Column::Flat(_) => None,
+            encoded => count.checked_mul(encoded.values().len()).filter(|&count| count <= MOST_COMBINATIONS),
+        })?;
+        let dictionaries = columns.iter().map(Column::values);
+        if self.dictionaries.is_empty() || !dictionaries.clone().zip(&self.dictionaries).all(|(a, b)| Arc::ptr_eq(a, b))
+        {
+            *self = Self { dictionaries: dictionaries.cloned().collect(), ..Self::default() };
+        }
+        self.rows_seen += rows;
+        if self.rows_seen < count / ANSWERS_PER_ROW {
+            return None;
+        }
+        self.answers.resize(count, UNASKED);
+        let mut combinations = vec![0; rows];
+        for column in columns {
+            if let Column::Dictionary { codes, entries } = column {
+                combine(&mut combinations, entries.len() as u32, codes);
+            }
+        }
+        Some(combinations)
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn combine(combinations: &mut [u32], entries: u32, codes: &[u32]) {
+    combinations.iter_mut().zip(codes).for_each(|(combination, code)| *combination = *combination * entries + code);
+}

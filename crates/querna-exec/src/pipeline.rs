@@ -1,0 +1,203 @@
+//! Pipelines: a producer of independent pieces, and the steps that each batch is pushed through.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use querna_expr::{Batch, Expr, Symbol};
+use querna_plan::{Result, Workers};
+
+use crate::context::Context;
+use crate::explain::Meter;
+use crate::steps::{Count, Project};
+
+/// The batches of one piece.
+pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+
+/// The start of a pipeline.
+pub(crate) trait Producer: Send + Sync {
+    fn pieces(&self) -> usize;
+
+    /// Starts on a piece. Each is opened at most once, on the thread that will read it.
+    fn open(self: Arc<Self>, piece: usize) -> Result<Batches>;
+}
+
+/// A streaming operator.
+pub(crate) trait Step: Send + Sync {
+    /// A copy for another thread.
+    fn fork(&self) -> Box<dyn Step>;
+
+    /// The first output for a batch of at least one row. It may be empty, and then needs no columns.
+    fn push(&mut self, batch: Batch) -> Result<Batch>;
+
+    /// Further output for the last batch, until there is none.
+    fn resume(&mut self) -> Result<Option<Batch>> {
+        Ok(None)
+    }
+}
+
+/// Rows that have not been computed yet.
+pub(crate) struct Pipeline {
+    /// What the columns of each batch are.
+    pub(crate) columns: Vec<Symbol>,
+    /// They run one after another: the sides of a union, or a join's pairs and then its unpaired rows.
+    segments: Vec<Segment>,
+}
+
+pub(crate) struct Segment {
+    producer: (Arc<dyn Producer>, Option<Meter>),
+    steps: Vec<(Box<dyn Step>, Option<Meter>)>,
+}
+
+impl Pipeline {
+    pub(crate) fn new(columns: Vec<Symbol>, producer: impl Producer + 'static) -> Self {
+        Self { columns, segments: vec![Segment { producer: (Arc::new(producer), None), steps: Vec::new() }] }
+    }
+
+    pub(crate) fn empty(columns: Vec<Symbol>) -> Self {
+        Self { columns, segments: Vec::new() }
+    }
+
+    /// Adds a step that gives `columns`.
+    pub(crate) fn then(mut self, columns: Vec<Symbol>, step: impl Step) -> Self {
+        self.segments.iter_mut().for_each(|segment| segment.steps.push((step.fork(), None)));
+        Self { columns, ..self }
+    }
+
+    /// Adds the rows of `other`, whose columns match by position. It starts only when this has ended.
+    pub(crate) fn chain(mut self, other: Self) -> Self {
+        self.segments.extend(other.segments);
+        self
+    }
+
+    /// Computes `columns` and drops all others.
+    pub(crate) fn project(self, columns: impl IntoIterator<Item = (Symbol, Expr)>) -> Result<Self> {
+        let (columns, exprs): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        if exprs.iter().map(Expr::as_column).eq(self.columns.iter().map(Some)) {
+            return Ok(Self { columns, ..self });
+        }
+        let step = Project::new(&exprs, &self.columns)?;
+        Ok(self.then(columns, step))
+    }
+
+    /// Gives one column for each expression, for a consumer that knows them by position.
+    pub(crate) fn compute<'a>(self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Self> {
+        self.project(exprs.into_iter().map(|expr| (Symbol::new("", expr.data_type.clone()), expr.clone())))
+    }
+
+    /// Gives exactly these columns, in this order.
+    pub(crate) fn select(self, columns: &[Symbol]) -> Result<Self> {
+        self.project(columns.iter().map(|symbol| (symbol.clone(), Expr::column(symbol))))
+    }
+
+    /// Counts the rows so far, and the time of whatever no other meter has claimed.
+    pub(crate) fn metered(self, meter: &Meter) -> Self {
+        let columns = self.columns.clone();
+        let mut counted = self.then(columns, Count(meter.clone()));
+        for Segment { producer, steps } in &mut counted.segments {
+            for claim in steps.iter_mut().map(|(_, claim)| claim).chain([&mut producer.1]) {
+                claim.get_or_insert_with(|| meter.clone());
+            }
+        }
+        counted
+    }
+
+    pub(crate) fn into_segments(self) -> Vec<Segment> {
+        self.segments
+    }
+
+    /// Runs to the end on all threads. Each has a state from `start`, and gives `consume` its batches, none empty,
+    /// with the number of their piece. Those numbers order the rows. There is always at least one state.
+    pub(crate) fn drive<S: Send>(
+        self,
+        context: &Context,
+        start: impl Fn() -> Result<S>,
+        consume: impl Fn(&mut S, usize, Batch) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        let most_pieces = self.segments.iter().map(Segment::pieces).max().unwrap_or(0);
+        let mut states: Vec<S> =
+            (0..most_pieces.clamp(1, context.threads())).map(|_| start()).collect::<Result<_>>()?;
+        let mut earlier_pieces = 0;
+        for segment in self.segments {
+            let (pieces, next) = (segment.pieces(), AtomicUsize::new(0));
+            let work = |state: &mut S| {
+                let mut lane = segment.lane(context);
+                while let Some(piece) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&piece| piece < pieces) {
+                    lane.open(piece)?;
+                    while let Some(batch) = lane.next_batch()? {
+                        context.meter.time(|| consume(state, earlier_pieces + piece, batch))?;
+                    }
+                }
+                Ok(())
+            };
+            let stop_others = |_: &_| next.store(pieces, Ordering::Relaxed);
+            let workers: &dyn Workers = &context.engine;
+            workers.map(states.iter_mut().take(pieces), |state| work(state).inspect_err(stop_others))?;
+            earlier_pieces += pieces;
+        }
+        Ok(states)
+    }
+
+    /// All batches in order. `keep` sees each one first, on the thread that made it.
+    pub(crate) fn collect(self, context: &Context, keep: impl Fn(&Batch) -> Result<()> + Sync) -> Result<Vec<Batch>> {
+        let consume = |batches: &mut Vec<_>, piece, batch| keep(&batch).map(|()| batches.push((piece, batch)));
+        let mut batches: Vec<_> = self.drive(context, || Ok(Vec::new()), consume)?.into_iter().flatten().collect();
+        batches.sort_by_key(|&(piece, _)| piece);
+        Ok(batches.into_iter().map(|(_, batch)| batch).collect())
+    }
+}
+
+impl Segment {
+    pub(crate) fn pieces(&self) -> usize {
+        self.producer.0.pieces()
+    }
+
+    pub(crate) fn lane(&self, context: &Context) -> Lane {
+        Lane {
+            context: Context { meter: self.producer.1.clone().unwrap_or_default(), ..context.clone() },
+            producer: self.producer.0.clone(),
+            batches: Box::new(std::iter::empty()),
+            steps: self.steps.iter().map(|(step, meter)| (step.fork(), meter.clone().unwrap_or_default())).collect(),
+        }
+    }
+}
+
+/// One thread's copy of a segment. It can pause after any batch, so a stream holds no thread while nobody reads it.
+pub(crate) struct Lane {
+    context: Context,
+    producer: Arc<dyn Producer>,
+    batches: Batches,
+    steps: Vec<(Box<dyn Step>, Meter)>,
+}
+
+impl Lane {
+    pub(crate) fn open(&mut self, piece: usize) -> Result<()> {
+        self.batches = self.context.meter.time(|| self.producer.clone().open(piece))?;
+        Ok(())
+    }
+
+    /// The next batch of the open piece that has any rows.
+    pub(crate) fn next_batch(&mut self) -> Result<Option<Batch>> {
+        while let Some((first_step, mut batch)) = self.next_input()? {
+            for (step, meter) in &mut self.steps[first_step..] {
+                if batch.rows > 0 {
+                    batch = meter.time(|| step.push(batch))?;
+                }
+            }
+            if batch.rows > 0 {
+                return Ok(Some(batch));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A batch from the last step that has output left, or else the producer, and the step that it goes to.
+    fn next_input(&mut self) -> Result<Option<(usize, Batch)>> {
+        self.context.check_cancelled()?;
+        for (index, (step, meter)) in self.steps.iter_mut().enumerate().rev() {
+            if let Some(batch) = meter.time(|| step.resume())? {
+                return Ok(Some((index + 1, batch)));
+            }
+        }
+        Ok(self.context.meter.time(|| self.batches.next()).transpose()?.map(|batch| (0, batch)))
+    }
+}

@@ -1,0 +1,134 @@
+//! Turns each node of a plan into a pipeline, running blocking operators on the way.
+
+use hashbrown::{HashMap, HashSet};
+use querna_expr::{Batch, Column, Expr, Symbol};
+use querna_plan::{Error, Plan, Result, Serial, SharedId};
+
+use crate::buffer::{Buffer, slices};
+use crate::concat::concat;
+use crate::context::Context;
+use crate::explain::Profile;
+use crate::key_filter::KeyFilter;
+use crate::pipeline::Pipeline;
+use crate::steps::Filter;
+use crate::{aggregate, join, limit, scan};
+
+/// What an operator asks of its input.
+#[derive(Clone, Default)]
+pub(crate) struct Demand {
+    /// The columns that it reads. The input may give more, in any order.
+    pub(crate) columns: HashSet<Symbol>,
+    /// A join above will drop the rows that fail these, so the input may.
+    pub(crate) filters: Vec<KeyFilter>,
+    /// Whether it takes weighted rows.
+    pub(crate) weighted: bool,
+}
+
+impl Demand {
+    pub(crate) fn of(columns: &[Symbol]) -> Self {
+        Self { columns: columns.iter().cloned().collect(), ..Self::default() }
+    }
+
+    /// Also asks for what these expressions read. A volatile one must see each row by itself.
+    pub(crate) fn reading<'a>(mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
+        for expr in exprs {
+            self.columns.extend(expr.symbols().cloned());
+            self.weighted &= !expr.is_volatile();
+        }
+        self
+    }
+
+    /// Those of `columns` that are asked for.
+    pub(crate) fn among(&self, columns: &[Symbol]) -> Vec<Symbol> {
+        columns.iter().filter(|symbol| self.columns.contains(*symbol)).cloned().collect()
+    }
+
+    /// The filters on those of `columns` that only pass an input column on, as filters on that column.
+    pub(crate) fn filters_below(&self, columns: &[(Symbol, Expr)]) -> Vec<KeyFilter> {
+        let below = |filter: &KeyFilter| filter.on(&columns.iter().find(|(symbol, _)| *symbol == filter.symbol)?.1);
+        self.filters.iter().filter_map(below).collect()
+    }
+}
+
+pub(crate) struct Planner<'a> {
+    context: &'a Context,
+    profile: Option<&'a mut Profile>,
+    shared: HashMap<SharedId, (Vec<Symbol>, Buffer)>,
+}
+
+impl<'a> Planner<'a> {
+    pub(crate) fn new(context: &'a Context, profile: Option<&'a mut Profile>) -> Self {
+        Self { context, profile, shared: HashMap::new() }
+    }
+
+    /// A pipeline for exactly the plan's output.
+    pub(crate) fn whole(&mut self, plan: &Plan) -> Result<Pipeline> {
+        let output = plan.output();
+        self.pipeline(plan, Demand::of(&output))?.select(&output)
+    }
+
+    pub(crate) fn pipeline(&mut self, plan: &Plan, demand: Demand) -> Result<Pipeline> {
+        let Some(profile) = &mut self.profile else { return self.operator(self.context, plan, demand) };
+        let context = Context { meter: profile.meter(plan), ..self.context.clone() };
+        Ok(self.operator(&context, plan, demand)?.metered(&context.meter))
+    }
+
+    fn operator(&mut self, context: &Context, plan: &Plan, demand: Demand) -> Result<Pipeline> {
+        match plan {
+            Plan::Scan(table) => scan::scan(context, table, demand),
+            Plan::Values { columns, rows } => values(context, columns, rows),
+            Plan::Filter { input, conditions } => {
+                let input = self.pipeline(input, demand.clone().reading(conditions))?;
+                let output = demand.among(&input.columns);
+                let filter = Filter::new(&Expr::all(conditions.iter().cloned()), &input.columns, &output)?;
+                Ok(input.then(output, filter))
+            }
+            Plan::Project { input, columns } => self.project(input, columns, &demand),
+            Plan::Join(node) => join::join(self, context, node, demand),
+            Plan::Aggregate { input, keys, aggregates } => {
+                aggregate::aggregate(self, context, input, keys, aggregates, &demand)
+            }
+            Plan::Window(_) => Err(Error::unsupported("a window function")),
+            Plan::Sort { .. } => Err(Error::unsupported("ORDER BY")),
+            Plan::Limit { input, offset, limit } => {
+                let input = self.pipeline(input, Demand { columns: demand.columns, ..Demand::default() })?;
+                Ok(limit::limit(context, input, *offset, *limit))
+            }
+            Plan::Union { inputs, columns } => {
+                inputs.iter().try_fold(Pipeline::empty(demand.among(columns)), |union, input| {
+                    let renamed =
+                        columns.iter().cloned().zip(input.output().iter().map(Expr::column)).collect::<Vec<_>>();
+                    Ok(union.chain(self.project(input, &renamed, &demand)?))
+                })
+            }
+            Plan::With { id, definition, input } => {
+                let rows = Buffer::collect(context, self.whole(definition)?, "a shared subquery")?;
+                self.shared.insert(*id, (definition.output(), rows));
+                self.pipeline(input, demand)
+            }
+            Plan::Reference { id, columns } => {
+                let (defined, rows) = self.shared.get(id).ok_or_else(|| Error::internal("a reference has no WITH"))?;
+                let renamed = columns.iter().map(|(symbol, defined)| (symbol.clone(), Expr::column(defined)));
+                Pipeline::new(defined.clone(), rows.clone()).project(renamed)
+            }
+        }
+    }
+
+    fn project(&mut self, input: &Plan, columns: &[(Symbol, Expr)], demand: &Demand) -> Result<Pipeline> {
+        let wanted = columns.iter().filter(|(symbol, _)| demand.columns.contains(symbol));
+        let below =
+            Demand { columns: HashSet::new(), filters: demand.filters_below(columns), weighted: demand.weighted };
+        self.pipeline(input, below.reading(wanted.clone().map(|(_, expr)| expr)))?.project(wanted.cloned())
+    }
+}
+
+fn values(context: &Context, columns: &[Symbol], rows: &[Vec<Expr>]) -> Result<Pipeline> {
+    let column = |(index, symbol): (usize, &Symbol)| {
+        let cell = |row: &Vec<Expr>| Ok(Column::Flat(row[index].evaluate_constant()?.array().clone()));
+        let cells = rows.iter().map(cell).collect::<Result<Vec<_>>>()?;
+        concat(&Serial, symbol.data_type(), &cells.iter().collect::<Vec<_>>())
+    };
+    let all = Batch::new(columns.iter().enumerate().map(column).collect::<Result<_>>()?, rows.len());
+    let batches = slices(all, context.settings().batch_rows).collect();
+    Ok(Pipeline::new(columns.to_vec(), Buffer::new(batches, context.reserve("VALUES"))))
+}

@@ -1,0 +1,72 @@
+//! One query, and the ways to run it.
+
+use querna_expr::Batch;
+use querna_plan::{Plan, Result, Sink};
+
+use crate::context::Context;
+use crate::engine::contain_panic;
+use crate::explain::Profile;
+use crate::pipeline::Pipeline;
+use crate::planner::Planner;
+use crate::{Cancel, Engine, Stream, Warnings};
+
+/// A query that has not started.
+pub struct Query {
+    context: Context,
+    plan: Plan,
+}
+
+impl Query {
+    pub(crate) fn new(engine: Engine, plan: Plan) -> Self {
+        Self { context: Context::new(engine), plan }
+    }
+
+    /// A handle that stops this query.
+    pub fn cancel_handle(&self) -> Cancel {
+        self.context.cancel.clone()
+    }
+
+    /// Where this query's warnings will arrive.
+    pub fn warnings(&self) -> Warnings {
+        self.context.warnings.clone()
+    }
+
+    /// Computes the whole result, in order.
+    pub fn collect(self) -> Result<Vec<Batch>> {
+        self.start(None)?.collect(&self.context, |_| Ok(()))
+    }
+
+    /// Runs the blocking operators, and computes the rest as it is read.
+    pub fn stream(self) -> Result<Stream> {
+        let pipeline = self.start(None)?;
+        Ok(Stream::new(self.context, pipeline, None))
+    }
+
+    /// Streams the result into a sink, and gives the number of rows.
+    pub fn write(self, mut sink: Box<dyn Sink>) -> Result<u64> {
+        let context = self.context.clone();
+        contain_panic(|| {
+            let mut rows = 0;
+            for batch in self.stream()? {
+                let batch = batch?;
+                rows += batch.rows as u64;
+                sink.write(batch, &context)?;
+            }
+            sink.finish(&context)?;
+            Ok(rows)
+        })
+    }
+
+    /// The plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all threads.
+    pub fn explain(self, analyze: bool) -> Result<String> {
+        let mut profile = Profile::default();
+        if analyze {
+            self.start(Some(&mut profile))?.drive(&self.context, || Ok(()), |(), _, _| Ok(()))?;
+        }
+        Ok(profile.render(&self.plan))
+    }
+
+    fn start(&self, profile: Option<&mut Profile>) -> Result<Pipeline> {
+        contain_panic(|| Planner::new(&self.context, profile).whole(&self.plan))
+    }
+}

@@ -1,0 +1,215 @@
+//! Scans: runs filters in the order that drops rows soonest, and reads each column only for the rows that are left.
+
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
+use parking_lot::Mutex;
+use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather};
+use querna_plan::{Cursor, Pieces, Result, Scan, ScanRequest, Span};
+
+use crate::context::Context;
+use crate::key_filter::{KeyFilter, KeySet};
+use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::planner::Demand;
+use crate::steps::positions;
+
+/// A join's filter that passes more than this share saves less than it costs, so it rests for some spans.
+const USEFUL_PASS_RATE: f32 = 0.6;
+const RESTING_SPANS: u32 = 32;
+/// Reading and testing text that has no dictionary, against a number or a code.
+const TEXT_COST: f32 = 8.0;
+
+pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pipeline> {
+    let all: Vec<_> = scan.columns.iter().map(|(_, symbol)| symbol.clone()).collect();
+    let output = demand.among(&all);
+    let mut demand = demand.reading(&scan.filters);
+    demand.filters.retain(|filter| all.contains(&filter.symbol));
+    demand.columns.extend(demand.filters.iter().map(|filter| filter.symbol.clone()));
+
+    let read = demand.among(&all);
+    let pieces = scan.source.clone().scan(ScanRequest {
+        columns: scan.columns.iter().filter(|(_, symbol)| demand.columns.contains(symbol)).cloned().collect(),
+        filters: scan.filters.iter().cloned().chain(demand.filters.iter().flat_map(KeyFilter::hints)).collect(),
+        weighted: demand.weighted,
+        batch_rows: context.settings().batch_rows,
+    })?;
+    context.meter.watch(&pieces);
+    context.warnings.extend(pieces.warnings());
+
+    let mut tests = Test::of_conditions(&scan.filters, &read)?;
+    for KeyFilter { symbol, keys } in demand.filters {
+        context.meter.note(|| format!("join keys filter {}", symbol.name()));
+        tests.push(Test::new(Check::Keys(keys), positions(&[symbol], &read)?, false));
+    }
+    let output_positions = positions(&output, &read)?;
+    Ok(Pipeline::new(
+        output,
+        Scanner { pieces, width: read.len(), output: output_positions, tests, trained: Mutex::default() },
+    ))
+}
+
+struct Scanner {
+    pieces: Arc<dyn Pieces>,
+    /// How many columns were requested.
+    width: usize,
+    output: Vec<usize>,
+    tests: Vec<Test>,
+    /// Copies of `tests` from finished pieces, with what they have learnt.
+    trained: Mutex<Vec<Vec<Test>>>,
+}
+
+impl Producer for Scanner {
+    fn pieces(&self) -> usize {
+        self.pieces.count()
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
+        let cursor = self.pieces.clone().open(piece)?;
+        let tests = self.trained.lock().pop().unwrap_or_else(|| self.tests.clone());
+        Ok(Box::new(Reader { scanner: self, cursor, tests }))
+    }
+}
+
+#[derive(Clone)]
+struct Test {
+    check: Check,
+    columns: Vec<usize>,
+    /// One that can fail goes last, so that the others guard it whatever their order.
+    can_fail: bool,
+    cost: f32,
+    pass_rate: f32,
+    resting: u32,
+}
+
+#[derive(Clone)]
+enum Check {
+    Condition(Predicate),
+    Keys(Arc<KeySet>),
+}
+
+impl Test {
+    fn new(check: Check, columns: Vec<usize>, can_fail: bool) -> Self {
+        // Untried tests look selective, so each gets an early turn.
+        Self { check, columns, can_fail, cost: 1.0, pass_rate: 0.0, resting: 0 }
+    }
+
+    /// Conditions on the same columns, such as the two ends of a range, become one test.
+    fn of_conditions(conditions: &[Expr], read: &[Symbol]) -> Result<Vec<Self>> {
+        let mut groups: Vec<(Vec<Symbol>, bool, Vec<Expr>)> = Vec::new();
+        for condition in conditions {
+            let (columns, can_fail) = (Demand::default().reading([condition]).among(read), condition.can_fail());
+            match groups.iter_mut().find(|group| group.0 == columns && !group.1 && !can_fail) {
+                Some(group) => group.2.push(condition.clone()),
+                None => groups.push((columns, can_fail, vec![condition.clone()])),
+            }
+        }
+        let test = |(columns, can_fail, conditions): (Vec<_>, _, _)| {
+            let predicate = Predicate::new(&Expr::all(conditions), &columns)?;
+            Ok(Self::new(Check::Condition(predicate), positions(&columns, read)?, can_fail))
+        };
+        groups.into_iter().map(test).collect()
+    }
+
+    /// The cost of each row that this drops.
+    fn rank(&self) -> f32 {
+        if self.can_fail { f32::INFINITY } else { self.cost / (1.001 - self.pass_rate) }
+    }
+
+    /// The rows that pass, unless it is not worth dropping the rest.
+    fn run(&mut self, batch: &Batch) -> Result<Option<BooleanBuffer>> {
+        let mask = match &mut self.check {
+            Check::Condition(predicate) => predicate.test(batch)?,
+            Check::Keys(keys) => keys.contains(&batch.columns[0])?,
+        };
+        let passed = mask.count_set_bits();
+        let pass_rate = passed as f32 / batch.rows as f32;
+        let trust = batch.rows as f32 / (batch.rows as f32 + 1024.0) / 2.0;
+        self.pass_rate += trust * (pass_rate - self.pass_rate);
+        let is_text =
+            |column: &&Column| matches!(column, Column::Flat(array) if *array.data_type() == DataType::Utf8View);
+        self.cost = batch.columns.len() as f32 + TEXT_COST * batch.columns.iter().filter(is_text).count() as f32;
+
+        if matches!(self.check, Check::Keys(_)) && pass_rate > USEFUL_PASS_RATE {
+            self.resting = if self.pass_rate > USEFUL_PASS_RATE { RESTING_SPANS } else { 0 };
+            return Ok(None);
+        }
+        Ok((passed < batch.rows).then_some(mask))
+    }
+}
+
+struct Reader {
+    scanner: Arc<Scanner>,
+    cursor: Box<dyn Cursor>,
+    tests: Vec<Test>,
+}
+
+impl Reader {
+    fn read_span(&mut self, span: Span) -> Result<Batch> {
+        self.tests.sort_by(|a, b| a.rank().total_cmp(&b.rank()));
+        let mut left = Remainder { rows: None, count: span.rows, columns: vec![None; self.scanner.width] };
+        let mut pending = &mut self.tests[..];
+        while let Some(test) = pending.split_off_first_mut().filter(|_| left.count > 0) {
+            if test.resting > 0 {
+                test.resting -= 1;
+            } else if let Some(mask) = test.run(&left.read(&mut *self.cursor, &test.columns)?)? {
+                let needed_later = |column| {
+                    self.scanner.output.contains(&column) || pending.iter().any(|test| test.columns.contains(&column))
+                };
+                left.narrow(&mask, needed_later)?;
+            }
+        }
+        if left.count == 0 {
+            return Ok(Batch::default());
+        }
+        let weights = match (span.weights, &left.rows) {
+            (Some(weights), Some(rows)) => Some(gather::values(&weights, rows).into()),
+            (weights, _) => weights,
+        };
+        Ok(Batch { weights, ..left.read(&mut *self.cursor, &self.scanner.output)? })
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.cursor.advance().transpose()?.and_then(|span| self.read_span(span)))
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.scanner.trained.lock().push(std::mem::take(&mut self.tests));
+    }
+}
+
+/// The rows of a span that have passed so far, and the columns that have been read for them.
+struct Remainder {
+    rows: Option<Vec<u32>>,
+    count: usize,
+    columns: Vec<Option<Column>>,
+}
+
+impl Remainder {
+    fn read(&mut self, cursor: &mut dyn Cursor, columns: &[usize]) -> Result<Batch> {
+        let read = |&index: &usize| match &mut self.columns[index] {
+            Some(column) => Ok(column.clone()),
+            unread => Ok(unread.insert(cursor.read(index, self.rows.as_deref())?).clone()),
+        };
+        Ok(Batch::new(columns.iter().map(read).collect::<Result<_>>()?, self.count))
+    }
+
+    fn narrow(&mut self, mask: &BooleanBuffer, needed_later: impl Fn(usize) -> bool) -> Result<()> {
+        let kept = gather::set_rows(mask);
+        for (index, slot) in self.columns.iter_mut().enumerate() {
+            *slot = slot.take().filter(|_| needed_later(index)).map(|column| column.take(&kept)).transpose()?;
+        }
+        self.count = kept.len();
+        self.rows = Some(match &self.rows {
+            Some(rows) => gather::values(rows, &kept),
+            None => kept,
+        });
+        Ok(())
+    }
+}

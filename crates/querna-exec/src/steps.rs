@@ -1,0 +1,85 @@
+//! The steps that give one batch for one batch.
+
+use querna_expr::{Batch, Evaluator, Expr, Predicate, Symbol};
+use querna_plan::{Error, Result};
+
+use crate::explain::Meter;
+use crate::pipeline::Step;
+
+#[derive(Clone)]
+pub(crate) struct Project(Evaluator);
+
+impl Project {
+    pub(crate) fn new(exprs: &[Expr], input: &[Symbol]) -> Result<Self> {
+        Ok(Self(Evaluator::new(exprs, input)?))
+    }
+}
+
+impl Step for Project {
+    fn fork(&self) -> Box<dyn Step> {
+        Box::new(self.clone())
+    }
+
+    fn push(&mut self, batch: Batch) -> Result<Batch> {
+        Ok(Batch { columns: self.0.evaluate(&batch)?, ..batch })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Filter {
+    predicate: Predicate,
+    kept: Vec<usize>,
+}
+
+impl Filter {
+    /// Copies only the `output` columns of the rows that pass.
+    pub(crate) fn new(condition: &Expr, input: &[Symbol], output: &[Symbol]) -> Result<Self> {
+        Ok(Self { predicate: Predicate::new(condition, input)?, kept: positions(output, input)? })
+    }
+}
+
+impl Step for Filter {
+    fn fork(&self) -> Box<dyn Step> {
+        Box::new(self.clone())
+    }
+
+    fn push(&mut self, batch: Batch) -> Result<Batch> {
+        let mask = self.predicate.test(&batch)?;
+        Ok(pick(&batch, &self.kept).filter(&mask)?)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Count(pub(crate) Meter);
+
+impl Step for Count {
+    fn fork(&self) -> Box<dyn Step> {
+        Box::new(self.clone())
+    }
+
+    fn push(&mut self, batch: Batch) -> Result<Batch> {
+        self.0.count(batch.rows);
+        Ok(batch)
+    }
+}
+
+/// Where each of `wanted` stands in `columns`.
+pub(crate) fn positions(wanted: &[Symbol], columns: &[Symbol]) -> Result<Vec<usize>> {
+    let index: hashbrown::HashMap<_, _> = columns.iter().zip(0..).collect();
+    let find = |symbol| index.get(symbol).copied().ok_or_else(|| Error::internal(format!("no column {symbol:?}")));
+    wanted.iter().map(find).collect()
+}
+
+/// The columns at these positions.
+pub(crate) fn pick(batch: &Batch, positions: &[usize]) -> Batch {
+    let columns = positions.iter().map(|&position| batch.columns[position].clone()).collect();
+    Batch { columns, rows: batch.rows, weights: batch.weights.clone() }
+}
+
+/// Where `item` stands in `list`, after adding it if need be.
+pub(crate) fn intern<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) -> usize {
+    list.iter().position(|known| known == item).unwrap_or_else(|| {
+        list.push(item.clone());
+        list.len() - 1
+    })
+}

@@ -1,0 +1,109 @@
+//! A pipeline's batches in order, computed only as they are asked for.
+
+use std::collections::VecDeque;
+
+use querna_expr::Batch;
+use querna_plan::{Result, Workers};
+
+use crate::context::Context;
+use crate::pipeline::{Lane, Pipeline, Segment};
+
+/// How far a piece may run ahead of the reader. Most pieces end sooner, and so run wholly in parallel.
+const ROWS_AHEAD: usize = 1 << 18;
+
+/// The batches of a result, in order.
+///
+/// Work happens in waves, inside `next`: each thread takes a piece some way forward. Nothing runs between calls, so
+/// dropping a stream is all it takes to stop it.
+pub struct Stream {
+    context: Context,
+    segments: VecDeque<Segment>,
+    /// How many pieces of the first segment have been handed out.
+    started: usize,
+    running: VecDeque<Piece>,
+    idle: Vec<Lane>,
+    /// How many more rows the reader may want.
+    wanted: usize,
+}
+
+struct Piece {
+    lane: Lane,
+    unopened: Option<usize>,
+    ready: VecDeque<Result<Batch>>,
+    ended: bool,
+}
+
+impl Stream {
+    /// `wanted` keeps a small `LIMIT` from reading ahead.
+    pub(crate) fn new(context: Context, pipeline: Pipeline, wanted: Option<usize>) -> Self {
+        let (segments, wanted) = (pipeline.into_segments().into(), wanted.unwrap_or(usize::MAX));
+        Self { context, segments, started: 0, running: VecDeque::new(), idle: Vec::new(), wanted }
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        while !self.segments.is_empty() {
+            if let Some(batch) = self.running.front_mut().and_then(|piece| piece.ready.pop_front()) {
+                return batch.inspect(|batch| self.wanted = self.wanted.saturating_sub(batch.rows)).map(Some);
+            }
+            match self.running.pop_front_if(|piece| piece.ended) {
+                Some(piece) => self.idle.push(piece.lane),
+                None => self.run_wave()?,
+            }
+        }
+        Ok(None)
+    }
+
+    fn run_wave(&mut self) -> Result<()> {
+        let segment = &self.segments[0];
+        // A small limit is usually met by the first piece alone.
+        let width = if self.started == 0 && self.wanted < ROWS_AHEAD { 1 } else { self.context.threads() };
+        while self.running.len() < width && self.started < segment.pieces() {
+            let lane = self.idle.pop().unwrap_or_else(|| segment.lane(&self.context));
+            self.running.push_back(Piece { lane, unopened: Some(self.started), ready: VecDeque::new(), ended: false });
+            self.started += 1;
+        }
+        if self.running.is_empty() {
+            self.segments.pop_front();
+            self.idle.clear();
+            self.started = 0;
+        }
+        let rows = self.wanted.clamp(1, ROWS_AHEAD);
+        let workers: &dyn Workers = &self.context.engine;
+        workers.map(self.running.iter_mut().filter(|piece| !piece.ended), |piece| {
+            // An error waits its turn, so that one beyond a limit is never seen.
+            if let Err(error) = piece.fill(rows) {
+                piece.ready.push_back(Err(error));
+                piece.ended = true;
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+}
+
+impl Piece {
+    fn fill(&mut self, rows: usize) -> Result<()> {
+        if let Some(number) = self.unopened.take() {
+            self.lane.open(number)?;
+        }
+        let mut ready: usize = self.ready.iter().flatten().map(|batch| batch.rows).sum();
+        while ready < rows && !self.ended {
+            match self.lane.next_batch()? {
+                Some(batch) => {
+                    ready += batch.rows;
+                    self.ready.push_back(Ok(batch));
+                }
+                None => self.ended = true,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Stream {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_batch().inspect_err(|_| self.segments.clear()).transpose()
+    }
+}
