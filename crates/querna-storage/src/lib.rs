@@ -1,1 +1,20 @@
 //! Tables in memory and in Parquet, CSV, JSON and Arrow files.
+//!
+//! Each table is a [`Source`](querna_plan::Source) and each writer a [`Sink`](querna_plan::Sink). This crate knows
+//! nothing of SQL or operators, and starts no threads: parallel work goes through [`Workers`](querna_plan::Workers).
+
+mod csv;
+mod error;
+mod files;
+mod format;
+mod ipc;
+mod json;
+mod memory;
+mod parquet;
+mod prune;
+mod range;
+
+pub use error::Error;
+pub use format::Format;
+pub use memory::MemoryTable;
+pub use range::range;

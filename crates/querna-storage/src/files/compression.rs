@@ -1,0 +1,62 @@
+//! Compression of whole text files.
+
+use std::io::{self, BufReader, Read, Write};
+use std::path::Path;
+
+use querna_plan::{Options, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Compression {
+    None,
+    Gzip,
+    Zstd,
+}
+
+impl Compression {
+    fn from_name(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "none" | "uncompressed" => Some(Self::None),
+            "gz" | "gzip" => Some(Self::Gzip),
+            "zst" | "zstd" => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+
+    /// Takes the `compression` option.
+    pub(crate) fn take(options: &mut Options) -> Result<Option<Self>> {
+        let name = options.text("compression")?.filter(|name| !name.eq_ignore_ascii_case("auto"));
+        let invalid = || Options::invalid("compression", "'none', 'gzip' or 'zstd'");
+        name.map(|name| Self::from_name(&name).ok_or_else(invalid)).transpose()
+    }
+
+    pub(crate) fn from_path(path: &Path) -> Self {
+        path.extension().and_then(|extension| Self::from_name(extension.to_str()?)).unwrap_or(Self::None)
+    }
+
+    /// The extension before that of the compression, in lower case: `csv` for `a.CSV.gz`.
+    pub(crate) fn inner_extension(path: &Path) -> Option<String> {
+        let inner = if Self::from_path(path) == Self::None { path } else { Path::new(path.file_stem()?) };
+        Some(inner.extension()?.to_str()?.to_ascii_lowercase())
+    }
+
+    pub(crate) fn decoder(self, compressed: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Self::None => Box::new(compressed),
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(compressed))),
+            Self::Zstd => Box::new(zstd::Decoder::new(compressed)?),
+        })
+    }
+
+    /// Compresses one part of a file. Both formats allow such parts to follow each other.
+    pub(crate) fn compress(self, bytes: Vec<u8>) -> io::Result<Vec<u8>> {
+        match self {
+            Self::None => Ok(bytes),
+            Self::Gzip => {
+                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+                encoder.write_all(&bytes)?;
+                encoder.finish()
+            }
+            Self::Zstd => zstd::bulk::compress(&bytes, zstd::DEFAULT_COMPRESSION_LEVEL),
+        }
+    }
+}

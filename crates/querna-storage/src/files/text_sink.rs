@@ -1,0 +1,85 @@
+//! Writes a text format: groups of rows are formatted and compressed in parallel, and written in order.
+
+use std::io::Write;
+use std::path::Path;
+
+use querna_expr::Batch;
+use querna_plan::{Result, Sink, Workers};
+
+use super::{AtomicFile, Compression, Regrouper};
+use crate::error::{Attempt, InFile};
+
+/// The rows that one task formats.
+const GROUP_ROWS: usize = 1 << 14;
+
+/// Several tasks for each thread even out their lengths.
+const GROUPS_PER_THREAD: usize = 2;
+
+/// How a format spells rows.
+pub(crate) trait TextEncoder: Send + Sync {
+    /// What comes before the rows.
+    fn head(&self) -> Vec<u8>;
+
+    /// Appends some rows, which may be the `first` of the file.
+    fn rows(&self, batch: &Batch, first: bool, text: &mut Vec<u8>) -> Attempt<()>;
+
+    /// What comes after the rows.
+    fn tail(&self) -> Vec<u8> {
+        Vec::new()
+    }
+}
+
+pub(crate) struct TextSink {
+    file: AtomicFile,
+    encoder: Box<dyn TextEncoder>,
+    compression: Compression,
+    pending: Regrouper,
+    has_rows: bool,
+}
+
+impl TextSink {
+    /// Starts a file. Its extension gives the compression, unless that is given.
+    pub(crate) fn create(
+        path: &Path,
+        compression: Option<Compression>,
+        encoder: Box<dyn TextEncoder>,
+    ) -> Result<Box<dyn Sink>> {
+        let compression = compression.unwrap_or_else(|| Compression::from_path(path));
+        let (file, pending) = (AtomicFile::create(path)?, Regrouper::new(GROUP_ROWS));
+        let mut sink = Self { file, encoder, compression, pending, has_rows: false };
+        sink.write_text(sink.encoder.head())?;
+        Ok(Box::new(sink))
+    }
+
+    fn write_text(&mut self, text: Vec<u8>) -> Result<()> {
+        self.compression.compress(text).and_then(|bytes| self.file.write_all(&bytes)).writing(self.file.path())
+    }
+
+    fn write_groups(&mut self, groups: Vec<Vec<Batch>>, workers: &dyn Workers) -> Result<()> {
+        let parts = workers.map(groups.into_iter().enumerate(), |(index, group)| {
+            let mut text = Vec::new();
+            for (position, batch) in group.iter().enumerate() {
+                let first = !self.has_rows && index == 0 && position == 0;
+                self.encoder.rows(batch, first, &mut text).writing(self.file.path())?;
+            }
+            self.compression.compress(text).writing(self.file.path())
+        })?;
+        self.has_rows |= !parts.is_empty();
+        parts.iter().try_for_each(|part| self.file.write_all(part)).writing(self.file.path())
+    }
+}
+
+impl Sink for TextSink {
+    fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
+        self.pending.push(batch);
+        let groups = self.pending.take_full(GROUPS_PER_THREAD * workers.threads());
+        groups.map_or(Ok(()), |groups| self.write_groups(groups, workers))
+    }
+
+    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
+        let groups = self.pending.take_all();
+        self.write_groups(groups, workers)?;
+        self.write_text(self.encoder.tail())?;
+        self.file.commit()
+    }
+}

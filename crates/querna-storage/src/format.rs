@@ -1,0 +1,85 @@
+//! The file formats, and the door to their readers and writers.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use querna_plan::{Options, Result, Sink, Source};
+
+use crate::files::{self, Compression, FileSet, InputFile, PathColumns};
+use crate::{csv, ipc, json, parquet};
+
+/// A format of files that hold tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Apache Parquet.
+    Parquet,
+    /// Text with separators, such as commas or tabs.
+    Csv,
+    /// JSON objects, one after another or in an array.
+    Json,
+    /// Arrow IPC, also known as Feather.
+    Arrow,
+}
+
+impl Format {
+    /// The format with this name or extension, in any letter case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "parquet" => Some(Self::Parquet),
+            "csv" | "tsv" => Some(Self::Csv),
+            "json" | "jsonl" | "ndjson" => Some(Self::Json),
+            "arrow" | "arrows" | "feather" | "ipc" => Some(Self::Arrow),
+            _ => None,
+        }
+    }
+
+    /// The format that a path's extension stands for, looking past `.gz` and `.zst`.
+    pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
+        Self::from_name(&Compression::inner_extension(path.as_ref())?)
+    }
+
+    /// The format's name, as in `FORMAT parquet` and `read_parquet`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Parquet => "parquet",
+            Self::Csv => "csv",
+            Self::Json => "json",
+            Self::Arrow => "arrow",
+        }
+    }
+
+    /// The files that paths, folders and globs stand for. Nothing is opened, so a caller can vet them first.
+    pub fn find(self, patterns: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
+        let found = patterns.iter().map(|pattern| files::find(pattern.as_ref(), self));
+        Ok(found.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Opens files, folders or globs as one table: `read_parquet`, `read_csv`, `read_json` and `read_arrow`.
+    ///
+    /// The table stands for the files as they are now. Open it again for each query.
+    pub fn read(self, patterns: &[impl AsRef<Path>], mut options: Options) -> Result<Arc<dyn Source>> {
+        let path_columns = PathColumns::take(&mut options)?;
+        let paths = self.find(patterns)?;
+        let inputs = paths.iter().map(|path| InputFile::new(path)).collect::<Result<Vec<_>>>()?;
+        let tables = match self {
+            Self::Parquet => parquet::open(inputs, options),
+            Self::Csv => csv::open(inputs, options),
+            Self::Json => json::open(inputs, options),
+            Self::Arrow => ipc::open(inputs, options),
+        }?;
+        FileSet::combine(self, &paths, tables, &path_columns)
+    }
+
+    /// Starts a file that appears, whole, when the sink finishes. `schema` has the engine's types.
+    pub fn write(self, path: impl AsRef<Path>, schema: SchemaRef, options: Options) -> Result<Box<dyn Sink>> {
+        let path = path.as_ref();
+        match self {
+            Self::Parquet => parquet::create(path, &schema, options),
+            Self::Csv => csv::create(path, &schema, options),
+            Self::Json => json::create(path, &schema, options),
+            Self::Arrow => ipc::create(path, &schema, options),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Arrow IPC files, also known as Feather, and Arrow streams that were saved to files.
+
+use std::io::{BufReader, BufWriter};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::buffer::Buffer;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::ipc::convert::try_fb_to_schema;
+use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
+use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
+use arrow::ipc::{Block, CompressionType, MetadataVersion, root_as_footer};
+use querna_expr::{Batch, Column, types};
+use querna_plan::{Cursor, Options, Pieces, Result, ScanRequest, Sink, Source, Workers};
+
+use crate::error::{Attempt, InFile, guarded};
+use crate::files::{AtomicFile, BatchCursor, InputFile, OpenFile, Regrouper, joined, table_schema};
+
+/// Record batches are joined into pieces of about this size.
+const PIECE_BYTES: i64 = 4 << 20;
+
+/// The rows in a record batch that is written.
+const BATCH_ROWS: usize = 1 << 16;
+
+pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
+    options.finish("read_arrow")?;
+    let tables = inputs.iter().map(|input| {
+        let file = input.open()?;
+        Ok(Arc::new(guarded(|| IpcTable::read(input, &file)).reading(input.path())?) as _)
+    });
+    tables.collect()
+}
+
+#[derive(Debug)]
+struct IpcTable {
+    input: InputFile,
+    schema: SchemaRef,
+    /// A stream has none, and is read from its start.
+    footer: Option<Footer>,
+}
+
+#[derive(Debug)]
+struct Footer {
+    schema: SchemaRef,
+    version: MetadataVersion,
+    dictionaries: Vec<Block>,
+    pieces: Vec<Vec<Block>>,
+}
+
+impl IpcTable {
+    fn read(input: &InputFile, file: &OpenFile) -> Attempt<Self> {
+        let (schema, footer) = match file.bytes_at(0, 6).as_deref() {
+            Ok(b"ARROW1") => Footer::read(file).map(|footer| (footer.schema.clone(), Some(footer)))?,
+            Ok([0xFF, 0xFF, 0xFF, 0xFF, ..]) => (StreamReader::try_new_buffered(file.stream(0), None)?.schema(), None),
+            _ => return Err("it is not an Arrow file".into()),
+        };
+        Ok(Self { input: input.clone(), schema: table_schema(&schema), footer })
+    }
+}
+
+impl Footer {
+    fn read(file: &OpenFile) -> Attempt<Self> {
+        const CUT_SHORT: &str = "the file is cut short";
+        let end = file.len().checked_sub(10).ok_or(CUT_SHORT)?;
+        let len = read_footer_length(file.bytes_at(end, 10)?.as_slice().try_into()?).or(Err(CUT_SHORT))? as u64;
+        let bytes = file.bytes_at(end.checked_sub(len).ok_or(CUT_SHORT)?, len)?;
+        let footer = root_as_footer(&bytes).map_err(|error| format!("its footer is damaged: {error}"))?;
+        let schema = footer.schema().filter(|schema| schema.endianness().equals_to_target_endianness());
+        let (mut pieces, mut piece_bytes) = (Vec::<Vec<_>>::new(), 0i64);
+        for block in footer.recordBatches().iter().flatten() {
+            match pieces.last_mut().filter(|_| piece_bytes < PIECE_BYTES) {
+                Some(piece) => piece.push(*block),
+                None => {
+                    pieces.push(vec![*block]);
+                    piece_bytes = 0;
+                }
+            }
+            piece_bytes = piece_bytes.saturating_add(block.bodyLength());
+        }
+        Ok(Self {
+            schema: Arc::new(try_fb_to_schema(schema.ok_or("it has no schema, or another byte order")?)?),
+            version: footer.version(),
+            dictionaries: footer.dictionaries().iter().flatten().copied().collect(),
+            pieces,
+        })
+    }
+}
+
+fn read_block(file: &OpenFile, block: &Block) -> Attempt<Buffer> {
+    let len = u64::try_from(block.bodyLength())? + u64::try_from(block.metaDataLength())?;
+    Ok(file.bytes_at(block.offset().try_into()?, len)?.into())
+}
+
+impl Source for IpcTable {
+    fn describe(&self) -> String {
+        format!("arrow '{}'", self.input.path().display())
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        let widths = self.schema.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(16));
+        self.input.len() as f64 / widths.sum::<usize>().max(1) as f64
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+        let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
+        let mut decoder = None;
+        if let Some(footer) = &self.footer {
+            let file = self.input.open()?;
+            let decoder = decoder
+                .insert(FileDecoder::new(footer.schema.clone(), footer.version).with_projection(columns.clone()));
+            for block in &footer.dictionaries {
+                guarded(|| Ok(decoder.read_dictionary(block, &read_block(&file, block)?)?))
+                    .reading(self.input.path())?;
+            }
+        }
+        Ok(Arc::new(IpcScan { table: self, columns, decoder, batch_rows: request.batch_rows }))
+    }
+}
+
+struct IpcScan {
+    table: Arc<IpcTable>,
+    columns: Vec<usize>,
+    decoder: Option<FileDecoder>,
+    batch_rows: usize,
+}
+
+impl Pieces for IpcScan {
+    fn count(&self) -> usize {
+        self.table.footer.as_ref().map_or(1, |footer| footer.pieces.len())
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
+        let (input, batch_rows) = (self.table.input.clone(), self.batch_rows);
+        let file = input.open()?;
+        let Some(footer) = &self.table.footer else {
+            let stream =
+                guarded(|| Ok(StreamReader::try_new(BufReader::new(file.stream(0)), Some(self.columns.clone()))?));
+            let mut stream = stream.reading(input.path())?;
+            return Ok(BatchCursor::boxed(&input, file, batch_rows, move || Ok(stream.next().transpose()?)));
+        };
+        let mut blocks = footer.pieces[piece].clone().into_iter();
+        Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
+            let (Some(block), Some(decoder)) = (blocks.next(), &self.decoder) else { return Ok(None) };
+            Ok(Some(
+                decoder.read_record_batch(&block, &read_block(&file, &block)?)?.ok_or("a record batch is missing")?,
+            ))
+        }))
+    }
+}
+
+pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
+    let compression = match options.text("compression")?.map(|name| name.to_ascii_lowercase()).as_deref() {
+        None | Some("uncompressed" | "none") => None,
+        Some("lz4") => Some(CompressionType::LZ4_FRAME),
+        Some("zstd") => Some(CompressionType::ZSTD),
+        Some(_) => return Err(Options::invalid("compression", "lz4, zstd or uncompressed")),
+    };
+    options.finish("FORMAT arrow")?;
+    let fields = schema.fields().iter().map(|field| Field::new(field.name(), types::external(field.data_type()), true));
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let options = IpcWriteOptions::default().try_with_compression(compression)?;
+    let writer = FileWriter::try_new_with_options(BufWriter::new(AtomicFile::create(path)?), &schema, options);
+    let (path, writer) = (path.to_owned(), writer.writing(path)?);
+    Ok(Box::new(IpcSink { path, schema, writer, pending: Regrouper::new(BATCH_ROWS) }))
+}
+
+struct IpcSink {
+    path: PathBuf,
+    schema: SchemaRef,
+    writer: FileWriter<BufWriter<AtomicFile>>,
+    pending: Regrouper,
+}
+
+impl IpcSink {
+    fn write_groups(&mut self, groups: Vec<Vec<Batch>>, workers: &dyn Workers) -> Result<()> {
+        let schema = &self.schema;
+        let batches: Vec<RecordBatch> = workers.map(groups, |group| {
+            let columns = (0..schema.fields().len())
+                .map(|column| Ok(Column::Flat(joined(group.iter().map(|batch| &batch.columns[column]))?)));
+            Ok(Batch::new(columns.collect::<Result<_>>()?, group.iter().map(|batch| batch.rows).sum())
+                .export(schema)?)
+        })?;
+        batches.iter().try_for_each(|batch| self.writer.write(batch)).writing(&self.path)
+    }
+}
+
+impl Sink for IpcSink {
+    fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
+        self.pending.push(batch);
+        self.pending.take_full(workers.threads()).map_or(Ok(()), |groups| self.write_groups(groups, workers))
+    }
+
+    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
+        let groups = self.pending.take_all();
+        self.write_groups(groups, workers)?;
+        self.writer.into_inner().writing(&self.path)?.into_inner().writing(&self.path)?.commit()
+    }
+}

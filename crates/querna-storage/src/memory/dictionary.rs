@@ -1,0 +1,130 @@
+//! Builds one dictionary for a whole text column, where that pays.
+//!
+//! Each thread numbers the texts of its own stripe of chunks. Their lists are merged and sorted, and then each chunk
+//! is renumbered.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use hashbrown::HashMap;
+use querna_expr::Column;
+use querna_plan::{Result, Workers};
+
+use super::chunk::Stored;
+use super::narrow::Narrow;
+use crate::prune::{Bound, Zone};
+
+/// A dictionary pays when each entry is used this often on average.
+const MIN_USES: usize = 8;
+
+/// A dictionary this small is made even for texts that do not repeat: joins repeat the rows of small tables.
+const ALWAYS_WORTH_ENTRIES: usize = 1024;
+
+/// Beyond this, looking up an entry costs as much as hashing the text.
+const MAX_ENTRIES: usize = 1 << 22;
+
+/// Encodes the chunks of a column, each given in parts, unless it has too many distinct values.
+pub(super) fn encode(chunks: &[Vec<Column>], workers: &dyn Workers) -> Result<Option<Vec<(Stored, Zone)>>> {
+    let rows: usize = chunks.iter().flatten().map(Column::rows).sum();
+    let limit = (rows / MIN_USES).clamp(ALWAYS_WORTH_ENTRIES, MAX_ENTRIES);
+    let stripes = chunks.chunks(chunks.len().div_ceil(workers.threads()).max(1));
+    let stripes = workers.map(stripes, |stripe| Ok(Stripe::number(stripe, limit)))?;
+    let Some(stripes) = stripes.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+
+    let mut sorted: Vec<_> = stripes.iter().flat_map(|stripe| stripe.texts.iter().copied()).collect();
+    sorted.sort_unstable_by_key(|&text| nulls_last(text));
+    sorted.dedup();
+    if sorted.len() > limit {
+        return Ok(None);
+    }
+    let entries: ArrayRef = Arc::new(sorted.iter().copied().collect::<StringViewArray>().gc());
+    let encoded = workers.map(stripes, |stripe| {
+        let code = |&text| sorted.partition_point(|&entry| nulls_last(entry) < nulls_last(text)) as u32;
+        let codes: Vec<_> = stripe.texts.iter().map(code).collect();
+        Ok(stripe.chunks.into_iter().map(|numbers| renumber(numbers, &codes, &entries)).collect::<Vec<_>>())
+    })?;
+    Ok(Some(encoded.into_iter().flatten().collect()))
+}
+
+fn nulls_last(text: Option<&str>) -> (bool, Option<&str>) {
+    (text.is_none(), text)
+}
+
+fn renumber(mut numbers: Vec<u32>, codes: &[u32], entries: &ArrayRef) -> (Stored, Zone) {
+    numbers.iter_mut().for_each(|number| *number = codes[*number as usize]);
+    let first_null = (entries.len() - entries.null_count()) as u32;
+    let values = || numbers.iter().copied().filter(|&code| code < first_null);
+    let bound = |code: u32| Bound::Bytes(entries.as_string_view().value(code as usize).as_bytes().into());
+    let bounds = values().min().map(bound).zip(values().max().map(bound));
+    let highest = numbers.iter().copied().max().unwrap_or(0);
+    let zone = Zone { always_null: bounds.is_none(), never_null: highest < first_null, bounds };
+    (Stored::Coded { codes: Narrow::new(numbers.into_iter(), highest), entries: entries.clone() }, zone)
+}
+
+/// Some chunks, as positions in the list of their distinct texts.
+struct Stripe<'a> {
+    texts: Vec<Option<&'a str>>,
+    chunks: Vec<Vec<u32>>,
+}
+
+impl<'a> Stripe<'a> {
+    fn number(chunks: &'a [Vec<Column>], limit: usize) -> Option<Self> {
+        const UNSEEN: u32 = u32::MAX;
+        let mut numbering = Numbering::default();
+        let (mut numbered, mut rows) = (Vec::new(), 0);
+        // The numbers of the entries of the dictionary that parts last came with.
+        let (mut last_entries, mut known) = (None, Vec::new());
+        for parts in chunks {
+            let mut numbers = Vec::new();
+            for part in parts {
+                let texts = part.values().as_string_view_opt()?;
+                match part {
+                    Column::Flat(_) => numbers.extend(texts.iter().map(|text| numbering.number(text))),
+                    Column::Constant { value, rows } => {
+                        numbers.extend(std::iter::repeat_n(numbering.number(value.as_str()), *rows));
+                    }
+                    Column::Dictionary { codes, entries } => {
+                        if !last_entries.is_some_and(|last| Arc::ptr_eq(last, entries)) {
+                            (last_entries, known) = (Some(entries), vec![UNSEEN; entries.len()]);
+                        }
+                        numbers.extend(codes.iter().map(|&code| code as usize).map(|code| {
+                            if known[code] == UNSEEN {
+                                known[code] = numbering.number(texts.is_valid(code).then(|| texts.value(code)));
+                            }
+                            known[code]
+                        }));
+                    }
+                }
+            }
+            rows += numbers.len();
+            numbered.push(numbers);
+            if will_exceed(limit, numbering.texts.len(), rows) {
+                return None;
+            }
+        }
+        Some(Self { texts: numbering.texts, chunks: numbered })
+    }
+}
+
+/// Whether a column has more than `limit` values, given how many its first `rows` have.
+fn will_exceed(limit: usize, distinct: usize, rows: usize) -> bool {
+    // Drawing n rows from d values repeats about n² / 2d of them, as long as repeats are rare.
+    let (rows, repeats) = (rows as f64, (rows - distinct) as f64);
+    let rarely_repeats = distinct > ALWAYS_WORTH_ENTRIES && repeats < rows / 4.0;
+    distinct > limit || rarely_repeats && rows * rows > 2.0 * repeats * limit as f64
+}
+
+#[derive(Default)]
+struct Numbering<'a> {
+    numbers: HashMap<Option<&'a str>, u32>,
+    texts: Vec<Option<&'a str>>,
+}
+
+impl<'a> Numbering<'a> {
+    fn number(&mut self, text: Option<&'a str>) -> u32 {
+        *self.numbers.entry(text).or_insert_with(|| {
+            self.texts.push(text);
+            self.texts.len() as u32 - 1
+        })
+    }
+}

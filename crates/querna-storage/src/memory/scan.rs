@@ -1,0 +1,85 @@
+//! Scans a table in memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use querna_expr::Column;
+use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
+
+use super::MemoryTable;
+use super::chunk::CHUNK_ROWS;
+use crate::prune::Pruner;
+
+/// A table is cut into about this many pieces, of one to four full chunks.
+const PIECES: usize = 64;
+
+pub(super) struct MemoryScan {
+    table: Arc<MemoryTable>,
+    columns: Vec<usize>,
+    batch_rows: usize,
+    /// The chunks that may hold a match.
+    chunks: Vec<usize>,
+    /// Ranges of `chunks`.
+    pieces: Vec<Range<usize>>,
+}
+
+impl MemoryScan {
+    pub(super) fn new(table: Arc<MemoryTable>, request: &ScanRequest) -> Self {
+        let pruner = Pruner::new(request);
+        let mut chunks: Vec<_> = (0..table.chunks.len()).collect();
+        chunks.retain(|&chunk| pruner.may_match(&|column| table.chunks[chunk].zones.get(column)));
+
+        let all_rows: usize = chunks.iter().map(|&chunk| table.chunks[chunk].rows).sum();
+        let piece_rows = (all_rows / PIECES).clamp(CHUNK_ROWS, 4 * CHUNK_ROWS);
+        let (mut pieces, mut start, mut rows) = (Vec::new(), 0, 0);
+        for (index, &chunk) in chunks.iter().enumerate() {
+            rows += table.chunks[chunk].rows;
+            if rows >= piece_rows || index + 1 == chunks.len() {
+                pieces.push(start..index + 1);
+                (start, rows) = (index + 1, 0);
+            }
+        }
+        let columns = request.columns.iter().map(|(column, _)| *column).collect();
+        Self { table, columns, batch_rows: request.batch_rows, chunks, pieces }
+    }
+}
+
+impl Pieces for MemoryScan {
+    fn count(&self) -> usize {
+        self.pieces.len()
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
+        Ok(Box::new(MemoryCursor { remaining: self.pieces[piece].clone(), scan: self, chunk: 0, span: 0..0, end: 0 }))
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        let pruned = self.table.chunks.len() - self.chunks.len();
+        vec![("chunks read", self.chunks.len() as u64), ("chunks pruned", pruned as u64)]
+    }
+}
+
+struct MemoryCursor {
+    scan: Arc<MemoryScan>,
+    remaining: Range<usize>,
+    chunk: usize,
+    span: Range<usize>,
+    /// The rows in the current chunk.
+    end: usize,
+}
+
+impl Cursor for MemoryCursor {
+    fn advance(&mut self) -> Result<Option<Span>> {
+        if self.span.end == self.end {
+            let Some(next) = self.remaining.next() else { return Ok(None) };
+            self.chunk = self.scan.chunks[next];
+            (self.span, self.end) = (0..0, self.scan.table.chunks[self.chunk].rows);
+        }
+        self.span = self.span.end..self.end.min(self.span.end + self.scan.batch_rows);
+        Ok(Some(Span::of(self.span.len())))
+    }
+
+    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column> {
+        self.scan.table.chunks[self.chunk].columns[self.scan.columns[column]].read(self.span.clone(), rows)
+    }
+}

@@ -1,0 +1,150 @@
+//! Reads Parquet's mixture of repeated and bit-packed runs, which holds dictionary codes and definition levels.
+
+use super::header::varint;
+use super::pages::PageBytes;
+use super::unpack::{Portable, Unpack, unpack_one};
+use super::{CUT_SHORT, Picks};
+use crate::error::Attempt;
+
+/// With fewer than one value in this many wanted, taking each by itself beats unpacking them all.
+const SPARSE: usize = 8;
+
+pub(super) struct Hybrid {
+    bytes: PageBytes,
+    position: Position,
+}
+
+/// A place in a sequence of runs.
+#[derive(Clone, Copy)]
+struct Position {
+    /// The bits in a value.
+    width: usize,
+    /// The byte at which the next run starts.
+    next_run: usize,
+    /// The values that the current run still has.
+    left: usize,
+    run: Run,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Run {
+    Repeated(u32),
+    /// The next value starts at this bit.
+    Packed(usize),
+}
+
+impl Position {
+    /// Moves on to a run that has values left.
+    #[inline(always)]
+    fn refill(&mut self, bytes: &[u8]) -> Option<()> {
+        while self.left == 0 {
+            let mut rest = bytes.get(self.next_run..)?;
+            let header = varint(&mut rest)?;
+            let (start, count) = (bytes.len() - rest.len(), u32::try_from(header >> 1).ok()? as usize);
+            if header & 1 == 0 {
+                let value = rest.get(..self.width.div_ceil(8))?;
+                self.run = Run::Repeated(value.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte)));
+                (self.left, self.next_run) = (count, start + value.len());
+            } else {
+                self.run = Run::Packed(8 * start);
+                (self.left, self.next_run) = (8 * count, start + count * self.width);
+                if self.next_run > bytes.len() {
+                    // Some writers leave out the padding of the last run.
+                    self.left = 8 * rest.len() / self.width;
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// Moves past `most` values or the rest of a run. Gives the run as it was, and how many values were passed.
+    #[inline(always)]
+    fn step(&mut self, bytes: &[u8], most: usize) -> Option<(Run, usize)> {
+        self.refill(bytes)?;
+        let (run, count) = (self.run, self.left.min(most));
+        self.left -= count;
+        if let Run::Packed(bit) = &mut self.run {
+            *bit += count * self.width;
+        }
+        Some((run, count))
+    }
+}
+
+impl Hybrid {
+    pub(super) fn new(bytes: PageBytes, width: u8) -> Attempt<Self> {
+        if width > 32 {
+            return Err(format!("a page has codes of {width} bits").into());
+        }
+        Ok(Self { bytes, position: Position { width: width.into(), next_run: 0, left: 0, run: Run::Repeated(0) } })
+    }
+
+    /// Moves past the next `count` values if one run repeats `value` for all of them.
+    pub(super) fn skip_if_all(&mut self, value: u32, count: usize) -> Attempt<bool> {
+        self.position.refill(self.bytes.bytes()).ok_or(CUT_SHORT)?;
+        let all = self.position.run == Run::Repeated(value) && self.position.left >= count;
+        self.position.left -= if all { count } else { 0 };
+        Ok(all)
+    }
+
+    /// Moves past the next values, and appends the picked ones to `values`.
+    pub(super) fn read(&mut self, picks: Picks, values: &mut Vec<u32>) -> Attempt<()> {
+        let start = values.len();
+        match picks.chosen {
+            None => self.read_all(picks.count, values),
+            Some(chosen) if chosen.len() * SPARSE < picks.count => self.read_some(picks, chosen, values),
+            Some(chosen) => self.read_all(picks.count, values).map(|()| {
+                // The rows ascend, so no value is overwritten before it is moved.
+                let all = &mut values[start..];
+                chosen.iter().enumerate().for_each(|(slot, row)| all[slot] = all[(row - picks.first) as usize]);
+                values.truncate(start + chosen.len());
+            }),
+        }
+        .ok_or_else(|| CUT_SHORT.into())
+    }
+
+    fn read_all(&mut self, count: usize, values: &mut Vec<u32>) -> Option<()> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = super::unpack::Avx2::detect(self.position.width) {
+            return avx2.run(
+                #[inline(always)]
+                || self.read_all_with(avx2, count, values),
+            );
+        }
+        self.read_all_with(Portable, count, values)
+    }
+
+    #[inline(always)]
+    fn read_all_with(&mut self, unpack: impl Unpack, mut count: usize, values: &mut Vec<u32>) -> Option<()> {
+        let (bytes, padded, mut position) = (self.bytes.bytes(), self.bytes.padded(), self.position);
+        values.reserve(count + 8);
+        while count > 0 {
+            let (run, passed) = position.step(bytes, count)?;
+            match run {
+                Run::Repeated(value) => unpack.repeat(value, passed, values),
+                Run::Packed(bit) => unpack.unpack(padded, bit, position.width, passed, values),
+            }
+            count -= passed;
+        }
+        self.position = position;
+        Some(())
+    }
+
+    fn read_some(&mut self, picks: Picks, chosen: &[u32], values: &mut Vec<u32>) -> Option<()> {
+        let (bytes, padded, mut position) = (self.bytes.bytes(), self.bytes.padded(), self.position);
+        let mut chosen = chosen.iter().map(|row| (row - picks.first) as usize).peekable();
+        values.reserve(chosen.len());
+        let mut start = 0;
+        while start < picks.count {
+            let (run, passed) = position.step(bytes, picks.count - start)?;
+            while let Some(row) = chosen.next_if(|&row| row < start + passed) {
+                values.push(match run {
+                    Run::Repeated(value) => value,
+                    Run::Packed(bit) => unpack_one(padded, bit + (row - start) * position.width, position.width),
+                });
+            }
+            start += passed;
+        }
+        self.position = position;
+        Some(())
+    }
+}

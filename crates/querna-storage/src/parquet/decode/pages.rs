@@ -1,0 +1,204 @@
+//! Walks the pages of a column chunk, and reads and decompresses those that are asked for.
+
+use std::sync::Arc;
+
+use arrow::buffer::Buffer;
+use parquet::basic::Compression;
+use parquet::file::metadata::ColumnChunkMetaData;
+
+use super::header::{self, PageHeader, PageKind};
+use super::{CUT_SHORT, Unsupported, snappy};
+use crate::error::Attempt;
+use crate::files::{BufferPool, OpenFile};
+
+/// The bytes that can be loaded beyond the end of a page, so that wide loads need no special case there.
+pub(super) const PADDING: usize = 64;
+
+/// What is read in the hope that it holds a whole header. Those with the statistics of long texts are larger.
+const HEADER_GUESS: usize = 256;
+
+const MAX_HEADER: usize = 16 << 20;
+
+/// Part of a page, followed by at least [`PADDING`] bytes of no meaning.
+#[derive(Clone)]
+pub(super) struct PageBytes {
+    buffer: Buffer,
+    start: usize,
+    end: usize,
+}
+
+impl PageBytes {
+    #[cfg(test)]
+    pub(super) fn copy_of(bytes: &[u8]) -> Self {
+        Self { buffer: [bytes, &[0xA5; PADDING]].concat().into(), start: 0, end: bytes.len() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.end - self.start
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    pub(super) fn padded(&self) -> &[u8] {
+        &self.buffer[self.start..self.end + PADDING]
+    }
+
+    /// The bytes, shared.
+    pub(super) fn to_buffer(&self) -> Buffer {
+        self.buffer.slice_with_length(self.start, self.len())
+    }
+
+    /// Takes away the first `len` bytes, if there are as many.
+    pub(super) fn split_front(&mut self, len: usize) -> Option<Self> {
+        let front = (len <= self.len()).then(|| Self { end: self.start + len, ..self.clone() })?;
+        self.start += len;
+        Some(front)
+    }
+}
+
+/// A page that has been found but not read.
+pub(super) struct Page {
+    pub header: PageHeader,
+    /// Where its contents start in the file.
+    offset: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Codec {
+    None,
+    Snappy,
+    Lz4,
+    Gzip,
+    Zstd,
+}
+
+impl Codec {
+    /// The most bytes that one compressed byte can stand for.
+    fn max_ratio(self) -> usize {
+        match self {
+            Self::None => 1,
+            Self::Snappy => 22,
+            Self::Lz4 => 255,
+            Self::Gzip => 1032,
+            Self::Zstd => 1 << 15,
+        }
+    }
+}
+
+pub(super) struct Pages {
+    file: OpenFile,
+    codec: Codec,
+    buffers: Arc<BufferPool>,
+    /// Where the next header starts.
+    offset: u64,
+    /// The bytes there, if they came with the page before.
+    ahead: Vec<u8>,
+    zstd: Option<zstd::bulk::Decompressor<'static>>,
+}
+
+impl Pages {
+    pub(super) fn new(file: OpenFile, chunk: &ColumnChunkMetaData, buffers: Arc<BufferPool>) -> Option<Self> {
+        let codec = match chunk.compression() {
+            Compression::UNCOMPRESSED => Codec::None,
+            Compression::SNAPPY => Codec::Snappy,
+            Compression::LZ4_RAW => Codec::Lz4,
+            Compression::GZIP(_) => Codec::Gzip,
+            Compression::ZSTD(_) => Codec::Zstd,
+            _ => return None,
+        };
+        // Some writers give 0 for a dictionary that is absent.
+        let start = chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset());
+        Some(Self { file, codec, buffers, offset: start.try_into().ok()?, ahead: Vec::new(), zstd: None })
+    }
+
+    pub(super) fn next(&mut self) -> Attempt<Page> {
+        let left = self.file.len().saturating_sub(self.offset);
+        let (header, len) = loop {
+            if let Some(parsed) = PageHeader::parse(&self.ahead) {
+                break parsed;
+            } else if self.ahead.len() >= MAX_HEADER || self.ahead.len() as u64 >= left {
+                return Err(format!("the page header at byte {} is damaged", self.offset).into());
+            }
+            self.ahead = self.file.bytes_at(self.offset, left.min(HEADER_GUESS.max(16 * self.ahead.len()) as u64))?;
+        };
+        if (len + header.stored_len) as u64 > left {
+            return Err(format!("the page at byte {} goes beyond the end of the file", self.offset).into());
+        }
+        let page = Page { header, offset: self.offset + len as u64 };
+        self.offset = page.offset + header.stored_len as u64;
+        self.ahead.drain(..self.ahead.len().min(len + header.stored_len));
+        Ok(page)
+    }
+
+    pub(super) fn dictionary(&mut self, page: &Page) -> Attempt<PageBytes> {
+        if !matches!(page.header.encoding, header::PLAIN | header::PLAIN_DICTIONARY) {
+            return Err(Unsupported.into());
+        }
+        let stored = self.read(page)?;
+        self.decompress(stored, page.header.uncompressed_len)
+    }
+
+    /// The definition levels of a data page, if its column is `optional`, and its values.
+    pub(super) fn data(&mut self, page: &Page, optional: bool) -> Attempt<(Option<PageBytes>, PageBytes)> {
+        let mut bytes = self.read(page)?;
+        if let PageKind::DataV2 { repetition_len, definition_len, compressed } = page.header.kind {
+            let levels = bytes.split_front(repetition_len).and_then(|_| bytes.split_front(definition_len));
+            let len = page.header.uncompressed_len.checked_sub(repetition_len + definition_len);
+            let (levels, len) = levels.zip(len).ok_or(CUT_SHORT)?;
+            return Ok((optional.then_some(levels), if compressed { self.decompress(bytes, len)? } else { bytes }));
+        }
+        let mut bytes = self.decompress(bytes, page.header.uncompressed_len)?;
+        if !optional {
+            return Ok((None, bytes));
+        } else if page.header.kind != (PageKind::DataV1 { level_encoding: header::RLE }) {
+            return Err(Unsupported.into());
+        }
+        let len = u32::from_le_bytes(bytes.split_front(4).ok_or(CUT_SHORT)?.bytes().try_into()?);
+        Ok((Some(bytes.split_front(len as usize).ok_or(CUT_SHORT)?), bytes))
+    }
+
+    /// Reads a page as it is stored, and the next header with the same call.
+    fn read(&mut self, page: &Page) -> Attempt<PageBytes> {
+        let len = page.header.stored_len;
+        let mut bytes = self.buffers.lend(len + HEADER_GUESS.max(PADDING));
+        let available = (self.file.len() - page.offset).min((len + HEADER_GUESS) as u64) as usize;
+        self.file.read_at(page.offset, &mut bytes[..available])?;
+        if page.offset + len as u64 == self.offset {
+            bytes[len..available].clone_into(&mut self.ahead);
+        }
+        Ok(PageBytes { buffer: bytes.freeze(), start: 0, end: len })
+    }
+
+    fn decompress(&mut self, mut stored: PageBytes, len: usize) -> Attempt<PageBytes> {
+        const WRONG_SIZE: &str = "a page does not have the size that its header gives";
+        if self.codec == Codec::None {
+            return Ok(stored);
+        } else if len == 0 {
+            return Ok(PageBytes { end: stored.start, ..stored });
+        } else if len / self.codec.max_ratio() > stored.len() {
+            return Err(WRONG_SIZE.into());
+        } else if self.codec == Codec::Snappy && snappy::is_verbatim(stored.bytes(), len) {
+            stored.start = stored.end - len;
+            return Ok(stored);
+        }
+        let mut bytes = self.buffers.lend(len + PADDING);
+        let (input, output) = (stored.bytes(), &mut bytes[..len]);
+        let written = match self.codec {
+            Codec::None | Codec::Snappy => snappy::decompress(input, output)?,
+            Codec::Lz4 => lz4_flex::block::decompress_into(input, output).map_err(|error| error.to_string())?,
+            Codec::Gzip => match libdeflater::Decompressor::new().gzip_decompress(input, output)? {
+                // The page has several gzip members.
+                written if written < len => return Err(Unsupported.into()),
+                written => written,
+            },
+            Codec::Zstd => self.zstd.get_or_insert_default().decompress_to_buffer(input, output)?,
+        };
+        if written == len {
+            Ok(PageBytes { buffer: bytes.freeze(), start: 0, end: len })
+        } else {
+            Err(WRONG_SIZE.into())
+        }
+    }
+}

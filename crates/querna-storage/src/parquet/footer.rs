@@ -1,0 +1,105 @@
+//! A file's metadata: checked once, and kept while the file is unchanged.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::SchemaRef;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::basic::ConvertedType;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use querna_plan::{ColumnStatistics, Result};
+
+use super::zones;
+use crate::error::{Attempt, InFile, guarded};
+use crate::files::{FileCache, InputFile, OpenFile, table_schema};
+use crate::prune::Zone;
+
+static FOOTERS: FileCache<Footer> = FileCache::new();
+
+#[derive(Debug)]
+pub(super) struct Footer {
+    pub arrow: ArrowReaderMetadata,
+    pub schema: SchemaRef,
+    pub columns: Vec<ColumnFacts>,
+    /// The rows in each row group.
+    pub group_rows: Vec<usize>,
+    pub rows: usize,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct ColumnFacts {
+    /// The column's position among Parquet's leaves, if it is not nested.
+    pub leaf: Option<usize>,
+    zones: OnceLock<Vec<Zone>>,
+    pub statistics: OnceLock<ColumnStatistics>,
+}
+
+impl Footer {
+    pub(super) fn of(input: &InputFile) -> Result<Arc<Self>> {
+        FOOTERS.get(input, || {
+            let file = input.open()?;
+            let footer = guarded(|| Self::read(&file)).reading(input.path())?;
+            let bytes = footer.metadata().memory_size();
+            Ok((footer, bytes))
+        })
+    }
+
+    fn read(file: &OpenFile) -> Attempt<Self> {
+        if !matches!(file.bytes_at(file.len().saturating_sub(4), 4).as_deref(), Ok(b"PAR1" | b"PARE")) {
+            return Err("it is not a Parquet file, or it is cut short".into());
+        }
+        let arrow = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
+        file.check_unchanged()?;
+        let (schema, leaves) = (table_schema(arrow.schema()), arrow.parquet_schema());
+        if schema.fields().is_empty() || schema.fields().len() != leaves.root_schema().get_fields().len() {
+            return Err("it has no columns, or an empty group of them".into());
+        }
+        let mut columns: Vec<_> = schema.fields().iter().map(|_| ColumnFacts::default()).collect();
+        for (leaf, descriptor) in leaves.columns().iter().enumerate() {
+            if leaves.get_column_root(leaf).is_primitive() && descriptor.max_rep_level() == 0 {
+                columns[leaves.get_column_root_idx(leaf)].leaf = Some(leaf);
+            }
+        }
+        let group_rows = arrow.metadata().row_groups().iter().map(|group| {
+            let agrees = |chunk: &ColumnChunkMetaData| match chunk.column_descr().max_rep_level() {
+                0 => chunk.num_values() == group.num_rows(),
+                _ => chunk.num_values() >= group.num_rows(),
+            };
+            u32::try_from(group.num_rows())
+                .ok()
+                .filter(|_| group.columns().iter().all(agrees))
+                .map(|rows| rows as usize)
+        });
+        let group_rows = group_rows.collect::<Option<Vec<_>>>().ok_or("its row counts contradict each other")?;
+        Ok(Self { rows: group_rows.iter().sum(), arrow, schema, columns, group_rows })
+    }
+
+    pub(super) fn metadata(&self) -> &ParquetMetaData {
+        self.arrow.metadata()
+    }
+
+    /// The chunk of a flat column in one row group.
+    pub(super) fn chunk(&self, group: usize, column: usize) -> Option<&ColumnChunkMetaData> {
+        self.metadata().row_group(group).columns().get(self.columns[column].leaf?)
+    }
+
+    /// Whether a column holds intervals, at any depth.
+    pub(super) fn has_intervals(&self, column: usize) -> bool {
+        let leaves = self.arrow.parquet_schema();
+        let mut all = leaves.columns().iter().enumerate();
+        all.any(|(leaf, descriptor)| {
+            descriptor.converted_type() == ConvertedType::INTERVAL && leaves.get_column_root_idx(leaf) == column
+        })
+    }
+
+    /// A column's zone in each row group.
+    pub(super) fn zones(&self, column: usize) -> &[Zone] {
+        self.columns[column].zones.get_or_init(|| {
+            let zone = |group| {
+                let order = self.metadata().file_metadata().column_orders();
+                let order = order.and_then(|orders| orders.get(self.columns[column].leaf?).copied());
+                Some(zones::of_chunk(self.chunk(group, column)?, order, self.schema.field(column).data_type()))
+            };
+            (0..self.group_rows.len()).map(|group| zone(group).unwrap_or_default()).collect()
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Scans the row groups of one file that the filters leave.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use querna_expr::Column;
+use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
+
+use super::ParquetTable;
+use super::decode::{ChunkDecoder, Unsupported};
+use super::general::GeneralReader;
+use crate::error::{Attempt, InFile, cannot_read};
+use crate::files::{BufferPool, OpenFile};
+use crate::memory::integer_bounds;
+use crate::prune::{Pruner, Zone};
+
+/// A row group is cut into pieces only if each gets this many rows, since each must decode the dictionaries again.
+const MIN_PART_ROWS: usize = 1 << 18;
+
+/// Row groups stay whole in a file that has this many.
+const ENOUGH_PIECES: usize = 256;
+
+pub(super) struct ParquetScan {
+    table: Arc<ParquetTable>,
+    columns: Vec<usize>,
+    batch_rows: usize,
+    /// A row group, and rows of it.
+    pieces: Vec<(usize, Range<usize>)>,
+    groups_read: usize,
+    buffers: Arc<BufferPool>,
+}
+
+impl ParquetScan {
+    pub(super) fn new(table: Arc<ParquetTable>, request: &ScanRequest) -> Self {
+        let (footer, pruner) = (&table.footer, Pruner::new(request));
+        let mut groups: Vec<_> = (0..footer.group_rows.len()).filter(|&group| footer.group_rows[group] > 0).collect();
+        groups.retain(|&group| pruner.may_match(&|column| footer.zones(column).get(group)));
+        let part_rows = MIN_PART_ROWS.max(footer.rows / ENOUGH_PIECES);
+        let pieces = groups.iter().flat_map(|&group| {
+            let rows = footer.group_rows[group];
+            let parts = (rows / part_rows).max(1);
+            (0..parts).map(move |part| (group, rows * part / parts..rows * (part + 1) / parts))
+        });
+        Self {
+            pieces: pieces.collect(),
+            groups_read: groups.len(),
+            columns: request.columns.iter().map(|(column, _)| *column).collect(),
+            batch_rows: request.batch_rows,
+            buffers: Arc::default(),
+            table,
+        }
+    }
+}
+
+impl Pieces for ParquetScan {
+    fn count(&self) -> usize {
+        self.pieces.len()
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
+        let (group, rows) = self.pieces[piece].clone();
+        let (file, readers) = (self.table.input.open()?, self.columns.iter().map(|_| None).collect());
+        Ok(Box::new(ParquetCursor { scan: self, file, group, span: rows.start..rows.start, end: rows.end, readers }))
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        let pruned = self.table.footer.group_rows.len() - self.groups_read;
+        vec![("row groups read", self.groups_read as u64), ("row groups pruned", pruned as u64)]
+    }
+}
+
+struct ParquetCursor {
+    scan: Arc<ParquetScan>,
+    file: OpenFile,
+    group: usize,
+    span: Range<usize>,
+    end: usize,
+    /// One for each requested column, made when it is first read.
+    readers: Vec<Option<Reader>>,
+}
+
+enum Reader {
+    Own(Box<ChunkDecoder>),
+    General(Box<GeneralReader>),
+}
+
+impl ParquetCursor {
+    fn decode(&mut self, requested: usize, rows: Option<&[u32]>) -> Attempt<Column> {
+        let (footer, column) = (&self.scan.table.footer, self.scan.columns[requested]);
+        let reader = &mut self.readers[requested];
+        if let (None, Some(chunk)) = (&reader, footer.chunk(self.group, column)) {
+            let data_type = footer.schema.field(column).data_type();
+            *reader =
+                ChunkDecoder::new(&self.file, chunk, data_type, &self.scan.buffers).map(Box::new).map(Reader::Own);
+        }
+        match reader {
+            Some(Reader::General(general)) => return general.read(self.span.clone(), rows),
+            Some(Reader::Own(decoder)) => match decoder.read(self.span.clone(), rows) {
+                Err(cause) if cause.is::<Unsupported>() => {}
+                decoded => return decoded,
+            },
+            None => {}
+        }
+        let mut general = GeneralReader::new(&self.file, footer, self.group, column, self.span.clone())?;
+        let decoded = general.read(self.span.clone(), rows);
+        *reader = Some(Reader::General(Box::new(general)));
+        decoded
+    }
+}
+
+impl Cursor for ParquetCursor {
+    fn advance(&mut self) -> Result<Option<Span>> {
+        self.span = self.span.end..self.end.min(self.span.end + self.scan.batch_rows);
+        if self.span.is_empty() {
+            self.file.check_unchanged().reading(self.scan.table.input.path())?;
+            return Ok(None);
+        }
+        Ok(Some(Span::of(self.span.len())))
+    }
+
+    fn read(&mut self, requested: usize, rows: Option<&[u32]>) -> Result<Column> {
+        let decoded = self.decode(requested, rows);
+        let (table, column) = (&self.scan.table, self.scan.columns[requested]);
+        decoded.and_then(|values| within(&table.footer.zones(column)[self.group], values)).map_err(|cause| {
+            let cause = self.file.check_unchanged().map_or_else(Into::into, |()| cause);
+            let name = table.footer.schema.field(column).name();
+            cannot_read(table.input.path(), format!("column {name:?} of row group {}: {cause}", self.group))
+        })
+    }
+}
+
+/// Operators size arrays and drop checks by the footer's statistics, so values must be held to them.
+fn within(zone: &Zone, values: Column) -> Attempt<Column> {
+    let mut contradicts = zone.never_null && values.nulls().is_some();
+    if let Some((min, max)) = zone.numbers() {
+        contradicts |= integer_bounds(&values.to_array()?).is_some_and(|(least, most)| least < min || most > max);
+    }
+    if contradicts { Err("its values contradict its statistics".into()) } else { Ok(values) }
+}

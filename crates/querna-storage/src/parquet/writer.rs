@@ -1,0 +1,195 @@
+//! Writes Parquet, encoding the column chunks of several row groups at once.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryBuilder};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Field, IntervalMonthDayNanoType, IntervalUnit, Schema, TimeUnit};
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use querna_expr::{Batch, Column, types};
+use querna_plan::{Options, Result, Sink, Workers};
+
+use crate::error::{Attempt, InFile, guarded};
+use crate::files::{AtomicFile, Regrouper};
+
+/// Few enough for a row group to be a good piece of work, and enough for its dictionaries to pay.
+const ROW_GROUP_ROWS: usize = 122_880;
+
+pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
+    let settings = WriterSettings::take(&mut options)?;
+    options.finish("FORMAT parquet")?;
+    Ok(Box::new(ParquetWriter::new(AtomicFile::create(path)?, path, schema, settings)?))
+}
+
+/// The options that every Parquet output takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct WriterSettings {
+    pub compression: Compression,
+    pub row_group_rows: usize,
+}
+
+impl WriterSettings {
+    pub(crate) fn take(options: &mut Options) -> Result<Self> {
+        let compression = match options.text("compression")?.map(|name| name.to_ascii_lowercase()).as_deref() {
+            None | Some("snappy") => Compression::SNAPPY,
+            Some("zstd") => Compression::ZSTD(Default::default()),
+            Some("gzip") => Compression::GZIP(Default::default()),
+            Some("brotli") => Compression::BROTLI(Default::default()),
+            Some("lz4" | "lz4_raw") => Compression::LZ4_RAW,
+            Some("uncompressed" | "none") => Compression::UNCOMPRESSED,
+            Some(_) => return Err(Options::invalid("compression", "snappy, zstd, gzip, brotli, lz4 or uncompressed")),
+        };
+        let row_group_rows = match options.integer("row_group_size")? {
+            None => ROW_GROUP_ROWS,
+            Some(rows @ 1..=0x7FFF_FFFF) => rows as usize,
+            Some(_) => return Err(Options::invalid("row_group_size", "a number of rows from 1 to 2147483647")),
+        };
+        Ok(Self { compression, row_group_rows })
+    }
+}
+
+/// Writes one file to `W`.
+pub(crate) struct ParquetWriter<W: Write + Send> {
+    /// The name that errors give.
+    path: PathBuf,
+    /// The columns as [`stored_array`] gives them, each with its number of leaves.
+    fields: Vec<(Field, usize)>,
+    file: SerializedFileWriter<W>,
+    encoders: ArrowRowGroupWriterFactory,
+    pending: Regrouper,
+}
+
+impl<W: Write + Send> ParquetWriter<W> {
+    /// `schema` has the engine's types.
+    pub(crate) fn new(output: W, path: &Path, schema: &Schema, settings: WriterSettings) -> Result<Self> {
+        guarded(|| {
+            let retyped = |convert: fn(&DataType) -> DataType| {
+                let fields = schema.fields().iter();
+                fields.map(|field| Field::new(field.name(), convert(field.data_type()), true)).collect::<Vec<_>>()
+            };
+            let (declared, stored) = (Schema::new(retyped(declared_type)), retyped(stored_type));
+            let leaves = ArrowSchemaConverter::new().convert(&declared)?;
+            let mut fields: Vec<_> = stored.iter().map(|field| (field.clone(), 0)).collect();
+            (0..leaves.num_columns()).for_each(|leaf| fields[leaves.get_column_root_idx(leaf)].1 += 1);
+
+            let mut properties = WriterProperties::builder().set_compression(settings.compression).build();
+            // Other Arrow readers would take a hint of intervals for a type that the file does not have.
+            if !declared.fields().iter().any(|field| matches!(field.data_type(), DataType::Interval(_))) {
+                add_encoded_arrow_schema_to_metadata(&declared, &mut properties);
+            }
+            let options = ArrowWriterOptions::new().with_properties(properties);
+            let options = options.with_skip_arrow_metadata(true).with_parquet_schema(leaves);
+            let writer = ArrowWriter::try_new_with_options(output, Arc::new(Schema::new(stored)), options)?;
+            let (file, encoders) = writer.into_serialized_writer()?;
+            Ok(Self { path: path.to_owned(), fields, file, encoders, pending: Regrouper::new(settings.row_group_rows) })
+        })
+        .writing(path)
+    }
+
+    /// Takes the next rows. They are encoded once there is work for every thread.
+    pub(crate) fn push(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
+        self.pending.push(batch);
+        // Columns differ in cost, so each thread should get several.
+        let groups = self.pending.take_full((4 * workers.threads()).div_ceil(self.fields.len().max(4)));
+        groups.map_or(Ok(()), |groups| self.write_groups(&groups, workers))
+    }
+
+    /// Ends the current row group, so that no rows are held in memory.
+    pub(crate) fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
+        let groups = self.pending.take_all();
+        self.write_groups(&groups, workers)
+    }
+
+    /// Writes the last rows and the footer.
+    pub(crate) fn close(mut self, workers: &dyn Workers) -> Result<W> {
+        self.flush(workers)?;
+        self.file.into_inner().writing(&self.path)
+    }
+
+    fn write_groups(&mut self, groups: &[Vec<Batch>], workers: &dyn Workers) -> Result<()> {
+        let (path, mut tasks) = (&self.path, Vec::new());
+        for (ordinal, batches) in (self.file.flushed_row_groups().len()..).zip(groups) {
+            let mut encoders = self.encoders.create_column_writers(ordinal).writing(path)?.into_iter();
+            for (column, (field, leaves)) in self.fields.iter().enumerate() {
+                tasks.push((batches, column, field, Vec::from_iter(encoders.by_ref().take(*leaves))));
+            }
+        }
+        let chunks = workers.map(tasks, |(batches, column, field, mut encoders)| {
+            let encoded = guarded(|| {
+                for batch in batches {
+                    let leaves = compute_leaves(field, &stored_array(&batch.columns[column])?)?;
+                    encoders.iter_mut().zip(&leaves).try_for_each(|(encoder, leaf)| encoder.write(leaf))?;
+                }
+                Ok(encoders.into_iter().map(|encoder| encoder.close()).collect::<Result<Vec<_>, _>>()?)
+            });
+            encoded.map_err(|cause| format!("column {:?}: {cause}", field.name())).writing(path)
+        })?;
+        let mut chunks = chunks.into_iter();
+        for _ in groups {
+            let mut group = self.file.next_row_group().writing(path)?;
+            for chunk in chunks.by_ref().take(self.fields.len()).flatten() {
+                chunk.append_to_row_group(&mut group).writing(path)?;
+            }
+            group.close().writing(path)?;
+        }
+        Ok(())
+    }
+}
+
+impl Sink for ParquetWriter<AtomicFile> {
+    fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
+        self.push(batch, workers)
+    }
+
+    fn finish(self: Box<Self>, workers: &dyn Workers) -> Result<()> {
+        self.close(workers)?.commit()
+    }
+}
+
+/// The type that the file says a column has: the one that most readers know.
+fn declared_type(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Utf8View => DataType::Utf8,
+        DataType::BinaryView => DataType::Binary,
+        DataType::Interval(_) => DataType::Interval(IntervalUnit::DayTime),
+        other => stored_type(other),
+    }
+}
+
+/// The type of the arrays that the encoder gets. Parquet has no unit of seconds.
+fn stored_type(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Timestamp(TimeUnit::Second, zone) => DataType::Timestamp(TimeUnit::Millisecond, zone.clone()),
+        DataType::Time32(TimeUnit::Second) => DataType::Time32(TimeUnit::Millisecond),
+        DataType::Interval(_) => DataType::FixedSizeBinary(12),
+        other => types::external(other),
+    }
+}
+
+fn stored_array(column: &Column) -> Attempt<ArrayRef> {
+    let array = column.to_array()?;
+    let Some(intervals) = array.as_primitive_opt::<IntervalMonthDayNanoType>() else {
+        let strict = CastOptions { safe: false, ..CastOptions::default() };
+        return Ok(cast_with_options(&array, &stored_type(array.data_type()), &strict)?);
+    };
+    let mut stored = FixedSizeBinaryBuilder::with_capacity(intervals.len(), 12);
+    for interval in intervals {
+        let Some(interval) = interval else {
+            stored.append_null();
+            continue;
+        };
+        let parts = [interval.months.into(), interval.days.into(), interval.nanoseconds / 1_000_000];
+        let ([Ok(months), Ok(days), Ok(millis)], 0) = (parts.map(u32::try_from), interval.nanoseconds % 1_000_000)
+        else {
+            return Err("an interval in Parquet is not negative, and has whole milliseconds, fewer than 2^32".into());
+        };
+        stored.append_value([months, days, millis].map(u32::to_le_bytes).as_flattened())?;
+    }
+    Ok(Arc::new(stored.finish()))
+}
