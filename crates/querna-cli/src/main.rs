@@ -1,3 +1,46 @@
-//! The `query` shell.
+//! `query`: the shell of querna.
 
-fn main() {}
+mod allocator;
+mod arguments;
+mod failure;
+mod output;
+mod shell;
+
+use std::io::{self, BufReader};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::Arguments;
+use crate::failure::Failure;
+use crate::shell::{Shell, Stop};
+
+fn main() -> ExitCode {
+    allocator::keep_freed_memory();
+    let arguments = Arguments::parse();
+    let session = querna::Session::new();
+    for (name, value) in arguments.settings() {
+        if let Err(error) = session.set(name, value) {
+            Failure::from(error).report();
+            return ExitCode::from(2);
+        }
+    }
+    let mut shell = Shell::new(session, &arguments);
+    let _ = run(&mut shell, &arguments);
+    let status = ExitCode::from(u8::from(shell.has_failed()));
+    // The system takes back large tables faster than we could free them.
+    std::mem::forget(shell);
+    status
+}
+
+fn run(shell: &mut Shell, arguments: &Arguments) -> Result<(), Stop> {
+    arguments.files.iter().try_for_each(|file| shell.open(file))?;
+    if let Some(script) = &arguments.script {
+        shell.run_file(script)?;
+    }
+    arguments.commands.iter().try_for_each(|sql| shell.run_stream(sql.as_bytes(), None))?;
+    if arguments.script.is_some() || !arguments.commands.is_empty() {
+        return Ok(());
+    }
+    shell.run_stream(BufReader::new(io::stdin()), None)
+}

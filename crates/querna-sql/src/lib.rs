@@ -13,7 +13,7 @@ pub mod limits;
 mod statement;
 mod syntax;
 
-pub use bind::with_distinct_names;
+pub use bind::{function_names, with_distinct_names};
 pub use catalog::{Catalog, Parameters, Table, View};
 pub use error::{Cause, Error, Result};
 pub use statement::{Definition, IfTaken, Statement, bind};

@@ -1,1 +1,41 @@
-//! An embedded query engine for Parquet, CSV, Arrow, HDF5 and Zarr.
+//! An embedded query engine: SQL and dataframes over Arrow, Parquet, CSV, JSON, HDF5 and Zarr.
+//!
+//! A [`Session`] holds tables and runs queries. Arrow goes in with no copy, and Arrow comes out.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use querna::Session;
+//! use querna::arrow::array::{ArrayRef, AsArray, Int32Array, RecordBatch, StringArray};
+//! use querna::arrow::datatypes::Int64Type;
+//!
+//! let shop: ArrayRef = Arc::new(StringArray::from(vec!["north", "south", "north"]));
+//! let price: ArrayRef = Arc::new(Int32Array::from(vec![12, 7, 30]));
+//! let session = Session::new();
+//! session.register("orders", [RecordBatch::try_from_iter([("shop", shop), ("price", price)])?])?;
+//!
+//! let totals = session.sql("SELECT shop, sum(price) AS total FROM orders GROUP BY shop ORDER BY shop")?.collect()?;
+//! assert_eq!(totals[0]["total"].as_primitive::<Int64Type>().values(), &[42, 7]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The API is synchronous. The library never prints or exits, and sets no allocator, signal handler or global thread
+//! pool.
+
+mod catalog;
+mod error;
+mod execute;
+mod formats;
+mod frame;
+mod running;
+mod session;
+mod settings;
+pub mod text;
+mod value;
+
+/// The version of Arrow that querna's types come from.
+pub use arrow;
+pub use error::{Error, ErrorKind, Result};
+pub use frame::{DataFrame, Stream};
+pub use session::Session;
+pub use value::{Options, Parameters, Value};

@@ -80,6 +80,11 @@ impl<'a> Call<'a> {
     }
 }
 
+/// The names of all scalar, aggregate and window functions, some more than once.
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    querna_expr::function_names().chain(super::window::NAMES).chain(["coalesce", "ifnull", "grouping", "struct_pack"])
+}
+
 pub(super) fn is_aggregate(name: &str) -> bool {
     // Arguments that do not fit are an error only for a name that is an aggregate's.
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {

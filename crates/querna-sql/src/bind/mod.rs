@@ -31,6 +31,7 @@ use querna_expr::{Aggregate, Expr, Op, Symbol};
 use sqlparser::tokenizer::Span;
 
 pub(crate) use self::from::{plain_name, rename};
+pub use self::function::function_names;
 pub(crate) use self::pivot::{Pivot, Unpivot};
 pub use self::scope::with_distinct_names;
 pub(crate) use self::summarize::summarize;

@@ -1,0 +1,157 @@
+//! The formats that results are printed in.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use querna::Stream;
+use querna::arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchReader, StringViewArray};
+use querna::arrow::datatypes::{Field, Schema};
+use querna::arrow::json::writer::{EncoderOptions, make_encoder};
+use querna::text::{self, Table, printable};
+
+use crate::failure::Failure;
+
+/// How many rows a table shows on a terminal.
+const SCREEN_ROWS: usize = 40;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Csv,
+    Json,
+    Ndjson,
+    Markdown,
+}
+
+/// Prints a result. `screen_width` is known if `out` is a terminal, where tables are fitted and data is escaped.
+pub fn print(result: Stream, format: Format, screen_width: Option<usize>, out: &mut dyn Write) -> Result<(), Failure> {
+    match format {
+        Format::Table => table(result, screen_width, out),
+        Format::Csv => csv(result, screen_width.is_some(), out),
+        Format::Json => json(result, ["[", ",\n", "]\n", "[]\n"], out),
+        Format::Ndjson => json(result, ["", "\n", "\n", ""], out),
+        Format::Markdown => markdown(result, out),
+    }
+}
+
+fn table(mut result: Stream, screen_width: Option<usize>, out: &mut dyn Write) -> Result<(), Failure> {
+    let mut table = Table::new(result.schema());
+    if let Some(width) = screen_width {
+        table = table.max_rows(SCREEN_ROWS).max_width(width);
+    }
+    while let Some(batch) = result.next_batch()? {
+        table.push(&batch)?;
+    }
+    Ok(writeln!(out, "{table}")?)
+}
+
+/// Prints the one column of a result, such as a plan, with no frame.
+pub fn lines(mut result: Stream, out: &mut dyn Write) -> Result<(), Failure> {
+    while let Some(batch) = result.next_batch()? {
+        texts(&batch)?.iter().flatten().flatten().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
+    }
+    Ok(())
+}
+
+fn texts(batch: &RecordBatch) -> querna::Result<Vec<StringViewArray>> {
+    batch.columns().iter().map(text::values).collect()
+}
+
+type Row<'a> = dyn Iterator<Item = Option<&'a str>> + 'a;
+
+/// Writes the header, once the query has got as far as its first rows, and then each row.
+fn by_rows(
+    mut result: Stream,
+    out: &mut dyn Write,
+    header: impl Fn(&Schema, &mut String),
+    row: impl Fn(&mut Row, &mut String),
+) -> Result<(), Failure> {
+    let mut text = String::new();
+    header(&result.schema(), &mut text);
+    while let Some(batch) = result.next_batch()? {
+        let columns = texts(&batch)?;
+        for number in 0..batch.num_rows() {
+            row(&mut columns.iter().map(|column| column.is_valid(number).then(|| column.value(number))), &mut text);
+        }
+        out.write_all(text.as_bytes())?;
+        text.clear();
+    }
+    Ok(out.write_all(text.as_bytes())?)
+}
+
+fn names(schema: &Schema) -> impl Iterator<Item = Option<&str>> {
+    schema.fields().iter().map(|field| Some(field.name().as_str()))
+}
+
+/// NULL is an empty field, and empty text a quoted one.
+fn csv(result: Stream, escape: bool, out: &mut dyn Write) -> Result<(), Failure> {
+    let row = |values: &mut Row, text: &mut String| {
+        for value in values {
+            match value.map(|value| if escape { printable(value) } else { value.into() }) {
+                Some(value) if value.is_empty() || value.bytes().any(|byte| b",\"\r\n".contains(&byte)) => {
+                    text.extend(["\"", &value.replace('"', "\"\""), "\""]);
+                }
+                Some(value) => text.push_str(&value),
+                None => {}
+            }
+            text.push(',');
+        }
+        text.pop();
+        text.push('\n');
+    };
+    by_rows(result, out, |schema, text| row(&mut names(schema), text), row)
+}
+
+fn markdown(result: Stream, out: &mut dyn Write) -> Result<(), Failure> {
+    let row = |values: &mut Row, text: &mut String| {
+        for value in values {
+            text.extend(["| ", &printable(value.unwrap_or("NULL")).replace('|', "\\|"), " "]);
+        }
+        text.push_str("|\n");
+    };
+    let header = |schema: &Schema, text: &mut String| {
+        row(&mut names(schema), text);
+        row(
+            &mut schema.fields().iter().map(|field| Some(if field.data_type().is_numeric() { "--:" } else { "---" })),
+            text,
+        );
+    };
+    by_rows(result, out, header, row)
+}
+
+/// Writes one object for each row, with this text before the first, between two, after the last, and if there are none.
+fn json(mut result: Stream, [start, between, end, empty]: [&str; 4], out: &mut dyn Write) -> Result<(), Failure> {
+    let options = EncoderOptions::default().with_explicit_nulls(true);
+    let field = |array: &ArrayRef| Arc::new(Field::new("", array.data_type().clone(), true));
+    let keys: ArrayRef = Arc::new(names(&result.schema()).collect::<StringViewArray>());
+    let (key_field, mut text, mut has_rows) = (field(&keys), Vec::new(), false);
+    let mut keys = make_encoder(&key_field, &keys, &options)?;
+    while let Some(batch) = result.next_batch()? {
+        let columns = batch.columns().iter().map(for_json).collect::<querna::Result<Vec<_>>>()?;
+        let fields: Vec<_> = columns.iter().map(field).collect();
+        let encoders = fields.iter().zip(&columns).map(|(field, column)| make_encoder(field, column, &options));
+        let mut encoders = encoders.collect::<Result<Vec<_>, _>>()?;
+        for row in 0..batch.num_rows() {
+            text.extend(if std::mem::replace(&mut has_rows, true) { between } else { start }.bytes());
+            for (column, encoder) in encoders.iter_mut().enumerate() {
+                text.push(if column == 0 { b'{' } else { b',' });
+                keys.encode(column, &mut text);
+                text.push(b':');
+                if encoder.is_null(row) { text.extend(b"null") } else { encoder.encode(row, &mut text) }
+            }
+            text.push(b'}');
+        }
+        out.write_all(&text)?;
+        text.clear();
+    }
+    Ok(out.write_all(if has_rows { end } else { empty }.as_bytes())?)
+}
+
+/// Numbers, booleans, lists and structs have forms of their own in JSON. All else is spelled as in SQL.
+fn for_json(array: &ArrayRef) -> querna::Result<ArrayRef> {
+    let data_type = array.data_type();
+    let is_native =
+        data_type.is_numeric() || data_type.is_nested() || *data_type == querna::arrow::datatypes::DataType::Boolean;
+    Ok(if is_native { array.clone() } else { Arc::new(text::values(array)?) })
+}

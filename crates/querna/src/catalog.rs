@@ -1,0 +1,124 @@
+//! A session's tables and views, and how the binder sees them.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use querna_expr::Batch;
+use querna_plan::{OptionValue, Options, Plan};
+use querna_sql::{IfTaken, Table, View};
+use querna_storage::MemoryTable;
+
+use crate::error::IntoPublic;
+use crate::{Error, Result, Session, formats};
+
+/// What a name stands for.
+#[derive(Clone)]
+pub(crate) enum Entry {
+    Table(Arc<MemoryTable>),
+    View(Arc<View>),
+    /// A view of a dataframe.
+    Frame(Arc<Plan>),
+}
+
+impl Entry {
+    fn kind(&self) -> &'static str {
+        if matches!(self, Self::Table(_)) { "table" } else { "view" }
+    }
+}
+
+/// The entries by name in lower case, each with its name as written.
+#[derive(Default)]
+pub(crate) struct Entries(BTreeMap<String, (String, Entry)>);
+
+impl Entries {
+    pub fn get(&self, name: &str) -> Option<&Entry> {
+        self.0.get(&name.to_ascii_lowercase()).map(|(_, entry)| entry)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.values().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Whether a new entry is to be stored under this name.
+    pub fn admits(&self, name: &str, if_taken: IfTaken) -> Result<bool> {
+        match (self.get(name), if_taken) {
+            (None, _) | (_, IfTaken::Replace) => Ok(true),
+            (Some(_), IfTaken::Keep) => Ok(false),
+            (Some(entry), IfTaken::Fail) => {
+                Err(Error::invalid(format!("a {} \"{name}\" exists already", entry.kind())))
+            }
+        }
+    }
+
+    pub fn create(&mut self, name: &str, entry: Entry, if_taken: IfTaken) -> Result<()> {
+        if self.admits(name, if_taken)? {
+            self.0.insert(name.to_ascii_lowercase(), (name.to_owned(), entry));
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, name: &str, is_view: bool, if_exists: bool) -> Result<Option<Entry>> {
+        let kind = if is_view { "view" } else { "table" };
+        match self.get(name).map(Entry::kind) {
+            Some(found) if found == kind => Ok(self.0.remove(&name.to_ascii_lowercase()).map(|(_, entry)| entry)),
+            Some(found) => Err(Error::invalid(format!("\"{name}\" is a {found}, not a {kind}"))),
+            None if if_exists => Ok(None),
+            None => Err(querna_sql::Error::unknown(kind, name, self.names()).into_public()),
+        }
+    }
+
+    pub fn table_mut(&mut self, name: &str) -> Result<&mut Arc<MemoryTable>> {
+        match self.0.get_mut(&name.to_ascii_lowercase()) {
+            Some((_, Entry::Table(table))) => Ok(table),
+            _ => Err(Error::invalid(format!("\"{name}\" is not a table"))),
+        }
+    }
+}
+
+/// One statement's view of a session.
+pub(crate) struct Lookup<'a> {
+    session: &'a Session,
+    /// Whether the statement has named anything that is in memory.
+    pub reads_memory: Cell<bool>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self { session, reads_memory: Cell::new(false) }
+    }
+}
+
+impl querna_sql::Catalog for Lookup<'_> {
+    fn table(&self, name: &str) -> Option<Table> {
+        let entry = self.session.entries().read().get(name).cloned()?;
+        self.reads_memory.update(|reads| reads || !matches!(entry, Entry::View(_)));
+        Some(match entry {
+            Entry::Table(table) => Table::Plan(Plan::scan(table)),
+            Entry::Frame(plan) => Table::Plan(plan.with_fresh_symbols()),
+            Entry::View(view) => Table::View(view),
+        })
+    }
+
+    fn table_names(&self) -> Vec<String> {
+        self.session.table_names()
+    }
+
+    fn file(&self, path: &str) -> Option<querna_sql::Result<Plan>> {
+        let unknown_format = || {
+            let message =
+                format!("the extension of '{path}' names no format; call a reader, such as read_csv('{path}')");
+            std::path::Path::new(path).is_file().then(|| Err(querna_expr::Error::Type(message).into()))
+        };
+        Some(formats::open(path, Options::new()).or_else(unknown_format)?.map_err(Into::into))
+    }
+
+    fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> querna_sql::Result<Plan> {
+        let unknown = || querna_sql::Error::unknown("table function", name, formats::table_function_names());
+        Ok(formats::call(name, arguments, options).ok_or_else(unknown)??)
+    }
+
+    fn run(&self, plan: Plan) -> querna_sql::Result<Vec<Batch>> {
+        Ok(self.session.run(plan, querna_exec::Query::collect)?)
+    }
+}

@@ -1,0 +1,128 @@
+//! The one error type of the public API.
+
+use std::ops::Range;
+
+use querna_sql::Cause;
+
+/// A result whose error is querna's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a statement or a query failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    place: Option<Range<usize>>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The text is not SQL.
+    Syntax,
+    /// The query names something that does not exist, mixes types that do not go together, or breaks a rule of SQL.
+    Invalid,
+    /// The query is valid, and querna does not run it.
+    Unsupported,
+    /// The query is past a limit on size or depth.
+    TooLarge,
+    /// A value overflows, cannot be converted, or is outside what an operation accepts.
+    Value,
+    /// A file or a device failed.
+    Io,
+    /// The query needs more than `memory_limit` allows.
+    OutOfMemory,
+    /// [`Session::interrupt`](crate::Session::interrupt) stopped the query.
+    Cancelled,
+    /// A bug in querna.
+    Internal,
+}
+
+impl Error {
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The bytes of the SQL text that the error is about, if it is about a place there. The range may be empty.
+    pub fn place(&self) -> Option<Range<usize>> {
+        self.place.clone()
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), place: None }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    /// The error of a statement whose text starts `offset` bytes into the caller's.
+    pub(crate) fn in_statement(error: querna_sql::Error, statement: &str, offset: usize) -> Self {
+        let place = error.place(statement).map(|place| place.start + offset..place.end + offset);
+        Self { place, ..error.into_public() }
+    }
+}
+
+/// Converts the errors of the inner crates. `From` would put their types into the public API.
+pub(crate) trait IntoPublic {
+    fn into_public(self) -> Error;
+}
+
+impl IntoPublic for querna_sql::Error {
+    fn into_public(self) -> Error {
+        let message = self.to_string();
+        match self.into_cause() {
+            Cause::Syntax(_) => Error::new(ErrorKind::Syntax, message),
+            Cause::Invalid(_) => Error::new(ErrorKind::Invalid, message),
+            Cause::TooLarge(_) => Error::new(ErrorKind::TooLarge, message),
+            Cause::Plan(error) => error.into_public(),
+        }
+    }
+}
+
+impl IntoPublic for querna_plan::Error {
+    fn into_public(self) -> Error {
+        let kind = match self {
+            Self::Expr(error) => return error.into_public(),
+            Self::Cancelled => ErrorKind::Cancelled,
+            Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,
+            Self::External(_) => ErrorKind::Io,
+        };
+        Error::new(kind, self.to_string())
+    }
+}
+
+impl IntoPublic for querna_expr::Error {
+    fn into_public(self) -> Error {
+        let kind = match self {
+            Self::Type(_) => ErrorKind::Invalid,
+            Self::Unsupported(_) => ErrorKind::Unsupported,
+            Self::Internal(_) => ErrorKind::Internal,
+            _ => ErrorKind::Value,
+        };
+        Error::new(kind, self.to_string())
+    }
+}
+
+/// [`IntoPublic`] for results.
+pub(crate) trait Public<T> {
+    fn public(self) -> Result<T>;
+}
+
+impl<T, E: IntoPublic> Public<T> for Result<T, E> {
+    fn public(self) -> Result<T> {
+        self.map_err(IntoPublic::into_public)
+    }
+}
+
+/// Runs `work` on a stack that is deep enough for any plan, and keeps a bug in it from taking the host down.
+pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let work = std::panic::AssertUnwindSafe(|| querna_sql::limits::with_deep_stack(work));
+    std::panic::catch_unwind(work).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(querna_plan::Error::internal(message.unwrap_or("a panic")).into_public())
+    })
+}

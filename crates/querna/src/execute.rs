@@ -1,0 +1,85 @@
+//! Carries out bound statements.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use querna_exec::Query;
+use querna_expr::{Expr, Symbol};
+use querna_plan::{Options, Plan};
+use querna_sql::{Definition, IfTaken, Statement};
+use querna_storage::MemoryTable;
+
+use crate::catalog::{Entry, Lookup};
+use crate::error::Public;
+use crate::{Result, Session, formats};
+
+/// A plan's columns, with `convert` applied to their types.
+pub(crate) fn schema_of(plan: &Plan, convert: fn(&DataType) -> DataType) -> SchemaRef {
+    let field = |column: &Symbol| Field::new(column.name(), convert(column.data_type()), true);
+    Arc::new(Schema::new(plan.output().iter().map(field).collect::<Vec<_>>()))
+}
+
+/// Whether a plan only picks rows and columns from what it scans.
+fn only_scans(plan: &Plan) -> bool {
+    let picks = matches!(plan, Plan::Scan(_) | Plan::Filter { .. } | Plan::Project { .. } | Plan::Union { .. });
+    picks && plan.inputs().into_iter().all(only_scans)
+}
+
+impl Session {
+    /// Runs a statement, unless it is a query. Gives the plan of its result, if it has one.
+    pub(crate) fn execute(&self, statement: Statement, lookup: &Lookup) -> Result<Option<Plan>> {
+        match statement {
+            Statement::Query(plan) => return Ok(Some(plan)),
+            Statement::Explain { plan, analyze } => {
+                let text = self.run(plan, |query| query.explain(analyze)).public()?;
+                let rows = text.lines().map(|line| vec![Expr::literal(line)]).collect();
+                return Ok(Some(Plan::Values { columns: vec![Symbol::new("plan", DataType::Utf8View)], rows }));
+            }
+            Statement::Create { name, definition: Definition::View(view), if_taken } => {
+                self.entries().write().create(&name, Entry::View(Arc::new(view)), if_taken)?;
+            }
+            Statement::Create { name, definition: Definition::Table(plan), if_taken } => {
+                let is_load = !lookup.reads_memory.get() && only_scans(&plan);
+                self.create_table(&name, plan, is_load, if_taken)?;
+            }
+            Statement::Drop { name, is_view, if_exists } => {
+                // Freeing a large table takes a while, so it waits until the lock is released.
+                let entry = self.entries().write().remove(&name, is_view, if_exists)?;
+                drop(entry);
+            }
+            Statement::Insert { name, rows } => {
+                let batches = self.run(rows, Query::collect).public()?;
+                let mut entries = self.entries().write();
+                let table = entries.table_mut(&name)?;
+                *table = Arc::new(table.append(batches).public()?);
+            }
+            Statement::Copy { plan, path, options } => drop(self.write(plan, path.as_ref(), options)?),
+            Statement::Set { name, value } => self.configuration().write().set(&name, value)?,
+        }
+        Ok(None)
+    }
+
+    /// A load from files is encoded for the many queries to come. Any other result is kept as it was computed.
+    pub(crate) fn create_table(&self, name: &str, plan: Plan, is_load: bool, if_taken: IfTaken) -> Result<()> {
+        if !self.entries().read().admits(name, if_taken)? {
+            return Ok(());
+        }
+        let schema = schema_of(&plan, DataType::clone);
+        let table = self.run(plan, |query| {
+            let batches = query.collect()?;
+            if is_load {
+                MemoryTable::load(schema, batches, &self.engine())
+            } else {
+                Ok(MemoryTable::from_batches(schema, batches))
+            }
+        });
+        let table = Entry::Table(Arc::new(table.public()?));
+        self.entries().write().create(name, table, if_taken)
+    }
+
+    pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options) -> Result<u64> {
+        let sink = formats::create(path, schema_of(&plan, DataType::clone), options).public()?;
+        self.run(plan, |query| query.write(sink)).public()
+    }
+}

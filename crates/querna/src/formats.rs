@@ -1,0 +1,129 @@
+//! The tables of table functions and of writers, and the extensions that pick them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use querna_plan::{OptionValue, Options, Plan, Result, Sink, Source};
+use querna_storage::Format;
+
+/// The arguments of a table function.
+pub(crate) struct Arguments {
+    /// The function's name.
+    pub function: &'static str,
+    /// The arguments that have no name.
+    pub positional: Vec<OptionValue>,
+    /// Those that have.
+    pub options: Options,
+}
+
+type TableFunction = fn(Arguments) -> Result<Plan>;
+
+const TABLE_FUNCTIONS: &[(&str, TableFunction)] = &[
+    ("range", |arguments| series(arguments, false)),
+    ("generate_series", |arguments| series(arguments, true)),
+    ("read_parquet", |arguments| read(Format::Parquet, arguments)),
+    ("parquet_scan", |arguments| read(Format::Parquet, arguments)),
+    ("read_csv", |arguments| read(Format::Csv, arguments)),
+    ("read_csv_auto", |arguments| read(Format::Csv, arguments)),
+    ("read_json", |arguments| read(Format::Json, arguments)),
+    ("read_json_auto", |arguments| read(Format::Json, arguments)),
+    ("read_ndjson", |arguments| read(Format::Json, arguments)),
+    ("read_arrow", |arguments| read(Format::Arrow, arguments)),
+];
+
+/// Starts an output at a path, for rows in the engine's types.
+type Writer = fn(&Path, SchemaRef, Options) -> Result<Box<dyn Sink>>;
+
+const WRITERS: &[(&str, Writer)] = &[
+    ("parquet", |path, schema, options| Format::Parquet.write(path, schema, options)),
+    ("csv", |path, schema, options| Format::Csv.write(path, schema, options)),
+    ("json", |path, schema, options| Format::Json.write(path, schema, options)),
+    ("arrow", |path, schema, options| Format::Arrow.write(path, schema, options)),
+];
+
+/// The format that a path's extension stands for. Its reader is `read_` and its name.
+fn format_of(path: &Path) -> Option<&'static str> {
+    Format::from_path(path).map(Format::name)
+}
+
+pub(crate) fn table_function_names() -> impl Iterator<Item = &'static str> {
+    TABLE_FUNCTIONS.iter().map(|(name, _)| *name)
+}
+
+/// Calls a table function, if there is one of this name.
+pub(crate) fn call(name: &str, positional: Vec<OptionValue>, options: Options) -> Option<Result<Plan>> {
+    let (function, call) = TABLE_FUNCTIONS.iter().find(|(known, _)| *known == name)?;
+    Some(call(Arguments { function, positional, options }))
+}
+
+/// Reads a path in the format of its `format` option or its extension. A plain folder holds Parquet.
+pub(crate) fn open(path: &str, mut options: Options) -> Option<Result<Plan>> {
+    let format = match options.text("format") {
+        Ok(Some(format)) => format.to_ascii_lowercase(),
+        Ok(None) => format_of(path.as_ref()).or_else(|| Path::new(path).is_dir().then_some("parquet"))?.to_owned(),
+        Err(error) => return Some(Err(error)),
+    };
+    call(&format!("read_{format}"), vec![path.into()], options)
+}
+
+/// Starts an output in the format of its `format` option or its extension.
+pub(crate) fn create(path: &Path, schema: SchemaRef, mut options: Options) -> Result<Box<dyn Sink>> {
+    let named = options.text("format")?;
+    let format = named.as_deref().or_else(|| format_of(path));
+    if let Some((_, write)) =
+        WRITERS.iter().find(|(name, _)| format.is_some_and(|format| name.eq_ignore_ascii_case(format)))
+    {
+        return write(path, schema, options);
+    }
+    let names = WRITERS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    Err(wrong(match format {
+        Some(format) => format!("there is no format \"{format}\"; FORMAT takes {names}"),
+        None => format!("the extension of '{}' names no format; give FORMAT, which takes {names}", path.display()),
+    }))
+}
+
+fn wrong(message: String) -> querna_plan::Error {
+    querna_expr::Error::Type(message).into()
+}
+
+impl Arguments {
+    /// Takes out the first argument: a path or a list of them.
+    pub fn take_paths(&mut self) -> Result<Vec<String>> {
+        let first = (!self.positional.is_empty()).then(|| self.positional.remove(0));
+        let paths = first.and_then(|first| Options::new().with("path", first).texts("path").ok()?);
+        let missing = || wrong(format!("{} takes a path or a list of paths first", self.function));
+        paths.filter(|paths| !paths.is_empty()).ok_or_else(missing)
+    }
+
+    /// The named arguments, once all others are taken out.
+    pub fn into_options(self) -> Result<Options> {
+        if self.positional.is_empty() {
+            return Ok(self.options);
+        }
+        Err(wrong(format!("{} has too many arguments; options are written as name => value", self.function)))
+    }
+}
+
+fn read(format: Format, mut arguments: Arguments) -> Result<Plan> {
+    Ok(Plan::scan(format.read(&arguments.take_paths()?, arguments.into_options()?)?))
+}
+
+/// `range` leaves its last value out, and `generate_series` has it.
+fn series(Arguments { function, positional, options }: Arguments, inclusive: bool) -> Result<Plan> {
+    options.finish(function)?;
+    let usage = || wrong(format!("{function} takes the integers (stop), (start, stop) or (start, stop, step)"));
+    let integers =
+        Options::new().with("bounds", OptionValue::List(positional)).integers("bounds").map_err(|_| usage())?;
+    let (start, stop, step) = match integers.as_deref() {
+        Some(&[stop]) => (0, stop, 1),
+        Some(&[start, stop]) => (start, stop, 1),
+        Some(&[start, stop, step]) => (start, stop, step),
+        _ => return Err(usage()),
+    };
+    let overflow = || querna_expr::Error::Overflow(format!("the end of {function}"));
+    let stop = stop.checked_add(if inclusive { step.signum() } else { 0 }).ok_or_else(overflow)?;
+    let source: Arc<dyn Source> = querna_storage::range(start, stop, step)?;
+    let column = querna_expr::Symbol::new(function, arrow::datatypes::DataType::Int64);
+    Ok(Plan::Scan(querna_plan::Scan { source, columns: vec![(0, column)], filters: Vec::new() }))
+}

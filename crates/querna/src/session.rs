@@ -1,0 +1,182 @@
+//! The front door.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use parking_lot::RwLock;
+use querna_exec::{Engine, Query};
+use querna_plan::Plan;
+use querna_sql::IfTaken;
+use querna_storage::MemoryTable;
+
+use crate::catalog::{Entries, Entry, Lookup};
+use crate::error::{Public, guarded};
+use crate::running::{Activity, Running};
+use crate::settings::Configuration;
+use crate::{DataFrame, Error, Options, Parameters, Result, Value, formats};
+
+/// Tables, views and settings, and the threads that run queries on them.
+///
+/// A session is cheap to make and starts no thread until a query needs one. Clones share everything, and any number of
+/// threads may use one at once.
+#[derive(Clone)]
+pub struct Session(Arc<Shared>);
+
+struct Shared {
+    entries: RwLock<Entries>,
+    configuration: RwLock<Configuration>,
+    activity: Arc<Activity>,
+}
+
+impl Session {
+    /// A session with no tables, which uses every core.
+    pub fn new() -> Self {
+        let configuration = RwLock::new(Configuration::new());
+        Self(Arc::new(Shared { entries: RwLock::default(), configuration, activity: Arc::default() }))
+    }
+
+    /// Runs SQL, and gives the result of its last statement.
+    ///
+    /// A query does not run until its dataframe is collected, streamed or written. Any other statement runs at once and
+    /// gives a dataframe with no columns.
+    ///
+    /// ```
+    /// let session = querna::Session::new();
+    /// let result = session.sql("CREATE TABLE t AS FROM range(10); SELECT sum(range) FROM t")?.collect()?;
+    /// assert_eq!(result[0].num_rows(), 1);
+    /// # Ok::<(), querna::Error>(())
+    /// ```
+    pub fn sql(&self, sql: &str) -> Result<DataFrame> {
+        self.sql_with(sql, Parameters::new())
+    }
+
+    /// Like [`sql`](Self::sql), with values for `?`, `$1` or `$name`.
+    pub fn sql_with(&self, sql: &str, parameters: Parameters) -> Result<DataFrame> {
+        guarded(|| {
+            let parameters = parameters.into_scalars()?;
+            let (mut result, mut offset) = (None, 0);
+            while offset < sql.len() {
+                let rest = &sql[offset..];
+                let text = &rest[..querna_sql::statement_length(rest).unwrap_or(rest.len())];
+                let lookup = Lookup::new(self);
+                let bound = querna_sql::bind(text, &parameters, &lookup);
+                if let Some(statement) = bound.map_err(|error| Error::in_statement(error, text, offset))? {
+                    result = self.execute(statement, &lookup)?;
+                }
+                offset += text.len();
+            }
+            Ok(DataFrame::new(self, Ok(result.unwrap_or(Plan::Values { columns: Vec::new(), rows: Vec::new() }))))
+        })
+    }
+
+    /// Makes Arrow batches a table, with no copy, replacing any table or view of that name.
+    ///
+    /// The first batch gives the columns. Where there may be none, use
+    /// [`register_with_schema`](Self::register_with_schema).
+    pub fn register(&self, name: &str, batches: impl IntoIterator<Item = RecordBatch>) -> Result<()> {
+        let mut batches = batches.into_iter().peekable();
+        let missing =
+            || Error::invalid(format!("\"{name}\" has no batch to give its columns; use register_with_schema"));
+        let schema = batches.peek().ok_or_else(missing)?.schema();
+        self.register_with_schema(name, &schema, batches)
+    }
+
+    /// Like [`register`](Self::register), for batches that may be none.
+    pub fn register_with_schema(
+        &self,
+        name: &str,
+        schema: &Schema,
+        batches: impl IntoIterator<Item = RecordBatch>,
+    ) -> Result<()> {
+        let table = MemoryTable::from_arrow(schema, batches).public()?;
+        self.entries().write().create(name, Entry::Table(Arc::new(table)), IfTaken::Replace)
+    }
+
+    /// Reads a file, a folder or a glob, in the format of its extension.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
+        self.read_with(path, Options::new())
+    }
+
+    /// Like [`read`](Self::read), with the options of the format's SQL reader. `format` overrides the extension.
+    pub fn read_with(&self, path: impl AsRef<Path>, options: Options) -> Result<DataFrame> {
+        let path = path.as_ref();
+        let text =
+            path.to_str().ok_or_else(|| Error::invalid(format!("the path '{}' is not UTF-8", path.display())))?;
+        let unknown = || Error::invalid(format!("the format of '{text}' is not one that querna reads"));
+        guarded(|| Ok(DataFrame::new(self, Ok(formats::open(text, options.0).ok_or_else(unknown)?.public()?))))
+    }
+
+    /// The names of all tables and views, in order.
+    pub fn table_names(&self) -> Vec<String> {
+        self.entries().read().names()
+    }
+
+    /// The names of all functions: scalar, aggregate, window and table.
+    pub fn function_names(&self) -> Vec<String> {
+        let mut names: Vec<_> = querna_sql::function_names().chain(formats::table_function_names()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter().map(str::to_owned).collect()
+    }
+
+    /// Changes a setting, as `SET` does. Queries under way keep the old value.
+    pub fn set(&self, name: &str, value: impl Into<Value>) -> Result<()> {
+        self.configuration().write().set(name, Some(value.into().0))
+    }
+
+    /// Stops every query that is under way in this session, with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
+    /// Tables, and queries that start later, are not touched.
+    pub fn interrupt(&self) {
+        self.0.activity.interrupt();
+    }
+
+    /// The warnings of the queries that have ended since the last call.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.0.activity.take_warnings()
+    }
+
+    pub(crate) fn entries(&self) -> &RwLock<Entries> {
+        &self.0.entries
+    }
+
+    pub(crate) fn configuration(&self) -> &RwLock<Configuration> {
+        &self.0.configuration
+    }
+
+    pub(crate) fn engine(&self) -> Engine {
+        self.configuration().read().engine.clone()
+    }
+
+    /// Optimises a plan. The query counts as under way for as long as the second value lives.
+    pub(crate) fn start(&self, plan: Plan) -> querna_plan::Result<(Query, Running)> {
+        let configuration = self.configuration().read().clone();
+        let query = configuration.engine.query(querna_plan::prepare(plan, configuration.optimize)?);
+        let running = self.0.activity.track(&query);
+        Ok((query, running))
+    }
+
+    /// Optimises a plan, and runs it to its end in the given way.
+    pub(crate) fn run<T>(
+        &self,
+        plan: Plan,
+        run: impl FnOnce(Query) -> querna_plan::Result<T>,
+    ) -> querna_plan::Result<T> {
+        let (query, _running) = self.start(plan)?;
+        run(query)
+    }
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("tables", &self.table_names()).finish_non_exhaustive()
+    }
+}

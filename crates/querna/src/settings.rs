@@ -1,0 +1,117 @@
+//! What `SET` changes.
+
+use std::path::PathBuf;
+
+use querna_exec::{Backend, Engine, Settings, Variant};
+use querna_plan::OptionValue;
+
+use crate::error::{IntoPublic, Public};
+use crate::{Error, Result};
+
+const NAMES: [&str; 7] =
+    ["threads", "memory_limit", "backend", "temp_directory", "group_hash", "batch_rows", "optimizer"];
+
+const MOST_THREADS: usize = 1024;
+const MOST_BATCH_ROWS: usize = 1 << 20;
+
+/// A session's settings, and the engine that they make. A query keeps those that it started with.
+#[derive(Clone)]
+pub(crate) struct Configuration {
+    pub engine: Engine,
+    pub optimize: bool,
+    temp_directory: Option<PathBuf>,
+}
+
+impl Configuration {
+    pub fn new() -> Self {
+        let engine = Engine::new(Settings::default()).expect("the default settings are valid");
+        Self { engine, optimize: true, temp_directory: None }
+    }
+
+    /// Changes a setting, or with no value restores its default.
+    pub fn set(&mut self, name: &str, value: Option<OptionValue>) -> Result<()> {
+        let Some(&name) = NAMES.iter().find(|known| known.eq_ignore_ascii_case(name)) else {
+            return Err(querna_sql::Error::unknown("setting", name, NAMES).into_public());
+        };
+        let given = &mut Given { name, value: value.and_then(text_of).transpose()? };
+        let (mut settings, default) = (self.engine.settings().clone(), Settings::default());
+        match name {
+            "threads" => settings.threads = given.count(MOST_THREADS)?.unwrap_or(default.threads),
+            "batch_rows" => settings.batch_rows = given.count(MOST_BATCH_ROWS)?.unwrap_or(default.batch_rows),
+            "memory_limit" => {
+                settings.memory_limit = given.parse("a size, such as '2GB'", bytes)?.or(default.memory_limit)
+            }
+            "backend" => {
+                let choices = [("auto", Backend::Auto), ("cpu", Backend::Cpu), ("cuda", Backend::Cuda)];
+                settings.backend = given.choice(&choices)?.unwrap_or(default.backend);
+            }
+            "group_hash" => {
+                let choices = [("murmur3", Variant::Standard), ("spark", Variant::Spark)];
+                settings.group_hash = given.choice(&choices)?.unwrap_or(default.group_hash);
+            }
+            "optimizer" => {
+                let choices = [("true", true), ("false", false), ("on", true), ("off", false)];
+                self.optimize = given.choice(&choices)?.unwrap_or(true);
+            }
+            _ => self.temp_directory = given.value.take().map(PathBuf::from),
+        }
+        self.engine = Engine::new(settings).public()?;
+        Ok(())
+    }
+}
+
+fn text_of(value: OptionValue) -> Option<Result<String>> {
+    let OptionValue::Scalar(value) = value else { return Some(Err(Error::invalid("a setting takes one value"))) };
+    let text = querna_expr::Expr::literal(value).cast(&arrow::datatypes::DataType::Utf8View);
+    text.and_then(|text| text.evaluate_constant()).map(|text| text.as_str().map(str::to_owned)).public().transpose()
+}
+
+/// The new value of a setting, as text.
+struct Given {
+    name: &'static str,
+    value: Option<String>,
+}
+
+impl Given {
+    fn parse<T>(&self, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
+        let wrong = |text| Error::invalid(format!("{} takes {expected}, not '{text}'", self.name));
+        self.value.as_deref().map(|text| parse(text.trim()).ok_or_else(|| wrong(text))).transpose()
+    }
+
+    fn count(&self, most: usize) -> Result<Option<usize>> {
+        self.parse(&format!("a number from 1 to {most}"), |text| text.parse().ok().filter(|n| (1..=most).contains(n)))
+    }
+
+    fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        let find =
+            |text: &str| choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, value)| *value);
+        self.parse(&format!("one of {}", names.join(", ")), find)
+    }
+}
+
+/// Reads `2GB` or `1.5 GiB`.
+fn bytes(text: &str) -> Option<usize> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let unit = unit.to_ascii_lowercase();
+    let power = "bkmgt".find(unit.chars().next()?)?;
+    let base: f64 = match (power, &unit[1..]) {
+        (0, "" | "ytes") | (1.., "" | "b") => 1000.0,
+        (1.., "ib") => 1024.0,
+        _ => return None,
+    };
+    let bytes = number.trim().parse::<f64>().ok()? * base.powi(power as i32);
+    (bytes >= 1.0).then_some(bytes as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bytes;
+
+    #[test]
+    fn sizes_have_decimal_and_binary_units() {
+        let sizes = ["2GB", "1.5 KiB", "300mb", "7 bytes", "1T"].map(bytes);
+        assert_eq!(sizes, [2_000_000_000, 1536, 300_000_000, 7, 1_000_000_000_000].map(Some));
+        assert_eq!(["2", "GB", "-1GB", "0B", "2XB", "2GBs", "2é", "nanGB"].map(bytes), [None; 8]);
+    }
+}

@@ -1,0 +1,145 @@
+//! Values that a program hands to a query: parameters, literals, settings and options.
+
+use std::sync::Arc;
+
+use arrow::array::*;
+use querna_expr::{Column, Scalar};
+use querna_plan::OptionValue;
+
+use crate::error::Public;
+use crate::{Error, Result};
+
+/// One value, or a list of them. It is made with `From` from numbers, booleans, text and bytes, from an `Option`, an
+/// array or a `Vec` of those, or with [`Value::from_array`] in any Arrow type.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Value(pub(crate) OptionValue);
+
+impl Value {
+    /// The NULL that suits any type.
+    pub fn null() -> Self {
+        Self(Scalar::null(&arrow::datatypes::DataType::Null).into())
+    }
+
+    /// The value in one row of an Arrow array.
+    pub fn from_array(array: &dyn Array, row: usize) -> Result<Self> {
+        if row >= array.len() {
+            return Err(Error::invalid(format!("an array of {} rows has no row {row}", array.len())));
+        }
+        let array = Column::import(&array.slice(row, 1)).and_then(|column| column.to_array()).public()?;
+        Ok(Self(Scalar::at(&array, 0).into()))
+    }
+
+    pub(crate) fn into_scalar(self) -> Result<Scalar> {
+        match self.0 {
+            OptionValue::Scalar(value) => Ok(value),
+            OptionValue::List(items) => {
+                let items = items.into_iter().map(|item| Self(item).into_scalar().map(querna_expr::Expr::literal));
+                let list = querna_expr::Expr::call("list_value", items.collect::<Result<_>>()?);
+                list.and_then(|list| list.evaluate_constant()).public()
+            }
+            OptionValue::Map(_) => Err(Error::invalid("named values are only for options")),
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($native:ty => $array:ty,)*) => {$(
+        impl From<$native> for Value {
+            fn from(value: $native) -> Self {
+                let array: ArrayRef = Arc::new(<$array>::from(vec![value]));
+                Self(Scalar::at(&array, 0).into())
+            }
+        }
+    )*};
+}
+
+value_from! {
+    bool => BooleanArray,
+    i8 => Int8Array,
+    i16 => Int16Array,
+    i32 => Int32Array,
+    i64 => Int64Array,
+    u16 => UInt16Array,
+    u32 => UInt32Array,
+    u64 => UInt64Array,
+    f32 => Float32Array,
+    f64 => Float64Array,
+    &str => StringViewArray,
+    String => StringViewArray,
+    &[u8] => BinaryViewArray,
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or_else(Self::null, Into::into)
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        Self(OptionValue::List(items.into_iter().map(|item| item.into().0).collect()))
+    }
+}
+
+impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
+    fn from(items: [T; N]) -> Self {
+        Vec::from(items).into()
+    }
+}
+
+/// The values of a statement's parameters. They are bound as values, and never become part of its text.
+///
+/// ```
+/// use querna::{Parameters, Session};
+///
+/// let parameters = Parameters::new().with(2).with_named("greeting", "it's me");
+/// let result = Session::new().sql_with("SELECT $1 + 1, $greeting", parameters)?.collect()?;
+/// assert_eq!(result[0].num_columns(), 2);
+/// # Ok::<(), querna::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Parameters {
+    values: Vec<(String, Value)>,
+    positional: usize,
+}
+
+impl Parameters {
+    /// No values.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the value of the next `?`, which is also `$1`, `$2` and so on.
+    pub fn with(mut self, value: impl Into<Value>) -> Self {
+        self.positional += 1;
+        self.values.push((self.positional.to_string(), value.into()));
+        self
+    }
+
+    /// Sets the value of `$name`.
+    pub fn with_named(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.values.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
+        self.values.push((name.to_owned(), value.into()));
+        self
+    }
+
+    pub(crate) fn into_scalars(self) -> Result<Vec<(String, Scalar)>> {
+        self.values.into_iter().map(|(name, value)| Ok((name, value.into_scalar()?))).collect()
+    }
+}
+
+/// The named options of a reader or a writer, as SQL spells them: `Options::new().with("delim", ";")`.
+#[derive(Clone, Debug, Default)]
+pub struct Options(pub(crate) querna_plan::Options);
+
+impl Options {
+    /// No options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets an option.
+    pub fn with(self, name: &str, value: impl Into<Value>) -> Self {
+        Self(self.0.with(name, value.into().0))
+    }
+}
