@@ -2,6 +2,7 @@
 //! run them and what the cases mean.
 
 mod fill;
+mod map;
 mod murmur3;
 mod reduce;
 mod table;
@@ -35,6 +36,7 @@ fn main() {
         .nresamples(1001)
         .configure_from_args();
     table::run(&mut criterion);
+    map::run(&mut criterion);
     murmur3::run(&mut criterion);
     reduce::run(&mut criterion);
     fill::run(&mut criterion);

@@ -14,14 +14,15 @@ Times = dict[str, float]
 
 
 def load(folder: Path, pattern: str) -> dict[str, dict[str, Times]]:
-    """Median nanoseconds per element, or per call, by group, case and contender."""
+    """Nanoseconds per element, or per call, in the fastest sample: the one that other load disturbed least."""
     groups: dict[str, dict[str, Times]] = defaultdict(lambda: defaultdict(dict))
     for path in sorted(folder.glob("*/*/*/new/benchmark.json")):
         benchmark = json.loads(path.read_text())
         if re.search(pattern, benchmark["full_id"]):
-            median = json.loads(path.with_name("estimates.json").read_text())["median"]["point_estimate"]
+            samples = json.loads(path.with_name("sample.json").read_text())
+            fastest = min(time / calls for time, calls in zip(samples["times"], samples["iters"]))
             elements = (benchmark["throughput"] or {}).get("Elements", 1)
-            groups[benchmark["group_id"]][benchmark["value_str"]][benchmark["function_id"]] = median / elements
+            groups[benchmark["group_id"]][benchmark["value_str"]][benchmark["function_id"]] = fastest / elements
     return groups
 
 

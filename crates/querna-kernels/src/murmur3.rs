@@ -23,14 +23,8 @@ pub enum Variant {
 /// ```
 #[inline]
 pub fn hash_bytes(variant: Variant, bytes: &[u8], seed: u32) -> u32 {
-    resume(variant, bytes, 0, seed)
-}
-
-/// Finishes the hash of `bytes`, given the `state` after its first `done` blocks.
-#[inline(always)]
-fn resume(variant: Variant, bytes: &[u8], done: usize, state: u32) -> u32 {
     let (blocks, tail) = bytes.as_chunks::<4>();
-    let state = blocks[done..].iter().fold(state, |state, block| round(state, u32::from_le_bytes(*block)));
+    let state = blocks.iter().fold(seed, |state, block| round(state, u32::from_le_bytes(*block)));
     finish(mix_tail(variant, state, short_block(bytes, tail.len()), tail.len() as u32), bytes.len() as u32)
 }
 
@@ -50,33 +44,90 @@ fn mix_tail(variant: Variant, state: u32, tail: u32, count: u32) -> u32 {
 /// views runs in vector lanes. The hash of a longer string's view means nothing.
 #[inline(always)]
 pub(crate) fn hash_inline_view(variant: Variant, view: [u32; 4], seed: u32) -> u32 {
-    let [length, blocks @ ..] = view.map(u32::from_le);
-    let (mut state, mut tail) = (seed, 0);
-    for (index, block) in (0..).zip(blocks) {
-        state = select_unpredictable(index < length / 4, round(state, block), state);
-        tail = select_unpredictable(index == length / 4, block, tail);
-    }
+    let [length, blocks @ ..] = view;
+    let length = u32::from_le(length);
+    let (state, tail) = advance(0, blocks, length, seed, 0);
     finish(mix_tail(variant, state, tail, length % 4), length)
 }
 
-/// Strings that [`hash_together`] takes.
-pub(crate) const LANES: usize = 4;
+/// The first `length` bytes of `buffer`. The rest may be loaded along with them, and has no effect.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Prefix<'a> {
+    pub(crate) buffer: &'a [u8],
+    pub(crate) length: usize,
+}
 
-/// Replaces each seed with the hash of its string. Each round waits for the one before it, so long strings go faster
-/// in step.
-#[inline(always)]
-pub(crate) fn hash_together(variant: Variant, strings: [&[u8]; LANES], seeds: &mut [u32; LANES]) {
-    let shared = strings.iter().fold(usize::MAX, |shared, string| shared.min(string.len())) / 4;
-    let blocks = strings.map(|string| &string.as_chunks::<4>().0[..shared]);
-    let mut states = *seeds;
-    for index in 0..shared {
-        for (state, blocks) in states.iter_mut().zip(blocks) {
-            *state = round(*state, u32::from_le_bytes(blocks[index]));
+impl<'a> Prefix<'a> {
+    #[inline(always)]
+    pub(crate) fn bytes(self) -> &'a [u8] {
+        &self.buffer[..self.length]
+    }
+
+    /// Copies the sixteen bytes from `start`. Those past the prefix are arbitrary.
+    #[inline(always)]
+    fn copy_piece(self, start: usize, piece: &mut [u8]) {
+        #[cold]
+        fn copy_rest(buffer: &[u8], start: usize, piece: &mut [u8]) {
+            let rest = buffer.get(start..).unwrap_or_default();
+            piece[..rest.len()].copy_from_slice(rest);
+        }
+        match self.buffer.get(start..start + 16) {
+            Some(bytes) => piece.copy_from_slice(bytes),
+            None => copy_rest(self.buffer, start, piece),
         }
     }
-    for lane in 0..LANES {
-        seeds[lane] = resume(variant, strings[lane], shared, states[lane]);
+}
+
+/// Strings that [`hash_together`] takes.
+pub(crate) const LANES: usize = 32;
+
+/// Replaces each seed with the hash of its string. The strings advance in step, sixteen bytes at a time, each in a
+/// vector lane that idles once its string has ended.
+#[inline(always)]
+pub(crate) fn hash_together(variant: Variant, strings: &[Prefix; LANES], seeds: &mut [u32; LANES]) {
+    let (mut longest, mut total) = (0, 0);
+    let mut lengths = [0; LANES];
+    for (length, string) in lengths.iter_mut().zip(strings) {
+        *length = string.length as u32;
+        (longest, total) = (longest.max(string.length), total + string.length);
     }
+    let mostly_idle = longest > 64 + 3 * (total / LANES);
+    if mostly_idle || u32::try_from(longest).is_err() {
+        for (seed, string) in seeds.iter_mut().zip(strings) {
+            *seed = hash_bytes(variant, string.bytes(), *seed);
+        }
+        return;
+    }
+    let (mut states, mut tails, mut pieces) = (*seeds, [0; LANES], [[0u32; 4]; LANES]);
+    for step in 0..longest.div_ceil(16) {
+        for (piece, string) in pieces.iter_mut().zip(strings) {
+            string.copy_piece(step * 16, bytemuck::bytes_of_mut(piece));
+        }
+        advance_lanes(step as u32 * 4, &pieces, &lengths, &mut states, &mut tails);
+    }
+    for lane in 0..LANES {
+        let count = lengths[lane] % 4;
+        seeds[lane] =
+            finish(mix_tail(variant, states[lane], tails[lane] & ((1 << (8 * count)) - 1), count), lengths[lane]);
+    }
+}
+
+#[inline(always)]
+fn advance_lanes(first: u32, pieces: &[[u32; 4]], lengths: &[u32], states: &mut [u32], tails: &mut [u32]) {
+    for (((piece, &length), state), tail) in pieces.iter().zip(lengths).zip(states).zip(tails) {
+        (*state, *tail) = advance(first, *piece, length, *state, *tail);
+    }
+}
+
+/// Takes in `blocks`, numbered from `first`, of a string of `length` bytes: whole blocks into the state, and the
+/// partial one as the tail.
+#[inline(always)]
+fn advance<const N: usize>(first: u32, blocks: [u32; N], length: u32, mut state: u32, mut tail: u32) -> (u32, u32) {
+    for (index, block) in (first..).zip(blocks.map(u32::from_le)) {
+        state = select_unpredictable(index < length / 4, round(state, block), state);
+        tail = select_unpredictable(index == length / 4, block, tail);
+    }
+    (state, tail)
 }
 
 /// The last `count` (at most three) of `bytes` as a little-endian number, with no branch on `count`.
@@ -100,11 +151,10 @@ pub(crate) fn hash_u64(value: u64, seed: u32) -> u32 {
     finish(round(round(seed, value as u32), (value >> 32) as u32), 8)
 }
 
-/// Hashes the little-endian bytes of `value`.
+/// Hashes the bytes of `blocks` as they lie in memory.
 #[inline(always)]
-pub(crate) fn hash_u128(value: u128, seed: u32) -> u32 {
-    let blocks: [u32; 4] = bytemuck::cast(value.to_le());
-    finish(blocks.into_iter().map(u32::from_le).fold(seed, round), 16)
+pub(crate) fn hash_blocks<const N: usize>(blocks: [u32; N], seed: u32) -> u32 {
+    finish(blocks.map(u32::from_le).into_iter().fold(seed, round), 4 * N as u32)
 }
 
 #[inline(always)]

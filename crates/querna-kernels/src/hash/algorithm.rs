@@ -1,10 +1,10 @@
 //! The hash functions, behind one interface.
 
-use crate::murmur3::{self, LANES, Variant};
+use crate::murmur3::{self, LANES, Prefix, Variant};
 use crate::simd::dispatch;
 
 /// The longest string that an Arrow view holds in itself.
-const INLINE_BYTES: u32 = 12;
+pub(super) const INLINE_BYTES: u32 = 12;
 
 /// A hash whose result can seed the next.
 pub(super) trait Algorithm: 'static {
@@ -23,14 +23,14 @@ pub(super) trait Algorithm: 'static {
     }
 
     /// Replaces each seed with the hash of its row's string.
-    fn update_strings<'a>(string: impl Fn(usize) -> &'a [u8], seeds: &mut [Self::State]) {
+    fn update_strings<'a>(string: impl Fn(usize) -> Prefix<'a>, seeds: &mut [Self::State]) {
         for (row, seed) in seeds.iter_mut().enumerate() {
-            *seed = Self::bytes(string(row), *seed);
+            *seed = Self::bytes(string(row).bytes(), *seed);
         }
     }
 
     /// [`Self::update_strings`] where the strings have Arrow views.
-    fn update_views<'a>(_views: &[u128], string: impl Fn(usize) -> &'a [u8], seeds: &mut [Self::State]) {
+    fn update_views<'a>(_views: &[u128], string: impl Fn(usize) -> Prefix<'a>, seeds: &mut [Self::State]) {
         Self::update_strings(string, seeds);
     }
 }
@@ -70,17 +70,21 @@ impl<const SPARK: bool> Algorithm for Murmur3<SPARK> {
         murmur3::hash_u64(value, seed)
     }
 
-    fn update_strings<'a>(string: impl Fn(usize) -> &'a [u8], seeds: &mut [u32]) {
+    fn update_strings<'a>(string: impl Fn(usize) -> Prefix<'a>, seeds: &mut [u32]) {
         let (groups, rest) = seeds.as_chunks_mut::<LANES>();
-        for (group, seeds) in groups.iter_mut().enumerate() {
-            murmur3::hash_together(Self::VARIANT, std::array::from_fn(|lane| string(group * LANES + lane)), seeds);
-        }
+        let mut strings = [Prefix::default(); LANES];
+        dispatch!(for (group, seeds) in groups.iter_mut().enumerate() {
+            for (lane, place) in strings.iter_mut().enumerate() {
+                *place = string(group * LANES + lane);
+            }
+            murmur3::hash_together(Self::VARIANT, &strings, seeds);
+        });
         for (row, seed) in (groups.len() * LANES..).zip(rest) {
-            *seed = Self::bytes(string(row), *seed);
+            *seed = Self::bytes(string(row).bytes(), *seed);
         }
     }
 
-    fn update_views<'a>(views: &[u128], string: impl Fn(usize) -> &'a [u8], seeds: &mut [u32]) {
+    fn update_views<'a>(views: &[u128], string: impl Fn(usize) -> Prefix<'a>, seeds: &mut [u32]) {
         const BLOCK: usize = 256;
         let views: &[[u32; 4]] = bytemuck::cast_slice(views);
         let (mut long_rows, mut long_seeds) = ([0; BLOCK], [0; BLOCK]);

@@ -1,12 +1,13 @@
 //! Sees through an array's layout to its values: NULLs, encodings, and the ways to store a string.
 
-use arrow::array::{Array, AsArray, GenericByteArray, GenericByteViewArray, downcast_run_array};
-use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::array::{Array, AsArray, ByteView, GenericByteArray, GenericByteViewArray, downcast_run_array};
+use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, ByteArrayType, ByteViewType, DataType};
 
-use super::algorithm::Algorithm;
+use super::algorithm::{Algorithm, INLINE_BYTES};
 use crate::Error;
 use crate::bits::reinterpret;
+use crate::murmur3::Prefix;
 use crate::simd::dispatch;
 
 /// An array, ready to be hashed by `A`.
@@ -123,7 +124,12 @@ impl<A: Algorithm, T: ByteArrayType> Column<A> for &GenericByteArray<T> {
     }
 
     fn update(&self, seeds: &mut [A::State]) {
-        A::update_strings(|row| self.value(row).as_ref(), seeds);
+        let (offsets, data) = (self.value_offsets(), self.value_data());
+        let string = |row: usize| {
+            let (start, end) = (offsets[row].as_usize(), offsets[row + 1].as_usize());
+            Prefix { buffer: &data[start..], length: end - start }
+        };
+        A::update_strings(string, seeds);
     }
 }
 
@@ -133,7 +139,16 @@ impl<A: Algorithm, T: ByteViewType> Column<A> for &GenericByteViewArray<T> {
     }
 
     fn update(&self, seeds: &mut [A::State]) {
-        A::update_views(self.views(), |row| self.value(row).as_ref(), seeds);
+        let (views, buffers): (&[u128], &[Buffer]) = (self.views(), self.data_buffers());
+        let string = |row: usize| {
+            let view = ByteView::from(views[row]);
+            let buffer = match view.length {
+                ..=INLINE_BYTES => &bytemuck::bytes_of(&views[row])[4..],
+                _ => &buffers[view.buffer_index as usize][view.offset as usize..],
+            };
+            Prefix { buffer, length: view.length as usize }
+        };
+        A::update_views(views, string, seeds);
     }
 }
 

@@ -7,7 +7,7 @@ use super::algorithm::{Algorithm, Murmur3};
 use super::column::{Boxed, by_decimal, by_row, by_value, precision};
 use crate::Error;
 use crate::bits::{canonical_f32, canonical_f64};
-use crate::murmur3::{hash_u32, hash_u64, hash_u128};
+use crate::murmur3::{hash_blocks, hash_u32, hash_u64};
 
 type Textbook = Murmur3<false>;
 
@@ -24,7 +24,9 @@ pub(super) fn leaf(array: &dyn Array) -> Result<Boxed<'_, Textbook>, Error> {
         DataType::Float16 | DataType::Interval(_) => return unsupported(),
         _ => match (precision(data_type), data_type.primitive_width()) {
             (Some(..=18), _) => by_decimal(array, |unscaled, seed| hash_u64(unscaled as u64, seed)),
-            (Some(19..=38), _) => by_decimal(array, |unscaled, seed| hash_u128(unscaled as u128, seed)),
+            (Some(19..=38), _) => {
+                by_decimal(array, |unscaled, seed| hash_blocks::<4>(bytemuck::cast(unscaled.to_le()), seed))
+            }
             (None, Some(1)) => by_value(array, |value: u8, seed| Textbook::bytes(&[value], seed)),
             (None, Some(2)) => by_value(array, |value: u16, seed| Textbook::bytes(&value.to_le_bytes(), seed)),
             (None, Some(4)) => by_value(array, hash_u32),

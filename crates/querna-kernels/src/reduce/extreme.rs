@@ -1,9 +1,11 @@
 //! The least and the greatest value, and where they are.
 
 use arrow::datatypes::{ArrowPrimitiveType, DataType, UInt64Type};
+use bytemuck::Pod;
 
 use super::Reduction;
 use super::segment::{Reduced, Segment, Validity};
+use crate::simd::Isa;
 
 /// The least value, in the array's own type. NaN is above infinity.
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +27,8 @@ pub struct ArgMax;
 pub trait Ordered: Ranked {}
 
 /// A value that maps to an integer of the same order, since vectors compare those with no special cases.
-pub trait Ranked: Copy {
-    type Rank: Copy + Ord;
+pub trait Ranked: Pod {
+    type Rank: Pod + Ord;
     const LEAST: Self;
     const GREATEST: Self;
 
@@ -123,57 +125,32 @@ impl<const IS_MAX: bool> End<IS_MAX> {
     }
 
     #[inline(always)]
-    fn value<N: Ranked>(segment: Segment<N, impl Validity>) -> Reduced<N> {
+    fn value<N: Ranked>(segment: Segment<N, impl Validity, impl Isa>) -> Reduced<N> {
         let worst = Self::worst::<N>();
-        let (mut best, is_valid);
-        if segment.is_short() {
-            (best, is_valid) = segment.fold_short(worst, worst.rank(), |best, value| Self::better(best, value.rank()));
-        } else {
-            best = worst.rank();
-            is_valid = segment.for_each_block(
-                worst,
-                usize::MAX,
-                #[inline(always)]
-                |_, values| best = Self::better(best, Self::best_rank(values)),
-            );
-        }
+        let mut best = worst.rank();
+        let is_valid = segment.for_each_block(
+            worst,
+            #[inline(always)]
+            |_, values| best = Self::better(best, Self::best_rank(values)),
+        );
         Reduced::new(N::from_rank(best), is_valid)
     }
 
     /// Finds the first block that holds the best value, and searches only that for its position.
     #[inline(always)]
-    fn position<N: Ranked>(segment: Segment<N, impl Validity>) -> Reduced<u64> {
-        const BLOCK: usize = 256;
-        let mut best = None;
-        if segment.is_short() {
-            best = Some((Self::value(segment).value.tied_rank(), 0));
-        } else {
-            segment.for_each_block(
-                Self::worst(),
-                BLOCK,
-                #[inline(always)]
-                |start, values| {
-                    let rank = N::from_rank(Self::best_rank(values)).tied_rank();
-                    if best.is_none_or(|(best, _)| Self::better(best, rank) != best) {
-                        best = Some((rank, start));
-                    }
-                },
-            );
-        }
-        if let Some((rank, mut start)) = best {
-            for values in segment.values[start..].chunks(64) {
-                let mut ties = 0;
-                for (index, value) in values.iter().enumerate() {
-                    ties |= u64::from(value.tied_rank() == rank) << index;
-                }
-                ties &= segment.word(start);
-                if ties != 0 {
-                    return Reduced::new((segment.start + start) as u64 + u64::from(ties.trailing_zeros()), true);
-                }
-                start += 64;
-            }
-        }
-        Reduced::new(0, false)
+    fn position<N: Ranked>(segment: Segment<N, impl Validity, impl Isa>) -> Reduced<u64> {
+        let worst = Self::worst::<N>();
+        let (mut best, mut block) = (worst.rank(), 0);
+        segment.for_each_block(
+            worst,
+            #[inline(always)]
+            |index, values| {
+                let rank = Self::better(best, N::from_rank(Self::best_rank(values)).tied_rank());
+                (best, block) = (rank, if rank == best { block } else { index });
+            },
+        );
+        let position = segment.position(block, N::tied_rank, best);
+        Reduced::new(position.unwrap_or(0) as u64, position.is_some())
     }
 }
 
@@ -187,7 +164,7 @@ macro_rules! reductions {
             }
 
             #[inline(always)]
-            fn reduce(segment: Segment<T::Native, impl Validity>) -> Reduced<T::Native> {
+            fn reduce(segment: Segment<T::Native, impl Validity, impl Isa>) -> Reduced<T::Native> {
                 End::<$is_max>::value(segment)
             }
         }
@@ -196,7 +173,7 @@ macro_rules! reductions {
             type Output = UInt64Type;
 
             #[inline(always)]
-            fn reduce(segment: Segment<T::Native, impl Validity>) -> Reduced<u64> {
+            fn reduce(segment: Segment<T::Native, impl Validity, impl Isa>) -> Reduced<u64> {
                 End::<$is_max>::position(segment)
             }
         }

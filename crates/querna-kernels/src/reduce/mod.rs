@@ -30,7 +30,7 @@ use self::segment::{AllValid, Bitmap, Reduced, Segment, Validity};
 pub use self::sum::{Sum, Summable};
 use crate::Error;
 use crate::bits::pack_flags;
-use crate::simd::dispatch;
+use crate::simd::{Isa, dispatch};
 
 /// A way to reduce values of the type `T` to one. It cannot be implemented outside this crate.
 pub trait Reduction<T: ArrowPrimitiveType> {
@@ -43,7 +43,7 @@ pub trait Reduction<T: ArrowPrimitiveType> {
     }
 
     #[doc(hidden)]
-    fn reduce(segment: Segment<T::Native, impl Validity>) -> Reduced<Native<Self::Output>>;
+    fn reduce(segment: Segment<T::Native, impl Validity, impl Isa>) -> Reduced<Native<Self::Output>>;
 }
 
 type Native<T> = <T as ArrowPrimitiveType>::Native;
@@ -56,7 +56,7 @@ impl<T: ArrowPrimitiveType> Reduction<T> for Count {
     type Output = UInt64Type;
 
     #[inline(always)]
-    fn reduce(segment: Segment<T::Native, impl Validity>) -> Reduced<u64> {
+    fn reduce(segment: Segment<T::Native, impl Validity, impl Isa>) -> Reduced<u64> {
         Reduced::new(segment.count() as u64, true)
     }
 }
@@ -67,8 +67,8 @@ pub fn whole<T: ArrowPrimitiveType, R: Reduction<T>>(
     values: &PrimitiveArray<T>,
 ) -> Result<Option<Native<R::Output>>, Error> {
     let reduced = match Bitmap::of(values) {
-        None => dispatch!(R::reduce(Segment::new(values.values(), 0, AllValid))),
-        Some(bitmap) => dispatch!(R::reduce(Segment::new(values.values(), 0, bitmap))),
+        None => dispatch!(isa => R::reduce(Segment::whole(values.values(), AllValid, isa))),
+        Some(bitmap) => dispatch!(isa => R::reduce(Segment::whole(values.values(), bitmap, isa))),
     };
     if reduced.overflows {
         return Err(Error::Overflow(R::output_type(values.data_type())));
@@ -115,8 +115,8 @@ fn reduce_ranges<T: ArrowPrimitiveType, R: Reduction<T>>(
     ranges: impl Iterator<Item = Range<usize>>,
 ) -> Result<PrimitiveArray<R::Output>, Error> {
     let results = match Bitmap::of(values) {
-        None => dispatch!(collect::<T, R>(values, AllValid, count, ranges)),
-        Some(bitmap) => dispatch!(collect::<T, R>(values, bitmap, count, ranges)),
+        None => dispatch!(isa => collect::<T, R>(values, AllValid, isa, count, ranges)),
+        Some(bitmap) => dispatch!(isa => collect::<T, R>(values, bitmap, isa, count, ranges)),
     };
     Ok(results?.with_data_type(R::output_type(values.data_type())))
 }
@@ -125,6 +125,7 @@ fn reduce_ranges<T: ArrowPrimitiveType, R: Reduction<T>>(
 fn collect<T: ArrowPrimitiveType, R: Reduction<T>>(
     array: &PrimitiveArray<T>,
     validity: impl Validity,
+    isa: impl Isa,
     count: usize,
     mut ranges: impl Iterator<Item = Range<usize>>,
 ) -> Result<PrimitiveArray<R::Output>, Error> {
@@ -134,11 +135,10 @@ fn collect<T: ArrowPrimitiveType, R: Reduction<T>>(
     while results.len() < count {
         let size = (count - results.len()).min(64);
         for index in 0..size {
-            let range = ranges.next().unwrap_or_default();
-            let Some(part) = values.get(range.clone()) else {
+            let Some(segment) = Segment::new(values, ranges.next().unwrap_or_default(), validity, isa) else {
                 return Err(bad_segment(results.len() + index, values.len()));
             };
-            let reduced = R::reduce(Segment::new(part, range.start, validity));
+            let reduced = R::reduce(segment);
             if reduced.overflows {
                 return Err(Error::Overflow(R::output_type(array.data_type())));
             }

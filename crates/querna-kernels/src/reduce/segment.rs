@@ -1,8 +1,12 @@
 //! A stretch of values with its NULLs, which a reduction sees as values that change nothing.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use arrow::array::Array;
+use bytemuck::Pod;
+
+use crate::simd::Isa;
 
 /// The result for one segment. Flags in place of an enum keep unpredictable branches out of loops over segments.
 pub struct Reduced<N> {
@@ -69,95 +73,138 @@ impl Validity for Bitmap<'_> {
     }
 }
 
-/// Below this length, a scalar loop beats setting up vectors and reducing across their lanes.
-const SHORT: usize = 32;
-
-/// The rows of an array from `start`, whose values are `values`.
+/// Some adjacent rows of an array.
 #[derive(Clone, Copy)]
-pub struct Segment<'a, N, V> {
-    pub(super) values: &'a [N],
-    pub(super) start: usize,
+pub struct Segment<'a, N, V, I> {
+    /// The array's values from the segment's first row on, of which `length` are the segment's.
+    values: &'a [N],
+    length: usize,
+    start: usize,
     validity: V,
+    isa: I,
 }
 
-impl<'a, N: Copy, V: Validity> Segment<'a, N, V> {
+impl<'a, N: Copy, V: Validity, I: Isa> Segment<'a, N, V, I> {
+    /// The `rows` of an array, if they lie within its `values`.
     #[inline(always)]
-    pub(super) fn new(values: &'a [N], start: usize, validity: V) -> Self {
-        Self { values, start, validity }
+    pub(super) fn new(values: &'a [N], rows: Range<usize>, validity: V, isa: I) -> Option<Self> {
+        let length = values.get(rows.clone())?.len();
+        Some(Self { values: &values[rows.start..], length, start: rows.start, validity, isa })
+    }
+
+    #[inline(always)]
+    pub(super) fn whole(values: &'a [N], validity: V, isa: I) -> Self {
+        Self { values, length: values.len(), start: 0, validity, isa }
     }
 
     /// The validity of the rows from `index`, as far as the segment and a word reach.
     #[inline(always)]
-    pub(super) fn word(self, index: usize) -> u64 {
-        let rows = (self.values.len() - index).min(64) as u32;
+    fn word(self, index: usize) -> u64 {
+        let rows = (self.length - index).min(64) as u32;
         self.validity.word(self.start + index) & !u64::MAX.unbounded_shl(rows)
     }
 
     #[inline(always)]
     pub(super) fn count(self) -> usize {
         if V::ALL {
-            return self.values.len();
+            return self.length;
         }
         let mut count = 0;
-        for index in (0..self.values.len()).step_by(64) {
+        for index in (0..self.length).step_by(64) {
             count += self.word(index).count_ones() as usize;
         }
         count
     }
+}
 
+impl<N: Pod, V: Validity, I: Isa> Segment<'_, N, V, I> {
+    /// Calls `visit(index, values)` on consecutive blocks of at most [`BLOCK`] values, with `neutral` for each NULL
+    /// and as padding. Tells whether any value was not NULL.
+    ///
+    /// Each call has a constant length, so an inlined `visit` becomes straight vector code with no loop to mispredict.
+    /// Prefetching here was measured to cost a third: the processor follows one stream well by itself.
     #[inline(always)]
-    pub(super) fn is_short(self) -> bool {
-        self.values.len() < SHORT
+    pub(super) fn for_each_block(self, neutral: N, mut visit: impl FnMut(usize, &[N])) -> bool {
+        if self.length == 1 {
+            let is_valid = self.validity.word(self.start) & 1 != 0;
+            visit(0, &[select_unpredictable(is_valid, self.values[0], neutral)]);
+            return is_valid;
+        }
+        if self.length <= SHORT {
+            let word = self.word(0);
+            visit(0, &self.masked::<SHORT>(0, word, neutral));
+            return word != 0;
+        }
+        let (mut index, mut seen) = (0, 0);
+        while V::ALL && index + BLOCK <= self.length {
+            visit(index, &self.values[index..][..BLOCK]);
+            (index, seen) = (index + BLOCK, 1);
+        }
+        while index < self.length {
+            let word = self.word(index);
+            visit(index, &self.masked::<64>(index, word, neutral));
+            (index, seen) = (index + 64, seen | word);
+        }
+        seen != 0
     }
 
-    /// Folds a short segment with `neutral` for each NULL, and tells whether any value was not NULL.
+    /// The array position of the first row from `index` that is not NULL and whose `key` is `wanted`.
     #[inline(always)]
-    pub(super) fn fold_short<S>(self, neutral: N, mut state: S, step: impl Fn(S, N) -> S) -> (S, bool) {
-        let word = self.validity.word(self.start);
-        if let [value] = *self.values {
-            return (step(state, select_unpredictable(word & 1 != 0, value, neutral)), word & 1 != 0);
+    pub(super) fn position<K: Pod + Eq>(self, mut index: usize, key: impl Fn(N) -> K, wanted: K) -> Option<usize> {
+        if self.length == 1 {
+            return (self.word(0) != 0 && key(self.values[0]) == wanted).then_some(self.start);
         }
-        for (index, &value) in self.values.iter().enumerate() {
-            state = step(state, select_unpredictable(V::ALL || word >> index & 1 != 0, value, neutral));
-        }
-        (state, word & ((1 << self.values.len()) - 1) != 0)
-    }
-
-    /// Calls `visit(index, values)` on consecutive blocks of at most `limit` values, with `neutral` for each NULL.
-    /// Skips blocks of NULLs alone, and tells whether any block was visited.
-    #[inline(always)]
-    pub(super) fn for_each_block(self, neutral: N, limit: usize, mut visit: impl FnMut(usize, &[N])) -> bool {
-        const MASKED_BLOCK: usize = 256;
-        if V::ALL {
-            for (block, values) in self.values.chunks(limit).enumerate() {
-                visit(block * limit, values);
+        while index < self.length {
+            let mut keys = [wanted; SHORT];
+            for (place, value) in keys.iter_mut().zip(self.window::<SHORT>(index, N::zeroed())) {
+                *place = key(value);
             }
-            return !self.values.is_empty();
-        }
-        let mut masked = [neutral; MASKED_BLOCK];
-        let mut visited = false;
-        for (block, values) in self.values.chunks(MASKED_BLOCK).enumerate() {
-            let mut any_valid = 0;
-            for (part, (masked, values)) in masked.chunks_mut(64).zip(values.chunks(64)).enumerate() {
-                let word = self.word(block * MASKED_BLOCK + part * 64);
-                any_valid |= word;
-                match (masked.first_chunk_mut::<64>(), values.first_chunk::<64>()) {
-                    (Some(masked), Some(values)) => mask(values, word, neutral, masked),
-                    _ => mask(values, word, neutral, masked),
+            let mut passed = 0;
+            if size_of_val(&keys) >= 64 {
+                for (part, line) in bytemuck::cast_slice(&keys).iter().enumerate() {
+                    passed |= self.isa.equal(line, wanted) << (part * 64 / size_of::<K>());
                 }
+            } else {
+                passed = (0..SHORT).fold(0, |passed, lane| passed | u64::from(keys[lane] == wanted) << lane);
             }
-            if any_valid != 0 {
-                visit(block * MASKED_BLOCK, &masked[..values.len()]);
-                visited = true;
+            passed &= self.word(index);
+            if passed != 0 {
+                return Some(self.start + index + passed.trailing_zeros() as usize);
+            }
+            index += SHORT;
+        }
+        None
+    }
+
+    /// The array's `W` values from `index`, with `padding` past its end.
+    #[inline(always)]
+    fn window<const W: usize>(self, index: usize, padding: N) -> [N; W] {
+        #[cold]
+        fn padded<N: Copy, const W: usize>(values: &[N], padding: N) -> [N; W] {
+            std::array::from_fn(|index| values.get(index).copied().unwrap_or(padding))
+        }
+        let (values, near_end);
+        match self.values[index..].first_chunk() {
+            Some(window) => values = window,
+            None => {
+                near_end = padded(&self.values[index..], padding);
+                values = &near_end;
             }
         }
-        visited
+        *values
+    }
+
+    /// [`Self::window`] with `neutral` where `word` has no bit.
+    #[inline(always)]
+    fn masked<const W: usize>(self, index: usize, word: u64, neutral: N) -> [N; W] {
+        let mut values = self.window(index, neutral);
+        self.isa.blend(&mut values, word, neutral);
+        values
     }
 }
 
-#[inline(always)]
-fn mask<N: Copy>(values: &[N], word: u64, neutral: N, masked: &mut [N]) {
-    for (index, (masked, &value)) in masked.iter_mut().zip(values).enumerate() {
-        *masked = select_unpredictable(word & 1 << index != 0, value, neutral);
-    }
-}
+/// The most values that a reduction sees at once.
+const BLOCK: usize = 128;
+
+/// The longest segment that is reduced in one small window.
+const SHORT: usize = 16;

@@ -1,9 +1,11 @@
 //! Sums that never wrap.
 
 use arrow::datatypes::*;
+use bytemuck::Pod;
 
 use super::segment::{Reduced, Segment, Validity};
 use super::{Native, Reduction};
+use crate::simd::Isa;
 
 /// The sum: `Int64` for signed integers, `UInt64` for unsigned, `Float64` for floats, and `Decimal128` with precision
 /// 38 for decimals.
@@ -23,17 +25,14 @@ pub trait Summable: ArrowPrimitiveType<Native: Addend> {
 }
 
 /// A value that adds to a `Wide` total, which no array can overflow.
-pub trait Addend: Copy + Default {
+pub trait Addend: Pod + Default {
     type Wide: Copy + Default;
 
     fn add(total: Self::Wide, value: Self) -> Self::Wide;
 
-    /// Adds at most [`BLOCK`] values.
+    /// Adds a block, which is far too short for 32-bit values to overflow 64 bits.
     fn add_block(total: Self::Wide, values: &[Self]) -> Self::Wide;
 }
-
-/// Few enough values that 32-bit ones cannot overflow 64 bits.
-const BLOCK: usize = 1 << 30;
 
 impl<T: Summable> Reduction<T> for Sum {
     type Output = T::Total;
@@ -48,19 +47,13 @@ impl<T: Summable> Reduction<T> for Sum {
     }
 
     #[inline(always)]
-    fn reduce(segment: Segment<T::Native, impl Validity>) -> Reduced<Native<T::Total>> {
-        let (zero, mut total) = Default::default();
-        let is_valid;
-        if segment.is_short() {
-            (total, is_valid) = segment.fold_short(zero, total, Addend::add);
-        } else {
-            is_valid = segment.for_each_block(
-                zero,
-                BLOCK,
-                #[inline(always)]
-                |_, values| total = Addend::add_block(total, values),
-            );
-        }
+    fn reduce(segment: Segment<T::Native, impl Validity, impl Isa>) -> Reduced<Native<T::Total>> {
+        let mut total = Default::default();
+        let is_valid = segment.for_each_block(
+            Default::default(),
+            #[inline(always)]
+            |_, values| total = Addend::add_block(total, values),
+        );
         let total = T::narrow(total);
         Reduced { value: total.unwrap_or_default(), is_valid, overflows: total.is_none() }
     }
@@ -103,21 +96,24 @@ addend!(i64, u64 => i128, |total, values| {
 });
 
 addend!(f32, f64 => f64, |total, values| {
-    const LANES: usize = 32;
-    let mut lanes = [0.0; LANES];
+    const LANES: usize = 16;
     let (rows, rest) = values.as_chunks::<LANES>();
+    // Adding to a negative zero changes nothing, so the compiler drops the first row's additions.
+    let mut lanes = [-0.0; LANES];
     for row in rows {
         for lane in 0..LANES {
             lanes[lane] = Self::add(lanes[lane], row[lane]);
         }
     }
-    for width in [16, 8, 4, 2, 1] {
-        for lane in 0..width {
-            lanes[lane] += lanes[lane + width];
-        }
-    }
-    total + rest.iter().copied().fold(lanes[0], Self::add)
+    let [sum] = halve(&halve::<2>(&halve::<4>(&halve::<8>(&lanes))));
+    total + rest.iter().copied().fold(sum, Self::add)
 });
+
+/// Adds the second half of `lanes` to the first.
+#[inline(always)]
+fn halve<const HALF: usize>(lanes: &[f64]) -> [f64; HALF] {
+    std::array::from_fn(|lane| lanes[lane] + lanes[HALF + lane])
+}
 
 impl Addend for i128 {
     /// The wrapped sum, and the net number of times that it wrapped.

@@ -6,6 +6,7 @@ use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType};
 use bytemuck::Pod;
 
 use super::key::for_each_batch;
+use super::probe::search;
 use super::{Key, Map, Set};
 use crate::Error;
 use crate::bits::{flatten, patterns};
@@ -73,7 +74,7 @@ impl<K: Key, V: Pod> Map<K, V> {
         let mut found = vec![(false, V::default()); keys.len()];
         for_each_batch(&keys, |start, keys, hashes| {
             let found = &mut found[start..][..keys.len()];
-            self.raw.search(keys, hashes, |_, _| true, |is_hit, value| (is_hit, value), found);
+            search(self.raw.view(), keys, hashes, |_, _| true, |is_hit, value| (is_hit, value), found);
         });
         let hits = BooleanBuffer::collect_bool(found.len(), |row| found[row].0).into();
         let values = found.iter().map(|&(_, value)| value).collect();

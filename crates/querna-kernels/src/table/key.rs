@@ -2,12 +2,12 @@
 
 use bytemuck::Pod;
 
-use crate::murmur3::{hash_u32, hash_u64, hash_u128};
+use crate::murmur3::hash_blocks;
 use crate::simd::dispatch;
 
 /// A key of a table: `u32`, `u64` or `u128`. Every value is legal.
 pub trait Key: Copy + Eq + Default + Send + Sync + 'static + Pod + sealed::Sealed {
-    /// Writes the Murmur3 hash (seed 0) of each key's little-endian bytes, several lanes at a time.
+    /// Writes the Murmur3 hash (seed 0) of each key's bytes, several lanes at a time.
     ///
     /// # Panics
     /// If the slices differ in length.
@@ -19,23 +19,25 @@ mod sealed {
 }
 
 macro_rules! key {
-    ($type:ty, $hash:ident) => {
+    ($type:ty) => {
         impl sealed::Sealed for $type {}
 
         impl Key for $type {
             fn hash_all(keys: &[Self], hashes: &mut [u32]) {
                 assert_eq!(keys.len(), hashes.len(), "one hash for each key");
+                // Taken as 32-bit blocks, the keys fill whole vectors of lanes.
+                let keys: &[[u32; size_of::<$type>() / 4]] = bytemuck::cast_slice(keys);
                 dispatch!(for (hash, &key) in hashes.iter_mut().zip(keys) {
-                    *hash = $hash(key, 0);
+                    *hash = hash_blocks(key, 0);
                 })
             }
         }
     };
 }
 
-key!(u32, hash_u32);
-key!(u64, hash_u64);
-key!(u128, hash_u128);
+key!(u32);
+key!(u64);
+key!(u128);
 
 /// Keys hashed at a time: enough to keep prefetches in flight, few enough for the first-level cache.
 pub(super) const BATCH: usize = 2048;

@@ -31,7 +31,7 @@ impl<K: Key, V: Pod> Line<K, V> {
     /// A bit for each slot that holds `key`.
     #[inline(always)]
     pub(super) fn slots_of(&self, isa: impl Isa, key: K) -> u32 {
-        isa.equal_keys(&self.bytes, key) & self.mask(USED)
+        isa.equal(&self.bytes, key) as u32 & self.mask(USED)
     }
 
     /// The value in the lowest of `slots`, or any value if there is none.
@@ -70,15 +70,15 @@ impl<K: Key, V: Pod> Line<K, V> {
         self.write(USED, (used << 1 | 1) as u16);
     }
 
-    /// Whether a key with this tag, below 16, may have found the line full and moved on.
+    /// Whether a key with this tag may have found the line full and moved on.
     #[inline(always)]
-    pub(super) fn was_passed_by(&self, tag: u32) -> bool {
-        self.mask(PASSED) >> tag & 1 != 0
+    pub(super) fn was_passed_by(&self, tag: u16) -> bool {
+        self.mask(PASSED) as u16 & tag != 0
     }
 
     #[inline(always)]
-    pub(super) fn mark_passed_by(&mut self, tag: u32) {
-        self.write(PASSED, (self.mask(PASSED) | 1 << tag) as u16);
+    pub(super) fn mark_passed_by(&mut self, tag: u16) {
+        self.write(PASSED, self.mask(PASSED) as u16 | tag);
     }
 
     #[inline(always)]
@@ -88,7 +88,10 @@ impl<K: Key, V: Pod> Line<K, V> {
 
     #[inline(always)]
     fn mask(&self, offset: usize) -> u32 {
-        self.read::<u16>(offset).into()
+        let mask: &u16 = &bytemuck::cast_slice(&self.bytes)[offset / 2];
+        // SAFETY: the pointer comes from a reference. A volatile read stays one scalar load, where the compiler would
+        // otherwise extract the mask from the vector that holds the line, at three times the instructions.
+        unsafe { std::ptr::read_volatile(mask) }.into()
     }
 
     #[inline(always)]

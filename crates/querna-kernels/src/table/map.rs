@@ -4,7 +4,7 @@ use arrow::buffer::BooleanBuffer;
 use bytemuck::Pod;
 
 use super::key::{BATCH, for_each_batch, try_for_each_batch};
-use super::probe::value_or;
+use super::probe::{search, value_or};
 use super::raw::RawTable;
 use super::{Key, Resolver};
 use crate::Error;
@@ -91,10 +91,15 @@ impl<K: Key, V: Pod> Map<K, V> {
         let mut words = Vec::with_capacity(keys.len().div_ceil(64));
         let mut hits = [0; BATCH];
         for_each_batch(keys, |_, keys, hashes| {
-            self.raw.search(keys, hashes, |_, _| true, |is_hit, _| u8::from(is_hit), &mut hits[..keys.len()]);
+            self.flag_hits(keys, hashes, &mut hits[..keys.len()]);
             words.extend(hits.as_chunks().0[..keys.len().div_ceil(64)].iter().map(pack_flags));
         });
         BooleanBuffer::new(words.into(), 0, keys.len())
+    }
+
+    /// Writes 1 for each key that is present, and 0 for the others.
+    pub(super) fn flag_hits(&self, keys: &[K], hashes: &[u32], hits: &mut [u8]) {
+        search(self.raw.view(), keys, hashes, |_, _| true, |is_hit, _| u8::from(is_hit), hits);
     }
 
     /// Writes each key's value to `found`, or `missing` for a key that is absent.
@@ -112,7 +117,7 @@ impl<K: Key, V: Pod> Map<K, V> {
     /// # Panics
     /// If the slices differ in length.
     pub fn find_by(&self, keys: &[K], hashes: &[u32], matches: impl Fn(usize, V) -> bool, missing: V, found: &mut [V]) {
-        self.raw.search(keys, hashes, matches, value_or(missing), found);
+        search(self.raw.view(), keys, hashes, matches, value_or(missing), found);
     }
 
     /// Every key and, in the same order, every value. The order differs from one map to the next.

@@ -1,7 +1,8 @@
 //! The search loop, for one table or for shards.
 //!
-//! Hits and misses take the same instructions, so no hit rate is mispredicted. The few rows that their home line does
-//! not settle are put aside, and their next lines load while the rest of the block is searched.
+//! A block of rows takes three passes. The first finds each row's home line, in vector lanes. The second searches those
+//! lines, with the same instructions for a hit and a miss, so no hit rate is mispredicted. It puts aside the few rows
+//! that may have moved on, whose next lines have loaded by the time of the third.
 
 use std::hint::select_unpredictable;
 
@@ -9,11 +10,8 @@ use bytemuck::Pod;
 
 use super::Key;
 use super::line::Line;
-use super::raw::{CACHED_BYTES, PREFETCH_DISTANCE, RawTable, View};
+use super::raw::{BLOCK, PREFETCH_DISTANCE, View};
 use crate::simd::{Isa, dispatch, prefetch};
-
-/// Rows searched before those put aside are taken up. A row's place in a block fits a byte.
-const BLOCK: usize = 256;
 
 /// Tables that are searched as one.
 pub(super) trait Tables<'a, K, V>: Copy {
@@ -28,20 +26,6 @@ impl<'a, K: Key, V: Pod> Tables<'a, K, V> for View<'a, K, V> {
     }
 }
 
-impl<K: Key, V: Pod> RawTable<K, V> {
-    /// Calls [`search`] on this table alone.
-    pub(super) fn search<T>(
-        &self,
-        keys: &[K],
-        hashes: &[u32],
-        matches: impl Fn(usize, V) -> bool,
-        answer: impl Fn(bool, V) -> T,
-        answers: &mut [T],
-    ) {
-        search(self.view(), self.memory_size(), keys, hashes, matches, answer, answers);
-    }
-}
-
 /// The `answer` that is the value for a hit and `missing` for a miss.
 #[inline(always)]
 pub(super) fn value_or<V: Copy>(missing: V) -> impl Fn(bool, V) -> V {
@@ -51,7 +35,6 @@ pub(super) fn value_or<V: Copy>(missing: V) -> impl Fn(bool, V) -> V {
 /// Writes `answer(is_hit, value)` for each key. The value means nothing after a miss.
 pub(super) fn search<'a, K: Key, V: Pod, T>(
     tables: impl Tables<'a, K, V>,
-    table_bytes: usize,
     keys: &[K],
     hashes: &[u32],
     matches: impl Fn(usize, V) -> bool,
@@ -59,15 +42,14 @@ pub(super) fn search<'a, K: Key, V: Pod, T>(
     answers: &mut [T],
 ) {
     assert!(keys.len() == hashes.len() && keys.len() == answers.len(), "one hash and one result for each key");
-    if table_bytes > CACHED_BYTES {
-        dispatch!(isa => search_blocks::<_, _, _, true>(isa, tables, keys, hashes, matches, answer, answers));
-    } else {
-        dispatch!(isa => search_blocks::<_, _, _, false>(isa, tables, keys, hashes, matches, answer, answers));
+    for &hash in hashes.iter().take(PREFETCH_DISTANCE) {
+        prefetch(tables.table_for(hash).home(hash).0);
     }
+    dispatch!(isa => search_blocks(isa, tables, keys, hashes, matches, answer, answers));
 }
 
 #[inline(always)]
-fn search_blocks<'a, K: Key, V: Pod, T, const PREFETCH: bool>(
+fn search_blocks<'a, K: Key, V: Pod, T>(
     isa: impl Isa,
     tables: impl Tables<'a, K, V>,
     keys: &[K],
@@ -76,45 +58,42 @@ fn search_blocks<'a, K: Key, V: Pod, T, const PREFETCH: bool>(
     answer: impl Fn(bool, V) -> T,
     answers: &mut [T],
 ) {
-    if PREFETCH {
-        for &hash in hashes.iter().take(PREFETCH_DISTANCE) {
-            prefetch(tables.table_for(hash).home(hash).0);
-        }
-    }
-    let mut unsettled = [0u8; BLOCK];
+    let mut homes = [tables.table_for(0).home(0).0; BLOCK + PREFETCH_DISTANCE];
+    let mut tags = [0; BLOCK + PREFETCH_DISTANCE];
+    let mut unsettled = [0u16; BLOCK];
     for (block, (keys, answers)) in keys.chunks(BLOCK).zip(answers.chunks_mut(BLOCK)).enumerate() {
         let start = block * BLOCK;
-        let upcoming = hashes.get(start + PREFETCH_DISTANCE..).unwrap_or_default();
-        let (hashes, answers) = (&hashes[start..][..keys.len()], &mut answers[..keys.len()]);
+        let (hashes, answers) = (&hashes[start..], &mut answers[..keys.len()]);
+        for ((home, tag), &hash) in homes.iter_mut().zip(&mut tags).zip(hashes) {
+            (*home, *tag) = tables.table_for(hash).home(hash);
+        }
+
         let mut count = 0;
-        for row in 0..keys.len() {
-            if PREFETCH && let Some(&hash) = upcoming.get(row) {
-                prefetch(tables.table_for(hash).home(hash).0);
-            }
-            let (line, tag) = tables.table_for(hashes[row]).home(hashes[row]);
+        for row in 0..keys.len().min(BLOCK) {
+            prefetch(homes[row + PREFETCH_DISTANCE]);
+            let line = homes[row];
             let (is_hit, value) = search_line(isa, line, keys[row], |value| matches(start + row, value));
             answers[row] = answer(is_hit, value);
-            let moves_on = usize::from(!is_hit & line.was_passed_by(tag));
-            unsettled[count % BLOCK] = row as u8;
-            count += moves_on;
-            if PREFETCH {
-                prefetch(std::ptr::from_ref(line).wrapping_add(moves_on));
+            if line.was_passed_by(tags[row]) {
+                std::hint::cold_path();
+                prefetch(std::ptr::from_ref(line).wrapping_add(1));
+                unsettled[count % BLOCK] = row as u16;
+                count += usize::from(!is_hit);
             }
         }
+
         let mut steps = 0;
         while count > 0 {
             steps += 1;
             for place in 0..std::mem::take(&mut count) {
                 let row = usize::from(unsettled[place]);
-                let (line, tag) = tables.table_for(hashes[row]).after_home(hashes[row], steps);
+                let line = tables.table_for(hashes[row]).after_home(hashes[row], steps);
                 let (is_hit, value) = search_line(isa, line, keys[row], |value| matches(start + row, value));
                 answers[row] = answer(is_hit, value);
-                let moves_on = usize::from(!is_hit & line.was_passed_by(tag));
-                unsettled[count % BLOCK] = row as u8;
+                let moves_on = usize::from(!is_hit & line.was_passed_by(tags[row]));
+                prefetch(std::ptr::from_ref(line).wrapping_add(moves_on));
+                unsettled[count % BLOCK] = row as u16;
                 count += moves_on;
-                if PREFETCH {
-                    prefetch(std::ptr::from_ref(line).wrapping_add(moves_on));
-                }
             }
         }
     }

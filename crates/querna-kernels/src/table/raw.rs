@@ -13,8 +13,11 @@ use crate::simd::{Isa, dispatch, prefetch};
 /// How many rows ahead of its use a line is requested.
 pub(super) const PREFETCH_DISTANCE: usize = 32;
 
-/// Tables up to this many bytes stay close enough to the core that prefetching only costs time.
-pub(super) const CACHED_BYTES: usize = 256 << 10;
+/// Rows whose home lines are worked out together, in vector lanes.
+pub(super) const BLOCK: usize = 512;
+
+/// Tables below this many bytes grow fourfold: that saves most of the moves, and wastes little.
+const SMALL_BYTES: usize = 64 << 10;
 
 /// Maps hashes to lines.
 #[derive(Clone, Copy)]
@@ -26,11 +29,11 @@ pub(super) struct Placement {
 }
 
 impl Placement {
-    /// The first line to try, and a tag below 16 made of the hash bits that the choice of line left over.
+    /// The first line to try, and a tag: one bit of sixteen, picked by the hash bits that the choice of line left over.
     #[inline(always)]
-    pub(super) fn home(self, hash: u32) -> (usize, u32) {
+    pub(super) fn home(self, hash: u32) -> (usize, u16) {
         let scaled = u64::from(hash.wrapping_mul(self.salt)) * u64::from(self.lines);
-        ((scaled >> 32) as usize, scaled as u32 >> 28)
+        ((scaled >> 32) as usize, (1u64 << (scaled >> 28 & 15)) as u16)
     }
 
     /// The line `steps` after `index`, for at most one lap.
@@ -119,8 +122,7 @@ impl<K: Key, V: Pod> RawTable<K, V> {
             if row == keys.len() {
                 return Ok(());
             }
-            // Small tables grow faster: it saves most of the moves, and wastes little.
-            let factor = if self.memory_size() < CACHED_BYTES / 4 { 4 } else { 2 };
+            let factor = if self.memory_size() < SMALL_BYTES { 4 } else { 2 };
             self.rehash(self.size.max(1).saturating_mul(factor))?;
         }
     }
@@ -136,51 +138,56 @@ impl<K: Key, V: Pod> RawTable<K, V> {
         resolver: &mut impl Resolver<V>,
         found: &mut [V],
     ) -> usize {
-        let (hashes, found) = (&hashes[..keys.len()], &mut found[..keys.len()]);
-        let is_large = self.memory_size() > CACHED_BYTES;
         let (lines, placement) = (self.lines.as_mut_slice(), self.placement);
-        let mut room = self.capacity - self.size;
-        let mut row = start;
-        if is_large {
-            for &hash in hashes[start..].iter().take(PREFETCH_DISTANCE) {
-                prefetch(lines.as_ptr().wrapping_add(placement.home(hash).0));
-            }
+        for &hash in hashes[start..].iter().take(PREFETCH_DISTANCE) {
+            prefetch(lines.as_ptr().wrapping_add(placement.home(hash).0));
         }
-        'rows: while row < keys.len() {
-            if is_large && let Some(&hash) = hashes.get(row + PREFETCH_DISTANCE) {
-                prefetch(lines.as_ptr().wrapping_add(placement.home(hash).0));
+        let mut homes = [0; BLOCK + PREFETCH_DISTANCE];
+        let mut room = self.capacity - self.size;
+        for (block, (keys, found)) in keys[start..].chunks(BLOCK).zip(found[start..].chunks_mut(BLOCK)).enumerate() {
+            let start = start + block * BLOCK;
+            let (hashes, found) = (&hashes[start..], &mut found[..keys.len()]);
+            // In bytes, which saves a shift at each of the two uses.
+            for (home, &hash) in homes.iter_mut().zip(hashes) {
+                *home = placement.home(hash).0 * size_of::<Line<K, V>>();
             }
-            let key = keys[row];
-            let (mut index, tag) = placement.home(hashes[row]);
-            found[row] = 'lines: loop {
-                let line = &mut lines[index];
-                let mut slots = line.slots_of(isa, key);
-                while slots != 0 {
-                    let stored = line.first_value(slots);
-                    if resolver.matches(row, stored) {
-                        break 'lines stored;
+            for row in 0..keys.len().min(BLOCK) {
+                prefetch(lines.as_ptr().wrapping_byte_add(homes[row + PREFETCH_DISTANCE]));
+                let key = keys[row];
+                let mut offset = homes[row];
+                found[row] = 'lines: loop {
+                    // SAFETY: the offset is that of a line, as `home` and `advance` stay below the number of lines.
+                    let line = unsafe { &mut *lines.as_mut_ptr().byte_add(offset) };
+                    let mut slots = line.slots_of(isa, key);
+                    while slots != 0 {
+                        let stored = line.first_value(slots);
+                        if resolver.matches(start + row, stored) {
+                            break 'lines stored;
+                        }
+                        slots &= slots - 1;
                     }
-                    slots &= slots - 1;
-                }
-                if !line.is_full() {
-                    if room == 0 {
-                        break 'rows;
+                    if !line.is_full() {
+                        if room == 0 {
+                            self.size = self.capacity;
+                            return start + row;
+                        }
+                        room -= 1;
+                        let value = resolver.create(start + row);
+                        line.push(key, value);
+                        break value;
                     }
-                    room -= 1;
-                    let value = resolver.create(row);
-                    line.push(key, value);
-                    break value;
-                }
-                // A needless store would stall the next wide load of this line.
-                if !line.was_passed_by(tag) {
-                    line.mark_passed_by(tag);
-                }
-                index = placement.advance(index, 1);
-            };
-            row += 1;
+                    std::hint::cold_path();
+                    // A needless store would stall the next wide load of this line.
+                    let tag = placement.home(hashes[row]).1;
+                    if !line.was_passed_by(tag) {
+                        line.mark_passed_by(tag);
+                    }
+                    offset = placement.advance(offset / size_of_val(line), 1) * size_of_val(line);
+                };
+            }
         }
         self.size = self.capacity - room;
-        row
+        keys.len()
     }
 
     /// Moves the entries to a table with room for `keys`, or for themselves if they are more.
@@ -243,16 +250,15 @@ pub(super) struct View<'a, K, V> {
 impl<'a, K, V> View<'a, K, V> {
     /// The first line to search for `hash`, and its tag.
     #[inline(always)]
-    pub(super) fn home(self, hash: u32) -> (&'a Line<K, V>, u32) {
+    pub(super) fn home(self, hash: u32) -> (&'a Line<K, V>, u16) {
         let (index, tag) = self.placement.home(hash);
         // SAFETY: `home` scales a fraction below one by the number of lines, which is that of `self.lines`.
         (unsafe { self.lines.get_unchecked(index) }, tag)
     }
 
-    /// The line `steps` after the home of `hash`, and its tag.
+    /// The line `steps` after the home of `hash`.
     #[inline(always)]
-    pub(super) fn after_home(self, hash: u32, steps: usize) -> (&'a Line<K, V>, u32) {
-        let (index, tag) = self.placement.home(hash);
-        (&self.lines[self.placement.advance(index, steps)], tag)
+    pub(super) fn after_home(self, hash: u32, steps: usize) -> &'a Line<K, V> {
+        &self.lines[self.placement.advance(self.placement.home(hash).0, steps)]
     }
 }

@@ -3,9 +3,10 @@
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 
-use super::key::{for_each_batch, try_for_each_batch};
+use super::key::{BATCH, for_each_batch, try_for_each_batch};
 use super::{Key, Map, Resolver};
 use crate::Error;
+use crate::simd::dispatch;
 
 /// A hash set that works a batch at a time. It grows as needed, and keys are never removed.
 #[derive(Clone)]
@@ -51,7 +52,10 @@ impl<K: Key> Set<K> {
 
     /// Adds each key that is absent.
     pub fn insert(&mut self, keys: &[K]) -> Result<(), Error> {
-        self.map.insert(keys, &vec![(); keys.len()])
+        let mut unused = [(); BATCH];
+        try_for_each_batch(keys, |_, keys, hashes| {
+            self.map.resolve(keys, hashes, &mut NoValues, &mut unused[..keys.len()])
+        })
     }
 
     /// Adds each key that is absent, and tells which rows did so: the first of each distinct new key.
@@ -73,12 +77,12 @@ impl<K: Key> Set<K> {
     /// Writes to `found` each key that is present, and `missing` for each that is not.
     pub fn find(&self, keys: &[K], missing: K, found: &mut [K]) -> Result<(), Error> {
         Error::check_length("places for results", keys.len(), found.len())?;
-        let mut hits = [false; super::key::BATCH];
+        let mut hits = [0; BATCH];
         for_each_batch(keys, |start, keys, hashes| {
-            self.map.raw.search(keys, hashes, |_, ()| true, |is_hit, ()| is_hit, &mut hits[..keys.len()]);
-            for ((found, &key), &is_hit) in found[start..].iter_mut().zip(keys).zip(&hits) {
-                *found = std::hint::select_unpredictable(is_hit, key, missing);
-            }
+            self.map.flag_hits(keys, hashes, &mut hits[..keys.len()]);
+            dispatch!(for ((found, &key), &hit) in found[start..].iter_mut().zip(keys).zip(&hits) {
+                *found = if hit != 0 { key } else { missing };
+            });
         });
         Ok(())
     }
@@ -87,6 +91,18 @@ impl<K: Key> Set<K> {
     pub fn retrieve_all(&self) -> Vec<K> {
         self.map.retrieve_all().0
     }
+}
+
+struct NoValues;
+
+impl Resolver<()> for NoValues {
+    #[inline(always)]
+    fn matches(&self, _: usize, (): ()) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn create(&mut self, _: usize) {}
 }
 
 /// Notes the rows that add a key.

@@ -17,7 +17,6 @@ pub fn shard_of(hash: u32, shard_bits: u32) -> usize {
 /// with no lock. A search prefetches across shards, and needs no partitioning of its keys.
 pub struct Sharded<K, V> {
     shards: Vec<Map<K, V>>,
-    memory_size: usize,
 }
 
 impl<K: Key, V: Pod> Sharded<K, V> {
@@ -27,7 +26,7 @@ impl<K: Key, V: Pod> Sharded<K, V> {
             let count = shards.len();
             return Err(Error::InvalidArgument(format!("the number of shards must be a power of two, not {count}")));
         }
-        Ok(Self { memory_size: shards.iter().map(Map::memory_size).sum(), shards })
+        Ok(Self { shards })
     }
 
     /// The number of entries in all shards.
@@ -37,7 +36,7 @@ impl<K: Key, V: Pod> Sharded<K, V> {
 
     /// The bytes that all shards hold.
     pub fn memory_size(&self) -> usize {
-        self.memory_size
+        self.shards.iter().map(Map::memory_size).sum()
     }
 
     /// [`Map::find_by`], with each key sought in its own shard.
@@ -47,7 +46,7 @@ impl<K: Key, V: Pod> Sharded<K, V> {
     pub fn find_by(&self, keys: &[K], hashes: &[u32], matches: impl Fn(usize, V) -> bool, missing: V, found: &mut [V]) {
         match self.shards.as_slice() {
             [only] => only.find_by(keys, hashes, matches, missing, found),
-            shards => search(shards, self.memory_size, keys, hashes, matches, value_or(missing), found),
+            shards => search(shards, keys, hashes, matches, value_or(missing), found),
         }
     }
 }
