@@ -59,7 +59,7 @@ impl JoinKind {
     }
 
     /// The kind that gives the same rows with the sides swapped, if there is one.
-    pub(crate) fn mirrored(&self) -> Option<Self> {
+    pub fn mirrored(&self) -> Option<Self> {
         Some(match self {
             Self::Inner => Self::Inner,
             Self::Full => Self::Full,

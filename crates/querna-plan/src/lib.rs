@@ -25,6 +25,6 @@ pub use options::{OptionValue, Options};
 pub use plan::{Plan, Scan, SharedId};
 pub use prepare::prepare;
 pub use sink::{Serial, Sink, Workers};
-pub use source::{Cursor, Pieces, ScanRequest, Source, Span};
+pub use source::{Backing, Cursor, Dependents, Pieces, ScanRequest, Source, Span};
 pub use statistics::ColumnStatistics;
 pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall, WindowFunction};

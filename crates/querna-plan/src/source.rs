@@ -6,7 +6,7 @@
 //! what cannot match.
 
 use std::fmt::Debug;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::SchemaRef;
@@ -35,8 +35,35 @@ pub trait Source: Debug + Send + Sync {
         Ok(None)
     }
 
+    /// What the rows are kept in.
+    fn backing(&self) -> Backing<'_> {
+        Backing::Other
+    }
+
     /// Starts a scan.
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>>;
+}
+
+/// What a table's rows are kept in, which decides whether a device may work on them.
+#[derive(Clone, Copy)]
+pub enum Backing<'a> {
+    /// Memory. The same table serves query after query, so a copy on a device is worth keeping.
+    Memory(&'a Dependents),
+    /// Arrays, whose scans can cost far less than their rows suggest.
+    Grid,
+    /// Anything else.
+    Other,
+}
+
+/// Values that are dropped with a table, such as the claim to its copy on a device.
+#[derive(Default)]
+pub struct Dependents(Mutex<Vec<Box<dyn Send>>>);
+
+impl Dependents {
+    /// Keeps `value` for as long as the table lives.
+    pub fn add(&self, value: impl Send + 'static) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(value));
+    }
 }
 
 /// What a scan is for.

@@ -4,7 +4,7 @@ use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Symbol};
 
 use super::dependencies::Dependencies;
-use super::partial::{Stages, count_of, intern, mean, plain, sum_of};
+use super::partial::{Stages, intern, plain};
 use crate::Plan;
 use crate::facts::{Analyzer, Facts};
 use crate::walk::{null, passed, when};
@@ -30,7 +30,8 @@ fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> 
         return input.project([keys, values].concat());
     }
     let mut output = passed(keys.iter().map(|(symbol, _)| symbol));
-    let mut shared = share_work(&calls, &mut output, facts);
+    let mut shared = Calls::new();
+    output.extend(calls.into_iter().map(|(symbol, call)| (symbol.clone(), intern(&mut shared, &symbol, call))));
     if !shared.iter().any(|(_, call)| call.distinct) {
         shared.extend(take_dependent_keys(&input, &mut keys));
     }
@@ -75,22 +76,6 @@ fn of_one_row(call: &Aggregate) -> Option<Expr> {
         Some(filter) => when(filter.clone(), value, otherwise),
         None => value,
     })
-}
-
-/// Computes equal aggregates once, and a mean from a sum that is wanted anyway. Adds the results to `output`.
-fn share_work(calls: &Calls, output: &mut Keys, facts: &Facts) -> Calls {
-    let mut shared = Calls::new();
-    for (symbol, call) in calls {
-        let mut from_sum = || {
-            let sum = sum_of(call).filter(|sum| calls.iter().any(|(_, other)| other == sum))?;
-            let mut count = count_of(call);
-            simplify_call(&mut count, facts);
-            mean(intern(&mut shared, symbol, sum), intern(&mut shared, symbol, count))
-        };
-        let result = if call.function == AggregateFunction::Avg { from_sum() } else { None };
-        output.push((symbol.clone(), result.unwrap_or_else(|| intern(&mut shared, symbol, call.clone()))));
-    }
-    shared
 }
 
 /// Takes out keys that the others settle, dearest first, and gives aggregates that carry their values instead.

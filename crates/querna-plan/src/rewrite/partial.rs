@@ -73,18 +73,18 @@ pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: DataType)
 }
 
 /// The sum of what `call` aggregates.
-pub(crate) fn sum_of(call: &Aggregate) -> Option<Aggregate> {
+fn sum_of(call: &Aggregate) -> Option<Aggregate> {
     let data_type = Aggregate::call("sum", call.args.clone()).ok()??.data_type;
     Some(Aggregate { function: AggregateFunction::Sum, data_type, ..call.clone() })
 }
 
 /// The count of what `call` aggregates.
-pub(crate) fn count_of(call: &Aggregate) -> Aggregate {
+fn count_of(call: &Aggregate) -> Aggregate {
     Aggregate { function: AggregateFunction::Count, data_type: DataType::Int64, ..call.clone() }
 }
 
 /// `sum / count`. A decimal's digits are divided once, not rounded to a DOUBLE first.
-pub(crate) fn mean(sum: Expr, count: Expr) -> Option<Expr> {
+fn mean(sum: Expr, count: Expr) -> Option<Expr> {
     let double = |expr: Expr| expr.cast(&DataType::Float64).ok();
     let times = |expr: Expr, factor: Expr| Expr::call("*", vec![expr, factor]).ok();
     let (sum, count) = match bounds::scale(&sum.data_type) {
