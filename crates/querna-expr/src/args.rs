@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 
 use crate::types::{from_storage, values};
-use crate::{Result, gather, lanes};
+use crate::{Result, Scalar, gather, lanes};
 
 /// The arguments of one call on one batch. An array of one row is a constant.
 pub(crate) struct Args<'a> {
@@ -72,6 +72,12 @@ impl<'a> Args<'a> {
 
     pub fn is_valid(&self, row: usize) -> bool {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+    }
+
+    /// The arguments of one row, for a message.
+    pub fn show(&self, row: usize, separator: &str) -> String {
+        let values = self.arrays.iter().map(|array| Scalar::at(array, row & row_mask(array)).to_string());
+        values.collect::<Vec<_>>().join(separator)
     }
 
     /// The fixed-width result that holds `values`.

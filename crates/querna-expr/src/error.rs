@@ -23,6 +23,9 @@ pub enum Error {
     /// A broken invariant: a bug in querna.
     #[error("internal error: {0}")]
     Internal(String),
+    /// A value could not be written as text.
+    #[error("cannot write a value as text")]
+    Format(#[from] std::fmt::Error),
     /// An Arrow kernel failed.
     #[error(transparent)]
     Arrow(#[from] ArrowError),

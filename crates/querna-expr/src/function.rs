@@ -106,6 +106,18 @@ impl<Bound> Definition<Bound> {
         self.names().any(|known| known.eq_ignore_ascii_case(name))
     }
 
+    /// The function's row in the manual.
+    pub fn table_row(&self) -> String {
+        let (name, others) = self.names.split_once(' ').unwrap_or((self.names, ""));
+        let usage = match self.parameters.split_once(", ") {
+            _ if name.starts_with(char::is_alphabetic) => format!("{name}({})", self.parameters),
+            Some((left, right)) => format!("{left} {name} {right}"),
+            None => format!("{name}{}", self.parameters),
+        };
+        let others: Vec<_> = others.split_whitespace().map(|other| format!("`{other}`")).collect();
+        format!("| `{}` | {} | {} |\n", usage.replace('|', "\\|"), self.help, others.join(", "))
+    }
+
     pub fn call(&self, args: Vec<Expr>) -> Result<Bound> {
         (self.bind)(Call::new(self.names().next().unwrap_or_default(), self.parameters, args))
     }
@@ -148,6 +160,12 @@ impl Call {
     /// Requires a number of arguments.
     pub fn arity(self, allowed: impl std::ops::RangeBounds<usize>) -> Result<Self> {
         if allowed.contains(&self.args.len()) { Ok(self) } else { Err(self.mismatch()) }
+    }
+
+    /// The arguments, of which there must be `N`.
+    pub fn into_args<const N: usize>(self) -> Result<[Expr; N]> {
+        let mismatch = self.mismatch();
+        self.args.try_into().map_err(|_| mismatch)
     }
 
     /// Converts the arguments to these types.

@@ -88,15 +88,6 @@ vectorised! {
         results
     }
 
-    /// Folds the values, in any order.
-    pub(crate) fn fold<A: Copy, S, F: Fn(S, A) -> S>(values: &[A], start: S, f: F) -> S {
-        let mut state = start;
-        for &value in values {
-            state = f(state, value);
-        }
-        state
-    }
-
     /// `f` of each pair, which also folds something of the pair into a state.
     pub(crate) fn zip_fold<A: Copy, T, S: Default, F: Fn(&mut S, A, A) -> T>(a: &[A], b: &[A], rows: usize, f: F) -> (Vec<T>, S) {
         let (a, b) = (Operand::new(a, rows), Operand::new(b, rows));

@@ -1,20 +1,131 @@
-//! Conversions between types.
-use crate::Result;
-use arrow::array::ArrayRef;
+//! Conversions between types, with DuckDB's rounding and text forms.
+
+mod format;
+mod nested;
+mod number;
+mod parse;
+mod parse_time;
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::{CastOptions, can_cast_types, cast_with_options, nullif};
 use arrow::datatypes::DataType;
+
+pub(crate) use self::number::{Wide, divide_rounding, narrow, widen};
+pub(crate) use self::parse_time::{Cursor, interval_unit};
+use crate::args::Args;
+use crate::coerce::{bounds, digits, item, per_second, widening_factor};
+use crate::types::{self, sql_name};
+use crate::{Error, Result, Scalar};
+
+/// Converts every row, and gives NULL for those that it cannot.
+type Conversion = fn(&Args) -> Result<ArrayRef>;
+
+fn conversion(from: &DataType, to: &DataType) -> Option<Conversion> {
+    use DataType::*;
+    let is_exact = |data_type| digits(data_type).is_some();
+    let is_number = |data_type: &DataType| digits(data_type).is_some() || matches!(data_type, Float32 | Float64);
+    Some(match (from, to) {
+        (Null, _) => |args| Ok(new_null_array(args.data_type, args.rows)),
+        (_, Utf8View) => format::to_text,
+        (Utf8View, _) => return parse::from_text(to),
+        (Boolean, to) if is_number(to) => number::from_boolean,
+        (from, Boolean) if is_number(from) => number::to_boolean,
+        (from, Float32 | Float64) if is_number(from) => number::to_float,
+        (Float32 | Float64, to) if is_exact(to) => number::from_float,
+        (from, to) if is_exact(from) && is_exact(to) => number::rescale,
+        (Date32 | Timestamp(..), Date32 | Timestamp(..)) | (Time32(_) | Time64(_), Time32(_) | Time64(_)) => {
+            number::rescale
+        }
+        (Timestamp(..), Time64(_)) => time_of_day,
+        (Struct(from), Struct(to)) => {
+            let possible = |(from, to): (&Arc<arrow::datatypes::Field>, &Arc<arrow::datatypes::Field>)| {
+                is_possible(&types::internal(from.data_type()), &types::internal(to.data_type()))
+            };
+            let pairs = nested::sources(from, to)?.into_iter().map(|source| &from[source]).zip(to);
+            return pairs.into_iter().all(possible).then_some(nested::structs);
+        }
+        (List(_) | LargeList(_) | FixedSizeList(..), List(_)) if is_possible(&item(from)?, &item(to)?) => nested::lists,
+        (Decimal256(..), _) | (_, Decimal256(..)) if from.is_numeric() && to.is_numeric() => by_arrow,
+        (Duration(_), Interval(_) | Duration(_)) | (Interval(_), Duration(_)) => by_arrow,
+        (FixedSizeBinary(_) | List(_), BinaryView | LargeList(_) | FixedSizeList(..)) if can_cast_types(from, to) => {
+            by_arrow
+        }
+        _ => return None,
+    })
+}
+
 pub(crate) fn is_possible(from: &DataType, to: &DataType) -> bool {
-    arrow::compute::can_cast_types(from, to)
+    from == to || conversion(from, to).is_some()
 }
-pub(crate) fn can_fail(_: &DataType, _: &DataType) -> bool {
-    true
+
+/// Whether some value of `from` has no counterpart in `to`.
+pub(crate) fn can_fail(from: &DataType, to: &DataType) -> bool {
+    use DataType::*;
+    match (from, to) {
+        (Null, _) | (_, Utf8View) | (Timestamp(..), Time64(_)) => false,
+        (Float64, Float32) | (Utf8View, _) => true,
+        (_, Boolean | Float32 | Float64) => false,
+        (Boolean, _) => !to.is_integer(),
+        _ => {
+            let fits = || {
+                let (factor, (low, high), (least, greatest)) = (widening_factor(from, to)?, bounds(from)?, bounds(to)?);
+                Some(least <= low.checked_mul(factor)? && high.checked_mul(factor)? <= greatest)
+            };
+            fits() != Some(true)
+        }
+    }
 }
+
+/// Converts an array. What cannot be converted is NULL if `lenient`, and else an error.
 pub(crate) fn cast(array: &ArrayRef, to: &DataType, lenient: bool) -> Result<ArrayRef> {
-    Ok(arrow::compute::cast_with_options(
-        array,
-        to,
-        &arrow::compute::CastOptions { safe: lenient, ..Default::default() },
-    )?)
+    let from = array.data_type();
+    if from == to {
+        return Ok(array.clone());
+    }
+    let impossible = || Error::Type(format!("cannot cast {} to {}", sql_name(from), sql_name(to)));
+    let result = conversion(from, to).ok_or_else(impossible)?(&Args::of(array, to))?;
+    if !lenient && let Some(row) = first_lost(array, &result)? {
+        return Err(Error::Value(format!("cannot convert {} to {}", Scalar::at(array, row), sql_name(to))));
+    }
+    Ok(result)
 }
-pub(crate) fn widen<T: arrow::datatypes::ArrowNativeType>(array: &ArrayRef) -> Result<Vec<T>> {
-    Ok(crate::types::values(&cast(array, &DataType::Int64, false)?).to_vec())
+
+/// The first row that has gained a NULL, at any depth.
+fn first_lost(before: &ArrayRef, after: &ArrayRef) -> Result<Option<usize>> {
+    if after.data_type().is_nested() {
+        return nested::first_lost(before, after);
+    }
+    if after.logical_null_count() == before.logical_null_count() {
+        return Ok(None);
+    }
+    Ok((0..before.len()).find(|&row| before.is_valid(row) && after.is_null(row)))
+}
+
+/// The argument's NULLs, and a NULL for each row that does not fit.
+fn nulls_or_misfits(args: &Args, fits: BooleanBuffer) -> Option<NullBuffer> {
+    NullBuffer::union(args.nulls.as_ref(), Some(&NullBuffer::new(fits)).filter(|nulls| nulls.null_count() > 0))
+}
+
+fn time_of_day(args: &Args) -> Result<ArrayRef> {
+    let (DataType::Timestamp(from, _), DataType::Time64(to)) = (args.arrays[0].data_type(), args.data_type) else {
+        return by_arrow(args);
+    };
+    let (from, to) = (per_second(*from), per_second(*to));
+    args.map(|ticks: i64| ticks.rem_euclid(86_400 * from) * (1_000_000_000 / from) / (1_000_000_000 / to))
+}
+
+fn by_arrow(args: &Args) -> Result<ArrayRef> {
+    Ok(cast_with_options(&args.arrays[0], args.data_type, &CastOptions::default())?)
+}
+
+/// One field of an array of structs, in the engine's type, and NULL where the struct is.
+pub(crate) fn field(structs: &dyn Array, position: usize) -> Result<ArrayRef> {
+    let values = crate::Column::import(structs.as_struct().column(position))?.to_array()?;
+    Ok(match structs.nulls() {
+        Some(nulls) => nullif(&values, &(!nulls.inner()).into())?,
+        None => values,
+    })
 }

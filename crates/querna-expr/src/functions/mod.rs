@@ -1,5 +1,21 @@
 //! The registry of scalar functions, by subject.
 
+mod arithmetic;
+mod conditional;
+mod date_parts;
+mod dates;
+mod like;
+mod lists;
+mod math;
+mod printf;
+mod regexp;
+mod rounding;
+mod structs;
+mod substring;
+mod text;
+mod time_arithmetic;
+mod time_text;
+
 use std::sync::LazyLock;
 
 use hashbrown::HashMap;
@@ -8,16 +24,34 @@ use crate::aggregate_call::AGGREGATES;
 use crate::function::Definition;
 use crate::{Error, Expr, Result};
 
-const SUBJECTS: &[(&str, &[Definition])] = &[];
+const SUBJECTS: &[(&str, &[&[Definition]])] = &[
+    ("Numbers", &[arithmetic::FUNCTIONS, rounding::FUNCTIONS, math::FUNCTIONS]),
+    ("Choices", &[conditional::FUNCTIONS]),
+    ("Text", &[text::FUNCTIONS, substring::FUNCTIONS, printf::FUNCTIONS]),
+    ("Patterns", &[like::FUNCTIONS, regexp::FUNCTIONS]),
+    ("Parts of dates and times", &[date_parts::FUNCTIONS]),
+    ("Dates and times", &[dates::FUNCTIONS, time_text::FUNCTIONS]),
+    ("Lists and structs", &[lists::FUNCTIONS, structs::FUNCTIONS]),
+];
 
 fn definitions() -> impl Iterator<Item = &'static Definition> {
-    SUBJECTS.iter().flat_map(|(_, definitions)| definitions.iter())
+    SUBJECTS.iter().flat_map(|(_, files)| files.iter().copied().flatten())
 }
 
 /// The names of all functions and aggregates, without the operators.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
     let names = definitions().flat_map(Definition::names).chain(AGGREGATES.iter().flat_map(Definition::names));
     names.filter(|name| name.starts_with(char::is_alphabetic))
+}
+
+/// The reference to all functions and aggregates, in Markdown.
+pub fn function_reference() -> String {
+    fn section<'a, Bound: 'a>(subject: &str, definitions: impl Iterator<Item = &'a Definition<Bound>>) -> String {
+        let rows: String = definitions.map(Definition::table_row).collect();
+        format!("\n## {subject}\n\n| Function | Result | Also named |\n| --- | --- | --- |\n{rows}")
+    }
+    let sections = SUBJECTS.iter().map(|(subject, files)| section(subject, files.iter().copied().flatten()));
+    sections.chain([section("Aggregates", AGGREGATES.iter())]).collect()
 }
 
 pub(crate) fn bind(name: &str, args: Vec<Expr>) -> Result<Expr> {

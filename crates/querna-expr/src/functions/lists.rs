@@ -1,0 +1,310 @@
+//! Functions that build lists and take them apart. Positions count from 1, and from the end if negative.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, StringViewBuilder, UInt32Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{interleave, take};
+use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::Field;
+
+use super::structs;
+use super::substring::{boundary, parts, split};
+use crate::args::{Args, row_mask};
+use crate::coerce::{common_of, is_written_text, item};
+use crate::compare::comparator;
+use crate::function::{Call, Definition, define};
+use crate::list::Lists;
+use crate::{Error, Expr, Result, Scalar, types};
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    define("list_value list_pack", "a, ...", "A list of the arguments: `[a, ...]`.", |call| {
+        let item = call.common_type()?;
+        call.convert_all(&item)?.sees_nulls().returns(types::list(item), |args| {
+            picked(args, args.arrays, |row, picks| {
+                picks.extend(args.arrays.iter().enumerate().map(|(source, array)| (source, row & row_mask(array))));
+            })
+        })
+    }),
+    define(
+        "list_extract list_element array_extract",
+        "list, n",
+        "The n-th item or NULL, or a character of text: `list[n]`.",
+        extract,
+    ),
+    define(
+        "list_slice array_slice",
+        "list, from, to",
+        "The items or characters between two positions: `list[from:to]`.",
+        slice,
+    ),
+    define("array_length", "list", "The number of items.", length),
+    define(
+        "list_contains list_has array_contains array_has",
+        "list, item",
+        "Whether the list holds the item.",
+        contains,
+    ),
+    define(
+        "list_position list_indexof array_position array_indexof",
+        "list, item",
+        "Where the item first occurs, or NULL.",
+        |call| {
+            with_item(call)?.sees_nulls().returns(Int32, |args| {
+                let find = finder(args)?;
+                args.each_or_null(|row| Ok(find(row).map(|place| place as i32 + 1)))
+            })
+        },
+    ),
+    define("list_concat list_cat array_concat array_cat", "list, ...", "Joins lists, skipping NULLs.", |call| {
+        concat(call.sees_nulls())
+    }),
+    define("list_append array_append array_push_back", "list, item", "The list and then the item.", |call| {
+        let [list, item] = call.into_args()?;
+        Expr::call("list_concat", vec![list, Expr::call("list_value", vec![item])?])
+    }),
+    define("list_prepend array_prepend", "item, list", "The item and then the list.", |call| {
+        let [item, list] = call.into_args()?;
+        Expr::call("list_concat", vec![Expr::call("list_value", vec![item])?, list])
+    }),
+    define("list_reverse array_reverse", "list", "The items in reverse order.", |call| {
+        rearrange(call, |places, _, _| places.reverse())
+    }),
+    define("list_sort array_sort", "list", "The items in ascending order, NULLs last.", |call| {
+        rearrange(call, |places, order, _| places.sort_by(|&a, &b| order(a, b)))
+    }),
+    define("list_reverse_sort array_reverse_sort", "list", "The items in descending order, NULLs last.", |call| {
+        rearrange(call, |places, order, is_null| places.sort_by(|&a, &b| is_null(a).cmp(&is_null(b)).then(order(b, a))))
+    }),
+    define("list_distinct array_distinct", "list", "The distinct items that are not NULL, in no set order.", |call| {
+        rearrange(call, |places, order, is_null| {
+            places.retain(|&place| !is_null(place));
+            places.sort_by(|&a, &b| order(a, b));
+            places.dedup_by(|a, b| order(*a, *b).is_eq());
+        })
+    }),
+    define("flatten", "lists", "Joins a list of lists into one.", |call| {
+        let inner = item(&item_type(&call)?).ok_or_else(|| call.mismatch())?;
+        call.arity(1..=1)?.returns(types::list(inner), |args| {
+            let outer = Lists::of(&args.arrays[0])?;
+            let inner = Lists::of(&outer.items)?;
+            let items = |row| outer.row(row).flat_map(|list| inner.row(list)).map(|place| (0, place));
+            picked(args, std::slice::from_ref(&inner.items), |row, picks| picks.extend(items(row)))
+        })
+    }),
+    define("range", "[start, ]stop[, step]", "The integers from `start`, or 0, up to `stop`.", |call| {
+        series(call, false)
+    }),
+    define("generate_series", "[start, ]stop[, step]", "Like `range`, with `stop` included.", |call| {
+        series(call, true)
+    }),
+    define(
+        "string_split str_split string_to_array split",
+        "text, separator",
+        "The pieces between separators.",
+        |call| {
+            call.takes(&[Utf8View, Utf8View])?.returns(types::list(Utf8View), |args| {
+                text_lists(args, |row, items| {
+                    items.extend(split(args.text(0)(row), args.text(1)(row)).map(Some));
+                    Ok(())
+                })
+            })
+        },
+    ),
+    define("array_to_string", "list, separator", "Joins the items that are not NULL as text.", |call| {
+        item_type(&call)?;
+        call.arity(2..=2)?.convert(0, &types::list(Utf8View))?.expect(1, &Utf8View)?.returns(Utf8View, |args| {
+            let lists = Lists::of(&args.arrays[0])?;
+            let items = lists.items.as_string_view();
+            super::text::write_each(args, |row, out| {
+                for (count, place) in lists.row(row).filter(|&place| items.is_valid(place)).enumerate() {
+                    out.extend([if count > 0 { args.text(1)(row) } else { "" }, items.value(place)]);
+                }
+            })
+        })
+    }),
+];
+
+/// The type of the items of the first argument.
+fn item_type(call: &Call) -> Result<DataType> {
+    item(&call.type_of(0)).ok_or_else(|| call.mismatch())
+}
+
+/// Makes the result from the items of all rows and the number of items at the end of each row.
+fn assemble(args: &Args, ends: Vec<usize>, items: ArrayRef) -> Result<ArrayRef> {
+    let offsets = std::iter::once(0).chain(ends).map(|end| i32::try_from(end).map_err(|_| too_many(end as u128)));
+    let offsets = OffsetBuffer::new(offsets.collect::<Result<Vec<_>>>()?.into());
+    let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    Ok(Arc::new(ListArray::try_new(item, offsets, items, args.nulls.clone())?))
+}
+
+fn too_many(items: u128) -> Error {
+    Error::Value(format!("{items} items are too many for the lists of one batch"))
+}
+
+/// Lists whose items are picked from `sources`, each by its source and its position there.
+fn picked(
+    args: &Args,
+    sources: &[ArrayRef],
+    mut pick: impl FnMut(usize, &mut Vec<(usize, usize)>),
+) -> Result<ArrayRef> {
+    let (mut picks, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
+    for row in 0..args.rows {
+        if args.is_valid(row) {
+            pick(row, &mut picks);
+        }
+        ends.push(picks.len());
+    }
+    let sources: Vec<_> = sources.iter().map(AsRef::as_ref).collect();
+    let items = match item(args.data_type) {
+        Some(item) if picks.is_empty() || item.is_null() => arrow::array::new_null_array(&item, picks.len()),
+        _ => interleave(&sources, &picks)?,
+    };
+    assemble(args, ends, items)
+}
+
+/// Lists of text, to which `fill` appends the items of each row that is not NULL.
+pub(super) fn text_lists(
+    args: &Args,
+    mut fill: impl FnMut(usize, &mut StringViewBuilder) -> Result<()>,
+) -> Result<ArrayRef> {
+    let (mut items, mut ends) = (StringViewBuilder::new(), Vec::with_capacity(args.rows));
+    for row in 0..args.rows {
+        if args.is_valid(row) {
+            fill(row, &mut items)?;
+        }
+        ends.push(arrow::array::ArrayBuilder::len(&items));
+    }
+    assemble(args, ends, Arc::new(items.finish()))
+}
+
+fn extract(call: Call) -> Result<Expr> {
+    match call.type_of(0) {
+        Struct(_) => return structs::extract(call),
+        Utf8View => return Expr::call("substring", [call.arity(2..=2)?.args, vec![Expr::literal(1)]].concat()),
+        _ => {}
+    }
+    let item = item_type(&call)?;
+    call.arity(2..=2)?.expect(1, &Int64)?.returns(item, |args| {
+        let (lists, n) = (Lists::of(&args.arrays[0])?, args.get::<i64>(1));
+        let place = |row| {
+            let steps = n(row).unsigned_abs().checked_sub(1).filter(|_| args.is_valid(row))? as usize;
+            if n(row) > 0 { lists.row(row).nth(steps) } else { lists.row(row).nth_back(steps) }
+        };
+        let places: UInt32Array = (0..args.rows).map(|row| place(row).map(|place| place as u32)).collect();
+        if lists.items.is_empty() {
+            return Ok(arrow::array::new_null_array(args.data_type, args.rows));
+        }
+        Ok(take(&lists.items, &places, None)?)
+    })
+}
+
+/// The positions from `from` to `to`, both included, counted from zero.
+fn span(from: i64, to: i64, length: usize) -> std::ops::Range<usize> {
+    let resolve = |position: i64| if position < 0 { position + length as i64 + 1 } else { position };
+    let end = resolve(to).clamp(0, length as i64);
+    (resolve(from).max(1) - 1).min(end) as usize..end as usize
+}
+
+fn slice(call: Call) -> Result<Expr> {
+    let call = call.arity(3..=3)?.expect(1, &Int64)?.expect(2, &Int64)?;
+    if call.type_of(0) == Utf8View {
+        return call.returns(Utf8View, |args| {
+            parts(args, |row, text| {
+                let span = span(args.get(1)(row), args.get(2)(row), text.chars().count());
+                &text[boundary(text, span.start as i64)..boundary(text, span.end as i64)]
+            })
+        });
+    }
+    let data_type = types::list(item_type(&call)?);
+    call.returns(data_type, |args| {
+        let lists = Lists::of(&args.arrays[0])?;
+        picked(args, std::slice::from_ref(&lists.items), |row, picks| {
+            let all = lists.row(row);
+            picks.extend(span(args.get(1)(row), args.get(2)(row), all.len()).map(|place| (0, all.start + place)));
+        })
+    })
+}
+
+pub(super) fn length(call: Call) -> Result<Expr> {
+    item_type(&call)?;
+    call.arity(1..=1)?.returns(Int64, |args| {
+        args.finish(Lists::of(&args.arrays[0])?.offsets.lengths().map(|items| items as i64).collect())
+    })
+}
+
+/// Converts a list and a value so that the value has the type of the items.
+fn with_item(call: Call) -> Result<Call> {
+    let call = call.arity(2..=2)?;
+    let items = item_type(&call)?;
+    let data_type = common_of([&Expr::literal(Scalar::null(&items)), &call.args[1]].into_iter(), call.name)?;
+    let call = if items == data_type { call } else { call.convert(0, &types::list(data_type.clone()))? };
+    call.convert(1, &data_type)
+}
+
+/// Finds, for a row, how many items of the first argument come before one that equals the second.
+fn finder<'a>(args: &'a Args) -> Result<impl Fn(usize) -> Option<usize> + 'a> {
+    let lists = Lists::of(&args.arrays[0])?;
+    let order = comparator(&lists.items, &args.arrays[1])?;
+    Ok(move |row| lists.row(row).position(|place| order(place, row & row_mask(&args.arrays[1])).is_eq()))
+}
+
+pub(super) fn contains(call: Call) -> Result<Expr> {
+    with_item(call)?.returns(Boolean, |args| {
+        let find = finder(args)?;
+        args.each_test(|row| find(row).is_some())
+    })
+}
+
+pub(super) fn concat(call: Call) -> Result<Expr> {
+    let item = call.common_type().ok().as_ref().and_then(item).filter(|_| !call.args.iter().any(is_written_text));
+    let data_type = types::list(item.ok_or_else(|| call.mismatch())?);
+    call.convert_all(&data_type)?.returns(data_type, |args| {
+        let lists: Vec<_> = args.arrays.iter().map(Lists::of).collect::<Result<_>>()?;
+        let sources: Vec<_> = lists.iter().map(|lists| lists.items.clone()).collect();
+        picked(args, &sources, |row, picks| {
+            for (source, lists) in lists.iter().enumerate() {
+                picks.extend(lists.row(row).map(|place| (source, place)));
+            }
+        })
+    })
+}
+
+/// Edits the positions of a row's items, given their order and which are NULL.
+type Rearrangement = fn(&mut Vec<usize>, &dyn Fn(usize, usize) -> Ordering, &dyn Fn(usize) -> bool);
+
+fn rearrange(call: Call, edit: Rearrangement) -> Result<Expr> {
+    let data_type = types::list(item_type(&call)?);
+    call.arity(1..=1)?.returns(data_type, move |args| {
+        let lists = Lists::of(&args.arrays[0])?;
+        let (order, nulls) = (comparator(&lists.items, &lists.items)?, lists.items.logical_nulls());
+        picked(args, std::slice::from_ref(&lists.items), |row, picks| {
+            let mut places = lists.row(row).collect();
+            edit(&mut places, &order, &|place| nulls.as_ref().is_some_and(|nulls| nulls.is_null(place)));
+            picks.extend(places.into_iter().map(|place| (0, place)));
+        })
+    })
+}
+
+fn series(call: Call, includes_stop: bool) -> Result<Expr> {
+    /// The most integers in the lists of one batch: 2 GiB of them.
+    const MOST: i128 = 1 << 28;
+    call.takes_up_to(1, &[Int64, Int64, Int64])?.fallible().returns(types::list(Int64), move |args| {
+        let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
+        for row in 0..args.rows {
+            let arg = |position| i128::from(args.get::<i64>(position)(row));
+            let (start, stop) = if args.len() == 1 { (0, arg(0)) } else { (arg(0), arg(1)) };
+            let step = if args.len() == 3 { arg(2) } else { 1 };
+            if args.is_valid(row) && step != 0 {
+                let count = ((stop - start) * step.signum() - i128::from(!includes_stop)).div_euclid(step.abs()) + 1;
+                if count + items.len() as i128 > MOST {
+                    return Err(too_many(count as u128 + items.len() as u128));
+                }
+                items.extend((0..count).map(|steps| (start + steps * step) as i64));
+            }
+            ends.push(items.len());
+        }
+        assemble(args, ends, Arc::new(Int64Array::from(items)))
+    })
+}

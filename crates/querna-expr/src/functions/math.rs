@@ -1,0 +1,149 @@
+//! Functions of floats, and of the bits and divisors of integers.
+
+use std::f64::consts::PI;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::datatypes::DataType::*;
+
+use super::arithmetic::{number_type, overflow};
+use crate::args::Args;
+use crate::cast::{narrow, widen};
+use crate::coerce::bounds;
+use crate::function::{Call, Definition, cost, define};
+use crate::types::DECIMAL_DIGITS;
+use crate::{Expr, Result, lanes};
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    define("pow power ** ^", "x, y", "`x` to the power of `y`.", |call| of_two(call, f64::powf)),
+    define("sqrt", "x", "The square root.", |call| {
+        call.takes(&[Float64])?.costs(4 * cost::VECTOR).returns(Float64, |args| args.map(f64::sqrt))
+    }),
+    define("cbrt", "x", "The cube root.", |call| of_one(call, f64::cbrt)),
+    define("exp", "x", "e to the power of `x`.", |call| of_one(call, f64::exp)),
+    define("ln", "x", "The natural logarithm.", |call| of_one(call, f64::ln)),
+    define("log2", "x", "The logarithm to base 2.", |call| of_one(call, f64::log2)),
+    define("log log10", "[base, ]x", "The logarithm, by default to base 10.", |call| {
+        if call.args.len() == 2 { of_two(call, |base, x| x.log10() / base.log10()) } else { of_one(call, f64::log10) }
+    }),
+    define("sin", "x", "The sine.", |call| of_one(call, f64::sin)),
+    define("cos", "x", "The cosine.", |call| of_one(call, f64::cos)),
+    define("tan", "x", "The tangent.", |call| of_one(call, f64::tan)),
+    define("cot", "x", "The cotangent.", |call| of_one(call, |x| 1.0 / x.tan())),
+    define("asin", "x", "The inverse sine.", |call| of_one(call, f64::asin)),
+    define("acos", "x", "The inverse cosine.", |call| of_one(call, f64::acos)),
+    define("atan", "x", "The inverse tangent.", |call| of_one(call, f64::atan)),
+    define("atan2", "y, x", "The angle of the point (x, y).", |call| of_two(call, f64::atan2)),
+    define("sinh", "x", "The hyperbolic sine.", |call| of_one(call, f64::sinh)),
+    define("cosh", "x", "The hyperbolic cosine.", |call| of_one(call, f64::cosh)),
+    define("tanh", "x", "The hyperbolic tangent.", |call| of_one(call, f64::tanh)),
+    define("asinh", "x", "The inverse hyperbolic sine.", |call| of_one(call, f64::asinh)),
+    define("acosh", "x", "The inverse hyperbolic cosine.", |call| of_one(call, f64::acosh)),
+    define("atanh", "x", "The inverse hyperbolic tangent.", |call| of_one(call, f64::atanh)),
+    define("radians", "degrees", "Degrees as radians.", |call| {
+        call.takes(&[Float64])?.costs(cost::VECTOR).returns(Float64, |args| args.map(f64::to_radians))
+    }),
+    define("degrees", "radians", "Radians as degrees.", |call| {
+        call.takes(&[Float64])?.costs(cost::VECTOR).returns(Float64, |args| args.map(f64::to_degrees))
+    }),
+    define("pi", "", "The ratio of a circle's circumference to its diameter.", |call| {
+        call.takes(&[]).map(|_| Expr::literal(PI))
+    }),
+    define("random", "", "A random number from 0 up to 1.", random),
+    define("sign", "x", "-1, 0 or 1.", |call| {
+        let sign = |x: f64| i8::from(x > 0.0) - i8::from(x < 0.0);
+        call.takes(&[Float64])?.costs(cost::VECTOR).returns(Int8, move |args| args.map(sign))
+    }),
+    define("isnan", "x", "Whether `x` is NaN.", |call| test(call, f64::is_nan)),
+    define("isinf", "x", "Whether `x` is infinite.", |call| test(call, f64::is_infinite)),
+    define("isfinite", "x", "Whether `x` is neither NaN nor infinite.", |call| test(call, f64::is_finite)),
+    define("gcd greatest_common_divisor", "a, b", "The greatest common divisor.", |call| {
+        of_integers(call.takes(&[Int64, Int64])?.fallible(), |a, b, _| Some(gcd(a, b)))
+    }),
+    define("lcm least_common_multiple", "a, b", "The least common multiple.", |call| {
+        of_integers(call.takes(&[Int64, Int64])?.fallible(), |a, b, _| Some((a * b).abs() / gcd(a, b).max(1)))
+    }),
+    define("factorial", "n", "The product of the integers from 1 to `n`.", |call| {
+        call.takes(&[Int32])?.fallible().returns(Decimal128(DECIMAL_DIGITS, 0), |args| {
+            let product = |row| (1..=args.get::<i32>(0)(row).into()).try_fold(1, i128::checked_mul);
+            args.each(|row| product(row).ok_or_else(|| overflow(args, row, "!")))
+        })
+    }),
+    define("&", "a, b", "Bitwise AND.", |call| of_integers(call, |a, b, _| Some(a & b))),
+    define("|", "a, b", "Bitwise OR.", |call| of_integers(call, |a, b, _| Some(a | b))),
+    define("xor", "a, b", "Bitwise exclusive OR.", |call| of_integers(call, |a, b, _| Some(a ^ b))),
+    define("<<", "a, bits", "Shifts left. Losing a bit is an error.", |call| {
+        let shift = |a: i128, b: i128, bits| (a >= 0 && b >= 0 && (a == 0 || b < bits)).then(|| a << b.min(63));
+        of_integers(call.fallible(), shift)
+    }),
+    define(">>", "a, bits", "Shifts right.", |call| {
+        of_integers(call, |a, b, bits| Some(if (0..bits).contains(&b) { a >> b } else { 0 }))
+    }),
+    define("~", "a", "Bitwise NOT.", |call| {
+        let data_type = number_type(&call)?;
+        integers(call.arity(1..=1)?)?.returns(data_type, |args| {
+            narrow(lanes::map(&widen::<i64>(&args.arrays[0])?, |a| !a), args.data_type, args.nulls.clone())
+        })
+    }),
+    define("bit_count", "a", "The number of set bits.", |call| {
+        integers(call.arity(1..=1)?)?.returns(Int8, |args| {
+            let unused = 64 - bit_width(args);
+            args.finish(lanes::map(&widen::<i64>(&args.arrays[0])?, |a| (a << unused).count_ones() as i8))
+        })
+    }),
+];
+
+fn of_one(call: Call, f: fn(f64) -> f64) -> Result<Expr> {
+    call.takes(&[Float64])?.returns(Float64, move |args| args.finish(args.values(0).iter().map(|&x| f(x)).collect()))
+}
+
+fn of_two(call: Call, f: fn(f64, f64) -> f64) -> Result<Expr> {
+    call.takes(&[Float64, Float64])?.returns(Float64, move |args| {
+        let (a, b) = (args.get(0), args.get(1));
+        args.finish((0..args.rows).map(|row| f(a(row), b(row))).collect())
+    })
+}
+
+fn test(call: Call, f: impl Fn(f64) -> bool + Copy + Send + Sync + 'static) -> Result<Expr> {
+    call.takes(&[Float64])?
+        .costs(cost::VECTOR)
+        .returns(Boolean, move |args| args.finish_bits(lanes::test(args.values(0), f)))
+}
+
+fn integers(call: Call) -> Result<Call> {
+    let data_type = number_type(&call)?;
+    if data_type.is_integer() { call.costs(cost::SCALAR).convert_all(&data_type) } else { Err(call.mismatch()) }
+}
+
+fn bit_width(args: &Args) -> usize {
+    8 * args.arrays[0].data_type().primitive_width().unwrap_or(8)
+}
+
+/// A function of two integers and their width in bits, whose result has their type.
+fn of_integers(call: Call, f: fn(i128, i128, i128) -> Option<i128>) -> Result<Expr> {
+    let call = integers(call.arity(2..=2)?)?;
+    let (name, data_type) = (call.name, call.type_of(0));
+    let (low, high) = bounds(&data_type).unwrap_or_default();
+    call.returns(data_type, move |args| {
+        let (a, b) = (widen::<i128>(&args.arrays[0])?, widen::<i128>(&args.arrays[1])?);
+        let result = |row: usize| match f(a[row.min(a.len() - 1)], b[row.min(b.len() - 1)], bit_width(args) as i128) {
+            Some(value) if (low..=high).contains(&value) => Ok(value),
+            _ if args.is_valid(row) => Err(overflow(args, row, name)),
+            _ => Ok(0),
+        };
+        narrow((0..args.rows).map(result).collect::<Result<_>>()?, args.data_type, args.nulls.clone())
+    })
+}
+
+fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a.abs() } else { gcd(b, a % b) }
+}
+
+/// Each row hashes its own number under keys that are drawn for the call.
+fn random(call: Call) -> Result<Expr> {
+    let (keys, drawn) = (std::hash::RandomState::new(), AtomicU64::new(0));
+    call.takes(&[])?.volatile().returns(Float64, move |args| {
+        let first = drawn.fetch_add(args.rows as u64, Ordering::Relaxed);
+        let bits = |row| std::hash::BuildHasher::hash_one(&keys, first + row as u64) >> 11;
+        args.each(|row| Ok(bits(row) as f64 / (1_u64 << 53) as f64))
+    })
+}

@@ -1,0 +1,213 @@
+//! Regular expressions, in RE2's syntax.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType::{self, *};
+use regex::{Regex, RegexBuilder};
+
+use super::lists::text_lists;
+use crate::args::Args;
+use crate::function::{Call, Definition, define};
+use crate::{Error, Expr, Result, types};
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    define(
+        "regexp_matches",
+        "text, pattern[, options]",
+        "Whether the pattern occurs. Options: `i`, `s`, `l`.",
+        |call| test(call, false),
+    ),
+    define("regexp_full_match", "text, pattern[, options]", "Whether the whole text fits the pattern.", |call| {
+        test(call, true)
+    }),
+    define(
+        "regexp_extract",
+        "text, pattern[, group[, options]]",
+        "The first match, or a group of it, or empty text.",
+        |call| {
+            let call = call.takes_up_to(2, &[Utf8View, Utf8View, Int32, Utf8View])?;
+            bind(call, 3, false, Utf8View, |args, patterns| {
+                args.each_text(|row, out| {
+                    let (regex, text) = (patterns.at(row)?, args.text(0)(row));
+                    let found = match group(args, row)? {
+                        0 => regex.find(text),
+                        group => regex.captures(text).and_then(|groups| groups.get(group)),
+                    };
+                    out.extend(found.map(|found| found.as_str()));
+                    Ok(())
+                })
+            })
+        },
+    ),
+    define(
+        "regexp_extract_all",
+        "text, pattern[, group[, options]]",
+        "A list of all matches, or of a group of each.",
+        |call| {
+            let call = call.takes_up_to(2, &[Utf8View, Utf8View, Int32, Utf8View])?;
+            bind(call, 3, false, types::list(Utf8View), |args, patterns| {
+                text_lists(args, |row, items| {
+                    let (group, matches) = (group(args, row)?, patterns.at(row)?.captures_iter(args.text(0)(row)));
+                    items.extend(matches.map(|groups| groups.get(group).map(|found| found.as_str())));
+                    Ok(())
+                })
+            })
+        },
+    ),
+    define(
+        "regexp_replace",
+        "text, pattern, replacement[, options]",
+        "Replaces the first match, or all with the option `g`. `\\1` is a group.",
+        |call| {
+            let call = call.takes_up_to(3, &[Utf8View, Utf8View, Utf8View, Utf8View])?;
+            bind(call, 3, false, Utf8View, |args, patterns| {
+                let most = usize::from(!patterns.options.contains('g'));
+                args.each_text(|row, out| {
+                    out.push_str(&patterns.at(row)?.replacen(args.text(0)(row), most, template(args.text(2)(row))));
+                    Ok(())
+                })
+            })
+        },
+    ),
+    define(
+        "regexp_split_to_array string_split_regex str_split_regex",
+        "text, pattern[, options]",
+        "The pieces between matches.",
+        |call| {
+            bind(
+                call.takes_up_to(2, &[Utf8View, Utf8View, Utf8View])?,
+                2,
+                false,
+                types::list(Utf8View),
+                |args, patterns| {
+                    text_lists(args, |row, items| {
+                        let (text, mut start) = (args.text(0)(row), 0);
+                        for found in patterns.at(row)?.find_iter(text) {
+                            if !found.is_empty() || (start + 1..text.len()).contains(&found.start()) {
+                                items.append_value(&text[start..found.start()]);
+                                start = found.end();
+                            }
+                        }
+                        items.append_value(&text[start..]);
+                        Ok(())
+                    })
+                },
+            )
+        },
+    ),
+];
+
+/// The regular expression of each row. It is compiled again only when the pattern changes.
+struct Patterns<'a> {
+    args: &'a Args<'a>,
+    options: &'a str,
+    whole: bool,
+    last: Option<(&'a str, Arc<Regex>)>,
+}
+
+impl Patterns<'_> {
+    fn at(&mut self, row: usize) -> Result<&Regex> {
+        let pattern = self.args.text(1)(row);
+        let last = match self.last.take() {
+            Some(last) if std::ptr::eq(last.0, pattern) || last.0 == pattern => last,
+            _ => (pattern, compile(pattern, self.options, self.whole)?),
+        };
+        Ok(&self.last.insert(last).1)
+    }
+}
+
+fn bind(
+    call: Call,
+    options_position: usize,
+    whole: bool,
+    data_type: DataType,
+    kernel: fn(&Args, &mut Patterns) -> Result<ArrayRef>,
+) -> Result<Expr> {
+    let options = if call.args.len() > options_position {
+        call.constant_text(options_position, "options")?
+    } else {
+        String::new()
+    };
+    let pattern = call.constant_text(1, "pattern").ok();
+    let regex = pattern.as_ref().map(|pattern| compile(pattern, &options, whole)).transpose()?;
+    let fallible = regex.is_none() || call.type_of(2) == Int32;
+    call.can_fail(fallible).returns(data_type, move |args| {
+        let last = regex.clone().map(|regex| (args.text(1)(0), regex));
+        kernel(args, &mut Patterns { args, options: &options, whole, last })
+    })
+}
+
+fn test(call: Call, whole: bool) -> Result<Expr> {
+    bind(call.takes_up_to(2, &[Utf8View, Utf8View, Utf8View])?, 2, whole, Boolean, |args, patterns| {
+        let test = |row| Ok(args.is_valid(row) && patterns.at(row)?.is_match(args.text(0)(row)));
+        args.finish_bits((0..args.rows).map(test).collect::<Result<_>>()?)
+    })
+}
+
+fn group(args: &Args, row: usize) -> Result<usize> {
+    let group = if args.len() > 2 { args.get::<i32>(2)(row) } else { 0 };
+    group.try_into().map_err(|_| Error::Value(format!("there is no group {group} in a regular expression")))
+}
+
+fn compile(pattern: &str, options: &str, whole: bool) -> Result<Arc<Regex>> {
+    if let Some(unknown) = options.chars().find(|option| !"cilmnpsg".contains(*option)) {
+        return Err(Error::Value(format!("'{unknown}' is not an option of regular expressions")));
+    }
+    let source = if options.contains('l') { regex::escape(pattern) } else { from_re2(pattern) };
+    let mut builder = RegexBuilder::new(&if whole { format!(r"\A(?:{source})\z") } else { source });
+    let regex = builder.case_insensitive(options.contains('i')).dot_matches_new_line(options.contains('s')).build();
+    regex.map(Arc::new).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Error::Value(format!("invalid regular expression '{pattern}': {cause}"))
+    })
+}
+
+/// RE2's shorthand classes are ASCII, its classes do not nest, and `\<` is just `<`.
+fn from_re2(pattern: &str) -> String {
+    let (mut source, mut characters, mut class_start) = (String::new(), pattern.chars(), None);
+    while let Some(c) = characters.next() {
+        match (c, class_start) {
+            ('\\', _) => match characters.next() {
+                Some('d') => source.push_str("[0-9]"),
+                Some('D') => source.push_str("[^0-9]"),
+                Some('w') => source.push_str("[[:word:]]"),
+                Some('W') => source.push_str("[[:^word:]]"),
+                Some('s') => source.push_str(r"[\t\n\f\r ]"),
+                Some('S') => source.push_str(r"[^\t\n\f\r ]"),
+                Some('b') => source.push_str(r"(?-u:\b)"),
+                Some(angle @ ('<' | '>')) => source.push(angle),
+                other => source.extend(std::iter::once('\\').chain(other)),
+            },
+            ('[', Some(_)) if characters.as_str().starts_with(':') && characters.as_str().contains(":]") => {
+                source.push('[');
+                source.extend(characters.by_ref().take_while(|&c| c != ']'));
+                source.push(']');
+            }
+            ('[' | '&' | '~', Some(_)) => source.extend(['\\', c]),
+            _ => {
+                if c == '[' {
+                    class_start = Some(source.len() + 1 + usize::from(characters.as_str().starts_with('^')));
+                } else if c == ']' && class_start != Some(source.len()) {
+                    class_start = None;
+                }
+                source.push(c);
+            }
+        }
+    }
+    source
+}
+
+/// RE2's replacement text as the regex crate spells it.
+fn template(replacement: &str) -> String {
+    let (mut template, mut characters) = (String::new(), replacement.chars());
+    while let Some(c) = characters.next() {
+        match (c, if c == '\\' { characters.next().unwrap_or(c) } else { c }) {
+            ('\\', digit @ '0'..='9') => template.extend(['$', '{', digit, '}']),
+            (_, '$') => template.push_str("$$"),
+            (_, literal) => template.push(literal),
+        }
+    }
+    template
+}

@@ -1,0 +1,127 @@
+//! Rounds numbers to a number of decimal places.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType::*;
+
+use super::arithmetic::number_type;
+use crate::args::Args;
+use crate::cast::{cast, divide_rounding, narrow, widen};
+use crate::coerce::{bounds, digits};
+use crate::function::{Call, Definition, cost, define};
+use crate::types::{self, sql_name};
+use crate::{Error, Expr, Result, Scalar, lanes};
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    define("floor", "x", "Rounds down.", |call| to_whole(call, Mode::Floor)),
+    define("ceil ceiling", "x", "Rounds up.", |call| to_whole(call, Mode::Ceiling)),
+    define("round", "x[, places]", "Rounds to the nearest, with halves away from zero.", |call| {
+        bind(call, Mode::HalfAway)
+    }),
+    define("round_even roundbankers", "x[, places]", "Rounds to the nearest, with halves to the even digit.", |call| {
+        bind(call, Mode::HalfEven)
+    }),
+    define("trunc", "x[, places]", "Rounds toward zero.", |call| bind(call, Mode::TowardZero)),
+];
+
+#[derive(Clone, Copy)]
+enum Mode {
+    Floor,
+    Ceiling,
+    HalfAway,
+    HalfEven,
+    TowardZero,
+}
+
+impl Mode {
+    fn floats(self, values: &[f64]) -> Vec<f64> {
+        match self {
+            Self::Floor => lanes::map(values, f64::floor),
+            Self::Ceiling => lanes::map(values, f64::ceil),
+            Self::HalfAway => lanes::map(values, f64::round),
+            Self::HalfEven => lanes::map(values, f64::round_ties_even),
+            Self::TowardZero => lanes::map(values, f64::trunc),
+        }
+    }
+
+    fn divide(self, value: i128, divisor: i128) -> i128 {
+        match self {
+            Self::Floor => value.div_euclid(divisor),
+            Self::Ceiling => -(-value).div_euclid(divisor),
+            Self::HalfEven if (value % divisor).unsigned_abs() * 2 == divisor as u128 => {
+                value / divisor + value / divisor % 2
+            }
+            Self::HalfAway | Self::HalfEven => divide_rounding(value, divisor),
+            Self::TowardZero => value / divisor,
+        }
+    }
+}
+
+fn to_whole(call: Call, mode: Mode) -> Result<Expr> {
+    let call = call.arity(1..=1)?;
+    bind(if number_type(&call)?.is_integer() { call.convert(0, &Float64)? } else { call }, mode)
+}
+
+fn bind(call: Call, mode: Mode) -> Result<Expr> {
+    let mut call = call.arity(1..=2)?.costs(cost::SCALAR);
+    if call.args.len() == 2 {
+        call = call.expect(1, &Int32)?;
+    }
+    let (precision, scale) = match call.type_of(0) {
+        float @ (Float32 | Float64) => return call.returns(float, move |args| floats(args, mode)),
+        Null | Decimal256(..) => return bind(call.convert(0, &Float64)?, mode),
+        other => digits(&other).ok_or_else(|| call.mismatch())?,
+    };
+    let places = match call.args.get(1).map(Expr::constant) {
+        None => 0,
+        Some(Some(places)) => places.stored_integer().unwrap_or_default().clamp(-100, 100) as i32,
+        Some(None) => return Err(Error::Type(format!("{} needs constant places, except for floats", call.name))),
+    };
+    let kept = places.max(0).min(scale);
+    let data_type =
+        if call.type_of(0).is_integer() { call.type_of(0) } else { types::decimal(precision as u8, kept as i8) };
+    let power = |exponent: i32| 10_i128.checked_pow(exponent.max(0) as u32);
+    let (step, factor) = power(scale - places).zip(power(kept - places)).unwrap_or((1, 0));
+    call.can_fail(places < 0).returns(data_type, move |args| {
+        let (low, high) = bounds(args.data_type).unwrap_or_default();
+        let round = |(row, &value)| match mode.divide(value, step).checked_mul(factor) {
+            Some(rounded) if (low..=high).contains(&rounded) => Ok(rounded),
+            _ if !args.is_valid(row) => Ok(0),
+            _ => {
+                let (value, data_type) = (Scalar::at(&args.arrays[0], row), sql_name(args.data_type));
+                Err(Error::Overflow(format!("the rounding of {value}: the result does not fit {data_type}")))
+            }
+        };
+        let rounded = widen::<i128>(&args.expanded(0)?)?.iter().enumerate().map(round).collect::<Result<_>>()?;
+        narrow(rounded, args.data_type, args.nulls.clone())
+    })
+}
+
+fn floats(args: &Args, mode: Mode) -> Result<ArrayRef> {
+    let doubles = cast(&args.expanded(0)?, &Float64, false)?;
+    let values = types::values::<f64>(&doubles);
+    let rounded = if args.len() == 1 {
+        mode.floats(values)
+    } else {
+        // A power of ten is exact only with a positive exponent, so negative places divide.
+        let unit = |places: i32| 10_f64.powf(places.unsigned_abs().into()).copysign(places.into());
+        let units: Vec<_> = args.values(1).iter().map(|&places| unit(places)).collect();
+        let scaled =
+            lanes::zip(values, &units, args.rows, |value, unit| if unit > 0.0 { value * unit } else { value / -unit });
+        let unscale = |whole: f64, unit: f64| {
+            if unit > 0.0 {
+                whole / unit
+            } else if whole == 0.0 {
+                whole
+            } else {
+                whole * -unit
+            }
+        };
+        let rounded = lanes::zip(&mode.floats(&scaled), &units, args.rows, unscale);
+        lanes::zip(values, &rounded, args.rows, |value, rounded| if rounded.is_finite() { rounded } else { value })
+    };
+    if *args.data_type == Float32 {
+        args.finish(lanes::map(&rounded, |value| value as f32))
+    } else {
+        args.finish(rounded)
+    }
+}

@@ -1,0 +1,56 @@
+//! Functions that build structs and read their fields.
+
+use std::sync::Arc;
+
+use arrow::array::StructArray;
+use arrow::datatypes::{DataType, Field, Fields};
+
+use crate::function::{Call, Definition, cost, define};
+use crate::types::{self, sql_name};
+use crate::{Error, Expr, Result, cast};
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    define("named_struct", "name, value, ...", "A struct of the values: `{'name': value, ...}`.", |mut call| {
+        if call.args.is_empty() || call.args.len() % 2 == 1 {
+            return Err(call.mismatch());
+        }
+        let names = (0..call.args.len()).step_by(2).map(|position| call.constant_text(position, "field name"));
+        let names = names.collect::<Result<_>>()?;
+        call.args = call.args.into_iter().skip(1).step_by(2).collect();
+        pack(call, names)
+    }),
+    define("row", "value, ...", "A struct whose fields are named `v1`, `v2` and so on.", |call| {
+        let names = (1..=call.args.len()).map(|number| format!("v{number}")).collect();
+        pack(call.arity(1..)?, names)
+    }),
+    define("struct_extract", "struct, field", "A field, by its name or its position from 1: `struct.field`.", extract),
+];
+
+fn pack(call: Call, names: Vec<String>) -> Result<Expr> {
+    let is_repeated =
+        |(place, name): &(usize, &String)| names[..*place].iter().any(|earlier| earlier.eq_ignore_ascii_case(name));
+    if let Some((_, name)) = names.iter().enumerate().find(is_repeated) {
+        return Err(Error::Type(format!("a struct cannot have two fields named {name}")));
+    }
+    let fields: Fields =
+        names.iter().zip(&call.args).map(|(name, arg)| Field::new(name, arg.data_type.clone(), true)).collect();
+    call.sees_nulls().costs(cost::VECTOR).returns(DataType::Struct(fields.clone()), move |args| {
+        let columns = (0..args.len()).map(|position| args.expanded(position)).collect::<Result<_>>()?;
+        Ok(Arc::new(StructArray::try_new(fields.clone(), columns, None)?))
+    })
+}
+
+pub(super) fn extract(call: Call) -> Result<Expr> {
+    let call = call.arity(2..=2)?;
+    let (DataType::Struct(fields), Some(key)) = (call.type_of(0), call.args[1].constant()) else {
+        return Err(call.mismatch());
+    };
+    let position = match key.as_str() {
+        Some(name) => fields.iter().position(|field| field.name().eq_ignore_ascii_case(name)),
+        None => (0..fields.len())
+            .find(|&position| key.data_type().is_integer() && key.stored_integer() == Some(position as i128 + 1)),
+    };
+    let position = position.ok_or_else(|| Error::Type(format!("{} has no field {key}", sql_name(&call.type_of(0)))))?;
+    let data_type = types::internal(fields[position].data_type());
+    call.costs(cost::VECTOR).returns(data_type, move |args| cast::field(&args.expanded(0)?, position))
+}

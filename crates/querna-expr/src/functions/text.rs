@@ -1,0 +1,253 @@
+//! Functions that measure, search and build text. Positions count characters from 1.
+
+use std::fmt::Write;
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::DataType::*;
+
+use super::lists;
+use crate::args::Args;
+use crate::cast::widen;
+use crate::coerce::item;
+use crate::function::{Call, Definition, cost, define};
+use crate::{Error, Expr, Result, Scalar, lanes};
+
+/// The most bytes in one value that `repeat` or a padding makes.
+const LONGEST: usize = 1 << 30;
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    define("||", "a, b", "Joins two texts or two lists. NULL if either is.", |call| {
+        let call = call.arity(2..=2)?;
+        if call.args.iter().any(|arg| item(&arg.data_type).is_some()) {
+            return lists::concat(call);
+        }
+        if call.args.iter().any(|arg| arg.data_type == BinaryView) {
+            return Err(Error::Unsupported("|| on BLOB".into()));
+        }
+        call.convert_all(&Utf8View)?.returns(Utf8View, |args| {
+            let (a, b) = (args.text(0), args.text(1));
+            write_each(args, |row, out| out.extend([a(row), b(row)]))
+        })
+    }),
+    define("concat", "a, ...", "Joins the arguments as text, skipping NULLs.", |call| {
+        if call.args.iter().any(|arg| item(&arg.data_type).is_some()) {
+            return lists::concat(call.sees_nulls());
+        }
+        call.arity(1..)?
+            .convert_all(&Utf8View)?
+            .sees_nulls()
+            .returns(Utf8View, |args| write_each(args, |row, out| out.extend(present(args, row))))
+    }),
+    define("concat_ws", "separator, a, ...", "Joins the arguments with a separator, skipping NULLs.", |call| {
+        call.arity(2..)?.convert_all(&Utf8View)?.sees_nulls().returns(Utf8View, |args| {
+            args.each_text_or_null(&mut |row, out| {
+                for (place, text) in present(args, row).skip(1).enumerate() {
+                    out.extend([if place > 0 { args.text(0)(row) } else { "" }, text]);
+                }
+                Ok(!args.is_null(0, row))
+            })
+        })
+    }),
+    define(
+        "length len char_length character_length",
+        "text",
+        "The number of characters, or of a list's items.",
+        |call| {
+            if item(&call.type_of(0)).is_some() {
+                return lists::length(call);
+            }
+            call.takes(&[Utf8View])?.returns(Int64, |args| {
+                let text = args.text(0);
+                args.each(|row| Ok(text(row).chars().count() as i64))
+            })
+        },
+    ),
+    define("strlen octet_length", "text", "The number of bytes in a text or a BLOB.", |call| {
+        let call = if call.type_of(0) == BinaryView { call.arity(1..=1) } else { call.takes(&[Utf8View]) }?;
+        call.costs(cost::VECTOR).returns(Int64, |args| {
+            let array = &args.arrays[0];
+            let views = array.as_string_view_opt().map_or_else(|| array.as_binary_view().views(), |text| text.views());
+            args.finish(lanes::map(views, |view| i64::from(view as u32)))
+        })
+    }),
+    define("upper ucase", "text", "In upper case.", |call| recase(call, str::make_ascii_uppercase, upper)),
+    define("lower lcase", "text", "In lower case.", |call| recase(call, str::make_ascii_lowercase, lower)),
+    define("reverse", "text", "The characters in reverse order.", |call| {
+        call.takes(&[Utf8View])?
+            .returns(Utf8View, |args| write_each(args, |row, out| out.extend(args.text(0)(row).chars().rev())))
+    }),
+    define("strpos instr position", "text, part", "Where `part` first occurs, or 0.", |call| {
+        call.takes(&[Utf8View, Utf8View])?.returns(Int64, |args| {
+            let (text, part) = (args.text(0), args.text(1));
+            args.each(|row| Ok(text(row).find(part(row)).map_or(0, |at| text(row)[..at].chars().count() as i64 + 1)))
+        })
+    }),
+    define("replace", "text, from, to", "Replaces every `from`.", |call| {
+        call.takes(&[Utf8View, Utf8View, Utf8View])?.returns(Utf8View, |args| {
+            let (text, from, to) = (args.text(0), args.text(1), args.text(2));
+            write_each(args, |row, out| {
+                let most = if from(row).is_empty() { 1 } else { usize::MAX };
+                for (place, piece) in text(row).splitn(most, from(row)).enumerate() {
+                    out.extend([if place > 0 { to(row) } else { "" }, piece]);
+                }
+            })
+        })
+    }),
+    define(
+        "translate",
+        "text, from, to",
+        "Replaces each character of `from` by its match in `to`, or drops it.",
+        |call| {
+            call.takes(&[Utf8View, Utf8View, Utf8View])?.returns(Utf8View, |args| {
+                let (text, from, to) = (args.text(0), args.text(1), args.text(2));
+                let translated = |row, c| {
+                    from(row).chars().position(|known| known == c).map_or(Some(c), |at| to(row).chars().nth(at))
+                };
+                write_each(args, |row, out| out.extend(text(row).chars().filter_map(|c| translated(row, c))))
+            })
+        },
+    ),
+    define("repeat", "text, count", "The text so many times over.", |call| {
+        call.takes(&[Utf8View, Int64])?.fallible().returns(Utf8View, |args| {
+            args.each_text(|row, out| {
+                let (text, count) = (args.text(0)(row), args.get::<i64>(1)(row).max(0) as usize);
+                let bytes = within_limit(text.len().saturating_mul(count))?;
+                out.extend(std::iter::repeat_n(text, count.min(bytes)));
+                Ok(())
+            })
+        })
+    }),
+    define("lpad", "text, length, fill", "Pads on the left, or cuts, to a length.", |call| pad(call, true)),
+    define("rpad", "text, length, fill", "Pads on the right, or cuts, to a length.", |call| pad(call, false)),
+    define("ascii", "text", "The code point of the first character, or 0.", |call| first_code_point(call, 0)),
+    define("unicode ord", "text", "The code point of the first character, or -1.", |call| first_code_point(call, -1)),
+    define("chr", "code_point", "The character.", |call| {
+        call.takes(&[Int32])?.fallible().returns(Utf8View, |args| {
+            args.each_text(|row, out| {
+                let code = args.get::<i32>(0)(row);
+                out.push(
+                    char::from_u32(code as u32).ok_or_else(|| Error::Value(format!("{code} is not a code point")))?,
+                );
+                Ok(())
+            })
+        })
+    }),
+    define("hex to_hex", "x", "An integer, or the bytes of a text or BLOB, in hexadecimal.", |call| {
+        if call.type_of(0).is_integer() {
+            return in_radix(call, |value, out| write!(out, "{value:X}"));
+        }
+        let call = if call.type_of(0) == BinaryView { call.arity(1..=1) } else { call.takes(&[Utf8View]) }?;
+        call.returns(Utf8View, |args| {
+            let bytes = arrow::compute::cast(&args.arrays[0], &BinaryView)?;
+            let digits =
+                |byte: &u8| [byte >> 4, byte & 15].map(|digit| char::from(b"0123456789ABCDEF"[usize::from(digit)]));
+            write_each(args, |row, out| out.extend(bytes.as_binary_view().value(row).iter().flat_map(digits)))
+        })
+    }),
+    define("bin to_binary", "integer", "An integer in binary.", |call| {
+        in_radix(call, |value, out| write!(out, "{value:b}"))
+    }),
+    define("encode", "text", "The UTF-8 bytes as a BLOB.", |call| {
+        call.takes(&[Utf8View])?.returns(BinaryView, |args| Ok(arrow::compute::cast(&args.arrays[0], &BinaryView)?))
+    }),
+    define("decode", "blob", "The text that a BLOB holds in UTF-8.", |call| {
+        call.takes(&[BinaryView])?.fallible().returns(Utf8View, |args| {
+            args.each_text(|row, out| {
+                let invalid = |_| Error::Value(format!("{} is not UTF-8", Scalar::at(&args.arrays[0], row)));
+                out.push_str(str::from_utf8(args.arrays[0].as_binary_view().value(row)).map_err(invalid)?);
+                Ok(())
+            })
+        })
+    }),
+    define(
+        "levenshtein editdist3",
+        "a, b",
+        "The fewest insertions, deletions and changes of bytes from `a` to `b`.",
+        |call| {
+            call.takes(&[Utf8View, Utf8View])?.returns(Int64, |args| {
+                let bytes = |position, row| Vec::from(args.text(position)(row));
+                args.each(|row| Ok(strsim::generic_levenshtein(&bytes(0, row), &bytes(1, row)) as i64))
+            })
+        },
+    ),
+];
+
+/// [`Args::each_text`] for a kernel that cannot fail.
+pub(super) fn write_each(args: &Args, mut write: impl FnMut(usize, &mut String)) -> Result<ArrayRef> {
+    args.each_text(|row, out| {
+        write(row, out);
+        Ok(())
+    })
+}
+
+/// The text arguments that are not NULL in a row.
+fn present<'a>(args: &'a Args, row: usize) -> impl Iterator<Item = &'a str> {
+    (0..args.len()).filter(move |&position| !args.is_null(position, row)).map(move |position| args.text(position)(row))
+}
+
+fn recase(call: Call, ascii: fn(&mut str), other: fn(char) -> char) -> Result<Expr> {
+    call.takes(&[Utf8View])?.returns(Utf8View, move |args| {
+        let text = args.text(0);
+        write_each(args, |row, out| {
+            if text(row).is_ascii() {
+                out.push_str(text(row));
+                ascii(out);
+            } else {
+                out.extend(text(row).chars().map(other));
+            }
+        })
+    })
+}
+
+/// Changes of case map one character to one, so those that Unicode spells out with several need care.
+fn upper(c: char) -> char {
+    let shifted = |by: u32| char::from_u32(u32::from(c) + by).unwrap_or(c);
+    match c {
+        'ß' => 'ẞ',
+        'ᾀ'..='ᾇ' | 'ᾐ'..='ᾗ' | 'ᾠ'..='ᾧ' => shifted(8),
+        'ᾳ' | 'ῃ' | 'ῳ' => shifted(9),
+        _ => Some(c.to_uppercase()).filter(|upper| upper.len() == 1).and_then(|mut upper| upper.next()).unwrap_or(c),
+    }
+}
+
+fn lower(c: char) -> char {
+    c.to_lowercase().next().unwrap_or(c)
+}
+
+pub(super) fn within_limit(bytes: usize) -> Result<usize> {
+    if bytes <= LONGEST { Ok(bytes) } else { Err(Error::Value(format!("a text of {bytes} bytes is too long"))) }
+}
+
+fn pad(call: Call, on_left: bool) -> Result<Expr> {
+    call.takes(&[Utf8View, Int32, Utf8View])?.fallible().returns(Utf8View, move |args| {
+        let (text, length, fill) = (args.text(0), args.get::<i32>(1), args.text(2));
+        args.each_text(|row, out| {
+            let length = within_limit(length(row).max(0) as usize)?;
+            let missing = length.saturating_sub(text(row).chars().count());
+            if missing > 0 && fill(row).is_empty() {
+                return Err(Error::Value("cannot pad with empty text".into()));
+            }
+            let (kept, padding) = (text(row).chars().take(length), fill(row).chars().cycle().take(missing));
+            if on_left {
+                out.extend(padding.chain(kept))
+            } else {
+                out.extend(kept.chain(padding))
+            }
+            Ok(())
+        })
+    })
+}
+
+fn first_code_point(call: Call, if_empty: i32) -> Result<Expr> {
+    call.takes(&[Utf8View])?.returns(Int32, move |args| {
+        args.each(|row| Ok(args.text(0)(row).chars().next().map_or(if_empty, |c| c as i32)))
+    })
+}
+
+fn in_radix(call: Call, write: fn(u64, &mut String) -> std::fmt::Result) -> Result<Expr> {
+    let call = if call.type_of(0) == UInt64 { call.arity(1..=1) } else { call.takes(&[Int64]) }?;
+    call.returns(Utf8View, move |args| {
+        let values = widen::<i64>(&args.arrays[0])?;
+        args.each_text(|row, out| Ok(write(values[row] as u64, out)?))
+    })
+}

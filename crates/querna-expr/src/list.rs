@@ -1,0 +1,44 @@
+//! Reads lists of any layout in one way.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::DataType;
+
+use crate::{Column, Result, gather};
+
+/// The items of an array of lists. Every item belongs to a row, and a NULL row has none.
+pub(crate) struct Lists {
+    pub offsets: OffsetBuffer<i32>,
+    /// In the engine's type.
+    pub items: ArrayRef,
+}
+
+impl Lists {
+    pub fn of(array: &ArrayRef) -> Result<Self> {
+        let array = match array.data_type() {
+            DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+                arrow::compute::cast(array, &DataType::List(item.clone()))?
+            }
+            _ => Arc::clone(array),
+        };
+        let lists = array.as_list::<i32>();
+        let all = lists.value_offsets();
+        let range = |row: usize| if lists.is_valid(row) { all[row] as u32..all[row + 1] as u32 } else { 0..0 };
+        let offsets = OffsetBuffer::<i32>::from_lengths((0..lists.len()).map(|row| range(row).len()));
+        let items = if lists.null_count() == 0 {
+            lists.values().slice(all[0] as usize, offsets[lists.len()] as usize)
+        } else {
+            gather::array(lists.values(), &(0..lists.len()).flat_map(range).collect::<Vec<_>>())?
+        };
+        Ok(Self { offsets, items: Column::import(&items)?.to_array()? })
+    }
+
+    /// The positions of a row's items. An array of one row is a constant.
+    pub fn row(&self, row: usize) -> Range<usize> {
+        let row = if self.offsets.len() == 2 { 0 } else { row };
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+}
