@@ -10,7 +10,7 @@ use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, BinaryViewType, ByteViewType, DataType, StringViewType};
 use hashbrown::HashMap;
 use querna_expr::types::{from_storage, storage};
-use querna_expr::{Column, with_integer_storage};
+use querna_expr::{Batch, Column, with_integer_storage};
 use querna_plan::{Result, Serial, Workers};
 
 /// Below this, waking another thread costs more than the copy.
@@ -22,6 +22,15 @@ pub(crate) fn concat(workers: &dyn Workers, data_type: &DataType, parts: &[&Colu
         [only] => Ok((*only).clone()),
         _ => concat_parts(workers, data_type, parts, false),
     }
+}
+
+/// The rows of all `batches`, which have no weights. With none, the result has no columns.
+pub(crate) fn concat_batches(workers: &dyn Workers, batches: &[Batch]) -> Result<Batch> {
+    let whole = |(position, first): (usize, &Column)| {
+        concat(workers, first.data_type(), &batches.iter().map(|batch| &batch.columns[position]).collect::<Vec<_>>())
+    };
+    let columns = batches.iter().take(1).flat_map(|first| first.columns.iter().enumerate()).map(whole);
+    Ok(Batch::new(columns.collect::<Result<_>>()?, batches.iter().map(|batch| batch.rows).sum()))
 }
 
 /// As [`concat`], with one more row that is NULL: what an outer join pads with.

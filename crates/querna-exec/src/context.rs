@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
+use querna_expr::Batch;
 use querna_plan::{Error, Result, Workers};
 
 use crate::explain::Meter;
-use crate::memory::Reservation;
+use crate::memory::{Reservation, columns_bytes};
+use crate::spill::compact;
 use crate::{Engine, Settings};
 
 /// Stops a query from any thread.
@@ -62,6 +64,15 @@ impl Context {
     /// An empty share of the memory budget. `operator` is for the error when it runs out.
     pub(crate) fn reserve(&self, operator: &'static str) -> Reservation {
         Reservation::new(self.engine.budget().clone(), operator)
+    }
+
+    /// The batch to keep in memory, if it and `extra_bytes` fit in the operator's share.
+    pub(crate) fn try_keep(&self, memory: &Reservation, batch: &Batch, extra_bytes: usize) -> Option<Batch> {
+        let bytes = columns_bytes(&batch.columns) + batch.rows * Reservation::BYTES_PER_HELD_ROW + extra_bytes;
+        let Settings { force_spilling, memory_limit, .. } = self.settings();
+        // Text may point into far larger buffers. Copying it out is worth its time when the user has set a limit.
+        (!force_spilling && memory.try_grow(bytes))
+            .then(|| if memory_limit.is_some() { compact(batch.clone()) } else { batch.clone() })
     }
 
     /// Applies `task` to each item in parallel, keeping their order.

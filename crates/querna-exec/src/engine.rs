@@ -1,6 +1,7 @@
 //! The settings, threads and memory budget that queries share.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -10,6 +11,7 @@ use querna_plan::{Error, Plan, Result, Workers};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Query;
+use crate::device::Accelerator;
 use crate::memory::Budget;
 
 /// Where operators run.
@@ -31,8 +33,12 @@ pub struct Settings {
     pub threads: usize,
     /// The most rows in a batch. The default keeps a few columns in the second-level cache.
     pub batch_rows: usize,
-    /// The bytes that all running queries' operators may hold.
+    /// The bytes that all running queries' operators may hold, or else 80% of what the machine or container has.
     pub memory_limit: Option<usize>,
+    /// Where operators spill what does not fit, or else the system's temporary folder.
+    pub temp_directory: Option<PathBuf>,
+    /// Spills whatever can be spilled. This is for tests.
+    pub force_spilling: bool,
     /// Where operators run.
     pub backend: Backend,
     /// The Murmur3 variant of hashed group-bys.
@@ -45,6 +51,8 @@ impl Default for Settings {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             batch_rows: 8192,
             memory_limit: None,
+            temp_directory: None,
+            force_spilling: false,
             backend: Backend::Auto,
             group_hash: Variant::Standard,
         }
@@ -58,6 +66,7 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     settings: Settings,
     budget: Arc<Budget>,
+    accelerator: Arc<Accelerator>,
     /// Started by the first task that can use it, so that a small query starts no thread.
     pool: OnceLock<Result<ThreadPool, String>>,
 }
@@ -69,7 +78,7 @@ impl Engine {
             return Err(querna_expr::Error::Value("threads and batch_rows must be at least 1".into()).into());
         }
         let budget = Arc::new(Budget::new(settings.memory_limit));
-        Ok(Self(Arc::new(Shared { settings, budget, pool: OnceLock::new() })))
+        Ok(Self(Arc::new(Shared { settings, budget, accelerator: Accelerator::shared(), pool: OnceLock::new() })))
     }
 
     /// The settings that it was made with.
@@ -80,6 +89,10 @@ impl Engine {
     /// A query, not yet started, for a plan that [`querna_plan::prepare`] gave.
     pub fn query(&self, prepared: Plan) -> Query {
         Query::new(self.clone(), prepared)
+    }
+
+    pub(crate) fn accelerator(&self) -> &Accelerator {
+        &self.0.accelerator
     }
 
     pub(crate) fn budget(&self) -> &Arc<Budget> {

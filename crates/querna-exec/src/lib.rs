@@ -11,6 +11,7 @@ mod bitmap;
 mod buffer;
 mod concat;
 mod context;
+mod device;
 mod engine;
 mod explain;
 mod join;
@@ -22,6 +23,7 @@ mod pipeline;
 mod planner;
 mod query;
 mod scan;
+mod spill;
 mod steps;
 mod stream;
 

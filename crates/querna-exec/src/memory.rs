@@ -1,21 +1,38 @@
 //! The memory budget that blocking operators charge what they hold to.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, AsArray};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, AsArray, GenericByteViewArray};
+use arrow::datatypes::{ByteViewType, DataType};
 use querna_expr::Column;
 use querna_plan::{Error, Result};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+/// An operator keeps no more input than this fraction of the free memory: it may need it twice over, and the
+/// operators around it need room too.
+const SHARES: usize = 4;
 
 pub(crate) struct Budget {
-    limit: usize,
+    limit: Option<usize>,
     used: AtomicUsize,
 }
 
 impl Budget {
     pub(crate) fn new(limit: Option<usize>) -> Self {
-        Self { limit: limit.unwrap_or(usize::MAX), used: AtomicUsize::new(0) }
+        Self { limit, used: AtomicUsize::new(0) }
+    }
+
+    fn limit(&self) -> usize {
+        static DEFAULT: LazyLock<usize> = LazyLock::new(|| {
+            let system =
+                System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
+            let total = |system: System| {
+                system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory)
+            };
+            system.ok().and_then(|system| usize::try_from(total(system) / 5 * 4).ok()).unwrap_or(usize::MAX)
+        });
+        self.limit.unwrap_or_else(|| *DEFAULT)
     }
 }
 
@@ -27,12 +44,30 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
+    /// About what an index or a sort key adds to a row that is held.
+    pub(crate) const BYTES_PER_HELD_ROW: usize = 16;
     pub(crate) fn new(budget: Arc<Budget>, operator: &'static str) -> Self {
         Self { budget, operator, bytes: AtomicUsize::new(0) }
     }
 
+    /// An empty reservation for the same operator.
+    pub(crate) fn sibling(&self) -> Self {
+        Self::new(self.budget.clone(), self.operator)
+    }
+
+    /// How many bytes of input this may keep before it should spill.
+    pub(crate) fn share(&self) -> usize {
+        let others = self.budget.used.load(Ordering::Relaxed).saturating_sub(self.bytes.load(Ordering::Relaxed));
+        self.budget.limit().saturating_sub(others) / SHARES
+    }
+
+    /// Grows, unless that would pass its share.
+    pub(crate) fn try_grow(&self, bytes: usize) -> bool {
+        self.bytes.load(Ordering::Relaxed) + bytes <= self.share() && self.grow(bytes).is_ok()
+    }
+
     pub(crate) fn grow(&self, bytes: usize) -> Result<()> {
-        let limit = self.budget.limit;
+        let limit = self.budget.limit();
         let within_limit = |used: usize| used.checked_add(bytes).filter(|&total| total <= limit);
         let charged = self.budget.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit);
         charged.map_err(|_| Error::OutOfMemory { operator: self.operator, limit })?;
@@ -53,8 +88,7 @@ impl Reservation {
 
     /// Charges for keeping these columns.
     pub(crate) fn hold(&self, columns: &[Column]) -> Result<()> {
-        // Measuring text reads every view, which is not worth doing for a limit that nobody set.
-        if self.budget.limit == usize::MAX { Ok(()) } else { self.grow(columns.iter().map(column_bytes).sum()) }
+        self.grow(columns_bytes(columns))
     }
 }
 
@@ -64,15 +98,23 @@ impl Drop for Reservation {
     }
 }
 
+pub(crate) fn columns_bytes(columns: &[Column]) -> usize {
+    columns.iter().map(column_bytes).sum()
+}
+
 /// The bytes of a column's own rows, leaving out dictionaries and the rest of any buffer that it is a slice of.
 fn column_bytes(column: &Column) -> usize {
     match column {
         Column::Constant { .. } => 0,
         Column::Dictionary { codes, .. } => codes.inner().len(),
         Column::Flat(array) => match array.data_type() {
-            DataType::Utf8View => 16 * array.len() + array.as_string_view().total_buffer_bytes_used(),
-            DataType::BinaryView => 16 * array.len() + array.as_binary_view().total_buffer_bytes_used(),
+            DataType::Utf8View => view_bytes(array.as_string_view()),
+            DataType::BinaryView => view_bytes(array.as_binary_view()),
             _ => array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_buffer_memory_size()),
         },
     }
+}
+
+fn view_bytes<T: ByteViewType>(array: &GenericByteViewArray<T>) -> usize {
+    array.views().inner().len() + if array.data_buffers().is_empty() { 0 } else { array.total_buffer_bytes_used() }
 }

@@ -1,5 +1,6 @@
 //! Pipelines: a producer of independent pieces, and the steps that each batch is pushed through.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -7,6 +8,7 @@ use querna_expr::{Batch, Expr, Symbol};
 use querna_plan::{Result, Workers};
 
 use crate::context::Context;
+use crate::engine::contain_panic;
 use crate::explain::Meter;
 use crate::steps::{Count, Project};
 
@@ -40,32 +42,49 @@ pub(crate) struct Pipeline {
     /// What the columns of each batch are.
     pub(crate) columns: Vec<Symbol>,
     /// They run one after another: the sides of a union, or a join's pairs and then its unpaired rows.
-    segments: Vec<Segment>,
+    segments: Segments,
 }
 
-pub(crate) struct Segment {
-    producer: (Arc<dyn Producer>, Option<Meter>),
+#[derive(Default)]
+pub(crate) struct Segments(VecDeque<Segment<Origin>>);
+
+pub(crate) struct Segment<P = Arc<dyn Producer>> {
+    producer: (P, Option<Meter>),
     steps: Vec<(Box<dyn Step>, Option<Meter>)>,
+}
+
+enum Origin {
+    Ready(Arc<dyn Producer>),
+    Deferred(Box<dyn FnOnce() -> Result<Pipeline> + Send>),
 }
 
 impl Pipeline {
     pub(crate) fn new(columns: Vec<Symbol>, producer: impl Producer + 'static) -> Self {
-        Self { columns, segments: vec![Segment { producer: (Arc::new(producer), None), steps: Vec::new() }] }
+        Self::starting(columns, Origin::Ready(Arc::new(producer)))
+    }
+
+    /// A pipeline that is made only when its turn comes, and what came before it has freed its memory.
+    pub(crate) fn deferred(columns: Vec<Symbol>, make: impl FnOnce() -> Result<Self> + Send + 'static) -> Self {
+        Self::starting(columns, Origin::Deferred(Box::new(make)))
+    }
+
+    fn starting(columns: Vec<Symbol>, origin: Origin) -> Self {
+        Self { columns, segments: Segments([Segment { producer: (origin, None), steps: Vec::new() }].into()) }
     }
 
     pub(crate) fn empty(columns: Vec<Symbol>) -> Self {
-        Self { columns, segments: Vec::new() }
+        Self { columns, segments: Segments::default() }
     }
 
     /// Adds a step that gives `columns`.
     pub(crate) fn then(mut self, columns: Vec<Symbol>, step: impl Step) -> Self {
-        self.segments.iter_mut().for_each(|segment| segment.steps.push((step.fork(), None)));
+        self.segments.0.iter_mut().for_each(|segment| segment.steps.push((step.fork(), None)));
         Self { columns, ..self }
     }
 
     /// Adds the rows of `other`, whose columns match by position. It starts only when this has ended.
     pub(crate) fn chain(mut self, other: Self) -> Self {
-        self.segments.extend(other.segments);
+        self.segments.0.extend(other.segments.0);
         self
     }
 
@@ -93,7 +112,7 @@ impl Pipeline {
     pub(crate) fn metered(self, meter: &Meter) -> Self {
         let columns = self.columns.clone();
         let mut counted = self.then(columns, Count(meter.clone()));
-        for Segment { producer, steps } in &mut counted.segments {
+        for Segment { producer, steps } in &mut counted.segments.0 {
             for claim in steps.iter_mut().map(|(_, claim)| claim).chain([&mut producer.1]) {
                 claim.get_or_insert_with(|| meter.clone());
             }
@@ -101,7 +120,7 @@ impl Pipeline {
         counted
     }
 
-    pub(crate) fn into_segments(self) -> Vec<Segment> {
+    pub(crate) fn into_segments(self) -> Segments {
         self.segments
     }
 
@@ -113,12 +132,14 @@ impl Pipeline {
         start: impl Fn() -> Result<S>,
         consume: impl Fn(&mut S, usize, Batch) -> Result<()> + Sync,
     ) -> Result<Vec<S>> {
-        let most_pieces = self.segments.iter().map(Segment::pieces).max().unwrap_or(0);
-        let mut states: Vec<S> =
-            (0..most_pieces.clamp(1, context.threads())).map(|_| start()).collect::<Result<_>>()?;
+        let mut states = vec![start()?];
         let mut earlier_pieces = 0;
         for segment in self.segments {
+            let segment = segment?;
             let (pieces, next) = (segment.pieces(), AtomicUsize::new(0));
+            while states.len() < pieces.min(context.threads()) {
+                states.push(start()?);
+            }
             let work = |state: &mut S| {
                 let mut lane = segment.lane(context);
                 while let Some(piece) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&piece| piece < pieces) {
@@ -143,6 +164,27 @@ impl Pipeline {
         let mut batches: Vec<_> = self.drive(context, || Ok(Vec::new()), consume)?.into_iter().flatten().collect();
         batches.sort_by_key(|&(piece, _)| piece);
         Ok(batches.into_iter().map(|(_, batch)| batch).collect())
+    }
+}
+
+impl Iterator for Segments {
+    type Item = Result<Segment>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let Segment { producer: (origin, meter), steps } = self.0.pop_front()?;
+            let made = match origin {
+                Origin::Ready(producer) => return Some(Ok(Segment { producer: (producer, meter), steps })),
+                Origin::Deferred(make) => contain_panic(make),
+            };
+            match made {
+                Ok(made) => made.segments.0.into_iter().rev().for_each(|mut segment| {
+                    segment.steps.extend(steps.iter().map(|(step, meter)| (step.fork(), meter.clone())));
+                    self.0.push_front(segment);
+                }),
+                Err(error) => return Some(Err(error)),
+            }
+        }
     }
 }
 

@@ -7,9 +7,11 @@ use querna_plan::{Error, Plan, Result, Serial, SharedId};
 use crate::buffer::{Buffer, slices};
 use crate::concat::concat;
 use crate::context::Context;
-use crate::explain::Profile;
+use crate::device::{self, Placement};
+use crate::explain::{Meter, Profile};
 use crate::key_filter::KeyFilter;
 use crate::pipeline::Pipeline;
+use crate::spill::Store;
 use crate::steps::Filter;
 use crate::{aggregate, join, limit, scan};
 
@@ -52,13 +54,14 @@ impl Demand {
 
 pub(crate) struct Planner<'a> {
     context: &'a Context,
+    pub(crate) placement: Placement,
     profile: Option<&'a mut Profile>,
-    shared: HashMap<SharedId, (Vec<Symbol>, Buffer)>,
+    shared: HashMap<SharedId, Store>,
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn new(context: &'a Context, profile: Option<&'a mut Profile>) -> Self {
-        Self { context, profile, shared: HashMap::new() }
+    pub(crate) fn new(context: &'a Context, placement: Placement, profile: Option<&'a mut Profile>) -> Self {
+        Self { context, placement, profile, shared: HashMap::new() }
     }
 
     /// A pipeline for exactly the plan's output.
@@ -67,13 +70,27 @@ impl<'a> Planner<'a> {
         self.pipeline(plan, Demand::of(&output))?.select(&output)
     }
 
+    /// A pipeline for the demanded columns and no others, for an operator that keeps its input.
+    pub(crate) fn exactly(&mut self, plan: &Plan, demand: Demand) -> Result<Pipeline> {
+        let columns = demand.among(&plan.output());
+        self.pipeline(plan, demand)?.select(&columns)
+    }
+
     pub(crate) fn pipeline(&mut self, plan: &Plan, demand: Demand) -> Result<Pipeline> {
         let Some(profile) = &mut self.profile else { return self.operator(self.context, plan, demand) };
         let context = Context { meter: profile.meter(plan), ..self.context.clone() };
         Ok(self.operator(&context, plan, demand)?.metered(&context.meter))
     }
 
+    /// The meter of a node that does not pass through [`pipeline`](Self::pipeline).
+    pub(crate) fn meter(&mut self, plan: &Plan) -> Meter {
+        self.profile.as_mut().map(|profile| profile.meter(plan)).unwrap_or_default()
+    }
+
     fn operator(&mut self, context: &Context, plan: &Plan, demand: Demand) -> Result<Pipeline> {
+        if let Some(rows) = device::run(self, context, plan, &demand)? {
+            return Ok(rows);
+        }
         match plan {
             Plan::Scan(table) => scan::scan(context, table, demand),
             Plan::Values { columns, rows } => values(context, columns, rows),
@@ -102,14 +119,14 @@ impl<'a> Planner<'a> {
                 })
             }
             Plan::With { id, definition, input } => {
-                let rows = Buffer::collect(context, self.whole(definition)?, "a shared subquery")?;
-                self.shared.insert(*id, (definition.output(), rows));
+                let rows = Store::collect(context, self.whole(definition)?, "a shared subquery")?;
+                self.shared.insert(*id, rows);
                 self.pipeline(input, demand)
             }
             Plan::Reference { id, columns } => {
-                let (defined, rows) = self.shared.get(id).ok_or_else(|| Error::internal("a reference has no WITH"))?;
+                let rows = self.shared.get(id).ok_or_else(|| Error::internal("a reference has no WITH"))?;
                 let renamed = columns.iter().map(|(symbol, defined)| (symbol.clone(), Expr::column(defined)));
-                Pipeline::new(defined.clone(), rows.clone()).project(renamed)
+                rows.clone().into_pipeline(context).project(renamed)
             }
         }
     }

@@ -4,6 +4,7 @@ use querna_expr::Batch;
 use querna_plan::{Plan, Result, Sink};
 
 use crate::context::Context;
+use crate::device::Placement;
 use crate::engine::contain_panic;
 use crate::explain::Profile;
 use crate::pipeline::Pipeline;
@@ -59,14 +60,17 @@ impl Query {
 
     /// The plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all threads.
     pub fn explain(self, analyze: bool) -> Result<String> {
-        let mut profile = Profile::default();
+        let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan)?);
         if analyze {
             self.start(Some(&mut profile))?.drive(&self.context, || Ok(()), |(), _, _| Ok(()))?;
         }
-        Ok(profile.render(&self.plan))
+        Ok(profile.render(&self.plan, &placement))
     }
 
     fn start(&self, profile: Option<&mut Profile>) -> Result<Pipeline> {
-        contain_panic(|| Planner::new(&self.context, profile).whole(&self.plan))
+        contain_panic(|| {
+            let placement = Placement::choose(&self.context, &self.plan)?.acted_on(self.context.engine.accelerator());
+            Planner::new(&self.context, placement, profile).whole(&self.plan)
+        })
     }
 }

@@ -6,7 +6,7 @@ use querna_expr::Batch;
 use querna_plan::{Result, Workers};
 
 use crate::context::Context;
-use crate::pipeline::{Lane, Pipeline, Segment};
+use crate::pipeline::{Lane, Pipeline, Segment, Segments};
 
 /// How far a piece may run ahead of the reader. Most pieces end sooner, and so run wholly in parallel.
 const ROWS_AHEAD: usize = 1 << 18;
@@ -17,8 +17,9 @@ const ROWS_AHEAD: usize = 1 << 18;
 /// dropping a stream is all it takes to stop it.
 pub struct Stream {
     context: Context,
-    segments: VecDeque<Segment>,
-    /// How many pieces of the first segment have been handed out.
+    later: Segments,
+    segment: Option<Segment>,
+    /// How many pieces of `segment` have been handed out.
     started: usize,
     running: VecDeque<Piece>,
     idle: Vec<Lane>,
@@ -36,37 +37,52 @@ struct Piece {
 impl Stream {
     /// `wanted` keeps a small `LIMIT` from reading ahead.
     pub(crate) fn new(context: Context, pipeline: Pipeline, wanted: Option<usize>) -> Self {
-        let (segments, wanted) = (pipeline.into_segments().into(), wanted.unwrap_or(usize::MAX));
-        Self { context, segments, started: 0, running: VecDeque::new(), idle: Vec::new(), wanted }
+        let (later, wanted) = (pipeline.into_segments(), wanted.unwrap_or(usize::MAX));
+        Self { context, later, segment: None, started: 0, running: VecDeque::new(), idle: Vec::new(), wanted }
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        while !self.segments.is_empty() {
+        loop {
             if let Some(batch) = self.running.front_mut().and_then(|piece| piece.ready.pop_front()) {
                 return batch.inspect(|batch| self.wanted = self.wanted.saturating_sub(batch.rows)).map(Some);
             }
             match self.running.pop_front_if(|piece| piece.ended) {
                 Some(piece) => self.idle.push(piece.lane),
-                None => self.run_wave()?,
+                None if self.start_pieces()? => self.run_wave()?,
+                None => return Ok(None),
             }
         }
-        Ok(None)
+    }
+
+    /// Gives each thread a piece, as far as there are any, and tells whether any is running.
+    fn start_pieces(&mut self) -> Result<bool> {
+        loop {
+            // A small limit is usually met by the first piece alone.
+            let width = if self.started == 0 && self.wanted < ROWS_AHEAD { 1 } else { self.context.threads() };
+            while let Some(segment) =
+                self.segment.as_ref().filter(|segment| self.running.len() < width && self.started < segment.pieces())
+            {
+                let lane = self.idle.pop().unwrap_or_else(|| segment.lane(&self.context));
+                self.running.push_back(Piece {
+                    lane,
+                    unopened: Some(self.started),
+                    ready: VecDeque::new(),
+                    ended: false,
+                });
+                self.started += 1;
+            }
+            if !self.running.is_empty() {
+                return Ok(true);
+            }
+            (self.segment, self.idle, self.started) = Default::default();
+            self.segment = self.later.next().transpose()?;
+            if self.segment.is_none() {
+                return Ok(false);
+            }
+        }
     }
 
     fn run_wave(&mut self) -> Result<()> {
-        let segment = &self.segments[0];
-        // A small limit is usually met by the first piece alone.
-        let width = if self.started == 0 && self.wanted < ROWS_AHEAD { 1 } else { self.context.threads() };
-        while self.running.len() < width && self.started < segment.pieces() {
-            let lane = self.idle.pop().unwrap_or_else(|| segment.lane(&self.context));
-            self.running.push_back(Piece { lane, unopened: Some(self.started), ready: VecDeque::new(), ended: false });
-            self.started += 1;
-        }
-        if self.running.is_empty() {
-            self.segments.pop_front();
-            self.idle.clear();
-            self.started = 0;
-        }
         let rows = self.wanted.clamp(1, ROWS_AHEAD);
         let workers: &dyn Workers = &self.context.engine;
         workers.map(self.running.iter_mut().filter(|piece| !piece.ended), |piece| {
@@ -104,6 +120,7 @@ impl Iterator for Stream {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_batch().inspect_err(|_| self.segments.clear()).transpose()
+        let end = |stream: &mut Self| (stream.later, stream.segment, stream.running) = Default::default();
+        self.next_batch().inspect_err(|_| end(self)).transpose()
     }
 }

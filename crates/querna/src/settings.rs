@@ -8,9 +8,10 @@ use querna_plan::OptionValue;
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};
 
-const NAMES: [&str; 7] =
-    ["threads", "memory_limit", "backend", "temp_directory", "group_hash", "batch_rows", "optimizer"];
+const NAMES: [&str; 8] =
+    ["threads", "memory_limit", "backend", "temp_directory", "group_hash", "batch_rows", "optimizer", "force_spilling"];
 
+const SWITCH: [(&str, bool); 4] = [("true", true), ("false", false), ("on", true), ("off", false)];
 const MOST_THREADS: usize = 1024;
 const MOST_BATCH_ROWS: usize = 1 << 20;
 
@@ -19,13 +20,12 @@ const MOST_BATCH_ROWS: usize = 1 << 20;
 pub(crate) struct Configuration {
     pub engine: Engine,
     pub optimize: bool,
-    temp_directory: Option<PathBuf>,
 }
 
 impl Configuration {
     pub fn new() -> Self {
         let engine = Engine::new(Settings::default()).expect("the default settings are valid");
-        Self { engine, optimize: true, temp_directory: None }
+        Self { engine, optimize: true }
     }
 
     /// Changes a setting, or with no value restores its default.
@@ -49,11 +49,9 @@ impl Configuration {
                 let choices = [("murmur3", Variant::Standard), ("spark", Variant::Spark)];
                 settings.group_hash = given.choice(&choices)?.unwrap_or(default.group_hash);
             }
-            "optimizer" => {
-                let choices = [("true", true), ("false", false), ("on", true), ("off", false)];
-                self.optimize = given.choice(&choices)?.unwrap_or(true);
-            }
-            _ => self.temp_directory = given.value.take().map(PathBuf::from),
+            "optimizer" => self.optimize = given.choice(&SWITCH)?.unwrap_or(true),
+            "force_spilling" => settings.force_spilling = given.choice(&SWITCH)?.unwrap_or(default.force_spilling),
+            _ => settings.temp_directory = given.value.take().map(PathBuf::from),
         }
         self.engine = Engine::new(settings).public()?;
         Ok(())

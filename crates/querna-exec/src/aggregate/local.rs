@@ -1,29 +1,22 @@
 //! One thread's first pass of a group-by.
 
+use std::sync::Arc;
+
 use querna_expr::Batch;
 use querna_plan::{Result, Serial};
 
 use super::Spec;
 use super::calls::States;
-use crate::concat::concat;
-use crate::keys::{Bounds, Encoder, Grouper, Keys, Partitioning};
-use crate::memory::Reservation;
+use super::chunk::Chunk;
+use crate::concat::concat_batches;
+use crate::keys::{Encoder, Grouper, Keys};
+use crate::memory::{Reservation, columns_bytes};
+use crate::spill::SpillFile;
 
 /// A table of this many groups, or as many rows of a column, still fits the second-level cache.
 const CHUNK_ROWS: usize = 1 << 17;
 /// A table or a search for runs that shrinks its input less than this costs more than it saves the second pass.
 const USEFUL_REDUCTION: f32 = 1.5;
-
-/// Rows that were set aside, sorted by partition.
-pub(super) struct Chunk {
-    pub(super) keys: Keys,
-    /// The groups' states, or the rows' inputs.
-    pub(super) batch: Batch,
-    pub(super) holds_states: bool,
-    pub(super) bounds: Bounds,
-    /// The input's piece that it ends in.
-    pub(super) piece: usize,
-}
 
 pub(super) struct Local<'a> {
     spec: &'a Spec,
@@ -36,13 +29,20 @@ pub(super) struct Local<'a> {
     /// Rows that wait to fill a chunk.
     waiting_keys: Keys,
     waiting: Vec<Batch>,
+    waiting_bytes: usize,
     piece: usize,
     chunks: Vec<Chunk>,
+    file: Arc<SpillFile>,
     table_memory: Reservation,
+    /// How large the table, or the waiting rows, may grow.
+    most_bytes: usize,
 }
 
 impl<'a> Local<'a> {
     pub(super) fn new(spec: &'a Spec, expected_rows: usize) -> Result<Self> {
+        let most_bytes = spec.memory.share() / spec.context.settings().threads / 2;
+        // This bounds a direct array, which has a few slots for each expected row.
+        let expected_rows = expected_rows.min(most_bytes / 64);
         Ok(Self {
             spec,
             grouper: Grouper::new(spec.encoder.clone(), spec.context.settings().group_hash, expected_rows, 0)?,
@@ -52,9 +52,12 @@ impl<'a> Local<'a> {
             encoder: spec.encoder.clone(),
             waiting_keys: spec.encoder.no_keys(),
             waiting: Vec::new(),
+            waiting_bytes: 0,
             piece: 0,
             chunks: Vec::new(),
-            table_memory: spec.context.reserve("a group-by"),
+            file: SpillFile::new(&spec.context),
+            table_memory: spec.memory.sibling(),
+            most_bytes,
         })
     }
 
@@ -75,9 +78,9 @@ impl<'a> Local<'a> {
             let groups = self.grouper.group(&keys, batch.rows)?;
             self.states.update(&self.spec.calls, &groups, self.grouper.len(), &batch)?;
             self.aggregated_rows += batch.rows;
-            self.table_memory
-                .resize(self.grouper.memory_size() + self.grouper.len() * self.spec.calls.state_bytes())?;
-            if self.grouper.len() >= CHUNK_ROWS && !self.grouper.is_direct() {
+            let bytes = self.grouper.memory_size() + self.grouper.len() * self.spec.calls.state_bytes();
+            self.table_memory.resize(bytes)?;
+            if self.grouper.len() >= CHUNK_ROWS && !self.grouper.is_direct() || bytes > self.most_bytes {
                 self.aggregates = self.aggregated_rows as f32 / self.grouper.len() as f32 >= USEFUL_REDUCTION;
                 if self.grouper.lookups_per_group() < USEFUL_REDUCTION {
                     self.grouper.group_only_neighbours();
@@ -86,11 +89,14 @@ impl<'a> Local<'a> {
             }
             return Ok(());
         }
-        if self.waiting_keys.len() >= CHUNK_ROWS || piece != self.piece && self.spec.calls.depends_on_order() {
+        let is_full = self.waiting_keys.len() >= CHUNK_ROWS
+            || self.waiting_keys.memory_size() + self.waiting_bytes > self.most_bytes;
+        if is_full || piece != self.piece && self.spec.calls.depends_on_order() {
             self.set_rows_aside(bits)?;
         }
         self.piece = piece;
         self.waiting_keys.append(&self.encoder.encode(&keys, batch.rows)?)?;
+        self.waiting_bytes += columns_bytes(&batch.columns);
         self.waiting.push(batch);
         Ok(())
     }
@@ -113,24 +119,18 @@ impl<'a> Local<'a> {
 
     fn set_rows_aside(&mut self, bits: u32) -> Result<()> {
         let batches = std::mem::take(&mut self.waiting);
+        self.waiting_bytes = 0;
         if batches.is_empty() {
             return Ok(());
         }
         let keys = std::mem::replace(&mut self.waiting_keys, self.encoder.no_keys());
-        let columns = self.spec.calls.inputs().iter().enumerate().map(|(position, input)| {
-            concat(&Serial, &input.data_type, &batches.iter().map(|batch| &batch.columns[position]).collect::<Vec<_>>())
-        });
-        let inputs = Batch::new(columns.collect::<Result<_>>()?, keys.len());
-        self.set_aside(keys, inputs, false, bits)
+        self.set_aside(keys, concat_batches(&Serial, &batches)?, false, bits)
     }
 
     fn set_aside(&mut self, keys: Keys, batch: Batch, holds_states: bool, bits: u32) -> Result<()> {
-        self.spec.memory.grow(keys.memory_size())?;
-        self.spec.memory.hold(&batch.columns)?;
-        let Partitioning { order, bounds } =
-            Partitioning::by_hash(&keys.hashes(self.spec.context.settings().group_hash), bits);
-        let (keys, batch) = if bits == 0 { (keys, batch) } else { (keys.take(&order), batch.take(&order)?) };
-        self.chunks.push(Chunk { keys, batch, holds_states, bounds, piece: self.piece });
+        let mut chunk = Chunk::new(self.spec, &self.file, keys, batch, bits)?;
+        (chunk.holds_states, chunk.piece) = (holds_states, self.piece);
+        self.chunks.push(chunk);
         Ok(())
     }
 }

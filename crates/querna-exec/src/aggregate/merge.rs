@@ -6,9 +6,10 @@ use querna_expr::Batch;
 use querna_plan::Result;
 
 use super::Spec;
-use super::local::Chunk;
+use super::chunk::Chunk;
 use crate::buffer::slices;
 use crate::keys::Grouper;
+use crate::memory::columns_bytes;
 use crate::pipeline::{Batches, Producer};
 
 /// The most groups to make room for before seeing them, since the rows may hold few keys.
@@ -23,6 +24,9 @@ pub(super) struct Merge {
 impl Merge {
     pub(super) fn new(spec: Arc<Spec>, mut chunks: Vec<Chunk>, partition_bits: u32) -> Self {
         chunks.sort_by_key(|chunk| chunk.piece);
+        if chunks.iter().any(Chunk::is_spilled) {
+            spec.context.meter.note(|| format!("spilled into {} parts", 1 << partition_bits));
+        }
         Self { spec, chunks, partition_bits }
     }
 }
@@ -34,9 +38,7 @@ impl Producer for Merge {
 
     fn open(self: Arc<Self>, partition: usize) -> Result<Batches> {
         let Spec { context, calls, encoder, key_count, .. } = &*self.spec;
-        let parts =
-            self.chunks.iter().map(|chunk| (chunk, chunk.bounds.of(partition))).filter(|(_, rows)| !rows.is_empty());
-        let rows = parts.clone().map(|(_, rows)| rows.len()).sum::<usize>();
+        let rows = self.chunks.iter().map(|chunk| chunk.rows(partition)).sum::<usize>();
         let mut grouper =
             Grouper::new(encoder.clone(), context.settings().group_hash, rows, rows.min(MOST_PRESIZED_GROUPS))?;
         let (mut states, mut memory) = (calls.start()?, context.reserve("a group-by"));
@@ -44,16 +46,20 @@ impl Producer for Merge {
             // There is one group even when there are no rows.
             grouper.group(&[], 1)?;
         }
-        for (chunk, rows) in parts {
+        let mut collected_bytes = 0;
+        for chunk in &self.chunks {
             context.check_cancelled()?;
-            let batch = chunk.batch.slice(rows.start, rows.len());
-            let groups = grouper.group_encoded(&chunk.keys, rows)?;
-            if chunk.holds_states {
-                states.merge(&groups, grouper.len(), &batch)?;
-            } else {
-                states.update(calls, &groups, grouper.len(), &batch)?;
-            }
-            memory.resize(grouper.memory_size() + grouper.len() * calls.state_bytes())?;
+            chunk.visit(&self.spec, partition, |keys, rows, batch| {
+                let groups = grouper.group_encoded(keys, rows)?;
+                if !calls.can_merge() {
+                    collected_bytes += columns_bytes(&batch.columns);
+                }
+                memory.resize(grouper.memory_size() + grouper.len() * calls.state_bytes() + collected_bytes)?;
+                match chunk.holds_states {
+                    true => states.merge(&groups, grouper.len(), &batch),
+                    false => states.update(calls, &groups, grouper.len(), &batch),
+                }
+            })?;
         }
         let groups = grouper.len();
         let results = calls.finish(states, groups)?;

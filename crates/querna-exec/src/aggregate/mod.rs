@@ -6,6 +6,7 @@
 
 mod accumulator;
 mod calls;
+mod chunk;
 mod local;
 mod merge;
 
@@ -59,7 +60,11 @@ pub(crate) fn aggregate(
     let rows = planner.pipeline(input, below.reading(exprs.iter().copied()))?.compute(exprs)?;
 
     let expected_rows = estimated_rows(input) as usize;
-    let partitions = (expected_rows / PARTITION_ROWS).max(4 * context.threads()).min(MOST_PARTITIONS);
+    let partitions = match context.settings().memory_limit {
+        // Partitions must fit even if the estimate is far too low.
+        Some(_) => MOST_PARTITIONS,
+        None => (expected_rows / PARTITION_ROWS).max(4 * context.threads()).min(MOST_PARTITIONS),
+    };
     let spec = Arc::new(Spec {
         context: context.clone(),
         key_count: keys.len(),

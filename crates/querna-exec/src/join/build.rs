@@ -11,13 +11,14 @@ use querna_plan::{Error, JoinKey, Result};
 
 use super::Spec;
 use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};
-use crate::buffer::{Buffer, slices};
+use crate::buffer::slices;
 use crate::concat::{concat, concat_with_null};
 use crate::context::Context;
 use crate::key_filter::{KeyFilter, KeySet};
 use crate::keys::{Encoder, KeyColumn, Stored};
 use crate::memory::Reservation;
-use crate::pipeline::Pipeline;
+use crate::planner::Demand;
+use crate::spill::Store;
 
 /// A filter that has to be built pays only when many more rows will be tested than put in.
 const PROBES_PER_FILTER_KEY: f64 = 12.0;
@@ -39,7 +40,8 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub(super) fn build(context: &Context, spec: Spec, input: Pipeline, payload_symbols: Vec<Symbol>) -> Result<Self> {
+    pub(super) fn build(context: &Context, spec: Spec, input: Store) -> Result<Self> {
+        let payload_symbols = Demand::of(&spec.right).reading(spec.pair_exprs()).among(&input.columns);
         let memory = context.reserve("a join");
         let (keys, payload) = gather_rows(context, &spec, input, &payload_symbols, &memory)?;
         let rows = keys.rows;
@@ -91,19 +93,19 @@ impl Table {
 fn gather_rows(
     context: &Context,
     spec: &Spec,
-    input: Pipeline,
+    input: Store,
     payload: &[Symbol],
     memory: &Reservation,
 ) -> Result<(Batch, Vec<Column>)> {
     let mut exprs: Vec<_> = payload.iter().map(Expr::column).collect();
     let key_positions: Vec<_> = spec.keys.iter().map(|key| crate::steps::intern(&mut exprs, &key.right)).collect();
-    let buffer = Buffer::collect(context, input.compute(&exprs)?, "a join")?;
-    let rows = buffer.batches().iter().map(|batch| batch.rows).sum();
+    let rows = input.rows();
+    let batches = input.into_pipeline(context).compute(&exprs)?.collect(context, |_| Ok(()))?;
     if rows > i32::MAX as usize {
         return Err(Error::unsupported("a join with more than 2 billion rows on its smaller side"));
     }
     let whole = |(position, expr): (usize, &Expr)| {
-        let parts: Vec<_> = buffer.batches().iter().map(|batch| &batch.columns[position]).collect();
+        let parts: Vec<_> = batches.iter().map(|batch| &batch.columns[position]).collect();
         let join_parts = if spec.pads_right() && position < payload.len() { concat_with_null } else { concat };
         join_parts(context, &expr.data_type, &parts)
     };

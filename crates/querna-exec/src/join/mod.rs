@@ -2,6 +2,7 @@
 
 mod build;
 mod directory;
+mod divided;
 mod probe;
 mod tail;
 
@@ -17,8 +18,10 @@ use crate::context::Context;
 use crate::key_filter::KeyFilter;
 use crate::pipeline::Pipeline;
 use crate::planner::{Demand, Planner};
+use crate::spill::Store;
 
 /// What a join does, in the executor's terms.
+#[derive(Clone)]
 struct Spec {
     kind: JoinKind,
     keys: Vec<JoinKey>,
@@ -28,6 +31,8 @@ struct Spec {
     test: Option<Expr>,
     /// Whether the one key is a mark join's test, so that a NULL on either side makes a miss unknown.
     is_in_test: bool,
+    /// If such a join is given only a part of its right side: whether the whole has a NULL key.
+    null_key_elsewhere: Option<bool>,
     /// The columns that come out of each side.
     left: Vec<Symbol>,
     right: Vec<Symbol>,
@@ -49,6 +54,7 @@ impl Spec {
             residual: (!residual.is_empty()).then(|| Expr::all(residual)),
             test,
             is_in_test,
+            null_key_elsewhere: None,
             left: demand.among(if join.kind.outputs_left() { &left } else { &[] }),
             right: demand.among(if join.kind.outputs_right() { &right } else { &[] }),
             estimated_probes: estimated_rows(&join.left),
@@ -63,6 +69,11 @@ impl Spec {
     /// The expressions that read pairs.
     fn pair_exprs(&self) -> impl Iterator<Item = &Expr> {
         self.residual.iter().chain(&self.test)
+    }
+
+    /// What the join needs of one side, which gives `output` and has these keys.
+    fn demand(&self, output: &[Symbol], key: fn(&JoinKey) -> &Expr) -> Demand {
+        Demand::of(output).reading(self.keys.iter().map(key).chain(self.pair_exprs()))
     }
 
     /// Whether it is enough to know that some right row has a key.
@@ -108,23 +119,28 @@ impl Spec {
 
 pub(crate) fn join(planner: &mut Planner, context: &Context, join: &Join, demand: Demand) -> Result<Pipeline> {
     let spec = Spec::new(join, &demand);
-    let payload = Demand::of(&spec.right).reading(spec.pair_exprs()).among(&join.right.output());
-    let mut right = Demand::of(&payload).reading(spec.keys.iter().map(|key| &key.right));
-    right.filters = spec.filters_for_right(&demand.filters);
-    let table = Arc::new(Table::build(context, spec, planner.pipeline(&join.right, right)?, payload)?);
-    let spec = &table.spec;
-    if table.rows == 0 && spec.drops_unpaired_left() {
+    let right =
+        Demand { filters: spec.filters_for_right(&demand.filters), ..spec.demand(&spec.right, |key| &key.right) };
+    let right = Store::collect(context, planner.exactly(&join.right, right)?, "a join")?;
+    if right.rows() == 0 && spec.drops_unpaired_left() {
         return Ok(Pipeline::empty(spec.output()));
     }
-
-    let mut left = Demand { weighted: demand.weighted, ..Demand::of(&spec.left) };
-    left = left.reading(spec.keys.iter().map(|key| &key.left).chain(spec.pair_exprs()));
+    let mut left = spec.demand(&spec.left, |key| &key.left);
     if !spec.has_tail() {
         left.filters.extend(demand.filters.into_iter().filter(|filter| spec.left.contains(&filter.symbol)));
     }
+    if right.is_spilled() {
+        return divided::join(context, spec, planner.exactly(&join.left, left)?, right);
+    }
+    left.weighted = demand.weighted && !join.conditions.iter().chain(&spec.test).any(Expr::is_volatile);
+    let table = Table::build(context, spec, right)?;
     left.filters.extend(table.filters.iter().cloned());
-    let probes = planner.pipeline(&join.left, left)?;
-    let probe = Probe::new(context, table.clone(), &probes.columns)?;
-    let pairs = probes.then(spec.output(), probe);
-    Ok(if spec.has_tail() { pairs.chain(Pipeline::new(spec.output(), Tail::new(context, table))) } else { pairs })
+    probe_all(context, table, planner.pipeline(&join.left, left)?)
+}
+
+fn probe_all(context: &Context, table: Table, left: Pipeline) -> Result<Pipeline> {
+    let (output, table) = (table.spec.output(), Arc::new(table));
+    let probe = Probe::new(context, table.clone(), &left.columns)?;
+    let pairs = left.then(output.clone(), probe);
+    Ok(if table.spec.has_tail() { pairs.chain(Pipeline::new(output, Tail::new(context, table))) } else { pairs })
 }

@@ -195,11 +195,9 @@ impl Probe {
 
     /// For `key IN (...)`: which rows' answers are not NULL, unless all are.
     fn known_answers(&self, key: &Column, paired: &BooleanBuffer) -> Option<NullBuffer> {
-        match self.table.rows {
-            0 => None,
-            _ if self.table.has_null_key => Some(NullBuffer::new(paired.clone())),
-            _ => key.nulls(),
-        }
+        let has_null_key =
+            self.table.spec.null_key_elsewhere.or((self.table.rows > 0).then_some(self.table.has_null_key))?;
+        if has_null_key { Some(NullBuffer::new(paired.clone())) } else { key.nulls() }
     }
 
     /// Whether the outcome of each left row has to be tracked.

@@ -11,6 +11,9 @@ mod memo;
 mod packed;
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, LargeBinaryArray};
 
 pub(crate) use bytes::{ByteKeys, ByteLayout, canonical};
 pub(crate) use grouper::{Grouper, Groups};
@@ -93,9 +96,22 @@ impl Keys {
         Ok(())
     }
 
+    /// The keys as an array that can be spilled.
+    pub(crate) fn into_array(self) -> ArrayRef {
+        match_keys!(self, (words, _) => Arc::new(LargeBinaryArray::from_iter_values(words.iter().map(bytemuck::bytes_of))), bytes => {
+            Arc::new(LargeBinaryArray::from_iter_values(bytes.iter(0..bytes.len())))
+        })
+    }
+
     /// Murmur3 of each key. The variants differ only on byte strings.
     pub(crate) fn hashes(&self, variant: Variant) -> Vec<u32> {
         match_keys!(self, (words, _) => hash_words(words), bytes => bytes.hashes(0..bytes.len(), variant))
+    }
+
+    /// Keys of this layout, from what [`Self::into_array`] gave.
+    pub(crate) fn read_like(&self, array: &ArrayRef) -> Self {
+        let keys = array.as_binary::<i64>().iter().flatten();
+        match_keys!(self, (_words, wrap) => wrap(keys.map(bytemuck::pod_read_unaligned).collect()), _bytes => Keys::Bytes(keys.collect()))
     }
 
     /// How many stretches of equal neighbours there are.

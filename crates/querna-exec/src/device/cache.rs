@@ -1,0 +1,88 @@
+//! Columns of in-memory tables that stay on the device between queries.
+
+use std::sync::{Arc, Weak};
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use querna_cuda::Device;
+use querna_plan::Dependents;
+
+use super::frame::Values;
+
+/// The bytes that the cache may hold. The other half of the device is for the queries' own work.
+pub(super) fn budget(device: &Device) -> usize {
+    device.memory() / 2
+}
+
+/// A table, by the address of its dependents. Its entry is removed before that address can be used again.
+type Table = usize;
+
+fn key(table: &Dependents) -> Table {
+    std::ptr::from_ref(table).addr()
+}
+
+#[derive(Default)]
+pub(super) struct Cache(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    tables: HashMap<Table, HashMap<usize, Entry>>,
+    clock: u64,
+}
+
+struct Entry {
+    values: Values,
+    last_used: u64,
+}
+
+/// Removes a table's columns when the table is dropped.
+struct Claim(Weak<Cache>, Table);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if let Some(cache) = self.0.upgrade() {
+            cache.0.lock().tables.remove(&self.1);
+        }
+    }
+}
+
+impl Cache {
+    pub(super) fn holds(&self, table: &Dependents, column: usize) -> bool {
+        self.0.lock().tables.get(&key(table)).is_some_and(|columns| columns.contains_key(&column))
+    }
+
+    pub(super) fn get(&self, table: &Dependents, column: usize) -> Option<Values> {
+        let State { tables, clock } = &mut *self.0.lock();
+        let entry = tables.get_mut(&key(table))?.get_mut(&column)?;
+        *clock += 1;
+        entry.last_used = *clock;
+        Some(entry.values.clone())
+    }
+
+    /// Adds a column, and then drops those unused for longest until the rest fit in `budget` bytes.
+    pub(super) fn put(self: &Arc<Self>, table: &Dependents, column: usize, values: Values, budget: usize) {
+        let State { tables, clock } = &mut *self.0.lock();
+        *clock += 1;
+        let columns = tables.entry(key(table)).or_insert_with(|| {
+            table.add(Claim(Arc::downgrade(self), key(table)));
+            HashMap::new()
+        });
+        columns.insert(column, Entry { values, last_used: *clock });
+
+        let entries = tables.values().flat_map(HashMap::values);
+        let mut by_age: Vec<_> = entries.map(|entry| (entry.last_used, entry.values.bytes())).collect();
+        by_age.sort_unstable();
+        let mut kept = 0;
+        let too_old = by_age.iter().rev().find(|(_, bytes)| {
+            kept += bytes;
+            kept > budget
+        });
+        if let Some(&(time, _)) = too_old {
+            tables.values_mut().for_each(|columns| columns.retain(|_, entry| entry.last_used > time));
+        }
+    }
+
+    pub(super) fn clear(&self) {
+        self.0.lock().tables.values_mut().for_each(HashMap::clear);
+    }
+}

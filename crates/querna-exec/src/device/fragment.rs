@@ -1,0 +1,174 @@
+//! The operators on the device. Each hands its output on in pieces, so input may be larger than the device.
+
+use querna_cuda::{Column, Device, Grouped, JoinKind, JoinTable, MAX_ROWS, Measure};
+use querna_expr::{Aggregate, Expr, Scalar, Symbol};
+use querna_plan::{Error, Join, Plan};
+
+use super::eval::Evaluator;
+use super::frame::{Frame, Values};
+use super::{Attempt, support};
+use crate::context::Context;
+use crate::planner::{Demand, Planner};
+
+/// A piece has a row for every this many bytes of the device: 256 bytes a row, in the half that is not the cache's.
+const MEMORY_PER_ROW: usize = 512;
+
+/// Takes the pieces of an operator's output. There is always at least one, though it may be empty.
+pub(super) type Emit<'a> = &'a mut dyn FnMut(Frame) -> Attempt;
+
+pub(super) struct Fragment<'a> {
+    pub(super) context: &'a Context,
+    pub(super) device: &'a Device,
+    pub(super) piece_rows: usize,
+}
+
+impl<'a> Fragment<'a> {
+    pub(super) fn new(context: &'a Context, device: &'a Device) -> Self {
+        Self { context, device, piece_rows: (device.memory() / MEMORY_PER_ROW).clamp(1, MAX_ROWS / 2) }
+    }
+
+    /// Runs an operator that is placed on the device.
+    pub(super) fn operator(&self, planner: &mut Planner, plan: &Plan, demand: &Demand, emit: Emit) -> Attempt {
+        match plan {
+            Plan::Scan(scan) => {
+                let read = demand.clone().reading(&scan.filters);
+                let table = self.resident(scan, &read)?;
+                (0..table.rows.max(1)).step_by(self.piece_rows).try_for_each(|start| {
+                    let rows = self.piece_rows.min(table.rows - start);
+                    let piece = table.map(rows, &read, |values| Ok(values.with(values.stored.slice(start, rows)?)))?;
+                    emit(self.filter(piece, &scan.filters, demand)?)
+                })
+            }
+            Plan::Filter { input, conditions } => {
+                let read = demand.clone().reading(conditions);
+                self.input(planner, input, &read, &mut |frame| emit(self.filter(frame, conditions, demand)?))
+            }
+            Plan::Project { input, columns } => {
+                let wanted = columns.iter().filter(|(symbol, _)| demand.columns.contains(symbol));
+                let read = Demand::default().reading(wanted.clone().map(|(_, expr)| expr));
+                self.input(planner, input, &read, &mut |frame| {
+                    let columns =
+                        wanted.clone().map(|(symbol, expr)| Ok((symbol.clone(), self.on(&frame).values(expr)?)));
+                    emit(Frame { rows: frame.rows, columns: columns.collect::<Attempt<_>>()? })
+                })
+            }
+            Plan::Join(join) => self.join(planner, join, demand, emit),
+            Plan::Aggregate { input, keys, aggregates } => {
+                let wanted: Vec<_> = aggregates.iter().filter(|(symbol, _)| demand.columns.contains(symbol)).collect();
+                emit(self.aggregate(planner, input, keys, &wanted)?)
+            }
+            _ => Err(Error::internal("an operator without a kernel was placed on the device").into()),
+        }
+    }
+
+    /// Runs an operator's input, wherever it is placed.
+    fn input(&self, planner: &mut Planner, plan: &Plan, demand: &Demand, emit: Emit) -> Attempt {
+        if planner.placement.device_for(plan).is_none() {
+            return self.stream(planner.pipeline(plan, demand.clone())?, demand, emit);
+        }
+        let meter = planner.meter(plan);
+        self.operator(planner, plan, demand, &mut |frame| {
+            self.context.check_cancelled()?;
+            meter.count(frame.rows);
+            emit(frame)
+        })
+    }
+
+    fn on<'b>(&'b self, frame: &'b Frame) -> Evaluator<'b> {
+        Evaluator { device: self.device, frame }
+    }
+
+    fn filter(&self, frame: Frame, conditions: &[Expr], demand: &Demand) -> Attempt<Frame> {
+        if conditions.is_empty() {
+            return Ok(frame);
+        }
+        frame.gather(&self.on(&frame).column(&Expr::all(conditions.iter().cloned()))?.true_rows()?, demand)
+    }
+
+    fn join(&self, planner: &mut Planner, join: &Join, demand: &Demand, emit: Emit) -> Attempt {
+        let (kind, is_swapped) =
+            support::join_kind(&join.kind).ok_or_else(|| Error::internal("a join has no kernel"))?;
+        let (keys, conditions) = join.split_conditions();
+        let mut sides = [
+            (&join.left, keys.iter().map(|key| &key.left).collect::<Vec<_>>()),
+            (&join.right, keys.iter().map(|key| &key.right).collect()),
+        ];
+        if is_swapped {
+            sides.reverse();
+        }
+        let [(probe_side, probe_keys), (build_side, build_keys)] = sides;
+        let paired = demand.clone().reading(&conditions);
+        let evaluate = |frame: &Frame, keys: &[&Expr]| {
+            keys.iter().map(|key| self.on(frame).column(key)).collect::<Attempt<Vec<_>>>()
+        };
+
+        let mut pieces = Vec::new();
+        self.input(planner, build_side, &paired.clone().reading(build_keys.iter().copied()), &mut |frame| {
+            pieces.push(frame);
+            Ok(())
+        })?;
+        let mut build = Frame::concat(&std::mem::take(&mut pieces))?;
+        let table = JoinTable::build(&evaluate(&build, &build_keys)?)?;
+        if kind == JoinKind::Left {
+            // Unpaired rows get NULLs, which a dictionary may have no code for.
+            build = build.map(build.rows, &paired, |values| values.decoded().map(Values::from))?;
+        }
+
+        self.input(planner, probe_side, &paired.clone().reading(probe_keys.iter().copied()), &mut |probe| {
+            for pairs in table.probe(&evaluate(&probe, &probe_keys)?, kind)?.pieces(self.piece_rows) {
+                self.context.check_cancelled()?;
+                let pairs = pairs?;
+                let mut frame = probe.gather(&pairs.probe, &paired)?;
+                if let Some(rows) = &pairs.build {
+                    frame.columns.extend(build.gather(rows, &paired)?.columns);
+                }
+                emit(self.filter(frame, &conditions, demand)?)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn aggregate(
+        &self,
+        planner: &mut Planner,
+        input: &Plan,
+        keys: &[(Symbol, Expr)],
+        calls: &[&(Symbol, Aggregate)],
+    ) -> Attempt<Frame> {
+        let exprs = keys.iter().map(|(_, key)| key).chain(calls.iter().flat_map(|(_, call)| call.exprs()));
+        let mut so_far: Option<(Grouped, Vec<Values>)> = None;
+        self.input(planner, input, &Demand::default().reading(exprs), &mut |frame| {
+            let keys = keys.iter().map(|(_, key)| self.on(&frame).values(key)).collect::<Attempt<Vec<_>>>()?;
+            let stored: Vec<Column> = keys.iter().map(|key| key.stored.clone()).collect();
+            let measures = calls.iter().map(|(_, call)| self.measure(&frame, call)).collect::<Attempt<Vec<_>>>()?;
+            let mut grouped = self.device.group_by(frame.rows, &stored, &measures)?;
+            if let Some((earlier, _)) = so_far.take() {
+                grouped = earlier.merge(&grouped)?;
+            }
+            let keys = keys.iter().zip(grouped.keys()).map(|(key, groups)| key.with(groups.clone())).collect();
+            so_far = Some((grouped, keys));
+            Ok(())
+        })?;
+
+        let (grouped, key_values) = so_far.ok_or_else(|| Error::internal("an operator gave no piece"))?;
+        let symbols = keys.iter().map(|(symbol, _)| symbol).chain(calls.iter().map(|(symbol, _)| symbol));
+        let values = key_values.into_iter().chain(grouped.finish()?.into_iter().map(Values::from));
+        Ok(Frame {
+            rows: grouped.keys().first().map_or(1, Column::len),
+            columns: symbols.cloned().zip(values).collect(),
+        })
+    }
+
+    fn measure(&self, frame: &Frame, call: &Aggregate) -> Attempt<Measure> {
+        let function = support::aggregate(call).ok_or_else(|| Error::internal("an aggregate has no kernel"))?;
+        let evaluator = self.on(frame);
+        let argument = call.args.first().map(|argument| evaluator.column(argument)).transpose()?;
+        let Some(filter) = &call.filter else {
+            return Ok(argument.map_or(Measure::Rows, |values| Measure::Of(function, values)));
+        };
+        // Every aggregate here skips NULLs, so a row is left out by making it one.
+        let passes = evaluator.column(filter)?;
+        let values = argument.unwrap_or_else(|| passes.clone());
+        Ok(Measure::Of(function, passes.choose(&values, &evaluator.constant(&Scalar::null(values.data_type()))?)?))
+    }
+}

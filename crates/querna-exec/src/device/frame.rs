@@ -1,0 +1,107 @@
+//! Rows on the device.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use querna_cuda::{Column, Rows};
+use querna_expr::{Batch, Symbol, types};
+use querna_plan::Error;
+
+use super::Attempt;
+use crate::planner::Demand;
+
+/// A column on the device. Text that its table codes stays coded, which makes it a small integer key.
+#[derive(Clone)]
+pub(super) struct Values {
+    /// The values, or with a dictionary its codes, none of them NULL.
+    pub(super) stored: Column,
+    pub(super) dictionary: Option<Arc<Dictionary>>,
+}
+
+/// Distinct values, so that rows are equal exactly when their codes are.
+pub(super) struct Dictionary {
+    pub(super) host: ArrayRef,
+    pub(super) device: Column,
+}
+
+impl From<Column> for Values {
+    fn from(stored: Column) -> Self {
+        Self { stored, dictionary: None }
+    }
+}
+
+impl Values {
+    pub(super) fn bytes(&self) -> usize {
+        self.stored.bytes() + self.dictionary.as_ref().map_or(0, |dictionary| dictionary.device.bytes())
+    }
+
+    /// Other rows, stored in the same way.
+    pub(super) fn with(&self, stored: Column) -> Self {
+        Self { stored, dictionary: self.dictionary.clone() }
+    }
+
+    pub(super) fn decoded(&self) -> Attempt<Column> {
+        Ok(match self.dictionary.as_deref() {
+            Some(Dictionary { device, .. }) => device.gather(&self.stored.to_rows(device.len())?)?,
+            None => self.stored.clone(),
+        })
+    }
+
+    fn download(&self) -> Attempt<querna_expr::Column> {
+        let array = self.stored.download()?;
+        Ok(match self.dictionary.as_deref() {
+            Some(Dictionary { host, .. }) => {
+                querna_expr::Column::Dictionary { codes: types::storage(&array), entries: host.clone() }
+            }
+            None => querna_expr::Column::Flat(array),
+        })
+    }
+}
+
+/// A piece of an operator's output. Every piece has the same columns, stored in the same way.
+#[derive(Clone)]
+pub(super) struct Frame {
+    pub(super) rows: usize,
+    pub(super) columns: Vec<(Symbol, Values)>,
+}
+
+impl Frame {
+    /// One or more pieces of one operator, end to end.
+    pub(super) fn concat(pieces: &[Self]) -> Attempt<Self> {
+        let first = pieces.first().ok_or_else(|| Error::internal("an operator gave no piece"))?;
+        let join = |(symbol, values): &(Symbol, Values)| {
+            let parts =
+                pieces.iter().map(|piece| Ok(piece.get(symbol)?.stored.clone())).collect::<Attempt<Vec<_>>>()?;
+            Ok((symbol.clone(), values.with(Column::concat(&parts)?)))
+        };
+        let columns = first.columns.iter().map(join).collect::<Attempt<_>>()?;
+        Ok(Self { rows: pieces.iter().map(|piece| piece.rows).sum(), columns })
+    }
+
+    pub(super) fn get(&self, symbol: &Symbol) -> Attempt<&Values> {
+        let found = self.columns.iter().find(|(own, _)| own == symbol).map(|(_, values)| values);
+        Ok(found.ok_or_else(|| Error::internal(format!("the column {} is not on the device", symbol.name())))?)
+    }
+
+    /// Applies `change` to each column that is in `demand`, and drops the others.
+    pub(super) fn map(
+        &self,
+        rows: usize,
+        demand: &Demand,
+        change: impl Fn(&Values) -> Attempt<Values>,
+    ) -> Attempt<Self> {
+        let wanted = self.columns.iter().filter(|(symbol, _)| demand.columns.contains(symbol));
+        let columns = wanted.map(|(symbol, values)| Ok((symbol.clone(), change(values)?))).collect::<Attempt<_>>()?;
+        Ok(Self { rows, columns })
+    }
+
+    /// The picked rows of the columns in `demand`. If any pick names no row, no column may be coded.
+    pub(super) fn gather(&self, rows: &Rows, demand: &Demand) -> Attempt<Self> {
+        self.map(rows.len(), demand, |values| Ok(values.with(values.stored.gather(rows)?)))
+    }
+
+    pub(super) fn download(&self, columns: &[Symbol]) -> Attempt<Batch> {
+        let columns = columns.iter().map(|symbol| self.get(symbol)?.download()).collect::<Attempt<_>>()?;
+        Ok(Batch::new(columns, self.rows))
+    }
+}

@@ -1,0 +1,97 @@
+//! How rows reach the device: from a pipeline on the CPU, or from the cache.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
+use arrow::datatypes::DataType;
+use querna_expr::{Batch, Column, Symbol};
+use querna_plan::{Backing, Error, Scan};
+
+use super::fragment::{Emit, Fragment};
+use super::frame::{Dictionary, Frame, Values};
+use super::{Attempt, cache};
+use crate::Stream;
+use crate::pipeline::Pipeline;
+use crate::planner::Demand;
+
+impl Fragment<'_> {
+    /// Uploads a pipeline's rows in order, a piece at a time.
+    pub(super) fn stream(&self, input: Pipeline, demand: &Demand, emit: Emit) -> Attempt {
+        let columns = demand.among(&input.columns);
+        let mut batches = Stream::new(self.context.clone(), input.select(&columns)?, None).peekable();
+        loop {
+            let (mut piece, mut rows) = (Vec::new(), 0);
+            while let Some(batch) = batches.next_if(|_| rows < self.piece_rows).transpose()? {
+                rows += batch.rows;
+                piece.push(batch);
+            }
+            let upload = |(index, symbol): (usize, &Symbol)| Ok((symbol.clone(), self.upload(&piece, index, symbol)?));
+            emit(Frame { rows, columns: columns.iter().enumerate().map(upload).collect::<Attempt<_>>()? })?;
+            if batches.peek().is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn upload(&self, batches: &[Batch], index: usize, symbol: &Symbol) -> Attempt<Values> {
+        let mut arrays = self.context.map(batches, |batch| Ok(batch.columns[index].to_array()?))?;
+        arrays.push(new_empty_array(symbol.data_type()));
+        Ok(self.device.upload(&arrays)?.into())
+    }
+
+    /// All rows of a table in memory, before its filters, with the columns in `demand`.
+    pub(super) fn resident(&self, scan: &Scan, demand: &Demand) -> Attempt<Frame> {
+        let Backing::Memory(table) = scan.source.backing() else {
+            return Err(Error::internal("a file was cached").into());
+        };
+        let cache = &self.context.engine.accelerator().cache;
+        let mut columns = Vec::new();
+        for (position, symbol) in scan.columns.iter().filter(|(_, symbol)| demand.columns.contains(symbol)) {
+            let values = match cache.get(table, *position) {
+                Some(values) => values,
+                None => {
+                    let values = self.load(scan, *position, symbol)?;
+                    cache.put(table, *position, values.clone(), cache::budget(self.device));
+                    values
+                }
+            };
+            columns.push((symbol.clone(), values));
+        }
+        let rows = match columns.first() {
+            Some((_, values)) => values.stored.len(),
+            None => self.read(scan, Vec::new())?.iter().map(|batch| batch.rows).sum(),
+        };
+        Ok(Frame { rows, columns })
+    }
+
+    fn read(&self, scan: &Scan, columns: Vec<(usize, Symbol)>) -> Attempt<Vec<Batch>> {
+        let demand =
+            Demand { columns: columns.iter().map(|(_, symbol)| symbol.clone()).collect(), ..Demand::default() };
+        let unfiltered = Scan { source: scan.source.clone(), columns, filters: Vec::new() };
+        Ok(crate::scan::scan(self.context, &unfiltered, demand)?.collect(self.context, |_| Ok(()))?)
+    }
+
+    fn load(&self, scan: &Scan, position: usize, symbol: &Symbol) -> Attempt<Values> {
+        let batches = self.read(scan, vec![(position, symbol.clone())])?;
+        let entries = scan.source.statistics(position).dictionary.filter(|_| symbol.data_type() == &DataType::Utf8View);
+        let values = match entries.and_then(|entries| Some((codes(&batches, &entries)?, entries))) {
+            Some((codes, host)) if !codes.is_empty() => {
+                let device = self.device.upload(std::slice::from_ref(&host))?;
+                Values { stored: self.device.upload(&codes)?, dictionary: Some(Arc::new(Dictionary { host, device })) }
+            }
+            _ => self.upload(&batches, 0, symbol)?,
+        };
+        Ok(values.with(values.stored.clone().with_bounds()?))
+    }
+}
+
+/// The codes of each batch's one column, if all are coded against `dictionary`.
+fn codes(batches: &[Batch], dictionary: &ArrayRef) -> Option<Vec<ArrayRef>> {
+    let codes = |batch: &Batch| match &batch.columns[0] {
+        Column::Dictionary { codes, entries } if Arc::ptr_eq(entries, dictionary) => {
+            Some(Arc::new(UInt32Array::new(codes.clone(), None)) as ArrayRef)
+        }
+        _ => None,
+    };
+    batches.iter().map(codes).collect()
+}

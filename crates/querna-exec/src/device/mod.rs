@@ -1,0 +1,79 @@
+//! Runs parts of a plan on a CUDA device.
+//!
+//! Before a query starts, a [`Placement`] gives each operator a backend. Neighbouring operators on the device form a
+//! fragment, within which rows pass from one to the next as device columns. A fragment runs to its end before any of
+//! its rows are handed on, so when it fails the CPU can compute the same rows from the start.
+
+mod accelerator;
+mod cache;
+mod cost;
+mod eval;
+mod fragment;
+mod frame;
+mod input;
+mod placement;
+mod support;
+
+use querna_cuda::Error as DeviceError;
+use querna_plan::{Error, Plan, Result};
+
+pub(crate) use self::accelerator::Accelerator;
+use self::fragment::Fragment;
+pub(crate) use self::placement::Placement;
+use crate::Backend;
+use crate::buffer::{Buffer, slices};
+use crate::context::Context;
+use crate::pipeline::Pipeline;
+use crate::planner::{Demand, Planner};
+
+/// Why a fragment stopped.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    #[error(transparent)]
+    Host(#[from] Error),
+}
+
+impl From<querna_expr::Error> for Failure {
+    fn from(error: querna_expr::Error) -> Self {
+        Self::Host(error.into())
+    }
+}
+
+type Attempt<T = ()> = Result<T, Failure>;
+
+/// The rows of `plan` if it is placed on the device and the device computes them. Otherwise the CPU must.
+pub(crate) fn run(planner: &mut Planner, context: &Context, plan: &Plan, demand: &Demand) -> Result<Option<Pipeline>> {
+    let Some(device) = planner.placement.device_for(plan).cloned() else { return Ok(None) };
+    let columns = demand.among(&plan.output());
+    let (mut batches, reservation) = (Vec::new(), context.reserve("the result of a GPU operator"));
+    let outcome = context.meter.time(|| {
+        Fragment::new(context, &device).operator(planner, plan, &Demand::of(&columns), &mut |frame| {
+            let batch = frame.download(&columns)?;
+            reservation.hold(&batch.columns)?;
+            batches.extend(slices(batch, context.settings().batch_rows));
+            Ok(())
+        })
+    });
+    let failure = match outcome {
+        Ok(()) => return Ok(Some(Pipeline::new(columns, Buffer::new(batches, reservation)))),
+        Err(Failure::Host(Error::Cancelled)) => return Err(Error::Cancelled),
+        Err(failure) => failure,
+    };
+
+    if matches!(failure, Failure::Device(DeviceError::OutOfMemory)) {
+        context.engine.accelerator().free_memory();
+    }
+    match failure {
+        // The device computes every branch on every row, so only the CPU can tell whether the query is at fault.
+        Failure::Host(_) | Failure::Device(DeviceError::Overflow(_) | DeviceError::Unsupported(_)) => {}
+        Failure::Device(error) if context.settings().backend == Backend::Cuda => {
+            return Err(Error::External(error.into()));
+        }
+        Failure::Device(_) => {}
+    }
+    context.meter.note(|| format!("ran again on the cpu, after: {failure}"));
+    planner.placement.withdraw(plan);
+    Ok(None)
+}

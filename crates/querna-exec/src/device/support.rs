@@ -1,0 +1,105 @@
+//! Which operators and expressions have kernels, and what the kernels call them.
+
+use arrow::datatypes::DataType;
+use querna_cuda::{MAX_KEYS, Operator, can_hold, supports, supports_cast};
+use querna_expr::types::sql_name;
+use querna_expr::{Aggregate, AggregateFunction, Expr, Op};
+use querna_plan::{Backing, Join, JoinKind, Plan};
+
+/// Each item of an `IN` list costs a pass over the column.
+const LONGEST_IN_LIST: usize = 16;
+
+/// What stops an operator from running on the device, as the end of "no kernel for".
+pub(super) fn obstacle(plan: &Plan) -> Option<String> {
+    let own = match plan {
+        Plan::Scan(scan) if matches!(scan.source.backing(), Backing::Memory(_)) => None,
+        Plan::Filter { .. } | Plan::Project { .. } => None,
+        Plan::Join(join) => join_obstacle(join),
+        Plan::Aggregate { keys, aggregates, .. } => keys_obstacle(keys.iter().map(|(_, key)| key)).or_else(|| {
+            aggregates.iter().any(|(_, call)| aggregate(call).is_none()).then(|| "one of its aggregates".into())
+        }),
+        _ => Some("this operator".into()),
+    };
+    own.or_else(|| plan.exprs().into_iter().flat_map(Expr::nodes).find(|node| !has_kernel(node)).map(Expr::to_string))
+        .or_else(|| {
+            let unheld = plan.output().into_iter().find(|symbol| !can_hold(symbol.data_type()))?;
+            Some(sql_name(unheld.data_type()).to_string())
+        })
+}
+
+fn keys_obstacle<'a>(mut keys: impl ExactSizeIterator<Item = &'a Expr>) -> Option<String> {
+    if keys.len() > MAX_KEYS {
+        return Some(format!("more than {MAX_KEYS} keys"));
+    }
+    keys.find(|key| !supports(&key.data_type)).map(|key| format!("keys of type {}", sql_name(&key.data_type)))
+}
+
+fn join_obstacle(join: &Join) -> Option<String> {
+    let (keys, rest) = join.split_conditions();
+    match join_kind(&join.kind) {
+        None => Some("this kind of join".into()),
+        Some(_) if keys.is_empty() => Some("a join without equal keys".into()),
+        Some(_) if keys.iter().any(|key| key.nulls_match) => Some("a join in which NULLs match".into()),
+        Some(_) if !rest.is_empty() && join.kind != JoinKind::Inner => Some("further conditions in such a join".into()),
+        Some(_) => keys_obstacle(keys.iter().map(|key| &key.left)),
+    }
+}
+
+/// The device's kind of join, and whether it needs the sides swapped.
+pub(super) fn join_kind(kind: &JoinKind) -> Option<(querna_cuda::JoinKind, bool)> {
+    use querna_cuda::JoinKind::*;
+    Some(match kind {
+        JoinKind::Inner => (Inner, false),
+        JoinKind::Left => (Left, false),
+        JoinKind::Semi => (Semi, false),
+        JoinKind::Anti => (Anti, false),
+        JoinKind::Right => (Left, true),
+        JoinKind::RightSemi => (Semi, true),
+        JoinKind::RightAnti => (Anti, true),
+        _ => return None,
+    })
+}
+
+pub(super) fn aggregate(call: &Aggregate) -> Option<querna_cuda::Aggregate> {
+    use querna_cuda::Aggregate::*;
+    let function = match call.function {
+        _ if call.distinct || !call.order.is_empty() => return None,
+        AggregateFunction::Count => Count,
+        AggregateFunction::Sum => Sum,
+        AggregateFunction::Avg => Avg,
+        AggregateFunction::Min => Min,
+        AggregateFunction::Max => Max,
+        _ => return None,
+    };
+    let input = call.args.first().map_or(&DataType::Boolean, |argument| &argument.data_type);
+    let can_filter = call.filter.is_none() || can_choose(input);
+    (call.args.len() <= 1 && can_filter && function.result_type(input)? == call.data_type).then_some(function)
+}
+
+pub(super) fn operator(call: &Expr) -> Option<Operator> {
+    let (Op::Call(function), [left, right]) = (&call.op, &call.args[..]) else { return None };
+    let operator = match function.name() {
+        "+" => Operator::Add,
+        "-" => Operator::Subtract,
+        "*" => Operator::Multiply,
+        "/" => Operator::Divide,
+        _ => return None,
+    };
+    operator.supports(&left.data_type, &right.data_type, &call.data_type).then_some(operator)
+}
+
+fn can_choose(data_type: &DataType) -> bool {
+    supports(data_type) && data_type != &DataType::Utf8View
+}
+
+fn has_kernel(node: &Expr) -> bool {
+    match &node.op {
+        Op::Column(_) | Op::Literal(_) => can_hold(&node.data_type),
+        Op::And | Op::Or | Op::Not | Op::IsNull => true,
+        Op::Compare(_) => supports(&node.args[0].data_type),
+        Op::InList(items) => supports(&node.args[0].data_type) && (1..=LONGEST_IN_LIST).contains(&items.len()),
+        Op::Case | Op::Coalesce => can_choose(&node.data_type),
+        Op::Cast { .. } => supports_cast(&node.args[0].data_type, &node.data_type),
+        Op::Call(_) => operator(node).is_some(),
+    }
+}

@@ -1,0 +1,103 @@
+//! A join whose build side does not fit in memory.
+//!
+//! Both sides are divided by the hash of their keys, and each pair of parts is joined by itself. Where that cannot
+//! help, because one key has most rows or there is no key, the build side is taken one block at a time.
+
+use querna_expr::{Evaluator, Expr, Scalar};
+use querna_plan::{JoinKey, JoinKind, Result};
+
+use super::build::Table;
+use super::{Spec, probe_all};
+use crate::context::Context;
+use crate::pipeline::Pipeline;
+use crate::spill::{MOST_ROUNDS, Store, divide_by_hash};
+
+#[derive(Clone)]
+struct Part {
+    context: Context,
+    spec: Spec,
+    left: Store,
+    right: Store,
+}
+
+pub(super) fn join(context: &Context, mut spec: Spec, left: Pipeline, right: Store) -> Result<Pipeline> {
+    if spec.is_in_test {
+        spec.null_key_elsewhere = Some(has_null(context, &right, &spec.keys[0].right)?);
+    }
+    let left = Store::collect(context, left, "a join")?;
+    Part { context: context.clone(), spec, left, right }.divide(0)
+}
+
+fn has_null(context: &Context, rows: &Store, key: &Expr) -> Result<bool> {
+    let start = || Ok((Evaluator::new(std::slice::from_ref(key), &rows.columns)?, false));
+    let seen = rows.clone().into_pipeline(context).drive(context, start, |(key, seen), _, batch| {
+        *seen |= key.evaluate(&batch)?[0].nulls().is_some_and(|nulls| nulls.null_count() > 0);
+        Ok(())
+    })?;
+    Ok(seen.into_iter().any(|(_, seen)| seen))
+}
+
+impl Part {
+    fn run(self, round: u32) -> Result<Pipeline> {
+        if self.right.parts_needed() == 1 {
+            return self.in_memory();
+        }
+        match self.mirrored().filter(|mirrored| mirrored.right.parts_needed() == 1) {
+            Some(mirrored) => mirrored.in_memory()?.select(&self.spec.output()),
+            None => self.divide(round),
+        }
+    }
+
+    fn in_memory(self) -> Result<Pipeline> {
+        let table = Table::build(&self.context, self.spec, self.right)?;
+        probe_all(&self.context, table, self.left.into_pipeline(&self.context))
+    }
+
+    fn divide(self, round: u32) -> Result<Pipeline> {
+        if self.spec.keys.is_empty() || round == MOST_ROUNDS {
+            return self.in_blocks();
+        }
+        let Self { context, spec, left, right } = self;
+        let (count, rows) = (right.parts_to_make(), right.rows());
+        let (left_keys, right_keys): (Vec<_>, Vec<_>) =
+            spec.keys.iter().map(|key| (key.left.clone(), key.right.clone())).unzip();
+        let rights = divide_by_hash(&context, right, &right_keys, count, round)?;
+        let lefts = divide_by_hash(&context, left, &left_keys, count, round)?;
+        Ok(lefts.into_iter().zip(rights).fold(Pipeline::empty(spec.output()), |earlier, (left, right)| {
+            let round = if right.rows() > rows / 10 * 9 { MOST_ROUNDS } else { round + 1 };
+            let part = Self { context: context.clone(), spec: spec.clone(), left, right };
+            earlier.chain(Pipeline::deferred(spec.output(), move || part.run(round)))
+        }))
+    }
+
+    /// Blocks of the right side are independent only if no left row's fate depends on all of them. Joins in which it
+    /// does are turned round first.
+    fn in_blocks(self) -> Result<Pipeline> {
+        let output = self.spec.output();
+        if self.spec.drops_unpaired_left() && self.spec.kind != JoinKind::Semi {
+            return Ok(self.right.blocks().into_iter().fold(Pipeline::empty(output.clone()), |earlier, right| {
+                let block = Self { right, ..self.clone() };
+                earlier.chain(Pipeline::deferred(output.clone(), move || block.in_memory()))
+            }));
+        }
+        if self.spec.kind == JoinKind::Full {
+            let as_kind = |kind, right| Self { spec: Spec { kind, right, ..self.spec.clone() }, ..self.clone() };
+            let pairs = as_kind(JoinKind::Right, self.spec.right.clone()).in_blocks()?;
+            let own = self.spec.left.iter().map(|symbol| (symbol.clone(), Expr::column(symbol)));
+            let padding =
+                self.spec.right.iter().map(|symbol| (symbol.clone(), Expr::literal(Scalar::null(symbol.data_type()))));
+            return Ok(pairs.chain(as_kind(JoinKind::Anti, Vec::new()).in_blocks()?.project(own.chain(padding))?));
+        }
+        match self.mirrored() {
+            Some(mirrored) => mirrored.in_blocks()?.select(&output),
+            None => self.in_memory(),
+        }
+    }
+
+    fn mirrored(&self) -> Option<Self> {
+        let Spec { kind, keys, left, right, .. } = self.spec.clone();
+        let keys = keys.into_iter().map(|key| JoinKey { left: key.right, right: key.left, ..key }).collect();
+        let spec = Spec { kind: kind.mirrored()?, keys, left: right, right: left, ..self.spec.clone() };
+        Some(Self { context: self.context.clone(), spec, left: self.right.clone(), right: self.left.clone() })
+    }
+}

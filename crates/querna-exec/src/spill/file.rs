@@ -1,0 +1,99 @@
+//! Batches in a temporary file.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::DataType;
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamWriter;
+use parking_lot::Mutex;
+use querna_expr::{Batch, Column};
+use querna_plan::{Error, Result};
+
+use crate::context::Context;
+use crate::memory::columns_bytes;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot spill to {} (see the setting temp_directory): {cause}", directory.display())]
+struct SpillError {
+    directory: PathBuf,
+    cause: io::Error,
+}
+
+/// A file with no name, made on first use: only its owner can reach it, and it is gone however the process ends.
+pub(crate) struct SpillFile {
+    directory: PathBuf,
+    file: Mutex<Option<File>>,
+}
+
+/// A batch on disk.
+#[derive(Clone)]
+pub(crate) struct Spilled {
+    file: Arc<SpillFile>,
+    start: u64,
+    /// Zero for a batch with no columns.
+    length: usize,
+    pub(crate) rows: usize,
+    /// Its size once read.
+    pub(crate) bytes: usize,
+}
+
+impl SpillFile {
+    pub(crate) fn new(context: &Context) -> Arc<Self> {
+        let directory = context.settings().temp_directory.clone().unwrap_or_else(std::env::temp_dir);
+        Arc::new(Self { directory, file: Mutex::new(None) })
+    }
+
+    pub(crate) fn write(self: &Arc<Self>, batch: &Batch) -> Result<Spilled> {
+        let arrays =
+            batch.columns.iter().map(|column| Ok(compact_array(column.to_array()?))).collect::<Result<Vec<_>>>()?;
+        let bytes = columns_bytes(&arrays.iter().cloned().map(Column::Flat).collect::<Vec<_>>());
+        let mut encoded = Vec::with_capacity(bytes + 1024);
+        if !arrays.is_empty() {
+            let arrays = RecordBatch::try_from_iter_with_nullable(arrays.into_iter().map(|array| ("", array, true)))?;
+            let mut writer = StreamWriter::try_new(&mut encoded, arrays.schema_ref())?;
+            writer.write(&arrays)?;
+            writer.finish()?;
+        }
+        let start = self.with_file(|file| {
+            let start = file.seek(SeekFrom::End(0))?;
+            file.write_all(&encoded).map(|()| start)
+        })?;
+        Ok(Spilled { file: self.clone(), start, length: encoded.len(), rows: batch.rows, bytes })
+    }
+
+    fn with_file<T>(&self, work: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
+        let result = match &mut *self.file.lock() {
+            Some(file) => work(file),
+            unmade => tempfile::tempfile_in(&self.directory).and_then(|file| work(unmade.insert(file))),
+        };
+        result.map_err(|cause| Error::External(Box::new(SpillError { directory: self.directory.clone(), cause })))
+    }
+}
+
+impl Spilled {
+    pub(crate) fn read(&self) -> Result<Batch> {
+        let mut encoded = vec![0; self.length];
+        self.file
+            .with_file(|file| file.seek(SeekFrom::Start(self.start)).and_then(|_| file.read_exact(&mut encoded)))?;
+        let arrays = StreamDecoder::new().decode(&mut encoded.into())?.map(|batch| batch.into_parts().1);
+        Ok(Batch::new(arrays.into_iter().flatten().map(Column::Flat).collect(), self.rows))
+    }
+}
+
+/// Copies out the text that a batch uses, so that keeping it does not keep the larger buffers it points into.
+pub(crate) fn compact(batch: Batch) -> Batch {
+    let column = |column| if let Column::Flat(array) = column { Column::Flat(compact_array(array)) } else { column };
+    Batch { columns: batch.columns.into_iter().map(column).collect(), ..batch }
+}
+
+fn compact_array(array: ArrayRef) -> ArrayRef {
+    match array.data_type() {
+        DataType::Utf8View => Arc::new(array.as_string_view().gc()),
+        DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
+        _ => array,
+    }
+}

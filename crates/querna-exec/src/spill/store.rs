@@ -1,0 +1,164 @@
+//! Rows that stay in memory while there is room, and go to disk after that.
+
+use std::sync::Arc;
+
+use querna_expr::{Batch, Symbol};
+use querna_plan::{Result, Serial};
+
+use super::{SpillFile, Spilled};
+use crate::buffer::slices;
+use crate::concat::concat_batches;
+use crate::context::Context;
+use crate::keys::Partitioning;
+use crate::memory::{Reservation, columns_bytes};
+use crate::pipeline::{Batches, Pipeline, Producer};
+
+/// Enough that opening a piece costs nothing, and few enough that threads end together.
+const PIECE_ROWS: usize = 1 << 16;
+/// More would make each write too short to be worth its header.
+const MOST_PARTS: usize = 128;
+
+#[derive(Clone)]
+enum Stored {
+    Memory(Batch),
+    Disk(Spilled),
+}
+
+impl Stored {
+    fn rows(&self) -> usize {
+        match self {
+            Self::Memory(batch) => batch.rows,
+            Self::Disk(spilled) => spilled.rows,
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Memory(batch) => columns_bytes(&batch.columns),
+            Self::Disk(spilled) => spilled.bytes,
+        }
+    }
+
+    fn read(&self) -> Result<Batch> {
+        match self {
+            Self::Memory(batch) => Ok(batch.clone()),
+            Self::Disk(spilled) => spilled.read(),
+        }
+    }
+}
+
+/// Rows in order, which can be read any number of times.
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub(crate) columns: Vec<Symbol>,
+    batches: Arc<[Stored]>,
+    memory: Arc<Reservation>,
+}
+
+impl Store {
+    /// Runs a pipeline to its end. `operator` is for the error if memory runs out even so.
+    pub(crate) fn collect(context: &Context, input: Pipeline, operator: &'static str) -> Result<Self> {
+        let (columns, memory) = (input.columns.clone(), Arc::new(context.reserve(operator)));
+        let keep = |(file, kept): &mut (Arc<SpillFile>, Vec<_>), piece, batch: Batch| {
+            let stored = match context.try_keep(&memory, &batch, 0) {
+                Some(batch) => Stored::Memory(batch),
+                None => Stored::Disk(file.write(&batch)?),
+            };
+            kept.push((piece, stored));
+            Ok(())
+        };
+        let kept = input.drive(context, || Ok((SpillFile::new(context), Vec::new())), keep)?;
+        let mut kept: Vec<_> = kept.into_iter().flat_map(|(_, kept)| kept).collect();
+        kept.sort_by_key(|&(piece, _)| piece);
+        Ok(Self { columns, batches: kept.into_iter().map(|(_, stored)| stored).collect(), memory })
+    }
+
+    pub(crate) fn is_spilled(&self) -> bool {
+        self.batches.iter().any(|stored| matches!(stored, Stored::Disk(_)))
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.batches.iter().map(Stored::rows).sum()
+    }
+
+    /// Into how many parts these rows must go for an operator to hold each. One means that they fit.
+    pub(crate) fn parts_needed(&self) -> usize {
+        let bytes =
+            self.batches.iter().map(Stored::bytes).sum::<usize>() + self.rows() * Reservation::BYTES_PER_HELD_ROW;
+        bytes.div_ceil(self.memory.share().max(1)).clamp(1, self.rows().max(1))
+    }
+
+    /// How many parts to divide into, with room for some to be larger than others.
+    pub(crate) fn parts_to_make(&self) -> usize {
+        (self.parts_needed() * 3).div_ceil(2).min(MOST_PARTS)
+    }
+
+    pub(crate) fn into_pipeline(self, context: &Context) -> Pipeline {
+        let reader = Reader { pieces: self.cut(PIECE_ROWS), batch_rows: context.settings().batch_rows };
+        Pipeline::new(self.columns, reader)
+    }
+
+    /// Consecutive stretches that each fit in memory, as far as whole batches allow.
+    pub(crate) fn blocks(&self) -> Vec<Self> {
+        self.cut(self.rows().div_ceil(2 * self.parts_needed()))
+    }
+
+    /// At most `count` batches, spread evenly.
+    pub(crate) fn sample(&self, count: usize) -> impl Iterator<Item = Result<Batch>> {
+        self.batches.iter().step_by(self.batches.len().div_ceil(count).max(1)).map(Stored::read)
+    }
+
+    /// Consecutive stretches that end as soon as they have `rows` rows.
+    fn cut(&self, rows: usize) -> Vec<Self> {
+        let mut so_far = 0;
+        let ends_stretch = |stored: &Stored| {
+            so_far += stored.rows();
+            so_far >= rows && std::mem::take(&mut so_far) > 0
+        };
+        self.batches
+            .split_inclusive(ends_stretch)
+            .map(|batches| Self { batches: batches.into(), ..self.clone() })
+            .collect()
+    }
+
+    /// Writes each row to the part that `part_of` gives it. Rows keep their order within a part.
+    pub(crate) fn divide(
+        self,
+        context: &Context,
+        parts: usize,
+        part_of: impl Fn(&Batch) -> Result<Vec<usize>> + Sync,
+    ) -> Result<Vec<Self>> {
+        context.meter.note(|| format!("spilled {} rows into {parts} parts", self.rows()));
+        let file = SpillFile::new(context);
+        // Every thread holds a piece twice, read and reordered.
+        let piece_rows = self.rows() / (self.parts_needed() * 2 * context.settings().threads);
+        let written = context.map(self.cut(piece_rows.min(PIECE_ROWS)), |piece| {
+            let batch = concat_batches(&Serial, &piece.batches.iter().map(Stored::read).collect::<Result<Vec<_>>>()?)?;
+            let Partitioning { order, bounds } = Partitioning::new(part_of(&batch)?.into_iter(), parts);
+            let write = |rows: &[u32]| (!rows.is_empty()).then(|| file.write(&batch.take(rows)?)).transpose();
+            (0..parts).map(|part| write(&order[bounds.of(part)])).collect::<Result<Vec<_>>>()
+        })?;
+        let memory = Arc::new(self.memory.sibling());
+        let part = |part: usize| {
+            let batches = written.iter().filter_map(|piece| piece[part].clone()).map(Stored::Disk).collect();
+            Self { columns: self.columns.clone(), batches, memory: memory.clone() }
+        };
+        Ok((0..parts).map(part).collect())
+    }
+}
+
+struct Reader {
+    pieces: Vec<Store>,
+    batch_rows: usize,
+}
+
+impl Producer for Reader {
+    fn pieces(&self) -> usize {
+        self.pieces.len()
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
+        let batches = self.pieces[piece].batches.iter().map(Stored::read).collect::<Result<Vec<_>>>()?;
+        Ok(Box::new(batches.into_iter().flat_map(move |batch| slices(batch, self.batch_rows)).map(Ok)))
+    }
+}
