@@ -1,0 +1,166 @@
+//! The compressors, checksums and filters of both formats, as steps from bytes to bytes.
+
+mod numeric;
+mod shuffle;
+
+use std::io::Read;
+
+use libdeflater::{DecompressionError, Decompressor};
+use rust_hdf5::format::messages::filter::{self, Filter, FilterPipeline};
+
+pub(crate) use self::numeric::Conversion;
+pub(crate) use self::shuffle::shuffle;
+use crate::error::{Fault, ensure, fault};
+use crate::model::MAX_CHUNK_BYTES;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Codec {
+    Zlib,
+    Gzip,
+    Zstd,
+    Blosc,
+    /// One LZ4 block after its decoded length, as numcodecs writes it.
+    Lz4,
+    /// Byte shuffling of cells of this size.
+    Shuffle(usize),
+    Checksum {
+        function: fn(&[u8]) -> u32,
+        at_start: bool,
+    },
+    Convert(Conversion),
+    /// Booleans as bits, after a byte that counts the spare ones.
+    PackBits,
+    /// A lossy filter that leaves nothing to undo.
+    Identity,
+    /// Any other filter of HDF5's registry.
+    Registered(Filter),
+    Unknown(String),
+}
+
+impl Codec {
+    /// The codec for an HDF5 filter. Those that bound the speed of most scans go to the fastest decoder.
+    pub fn of_filter(filter: &Filter) -> Self {
+        match (filter.id, filter.cd_values.first()) {
+            (filter::FILTER_DEFLATE, _) => Self::Zlib,
+            (filter::FILTER_ZSTD, _) => Self::Zstd,
+            (filter::FILTER_SHUFFLE, Some(&size)) => Self::Shuffle(size as usize),
+            _ => Self::Registered(filter.clone()),
+        }
+    }
+
+    /// A filter of HDF5's registry whose stream Zarr uses too.
+    pub fn registered(id: u16) -> Self {
+        Self::Registered(Filter { id, flags: 0, cd_values: Vec::new(), name: None })
+    }
+
+    /// Undoes this step. `expected` is a guess at the size of the result.
+    pub fn decode(&self, mut bytes: Vec<u8>, expected: usize) -> Result<Vec<u8>, Fault> {
+        match self {
+            Self::Zlib => inflate(&bytes, expected, Decompressor::zlib_decompress),
+            Self::Gzip => inflate(&bytes, expected, Decompressor::gzip_decompress),
+            Self::Zstd => unzstd(&bytes, expected).map_err(|fault| fault.within("zstd")),
+            Self::Blosc => {
+                let mut decoded = vec![0; length_at(&bytes, 4)?];
+                rust_hdf5::blosc_decompress_ctx(&bytes, &mut decoded, 1)?;
+                Ok(decoded)
+            }
+            Self::Lz4 => {
+                let mut decoded = vec![0; length_at(&bytes, 0)?];
+                let len = lz4_flex::block::decompress_into(&bytes[4..], &mut decoded)?;
+                decoded.truncate(len);
+                Ok(decoded)
+            }
+            Self::Shuffle(size) => Ok(shuffle::unshuffle(bytes, *size)),
+            Self::Checksum { function, at_start } => {
+                let len = bytes.len().checked_sub(4).ok_or_else(|| fault!("the checksum is missing"))?;
+                let at = if *at_start { 0 } else { len };
+                let stored: Vec<u8> = bytes.drain(at..at + 4).collect();
+                ensure!(stored == function(&bytes).to_le_bytes(), "the checksum does not match");
+                Ok(bytes)
+            }
+            Self::Convert(conversion) => conversion.decode(&bytes),
+            Self::PackBits => {
+                let (&spare, packed) = bytes.split_first().ok_or_else(|| fault!("the packed bits are missing"))?;
+                let len = (8 * packed.len()).saturating_sub(spare.into());
+                Ok((0..len).map(|bit| packed[bit / 8] >> (7 - bit % 8) & 1).collect())
+            }
+            Self::Identity => Ok(bytes),
+            Self::Registered(filter) => {
+                let pipeline = FilterPipeline { filters: vec![filter.clone()] };
+                filter::reverse_filters_masked_bounded(&pipeline, &bytes, 0, MAX_CHUNK_BYTES)
+                    .map_err(|error| Fault::from(error).within(filter_name(filter)))
+            }
+            Self::Unknown(name) => Err(fault!("the codec '{name}' is not supported")),
+        }
+    }
+}
+
+/// Undoes `codecs`, which are in the order that a writer applies them, but for those with a bit in `skipped`.
+pub(crate) fn decode(codecs: &[Codec], skipped: u32, mut bytes: Vec<u8>, expected: usize) -> Result<Vec<u8>, Fault> {
+    for (number, codec) in codecs.iter().enumerate().rev() {
+        if skipped.checked_shr(number as u32).unwrap_or(0) & 1 == 0 {
+            bytes = codec.decode(bytes, expected)?;
+        }
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn filter_name(filter: &Filter) -> String {
+    let known = match filter.id {
+        filter::FILTER_DEFLATE => "gzip",
+        filter::FILTER_SHUFFLE => "shuffle",
+        filter::FILTER_FLETCHER32 => "fletcher32",
+        filter::FILTER_SZIP => "szip",
+        filter::FILTER_NBIT => "nbit",
+        filter::FILTER_SCALEOFFSET => "scaleoffset",
+        filter::FILTER_BZIP2 => "bzip2",
+        filter::FILTER_LZF => "lzf",
+        filter::FILTER_BLOSC => "blosc",
+        filter::FILTER_BLOSC2 => "blosc2",
+        filter::FILTER_LZ4 => "lz4",
+        filter::FILTER_BSHUF => "bitshuffle",
+        filter::FILTER_ZSTD => "zstd",
+        id => return format!("filter {id}{}", filter.name.as_ref().map_or(String::new(), |name| format!(" ({name})"))),
+    };
+    known.to_owned()
+}
+
+fn length_at(bytes: &[u8], at: usize) -> Result<usize, Fault> {
+    let field = bytes.get(at..).and_then(<[u8]>::first_chunk).ok_or_else(|| fault!("the header is cut short"))?;
+    Ok(u32::from_le_bytes(*field) as usize)
+}
+
+type Inflater = fn(&mut Decompressor, &[u8], &mut [u8]) -> Result<usize, DecompressionError>;
+
+pub(crate) fn inflate(bytes: &[u8], expected: usize, inflater: Inflater) -> Result<Vec<u8>, Fault> {
+    /// Room for a checksum or a small header under the compressor, which would otherwise cost a second attempt.
+    const SLACK: usize = 64;
+    /// DEFLATE can do no better than this, so a stream cannot claim more memory.
+    const BEST_RATIO: usize = 1032;
+    let limit = bytes.len().saturating_mul(BEST_RATIO).min(MAX_CHUNK_BYTES);
+    let mut decompressor = Decompressor::new();
+    let mut room = expected.saturating_add(SLACK).min(limit);
+    loop {
+        let mut decoded = vec![0; room];
+        match inflater(&mut decompressor, bytes, &mut decoded) {
+            Ok(len) => {
+                decoded.truncate(len);
+                return Ok(decoded);
+            }
+            Err(DecompressionError::InsufficientSpace) if room < limit => room = room.saturating_mul(4).min(limit),
+            Err(_) => return Err(fault!("the deflate stream is damaged")),
+        }
+    }
+}
+
+fn unzstd(bytes: &[u8], expected: usize) -> Result<Vec<u8>, Fault> {
+    // One call into a buffer of the right size is fastest. Only streaming can take a frame of unknown size.
+    let mut decoded = Vec::new();
+    decoded.try_reserve_exact(expected)?;
+    if zstd::bulk::Decompressor::new()?.decompress_to_buffer(bytes, &mut decoded).is_err() {
+        decoded.clear();
+        zstd::Decoder::with_buffer(bytes)?.take(MAX_CHUNK_BYTES as u64 + 1).read_to_end(&mut decoded)?;
+        ensure!(decoded.len() <= MAX_CHUNK_BYTES, "the chunk decodes to more than 4 GiB");
+    }
+    Ok(decoded)
+}

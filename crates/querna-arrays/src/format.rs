@@ -1,0 +1,141 @@
+//! The formats of arrays, and the door to their readers and writers.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use querna_plan::{Options, Sink, Source};
+
+use crate::cf::Conventions;
+use crate::error::{Error, Fault, Result, fault};
+use crate::hdf5::Hdf5;
+use crate::model::{Hierarchy, Node, join};
+use crate::table::{Request, Table};
+use crate::write::GridSink;
+use crate::zarr::{self, Zarr};
+
+/// A format of files that hold arrays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// HDF5, and so NetCDF-4.
+    Hdf5,
+    /// Zarr of version 2 or 3, in a folder or a zip file.
+    Zarr,
+}
+
+impl Format {
+    /// The format with this name or extension, in any letter case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "hdf5" | "h5" | "he5" | "h5ad" | "nxs" | "netcdf" | "nc" | "nc4" => Some(Self::Hdf5),
+            "zarr" => Some(Self::Zarr),
+            _ => None,
+        }
+    }
+
+    /// The format that a path's extension stands for. A folder with Zarr metadata is Zarr under any name.
+    pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
+        let path = path.as_ref();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        if name.ends_with(".zarr.zip") || zarr::is_node(path) {
+            return Some(Self::Zarr);
+        }
+        Self::from_name(name.rsplit_once('.')?.1)
+    }
+
+    /// The format's name, as in `FORMAT zarr` and `read_zarr`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hdf5 => "hdf5",
+            Self::Zarr => "zarr",
+        }
+    }
+
+    /// Opens files, stores or globs as one table: `read_hdf5` and `read_zarr`.
+    ///
+    /// `object` is an array or a group, and the root if left out. The options are `dims`, `raw`, `nan_as_null`,
+    /// `fill_as_null` and `filename`. Only metadata is read here.
+    pub fn read(
+        self,
+        patterns: &[impl AsRef<Path>],
+        object: Option<&str>,
+        mut options: Options,
+    ) -> querna_plan::Result<Arc<dyn Source>> {
+        let conventions = Conventions {
+            raw: options.flag("raw")?.unwrap_or(false),
+            nan_as_null: options.flag("nan_as_null")?.unwrap_or(true),
+            fill_as_null: options.flag("fill_as_null")?.unwrap_or(false),
+        };
+        let (dims, filename) = (options.texts("dims")?, options.flag("filename")?.unwrap_or(false));
+        options.finish(&format!("read_{}", self.name()))?;
+        if conventions.raw && conventions.fill_as_null {
+            return Err(
+                Error::Invalid("raw => true masks nothing, so it cannot go with fill_as_null => true".into()).into()
+            );
+        }
+        let request = Request { object: object.unwrap_or_default(), dims, conventions, filename };
+        Ok(Arc::new(Table::open(self, &find(patterns)?, &request)?))
+    }
+
+    /// Starts a file or store that appears, whole, when the sink finishes. `schema` has the engine's types.
+    ///
+    /// The options are `dims`, which is required, `chunks`, `fill_value`, `compression` and `overwrite`.
+    pub fn write(
+        self,
+        path: impl AsRef<Path>,
+        schema: SchemaRef,
+        options: Options,
+    ) -> querna_plan::Result<Box<dyn Sink>> {
+        Ok(Box::new(GridSink::new(self, path.as_ref(), &schema, options)?))
+    }
+
+    pub(crate) fn open(self, path: &Path) -> Result<Opened> {
+        let hierarchy: Result<Box<dyn Hierarchy>, Fault> = match self {
+            Self::Hdf5 => Hdf5::open(path).map(|file| Box::new(file) as _),
+            Self::Zarr => Zarr::open(path).map(|store| Box::new(store) as _),
+        };
+        Ok(Opened { format: self, path: path.to_owned(), hierarchy: hierarchy.map_err(|fault| fault.in_file(path))? })
+    }
+}
+
+/// An open file or store, whose errors name their place.
+pub(crate) struct Opened {
+    pub format: Format,
+    pub path: PathBuf,
+    hierarchy: Box<dyn Hierarchy>,
+}
+
+impl Opened {
+    pub fn node(&self, object: &str) -> Result<Option<Node>> {
+        self.hierarchy.node(object).map_err(|fault| fault.in_object(&self.path, object))
+    }
+
+    /// The paths of a group's members.
+    pub fn children(&self, group: &str) -> Result<Vec<String>> {
+        let names = self.hierarchy.children(group).map_err(|fault| fault.in_object(&self.path, group))?;
+        Ok(names.iter().map(|name| join(group, name)).collect())
+    }
+}
+
+/// The files and stores that paths and globs stand for. A path that exists is never taken for a glob.
+pub(crate) fn find(patterns: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for pattern in patterns.iter().map(AsRef::as_ref) {
+        let found = match (fs::metadata(pattern), pattern.to_str().filter(|text| text.contains(['*', '?', '[']))) {
+            (Ok(_), _) => Ok(vec![pattern.to_owned()]),
+            (Err(_), Some(glob)) => matches(glob),
+            (Err(error), None) => Err(error.into()),
+        };
+        paths.extend(found.map_err(|fault| fault.in_file(pattern))?);
+    }
+    if paths.is_empty() { Err(Error::Invalid("the list of files is empty".into())) } else { Ok(paths) }
+}
+
+fn matches(glob: &str) -> Result<Vec<PathBuf>, Fault> {
+    // Hidden names include the unfinished output of writers.
+    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let paths = glob::glob_with(glob, options)?.collect::<Result<Vec<_>, _>>()?;
+    if paths.is_empty() { Err(fault!("no file matches")) } else { Ok(paths) }
+}

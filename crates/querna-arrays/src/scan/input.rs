@@ -1,0 +1,136 @@
+//! The stored chunks of one array that a scan may read, and the cache of those that several pieces need.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use arrow::array::{Array as _, ArrayRef};
+use parking_lot::Mutex;
+use querna_kernels::fill::Strided;
+
+use super::indices::Indices;
+use crate::error::Result;
+use crate::model::{Array, StoredChunk};
+
+/// What the cache of a scan may hold, beyond the chunks that cursors are working on.
+const CACHE_BYTES: usize = 96 << 20;
+
+const UNREAD: u8 = 0;
+const HELD_DATA: u8 = 1;
+const HELD_FILL: u8 = 2;
+
+pub(super) struct Input {
+    pub array: Arc<Array>,
+    /// The grid's dimension for each axis.
+    pub dimensions: Vec<usize>,
+    /// Those that hold selected cells, in C order.
+    pub stored: Vec<StoredChunk>,
+    /// Whether the scan's tiles follow this array's chunks: it is fill wherever no tile is stored.
+    pub is_tiled: bool,
+    /// Whether each chunk is one tile, and so is needed by one region only.
+    pub is_aligned: bool,
+    outcomes: Vec<AtomicU8>,
+    selected_chunks: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Counts {
+    pub read: u64,
+    pub pruned: u64,
+    pub fill: u64,
+}
+
+impl Input {
+    pub fn list(array: &Arc<Array>, dimensions: &[usize], selection: &[Indices]) -> Result<Self> {
+        let axes = array.axes.iter().zip(dimensions);
+        let counts = axes.map(|(axis, &dimension)| selection[dimension].chunk_count(axis.chunk_len, axis.len));
+        let is_empty = selection.iter().any(|indices| indices.len() == 0);
+        let selected_chunks = counts.fold(u64::from(!is_empty), u64::saturating_mul);
+        let stored = match selected_chunks {
+            0 => Vec::new(),
+            _ => array.stored_chunks(&|axis, cells| !selection[dimensions[axis]].ranks(cells).is_empty())?,
+        };
+        let outcomes = stored.iter().map(|_| AtomicU8::new(UNREAD)).collect();
+        let (array, dimensions) = (array.clone(), dimensions.to_vec());
+        Ok(Self { array, dimensions, stored, is_tiled: false, is_aligned: false, outcomes, selected_chunks })
+    }
+
+    /// The number of the stored chunk at a position.
+    pub fn find(&self, position: &[u64]) -> Option<usize> {
+        self.stored.binary_search_by(|chunk| chunk.position[..position.len()].cmp(position)).ok()
+    }
+
+    /// Decodes a stored chunk. One that holds only fill gives nothing, as an absent one does.
+    pub fn read(&self, number: usize) -> Result<Option<ArrayRef>> {
+        let cells = self.array.read_chunk(&self.stored[number])?;
+        let is_fill = self.holds_only_fill(&self.stored[number], &cells);
+        self.outcomes[number].store(if is_fill { HELD_FILL } else { HELD_DATA }, Ordering::Relaxed);
+        Ok((!is_fill).then_some(cells))
+    }
+
+    /// Only the cells inside the array count: the rest of an edge chunk may hold anything.
+    fn holds_only_fill(&self, chunk: &StoredChunk, cells: &ArrayRef) -> bool {
+        let Some(width) = cells.data_type().primitive_width() else { return false };
+        let (cells, fill) = (cells.to_data(), self.array.fill.to_data());
+        let (cells, fill) =
+            (&cells.buffers()[0][cells.offset() * width..], &fill.buffers()[0][fill.offset() * width..]);
+        let extent: Vec<usize> = self.array.extent(chunk).collect();
+        let strides: Vec<usize> = self.array.axes.iter().map(|axis| axis.stride).collect();
+        Strided::new(cells, width, &extent, &strides).is_ok_and(|view| view.is_fill(&fill[..width]))
+    }
+
+    /// A stored chunk that no row asked for counts as pruned, and one that held only fill as both read and fill.
+    pub fn count(&self, counts: &mut Counts) {
+        let with = |outcome| self.outcomes.iter().filter(|it| it.load(Ordering::Relaxed) == outcome).count() as u64;
+        let total = self.array.axes.iter().fold(1u64, |total, axis| total.saturating_mul(axis.chunk_count()));
+        counts.read += with(HELD_DATA) + with(HELD_FILL);
+        counts.pruned = counts.pruned.saturating_add(total - self.selected_chunks).saturating_add(with(UNREAD));
+        counts.fill = counts.fill.saturating_add(self.selected_chunks - self.stored.len() as u64 + with(HELD_FILL));
+    }
+}
+
+/// A chunk that is decoded by the first thread to need it, while any others wait.
+type Slot = Arc<Mutex<Option<Option<ArrayRef>>>>;
+
+/// Decoded chunks that more than one region needs.
+#[derive(Default)]
+pub(super) struct Cache(Mutex<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    slots: HashMap<Key, Slot>,
+    /// In order of arrival, with their sizes.
+    order: VecDeque<(Key, usize)>,
+    bytes: usize,
+}
+
+/// An input's address, and the number of a chunk.
+type Key = (usize, usize);
+
+impl Cache {
+    pub fn read(&self, input: &Input, number: usize) -> Result<Option<ArrayRef>> {
+        let key = (std::ptr::from_ref(input).addr(), number);
+        let slot = self.0.lock().slots.entry(key).or_default().clone();
+        let mut slot = slot.lock();
+        if let Some(cells) = &*slot {
+            return Ok(cells.clone());
+        }
+        let cells = slot.insert(input.read(number)?).clone();
+        self.0.lock().admit(key, cells.as_ref().map_or(0, |cells| cells.get_array_memory_size()));
+        Ok(cells)
+    }
+}
+
+impl Entries {
+    /// Makes room by dropping the oldest chunks. The newest stays, however large.
+    fn admit(&mut self, key: Key, bytes: usize) {
+        while self.bytes + bytes > CACHE_BYTES
+            && let Some((oldest, freed)) = self.order.pop_front()
+        {
+            self.slots.remove(&oldest);
+            self.bytes -= freed;
+        }
+        self.order.push_back((key, bytes));
+        self.bytes += bytes;
+    }
+}

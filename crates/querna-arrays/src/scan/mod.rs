@@ -1,0 +1,154 @@
+//! Scans grids at a cost that follows their stored chunks and the result, never their shape.
+//!
+//! Filters select indices along each dimension (`prune`). The stored chunks among them make tiles, and `regions`
+//! covers the rest with weighted boxes of fill. A `cursor` cuts regions into blocks of rows, and `gather` reads them.
+
+mod cursor;
+mod gather;
+mod indices;
+mod input;
+mod plan;
+mod prune;
+mod regions;
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use querna_plan::{Cursor, Pieces, ScanRequest};
+
+use self::cursor::GridCursor;
+use self::input::{Cache, Counts};
+use self::plan::GridScan;
+use self::regions::Region;
+use crate::error::{Fault, Result};
+use crate::table::{Content, Grid, Variable, quoted_list};
+
+/// Small regions are gathered into pieces of about this many rows.
+const PIECE_ROWS: u64 = 1 << 17;
+/// A region of more rows is split among threads, into at most `MAX_PARTS` parts so that planning stays cheap.
+const MAX_REGION_ROWS: u64 = 1 << 22;
+const MAX_PARTS: u64 = 64;
+
+pub(crate) struct Scan {
+    grids: Vec<Arc<GridScan>>,
+    pieces: Vec<Piece>,
+    cache: Cache,
+    batch_rows: usize,
+    warnings: Vec<String>,
+}
+
+struct Piece {
+    grid: Arc<GridScan>,
+    regions: Vec<Region>,
+    /// Whether other pieces read the same tile.
+    shares_tile: bool,
+}
+
+impl Scan {
+    pub fn plan(grids: &[Arc<Grid>], request: &ScanRequest) -> Result<Self> {
+        let mut scan = Self {
+            grids: Vec::new(),
+            pieces: Vec::new(),
+            cache: Cache::default(),
+            batch_rows: request.batch_rows,
+            warnings: Vec::new(),
+        };
+        for grid in grids {
+            let (planned, regions) = GridScan::plan(grid, request)?;
+            scan.grids.push(Arc::new(planned));
+            scan.add_pieces(&scan.grids[scan.grids.len() - 1].clone(), regions);
+            let decoded =
+                request.columns.iter().filter_map(|(column, _)| grid.variable(*column)?.decoding.warning.clone());
+            for warning in decoded.chain(broadcast_warning(grid, request)) {
+                if !scan.warnings.contains(&warning) {
+                    scan.warnings.push(warning);
+                }
+            }
+        }
+        Ok(scan)
+    }
+
+    fn add_pieces(&mut self, grid: &Arc<GridScan>, regions: Vec<Region>) {
+        // A stored tile costs a whole chunk, however few of its cells are selected.
+        let chunk_cells = |input: &input::Input| input.array.axes.iter().map(|axis| axis.chunk_len).product::<u64>();
+        let tile_cost = grid.inputs.iter().filter(|input| input.is_tiled).map(chunk_cells).max().unwrap_or(0);
+        let mut room = 0;
+        for region in regions {
+            let rows = region.rows();
+            if rows > MAX_REGION_ROWS {
+                let parts = region.split(rows.div_ceil(MAX_REGION_ROWS / 2).min(MAX_PARTS));
+                self.pieces.extend(parts.into_iter().map(|part| Piece {
+                    grid: grid.clone(),
+                    regions: vec![part],
+                    shares_tile: true,
+                }));
+                room = 0;
+                continue;
+            }
+            let cost = if region.is_fill { rows } else { rows.max(tile_cost) };
+            match self.pieces.last_mut() {
+                Some(piece) if cost <= room => piece.regions.push(region),
+                _ => {
+                    self.pieces.push(Piece { grid: grid.clone(), regions: vec![region], shares_tile: false });
+                    room = PIECE_ROWS;
+                }
+            }
+            room = room.saturating_sub(cost);
+        }
+    }
+}
+
+/// A sum over a mask counts each of its cells once for every time step, which is rarely what was meant.
+fn broadcast_warning(grid: &Grid, request: &ScanRequest) -> Option<String> {
+    let (mut names, mut spanned) = (Vec::new(), vec![false; grid.dimensions.len()]);
+    for column in request.columns.iter().map(|(column, _)| &grid.columns[*column]) {
+        match &column.content {
+            Content::Dimension(at) => spanned[*at] = true,
+            Content::Variable(variable) => {
+                names.push(format!("'{}'", column.name));
+                variable.dimensions.iter().for_each(|&at| spanned[at] = true);
+            }
+            Content::Constant(_) => {}
+        }
+    }
+    let dimensions = |keep: &dyn Fn(usize) -> bool| -> Vec<&str> {
+        (0..spanned.len()).filter(|&at| keep(at)).map(|at| grid.dimensions[at].name.as_str()).collect()
+    };
+    let lacking = dimensions(&|at| !spanned[at] && grid.dimensions[at].len > 1);
+    (request.weighted && !names.is_empty() && !lacking.is_empty()).then(|| {
+        let (names, lacking, own) = (names.join(" and "), lacking.join(" and "), quoted_list(&dimensions(&|at| spanned[at])));
+        format!("each cell of {names} is repeated along {lacking}, and sums and counts include the repeats; dims => {own} reads each once")
+    })
+}
+
+impl Pieces for Scan {
+    fn count(&self) -> usize {
+        self.pieces.len()
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> querna_plan::Result<Box<dyn Cursor>> {
+        Ok(Box::new(GridCursor::new(self, piece)))
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        let mut counts = Counts::default();
+        self.grids.iter().flat_map(|grid| &grid.inputs).for_each(|input| input.count(&mut counts));
+        vec![("chunks read", counts.read), ("chunks pruned", counts.pruned), ("chunks answered as fill", counts.fill)]
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.clone()
+    }
+}
+
+/// The first `len` values of a coordinate, which is not empty.
+pub(crate) fn read_whole(coordinate: &Variable, len: u64) -> Result<ArrayRef> {
+    coordinate.check_readable()?;
+    let (array, alone) = (&coordinate.array, Variable { dimensions: vec![0], ..coordinate.clone() });
+    let stored = array.stored_chunks(&|_, _| true)?;
+    let column = gather::gather(&alone, &[std::iter::once(0..len).collect()], &mut |position| {
+        let found = stored.binary_search_by_key(&position[0], |chunk| chunk.position[0]);
+        found.ok().map(|number| array.read_chunk(&stored[number])).transpose()
+    })?;
+    column.to_array().map_err(|error| array.error(Fault::from(error)))
+}

@@ -1,0 +1,179 @@
+//! Plans the scan of one grid: which cells are selected, which chunks they need, and the regions that cover them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use querna_expr::{Scalar, Symbol};
+use querna_plan::ScanRequest;
+
+use super::indices::Indices;
+use super::input::Input;
+use super::prune;
+use super::regions::{Region, Tiling};
+use crate::error::{Result, fault};
+use crate::model::{Axis, for_each_position};
+use crate::table::{Content, Grid, Variable};
+
+pub(super) struct GridScan {
+    pub grid: Arc<Grid>,
+    /// For each requested column, the grid's column and, for a variable, its input.
+    pub outputs: Vec<(usize, Option<usize>)>,
+    pub inputs: Vec<Input>,
+    pub selection: Vec<Indices>,
+    /// Whether the cells along each dimension must come one by one, where the tiled arrays are fill.
+    pub used: Vec<bool>,
+    /// Whether cells of fill can pass the filters.
+    pub keeps_fill: bool,
+    /// The inputs to decode before a tile's first row, to learn whether it is all fill. Empty if that does not pay.
+    pub probes: Vec<usize>,
+}
+
+impl GridScan {
+    pub fn plan(grid: &Arc<Grid>, request: &ScanRequest) -> Result<(Self, Vec<Region>)> {
+        let requested = || request.columns.iter().map(|(column, symbol)| (&grid.columns[*column].content, symbol));
+        request
+            .columns
+            .iter()
+            .filter_map(|(column, _)| grid.variable(*column))
+            .try_for_each(Variable::check_readable)?;
+
+        let mut selection: Vec<_> = grid.dimensions.iter().map(|dimension| Indices::all(dimension.len)).collect();
+        let mut used = vec![!request.weighted; selection.len()];
+        let mut constants = Vec::new();
+        for (content, symbol) in requested() {
+            match content {
+                Content::Dimension(number) => {
+                    let passing = prune::select(&grid.dimensions[*number], symbol, &request.filters)?;
+                    (selection[*number], used[*number]) = (selection[*number].intersection(&passing), true);
+                }
+                Content::Constant(value) => constants.push((symbol.clone(), value.clone())),
+                Content::Variable(_) => {}
+            }
+        }
+        if grid.is_void || prune::rejects(&request.filters, &constants) {
+            // A dimension with no index selected stands for no rows, also where the grid has no dimensions.
+            selection.push(Indices::default());
+        }
+
+        let mut scan = Self {
+            grid: grid.clone(),
+            outputs: Vec::new(),
+            inputs: Vec::new(),
+            selection,
+            used,
+            keeps_fill: true,
+            probes: Vec::new(),
+        };
+        for (column, _) in &request.columns {
+            let input = match &grid.columns[*column].content {
+                Content::Variable(variable) => Some(scan.input_for(variable)?),
+                _ => None,
+            };
+            scan.outputs.push((*column, input));
+        }
+        if scan.selection.iter().any(|indices| indices.len() == 0) {
+            return Ok((scan, Vec::new()));
+        }
+        let tile = scan.choose_tiles();
+        scan.weigh_fill(request, constants)?;
+        let tiling = Tiling { selection: &scan.selection, tile: &tile, used: &scan.used, keeps_fill: scan.keeps_fill };
+        let regions = tiling.cover(scan.stored_tiles(&tile));
+        Ok((scan, regions))
+    }
+
+    /// The members of a compound share one input.
+    fn input_for(&mut self, variable: &Variable) -> Result<usize> {
+        let known = self.inputs.iter().position(|input| Arc::ptr_eq(&input.array, &variable.array));
+        if known.is_none() {
+            self.inputs.push(Input::list(&variable.array, &variable.dimensions, &self.selection)?);
+        }
+        Ok(known.unwrap_or(self.inputs.len() - 1))
+    }
+
+    /// Tiles the grid by the chunks of the largest array. Arrays on the same dimensions are tiled with it. The others,
+    /// such as a mask, are treated as functions of their dimensions, so a dense one does not make every tile stored.
+    fn choose_tiles(&mut self) -> Vec<Option<u64>> {
+        let dimensions = &self.grid.dimensions;
+        let is_whole = |input: &Input| {
+            input.array.axes.iter().zip(&input.dimensions).all(|(axis, &at)| axis.len == dimensions[at].len)
+        };
+        let size = |input: &&Input| {
+            let product = |(cells, chunk): (u64, u64), axis: &Axis| {
+                (cells.saturating_mul(axis.len), chunk * axis.chunk_len.min(axis.len))
+            };
+            input.array.axes.iter().fold((1, 1), product)
+        };
+        let mut tile = vec![None; dimensions.len()];
+        if let Some(lead) = self.inputs.iter().filter(|input| is_whole(input)).max_by_key(size) {
+            lead.array.axes.iter().zip(&lead.dimensions).for_each(|(axis, &at)| tile[at] = Some(axis.chunk_len));
+        }
+        let rank = tile.iter().flatten().count();
+        for input in &mut self.inputs {
+            input.is_tiled = is_whole(input)
+                && input.dimensions.len() == rank
+                && input.dimensions.iter().all(|&at| tile[at].is_some());
+            input.is_aligned = input.is_tiled
+                && input.array.axes.iter().zip(&input.dimensions).all(|(axis, &at)| tile[at] == Some(axis.chunk_len));
+            if !input.is_tiled {
+                input.dimensions.iter().for_each(|&at| self.used[at] = true);
+            }
+        }
+        tile
+    }
+
+    /// Tests the fill values against the filters, and decides whether stored tiles are worth probing for them.
+    fn weigh_fill(&mut self, request: &ScanRequest, mut known: Vec<(Symbol, Scalar)>) -> Result<()> {
+        let unused = self.selection.iter().zip(&self.used).filter(|(_, used)| !**used);
+        if unused
+            .map(|(indices, _)| indices.len())
+            .try_fold(1u64, u64::checked_mul)
+            .is_none_or(|cells| cells > i64::MAX as u64)
+        {
+            return Err(fault!("the table has more than 2^63 rows, which cannot be counted").in_file(&self.grid.path));
+        }
+        let mut is_filtered = vec![false; self.inputs.len()];
+        for (&(column, input), (_, symbol)) in self.outputs.iter().zip(&request.columns) {
+            let Some((input, variable)) = input.zip(self.grid.variable(column)) else { continue };
+            is_filtered[input] |= request.filters.iter().any(|filter| filter.symbols().any(|used| used == symbol));
+            // A fill value that cannot be decoded is an error only if some cell has it.
+            if self.inputs[input].is_tiled
+                && let Ok(fill) = variable.fill()
+            {
+                known.push((symbol.clone(), fill));
+            }
+        }
+        self.keeps_fill = !prune::rejects(&request.filters, &known);
+
+        // A filter on a mask may spare a tile from being decoded at all, which beats finding it full of fill.
+        let has_mask = self.inputs.iter().zip(&is_filtered).any(|(input, &is_filtered)| is_filtered && !input.is_tiled);
+        let are_aligned = self.inputs.iter().all(|input| input.is_aligned || !input.is_tiled);
+        if are_aligned && !has_mask && (request.weighted || !self.keeps_fill) {
+            self.probes = (0..self.inputs.len()).filter(|&input| self.inputs[input].is_tiled).collect();
+            self.probes.sort_by_key(|&input| !is_filtered[input]);
+        }
+        Ok(())
+    }
+
+    /// The position of each tile in which a selected cell of a tiled array is stored.
+    fn stored_tiles(&self, tile: &[Option<u64>]) -> Vec<Vec<u64>> {
+        let mut tiles = Vec::new();
+        let mut span: Vec<Range<u64>> = tile.iter().map(|_| 0..1).collect();
+        for input in self.inputs.iter().filter(|input| input.is_tiled) {
+            for chunk in &input.stored {
+                for ((axis, &at), &index) in input.array.axes.iter().zip(&input.dimensions).zip(&chunk.position) {
+                    let (cells, len) = (axis.chunk_cells(index), tile[at].unwrap_or(u64::MAX));
+                    span[at] = cells.start / len..cells.end.div_ceil(len);
+                }
+                for_each_position(&span, |position| {
+                    let is_selected = |at: usize, len: u64| {
+                        !self.selection[at].ranks(position[at] * len..(position[at] + 1) * len).is_empty()
+                    };
+                    if tile.iter().enumerate().all(|(at, len)| len.is_none_or(|len| is_selected(at, len))) {
+                        tiles.push(position.to_vec());
+                    }
+                });
+            }
+        }
+        tiles
+    }
+}

@@ -1,0 +1,173 @@
+//! Arrays as a table: the grids of one or more files under one schema.
+
+mod grid;
+mod layout;
+mod statistics;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use querna_plan::{ColumnStatistics, Pieces, ScanRequest, Source};
+
+pub(crate) use self::grid::{Content, Dimension, Grid, GridColumn, Variable};
+pub(crate) use self::layout::quoted_list;
+use crate::cf::Conventions;
+use crate::error::{Result, fault};
+use crate::format::Format;
+use crate::model::join;
+use crate::scan::Scan;
+use crate::zarr;
+
+/// The arguments of `read_hdf5` and `read_zarr`, after the paths.
+pub(crate) struct Request<'a> {
+    pub object: &'a str,
+    pub dims: Option<Vec<String>>,
+    pub conventions: Conventions,
+    pub filename: bool,
+}
+
+pub(crate) struct Table {
+    description: String,
+    schema: SchemaRef,
+    /// One for each file, with its columns in the schema's order.
+    grids: Vec<Arc<Grid>>,
+}
+
+impl Table {
+    /// `paths` is not empty.
+    pub fn open(format: Format, paths: &[PathBuf], request: &Request) -> Result<Self> {
+        let object = request.object.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/");
+        let mut grids = Vec::new();
+        for path in paths {
+            let (store, object) = enclosing_store(format, path, &object);
+            let mut grid = layout::grid(&format.open(store)?, &object, request)?;
+            if request.filename {
+                let content = Content::Constant(path.display().to_string().as_str().into());
+                grid.columns.push(GridColumn { name: "filename".into(), content });
+            }
+            make_names_distinct(&mut grid);
+            grids.push(grid);
+        }
+        let schema = unify(&mut grids)?;
+        let mut description = format!("{} '{}'", format.name(), paths[0].display());
+        if paths.len() > 1 {
+            description += &format!(" and {} more", paths.len() - 1);
+        }
+        if !object.is_empty() {
+            description += &format!(", '{object}'");
+        }
+        Ok(Self { description, schema, grids: grids.into_iter().map(Arc::new).collect() })
+    }
+}
+
+/// The folder of an array inside a Zarr store is read through its group, where its coordinates are.
+fn enclosing_store<'a>(format: Format, path: &'a Path, object: &str) -> (&'a Path, String) {
+    match (path.parent(), path.file_name().and_then(|name| name.to_str())) {
+        (Some(group), Some(name))
+            if format == Format::Zarr && zarr::is_node(path) && group.is_dir() && zarr::is_node(group) =>
+        {
+            (group, join(name, object).trim_end_matches('/').to_owned())
+        }
+        _ => (path, object.to_owned()),
+    }
+}
+
+/// SQL ignores the case of names, so a later column that would clash gets a number.
+fn make_names_distinct(grid: &mut Grid) {
+    let given: HashSet<String> = grid.columns.iter().map(|column| column.name.to_lowercase()).collect();
+    let mut taken = HashSet::new();
+    for column in &mut grid.columns {
+        let stem = column.name.clone();
+        let mut number = 0;
+        while number > 0 && given.contains(&column.name.to_lowercase()) || !taken.insert(column.name.to_lowercase()) {
+            number += 1;
+            column.name = format!("{stem}_{number}");
+        }
+    }
+}
+
+/// Gives every grid the columns of the first, in a type that holds all their values.
+fn unify(grids: &mut [Grid]) -> Result<SchemaRef> {
+    let first = grids[0].path.display().to_string();
+    let names: Vec<String> = grids[0].columns.iter().map(|column| column.name.clone()).collect();
+    for grid in grids.iter_mut().skip(1) {
+        let own: Vec<_> = grid.columns.iter().map(|column| column.name.clone()).collect();
+        if own.len() != names.len() || !own.iter().all(|name| names.contains(name)) {
+            let (own, names) = (quoted_list(&own), quoted_list(&names));
+            return Err(fault!(
+                "its columns are {own}, but those of {first} are {names}; name one array to read it from all"
+            )
+            .in_file(&grid.path));
+        }
+        grid.columns.sort_by_key(|column| names.iter().position(|name| *name == column.name));
+    }
+    let mut fields = Vec::new();
+    for (column, name) in names.iter().enumerate() {
+        let mut data_type = grids[0].data_type(column);
+        for grid in grids.iter() {
+            let own = grid.data_type(column);
+            let clash =
+                || fault!("its column '{name}' is {own}, but in the files before it {data_type}").in_file(&grid.path);
+            let is_alike = grid.variable(column).is_some() == grids[0].variable(column).is_some();
+            if !is_alike {
+                return Err(fault!("the dimension '{name}' has a coordinate in only one of this file and {first}")
+                    .in_file(&grid.path));
+            }
+            data_type = wider(&data_type, &own).ok_or_else(clash)?;
+        }
+        grids
+            .iter_mut()
+            .filter_map(|grid| grid.variable_mut(column))
+            .for_each(|variable| variable.data_type = data_type.clone());
+        fields.push(Field::new(name, data_type, true));
+    }
+    Ok(Arc::new(Schema::new(fields)))
+}
+
+fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
+    if a == b {
+        Some(a.clone())
+    } else if a.is_integer() && b.is_integer() {
+        (![a, b].contains(&&DataType::UInt64)).then_some(DataType::Int64)
+    } else {
+        (a.is_numeric() && b.is_numeric()).then_some(DataType::Float64)
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.description)
+    }
+}
+
+impl Source for Table {
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.grids.iter().map(|grid| grid.rows()).sum()
+    }
+
+    fn statistics(&self, column: usize) -> ColumnStatistics {
+        match &self.grids[..] {
+            [grid] => statistics::of_column(grid, column),
+            _ => ColumnStatistics::default(),
+        }
+    }
+
+    fn backing(&self) -> querna_plan::Backing<'_> {
+        querna_plan::Backing::Grid
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_plan::Result<Arc<dyn Pieces>> {
+        Ok(Arc::new(Scan::plan(&self.grids, &request)?))
+    }
+}

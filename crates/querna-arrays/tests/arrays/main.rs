@@ -1,0 +1,7 @@
+//! Tests of reading and writing arrays, through the traits that the engine uses.
+
+mod damage;
+mod formats;
+mod skipping;
+mod support;
+mod writing;
