@@ -1,0 +1,101 @@
+//! Runs every file of `sql-tests/`, by default and under settings that make the engine uncomfortable.
+//!
+//! Each test is named `<file>::<mode>`: `cargo test -p querna --test sql -- joins` runs the files with that word.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use querna::arrow::array::{ArrayRef, AsArray};
+use querna::arrow::datatypes::Float64Type;
+use querna::{Session, text};
+use sqllogictest::harness::{Arguments, Failed, Trial, glob, run};
+use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
+
+/// Each mode's label for `skipif` and `onlyif`, and its settings.
+const MODES: [(&str, &str); 4] = [
+    ("default", ""),
+    ("one_thread", "SET threads = 1"),
+    ("tiny_batches", "SET batch_rows = 3; SET threads = 3"),
+    ("no_optimizer", "SET optimizer = false"),
+];
+
+fn main() {
+    std::env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")).expect("the repository's root");
+    let mut trials = Vec::new();
+    for path in glob("sql-tests/**/*.slt").expect("a valid pattern") {
+        let path = path.expect("a readable folder");
+        for (mode, settings) in MODES {
+            let (name, path) = (format!("{}::{mode}", path.display()), path.clone());
+            trials.push(Trial::test(name, move || run_file(&path, mode, settings)));
+        }
+    }
+    assert!(!trials.is_empty(), "sql-tests/ holds no tests");
+    run(&Arguments::from_args(), trials).exit();
+}
+
+/// Goes on after a failure, to show all of a file's at once.
+fn run_file(path: &Path, mode: &str, settings: &str) -> Result<(), Failed> {
+    let (session, scratch) = (Session::new(), tempfile::tempdir()?);
+    session.sql(settings)?;
+    let database = Database { session, scratch: scratch.path().display().to_string() };
+    let mut runner = Runner::new(move || std::future::ready(Ok(database.clone())));
+    runner.add_label(mode);
+    let records = sqllogictest::parse_file(path)?.into_iter();
+    let failures: Vec<_> = records.filter_map(|record| Some(runner.run(record).err()?.to_string())).collect();
+    if failures.is_empty() { Ok(()) } else { Err(failures.join("\n").into()) }
+}
+
+#[derive(Clone)]
+struct Database {
+    session: Session,
+    /// What `__TEST_DIR__` stands for.
+    scratch: String,
+}
+
+impl DB for Database {
+    type Error = querna::Error;
+    type ColumnType = DefaultColumnType;
+
+    fn run(&mut self, sql: &str) -> querna::Result<DBOutput<DefaultColumnType>> {
+        let batches = self.session.sql(&sql.replace("__TEST_DIR__", &self.scratch))?.collect()?;
+        if batches[0].num_columns() == 0 {
+            return Ok(DBOutput::StatementComplete(0));
+        }
+        let mut rows = Vec::new();
+        for batch in &batches {
+            let mut own = vec![Vec::new(); batch.num_rows()];
+            for column in batch.columns() {
+                for (row, value) in own.iter_mut().zip(&text::values(&rounded(column))?) {
+                    row.push(self.spell(value));
+                }
+            }
+            rows.extend(own);
+        }
+        Ok(DBOutput::Rows { types: vec![DefaultColumnType::Any; batches[0].num_columns()], rows })
+    }
+
+    fn engine_name(&self) -> &str {
+        "querna"
+    }
+}
+
+impl Database {
+    /// As `sql-tests/oracle.py` spells a value.
+    fn spell(&self, value: Option<&str>) -> String {
+        match value {
+            None => "NULL".into(),
+            Some("") => "(empty)".into(),
+            Some(text) if text.bytes().all(|byte| byte == b' ') => "(blank)".into(),
+            Some(text) => text::printable(&text.replace(&self.scratch, "__TEST_DIR__")).into_owned(),
+        }
+    }
+}
+
+/// DOUBLEs count to 12 digits, since the order of a sum moves the last few.
+fn rounded(column: &ArrayRef) -> ArrayRef {
+    let round = |value: f64| format!("{value:.11e}").parse().unwrap_or(value);
+    match column.as_primitive_opt::<Float64Type>() {
+        Some(doubles) => Arc::new(doubles.unary::<_, Float64Type>(round)),
+        None => column.clone(),
+    }
+}
