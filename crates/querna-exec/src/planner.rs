@@ -13,7 +13,7 @@ use crate::key_filter::KeyFilter;
 use crate::pipeline::Pipeline;
 use crate::spill::Store;
 use crate::steps::Filter;
-use crate::{aggregate, join, limit, scan};
+use crate::{aggregate, join, limit, order, scan};
 
 /// What an operator asks of its input.
 #[derive(Clone, Default)]
@@ -24,6 +24,8 @@ pub(crate) struct Demand {
     pub(crate) filters: Vec<KeyFilter>,
     /// Whether it takes weighted rows.
     pub(crate) weighted: bool,
+    /// Whether it sums or counts the rows.
+    pub(crate) sums: bool,
 }
 
 impl Demand {
@@ -105,8 +107,14 @@ impl<'a> Planner<'a> {
             Plan::Aggregate { input, keys, aggregates } => {
                 aggregate::aggregate(self, context, input, keys, aggregates, &demand)
             }
-            Plan::Window(_) => Err(Error::unsupported("a window function")),
-            Plan::Sort { .. } => Err(Error::unsupported("ORDER BY")),
+            Plan::Window(node) => {
+                let kept = demand.among(&node.input.output());
+                order::window(context, self.exactly(&node.input, Demand::of(&kept).reading(plan.exprs()))?, node, kept)
+            }
+            Plan::Sort { input, keys, limit } => {
+                let below = Demand { columns: demand.columns, ..Demand::default() }.reading(plan.exprs());
+                order::sort(context, self.exactly(input, below)?, keys, *limit)
+            }
             Plan::Limit { input, offset, limit } => {
                 let input = self.pipeline(input, Demand { columns: demand.columns, ..Demand::default() })?;
                 Ok(limit::limit(context, input, *offset, *limit))
@@ -133,8 +141,12 @@ impl<'a> Planner<'a> {
 
     fn project(&mut self, input: &Plan, columns: &[(Symbol, Expr)], demand: &Demand) -> Result<Pipeline> {
         let wanted = columns.iter().filter(|(symbol, _)| demand.columns.contains(symbol));
-        let below =
-            Demand { columns: HashSet::new(), filters: demand.filters_below(columns), weighted: demand.weighted };
+        let below = Demand {
+            columns: HashSet::new(),
+            filters: demand.filters_below(columns),
+            weighted: demand.weighted,
+            sums: demand.sums,
+        };
         self.pipeline(input, below.reading(wanted.clone().map(|(_, expr)| expr)))?.project(wanted.cloned())
     }
 }

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use querna_arrays::Format as ArrayFormat;
 use querna_plan::{OptionValue, Options, Plan, Result, Sink, Source};
-use querna_storage::Format;
+use querna_storage::{Format, MemoryTable};
 
 /// The arguments of a table function.
 pub(crate) struct Arguments {
@@ -30,6 +32,10 @@ const TABLE_FUNCTIONS: &[(&str, TableFunction)] = &[
     ("read_json_auto", |arguments| read(Format::Json, arguments)),
     ("read_ndjson", |arguments| read(Format::Json, arguments)),
     ("read_arrow", |arguments| read(Format::Arrow, arguments)),
+    ("read_hdf5", |arguments| read_arrays(ArrayFormat::Hdf5, arguments)),
+    ("read_zarr", |arguments| read_arrays(ArrayFormat::Zarr, arguments)),
+    ("arrays", |arguments| list(querna_arrays::arrays, arguments)),
+    ("attributes", |arguments| list(querna_arrays::attributes, arguments)),
 ];
 
 /// Starts an output at a path, for rows in the engine's types.
@@ -40,11 +46,13 @@ const WRITERS: &[(&str, Writer)] = &[
     ("csv", |path, schema, options| Format::Csv.write(path, schema, options)),
     ("json", |path, schema, options| Format::Json.write(path, schema, options)),
     ("arrow", |path, schema, options| Format::Arrow.write(path, schema, options)),
+    ("hdf5", |path, schema, options| ArrayFormat::Hdf5.write(path, schema, options)),
+    ("zarr", |path, schema, options| ArrayFormat::Zarr.write(path, schema, options)),
 ];
 
 /// The format that a path's extension stands for. Its reader is `read_` and its name.
 fn format_of(path: &Path) -> Option<&'static str> {
-    Format::from_path(path).map(Format::name)
+    Format::from_path(path).map(Format::name).or_else(|| ArrayFormat::from_path(path).map(ArrayFormat::name))
 }
 
 pub(crate) fn table_function_names() -> impl Iterator<Item = &'static str> {
@@ -107,6 +115,22 @@ impl Arguments {
 
 fn read(format: Format, mut arguments: Arguments) -> Result<Plan> {
     Ok(Plan::scan(format.read(&arguments.take_paths()?, arguments.into_options()?)?))
+}
+
+/// After the paths may come the array or group to read.
+fn read_arrays(format: ArrayFormat, mut arguments: Arguments) -> Result<Plan> {
+    let paths = arguments.take_paths()?;
+    if !arguments.positional.is_empty() {
+        arguments.options.set("object", arguments.positional.remove(0));
+    }
+    let object = arguments.options.text("object")?;
+    Ok(Plan::scan(format.read(&paths, object.as_deref(), arguments.into_options()?)?))
+}
+
+/// A table that lists what files hold.
+fn list(lister: fn(&[String], Options) -> Result<RecordBatch>, mut arguments: Arguments) -> Result<Plan> {
+    let rows = lister(&arguments.take_paths()?, arguments.into_options()?)?;
+    Ok(Plan::scan(Arc::new(MemoryTable::from_arrow(&rows.schema(), [rows])?)))
 }
 
 /// `range` leaves its last value out, and `generate_series` has it.

@@ -35,6 +35,7 @@ pub(crate) struct Scan {
     cache: Cache,
     batch_rows: usize,
     warnings: Vec<String>,
+    broadcast_warning: Option<String>,
 }
 
 struct Piece {
@@ -52,19 +53,18 @@ impl Scan {
             cache: Cache::default(),
             batch_rows: request.batch_rows,
             warnings: Vec::new(),
+            broadcast_warning: grids.iter().find_map(|grid| broadcast_warning(grid, request)),
         };
         for grid in grids {
             let (planned, regions) = GridScan::plan(grid, request)?;
             scan.grids.push(Arc::new(planned));
             scan.add_pieces(&scan.grids[scan.grids.len() - 1].clone(), regions);
-            let decoded =
-                request.columns.iter().filter_map(|(column, _)| grid.variable(*column)?.decoding.warning.clone());
-            for warning in decoded.chain(broadcast_warning(grid, request)) {
-                if !scan.warnings.contains(&warning) {
-                    scan.warnings.push(warning);
-                }
-            }
+            scan.warnings.extend(
+                request.columns.iter().filter_map(|(column, _)| grid.variable(*column)?.decoding.warning.clone()),
+            );
         }
+        scan.warnings.sort_unstable();
+        scan.warnings.dedup();
         Ok(scan)
     }
 
@@ -115,7 +115,7 @@ fn broadcast_warning(grid: &Grid, request: &ScanRequest) -> Option<String> {
         (0..spanned.len()).filter(|&at| keep(at)).map(|at| grid.dimensions[at].name.as_str()).collect()
     };
     let lacking = dimensions(&|at| !spanned[at] && grid.dimensions[at].len > 1);
-    (request.weighted && !names.is_empty() && !lacking.is_empty()).then(|| {
+    (!names.is_empty() && !lacking.is_empty()).then(|| {
         let (names, lacking, own) = (names.join(" and "), lacking.join(" and "), quoted_list(&dimensions(&|at| spanned[at])));
         format!("each cell of {names} is repeated along {lacking}, and sums and counts include the repeats; dims => {own} reads each once")
     })
@@ -138,6 +138,10 @@ impl Pieces for Scan {
 
     fn warnings(&self) -> Vec<String> {
         self.warnings.clone()
+    }
+
+    fn sum_warnings(&self) -> Vec<String> {
+        self.broadcast_warning.iter().cloned().collect()
     }
 }
 

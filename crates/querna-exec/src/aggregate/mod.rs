@@ -12,9 +12,10 @@ mod merge;
 
 use std::sync::Arc;
 
-use querna_expr::{Aggregate, Expr, Symbol};
+use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
 use querna_plan::{Plan, Result, Workers, column_statistics, estimated_rows, expr_statistics};
 
+pub(crate) use self::accumulator::between;
 pub(crate) use self::calls::Calls;
 use self::local::Local;
 use self::merge::Merge;
@@ -56,7 +57,9 @@ pub(crate) fn aggregate(
     let never_null = |expr: &Expr| expr_statistics(expr, &known).never_null;
     let calls = Calls::new(aggregates.iter().map(|(_, call)| call), !keys.is_empty(), &never_null)?;
     let exprs: Vec<_> = keys.iter().map(|(_, key)| key).chain(calls.inputs()).collect();
-    let below = Demand { filters: demand.filters_below(keys), weighted: calls.can_merge(), ..Demand::default() };
+    let is_sum = |call: &Aggregate| matches!(call.function, AggregateFunction::Sum | AggregateFunction::Count);
+    let sums = aggregates.iter().any(|(_, call)| is_sum(call) && !call.distinct);
+    let below = Demand { filters: demand.filters_below(keys), weighted: calls.can_merge(), sums, ..Demand::default() };
     let rows = planner.pipeline(input, below.reading(exprs.iter().copied()))?.compute(exprs)?;
 
     let expected_rows = estimated_rows(input) as usize;

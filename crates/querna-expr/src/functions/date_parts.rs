@@ -5,6 +5,7 @@ use arrow::datatypes::DataType::*;
 use super::time_arithmetic::micros_type;
 use crate::calendar::{self, Civil, HOUR, MINUTE, MONTHS, SECOND, WEEKDAYS, iso_week, weekday};
 use crate::cast::{divide_rounding, interval_unit};
+use crate::coerce::is_written_text;
 use crate::function::{Call, Definition, cost, define};
 use crate::types::{INTERVAL, TIME, TIMESTAMP};
 use crate::{Error, Expr, Result};
@@ -17,15 +18,27 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         date_part,
     ),
     define("year", "x", "The year.", |call| {
+        if is_text(&call) {
+            return of_text(call, |year, _, _| year);
+        }
         of_date(call, |date| Civil::of(date).year.into(), Some(|months, _| months / 12))
     }),
     define("quarter", "x", "The quarter, from 1.", |call| {
+        if is_text(&call) {
+            return of_text(call, |_, month, _| (month + 2) / 3);
+        }
         of_date(call, |date| Civil::of(date).month.div_ceil(3).into(), Some(|months, _| months % 12 / 3 + 1))
     }),
     define("month", "x", "The month, from 1.", |call| {
+        if is_text(&call) {
+            return of_text(call, |_, month, _| month);
+        }
         of_date(call, |date| Civil::of(date).month.into(), Some(|months, _| months % 12))
     }),
     define("day dayofmonth", "x", "The day of the month.", |call| {
+        if is_text(&call) {
+            return of_text(call, |_, _, day| day);
+        }
         of_date(call, |date| Civil::of(date).day.into(), Some(|_, days| days))
     }),
     define("decade", "x", "The year divided by ten.", |call| {
@@ -149,6 +162,24 @@ fn of_date(
         }),
         _ => as_date(call)?.costs(cost::SCALAR).returns(Int64, move |args| args.map(part)),
     }
+}
+
+fn is_text(call: &Call) -> bool {
+    call.type_of(0) == Utf8View && !is_written_text(&call.args[0])
+}
+
+/// A part of a date that is written out. Model calendars have dates, such as 30 February, that only text can hold.
+fn of_text(call: Call, part: fn(i64, i64, i64) -> i64) -> Result<Expr> {
+    let written = move |text: &str| {
+        let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+        let mut fields = text.split([' ', 'T']).next()?.splitn(3, '-').map(|field| field.parse::<i64>().ok());
+        let (year, month, day) = (fields.next()??, fields.next()??, fields.next()??);
+        ((1..=12).contains(&month) && (1..=31).contains(&day)).then(|| part(sign * year, month, day))
+    };
+    call.takes(&[Utf8View])?.fallible().returns(Int64, move |args| {
+        let text = args.text(0);
+        args.each(|row| written(text(row)).ok_or_else(|| Error::Value(format!("'{}' is not a date", text(row)))))
+    })
 }
 
 /// Parts that are seldom wanted share one compiled loop.
