@@ -19,6 +19,7 @@ mod key_filter;
 mod keys;
 mod limit;
 mod memory;
+mod order;
 mod pipeline;
 mod planner;
 mod query;

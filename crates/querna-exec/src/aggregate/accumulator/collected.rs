@@ -201,7 +201,7 @@ fn interpolate(
 }
 
 /// Rounds toward zero, as DuckDB does.
-fn between<T: Stored>(below: T, above: T, part: f64) -> T {
+pub(crate) fn between<T: Stored>(below: T, above: T, part: f64) -> T {
     let step = above.into().abs_diff(below.into()) as f64 * part;
     let floor = below.into().saturating_add_unsigned(step as u128).min(above.into());
     T::truncate(floor + i128::from(floor < 0 && step.fract() > 0.0))

@@ -16,6 +16,7 @@ use querna_expr::types::storage;
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr};
 use querna_plan::Result;
 
+pub(crate) use self::collected::between;
 pub(super) use self::distinct::Distinct;
 use crate::keys::Groups;
 

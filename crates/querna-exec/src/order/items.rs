@@ -1,0 +1,136 @@
+//! Sorts distinct integers, each a word followed by a row number.
+//!
+//! Splitters from a sample cut the items into buckets that fit in the cache, and threads then sort whole buckets. So
+//! nothing is merged, and since no two items are equal, no bucket can be swamped by one key.
+
+use querna_plan::{Result, Workers};
+
+use super::TASK_ROWS;
+
+const MOST_BUCKETS: usize = 512;
+const SAMPLES_PER_BUCKET: usize = 16;
+
+/// An integer wide enough for a word and a row number.
+pub(super) trait Item: Copy + Ord + Default + Send + Sync + Into<u128> {
+    fn new(word: u64, row: u32, row_bits: u32) -> Self;
+    /// The low 64 bits of `(self - least) >> shift`.
+    fn above(self, least: Self, shift: u32) -> u64;
+
+    fn word(self, row_bits: u32) -> u64 {
+        self.above(Self::default(), row_bits)
+    }
+
+    fn row(self, row_bits: u32) -> u32 {
+        (self.above(Self::default(), 0) & ((1 << row_bits) - 1)) as u32
+    }
+}
+
+macro_rules! item {
+    ($($T:ty),+) => {$(
+        impl Item for $T {
+            #[inline(always)]
+            fn new(word: u64, row: u32, row_bits: u32) -> Self {
+                Self::from(word) << (row_bits & 63) | Self::from(row)
+            }
+
+            #[inline(always)]
+            fn above(self, least: Self, shift: u32) -> u64 {
+                ((self - least) >> shift) as u64
+            }
+        }
+    )+};
+}
+
+item!(u64, u128);
+
+/// The items of `rows`, in order.
+pub(super) fn sorted<I: Item>(workers: &dyn Workers, rows: &[u32], item: impl Fn(u32) -> I + Sync) -> Result<Vec<I>> {
+    if rows.len() <= TASK_ROWS {
+        let mut items: Vec<_> = rows.iter().map(|&row| item(row)).collect();
+        sort_bucket(&mut items);
+        return Ok(items);
+    }
+    let buckets = (2 * rows.len() / TASK_ROWS).next_power_of_two().min(MOST_BUCKETS);
+    let splitters = splitters(rows, buckets, &item);
+    let chunks = rows.chunks(rows.len().div_ceil(4 * workers.threads()));
+    let classified = workers.map(chunks.clone(), |rows| {
+        let numbers = classify(rows, &splitters, &item);
+        let mut counts = vec![0; buckets];
+        numbers.iter().for_each(|&bucket| counts[usize::from(bucket)] += 1);
+        Ok((numbers, counts))
+    })?;
+
+    let mut items = vec![I::default(); rows.len()];
+    let mut rest = &mut items[..];
+    let mut places: Vec<Vec<_>> = classified.iter().map(|_| Vec::with_capacity(buckets)).collect();
+    for bucket in 0..buckets {
+        for (places, (_, counts)) in places.iter_mut().zip(&classified) {
+            places.push(rest.split_off_mut(..counts[bucket]).unwrap_or_default().iter_mut());
+        }
+    }
+    workers.map(chunks.zip(&classified).zip(places), |((rows, (numbers, _)), mut places)| {
+        for (&row, &bucket) in rows.iter().zip(numbers) {
+            places[usize::from(bucket)].next().into_iter().for_each(|place| *place = item(row));
+        }
+        Ok(())
+    })?;
+
+    let mut rest = &mut items[..];
+    let lengths = (0..buckets).map(|bucket| classified.iter().map(|(_, counts)| counts[bucket]).sum());
+    workers.map(lengths.filter_map(|length: usize| rest.split_off_mut(..length)), |bucket| {
+        sort_bucket(bucket);
+        Ok(())
+    })?;
+    Ok(items)
+}
+
+/// The least item of each bucket. The sample is scattered, so that no period in the data can bias it.
+fn splitters<I: Item>(rows: &[u32], buckets: usize, item: impl Fn(u32) -> I) -> Vec<I> {
+    let scattered = |number: u64| ((number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * rows.len() as u64) >> 32;
+    let mut sample: Vec<_> =
+        (0..buckets * SAMPLES_PER_BUCKET).map(|number| item(rows[scattered(number as u64) as usize])).collect();
+    sample.sort_unstable();
+    sample.into_iter().step_by(SAMPLES_PER_BUCKET).collect()
+}
+
+/// The bucket of each row. Several searches advance in step, so that none waits for its loads.
+fn classify<I: Item>(rows: &[u32], splitters: &[I], item: impl Fn(u32) -> I) -> Vec<u16> {
+    const LANES: usize = 8;
+    let mut numbers = Vec::with_capacity(rows.len() + LANES);
+    for rows in rows.chunks(LANES) {
+        let items: [I; LANES] = std::array::from_fn(|lane| item(rows[lane.min(rows.len() - 1)]));
+        let (mut buckets, mut step) = ([0; LANES], splitters.len() / 2);
+        while step > 0 {
+            for (bucket, item) in buckets.iter_mut().zip(items) {
+                *bucket = std::hint::select_unpredictable(splitters[*bucket + step] <= item, *bucket + step, *bucket);
+            }
+            step /= 2;
+        }
+        numbers.extend(buckets.map(|bucket| bucket as u16));
+    }
+    numbers.truncate(rows.len());
+    numbers
+}
+
+/// One radix pass on the highest bits that differ leaves short runs, which are then sorted by comparison.
+fn sort_bucket<I: Item>(items: &mut [I]) {
+    if items.len() < 256 || items.is_sorted() {
+        return items.sort_unstable();
+    }
+    let (least, greatest) =
+        items.iter().fold((items[0], items[0]), |(least, greatest), &item| (least.min(item), greatest.max(item)));
+    let digit_bits = (items.len() / 8).ilog2().min(12);
+    let shift = ((greatest.into() - least.into()).ilog2() + 1).saturating_sub(digit_bits);
+    let mut ends = vec![0_u32; 1 << digit_bits];
+    items.iter().for_each(|item| ends[item.above(least, shift) as usize] += 1);
+    ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
+    for item in Vec::from(&*items) {
+        let end = &mut ends[item.above(least, shift) as usize];
+        items[*end as usize] = item;
+        *end += 1;
+    }
+    ends.iter().fold(0, |start, &end| {
+        items[start..end as usize].sort_unstable();
+        end as usize
+    });
+}

@@ -1,0 +1,149 @@
+//! Operators that order rows: sort, top-k and windows.
+//!
+//! A sort moves no rows. It finds their order from [`words`] that compare as the keys do, and the next pipeline
+//! gathers them a batch at a time.
+
+mod items;
+mod permutation;
+mod top;
+mod top_in_groups;
+mod window;
+mod words;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use querna_expr::{Batch, Expr, SortKey, Symbol};
+use querna_plan::{Error, Result, Serial, Workers};
+
+pub(crate) use self::window::window;
+use crate::concat::concat_batches;
+use crate::context::Context;
+use crate::memory::{Reservation, columns_bytes};
+use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::steps::{intern, pick};
+use crate::{limit, spill};
+
+/// Rows in one task: enough to pay for handing it to a thread.
+const TASK_ROWS: usize = 1 << 15;
+/// Beyond this many, keeping the first rows of each thread saves little over sorting all of them.
+const MOST_TOP_ROWS: usize = 1 << 17;
+
+/// Orders the rows of `input`, keeping those with equal keys in their order, and gives at most `limit` of them.
+pub(crate) fn sort(context: &Context, input: Pipeline, keys: &[SortKey], limit: Option<usize>) -> Result<Pipeline> {
+    if limit == Some(0) {
+        return Ok(Pipeline::empty(input.columns));
+    }
+    let output = input.columns.clone();
+    let (input, keys) = with_key_columns(input, keys)?;
+    let width = output.len();
+    if let Some(limit) = limit.filter(|&limit| limit <= MOST_TOP_ROWS) {
+        let first = top::first_rows(context, input, &keys, limit)?;
+        return Ok(Pipeline::new(output, first.into_producer(move |sorted, rows| sorted.gather(0..width, rows))));
+    }
+    let by_columns: Vec<_> = keys.iter().map(|key| key.over(&input.columns)).collect();
+    let in_memory = move |context: &Context, input: Pipeline| {
+        let columns = input.columns.clone();
+        let sorted = Sorted::collect(context, input, &keys, "a sort")?;
+        let width = columns.len();
+        Ok(Pipeline::new(columns, sorted.into_producer(move |sorted, rows| sorted.gather(0..width, rows))))
+    };
+    let sorted = spill::by_range(context, input, &by_columns, Arc::new(in_memory))?.select(&output)?;
+    Ok(if limit.is_some() { limit::limit(context, sorted, 0, limit) } else { sorted })
+}
+
+/// A sort key that is a column.
+#[derive(Clone, Copy)]
+struct Key {
+    position: usize,
+    options: SortOptions,
+}
+
+impl Key {
+    fn over(&self, columns: &[Symbol]) -> SortKey {
+        let SortOptions { descending, nulls_first } = self.options;
+        SortKey { expr: Expr::column(&columns[self.position]), descending, nulls_first }
+    }
+}
+
+/// Adds a column for each key that is not one yet.
+fn with_key_columns(input: Pipeline, keys: &[SortKey]) -> Result<(Pipeline, Vec<Key>)> {
+    let mut exprs: Vec<_> = input.columns.iter().map(Expr::column).collect();
+    let key = |key: &SortKey| Key {
+        position: intern(&mut exprs, &key.expr),
+        options: SortOptions::new(key.descending, key.nulls_first),
+    };
+    let keys = keys.iter().map(key).collect();
+    let named =
+        |expr: Expr| (expr.as_column().cloned().unwrap_or_else(|| Symbol::new("key", expr.data_type.clone())), expr);
+    Ok((input.project(exprs.into_iter().map(named))?, keys))
+}
+
+/// Consecutive ranges of at most `length` that cover `all`.
+fn cut(all: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone + Send {
+    all.clone().step_by(length).map(move |start| start..all.end.min(start + length))
+}
+
+/// The threads that are worth waking for so many rows.
+fn workers_for(workers: &dyn Workers, rows: usize) -> &dyn Workers {
+    if rows > TASK_ROWS { workers } else { &Serial }
+}
+
+/// Rows as they came, and their order.
+struct Sorted {
+    table: Batch,
+    order: Vec<u32>,
+    batch_rows: usize,
+    memory: Reservation,
+}
+
+impl Sorted {
+    fn collect(context: &Context, input: Pipeline, keys: &[Key], operator: &'static str) -> Result<Self> {
+        Self::new(context, input.collect(context, |_| Ok(()))?, keys, context.reserve(operator))
+    }
+
+    fn new(context: &Context, batches: Vec<Batch>, keys: &[Key], mut memory: Reservation) -> Result<Self> {
+        let rows: usize = batches.iter().map(|batch| batch.rows).sum();
+        if u32::try_from(rows).is_err() {
+            return Err(Error::unsupported("ordering more than 4 billion rows in memory"));
+        }
+        memory.resize(
+            batches.iter().map(|batch| columns_bytes(&batch.columns)).sum::<usize>() + rows * size_of::<u32>(),
+        )?;
+        let table = concat_batches(context, &batches)?;
+        drop(batches);
+        let order = permutation::of(context, &table, keys)?;
+        Ok(Self { table, order, batch_rows: context.settings().batch_rows, memory })
+    }
+
+    /// Some columns of the rows at these places in the order.
+    fn gather(&self, columns: impl IntoIterator<Item = usize>, places: Range<usize>) -> Result<Batch> {
+        Ok(pick(&self.table, &Vec::from_iter(columns)).take(&self.order[places])?)
+    }
+
+    fn into_producer(
+        self,
+        make: impl Fn(&Self, Range<usize>) -> Result<Batch> + Send + Sync + 'static,
+    ) -> impl Producer {
+        Stretches { rows: self.order.len(), batch_rows: self.batch_rows, make: move |places| make(&self, places) }
+    }
+}
+
+/// Makes the batch for each stretch of so many rows when it is asked for.
+struct Stretches<F> {
+    rows: usize,
+    batch_rows: usize,
+    make: F,
+}
+
+impl<F: Fn(Range<usize>) -> Result<Batch> + Send + Sync + 'static> Producer for Stretches<F> {
+    fn pieces(&self) -> usize {
+        self.rows.div_ceil(TASK_ROWS)
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
+        let stretches = cut(piece * TASK_ROWS..self.rows.min((piece + 1) * TASK_ROWS), self.batch_rows);
+        Ok(Box::new(stretches.map(move |places| (self.make)(places))))
+    }
+}

@@ -1,0 +1,152 @@
+//! Drops rows that cannot be among the first of their group, so that a window need not sort them.
+//!
+//! Each thread keeps, for each group, the leading words of the best rows that it has seen. A row whose word is worse
+//! than all of them is beaten by that many rows, and goes.
+
+use arrow::buffer::BooleanBuffer;
+use querna_expr::{Batch, gather};
+use querna_plan::{Result, Window, column_statistics, estimated_rows, expr_statistics};
+
+use super::{Key, TASK_ROWS, words};
+use crate::buffer::Buffer;
+use crate::context::Context;
+use crate::keys::{Encoder, Grouper, Groups, KeyColumn};
+use crate::pipeline::Pipeline;
+use crate::steps::pick;
+
+/// A thread keeps at most this many words. Past that, groups are too many for most rows to lose.
+const MOST_WORDS: usize = 1 << 23;
+
+/// Gives at least the first `wanted` rows of each partition, which is at least one, in the input's order.
+pub(super) fn candidates(
+    context: &Context,
+    input: Pipeline,
+    window: &Window,
+    keys: &[Key],
+    wanted: usize,
+) -> Result<Pipeline> {
+    let (partition, order) = keys.split_at(window.partition.len());
+    let known = column_statistics(&window.input);
+    let key_columns = window.partition.iter().map(|key| KeyColumn::new(&key.data_type, expr_statistics(key, &known)));
+    let (encoder, rows) = (Encoder::new(&key_columns.collect::<Vec<_>>())?, estimated_rows(&window.input) as usize);
+    let columns = input.columns.clone();
+    let start = || {
+        Ok(Leaders {
+            grouper: Some(Grouper::new(encoder.clone(), context.settings().group_hash, rows, 0)?),
+            partition: partition.iter().map(|key| key.position).collect(),
+            leading: order.first().copied(),
+            is_exact: order.len() <= 1
+                && order.iter().all(|key| words::count(columns[key.position].data_type()).is_some()),
+            wanted,
+            heaps: Vec::new(),
+            bounds: Vec::new(),
+            held: Vec::new(),
+            held_rows: 0,
+            purge_at: TASK_ROWS,
+        })
+    };
+    let memory = context.reserve("a window");
+    let held = context.map(input.drive(context, start, Leaders::add)?, |mut leaders| {
+        leaders.purge()?;
+        leaders.held.iter().try_for_each(|held| memory.hold(&held.batch.columns))?;
+        Ok(leaders.held)
+    })?;
+    let mut held: Vec<_> = held.into_iter().flatten().collect();
+    held.sort_by_key(|held| held.piece);
+    Ok(Pipeline::new(columns, Buffer::new(held.into_iter().map(|held| held.batch).collect(), memory)))
+}
+
+struct Leaders {
+    /// Dropped when there are too many groups.
+    grouper: Option<Grouper>,
+    partition: Vec<usize>,
+    leading: Option<Key>,
+    /// Whether rows with equal words, other than the least and the greatest, are equal in the whole order.
+    is_exact: bool,
+    wanted: usize,
+    /// For each group a heap of `wanted` words, with the worst first.
+    heaps: Vec<u64>,
+    /// For each group, the worst word that a new row may have.
+    bounds: Vec<u64>,
+    held: Vec<Held>,
+    held_rows: usize,
+    purge_at: usize,
+}
+
+/// Rows that were among the best when they came.
+struct Held {
+    piece: usize,
+    batch: Batch,
+    /// Each row's group and word, or nothing for rows that came after the grouper was dropped.
+    entries: Vec<(u32, u64)>,
+}
+
+impl Leaders {
+    fn add(&mut self, piece: usize, batch: Batch) -> Result<()> {
+        let groups = match &mut self.grouper {
+            Some(grouper) => Some((grouper.group(&pick(&batch, &self.partition).columns, batch.rows)?, grouper.len())),
+            None => None,
+        };
+        let Some((groups, group_count)) = groups.filter(|(_, count)| count.saturating_mul(self.wanted) <= MOST_WORDS)
+        else {
+            self.grouper = None;
+            self.held.push(Held { piece, batch, entries: Vec::new() });
+            return Ok(());
+        };
+        let groups = if let Groups::Each(numbers) = groups { numbers } else { groups.numbers() };
+        self.heaps.resize(group_count * self.wanted, u64::MAX);
+        self.bounds.resize(group_count, u64::MAX);
+        let words = match self.leading {
+            Some(key) => words::leading(&batch.columns[key.position].to_array()?, key.options),
+            None => vec![1; batch.rows],
+        };
+
+        // Most rows fail this test, which has no branch.
+        let (mut rows, mut count) = (vec![0; batch.rows], 0);
+        for ((&word, bound), row) in words.iter().zip(gather::values(&self.bounds, &groups)).zip(0..) {
+            rows[count] = row;
+            count += usize::from(word <= bound);
+        }
+        rows.truncate(count);
+        rows.retain(|&row| self.offer(groups[row as usize] as usize, words[row as usize]));
+        if !rows.is_empty() {
+            let entries = rows.iter().map(|&row| (groups[row as usize], words[row as usize])).collect();
+            self.held.push(Held { piece, batch: batch.take(&rows)?, entries });
+            self.held_rows += rows.len();
+        }
+        if self.held_rows > self.purge_at.max(8 * self.heaps.len()) { self.purge() } else { Ok(()) }
+    }
+
+    /// Whether a row is among its group's best so far.
+    #[inline]
+    fn offer(&mut self, group: usize, word: u64) -> bool {
+        if word > self.bounds[group] {
+            return false;
+        }
+        let (heap, mut place) = (&mut self.heaps[group * self.wanted..][..self.wanted], 0);
+        heap[0] = word;
+        while 2 * place + 1 < heap.len() {
+            let left = 2 * place + 1;
+            let child = left + usize::from(heap.get(left + 1).is_some_and(|&right| right > heap[left]));
+            // Sinking to the bottom with no early exit leaves no branch to mispredict.
+            (heap[place], heap[child]) = (heap[place].max(heap[child]), heap[place].min(heap[child]));
+            place = child;
+        }
+        self.bounds[group] = heap[0] - u64::from(self.is_exact && (1..u64::MAX).contains(&heap[0]));
+        true
+    }
+
+    /// Drops the held rows that have been beaten since they came.
+    fn purge(&mut self) -> Result<()> {
+        for held in self.held.iter_mut().filter(|held| !held.entries.is_empty()) {
+            let is_kept = |&(group, word): &(u32, u64)| word <= self.heaps[group as usize * self.wanted];
+            let rows =
+                gather::set_rows(&BooleanBuffer::collect_bool(held.entries.len(), |row| is_kept(&held.entries[row])));
+            (held.batch, held.entries) = (held.batch.take(&rows)?, gather::values(&held.entries, &rows));
+        }
+        self.held.retain(|held| held.batch.rows > 0);
+        self.held_rows = self.held.iter().map(|held| held.entries.len()).sum();
+        self.purge_at = TASK_ROWS.max(2 * self.held_rows);
+        Ok(())
+    }
+}

@@ -1,0 +1,259 @@
+//! Aggregates over frames, for those whose states combine.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, DynComparator, Float64Array};
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::datatypes::{DataType, i256};
+use querna_expr::types::{from_storage, sql_name, storage};
+use querna_expr::{Aggregate, AggregateFunction, Column, comparator};
+use querna_plan::{Error, Frame, Result, Workers};
+
+use super::frames::Frames;
+use super::layout::Layout;
+use super::positional::{integers, values_at};
+use super::tree::{Summary, Tree};
+use super::{Prepared, holistic};
+
+pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &Aggregate, frame: &Frame) -> Result<Prepared> {
+    use AggregateFunction::*;
+    let (function, frames) = (call.function, Frames::new(workers, layout, frame)?);
+    let argument = |position: usize| layout.whole(workers, &call.args[position]);
+    let over = Over { workers, rows: layout.rows(), frames };
+    match function {
+        Count | QuantileCont | QuantileDisc if call.distinct == (function == Count) => {
+            holistic::by_rank(workers, layout, call, over.frames, counted(workers, layout, call, &[argument(0)?])?)
+        }
+        _ if call.distinct && !matches!(function, Min | Max) || !call.order.is_empty() => {
+            holistic::by_frame(workers, layout, call, &over.frames)
+        }
+        Count => {
+            let counted =
+                counted(workers, layout, call, &(0..call.args.len()).map(argument).collect::<Result<Vec<_>>>()?)?;
+            over.tree(counted, Total(|_| 0_i64), |states| Ok(integers(states.map(|(count, _)| count.into()).collect())))
+        }
+        Sum | Avg if call.args[0].data_type.is_floating() => {
+            let values = layout.whole(workers, &call.args[0].clone().cast(&DataType::Float64)?)?;
+            let (counted, values) =
+                (counted(workers, layout, call, std::slice::from_ref(&values))?, storage::<f64>(&values));
+            let finish = move |(count, sum): (u32, f64)| {
+                (count > 0).then(|| if function == Avg { sum / f64::from(count) } else { sum })
+            };
+            over.tree(counted, Total(move |place| values[place]), move |states| Ok(floats(states.map(finish))))
+        }
+        Sum | Avg => exact_sum(over, layout, call),
+        Min | Max | AnyValue | First | Last | ArgMin | ArgMax => {
+            let arguments: Vec<_> = (0..call.args.len()).map(argument).collect::<Result<_>>()?;
+            let counted =
+                counted(workers, layout, call, if matches!(function, First | Last) { &[] } else { &arguments })?;
+            let (values, by) = (arguments[0].clone(), &arguments[arguments.len() - 1]);
+            let pick = match function {
+                Min | ArgMin => Pick(comparator(by, by)?, Ordering::Less),
+                Max | ArgMax => Pick(comparator(by, by)?, Ordering::Greater),
+                _ => {
+                    Pick(Box::new(|a, b| a.cmp(&b)), if function == Last { Ordering::Greater } else { Ordering::Less })
+                }
+            };
+            over.tree(counted, pick, move |places| {
+                values_at(&values, places.map(|place| place.map(|place| place as usize)))
+            })
+        }
+        VarSamp | VarPop | StddevSamp | StddevPop | CovarSamp | CovarPop | Corr => {
+            let arguments: Vec<_> = (0..call.args.len()).map(argument).collect::<Result<_>>()?;
+            let spread = Spread(storage(&arguments[0]), storage(&arguments[arguments.len() - 1]));
+            over.tree(counted(workers, layout, call, &arguments)?, spread, move |states| {
+                Ok(floats(states.map(|state| state.finish(function))))
+            })
+        }
+        _ => holistic::by_frame(workers, layout, call, &over.frames),
+    }
+}
+
+/// The places that pass the call's filter and at which none of `required` is NULL.
+fn counted(workers: &dyn Workers, layout: &Layout, call: &Aggregate, required: &[ArrayRef]) -> Result<BooleanBuffer> {
+    let mut counted = BooleanBuffer::new_set(layout.rows());
+    let filter = call.filter.as_ref().map(|filter| layout.whole(workers, filter)).transpose()?;
+    filter.iter().for_each(|filter| counted = filter.as_boolean().values().clone());
+    Ok(required
+        .iter()
+        .chain(&filter)
+        .filter_map(Array::logical_nulls)
+        .fold(counted, |counted, nulls| &counted & nulls.inner()))
+}
+
+fn floats(values: impl Iterator<Item = Option<f64>>) -> Column {
+    Column::Flat(Arc::new(values.collect::<Float64Array>()))
+}
+
+struct Over<'a> {
+    workers: &'a dyn Workers,
+    rows: usize,
+    frames: Frames,
+}
+
+impl Over<'_> {
+    fn tree<S: Summary>(
+        self,
+        counted: BooleanBuffer,
+        summary: S,
+        finish: impl Fn(&mut dyn Iterator<Item = S::State>) -> Result<Column> + Send + Sync + 'static,
+    ) -> Result<Prepared> {
+        let (tree, frames) = (Tree::new(self.workers, Among(counted, summary), self.rows)?, self.frames);
+        Ok(Box::new(move |layout, places| finish(&mut tree.states(frames.of(layout, places)?))))
+    }
+}
+
+/// Sums in an integer so much wider than the values that only the result can overflow.
+fn exact_sum(over: Over, layout: &Layout, call: &Aggregate) -> Result<Prepared> {
+    let (function, data_type) = (call.function, call.data_type.clone());
+    let (stored, scale) = match call.args[0].data_type {
+        ref decimal @ (DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale)) => (decimal.clone(), scale),
+        DataType::UInt64 => (DataType::Decimal128(20, 0), 0),
+        _ => (DataType::Int64, 0),
+    };
+    let values = layout.whole(over.workers, &call.args[0].clone().cast(&stored)?)?;
+    let counted = counted(over.workers, layout, call, std::slice::from_ref(&values))?;
+    let finish = move |states: &mut dyn Iterator<Item = (u32, Option<i128>)>| {
+        let overflow = || {
+            let advice = if data_type.is_integer() { "; cast the values to DECIMAL(38,0)" } else { "" };
+            querna_expr::Error::Overflow(format!("sum: the total does not fit in {}{advice}", sql_name(&data_type)))
+        };
+        let states: Vec<_> =
+            states.map(|(count, sum)| Some((count, sum?))).collect::<Option<_>>().ok_or_else(overflow)?;
+        if function == AggregateFunction::Avg {
+            let unit = 10_f64.powi(scale.into());
+            return Ok(floats(
+                states.iter().map(|&(count, sum)| (count > 0).then(|| sum as f64 / (f64::from(count) * unit))),
+            ));
+        }
+        let nulls = Some(BooleanBuffer::collect_bool(states.len(), |row| states[row].0 > 0).into());
+        let fits = match data_type {
+            DataType::Int64 => i64::MIN.into()..=i64::MAX.into(),
+            DataType::UInt64 => 0..=u64::MAX.into(),
+            _ => 1 - 10_i128.pow(38)..=10_i128.pow(38) - 1,
+        };
+        let sums = states.iter().map(|&(_, sum)| sum);
+        Ok(Column::Flat(match data_type {
+            _ if !sums.clone().all(|sum| fits.contains(&sum)) => return Err(Error::from(overflow())),
+            DataType::Decimal128(..) => from_storage(&data_type, Vec::from_iter(sums), nulls)?,
+            _ => from_storage(&data_type, Vec::from_iter(sums.map(|sum| sum as i64)), nulls)?,
+        }))
+    };
+    if let DataType::Decimal128(..) = stored {
+        let values = storage::<i128>(&values);
+        let total = Total(move |place| i256::from_i128(values[place]));
+        return over.tree(counted, total, move |states| finish(&mut states.map(|(count, sum)| (count, sum.to_i128()))));
+    }
+    let values = storage::<i64>(&values);
+    over.tree(counted, Total(move |place| i128::from(values[place])), move |states| {
+        finish(&mut states.map(|(count, sum)| (count, Some(sum))))
+    })
+}
+
+/// A summary of only the rows whose bit is set.
+struct Among<S>(BooleanBuffer, S);
+
+impl<S: Summary> Summary for Among<S> {
+    type State = S::State;
+
+    #[inline]
+    fn of_row(&self, place: usize) -> S::State {
+        if self.0.value(place) { self.1.of_row(place) } else { S::State::default() }
+    }
+
+    #[inline]
+    fn combine(&self, earlier: S::State, later: S::State) -> S::State {
+        self.1.combine(earlier, later)
+    }
+}
+
+/// The number of rows, and the sum of a value of each.
+struct Total<F>(F);
+
+impl<T, F> Summary for Total<F>
+where
+    T: Copy + Default + Send + Sync + std::ops::Add<Output = T>,
+    F: Fn(usize) -> T + Send + Sync + 'static,
+{
+    type State = (u32, T);
+
+    #[inline]
+    fn of_row(&self, place: usize) -> (u32, T) {
+        (1, self.0(place))
+    }
+
+    #[inline]
+    fn combine(&self, earlier: (u32, T), later: (u32, T)) -> (u32, T) {
+        (earlier.0 + later.0, earlier.1 + later.1)
+    }
+}
+
+/// The place of one row. A later one wins if it compares so to an earlier.
+struct Pick(DynComparator, Ordering);
+
+impl Summary for Pick {
+    type State = Option<u32>;
+
+    fn of_row(&self, place: usize) -> Option<u32> {
+        Some(place as u32)
+    }
+
+    #[inline]
+    fn combine(&self, earlier: Option<u32>, later: Option<u32>) -> Option<u32> {
+        match (earlier, later) {
+            (Some(a), Some(b)) if self.0(b as usize, a as usize) == self.1 => later,
+            _ => earlier.or(later),
+        }
+    }
+}
+
+/// How two columns, or one taken twice, spread about their means.
+struct Spread(ScalarBuffer<f64>, ScalarBuffer<f64>);
+
+#[derive(Clone, Copy, Default)]
+struct Moments {
+    count: f64,
+    means: [f64; 2],
+    /// The sums of products of deviations: the first column with itself, the second with itself, and both.
+    products: [f64; 3],
+}
+
+impl Summary for Spread {
+    type State = Moments;
+
+    fn of_row(&self, place: usize) -> Moments {
+        let means = [self.0[place], self.1[place]];
+        Moments {
+            count: 1.0,
+            means,
+            products: [if means.iter().all(|mean| mean.is_finite()) { 0.0 } else { f64::NAN }; 3],
+        }
+    }
+
+    fn combine(&self, a: Moments, b: Moments) -> Moments {
+        if a.count == 0.0 || b.count == 0.0 {
+            return if a.count == 0.0 { b } else { a };
+        }
+        let (count, [x, y]) = (a.count + b.count, [0, 1].map(|column| b.means[column] - a.means[column]));
+        let (share, between) = (b.count / count, [x * x, y * y, x * y]);
+        Moments {
+            count,
+            means: [a.means[0] + x * share, a.means[1] + y * share],
+            products: [0, 1, 2].map(|pair| a.products[pair] + b.products[pair] + between[pair] * a.count * share),
+        }
+    }
+}
+
+impl Moments {
+    fn finish(self, function: AggregateFunction) -> Option<f64> {
+        use AggregateFunction::*;
+        let degrees = self.count - f64::from(u8::from(matches!(function, VarSamp | StddevSamp | CovarSamp)));
+        let [first, second, both] = self.products.map(|product| product / degrees);
+        (degrees > 0.0).then(|| match function {
+            StddevSamp | StddevPop => both.sqrt(),
+            Corr => both / (first.sqrt() * second.sqrt()),
+            _ => both,
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! Window functions.
+//!
+//! The rows are sorted by partition and order, and each call prepares what it needs of all of them. After that the
+//! results for any stretch of rows can be computed by themselves, so one large partition keeps all threads busy too.
+
+mod aggregates;
+mod frames;
+mod holistic;
+mod layout;
+mod positional;
+mod tree;
+mod wavelet;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use querna_expr::{Column, Expr, SortKey, Symbol};
+use querna_plan::{Result, Window, WindowCall, WindowFunction};
+
+use self::layout::Layout;
+use super::{Key, Sorted, Stretches, top_in_groups, with_key_columns};
+use crate::context::Context;
+use crate::pipeline::Pipeline;
+use crate::spill;
+use crate::steps::positions;
+
+/// A call that is ready to give its results for any places in the order.
+type Prepared = Box<dyn Fn(&Layout, Range<usize>) -> Result<Column> + Send + Sync>;
+
+/// Gives the `kept` columns of `input`, and then one for each call.
+pub(crate) fn window(context: &Context, input: Pipeline, window: &Window, kept: Vec<Symbol>) -> Result<Pipeline> {
+    let output: Vec<_> = kept.iter().chain(window.calls.iter().map(|(symbol, _)| symbol)).cloned().collect();
+    let by_partition =
+        window.partition.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false });
+    let (mut input, keys) =
+        with_key_columns(input, &by_partition.chain(window.order.iter().cloned()).collect::<Vec<_>>())?;
+    match window.first_rows {
+        Some(0) => return Ok(Pipeline::empty(output)),
+        // Its candidates cannot spill.
+        Some(wanted) if context.settings().memory_limit.is_none() => {
+            input = top_in_groups::candidates(context, input, window, &keys, wanted)?;
+        }
+        _ => {}
+    }
+    let partition: Vec<_> =
+        keys[..window.partition.len()].iter().map(|key| Expr::column(&input.columns[key.position])).collect();
+    let operator = InMemory {
+        kept: positions(&kept, &input.columns)?,
+        partition_keys: partition.len(),
+        keys,
+        calls: window.calls.clone(),
+        output: output.clone(),
+    };
+    spill::by_partition(
+        context,
+        input,
+        &partition,
+        output,
+        Arc::new(move |context, input| operator.run(context, input)),
+    )
+}
+
+struct InMemory {
+    kept: Vec<usize>,
+    /// Those of the partition, and then those of the order.
+    keys: Vec<Key>,
+    partition_keys: usize,
+    calls: Vec<(Symbol, WindowCall)>,
+    output: Vec<Symbol>,
+}
+
+impl InMemory {
+    fn run(&self, context: &Context, input: Pipeline) -> Result<Pipeline> {
+        let columns = input.columns.clone();
+        let sorted = Sorted::collect(context, input, &self.keys, "a window")?;
+        if sorted.order.is_empty() {
+            return Ok(Pipeline::empty(self.output.clone()));
+        }
+        let (rows, batch_rows) = (sorted.order.len(), sorted.batch_rows);
+        let needs_peers = self.calls.iter().any(|(_, call)| positional::needs_peers(call));
+        let layout = Layout::new(context, sorted, columns, self.keys.split_at(self.partition_keys), needs_peers)?;
+        let prepare = |(symbol, call): &(Symbol, WindowCall)| match &call.function {
+            WindowFunction::Aggregate(aggregate) => aggregates::prepare(context, &layout, aggregate, &call.frame),
+            _ => positional::prepare(context, &layout, call, symbol.data_type()),
+        };
+        let (calls, kept) = (self.calls.iter().map(prepare).collect::<Result<Vec<_>>>()?, self.kept.clone());
+        let make = move |places: Range<usize>| {
+            let mut batch = layout.sorted.gather(kept.iter().copied(), places.clone())?;
+            calls.iter().try_for_each(|call| call(&layout, places.clone()).map(|column| batch.columns.push(column)))?;
+            Ok(batch)
+        };
+        Ok(Pipeline::new(self.output.clone(), Stretches { rows, batch_rows, make }))
+    }
+}
