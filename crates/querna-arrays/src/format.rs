@@ -11,6 +11,7 @@ use crate::cf::Conventions;
 use crate::error::{Error, Fault, Result, fault};
 use crate::hdf5::Hdf5;
 use crate::model::{Hierarchy, Node, join};
+use crate::netcdf3::Classic;
 use crate::table::{Request, Table};
 use crate::write::GridSink;
 use crate::zarr::{self, Zarr};
@@ -19,7 +20,7 @@ use crate::zarr::{self, Zarr};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// HDF5, and so NetCDF-4.
+    /// HDF5, and so NetCDF-4. Classic NetCDF is read too.
     Hdf5,
     /// Zarr of version 2 or 3, in a folder or a zip file.
     Zarr,
@@ -93,7 +94,13 @@ impl Format {
 
     pub(crate) fn open(self, path: &Path) -> Result<Opened> {
         let hierarchy: Result<Box<dyn Hierarchy>, Fault> = match self {
-            Self::Hdf5 => Hdf5::open(path).map(|file| Box::new(file) as _),
+            Self::Hdf5 if path.is_dir() => {
+                Err(fault!("it is a folder; give a glob of files, or call read_zarr for a store"))
+            }
+            Self::Hdf5 => Classic::open(path).and_then(|classic| match classic {
+                Some(file) => Ok(Box::new(file) as _),
+                None => Hdf5::open(path).map(|file| Box::new(file) as _),
+            }),
             Self::Zarr => Zarr::open(path).map(|store| Box::new(store) as _),
         };
         Ok(Opened { format: self, path: path.to_owned(), hierarchy: hierarchy.map_err(|fault| fault.in_file(path))? })

@@ -1,11 +1,11 @@
-//! HDF5, NetCDF-4 and Zarr arrays as tables: one row for each cell.
+//! HDF5, NetCDF and Zarr arrays as tables: one row for each cell.
 //!
 //! ```text
-//! hdf5, zarr --> model --> table --> scan --> the engine
-//! (codec, element)         (cf)
+//! hdf5, netcdf3, zarr --> model --> table --> scan --> the engine
+//! (codec, element)                  (cf)
 //! ```
 //!
-//! - `hdf5` and `zarr` read a file into one `model`: arrays with named axes, a fill value and a list of stored chunks.
+//! - Each format is read into one `model`: arrays with named axes, a fill value and a list of stored chunks.
 //! - `table` lays arrays side by side on shared dimensions, and `cf` says how each is masked, scaled and read as time.
 //! - `scan` turns filters into indices on each axis, and covers those with stored chunks and with boxes of fill. A
 //!   box of fill is a few weighted rows, so a scan costs what the stored chunks and the result cost, whatever the shape.
@@ -30,8 +30,10 @@ mod error;
 mod format;
 mod hdf5;
 mod model;
+mod netcdf3;
 mod positioned;
 mod scan;
+mod slabs;
 mod table;
 mod values;
 mod write;

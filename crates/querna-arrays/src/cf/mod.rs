@@ -41,6 +41,8 @@ pub(crate) struct Decoding {
     pub data_type: DataType,
     /// What a user who reads these values should know.
     pub warning: Option<String>,
+    /// Why they cannot be decoded. Only a query that reads them fails.
+    pub fault: Option<Fault>,
 }
 
 impl Decoding {
@@ -59,7 +61,12 @@ impl Decoding {
             data_type: time.as_ref().map_or_else(|| element.data_type(), Time::data_type),
             time,
             warning: None,
+            fault: None,
         }
+    }
+
+    pub fn failed(element: &Element, conventions: Conventions, fault: Fault) -> Self {
+        Self { fault: Some(fault), ..Self::of_element(element, conventions) }
     }
 
     /// What follows from the type and the attributes. `bounded` has those of the coordinate whose bounds this is.

@@ -22,13 +22,9 @@ use super::virtual_dataset::VirtualChunks;
 use crate::codec::{self, Codec};
 use crate::element::Element;
 use crate::error::{Fault, ensure, fault};
-use crate::model::{
-    Array, Attributes, Axis, Chunks, MAX_CHUNK_BYTES, StoredChunk, Wanted, for_each_position, slab_shape, split,
-};
+use crate::model::{Array, Attributes, Axis, Chunks, MAX_CHUNK_BYTES, StoredChunk, Wanted, split};
 use crate::positioned::PositionedFile;
-
-/// Data that is not stored in chunks is read in slabs of about this size, which fits a core's cache.
-const SLAB_BYTES: usize = 512 << 10;
+use crate::slabs;
 
 pub(super) fn is_dataset(object: &Object) -> bool {
     object.has(MSG_DATA_LAYOUT)
@@ -39,7 +35,7 @@ pub(super) fn describe(file: &File, object: &Object, path: &str) -> Result<Array
     let required = |kind| object.first(file, kind)?.ok_or_else(|| fault!("the dataset lacks a message of type {kind}"));
     let element = datatype::parse(file.cursor(&required(MSG_DATATYPE)?))?;
     let (space, _) = DataspaceMessage::decode(&required(MSG_DATASPACE)?, file.sizes())?;
-    let (layout, _) = DataLayoutMessage::decode(&required(MSG_DATA_LAYOUT)?, file.sizes())?;
+    let layout = layout(file, &required(MSG_DATA_LAYOUT)?)?;
     let filters = match object.first(file, MSG_FILTER_PIPELINE)? {
         Some(message) => FilterPipeline::decode(&message)?.0.filters,
         None => Vec::new(),
@@ -51,7 +47,7 @@ pub(super) fn describe(file: &File, object: &Object, path: &str) -> Result<Array
         DataLayoutMessage::ChunkedV3 { chunk_dims, .. } | DataLayoutMessage::ChunkedV4 { chunk_dims, .. } => {
             chunk_dims[..chunk_dims.len().saturating_sub(1)].to_vec()
         }
-        _ => slab_shape(&space.dims, (SLAB_BYTES / element.size()) as u64),
+        _ => slabs::shape(&space.dims, element.size()),
     };
     let mut axes = Axis::of(&space.dims, &chunk_shape)?;
     let max_shape = space.max_dims.clone().unwrap_or_else(|| space.dims.clone());
@@ -103,6 +99,27 @@ pub(super) fn describe(file: &File, object: &Object, path: &str) -> Result<Array
         attributes: Attributes::default(),
         codecs: filters.iter().map(codec::filter_name).collect(),
         chunks,
+    })
+}
+
+/// Before version 3 the message has one form for all layouts, which the library reads only as part of a whole file.
+fn layout(file: &File, message: &[u8]) -> Result<DataLayoutMessage, Fault> {
+    const COMPACT: u8 = 0;
+    const CONTIGUOUS: u8 = 1;
+    let mut cursor = file.cursor(message);
+    let &[version @ (1 | 2), rank, class, ..] = cursor.take(message.len().min(8))? else {
+        return Ok(DataLayoutMessage::decode(message, file.sizes())?.0);
+    };
+    let address = if class == COMPACT { None } else { cursor.address()? }.unwrap_or(u64::MAX);
+    let sides = (0..rank).map(|_| cursor.number(4)).collect::<Result<_, _>>()?;
+    Ok(match class {
+        COMPACT => {
+            let len = cursor.count(4)?;
+            DataLayoutMessage::compact(version, cursor.take(len)?.to_vec())
+        }
+        // The size follows from the shape.
+        CONTIGUOUS => DataLayoutMessage::contiguous(version, address, 0),
+        _ => DataLayoutMessage::chunked_v3_btree_v1(sides, address),
     })
 }
 
@@ -186,25 +203,12 @@ impl Chunks for Contiguous {
                 Ok::<_, Fault>(total.saturating_add(segment.open()?.len().min(segment.size)))
             })?,
         };
-        let needed = self.axes.iter().fold(self.cell_size, |bytes, axis| bytes.saturating_mul(axis.len));
+        let needed = slabs::total_bytes(&self.axes, self.cell_size);
         ensure!(
             needed <= available,
             "only {available} of its {needed} bytes are stored: the file is cut short or damaged"
         );
-        let mut chunks = Vec::new();
-        for_each_position(&self.axes.iter().map(|axis| 0..axis.chunk_count()).collect::<Vec<_>>(), |position| {
-            let (mut first, mut count) = (0, 1);
-            for (number, (axis, &index)) in self.axes.iter().zip(position).enumerate() {
-                let cells = axis.chunk_cells(index);
-                if !wanted(number, cells.clone()) {
-                    return;
-                }
-                (first, count) = (first * axis.len + cells.start, count * (cells.end - cells.start));
-            }
-            let (offset, size) = (first * self.cell_size, count * self.cell_size);
-            chunks.push(StoredChunk { position: position.to_vec(), offset, size, skipped_codecs: 0 });
-        });
-        Ok(chunks)
+        Ok(slabs::list(&self.axes, self.cell_size, wanted))
     }
 
     fn read(&self, chunk: &StoredChunk, element: &Element) -> Result<ArrayRef, Fault> {

@@ -40,19 +40,14 @@ impl Superblock {
 
 impl File {
     pub fn open(path: &Path) -> Result<Self, Fault> {
-        ensure!(!path.is_dir(), "it is a folder, not an HDF5 file; read_zarr reads Zarr stores");
         let bytes = PositionedFile::new(std::fs::File::open(path)?)?;
         let mut base = 0;
         let block = loop {
-            ensure!(base + 16 <= bytes.len(), "it is not an HDF5 or NetCDF-4 file");
+            ensure!(base + 16 <= bytes.len(), "it is not an HDF5 or NetCDF file");
             let block = bytes.read(base, (bytes.len() - base).min(256))?;
             if block.starts_with(SIGNATURE) {
                 break block;
             }
-            ensure!(
-                base > 0 || !block.starts_with(b"CDF"),
-                "it is a classic NetCDF file, which is not supported; `nccopy -k nc4` converts it to NetCDF-4"
-            );
             base = (2 * base).max(512);
         };
         let (sizeof_addr, sizeof_size, root, extension) = if block[SIGNATURE.len()] < 2 {

@@ -112,7 +112,7 @@ impl Variable {
         };
         match element.unsupported() {
             Some(description) => Err(self.array.error(fault!("its type is not supported: {description}"))),
-            None => Ok(()),
+            None => self.decoding.fault.clone().map_or(Ok(()), |fault| Err(self.array.error(fault))),
         }
     }
 

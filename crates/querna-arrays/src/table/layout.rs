@@ -199,7 +199,8 @@ impl Layout<'_> {
         }
         let attributes = coordinates.iter().flatten().map(|coordinate| &coordinate.attributes);
         let bounded = attributes.into_iter().find(|attributes| attributes.text("bounds") == Some(&array.name));
-        let decoding = Decoding::of_array(&array, bounded, conventions).map_err(|fault| array.error(fault))?;
+        let decoding = Decoding::of_array(&array, bounded, conventions)
+            .unwrap_or_else(|fault| Decoding::failed(&array.element, conventions, fault));
         Ok(vec![column(&array.name, None, decoding)])
     }
 

@@ -45,6 +45,11 @@ pub(crate) fn is_node(folder: &Path) -> bool {
     MARKERS.iter().any(|marker| folder.join(marker).is_file())
 }
 
+/// netCDF-C names each unnamed dimension after its length, so two axes may get the same name.
+fn is_name(dimension: &str) -> bool {
+    !dimension.is_empty() && !dimension.starts_with("_Anonymous_Dim_") && !dimension.starts_with("_zdim_")
+}
+
 impl Zarr {
     pub fn open(path: &Path) -> Result<Self, Fault> {
         let mut zarr = Self { path: path.into(), store: Arc::new(Store::open(path)?), consolidated: BTreeMap::new() };
@@ -80,15 +85,16 @@ impl Zarr {
 
     fn version_3(&self, path: &str, document: &Value) -> Result<Array, Fault> {
         let (grid, configuration) = json::extension(&document["chunk_grid"]);
-        ensure!(grid == "regular", "the chunk grid '{grid}' is not supported");
-        let value_shape = json::sizes(configuration, "chunk_shape")?;
+        let regular = (grid == "regular").then(|| json::sizes(configuration, "chunk_shape"));
         let (encoding, configuration) = json::extension(&document["chunk_key_encoding"]);
-        ensure!(matches!(encoding, "default" | "v2"), "the chunk key encoding '{encoding}' is not supported");
         let prefixed = encoding == "default";
         let has_slashes = configuration["separator"].as_str().map_or(prefixed, |separator| separator == "/");
-        if let Some(transformer) = document["storage_transformers"].get(0) {
-            return Err(fault!("the storage transformer '{}' is not supported", json::extension(transformer).0));
-        }
+        let unsupported = match document["storage_transformers"].get(0) {
+            _ if regular.is_none() => Some(("chunk grid", grid)),
+            _ if !matches!(encoding, "default" | "v2") => Some(("chunk key encoding", encoding)),
+            transformer => transformer.map(|transformer| ("storage transformer", json::extension(transformer).0)),
+        };
+        let value_shape = regular.unwrap_or_else(|| Ok(vec![1; json::sizes(document, "shape")?.len()]))?;
         let pipeline = Pipeline::of_version_3(&document["codecs"], value_shape.len())?;
         let order = pipeline.sharding.as_ref().map_or(&pipeline, |sharding| &sharding.chunks).byte_order;
         let metadata = Metadata {
@@ -100,7 +106,11 @@ impl Zarr {
             pipeline,
             element: datatype::named(&document["data_type"], order),
         };
-        self.array(path, metadata)
+        let mut array = self.array(path, metadata)?;
+        if let Some((kind, name)) = unsupported {
+            array.chunks = Arc::new(fault!("the {kind} '{name}' is not supported"));
+        }
+        Ok(array)
     }
 
     fn array(&self, path: &str, metadata: Metadata) -> Result<Array, Fault> {
@@ -121,7 +131,7 @@ impl Zarr {
             stride *= axes[number].chunk_len as usize;
         }
         for (number, axis) in axes.iter_mut().enumerate() {
-            axis.name = dimension_names[number].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
+            axis.name = dimension_names[number].as_str().filter(|name| is_name(name)).map(str::to_owned);
             axis.coordinate = axis.name.as_ref().map(|name| join(split(path).0, name));
         }
         let codecs = pipeline.names.clone();

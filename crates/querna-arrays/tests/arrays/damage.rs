@@ -73,7 +73,7 @@ fn attributes_may_hold_pythons_bare_nan() {
 fn other_kinds_of_file_are_named() {
     let folder = tempfile::tempdir().unwrap();
     for (name, contents, cause) in [
-        ("a.nc", "CDF\x01 and so on, and so on", "classic NetCDF"),
+        ("a.nc", "CDF\x01 and so on, and so on", "header is cut short"),
         ("b.h5", "", "not an HDF5"),
         ("c.zarr", "text", "neither"),
     ] {
@@ -95,14 +95,13 @@ fn count_errors(path: &Path) -> usize {
 
 #[test]
 fn changed_bytes_never_cause_a_panic() {
-    let rounds = std::env::var("QUERNA_FUZZ_ROUNDS").map_or(25, |rounds| rounds.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
     let random = &mut TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    for name in ["ramps_earliest.h5", "sparse.h5", "types.h5", "cf.nc", "ramps_v3.zarr.zip"] {
+    for name in ["ramps_earliest.h5", "sparse.h5", "types.h5", "cf.nc", "classic_2.nc", "ramps_v3.zarr.zip"] {
         let (original, path) = (fs::read(data(name)).unwrap(), folder.path().join(name));
         let meaningful: Vec<usize> = (4..original.len()).filter(|&at| original[at - 4..=at] != [0; 5]).collect();
         let mut errors = 0;
-        for _ in 0..rounds {
+        for _ in 0..40 {
             let mut bytes = original.clone();
             for _ in 0..random.random_range(1..6) {
                 bytes[meaningful[random.random_range(0..meaningful.len())]] =

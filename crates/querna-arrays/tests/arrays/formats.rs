@@ -114,6 +114,15 @@ fn netcdf_is_masked_scaled_and_broadcast() {
 }
 
 #[test]
+fn classic_netcdf_reads_as_netcdf_4_does() {
+    for file in ["classic_1.nc", "classic_2.nc", "classic_5.nc"] {
+        for object in ["", "t_360_day", "unsigned", "code", "square"] {
+            assert_eq!(decoded(file, object), decoded("cf.nc", object), "'{object}' in {file}");
+        }
+    }
+}
+
+#[test]
 fn a_zarr_fill_value_is_missing_only_where_xarray_says_so() {
     for (file, zero, warnings) in [("xarray_v2.zarr.zip", "NULL", 1), ("xarray_v3.zarr.zip", "0.0", 0)] {
         let table = decoded(file, "");

@@ -121,8 +121,8 @@ def hdf5_types() -> None:
         grid[200:300, :100] = 0.5
 
 
-def netcdf() -> None:
-    with netCDF4.Dataset(HERE / "cf.nc", "w") as file:
+def netcdf(name: str, kind: Any) -> None:
+    with netCDF4.Dataset(HERE / name, "w", format=kind) as file:
         for dimension, size in {"time": None, "lat": 2, "n": 3, "chars": 4}.items():
             file.createDimension(dimension, size)
 
@@ -143,7 +143,8 @@ def netcdf() -> None:
         add("unsigned", "n", np.array([-1, 1, -128], "i1"), _Unsigned="true")
         add("code", "n chars", np.array([b"ab", b"cdef", b""]).view("S1").reshape(3, 4))
         add("square", "lat lat", ramp(2, 2))
-        add("child/height", "lat", ramp(2))
+        if kind == "NETCDF4":
+            add("child/height", "lat", ramp(2))
 
 
 @contextmanager
@@ -222,7 +223,9 @@ if __name__ == "__main__":
     hdf5_ramps("earliest")
     hdf5_ramps("latest")
     hdf5_types()
-    netcdf()
+    netcdf("cf.nc", "NETCDF4")
+    for number, suffix in {1: "CLASSIC", 2: "64BIT_OFFSET", 5: "64BIT_DATA"}.items():
+        netcdf(f"classic_{number}.nc", f"NETCDF3_{suffix}")
     versions: list[Literal[2, 3]] = [2, 3]
     for zarr_format in versions:
         zarr_ramps(zarr_format)

@@ -1,0 +1,243 @@
+//! Classic NetCDF files (CDF-1, 2 and 5) as a [`Hierarchy`], since they share the extension `.nc` with NetCDF-4.
+//!
+//! A header lists dimensions, attributes and variables. The data is big-endian and in C order, and the variables on
+//! the unlimited dimension are interleaved: one record of each, then the next of each.
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+
+use crate::element::{Element, Float, Integer, NoHeap, Order, Padding};
+use crate::error::{Fault, ensure, fault};
+use crate::model::{Array, Attribute, Attributes, Axis, Chunks, Hierarchy, Node, StoredChunk, Wanted};
+use crate::positioned::PositionedFile;
+use crate::{slabs, values};
+
+/// Records are fetched in one read, together with what lies between them, if that is at most this many times more.
+const MAX_OVERREAD: u64 = 32;
+
+pub(crate) struct Classic {
+    attributes: Attributes,
+    arrays: Vec<Array>,
+}
+
+struct Variable {
+    name: String,
+    dimensions: Vec<(String, u64)>,
+    attributes: Attributes,
+    element: Element,
+    start: u64,
+}
+
+impl Variable {
+    /// The unlimited dimension is written with a length of zero.
+    fn has_records(&self) -> bool {
+        self.dimensions.first().is_some_and(|(_, len)| *len == 0)
+    }
+
+    /// The bytes of one record, or of the whole variable if it has none.
+    fn record_bytes(&self) -> u64 {
+        let sides = self.dimensions.iter().skip(self.has_records().into());
+        sides.fold(self.element.size() as u64, |bytes, (_, len)| bytes.saturating_mul(*len))
+    }
+}
+
+impl Classic {
+    /// Gives nothing for a file of another format.
+    pub fn open(path: &Path) -> Result<Option<Self>, Fault> {
+        let mut header = Header { reader: BufReader::new(File::open(path)?), count_size: 4 };
+        let offset_size = match header.bytes(4).as_deref() {
+            Ok(b"CDF\x01") => 4,
+            Ok(b"CDF\x02") => 8,
+            Ok(b"CDF\x05") => {
+                header.count_size = 8;
+                8
+            }
+            _ => return Ok(None),
+        };
+        let records = header.count()?;
+        let dimensions = header.list(|header| Ok((header.name()?, header.count()?)))?;
+        let attributes = header.attributes()?;
+        let variables = header.list(|header| header.variable(&dimensions, offset_size))?;
+
+        // Records are padded to four bytes, unless only one variable has them.
+        let sizes: Vec<u64> = variables.iter().filter(|it| it.has_records()).map(Variable::record_bytes).collect();
+        let padded = |total: u64, size: &u64| total.saturating_add(size.saturating_add(3) & !3);
+        let record_stride = if let [only] = sizes[..] { only } else { sizes.iter().fold(0, padded) };
+        let path: Arc<Path> = path.into();
+        let arrays = variables.into_iter().map(|variable| describe(&path, variable, records, record_stride));
+        Ok(Some(Self { attributes, arrays: arrays.collect::<Result<_, _>>()? }))
+    }
+}
+
+fn describe(path: &Arc<Path>, variable: Variable, records: u64, record_stride: u64) -> Result<Array, Fault> {
+    let mut shape: Vec<u64> = variable.dimensions.iter().map(|(_, len)| *len).collect();
+    let record_bytes = variable.record_bytes();
+    let record_stride = if variable.has_records() { record_stride } else { record_bytes };
+    shape.iter_mut().take(variable.has_records().into()).for_each(|len| *len = records);
+    let mut axes = Axis::of(&shape, &slabs::shape(&shape, variable.element.size()))?;
+    for (axis, (name, _)) in axes.iter_mut().zip(variable.dimensions) {
+        (axis.name, axis.coordinate) = (Some(name.clone()), Some(name));
+    }
+    let (cell_size, start) = (variable.element.size() as u64, variable.start);
+    Ok(Array {
+        file: path.clone(),
+        path: variable.name.clone(),
+        name: variable.name,
+        chunks: Arc::new(Records {
+            path: path.clone(),
+            axes: axes.clone(),
+            cell_size,
+            start,
+            record_bytes,
+            record_stride,
+        }),
+        axes,
+        // No cell is ever absent.
+        fill: variable.element.decode(vec![0; variable.element.size()], &mut NoHeap)?,
+        element: variable.element,
+        fill_is_missing: false,
+        is_bare_dimension: false,
+        is_void: false,
+        attributes: variable.attributes,
+        codecs: Vec::new(),
+    })
+}
+
+impl Hierarchy for Classic {
+    fn node(&self, path: &str) -> Result<Option<Node>, Fault> {
+        Ok(match path {
+            "" => Some(Node::Group { identity: String::new(), attributes: self.attributes.clone() }),
+            _ => self.arrays.iter().find(|array| array.path == path).map(|array| Node::Array(Box::new(array.clone()))),
+        })
+    }
+
+    fn children(&self, _: &str) -> Result<Vec<String>, Fault> {
+        Ok(self.arrays.iter().map(|array| array.path.clone()).collect())
+    }
+}
+
+struct Header {
+    reader: BufReader<File>,
+    count_size: u64,
+}
+
+impl Header {
+    /// Memory grows with what is read, so a damaged length never becomes an allocation.
+    fn bytes(&mut self, len: u64) -> Result<Vec<u8>, Fault> {
+        let mut bytes = Vec::new();
+        self.reader.by_ref().take(len).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 == len, "the NetCDF header is cut short or damaged");
+        self.reader.seek_relative((len.wrapping_neg() % 4) as i64)?;
+        Ok(bytes)
+    }
+
+    fn number(&mut self, size: u64) -> Result<u64, Fault> {
+        Ok(Order::Big.read(&self.bytes(size)?) as u64)
+    }
+
+    fn count(&mut self) -> Result<u64, Fault> {
+        self.number(self.count_size)
+    }
+
+    fn name(&mut self) -> Result<String, Fault> {
+        let len = self.count()?;
+        ensure!(len > 0, "the NetCDF header has an empty name");
+        Ok(String::from_utf8_lossy(&self.bytes(len)?).into_owned())
+    }
+
+    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
+        let (_tag, count) = (self.number(4)?, self.count()?);
+        (0..count).map(|_| item(self)).collect()
+    }
+
+    fn element(&mut self) -> Result<Element, Fault> {
+        let integer = |size, signed| Some(Element::Integer(Integer::new(size, Order::Big, signed)));
+        let code = self.number(4)?;
+        let element = match code {
+            2 => Some(Element::Text { size: 1, padding: Padding::Zeros }),
+            5 => Float::ieee(4, Order::Big).map(Element::Float),
+            6 => Float::ieee(8, Order::Big).map(Element::Float),
+            1 | 7 => integer(1, code == 1),
+            3 | 8 => integer(2, code == 3),
+            4 | 9 => integer(4, code == 4),
+            10 | 11 => integer(8, code == 10),
+            _ => None,
+        };
+        element.ok_or_else(|| fault!("the NetCDF header has the unknown type {code}"))
+    }
+
+    fn attributes(&mut self) -> Result<Attributes, Fault> {
+        let attributes = self.list(|header| {
+            let (name, element, count) = (header.name()?, header.element()?, header.count()?);
+            let bytes = header.bytes(count.saturating_mul(element.size() as u64))?;
+            if matches!(element, Element::Text { .. }) {
+                let text = String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned();
+                return Ok(Attribute { name, text, numbers: Vec::new() });
+            }
+            let cells = element.decode(bytes, &mut NoHeap)?;
+            Ok(Attribute { name, text: values::text(&cells)?, numbers: values::numbers(&cells) })
+        });
+        attributes.map(Attributes)
+    }
+
+    fn variable(&mut self, known: &[(String, u64)], offset_size: u64) -> Result<Variable, Fault> {
+        let (name, rank) = (self.name()?, self.count()?);
+        let dimension = |_| {
+            let found = known.get(usize::try_from(self.count()?)?);
+            found.cloned().ok_or_else(|| fault!("'{name}' has a dimension that the header lacks"))
+        };
+        let dimensions = (0..rank).map(dimension).collect::<Result<_, Fault>>()?;
+        let (attributes, element, _size) = (self.attributes()?, self.element()?, self.count()?);
+        Ok(Variable { name, dimensions, attributes, element, start: self.number(offset_size)? })
+    }
+}
+
+/// A variable's data: runs of `record_bytes`, each `record_stride` after the last.
+struct Records {
+    path: Arc<Path>,
+    axes: Vec<Axis>,
+    cell_size: u64,
+    start: u64,
+    record_bytes: u64,
+    record_stride: u64,
+}
+
+impl Records {
+    /// Where the variable's `byte`th byte lies in the file.
+    fn locate(&self, byte: u64) -> u64 {
+        let record = (byte / self.record_bytes).saturating_mul(self.record_stride);
+        self.start.saturating_add(record).saturating_add(byte % self.record_bytes)
+    }
+}
+
+impl Chunks for Records {
+    fn list(&self, wanted: Wanted) -> Result<Vec<StoredChunk>, Fault> {
+        if let Some(last) = slabs::total_bytes(&self.axes, self.cell_size).checked_sub(1) {
+            let len = self.path.metadata()?.len();
+            ensure!(self.locate(last) < len, "its data lies beyond the end of the file, which is cut short or damaged");
+        }
+        Ok(slabs::list(&self.axes, self.cell_size, wanted))
+    }
+
+    fn read(&self, chunk: &StoredChunk, element: &Element) -> Result<ArrayRef, Fault> {
+        let (file, start) = (PositionedFile::new(File::open(&self.path)?)?, self.locate(chunk.offset));
+        // A slab is part of one record, or several whole ones.
+        let (records, len) = ((chunk.size / self.record_bytes).max(1), chunk.size.min(self.record_bytes));
+        let bytes = if records == 1 || self.record_stride == self.record_bytes {
+            file.read(start, chunk.size)?
+        } else if self.record_stride <= self.record_bytes * MAX_OVERREAD {
+            let span = file.read(start, (records - 1) * self.record_stride + len)?;
+            span.chunks(self.record_stride as usize).flat_map(|record| &record[..len as usize]).copied().collect()
+        } else {
+            (0..records)
+                .map(|record| file.read(start + record * self.record_stride, len))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat()
+        };
+        element.decode(bytes, &mut NoHeap)
+    }
+}
