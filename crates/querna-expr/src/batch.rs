@@ -4,6 +4,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::SchemaRef;
 
+use crate::gather::Selection;
 use crate::{Column, Result, gather};
 
 /// Columns of equal length.
@@ -47,7 +48,15 @@ impl Batch {
 
     /// The rows whose bit is set.
     pub fn filter(self, mask: &BooleanBuffer) -> Result<Self> {
-        if mask.count_set_bits() == self.rows { Ok(self) } else { self.take(&gather::set_rows(mask)) }
+        let selection = Selection::new(mask);
+        if selection.count() == self.rows {
+            return Ok(self);
+        }
+        Ok(Self {
+            columns: self.columns.iter().map(|column| column.filter(&selection)).collect::<Result<_>>()?,
+            rows: selection.count(),
+            weights: self.weights.map(|weights| selection.values(&weights).into()),
+        })
     }
 
     /// `rows` rows from `start` on, with no copy.

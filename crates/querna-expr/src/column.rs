@@ -5,6 +5,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{CastOptions, cast_with_options, concat};
 use arrow::datatypes::DataType;
 
+use crate::gather::Selection;
 use crate::{Result, Scalar, gather, types};
 
 /// The values of one column for the rows of one batch. Arrays have the engine's [`types`].
@@ -106,6 +107,17 @@ impl Column {
             Self::Constant { value, .. } => Self::Constant { value: value.clone(), rows: rows.len() },
             Self::Dictionary { codes, entries } => {
                 Self::Dictionary { codes: gather::values(codes, rows).into(), entries: entries.clone() }
+            }
+        })
+    }
+
+    /// The selected rows, in the same layout.
+    pub fn filter(&self, selection: &Selection) -> Result<Self> {
+        Ok(match self {
+            Self::Flat(array) => Self::Flat(selection.array(array)?),
+            Self::Constant { value, .. } => Self::Constant { value: value.clone(), rows: selection.count() },
+            Self::Dictionary { codes, entries } => {
+                Self::Dictionary { codes: selection.values(codes).into(), entries: entries.clone() }
             }
         })
     }

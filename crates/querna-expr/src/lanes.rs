@@ -88,6 +88,23 @@ vectorised! {
         results
     }
 
+    /// The least and the greatest value.
+    pub(crate) fn extremes(values: &[u32]) -> (u32, u32) {
+        let (mut least, mut greatest) = (u32::MAX, 0);
+        for &value in values {
+            (least, greatest) = (least.min(value), greatest.max(value));
+        }
+        (least, greatest)
+    }
+
+    pub(crate) fn count_bits(words: &[u64]) -> usize {
+        let mut count = 0;
+        for word in words {
+            count += word.count_ones() as usize;
+        }
+        count
+    }
+
     /// `f` of each pair, which also folds something of the pair into a state.
     pub(crate) fn zip_fold<A: Copy, T, S: Default, F: Fn(&mut S, A, A) -> T>(a: &[A], b: &[A], rows: usize, f: F) -> (Vec<T>, S) {
         let (a, b) = (Operand::new(a, rows), Operand::new(b, rows));
