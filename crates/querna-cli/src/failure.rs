@@ -32,6 +32,7 @@ pub struct Origin<'a> {
 
 /// Writes a line to standard error. If that is closed, there is nobody left to tell.
 pub fn tell(line: &str) {
+    crate::watch::stop_clock();
     let _ = writeln!(io::stderr(), "{line}");
 }
 

@@ -2,11 +2,15 @@
 
 mod allocator;
 mod arguments;
+mod commands;
 mod failure;
+mod lexer;
 mod output;
+mod repl;
 mod shell;
+mod watch;
 
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, IsTerminal};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -42,5 +46,9 @@ fn run(shell: &mut Shell, arguments: &Arguments) -> Result<(), Stop> {
     if arguments.script.is_some() || !arguments.commands.is_empty() {
         return Ok(());
     }
-    shell.run_stream(BufReader::new(io::stdin()), None)
+    if !io::stdin().is_terminal() {
+        return shell.run_stream(BufReader::new(io::stdin()), None);
+    }
+    let result = repl::run(shell).map_err(|error| Failure::Shell(format!("cannot use the terminal: {error}")));
+    shell.settle(result, None)
 }

@@ -10,22 +10,42 @@ use querna::text::{printable, statement_length};
 
 use crate::arguments::Arguments;
 use crate::failure::{Failure, Origin, tell};
+use crate::lexer::first_word;
 use crate::output::{self, Format};
+use crate::watch;
 
-/// The shell is to read no further.
-pub struct Stop;
+/// How many scripts may be reading one another, so that one that reads itself is an error.
+const MOST_SCRIPTS: usize = 32;
+
+/// The width to assume for a terminal that does not tell its own.
+const USUAL_WIDTH: usize = 80;
+
+/// Why the shell is to read no further.
+pub enum Stop {
+    /// The user asked to leave, a statement failed under `--bail`, or nobody reads the output any more.
+    Quit,
+    /// Ctrl-C cancelled a statement, and with it the rest of its entry.
+    Cancelled,
+}
 
 pub struct Shell {
     session: Session,
-    format: Format,
-    timer: bool,
+    pub format: Format,
+    pub timer: bool,
+    /// Where results go instead of standard output.
+    pub output: Option<File>,
     bail: bool,
     failed: bool,
+    open_scripts: usize,
 }
 
 impl Shell {
-    pub fn new(session: Session, arguments: &Arguments) -> Self {
-        Self { session, format: arguments.format, timer: arguments.timer, bail: arguments.bail, failed: false }
+    pub fn new(session: Session, &Arguments { format, timer, bail, .. }: &Arguments) -> Self {
+        Self { session, format, timer, output: None, bail, failed: false, open_scripts: 0 }
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
     }
 
     pub fn has_failed(&self) -> bool {
@@ -36,79 +56,132 @@ impl Shell {
     pub fn open(&mut self, file: &str) -> Result<(), Stop> {
         let stem = Path::new(file).file_prefix().map_or(file.into(), |stem| stem.to_string_lossy());
         let sql = format!("CREATE VIEW \"{}\" AS FROM '{}'", stem.replace('"', "\"\""), file.replace('\'', "''"));
-        let result = self.session.sql(&sql).map(drop).map_err(Failure::from);
+        let result = match std::fs::metadata(file) {
+            Err(error) if !file.contains(['*', '?', '[']) => Err(cannot_read(file, &error)),
+            _ => self.session.sql(&sql).map(drop).map_err(Failure::from),
+        };
         self.settle(result, None)
     }
 
     pub fn run_file(&mut self, path: &Path) -> Result<(), Stop> {
         let name = path.to_string_lossy();
-        match File::open(path) {
-            Ok(file) => self.run_stream(BufReader::new(file), Some(&name)),
-            Err(error) => self.settle(Err(Failure::Shell(format!("cannot read '{name}': {error}"))), None),
+        let too_deep = || io::Error::other(format!("{MOST_SCRIPTS} scripts are reading one another already"));
+        match if self.open_scripts < MOST_SCRIPTS { File::open(path) } else { Err(too_deep()) } {
+            Ok(file) => {
+                self.open_scripts += 1;
+                let result = self.run_stream(BufReader::new(file), Some(&name));
+                self.open_scripts -= 1;
+                result
+            }
+            Err(error) => self.settle(Err(cannot_read(&name, &error)), None),
         }
     }
 
     /// Runs each statement as soon as the line with its semicolon arrives. The last one needs none.
     pub fn run_stream(&mut self, mut input: impl BufRead, file: Option<&str>) -> Result<(), Stop> {
+        // The text that has not run yet, and the number of the line that it starts on.
         let (mut pending, mut line) = (String::new(), 1);
+        let mut next = String::new();
         loop {
-            let known = pending.len();
-            match input.read_line(&mut pending) {
+            next.clear();
+            match input.read_line(&mut next) {
                 Ok(0) => return self.run_statement(&Origin { sql: &pending, file, line }),
-                Ok(_) if pending[known..].contains(';') => {}
-                Ok(_) => continue,
-                Err(error) => {
-                    let failure =
-                        Failure::Shell(format!("cannot read '{}': {error}", file.unwrap_or("standard input")));
-                    return self.settle(Err(failure), None);
+                Ok(_) => {}
+                Err(error) => return self.settle(Err(cannot_read(file.unwrap_or("standard input"), &error)), None),
+            }
+            let next = if line == 1 && pending.is_empty() { next.trim_start_matches('\u{feff}') } else { &next };
+            // The semicolon shows that no comment is still open.
+            if next.starts_with('.')
+                && first_word(&pending).is_none()
+                && statement_length(&format!("{pending};")).is_some()
+            {
+                line += 1 + std::mem::take(&mut pending).matches('\n').count();
+                self.run_command(next)?;
+                continue;
+            }
+            pending.push_str(next);
+            if next.contains(';') {
+                let mut rest = pending.as_str();
+                while let Some(length) = statement_length(rest) {
+                    self.run_statement(&Origin { sql: &rest[..length], file, line })?;
+                    line += rest[..length].matches('\n').count();
+                    rest = &rest[length..];
                 }
+                pending = rest.to_owned();
             }
-            let mut rest = pending.as_str();
-            while let Some(length) = statement_length(rest) {
-                self.run_statement(&Origin { sql: &rest[..length], file, line })?;
-                line += rest[..length].matches('\n').count();
-                rest = &rest[length..];
-            }
-            pending = rest.to_owned();
         }
     }
 
     fn run_statement(&mut self, origin: &Origin) -> Result<(), Stop> {
-        if origin.sql.trim().is_empty() {
-            return Ok(());
-        }
         let start = Instant::now();
+        watch::start_clock();
         let result = self.print_result(origin.sql);
         self.session.take_warnings().iter().for_each(|warning| tell(&format!("warning: {}", printable(warning))));
-        if self.timer && result.is_ok() {
+        if self.timer && result.is_ok() && first_word(origin.sql).is_some() {
             tell(&format!("time: {:.3} s", start.elapsed().as_secs_f64()));
         }
         self.settle(result, Some(origin))
     }
 
-    fn print_result(&mut self, sql: &str) -> Result<(), Failure> {
+    fn print_result(&self, sql: &str) -> Result<(), Failure> {
         let frame = self.session.sql(sql)?;
         if frame.schema()?.fields().is_empty() {
             return Ok(());
         }
-        let mut out = BufWriter::new(io::stdout().lock());
-        let is_plan = sql.trim_start().get(..7).is_some_and(|word| word.eq_ignore_ascii_case("explain"));
-        if is_plan && self.format == Format::Table {
+        let mut out = self.writer();
+        if self.format == Format::Table && first_word(sql).is_some_and(|word| word.eq_ignore_ascii_case("explain")) {
             output::lines(frame.stream()?, &mut out)?;
         } else {
-            output::print(frame.stream()?, self.format, io::stdout().is_terminal().then_some(120), &mut out)?;
+            output::print(frame.stream()?, self.format, self.screen_width(), &mut out)?;
         }
         Ok(out.flush()?)
     }
 
+    /// Where results go.
+    pub fn writer(&self) -> BufWriter<Box<dyn Write + '_>> {
+        BufWriter::new(match &self.output {
+            Some(file) => Box::new(file),
+            None => Box::new(StandardOutput),
+        })
+    }
+
+    /// The width of the terminal, if results go to one.
+    fn screen_width(&self) -> Option<usize> {
+        let width =
+            || crossterm::terminal::window_size().ok().map(|size| size.columns.into()).filter(|&width| width > 0);
+        (self.output.is_none() && io::stdout().is_terminal()).then(|| width().unwrap_or(USUAL_WIDTH))
+    }
+
     /// Reports a failure, and decides whether to go on.
-    fn settle(&mut self, result: Result<(), Failure>, origin: Option<&Origin>) -> Result<(), Stop> {
+    pub fn settle(&mut self, result: Result<(), Failure>, origin: Option<&Origin>) -> Result<(), Stop> {
         let Err(failure) = result else { return Ok(()) };
         if failure.is_closed_pipe() {
-            return Err(Stop);
+            return Err(Stop::Quit);
         }
         origin.map_or_else(|| failure.report(), |origin| failure.report_in(origin));
         self.failed = true;
-        if self.bail { Err(Stop) } else { Ok(()) }
+        match failure {
+            Failure::Query(error) if error.kind() == querna::ErrorKind::Cancelled => Err(Stop::Cancelled),
+            _ if self.bail => Err(Stop::Quit),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn cannot_read(name: &str, error: &io::Error) -> Failure {
+    Failure::Shell(format!("cannot read '{name}': {error}"))
+}
+
+/// Takes the terminal from the clock before it writes.
+struct StandardOutput;
+
+impl Write for StandardOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        watch::stop_clock();
+        io::stdout().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
     }
 }

@@ -36,6 +36,7 @@ mod value;
 /// The version of Arrow that querna's types come from.
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
-pub use frame::{DataFrame, Stream};
+pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
+pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
 pub use session::Session;
 pub use value::{Options, Parameters, Value};

@@ -109,6 +109,11 @@ impl Session {
         guarded(|| Ok(DataFrame::new(self, Ok(formats::open(text, options.0).ok_or_else(unknown)?.public()?))))
     }
 
+    /// A table or a view as a dataframe.
+    pub fn table(&self, name: &str) -> Result<DataFrame> {
+        guarded(|| Ok(DataFrame::new(self, Ok(querna_sql::table(name, &Lookup::new(self)).public()?))))
+    }
+
     /// The names of all tables and views, in order.
     pub fn table_names(&self) -> Vec<String> {
         self.entries().read().names()

@@ -223,7 +223,7 @@ impl Binder<'_> {
         Ok(Expr::any((0..left.len()).map(decided_at).collect::<Result<Vec<_>>>()?))
     }
 
-    pub(super) fn between(&mut self, value: Expr, low: Expr, high: Expr) -> Result<Expr> {
+    fn between(&mut self, value: Expr, low: Expr, high: Expr) -> Result<Expr> {
         let value = self.stable(value)?;
         let above = Expr::compare(Comparison::GreaterOrEqual, self.context.copy(&value)?, low)?;
         Ok(Expr::all([above, Expr::compare(Comparison::LessOrEqual, value, high)?]))

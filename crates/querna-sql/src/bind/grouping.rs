@@ -25,6 +25,12 @@ pub(super) struct Grouping {
 }
 
 impl Grouping {
+    pub fn by(keys: impl IntoIterator<Item = Expr>) -> Self {
+        let mut grouping = Self { keys: Vec::new(), sets: Vec::new() };
+        grouping.sets = vec![keys.into_iter().map(|key| grouping.key(key)).collect()];
+        grouping
+    }
+
     fn key(&mut self, value: Expr) -> usize {
         self.keys.iter().position(|key| *key == value).unwrap_or_else(|| {
             self.keys.push(value);
@@ -51,7 +57,7 @@ impl Binder<'_> {
     pub(super) fn group_by(&mut self, group_by: &GroupByExpr, outputs: &Outputs, having: bool) -> Result<Grouping> {
         let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
         refuse(&[(!modifiers.is_empty(), "GROUP BY ... WITH")])?;
-        let mut grouping = Grouping { keys: Vec::new(), sets: vec![KeySet::new()] };
+        let mut grouping = Grouping::by([]);
         let has_items = self.in_clause(Clause::Plain("GROUP BY"), |binder| {
             let GroupByExpr::Expressions(items, _) = group_by else {
                 binder.group_by_all(outputs, &mut grouping)?;

@@ -102,7 +102,7 @@ fn output_scope(kind: &JoinKind, both: Scope, left_fields: usize) -> Scope {
 }
 
 /// Computes the subqueries of a join's condition where their inputs are at hand.
-fn with_subqueries(mut join: Join, mut steps: Steps) -> Result<Plan> {
+pub(super) fn with_subqueries(mut join: Join, mut steps: Steps) -> Result<Plan> {
     if steps.is_empty() {
         return Ok(Plan::Join(Box::new(join)));
     }
@@ -150,7 +150,7 @@ fn merge_columns(join: &mut Join, left: Scope, right: Scope, names: &[Ident]) ->
             _ => continue,
         };
         (a.hidden, b.hidden) = (true, true);
-        let merged = Field { table: None, name: a.name.clone(), value, hidden: false };
+        let merged = Field::unqualified(&a.name, value);
         left.insert(left_position, merged);
     }
     let left_fields = left.len();

@@ -7,6 +7,7 @@
 mod access;
 mod constant;
 mod expr;
+pub mod frame;
 mod from;
 mod function;
 mod grouping;

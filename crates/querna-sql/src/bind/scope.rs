@@ -22,6 +22,10 @@ pub(super) struct Field {
 }
 
 impl Field {
+    pub fn unqualified(name: &str, value: Expr) -> Self {
+        Self { table: None, name: name.to_owned(), value, hidden: false }
+    }
+
     /// Whether `table.name` or `table.*` reaches this, or with no table a bare name or `*`.
     pub fn is_in(&self, table: Option<&str>) -> bool {
         match table {

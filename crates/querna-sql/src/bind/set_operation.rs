@@ -34,7 +34,7 @@ impl Binder<'_> {
     }
 }
 
-fn combine(operator: SetOperator, quantifier: SetQuantifier, mut parts: Vec<Plan>) -> Result<Plan> {
+pub(super) fn combine(operator: SetOperator, quantifier: SetQuantifier, mut parts: Vec<Plan>) -> Result<Plan> {
     if matches!(quantifier, SetQuantifier::ByName | SetQuantifier::AllByName | SetQuantifier::DistinctByName) {
         parts = align_by_name(parts);
     }

@@ -101,6 +101,14 @@ pub fn bind(sql: &str, parameters: &Parameters, catalog: &dyn Catalog) -> Result
     })
 }
 
+/// The table or view of this name. Unlike a name in SQL, it is never taken for a path.
+pub fn table(name: &str, catalog: &dyn Catalog) -> Result<Plan> {
+    if catalog.table(name).is_none() {
+        return Err(Error::unknown("table", name, catalog.table_names()));
+    }
+    Context::new(catalog, &[]).binder().table(name)
+}
+
 /// Takes the next token if it is this word, which need not be one of sqlparser's keywords.
 fn take_word(parser: &mut Parser, word: &str) -> bool {
     let found = syntax::is_word(&parser.peek_token_ref().token, word);

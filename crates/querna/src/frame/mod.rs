@@ -1,5 +1,8 @@
-//! Lazy results.
+//! Dataframes: lazy results, and the ways to run them.
 
+mod expr;
+mod order;
+mod steps;
 mod stream;
 
 use std::fmt;
@@ -12,10 +15,14 @@ use querna_expr::{Batch, types};
 use querna_plan::{Plan, Workers};
 use querna_sql::{IfTaken, with_distinct_names};
 
+pub use self::expr::{Expr, Then, When, call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
+pub use self::order::{SortKey, Window};
+pub use self::steps::{GroupBy, JoinType};
 pub use self::stream::Stream;
 use crate::catalog::Entry;
 use crate::error::{Public, guarded};
 use crate::execute::schema_of;
+use crate::text::Table;
 use crate::{Options, Result, Session};
 
 /// A query that has not run: the result of SQL, a file, or steps on top of either.
@@ -87,6 +94,23 @@ impl DataFrame {
     /// Runs this query and keeps its rows as a table, replacing any table or view of that name.
     pub fn create_table(&self, name: &str) -> Result<()> {
         guarded(|| self.session.create_table(name, with_distinct_names(self.plan()?.clone()), false, IfTaken::Replace))
+    }
+}
+
+/// Runs the query, and draws the first and last rows of its result, or its error.
+impl fmt::Display for DataFrame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let table = || -> Result<Table> {
+            let (mut table, mut rows) = (Table::new(self.schema()?).max_rows(20).max_width(120), self.stream()?);
+            while let Some(batch) = rows.next_batch()? {
+                table.push(&batch)?;
+            }
+            Ok(table)
+        };
+        match table() {
+            Ok(table) => table.fmt(f),
+            Err(error) => write!(f, "error: {error}"),
+        }
     }
 }
 

@@ -1,0 +1,89 @@
+//! The dot commands, which are the shell's own and not SQL.
+
+use std::fs::File;
+use std::io::Write;
+
+use clap::ValueEnum;
+use querna::text::{printable, type_name};
+
+use crate::failure::Failure;
+use crate::lexer::{is_in_word, is_keyword};
+use crate::output::Format;
+use crate::shell::{Shell, Stop};
+
+/// Each command with its arguments, and what it does.
+const HELP: [(&str, &str); 8] = [
+    (".help", "Show this list"),
+    (".tables", "List the tables and views"),
+    (".schema [NAME]", "Show the columns of one table or view, or of all"),
+    (".mode FORMAT", "Print results as table, csv, json, ndjson or markdown"),
+    (".timer on|off", "Show each statement's time"),
+    (".read FILE", "Run the statements in a file"),
+    (".output [FILE]", "Send results to a file, or back to standard output"),
+    (".quit", "Leave, as Ctrl-D does"),
+];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    HELP.iter().filter_map(|(usage, _)| usage.split(' ').next())
+}
+
+/// A name as SQL needs it, in quotes unless it is a plain word.
+pub fn quoted_name(name: &str) -> String {
+    let is_plain = name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(is_in_word);
+    if is_plain && !is_keyword(name) { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+}
+
+impl Shell {
+    pub fn run_command(&mut self, line: &str) -> Result<(), Stop> {
+        let line = line.trim().trim_end_matches(';');
+        let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let argument = argument.trim();
+        let unquoted = |quote| argument.strip_prefix(quote)?.strip_suffix(quote);
+        match (name, unquoted('\'').or_else(|| unquoted('"')).unwrap_or(argument)) {
+            (".quit" | ".exit", "") => Err(Stop::Quit),
+            (".read", path) if !path.is_empty() => self.run_file(path.as_ref()),
+            (name, argument) => {
+                let result = self.command(name, argument);
+                self.settle(result, None)
+            }
+        }
+    }
+
+    fn command(&mut self, name: &str, argument: &str) -> Result<(), Failure> {
+        let misused = || match HELP.iter().find(|(usage, _)| usage.split(' ').next() == Some(name)) {
+            Some((usage, help)) => Failure::Shell(format!("usage: {usage}\n  {help}")),
+            None => Failure::Shell(format!("there is no command {name}; .help lists them")),
+        };
+        match (name, argument) {
+            (".help", "") => self.print_lines(HELP.iter().map(|(usage, help)| format!("{usage:<16}{help}")))?,
+            (".tables", "") => self.print_lines(self.session().table_names())?,
+            (".schema", "") => self.session().table_names().iter().try_for_each(|table| self.print_schema(table))?,
+            (".schema", table) => self.print_schema(table)?,
+            (".mode", format) => self.format = Format::from_str(format, true).map_err(|_| misused())?,
+            (".timer", "on" | "off") => self.timer = argument == "on",
+            (".output", "" | "stdout") => self.output = None,
+            (".output", path) => {
+                let file =
+                    File::create(path).map_err(|error| Failure::Shell(format!("cannot write '{path}': {error}")));
+                self.output = Some(file?);
+            }
+            _ => return Err(misused()),
+        }
+        Ok(())
+    }
+
+    fn print_schema(&self, table: &str) -> Result<(), Failure> {
+        let schema = self.session().table(table)?.schema()?;
+        let columns = schema
+            .fields()
+            .iter()
+            .map(|field| format!("  {} {}", quoted_name(field.name()), type_name(field.data_type())));
+        self.print_lines([quoted_name(table)].into_iter().chain(columns))
+    }
+
+    fn print_lines(&self, lines: impl IntoIterator<Item = String>) -> Result<(), Failure> {
+        let mut out = self.writer();
+        lines.into_iter().try_for_each(|line| writeln!(out, "{}", printable(&line)))?;
+        Ok(out.flush()?)
+    }
+}
