@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use querna_plan::{Options, Result, Sink, Source};
 
 use crate::files::{self, Compression, FileSet, InputFile, PathColumns};
-use crate::{csv, ipc, json, parquet};
+use crate::{csv, folder, ipc, json, parquet};
 
 /// A format of files that hold tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +76,7 @@ impl Format {
     pub fn write(self, path: impl AsRef<Path>, schema: SchemaRef, options: Options) -> Result<Box<dyn Sink>> {
         let path = path.as_ref();
         match self {
+            Self::Parquet if folder::is_requested(&options) => folder::create(path, &schema, options),
             Self::Parquet => parquet::create(path, &schema, options),
             Self::Csv => csv::create(path, &schema, options),
             Self::Json => json::create(path, &schema, options),

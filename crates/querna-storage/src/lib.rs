@@ -6,6 +6,7 @@
 mod csv;
 mod error;
 mod files;
+mod folder;
 mod format;
 mod ipc;
 mod json;

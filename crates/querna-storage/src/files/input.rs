@@ -156,13 +156,13 @@ impl<T> FileCache<T> {
         Self(LazyLock::new(|| Mutex::new(Entries { by_path: HashMap::new(), bytes: 0 })))
     }
 
-    /// What `read` gives, or gave before, for this version of the file. It also gives its size in bytes.
-    pub(crate) fn get(&self, input: &InputFile, read: impl FnOnce() -> Result<(T, usize)>) -> Result<Arc<T>> {
+    /// What `read` gives, or gave before, for this version of the file. First it gives its size in bytes.
+    pub(crate) fn get(&self, input: &InputFile, read: impl FnOnce() -> Result<(usize, T)>) -> Result<Arc<T>> {
         if let Some((_, value)) = self.0.lock().by_path.get(&input.path).filter(|(stamp, _)| *stamp == input.stamp) {
             return Ok(value.clone());
         }
         let age = input.stamp.modified.and_then(|modified| modified.elapsed().ok());
-        let (value, bytes) = read()?;
+        let (bytes, value) = read()?;
         let value = Arc::new(value);
         if age >= Some(Self::MIN_AGE) && bytes <= Self::MAX_BYTES {
             let mut entries = self.0.lock();

@@ -9,6 +9,7 @@ mod output;
 mod partitions;
 mod regroup;
 mod set;
+mod text;
 mod text_sink;
 
 use std::sync::Arc;
@@ -17,14 +18,15 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use querna_expr::types;
 
 pub(crate) use self::batch_cursor::BatchCursor;
-pub(crate) use self::buffers::{BufferPool, Lease};
+pub(crate) use self::buffers::BufferPool;
 pub(crate) use self::compression::Compression;
 pub(crate) use self::find::find;
 pub(crate) use self::input::{FileCache, FileStream, InputFile, OpenFile};
 pub(crate) use self::output::AtomicFile;
 pub(crate) use self::regroup::{Regrouper, joined};
 pub(crate) use self::set::{FileSet, PathColumns};
-pub(crate) use self::text_sink::{TextEncoder, TextSink};
+pub(crate) use self::text::{NOT_UTF8, TextFile, TextOptions};
+pub(crate) use self::text_sink::{Speller, TextEncoder, TextSink};
 
 /// These columns in the engine's types.
 pub(crate) fn engine_schema(schema: &Schema) -> SchemaRef {

@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
-use querna_expr::Batch;
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Schema};
+use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
 use querna_plan::{Result, Sink, Workers};
 
 use super::{AtomicFile, Compression, Regrouper};
@@ -26,6 +28,25 @@ pub(crate) trait TextEncoder: Send + Sync {
     /// What comes after the rows.
     fn tail(&self) -> Vec<u8> {
         Vec::new()
+    }
+}
+
+/// Casts some columns of a batch to text.
+pub(crate) struct Speller(Evaluator);
+
+impl Speller {
+    pub(crate) fn new(schema: &Schema, is_spelled: impl Fn(&DataType) -> bool) -> Result<Self> {
+        let symbols: Vec<_> =
+            schema.fields().iter().map(|field| Symbol::new(field.name(), field.data_type().clone())).collect();
+        let columns = symbols.iter().map(Expr::column);
+        let columns = columns
+            .map(|column| if is_spelled(&column.data_type) { column.cast(&DataType::Utf8View) } else { Ok(column) });
+        Ok(Self(Evaluator::new(&columns.collect::<Result<Vec<_>, _>>()?, &symbols)?))
+    }
+
+    /// All columns, as they leave the engine.
+    pub(crate) fn arrays(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
+        Ok(self.0.clone().evaluate(batch)?.iter().map(Column::export).collect::<Result<_, _>>()?)
     }
 }
 

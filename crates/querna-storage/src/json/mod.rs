@@ -1,9 +1,90 @@
-//! A format.
-use querna_plan::{Error, Options, Result, Sink, Source};
-use std::{path::Path, sync::Arc};
-pub(crate) fn open(_: Vec<crate::files::InputFile>, _: Options) -> Result<Vec<Arc<dyn Source>>> {
-    Err(Error::unsupported("this format"))
+//! JSON files: objects one after another, or in an array.
+
+mod infer;
+mod writer;
+
+use std::io::BufReader;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use arrow::json::ReaderBuilder;
+use querna_plan::{Cursor, Options, Pieces, Result, ScanRequest, Source};
+
+use self::infer::Survey;
+pub(crate) use self::writer::create;
+use crate::error::InFile;
+use crate::files::{BatchCursor, FileCache, InputFile, TextFile, TextOptions, table_schema};
+
+static SURVEYS: FileCache<Survey> = FileCache::new();
+
+const READ_BYTES: usize = 256 << 10;
+
+pub(crate) fn open(inputs: Vec<InputFile>, mut options: Options) -> Result<Vec<Arc<dyn Source>>> {
+    let text_options = TextOptions::take(&mut options)?;
+    // Every layout is recognised without being named.
+    if options
+        .text("format")?
+        .is_some_and(|name| !["auto", "array", "newline_delimited", "unstructured"].contains(&&*name))
+    {
+        return Err(Options::invalid("format", "'auto', 'array', 'newline_delimited' or 'unstructured'"));
+    }
+    options.finish("read_json")?;
+    let tables = inputs.into_iter().map(|input| {
+        let text = TextFile::new(input, text_options)?;
+        let sized = || Survey::of(&text).map(|survey| (survey.bytes(), survey));
+        let survey =
+            if text_options == TextOptions::NONE { SURVEYS.get(&text.input, sized)? } else { sized()?.1.into() };
+        Ok(Arc::new(JsonTable { schema: table_schema(&survey.schema), text, survey }) as _)
+    });
+    tables.collect()
 }
-pub(crate) fn create(_: &Path, _: &arrow::datatypes::SchemaRef, _: Options) -> Result<Box<dyn Sink>> {
-    Err(Error::unsupported("this format"))
+
+#[derive(Debug)]
+struct JsonTable {
+    text: TextFile,
+    survey: Arc<Survey>,
+    schema: SchemaRef,
+}
+
+impl Source for JsonTable {
+    fn describe(&self) -> String {
+        format!("json '{}'", self.text.path().display())
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.survey.rows as f64
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+        let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
+        let schema = Arc::new(self.survey.schema.project(&columns)?);
+        Ok(Arc::new(JsonScan { table: self, schema, batch_rows: request.batch_rows }))
+    }
+}
+
+struct JsonScan {
+    table: Arc<JsonTable>,
+    /// The requested columns, named by their keys.
+    schema: SchemaRef,
+    batch_rows: usize,
+}
+
+impl Pieces for JsonScan {
+    fn count(&self) -> usize {
+        self.table.survey.piece_starts.len()
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
+        let (text, starts) = (&self.table.text, &self.table.survey.piece_starts);
+        let file = text.input.open()?;
+        let part = starts[piece]..starts.get(piece + 1).copied().unwrap_or(u64::MAX);
+        let stream = BufReader::with_capacity(READ_BYTES, text.stream(&file, part).reading(text.path())?);
+        let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.batch_rows);
+        let mut batches = builder.with_flatten(true).with_coerce_primitive(true).build(stream).reading(text.path())?;
+        Ok(BatchCursor::boxed(&text.input, file, self.batch_rows, move || Ok(batches.next().transpose()?)))
+    }
 }

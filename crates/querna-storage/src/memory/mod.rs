@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use querna_expr::{Batch, Column};
-use querna_plan::{ColumnStatistics, Pieces, Result, ScanRequest, Source, Workers};
+use querna_plan::{Backing, ColumnStatistics, Dependents, Pieces, Result, ScanRequest, Source, Workers};
 
 use self::chunk::Chunk;
 pub(crate) use self::statistics::{integer_bounds, min_and_max};
@@ -32,6 +32,7 @@ pub struct MemoryTable {
     rows: usize,
     statistics: Vec<OnceLock<ColumnStatistics>>,
     samples: Vec<OnceLock<ArrayRef>>,
+    dependents: Dependents,
 }
 
 impl MemoryTable {
@@ -41,6 +42,7 @@ impl MemoryTable {
             rows: chunks.iter().map(|chunk| chunk.rows).sum(),
             statistics: vec![OnceLock::new(); schema.fields().len()],
             samples: vec![OnceLock::new(); schema.fields().len()],
+            dependents: Dependents::default(),
             schema,
             chunks,
         }
@@ -132,6 +134,10 @@ impl Source for MemoryTable {
     fn sample(&self, columns: &[usize]) -> Result<Option<Batch>> {
         let columns = columns.iter().map(|&column| self.sample_of(column)).collect::<Result<_>>()?;
         Ok(Some(Batch::new(columns, self.rows.min(SAMPLE_ROWS))))
+    }
+
+    fn backing(&self) -> Backing<'_> {
+        Backing::Memory(&self.dependents)
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {

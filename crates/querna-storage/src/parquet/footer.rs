@@ -38,8 +38,7 @@ impl Footer {
         FOOTERS.get(input, || {
             let file = input.open()?;
             let footer = guarded(|| Self::read(&file)).reading(input.path())?;
-            let bytes = footer.metadata().memory_size();
-            Ok((footer, bytes))
+            Ok((footer.metadata().memory_size(), footer))
         })
     }
 

@@ -18,7 +18,7 @@ use querna_expr::types::is_stored_as_integer;
 use querna_plan::{ColumnStatistics, Options, Pieces, Result, ScanRequest, Source};
 
 use self::footer::Footer;
-pub(crate) use self::writer::create;
+pub(crate) use self::writer::{ParquetWriter, WriterSettings, create};
 use crate::files::InputFile;
 use crate::prune::overall_numbers;
 

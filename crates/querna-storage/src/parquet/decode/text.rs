@@ -168,17 +168,20 @@ fn walk(page: &mut PageBytes, index: u32, picks: Picks, utf8: bool, views: &mut 
     let Walker { position, length_bits, .. } = walker;
     let passed = page.split_front(position).ok_or(CUT_SHORT)?;
     // A length below 128 is four ASCII bytes, and no character spans those. So if all are, the values are checked at once.
-    let in_bulk = || length_bits < 128 && 8 * picks.wanted() > picks.count && from_utf8(passed.bytes()).is_ok();
-    if utf8 && !in_bulk() && !views[first_view..].iter().all(|&view| is_utf8(view, passed.bytes())) {
+    let in_bulk = || length_bits < 128 && 8 * picks.wanted() > picks.count && is_utf8(passed.bytes());
+    if utf8 && !in_bulk() && !views[first_view..].iter().all(|&view| shows_utf8(view, passed.bytes())) {
         return Err("a text is not valid UTF-8".into());
     }
     Ok(passed.to_buffer())
 }
 
-fn is_utf8(view: u128, page: &[u8]) -> bool {
-    let (len, offset, inline) = (view as u32 as usize, (view >> 96) as usize, view.to_le_bytes());
-    let bytes = if len <= INLINE { &inline[4..4 + len] } else { &page[offset..offset + len] };
+fn is_utf8(bytes: &[u8]) -> bool {
     bytes.is_ascii() || from_utf8(bytes).is_ok()
+}
+
+fn shows_utf8(view: u128, page: &[u8]) -> bool {
+    let (len, offset, inline) = (view as u32 as usize, (view >> 96) as usize, view.to_le_bytes());
+    is_utf8(if len <= INLINE { &inline[4..4 + len] } else { &page[offset..offset + len] })
 }
 
 /// Steps through values that each follow their length in four bytes.

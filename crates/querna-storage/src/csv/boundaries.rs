@@ -1,0 +1,136 @@
+//! Finds where records start in the middle of a file, exactly, without reading it from its start.
+//!
+//! The text is cut after line breaks at even distances. A cut may lie within quotes. To know, the stretch before it is
+//! scanned under both assumptions about its own start. They soon agree in a file that has quotes, and that settles it.
+//! Otherwise the answer depends on the cut before, which is remembered.
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use querna_plan::Result;
+
+use super::blocks::{MAX_RECORD, UNCLOSED};
+use super::records::{Quoting, Records, is_line_break};
+use super::{CsvFile, fault_at};
+use crate::error::InFile;
+use crate::files::OpenFile;
+
+/// What is read first, around a cut.
+const GLANCE: u64 = 4096;
+
+pub(super) struct Boundaries {
+    /// The part of the text that holds the rows.
+    body: Range<u64>,
+    piece_bytes: u64,
+    /// For each piece, whether the cut before it is within quotes.
+    inside: Vec<OnceLock<bool>>,
+}
+
+impl Boundaries {
+    pub(super) fn new(csv: &CsvFile) -> Self {
+        let (start, piece_bytes) = (csv.layout.body_start, csv.options.piece_bytes as u64);
+        let pieces = csv.text.seekable_len().map_or(1, |len| len.saturating_sub(start).div_ceil(piece_bytes));
+        let inside = (0..pieces).map(|piece| if piece == 0 { false.into() } else { OnceLock::new() }).collect();
+        Self { body: start..csv.text.seekable_len().unwrap_or(u64::MAX), piece_bytes, inside }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.inside.len()
+    }
+
+    /// The whole records of a piece.
+    pub(super) fn part(&self, csv: &CsvFile, piece: usize) -> Result<Range<u64>> {
+        let search = Search { boundaries: self, csv, file: csv.text.input.open()? };
+        Ok(search.first_record(piece)?..search.first_record(piece + 1)?)
+    }
+}
+
+struct Search<'a> {
+    boundaries: &'a Boundaries,
+    csv: &'a CsvFile,
+    file: OpenFile,
+}
+
+impl Search<'_> {
+    fn first_record(&self, piece: usize) -> Result<u64> {
+        if piece == self.boundaries.count() {
+            return Ok(self.boundaries.body.end);
+        }
+        let cut = self.cut(piece)?;
+        if !self.is_inside(piece)? {
+            return Ok(cut);
+        }
+        let mut records = Records::default();
+        self.after_line_break(cut, |text| {
+            records.find(text, self.csv.layout.dialect, true);
+            records.iter(text).next().map(|record| records.span(record).end)
+        })
+    }
+
+    fn cut(&self, piece: usize) -> Result<u64> {
+        let even = self.boundaries.body.start + piece as u64 * self.boundaries.piece_bytes;
+        if piece == 0 { Ok(even) } else { self.after_line_break(even, |text| memchr::memchr2(b'\n', b'\r', text)) }
+    }
+
+    /// The offset after the line break that `find` finds in the text from `start` on, or else the end.
+    fn after_line_break(&self, start: u64, mut find: impl FnMut(&[u8]) -> Option<usize>) -> Result<u64> {
+        let mut len = GLANCE;
+        while len <= 4 * MAX_RECORD as u64 {
+            let text = self.read(start..start + len)?;
+            match find(&text).map(|position| (start + position as u64, &text[position..])) {
+                Some((position, [b'\r', b'\n', ..])) => return Ok(position + 2),
+                Some((position, [_, _, ..])) => return Ok(position + 1),
+                _ if start + len >= self.boundaries.body.end => return Ok(self.boundaries.body.end),
+                _ => len *= 4,
+            }
+        }
+        Err(fault_at(&self.csv.text, start, UNCLOSED))
+    }
+
+    fn is_inside(&self, piece: usize) -> Result<bool> {
+        let known = &self.boundaries.inside;
+        let mut open = Vec::new();
+        let mut inside = loop {
+            let piece = piece - open.len();
+            if let Some(&inside) = known[piece].get() {
+                break inside;
+            }
+            match self.outcomes(self.cut(piece - 1)?..self.cut(piece)?)? {
+                [outside, inside] if outside == inside => break *known[piece].get_or_init(|| inside),
+                outcomes => open.push((piece, outcomes)),
+            }
+        };
+        for (piece, outcomes) in open.into_iter().rev() {
+            inside = *known[piece].get_or_init(|| outcomes[usize::from(inside)]);
+        }
+        Ok(inside)
+    }
+
+    /// Whether `stretch` ends within quotes: if it starts outside them, and if it starts inside.
+    fn outcomes(&self, stretch: Range<u64>) -> Result<[bool; 2]> {
+        let dialect = self.csv.layout.dialect;
+        let Some(quote) = dialect.quote else { return Ok([false; 2]) };
+        let scan = |text: &[u8]| {
+            let mut states = [false, true].map(Quoting::new);
+            for position in memchr::memchr_iter(quote, text) {
+                for state in &mut states {
+                    state.pass_quote(text, position, dialect.delimiter);
+                }
+            }
+            states.map(|state| state.inside)
+        };
+        let tail = self.read(stretch.end.saturating_sub(GLANCE).max(stretch.start)..stretch.end)?;
+        match scan(&tail[tail.iter().position(|&byte| is_line_break(byte)).unwrap_or(tail.len())..]) {
+            [outside, inside] if outside == inside => Ok([inside; 2]),
+            _ => Ok(scan(&self.read(stretch)?)),
+        }
+    }
+
+    fn read(&self, part: Range<u64>) -> Result<Vec<u8>> {
+        let mut text = vec![0; part.end.min(self.boundaries.body.end).saturating_sub(part.start) as usize];
+        let stream = self.csv.text.stream(&self.file, part);
+        stream.and_then(|mut stream| stream.read_exact(&mut text)).reading(self.csv.text.path())?;
+        Ok(text)
+    }
+}

@@ -1,0 +1,193 @@
+//! Turns the fields of one column into an array.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::builder::make_view;
+use arrow::array::{ArrayRef, AsArray, BooleanArray, NullBufferBuilder, StringViewArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{ArrowNativeType, DataType};
+use querna_expr::types::{self, from_storage};
+use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
+use querna_plan::{Error, Result};
+
+use super::blocks::Block;
+use super::dates::{self, Order};
+use super::numbers::{self, Decimal};
+use super::records::Record;
+use super::{CsvFile, fault_at, shown};
+
+/// A column's type, and how its values are spelled.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Kind {
+    Text,
+    Boolean,
+    Integer,
+    Number {
+        decimal: Decimal,
+        grouped: bool,
+    },
+    Date(Order),
+    Timestamp {
+        order: Order,
+        zoned: bool,
+    },
+    Time,
+    FormattedDate(String),
+    FormattedTimestamp(String),
+    /// A type that the user gave, read as SQL casts text to it.
+    Cast(DataType, Decimal),
+}
+
+impl Kind {
+    pub(super) fn data_type(&self) -> DataType {
+        match self {
+            Self::Text => DataType::Utf8View,
+            Self::Boolean => DataType::Boolean,
+            Self::Integer => DataType::Int64,
+            Self::Number { .. } => DataType::Float64,
+            Self::Date(_) | Self::FormattedDate(_) => DataType::Date32,
+            Self::Timestamp { zoned: true, .. } => types::timestamp_tz(),
+            Self::FormattedTimestamp(format) if format.contains("%z") => types::timestamp_tz(),
+            Self::Timestamp { .. } | Self::FormattedTimestamp(_) => types::TIMESTAMP,
+            Self::Time => types::TIME,
+            Self::Cast(data_type, _) => data_type.clone(),
+        }
+    }
+
+    pub(super) fn decimal(&self) -> Option<Decimal> {
+        if let Self::Number { decimal, .. } = self { Some(*decimal) } else { None }
+    }
+
+    pub(super) fn order(&self) -> Option<Order> {
+        if let Self::Date(order) | Self::Timestamp { order, .. } = self { Some(*order) } else { None }
+    }
+
+    /// Whether a value, with no spaces around it, is of this kind.
+    pub(super) fn reads(&self, value: &[u8]) -> bool {
+        match self {
+            Self::Text | Self::Cast(..) => true,
+            Self::Boolean => numbers::boolean(value).is_some(),
+            Self::Integer => numbers::integer(value).is_some(),
+            Self::Number { decimal, grouped: false } => numbers::ungrouped(value, *decimal).is_some(),
+            Self::Number { decimal, grouped: true } => numbers::grouped(value, *decimal).is_some(),
+            Self::Date(order) => dates::date(value, *order).is_some(),
+            Self::Timestamp { order, zoned } => timestamp(value, *order, *zoned).is_some(),
+            Self::Time => dates::time(value).is_some(),
+            Self::FormattedDate(format) => dates::formatted_date(value, format).is_some(),
+            Self::FormattedTimestamp(format) => dates::formatted_timestamp(value, format).is_some(),
+        }
+    }
+}
+
+fn timestamp(value: &[u8], order: Order, zoned: bool) -> Option<i64> {
+    dates::timestamp(value, order).filter(|&(_, has_offset)| zoned || !has_offset).map(|(micros, _)| micros)
+}
+
+/// One column of some rows of a block.
+pub(super) struct Fields<'a> {
+    pub file: &'a CsvFile,
+    pub block: &'a Block,
+    pub rows: &'a [Record],
+    pub column: usize,
+    pub kind: &'a Kind,
+}
+
+impl Fields<'_> {
+    pub(super) fn convert(&self) -> Result<ArrayRef> {
+        match self.kind {
+            Kind::Text => Ok(self.texts()),
+            Kind::Boolean => {
+                let (values, nulls) = self.parse(numbers::boolean)?;
+                Ok(Arc::new(BooleanArray::new(values.into(), nulls)))
+            }
+            Kind::Integer => self.fixed(numbers::integer),
+            Kind::Number { decimal, grouped: false } => self.fixed(|value| numbers::ungrouped(value, *decimal)),
+            Kind::Number { decimal, grouped: true } => self.fixed(|value| numbers::grouped(value, *decimal)),
+            Kind::Date(order) => self.fixed(|value| dates::date(value, *order)),
+            Kind::Timestamp { order, zoned } => self.fixed(|value| timestamp(value, *order, *zoned)),
+            Kind::Time => self.fixed(dates::time),
+            Kind::FormattedDate(format) => self.fixed(|value| dates::formatted_date(value, format)),
+            Kind::FormattedTimestamp(format) => self.fixed(|value| dates::formatted_timestamp(value, format)),
+            Kind::Cast(DataType::Utf8View, _) => Ok(self.texts()),
+            Kind::Cast(data_type, decimal) => self.cast(data_type, *decimal),
+        }
+    }
+
+    fn fixed<T: ArrowNativeType>(&self, parse: impl Fn(&[u8]) -> Option<T>) -> Result<ArrayRef> {
+        let (values, nulls) = self.parse(parse)?;
+        Ok(from_storage(&self.kind.data_type(), values, nulls)?)
+    }
+
+    fn parse<T: Default>(&self, parse: impl Fn(&[u8]) -> Option<T>) -> Result<(Vec<T>, Option<NullBuffer>)> {
+        let (mut values, mut nulls) = (Vec::with_capacity(self.rows.len()), NullBufferBuilder::new(self.rows.len()));
+        for &row in self.rows {
+            let field = self.block.field(row, self.column);
+            let value = field.value.trim_ascii();
+            let is_null = value.is_empty() || self.file.options.is_null(value, false);
+            nulls.append(!is_null);
+            values.push(if is_null { T::default() } else { parse(value).ok_or_else(|| self.misfit(row))? });
+        }
+        Ok((values, nulls.finish()))
+    }
+
+    fn texts(&self) -> ArrayRef {
+        let (mut views, mut nulls) = (Vec::with_capacity(self.rows.len()), NullBufferBuilder::new(self.rows.len()));
+        let mut unescaped = Vec::new();
+        for &row in self.rows {
+            let field = self.block.field(row, self.column);
+            nulls.append(self.column < row.fields() && !self.file.options.is_null(&field.value, field.quoted));
+            views.push(match &field.value {
+                Cow::Borrowed(value) => {
+                    make_view(value, 0, (value.as_ptr().addr() - self.block.text.as_ptr().addr()) as u32)
+                }
+                Cow::Owned(value) => {
+                    unescaped.extend_from_slice(value);
+                    make_view(value, 1, (unescaped.len() - value.len()) as u32)
+                }
+            });
+        }
+        let buffers = [self.block.text.clone(), unescaped.into()];
+        // SAFETY: each view covers a value in the buffer that it names. The block is UTF-8, and values are cut out of
+        // it only at ASCII characters. Arrow's validation would read every value again.
+        Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls.finish()) })
+    }
+
+    fn cast(&self, data_type: &DataType, decimal: Decimal) -> Result<ArrayRef> {
+        let mut texts = self.texts();
+        if decimal == Decimal::Comma && data_type.is_numeric() {
+            let respelled = texts.as_string_view().iter().map(|text| {
+                let digits = numbers::without_groups(text?.as_bytes(), decimal).unwrap_or(text?.into());
+                Some(String::from_utf8_lossy(&digits).replace(',', "."))
+            });
+            texts = Arc::new(StringViewArray::from_iter(respelled));
+        }
+        let text = Symbol::new("text", DataType::Utf8View);
+        let mut cast = Evaluator::new(&[Expr::column(&text).cast(data_type)?], &[text])?;
+        let batch = Batch::new(vec![Column::Flat(texts)], self.rows.len());
+        match cast.evaluate(&batch) {
+            Ok(columns) => Ok(columns[0].to_array()?),
+            Err(error) => {
+                let failing = (0..batch.rows).find(|&row| cast.evaluate(&batch.slice(row, 1)).is_err());
+                Err(failing.map_or(error.into(), |row| self.misfit(self.rows[row])))
+            }
+        }
+    }
+
+    #[cold]
+    fn misfit(&self, row: Record) -> Error {
+        let (name, value) = (&self.file.layout.names[self.column], shown(&self.block.field(row, self.column).value));
+        let advice = match self.kind {
+            Kind::Cast(..) => "",
+            _ => {
+                ", as the first rows are; pass sample_size => -1 to look at all rows, or see the options types and nullstr"
+            }
+        };
+        let expected = types::sql_name(&self.kind.data_type());
+        fault_at(
+            &self.file.text,
+            self.block.offset_of(row),
+            format!("column {name:?}: {value} is not {expected}{advice}"),
+        )
+    }
+}

@@ -1,0 +1,284 @@
+//! Chooses each column's type from the first rows. Columns of one name get one type in all files.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use hashbrown::HashMap;
+use querna_plan::{Error, Result};
+
+use super::blocks::Blocks;
+use super::convert::Kind;
+use super::dates::Order;
+use super::numbers::{self, Decimal};
+use super::options::ReadOptions;
+use super::{CsvFile, fault_at, shown};
+use crate::error::cannot_read;
+
+/// The rows that are looked at, shared among the files.
+const SAMPLE_ROWS: usize = 20_480;
+const MIN_ROWS_PER_FILE: usize = 512;
+const BLOCK_BYTES: usize = 64 << 10;
+
+/// How many values of a column are judged one by one, to explain why it is text.
+const EXPLAINED_VALUES: usize = 200;
+
+/// What a column may be, in order of preference.
+const CANDIDATES: [Kind; 15] = [
+    Kind::Boolean,
+    Kind::Integer,
+    Kind::Number { decimal: Decimal::Point, grouped: false },
+    Kind::Number { decimal: Decimal::Point, grouped: true },
+    Kind::Number { decimal: Decimal::Comma, grouped: true },
+    Kind::Date(Order::Unknown),
+    Kind::Date(Order::DayFirst),
+    Kind::Date(Order::MonthFirst),
+    Kind::Timestamp { order: Order::Unknown, zoned: false },
+    Kind::Timestamp { order: Order::DayFirst, zoned: false },
+    Kind::Timestamp { order: Order::MonthFirst, zoned: false },
+    Kind::Timestamp { order: Order::Unknown, zoned: true },
+    Kind::Timestamp { order: Order::DayFirst, zoned: true },
+    Kind::Timestamp { order: Order::MonthFirst, zoned: true },
+    Kind::Time,
+];
+
+/// Whether a value is a number, a date, a time or a boolean, rather than a word.
+pub(super) fn looks_typed(value: &[u8]) -> bool {
+    let has_digits = value.iter().any(u8::is_ascii_digit);
+    numbers::boolean(value).is_some()
+        || has_digits && (value.iter().all(u8::is_ascii_digit) || CANDIDATES.iter().any(|kind| kind.reads(value)))
+}
+
+/// What was inferred for one file.
+pub(super) struct Inferred {
+    pub kinds: Vec<Kind>,
+    /// The average length of a row.
+    pub row_bytes: f64,
+    pub warnings: Vec<(usize, String)>,
+}
+
+pub(super) fn infer(files: &[CsvFile]) -> Result<Vec<Inferred>> {
+    let Some(CsvFile { options, text, .. }) = files.first() else { return Ok(Vec::new()) };
+    let (mut evidence, mut by_name, mut positions) = (Vec::new(), HashMap::new(), Vec::new());
+    for file in files {
+        let positions_here = file.layout.names.iter().map(|name| {
+            *by_name.entry(name.to_lowercase()).or_insert_with(|| {
+                evidence.push(Evidence::new(name, options));
+                evidence.len() - 1
+            })
+        });
+        positions.push(positions_here.collect::<Vec<_>>());
+    }
+    if let Some((name, _)) = options.types.iter().find(|(name, _)| !by_name.contains_key(&name.to_lowercase())) {
+        return Err(cannot_read(text.path(), format!("a type is given for {name:?}, but there is no such column")));
+    }
+    let rows = options.sample_rows.unwrap_or((SAMPLE_ROWS / files.len()).max(MIN_ROWS_PER_FILE));
+    let sampled = files.iter().zip(&positions).map(|(file, positions)| sample(file, rows, positions, &mut evidence));
+    let row_bytes = sampled.collect::<Result<Vec<_>>>()?;
+
+    let habits = Habits::of(&evidence);
+    let decided = evidence.iter().map(|column| column.decide(&habits, files)).collect::<Result<Vec<_>>>()?;
+    let inferred = files.iter().zip(positions).zip(row_bytes).map(|((file, positions), row_bytes)| {
+        let mut warnings = Vec::new();
+        for (column, &position) in
+            positions.iter().enumerate().filter(|&(_, &position)| decided[position] == Kind::Text)
+        {
+            warnings.extend(evidence[position].why_text(file)?.map(|warning| (column, warning)));
+        }
+        Ok(Inferred {
+            kinds: positions.iter().map(|&position| decided[position].clone()).collect(),
+            row_bytes,
+            warnings,
+        })
+    });
+    inferred.collect()
+}
+
+/// Looks at `rows` rows of a file, and further while a column is ambiguous. Gives their average length.
+fn sample<'a>(file: &'a CsvFile, rows: usize, positions: &[usize], evidence: &mut [Evidence<'a>]) -> Result<f64> {
+    let part = file.layout.body_start..u64::MAX;
+    let mut blocks = Blocks::new(file, part, BLOCK_BYTES.min(file.options.piece_bytes), Arc::default())?;
+    let (mut seen, mut bytes) = (0, 0);
+    loop {
+        let habits = Habits::of(positions.iter().map(|&position| &evidence[position]));
+        let ambiguous = positions.iter().any(|&position| evidence[position].rivals(&habits).is_some());
+        if seen >= rows && !ambiguous || !blocks.advance(file)? {
+            return Ok((bytes as f64 + 1.0) / seen.max(1) as f64);
+        }
+        let block = &blocks.block;
+        for (column, &position) in positions.iter().enumerate() {
+            let evidence = &mut evidence[position];
+            for &row in &block.rows {
+                if evidence.is_settled() {
+                    break;
+                }
+                let field = block.field(row, column);
+                if !field.is_blank() && !file.options.is_null(field.value.trim_ascii(), false) {
+                    evidence.see(field.value.trim_ascii(), file, block.offset_of(row));
+                }
+            }
+        }
+        (seen, bytes) = (seen + block.rows.len(), bytes + block.text.len());
+    }
+}
+
+/// A value and where it stands.
+struct Example<'a> {
+    value: Vec<u8>,
+    file: &'a CsvFile,
+    offset: u64,
+}
+
+/// What the values of a column have shown.
+struct Evidence<'a> {
+    name: &'a str,
+    /// The kind that the options give it.
+    given: Option<Kind>,
+    /// The kinds that read every value so far, in order of preference.
+    candidates: Vec<Kind>,
+    values: usize,
+    /// How many of the first values are not words.
+    typed: usize,
+    /// The last value that changed which kind is preferred, other than by being the first.
+    decisive: Option<Example<'a>>,
+    /// The first word.
+    word: Option<Example<'a>>,
+}
+
+impl<'a> Evidence<'a> {
+    fn new(name: &'a str, options: &ReadOptions) -> Self {
+        let typed = options.types.iter().rfind(|(typed, _)| typed.to_lowercase() == name.to_lowercase());
+        let mut candidates: Vec<_> = CANDIDATES.into();
+        candidates.retain(|kind| match kind {
+            Kind::Number { decimal, grouped } => options.decimal.is_none_or(|given| given == *decimal && *grouped),
+            _ => true,
+        });
+        // A format comes first, since `%Y%m%d` looks like an integer.
+        candidates.splice(..0, options.timestamp_format.clone().map(Kind::FormattedTimestamp));
+        candidates.splice(..0, options.date_format.clone().map(Kind::FormattedDate));
+        let mut given = options.all_text.then_some(Kind::Text);
+        if let Some((_, data_type)) = typed {
+            // How dates and floats are spelled is still inferred.
+            let spelled = data_type.is_temporal() || data_type == &DataType::Float64;
+            candidates.retain(|kind| spelled && kind.data_type() == *data_type);
+            let decimal = options.decimal.unwrap_or(Decimal::Point);
+            given = Some(Kind::Cast(data_type.clone(), decimal));
+        } else if options.all_text {
+            candidates.clear();
+        }
+        Self { name, given, candidates, values: 0, typed: 0, decisive: None, word: None }
+    }
+
+    fn is_settled(&self) -> bool {
+        self.candidates.is_empty() && (self.given.is_some() || self.values >= EXPLAINED_VALUES)
+    }
+
+    fn see(&mut self, value: &[u8], file: &'a CsvFile, offset: u64) {
+        let example = || Some(Example { value: value.to_vec(), file, offset });
+        if self.candidates.first().is_some_and(|preferred| !preferred.reads(value)) {
+            self.decisive = example();
+        }
+        // Every integer is a number too, and most columns hold them.
+        if self.values == 0 || self.candidates.first() != Some(&Kind::Integer) || numbers::integer(value).is_none() {
+            self.candidates.retain(|kind| kind.reads(value));
+        }
+        self.values += 1;
+        if self.values <= EXPLAINED_VALUES || self.candidates.is_empty() {
+            let typed = looks_typed(value);
+            self.typed += usize::from(typed);
+            if !typed && self.word.is_none() {
+                self.word = example();
+            }
+        }
+    }
+
+    /// Two kinds that read all values, but differently, where nothing else in the file tells which is meant.
+    fn rivals(&self, habits: &Habits) -> Option<(&Kind, &Kind)> {
+        let first = self.candidates.first().filter(|_| self.typed > 0)?;
+        let rival = self.candidates.iter().find(|rival| match (first, rival) {
+            (Kind::Number { decimal: Decimal::Point, grouped }, Kind::Number { decimal: Decimal::Comma, .. }) => {
+                let commas_separate =
+                    self.decisive.as_ref().is_some_and(|seen| seen.file.layout.dialect.delimiter == b',');
+                // `1.234` is taken as it stands, unless the file has decimal commas.
+                !commas_separate
+                    && if *grouped { habits.decimal.is_none() } else { habits.decimal == Some(Decimal::Comma) }
+            }
+            _ => {
+                let orders = (first.order(), rival.order());
+                orders == (Some(Order::DayFirst), Some(Order::MonthFirst)) && habits.order.is_none()
+            }
+        });
+        rival.map(|rival| (first, rival))
+    }
+
+    fn decide(&self, habits: &Habits, files: &[CsvFile]) -> Result<Kind> {
+        if let (Some((kind, _)), Some(example)) = (self.rivals(habits), &self.decisive) {
+            return Err(self.ambiguous(kind, example));
+        }
+        // Between commas, `"1,5"` and `"1,234"` are as likely to be lists as numbers.
+        let may_be_list = files[0].options.decimal.is_none()
+            && files.iter().any(|file| file.layout.dialect.delimiter == b',')
+            && self.candidates.iter().any(|kind| kind.decimal() == Some(Decimal::Comma))
+            && matches!(self.candidates[0], Kind::Number { grouped: true, .. });
+        let (Some(first), false) = (self.candidates.first(), may_be_list) else {
+            return Ok(self.given.clone().unwrap_or(Kind::Text));
+        };
+        let formatted = matches!(first, Kind::FormattedDate(_) | Kind::FormattedTimestamp(_)) && self.values > 0;
+        if self.typed == 0 && !formatted && self.given.is_none() {
+            return Ok(Kind::Text);
+        }
+        let habitual = |kind: &&Kind| match first {
+            Kind::Number { grouped: true, .. } => kind.decimal() == habits.decimal,
+            _ => first.order().is_some() && kind.order() == habits.order && kind.data_type() == first.data_type(),
+        };
+        Ok(self.candidates.iter().find(habitual).unwrap_or(first).clone())
+    }
+
+    fn ambiguous(&self, kind: &Kind, example: &Example) -> Error {
+        let advice = match kind {
+            Kind::Number { .. } => {
+                "may have a decimal mark or a separator of thousands: pass decimal_separator => ',' or '.'"
+            }
+            Kind::Date(_) => "may have the day or the month first: pass dateformat => '%d/%m/%Y' or '%m/%d/%Y'",
+            _ => "may have the day or the month first: pass a format such as timestampformat => '%d/%m/%Y %H:%M:%S'",
+        };
+        fault_at(
+            &example.file.text,
+            example.offset,
+            format!("column {:?}: {} {advice}", self.name, shown(&example.value)),
+        )
+    }
+
+    /// Tells why a column of `file` that is mostly numbers or dates is text, if the reason stands in that file.
+    fn why_text(&self, file: &CsvFile) -> Result<Option<String>> {
+        let mostly_typed = self.given.is_none() && 2 * self.typed >= self.values.min(EXPLAINED_VALUES);
+        let (example, advice) = match self.candidates.is_empty() {
+            true => (&self.word, "if that stands for no value, name it in the option nullstr"),
+            false => (&self.decisive, "if that is a number, pass decimal_separator => ',' or '.'"),
+        };
+        let Some(example) = example.as_ref().filter(|example| mostly_typed && std::ptr::eq(example.file, file)) else {
+            return Ok(None);
+        };
+        let (line, value) = (file.text.line_at(example.offset)?, shown(&example.value));
+        Ok(Some(format!("column {:?} is read as text because of {value} on line {line}; {advice}", self.name)))
+    }
+}
+
+/// The spellings that all columns agree on, of those that leave no doubt.
+struct Habits {
+    decimal: Option<Decimal>,
+    order: Option<Order>,
+}
+
+impl Habits {
+    fn of<'a>(columns: impl IntoIterator<Item = &'a Evidence<'a>> + Clone) -> Self {
+        fn only<T: PartialEq>(mut each: impl Iterator<Item = T>) -> Option<T> {
+            each.next().filter(|first| each.all(|other| other == *first))
+        }
+        let candidates =
+            || columns.clone().into_iter().filter(|column| column.typed > 0).map(|column| &column.candidates);
+        Self {
+            decimal: only(candidates().filter_map(|kinds| only(kinds.iter().filter_map(Kind::decimal)))),
+            order: only(candidates().filter_map(|kinds| only(kinds.iter().filter_map(Kind::order)))),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Parses numbers as people write them.
+
+/// What separates the whole part of a number from its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Decimal {
+    /// `1,234.5`
+    Point,
+    /// `1.234,5` or `1 234,5`
+    Comma,
+}
+
+/// The sign of a number, and what follows it.
+#[inline(always)]
+fn signed(text: &[u8]) -> (bool, &[u8]) {
+    match text {
+        // The second is the typographic minus.
+        [b'-', rest @ ..] | [0xE2, 0x88, 0x92, rest @ ..] => (true, rest),
+        _ => (false, text),
+    }
+}
+
+/// Whether digits are a code like `007`, which would lose its zeros as a number.
+#[inline(always)]
+fn has_leading_zero(digits: &[u8]) -> bool {
+    matches!(digits, [b'0', b'0'..=b'9', ..])
+}
+
+#[inline(always)]
+pub(super) fn integer(text: &[u8]) -> Option<i64> {
+    let (negative, digits) = signed(text);
+    if !(1..=19).contains(&digits.len()) || has_leading_zero(digits) {
+        return None;
+    }
+    let magnitude = digits.iter().try_fold(0u64, |value, byte| {
+        let digit = byte.wrapping_sub(b'0');
+        (digit < 10).then(|| value * 10 + u64::from(digit))
+    })?;
+    if negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
+}
+
+/// A number with no separators of thousands.
+#[inline(always)]
+pub(super) fn ungrouped(text: &[u8], decimal: Decimal) -> Option<f64> {
+    const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    let mark = if decimal == Decimal::Point { b'.' } else { b',' };
+    let (negative, digits) = signed(text);
+    if has_leading_zero(digits) {
+        return None;
+    }
+    let (mut whole, mut mark_at, mut simple) = (0u64, None, digits.len() < POWERS.len());
+    for (position, &byte) in digits.iter().enumerate().take(POWERS.len()) {
+        match byte {
+            b'0'..=b'9' => whole = whole * 10 + u64::from(byte - b'0'),
+            _ => simple &= byte == mark && mark_at.replace(position).is_none(),
+        }
+    }
+    // Both operands are exact, so the division rounds correctly.
+    let magnitude = if simple && digits.len() > usize::from(mark_at.is_some()) {
+        whole as i64 as f64 / POWERS[mark_at.map_or(0, |position| digits.len() - position - 1)]
+    } else {
+        any_magnitude(digits, decimal)?
+    };
+    Some(if negative { -magnitude } else { magnitude })
+}
+
+fn any_magnitude(digits: &[u8], decimal: Decimal) -> Option<f64> {
+    let text = str::from_utf8(digits).ok().filter(|text| !text.starts_with(['+', '-']))?;
+    if digits.iter().all(u8::is_ascii_digit) {
+        // More digits than a BIGINT has are an identifier, which a DOUBLE would round.
+        return text.parse::<i64>().ok().map(|value| value as f64);
+    }
+    let value: f64 = match decimal {
+        Decimal::Point => text.parse().ok()?,
+        Decimal::Comma => Some(text).filter(|text| !text.contains('.'))?.replace(',', ".").parse().ok()?,
+    };
+    // A code like `12e345` is no spelling of infinity.
+    (value.is_finite() || digits[0].is_ascii_alphabetic()).then_some(value)
+}
+
+/// A number whose thousands may be set apart.
+#[inline(always)]
+pub(super) fn grouped(text: &[u8], decimal: Decimal) -> Option<f64> {
+    ungrouped(text, decimal).or_else(|| ungrouped(&without_groups(text, decimal)?, decimal))
+}
+
+/// A number without the separators of its thousands, if it has them in the right places.
+pub(super) fn without_groups(text: &[u8], decimal: Decimal) -> Option<Vec<u8>> {
+    let (mark, separators): (_, &[char]) = match decimal {
+        Decimal::Point => ('.', &[',', '\u{A0}', '\u{202F}']),
+        Decimal::Comma => (',', &['.', '\u{A0}', '\u{202F}']),
+    };
+    let (negative, digits) = signed(text);
+    let digits = str::from_utf8(digits).ok()?;
+    let (whole, fraction) = digits.split_at(digits.find(mark).unwrap_or(digits.len()));
+    let groups: Vec<_> = whole.split(separators).collect();
+    let leads = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
+    let valid = leads && groups[1..].iter().all(|group| group.len() == 3);
+    let sign = if negative { "-" } else { "" };
+    (valid && groups.concat().bytes().all(|byte| byte.is_ascii_digit()))
+        .then(|| format!("{sign}{}{fraction}", groups.concat()).into())
+}
+
+pub(super) fn boolean(text: &[u8]) -> Option<bool> {
+    [false, true].into_iter().find(|&value| text.eq_ignore_ascii_case(if value { b"true" } else { b"false" }))
+}

@@ -1,0 +1,146 @@
+//! The options of `read_csv`.
+
+use arrow::datatypes::DataType;
+use querna_expr::types;
+use querna_plan::{Options, Result};
+
+use super::numbers::Decimal;
+use crate::files::TextOptions;
+
+#[derive(Debug)]
+pub(super) struct ReadOptions {
+    pub text: TextOptions,
+    pub delimiter: Option<u8>,
+    pub quote: Option<u8>,
+    pub header: Option<bool>,
+    pub skip: Option<usize>,
+    pub names: Vec<String>,
+    pub types: Vec<(String, DataType)>,
+    pub all_text: bool,
+    /// The spellings of NULL.
+    pub nulls: Vec<String>,
+    pub quoted_nulls: bool,
+    pub pad_short_rows: bool,
+    pub keep_empty_rows: bool,
+    pub decimal: Option<Decimal>,
+    pub date_format: Option<String>,
+    pub timestamp_format: Option<String>,
+    /// The rows that types are inferred from.
+    pub sample_rows: Option<usize>,
+    /// The bytes in a piece of a scan.
+    pub piece_bytes: usize,
+}
+
+impl ReadOptions {
+    pub(super) fn take(mut options: Options) -> Result<Self> {
+        let (quote, columns) = (take_quote(&mut options)?, take_types(&mut options, "columns")?);
+        let names = options.texts("names")?.unwrap_or_else(|| columns.iter().map(|(name, _)| name.clone()).collect());
+        let decimal = match options.text("decimal_separator")?.as_deref() {
+            None => None,
+            Some(".") => Some(Decimal::Point),
+            Some(",") => Some(Decimal::Comma),
+            Some(_) => return Err(Options::invalid("decimal_separator", "'.' or ','")),
+        };
+        let sample_rows = options.integer("sample_size")?.map(|rows| usize::try_from(rows).unwrap_or(usize::MAX));
+        let taken = Self {
+            text: TextOptions::take(&mut options)?,
+            delimiter: take_delimiter(&mut options, quote)?,
+            header: options.flag("header")?,
+            skip: take_count(&mut options, "skip")?,
+            types: [columns, take_types(&mut options, "types")?].concat(),
+            all_text: options.flag("all_varchar")?.unwrap_or(false),
+            nulls: options.texts("nullstr")?.unwrap_or_else(|| vec![String::new()]),
+            quoted_nulls: options.flag("allow_quoted_nulls")?.unwrap_or(true),
+            pad_short_rows: options.flag("null_padding")?.unwrap_or(false),
+            keep_empty_rows: options.flag("keep_empty_rows")?.unwrap_or(false),
+            date_format: options.text("dateformat")?,
+            timestamp_format: options.text("timestampformat")?,
+            piece_bytes: take_count(&mut options, "buffer_size")?.unwrap_or(4 << 20).clamp(16, 64 << 20),
+            quote,
+            names,
+            decimal,
+            sample_rows,
+        };
+        options.finish("read_csv")?;
+        Ok(taken)
+    }
+
+    pub(super) fn is_null(&self, value: &[u8], quoted: bool) -> bool {
+        let spells = |null: &String| null.len() == value.len() && (value.is_empty() || null.as_bytes() == value);
+        self.nulls.iter().any(spells) && (self.quoted_nulls || !quoted)
+    }
+}
+
+fn take_count(options: &mut Options, name: &'static str) -> Result<Option<usize>> {
+    let count = options.integer(name)?.map(usize::try_from).transpose();
+    count.map_err(|_| Options::invalid(name, "a number that is not negative"))
+}
+
+fn one_byte(name: &str, text: &str) -> Result<u8> {
+    match text.as_bytes() {
+        b"\\t" => Ok(b'\t'),
+        [byte] if !matches!(byte, b'\r' | b'\n' | 0) => Ok(*byte),
+        _ => Err(Options::invalid(name, "one ASCII character")),
+    }
+}
+
+pub(super) fn take_delimiter(options: &mut Options, quote: Option<u8>) -> Result<Option<u8>> {
+    let text = options.text("delim")?.or(options.text("sep")?).or(options.text("delimiter")?);
+    match text.map(|text| one_byte("delim", &text)).transpose()? {
+        Some(delimiter) if Some(delimiter) == quote => {
+            Err(Options::invalid("delim", "another character than the quote"))
+        }
+        delimiter => Ok(delimiter),
+    }
+}
+
+/// The quote is `"` unless it is given. `quote => ''` means none.
+pub(super) fn take_quote(options: &mut Options) -> Result<Option<u8>> {
+    let quote = options.text("quote")?.unwrap_or_else(|| "\"".into());
+    if options.text("escape")?.is_some_and(|escape| escape != quote) {
+        return Err(Options::invalid("escape", "only the quote itself: other escapes are not supported"));
+    }
+    (!quote.is_empty()).then(|| one_byte("quote", &quote)).transpose()
+}
+
+fn take_types(options: &mut Options, name: &'static str) -> Result<Vec<(String, DataType)>> {
+    let typed = options.text_map(name)?.into_iter().flatten().map(|(column, spelled)| {
+        let invalid =
+            || Options::invalid(name, &format!("the names of types that are not nested, and {spelled:?} is none"));
+        Ok((column, named_type(&spelled).ok_or_else(invalid)?))
+    });
+    typed.collect()
+}
+
+fn named_type(name: &str) -> Option<DataType> {
+    let name = name.to_ascii_uppercase().replace(' ', "");
+    if let Some(digits) = name.strip_prefix("DECIMAL(").or(name.strip_prefix("NUMERIC(")) {
+        let digits = digits.strip_suffix(')')?;
+        let (precision, scale) = digits.split_once(',').unwrap_or((digits, "0"));
+        let (precision, scale) = (precision.parse::<u8>().ok()?, scale.parse::<u8>().ok()?);
+        let valid = (1..=types::DECIMAL_DIGITS).contains(&precision) && scale <= precision;
+        return valid.then(|| types::decimal(precision, scale as i8));
+    }
+    Some(match name.as_str() {
+        "BOOLEAN" | "BOOL" => DataType::Boolean,
+        "TINYINT" => DataType::Int8,
+        "SMALLINT" => DataType::Int16,
+        "INTEGER" | "INT" => DataType::Int32,
+        "BIGINT" => DataType::Int64,
+        "UTINYINT" => DataType::UInt8,
+        "USMALLINT" => DataType::UInt16,
+        "UINTEGER" => DataType::UInt32,
+        "UBIGINT" => DataType::UInt64,
+        "FLOAT" | "REAL" => DataType::Float32,
+        "DOUBLE" => DataType::Float64,
+        "DECIMAL" | "NUMERIC" => types::decimal(18, 3),
+        "VARCHAR" | "TEXT" | "STRING" => DataType::Utf8View,
+        "BLOB" => DataType::BinaryView,
+        "DATE" => DataType::Date32,
+        "TIME" => types::TIME,
+        "TIMESTAMP" | "DATETIME" => types::TIMESTAMP,
+        "TIMESTAMPTZ" | "TIMESTAMPWITHTIMEZONE" => types::timestamp_tz(),
+        "INTERVAL" => types::INTERVAL,
+        _ => return None,
+    })
+}

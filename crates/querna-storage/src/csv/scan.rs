@@ -1,0 +1,92 @@
+//! Scans one file.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use querna_expr::{Column, gather};
+use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
+
+use super::CsvTable;
+use super::blocks::Blocks;
+use super::boundaries::Boundaries;
+use super::convert::Fields;
+use crate::files::BufferPool;
+
+/// A block and the positions of its fields should stay in a core's cache.
+const BLOCKS_PER_PIECE: usize = 16;
+
+pub(super) struct CsvScan {
+    table: Arc<CsvTable>,
+    columns: Vec<usize>,
+    batch_rows: usize,
+    boundaries: Boundaries,
+    buffers: Arc<BufferPool>,
+    empty_rows: AtomicU64,
+}
+
+impl CsvScan {
+    pub(super) fn new(table: Arc<CsvTable>, request: &ScanRequest) -> Self {
+        Self {
+            columns: request.columns.iter().map(|(column, _)| *column).collect(),
+            batch_rows: request.batch_rows,
+            boundaries: Boundaries::new(&table.file),
+            buffers: Arc::default(),
+            empty_rows: AtomicU64::new(0),
+            table,
+        }
+    }
+}
+
+impl Pieces for CsvScan {
+    fn count(&self) -> usize {
+        self.boundaries.count()
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
+        let file = &self.table.file;
+        let (part, block_bytes) = (self.boundaries.part(file, piece)?, file.options.piece_bytes / BLOCKS_PER_PIECE);
+        let blocks = Blocks::new(file, part, block_bytes, self.buffers.clone())?;
+        Ok(Box::new(CsvCursor { scan: self, blocks, span: 0..0 }))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let (titles, empty) = (self.table.file.layout.title_lines, self.empty_rows.load(Ordering::Relaxed));
+        let titles = (titles > 0)
+            .then(|| format!("lines above the header were left out ({titles}); the option skip sets how many"));
+        let empty = (empty > 0)
+            .then(|| format!("rows with no values were left out ({empty}); keep_empty_rows => true keeps them"));
+        let columns = self.table.warnings.iter().filter(|(column, _)| self.columns.contains(column));
+        let all = titles.into_iter().chain(empty).chain(columns.map(|(_, warning)| warning.clone()));
+        all.map(|warning| format!("'{}': {warning}", self.table.file.text.path().display())).collect()
+    }
+}
+
+struct CsvCursor {
+    scan: Arc<CsvScan>,
+    blocks: Blocks,
+    /// Rows of the current block.
+    span: Range<usize>,
+}
+
+impl Cursor for CsvCursor {
+    fn advance(&mut self) -> Result<Option<Span>> {
+        while self.span.end == self.blocks.block.rows.len() {
+            self.span = 0..0;
+            if !self.blocks.advance(&self.scan.table.file)? {
+                return Ok(None);
+            }
+            self.scan.empty_rows.fetch_add(std::mem::take(&mut self.blocks.empty_rows), Ordering::Relaxed);
+        }
+        self.span = self.span.end..self.blocks.block.rows.len().min(self.span.end + self.scan.batch_rows);
+        Ok(Some(Span::of(self.span.len())))
+    }
+
+    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column> {
+        let (table, column, block) = (&self.scan.table, self.scan.columns[column], &self.blocks.block);
+        let all = &block.rows[self.span.clone()];
+        let chosen = rows.map(|rows| gather::values(all, rows));
+        let rows = chosen.as_deref().unwrap_or(all);
+        Fields { file: &table.file, block, rows, column, kind: &table.kinds[column] }.convert().map(Column::Flat)
+    }
+}

@@ -1,0 +1,104 @@
+//! Writes files whose rows arrive one file after another, on every thread.
+//!
+//! A large file is streamed, and its column chunks are encoded in parallel. Small files wait until there are several,
+//! and each thread then writes whole files.
+
+use std::path::{Path, PathBuf};
+
+use arrow::datatypes::Schema;
+use querna_expr::Batch;
+use querna_plan::{Result, Serial, Workers};
+
+use super::staging::{StagedFile, StagedFolder};
+use crate::parquet::{ParquetWriter, WriterSettings};
+
+/// The most rows of a small file.
+const SMALL_ROWS: usize = 1 << 17;
+
+/// How many rows, or how many files, may wait for each thread.
+const WAITING_ROWS: usize = 2 * SMALL_ROWS;
+const WAITING_FILES: usize = 64;
+
+pub(super) struct Files {
+    /// Before the folder, so that it is closed before the folder is removed.
+    large: Option<ParquetWriter<StagedFile>>,
+    /// Unless a large file is open, the last of these is the current file.
+    waiting: Vec<SmallFile>,
+    folder: StagedFolder,
+    schema: Schema,
+    settings: WriterSettings,
+}
+
+struct SmallFile {
+    name: PathBuf,
+    batches: Vec<Batch>,
+    rows: usize,
+}
+
+impl Files {
+    pub(super) fn new(folder: StagedFolder, schema: Schema, settings: WriterSettings) -> Self {
+        Self { large: None, waiting: Vec::new(), folder, schema, settings }
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Ends the current file and starts the next.
+    pub(super) fn start(&mut self, name: PathBuf, workers: &dyn Workers) -> Result<()> {
+        self.close_large(workers)?;
+        let (threads, files) = (workers.threads(), self.waiting.len());
+        let rows: usize = self.waiting.iter().map(|file| file.rows).sum();
+        // Files are of much the same size, so threads finish together if each gets as many.
+        if files.is_multiple_of(threads) && (rows >= threads * WAITING_ROWS || files >= threads * WAITING_FILES) {
+            self.write_waiting(workers)?;
+        }
+        self.waiting.push(SmallFile { name, batches: Vec::new(), rows: 0 });
+        Ok(())
+    }
+
+    /// Adds rows to the current file.
+    pub(super) fn push(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
+        if let Some(writer) = &mut self.large {
+            return writer.push(batch, workers);
+        }
+        if let Some(file) = self.waiting.last_mut() {
+            file.rows += batch.rows;
+            file.batches.push(batch);
+        }
+        if let Some(file) = self.waiting.pop_if(|file| file.rows > SMALL_ROWS) {
+            self.large = Some(open(&self.folder, &self.schema, self.settings, file, workers)?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn commit(mut self, workers: &dyn Workers) -> Result<()> {
+        self.close_large(workers)?;
+        self.write_waiting(workers)?;
+        self.folder.commit()
+    }
+
+    fn close_large(&mut self, workers: &dyn Workers) -> Result<()> {
+        self.large.take().map_or(Ok(()), |writer| writer.close(workers)?.close())
+    }
+
+    fn write_waiting(&mut self, workers: &dyn Workers) -> Result<()> {
+        let Self { folder, schema, settings, waiting, .. } = self;
+        let write = |file| open(folder, schema, *settings, file, &Serial)?.close(&Serial)?.close();
+        workers.map(waiting.drain(..), write).map(drop)
+    }
+}
+
+fn open(
+    folder: &StagedFolder,
+    schema: &Schema,
+    settings: WriterSettings,
+    file: SmallFile,
+    workers: &dyn Workers,
+) -> Result<ParquetWriter<StagedFile>> {
+    let output = folder.create_file(&file.name)?;
+    let path = output.path().to_owned();
+    let mut writer = ParquetWriter::new(output, &path, schema, settings)?;
+    file.batches.into_iter().try_for_each(|batch| writer.push(batch, workers))?;
+    Ok(writer)
+}

@@ -1,0 +1,87 @@
+//! Writes a folder of Parquet files: one for each partition and Spark bucket.
+//!
+//! The sink has the engine sort its input by partition, bucket and `SORT_BY`, so each file's rows arrive together.
+//! Neither open files nor memory then grow with the number of files.
+
+mod files;
+mod layout;
+mod names;
+mod spark;
+mod staging;
+
+use std::path::Path;
+
+use arrow::array::ArrayRef;
+use arrow::compute::partition;
+use arrow::datatypes::Schema;
+use querna_expr::{Batch, Column, Scalar};
+use querna_plan::{Options, Plan, Result, Sink, Workers};
+
+use self::files::Files;
+use self::layout::Layout;
+use self::names::Names;
+use self::staging::StagedFolder;
+use crate::error::InFile;
+use crate::parquet::WriterSettings;
+
+/// Whether these options ask for a folder in place of a file.
+pub(crate) fn is_requested(options: &Options) -> bool {
+    ["partition_by", "bucket_by", "buckets"].iter().any(|name| options.contains(name))
+}
+
+pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
+    let layout = Layout::take(schema, &mut options).writing(path)?;
+    let settings = WriterSettings::take(&mut options)?;
+    let overwrite = options.flag("overwrite")?.unwrap_or(false);
+    options.finish("FORMAT parquet")?;
+    let names = Names::new(&layout, settings.compression).writing(path)?;
+
+    let folder = StagedFolder::new(path, overwrite)?;
+    if let Some(statements) = spark::statements(&layout, path) {
+        folder.create_file(spark::STATEMENTS_FILE.as_ref()).and_then(|file| file.fill(statements.as_bytes()))?;
+    }
+    let files = Files::new(folder, layout.stored_schema(), settings);
+    Ok(Box::new(FolderSink { layout, names, files, current_keys: None }))
+}
+
+struct FolderSink {
+    layout: Layout,
+    names: Names,
+    files: Files,
+    /// The partition values and the bucket of the file that is being written.
+    current_keys: Option<Vec<Scalar>>,
+}
+
+impl Sink for FolderSink {
+    fn arrange(&self, rows: Plan) -> Result<Plan> {
+        self.layout.arrange(rows)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        spark::warnings(&self.layout)
+    }
+
+    fn write(&mut self, mut batch: Batch, workers: &dyn Workers) -> Result<()> {
+        let keys = batch.columns.split_off(self.layout.stored.len());
+        let keys = keys.iter().map(Column::to_array).collect::<Result<Vec<ArrayRef>, _>>()?;
+        for rows in partition(&keys)?.ranges() {
+            let keys: Vec<_> = keys.iter().map(|key| Scalar::at(key, rows.start)).collect();
+            if self.current_keys.as_ref() != Some(&keys) {
+                let name = self.names.of(&keys).writing(self.files.folder())?;
+                self.files.start(name, workers)?;
+                self.current_keys = Some(keys);
+            }
+            self.files.push(batch.slice(rows.start, rows.len()), workers)?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
+        // An empty file keeps the columns of an empty table. With partitions there is no folder to put it in.
+        if self.current_keys.is_none() && self.layout.partitions.is_empty() {
+            let name = self.names.of(&[0.into()]).writing(self.files.folder())?;
+            self.files.start(name, workers)?;
+        }
+        self.files.commit(workers)
+    }
+}
