@@ -176,9 +176,9 @@ fn names(table: &[Line], header: bool, options: &ReadOptions) -> Vec<String> {
     if options.pad_short_rows {
         width = table.iter().map(|line| line.cells.len()).fold(width, usize::max);
     }
-    // A separator at the end of every line makes no column.
+    // A separator at the end of the header and of every row makes no column.
     let is_vacant = |column| table.iter().all(|line| line.cells.get(column).is_none_or(Vec::is_empty));
-    while width > options.names.len().max(1) && is_vacant(width - 1) && (header || width == table[0].cells.len()) {
+    while header && width > options.names.len().max(1) && is_vacant(width - 1) {
         width -= 1;
     }
     let digits = (width - 1).to_string().len();

@@ -1,0 +1,227 @@
+//! Reading CSV as people save it.
+
+use std::io::Write;
+
+use querna_plan::{OptionValue, Options, Result};
+use querna_storage::Format;
+
+use crate::support::*;
+
+const CLEAN: &str =
+    "id,name,amount,day,code,ok\n1,Zoë,1234.5,2024-01-13,007,true\n2,\"Smith, J\",,2024-02-03,100,false\n";
+
+const EXPECTED: [&str; 3] = [
+    "id BIGINT|name VARCHAR|amount DOUBLE|day DATE|code VARCHAR|ok BOOLEAN",
+    "1|Zoë|1234.5|2024-01-13|007|true",
+    "2|Smith, J|NULL|2024-02-03|100|false",
+];
+
+fn read_as(name: &str, bytes: impl AsRef<[u8]>, options: Options) -> Result<Vec<String>> {
+    let folder = Folder::new();
+    lines(&Format::Csv.read(&[folder.put(name, bytes)], options)?)
+}
+
+fn read(text: impl AsRef<[u8]>) -> Result<Vec<String>> {
+    read_as("t.csv", text, Options::new())
+}
+
+fn read_with(text: impl AsRef<[u8]>, name: &str, value: impl Into<OptionValue>) -> Result<Vec<String>> {
+    read_as("t.csv", text, Options::new().with(name, value))
+}
+
+fn warnings(text: &str) -> String {
+    let folder = Folder::new();
+    let table = open(&folder.put("t.csv", text)).unwrap();
+    let pieces = start(&table, &symbols(&table), Vec::new(), 10).unwrap();
+    drain(&pieces, 0).unwrap();
+    pieces.warnings().join("\n")
+}
+
+fn separated(delimiter: &str) -> String {
+    CLEAN.replace(", ", "~").replace(',', delimiter).replace('~', ", ")
+}
+
+#[test]
+fn saved_another_way_it_reads_the_same() {
+    let dated = |first, second| CLEAN.replace("2024-01-13", first).replace("2024-02-03", second);
+    let variants = [
+        CLEAN.to_owned(),
+        separated(";"),
+        separated("\t"),
+        separated("|"),
+        separated(", "),
+        separated(";").replace("1234.5", "1234,5"),
+        separated(";").replace("1234.5", "1.234,5"),
+        separated(";").replace("1234.5", "1\u{A0}234,5"),
+        format!("sep=;\n{}", separated(";")),
+        CLEAN.replace("1234.5", "\"1,234.5\""),
+        CLEAN.replace("1234.5", "1.2345E3").replace("true", "TRUE"),
+        format!("\u{FEFF}{CLEAN}"),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', ",\n"),
+        CLEAN.replace('\n', "\n\n  \n"),
+        CLEAN.trim_end().to_owned(),
+        format!("{CLEAN},,,,,\n,,,,,\n"),
+        format!("Sales report\n\n{CLEAN}"),
+        format!("Sales, 2024,,,,\n,,,,,\n{CLEAN}"),
+        format!("# Exported: today\n# Source: here, there\n{CLEAN}"),
+        CLEAN.replace("id,name", " id ,\"name\" ").replace("\n1,", "\n\"1\","),
+        dated("13/01/2024", "03/02/2024"),
+        dated("1/13/2024", "2/3/2024"),
+        dated("13.01.2024", "03.02.2024"),
+        dated("2024/01/13", "2024/02/03"),
+        dated("13 Jan 2024", "3-FEB-2024"),
+        dated("\"January 13, 2024\"", "Feb 3 2024"),
+    ];
+    for text in variants {
+        assert_eq!(read(&text).unwrap(), EXPECTED, "{text}");
+        assert_eq!(read_with(&text, "buffer_size", 16).unwrap(), EXPECTED, "{text}");
+    }
+}
+
+#[test]
+fn encodings_and_compression() {
+    let units: Vec<_> = format!("\u{FEFF}{CLEAN}").encode_utf16().collect();
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_eq!(read(units.iter().copied().flat_map(order).collect::<Vec<_>>()).unwrap(), EXPECTED);
+    }
+    let latin: Vec<_> = CLEAN.chars().map(|character| character as u8).collect();
+    assert_fails(read(&latin), &["t.csv", "line 2", "encoding =>"]);
+    assert_eq!(read_with(&latin, "encoding", "latin-1").unwrap(), EXPECTED);
+
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    write!(gzip, "\u{FEFF}{CLEAN}").unwrap();
+    assert_eq!(read_as("t.CSV.gz", gzip.finish().unwrap(), Options::new()).unwrap(), EXPECTED);
+    assert_eq!(read_with(zstd::encode_all(CLEAN.as_bytes(), 1).unwrap(), "compression", "zstd").unwrap(), EXPECTED);
+}
+
+#[test]
+fn pieces_meet_exactly_whatever_the_quotes() {
+    for seed in 0..60 {
+        let random = &mut Random(seed);
+        let (line_end, quoted_percent) = (random.pick(&["\n", "\r\n", "\r"]), random.pick(&[0, 3, 50]));
+        let (mut text, mut expected) = (format!("a,b{line_end}"), vec!["a VARCHAR|b VARCHAR".to_owned()]);
+        for _ in 0..40 {
+            let [(a, spelled_a), (b, spelled_b)] = [(); 2].map(|()| {
+                if random.below(100) >= quoted_percent {
+                    let value = random.pick(&["plain", "é", "5\" disk", "a \"b\" c"]).to_owned();
+                    return (value.clone(), value);
+                }
+                let parts = (0..1 + random.below(30)).map(|_| random.pick(&["\n", "\r\n", ",", "\"", "x,y\n", "word"]));
+                let value = parts.collect::<String>() + random.pick(&["z", "z\n", "z,"]);
+                (value.clone(), format!("\"{}\"", value.replace('"', "\"\"")))
+            });
+            text += &format!("{spelled_a},{spelled_b}{line_end}");
+            expected.push(format!("{a}|{b}"));
+        }
+        assert_eq!(read_with(&text, "buffer_size", random.pick(&[16, 50, 300, 1 << 20])).unwrap(), expected, "{text}");
+    }
+}
+
+#[test]
+fn one_column_keeps_its_nulls() {
+    for size in [16, 1 << 20] {
+        let rows = read_with(format!("n\r\n{}", "1\r\n\r\n".repeat(20)), "buffer_size", size).unwrap();
+        assert_eq!(rows[1..], ["1", "NULL"].repeat(20));
+    }
+}
+
+#[test]
+fn ambiguity_is_an_error_until_something_settles_it() {
+    assert_fails(read("n,day\n1,01/01/2024\n2,03/04/2024\n"), &["line 3", "\"day\"", "03/04/2024", "dateformat"]);
+    assert_eq!(read_with("day\n03/04/2024\n", "dateformat", "%m/%d/%Y").unwrap()[1], "2024-03-04");
+    assert_eq!(read("from,to\n03/04/2024,13/04/2024 10:30\n").unwrap()[1], "2024-04-03|2024-04-13T10:30:00");
+    let late = format!("day\n{}04/13/2024\n", "03/04/2024\n".repeat(50));
+    let options = Options::new().with("sample_size", 1).with("buffer_size", 16);
+    assert_eq!(read_as("t.csv", late, options).unwrap()[1], "2024-03-04");
+
+    assert_fails(read("a;b\nx;1,234\n"), &["line 2", "1,234", "decimal_separator"]);
+    assert_fails(read("a;b\n0,5;1.234\n"), &["line 2", "1.234", "decimal_separator"]);
+    assert_eq!(read("a;b\n0,5;1,234\n").unwrap()[1], "0.5|1.234");
+    assert_eq!(read("a;b\n0.5;1,234\n").unwrap()[1], "0.5|1234.0");
+    assert_eq!(read_with("a;b\n0,5;1.234\n", "decimal_separator", ",").unwrap()[1], "0.5|1234.0");
+    assert_eq!(read("a,b\nx,\"1,5\"\n").unwrap()[1], "x|1,5");
+    assert!(warnings("a,b\nx,\"1,5\"\n").contains("decimal_separator"));
+}
+
+#[test]
+fn a_late_misfit_is_placed_and_never_null() {
+    for (late, widened) in [("2.5", "DOUBLE"), ("007", "VARCHAR"), ("n/a", "VARCHAR")] {
+        let text = format!("word,n\n{}x,{late}\n", "\"two\nlines\",1\n".repeat(30));
+        let options = || Options::new().with("buffer_size", 32);
+        assert_fails(
+            read_as("t.csv", &text, options().with("sample_size", 5)),
+            &["line 62", "\"n\"", late, "sample_size"],
+        );
+        let rows = read_as("t.csv", &text, options().with("sample_size", -1)).unwrap();
+        assert_eq!([&rows[0], &rows[31]], [&format!("word VARCHAR|n {widened}"), &format!("x|{late}")]);
+    }
+}
+
+#[test]
+fn values_get_types_that_lose_nothing() {
+    let cases = [
+        ("-9223372036854775808", "BIGINT", "-9223372036854775808"),
+        ("9223372036854775808", "VARCHAR", "9223372036854775808"),
+        ("+4930123", "VARCHAR", "+4930123"),
+        ("−3.5", "DOUBLE", "-3.5"),
+        ("0.1234567890123456789", "DOUBLE", "0.12345678901234568"),
+        ("12e345", "VARCHAR", "12e345"),
+        ("Nan", "VARCHAR", "Nan"),
+        ("2023-02-29", "VARCHAR", "2023-02-29"),
+        ("2024-01-31T10:00:00.25", "TIMESTAMP", "2024-01-31T10:00:00.250"),
+        ("1/31/2024 12:05 AM", "TIMESTAMP", "2024-01-31T00:05:00"),
+        ("2024-01-31 10:00:00+01:30", "TIMESTAMP WITH TIME ZONE", "2024-01-31T08:30:00Z"),
+        ("23:59:01", "TIME", "23:59:01"),
+    ];
+    for (spelled, data_type, value) in cases {
+        assert_eq!(read(format!("v\n{spelled}\n")).unwrap(), [format!("v {data_type}"), value.to_owned()]);
+    }
+}
+
+#[test]
+fn headers_are_recognised_and_made_distinct() {
+    assert_eq!(read("1,x\n2,y\n").unwrap(), ["column0 BIGINT|column1 VARCHAR", "1|x", "2|y"]);
+    assert_eq!(read(",a,A\n0,x,y\n").unwrap()[0], "column0 BIGINT|a VARCHAR|A_1 VARCHAR");
+    assert_eq!(read("a,b\n").unwrap(), ["a VARCHAR|b VARCHAR"]);
+    assert_eq!(read_with("a,b\n", "header", false).unwrap()[1], "a|b");
+    assert_eq!(read("1,\n2,\n").unwrap(), ["column0 BIGINT|column1 VARCHAR", "1|NULL", "2|NULL"]);
+    assert_eq!(read("name\nSmith, J\nBob\nAl\n").unwrap(), ["name VARCHAR", "Smith, J", "Bob", "Al"]);
+}
+
+#[test]
+fn what_is_left_out_or_kept_as_text_is_told() {
+    assert_eq!(warnings(CLEAN), "");
+    assert!(warnings(&format!("Title\n{CLEAN}")).contains("above the header were left out (1)"));
+    assert!(warnings("a,b\n1,2\n,\n").contains("keep_empty_rows"));
+    assert_eq!(read_with("a,b\n1,2\n,\n", "keep_empty_rows", true).unwrap()[2], "NULL|NULL");
+    assert!(warnings("a,b\nx,1\ny,n/a\nz,3\n").contains("\"b\" is read as text because of \"n/a\" on line 3"));
+    assert_eq!(read_with("a,b\nx,1\ny,n/a\n", "nullstr", "n/a").unwrap(), ["a VARCHAR|b BIGINT", "x|1", "y|NULL"]);
+}
+
+#[test]
+fn broken_rows_are_placed() {
+    assert_fails(read("a,b\n1,2\n3\n"), &["line 3", "expected 2 fields", "null_padding"]);
+    assert_fails(read("a,b\n1,2\n3,4,5\n"), &["line 3", "found 3"]);
+    assert_fails(read("a,b\n1,2\n3,\"4\n5,6\n"), &["line 3", "never closed"]);
+    assert_eq!(read_with("a,b\n1,2\n3\n", "null_padding", true).unwrap()[2], "3|NULL");
+    assert_eq!(read_with("a,b\n\"1,2\n", "quote", "").unwrap()[1], "\"1|2");
+}
+
+#[test]
+fn types_can_be_given() {
+    let types = |pairs: &[(&str, &str)]| {
+        OptionValue::Map(pairs.iter().map(|&(name, kind)| (name.into(), kind.into())).collect())
+    };
+    let given = types(&[("ID", "varchar"), ("amount", "DECIMAL(8, 2)"), ("code", "INTEGER"), ("day", "TIMESTAMP")]);
+    let rows = read_with(CLEAN, "types", given).unwrap();
+    assert_eq!(rows[0], "id VARCHAR|name VARCHAR|amount DECIMAL(8,2)|day TIMESTAMP|code INTEGER|ok BOOLEAN");
+    assert_eq!(rows[1], "1|Zoë|1234.50|2024-01-13T00:00:00|7|true");
+    assert_fails(read_with(CLEAN, "types", types(&[("name", "INT")])), &["line 2", "\"Zoë\" is not INTEGER"]);
+    assert_fails(read_with(CLEAN, "types", types(&[("nme", "INT")])), &["\"nme\"", "no such column"]);
+    assert_eq!(
+        read_with("1,2\n", "columns", types(&[("x", "DOUBLE"), ("y", "TEXT")])).unwrap(),
+        ["x DOUBLE|y VARCHAR", "1.0|2"]
+    );
+}

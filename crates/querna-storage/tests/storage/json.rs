@@ -1,0 +1,65 @@
+//! Reading JSON.
+
+use querna_plan::Result;
+
+use crate::support::*;
+
+fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<String>> {
+    let folder = Folder::new();
+    lines(&open(&folder.put("t.json", bytes))?)
+}
+
+#[test]
+fn every_layout_reads_alike() {
+    let (first, second) = (r#"{"z": 1, "name": "Zoë", "day": "2024-01-31"}"#, r#"{"day": null, "z": 2.5, "ok": true}"#);
+    let expected = ["z DOUBLE|name VARCHAR|day DATE|ok BOOLEAN", "1.0|Zoë|2024-01-31|NULL", "2.5|NULL|NULL|true"];
+    let array = format!("[\n  {first},\n  {second}\n]");
+    let utf16 = format!("\u{FEFF}{array}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        format!("{first}\n{second}"),
+        format!("\u{FEFF}{first}\r\n\r\n{second}\r\n"),
+        format!("{first}{second}"),
+        array,
+    ];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        assert_eq!(read(bytes).unwrap(), expected);
+    }
+}
+
+#[test]
+fn nested_and_mixed_values_are_kept() {
+    let rows = read(
+        r#"{"tags": [1, 2], "at": {"x": 1}, "any": 7, "big": 18446744073709551615, "when": "2024-01-31T10:00:00"}
+           {"tags": [], "at": {"y": "b"}, "any": "007", "big": -1, "when": "2024-02-01"}"#,
+    );
+    let expected = [
+        "[1, 2]|{x: 1, y: NULL}|7|18446744073709551615|2024-01-31T10:00:00",
+        "[]|{x: NULL, y: b}|007|-1|2024-02-01T00:00:00",
+    ];
+    assert_eq!(rows.unwrap()[1..], expected);
+}
+
+#[test]
+fn a_long_file_is_cut_into_pieces_and_a_late_key_counts() {
+    let (folder, padding) = (Folder::new(), "x".repeat(100_000));
+    let rows: String = (0..45).map(|row| format!("{{\"n\": {row}, \"padding\": \"{padding}\"}}\n")).collect();
+    let table = open(&folder.put("t.jsonl", rows + r#"{"n": 45.5, "late": 1}"#)).unwrap();
+    let pieces = start(&table, &symbols(&table)[..1], Vec::new(), 10).unwrap();
+    assert_eq!((pieces.count(), table.schema().field(2).name().as_str()), (2, "late"));
+    let expected = arrow::array::Float64Array::from_iter_values((0..45).map(f64::from).chain([45.5]));
+    assert_eq!(column(&drain(&pieces, 1).unwrap(), 0).as_ref(), &expected as &dyn arrow::array::Array);
+    assert_eq!(
+        drain(&start(&table, &[], Vec::new(), 100).unwrap(), 0).unwrap().iter().map(|batch| batch.rows).sum::<usize>(),
+        46
+    );
+}
+
+#[test]
+fn mistakes_are_placed() {
+    assert_fails(read("[{\"a\": 1},\n]"), &["t.json", "trailing comma", "line 2"]);
+    assert_fails(read("[1, 2]"), &["an object for each row"]);
+    assert_fails(read("{\"a\": 1}\n{\"a\""), &["line 2"]);
+    assert_fails(read(b"{\"a\": \"Zo\xEB\"}"), &["line 1", "encoding =>"]);
+    assert_fails(read("{\"a\": 1}\n{\"a\": [1]}"), &["t.json", "'a'"]);
+    assert_fails(read("{\"a\":".repeat(100_000)), &["recursion limit"]);
+}

@@ -1,0 +1,11 @@
+//! Tests of tables and writers, through the traits that the engine uses.
+
+mod csv;
+mod damage;
+mod files;
+mod json;
+mod memory;
+mod parquet;
+mod pruning;
+mod support;
+mod writers;
