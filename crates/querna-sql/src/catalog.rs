@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use querna_expr::{Batch, Scalar};
+use querna_expr::{Batch, Expr, Scalar};
 use querna_plan::{OptionValue, Options, Plan};
 
 use crate::Result;
@@ -21,9 +21,15 @@ pub trait Catalog {
     /// Calls a table function, whose name is in lower case.
     fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> Result<Plan>;
 
+    /// The host program's scalar function of this name, which is in lower case.
+    fn function(&self, name: &str) -> Option<HostFunction>;
+
     /// Runs a query whose answer decides the shape of another, such as the columns of a `PIVOT`.
     fn run(&self, plan: Plan) -> Result<Vec<Batch>>;
 }
+
+/// Makes a call of a function from its arguments.
+pub type HostFunction = Arc<dyn Fn(Vec<Expr>) -> querna_expr::Result<Expr> + Send + Sync>;
 
 /// What a name in the catalog stands for.
 #[derive(Clone, Debug)]

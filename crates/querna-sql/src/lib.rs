@@ -14,7 +14,7 @@ mod statement;
 mod syntax;
 
 pub use bind::{frame, function_names, with_distinct_names};
-pub use catalog::{Catalog, Parameters, Table, View};
+pub use catalog::{Catalog, HostFunction, Parameters, Table, View};
 pub use error::{Cause, Error, Result};
 pub use statement::{Definition, IfTaken, Statement, bind, table};
 pub use syntax::split::statement_length;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use querna_expr::Batch;
 use querna_plan::{OptionValue, Options, Plan};
-use querna_sql::{IfTaken, Table, View};
+use querna_sql::{HostFunction, IfTaken, Table, View};
 use querna_storage::MemoryTable;
 
 use crate::error::IntoPublic;
@@ -17,7 +17,7 @@ use crate::{Error, Result, Session, formats};
 pub(crate) enum Entry {
     Table(Arc<MemoryTable>),
     View(Arc<View>),
-    /// A view of a dataframe.
+    /// A view of a dataframe or of the host's source.
     Frame(Arc<Plan>),
 }
 
@@ -27,17 +27,21 @@ impl Entry {
     }
 }
 
-/// The entries by name in lower case, each with its name as written.
+/// Everything that has a name in a session, by that name in lower case.
 #[derive(Default)]
-pub(crate) struct Entries(BTreeMap<String, (String, Entry)>);
+pub(crate) struct Entries {
+    /// Each with its name as written.
+    tables: BTreeMap<String, (String, Entry)>,
+    pub functions: BTreeMap<String, HostFunction>,
+}
 
 impl Entries {
     pub fn get(&self, name: &str) -> Option<&Entry> {
-        self.0.get(&name.to_ascii_lowercase()).map(|(_, entry)| entry)
+        self.tables.get(&name.to_ascii_lowercase()).map(|(_, entry)| entry)
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.0.values().map(|(name, _)| name.clone()).collect()
+        self.tables.values().map(|(name, _)| name.clone()).collect()
     }
 
     /// Whether a new entry is to be stored under this name.
@@ -53,7 +57,7 @@ impl Entries {
 
     pub fn create(&mut self, name: &str, entry: Entry, if_taken: IfTaken) -> Result<()> {
         if self.admits(name, if_taken)? {
-            self.0.insert(name.to_ascii_lowercase(), (name.to_owned(), entry));
+            self.tables.insert(name.to_ascii_lowercase(), (name.to_owned(), entry));
         }
         Ok(())
     }
@@ -61,7 +65,7 @@ impl Entries {
     pub fn remove(&mut self, name: &str, is_view: bool, if_exists: bool) -> Result<Option<Entry>> {
         let kind = if is_view { "view" } else { "table" };
         match self.get(name).map(Entry::kind) {
-            Some(found) if found == kind => Ok(self.0.remove(&name.to_ascii_lowercase()).map(|(_, entry)| entry)),
+            Some(found) if found == kind => Ok(self.tables.remove(&name.to_ascii_lowercase()).map(|(_, entry)| entry)),
             Some(found) => Err(Error::invalid(format!("\"{name}\" is a {found}, not a {kind}"))),
             None if if_exists => Ok(None),
             None => Err(querna_sql::Error::unknown(kind, name, self.names()).into_public()),
@@ -69,7 +73,7 @@ impl Entries {
     }
 
     pub fn table_mut(&mut self, name: &str) -> Result<&mut Arc<MemoryTable>> {
-        match self.0.get_mut(&name.to_ascii_lowercase()) {
+        match self.tables.get_mut(&name.to_ascii_lowercase()) {
             Some((_, Entry::Table(table))) => Ok(table),
             _ => Err(Error::invalid(format!("\"{name}\" is not a table"))),
         }
@@ -116,6 +120,10 @@ impl querna_sql::Catalog for Lookup<'_> {
     fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> querna_sql::Result<Plan> {
         let unknown = || querna_sql::Error::unknown("table function", name, formats::table_function_names());
         Ok(formats::call(name, arguments, options).ok_or_else(unknown)??)
+    }
+
+    fn function(&self, name: &str) -> Option<HostFunction> {
+        self.session.entries().read().functions.get(name).cloned()
     }
 
     fn run(&self, plan: Plan) -> querna_sql::Result<Vec<Batch>> {

@@ -25,6 +25,7 @@
 mod catalog;
 mod error;
 mod execute;
+mod extend;
 mod formats;
 mod frame;
 mod running;
@@ -36,6 +37,7 @@ mod value;
 /// The version of Arrow that querna's types come from.
 pub use arrow;
 pub use error::{Error, ErrorKind, Result};
+pub use extend::TableSource;
 pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
 pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
 pub use session::Session;

@@ -121,10 +121,12 @@ impl Session {
 
     /// The names of all functions: scalar, aggregate, window and table.
     pub fn function_names(&self) -> Vec<String> {
-        let mut names: Vec<_> = querna_sql::function_names().chain(formats::table_function_names()).collect();
+        let built_in = querna_sql::function_names().chain(formats::table_function_names());
+        let mut names: Vec<_> =
+            built_in.map(str::to_owned).chain(self.entries().read().functions.keys().cloned()).collect();
         names.sort_unstable();
         names.dedup();
-        names.into_iter().map(str::to_owned).collect()
+        names
     }
 
     /// Changes a setting, as `SET` does. Queries under way keep the old value.

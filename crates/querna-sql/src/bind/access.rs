@@ -8,7 +8,7 @@ use crate::error::At;
 use crate::{Error, Result, limits};
 
 /// Functions that SQL calls without brackets.
-const BARE_FUNCTIONS: [&str; 3] = ["current_date", "current_time", "current_timestamp"];
+const BARE_FUNCTIONS: [&str; 2] = ["current_date", "current_timestamp"];
 
 impl Binder<'_> {
     /// `a.b.c` is a table's column and its field, or else a column and its fields.

@@ -6,7 +6,6 @@ use querna_plan::{OptionValue, Options, Plan};
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
 
 use super::scope::Scope;
-use super::steps::free_symbols;
 use super::{Binder, Clause, named};
 use crate::error::At;
 use crate::syntax::place;
@@ -23,10 +22,7 @@ impl Binder<'_> {
                 return Ok(value.evaluate_constant()?);
             }
             let plan = binder.block.steps.provide(Plan::unit(), [&value]).project(vec![named("value", value)]);
-            if !free_symbols(&plan).is_empty() || binder.reads_common_table(&plan) {
-                return Err(Error::unsupported(format!("a column or a WITH table in {clause}")));
-            }
-            let batches = binder.context.catalog.run(plan)?;
+            let batches = binder.run_now(plan, clause)?;
             let batch = batches.iter().find(|batch| batch.rows > 0);
             let column =
                 batch.ok_or_else(|| querna_plan::Error::internal("a constant gave no row"))?.columns[0].to_array()?;

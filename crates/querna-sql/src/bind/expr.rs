@@ -176,7 +176,7 @@ impl Binder<'_> {
             BitwiseXor => "**",
             PGLikeMatch | PGNotLikeMatch => "like",
             PGILikeMatch | PGNotILikeMatch => "ilike",
-            PGRegexMatch | PGRegexNotMatch => "regexp_full_match",
+            PGRegexMatch | PGRegexNotMatch => "regexp_matches",
             PGStartsWith => "starts_with",
             Plus | Minus | Multiply | Divide | DuckIntegerDivide | Modulo | StringConcat | BitwiseAnd | BitwiseOr
             | PGBitwiseShiftLeft | PGBitwiseShiftRight | Custom(_) => &spelling,

@@ -7,6 +7,7 @@ use querna_plan::Plan;
 use sqlparser::ast::{self, Ident, ObjectName, TableAlias, TableFactor};
 use sqlparser::parser::Parser;
 
+use super::sample::sample_of;
 use super::scope::Scope;
 use super::{Binder, named, refuse};
 use crate::error::At;
@@ -17,11 +18,10 @@ impl Binder<'_> {
     pub(super) fn table_factor(&mut self, factor: &TableFactor) -> Result<(Plan, Scope)> {
         self.context.count_relation()?;
         let (plan, own_name, alias) = match factor {
-            TableFactor::Table { name, alias, args, with_ordinality, sample, with_hints, version, .. } => {
+            TableFactor::Table { name, alias, args, with_ordinality, with_hints, version, .. } => {
                 let place = place::of_name(name);
                 refuse(&[
                     (*with_ordinality, "WITH ORDINALITY"),
-                    (sample.is_some(), "TABLESAMPLE"),
                     (!with_hints.is_empty() || version.is_some(), "a hint or version after a table"),
                 ])
                 .at(place)?;
@@ -35,10 +35,7 @@ impl Binder<'_> {
                 let stem = Path::new(&name).file_prefix().and_then(|stem| stem.to_str()).filter(|_| is_path);
                 (plan.at(place)?, Some(stem.unwrap_or(&name).to_owned()), alias)
             }
-            TableFactor::Derived { subquery, alias, sample, .. } => {
-                refuse(&[(sample.is_some(), "TABLESAMPLE")])?;
-                (self.query(subquery)?, None, alias)
-            }
+            TableFactor::Derived { subquery, alias, .. } => (self.query(subquery)?, None, alias),
             TableFactor::NestedJoin { table_with_joins, alias: None } => return self.joins(table_with_joins),
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 let (plan, scope) = self.joins(table_with_joins)?;
@@ -49,6 +46,10 @@ impl Binder<'_> {
             }
             TableFactor::UNNEST { .. } => return Err(Error::unsupported("unnest")),
             other => return Err(Error::unsupported(format!("`{other}` in FROM"))),
+        };
+        let plan = match sample_of(factor) {
+            Some(sample) => self.sample(plan, sample)?,
+            None => plan,
         };
         let plan = match alias {
             Some(alias) => rename_as(plan, alias)?,
@@ -105,6 +106,7 @@ impl Binder<'_> {
         alias: Option<&TableAlias>,
     ) -> Result<Plan> {
         let name = name.to_ascii_lowercase();
+        refuse(&[(name == "unnest", "unnest")])?;
         let (arguments, options) = self.table_arguments(arguments)?;
         let plan = self.context.catalog.table_function(&name, arguments, options)?;
         // In `FROM range(3) i`, `i` is the column too.

@@ -82,7 +82,7 @@ impl<'a> Call<'a> {
 
 /// The names of all scalar, aggregate and window functions, some more than once.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
-    querna_expr::function_names().chain(super::window::NAMES).chain(["coalesce", "ifnull", "grouping", "struct_pack"])
+    querna_expr::function_names().chain(super::window::NAMES).chain(["grouping", "struct_pack"])
 }
 
 pub(super) fn is_aggregate(name: &str) -> bool {
@@ -91,16 +91,6 @@ pub(super) fn is_aggregate(name: &str) -> bool {
         querna_expr::function_names().filter(|name| !matches!(Aggregate::call(name, Vec::new()), Ok(None))).collect()
     });
     NAMES.contains(name)
-}
-
-/// Calls a scalar function, including those that are forms of their own in an expression.
-pub(super) fn scalar(name: &str, arguments: Vec<Expr>) -> Result<Expr> {
-    Ok(match (name, arguments.len()) {
-        ("coalesce", _) | ("ifnull", 2) => Expr::coalesce(arguments)?,
-        ("unnest" | "columns", _) => return Err(Error::unsupported(name)),
-        _ if super::window::NAMES.contains(&name) => return Err(Error::invalid(format!("{name} needs OVER (...)"))),
-        _ => Expr::call(name, arguments)?,
-    })
 }
 
 /// Calls an aggregate whose name is known to be one.
@@ -128,8 +118,19 @@ impl Binder<'_> {
             "struct_pack" if call.names.len() == call.arguments.len() => {
                 self.structure(call.names.iter().copied().zip(call.arguments.iter().copied()))
             }
-            name => scalar(name, self.exprs(call.arguments)?),
+            name => self.exprs(call.arguments).and_then(|arguments| self.scalar(name, arguments)),
         }
+    }
+
+    pub(super) fn scalar(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
+        refuse(&[(name == "unnest", "unnest"), (name == "columns", "COLUMNS(...)")])?;
+        if super::window::NAMES.contains(&name) {
+            return Err(Error::invalid(format!("{name} needs OVER (...)")));
+        }
+        Ok(match self.catalog().function(name) {
+            Some(call) => call(arguments)?,
+            None => Expr::call(name, arguments)?,
+        })
     }
 
     pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Aggregate> {

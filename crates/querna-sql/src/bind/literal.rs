@@ -43,7 +43,7 @@ impl Binder<'_> {
             Value::Number(written, _) => number(written),
             Value::Boolean(value) => Ok(Expr::literal(*value)),
             Value::Null => Ok(null()),
-            Value::SingleQuotedString(text) | Value::EscapedStringLiteral(text) => Ok(Expr::literal(text.as_str())),
+            Value::SingleQuotedString(text) => Ok(Expr::literal(text.as_str())),
             Value::DollarQuotedString(text) => Ok(Expr::literal(text.value.as_str())),
             Value::Placeholder(_) if !self.views.is_empty() => Err(Error::invalid("a view cannot hold a parameter")),
             Value::Placeholder(written) if written.starts_with(['$', '?']) => {

@@ -15,6 +15,7 @@ mod join;
 mod literal;
 mod pivot;
 mod query;
+mod sample;
 mod scope;
 mod select;
 mod set_operation;

@@ -145,7 +145,7 @@ impl Binder<'_> {
             let keys = vec![SortKey { expr: Expr::column(&symbol), descending: false, nulls_first: false }];
             let distinct = Box::new(input.clone().filter(vec![present]).aggregate(vec![(symbol, key)], Vec::new()));
             let plan = Plan::Sort { input: distinct, keys, limit: Some(limits::PIVOT_COLUMNS + 1) };
-            for batch in self.context.catalog.run(plan.with_fresh_symbols())? {
+            for batch in self.run_now(plan, "a PIVOT without IN")? {
                 let array = batch.columns[0].to_array()?;
                 for value in (0..batch.rows).map(|row| Scalar::at(&array, row)) {
                     values.push((text_of(&value)?, value));

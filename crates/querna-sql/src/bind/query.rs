@@ -1,21 +1,23 @@
 //! Whole queries: `WITH`, `VALUES`, `LIMIT`, and the body between them.
 
-use querna_expr::{Expr, Symbol};
+use querna_expr::{Batch, Expr, Symbol};
 use querna_plan::{Plan, SharedId};
 use sqlparser::ast::{self, LimitClause, SetExpr};
 
 use super::scope::Scope;
+use super::steps::free_symbols;
 use super::{Binder, Clause, from, named, refuse, types};
 use crate::error::At;
-use crate::syntax::place;
-use crate::{Error, Result};
+use crate::syntax::short_forms::nested_statement;
+use crate::syntax::{self, place};
+use crate::{Error, Result, limits};
 
 /// A table that `WITH` defines.
 pub(super) struct CommonTable {
     name: String,
     id: SharedId,
     /// `None` while a recursive definition is being bound.
-    columns: Option<Vec<Symbol>>,
+    definition: Option<Plan>,
     used: bool,
 }
 
@@ -29,7 +31,7 @@ impl Binder<'_> {
             (!pipe_operators.is_empty(), "the pipe operator"),
         ])?;
         let outer_tables = self.common_tables.len();
-        let definitions = with.as_ref().map_or(Ok(Vec::new()), |with| self.with(with))?;
+        with.iter().try_for_each(|with| self.with(with))?;
         let plan = match (&**body, order_by) {
             (SetExpr::Select(select), _) => self.select(select, order_by.as_ref())?,
             (body, None) => self.body(body)?,
@@ -39,8 +41,8 @@ impl Binder<'_> {
             }
         };
         let mut plan = self.limit(plan, query)?;
-        for (table, definition) in self.common_tables.drain(outer_tables..).zip(definitions).rev() {
-            if table.used {
+        for table in self.common_tables.drain(outer_tables..).rev() {
+            if let Some(definition) = table.definition.filter(|_| table.used) {
                 plan = Plan::With { id: table.id, definition: Box::new(definition), input: Box::new(plan) };
             }
         }
@@ -54,49 +56,63 @@ impl Binder<'_> {
             SetExpr::SetOperation { .. } => self.set_operation(body),
             SetExpr::Values(values) => self.values(values, None),
             SetExpr::Table(table) => match (&table.schema_name, &table.table_name) {
-                (None, Some(name)) => self.table(&name.value).at(name.span),
+                (None, Some(name)) => match nested_statement(name) {
+                    Some(sql) => self.nested_statement(sql).map_err(Error::elsewhere).at(name.span),
+                    None => self.table(&name.value).at(name.span),
+                },
                 _ => Err(Error::unsupported("a schema name")),
             },
             _ => Err(Error::unsupported("a change to a table within a query")),
         }
     }
 
-    /// Brings the tables of a `WITH` into sight, and gives their definitions.
-    fn with(&mut self, with: &ast::With) -> Result<Vec<Plan>> {
+    fn nested_statement(&mut self, sql: &str) -> Result<Plan> {
+        let parser = &mut syntax::parser(sql)?;
+        let plan = self.any_query(parser)?;
+        syntax::expect_end(parser)?;
+        Ok(plan)
+    }
+
+    /// Brings the tables of a `WITH` into sight.
+    fn with(&mut self, with: &ast::With) -> Result<()> {
         let outer_tables = self.common_tables.len();
-        let mut definitions = Vec::new();
         for ast::Cte { alias, query, .. } in &with.cte_tables {
             self.context.count_relation()?;
             let name = &alias.name.value;
             if self.common_tables[outer_tables..].iter().any(|table| table.name.eq_ignore_ascii_case(name)) {
                 return Err(Error::invalid(format!("WITH defines \"{name}\" twice")).at(alias.name.span));
             }
-            let table = |columns| CommonTable { name: name.clone(), id: SharedId::fresh(), columns, used: false };
+            let table = |definition| CommonTable { name: name.clone(), id: SharedId::fresh(), definition, used: false };
             let position = self.common_tables.len();
             self.common_tables.extend(with.recursive.then(|| table(None)));
             let definition = from::rename_as(self.query(query)?, alias)?;
             self.common_tables.truncate(position);
-            self.common_tables.push(table(Some(definition.output())));
-            definitions.push(definition);
+            self.common_tables.push(table(Some(definition)));
         }
-        Ok(definitions)
+        Ok(())
     }
 
     /// Reads the innermost `WITH` table of this name, if there is one.
     pub(super) fn common_table(&mut self, name: &str) -> Option<Result<Plan>> {
         let table = self.common_tables.iter_mut().rfind(|table| table.name.eq_ignore_ascii_case(name))?;
         table.used = true;
-        let Some(columns) = &table.columns else { return Some(Err(Error::unsupported("a recursive CTE"))) };
-        let columns = columns.iter().map(|column| (column.fresh(), column.clone())).collect();
+        let Some(definition) = &table.definition else { return Some(Err(Error::unsupported("a recursive CTE"))) };
+        let columns = definition.output().into_iter().map(|column| (column.fresh(), column)).collect();
         Some(Ok(Plan::Reference { id: table.id, columns }))
     }
 
-    /// Whether a plan needs a `WITH` around it, and so cannot run alone.
-    pub(super) fn reads_common_table(&self, plan: &Plan) -> bool {
-        match plan {
-            Plan::Reference { id, .. } => self.common_tables.iter().any(|table| table.id == *id),
-            _ => plan.inputs().into_iter().any(|input| self.reads_common_table(input)),
+    /// Runs a part of the query now, with the `WITH` tables that it may read.
+    pub(super) fn run_now(&self, mut plan: Plan, purpose: &str) -> Result<Vec<Batch>> {
+        for CommonTable { id, definition, .. } in self.common_tables.iter().rev().filter(|table| table.used) {
+            if let Some(definition) = definition {
+                plan = Plan::With { id: *id, definition: Box::new(definition.clone()), input: Box::new(plan) };
+            }
         }
+        if !free_symbols(&plan).is_empty() {
+            return Err(Error::unsupported(format!("a column of an outer query in {purpose}")));
+        }
+        limits::check_depth(&plan)?;
+        self.context.catalog.run(plan)
     }
 
     pub(super) fn common_table_names(&self) -> impl Iterator<Item = String> {

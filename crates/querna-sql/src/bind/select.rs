@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Comparison, Expr, SortKey, Symbol};
 use querna_plan::Plan;
-use sqlparser::ast::{self, Distinct, OrderByKind, OrderByOptions, OrderBySort, SelectFlavor, SelectItem, Value};
+use sqlparser::ast::{self, Distinct, OrderByKind, OrderByOptions, OrderBySort, SelectItem, Value};
 
 use super::scope::Scope;
 use super::window::with_row_number;
@@ -118,8 +118,8 @@ impl Binder<'_> {
 
     fn select_list(&mut self, select: &ast::Select) -> Result<Outputs> {
         let mut outputs = Outputs::default();
-        if select.flavor == SelectFlavor::FromFirstNoSelect {
-            self.star(None, &Default::default(), &mut outputs)?;
+        if select.projection.is_empty() {
+            return Err(Error::invalid("SELECT needs at least one column"));
         }
         for item in &select.projection {
             match item {

@@ -4,7 +4,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
 
 use super::dialect::Querna;
-use super::is_word;
+use super::{is_word, short_forms};
 use crate::{Cause, Error, Result, limits};
 
 /// The tokens of `sql` without white space. `**` is one token, and each `?` has become a numbered parameter.
@@ -24,12 +24,15 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
                 parameters += 1;
                 tokens.push(TokenWithSpan::new(Token::Placeholder(format!("${parameters}")), span));
             }
+            (Token::EscapedStringLiteral(text), _) => {
+                tokens.push(TokenWithSpan::new(Token::SingleQuotedString(text), span))
+            }
             (token, _) => tokens.push(TokenWithSpan::new(token, span)),
         }
     }
     refuse_unparsed_forms(&tokens)?;
     check_height(&tokens)?;
-    Ok(tokens)
+    short_forms::respell(sql, &tokens)
 }
 
 /// Names the forms of DuckDB that the parser would call a syntax error, or take for an alias.
@@ -39,7 +42,6 @@ fn refuse_unparsed_forms(tokens: &[TokenWithSpan]) -> Result<()> {
         ["ASOF", "LEFT"],
         ["ASOF", "INNER"],
         ["POSITIONAL", "JOIN"],
-        ["USING", "SAMPLE"],
         ["EXCLUDE", "CURRENT"],
         ["EXCLUDE", "GROUP"],
         ["EXCLUDE", "TIES"],

@@ -221,7 +221,7 @@ impl Binder<'_> {
         let name = if name == "len" && args.is_empty() { "count" } else { name };
         let is_aggregate = function::is_aggregate(name);
         if !is_aggregate && !window::NAMES.contains(&name) {
-            return function::scalar(name, self.terms(args, sight)?);
+            return self.terms(args, sight).and_then(|args| self.scalar(name, args));
         }
         let args = self.in_clause(Clause::AggregateArgument, |binder| binder.terms(args, &Sight::default()))?;
         let (function, args) = if is_aggregate {

@@ -1,0 +1,115 @@
+//! Respells the short forms of DuckDB that sqlparser lacks, token by token. New tokens take the place of old ones.
+//!
+//! | Written | Parsed as |
+//! | --- | --- |
+//! | `FROM t WHERE ...` | `SELECT * FROM t WHERE ...` |
+//! | `USING SAMPLE 10%` | `SAMPLE 10 PERCENT` |
+//! | `(DESCRIBE t)`, `WITH ... PIVOT ...` | ``(TABLE `DESCRIBE t`)``, whose name the binder parses as a statement |
+
+use sqlparser::ast::Ident;
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
+
+use super::is_word;
+use crate::error::byte_offset;
+use crate::{Error, Result};
+
+/// No name that a user writes has this quote.
+const STATEMENT_QUOTE: char = '`';
+
+/// The text of the statement that this name stands for, if it stands for one.
+pub(crate) fn nested_statement(name: &Ident) -> Option<&str> {
+    (name.quote_style == Some(STATEMENT_QUOTE)).then_some(&name.value)
+}
+
+/// What is known of the tokens within one pair of brackets, since the last `UNION` or its like.
+#[derive(Default)]
+struct Level {
+    /// `FROM` starts no query here, as in `extract(year FROM day)`.
+    is_call: bool,
+    has_with: bool,
+    has_select: bool,
+    /// Where `SELECT *` was put in. A later `SELECT` takes it out again.
+    added_select: Option<usize>,
+}
+
+pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWithSpan>> {
+    let is = |position: Option<usize>, words: &[&str]| {
+        let token = position.and_then(|position| tokens.get(position));
+        token.is_some_and(|token| words.iter().any(|word| is_word(&token.token, word)))
+    };
+    let mut output: Vec<Option<TokenWithSpan>> = Vec::with_capacity(tokens.len());
+    let mut level = Level { is_call: is(Some(0), &["COPY"]), ..Level::default() };
+    let (mut enclosing, mut position) = (Vec::new(), 0);
+    while let Some(TokenWithSpan { token, span }) = tokens.get(position) {
+        let here = |words: &[&str]| is(Some(position), words);
+        let before = |distance: usize, words: &[&str]| is(position.checked_sub(distance), words);
+        let previous = |distance: usize| position.checked_sub(distance).map(|position| &tokens[position].token);
+        let starts_query = || match previous(1) {
+            Some(Token::LParen) => before(2, &["FROM", "JOIN", "AS", "MATERIALIZED"]),
+            Some(Token::RParen) => level.has_with && !level.has_select,
+            _ => false,
+        };
+        let (mut token, mut add) = (token.clone(), |token| output.push(Some(TokenWithSpan::new(token, *span))));
+        match token {
+            Token::LParen => {
+                let is_call = before(1, &["EXTRACT", "SUBSTRING", "SUBSTR", "TRIM", "OVERLAY"]);
+                enclosing.push(std::mem::replace(&mut level, Level { is_call, ..Level::default() }));
+            }
+            Token::RParen => level = enclosing.pop().unwrap_or_default(),
+            Token::Mod
+                if before(2, &["SAMPLE", "TABLESAMPLE"]) || before(3, &["TABLESAMPLE", "BERNOULLI", "SYSTEM"]) =>
+            {
+                if matches!(previous(1), Some(Token::Number(..))) {
+                    token = Token::make_keyword("PERCENT");
+                }
+            }
+            Token::Word(_) if here(&["USING"]) && is(Some(position + 1), &["SAMPLE"]) => {
+                position += 1;
+                continue;
+            }
+            Token::Word(_) if here(&["WITH"]) => level.has_with = true,
+            Token::Word(_) if here(&["UNION", "EXCEPT", "INTERSECT"]) => level = Level::default(),
+            Token::Word(_) if here(&["SELECT"]) => {
+                level.has_select = true;
+                level.added_select.take().into_iter().for_each(|added| output[added..added + 2].fill(None));
+            }
+            Token::Word(_) if here(&["FROM"]) && !level.has_select && !level.is_call => {
+                if !(before(1, &["DISTINCT"]) && before(2, &["IS", "NOT"])) {
+                    add(Token::make_keyword("SELECT"));
+                    add(Token::Mul);
+                    (level.has_select, level.added_select) = (true, Some(output.len() - 2));
+                }
+            }
+            Token::Word(_) if here(&["DESCRIBE", "SHOW", "SUMMARIZE", "PIVOT", "UNPIVOT"]) && starts_query() => {
+                let statement = rest_of_brackets(&tokens[position..]);
+                add(Token::make_keyword("TABLE"));
+                output.push(Some(as_name(sql, statement)?));
+                position += statement.len();
+                continue;
+            }
+            _ => {}
+        }
+        output.push(Some(TokenWithSpan::new(token, *span)));
+        position += 1;
+    }
+    Ok(output.into_iter().flatten().collect())
+}
+
+fn rest_of_brackets(tokens: &[TokenWithSpan]) -> &[TokenWithSpan] {
+    let mut depth = 0;
+    let ends = |token: &TokenWithSpan| {
+        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
+        depth < 0 || token.token == Token::SemiColon
+    };
+    &tokens[..tokens.iter().position(ends).unwrap_or(tokens.len())]
+}
+
+fn as_name(sql: &str, statement: &[TokenWithSpan]) -> Result<TokenWithSpan> {
+    let span = Span::union_iter(statement.iter().map(|token| token.span));
+    // Parsed again, each `?` would be counted from one.
+    if statement.iter().any(|token| matches!(token.token, Token::Placeholder(_))) {
+        return Err(Error::unsupported(format!("a parameter in a nested {}", statement[0].token)).at(span));
+    }
+    let text = &sql[byte_offset(sql, span.start)..byte_offset(sql, span.end)];
+    Ok(TokenWithSpan::new(Token::make_word(text, Some(STATEMENT_QUOTE)), span))
+}
