@@ -46,6 +46,7 @@ impl Query {
     /// Streams the result into a sink, and gives the number of rows.
     pub fn write(self, mut sink: Box<dyn Sink>) -> Result<u64> {
         let context = self.context.clone();
+        context.warnings.extend(sink.warnings());
         contain_panic(|| {
             let mut rows = 0;
             for batch in self.stream()? {

@@ -4,10 +4,19 @@ use std::sync::Mutex;
 
 use querna_expr::Batch;
 
-use crate::{Error, Result};
+use crate::{Error, Plan, Result};
 
 /// Where `COPY` sends rows. A sink that is dropped before it finishes leaves nothing behind.
 pub trait Sink: Send {
+    /// The rows to send this sink, given the query's. A sink can ask here for them sorted, or with further columns.
+    fn arrange(&self, rows: Plan) -> Result<Plan> {
+        Ok(rows)
+    }
+
+    /// What the user should know about this output.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
     /// Takes the next batch, in the result's order.
     fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()>;
 

@@ -80,6 +80,6 @@ impl Session {
 
     pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options) -> Result<u64> {
         let sink = formats::create(path, schema_of(&plan, DataType::clone), options).public()?;
-        self.run(plan, |query| query.write(sink)).public()
+        self.run(sink.arrange(plan).public()?, |query| query.write(sink)).public()
     }
 }

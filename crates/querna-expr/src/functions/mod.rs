@@ -4,6 +4,7 @@ mod arithmetic;
 mod conditional;
 mod date_parts;
 mod dates;
+mod hashes;
 mod like;
 mod lists;
 mod math;
@@ -32,6 +33,7 @@ const SUBJECTS: &[(&str, &[&[Definition]])] = &[
     ("Parts of dates and times", &[date_parts::FUNCTIONS]),
     ("Dates and times", &[dates::FUNCTIONS, time_text::FUNCTIONS]),
     ("Lists and structs", &[lists::FUNCTIONS, structs::FUNCTIONS]),
+    ("Hashes", &[hashes::FUNCTIONS]),
 ];
 
 fn definitions() -> impl Iterator<Item = &'static Definition> {
