@@ -148,3 +148,46 @@ impl Hybrid {
         Some(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Two groups of packed values, a run of eleven, and a packed group whose padding is left out.
+    fn runs(width: usize) -> (Vec<u8>, Vec<u32>) {
+        let value = |index: u64| (index.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32 >> (32 - width)) as u32;
+        let pack = |values: &[u32]| {
+            let mut bytes = vec![0; (values.len() * width).div_ceil(8)];
+            (0..values.len() * width)
+                .for_each(|bit| bytes[bit / 8] |= (((values[bit / width] >> (bit % width)) & 1) as u8) << (bit % 8));
+            bytes
+        };
+        let (first, last): (Vec<_>, Vec<_>) = ((1..17).map(value).collect(), (17..20).map(value).collect());
+        let bytes = [vec![2 << 1 | 1], pack(&first), vec![11 << 1], pack(&[value(99)]), vec![1 << 1 | 1], pack(&last)];
+        (bytes.concat(), [first, vec![value(99); 11], last].concat())
+    }
+
+    #[test]
+    fn every_width_reads_from_every_position() {
+        for width in 0..=32 {
+            let (bytes, expected) = runs(width);
+            for skipped in 0..expected.len() {
+                let rest = &expected[skipped..];
+                let mut start = Hybrid::new(PageBytes::copy_of(&bytes), width as u8).unwrap();
+                start.read(Picks::none(skipped), &mut Vec::new()).unwrap();
+                let resumed = || Hybrid { bytes: start.bytes.clone(), position: start.position };
+                for step in [1, 2, 15] {
+                    let (chosen, mut found): (Vec<_>, _) =
+                        ((5..5 + rest.len() as u32).step_by(step).collect(), Vec::new());
+                    let picks = Picks { count: rest.len(), chosen: (step > 1).then_some(&chosen), first: 5 };
+                    resumed().read(picks, &mut found).unwrap();
+                    assert_eq!(found, rest.iter().copied().step_by(step).collect::<Vec<_>>());
+                }
+                let mut portable = Vec::new();
+                resumed().read_all_with(Portable, rest.len(), &mut portable).unwrap();
+                assert_eq!(portable, rest);
+                assert!(resumed().read(Picks::all(rest.len() + 9), &mut portable).is_err());
+            }
+        }
+    }
+}
