@@ -51,7 +51,12 @@ fn one_value(expr: &Expr, facts: &Facts) -> f64 {
     let column = facts.of_expr(expr);
     let known = &column.statistics;
     let counted = known.distinct.is_some() || known.range.is_some() || known.dictionary.is_some();
-    if counted { 1.0 / column.domain() } else { RARE_SHARE }
+    match (counted, &expr.op) {
+        (false, _) => RARE_SHARE,
+        // A function of text, such as a prefix, mostly has far fewer values than its argument.
+        (true, Op::Call(_)) if known.range.is_none() => RARE_SHARE.max(1.0 / column.domain()),
+        (true, _) => 1.0 / column.domain(),
+    }
 }
 
 fn interval(condition: &Expr, facts: &Facts) -> Option<f64> {

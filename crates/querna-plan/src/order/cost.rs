@@ -12,6 +12,8 @@ use super::graph::{Class, Graph, Set};
 use crate::facts::Facts;
 use crate::{JoinKind, Plan};
 
+/// Testing a row in a scan.
+const TEST: f64 = 0.3;
 /// Reading one word of a row that passed its scan's filters.
 pub(super) const SCAN: f64 = 1.5;
 /// Putting a row in a hash table, and each word of it beside that.
@@ -205,6 +207,12 @@ pub(super) fn is_wide(expr: &Expr, facts: &Facts) -> bool {
 pub(super) fn of_grouping(keys: &[&Expr], facts: &Facts, groups: f64) -> f64 {
     let hashing: f64 = keys.iter().map(|key| if is_wide(key, facts) { 15.0 } else { 1.0 }).sum();
     2.0 + hashing + 3.0 * CACHE_MISS * (groups / CACHED_ROWS).min(1.0)
+}
+
+/// The cost of testing every row of the tables in `plan`, which no order of joins avoids.
+pub(super) fn of_scanning(plan: &Plan) -> f64 {
+    let rows = |node: &Plan| if let Plan::Scan(scan) = node { scan.source.estimated_rows() } else { 0.0 };
+    TEST * plan.nodes().map(rows).sum::<f64>()
 }
 
 /// The cost of an operator that is not part of a graph, apart from that of its inputs.

@@ -2,13 +2,14 @@
 //!
 //! The part holds all that the aggregates read. It is grouped by the columns that the rest of the query reads of it.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
 
 use super::Ordered;
 use super::cost::{self, Candidate};
-use super::graph::{Graph, Set};
+use super::graph::{Graph, Set, members};
 use super::search::search;
 use super::tree::{Builder, equalities};
 use crate::facts::exprs::is_null_on;
@@ -28,6 +29,7 @@ pub(super) fn aggregate(graph: Graph, keys: Keys, calls: Calls, analyzer: &Analy
     let key_exprs: Vec<_> = keys.iter().map(|(_, key)| key).collect();
     let groups = groups(&graph, &key_exprs, found.best.rows);
     let per_row = cost::of_grouping(&key_exprs, &graph.facts, groups) + calls.len() as f64;
+    let scans: f64 = graph.relations.iter().map(|relation| cost::of_scanning(&relation.input.plan)).sum();
     let total = |joined: &Candidate| joined.cost + joined.rows * per_row;
 
     let mut stages = Stages::default();
@@ -40,7 +42,7 @@ pub(super) fn aggregate(graph: Graph, keys: Keys, calls: Calls, analyzer: &Analy
         Split::of(&graph, part, rest, &key_exprs, &stages)
     });
     let split = options.min_by(|a, b| total(&a.joined).total_cmp(&total(&b.joined)));
-    let split = split.filter(|split| total(&split.joined) < MOST_COST * total(&found.best));
+    let split = split.filter(|split| scans + total(&split.joined) < MOST_COST * (scans + total(&found.best)));
 
     let mut builder = Builder::new(graph, analyzer);
     let Some(split) = split else {
@@ -67,8 +69,18 @@ fn runs_on_any_row(call: &Aggregate, facts: &Facts) -> bool {
 
 /// How many groups so many of the graph's rows fall into.
 fn groups(graph: &Graph, keys: &[&Expr], rows: f64) -> f64 {
-    let combinations = keys.iter().map(|key| graph.facts.of_expr(key).domain()).product::<f64>();
-    distinct_draws(rows, combinations)
+    let mut by_relation = BTreeMap::<Set, f64>::new();
+    for key in keys {
+        *by_relation.entry(graph.readers(key)).or_insert(1.0) *= graph.facts.of_expr(key).domain();
+    }
+    // Keys of one relation have no more combinations than it has rows.
+    let held = |(set, combinations): (Set, f64)| {
+        distinct_draws(
+            members(set).map(|index| graph.relations[index].input.facts.rows.max(1.0)).product(),
+            combinations,
+        )
+    };
+    distinct_draws(rows, by_relation.into_iter().map(held).product())
 }
 
 /// A join one side of which is aggregated first.

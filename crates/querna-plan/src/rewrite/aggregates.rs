@@ -4,7 +4,7 @@ use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Symbol};
 
 use super::dependencies::Dependencies;
-use super::partial::{Stages, intern, plain};
+use super::partial::{Stages, intern, intern_as, plain};
 use crate::Plan;
 use crate::facts::{Analyzer, Facts};
 use crate::walk::{null, passed, when};
@@ -31,7 +31,7 @@ fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> 
     }
     let mut output = passed(keys.iter().map(|(symbol, _)| symbol));
     let mut shared = Calls::new();
-    output.extend(calls.into_iter().map(|(symbol, call)| (symbol.clone(), intern(&mut shared, &symbol, call))));
+    output.extend(calls.into_iter().map(|(symbol, call)| (symbol.clone(), intern_as(&mut shared, symbol, call))));
     if !shared.iter().any(|(_, call)| call.distinct) {
         shared.extend(take_dependent_keys(&input, &mut keys));
     }

@@ -56,13 +56,17 @@ pub(crate) fn sum_has_room(data_type: &DataType) -> bool {
     data_type.is_floating() || matches!(data_type, DataType::Decimal64(..)) || data_type.primitive_width() <= Some(4)
 }
 
-/// The column of `call` among `calls`, to which it is added if it is new.
+/// Like [`intern_as`], under a new symbol that has the name of `name`.
 pub(crate) fn intern(calls: &mut Vec<(Symbol, Aggregate)>, name: &Symbol, call: Aggregate) -> Expr {
+    intern_as(calls, Symbol::new(name.name(), call.data_type.clone()), call)
+}
+
+/// The column of `call` among `calls`, to which it is added as `symbol` if it is new.
+pub(crate) fn intern_as(calls: &mut Vec<(Symbol, Aggregate)>, symbol: Symbol, call: Aggregate) -> Expr {
     let shareable = !call.exprs().any(Expr::is_volatile);
     if let Some((symbol, _)) = calls.iter().find(|(_, existing)| shareable && *existing == call) {
         return Expr::column(symbol);
     }
-    let symbol = Symbol::new(name.name(), call.data_type.clone());
     calls.push((symbol.clone(), call));
     Expr::column(&symbol)
 }

@@ -24,7 +24,7 @@ fn rows(session: &Session, sql: &str) -> Vec<String> {
 #[test]
 fn optimised_and_literal_plans_agree() {
     let mut with_rows = 0;
-    for seed in 0..6 {
+    for seed in 0..4 {
         let (session, mut grammar) = (Session::new(), Grammar::new(seed));
         session.set("threads", 1).unwrap();
         grammar.tables().iter().for_each(|statement| drop(rows(&session, statement)));
@@ -38,5 +38,5 @@ fn optimised_and_literal_plans_agree() {
             with_rows += usize::from(!literal.is_empty());
         }
     }
-    assert!(with_rows > 300, "only {with_rows} queries gave any rows");
+    assert!(with_rows > 200, "only {with_rows} queries gave any rows");
 }

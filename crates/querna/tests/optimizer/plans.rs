@@ -1,1 +1,106 @@
-//! Plans.
+//! The plans that rewrites are meant to give.
+
+use querna::Session;
+
+fn session() -> Session {
+    let session = Session::new();
+    for table in [
+        "shops AS SELECT range AS shop, 'shop ' || range AS title, range % 5 AS region FROM range(50)",
+        "items AS SELECT range AS item, 'item ' || range AS label, range % 100 AS kind FROM range(1000)",
+        "sales AS SELECT range % 1000 AS sold, range % 50 AS place, (range % 7)::INTEGER AS amount FROM range(20000)",
+    ] {
+        session.sql(&format!("CREATE TABLE {table}")).unwrap().collect().unwrap();
+    }
+    session
+}
+
+/// Checks that the plan has a line with each of these texts, in this order, and nothing of `absent`.
+#[track_caller]
+fn check(session: &Session, sql: &str, present: &[&str], absent: &[&str]) {
+    let plan = session.sql(sql).unwrap().explain().unwrap();
+    let mut lines = plan.lines();
+    assert!(present.iter().all(|text| lines.any(|line| line.contains(text))), "expected {present:?} in\n{plan}");
+    assert!(!absent.iter().any(|text| plan.contains(text)), "expected none of {absent:?} in\n{plan}");
+}
+
+#[test]
+fn conditions_and_columns_reach_the_scans() {
+    let session = session();
+    check(
+        &session,
+        "SELECT label FROM (FROM items) WHERE kind > 2 * 3",
+        &["[label, kind] where kind > 6"],
+        &["Filter"],
+    );
+    let sql = "SELECT amount FROM sales JOIN items ON sold = item WHERE item < 9";
+    check(&session, sql, &["where sold < 9", "where item < 9"], &["label"]);
+    let sql = "FROM sales, items WHERE (sold = item AND kind = 1 AND amount = 2) OR (sold = item AND kind = 3 AND amount = 4)";
+    check(&session, sql, &["on sold = item", "where amount IN (2, 4)", "where kind IN (1, 3)"], &[]);
+    check(&session, "FROM sales FULL JOIN items ON sold = item WHERE kind > amount", &["Join inner"], &[]);
+    check(&session, "SELECT amount FROM sales LEFT JOIN items ON sold = item", &[], &["Join"]);
+}
+
+#[test]
+fn subqueries_become_plain_joins() {
+    let session = session();
+    check(&session, "FROM sales WHERE sold IN (SELECT item FROM items WHERE kind = 1)", &["Join semi"], &[]);
+    check(&session, "FROM sales WHERE sold NOT IN (SELECT item FROM items)", &["Join anti"], &[]);
+    check(
+        &session,
+        "FROM shops WHERE NOT EXISTS (FROM sales WHERE place = shop AND amount > region)",
+        &["Join right anti"],
+        &[],
+    );
+    let sql = "FROM items WHERE kind < (SELECT avg(amount) FROM sales WHERE sold = item)";
+    check(&session, sql, &["Join inner", "by sold"], &["With"]);
+    check(&session, "SELECT (SELECT label FROM items WHERE item = sold) FROM sales", &["Join left"], &[]);
+}
+
+#[test]
+fn the_large_table_streams_past_the_small_ones() {
+    let session = session();
+    let sql = "FROM shops, items, sales WHERE sold = item AND place = shop";
+    check(&session, sql, &["[sold, place, amount]", "Scan", "Scan"], &["cross"]);
+    check(
+        &session,
+        "FROM shops LEFT JOIN sales ON place = shop",
+        &["Join right", "[sold, place, amount]", "Scan"],
+        &[],
+    );
+}
+
+#[test]
+fn a_long_chain_has_no_cross_product() {
+    let tables: Vec<_> = (0..50).map(|n| format!("items t{}", n * 7 % 50)).collect();
+    let keys: Vec<_> = (1..50).map(|n| format!("t{n}.item = t{}.kind", n - 1)).collect();
+    let sql = format!("SELECT count(*) FROM {} WHERE {}", tables.join(", "), keys.join(" AND "));
+    check(&session(), &sql, &["Join inner"; 49], &["cross"]);
+}
+
+#[test]
+fn only_the_first_rows_are_sorted() {
+    let session = session();
+    check(&session, "SELECT sold + 1 FROM sales ORDER BY amount LIMIT 3 OFFSET 2", &["Sort amount first 5"], &[]);
+    let sql = "FROM (SELECT row_number() OVER (PARTITION BY place ORDER BY amount) AS n FROM sales) WHERE n < 3";
+    check(&session, sql, &["order by amount first 2"], &[]);
+}
+
+#[test]
+fn with_is_shared_only_if_it_is_dear() {
+    let session = session();
+    let totals = "WITH t AS (SELECT place, sum(amount) AS total FROM sales GROUP BY place)";
+    check(&session, &format!("{totals} FROM t WHERE place = 3"), &["where place = 3"], &["With"]);
+    check(&session, &format!("{totals} FROM t a JOIN t b USING (total)"), &["With", "Reference", "Reference"], &[]);
+    check(&session, "WITH t AS (FROM items WHERE kind = 1) FROM t a JOIN t b USING (item)", &[], &["With"]);
+}
+
+#[test]
+fn aggregations_do_less() {
+    let session = session();
+    let sql = "SELECT place, count(DISTINCT amount), count(sold) FROM sales GROUP BY place";
+    check(&session, sql, &["by place", "[count(*)] by place, amount"], &[]);
+    let sql = "SELECT item, label, median(amount) FROM sales JOIN items ON sold = item GROUP BY ALL";
+    check(&session, sql, &["any_value(label)] by item "], &[]);
+    let sql = "SELECT shop, count(amount) FROM shops LEFT JOIN sales ON place = shop GROUP BY shop";
+    check(&session, sql, &["Join", "Aggregate [count(*)] by place"], &["by shop"]);
+}
