@@ -1,9 +1,11 @@
 //! A column of a batch, in whichever layout is cheapest.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{CastOptions, cast_with_options, concat};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Decimal64Type, Decimal128Type};
 
 use crate::gather::Selection;
 use crate::{Result, Scalar, gather, types};
@@ -137,6 +139,13 @@ impl Column {
 fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     if array.data_type() == to {
         return Ok(array.clone());
+    }
+    // Arrow's cast panics on a value that is too large, even in the slot of a NULL.
+    if let (Some(wide), &DataType::Decimal64(digits, scale)) = (array.as_primitive_opt::<Decimal128Type>(), to) {
+        wide.validate_decimal_precision(digits)?;
+        return Ok(Arc::new(
+            wide.unary::<_, Decimal64Type>(|value| value as i64).with_precision_and_scale(digits, scale)?,
+        ));
     }
     Ok(cast_with_options(array, to, &STRICT)?)
 }

@@ -17,6 +17,10 @@ use crate::error::cannot_read;
 /// The rows that are looked at, shared among the files.
 const SAMPLE_ROWS: usize = 20_480;
 const MIN_ROWS_PER_FILE: usize = 512;
+
+/// Long rows are looked at only up to this, unless a number of rows is given.
+const SAMPLE_BYTES: usize = 4 << 20;
+
 const BLOCK_BYTES: usize = 64 << 10;
 
 /// How many values of a column are judged one by one, to explain why it is text.
@@ -101,7 +105,8 @@ fn sample<'a>(file: &'a CsvFile, rows: usize, positions: &[usize], evidence: &mu
     loop {
         let habits = Habits::of(positions.iter().map(|&position| &evidence[position]));
         let ambiguous = positions.iter().any(|&position| evidence[position].rivals(&habits).is_some());
-        if seen >= rows && !ambiguous || !blocks.advance(file)? {
+        let enough = seen >= rows || bytes >= SAMPLE_BYTES && file.options.sample_rows.is_none();
+        if enough && !ambiguous || !blocks.advance(file)? {
             return Ok((bytes as f64 + 1.0) / seen.max(1) as f64);
         }
         let block = &blocks.block;
@@ -138,7 +143,7 @@ struct Evidence<'a> {
     values: usize,
     /// How many of the first values are not words.
     typed: usize,
-    /// The last value that changed which kind is preferred, other than by being the first.
+    /// The last value that changed which kind is preferred.
     decisive: Option<Example<'a>>,
     /// The first word.
     word: Option<Example<'a>>,

@@ -193,7 +193,7 @@ impl<'de> Visitor<'de> for &mut Shape {
         }
         let Shape::List(item) = self else {
             *self = Shape::Mixed;
-            return de::IgnoredAny.visit_seq(items).map(drop);
+            return Shape::Unseen.visit_seq(items);
         };
         while items.next_element_seed(&mut **item)?.is_some() {}
         Ok(())
@@ -205,7 +205,7 @@ impl<'de> Visitor<'de> for &mut Shape {
         }
         let Shape::Object(keys) = self else {
             *self = Shape::Mixed;
-            return de::IgnoredAny.visit_map(entries).map(drop);
+            return Shape::Unseen.visit_map(entries);
         };
         keys.see(entries)
     }

@@ -1,6 +1,7 @@
 //! JSON files: objects one after another, or in an array.
 
 mod infer;
+mod text;
 mod writer;
 
 use std::io::BufReader;
@@ -84,7 +85,8 @@ impl Pieces for JsonScan {
         let part = starts[piece]..starts.get(piece + 1).copied().unwrap_or(u64::MAX);
         let stream = BufReader::with_capacity(READ_BYTES, text.stream(&file, part).reading(text.path())?);
         let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.batch_rows);
-        let mut batches = builder.with_flatten(true).with_coerce_primitive(true).build(stream).reading(text.path())?;
+        let builder = builder.with_decoder_factory(Arc::new(text::AnyAsText));
+        let mut batches = builder.with_flatten(true).build(stream).reading(text.path())?;
         Ok(BatchCursor::boxed(&text.input, file, self.batch_rows, move || Ok(batches.next().transpose()?)))
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, MAX_INLINE_VIEW_LEN, StringViewArray};
 use hashbrown::HashMap;
 use querna_expr::Column;
 use querna_plan::{Result, Workers};
@@ -79,9 +79,9 @@ impl<'a> Stripe<'a> {
             for part in parts {
                 let texts = part.values().as_string_view_opt()?;
                 match part {
-                    Column::Flat(_) => numbers.extend(texts.iter().map(|text| numbering.number(text))),
-                    Column::Constant { value, rows } => {
-                        numbers.extend(std::iter::repeat_n(numbering.number(value.as_str()), *rows));
+                    Column::Flat(_) => numbers.extend((0..texts.len()).map(|row| numbering.number(texts, row))),
+                    Column::Constant { rows, .. } => {
+                        numbers.extend(std::iter::repeat_n(numbering.number(texts, 0), *rows));
                     }
                     Column::Dictionary { codes, entries } => {
                         if !last_entries.is_some_and(|last| Arc::ptr_eq(last, entries)) {
@@ -89,7 +89,7 @@ impl<'a> Stripe<'a> {
                         }
                         numbers.extend(codes.iter().map(|&code| code as usize).map(|code| {
                             if known[code] == UNSEEN {
-                                known[code] = numbering.number(texts.is_valid(code).then(|| texts.value(code)));
+                                known[code] = numbering.number(texts, code);
                             }
                             known[code]
                         }));
@@ -116,15 +116,23 @@ fn will_exceed(limit: usize, distinct: usize, rows: usize) -> bool {
 
 #[derive(Default)]
 struct Numbering<'a> {
-    numbers: HashMap<Option<&'a str>, u32>,
+    /// Texts that fit in their views, which are compared without a visit to where they were first seen.
+    short: HashMap<u128, u32>,
+    others: HashMap<Option<&'a str>, u32>,
     texts: Vec<Option<&'a str>>,
 }
 
 impl<'a> Numbering<'a> {
-    fn number(&mut self, text: Option<&'a str>) -> u32 {
-        *self.numbers.entry(text).or_insert_with(|| {
+    fn number(&mut self, array: &'a StringViewArray, row: usize) -> u32 {
+        let (view, text) = (array.views()[row], array.is_valid(row).then(|| array.value(row)));
+        let add = || {
             self.texts.push(text);
             self.texts.len() as u32 - 1
-        })
+        };
+        if text.is_some() && view as u32 <= MAX_INLINE_VIEW_LEN {
+            *self.short.entry(view).or_insert_with(add)
+        } else {
+            *self.others.entry(text).or_insert_with(add)
+        }
     }
 }

@@ -9,7 +9,7 @@ use querna_plan::{Result, Workers};
 use super::chunk::{CHUNK_ROWS, Chunk, Stored};
 use super::dictionary;
 use super::narrow::NarrowColumn;
-use super::statistics::integer_bounds;
+use crate::bounds::integer_bounds;
 use crate::files::{Regrouper, joined};
 use crate::prune::{Bound, Zone};
 

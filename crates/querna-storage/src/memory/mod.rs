@@ -16,7 +16,6 @@ use querna_expr::{Batch, Column};
 use querna_plan::{Backing, ColumnStatistics, Dependents, Pieces, Result, ScanRequest, Source, Workers};
 
 use self::chunk::Chunk;
-pub(crate) use self::statistics::{integer_bounds, min_and_max};
 use crate::files::engine_schema;
 
 /// How many rows [`Source::sample`] gives.

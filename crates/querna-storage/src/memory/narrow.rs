@@ -11,7 +11,7 @@ use querna_expr::{Column, gather, with_integer_storage};
 use querna_plan::{Error, Result};
 
 /// An integer type that columns are stored as. Arithmetic wraps, which is exact for offsets that fit.
-pub(crate) trait Integer: ArrowNativeType + Ord + Into<i128> {
+pub(super) trait Integer: ArrowNativeType + Ord {
     fn truncate(value: i128) -> Self;
     fn plus(self, offset: u32) -> Self;
     /// How far this lies above `base`, modulo 2^64.

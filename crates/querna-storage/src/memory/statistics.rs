@@ -6,7 +6,6 @@ use arrow::array::{Array, ArrayRef, new_empty_array};
 use arrow::compute::concat;
 use arrow::row::{RowConverter, SortField};
 use hashbrown::{HashMap, HashSet};
-use multiversion::multiversion;
 use querna_expr::types::{is_stored_as_integer, storage};
 use querna_expr::with_integer_storage;
 use querna_plan::{ColumnStatistics, Result};
@@ -14,6 +13,7 @@ use querna_plan::{ColumnStatistics, Result};
 use super::MemoryTable;
 use super::chunk::Stored;
 use super::narrow::Integer;
+use crate::bounds::integer_bounds;
 use crate::prune::{Bound, Zone, overall_numbers};
 
 /// Distinct integers are counted exactly, in a bitmap, when that takes no more bits than this for each row.
@@ -66,28 +66,6 @@ fn shared_dictionary(table: &MemoryTable, column: usize) -> Option<ArrayRef> {
     });
     let first = each.next()??;
     each.all(|entries| entries.is_some_and(|entries| Arc::ptr_eq(entries, first))).then(|| first.clone())
-}
-
-/// The least and greatest value of an array that is stored as integers, unless it has none.
-pub(crate) fn integer_bounds(array: &ArrayRef) -> Option<(i128, i128)> {
-    fn bounds<T: Integer>(array: &ArrayRef) -> Option<(i128, i128)> {
-        let values = storage::<T>(array);
-        let (min, max) = match array.nulls().filter(|nulls| nulls.null_count() > 0) {
-            None => min_and_max(&values),
-            Some(nulls) => min_and_max(&nulls.valid_indices().map(|row| values[row]).collect::<Vec<_>>()),
-        }?;
-        Some((min.into(), max.into()))
-    }
-    with_integer_storage!(array.data_type(), T => bounds::<T>(array), _ => None)
-}
-
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-pub(crate) fn min_and_max<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
-    let (mut min, mut max) = (*values.first()?, *values.first()?);
-    for &value in values {
-        (min, max) = (min.min(value), max.max(value));
-    }
-    Some((min, max))
 }
 
 /// The exact number of distinct values, NULL among them, if a bitmap or their order gives it cheaply.

@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::ConvertedType;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::basic::{ConvertedType, LogicalType};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use querna_plan::{ColumnStatistics, Result};
 
-use super::zones;
+use super::{retype, zones};
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{FileCache, InputFile, OpenFile, table_schema};
 use crate::prune::Zone;
@@ -29,6 +29,8 @@ pub(super) struct Footer {
 pub(super) struct ColumnFacts {
     /// The column's position among Parquet's leaves, if it is not nested.
     pub leaf: Option<usize>,
+    /// Whether it holds intervals, at any depth.
+    pub has_intervals: bool,
     zones: OnceLock<Vec<Zone>>,
     pub statistics: OnceLock<ColumnStatistics>,
 }
@@ -46,30 +48,33 @@ impl Footer {
         if !matches!(file.bytes_at(file.len().saturating_sub(4), 4).as_deref(), Ok(b"PAR1" | b"PARE")) {
             return Err("it is not a Parquet file, or it is cut short".into());
         }
-        let arrow = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
+        let arrow = retype::int96_as_micros(ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?)?;
         file.check_unchanged()?;
-        let (schema, leaves) = (table_schema(arrow.schema()), arrow.parquet_schema());
-        if schema.fields().is_empty() || schema.fields().len() != leaves.root_schema().get_fields().len() {
+        let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
+        if fields.is_empty() || fields.len() != leaves.root_schema().get_fields().len() {
             return Err("it has no columns, or an empty group of them".into());
         }
-        let mut columns: Vec<_> = schema.fields().iter().map(|_| ColumnFacts::default()).collect();
+        let mut columns: Vec<_> = fields.iter().map(|_| ColumnFacts::default()).collect();
         for (leaf, descriptor) in leaves.columns().iter().enumerate() {
+            let column = leaves.get_column_root_idx(leaf);
+            columns[column].has_intervals |= descriptor.converted_type() == ConvertedType::INTERVAL;
             if leaves.get_column_root(leaf).is_primitive() && descriptor.max_rep_level() == 0 {
-                columns[leaves.get_column_root_idx(leaf)].leaf = Some(leaf);
+                columns[column].leaf = Some(leaf);
+                if descriptor.logical_type_ref() == Some(&LogicalType::Uuid) {
+                    Arc::make_mut(&mut fields[column]).set_data_type(DataType::Utf8View);
+                }
             }
         }
-        let group_rows = arrow.metadata().row_groups().iter().map(|group| {
-            let agrees = |chunk: &ColumnChunkMetaData| match chunk.column_descr().max_rep_level() {
-                0 => chunk.num_values() == group.num_rows(),
-                _ => chunk.num_values() >= group.num_rows(),
-            };
-            u32::try_from(group.num_rows())
-                .ok()
-                .filter(|_| group.columns().iter().all(agrees))
-                .map(|rows| rows as usize)
-        });
-        let group_rows = group_rows.collect::<Option<Vec<_>>>().ok_or("its row counts contradict each other")?;
-        Ok(Self { rows: group_rows.iter().sum(), arrow, schema, columns, group_rows })
+        let group_rows = arrow.metadata().row_groups().iter().map(checked_rows).collect::<Option<Vec<_>>>();
+        let group_rows =
+            group_rows.ok_or("its footer is damaged: the counts or offsets of a row group are impossible")?;
+        Ok(Self {
+            rows: group_rows.iter().sum(),
+            schema: table_schema(&Schema::new(fields)),
+            arrow,
+            columns,
+            group_rows,
+        })
     }
 
     pub(super) fn metadata(&self) -> &ParquetMetaData {
@@ -79,15 +84,6 @@ impl Footer {
     /// The chunk of a flat column in one row group.
     pub(super) fn chunk(&self, group: usize, column: usize) -> Option<&ColumnChunkMetaData> {
         self.metadata().row_group(group).columns().get(self.columns[column].leaf?)
-    }
-
-    /// Whether a column holds intervals, at any depth.
-    pub(super) fn has_intervals(&self, column: usize) -> bool {
-        let leaves = self.arrow.parquet_schema();
-        let mut all = leaves.columns().iter().enumerate();
-        all.any(|(leaf, descriptor)| {
-            descriptor.converted_type() == ConvertedType::INTERVAL && leaves.get_column_root_idx(leaf) == column
-        })
     }
 
     /// A column's zone in each row group.
@@ -101,4 +97,15 @@ impl Footer {
             (0..self.group_rows.len()).map(|group| zone(group).unwrap_or_default()).collect()
         })
     }
+}
+
+/// The rows of a row group, if its column chunks agree.
+fn checked_rows(group: &RowGroupMetaData) -> Option<usize> {
+    let is_sound = |chunk: &ColumnChunkMetaData| {
+        let repeated = chunk.column_descr().max_rep_level() > 0;
+        let places = [chunk.data_page_offset(), chunk.dictionary_page_offset().unwrap_or(0), chunk.compressed_size()];
+        places.iter().all(|&place| place >= 0)
+            && (chunk.num_values() == group.num_rows() || repeated && chunk.num_values() > group.num_rows())
+    };
+    u32::try_from(group.num_rows()).ok().filter(|_| group.columns().iter().all(is_sound)).map(|rows| rows as usize)
 }

@@ -3,6 +3,8 @@
 use std::io::BufReader;
 use std::ops::Range;
 
+use arrow::array::AsArray;
+use arrow::datatypes::DataType;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
@@ -10,6 +12,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use querna_expr::Column;
 
 use super::footer::Footer;
+use super::retype::uuids_as_text;
 use crate::error::{Attempt, guarded};
 use crate::files::{FileStream, OpenFile};
 
@@ -18,6 +21,7 @@ pub(super) struct GeneralReader {
     batches: ParquetRecordBatchReader,
     /// The row that the next batch starts at.
     next_row: usize,
+    is_text: bool,
 }
 
 impl GeneralReader {
@@ -29,7 +33,7 @@ impl GeneralReader {
         column: usize,
         first: Range<usize>,
     ) -> Attempt<Self> {
-        if footer.has_intervals(column) {
+        if footer.columns[column].has_intervals {
             // The crate would drop their months.
             return Err("intervals that are nested, or in this encoding or compression, are not supported".into());
         }
@@ -38,7 +42,8 @@ impl GeneralReader {
             .with_row_groups(vec![group])
             .with_offset(first.start)
             .with_batch_size(first.len());
-        guarded(|| Ok(Self { batches: builder.build()?, next_row: first.start }))
+        let is_text = footer.schema.field(column).data_type().is_string();
+        guarded(|| Ok(Self { batches: builder.build()?, next_row: first.start, is_text }))
     }
 
     pub(super) fn read(&mut self, span: Range<usize>, rows: Option<&[u32]>) -> Attempt<Column> {
@@ -48,7 +53,13 @@ impl GeneralReader {
                 self.next_row += batch.num_rows();
                 if start == span.start && self.next_row >= span.end {
                     let column = Column::import(&batch.column(0).slice(0, span.len()))?;
-                    return Ok(if let Some(rows) = rows { column.take(rows)? } else { column });
+                    let column = if let Some(rows) = rows { column.take(rows)? } else { column };
+                    if self.is_text
+                        && let DataType::FixedSizeBinary(_) = column.data_type()
+                    {
+                        return Ok(Column::Flat(uuids_as_text(column.to_array()?.as_fixed_size_binary())));
+                    }
+                    return Ok(column);
                 }
             }
             Err("it has fewer values than its row group has rows".into())

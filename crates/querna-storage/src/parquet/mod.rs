@@ -7,6 +7,7 @@ mod decode;
 mod estimate;
 mod footer;
 mod general;
+mod retype;
 mod scan;
 mod writer;
 mod zones;

@@ -3,15 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use querna_expr::Column;
 use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
 
 use super::ParquetTable;
 use super::decode::{ChunkDecoder, Unsupported};
 use super::general::GeneralReader;
+use crate::bounds::integer_bounds;
 use crate::error::{Attempt, InFile, cannot_read};
 use crate::files::{BufferPool, OpenFile};
-use crate::memory::integer_bounds;
 use crate::prune::{Pruner, Zone};
 
 /// A row group is cut into pieces only if each gets this many rows, since each must decode the dictionaries again.
@@ -129,11 +130,18 @@ impl Cursor for ParquetCursor {
     }
 }
 
-/// Operators size arrays and drop checks by the footer's statistics, so values must be held to them.
+/// Operators size arrays and drop checks by statistics and by the digits of decimals, so values are held to both.
 fn within(zone: &Zone, values: Column) -> Attempt<Column> {
+    let digits = match values.data_type() {
+        DataType::Decimal64(digits, _) | DataType::Decimal128(digits, _) => 10i128.checked_pow((*digits).into()),
+        _ => None,
+    };
+    let limits = [zone.numbers(), digits.map(|beyond| (1 - beyond, beyond - 1))];
     let mut contradicts = zone.never_null && values.nulls().is_some();
-    if let Some((min, max)) = zone.numbers() {
-        contradicts |= integer_bounds(&values.to_array()?).is_some_and(|(least, most)| least < min || most > max);
+    if limits != [None; 2]
+        && let Some((least, most)) = integer_bounds(&values.to_array()?)
+    {
+        contradicts |= limits.into_iter().flatten().any(|(min, max)| least < min || most > max);
     }
-    if contradicts { Err("its values contradict its statistics".into()) } else { Ok(values) }
+    if contradicts { Err("its values contradict its statistics or its type".into()) } else { Ok(values) }
 }

@@ -40,6 +40,14 @@ fn nested_and_mixed_values_are_kept() {
 }
 
 #[test]
+fn values_of_several_shapes_stay_json() {
+    let rows =
+        read(r#"{"a": "x"} {"a": [1.50, {"b": "\"", "c": null}]} {"a": true} {"a": null, "empty": {}}"#).unwrap();
+    assert_eq!(rows[1..], ["x|NULL", r#"[1.50,{"b":"\"","c":null}]|NULL"#, "true|NULL", "NULL|{}"]);
+    assert_fails(read(format!("{{\"a\": 1}} {{\"a\": {}", "[".repeat(100_000))), &["recursion limit"]);
+}
+
+#[test]
 fn a_long_file_is_cut_into_pieces_and_a_late_key_counts() {
     let (folder, padding) = (Folder::new(), "x".repeat(100_000));
     let rows: String = (0..45).map(|row| format!("{{\"n\": {row}, \"padding\": \"{padding}\"}}\n")).collect();
@@ -60,6 +68,5 @@ fn mistakes_are_placed() {
     assert_fails(read("[1, 2]"), &["an object for each row"]);
     assert_fails(read("{\"a\": 1}\n{\"a\""), &["line 2"]);
     assert_fails(read(b"{\"a\": \"Zo\xEB\"}"), &["line 1", "encoding =>"]);
-    assert_fails(read("{\"a\": 1}\n{\"a\": [1]}"), &["t.json", "'a'"]);
     assert_fails(read("{\"a\":".repeat(100_000)), &["recursion limit"]);
 }

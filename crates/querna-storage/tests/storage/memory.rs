@@ -125,3 +125,15 @@ fn ranges_count_without_overflow() {
     let many = RecordBatch::try_from_iter([("range", Arc::new(Int64Array::from_iter_values(0..140_000)) as ArrayRef)]);
     assert_holds(&range(0, 140_000, 1).unwrap(), &many.unwrap(), &mut Random(0));
 }
+
+#[test]
+fn a_decimal_beyond_its_digits_is_an_error_unless_it_is_null() {
+    let read = |valid: bool| {
+        let values = Decimal128Array::new(vec![125, i128::MAX].into(), Some(vec![true, valid].into()));
+        let values = Arc::new(values.with_precision_and_scale(5, 2).unwrap()) as ArrayRef;
+        let batch = RecordBatch::try_from_iter([("price", values)]).unwrap();
+        lines(&(Arc::new(MemoryTable::from_arrow(&batch.schema(), [batch]).unwrap()) as _))
+    };
+    assert_eq!(read(false).unwrap()[1..], ["1.25", "NULL"]);
+    assert_fails(read(true), &["too large"]);
+}

@@ -127,3 +127,24 @@ fn values_beyond_their_statistics_are_an_error() {
     let folder = Folder::new();
     assert_fails(batches(&open(&folder.put("t.parquet", bytes)).unwrap()), &["contradict its statistics"]);
 }
+
+#[test]
+fn old_timestamps_reach_the_year_9999_and_uuids_are_spelled() {
+    use parquet::data_type::{FixedLenByteArrayType, Int96, Int96Type};
+    let schema = "message m { required int96 at; required group inner { required int96 at; } required fixed_len_byte_array(16) id (UUID); }";
+    let schema = Arc::new(parquet::schema::parser::parse_message_type(schema).unwrap());
+    let mut file = parquet::file::writer::SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    for _ in 0..2 {
+        // The nanoseconds into the day, and the Julian day.
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<Int96Type>().write_batch(&[Int96::from(vec![1_000_000, 0, 5_373_484])], None, None).unwrap();
+        column.close().unwrap();
+    }
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<FixedLenByteArrayType>().write_batch(&[Vec::from_iter(0..16u8).into()], None, None).unwrap();
+    column.close().and(group.close()).unwrap();
+    let folder = Folder::new();
+    let rows = lines(&open(&folder.put("t.parquet", file.into_inner().unwrap())).unwrap()).unwrap();
+    assert_eq!(rows[1], "9999-12-31T00:00:00.001|{at: 9999-12-31T00:00:00.001}|00010203-0405-0607-0809-0a0b0c0d0e0f");
+}

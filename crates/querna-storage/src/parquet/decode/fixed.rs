@@ -8,8 +8,9 @@ use querna_expr::Column;
 use querna_expr::types::from_storage;
 
 use super::hybrid::Hybrid;
-use super::pages::PageBytes;
+use super::pages::{PADDING, PageBytes};
 use super::{BAD_CODE, CUT_SHORT, Picks, Values, spread};
+use crate::bounds::min_and_max;
 use crate::error::Attempt;
 
 /// The collector for a column that is stored in a common way.
@@ -64,23 +65,25 @@ impl<const N: usize, T: ArrowNativeType, F: Fn([u8; N]) -> T + Send + 'static> F
     }
 }
 
-impl<const N: usize, T: Default, F: Fn([u8; N]) -> T> Layout<N, F> {
-    /// Appends the values at some positions of a page, and tells whether it has them all.
-    fn gather(&self, page: &PageBytes, positions: impl ExactSizeIterator<Item = usize>, values: &mut Vec<T>) -> bool {
-        let mut inside = true;
-        let mut convert = |bytes: Option<&[u8; N]>| {
-            inside &= bytes.is_some();
-            bytes.map_or_else(T::default, |bytes| (self.convert)(*bytes))
-        };
-        if self.width == N {
-            let (stored, _) = page.bytes().as_chunks();
-            values.extend(positions.map(|position| convert(stored.get(position))));
-        } else {
-            let stored = &page.padded()[..page.len() + N - self.width];
-            let at = |position: usize| stored.get(position * self.width..)?.first_chunk();
-            values.extend(positions.map(|position| convert(at(position))));
+impl<const N: usize, T, F: Fn([u8; N]) -> T> Layout<N, F> {
+    /// Appends the values of a page at `positions`, counted from `first`, if it has them all.
+    fn gather(&self, page: &PageBytes, positions: &[u32], first: u32, values: &mut Vec<T>) -> Option<()> {
+        const { assert!(N <= PADDING) };
+        let Some((least, most)) = min_and_max(positions) else { return Some(()) };
+        if least < first || (most - first) as usize >= page.len() / self.width {
+            return None;
         }
-        inside
+        let stored = page.padded().as_ptr();
+        // SAFETY: each value starts within the page, and padding follows that. A check for each value would take as
+        // many instructions as the rest of the loop.
+        let load = |offset: usize| (self.convert)(unsafe { stored.add(offset).cast::<[u8; N]>().read() });
+        let positions = positions.iter().map(|position| (position - first) as usize);
+        if self.width == N {
+            values.extend(positions.map(|position| load(position * N)));
+        } else {
+            values.extend(positions.map(|position| load(position * self.width)));
+        }
+        Some(())
     }
 }
 
@@ -92,12 +95,14 @@ impl<const N: usize, T: ArrowNativeType, F: Fn([u8; N]) -> T + Send> Values for 
 
     fn plain(&mut self, page: &mut PageBytes, picks: Picks) -> Attempt<()> {
         let passed = page.split_front(picks.count * self.layout.width).ok_or(CUT_SHORT)?;
+        let Layout { width, convert } = &self.layout;
         if let Some(chosen) = picks.chosen {
-            self.layout.gather(&passed, chosen.iter().map(|row| (row - picks.first) as usize), &mut self.values);
-        } else if self.layout.width == N {
-            self.values.extend(passed.bytes().as_chunks().0.iter().map(|bytes| (self.layout.convert)(*bytes)));
+            self.layout.gather(&passed, chosen, picks.first, &mut self.values).ok_or(CUT_SHORT)?;
+        } else if *width == N {
+            self.values.extend(passed.bytes().as_chunks().0.iter().map(|bytes| convert(*bytes)));
         } else {
-            self.layout.gather(&passed, 0..picks.count, &mut self.values);
+            self.values
+                .extend(passed.padded().array_windows().step_by(*width).take(picks.count).map(|bytes| convert(*bytes)));
         }
         Ok(())
     }
@@ -105,9 +110,8 @@ impl<const N: usize, T: ArrowNativeType, F: Fn([u8; N]) -> T + Send> Values for 
     fn coded(&mut self, codes: &mut Hybrid, picks: Picks) -> Attempt<()> {
         self.codes.clear();
         codes.read(picks, &mut self.codes)?;
-        let positions = self.codes.iter().map(|&code| code as usize);
         let dictionary = self.dictionary.as_ref().ok_or(BAD_CODE)?;
-        if self.layout.gather(dictionary, positions, &mut self.values) { Ok(()) } else { Err(BAD_CODE.into()) }
+        Ok(self.layout.gather(dictionary, &self.codes, 0, &mut self.values).ok_or(BAD_CODE)?)
     }
 
     fn reserve(&mut self, rows: usize) {

@@ -13,6 +13,7 @@ use simdutf8::basic::from_utf8;
 use super::hybrid::Hybrid;
 use super::pages::PageBytes;
 use super::{BAD_CODE, CUT_SHORT, Picks, Values, has_plain_pages, spread};
+use crate::bounds::min_and_max;
 use crate::error::Attempt;
 
 /// A dictionary this small is passed on even if its entries do not repeat.
@@ -121,7 +122,7 @@ impl Values for Text {
         let start = self.codes.len();
         codes.read(picks, &mut self.codes)?;
         let entries = self.dictionary.as_ref().map_or(0, |dictionary| dictionary.views.len());
-        match crate::memory::min_and_max(&self.codes[start..]) {
+        match min_and_max(&self.codes[start..]) {
             Some((_, highest)) if highest as usize >= entries => Err(BAD_CODE.into()),
             _ => Ok(()),
         }
