@@ -1,7 +1,9 @@
 //! Checks and measures the CUDA backend on this machine's GPU. `docs/cuda.md` describes its output.
 
 mod kernels;
+mod queries;
 mod rates;
+mod sql;
 mod targets;
 mod timing;
 
@@ -20,6 +22,9 @@ struct Arguments {
     /// The rows to measure with. The sums take ten times as many.
     #[arg(long, default_value_t = 100_000_000, value_parser = clap::value_parser!(u32).range(1_000..=200_000_000))]
     rows: u32,
+    /// Run only the SQL files whose paths hold one of these words.
+    #[arg(long, value_delimiter = ',', value_name = "WORDS")]
+    sql_files: Vec<String>,
     /// Use the stand-in driver and no GPU. Give it a few thousand rows; its times mean nothing.
     #[arg(long)]
     stand_in: bool,
@@ -31,10 +36,14 @@ enum Part {
     Kernels,
     /// The same under compute-sanitizer, if it is installed.
     Sanitizer,
+    /// The files of sql-tests/, with the backend forced.
+    Sql,
     /// The set and the sums, beside their targets.
     Targets,
     /// The rates that the planner's costs rest on.
     Rates,
+    /// Joins and group-bys in SQL, against the CPU backend.
+    Queries,
 }
 
 fn main() -> ExitCode {
@@ -48,7 +57,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Outcome {
-    let _stand_in = arguments.stand_in.then(StandIn::take);
+    let stand_in = arguments.stand_in.then(StandIn::take);
     let started = Instant::now();
     let device = Device::open()?;
     println!("{}, {} GiB, started in {:.0?}", device.name(), device.memory() >> 30, started.elapsed());
@@ -64,6 +73,8 @@ fn run(arguments: &Arguments) -> Outcome {
             Part::Sanitizer if arguments.stand_in => Ok(println!("skipped: the stand-in checks its own accesses")),
             Part::Sanitizer => kernels::sanitize(),
             Part::Targets => targets::measure(&device, rows),
+            Part::Sql => sql::check(&arguments.sql_files, stand_in.as_ref()),
+            Part::Queries => queries::measure(rows),
             Part::Rates => rates::measure(&device, rows),
         };
         if let Err(error) = outcome.and_then(|()| Ok(device.release_unused_memory()?)) {

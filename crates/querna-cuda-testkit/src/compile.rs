@@ -65,8 +65,7 @@ pub fn plant(module: &str, right: &str, wrong: &str) -> PathBuf {
 /// Makes a library that exports each kernel that the module's PTX has.
 fn compile_kernels(module: &str, source: &str, driver: &Path, library: &Path) {
     let mut source = source.to_owned();
-    for entry in read(&Path::new(PTX).join(format!("{module}.ptx"))).split(".entry ").skip(1) {
-        let (name, _) = entry.split_once('(').expect("an entry has parameters");
+    for name in entries(&Path::new(PTX).join(format!("{module}.ptx"))) {
         writeln!(source, "EXPORT_KERNEL({name})").expect("a string takes any text");
     }
     let scratch = tempfile::tempdir_in(driver.parent().expect("the driver is in a folder")).expect("it is writable");
@@ -81,6 +80,16 @@ fn compile_kernels(module: &str, source: &str, driver: &Path, library: &Path) {
     // Without start files, shared memory is the only zero-filled data.
     run(compiler().args(["-shared", "-nostartfiles", "-Wl,-Bsymbolic", "-o"]).args([&linked, &object, driver]));
     fs::rename(linked, library).expect("the program's folder is writable");
+}
+
+/// The names of all shipped kernels.
+pub fn kernel_names() -> Vec<String> {
+    files(PTX).iter().flat_map(|file| entries(file)).collect()
+}
+
+fn entries(ptx: &Path) -> Vec<String> {
+    let name = |entry: &str| entry.split_once('(').expect("an entry has parameters").0.to_owned();
+    read(ptx).split(".entry ").skip(1).map(name).collect()
 }
 
 fn compiler() -> Command {

@@ -9,6 +9,6 @@ mod stand_in;
 mod trial;
 
 pub use checks::CHECKS;
-pub use compile::{library_folder, plant};
+pub use compile::{kernel_names, library_folder, plant};
 pub use stand_in::{Counts, Settings, StandIn, Step};
 pub use trial::{Check, Outcome, Trial};

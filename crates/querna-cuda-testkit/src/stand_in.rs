@@ -104,6 +104,13 @@ impl StandIn {
         }
     }
 
+    /// Whether the kernel of this name has run since the last reset.
+    pub fn has_launched(&self, kernel: &str) -> bool {
+        // SAFETY: The signature is that in `driver.cpp`.
+        let ask = unsafe { self.0.get::<extern "C" fn(*const c_char) -> bool>(b"stand_in_has_launched") };
+        ask.expect("it is exported")(CString::new(kernel).expect("no NUL").as_ptr())
+    }
+
     /// The counts so far.
     pub fn counts(&self) -> Counts {
         let mut counts = Counts::default();

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "device.h"
 
@@ -38,6 +39,7 @@ struct Driver {
   Settings settings;
   std::string planted;
   Counts counts = {};
+  std::set<std::string> launched;
   // After a kernel faults, every call reports it, as on a real device.
   Fault fault;
   std::map<void*, Kind> handles;
@@ -110,6 +112,7 @@ void stand_in_reset(const Settings* settings) {
   driver.settings = *settings;
   driver.planted = settings->planted ? settings->planted : "";
   driver.counts = {};
+  driver.launched.clear();
   driver.fault = {};
 }
 
@@ -118,6 +121,11 @@ void stand_in_count(Counts* counts) {
   *counts = driver.counts;
   counts->live_bytes = allocated_bytes();
   counts->live_handles = driver.handles.size() + driver.context_holders;
+}
+
+bool stand_in_has_launched(const char* kernel) {
+  LOCKED;
+  return driver.launched.count(kernel);
 }
 
 Status cuDriverGetVersion(int* version) {
@@ -252,6 +260,7 @@ Status cuLaunchKernel(const Kernel* kernel, unsigned blocks, unsigned grid_y, un
   if (driver.fault.status != SUCCESS) return driver.fault.status;
   if (fails(LAUNCH)) return LAUNCH_OUT_OF_RESOURCES;
 
+  driver.launched.insert(kernel->name);
   uint64_t seed = driver.settings.seed << 32 | driver.counts.steps[LAUNCH];
   driver.fault = run_grid(*kernel, blocks, threads, arguments, seed);
   if (driver.fault.status != SUCCESS) std::fprintf(stderr, "stand-in driver: %s\n", driver.fault.message.c_str());

@@ -61,13 +61,7 @@ KERNEL arithmetic(Column left, Column right, u32 rows, Operator op, Bounds bound
   }
 }
 
-// The quotient is split off first where the whole would not fit in a double's 53 bits.
-INLINE double unscale(i64 value, i64 factor) {
-  if (factor == 1 || (value > -(1ll << 53) && value < 1ll << 53)) return (double)value / (double)factor;
-  return (double)(value / factor) + (double)(value % factor) / (double)factor;
-}
-
-// An integer is multiplied by `factor` on its way to an integer, and divided by it on its way to a double.
+// An integer is multiplied by `factor` on its way to an integer, and divided by it on its way to a float.
 KERNEL convert(Column column, u32 rows, i64 factor, Bounds bounds, Output out, u32* overflow) {
   EACH_ROW(row, rows) {
     u64 word = column.word(row);
@@ -75,7 +69,7 @@ KERNEL convert(Column column, u32 rows, i64 factor, Bounds bounds, Output out, u
     if (!is_float(out.type)) {
       if (!checked(MULTIPLY, word, factor, bounds, word) && valid) raise_flag(overflow);
     } else if (!is_float(column.type)) {
-      word = out.type == F32 ? to_word((float)(i64)word) : to_word(unscale(word, factor));
+      word = to_word((double)(i64)word / (double)factor);
     }
     out.store(row, word, valid);
   }

@@ -96,6 +96,9 @@ impl Column {
     /// `len` rows from `start` on, with no copy.
     pub fn slice(&self, start: usize, len: usize) -> Result<Self> {
         require(start <= self.len() && len <= self.len() - start, "a slice runs past the end of its column")?;
+        if len == self.len() {
+            return Ok(self.clone());
+        }
         let width = self.storage.width();
         Ok(Self {
             values: self.values.slice(start * width, len * width),

@@ -17,9 +17,14 @@ pub struct Device {
 }
 
 impl Device {
+    /// Whether the machine has a CUDA driver. This loads its library, but does not start it.
+    pub fn has_driver() -> bool {
+        crate::driver::is_installed()
+    }
+
     /// Starts the driver and checks that the device answers a small group-by correctly.
     ///
-    /// This is slow, so call it only once there is work that repays it. Nothing else in the crate loads the driver.
+    /// This is slow, so call it only once there is work that repays it. Nothing else in the crate starts the driver.
     pub fn open() -> Result<Self> {
         let device = Self { context: Arc::new(Context::open()?) };
         device.self_check()?;

@@ -146,7 +146,7 @@ impl KeyTable {
         };
 
         let ample = (2 * rows).max(1);
-        let mut capacity = if purpose == Purpose::Group { crate::tune("FIRST", FIRST_CAPACITY) } else { ample };
+        let mut capacity = if purpose == Purpose::Group { FIRST_CAPACITY } else { ample };
         let direct = keys.direct_layout()?;
         loop {
             let slots = match direct {
@@ -168,7 +168,7 @@ impl KeyTable {
             if direct.is_some() || capacity >= rows {
                 return Err(Error::TableFull { keys: rows, capacity: ample });
             }
-            capacity *= crate::tune("GROWTH", GROWTH);
+            capacity *= GROWTH;
         }
     }
 

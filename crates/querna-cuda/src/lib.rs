@@ -54,8 +54,4 @@ pub use reduce::Segments;
 pub use rows::Rows;
 pub use scalar::{Comparison, Operator, supports_cast};
 pub use set::{Placed, Set};
-pub use storage::supports;
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).map_or(default, |value| value.parse().unwrap())
-}
+pub use storage::{can_hold, supports};

@@ -110,9 +110,9 @@ impl Segments {
         let (lows, highs, counts) = (zeros()?, (fold == Fold::SumInteger).then(zeros).transpose()?, zeros()?);
         let work = self.end + self.count();
         let span = (work / (context.multiprocessors * SPANS_PER_MULTIPROCESSOR)).next_power_of_two();
-        let span = span.clamp(SHORTEST_SPAN, crate::tune("SPAN", LONGEST_SPAN));
+        let span = span.clamp(SHORTEST_SPAN, LONGEST_SPAN);
         let mean_bytes = self.end * values.storage.width() / self.count().max(1);
-        let team = (mean_bytes / crate::tune("BPL", BYTES_PER_LANE)).next_power_of_two().min(WARP);
+        let team = (mean_bytes / BYTES_PER_LANE).next_power_of_two().min(WARP);
         let (offsets, count) = (self.offsets.address(), self.count() as u32);
         let segments = SegmentsArg { offsets, count, span: span as u32, team: team as u32, padding: 0 };
         let totals = [lows.address(), address_of(&highs), counts.address()];
@@ -164,7 +164,16 @@ impl Column {
         Ok(())
     }
 
-    /// Limits that no value of an integer column passes. They are found once, and kept by its slices and gathers.
+    /// Finds the range of an integer column now. Its slices and gathers keep it, which saves every join and
+    /// group-by on them two passes.
+    pub fn with_bounds(self) -> Result<Self> {
+        if self.storage.fits_i64() {
+            self.find_bounds()?;
+        }
+        Ok(self)
+    }
+
+    /// Limits that no value of an integer column passes.
     pub(crate) fn find_bounds(&self) -> Result<[i64; 2]> {
         if let Some(bounds) = self.bounds.get() {
             return Ok(*bounds);

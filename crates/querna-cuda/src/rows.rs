@@ -14,7 +14,7 @@ pub(crate) const NO_ROW: u32 = u32::MAX;
 
 /// Rows picked from a column, in any order and any number of times. A pick may name no row, and then gathers NULL.
 ///
-/// Only kernels make these, so each is known to be in bounds for columns of the length that it was made for.
+/// Each is known to be in bounds for columns of the length that it was made for.
 #[derive(Clone)]
 pub struct Rows {
     context: Arc<Context>,
@@ -131,6 +131,14 @@ impl Column {
     pub fn true_rows(&self) -> Result<Rows> {
         require(self.data_type == DataType::Boolean, "a filter needs booleans")?;
         Rows::passing(self, Test::IsTrue)
+    }
+
+    /// The values of a `UInt32` column without NULLs, such as dictionary codes, as picks from `source_len` rows.
+    pub fn to_rows(&self, source_len: usize) -> Result<Rows> {
+        require(self.data_type == DataType::UInt32 && self.validity.is_none(), "row numbers must be UInt32")?;
+        require(self.is_empty() || self.find_bounds()?[1] < source_len as i64, "a row number is out of bounds")?;
+        // SAFETY: The bound was just checked.
+        Ok(unsafe { Rows::list(self.values.cast(), source_len, false) })
     }
 
     /// The picked rows.

@@ -56,13 +56,13 @@ impl Operator {
 }
 
 /// Whether [`Column::cast`] takes these types: booleans, integers and decimals to integers and decimals of no
-/// smaller scale or to `Float64`, integers to `Float32`, and `Float32` to `Float64`.
+/// smaller scale or to floats, and `Float32` to `Float64`.
 pub fn supports_cast(from: &DataType, to: &DataType) -> bool {
     let is_exact = limits(from).is_some() || from == &DataType::Boolean;
     match to {
         _ if from == to => supports(to),
         DataType::Float64 => is_exact || from == &DataType::Float32,
-        DataType::Float32 => is_exact && scale(from) == 0,
+        DataType::Float32 => is_exact,
         _ => is_exact && limits(to).is_some() && scale(from) <= scale(to),
     }
 }

@@ -204,10 +204,10 @@ impl Set {
     fn order_by_region(&self, keys: &Column, track: bool) -> Result<(Buffer<u8>, Option<Buffer<u32>>)> {
         let (context, rows) = (self.slots.context(), keys.len());
         let bytes = self.buckets * BUCKET_BYTES;
-        if bytes <= context.cache_bytes || rows < self.buckets || crate::tune("ORDER", 1) == 0 {
+        if bytes <= context.cache_bytes || rows < self.buckets {
             return Ok((keys.values.clone(), None));
         }
-        let regions = (bytes * crate::tune("RPC", REGIONS_PER_CACHE) / context.cache_bytes.max(1)).min(BLOCK);
+        let regions = (bytes * REGIONS_PER_CACHE / context.cache_bytes.max(1)).min(BLOCK);
         let counts = Buffer::<u32>::filled(context, regions, 0)?;
         let (source, count, regions) = (keys.values.address(), rows as u32, regions as u32);
         let (kernel, grid) = (self.kernel("count_regions_u32", "count_regions_u64"), Grid::Resident(rows));

@@ -28,6 +28,11 @@ pub fn supports(data_type: &DataType) -> bool {
     Storage::of(data_type).is_ok_and(|storage| storage != Storage::I128)
 }
 
+/// Whether columns of this type can be uploaded, gathered and downloaded. That adds `Decimal128` to [`supports`].
+pub fn can_hold(data_type: &DataType) -> bool {
+    Storage::of(data_type).is_ok()
+}
+
 impl Storage {
     pub fn of(data_type: &DataType) -> Result<Self> {
         use DataType::*;

@@ -154,7 +154,7 @@ pub fn casts(trial: &mut Trial) -> Outcome {
             let sample = trial.sample(&from, spread, 100, true)?;
             let convert = |value: &Value| match (value.integer(), &to) {
                 (None, _) => Some(value.clone()),
-                (Some(value), Float32) => Some(Value::float((value as f32).into())),
+                (Some(value), Float32) => Some(Value::float((value as f64 as f32).into())),
                 (Some(value), Float64) => Some(Value::float(value as f64 / model::unit(&from) as f64)),
                 (Some(value), _) => model::checked(&to, value * model::unit(&to) / model::unit(&from)),
             };

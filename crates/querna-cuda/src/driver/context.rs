@@ -145,10 +145,14 @@ pub(super) fn new_stream() -> Result<sys::CUstream> {
     result::stream::create(StreamKind::NonBlocking).map_err(failed("making a stream"))
 }
 
+pub(crate) fn is_installed() -> bool {
+    // SAFETY: Loading the driver runs only its own initialisers, and `culib` keeps the library that was just found.
+    unsafe { sys::is_culib_present().then(|| sys::culib()).is_some() }
+}
+
 /// Starts the driver. cudarc panics on a missing library or symbol, so both are ruled out before anything else.
 fn first_device() -> Result<sys::CUdevice> {
-    // SAFETY: Loading the driver runs only its own initialisers.
-    if !unsafe { sys::is_culib_present() } {
+    if !is_installed() {
         return Err(Error::DriverMissing);
     }
     let mut version = 0;

@@ -9,7 +9,7 @@ mod launch;
 mod staging;
 
 pub(crate) use buffer::{Address, Buffer, address_of};
-pub(crate) use context::Context;
+pub(crate) use context::{Context, is_installed};
 pub(crate) use launch::{Argument, BLOCK, Grid, Module, TILE, WARP, args};
 
 use cudarc::driver::{DriverError, sys};

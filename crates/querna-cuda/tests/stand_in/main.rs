@@ -6,7 +6,7 @@ mod misuse;
 mod planted;
 
 use querna_cuda::Device;
-use querna_cuda_testkit::{CHECKS, Outcome, Settings, StandIn, Trial};
+use querna_cuda_testkit::{CHECKS, Outcome, Settings, StandIn, Trial, kernel_names};
 
 /// Enough for several blocks, and not a whole number of warps.
 const ROWS: usize = 2501;
@@ -27,12 +27,15 @@ fn assert_nothing_leaked(stand_in: &StandIn) {
 }
 
 #[test]
-fn every_check_passes_on_several_seeds() {
+fn every_kernel_agrees_with_the_cpu_on_several_seeds() {
     let stand_in = StandIn::take();
+    let mut unlaunched = kernel_names();
     for (name, _) in CHECKS {
         for seed in 1..=3 {
             let outcome = run(&stand_in, name, Settings { seed, ..Settings::default() });
             assert!(outcome.is_ok(), "{name}, seed {seed}: {outcome:?}");
+            unlaunched.retain(|kernel| !stand_in.has_launched(kernel));
         }
     }
+    assert!(unlaunched.is_empty(), "no check runs {unlaunched:?}");
 }

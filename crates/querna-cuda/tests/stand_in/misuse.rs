@@ -23,6 +23,7 @@ fn mismatched_arguments_are_errors() {
         three.compare(Comparison::Less, &foreign).err(),
         three.compare(Comparison::Less, &nullable).err(),
         three.slice(2, usize::MAX).err(),
+        five.to_rows(4).err(),
         three.broadcast(5).err(),
         three.true_rows().err(),
         Segments::new(&device, &[2, 1]).err(),

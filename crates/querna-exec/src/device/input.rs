@@ -11,6 +11,8 @@ use super::fragment::{Emit, Fragment};
 use super::frame::{Dictionary, Frame, Values};
 use super::{Attempt, cache};
 use crate::Stream;
+use crate::context::Context;
+use crate::explain::Meter;
 use crate::pipeline::Pipeline;
 use crate::planner::Demand;
 
@@ -68,7 +70,9 @@ impl Fragment<'_> {
         let demand =
             Demand { columns: columns.iter().map(|(_, symbol)| symbol.clone()).collect(), ..Demand::default() };
         let unfiltered = Scan { source: scan.source.clone(), columns, filters: Vec::new() };
-        Ok(crate::scan::scan(self.context, &unfiltered, demand)?.collect(self.context, |_| Ok(()))?)
+        // The fragment's meter is that of its top operator, which a scan's counters do not belong to.
+        let context = Context { meter: Meter::default(), ..self.context.clone() };
+        Ok(crate::scan::scan(&context, &unfiltered, demand)?.collect(&context, |_| Ok(()))?)
     }
 
     fn load(&self, scan: &Scan, position: usize, symbol: &Symbol) -> Attempt<Values> {

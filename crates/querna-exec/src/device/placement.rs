@@ -191,7 +191,7 @@ impl Situation<'_> {
 
         let obstacle = match plan {
             _ if may_stop && !is_blocking => Some("a LIMIT may stop it early".to_owned()),
-            _ if reads_grid && !self.is_forced => Some("arrays are reduced as they are read".to_owned()),
+            _ if reads_grid => Some("arrays are reduced as they are read".to_owned()),
             Plan::Scan(scan) if !self.fits_in_cache(scan) => {
                 Some("the table is too large to keep on the GPU".to_owned())
             }

@@ -1,0 +1,72 @@
+//! A device that fails costs time under `auto`, and is an error under `cuda`.
+
+use querna_cuda_testkit::{Settings, StandIn, Step, plant};
+use querna_exec::Backend;
+
+use crate::choices::roomy;
+use crate::tables::{Kind, Tables};
+use crate::{Database, assert_nothing_leaked, on_cpu};
+
+const SQL: &str = "SELECT u.shop, sum(t.x), count(*) FROM t JOIN u ON t.id = u.k WHERE t.x * t.x > 2 GROUP BY u.shop";
+
+fn large() -> Tables {
+    Tables::posing(Kind::Memory, 2e9)
+}
+
+#[test]
+fn a_failure_at_any_step_gives_the_right_answer_and_leaks_nothing() {
+    let (stand_in, tables) = (StandIn::take(), large());
+    let expected = on_cpu(&tables, SQL).unwrap();
+    stand_in.reset(roomy());
+    let plan = Database::new(Backend::Auto, 1, &tables).query(SQL).explain(true).unwrap();
+    assert!(plan.matches("[cuda").count() >= 4 && !plan.contains("ran again"), "{plan}");
+
+    let counts = stand_in.counts();
+    for step in [Step::Allocation, Step::Launch, Step::Copy] {
+        for number in 1..=counts.of(step) {
+            stand_in.reset(Settings { failing: Some((step, number)), ..roomy() });
+            let rows = Database::new(Backend::Auto, 1, &tables).rows(SQL);
+            assert_eq!(rows.unwrap(), expected, "failing {step:?} {number}");
+            assert!(stand_in.counts().of(step) >= number, "{step:?} {number} was never reached");
+            assert_nothing_leaked(&stand_in);
+        }
+    }
+}
+
+#[test]
+fn a_device_that_cannot_be_used_is_explained_or_reported() {
+    let (stand_in, tables) = (StandIn::take(), large());
+    let miscounting = plant("group", "word = sum.low;", "word = sum.low + 1;");
+    for (settings, cause) in [
+        (Settings { driver_version: 11_040, ..roomy() }, "its driver is for CUDA 11.4"),
+        (Settings { planted: Some(miscounting), ..roomy() }, "failed its self-check"),
+    ] {
+        stand_in.reset(settings);
+        let database = Database::new(Backend::Auto, 1, &tables);
+        assert_eq!(database.rows(SQL).unwrap(), on_cpu(&tables, SQL).unwrap());
+        assert!(database.explain(SQL, "join").contains(cause));
+        let error = Database::new(Backend::Cuda, 1, &tables).rows("SELECT 1").unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_kernel_that_faults_costs_no_answer_then_or_later() {
+    let (stand_in, tables) = (StandIn::take(), large());
+    let overrun = plant("join", "places[tile.row(k)] = first + rank;", "places[tile.row(k) + 9999] = first + rank;");
+    stand_in.reset(Settings { planted: Some(overrun), ..roomy() });
+    let database = Database::new(Backend::Auto, 1, &tables);
+    let plan = database.query(SQL).explain(true).unwrap();
+    assert!(plan.contains("ran again on the cpu") && plan.contains("ILLEGAL_ADDRESS"), "{plan}");
+    assert_eq!(database.rows(SQL).unwrap(), on_cpu(&tables, SQL).unwrap());
+}
+
+#[test]
+fn running_out_of_memory_is_an_error_under_cuda_and_frees_the_cache() {
+    let stand_in = StandIn::take();
+    stand_in.reset(Settings { memory: 40_000, ..Settings::default() });
+    let database = Database::new(Backend::Cuda, 1, &Tables::new());
+    let error = database.rows("SELECT k, x, sum(id), sum(price), avg(price) FROM t GROUP BY k, x").unwrap_err();
+    assert!(error.to_string().contains("out of memory"), "{error}");
+    assert_eq!(stand_in.counts().live_bytes, 0);
+}

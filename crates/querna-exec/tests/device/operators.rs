@@ -1,0 +1,123 @@
+//! Under `cuda`, operators run on the device and give the CPU's answers.
+
+use querna_cuda_testkit::{Settings, StandIn, Step};
+use querna_exec::Backend;
+
+use crate::tables::{Kind, Tables};
+use crate::{Database, assert_nothing_leaked, on_cpu};
+
+const QUERIES: &[&str] = &[
+    "SELECT id, shop, note FROM t WHERE x > 3 AND (k IN (1, 7, NULL) OR note < 'note 2') AND price IS NOT NULL",
+    "SELECT id + k, price * price, price - 1, x / k, k IS DISTINCT FROM id, NOT (shop = note) FROM t",
+    "SELECT CASE WHEN k < 9 THEN x WHEN k < 30 THEN 1 END, coalesce(k, id), price::DOUBLE, 5 FROM t WHERE id > 3",
+    "SELECT count(*), count(note), sum(k), sum(price), avg(x), min(price), max(wide) FROM t",
+    "SELECT count(*), sum(x), min(k) FROM t WHERE x * x = 2",
+    "SELECT shop, k, count(*), sum(price), avg(k), min(x), max(x) FROM t GROUP BY shop, k",
+    "SELECT note, sum(wide) FROM t GROUP BY note",
+    "SELECT wide, count(*) FILTER (WHERE x > 4), sum(k) FILTER (WHERE x < 4) FROM t GROUP BY wide HAVING count(*) > 11",
+    "SELECT DISTINCT shop, x > 5 FROM t",
+    "SELECT t.id, t.shop, u.note, u.shop FROM t JOIN u ON t.k = u.k",
+    "SELECT t.id, u.id FROM t JOIN u ON t.shop = u.shop AND t.wide = u.wide AND t.x < u.x",
+    "SELECT t.id, u.shop, u.price FROM t LEFT JOIN u ON t.note = u.note",
+    "SELECT u.id, t.shop FROM u LEFT JOIN t ON u.id = t.k",
+    "SELECT id FROM t WHERE k IN (SELECT k FROM u)",
+    "SELECT id FROM u WHERE id IN (SELECT k FROM t)",
+    "SELECT id FROM t WHERE NOT EXISTS (FROM u WHERE u.wide = t.wide)",
+    "SELECT u.shop, count(*), sum(t.x * u.x) FROM t LEFT JOIN u ON t.k = u.k WHERE t.x > 1 GROUP BY u.shop",
+];
+
+fn assert_all_agree(tables: &Tables, settings: Settings) {
+    let stand_in = StandIn::take();
+    stand_in.reset(settings);
+    let database = Database::new(Backend::Cuda, 2, tables);
+    database.rows("SELECT 1").unwrap();
+    for sql in QUERIES {
+        let before = stand_in.counts().of(Step::Launch);
+        assert_eq!(database.rows(sql).unwrap(), on_cpu(tables, sql).unwrap(), "{sql}");
+        assert!(stand_in.counts().of(Step::Launch) > before, "{sql} launched nothing");
+        let plan = database.query(sql).explain(true).unwrap();
+        assert!(!plan.contains("ran again") && !plan.contains("no GPU kernel for this kind"), "{sql}\n{plan}");
+    }
+    drop(database);
+    assert_nothing_leaked(&stand_in);
+}
+
+#[test]
+fn on_tables_that_stay_on_the_device() {
+    assert_all_agree(&Tables::new(), Settings::default());
+}
+
+#[test]
+fn on_tables_that_pass_through_in_pieces() {
+    // A piece is then 400 rows.
+    let settings = Settings { memory: 400 * 512, seed: 2, ..Settings::default() };
+    assert_all_agree(&Tables::new(), settings.clone());
+    assert_all_agree(&Tables::posing(Kind::File, 700.0), settings);
+}
+
+#[test]
+fn a_filter_a_join_and_a_group_by_stay_on_the_device() {
+    let stand_in = StandIn::take();
+    let database = Database::new(Backend::Cuda, 1, &Tables::new());
+    let plan = database.query(QUERIES[QUERIES.len() - 1]).explain(false).unwrap();
+    let from_aggregate = plan.lines().skip_while(|line| !line.contains("[cuda"));
+    assert!(from_aggregate.clone().count() >= 4 && from_aggregate.clone().all(|line| line.contains("[cuda")), "{plan}");
+    drop((database, stand_in));
+}
+
+#[test]
+fn what_has_no_kernel_runs_on_the_cpu_between_device_operators() {
+    let _stand_in = StandIn::take();
+    let (tables, sql) =
+        (Tables::new(), "SELECT n, count(*) FROM (SELECT count(DISTINCT x) n FROM t GROUP BY k) GROUP BY n");
+    let database = Database::new(Backend::Cuda, 1, &tables);
+    assert_eq!(database.rows(sql).unwrap(), on_cpu(&tables, sql).unwrap());
+    let line = database.explain("SELECT k, median(x) FROM t GROUP BY k", "aggregate");
+    assert!(line.contains("[cpu: no GPU kernel for"), "{line}");
+}
+
+#[test]
+fn overflow_is_the_same_error_and_only_where_the_cpu_meets_it() {
+    let _stand_in = StandIn::take();
+    let tables = Tables::new();
+    let database = Database::new(Backend::Cuda, 1, &tables);
+    for sql in
+        ["SELECT sum(wide) FROM t", "SELECT shop, sum(wide * 16) FROM t GROUP BY shop", "SELECT wide * wide FROM t"]
+    {
+        assert_eq!(database.rows(sql).unwrap_err().to_string(), on_cpu(&tables, sql).unwrap_err().to_string());
+    }
+    let guarded = "SELECT CASE WHEN wide = 0 THEN wide * wide END FROM t";
+    assert_eq!(database.rows(guarded).unwrap(), on_cpu(&tables, guarded).unwrap());
+}
+
+#[test]
+fn columns_stay_between_queries_and_leave_with_their_table() {
+    let stand_in = StandIn::take();
+    let mut database = Database::new(Backend::Cuda, 1, &Tables::new());
+    let sql = "SELECT shop, sum(x) FROM t GROUP BY shop";
+    assert!(database.explain(sql, "scan").contains("will stay on the GPU"));
+    database.rows(sql).unwrap();
+    assert!(database.explain(sql, "scan").contains("are on the GPU"));
+    assert!(stand_in.counts().live_bytes >= 700 * 12);
+
+    // A change of settings makes a new engine.
+    database.engine = Database::new(Backend::Cuda, 2, &database.tables).engine;
+    assert!(database.explain(sql, "scan").contains("are on the GPU"));
+    database.tables = Tables::new();
+    assert_eq!(stand_in.counts().live_bytes, 0);
+}
+
+#[test]
+fn the_cache_keeps_to_half_of_the_device_and_drops_what_was_used_longest_ago() {
+    let stand_in = StandIn::take();
+    stand_in.reset(Settings { memory: 30_000, ..Settings::default() });
+    let database = Database::new(Backend::Cuda, 1, &Tables::new());
+    let greatest = |column| format!("SELECT max({column} + 0) FROM t");
+    // Each column takes 6,300 bytes, so two fit.
+    for column in ["x", "wide", "x", "price"] {
+        database.rows(&greatest(column)).unwrap();
+        assert!(stand_in.counts().live_bytes <= 15_000);
+    }
+    let is_held = |column| database.explain(&greatest(column), "scan").contains("are on the GPU");
+    assert_eq!(["x", "wide", "price"].map(is_held), [true, false, true]);
+}
