@@ -78,7 +78,7 @@ struct Entries {
 impl Walk<'_> {
     fn old_tree(&mut self, root: u64) -> Result<(), Fault> {
         let (file, axes) = (self.file, &self.index.axes);
-        walk_old_tree(file, root, 8 + 8 * (axes.len() + 1), &mut |key, offset| {
+        walk_old_tree(file, root, 8 + 8 * (axes.len() + 1), |key, offset| {
             let mut key = file.cursor(key);
             let (size, skipped_codecs) = (key.number(4)?, key.number(4)? as u32);
             let position = axes.iter().map(|axis| {

@@ -28,7 +28,7 @@ pub(super) fn read(mut file: &File, group: &Object) -> Result<Vec<LinkMessage>, 
     if let Some(message) = group.first(file, MSG_SYMBOL_TABLE)? {
         let mut cursor = file.cursor(&message);
         let (tree, names) = (cursor.required_address()?, file.local_heap(cursor.required_address()?)?);
-        walk_old_tree(file, tree, file.length_size(), &mut |_, node| read_symbols(file, node, &names, &mut links))?;
+        walk_old_tree(file, tree, file.length_size(), |_, node| read_symbols(file, node, &names, &mut links))?;
     }
     links.sort_by(|a, b| (a.creation_order, &a.name).cmp(&(b.creation_order, &b.name)));
     Ok(links)

@@ -120,7 +120,7 @@ pub(super) fn walk_old_tree(
     file: &File,
     root: u64,
     key_size: usize,
-    visit: &mut dyn FnMut(&[u8], u64) -> Result<(), Fault>,
+    mut visit: impl FnMut(&[u8], u64) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     let (header_size, entry_size) = (8 + 2 * file.address_size(), key_size + file.address_size());
     let (mut pending, mut seen) = (vec![root], HashSet::new());

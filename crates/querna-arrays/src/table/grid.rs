@@ -29,7 +29,7 @@ pub(crate) struct GridColumn {
 
 pub(crate) enum Content {
     Dimension(usize),
-    Variable(Variable),
+    Variable(Box<Variable>),
     Constant(Scalar),
 }
 

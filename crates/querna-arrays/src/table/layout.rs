@@ -119,9 +119,13 @@ impl Layout<'_> {
         }
 
         let mut values = Vec::new();
+        let is_alone = arrays.len() == 1;
         let is_void = arrays.iter().any(|(array, _)| array.is_void);
         for (array, placed) in arrays {
-            if !coordinates.iter().flatten().any(|coordinate| coordinate.path == array.path) {
+            let is_coordinate = coordinates.iter().flatten().any(|coordinate| coordinate.path == array.path);
+            // A raw table shows a coordinate only if it was asked for alone.
+            let is_hidden = raw && !is_alone && matches!(placed[..], [at] if dimensions[at].name == array.name);
+            if !is_coordinate && !is_hidden {
                 values.extend(self.variables(array, placed, &coordinates)?);
             }
         }
@@ -131,7 +135,7 @@ impl Layout<'_> {
             let content = match coordinate.and_then(|mut variables| variables.pop()) {
                 Some(column) if dimension.len > Dimension::MAX_HELD => column.content,
                 Some(GridColumn { content: Content::Variable(variable), .. }) => {
-                    dimension.coordinate = Some(variable);
+                    dimension.coordinate = Some(*variable);
                     Content::Dimension(number)
                 }
                 _ => Content::Dimension(number),
@@ -188,7 +192,7 @@ impl Layout<'_> {
             let (array, dimensions, data_type) = (array.clone(), dimensions.clone(), decoding.data_type.clone());
             GridColumn {
                 name: name.to_owned(),
-                content: Content::Variable(Variable { array, dimensions, member, decoding, data_type }),
+                content: Content::Variable(Box::new(Variable { array, dimensions, member, decoding, data_type })),
             }
         };
         if let Element::Compound { members, .. } = &array.element {

@@ -109,6 +109,7 @@ fn netcdf_is_masked_scaled_and_broadcast() {
     assert_eq!(decoded("cf.nc", "lat"), ["lat", "-60.0", "60.0"]);
     assert_eq!(decoded("cf.nc", "/child/"), ["lat|height", "-60.0|2", "60.0|1"]);
     assert_eq!(decoded("cf.nc", "square")[..2], ["lat|lat_1|square", "-60.0|-60.0|4"]);
+    assert_eq!(table(&data("cf.nc"), "", raw().with("dims", "lat")).unwrap(), ["lat|masked", "0|-1", "1|5"]);
     assert_eq!(table(&data("cf.nc"), "lat", raw()).unwrap(), ["dim_0|lat", "0|60.0", "1|-60.0"]);
     assert_eq!(table(&data("cf.nc"), "packed", raw()).unwrap()[..3], ["time|lat|packed", "0|0|1", "0|1|-9"]);
 }
