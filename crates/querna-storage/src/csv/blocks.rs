@@ -7,8 +7,8 @@ use std::sync::Arc;
 use arrow::buffer::Buffer;
 use querna_plan::Result;
 
+use super::CsvFile;
 use super::records::{Dialect, Field, Record, Records, is_line_break};
-use super::{CsvFile, fault_at};
 use crate::error::InFile;
 use crate::files::{BufferPool, NOT_UTF8, OpenFile};
 
@@ -68,7 +68,7 @@ impl Blocks {
         self.block.offset += std::mem::take(&mut self.block.text).len() as u64;
         self.block.rows.clear();
         if self.carried.len() > MAX_RECORD || self.exhausted && !self.carried.is_empty() {
-            return Err(fault_at(&csv.text, self.block.offset, UNCLOSED));
+            return Err(csv.text.fault_at(self.block.offset, UNCLOSED));
         } else if self.exhausted {
             return Ok(false);
         }
@@ -84,7 +84,7 @@ impl Blocks {
         if !self.block.text.is_ascii()
             && let Err(error) = simdutf8::compat::from_utf8(&self.block.text)
         {
-            return Err(fault_at(&csv.text, self.block.offset + error.valid_up_to() as u64, NOT_UTF8));
+            return Err(csv.text.fault_at(self.block.offset + error.valid_up_to() as u64, NOT_UTF8));
         }
         self.choose_rows(csv, &text).map(|()| true)
     }
@@ -126,7 +126,7 @@ impl Blocks {
                     "expected {columns} fields separated by {delimiter:?}, but found {found}; see the options delim, \
                      quote and skip{padding}"
                 );
-                return Err(fault_at(&csv.text, block.offset_of(record), cause));
+                return Err(csv.text.fault_at(block.offset_of(record), cause));
             }
         }
         Ok(())

@@ -10,9 +10,9 @@ use std::sync::OnceLock;
 
 use querna_plan::Result;
 
+use super::CsvFile;
 use super::blocks::{MAX_RECORD, UNCLOSED};
 use super::records::{Quoting, Records, is_line_break};
-use super::{CsvFile, fault_at};
 use crate::error::InFile;
 use crate::files::OpenFile;
 
@@ -85,7 +85,7 @@ impl Search<'_> {
                 _ => len *= 4,
             }
         }
-        Err(fault_at(&self.csv.text, start, UNCLOSED))
+        Err(self.csv.text.fault_at(start, UNCLOSED))
     }
 
     fn is_inside(&self, piece: usize) -> Result<bool> {

@@ -15,7 +15,7 @@ use super::blocks::Block;
 use super::dates::{self, Order};
 use super::numbers::{self, Decimal};
 use super::records::Record;
-use super::{CsvFile, fault_at, shown};
+use super::{CsvFile, shown};
 
 /// A column's type, and how its values are spelled.
 #[derive(Clone, Debug, PartialEq)]
@@ -184,10 +184,8 @@ impl Fields<'_> {
             }
         };
         let expected = types::sql_name(&self.kind.data_type());
-        fault_at(
-            &self.file.text,
-            self.block.offset_of(row),
-            format!("column {name:?}: {value} is not {expected}{advice}"),
-        )
+        self.file
+            .text
+            .fault_at(self.block.offset_of(row), format!("column {name:?}: {value} is not {expected}{advice}"))
     }
 }

@@ -11,7 +11,7 @@ use super::convert::Kind;
 use super::dates::Order;
 use super::numbers::{self, Decimal};
 use super::options::ReadOptions;
-use super::{CsvFile, fault_at, shown};
+use super::{CsvFile, shown};
 use crate::error::cannot_read;
 
 /// The rows that are looked at, shared among the files.
@@ -246,11 +246,10 @@ impl<'a> Evidence<'a> {
             Kind::Date(_) => "may have the day or the month first: pass dateformat => '%d/%m/%Y' or '%m/%d/%Y'",
             _ => "may have the day or the month first: pass a format such as timestampformat => '%d/%m/%Y %H:%M:%S'",
         };
-        fault_at(
-            &example.file.text,
-            example.offset,
-            format!("column {:?}: {} {advice}", self.name, shown(&example.value)),
-        )
+        example
+            .file
+            .text
+            .fault_at(example.offset, format!("column {:?}: {} {advice}", self.name, shown(&example.value)))
     }
 
     /// Tells why a column of `file` that is mostly numbers or dates is text, if the reason stands in that file.

@@ -16,17 +16,15 @@ mod scan;
 mod sniff;
 mod writer;
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use querna_plan::{Error, Options, Pieces, Result, ScanRequest, Source};
+use querna_plan::{Options, Pieces, Result, ScanRequest, Source};
 
 use self::convert::Kind;
 use self::options::ReadOptions;
 use self::sniff::Layout;
 pub(crate) use self::writer::create;
-use crate::error::cannot_read;
 use crate::files::{InputFile, TextFile};
 
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
@@ -53,11 +51,6 @@ struct CsvFile {
     text: TextFile,
     layout: Layout,
     options: Arc<ReadOptions>,
-}
-
-/// The error for something wrong at an offset of a text.
-fn fault_at(text: &TextFile, offset: u64, cause: impl Display) -> Error {
-    text.line_at(offset).map_or_else(|error| error, |line| cannot_read(text.path(), format!("line {line}: {cause}")))
 }
 
 /// A value as a message shows it: escaped, and not too long.

@@ -5,7 +5,6 @@ use std::io::Read;
 use querna_plan::Result;
 
 use super::blocks::{MAX_RECORD, UNCLOSED};
-use super::fault_at;
 use super::infer::looks_typed;
 use super::options::ReadOptions;
 use super::records::{Dialect, Records, is_line_break};
@@ -63,10 +62,10 @@ pub(super) fn layout(text: &TextFile, options: &ReadOptions) -> Result<Layout> {
     };
     let Some(last) = lines.last() else {
         let unclosed = options.skip.is_none() && options.quote.is_some_and(|quote| head.contains(&quote));
-        return Err(if unclosed { fault_at(text, 0, UNCLOSED) } else { cannot_read(text.path(), "it has no rows") });
+        return Err(if unclosed { text.fault_at(0, UNCLOSED) } else { cannot_read(text.path(), "it has no rows") });
     };
     if let Err(error) = str::from_utf8(&head[..last.end]) {
-        return Err(fault_at(text, error.valid_up_to() as u64, NOT_UTF8));
+        return Err(text.fault_at(error.valid_up_to() as u64, NOT_UTF8));
     } else if lines[0].cells.iter().any(|cell| cell.contains(&0)) {
         return Err(cannot_read(text.path(), "it is not text, or needs an option such as encoding => 'utf-16le'"));
     }

@@ -1,15 +1,16 @@
 //! A file of text, which may be compressed or in another encoding than UTF-8.
 
+use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use querna_plan::{Options, Result};
+use querna_plan::{Error, Options, Result};
 
 use super::{Compression, InputFile, OpenFile};
-use crate::error::InFile;
+use crate::error::{InFile, cannot_read};
 
 pub(crate) const NOT_UTF8: &str = "the text is not UTF-8: name its encoding, as in encoding => 'windows-1252'";
 
@@ -77,6 +78,12 @@ impl TextFile {
         let mut text = decoder.build(self.compression.decoder(file.stream(0))?);
         io::copy(&mut text.by_ref().take(part.start), &mut io::sink())?;
         Ok(Box::new(text.take(len)))
+    }
+
+    /// The error for something wrong at `offset`.
+    pub(crate) fn fault_at(&self, offset: u64, cause: impl Display) -> Error {
+        self.line_at(offset)
+            .map_or_else(|error| error, |line| cannot_read(self.path(), format!("line {line}: {cause}")))
     }
 
     /// The number of the line that holds `offset`, counted from 1. It reads all that comes before.

@@ -1,77 +1,15 @@
-//! Reads a whole file once to find its columns, so that no late key or value is lost.
+//! Finds the types that hold all values in a file.
 
-use std::cell::Cell;
 use std::fmt;
-use std::io::{self, BufReader, Read};
 
 use arrow::compute::kernels::cast_utils::{Parser, string_to_datetime};
-use arrow::datatypes::{DataType, Date32Type, Field, Fields, Schema};
+use arrow::datatypes::{DataType, Date32Type, Field, Fields};
 use hashbrown::HashMap;
 use querna_expr::types;
-use querna_plan::Result;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-
-use super::READ_BYTES;
-use crate::error::{InFile, cannot_read};
-use crate::files::{NOT_UTF8, TextFile};
-
-const PIECE_BYTES: u64 = 4 << 20;
 
 /// An object with more keys than this uses them as data.
 const MAX_KEYS: usize = 1 << 16;
-
-#[derive(Debug)]
-pub(super) struct Survey {
-    pub schema: Schema,
-    pub rows: u64,
-    /// Offsets between top-level values, from which the text can be read.
-    pub piece_starts: Vec<u64>,
-}
-
-impl Survey {
-    pub(super) fn of(text: &TextFile) -> Result<Self> {
-        let stream = text.stream(&text.input.open()?, 0..u64::MAX).reading(text.path())?;
-        let offset = Cell::new(0);
-        let mut parser =
-            serde_json::Deserializer::from_reader(Counted(BufReader::with_capacity(READ_BYTES, stream), &offset));
-        let (mut rows, mut piece_starts) = (Rows::default(), vec![0]);
-        // `end` looks past white space, and fails if a value follows.
-        while let Err(more) = parser.end() {
-            let parsed = if more.is_io() { Err(more) } else { (&mut rows).deserialize(&mut parser) };
-            parsed.map_err(explain).reading(text.path())?;
-            if text.seekable_len().is_some() && offset.get() >= piece_starts.len() as u64 * PIECE_BYTES {
-                piece_starts.push(offset.get());
-            }
-        }
-        if rows.keys.shapes.is_empty() {
-            return Err(cannot_read(text.path(), "it holds no JSON object with a key"));
-        }
-        Ok(Self { schema: Schema::new(rows.keys.fields()), rows: rows.count, piece_starts })
-    }
-
-    /// About how much memory this takes.
-    pub(super) fn bytes(&self) -> usize {
-        self.schema.fields().size() + size_of_val(self.piece_starts.as_slice())
-    }
-}
-
-fn explain(error: serde_json::Error) -> String {
-    match error.to_string() {
-        message if message.starts_with("invalid unicode code point") => format!("line {}: {NOT_UTF8}", error.line()),
-        message if error.is_io() => message,
-        message => format!("it is not a table in JSON: {message}"),
-    }
-}
-
-/// Counts the bytes that pass.
-struct Counted<'a, R>(R, &'a Cell<u64>);
-
-impl<R: Read> Read for Counted<'_, R> {
-    #[inline]
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&read| self.1.set(self.1.get() + read as u64))
-    }
-}
 
 /// The narrowest type that holds the values seen in one place.
 #[derive(Default)]
@@ -213,9 +151,11 @@ impl<'de> Visitor<'de> for &mut Shape {
 
 /// The keys of the objects in one place, in order of first appearance.
 #[derive(Default)]
-struct Keys {
+pub(super) struct Keys {
     shapes: Vec<(String, Shape)>,
     positions: HashMap<String, usize>,
+    /// The position of the key that was seen last.
+    last: usize,
 }
 
 impl Keys {
@@ -226,7 +166,7 @@ impl Keys {
         Ok(())
     }
 
-    fn fields(&self) -> Fields {
+    pub(super) fn fields(&self) -> Fields {
         self.shapes.iter().map(|(key, shape)| Field::new(key, shape.data_type(), true)).collect()
     }
 }
@@ -251,45 +191,29 @@ impl Visitor<'_> for &mut Keys {
         if self.shapes.len() > MAX_KEYS {
             return Err(E::custom(format!("more than {MAX_KEYS} different keys")));
         }
-        Ok(*self.positions.entry_ref(key).or_insert_with(|| {
-            self.shapes.push((key.to_owned(), Shape::Unseen));
-            self.shapes.len() - 1
-        }))
+        // Most objects list their keys in one order.
+        self.last = match self.shapes.get(self.last + 1) {
+            Some((next, _)) if next == key => self.last + 1,
+            _ => *self.positions.entry_ref(key).or_insert_with(|| {
+                self.shapes.push((key.to_owned(), Shape::Unseen));
+                self.shapes.len() - 1
+            }),
+        };
+        Ok(self.last)
     }
 }
 
-/// The objects at the top of a file, or in arrays there.
-#[derive(Default)]
-struct Rows {
-    keys: Keys,
-    count: u64,
-    in_array: bool,
-}
+/// Takes in the object of one row.
+pub(super) struct Row<'a>(pub &'a mut Keys);
 
-impl<'de> DeserializeSeed<'de> for &mut Rows {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, value: D) -> Result<(), D::Error> {
-        if self.in_array { value.deserialize_map(self) } else { value.deserialize_any(self) }
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Rows {
+impl<'de> Visitor<'de> for Row<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object for each row")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut rows: A) -> Result<(), A::Error> {
-        self.in_array = true;
-        while rows.next_element_seed(&mut *self)?.is_some() {}
-        self.in_array = false;
-        Ok(())
-    }
-
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<(), A::Error> {
-        self.count += 1;
-        self.keys.see(entries)
+        self.0.see(entries)
     }
 }

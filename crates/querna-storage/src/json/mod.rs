@@ -1,17 +1,18 @@
 //! JSON files: objects one after another, or in an array.
 
 mod infer;
+mod survey;
 mod text;
 mod writer;
 
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use arrow::json::ReaderBuilder;
 use querna_plan::{Cursor, Options, Pieces, Result, ScanRequest, Source};
 
-use self::infer::Survey;
+use self::survey::Survey;
 pub(crate) use self::writer::create;
 use crate::error::InFile;
 use crate::files::{BatchCursor, FileCache, InputFile, TextFile, TextOptions, table_schema};
@@ -76,14 +77,15 @@ struct JsonScan {
 
 impl Pieces for JsonScan {
     fn count(&self) -> usize {
-        self.table.survey.piece_starts.len()
+        self.table.survey.pieces.len()
     }
 
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
-        let (text, starts) = (&self.table.text, &self.table.survey.piece_starts);
+        let (text, piece) = (&self.table.text, &self.table.survey.pieces[piece]);
         let file = text.input.open()?;
-        let part = starts[piece]..starts.get(piece + 1).copied().unwrap_or(u64::MAX);
-        let stream = BufReader::with_capacity(READ_BYTES, text.stream(&file, part).reading(text.path())?);
+        let rows = text.stream(&file, piece.part.clone()).reading(text.path())?;
+        let (open, close) = (b"[".take(piece.starts_in_array.into()), b"]".take(piece.ends_in_array.into()));
+        let stream = BufReader::with_capacity(READ_BYTES, open.chain(rows).chain(close));
         let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.batch_rows);
         let builder = builder.with_decoder_factory(Arc::new(text::AnyAsText));
         let mut batches = builder.with_flatten(true).build(stream).reading(text.path())?;

@@ -50,21 +50,32 @@ fn values_of_several_shapes_stay_json() {
 #[test]
 fn a_long_file_is_cut_into_pieces_and_a_late_key_counts() {
     let (folder, padding) = (Folder::new(), "x".repeat(100_000));
-    let rows: String = (0..45).map(|row| format!("{{\"n\": {row}, \"padding\": \"{padding}\"}}\n")).collect();
-    let table = open(&folder.put("t.jsonl", rows + r#"{"n": 45.5, "late": 1}"#)).unwrap();
-    let pieces = start(&table, &symbols(&table)[..1], Vec::new(), 10).unwrap();
-    assert_eq!((pieces.count(), table.schema().field(2).name().as_str()), (2, "late"));
-    let expected = arrow::array::Float64Array::from_iter_values((0..45).map(f64::from).chain([45.5]));
-    assert_eq!(column(&drain(&pieces, 1).unwrap(), 0).as_ref(), &expected as &dyn arrow::array::Array);
-    assert_eq!(
-        drain(&start(&table, &[], Vec::new(), 100).unwrap(), 0).unwrap().iter().map(|batch| batch.rows).sum::<usize>(),
-        46
-    );
+    let rows = (0..45).map(|row| format!(r#"{{"n": {row}, "padding": "{padding}"}}"#));
+    let rows: Vec<_> = rows.chain([r#"{"n": 45.5, "late": 1}"#.to_owned()]).collect();
+    for text in [rows.join("\n"), format!("[{}]", rows.join(",\n"))] {
+        let table = open(&folder.put("t.json", text)).unwrap();
+        let pieces = start(&table, &symbols(&table)[..1], Vec::new(), 10).unwrap();
+        assert_eq!((pieces.count(), table.schema().field(2).name().as_str()), (2, "late"));
+        let expected = arrow::array::Float64Array::from_iter_values((0..45).map(f64::from).chain([45.5]));
+        assert_eq!(column(&drain(&pieces, 1).unwrap(), 0).as_ref(), &expected as &dyn arrow::array::Array);
+    }
+}
+
+#[test]
+fn a_row_may_be_cut_anywhere_by_a_read() {
+    let (folder, row) = (Folder::new(), r#"{"n":-1.5e+3,"t":"é\ud83d\ude00","b":[true,null]}"#);
+    for cut in 0..=row.len() {
+        // Reads take 256 KiB.
+        let table = open(&folder.put("t.json", " ".repeat((256 << 10) - cut) + row)).unwrap();
+        assert_eq!(lines(&table).unwrap()[1..], ["-1500.0|é😀|[true, NULL]"]);
+        assert_eq!(drain(&start(&table, &[], Vec::new(), 100).unwrap(), 0).unwrap()[0].rows, 1);
+    }
 }
 
 #[test]
 fn mistakes_are_placed() {
     assert_fails(read("[{\"a\": 1},\n]"), &["t.json", "trailing comma", "line 2"]);
+    assert_fails(read("[{\"a\": 1}"), &["never closed"]);
     assert_fails(read("[1, 2]"), &["an object for each row"]);
     assert_fails(read("{\"a\": 1}\n{\"a\""), &["line 2"]);
     assert_fails(read(b"{\"a\": \"Zo\xEB\"}"), &["line 1", "encoding =>"]);
