@@ -132,13 +132,21 @@ fn json(mut result: Stream, [start, between, end, empty]: [&str; 4], out: &mut d
         let fields: Vec<_> = columns.iter().map(field).collect();
         let encoders = fields.iter().zip(&columns).map(|(field, column)| make_encoder(field, column, &options));
         let mut encoders = encoders.collect::<Result<Vec<_>, _>>()?;
+        let spell_floats =
+            |column: &ArrayRef| column.data_type().is_floating().then(|| text::values(column)).transpose();
+        let floats = columns.iter().map(spell_floats).collect::<querna::Result<Vec<_>>>()?;
         for row in 0..batch.num_rows() {
             text.extend(if std::mem::replace(&mut has_rows, true) { between } else { start }.bytes());
             for (column, encoder) in encoders.iter_mut().enumerate() {
                 text.push(if column == 0 { b'{' } else { b',' });
                 keys.encode(column, &mut text);
                 text.push(b':');
-                if encoder.is_null(row) { text.extend(b"null") } else { encoder.encode(row, &mut text) }
+                match floats[column].as_ref().map(|floats| floats.value(row)) {
+                    _ if encoder.is_null(row) => text.extend(b"null"),
+                    // JSON has no NaN or infinity, and Arrow would write them as null.
+                    Some(word) if word.ends_with(char::is_alphabetic) => write!(text, "\"{word}\"")?,
+                    _ => encoder.encode(row, &mut text),
+                }
             }
             text.push(b'}');
         }

@@ -22,6 +22,10 @@
 //! The API is synchronous. The library never prints or exits, and sets no allocator, signal handler or global thread
 //! pool.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/dataframes.md")]
+mod manual {}
+
 mod catalog;
 mod error;
 mod execute;

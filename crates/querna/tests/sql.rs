@@ -12,11 +12,12 @@ use sqllogictest::harness::{Arguments, Failed, Trial, glob, run};
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
 
 /// Each mode's label for `skipif` and `onlyif`, and its settings.
-const MODES: [(&str, &str); 4] = [
+const MODES: [(&str, &str); 5] = [
     ("default", ""),
     ("one_thread", "SET threads = 1"),
     ("tiny_batches", "SET batch_rows = 3; SET threads = 3"),
     ("no_optimizer", "SET optimizer = false"),
+    ("spilling", "SET force_spilling = true"),
 ];
 
 fn main() {
@@ -34,7 +35,7 @@ fn main() {
 }
 
 /// Goes on after a failure, to show all of a file's at once.
-fn run_file(path: &Path, mode: &str, settings: &str) -> Result<(), Failed> {
+pub(crate) fn run_file(path: &Path, mode: &str, settings: &str) -> Result<(), Failed> {
     let (session, scratch) = (Session::new(), tempfile::tempdir()?);
     session.sql(settings)?;
     let database = Database { session, scratch: scratch.path().display().to_string() };

@@ -39,6 +39,12 @@ impl Dialect for Querna {
         c == '"'
     }
 
+    // A form that fails to parse is tried again as a name, which would hide its error.
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        use Keyword::{CASE, CAST, NOT, TRY_CAST};
+        matches!(keyword, CASE | CAST | NOT | TRY_CAST) || DuckDbDialect.is_reserved_for_identifier(keyword)
+    }
+
     fn supports_string_literal_column_alias(&self, explicit: bool) -> bool {
         explicit
     }

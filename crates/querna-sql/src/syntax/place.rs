@@ -2,7 +2,7 @@
 //!
 //! sqlparser's own spans cost a recursive walk of the whole subtree, so these take its first word or value instead.
 
-use sqlparser::ast::{Expr, ObjectName, Query, SetExpr};
+use sqlparser::ast::{Expr, ObjectName, Query, SetExpr, TableFactor};
 use sqlparser::tokenizer::Span;
 
 pub(crate) fn of_expr(mut expr: &Expr) -> Span {
@@ -51,6 +51,14 @@ pub(crate) fn of_expr(mut expr: &Expr) -> Span {
 
 pub(crate) fn of_name(name: &ObjectName) -> Span {
     Span::union_iter(name.0.iter().filter_map(|part| Some(part.as_ident()?.span)))
+}
+
+pub(crate) fn of_factor(factor: &TableFactor) -> Span {
+    match factor {
+        TableFactor::Table { name, .. } => of_name(name),
+        TableFactor::Derived { subquery, .. } => of_query(subquery),
+        _ => Span::empty(),
+    }
 }
 
 pub(crate) fn of_query(query: &Query) -> Span {

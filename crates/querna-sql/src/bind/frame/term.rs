@@ -97,7 +97,7 @@ impl Term {
         let size = 1 + args.iter().map(|arg| arg.0.size).sum::<usize>();
         if depth > limits::EXPRESSION_DEPTH || size > limits::COPIED_NODES {
             let message = "the expression is too deep or too large".to_owned();
-            return Self(Arc::new(Node { form: Form::Invalid(message), args: Vec::new(), depth, size }));
+            return Self(Arc::new(Node { form: Form::Invalid(message), args: Vec::new(), depth: 1, size: 1 }));
         }
         Self(Arc::new(Node { form, args, depth, size }))
     }
