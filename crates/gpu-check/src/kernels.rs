@@ -38,13 +38,18 @@ pub fn check(device: &Device, most_rows: usize) -> Outcome {
     }
 }
 
-pub fn sanitize() -> Outcome {
+pub fn sanitize(is_stand_in: bool) -> Outcome {
+    if is_stand_in {
+        println!("skipped: the stand-in checks its own accesses");
+        return Ok(());
+    }
     for tool in ["memcheck", "racecheck", "synccheck"] {
         let mut command = Command::new("compute-sanitizer");
         command.args(["--tool", tool, "--error-exitcode", "1", "--print-limit", "5"]);
         let output = match command.arg(std::env::current_exe()?).args(["kernels", "--rows", "1000"]).output() {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(println!("skipped: compute-sanitizer is not installed"));
+                println!("skipped: compute-sanitizer is not installed");
+                return Ok(());
             }
             output => output?,
         };

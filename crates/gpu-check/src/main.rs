@@ -70,8 +70,7 @@ fn run(arguments: &Arguments) -> Outcome {
         println!("\n== {part:?}");
         let outcome = match part {
             Part::Kernels => kernels::check(&device, rows),
-            Part::Sanitizer if arguments.stand_in => Ok(println!("skipped: the stand-in checks its own accesses")),
-            Part::Sanitizer => kernels::sanitize(),
+            Part::Sanitizer => kernels::sanitize(arguments.stand_in),
             Part::Targets => targets::measure(&device, rows),
             Part::Sql => sql::check(&arguments.sql_files, stand_in.as_ref()),
             Part::Queries => queries::measure(rows),

@@ -15,7 +15,8 @@ pub fn measure(device: &Device, rows: usize) -> Outcome {
     let mut random = fastrand::Rng::with_seed(2);
     let rate = |what: &str, work: &dyn Fn() -> Outcome| -> Outcome {
         let (ms, ()) = time(device, work)?;
-        Ok(println!("{what:<44}{ms:>9.2} ms {:>8.4} ns a row", ms * 1e6 / rows as f64))
+        println!("{what:<44}{ms:>9.2} ms {:>8.4} ns a row", ms * 1e6 / rows as f64);
+        Ok(())
     };
     let host: ArrayRef = Arc::new(Float64Array::from_iter_values((0..rows).map(|_| random.f64())));
     let floats = device.upload(from_ref(&host))?;

@@ -83,7 +83,8 @@ fn sums(device: &Device, rows: usize) -> Outcome {
     let (ms, sum) = time(device, || Ok(values.reduce(Aggregate::Sum)?))?;
     report("sum", ms, sum, true)?;
     // Short segments have no target, since their offsets and results outweigh their values.
-    let shapes: [(_, fn(&mut fastrand::Rng) -> usize, _); 5] = [
+    type Length = fn(&mut fastrand::Rng) -> usize;
+    let shapes: [(_, Length, _); 5] = [
         ("segments of a million", |_| 1_000_000, true),
         ("segments of 1,000", |_| 1_000, true),
         ("skewed segments, 1 to a million", |random| 1e6f64.powf(random.f64()) as usize, true),

@@ -35,7 +35,6 @@ INLINE u64 merge(Fold fold, u64 a, u64 b) {
 
 INLINE void merge_atomically(Fold fold, u64* state, u64 low) {
   if (fold == SUM_FLOAT) atomicAdd((double*)state, as_double(low));
-  else if (fold != MIN && fold != MAX) atomicAdd(state, low);
-  // An extreme only grows, so even a stale read shows when there is nothing to do.
-  else if (*state < low) atomicMax(state, low);
+  else if (fold == MIN || fold == MAX) atomicMax(state, low);
+  else atomicAdd(state, low);
 }

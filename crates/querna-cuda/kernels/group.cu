@@ -1,7 +1,7 @@
 // Aggregation by group number, and the step from states to results.
 #include "fold.cuh"
 
-// States that a block keeps in shared memory. Eight blocks of this size fit on a multiprocessor.
+// States that a block keeps in shared memory. They take 20 KB, which leaves room for many blocks at once.
 constexpr u32 CACHED = 1024;
 
 // Adds 64 bits through 32-bit atomics, the only ones that shared memory has in hardware.
@@ -10,11 +10,27 @@ INLINE void add_in_halves(u64* state, u64 amount) {
   if (high != 0) atomicAdd((u32*)state + 1, high);
 }
 
-// The first group to ask for a cached state keeps it, and later ones go to global memory. So few groups never
-// leave the block, and among many the frequent ones tend to stay. With `copies` states for each group, a power
-// of two, the lanes of a warp seldom meet on one.
-template <Fold FOLD> INLINE void accumulate_as(const Column& column, const u32* groups, u32 rows, u32 copies, u64* lows,
-                                               u64* highs, u32* owners, u64* cached_lows, u64* cached_highs) {
+// A block's states in shared memory.
+//
+// Few groups each get `copies` of them, a power of two, so that the lanes of a warp seldom meet on one. Among many
+// groups (`copies` is 0) the first to ask for a state keeps it and the others go to global memory, so the frequent
+// groups, which would queue there, tend to stay in the block.
+struct Cache {
+  u32 owners[CACHED];
+  u64 lows[CACHED], highs[CACHED];
+
+  // The group's state, or NO_ROW.
+  INLINE u32 place_for(u32 group, u32 copies) {
+    if (copies > 0) return group * copies + (lane() & (copies - 1));
+    u32 owner = atomicCAS(owners + group % CACHED, NO_ROW, group);
+    return owner == NO_ROW || owner == group ? group % CACHED : NO_ROW;
+  }
+
+  INLINE u32 group_at(u32 place, u32 copies) const { return copies > 0 ? place / copies : owners[place]; }
+};
+
+template <Fold FOLD>
+INLINE void accumulate_as(Column column, const u32* groups, u32 rows, u32 copies, Cache& cache, u64* lows, u64* highs) {
   EACH_TILE(tile, rows) {
     u32 numbers[DEPTH];
     u64 words[DEPTH] = {};
@@ -22,16 +38,17 @@ template <Fold FOLD> INLINE void accumulate_as(const Column& column, const u32* 
     if (FOLD != COUNT) column.load(tile, words);
     EACH(k) if (tile.live(k) && column.valid(tile.row(k))) {
       Term term = term_of(FOLD, column.type, words[k]);
-      u32 group = numbers[k], at = (group * copies + (lane() & (copies - 1))) % CACHED, owner = owners[at];
-      if (owner == NO_ROW) owner = atomicCAS(owners + at, NO_ROW, group);
-      if (owner != NO_ROW && owner != group) {
-        merge_atomically(FOLD, lows + group, term.low);
-        if (term.high != 0) atomicAdd(highs + group, term.high);
+      u32 place = cache.place_for(numbers[k], copies);
+      if (place == NO_ROW) {
+        // An extreme only grows, so even a stale read shows when there is nothing to do.
+        if ((FOLD == MIN || FOLD == MAX) && lows[numbers[k]] >= term.low) continue;
+        merge_atomically(FOLD, lows + numbers[k], term.low);
+        if (term.high != 0) atomicAdd(highs + numbers[k], term.high);
       } else if (FOLD == SUM_FLOAT || FOLD == MIN || FOLD == MAX) {
-        merge_atomically(FOLD, cached_lows + at, term.low);
+        merge_atomically(FOLD, cache.lows + place, term.low);
       } else {
-        add_in_halves(cached_lows + at, term.low);
-        if (term.high != 0) add_in_halves(cached_highs + at, term.high);
+        add_in_halves(cache.lows + place, term.low);
+        if (term.high != 0) add_in_halves(cache.highs + place, term.high);
       }
     }
   }
@@ -39,19 +56,17 @@ template <Fold FOLD> INLINE void accumulate_as(const Column& column, const u32* 
 
 // `highs` may be null unless an integer sum meets values beyond 32 signed bits.
 KERNEL accumulate(Fold fold, Column column, const u32* groups, u32 rows, u32 copies, u64* lows, u64* highs) {
-  __shared__ u32 owners[CACHED];
-  __shared__ u64 cached_lows[CACHED], cached_highs[CACHED];
-  for (u32 at = threadIdx.x; at < CACHED; at += BLOCK) owners[at] = NO_ROW, cached_lows[at] = cached_highs[at] = 0;
+  __shared__ Cache cache;
+  for (u32 at = threadIdx.x; at < CACHED; at += BLOCK) cache.owners[at] = NO_ROW, cache.lows[at] = cache.highs[at] = 0;
   __syncthreads();
-#define RUN(FOLD) \
-  case FOLD: accumulate_as<FOLD>(column, groups, rows, copies, lows, highs, owners, cached_lows, cached_highs); break
+#define RUN(FOLD) case FOLD: accumulate_as<FOLD>(column, groups, rows, copies, cache, lows, highs); break
   switch (fold) { RUN(COUNT); RUN(SUM_INTEGER); RUN(SUM_FLOAT); RUN(MIN); RUN(MAX); RUN(SUM_WORDS); }
 #undef RUN
   __syncthreads();
+  // A state that no group used is still zero, and merging zero changes nothing.
   for (u32 at = threadIdx.x; at < CACHED; at += BLOCK) {
-    if (owners[at] == NO_ROW) continue;
-    merge_atomically(fold, lows + owners[at], cached_lows[at]);
-    if (cached_highs[at] != 0) atomicAdd(highs + owners[at], cached_highs[at]);
+    if (cache.lows[at] != 0) merge_atomically(fold, lows + cache.group_at(at, copies), cache.lows[at]);
+    if (cache.highs[at] != 0) atomicAdd(highs + cache.group_at(at, copies), cache.highs[at]);
   }
 }
 

@@ -146,7 +146,7 @@ impl Groups {
         let zeros = || Buffer::<u64>::filled(context, self.len, 0);
         let is_wide = fold == Fold::SumInteger && matches!(column.storage, Storage::U32 | Storage::I64 | Storage::U64);
         let (lows, highs) = (zeros()?, is_wide.then(zeros).transpose()?);
-        let copies = (CACHED_STATES / self.len.next_power_of_two()).clamp(1, WARP) as u32;
+        let copies = (CACHED_STATES / self.len.next_power_of_two()).min(WARP) as u32;
         let numbers = self.numbers.address();
         let arguments =
             args![fold as u32, column.arg(), numbers, rows as u32, copies, lows.address(), address_of(&highs)];

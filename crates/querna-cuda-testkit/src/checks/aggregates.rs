@@ -89,10 +89,10 @@ pub fn group_keys(trial: &mut Trial) -> Outcome {
 }
 
 pub fn group_measures(trial: &mut Trial) -> Outcome {
-    let rows = trial.rows;
-    for data_type in &TYPES {
+    let (rows, turn) = (trial.rows, trial.random.usize(..3));
+    for (index, data_type) in TYPES.iter().enumerate() {
         // With more groups than a block keeps in shared memory, some go straight to global memory.
-        let groups = [1, 30, rows][trial.random.usize(..3)];
+        let groups = [1, 30, rows][(index + turn) % 3];
         let keys = [trial.sample(&Int32, Spread::Narrow, groups, false)?];
         let narrow = trial.sample(data_type, Spread::Narrow, 200, false)?;
         let wide = trial.sample(data_type, Spread::Wide, 200, true)?;
@@ -153,7 +153,8 @@ pub fn whole(trial: &mut Trial) -> Outcome {
 
 pub fn segmented(trial: &mut Trial) -> Outcome {
     let rows = trial.rows;
-    let lengths: [(&str, fn(&mut fastrand::Rng, usize) -> usize); 5] = [
+    type Length = fn(&mut fastrand::Rng, usize) -> usize;
+    let lengths: [(_, Length); 5] = [
         ("tiny", |random, _| random.usize(..3)),
         ("short", |random, _| random.usize(..40)),
         ("medium", |random, _| random.usize(..400)),

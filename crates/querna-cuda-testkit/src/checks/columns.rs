@@ -16,7 +16,7 @@ pub fn transfers(trial: &mut Trial) -> Outcome {
     for data_type in &TYPES {
         let first = trial.sample(data_type, Spread::Wide, 500, true)?;
         let second = trial.sample(data_type, Spread::Wide, 500, false)?;
-        ensure(&first.column.download()? == &first.array, format_args!("a round trip of {data_type}"))?;
+        ensure(*first.column.download()? == *first.array, format_args!("a round trip of {data_type}"))?;
         let parts = [first.column.clone(), second.column, first.column.copy()?];
         let whole = [&first.values[..], &second.values, &first.values].concat();
         same(format_args!("concatenated {data_type}"), &read(&Column::concat(&parts)?)?, &whole)?;
@@ -54,7 +54,8 @@ fn strict(left: &[Value], right: &[Value], function: impl Fn(&Value, &Value) -> 
 }
 
 pub fn comparisons(trial: &mut Trial) -> Outcome {
-    let all: [(_, fn(Ordering) -> bool); 6] = [
+    type Holds = fn(Ordering) -> bool;
+    let all: [(_, Holds); 6] = [
         (Comparison::Less, Ordering::is_lt),
         (Comparison::Equal, Ordering::is_eq),
         (Comparison::LessOrEqual, Ordering::is_le),

@@ -13,8 +13,12 @@ use super::{Attempt, cache};
 use crate::Stream;
 use crate::context::Context;
 use crate::explain::Meter;
+use crate::memory::columns_bytes;
 use crate::pipeline::Pipeline;
 use crate::planner::Demand;
+
+/// The most rows that wait on the host for one upload. More would save next to nothing in launches.
+const STREAMED_ROWS: usize = 1 << 24;
 
 impl Fragment<'_> {
     /// Uploads a pipeline's rows in order, a piece at a time.
@@ -23,8 +27,11 @@ impl Fragment<'_> {
         let mut batches = Stream::new(self.context.clone(), input.select(&columns)?, None).peekable();
         loop {
             let (mut piece, mut rows) = (Vec::new(), 0);
-            while let Some(batch) = batches.next_if(|_| rows < self.piece_rows).transpose()? {
+            let (reservation, mut has_room) = (self.context.reserve("input to a GPU operator"), true);
+            while let Some(batch) = batches.next_if(|_| has_room).transpose()? {
                 rows += batch.rows;
+                has_room =
+                    rows < self.piece_rows.min(STREAMED_ROWS) && reservation.try_grow(columns_bytes(&batch.columns));
                 piece.push(batch);
             }
             let upload = |(index, symbol): (usize, &Symbol)| Ok((symbol.clone(), self.upload(&piece, index, symbol)?));

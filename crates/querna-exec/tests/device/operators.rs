@@ -7,7 +7,7 @@ use crate::tables::{Kind, Tables};
 use crate::{Database, assert_nothing_leaked, on_cpu};
 
 const QUERIES: &[&str] = &[
-    "SELECT id, shop, note FROM t WHERE x > 3 AND (k IN (1, 7, NULL) OR note < 'note 2') AND price IS NOT NULL",
+    "SELECT id + 1, shop, note FROM t WHERE x > 3 AND (k IN (1, 7, NULL) OR note < 'note 2') AND price IS NOT NULL",
     "SELECT id + k, price * price, price - 1, x / k, k IS DISTINCT FROM id, NOT (shop = note) FROM t",
     "SELECT CASE WHEN k < 9 THEN x WHEN k < 30 THEN 1 END, coalesce(k, id), price::DOUBLE, 5 FROM t WHERE id > 3",
     "SELECT count(*), count(note), sum(k), sum(price), avg(x), min(price), max(wide) FROM t",
