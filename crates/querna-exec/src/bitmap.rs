@@ -54,13 +54,6 @@ impl Bitmap {
         &self.words
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = u32> {
-        let bits = |(index, &word): (u32, &u32)| {
-            (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| index * 32 + bit)
-        };
-        (0..).zip(&self.words).filter(|(_, word)| **word != 0).flat_map(bits)
-    }
-
     /// For each value, whether the word that `place` names has all the bits that it names. Words past the end have none.
     pub(crate) fn test<T: Copy>(&self, values: &[T], place: impl Fn(T) -> (u32, u32)) -> BooleanBuffer {
         BooleanBuffer::new(test(&self.words, values, place).into(), 0, values.len())

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use querna_expr::Batch;
 use querna_plan::Result;
 
-use crate::context::Context;
 use crate::memory::Reservation;
-use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::pipeline::{Batches, Producer};
 
 /// Enough that opening a piece costs nothing, and few enough that threads end together.
 const BATCHES_IN_A_PIECE: usize = 8;
@@ -22,13 +21,7 @@ impl Buffer {
         Self(Arc::new((batches, reservation)))
     }
 
-    /// Runs a pipeline to its end.
-    pub(crate) fn collect(context: &Context, input: Pipeline, operator: &'static str) -> Result<Self> {
-        let reservation = context.reserve(operator);
-        Ok(Self::new(input.collect(context, |batch| reservation.hold(&batch.columns))?, reservation))
-    }
-
-    pub(crate) fn batches(&self) -> &[Batch] {
+    fn batches(&self) -> &[Batch] {
         &self.0.0
     }
 }

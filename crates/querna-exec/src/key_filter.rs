@@ -17,19 +17,17 @@ use crate::keys::Stored;
 
 /// With three bits set for each key, about one stranger in a hundred passes.
 const BLOOM_BITS_PER_KEY: usize = 16;
-/// Up to this many keys are named to the source one by one.
-const LISTED_KEYS: usize = 64;
 
 /// Rows whose `symbol` is not among `keys` will not reach the result.
 #[derive(Clone)]
 pub(crate) struct KeyFilter {
     pub(crate) symbol: Symbol,
-    pub(crate) keys: Arc<KeySet>,
+    pub(crate) keys: BuildKeys,
 }
 
 impl KeyFilter {
     /// A filter on the column that `expr` reads, if `expr` keeps that column's stored integers.
-    pub(crate) fn new(expr: &Expr, keys: &Arc<KeySet>) -> Option<Self> {
+    pub(crate) fn new(expr: &Expr, keys: &BuildKeys) -> Option<Self> {
         match (&expr.op, &expr.args[..]) {
             (Op::Column(symbol), _) => Some(Self { symbol: symbol.clone(), keys: keys.clone() }),
             (Op::Cast { .. }, [from]) if from.data_type.is_integer() && expr.data_type.is_integer() => {
@@ -46,27 +44,37 @@ impl KeyFilter {
 
     /// Conditions that a source can prune by.
     pub(crate) fn hints(&self) -> Vec<Expr> {
-        let KeySet { range, rows, members } = &*self.keys;
-        let (column, scalar) =
-            (Expr::column(&self.symbol), |value| Scalar::from_stored_integer(self.symbol.data_type(), value));
+        let (column, data_type) = (Expr::column(&self.symbol), self.symbol.data_type());
         let bound = |(comparison, value)| {
-            Some(Expr::boolean(Op::Compare(comparison), vec![column.clone(), Expr::literal(scalar(value)?)]))
+            let value = Scalar::from_stored_integer(data_type, value)?;
+            Some(Expr::boolean(Op::Compare(comparison), vec![column.clone(), Expr::literal(value)]))
         };
-        let bounds = [(Comparison::GreaterOrEqual, *range.start()), (Comparison::LessOrEqual, *range.end())];
-        let mut hints: Vec<_> = bounds.into_iter().filter_map(bound).collect();
-        if let (Members::Exact(bitmap), ..=LISTED_KEYS) = (members, *rows) {
-            let listed: Arc<[_]> =
-                bitmap.iter().filter_map(|offset| scalar(range.start() + i128::from(offset))).collect();
-            hints.extend((!listed.is_empty()).then(|| Expr::boolean(Op::InList(listed), vec![column])));
-        }
+        let ends = |set: &Arc<KeySet>| {
+            [(Comparison::GreaterOrEqual, *set.range.start()), (Comparison::LessOrEqual, *set.range.end())]
+        };
+        let mut hints: Vec<_> = self.keys.set.iter().flat_map(ends).filter_map(bound).collect();
+        let in_type = |value: &Scalar| match value.data_type() == data_type {
+            true => Some(value.clone()),
+            false => Scalar::from_stored_integer(data_type, value.stored_integer()?),
+        };
+        let listed: Arc<[_]> = self.keys.listed.iter().filter_map(in_type).collect();
+        hints.extend((!listed.is_empty()).then(|| Expr::boolean(Op::InList(listed), vec![column])));
         hints
     }
+}
+
+/// What is known of one key column of a build side.
+#[derive(Clone)]
+pub(crate) struct BuildKeys {
+    /// Tests rows, if the keys are integers and that pays.
+    pub(crate) set: Option<Arc<KeySet>>,
+    /// Every key that is not NULL, or else none.
+    pub(crate) listed: Arc<[Scalar]>,
 }
 
 /// A set of integers, which may hold more than was put in.
 pub(crate) struct KeySet {
     range: RangeInclusive<i128>,
-    rows: usize,
     members: Members,
 }
 
@@ -82,8 +90,8 @@ impl KeySet {
         with_integer_storage!(data_type, T => T::RANGE.1 <= i64::MAX.into(), _ => false)
     }
 
-    pub(crate) fn exact(range: RangeInclusive<i128>, rows: usize, offsets: Arc<Bitmap>) -> Self {
-        Self { range, rows, members: Members::Exact(offsets) }
+    pub(crate) fn exact(range: RangeInclusive<i128>, offsets: Arc<Bitmap>) -> Self {
+        Self { range, members: Members::Exact(offsets) }
     }
 
     /// The set of the values in `chunks`, which lie in `range`: exact if `domain` gives the size of a bitmap.
@@ -107,7 +115,7 @@ impl KeySet {
             Ok(())
         })?;
         let members = if domain.is_some() { Members::Exact(Arc::new(bitmap)) } else { Members::Bloom(bitmap) };
-        Ok(Self { range, rows, members })
+        Ok(Self { range, members })
     }
 
     /// Which rows may be in the set.

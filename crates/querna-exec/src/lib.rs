@@ -23,10 +23,12 @@ mod order;
 mod pipeline;
 mod planner;
 mod query;
+mod recursion;
 mod scan;
 mod spill;
 mod steps;
 mod stream;
+mod unnest;
 
 pub use context::{Cancel, Warnings};
 pub use engine::{Backend, Engine, Settings};

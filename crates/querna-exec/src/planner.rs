@@ -11,6 +11,7 @@ use crate::device::{self, Placement};
 use crate::explain::{Meter, Profile};
 use crate::key_filter::KeyFilter;
 use crate::pipeline::Pipeline;
+use crate::recursion::Recursion;
 use crate::spill::Store;
 use crate::steps::Filter;
 use crate::{aggregate, join, limit, order, scan};
@@ -54,11 +55,14 @@ impl Demand {
     }
 }
 
+/// The rows of each `WITH`, and of the last round of each recursion, that is in sight.
+pub(crate) type Shared = HashMap<SharedId, Store>;
+
 pub(crate) struct Planner<'a> {
     context: &'a Context,
     pub(crate) placement: Placement,
     profile: Option<&'a mut Profile>,
-    shared: HashMap<SharedId, Store>,
+    pub(crate) shared: Shared,
 }
 
 impl<'a> Planner<'a> {
@@ -125,6 +129,18 @@ impl<'a> Planner<'a> {
                         columns.iter().cloned().zip(input.output().iter().map(Expr::column)).collect::<Vec<_>>();
                     Ok(union.chain(self.project(input, &renamed, &demand)?))
                 })
+            }
+            Plan::Unnest { input, lists } => {
+                let kept = demand.among(&input.output());
+                crate::unnest::unnest(context, self.pipeline(input, demand.reading(plan.exprs()))?, kept, lists)
+            }
+            Plan::Recursive { id, inputs, columns, distinct } => {
+                let [first, step] = &**inputs;
+                Recursion::new(context, self.shared.clone(), *id, step, columns, *distinct)?.rounds(self.whole(first)?)
+            }
+            Plan::Previous { id, columns } => {
+                let rows = self.shared.get(id).ok_or_else(|| Error::internal("a round has no recursion"))?;
+                Ok(Pipeline::empty(columns.clone()).chain(rows.clone().into_pipeline(context)))
             }
             Plan::With { id, definition, input } => {
                 let rows = Store::collect(context, self.whole(definition)?, "a shared subquery")?;

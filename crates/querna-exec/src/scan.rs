@@ -43,7 +43,8 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
     let mut tests = Test::of_conditions(&scan.filters, &read)?;
     for KeyFilter { symbol, keys } in demand.filters {
         context.meter.note(|| format!("join keys filter {}", symbol.name()));
-        tests.push(Test::new(Check::Keys(keys), positions(&[symbol], &read)?, false));
+        let column = positions(&[symbol], &read)?;
+        tests.extend(keys.set.map(|set| Test::new(Check::Keys(set), column, false)));
     }
     let output_positions = positions(&output, &read)?;
     Ok(Pipeline::new(

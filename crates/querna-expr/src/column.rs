@@ -93,6 +93,20 @@ impl Column {
         })
     }
 
+    /// Whether both hold the same rows, as far as can be told without reading them.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Constant { value, rows }, Self::Constant { value: other, rows: other_rows }) => {
+                (rows, value) == (other_rows, other)
+            }
+            (Self::Dictionary { codes, entries }, Self::Dictionary { codes: other, entries: other_entries }) => {
+                codes.ptr_eq(other) && Arc::ptr_eq(entries, other_entries)
+            }
+            (Self::Flat(array), Self::Flat(other)) => Arc::ptr_eq(array, other),
+            _ => false,
+        }
+    }
+
     /// One value for each row.
     pub fn to_array(&self) -> Result<ArrayRef> {
         match self {

@@ -36,5 +36,6 @@ pub use eval::{Evaluator, Predicate};
 pub use expr::{Comparison, Expr, Op};
 pub use function::Function;
 pub use functions::{function_names, function_reference};
+pub use list::Lists;
 pub use scalar::Scalar;
 pub use symbol::Symbol;

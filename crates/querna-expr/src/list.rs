@@ -10,13 +10,15 @@ use arrow::datatypes::DataType;
 use crate::{Column, Result, gather};
 
 /// The items of an array of lists. Every item belongs to a row, and a NULL row has none.
-pub(crate) struct Lists {
+pub struct Lists {
+    /// Where each row's items start and end.
     pub offsets: OffsetBuffer<i32>,
     /// In the engine's type.
     pub items: ArrayRef,
 }
 
 impl Lists {
+    /// Opens an array of any kind of list.
     pub fn of(array: &ArrayRef) -> Result<Self> {
         let array = match array.data_type() {
             DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {

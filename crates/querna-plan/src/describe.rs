@@ -46,6 +46,9 @@ impl Plan {
                 let limit = limit.map_or("all".to_owned(), |limit| limit.to_string());
                 if *offset == 0 { format!("Limit {limit}") } else { format!("Limit {limit} offset {offset}") }
             }
+            Self::Unnest { lists, .. } => format!("Unnest {}", list(lists.iter().map(|(_, list)| list))),
+            Self::Recursive { distinct, .. } => format!("Recursive union{}", if *distinct { "" } else { " all" }),
+            Self::Previous { columns, .. } => format!("Previous round [{}]", list(columns.iter().map(Symbol::name))),
             Self::Union { .. } => "Union all".to_owned(),
             Self::With { definition, .. } => format!("With [{}]", list(definition.output().iter().map(Symbol::name))),
             Self::Reference { columns, .. } => {

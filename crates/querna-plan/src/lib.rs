@@ -1,5 +1,14 @@
 //! Logical plans, their rewrites, and the traits that tables implement.
 //!
+//! A [`Plan`] is a tree of operators over symbols. [`prepare`] readies one for the executor, in three steps:
+//!
+//! 1. `unnest` turns each subquery into an ordinary join.
+//! 2. `rewrite` simplifies expressions, and moves conditions, limits and the choice of columns down to the scans.
+//! 3. `order` picks the order of joins and the side that each builds, by cost.
+//!
+//! All three, and the executor, go by `facts`: ranges, NULLs and keys, which are certain, and counts of rows, which are
+//! estimates.
+//!
 //! This crate knows nothing of SQL text, file formats or threads.
 
 mod describe;

@@ -46,6 +46,13 @@ pub enum Plan {
     },
     /// Adds window functions.
     Window(Box<Window>),
+    /// Repeats each row for each item of its longest list, and adds those items. Shorter lists are padded with NULLs.
+    Unnest {
+        /// The rows.
+        input: Box<Plan>,
+        /// The new columns, each with the list that it takes its values from.
+        lists: Vec<(Symbol, Expr)>,
+    },
     /// Orders rows. Filters, projections and limits above keep the order.
     Sort {
         /// The rows.
@@ -69,6 +76,24 @@ pub enum Plan {
         /// The parts.
         inputs: Vec<Plan>,
         /// The output.
+        columns: Vec<Symbol>,
+    },
+    /// The rows of the first input, and then those of the second, run again and again until it gives none.
+    Recursive {
+        /// What a [`Plan::Previous`] in the second input calls it.
+        id: SharedId,
+        /// The first round, and each later one. Columns match by position and have equal types.
+        inputs: Box<[Plan; 2]>,
+        /// The output.
+        columns: Vec<Symbol>,
+        /// Whether a row that has been given before is dropped.
+        distinct: bool,
+    },
+    /// Reads the last round of an enclosing [`Plan::Recursive`].
+    Previous {
+        /// Which one.
+        id: SharedId,
+        /// All of its columns, by position.
         columns: Vec<Symbol>,
     },
     /// Computes `definition` once, for the [`Plan::Reference`]s in `input`, and gives the rows of `input`.
@@ -152,7 +177,11 @@ impl Plan {
         }
         match self {
             Self::Scan(scan) => scan.columns.iter().map(|(_, symbol)| symbol.clone()).collect(),
-            Self::Values { columns, .. } | Self::Union { columns, .. } => columns.clone(),
+            Self::Values { columns, .. }
+            | Self::Union { columns, .. }
+            | Self::Recursive { columns, .. }
+            | Self::Previous { columns, .. } => columns.clone(),
+            Self::Unnest { input, lists } => [input.output(), defined(lists)].concat(),
             Self::Filter { input, .. }
             | Self::Sort { input, .. }
             | Self::Limit { input, .. }
@@ -168,15 +197,17 @@ impl Plan {
     /// The plans directly below.
     pub fn inputs(&self) -> Vec<&Plan> {
         match self {
-            Self::Scan(_) | Self::Values { .. } | Self::Reference { .. } => Vec::new(),
+            Self::Scan(_) | Self::Values { .. } | Self::Reference { .. } | Self::Previous { .. } => Vec::new(),
             Self::Filter { input, .. }
             | Self::Project { input, .. }
             | Self::Aggregate { input, .. }
+            | Self::Unnest { input, .. }
             | Self::Sort { input, .. }
             | Self::Limit { input, .. } => vec![input],
             Self::Join(join) => vec![&join.left, &join.right],
             Self::Window(window) => vec![&window.input],
             Self::Union { inputs, .. } => inputs.iter().collect(),
+            Self::Recursive { inputs, .. } => inputs.iter().collect(),
             Self::With { definition, input, .. } => vec![definition, input],
         }
     }
@@ -184,15 +215,17 @@ impl Plan {
     /// The plans directly below.
     pub fn inputs_mut(&mut self) -> Vec<&mut Plan> {
         match self {
-            Self::Scan(_) | Self::Values { .. } | Self::Reference { .. } => Vec::new(),
+            Self::Scan(_) | Self::Values { .. } | Self::Reference { .. } | Self::Previous { .. } => Vec::new(),
             Self::Filter { input, .. }
             | Self::Project { input, .. }
             | Self::Aggregate { input, .. }
+            | Self::Unnest { input, .. }
             | Self::Sort { input, .. }
             | Self::Limit { input, .. } => vec![input],
             Self::Join(join) => vec![&mut join.left, &mut join.right],
             Self::Window(window) => vec![&mut window.input],
             Self::Union { inputs, .. } => inputs.iter_mut().collect(),
+            Self::Recursive { inputs, .. } => inputs.iter_mut().collect(),
             Self::With { definition, input, .. } => vec![definition, input],
         }
     }
@@ -204,7 +237,9 @@ impl Plan {
                 conditions.iter().collect()
             }
             Self::Values { rows, .. } => rows.iter().flatten().collect(),
-            Self::Project { columns, .. } => columns.iter().map(|(_, expr)| expr).collect(),
+            Self::Project { columns, .. } | Self::Unnest { lists: columns, .. } => {
+                columns.iter().map(|(_, expr)| expr).collect()
+            }
             Self::Join(join) => match &join.kind {
                 JoinKind::Mark { test, .. } => join.conditions.iter().chain(test).collect(),
                 _ => join.conditions.iter().collect(),
@@ -215,6 +250,7 @@ impl Plan {
             Self::Window(window) => window.exprs(),
             Self::Sort { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
             Self::Limit { .. } | Self::Union { .. } | Self::With { .. } | Self::Reference { .. } => Vec::new(),
+            Self::Recursive { .. } | Self::Previous { .. } => Vec::new(),
         }
     }
 
@@ -225,7 +261,9 @@ impl Plan {
                 conditions.iter_mut().collect()
             }
             Self::Values { rows, .. } => rows.iter_mut().flatten().collect(),
-            Self::Project { columns, .. } => columns.iter_mut().map(|(_, expr)| expr).collect(),
+            Self::Project { columns, .. } | Self::Unnest { lists: columns, .. } => {
+                columns.iter_mut().map(|(_, expr)| expr).collect()
+            }
             Self::Join(join) => match &mut join.kind {
                 JoinKind::Mark { test, .. } => join.conditions.iter_mut().chain(test).collect(),
                 _ => join.conditions.iter_mut().collect(),
@@ -237,6 +275,7 @@ impl Plan {
             Self::Window(window) => window.exprs_mut(),
             Self::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
             Self::Limit { .. } | Self::Union { .. } | Self::With { .. } | Self::Reference { .. } => Vec::new(),
+            Self::Recursive { .. } | Self::Previous { .. } => Vec::new(),
         }
     }
 }

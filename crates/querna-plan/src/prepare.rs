@@ -1,7 +1,7 @@
 //! The order in which rewrites run.
 
 use crate::order::order_joins;
-use crate::rewrite::{aggregates, aliases, inline, limits, projections, prune, pushdown, refine};
+use crate::rewrite::{aggregates, aliases, inline, limits, projections, prune, pushdown, refine, semi_joins};
 use crate::unnest::unnest;
 use crate::{Plan, Result};
 
@@ -19,6 +19,7 @@ const REWRITES: &[fn(Plan) -> Plan] = &[
     order_joins,
     aggregates::improve,
     prune::prune,
+    semi_joins::from_inner,
     projections::merge,
     projections::drop_idle,
 ];

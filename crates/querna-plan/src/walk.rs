@@ -66,8 +66,11 @@ impl Plan {
         }
         match self {
             Self::Scan(scan) => scan.columns.iter_mut().map(|(_, symbol)| symbol).collect(),
-            Self::Values { columns, .. } | Self::Union { columns, .. } => columns.iter_mut().collect(),
-            Self::Project { columns, .. } => firsts(columns).collect(),
+            Self::Values { columns, .. }
+            | Self::Union { columns, .. }
+            | Self::Recursive { columns, .. }
+            | Self::Previous { columns, .. } => columns.iter_mut().collect(),
+            Self::Project { columns, .. } | Self::Unnest { lists: columns, .. } => firsts(columns).collect(),
             Self::Reference { columns, .. } => firsts(columns).collect(),
             Self::Aggregate { keys, aggregates, .. } => firsts(keys).chain(firsts(aggregates)).collect(),
             Self::Window(window) => firsts(&mut window.calls).collect(),

@@ -20,7 +20,7 @@ pub(crate) use self::calls::Calls;
 use self::local::Local;
 use self::merge::Merge;
 use crate::context::Context;
-use crate::keys::{Encoder, KeyColumn};
+use crate::keys::{Encoder, KeyColumn, has_interval};
 use crate::memory::Reservation;
 use crate::pipeline::Pipeline;
 use crate::planner::{Demand, Planner};
@@ -55,6 +55,16 @@ pub(crate) fn aggregate(
     let key_columns: Vec<_> =
         keys.iter().map(|(_, key)| KeyColumn::new(&key.data_type, expr_statistics(key, &known))).collect();
     let never_null = |expr: &Expr| expr_statistics(expr, &known).never_null;
+    // An encoded interval is equal to the original but not alike, so the original is kept beside it.
+    let mut aggregates = aggregates.to_vec();
+    let mut output = Vec::new();
+    for (symbol, key) in keys {
+        output.push(if has_interval(&key.data_type) { symbol.fresh() } else { symbol.clone() });
+        if has_interval(&key.data_type) {
+            aggregates.extend(Aggregate::call("any_value", vec![key.clone()])?.map(|call| (symbol.clone(), call)));
+        }
+    }
+    output.extend(aggregates.iter().map(|(symbol, _)| symbol.clone()));
     let calls = Calls::new(aggregates.iter().map(|(_, call)| call), !keys.is_empty(), &never_null)?;
     let exprs: Vec<_> = keys.iter().map(|(_, key)| key).chain(calls.inputs()).collect();
     let is_sum = |call: &Aggregate| matches!(call.function, AggregateFunction::Sum | AggregateFunction::Count);
@@ -83,6 +93,6 @@ pub(crate) fn aggregate(
     let bits = if is_small { 0 } else { spec.partition_bits };
     let workers: &dyn Workers = if is_small { &querna_plan::Serial } else { context };
     let chunks = workers.map(locals, |local| local.finish(bits))?.into_iter().flatten().collect();
-    let output = keys.iter().map(|(symbol, _)| symbol).chain(aggregates.iter().map(|(symbol, _)| symbol));
-    Ok(Pipeline::new(output.cloned().collect(), Merge::new(spec, chunks, bits)))
+
+    Ok(Pipeline::new(output, Merge::new(spec, chunks, bits)))
 }

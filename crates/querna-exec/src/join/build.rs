@@ -6,15 +6,17 @@ use std::sync::atomic::AtomicBool;
 
 use arrow::array::Array;
 use querna_expr::types::storage;
-use querna_expr::{Batch, Column, Expr, Symbol, with_integer_storage};
+use querna_expr::{Batch, Column, Expr, Scalar, Symbol, with_integer_storage};
 use querna_plan::{Error, JoinKey, Result};
 
 use super::Spec;
 use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};
+use super::ranges::{Inequality, Ranges};
+use crate::bitmap::Bitmap;
 use crate::buffer::slices;
 use crate::concat::{concat, concat_with_null};
 use crate::context::Context;
-use crate::key_filter::{KeyFilter, KeySet};
+use crate::key_filter::{BuildKeys, KeyFilter, KeySet};
 use crate::keys::{Encoder, KeyColumn, Stored};
 use crate::memory::Reservation;
 use crate::planner::Demand;
@@ -22,6 +24,12 @@ use crate::spill::Store;
 
 /// A filter that has to be built pays only when many more rows will be tested than put in.
 const PROBES_PER_FILTER_KEY: f64 = 12.0;
+/// Naming a key to a source, so that it can skip chunks, costs as much as a few hundred probes.
+const PROBES_PER_LISTED_KEY: f64 = 20_000.0;
+const ALWAYS_LISTED_KEYS: usize = 32;
+
+/// With fewer rows to a key than this, trying each is faster than searching them.
+const SEARCHED_CHAIN: usize = 16;
 
 pub(super) struct Table {
     pub(super) spec: Spec,
@@ -31,6 +39,8 @@ pub(super) struct Table {
     pub(super) payload_symbols: Vec<Symbol>,
     pub(super) encoder: Encoder,
     pub(super) index: Index,
+    /// Searches the rows of a key in place of their chain.
+    pub(super) ranges: Option<Ranges>,
     /// Whether a row can match nothing because its key is NULL.
     pub(super) has_null_key: bool,
     /// Which rows have had a pair, if the join has a tail.
@@ -58,20 +68,27 @@ impl Table {
         let index = Index::build(context, chunks, encoder.domain(), spec.needs_only_keys(), &memory)?;
         context.meter.note(|| format!("{rows} rows built, {}, {}", encoder.describe(), index.describe()));
 
+        let inequalities = spec.residual.as_ref().and_then(|residual| Inequality::pair_in(residual, &payload_symbols));
+        let ranges = match inequalities.filter(|_| index.mean_chain() >= SEARCHED_CHAIN) {
+            Some(inequalities) => {
+                let first_rows =
+                    context.map(&key_chunks, |keys| index.find_rows(&mut encoder.clone(), &keys.columns, keys.rows))?;
+                let right = Batch::new(payload.iter().map(|column| column.slice(0, rows)).collect(), rows);
+                let ranges = Ranges::build(context, inequalities, (&right, &payload_symbols), first_rows.concat())?;
+                memory.grow(ranges.memory_size())?;
+                context.meter.note(|| "ranges searched".into());
+                Some(ranges)
+            }
+            None => None,
+        };
+
         let mut filters = Vec::new();
         for (position, (key, column)) in spec.keys.iter().zip(key_columns).enumerate() {
-            let usable = spec.drops_unpaired_left() && !key.nulls_match && KeySet::takes(&column.data_type);
-            let Some(range) = column.range.filter(|_| usable) else { continue };
-            let keys = match index.bitmap().filter(|_| spec.keys.len() == 1) {
-                Some(bitmap) => KeySet::exact(range, rows, bitmap.clone()),
-                None if rows as f64 * PROBES_PER_FILTER_KEY <= spec.estimated_probes => {
-                    let values: Vec<_> = key_chunks.iter().map(|batch| batch.columns[position].clone()).collect();
-                    let domain = usize::try_from(range.end() - range.start() + 1).ok();
-                    KeySet::build(context, &values, range, domain.filter(|&domain| fits_bitmap(domain, rows)))?
-                }
-                None => continue,
-            };
-            filters.extend(KeyFilter::new(&key.left, &Arc::new(keys)));
+            if spec.drops_unpaired_left() && !key.nulls_match {
+                let values: Vec<_> = key_chunks.iter().map(|batch| batch.columns[position].clone()).collect();
+                let keys = summarise(context, &spec, &values, column, index.bitmap().filter(|_| spec.keys.len() == 1))?;
+                filters.extend(keys.and_then(|keys| KeyFilter::new(&key.left, &keys)));
+            }
         }
         let paired = (0..if spec.has_tail() { rows + 1 } else { 0 }).map(|_| AtomicBool::new(false)).collect();
         Ok(Self {
@@ -81,12 +98,41 @@ impl Table {
             payload_symbols,
             encoder,
             index,
+            ranges,
             has_null_key,
             paired,
             filters,
             _memory: memory,
         })
     }
+}
+
+/// What to tell the probe side about one key column, if anything pays. `bitmap` holds just that column's keys.
+fn summarise(
+    context: &Context,
+    spec: &Spec,
+    values: &[Column],
+    column: KeyColumn,
+    bitmap: Option<&Arc<Bitmap>>,
+) -> Result<Option<BuildKeys>> {
+    let rows: usize = values.iter().map(Column::rows).sum();
+    let probes_per_key = spec.estimated_probes / rows as f64;
+    let set = match (column.range.filter(|_| KeySet::takes(&column.data_type)), bitmap) {
+        (Some(range), Some(bitmap)) => Some(KeySet::exact(range, bitmap.clone())),
+        (Some(range), None) if probes_per_key >= PROBES_PER_FILTER_KEY => {
+            let domain = usize::try_from(range.end() - range.start() + 1).ok();
+            Some(KeySet::build(context, values, range, domain.filter(|&domain| fits_bitmap(domain, rows)))?)
+        }
+        _ => None,
+    };
+    let mut listed = Vec::new();
+    if rows <= ALWAYS_LISTED_KEYS || probes_per_key >= PROBES_PER_LISTED_KEY {
+        for chunk in values {
+            let array = chunk.to_array()?;
+            listed.extend((0..array.len()).map(|row| Scalar::at(&array, row)).filter(|key| !key.is_null()));
+        }
+    }
+    Ok((set.is_some() || !listed.is_empty()).then(|| BuildKeys { set: set.map(Arc::new), listed: listed.into() }))
 }
 
 /// Runs the build side, and gives its keys and its payload.

@@ -13,14 +13,14 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::buffer::NullBuffer;
-use querna_expr::gather;
+use querna_expr::{Column, gather};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::table::{Key, Map, Resolver, Sharded};
 use querna_plan::{Result, Workers};
 
 use crate::bitmap::Bitmap;
 use crate::context::Context;
-use crate::keys::{Bounds, ByteKeys, Keys, Partitioning, hash_words, mixed_layouts};
+use crate::keys::{Bounds, ByteKeys, Encoder, Keys, Partitioning, hash_words, mixed_layouts};
 use crate::memory::Reservation;
 
 /// No row.
@@ -122,8 +122,22 @@ impl Index {
         }
     }
 
-    /// The first row for each key, or [`NONE`].
-    pub(super) fn find(&self, keys: &Keys) -> Result<Vec<u32>> {
+    /// About how many rows each key has.
+    pub(super) fn mean_chain(&self) -> usize {
+        self.next.as_ref().map_or(1, |next| next.len() / next.iter().filter(|&&row| row == NONE).count())
+    }
+
+    /// The first row with each key in `columns`, or [`NONE`].
+    pub(super) fn find_rows(&self, encoder: &mut Encoder, columns: &[Column], rows: usize) -> Result<Vec<u32>> {
+        let (keys, coded) = encoder.try_encode(columns, rows)?;
+        let mut firsts = self.find(&keys)?;
+        if let Some(coded) = coded {
+            (!coded.inner()).set_indices().for_each(|row| firsts[row] = NONE);
+        }
+        Ok(firsts)
+    }
+
+    fn find(&self, keys: &Keys) -> Result<Vec<u32>> {
         fn search<K: Key>(table: &Sharded<K, u32>, keys: &[K], matches: impl Fn(usize, u32) -> bool) -> Vec<u32> {
             let mut rows = vec![NONE; keys.len()];
             table.find_by(keys, &hash_words(keys), matches, NONE, &mut rows);

@@ -1,9 +1,10 @@
-//! The hash join, of every kind. With no keys every row is a candidate for every other, which is a nested loop.
+//! The hash join, of every kind. With no keys every row is a candidate for every other, unless inequalities narrow them.
 
 mod build;
 mod directory;
 mod divided;
 mod probe;
+mod ranges;
 mod tail;
 
 use std::sync::Arc;

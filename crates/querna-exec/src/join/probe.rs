@@ -11,6 +11,7 @@ use querna_plan::{JoinKind, Result};
 
 use super::build::Table;
 use super::directory::NONE;
+use super::ranges::Search;
 use crate::context::Context;
 use crate::keys::{Encoder, Memo};
 use crate::pipeline::Step;
@@ -27,6 +28,8 @@ pub(super) struct Probe {
     keys: Evaluator,
     encoder: Encoder,
     memo: Memo,
+    /// What the table's ranges are searched by.
+    bounds: Option<Evaluator>,
     residual: Option<Predicate>,
     test: Option<Evaluator>,
     /// What `residual` and `test` read.
@@ -48,6 +51,8 @@ struct Current {
     batch: Batch,
     /// For each left row, the next right row to pair it with.
     candidates: Vec<u32>,
+    /// Gives the candidates after those, if the table has ranges.
+    search: Option<Search>,
     /// The first left row that may have candidates left.
     row: usize,
     outcomes: Vec<Outcome>,
@@ -96,6 +101,7 @@ impl Probe {
             keys: Evaluator::new(&spec.keys.iter().map(|key| key.left.clone()).collect::<Vec<_>>(), input)?,
             encoder: table.encoder.clone(),
             memo: Memo::default(),
+            bounds: table.ranges.as_ref().map(|ranges| Evaluator::new(&ranges.left_exprs(), input)).transpose()?,
             residual: spec.residual.as_ref().map(|residual| Predicate::new(residual, &pair)).transpose()?,
             test: spec.test.clone().map(|test| Evaluator::new(&[test], &pair)).transpose()?,
             tested: sides(&left, &right)?,
@@ -107,14 +113,10 @@ impl Probe {
 
     /// The first right row with each left row's key.
     fn find(&mut self, keys: &[Column], rows: usize) -> Result<Vec<u32>> {
-        self.memo.answer(keys, |keys| {
-            let (keys, coded) = self.encoder.try_encode(keys, keys.first().map_or(rows, Column::rows))?;
-            let mut firsts = self.table.index.find(&keys)?;
-            if let Some(coded) = coded {
-                (!coded.inner()).set_indices().for_each(|row| firsts[row] = NONE);
-            }
-            Ok(firsts)
-        })
+        let find = |keys: &[Column]| {
+            self.table.index.find_rows(&mut self.encoder, keys, keys.first().map_or(rows, Column::rows))
+        };
+        self.memo.answer(keys, find)
     }
 
     /// Whether left rows with no pair are given the NULL row as their candidate, which keeps them in order.
@@ -135,7 +137,11 @@ impl Probe {
                 current.row += 1;
             } else {
                 left.push(current.row as u32);
-                right.push(std::mem::replace(candidate, next[*candidate as usize]));
+                let following = match self.table.ranges.as_ref().zip(current.search.as_mut()) {
+                    Some((ranges, search)) => ranges.next(search, current.row),
+                    None => next[*candidate as usize],
+                };
+                right.push(std::mem::replace(candidate, following));
             }
         }
         Pairs { left: Some(left), right }
@@ -232,7 +238,12 @@ impl Step for Probe {
             candidates.iter_mut().for_each(|candidate| *candidate = (*candidate).min(self.table.rows as u32));
         }
         let outcomes = vec![Outcome::Unpaired; if self.tracks_left_rows() { batch.rows } else { 0 }];
-        self.current = Some(Current { batch, candidates, row: 0, outcomes });
+        let mut search = None;
+        if let Some((ranges, bounds)) = self.table.ranges.as_ref().zip(self.bounds.as_mut()) {
+            let search = search.insert(ranges.search(&bounds.evaluate(&batch)?, &candidates)?);
+            candidates = (0..batch.rows).map(|row| ranges.next(search, row)).collect();
+        }
+        self.current = Some(Current { batch, candidates, search, row: 0, outcomes });
         Ok(self.resume()?.unwrap_or_default())
     }
 

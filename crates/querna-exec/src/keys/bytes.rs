@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, make_array};
-use arrow::datatypes::{DataType, Float32Type, Float64Type};
+use arrow::datatypes::{
+    DataType, Float32Type, Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
+};
 use arrow::row::{RowConverter, SortField};
 use querna_kernels::murmur3::{Variant, hash_bytes};
 use querna_plan::Result;
@@ -54,7 +56,7 @@ impl<'a> FromIterator<&'a [u8]> for ByteKeys {
 }
 
 /// A text's bytes, or for NULL a byte that no UTF-8 holds.
-pub(super) fn text_key(text: Option<&str>) -> &[u8] {
+fn text_key(text: Option<&str>) -> &[u8] {
     text.map_or(&[0xFF], str::as_bytes)
 }
 
@@ -98,7 +100,18 @@ impl ByteLayout {
     }
 }
 
-/// Gives all NaNs one bit pattern and both zeros another, at any depth.
+/// Whether [`canonical`] may change what a value of this type means, as it does in turning 30 days into a month.
+pub(crate) fn has_interval(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            has_interval(item.data_type())
+        }
+        DataType::Struct(fields) => fields.iter().any(|field| has_interval(field.data_type())),
+        other => matches!(other, DataType::Interval(_)),
+    }
+}
+
+/// Gives values that compare equal the same bits, at any depth: all NaNs, both zeros, a month and 30 days.
 pub(crate) fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
     Ok(match array.data_type() {
         DataType::Float32 => {
@@ -109,6 +122,9 @@ pub(crate) fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
             let floats = array.as_primitive::<Float64Type>();
             Arc::new(floats.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value + 0.0 }))
         }
+        DataType::Interval(IntervalUnit::MonthDayNano) => {
+            Arc::new(array.as_primitive::<IntervalMonthDayNanoType>().unary::<_, IntervalMonthDayNanoType>(carried))
+        }
         nested if nested.is_nested() => {
             let data = array.to_data();
             let child = |child: &arrow::array::ArrayData| Ok(canonical(&make_array(child.clone()))?.into_data());
@@ -117,4 +133,14 @@ pub(crate) fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
         }
         _ => array.clone(),
     })
+}
+
+/// Carries as much as fits into days and then into months, so that the fields order as the whole does.
+fn carried(interval: IntervalMonthDayNano) -> IntervalMonthDayNano {
+    const DAY: i128 = 86_400_000_000_000;
+    let fitting = |count: i128| count.clamp(i32::MIN.into(), i32::MAX.into());
+    let span = (i128::from(interval.months) * 30 + i128::from(interval.days)) * DAY + i128::from(interval.nanoseconds);
+    let months = fitting(span.div_euclid(30 * DAY));
+    let days = fitting((span - months * 30 * DAY).div_euclid(DAY));
+    IntervalMonthDayNano::new(months as i32, days as i32, (span - (months * 30 + days) * DAY) as i64)
 }

@@ -1,9 +1,10 @@
 //! Gives each distinct key a number, counting from zero.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
-use querna_expr::{Column, gather};
+use querna_expr::{Batch, Column, gather};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::table::{Key, Map, Resolver};
 use querna_plan::{Error, Result};
@@ -74,6 +75,8 @@ impl Groups {
 pub(crate) struct Grouper {
     encoder: Encoder,
     memo: Memo,
+    /// The last keys and their groups. A grid gives the same keys for slab after slab.
+    last: Option<(Batch, Arc<Groups>)>,
     numbering: Numbering,
 }
 
@@ -108,7 +111,12 @@ impl Grouper {
             (_, Keys::Word(_)) => Table::Word(Map::with_capacity(groups)?),
             (_, Keys::Wide(_)) => Table::Wide(Map::with_capacity(groups)?),
         };
-        Ok(Self { encoder, memo: Memo::default(), numbering: Numbering { table, keys, variant, lookups: 0 } })
+        Ok(Self {
+            encoder,
+            memo: Memo::default(),
+            last: None,
+            numbering: Numbering { table, keys, variant, lookups: 0 },
+        })
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -136,9 +144,22 @@ impl Grouper {
     }
 
     /// Numbers the rows of key columns. New groups are numbered in row order.
-    pub(crate) fn group(&mut self, columns: &[Column], rows: usize) -> Result<Groups> {
+    pub(crate) fn group(&mut self, columns: &[Column], rows: usize) -> Result<Arc<Groups>> {
+        if let Some((last, groups)) = &self.last
+            && last.rows == rows
+            && last.columns.iter().zip(columns).all(|(a, b)| a.is_same(b))
+        {
+            self.numbering.lookups += rows;
+            return Ok(groups.clone());
+        }
+        let groups = Arc::new(self.look_up(columns, rows)?);
+        self.last = Some((Batch::new(columns.to_vec(), rows), groups.clone()));
+        Ok(groups)
+    }
+
+    fn look_up(&mut self, columns: &[Column], rows: usize) -> Result<Groups> {
         let is_direct = self.is_direct();
-        let Self { encoder, memo, numbering } = self;
+        let Self { encoder, memo, numbering, .. } = self;
         let mut number = |columns: &[Column], rows| numbering.number_runs(&encoder.encode(columns, rows)?);
         if columns.iter().all(|column| matches!(column, Column::Constant { .. })) {
             let first: Vec<_> = columns.iter().map(|column| column.slice(0, 1)).collect();
@@ -156,6 +177,17 @@ impl Grouper {
         Ok(Groups::new(numbers))
     }
 
+    /// Groups rows, and tells which of them are the first of their group.
+    pub(crate) fn first_sightings(&mut self, columns: &[Column], rows: usize) -> Result<BooleanBuffer> {
+        let mut next_new = self.len() as u32;
+        let is_new = |number| {
+            let is_new = number == next_new;
+            next_new += u32::from(is_new);
+            is_new
+        };
+        Ok(self.group(columns, rows)?.numbers().into_iter().map(is_new).collect())
+    }
+
     /// Numbers keys that a clone of this grouper's encoder made.
     pub(crate) fn group_encoded(&mut self, keys: &Keys, rows: Range<usize>) -> Result<Groups> {
         Ok(Groups::new(self.numbering.number(keys, rows)?))
@@ -170,7 +202,7 @@ impl Grouper {
             Table::Wide(map) => map.clear(),
             Table::None => {}
         }
-        (self.memo, self.numbering.lookups) = (Memo::default(), 0);
+        (self.memo, self.last, self.numbering.lookups) = (Memo::default(), None, 0);
         std::mem::replace(&mut self.numbering.keys, self.encoder.no_keys())
     }
 

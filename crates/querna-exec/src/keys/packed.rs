@@ -5,7 +5,7 @@
 use std::ops::{BitAnd, BitOr, Not, Shl, Shr};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::{ArrowNativeType, DataType};
@@ -15,7 +15,7 @@ use querna_expr::{Column, with_integer_storage};
 use querna_kernels::table::Key;
 use querna_plan::{Error, Result};
 
-use super::bytes::{canonical, text_key};
+use super::bytes::{ByteLayout, canonical};
 use super::{KeyColumn, Memo};
 
 /// A word that fields are packed into.
@@ -81,8 +81,8 @@ impl Field {
     /// None if the column's values do not map onto a range of integers.
     pub(super) fn new(column: &KeyColumn) -> Result<Option<Self>> {
         let data_type = column.data_type.clone();
-        let dictionary = column.dictionary.as_ref().filter(|_| data_type == DataType::Utf8View);
-        let dictionary = dictionary.map(|entries| Dictionary::new(entries, column.nullable)).transpose()?;
+        let dictionary =
+            column.dictionary.as_ref().map(|entries| Dictionary::new(entries, column.nullable)).transpose()?;
         let (stored_as, known) = match (&data_type, &dictionary) {
             (_, Some(dictionary)) => (DataType::UInt32, Some((0, dictionary.entries.len().max(1) as i128 - 1))),
             (DataType::Boolean, _) => (DataType::UInt8, Some((0, 1))),
@@ -183,7 +183,7 @@ fn pack<T: Stored, W: Word>(values: &[T], min: T, max: T, shift: u32, keys: &mut
     all_inside
 }
 
-/// Every text that a column can hold.
+/// Every value that a column can hold.
 struct Dictionary {
     given: ArrayRef,
     /// `given`, with a NULL added if the column needs one.
@@ -200,10 +200,15 @@ impl Dictionary {
     }
 
     fn codes(&self, column: &Column) -> Result<Vec<u32>> {
-        let codes = self
-            .codes
-            .get_or_init(|| self.entries.as_string_view().iter().map(|text| text_key(text).into()).zip(0..).collect());
-        let code = |text| codes.get(text_key(text)).copied().unwrap_or(u32::MAX);
-        Ok(column.to_array()?.as_string_view().iter().map(code).collect())
+        let layout = ByteLayout::new(std::slice::from_ref(column.data_type()))?;
+        let codes = match self.codes.get() {
+            Some(codes) => codes,
+            None => {
+                let entries = layout.encode(std::slice::from_ref(&self.entries))?;
+                self.codes.get_or_init(|| entries.iter(0..entries.len()).map(Box::from).zip(0..).collect())
+            }
+        };
+        let values = layout.encode(&[column.to_array()?])?;
+        Ok(values.iter(0..values.len()).map(|value| codes.get(value).copied().unwrap_or(u32::MAX)).collect())
     }
 }

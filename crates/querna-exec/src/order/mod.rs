@@ -53,6 +53,12 @@ pub(crate) fn sort(context: &Context, input: Pipeline, keys: &[SortKey], limit: 
     Ok(if limit.is_some() { limit::limit(context, sorted, 0, limit) } else { sorted })
 }
 
+/// The row numbers of `table` in ascending order of all its columns, with NULLs last.
+pub(crate) fn ascending(workers: &dyn Workers, table: &Batch) -> Result<Vec<u32>> {
+    let key = |position| Key { position, options: SortOptions::new(false, false) };
+    permutation::of(workers, table, &(0..table.columns.len()).map(key).collect::<Vec<_>>())
+}
+
 /// A sort key that is a column.
 #[derive(Clone, Copy)]
 struct Key {

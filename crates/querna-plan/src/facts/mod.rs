@@ -47,6 +47,10 @@ pub fn estimated_rows(plan: &Plan) -> f64 {
 
 /// The rows assumed of a shared subplan whose definition is out of sight.
 const UNKNOWN_ROWS: f64 = 100_000.0;
+/// The items assumed of a list, and the rounds of a recursion.
+const GROWTH: f64 = 10.0;
+/// The rows assumed of one round of a recursion.
+const ROUND_ROWS: f64 = 100.0;
 
 /// What is known about the rows of a plan.
 #[derive(Clone, Debug, Default)]
@@ -194,6 +198,13 @@ impl Analyzer {
                 inputs.push(last);
                 union(parts, &inputs, columns)
             }
+            Plan::Unnest { .. } => {
+                let mut repeated = Facts { rows: last.rows * GROWTH, ..last };
+                repeated.forget_keys();
+                repeated
+            }
+            Plan::Recursive { .. } => Facts { rows: last.rows * GROWTH, ..Facts::default() },
+            Plan::Previous { .. } => Facts { rows: ROUND_ROWS, ..Facts::default() },
             Plan::With { .. } => last,
             Plan::Reference { id, columns } => match self.shared.get(id) {
                 Some(definition) => {

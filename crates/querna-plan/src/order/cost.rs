@@ -22,6 +22,8 @@ const BUILD: (f64, f64) = (5.0, 2.0);
 const BUILD_SET: f64 = 2.0;
 /// Looking up a row, or testing a pair in a join without keys.
 const PROBE: f64 = 2.0;
+/// Gathering a pair with equal keys, and testing further conditions on it.
+const RESIDUAL: f64 = 15.0;
 /// Handing on one word of a joined row.
 const OUTPUT: f64 = 0.5;
 /// Making one group of an aggregation, merging it across threads and handing it on.
@@ -152,7 +154,9 @@ impl Graph {
         let probed = left.rows * shrinkage(&filters, left.set);
         let tested = if pairing.has_key { probed } else { probed * right.rows };
         let width = left.width * f64::from(kind.outputs_left()) + right.width * f64::from(kind.outputs_right());
-        let stream = tested * PROBE + probed.min(pairing.rows) * miss + pairing.rows * OUTPUT * width;
+        let outer = if self.attachment(left.set).is_some() { right } else { left };
+        let residual = attached.map_or(0.0, |attached| outer.rows * attached.tested * RESIDUAL);
+        let stream = tested * PROBE + residual + probed.min(pairing.rows) * miss + pairing.rows * OUTPUT * width;
         let below: f64 = left.items.iter().map(|(set, cost)| cost * shrinkage(&filters, *set)).sum();
         Some(Offer { cost: below + right.cost + build + stream, sides, rows: pairing.rows, filters, build, stream })
     }

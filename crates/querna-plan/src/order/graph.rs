@@ -49,6 +49,8 @@ pub(super) struct Attachment {
     pub needs: Set,
     /// The rows that come out for each that goes in.
     pub factor: f64,
+    /// The pairs with equal keys on which further conditions are tested, for each row that goes in.
+    pub tested: f64,
     /// Its keys that are bare columns, each with the columns that equal its other side.
     pub links: Vec<Class>,
     pub has_key: bool,
@@ -143,7 +145,8 @@ impl Graph {
         if let JoinKind::Mark { mark, .. } = &kind {
             self.owners.insert(mark.clone(), self.relations.len());
         }
-        let attachment = Attachment { kind, conditions, needs, factor: 1.0, links: Vec::new(), has_key: false };
+        let attachment =
+            Attachment { kind, conditions, needs, factor: 1.0, tested: 0.0, links: Vec::new(), has_key: false };
         self.add(orderer.order(right), Some(attachment), orderer);
     }
 
@@ -220,6 +223,9 @@ impl Graph {
         self.facts.rows = ROWS;
         let matches = Matches::estimate(&self.facts, &right.facts, &keys, &rest);
         attachment.factor = matches.rows(&attachment.kind, ROWS, right.facts.rows) / ROWS;
+        if !keys.is_empty() && !rest.is_empty() {
+            attachment.tested = Matches::estimate(&self.facts, &right.facts, &keys, &[]).pairs / ROWS;
+        }
         attachment.has_key = !keys.is_empty() || matches!(attachment.kind, JoinKind::Mark { .. });
         for (outer, inner) in keys.iter().filter_map(|key| key.left.as_column().zip(key.right.as_column())) {
             let class = self.classes.iter().find(|class| class.columns.iter().any(|member| member.symbol == *outer));

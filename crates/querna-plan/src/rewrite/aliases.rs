@@ -25,7 +25,7 @@ impl Aliases {
     }
 
     fn resolve(&mut self, plan: Plan) -> Plan {
-        let positional = matches!(plan, Plan::Union { .. });
+        let positional = matches!(plan, Plan::Union { .. } | Plan::Recursive { .. });
         let mut plan = plan.map_inputs(|input| if positional { self.in_place(input) } else { self.resolve(input) });
         plan.exprs_mut().into_iter().for_each(|expr| rename(expr, &self.0));
         match &mut plan {

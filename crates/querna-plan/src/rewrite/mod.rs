@@ -1,4 +1,4 @@
-//! The optimiser's rewrites. Each keeps the rows of a plan, and all but [`prune`] keep its columns.
+//! The optimiser's rewrites. Each keeps the rows of a plan, and the columns that are used.
 
 pub(crate) mod aggregates;
 pub(crate) mod aliases;
@@ -11,4 +11,5 @@ pub(crate) mod projections;
 pub(crate) mod prune;
 pub(crate) mod pushdown;
 pub(crate) mod refine;
+pub(crate) mod semi_joins;
 pub(crate) mod simplify;

@@ -24,6 +24,7 @@ fn visit(plan: &mut Plan, used: &mut SymbolSet) {
         Plan::Reference { columns, .. } => used.extend(columns.iter().map(|(_, defined)| defined.clone())),
         Plan::Scan(scan) => scan.columns.retain(|(_, symbol)| used.contains(symbol)),
         Plan::Union { inputs, .. } => used.extend(inputs.iter().flat_map(Plan::output)),
+        Plan::Recursive { inputs, .. } => used.extend(inputs.iter().flat_map(Plan::output)),
         Plan::With { definition, input, .. } => {
             visit(input, used);
             let stored = passed(&definition.output());

@@ -47,7 +47,7 @@ struct Domain<'a> {
 impl Domain<'_> {
     fn is_correlated(&self, plan: &Plan) -> bool {
         plan.nodes().any(|node| match node {
-            Plan::Reference { id, .. } => self.shared.contains_key(id),
+            Plan::Reference { id, .. } | Plan::Previous { id, .. } => self.shared.contains_key(id),
             _ => node.exprs().into_iter().any(|expr| reads_any(expr, self.outer)),
         })
     }
@@ -85,7 +85,7 @@ impl Domain<'_> {
                 return self.push_join(Join { left: join.left.take(), right: join.right.take(), ..(**join).clone() });
             }
             Plan::Aggregate { keys, .. } if keys.is_empty() => return self.push_total(plan),
-            Plan::Filter { input, .. } | Plan::Sort { input, .. } => self.push_into(input),
+            Plan::Filter { input, .. } | Plan::Sort { input, .. } | Plan::Unnest { input, .. } => self.push_into(input),
             Plan::Project { input, columns } | Plan::Aggregate { input, keys: columns, .. } => {
                 let tags = self.push_into(input);
                 columns.extend(passed(&tags));
@@ -96,16 +96,12 @@ impl Domain<'_> {
                 window.partition.extend(tags.iter().map(Expr::column));
                 tags
             }
-            Plan::Union { inputs, columns } => {
-                for input in inputs {
-                    let output = input.output();
-                    let tags = self.push_into(input);
-                    *input = input.take().project(passed(output.iter().chain(&tags)));
-                }
-                let tags = fresh(&self.values);
-                columns.extend(tags.clone());
-                tags
+            Plan::Union { inputs, columns } => self.push_positional(inputs, columns),
+            Plan::Recursive { id, inputs, columns, .. } => {
+                self.shared.insert(*id, Tags::new());
+                self.push_positional(&mut **inputs, columns)
             }
+            Plan::Previous { columns, .. } => self.push_positional(&mut [], columns),
             Plan::With { id, definition, input } => {
                 if self.is_correlated(definition) {
                     let tags = self.push_into(definition);
@@ -121,6 +117,18 @@ impl Domain<'_> {
         };
         self.bind(plan.exprs_mut(), &tags);
         (plan, tags)
+    }
+
+    /// Makes the tags the last columns of each input, and of the output.
+    fn push_positional(&mut self, inputs: &mut [Plan], columns: &mut Vec<Symbol>) -> Tags {
+        for input in inputs {
+            let output = input.output();
+            let tags = self.push_into(input);
+            *input = input.take().project(passed(output.iter().chain(&tags)));
+        }
+        let tags = fresh(&self.values);
+        columns.extend(tags.clone());
+        tags
     }
 
     /// An aggregation without keys gives a row even for domain values that have no input.

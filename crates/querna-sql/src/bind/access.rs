@@ -29,7 +29,7 @@ impl Binder<'_> {
             match (self.find_column(None, name)?, fields) {
                 (Some(value), _) => (value, fields),
                 (None, []) if BARE_FUNCTIONS.contains(&name.value.to_ascii_lowercase().as_str()) => {
-                    return self.call(&name.value, []);
+                    return self.scalar(&name.value.to_ascii_lowercase(), Vec::new());
                 }
                 (None, []) => return Err(self.unknown_column(None, name)),
                 (None, [column, ..]) => return Err(self.unknown_column(Some(name), column)),
@@ -58,6 +58,7 @@ impl Binder<'_> {
         for access in chain {
             value = match access {
                 AccessExpr::Dot(ast::Expr::Identifier(name)) => field(value, name)?,
+                AccessExpr::Dot(ast::Expr::Function(method)) => self.method(value, method)?,
                 AccessExpr::Subscript(Subscript::Index { index }) => {
                     let is_struct = matches!(value.data_type, arrow::datatypes::DataType::Struct(_));
                     Expr::call(
@@ -88,6 +89,6 @@ impl Binder<'_> {
     }
 }
 
-fn field(value: Expr, name: &Ident) -> Result<Expr> {
+pub(super) fn field(value: Expr, name: &Ident) -> Result<Expr> {
     Expr::call("struct_extract", vec![value, Expr::literal(name.value.as_str())]).at(name.span)
 }

@@ -137,7 +137,7 @@ impl Binder<'_> {
             }
             Sql::AtTimeZone { timestamp, time_zone } => self.call("timezone", [&**time_zone, timestamp]),
             Sql::Collate { .. } => Err(Error::unsupported("COLLATE")),
-            Sql::Tuple(_) => Err(Error::unsupported("a row value outside a comparison")),
+            Sql::Tuple(values) => self.call("row", values),
             other => Err(Error::unsupported(format!("the expression `{other}`"))),
         }
     }
@@ -251,6 +251,14 @@ impl Binder<'_> {
     }
 
     pub(super) fn in_list(&mut self, value: Expr, items: Vec<Expr>) -> Result<Expr> {
+        match &items[..] {
+            [] => return Ok(Expr::literal(false)),
+            // `x IN [1, 2]`, or `x IN list`.
+            [list] if list.data_type.is_list() && !value.data_type.is_list() => {
+                return Ok(Expr::call("list_contains", vec![list.clone(), value])?);
+            }
+            _ => {}
+        }
         let value = self.stable(value)?;
         // The value is copied for each item that is not a constant.
         for _ in items.iter().filter(|item| item.as_literal().is_none()) {

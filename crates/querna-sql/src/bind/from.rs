@@ -16,7 +16,9 @@ use crate::{Error, Result, Table, View, limits};
 
 impl Binder<'_> {
     pub(super) fn table_factor(&mut self, factor: &TableFactor) -> Result<(Plan, Scope)> {
-        self.context.count_relation()?;
+        if !matches!(factor, TableFactor::Table { args: None, .. }) {
+            self.context.count_relation()?;
+        }
         let (plan, own_name, alias) = match factor {
             TableFactor::Table { name, alias, args, with_ordinality, with_hints, version, .. } => {
                 let place = place::of_name(name);
@@ -35,6 +37,10 @@ impl Binder<'_> {
                 let stem = Path::new(&name).file_prefix().and_then(|stem| stem.to_str()).filter(|_| is_path);
                 (plan.at(place)?, Some(stem.unwrap_or(&name).to_owned()), alias)
             }
+            TableFactor::Function { name, args, alias, with_ordinality: false, .. } => {
+                let (place, name) = (place::of_name(name), table_name(name)?);
+                (self.table_function(&name, args, alias.as_ref()).at(place)?, Some(name), alias)
+            }
             TableFactor::Derived { subquery, alias, .. } => (self.query(subquery)?, None, alias),
             TableFactor::NestedJoin { table_with_joins, alias: None } => return self.joins(table_with_joins),
             TableFactor::NestedJoin { table_with_joins, alias } => {
@@ -44,7 +50,7 @@ impl Binder<'_> {
             TableFactor::Pivot { alias, .. } | TableFactor::Unpivot { alias, .. } => {
                 (self.reshape(factor)?, None, alias)
             }
-            TableFactor::UNNEST { .. } => return Err(Error::unsupported("unnest")),
+
             other => return Err(Error::unsupported(format!("`{other}` in FROM"))),
         };
         let plan = match sample_of(factor) {
@@ -68,6 +74,7 @@ impl Binder<'_> {
 
     /// A `WITH` table, or else a table or view of the catalog, or else a file.
     pub(crate) fn table(&mut self, name: &str) -> Result<Plan> {
+        self.context.count_relation()?;
         if let Some(plan) = self.common_table(name) {
             return plan;
         }
@@ -106,9 +113,12 @@ impl Binder<'_> {
         alias: Option<&TableAlias>,
     ) -> Result<Plan> {
         let name = name.to_ascii_lowercase();
-        refuse(&[(name == "unnest", "unnest")])?;
-        let (arguments, options) = self.table_arguments(arguments)?;
-        let plan = self.context.catalog.table_function(&name, arguments, options)?;
+        let plan = if name == "unnest" {
+            self.unnest_table(arguments)?
+        } else {
+            let (arguments, options) = self.table_arguments(arguments)?;
+            self.context.catalog.table_function(&name, arguments, options)?
+        };
         // In `FROM range(3) i`, `i` is the column too.
         match (alias, &plan.output()[..]) {
             (Some(alias), [only]) if only.name() == name => rename(plan, std::slice::from_ref(&alias.name.value)),

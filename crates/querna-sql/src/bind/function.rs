@@ -9,7 +9,7 @@ use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
 };
 
-use super::{Binder, Clause, plain_name, refuse};
+use super::{Binder, Clause, refuse};
 use crate::{Error, Result};
 
 /// The parts of a call, wherever the syntax put them.
@@ -29,7 +29,7 @@ pub(super) struct Call<'a> {
 impl<'a> Call<'a> {
     fn new(function: &'a ast::Function) -> Result<Self> {
         let mut call = Self {
-            name: plain_name(&function.name)?.value.to_ascii_lowercase(),
+            name: name_parts(function).last().map(|name| name.value.to_ascii_lowercase()).unwrap_or_default(),
             filter: function.filter.as_deref(),
             within_group: &function.within_group,
             ..Self::default()
@@ -80,9 +80,13 @@ impl<'a> Call<'a> {
     }
 }
 
+fn name_parts(function: &ast::Function) -> Vec<ast::Ident> {
+    function.name.0.iter().filter_map(|part| part.as_ident().cloned()).collect()
+}
+
 /// The names of all scalar, aggregate and window functions, some more than once.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
-    querna_expr::function_names().chain(super::window::NAMES).chain(["grouping", "struct_pack"])
+    querna_expr::function_names().chain(super::window::NAMES).chain(["date", "grouping", "struct_pack"])
 }
 
 pub(super) fn is_aggregate(name: &str) -> bool {
@@ -104,6 +108,14 @@ pub(super) fn aggregate(name: &str, arguments: Vec<Expr>, distinct: bool) -> Res
 
 impl Binder<'_> {
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Expr> {
+        match &name_parts(function)[..] {
+            [name] if name.value.eq_ignore_ascii_case("columns") => return self.expanded_column(function),
+            [schema, _] if schema.value.eq_ignore_ascii_case("main") => {}
+            [column @ .., _] if !column.is_empty() => {
+                return self.column(column).and_then(|value| self.method(value, function));
+            }
+            _ => {}
+        }
         let call = Call::new(function)?;
         if let Some(window) = &function.over {
             return self.window(&call, window);
@@ -115,6 +127,7 @@ impl Binder<'_> {
         call.require_plain()?;
         match call.name.as_str() {
             "grouping" | "grouping_id" => self.grouping(&call),
+            "unnest" => self.exprs(call.arguments).and_then(|arguments| self.unnest(arguments)),
             "struct_pack" if call.names.len() == call.arguments.len() => {
                 self.structure(call.names.iter().copied().zip(call.arguments.iter().copied()))
             }
@@ -122,15 +135,34 @@ impl Binder<'_> {
         }
     }
 
+    /// `value.name(...)`, which is `name(value, ...)`.
+    pub(super) fn method(&mut self, value: Expr, function: &ast::Function) -> Result<Expr> {
+        let call = Call::new(function)?;
+        refuse(&[(function.over.is_some() || is_aggregate(&call.name), "an aggregate or a window called with a dot")])?;
+        call.require_plain()?;
+        let arguments = [value].into_iter().chain(self.exprs(call.arguments)?).collect();
+        self.scalar(&call.name, arguments)
+    }
+
     pub(super) fn scalar(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
-        refuse(&[(name == "unnest", "unnest"), (name == "columns", "COLUMNS(...)")])?;
+        refuse(&[(name == "unnest", "unnest outside SQL's select list and FROM")])?;
         if super::window::NAMES.contains(&name) {
             return Err(Error::invalid(format!("{name} needs OVER (...)")));
         }
         Ok(match self.catalog().function(name) {
             Some(call) => call(arguments)?,
-            None => Expr::call(name, arguments)?,
+            None => match (name, &arguments[..]) {
+                ("now" | "current_timestamp" | "get_current_timestamp" | "transaction_timestamp", []) => self.now()?,
+                ("today" | "current_date", []) => self.now()?.cast(&DataType::Date32)?,
+                ("date", [value]) => value.clone().cast(&DataType::Date32)?,
+                _ => Expr::call(name, arguments)?,
+            },
         })
+    }
+
+    fn now(&self) -> Result<Expr> {
+        let now = Expr::call("now", Vec::new())?;
+        Ok(self.context.now.get_or_init(|| now).clone())
     }
 
     pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Aggregate> {

@@ -70,7 +70,7 @@ impl Binder<'_> {
             Ok(!items.is_empty())
         })?;
         if has_items || having || !self.block.aggregates.is_empty() {
-            self.block.grouped = Some(grouping.keys.iter().flat_map(Expr::symbols).cloned().collect());
+            self.block.grouped = Some(grouping.keys.clone());
         }
         Ok(grouping)
     }

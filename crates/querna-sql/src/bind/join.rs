@@ -25,7 +25,7 @@ impl Binder<'_> {
         }
         let mut left = self.joins(first)?;
         for item in rest {
-            left = self.join(left, JoinKind::Inner, None, |binder| binder.joins(item))?;
+            left = self.join(left, (JoinKind::Inner, false), None, |binder| binder.joins(item))?;
         }
         Ok(left)
     }
@@ -34,7 +34,14 @@ impl Binder<'_> {
         let mut left = self.table_factor(&item.relation)?;
         for join in &item.joins {
             let (kind, constraint) = kind_of(join)?;
-            left = self.join(left, kind, constraint, |binder| binder.table_factor(&join.relation))?;
+            // The parser knows `ASOF` as `GLOBAL`: see `short_forms`.
+            let is_asof = join.global;
+            left = self
+                .join(left, (kind, is_asof), constraint, |binder| binder.table_factor(&join.relation))
+                .at(place::of_factor(&join.relation))?;
+            if is_asof {
+                left.0 = super::asof::nearest_only(left.0)?;
+            }
         }
         Ok(left)
     }
@@ -43,7 +50,7 @@ impl Binder<'_> {
     fn join(
         &mut self,
         (left, left_scope): Side,
-        kind: JoinKind,
+        (kind, is_asof): (JoinKind, bool),
         constraint: Option<&JoinConstraint>,
         bind_right: impl FnOnce(&mut Self) -> Result<Side>,
     ) -> Result<Side> {
@@ -65,7 +72,7 @@ impl Binder<'_> {
                 return Ok((Plan::Join(Box::new(join)), scope));
             }
         };
-        let scope = merge_columns(&mut join, scope, right_scope, &shared_names?)?;
+        let scope = merge_columns(&mut join, scope, right_scope, &shared_names?, is_asof)?;
         Ok((Plan::Join(Box::new(join)), scope))
     }
 
@@ -138,17 +145,19 @@ fn common_names(left: &Scope, right: &Scope) -> Result<Vec<Ident>> {
 }
 
 /// Joins on the columns of `USING`. Each pair becomes one column, in the place of the left one.
-fn merge_columns(join: &mut Join, left: Scope, right: Scope, names: &[Ident]) -> Result<Scope> {
+fn merge_columns(join: &mut Join, left: Scope, right: Scope, names: &[Ident], is_asof: bool) -> Result<Scope> {
     let mut pairs = names
         .iter()
         .map(|name| Ok((left.require(name)?, right.require(name)?, name.span)))
         .collect::<Result<Vec<_>>>()?;
+    let inexact = pairs.last().filter(|_| is_asof).map(|&(position, ..)| position);
     pairs.sort_by_key(|&(position, ..)| std::cmp::Reverse(position));
     pairs.dedup_by_key(|&mut (position, ..)| position);
     let (mut left, mut right) = (left.into_fields(), right.into_fields());
     for (left_position, right_position, place) in pairs {
         let (a, b) = (&mut left[left_position], &mut right[right_position]);
-        join.conditions.push(Expr::compare(Comparison::Equal, a.value.clone(), b.value.clone()).at(place)?);
+        let comparison = if inexact == Some(left_position) { Comparison::GreaterOrEqual } else { Comparison::Equal };
+        join.conditions.push(Expr::compare(comparison, a.value.clone(), b.value.clone()).at(place)?);
         let value = match join.kind {
             JoinKind::Inner | JoinKind::Left => a.value.clone(),
             JoinKind::Right => b.value.clone(),

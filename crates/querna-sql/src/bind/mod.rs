@@ -5,7 +5,10 @@
 //! stacked clause by clause, and each of those is computed just below the first clause that needs it.
 
 mod access;
+mod asof;
+mod common_table;
 mod constant;
+mod expansion;
 mod expr;
 pub mod frame;
 mod from;
@@ -24,10 +27,11 @@ mod steps;
 mod subquery;
 mod summarize;
 mod types;
+mod unnest;
 mod window;
 
-use std::cell::Cell;
-use std::collections::{HashMap, HashSet};
+use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
 
 use querna_expr::{Aggregate, Expr, Op, Symbol};
 use sqlparser::tokenizer::Span;
@@ -38,7 +42,7 @@ pub(crate) use self::pivot::{Pivot, Unpivot};
 pub use self::scope::with_distinct_names;
 pub(crate) use self::summarize::summarize;
 pub(crate) use self::types::data_type;
-use self::{query::CommonTable, scope::Scope, steps::Steps, window::Over};
+use self::{common_table::CommonTable, scope::Scope, steps::Steps, window::Over};
 use crate::{Catalog, Error, Parameters, Result, limits};
 
 /// What all binders of one statement share, those of its views included.
@@ -47,11 +51,13 @@ pub(crate) struct Context<'a> {
     parameters: &'a Parameters,
     relations: Cell<usize>,
     copied_nodes: Cell<usize>,
+    /// The instant that `now()` gives throughout the statement.
+    now: OnceCell<Expr>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(catalog: &'a dyn Catalog, parameters: &'a Parameters) -> Self {
-        Self { catalog, parameters, relations: Cell::new(0), copied_nodes: Cell::new(0) }
+        Self { catalog, parameters, relations: Cell::new(0), copied_nodes: Cell::new(0), now: OnceCell::new() }
     }
 
     pub fn binder(&'a self) -> Binder<'a> {
@@ -102,9 +108,11 @@ struct Block {
     aggregates: Vec<(Symbol, Aggregate)>,
     /// Calls of `grouping`, with their arguments.
     groupings: Vec<(Symbol, Vec<Expr>)>,
-    /// The columns that `GROUP BY` reads, once it is known that the query has groups.
-    grouped: Option<HashSet<Symbol>>,
+    /// The keys of `GROUP BY`, once it is known that the query has groups.
+    grouped: Option<Vec<Expr>>,
     steps: Steps,
+    /// Present while an item of the select list is bound.
+    expansion: Option<expansion::Expansion>,
     /// Where each column was first named outside an aggregate.
     mentions: HashMap<Symbol, Span>,
 }

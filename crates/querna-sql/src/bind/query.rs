@@ -1,25 +1,16 @@
-//! Whole queries: `WITH`, `VALUES`, `LIMIT`, and the body between them.
+//! Whole queries: their body, `VALUES` and `LIMIT`.
 
-use querna_expr::{Batch, Expr, Symbol};
-use querna_plan::{Plan, SharedId};
+use querna_expr::{Expr, Symbol};
+use querna_plan::Plan;
 use sqlparser::ast::{self, LimitClause, SetExpr};
 
 use super::scope::Scope;
-use super::steps::free_symbols;
-use super::{Binder, Clause, from, named, refuse, types};
+
+use super::{Binder, Clause, named, refuse, types};
 use crate::error::At;
 use crate::syntax::short_forms::nested_statement;
 use crate::syntax::{self, place};
-use crate::{Error, Result, limits};
-
-/// A table that `WITH` defines.
-pub(super) struct CommonTable {
-    name: String,
-    id: SharedId,
-    /// `None` while a recursive definition is being bound.
-    definition: Option<Plan>,
-    used: bool,
-}
+use crate::{Error, Result};
 
 impl Binder<'_> {
     /// Binds a query. The names of the plan's output symbols are those of its columns.
@@ -32,21 +23,20 @@ impl Binder<'_> {
         ])?;
         let outer_tables = self.common_tables.len();
         with.iter().try_for_each(|with| self.with(with))?;
-        let plan = match (&**body, order_by) {
-            (SetExpr::Select(select), _) => self.select(select, order_by.as_ref())?,
-            (body, None) => self.body(body)?,
-            (body, Some(order_by)) => {
-                let plan = self.body(body)?;
-                self.sort(plan, order_by)?
-            }
+        let SetExpr::Select(select) = &**body else {
+            let plan = self.body(body)?;
+            return self.finish_query(plan, query, outer_tables);
         };
-        let mut plan = self.limit(plan, query)?;
-        for table in self.common_tables.drain(outer_tables..).rev() {
-            if let Some(definition) = table.definition.filter(|_| table.used) {
-                plan = Plan::With { id: table.id, definition: Box::new(definition), input: Box::new(plan) };
-            }
-        }
-        Ok(plan)
+        let plan = self.select(select, order_by.as_ref())?;
+        let plan = self.limit(plan, query)?;
+        Ok(self.close_common_tables(plan, outer_tables))
+    }
+
+    /// Orders and limits a body that is not a `SELECT`, and closes all common tables but the outer ones.
+    pub(super) fn finish_query(&mut self, body: Plan, query: &ast::Query, outer_tables: usize) -> Result<Plan> {
+        let plan = query.order_by.iter().try_fold(body, |plan, order_by| self.sort(plan, order_by))?;
+        let plan = self.limit(plan, query)?;
+        Ok(self.close_common_tables(plan, outer_tables))
     }
 
     pub(super) fn body(&mut self, body: &SetExpr) -> Result<Plan> {
@@ -71,52 +61,6 @@ impl Binder<'_> {
         let plan = self.any_query(parser)?;
         syntax::expect_end(parser)?;
         Ok(plan)
-    }
-
-    /// Brings the tables of a `WITH` into sight.
-    fn with(&mut self, with: &ast::With) -> Result<()> {
-        let outer_tables = self.common_tables.len();
-        for ast::Cte { alias, query, .. } in &with.cte_tables {
-            self.context.count_relation()?;
-            let name = &alias.name.value;
-            if self.common_tables[outer_tables..].iter().any(|table| table.name.eq_ignore_ascii_case(name)) {
-                return Err(Error::invalid(format!("WITH defines \"{name}\" twice")).at(alias.name.span));
-            }
-            let table = |definition| CommonTable { name: name.clone(), id: SharedId::fresh(), definition, used: false };
-            let position = self.common_tables.len();
-            self.common_tables.extend(with.recursive.then(|| table(None)));
-            let definition = from::rename_as(self.query(query)?, alias)?;
-            self.common_tables.truncate(position);
-            self.common_tables.push(table(Some(definition)));
-        }
-        Ok(())
-    }
-
-    /// Reads the innermost `WITH` table of this name, if there is one.
-    pub(super) fn common_table(&mut self, name: &str) -> Option<Result<Plan>> {
-        let table = self.common_tables.iter_mut().rfind(|table| table.name.eq_ignore_ascii_case(name))?;
-        table.used = true;
-        let Some(definition) = &table.definition else { return Some(Err(Error::unsupported("a recursive CTE"))) };
-        let columns = definition.output().into_iter().map(|column| (column.fresh(), column)).collect();
-        Some(Ok(Plan::Reference { id: table.id, columns }))
-    }
-
-    /// Runs a part of the query now, with the `WITH` tables that it may read.
-    pub(super) fn run_now(&self, mut plan: Plan, purpose: &str) -> Result<Vec<Batch>> {
-        for CommonTable { id, definition, .. } in self.common_tables.iter().rev().filter(|table| table.used) {
-            if let Some(definition) = definition {
-                plan = Plan::With { id: *id, definition: Box::new(definition.clone()), input: Box::new(plan) };
-            }
-        }
-        if !free_symbols(&plan).is_empty() {
-            return Err(Error::unsupported(format!("a column of an outer query in {purpose}")));
-        }
-        limits::check_depth(&plan)?;
-        self.context.catalog.run(plan)
-    }
-
-    pub(super) fn common_table_names(&self) -> impl Iterator<Item = String> {
-        self.common_tables.iter().map(|table| table.name.clone())
     }
 
     /// Binds `VALUES`. With a `target`, each value is cast straight to the type of its column there.

@@ -132,12 +132,12 @@ pub fn with_distinct_names(plan: Plan) -> Plan {
 }
 
 impl Block {
-    /// A column comes before an alias, unless grouping has taken the column out of reach.
+    /// A column comes before an alias, except in `HAVING` if the column is not a key.
     fn resolve(&mut self, context: &Context, table: Option<&str>, name: &Ident) -> Result<Option<Expr>> {
         let column = self.scope.position(table, &name.value)?.map(|position| &self.scope.fields[position].value);
         let per_group = self.clause.allow_aggregate().is_ok();
         let out_of_reach = |column: &Expr| {
-            per_group && self.grouped.as_ref().is_some_and(|keys| column.symbols().any(|symbol| !keys.contains(symbol)))
+            self.clause == Clause::Having && self.grouped.as_ref().is_some_and(|keys| !keys.contains(column))
         };
         if table.is_none()
             && column.is_none_or(out_of_reach)

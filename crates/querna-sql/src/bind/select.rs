@@ -123,15 +123,8 @@ impl Binder<'_> {
         }
         for item in &select.projection {
             match item {
-                SelectItem::UnnamedExpr(expr) => {
-                    let value = self.expr(expr)?;
-                    outputs.push(self.column_name(expr), value, false);
-                }
-                SelectItem::ExprWithAlias { expr, alias } => {
-                    let value = self.expr(expr)?;
-                    self.block.aliases.insert(alias.value.to_ascii_lowercase(), value.clone());
-                    outputs.push(alias.value.clone(), value, true);
-                }
+                SelectItem::UnnamedExpr(expr) => self.select_item(expr, None, &mut outputs)?,
+                SelectItem::ExprWithAlias { expr, alias } => self.select_item(expr, Some(alias), &mut outputs)?,
                 SelectItem::Wildcard(options) => self.star(None, options, &mut outputs)?,
                 SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::ObjectName(table), options) => {
                     self.star(Some(super::plain_name(table)?), options, &mut outputs)?;

@@ -1,13 +1,25 @@
 //! `*`, with `EXCLUDE`, `REPLACE` and `RENAME`.
 
+use arrow::datatypes::DataType;
+use querna_expr::Expr;
 use sqlparser::ast::{ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, WildcardAdditionalOptions};
 
-use super::Binder;
 use super::scope::Field;
 use super::select::Outputs;
+use super::{Binder, access};
 use crate::{Error, Result};
 
 impl Binder<'_> {
+    /// What `name.*` stands for if the name is not a table's.
+    fn struct_fields(&mut self, name: &Ident) -> Result<Vec<Field>> {
+        let Some(value @ Expr { data_type: DataType::Struct(fields), .. }) = &self.find_column(None, name)? else {
+            return Err(self.unknown_column(Some(name), name));
+        };
+        let field =
+            |name: &str| Ok(Field::unqualified(name, access::field(self.context.copy(value)?, &Ident::new(name))?));
+        fields.iter().map(|own| field(own.name())).collect()
+    }
+
     pub(super) fn star(
         &mut self,
         table: Option<&Ident>,
@@ -19,7 +31,7 @@ impl Binder<'_> {
         let mut fields: Vec<_> = self.block.scope.fields().iter().filter(in_table).cloned().collect();
         match table {
             _ if !fields.is_empty() => {}
-            Some(table) => return Err(self.unknown_column(Some(table), table)),
+            Some(name) => fields = self.struct_fields(name)?,
             None => return Err(Error::invalid("* needs a FROM").at(place)),
         }
 

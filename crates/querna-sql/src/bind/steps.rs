@@ -83,7 +83,18 @@ impl Steps {
 
 impl Step {
     fn stack_on(self, mut input: Plan) -> Plan {
+        // Lists are unnested side by side, and after all else that does not read their items.
+        if let Plan::Unnest { input: below, lists } = &mut input
+            && !lists.iter().any(|(item, _)| self.reads.contains(item))
+        {
+            match self.operator {
+                Plan::Unnest { lists: more, .. } => lists.extend(more),
+                _ => **below = self.stack_on(std::mem::replace(below, Plan::unit())),
+            }
+            return input;
+        }
         match self.operator {
+            Plan::Unnest { lists, .. } => Plan::Unnest { input: Box::new(input), lists },
             Plan::Join(join) => Plan::Join(Box::new(Join { left: input, ..*join })),
             Plan::Window(window) => match like_window(&mut input, &window) {
                 Some(like) => {
@@ -123,7 +134,7 @@ pub(super) fn free_symbols(plan: &Plan) -> HashSet<Symbol> {
                     defined.insert(mark.clone());
                 }
             }
-            Plan::Project { columns, .. } => defined.extend(computed(columns)),
+            Plan::Project { columns, .. } | Plan::Unnest { lists: columns, .. } => defined.extend(computed(columns)),
             Plan::Aggregate { keys, aggregates, .. } => {
                 defined.extend(computed(keys).chain(aggregates.iter().map(|(symbol, _)| symbol.clone())));
             }
@@ -167,6 +178,15 @@ impl Binder<'_> {
         let calls = vec![(symbol.clone(), call)];
         let window = Window { input: Plan::unit(), partition, order, calls, first_rows: None };
         Ok(self.block.steps.push(symbol, Plan::Window(Box::new(window))))
+    }
+
+    /// The value `item`, which unnesting `list` gives.
+    pub(super) fn unnest_step(&mut self, item: Symbol, list: Expr) -> Result<Expr> {
+        self.context.count_relation()?;
+        Ok(self
+            .block
+            .steps
+            .push(item.clone(), Plan::Unnest { input: Box::new(Plan::unit()), lists: vec![(item, list)] }))
     }
 
     /// An expression that gives the same value wherever it is copied: `random() BETWEEN a AND b` draws once.

@@ -60,7 +60,7 @@ pub(crate) fn data_type(written: &ast::DataType) -> Result<DataType> {
         _ => {
             // Lengths, as in VARCHAR(10), mean nothing.
             let name = written.to_string().to_ascii_uppercase();
-            let name = name.split('(').next().unwrap_or_default();
+            let name = name.split('(').next().unwrap_or_default().trim_matches('"');
             match plain_types().into_iter().find(|(_, names)| names.contains(&name)) {
                 Some((data_type, _)) => data_type,
                 None if matches!(written, Sql::Custom(..)) => {

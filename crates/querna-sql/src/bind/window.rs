@@ -40,10 +40,20 @@ pub(super) struct Over {
 
 /// Numbers the rows of each partition, and gives the number's column.
 pub(super) fn with_row_number(input: Plan, partition: Vec<Expr>, order: Vec<SortKey>) -> (Plan, Expr) {
-    let number = Symbol::new("row_number", DataType::Int64);
-    let call = WindowCall { function: WindowFunction::RowNumber, args: Vec::new(), frame: DEFAULT_FRAME };
-    let window = Window { input, partition, order, calls: vec![(number.clone(), call)], first_rows: None };
-    (Plan::Window(Box::new(window)), Expr::column(&number))
+    with_window(input, ("row_number", DataType::Int64), (WindowFunction::RowNumber, Vec::new()), partition, order)
+}
+
+/// Adds one window function under the default frame, and gives its column.
+pub(super) fn with_window(
+    input: Plan,
+    (name, data_type): (&str, DataType),
+    (function, args): (WindowFunction, Vec<Expr>),
+    partition: Vec<Expr>,
+    order: Vec<SortKey>,
+) -> (Plan, Expr) {
+    let (symbol, call) = (Symbol::new(name, data_type), WindowCall { function, args, frame: DEFAULT_FRAME });
+    let window = Window { input, partition, order, calls: vec![(symbol.clone(), call)], first_rows: None };
+    (Plan::Window(Box::new(window)), Expr::column(&symbol))
 }
 
 /// A function of [`NAMES`], and its arguments in the types that it takes.
@@ -157,6 +167,9 @@ impl Binder<'_> {
         if matches!(start, Following(None)) || matches!(end, Preceding(None)) {
             return Err(Error::invalid("a frame cannot start at UNBOUNDED FOLLOWING or end at UNBOUNDED PRECEDING"));
         }
+        if matches!((start, end), (Following(_), Preceding(_) | CurrentRow) | (CurrentRow, Preceding(_))) {
+            return Err(Error::invalid("a frame cannot end before it starts"));
+        }
         let unit = match frame.units {
             WindowFrameUnits::Rows => FrameUnit::Rows,
             WindowFrameUnits::Range => FrameUnit::Range,
@@ -180,6 +193,11 @@ impl Binder<'_> {
 
 /// What [`FrameBound::At`] holds for a bound at this distance from the current row.
 fn bound_at(unit: FrameUnit, distance: Expr, preceding: bool, order: &[SortKey]) -> Result<Expr> {
+    let zero = if distance.data_type == types::INTERVAL { "0 days" } else { "0" };
+    let negative = Expr::compare(Comparison::Less, distance.clone(), Expr::literal(zero))?.evaluate_constant();
+    if negative.is_ok_and(|negative| negative.as_bool() == Some(true)) {
+        return Err(Error::invalid("a frame's distance cannot be negative"));
+    }
     if unit == FrameUnit::Rows {
         let distance = distance.cast(&DataType::Int64)?;
         return Ok(if preceding { Expr::call("-", vec![distance])? } else { distance });
@@ -187,11 +205,6 @@ fn bound_at(unit: FrameUnit, distance: Expr, preceding: bool, order: &[SortKey])
     let [key] = order else {
         return Err(Error::invalid("a RANGE frame with a distance needs exactly one ORDER BY key"));
     };
-    let zero = if distance.data_type == types::INTERVAL { "0 days" } else { "0" };
-    let negative = Expr::compare(Comparison::Less, distance.clone(), Expr::literal(zero))?.evaluate_constant();
-    if negative.is_ok_and(|negative| negative.as_bool() == Some(true)) {
-        return Err(Error::invalid("a RANGE frame's distance cannot be negative"));
-    }
     // A bound may lie outside the range of a narrow key.
     let is_narrow = key.expr.data_type.is_integer() && key.expr.data_type.primitive_width() < Some(8);
     let value = if is_narrow { key.expr.clone().cast(&DataType::Int64)? } else { key.expr.clone() };

@@ -6,6 +6,7 @@ pub(crate) mod place;
 pub(crate) mod short_forms;
 pub(crate) mod split;
 mod tokens;
+mod words;
 
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;

@@ -3,6 +3,8 @@
 //! | Written | Parsed as |
 //! | --- | --- |
 //! | `FROM t WHERE ...` | `SELECT * FROM t WHERE ...` |
+//! | `ASOF LEFT JOIN` | `GLOBAL LEFT JOIN` |
+//! | `x ISNULL`, `FILTER (condition)` | `x IS NULL`, `FILTER (WHERE condition)` |
 //! | `USING SAMPLE 10%` | `SAMPLE 10 PERCENT` |
 //! | `(DESCRIBE t)`, `WITH ... PIVOT ...` | ``(TABLE `DESCRIBE t`)``, whose name the binder parses as a statement |
 
@@ -54,6 +56,10 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
             Token::LParen => {
                 let is_call = before(1, &["EXTRACT", "SUBSTRING", "SUBSTR", "TRIM", "OVERLAY"]);
                 enclosing.push(std::mem::replace(&mut level, Level { is_call, ..Level::default() }));
+                if before(1, &["FILTER"]) && previous(2) == Some(&Token::RParen) && !is(Some(position + 1), &["WHERE"])
+                {
+                    add(std::mem::replace(&mut token, Token::make_keyword("WHERE")));
+                }
             }
             Token::RParen => level = enclosing.pop().unwrap_or_default(),
             Token::Mod
@@ -67,7 +73,16 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
                 position += 1;
                 continue;
             }
+            Token::Word(_)
+                if here(&["ASOF"]) && is(Some(position + 1), &["JOIN", "INNER", "LEFT", "RIGHT", "FULL"]) =>
+            {
+                token = Token::make_keyword("GLOBAL");
+            }
             Token::Word(_) if here(&["WITH"]) => level.has_with = true,
+            Token::Word(_) if here(&["ISNULL"]) && !before(1, &["AS"]) => {
+                add(Token::make_keyword("IS"));
+                token = Token::make_keyword("NULL");
+            }
             Token::Word(_) if here(&["UNION", "EXCEPT", "INTERSECT"]) => level = Level::default(),
             Token::Word(_) if here(&["SELECT"]) => {
                 level.has_select = true;

@@ -4,7 +4,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
 
 use super::dialect::Querna;
-use super::{is_word, short_forms};
+use super::{is_word, short_forms, words};
 use crate::{Cause, Error, Result, limits};
 
 /// The tokens of `sql` without white space. `**` is one token, and each `?` has become a numbered parameter.
@@ -31,6 +31,7 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
         }
     }
     refuse_unparsed_forms(&tokens)?;
+    words::free_names(&mut tokens);
     check_height(&tokens)?;
     short_forms::respell(sql, &tokens)
 }
@@ -38,9 +39,11 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
 /// Names the forms of DuckDB that the parser would call a syntax error, or take for an alias.
 fn refuse_unparsed_forms(tokens: &[TokenWithSpan]) -> Result<()> {
     const FORMS: &[[&str; 2]] = &[
-        ["ASOF", "JOIN"],
-        ["ASOF", "LEFT"],
-        ["ASOF", "INNER"],
+        ["GLOBAL", "JOIN"],
+        ["GLOBAL", "LEFT"],
+        ["GLOBAL", "INNER"],
+        ["GLOBAL", "RIGHT"],
+        ["GLOBAL", "FULL"],
         ["POSITIONAL", "JOIN"],
         ["EXCLUDE", "CURRENT"],
         ["EXCLUDE", "GROUP"],
@@ -92,9 +95,7 @@ fn check_height(tokens: &[TokenWithSpan]) -> Result<()> {
                 }
             }
             Token::Comma => height = Height { earlier_items: height.of_items(), tokens: 0, brackets: 0, ..height },
-            Token::Word(word)
-                if matches!(word.keyword, Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::MINUS) =>
-            {
+            Token::Word(word) if matches!(word.keyword, Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT) => {
                 height.set_operators += 1;
             }
             _ => {}

@@ -57,6 +57,7 @@ impl Call {
             QuantileDisc => (Outcome::Quantile(fraction()?), by(0, false), 1),
             Mode => (Outcome::Commonest, by(0, false), 1),
             ArgMin | ArgMax => (Outcome::First, [by(1, call.function == ArgMax), given].concat(), 2),
+            Min | Max => (Outcome::First, by(0, call.function == Max), 1),
             AnyValue => (Outcome::First, given, 1),
             First => (Outcome::First, given, 0),
             Last => (Outcome::Last, given, 0),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::UInt32Array;
-use arrow::buffer::BooleanBuffer;
+
 use arrow::datatypes::DataType;
 use querna_expr::{Batch, Column};
 use querna_kernels::murmur3::Variant;
@@ -31,14 +31,7 @@ impl Distinct {
 impl Accumulator for Distinct {
     fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
         let keys = [&[Column::Flat(Arc::new(UInt32Array::from(groups.numbers())))], &args.columns[..]].concat();
-        let mut next_new = self.seen.len() as u32;
-        let numbers = self.seen.group(&keys, args.rows)?.numbers();
-        let is_new = numbers.into_iter().map(|number| {
-            let is_new = number == next_new;
-            next_new += u32::from(is_new);
-            is_new
-        });
-        let is_new: BooleanBuffer = is_new.collect();
+        let is_new = self.seen.first_sightings(&keys, args.rows)?;
         self.inner.update(&groups.filter(&is_new), group_count, &args.clone().filter(&is_new)?)
     }
 

@@ -18,7 +18,7 @@ use querna_plan::Result;
 
 pub(crate) use self::collected::between;
 pub(super) use self::distinct::Distinct;
-use crate::keys::Groups;
+use crate::keys::{Groups, has_interval};
 
 /// A state for each group.
 pub(super) trait Accumulator: Send {
@@ -60,7 +60,7 @@ impl Kind {
         let kind = match call.function {
             Count => Self::Count,
             Sum | Avg => Self::Sum,
-            Min | Max => {
+            Min | Max if !has_interval(&call.data_type) => {
                 if args[0].data_type == DataType::Boolean {
                     args = vec![args.remove(0).cast(&DataType::UInt8)?];
                 }

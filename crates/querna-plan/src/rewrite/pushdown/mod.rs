@@ -44,6 +44,11 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         Plan::Project { columns, .. } => through(&mut conditions, columns),
         Plan::Aggregate { keys, .. } if !keys.is_empty() => through(&mut conditions, keys),
         Plan::Sort { limit: None, .. } => std::mem::take(&mut conditions),
+        Plan::Unnest { input, .. } => {
+            let repeated = input.output_set();
+            // Rows with an empty list never reach a condition, so one that can fail stays above.
+            take_passing(&mut conditions, |condition| reads_only(condition, &repeated) && !condition.can_fail())
+        }
         Plan::Window(window) => {
             window.first_rows = first_rows(window, &conditions).or(window.first_rows);
             let partition: SymbolSet = window.partition.iter().filter_map(Expr::as_column).cloned().collect();

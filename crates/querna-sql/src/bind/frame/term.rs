@@ -184,7 +184,6 @@ impl Binder<'_> {
             }
             (Form::Not, [value]) => not(self.term(value, sight)?.into_condition()?),
             (Form::IsNull, [value]) => Expr::boolean(Op::IsNull, vec![self.term(value, sight)?]),
-            (Form::In, [_]) => Expr::literal(false),
             (Form::In, [value, items @ ..]) => {
                 let (value, items) = (self.term(value, sight)?, self.terms(items, sight)?);
                 self.in_list(value, items)?

@@ -1,0 +1,76 @@
+//! `unnest`: a row for each item of a row's lists.
+
+use arrow::array::UInt32Array;
+use arrow::compute::take;
+use querna_expr::{Batch, Column, Evaluator, Expr, Lists, Symbol};
+use querna_plan::Result;
+
+use crate::context::Context;
+use crate::pipeline::{Pipeline, Step};
+use crate::steps::{pick, positions};
+
+/// Gives the `kept` columns of `input`, and then the items of each list.
+pub(crate) fn unnest(
+    context: &Context,
+    input: Pipeline,
+    kept: Vec<Symbol>,
+    lists: &[(Symbol, Expr)],
+) -> Result<Pipeline> {
+    let (items, lists): (Vec<_>, Vec<_>) = lists.iter().cloned().unzip();
+    let step = Unnest {
+        lists: Evaluator::new(&lists, &input.columns)?,
+        kept: positions(&kept, &input.columns)?,
+        batch_rows: context.settings().batch_rows,
+        current: None,
+    };
+    Ok(input.then([kept, items].concat(), step))
+}
+
+struct Unnest {
+    lists: Evaluator,
+    kept: Vec<usize>,
+    batch_rows: usize,
+    current: Option<Current>,
+}
+
+struct Current {
+    batch: Batch,
+    lists: Vec<Lists>,
+    /// The next row, and the next place in its lists.
+    row: usize,
+    place: usize,
+}
+
+impl Step for Unnest {
+    fn fork(&self) -> Box<dyn Step> {
+        Box::new(Self { lists: self.lists.clone(), kept: self.kept.clone(), current: None, ..*self })
+    }
+
+    fn push(&mut self, batch: Batch) -> Result<Batch> {
+        let open = |column: Column| Lists::of(&column.to_array()?);
+        let lists = self.lists.evaluate(&batch)?.into_iter().map(open).collect::<Result<_, _>>()?;
+        self.current = Some(Current { batch: pick(&batch, &self.kept), lists, row: 0, place: 0 });
+        Ok(Batch::default())
+    }
+
+    fn resume(&mut self) -> Result<Option<Batch>> {
+        self.current.take_if(|current| current.row == current.batch.rows);
+        let Some(Current { batch, lists, row, place }) = &mut self.current else { return Ok(None) };
+
+        let (mut rows, mut places) = (Vec::new(), Vec::new());
+        while *row < batch.rows && rows.len() < self.batch_rows {
+            let longest = lists.iter().map(|list| list.row(*row).len()).max().unwrap_or(0);
+            let end = longest.min(*place + self.batch_rows - rows.len());
+            places.extend(*place..end);
+            rows.resize(places.len(), *row as u32);
+            (*row, *place) = if end == longest { (*row + 1, 0) } else { (*row, end) };
+        }
+        let mut output = batch.take(&rows)?;
+        for list in &*lists {
+            let item = |(&row, &place): (&u32, &usize)| list.row(row as usize).nth(place).map(|item| item as u32);
+            let picked: UInt32Array = rows.iter().zip(&places).map(item).collect();
+            output.columns.push(Column::Flat(take(&list.items, &picked, None)?));
+        }
+        Ok(Some(output))
+    }
+}
