@@ -39,15 +39,19 @@ pub(super) fn decompress(input: &[u8], output: &mut [u8]) -> Attempt<usize> {
 mod tests {
     use proptest::prelude::*;
 
-    /// Numbers as Parquet stores them, words, runs and noise, mixed.
+    /// Numbers as Parquet stores them, words, runs, sorted keys and noise, mixed.
     fn data() -> impl Strategy<Value = Vec<u8>> {
-        let part = (0..4u8, any::<u64>(), 0..1500u64).prop_map(|(kind, seed, count)| {
+        let part = (0..5u8, any::<u64>(), 0..1500u64).prop_map(|(kind, seed, count)| {
             let random = (0..count).map(|index| seed.wrapping_add(index).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 44);
             let words = ["the ", "quick ", "requests ", "sleep furiously above the final deposits, and "];
             match kind {
                 0 => random.flat_map(u64::to_le_bytes).collect(),
                 1 => random.flat_map(|value| words[value as usize % 4].bytes()).collect(),
                 2 => seed.to_le_bytes()[..1 + seed as usize % 8].repeat(count as usize / 16),
+                3 => random
+                    .scan(seed >> 30, |key, step| Some(std::mem::replace(key, *key + step % 9)))
+                    .flat_map(u64::to_le_bytes)
+                    .collect(),
                 _ => random.take(count as usize / 8).map(|value| value as u8).collect::<Vec<_>>(),
             }
         });

@@ -10,8 +10,8 @@
 //! two on       5  6  .  7  .  .  .  .
 //! ```
 //!
-//! What is left is sixteen copies of a fixed size, with no branch. On TPC-H pages this takes 1.6 to 1.9 ns for a tag where
-//! the `snap` crate takes 3 to 4 (Zen 4). Sorted keys gain nothing, since each copy waits for the one before.
+//! What is left is sixteen copies of a fixed size, with no branch. On TPC-H pages this takes 1.6 to 2.4 ns for a tag
+//! where the `snap` crate takes 2.8 to 4 (Zen 4).
 
 use std::arch::x86_64::*;
 
@@ -22,14 +22,16 @@ const TAGS: usize = 16;
 /// The most bytes that a tag in a window stands for.
 const LONGEST: usize = 64;
 
-/// Stops at tags that must be decoded alone are given up on once there are this many, and more than one in this many
-/// bytes of input. Such streams hold long literals or runs, at which the plain decoder is faster.
-const MAX_STOPS: usize = 96;
+/// A stream in which tags must be decoded alone more often than this, after the first few, holds long literals or runs.
+/// The plain decoder is faster at those.
+const MIN_BYTES_PER_STOP: usize = 96;
+const FREE_STOPS: usize = 96;
 
 pub(super) fn is_available() -> bool {
     is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512vbmi")
+        && is_x86_feature_detected!("popcnt")
 }
 
 /// Fills `output` exactly, unless the processor or the stream does not suit, or the stream is damaged.
@@ -41,7 +43,7 @@ pub(super) fn decompress(mut input: &[u8], output: &mut [u8]) -> Option<()> {
     while !input.is_empty() {
         if has_room(input, output.len() - written) {
             stops += 1;
-            if stops > MAX_STOPS.max((input_len - input.len()) / MAX_STOPS) {
+            if stops > FREE_STOPS.max((input_len - input.len()) / MIN_BYTES_PER_STOP) {
                 return None;
             }
             // SAFETY: the processor has the features.
@@ -80,10 +82,10 @@ fn decode_tag(input: &mut &[u8], output: &mut [u8], written: usize) -> Option<us
 }
 
 /// Decodes windows up to a tag that must be decoded alone, or until room runs out. Some input is always left.
-#[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
+#[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
 fn decode_windows(input: &mut &[u8], output: &mut [u8], mut written: usize) -> usize {
     let (start, capacity, mut rest) = (output.as_mut_ptr(), output.len(), *input);
-    // A window's copies run while the next is parsed. Each waits long for its own results, so that nearly halves the time.
+    // A window's copies run while the next is parsed. Each waits long for its own results, so that saves a quarter.
     let mut plans = [Plan::EMPTY; 2];
     let mut current = 0;
     while let Some(window) = rest.first_chunk().filter(|_| has_room(rest, capacity - written)) {
@@ -131,7 +133,7 @@ struct Tags {
 
 impl Tags {
     #[inline]
-    #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
     fn find(window: __m512i) -> Self {
         let each = |byte| _mm512_set1_epi8(byte);
         let own = vector(std::array::from_fn(|position| position as u8));
@@ -159,6 +161,30 @@ impl Tags {
     }
 }
 
+/// Makes copies of copies read from where those did. Literals have the offset 0.
+///
+/// A sorted key is a literal byte and a copy from the key before it. A load from stores that are so recent waits for
+/// them to reach the cache, and so eight keys would wait eight times. This saves a third of their time.
+#[inline]
+#[target_feature(enable = "avx512f,popcnt")]
+fn shorten_chains(mut offsets: __m512i, targets: __m512i, ends: __m512i) -> __m512i {
+    macro_rules! look_back {
+        ($tags:literal) => {
+            let earlier = |lanes| _mm512_alignr_epi32::<{ 16 - $tags }>(lanes, _mm512_setzero_si512());
+            let starts_inside = _mm512_cmpge_epi32_mask(_mm512_sub_epi32(targets, offsets), earlier(targets));
+            let inside = _mm512_mask_cmple_epi32_mask(starts_inside, _mm512_sub_epi32(ends, offsets), earlier(ends));
+            offsets = _mm512_mask_add_epi32(offsets, inside, offsets, earlier(offsets));
+        };
+    }
+    let near = _mm512_cmplt_epu32_mask(_mm512_sub_epi32(offsets, _mm512_set1_epi32(1)), _mm512_set1_epi32(16));
+    if near.count_ones() >= 3 {
+        look_back!(2);
+        look_back!(4);
+        look_back!(8);
+    }
+    offsets
+}
+
 /// The copies for one window. Each may run over its end, since the next overwrites that.
 #[derive(Clone, Copy)]
 struct Plan {
@@ -179,7 +205,7 @@ impl Plan {
     ///
     /// Unusual are long literals, four-byte offsets, copies that overlap themselves and copies from before the start.
     #[inline]
-    #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
     fn prepare(&mut self, tags: &Tags, window: *const u8, output: *mut u8, written: usize) -> (usize, usize) {
         let (each, zero) = (|value| _mm512_set1_epi32(value), _mm512_setzero_si512());
         let bits = |vector, mask| _mm512_and_si512(vector, each(mask));
@@ -197,12 +223,14 @@ impl Plan {
         ends = _mm512_add_epi32(ends, _mm512_alignr_epi32::<12>(ends, zero));
         ends = _mm512_add_epi32(ends, _mm512_alignr_epi32::<8>(ends, zero));
         let targets = _mm512_sub_epi32(ends, lens);
+        let overlapping = _mm512_mask_cmplt_epi32_mask(copies, offsets, lens);
+        let offsets = shorten_chains(_mm512_maskz_mov_epi32(copies, offsets), targets, ends);
         // A copy's source is counted from the output, and a literal's from the window.
         let sources =
             _mm512_mask_sub_epi32(_mm512_add_epi32(bits(tags.positions, 0xFF), each(1)), copies, targets, offsets);
         let unusual = _mm512_mask_cmpgt_epi32_mask(!copies, lens, each(60))
             | _mm512_mask_cmpeq_epi32_mask(copies, kinds, each(3))
-            | _mm512_mask_cmplt_epi32_mask(copies, offsets, lens)
+            | overlapping
             | _mm512_cmplt_epi32_mask(sources, each(-(written as i32)))
             | !tags.whole & 1;
 
