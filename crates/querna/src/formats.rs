@@ -6,8 +6,11 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use querna_arrays::Format as ArrayFormat;
-use querna_plan::{OptionValue, Options, Plan, Result, Sink, Source};
+use querna_files::Access;
+use querna_plan::{OptionValue, Options, Plan, Result, Sink};
 use querna_storage::{Format, MemoryTable};
+
+use crate::series::series;
 
 /// The arguments of a table function.
 pub(crate) struct Arguments {
@@ -17,6 +20,8 @@ pub(crate) struct Arguments {
     pub positional: Vec<OptionValue>,
     /// Those that have.
     pub options: Options,
+    /// The files that it may read.
+    pub access: Access,
 }
 
 type TableFunction = fn(Arguments) -> Result<Plan>;
@@ -60,19 +65,26 @@ pub(crate) fn table_function_names() -> impl Iterator<Item = &'static str> {
 }
 
 /// Calls a table function, if there is one of this name.
-pub(crate) fn call(name: &str, positional: Vec<OptionValue>, options: Options) -> Option<Result<Plan>> {
+pub(crate) fn call(
+    access: &Access,
+    name: &str,
+    positional: Vec<OptionValue>,
+    options: Options,
+) -> Option<Result<Plan>> {
     let (function, call) = TABLE_FUNCTIONS.iter().find(|(known, _)| *known == name)?;
-    Some(call(Arguments { function, positional, options }))
+    Some(call(Arguments { function, positional, options, access: access.clone() }))
 }
 
 /// Reads a path in the format of its `format` option or its extension. A plain folder holds Parquet.
-pub(crate) fn open(path: &str, mut options: Options) -> Option<Result<Plan>> {
+pub(crate) fn open(access: &Access, path: &str, mut options: Options) -> Option<Result<Plan>> {
     let format = match options.text("format") {
         Ok(Some(format)) => format.to_ascii_lowercase(),
+        // Any reader refuses it, and none may look at it first. A bare word is more likely a misspelled table.
+        Ok(None) if !access.allows(path.as_ref()) => path.contains(['.', '/', '\\']).then_some("parquet")?.to_owned(),
         Ok(None) => format_of(path.as_ref()).or_else(|| Path::new(path).is_dir().then_some("parquet"))?.to_owned(),
         Err(error) => return Some(Err(error)),
     };
-    call(&format!("read_{format}"), vec![path.into()], options)
+    call(access, &format!("read_{format}"), vec![path.into()], options)
 }
 
 /// Starts an output in the format of its `format` option or its extension.
@@ -114,40 +126,22 @@ impl Arguments {
 }
 
 fn read(format: Format, mut arguments: Arguments) -> Result<Plan> {
-    Ok(Plan::scan(format.read(&arguments.take_paths()?, arguments.into_options()?)?))
+    let (paths, access) = (arguments.take_paths()?, arguments.access.clone());
+    Ok(Plan::scan(format.read_within(&access, &paths, arguments.into_options()?)?))
 }
 
 /// After the paths may come the array or group to read.
 fn read_arrays(format: ArrayFormat, mut arguments: Arguments) -> Result<Plan> {
-    let paths = arguments.take_paths()?;
+    let (paths, access) = (arguments.take_paths()?, arguments.access.clone());
     if !arguments.positional.is_empty() {
         arguments.options.set("object", arguments.positional.remove(0));
     }
     let object = arguments.options.text("object")?;
-    Ok(Plan::scan(format.read(&paths, object.as_deref(), arguments.into_options()?)?))
+    Ok(Plan::scan(format.read_within(&access, &paths, object.as_deref(), arguments.into_options()?)?))
 }
 
 /// A table that lists what files hold.
-fn list(lister: fn(&[String], Options) -> Result<RecordBatch>, mut arguments: Arguments) -> Result<Plan> {
-    let rows = lister(&arguments.take_paths()?, arguments.into_options()?)?;
+fn list(lister: fn(&Access, &[String], Options) -> Result<RecordBatch>, mut arguments: Arguments) -> Result<Plan> {
+    let rows = lister(&arguments.access.clone(), &arguments.take_paths()?, arguments.into_options()?)?;
     Ok(Plan::scan(Arc::new(MemoryTable::from_arrow(&rows.schema(), [rows])?)))
-}
-
-/// `range` leaves its last value out, and `generate_series` has it.
-fn series(Arguments { function, positional, options }: Arguments, inclusive: bool) -> Result<Plan> {
-    options.finish(function)?;
-    let usage = || wrong(format!("{function} takes the integers (stop), (start, stop) or (start, stop, step)"));
-    let integers =
-        Options::new().with("bounds", OptionValue::List(positional)).integers("bounds").map_err(|_| usage())?;
-    let (start, stop, step) = match integers.as_deref() {
-        Some(&[stop]) => (0, stop, 1),
-        Some(&[start, stop]) => (start, stop, 1),
-        Some(&[start, stop, step]) => (start, stop, step),
-        _ => return Err(usage()),
-    };
-    let overflow = || querna_expr::Error::Overflow(format!("the end of {function}"));
-    let stop = stop.checked_add(if inclusive { step.signum() } else { 0 }).ok_or_else(overflow)?;
-    let source: Arc<dyn Source> = querna_storage::range(start, stop, step)?;
-    let column = querna_expr::Symbol::new(function, arrow::datatypes::DataType::Int64);
-    Ok(Plan::Scan(querna_plan::Scan { source, columns: vec![(0, column)], filters: Vec::new() }))
 }

@@ -27,12 +27,14 @@
 mod manual {}
 
 mod catalog;
+mod confinement;
 mod error;
 mod execute;
 mod extend;
 mod formats;
 mod frame;
 mod running;
+mod series;
 mod session;
 mod settings;
 pub mod text;
@@ -40,9 +42,11 @@ mod value;
 
 /// The version of Arrow that querna's types come from.
 pub use arrow;
+pub use confinement::Confinement;
 pub use error::{Error, ErrorKind, Result};
 pub use extend::TableSource;
 pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
 pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
+pub use running::CancelToken;
 pub use session::Session;
 pub use value::{Options, Parameters, Value};

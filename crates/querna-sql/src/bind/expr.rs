@@ -173,6 +173,11 @@ impl Binder<'_> {
         }
         let spelling = op.to_string();
         let name = match op {
+            Custom(name) if name.ends_with("IN") => {
+                let (item, whole) = (self.expr(left)?, self.expr(right)?);
+                let function = if whole.data_type.is_list() { "list_contains" } else { "contains" };
+                return Ok(not_if(name != "IN", Expr::call(function, vec![whole, item])?));
+            }
             BitwiseXor => "**",
             PGLikeMatch | PGNotLikeMatch => "like",
             PGILikeMatch | PGNotILikeMatch => "ilike",
@@ -251,13 +256,8 @@ impl Binder<'_> {
     }
 
     pub(super) fn in_list(&mut self, value: Expr, items: Vec<Expr>) -> Result<Expr> {
-        match &items[..] {
-            [] => return Ok(Expr::literal(false)),
-            // `x IN [1, 2]`, or `x IN list`.
-            [list] if list.data_type.is_list() && !value.data_type.is_list() => {
-                return Ok(Expr::call("list_contains", vec![list.clone(), value])?);
-            }
-            _ => {}
+        if items.is_empty() {
+            return Ok(Expr::literal(false));
         }
         let value = self.stable(value)?;
         // The value is copied for each item that is not a constant.

@@ -61,7 +61,7 @@ impl Dialect for Querna {
         supports_numeric_literal_underscores supports_order_by_all supports_select_wildcard_exclude
         supports_select_wildcard_rename supports_select_wildcard_replace supports_string_escape_constant
         supports_tilde_like_match_operator supports_trailing_commas supports_values_as_table_factor
-        supports_window_function_null_treatment_arg supports_in_empty_list supports_in_unparenthesized_expr
+        supports_window_function_null_treatment_arg supports_in_empty_list
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
@@ -70,6 +70,7 @@ impl Dialect for Querna {
             _ => Keyword::NoKeyword,
         };
         Some(Ok(match &parser.peek_token_ref().token {
+            Token::CustomBinaryOperator(name) if name.ends_with("IN") => PATTERN_OR_RANGE,
             Token::Caret | Token::CustomBinaryOperator(_) => POWER,
             Token::StringConcat | Token::Ampersand | Token::Pipe | Token::ShiftLeft | Token::ShiftRight => {
                 OTHER_OPERATOR

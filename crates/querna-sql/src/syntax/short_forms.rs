@@ -5,6 +5,7 @@
 //! | `FROM t WHERE ...` | `SELECT * FROM t WHERE ...` |
 //! | `ASOF LEFT JOIN` | `GLOBAL LEFT JOIN` |
 //! | `x ISNULL`, `FILTER (condition)` | `x IS NULL`, `FILTER (WHERE condition)` |
+//! | `x IN list`, `x NOT IN text` | Operators of those names |
 //! | `USING SAMPLE 10%` | `SAMPLE 10 PERCENT` |
 //! | `(DESCRIBE t)`, `WITH ... PIVOT ...` | ``(TABLE `DESCRIBE t`)``, whose name the binder parses as a statement |
 
@@ -54,7 +55,7 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
         let (mut token, mut add) = (token.clone(), |token| output.push(Some(TokenWithSpan::new(token, *span))));
         match token {
             Token::LParen => {
-                let is_call = before(1, &["EXTRACT", "SUBSTRING", "SUBSTR", "TRIM", "OVERLAY"]);
+                let is_call = before(1, &["EXTRACT", "SUBSTRING", "SUBSTR", "TRIM", "OVERLAY", "POSITION"]);
                 enclosing.push(std::mem::replace(&mut level, Level { is_call, ..Level::default() }));
                 if before(1, &["FILTER"]) && previous(2) == Some(&Token::RParen) && !is(Some(position + 1), &["WHERE"])
                 {
@@ -82,6 +83,12 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
             Token::Word(_) if here(&["ISNULL"]) && !before(1, &["AS"]) => {
                 add(Token::make_keyword("IS"));
                 token = Token::make_keyword("NULL");
+            }
+            Token::Word(_) if here(&["IN"]) && !level.is_call && !before(1, &["AS"]) => {
+                if tokens.get(position + 1).is_some_and(|next| next.token != Token::LParen) {
+                    let negated = before(1, &["NOT"]) && output.pop().is_some();
+                    token = Token::CustomBinaryOperator(if negated { "NOT IN" } else { "IN" }.into());
+                }
             }
             Token::Word(_) if here(&["UNION", "EXCEPT", "INTERSECT"]) => level = Level::default(),
             Token::Word(_) if here(&["SELECT"]) => {

@@ -1,0 +1,90 @@
+//! `range` and `generate_series`, of integers or of timestamps.
+
+use arrow::array::AsArray;
+use arrow::datatypes::{DataType, IntervalMonthDayNanoType};
+use querna_expr::{Error, Expr, Scalar, Symbol, types};
+use querna_plan::{OptionValue, Options, Plan, Result};
+
+use crate::formats::Arguments;
+
+const MICROSECONDS_PER_DAY: i128 = 86_400_000_000;
+
+/// Steps of months are listed while the query is bound. This many cover over 8,000 years.
+const MOST_MONTH_STEPS: usize = 100_000;
+
+/// `range` leaves its last value out, and `generate_series` has it.
+pub(crate) fn series(Arguments { function, positional, options, .. }: Arguments, inclusive: bool) -> Result<Plan> {
+    options.finish(function)?;
+    let series = Series { function, inclusive };
+    if let [OptionValue::Scalar(start), OptionValue::Scalar(stop), OptionValue::Scalar(step)] = &positional[..]
+        && *step.data_type() == types::INTERVAL
+    {
+        return series.of_timestamps(start, stop, step);
+    }
+    let integers = Options::new().with("bounds", OptionValue::List(positional)).integers("bounds");
+    let numbers = match integers.ok().flatten().as_deref() {
+        Some(&[stop]) => series.of_integers(0, stop, 1),
+        Some(&[start, stop]) => series.of_integers(start, stop, 1),
+        Some(&[start, stop, step]) => series.of_integers(start, stop, step),
+        _ => Err(series.misused()),
+    };
+    series.with_column(numbers?, Ok)
+}
+
+struct Series {
+    function: &'static str,
+    inclusive: bool,
+}
+
+impl Series {
+    fn misused(&self) -> querna_plan::Error {
+        let usage = "the integers ([start,] stop [, step]), or two timestamps and an interval that goes one way";
+        Error::Type(format!("{} takes {usage}", self.function)).into()
+    }
+
+    fn of_integers(&self, start: i64, stop: i64, step: i64) -> Result<Plan> {
+        let overflow = || Error::Overflow(format!("the end of {}", self.function));
+        let stop = stop.checked_add(if self.inclusive { step.signum() } else { 0 }).ok_or_else(overflow)?;
+        Ok(Plan::scan(querna_storage::range(start, stop, step)?))
+    }
+
+    /// Replaces a plan's one column with a function of it, named after the table function.
+    fn with_column(&self, plan: Plan, value: impl FnOnce(Expr) -> querna_expr::Result<Expr>) -> Result<Plan> {
+        let value = value(Expr::column(&plan.output()[0]))?;
+        Ok(plan.project(vec![(Symbol::new(self.function, value.data_type.clone()), value)]))
+    }
+
+    fn of_timestamps(&self, start: &Scalar, stop: &Scalar, step: &Scalar) -> Result<Plan> {
+        let is_zoned = [start, stop].iter().any(|end| matches!(end.data_type(), DataType::Timestamp(_, Some(_))));
+        let data_type = if is_zoned { types::timestamp_tz() } else { types::TIMESTAMP };
+        let instant = |value: &Scalar| Expr::literal(value.clone()).cast(&types::TIMESTAMP)?.evaluate_constant();
+        let microseconds =
+            |value: Option<i128>| value.and_then(|value| i64::try_from(value).ok()).ok_or_else(|| self.misused());
+        let (mut next, stop) = (instant(start)?, microseconds(instant(stop)?.stored_integer())?);
+        let interval = step.array().as_primitive::<IntervalMonthDayNanoType>().iter().next().flatten();
+        let interval = interval.ok_or_else(|| self.misused())?;
+        let fixed = i128::from(interval.days) * MICROSECONDS_PER_DAY + i128::from(interval.nanoseconds / 1000);
+        if interval.months == 0 {
+            let numbers = self.of_integers(microseconds(next.stored_integer())?, stop, microseconds(Some(fixed))?)?;
+            return self.with_column(numbers, |number| Expr::call("make_timestamp", vec![number])?.cast(&data_type));
+        }
+        if fixed * i128::from(interval.months) < 0 {
+            return Err(self.misused());
+        }
+
+        // Months differ in length, so each value follows from the one before.
+        let (past, mut rows) = (interval.months.cmp(&0), Vec::new());
+        loop {
+            let side = microseconds(next.stored_integer())?.cmp(&stop);
+            if side == past || side.is_eq() && !self.inclusive {
+                let columns = vec![Symbol::new(self.function, types::TIMESTAMP)];
+                return self.with_column(Plan::Values { columns, rows }, |instant| instant.cast(&data_type));
+            }
+            if rows.len() == MOST_MONTH_STEPS {
+                return Err(Error::Unsupported(format!("a series of over {MOST_MONTH_STEPS} steps of months")).into());
+            }
+            rows.push(vec![Expr::literal(next.clone())]);
+            next = Expr::call("+", vec![Expr::literal(next), Expr::literal(step.clone())])?.evaluate_constant()?;
+        }
+    }
+}
