@@ -78,7 +78,10 @@ pub(crate) fn bounds(data_type: &DataType) -> Option<(i128, i128)> {
         let greatest = 10_i128.checked_pow(u32::from(*precision))? - 1;
         return Some((-greatest, greatest));
     }
-    crate::with_integer_storage!(data_type, T => Some((i128::from(T::MIN), i128::from(T::MAX))), _ => None)
+    fn widened(least: impl Into<i128>, greatest: impl Into<i128>) -> (i128, i128) {
+        (least.into(), greatest.into())
+    }
+    crate::with_integer_storage!(data_type, T => Some(widened(T::MIN, T::MAX)), _ => None)
 }
 
 /// How many of a unit make a second.

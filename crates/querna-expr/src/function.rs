@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 
 use crate::args::Args;
 use crate::coerce::{common_of, is_written_text};
@@ -180,7 +180,14 @@ impl Call {
     }
 
     /// Converts one argument, if that needs no explicit cast.
-    pub fn expect(self, position: usize, to: &DataType) -> Result<Self> {
+    pub fn expect(mut self, position: usize, to: &DataType) -> Result<Self> {
+        use TimeUnit::{Microsecond, Nanosecond};
+        if let (DataType::Timestamp(Nanosecond, _), DataType::Timestamp(Microsecond, _)) = (self.type_of(position), to)
+        {
+            // A cast would round, perhaps into the next day.
+            let cut = Self::new("whole_microseconds", "x", vec![self.args.remove(position)]).costs(cost::SCALAR);
+            self.args.insert(position, cut.returns(to.clone(), |args| args.map(|nanos: i64| nanos.div_euclid(1000)))?);
+        }
         let arg = &self.args[position];
         let allowed = is_written_text(arg)
             || match (&arg.data_type, to) {

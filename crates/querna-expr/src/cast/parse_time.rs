@@ -56,8 +56,8 @@ impl<'a> Cursor<'a> {
         if self.eat("epoch") {
             return Some(0);
         }
-        let (sign, before) = (if self.eat("-") { -1 } else { 1 }, self.0.len());
-        let year = sign * self.number(7).filter(|_| before - self.0.len() > 1)?;
+        let sign = if self.eat("-") { -1 } else { 1 };
+        let year = sign * self.number(7)?;
         let separator = ["-", "/", "\\", " "].into_iter().find(|separator| self.eat(separator))?;
         let month = self.number(2)?;
         let day = self.eat(separator).then(|| self.number(2))??;

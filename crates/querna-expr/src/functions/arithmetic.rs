@@ -154,7 +154,8 @@ fn has_safe_divisor(call: &Call) -> bool {
 fn divide_whole(call: Call) -> Result<Expr> {
     let call = call.arity(2..=2)?.costs(cost::SCALAR);
     let data_type = number_type(&call)?;
-    if data_type.is_integer() {
+    // UBIGINT and a signed integer meet in a decimal.
+    if data_type.is_integer() || call.args.iter().all(|arg| arg.data_type.is_integer()) {
         let call = call.convert_all(&data_type)?;
         let is_safe = has_safe_divisor(&call);
         return call.can_fail(!is_safe).returns(data_type, |args| in_width!(args.data_type, quotient(args, false)));

@@ -189,7 +189,7 @@ fn date_trunc(call: Call) -> Result<Expr> {
 
 fn time_bucket(call: Call) -> Result<Expr> {
     let (given, is_shifted) = (call.type_of(1), matches!(call.type_of(2), Interval(_) | Duration(_)));
-    let timestamp = micros_type(&given);
+    let (timestamp, is_date) = (micros_type(&given), given == Date32 && !matches!(call.type_of(2), Timestamp(..)));
     let call =
         call.takes_up_to(2, &[INTERVAL, timestamp.clone(), if is_shifted { INTERVAL } else { timestamp.clone() }])?;
     let start = call.fallible().costs(cost::SCALAR).returns(timestamp, move |args| {
@@ -213,7 +213,7 @@ fn time_bucket(call: Call) -> Result<Expr> {
             calendar::shift(start, (months, days, micros))
         })
     })?;
-    if given == Date32 { start.coerce(&Date32) } else { Ok(start) }
+    if is_date { start.coerce(&Date32) } else { Ok(start) }
 }
 
 type Count = fn((i64, i64, i64), i64, i64) -> Option<i64>;

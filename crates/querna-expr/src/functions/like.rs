@@ -156,10 +156,14 @@ impl Pattern {
         };
         let candidates = match middle.iter().max_by_key(|piece| piece.needle().len()) {
             Some(piece) if start.is_empty() && lie_in_order(texts) => may_contain(texts, piece),
+            Some(piece) if start.is_empty() => may_contain_inline(texts, piece.needle()),
             _ => may_start_with(texts, start),
         };
         refine(&candidates, |row| {
-            let rest = texts.value(row).as_bytes().strip_prefix(&**start).and_then(|rest| rest.strip_suffix(&**end));
+            // An empty piece has no address, and comparing with it can take a processor's slow path.
+            let text = texts.value(row).as_bytes();
+            let rest = if start.is_empty() { Some(text) } else { text.strip_prefix(&**start) };
+            let rest = if end.is_empty() { rest } else { rest.and_then(|rest| rest.strip_suffix(&**end)) };
             let after = |rest, piece: &Finder| <[u8]>::get(rest, piece.find(rest)? + piece.needle().len()..);
             rest.and_then(|rest| middle.iter().try_fold(rest, after)).is_some()
         })
@@ -172,6 +176,17 @@ fn may_start_with(texts: &StringViewArray, start: &[u8]) -> BooleanBuffer {
     let (wanted, mask) =
         known.fold((0, 0), |(wanted, mask): (u32, u32), &byte| (wanted << 8 | u32::from(byte), mask << 8 | 0xFF));
     lanes::test(texts.views(), |view| (view >> 32) as u32 & mask == wanted)
+}
+
+/// Rules out the short texts that lack the first two bytes of a piece, without leaving their views.
+fn may_contain_inline(texts: &StringViewArray, piece: &[u8]) -> BooleanBuffer {
+    const ONES: u128 = u128::MAX / 0xFF;
+    let first = ONES * u128::from(piece[0]);
+    let (second, has_second) = piece.get(1).map_or((0, 0), |&byte| (ONES * u128::from(byte), u128::MAX));
+    lanes::test(texts.views(), |view| {
+        let differences = (view ^ first) | (view >> 8 ^ second) & has_second;
+        (view as u32 > 12) | (differences.wrapping_sub(ONES) & !differences & ONES << 7 != 0)
+    })
 }
 
 /// Whether the first rows lie close behind each other in memory, as they do when they come straight from a file.

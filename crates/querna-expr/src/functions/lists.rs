@@ -127,7 +127,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 ];
 
 /// The type of the items of the first argument.
-fn item_type(call: &Call) -> Result<DataType> {
+pub(super) fn item_type(call: &Call) -> Result<DataType> {
     item(&call.type_of(0)).ok_or_else(|| call.mismatch())
 }
 

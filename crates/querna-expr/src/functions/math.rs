@@ -11,7 +11,7 @@ use crate::cast::{narrow, widen};
 use crate::coerce::bounds;
 use crate::function::{Call, Definition, cost, define};
 use crate::types::DECIMAL_DIGITS;
-use crate::{Expr, Result, lanes};
+use crate::{Error, Expr, Result, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("pow power ** ^", "x, y", "`x` to the power of `y`.", |call| of_two(call, f64::powf)),
@@ -49,6 +49,9 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         call.takes(&[]).map(|_| Expr::literal(PI))
     }),
     define("random", "", "A random number from 0 up to 1.", random),
+    define("even", "x", "Rounds away from zero to an even number.", |call| {
+        of_one(call, |x| ((x.abs() / 2.0).ceil() * 2.0).copysign(x))
+    }),
     define("sign", "x", "-1, 0 or 1.", |call| {
         let sign = |x: f64| i8::from(x > 0.0) - i8::from(x < 0.0);
         call.takes(&[Float64])?.costs(cost::VECTOR).returns(Int8, move |args| args.map(sign))
@@ -65,7 +68,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("factorial", "n", "The product of the integers from 1 to `n`.", |call| {
         call.takes(&[Int32])?.fallible().returns(Decimal128(DECIMAL_DIGITS, 0), |args| {
             let product = |row| (1..=args.get::<i32>(0)(row).into()).try_fold(1, i128::checked_mul);
-            args.each(|row| product(row).ok_or_else(|| overflow(args, row, "!")))
+            let product = |row| product(row).filter(|_| args.get::<i32>(0)(row) >= 0);
+            args.each(|row| {
+                product(row).ok_or_else(|| Error::Value(format!("factorial takes 0 to 33, not {}", args.show(row, ""))))
+            })
         })
     }),
     define("&", "a, b", "Bitwise AND.", |call| of_integers(call, |a, b, _| Some(a & b))),

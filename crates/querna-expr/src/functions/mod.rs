@@ -6,6 +6,7 @@ mod date_parts;
 mod dates;
 mod hashes;
 mod like;
+mod list_summaries;
 mod lists;
 mod math;
 mod printf;
@@ -32,7 +33,7 @@ const SUBJECTS: &[(&str, &[&[Definition]])] = &[
     ("Patterns", &[like::FUNCTIONS, regexp::FUNCTIONS]),
     ("Parts of dates and times", &[date_parts::FUNCTIONS]),
     ("Dates and times", &[dates::FUNCTIONS, time_text::FUNCTIONS]),
-    ("Lists and structs", &[lists::FUNCTIONS, structs::FUNCTIONS]),
+    ("Lists and structs", &[lists::FUNCTIONS, list_summaries::FUNCTIONS, structs::FUNCTIONS]),
     ("Hashes", &[hashes::FUNCTIONS]),
 ];
 

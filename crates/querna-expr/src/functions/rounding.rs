@@ -96,6 +96,15 @@ fn bind(call: Call, mode: Mode) -> Result<Expr> {
     })
 }
 
+/// Multiplies by a positive unit, or divides by a negated one. A result that is a half only by rounding is moved off
+/// it, toward the exact one: 2.675 is stored as a little less, so it rounds to 2.67.
+#[inline(always)]
+fn scale(value: f64, unit: f64) -> f64 {
+    let scaled = if unit > 0.0 { value * unit } else { value / -unit };
+    let error = if unit > 0.0 { value.mul_add(unit, -scaled) } else { scaled.mul_add(unit, value) };
+    if scaled.fract().abs() == 0.5 && error != 0.0 { scaled + 0.25_f64.copysign(error) } else { scaled }
+}
+
 fn floats(args: &Args, mode: Mode) -> Result<ArrayRef> {
     let doubles = cast(&args.expanded(0)?, &Float64, false)?;
     let values = types::values::<f64>(&doubles);
@@ -105,8 +114,7 @@ fn floats(args: &Args, mode: Mode) -> Result<ArrayRef> {
         // A power of ten is exact only with a positive exponent, so negative places divide.
         let unit = |places: i32| 10_f64.powf(places.unsigned_abs().into()).copysign(places.into());
         let units: Vec<_> = args.values(1).iter().map(|&places| unit(places)).collect();
-        let scaled =
-            lanes::zip(values, &units, args.rows, |value, unit| if unit > 0.0 { value * unit } else { value / -unit });
+        let scaled = lanes::zip(values, &units, args.rows, scale);
         let unscale = |whole: f64, unit: f64| {
             if unit > 0.0 {
                 whole / unit

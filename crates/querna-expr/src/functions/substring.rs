@@ -61,10 +61,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 /// The pieces between separators. An empty separator stands between any two characters.
 pub(super) fn split<'a, 'b>(text: &'a str, separator: &'b str) -> impl Iterator<Item = &'a str> + Clone + use<'a, 'b> {
     let keeps_empty = !separator.is_empty();
-    let pieces = text.split(separator).enumerate();
-    pieces
-        .filter(move |(place, piece)| keeps_empty || !piece.is_empty() || text.is_empty() && *place == 0)
-        .map(|(_, piece)| piece)
+    text.split(separator).filter(move |piece| keeps_empty || !piece.is_empty())
 }
 
 /// For each row, the part of the first argument that `part` picks.
@@ -102,12 +99,10 @@ pub(super) fn boundary(text: &str, count: i64) -> usize {
 #[inline]
 fn substring(text: &str, start: i64, length: i64) -> &str {
     let from = if start < 0 { text.chars().count() as i64 + start } else { start - 1 };
-    if length >= 0 {
-        let rest = &text[boundary(text, from.max(0))..];
-        return &rest[..boundary(rest, length.saturating_add(from.min(0)).max(0))];
-    }
-    let before = &text[..boundary(text, from.max(0))];
-    &before[boundary(before, length)..]
+    let other_end = from.saturating_add(length);
+    let (low, high) = (from.min(other_end).max(0), from.max(other_end).max(0));
+    let rest = &text[boundary(text, low)..];
+    &rest[..boundary(rest, high - low)]
 }
 
 fn trim(call: Call, start: bool, end: bool) -> Result<Expr> {

@@ -1,8 +1,9 @@
 //! Functions that measure, search and build text. Positions count characters from 1.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
 use arrow::datatypes::DataType::*;
 
 use super::lists;
@@ -16,13 +17,17 @@ use crate::{Error, Expr, Result, Scalar, lanes};
 const LONGEST: usize = 1 << 30;
 
 pub(super) const FUNCTIONS: &[Definition] = &[
-    define("||", "a, b", "Joins two texts or two lists. NULL if either is.", |call| {
+    define("||", "a, b", "Joins two texts, BLOBs or lists. NULL if either is.", |call| {
         let call = call.arity(2..=2)?;
         if call.args.iter().any(|arg| item(&arg.data_type).is_some()) {
             return lists::concat(call);
         }
         if call.args.iter().any(|arg| arg.data_type == BinaryView) {
-            return Err(Error::Unsupported("|| on BLOB".into()));
+            return call.takes(&[BinaryView, BinaryView])?.returns(BinaryView, |args| {
+                let (a, b) = (args.expanded(0)?, args.expanded(1)?);
+                let joined = a.as_binary_view().iter().zip(b.as_binary_view()).map(|(a, b)| Some([a?, b?].concat()));
+                Ok(Arc::new(BinaryViewArray::from_iter(joined)))
+            });
         }
         call.convert_all(&Utf8View)?.returns(Utf8View, |args| {
             let (a, b) = (args.text(0), args.text(1));
@@ -68,6 +73,14 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             let array = &args.arrays[0];
             let views = array.as_string_view_opt().map_or_else(|| array.as_binary_view().views(), |text| text.views());
             args.finish(lanes::map(views, |view| i64::from(view as u32)))
+        })
+    }),
+    define("bit_length", "text", "The number of bits in a text.", |call| {
+        Expr::call("*", vec![Expr::call("strlen", call.takes(&[Utf8View])?.args)?, Expr::literal(8)])
+    }),
+    define("md5", "text", "The MD5 digest, in hexadecimal.", |call| {
+        call.takes(&[Utf8View])?.returns(Utf8View, |args| {
+            args.each_text(|row, out| Ok(write!(out, "{:x}", md5::compute(args.text(0)(row)))?))
         })
     }),
     define("upper ucase", "text", "In upper case.", |call| recase(call, str::make_ascii_uppercase, upper)),
@@ -159,17 +172,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             })
         })
     }),
-    define(
-        "levenshtein editdist3",
-        "a, b",
-        "The fewest insertions, deletions and changes of bytes from `a` to `b`.",
-        |call| {
-            call.takes(&[Utf8View, Utf8View])?.returns(Int64, |args| {
-                let bytes = |position, row| Vec::from(args.text(position)(row));
-                args.each(|row| Ok(strsim::generic_levenshtein(&bytes(0, row), &bytes(1, row)) as i64))
-            })
-        },
-    ),
+    define("levenshtein editdist3", "a, b", "The fewest insertions, deletions and changes from `a` to `b`.", |call| {
+        call.takes(&[Utf8View, Utf8View])?.returns(Int64, |args| {
+            args.each(|row| Ok(strsim::levenshtein(args.text(0)(row), args.text(1)(row)) as i64))
+        })
+    }),
 ];
 
 /// [`Args::each_text`] for a kernel that cannot fail.

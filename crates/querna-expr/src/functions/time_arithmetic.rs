@@ -1,7 +1,7 @@
 //! The arithmetic operators on dates, times and intervals.
 
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::IntervalMonthDayNano;
+use arrow::datatypes::{IntervalMonthDayNano, TimeUnit};
 
 use super::arithmetic::{Add, Subtract, division_by_zero, exact_kernel, overflow};
 use crate::args::Args;
@@ -13,11 +13,7 @@ use crate::{Expr, Result};
 
 /// The timestamp of microseconds that a date or timestamp is computed in.
 pub(super) fn micros_type(data_type: &DataType) -> DataType {
-    if let Timestamp(_, zone) = data_type {
-        Timestamp(arrow::datatypes::TimeUnit::Microsecond, zone.clone())
-    } else {
-        TIMESTAMP
-    }
+    if let Timestamp(_, zone) = data_type { Timestamp(TimeUnit::Microsecond, zone.clone()) } else { TIMESTAMP }
 }
 
 fn is_interval(data_type: &DataType) -> bool {
@@ -75,6 +71,16 @@ fn shift(call: Call, sign: i64) -> Result<Expr> {
         Date32 if !is_interval(&call.type_of(1)) && !is_written_text(&call.args[1]) => {
             let kernel = if sign > 0 { exact_kernel::<Add> } else { exact_kernel::<Subtract> };
             call.takes(&[Date32, Int32])?.costs(cost::VECTOR).returns(Date32, kernel)
+        }
+        nanos @ Timestamp(TimeUnit::Nanosecond, _) => {
+            call.takes(&[nanos.clone(), INTERVAL])?.returns(nanos, move |args| {
+                let start = args.get::<i64>(0);
+                let moved = |row| {
+                    let micros = calendar::shift(start(row).div_euclid(1000), step(args, row))?;
+                    micros.checked_mul(1000)?.checked_add(start(row).rem_euclid(1000))
+                };
+                args.each(|row| moved(row).ok_or_else(|| overflow(args, row, symbol)))
+            })
         }
         moment @ (Date32 | Timestamp(..)) => {
             let timestamp = micros_type(&moment);

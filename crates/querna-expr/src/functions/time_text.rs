@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use arrow::datatypes::DataType::*;
+use arrow::datatypes::TimeUnit;
 
 use super::time_arithmetic::micros_type;
 use crate::calendar::{
@@ -54,15 +55,21 @@ fn strftime(mut call: Call) -> Result<Expr> {
     if call.args.len() == 2 && call.type_of(1).is_temporal() {
         call.args.swap(0, 1);
     }
-    let (items, timestamp) = (items(&call.constant_text(1, "format")?, WRITTEN)?, micros_type(&call.type_of(0)));
-    let zone = if timestamp == TIMESTAMP { "" } else { "UTC" };
+    let (items, given) = (items(&call.constant_text(1, "format")?, WRITTEN)?, call.type_of(0));
+    let zone = if micros_type(&given) == TIMESTAMP { "" } else { "UTC" };
+    let (timestamp, ticks) =
+        if matches!(given, Timestamp(TimeUnit::Nanosecond, _)) { (given, 1000) } else { (micros_type(&given), 1) };
     call.takes(&[timestamp, Utf8View])?.returns(Utf8View, move |args| {
-        let value = args.get(0);
-        args.each_text(|row, out| Ok(items.iter().try_for_each(|&item| write(item, value(row), zone, out))?))
+        args.each_text(|row, out| {
+            let value = args.get::<i64>(0)(row);
+            Ok(items
+                .iter()
+                .try_for_each(|&item| write(item, value.div_euclid(ticks), value.rem_euclid(ticks), zone, out))?)
+        })
     })
 }
 
-fn write(item: Item, timestamp: i64, zone: &str, out: &mut String) -> fmt::Result {
+fn write(item: Item, timestamp: i64, nanos: i64, zone: &str, out: &mut String) -> fmt::Result {
     let (letter, padded) = match item {
         Item::Literal(c) => return out.write_char(c),
         Item::Field { letter, padded } => (letter, padded),
@@ -80,7 +87,7 @@ fn write(item: Item, timestamp: i64, zone: &str, out: &mut String) -> fmt::Resul
         'd' => (day.into(), 2),
         'f' => (time % SECOND, 6),
         'g' => (time % SECOND / 1000, 3),
-        'n' => (time % SECOND * 1000, 9),
+        'n' => (time % SECOND * 1000 + nanos, 9),
         'G' => (iso_week(date).0, 4),
         'H' => (time / HOUR, 2),
         'I' => ((time / HOUR + 11) % 12 + 1, 2),
@@ -101,7 +108,8 @@ fn write(item: Item, timestamp: i64, zone: &str, out: &mut String) -> fmt::Resul
 
 fn strptime(call: Call, lenient: bool) -> Result<Expr> {
     let format = call.constant_text(1, "format")?;
-    let items = items(&format, READ)?;
+    let mut items = items(format.trim_ascii(), READ)?;
+    items.dedup_by(|a, b| [a, b].iter().all(|item| matches!(item, Item::Literal(c) if c.is_ascii_whitespace())));
     let has_zone = items.iter().any(|item| matches!(item, Item::Field { letter: 'z' | 'Z', .. }));
     call.takes(&[Utf8View, Utf8View])?.can_fail(!lenient).returns(
         if has_zone { timestamp_tz() } else { TIMESTAMP },
@@ -123,7 +131,7 @@ fn read(items: &[Item], text: &str) -> Option<i64> {
         let letter = match item {
             Item::Field { letter, .. } => letter,
             Item::Literal(c) if c.is_ascii_whitespace() => {
-                cursor.skip_spaces();
+                cursor.0 = cursor.0.strip_prefix(|c: char| c.is_ascii_whitespace())?.trim_ascii_start();
                 continue;
             }
             Item::Literal(c) => {

@@ -1,0 +1,88 @@
+//! Functions that reduce a list to one value. They skip NULL items.
+
+use arrow::array::Array;
+use arrow::datatypes::DataType::*;
+
+use super::lists::item_type;
+use crate::args::Args;
+use crate::cast::{narrow, widen};
+use crate::coerce::{bounds, digits};
+use crate::compare::comparator;
+use crate::function::{Call, Definition, define};
+use crate::list::Lists;
+use crate::select::valid_rows;
+use crate::types::{self, DECIMAL_DIGITS, sql_name};
+use crate::{Error, Expr, Result};
+
+pub(super) const FUNCTIONS: &[Definition] = &[
+    define("list_min", "list", "The least item.", |call| first_of("list_sort", call)),
+    define("list_max", "list", "The greatest item.", |call| first_of("list_reverse_sort", call)),
+    define("list_sum", "list", "The total of the items, in the type that `sum` gives.", sum),
+    define("list_avg", "list", "The mean of the items.", |call| {
+        let total = Expr::call("list_sum", call.args.clone())?.coerce(&Float64)?;
+        Expr::call("/", vec![total, Expr::call("list_count", call.args)?])
+    }),
+    define("list_count", "list", "The number of items that are not NULL.", |call| {
+        item_type(&call)?;
+        call.arity(1..=1)?.returns(Int64, |args| {
+            let present = present(&Lists::of(&args.arrays[0])?);
+            args.each(|row| Ok(present[row].len() as i64))
+        })
+    }),
+    define("list_has_any array_has_any", "a, b", "Whether `a` holds any item of `b`.", |call| holds(call, false)),
+    define("list_has_all array_has_all", "a, b", "Whether `a` holds every item of `b`.", |call| holds(call, true)),
+];
+
+fn first_of(order: &str, call: Call) -> Result<Expr> {
+    item_type(&call)?;
+    Expr::call("list_extract", vec![Expr::call(order, call.arity(1..=1)?.args)?, Expr::literal(1)])
+}
+
+/// For each list, the positions of its items that are not NULL.
+fn present(lists: &Lists) -> Vec<Vec<usize>> {
+    let valid = valid_rows(&lists.items, lists.items.len());
+    (0..lists.offsets.len() - 1).map(|row| lists.row(row).filter(|&place| valid.value(place)).collect()).collect()
+}
+
+fn sum(call: Call) -> Result<Expr> {
+    let item = item_type(&call)?;
+    let call = call.arity(1..=1)?;
+    if item.is_floating() {
+        return call.convert(0, &types::list(Float64))?.returns(Float64, |args| {
+            let lists = Lists::of(&args.arrays[0])?;
+            let (present, values) = (present(&lists), types::values::<f64>(&lists.items));
+            args.each_or_null(|row| Ok(present[row].iter().map(|&place| values[place]).reduce(|a, b| a + b)))
+        });
+    }
+    let data_type = match digits(&item).ok_or_else(|| call.mismatch())? {
+        _ if item.is_signed_integer() => Int64,
+        _ if item.is_unsigned_integer() => UInt64,
+        (_, scale) => types::decimal(DECIMAL_DIGITS, scale as i8),
+    };
+    call.fallible().returns(data_type, |args: &Args| {
+        let lists = Lists::of(&args.arrays[0])?;
+        let (present, values) = (present(&lists), widen::<i128>(&lists.items)?);
+        let (low, high) = bounds(args.data_type).unwrap_or_default();
+        let total = |places: &Vec<usize>| {
+            let total = places.iter().try_fold(0_i128, |total, &place| total.checked_add(values[place]));
+            total.filter(|total| (low..=high).contains(total))
+        };
+        let overflow = || Error::Overflow(format!("list_sum: the total does not fit {}", sql_name(args.data_type)));
+        let totals = present.iter().map(total).collect::<Option<_>>().ok_or_else(overflow)?;
+        narrow(totals, args.data_type, Some(present.iter().map(|places| !places.is_empty()).collect()))
+    })
+}
+
+fn holds(call: Call, all: bool) -> Result<Expr> {
+    item_type(&call)?;
+    let data_type = call.common_type()?;
+    call.arity(2..=2)?.convert_all(&data_type)?.returns(Boolean, move |args| {
+        let (a, b) = (Lists::of(&args.arrays[0])?, Lists::of(&args.arrays[1])?);
+        let (order, wanted) = (comparator(&a.items, &b.items)?, present(&b));
+        args.each_test(|row| {
+            let is_held = |&item: &usize| a.row(row).any(|place| order(place, item).is_eq());
+            let mut items = wanted[row.min(wanted.len() - 1)].iter();
+            if all { items.all(is_held) } else { items.any(is_held) }
+        })
+    })
+}
