@@ -1,12 +1,14 @@
-//! Sorts distinct integers, each a word followed by a row number.
+//! Sorts rows by one word each, as integers that hold the word and then the row's number.
 //!
-//! Splitters from a sample cut the items into buckets that fit in the cache, and threads then sort whole buckets. So
-//! nothing is merged, and since no two items are equal, no bucket can be swamped by one key.
+//! Splitters from a sample cut the items into buckets that fit in the cache, and threads then sort whole buckets, so
+//! nothing is merged. A very common word gets a bucket of its own, in which the rows are already in order.
 
 use querna_plan::{Result, Workers};
 
 use super::TASK_ROWS;
 
+/// The words of this many rows stay in the first-level cache.
+const CACHED_ROWS: usize = 2048;
 const MOST_BUCKETS: usize = 512;
 const SAMPLES_PER_BUCKET: usize = 16;
 
@@ -43,19 +45,25 @@ macro_rules! item {
 
 item!(u64, u128);
 
-/// The items of `rows`, in order.
-pub(super) fn sorted<I: Item>(workers: &dyn Workers, rows: &[u32], item: impl Fn(u32) -> I + Sync) -> Result<Vec<I>> {
+/// The items of ascending `rows`, in order. `words_of` gives the word of each of some rows.
+pub(super) fn sorted<I: Item>(
+    workers: &dyn Workers,
+    rows: &[u32],
+    row_bits: u32,
+    words_of: &(dyn Fn(&[u32]) -> Vec<u64> + Sync),
+) -> Result<Vec<I>> {
     if rows.len() <= TASK_ROWS {
-        let mut items: Vec<_> = rows.iter().map(|&row| item(row)).collect();
+        let mut items: Vec<_> =
+            words_of(rows).iter().zip(rows).map(|(&word, &row)| I::new(word, row, row_bits)).collect();
         sort_bucket(&mut items);
         return Ok(items);
     }
     let buckets = (2 * rows.len() / TASK_ROWS).next_power_of_two().min(MOST_BUCKETS);
-    let splitters = splitters(rows, buckets, &item);
+    let splitters = splitters(rows, buckets, words_of);
     let chunks = rows.chunks(rows.len().div_ceil(4 * workers.threads()));
     let classified = workers.map(chunks.clone(), |rows| {
-        let numbers = classify(rows, &splitters, &item);
-        let mut counts = vec![0; buckets];
+        let (mut numbers, mut counts) = (Vec::with_capacity(rows.len()), vec![0; buckets]);
+        rows.chunks(CACHED_ROWS).for_each(|rows| classify(&words_of(rows), &splitters, &mut numbers));
         numbers.iter().for_each(|&bucket| counts[usize::from(bucket)] += 1);
         Ok((numbers, counts))
     })?;
@@ -69,8 +77,12 @@ pub(super) fn sorted<I: Item>(workers: &dyn Workers, rows: &[u32], item: impl Fn
         }
     }
     workers.map(chunks.zip(&classified).zip(places), |((rows, (numbers, _)), mut places)| {
-        for (&row, &bucket) in rows.iter().zip(numbers) {
-            places[usize::from(bucket)].next().into_iter().for_each(|place| *place = item(row));
+        for (rows, numbers) in rows.chunks(CACHED_ROWS).zip(numbers.chunks(CACHED_ROWS)) {
+            for ((word, &row), &bucket) in words_of(rows).into_iter().zip(rows).zip(numbers) {
+                if let Some(place) = places[usize::from(bucket)].next() {
+                    *place = I::new(word, row, row_bits);
+                }
+            }
         }
         Ok(())
     })?;
@@ -84,32 +96,32 @@ pub(super) fn sorted<I: Item>(workers: &dyn Workers, rows: &[u32], item: impl Fn
     Ok(items)
 }
 
-/// The least item of each bucket. The sample is scattered, so that no period in the data can bias it.
-fn splitters<I: Item>(rows: &[u32], buckets: usize, item: impl Fn(u32) -> I) -> Vec<I> {
+/// The least word of each bucket. The sample is scattered, so that no period in the data can bias it.
+fn splitters(rows: &[u32], buckets: usize, words_of: &dyn Fn(&[u32]) -> Vec<u64>) -> Vec<u64> {
     let scattered = |number: u64| ((number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * rows.len() as u64) >> 32;
-    let mut sample: Vec<_> =
-        (0..buckets * SAMPLES_PER_BUCKET).map(|number| item(rows[scattered(number as u64) as usize])).collect();
+    let sample = (0..buckets * SAMPLES_PER_BUCKET).map(|number| rows[scattered(number as u64) as usize]);
+    let mut sample = words_of(&Vec::from_iter(sample));
     sample.sort_unstable();
-    sample.into_iter().step_by(SAMPLES_PER_BUCKET).collect()
+    let mut previous = None;
+    let after_repeats = |&word: &u64| word.saturating_add(u64::from(previous.replace(word) == Some(word)));
+    sample.iter().step_by(SAMPLES_PER_BUCKET).map(after_repeats).collect()
 }
 
-/// The bucket of each row. Several searches advance in step, so that none waits for its loads.
-fn classify<I: Item>(rows: &[u32], splitters: &[I], item: impl Fn(u32) -> I) -> Vec<u16> {
-    const LANES: usize = 8;
-    let mut numbers = Vec::with_capacity(rows.len() + LANES);
-    for rows in rows.chunks(LANES) {
-        let items: [I; LANES] = std::array::from_fn(|lane| item(rows[lane.min(rows.len() - 1)]));
+/// Appends the bucket of each word. Several searches advance in step, so that none waits for its loads.
+fn classify(words: &[u64], splitters: &[u64], numbers: &mut Vec<u16>) {
+    fn search<const LANES: usize>(words: &[u64; LANES], splitters: &[u64]) -> [u16; LANES] {
         let (mut buckets, mut step) = ([0; LANES], splitters.len() / 2);
         while step > 0 {
-            for (bucket, item) in buckets.iter_mut().zip(items) {
-                *bucket = std::hint::select_unpredictable(splitters[*bucket + step] <= item, *bucket + step, *bucket);
+            for (bucket, &word) in buckets.iter_mut().zip(words) {
+                *bucket = std::hint::select_unpredictable(splitters[*bucket + step] <= word, *bucket + step, *bucket);
             }
             step /= 2;
         }
-        numbers.extend(buckets.map(|bucket| bucket as u16));
+        buckets.map(|bucket| bucket as u16)
     }
-    numbers.truncate(rows.len());
-    numbers
+    let (whole, rest) = words.as_chunks::<8>();
+    whole.iter().for_each(|words| numbers.extend(search(words, splitters)));
+    numbers.extend(rest.iter().flat_map(|&word| search(&[word], splitters)));
 }
 
 /// One radix pass on the highest bits that differ leaves short runs, which are then sorted by comparison.

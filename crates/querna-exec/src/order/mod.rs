@@ -5,6 +5,7 @@
 
 mod items;
 mod permutation;
+mod rows;
 mod top;
 mod top_in_groups;
 mod window;
@@ -17,6 +18,7 @@ use arrow::compute::SortOptions;
 use querna_expr::{Batch, Expr, SortKey, Symbol};
 use querna_plan::{Error, Result, Serial, Workers};
 
+pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::window::window;
 use crate::concat::concat_batches;
 use crate::context::Context;

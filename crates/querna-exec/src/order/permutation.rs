@@ -162,8 +162,11 @@ impl Sorter {
         let has_more = next_level.level < self.levels.len();
         match self.levels.get(place.level).filter(|_| rows.len() > 1) {
             None => Ok(()),
+            Some(Level::Packed { words, .. }) if rows.len() <= SHORT_RUN => {
+                self.by_comparison(workers, rows, false, |a, b| words[a as usize].cmp(&words[b as usize]), next_level)
+            }
             Some(Level::Packed { words, bits }) => {
-                let (word, next) = (|row| words[row as usize], has_more.then_some(|_| next_level));
+                let (word, next) = (&|rows: &[u32]| gather::values(words, rows), has_more.then_some(|_| next_level));
                 if bits + self.row_bits <= u64::BITS {
                     self.by_word::<u64>(workers, rows, word, next)
                 } else {
@@ -180,7 +183,7 @@ impl Sorter {
                 let next = |word: u64| {
                     if (word ^ flip) & 8 == 0 { next_level } else { Place { byte: place.byte + TEXT_BYTES, ..place } }
                 };
-                self.by_word::<u128>(workers, rows, |row| words::of_bytes(rest(row)) ^ flip, Some(next))
+                self.by_word::<u128>(workers, rows, &|rows| words::of_texts(texts, rows, place.byte, flip), Some(next))
             }
             Some(Level::Compared { order, descending }) => {
                 self.by_comparison(workers, rows, *descending, |a, b| order(a as usize, b as usize), next_level)
@@ -193,11 +196,11 @@ impl Sorter {
         &self,
         workers: &dyn Workers,
         rows: &mut [u32],
-        word: impl Fn(u32) -> u64 + Sync,
+        words_of: &(dyn Fn(&[u32]) -> Vec<u64> + Sync),
         next: Option<impl Fn(u64) -> Place + Sync>,
     ) -> Result<()> {
         let row_bits = self.row_bits;
-        let items = items::sorted(workers, rows, |row| I::new(word(row), row, row_bits))?;
+        let items = items::sorted::<I>(workers, rows, row_bits, words_of)?;
         let finish = |workers: &dyn Workers, items: &[I], rows: &mut [u32]| {
             rows.iter_mut().zip(items).for_each(|(row, item)| *row = item.row(row_bits));
             let Some(next) = &next else { return Ok(()) };

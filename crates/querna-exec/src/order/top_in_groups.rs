@@ -10,7 +10,7 @@ use querna_plan::{Result, Window, column_statistics, estimated_rows, expr_statis
 use super::{Key, TASK_ROWS, words};
 use crate::buffer::Buffer;
 use crate::context::Context;
-use crate::keys::{Encoder, Grouper, Groups, KeyColumn};
+use crate::keys::{Encoder, Grouper, KeyColumn};
 use crate::pipeline::Pipeline;
 use crate::steps::pick;
 
@@ -93,7 +93,7 @@ impl Leaders {
             self.held.push(Held { piece, batch, entries: Vec::new() });
             return Ok(());
         };
-        let groups = if let Groups::Each(numbers) = groups { numbers } else { groups.numbers() };
+        let groups = groups.numbers();
         self.heaps.resize(group_count * self.wanted, u64::MAX);
         self.bounds.resize(group_count, u64::MAX);
         let words = match self.leading {

@@ -1,10 +1,10 @@
 //! Turns values into unsigned words that order as they do.
 
-use arrow::array::{Array, AsArray, BinaryViewArray};
+use arrow::array::{Array, AsArray, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use querna_expr::types::{is_stored_as_integer, values};
-use querna_expr::with_integer_storage;
+use querna_expr::{gather, with_integer_storage};
 
 /// The bytes of a text that one word holds. The eighth counts how many of them there are.
 pub(super) const TEXT_BYTES: usize = 7;
@@ -23,6 +23,9 @@ pub(super) fn count(data_type: &DataType) -> Option<usize> {
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
 pub(super) fn of(array: &dyn Array, number: usize, descending: bool) -> Vec<u64> {
     const SIGN: u64 = 1 << 63;
+    fn signed(value: impl Into<i128>) -> u64 {
+        value.into() as u64 ^ SIGN
+    }
     let (mut words, flip) = (vec![0; array.len()], if descending { u64::MAX } else { 0 });
     macro_rules! fill {
         ($values:expr, |$value:ident| $word:expr) => {
@@ -50,7 +53,7 @@ pub(super) fn of(array: &dyn Array, number: usize, descending: bool) -> Vec<u64>
             ((value as u128).wrapping_add(1 << 127 | 1 << 63) >> (64 - 64 * number)) as u64
         }),
         other => {
-            with_integer_storage!(other, T => fill!(values::<T>(array), |value| i128::from(value) as u64 ^ SIGN), _ => {})
+            with_integer_storage!(other, T => fill!(values::<T>(array), |value| signed(value)), _ => {})
         }
     }
     words
@@ -61,16 +64,25 @@ pub(super) fn as_bytes(array: &dyn Array) -> Option<BinaryViewArray> {
     array.as_string_view_opt().map(|text| text.clone().to_binary_view()).or_else(|| array.as_binary_view_opt().cloned())
 }
 
-/// The word for the start of `bytes`. It ends in 8 if more of them follow, and else in their number.
-#[inline]
-pub(super) fn of_bytes(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(&start) => u64::from_be_bytes(start) & !0xFF | 8,
-        None => bytes
-            .iter()
-            .zip((8..=56).rev().step_by(8))
-            .fold(bytes.len() as u64, |word, (&byte, shift)| word | u64::from(byte) << shift),
-    }
+/// The word of each of these texts, from byte `start` on, which each that is not NULL must reach. A word ends in 8
+/// if more bytes follow, and else in the number that it holds. Its bits are then flipped by `flip`.
+pub(super) fn of_texts(texts: &BinaryViewArray, rows: &[u32], start: usize, flip: u64) -> Vec<u64> {
+    let word = |(&view, &row): (&u128, &u32)| {
+        let ByteView { length, buffer_index, offset, .. } = view.into();
+        if texts.is_null(row as usize) {
+            return flip;
+        }
+        let bytes = if length <= MAX_INLINE_VIEW_LEN {
+            ((view >> 32 >> (8 * start)) as u64).swap_bytes()
+        } else {
+            // The last eight bytes are always there to read.
+            let from = start.min(length as usize - 8);
+            let bytes = texts.data_buffers()[buffer_index as usize][offset as usize + from..].first_chunk();
+            bytes.map_or(0, |&bytes| u64::from_be_bytes(bytes)).unbounded_shl(8 * (start - from) as u32)
+        };
+        (bytes & !0xFF | (length as usize - start).min(8) as u64) ^ flip
+    };
+    gather::values(texts.views(), rows).iter().zip(rows).map(word).collect()
 }
 
 /// A word for each value that never contradicts their order, though different values may share one. NULL has the
@@ -78,7 +90,7 @@ pub(super) fn of_bytes(bytes: &[u8]) -> u64 {
 pub(super) fn leading(array: &dyn Array, options: SortOptions) -> Vec<u64> {
     let flip = if options.descending { u64::MAX } else { 0 };
     let mut words = match (as_bytes(array), array.data_type()) {
-        (Some(texts), _) => (0..texts.len()).map(|row| of_bytes(texts.value(row)) ^ flip).collect(),
+        (Some(texts), _) => of_texts(&texts, &Vec::from_iter(0..texts.len() as u32), 0, flip),
         (_, DataType::Decimal128(..)) => {
             let clamped = |&value: &i128| value.clamp(i64::MIN.into(), i64::MAX.into()) as u64 ^ 1 << 63 ^ flip;
             values(array).iter().map(clamped).collect()

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
 use arrow::compute::SortOptions;
-use arrow::row::{OwnedRow, RowConverter, Rows, SortField};
+use arrow::row::{OwnedRow, Rows};
 use querna_expr::{Batch, Evaluator, Expr, SortKey, Symbol};
 use querna_plan::Result;
 
 use super::{MOST_ROUNDS, Store, divide_by_hash, evaluate};
 use crate::context::Context;
-use crate::keys::canonical;
+use crate::order::ordered_bytes;
 use crate::pipeline::Pipeline;
 
 const SAMPLED_BATCHES: usize = 256;
@@ -63,24 +62,18 @@ impl Ranges {
 
 struct Order {
     keys: Evaluator,
-    converter: RowConverter,
+    options: Vec<SortOptions>,
 }
 
 impl Order {
     fn new(keys: &[SortKey], columns: &[Symbol]) -> Result<Self> {
-        let field = |key: &SortKey| {
-            SortField::new_with_options(key.expr.data_type.clone(), SortOptions::new(key.descending, key.nulls_first))
-        };
         let exprs: Vec<_> = keys.iter().map(|key| key.expr.clone()).collect();
-        Ok(Self {
-            keys: Evaluator::new(&exprs, columns)?,
-            converter: RowConverter::new(keys.iter().map(field).collect())?,
-        })
+        let options = keys.iter().map(|key| SortOptions::new(key.descending, key.nulls_first)).collect();
+        Ok(Self { keys: Evaluator::new(&exprs, columns)?, options })
     }
 
     fn encode(&self, batch: &Batch) -> Result<Rows> {
-        let keys = evaluate(&self.keys, batch)?.iter().map(canonical).collect::<Result<Vec<ArrayRef>>>()?;
-        Ok(self.converter.convert_columns(&keys)?)
+        ordered_bytes(&evaluate(&self.keys, batch)?, &self.options)
     }
 
     /// Ascending keys that cut the rows into parts of about one size.

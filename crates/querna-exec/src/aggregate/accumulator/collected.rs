@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Float64Array, ListArray, StringView
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{SortOptions, take};
 use arrow::datatypes::DataType;
-use arrow::row::{RowConverter, Rows, SortField};
+use arrow::row::Rows;
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Scalar, gather, with_integer_storage};
 use querna_plan::{Error, Result, Serial};
@@ -15,6 +15,7 @@ use querna_plan::{Error, Result, Serial};
 use super::Accumulator;
 use crate::concat::concat;
 use crate::keys::{Groups, Partitioning, Stored, canonical};
+use crate::order::ordered_bytes;
 
 /// A call whose arguments are its value, and then what to order a group's rows by.
 #[derive(Clone, PartialEq)]
@@ -90,17 +91,7 @@ impl Collected {
 
     /// Bytes that order each row as the call asks, if it asks.
     fn sort_keys(&self, keys: &[ArrayRef]) -> Result<Option<Rows>> {
-        if keys.is_empty() {
-            return Ok(None);
-        }
-        let fields = keys
-            .iter()
-            .zip(&self.call.order)
-            .map(|(key, order)| SortField::new_with_options(key.data_type().clone(), *order));
-        Ok(Some(
-            RowConverter::new(fields.collect())?
-                .convert_columns(&keys.iter().map(canonical).collect::<Result<Vec<_>>>()?)?,
-        ))
+        (!keys.is_empty()).then(|| ordered_bytes(keys, &self.call.order)).transpose()
     }
 }
 
