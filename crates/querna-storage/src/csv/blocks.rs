@@ -58,6 +58,7 @@ impl Blocks {
     /// `part` starts and ends at record boundaries.
     pub(super) fn new(csv: &CsvFile, part: Range<u64>, block_bytes: usize, buffers: Arc<BufferPool>) -> Result<Self> {
         let (file, offset, dialect) = (csv.text.input.open()?, part.start, csv.layout.dialect);
+        let block_bytes = csv.text.seekable_len().map_or(block_bytes, |len| (len + 1).min(block_bytes as u64) as usize);
         let stream = csv.text.stream(&file, part).reading(csv.text.path())?;
         let block = Block { text: Buffer::default(), offset, rows: Vec::new(), records: Records::default(), dialect };
         Ok(Self { file, stream, buffers, block_bytes, carried: Vec::new(), exhausted: false, block, empty_rows: 0 })

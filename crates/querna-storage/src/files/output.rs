@@ -24,8 +24,11 @@ impl AtomicFile {
 
     fn stage(path: &Path) -> io::Result<Self> {
         let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return Ok(Self { file: File::options().write(true).open(path)?, staged: None, path: path.to_owned() });
+        // A file that a descriptor leads to is still in use, and may hold earlier output.
+        let descriptor =
+            ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
+        if descriptor || existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return Ok(Self { file: File::options().append(true).open(path)?, staged: None, path: path.to_owned() });
         }
         // A link keeps pointing at the file that it names.
         let target = if existing.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };

@@ -145,3 +145,15 @@ fn replacing_a_file_keeps_its_links_and_permissions() {
     assert_eq!(fs::read_to_string(&target).unwrap(), "value\n1\n");
     assert!(link.is_symlink() && fs::metadata(&target).unwrap().permissions().mode() & 0o777 == 0o640);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_behind_a_descriptor_is_added_to() {
+    use std::os::fd::AsRawFd;
+    let (folder, batch) = (Folder::new(), one_column(Int64Array::from(vec![1])));
+    let log = File::options().append(true).open(folder.put("log", "earlier\n")).unwrap();
+    let mut sink = Format::Csv.write(format!("/dev/fd/{}", log.as_raw_fd()), batch.schema(), Options::new()).unwrap();
+    sink.write(Batch::import(&batch).unwrap(), &Backwards).unwrap();
+    sink.finish(&Backwards).unwrap();
+    assert_eq!(fs::read_to_string(folder.path("log")).unwrap(), "earlier\nvalue\n1\n");
+}
