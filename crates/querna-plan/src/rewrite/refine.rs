@@ -33,6 +33,27 @@ fn join(join: &mut Join, inputs: &[Facts]) {
             join.kind = JoinKind::Left;
         }
     }
+    if !join.kind.outputs_right() {
+        trim_lookup(join);
+    }
+}
+
+/// Spares work on a right side that is only asked whether it has a row.
+fn trim_lookup(join: &mut Join) {
+    let has_test = matches!(join.kind, JoinKind::Mark { test: Some(_), .. });
+    let only_keys = join.split_conditions().1.is_empty();
+    join.right = match join.right.take() {
+        any if join.conditions.is_empty() && !has_test => {
+            Plan::Limit { input: Box::new(any), offset: 0, limit: Some(1) }
+        }
+        // The join's set of keys drops repeats anyway.
+        Plan::Aggregate { input, keys, aggregates }
+            if aggregates.is_empty() && !keys.is_empty() && only_keys && !has_test =>
+        {
+            input.project(keys)
+        }
+        other => other,
+    };
 }
 
 /// Simplifies conditions. Among them NULL is as good as false, so NULLs need not match where one side has none.

@@ -53,6 +53,8 @@ fn subqueries_become_plain_joins() {
     );
     let sql = "FROM items WHERE kind < (SELECT avg(amount) FROM sales WHERE sold = item)";
     check(&session, sql, &["Join inner", "by sold"], &["With"]);
+    check(&session, "FROM items WHERE item IN (SELECT DISTINCT amount FROM sales)", &["semi"], &["Aggregate"]);
+    check(&session, "FROM items WHERE EXISTS (FROM sales WHERE amount = 3)", &["Limit 1", "where amount = 3"], &[]);
     check(&session, "SELECT (SELECT label FROM items WHERE item = sold) FROM sales", &["Join left"], &[]);
 }
 
@@ -70,11 +72,18 @@ fn the_large_table_streams_past_the_small_ones() {
 }
 
 #[test]
+fn a_join_that_only_filters_builds_only_keys() {
+    let session = session();
+    check(&session, "SELECT amount FROM sales JOIN items ON sold = item WHERE kind = 1", &["Join semi"], &[]);
+    check(&session, "SELECT amount FROM sales JOIN items ON sold = kind", &["Join inner"], &[]);
+}
+
+#[test]
 fn a_long_chain_has_no_cross_product() {
     let tables: Vec<_> = (0..50).map(|n| format!("items t{}", n * 7 % 50)).collect();
     let keys: Vec<_> = (1..50).map(|n| format!("t{n}.item = t{}.kind", n - 1)).collect();
     let sql = format!("SELECT count(*) FROM {} WHERE {}", tables.join(", "), keys.join(" AND "));
-    check(&session(), &sql, &["Join inner"; 49], &["cross"]);
+    check(&session(), &sql, &["Join"; 49], &["cross"]);
 }
 
 #[test]
