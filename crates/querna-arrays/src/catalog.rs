@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, ListArray, RecordBatch, StringViewArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Field;
+use querna_files::Access;
 use querna_plan::Options;
 
 use crate::error::Result;
@@ -18,8 +19,8 @@ use crate::values;
 ///
 /// The columns are `name`, `type`, `shape`, `dimensions`, `chunk_shape`, `codecs`, `fill_value`, `chunks_stored` and
 /// `chunks_total`. The option `filename` adds the file's path.
-pub fn arrays(patterns: &[impl AsRef<Path>], options: Options) -> querna_plan::Result<RecordBatch> {
-    let Listing { nodes, has_filename } = Listing::of("arrays", patterns, options)?;
+pub fn arrays(access: &Access, patterns: &[impl AsRef<Path>], options: Options) -> querna_plan::Result<RecordBatch> {
+    let Listing { nodes, has_filename } = Listing::of("arrays", access, patterns, options)?;
     let rows: Vec<(&str, &Array)> = nodes
         .iter()
         .filter_map(
@@ -59,8 +60,12 @@ pub fn arrays(patterns: &[impl AsRef<Path>], options: Options) -> querna_plan::R
 /// One row for each attribute of each group and array in files or stores of either format.
 ///
 /// The columns are `object`, `name` and `value`, all text. The option `filename` adds the file's path.
-pub fn attributes(patterns: &[impl AsRef<Path>], options: Options) -> querna_plan::Result<RecordBatch> {
-    let Listing { nodes, has_filename } = Listing::of("attributes", patterns, options)?;
+pub fn attributes(
+    access: &Access,
+    patterns: &[impl AsRef<Path>],
+    options: Options,
+) -> querna_plan::Result<RecordBatch> {
+    let Listing { nodes, has_filename } = Listing::of("attributes", access, patterns, options)?;
     let mut rows = Vec::new();
     for (file, path, node) in &nodes {
         let (object, attributes) = match node {
@@ -85,14 +90,19 @@ struct Listing {
 }
 
 impl Listing {
-    fn of(function: &str, patterns: &[impl AsRef<Path>], mut options: Options) -> querna_plan::Result<Self> {
+    fn of(
+        function: &str,
+        access: &Access,
+        patterns: &[impl AsRef<Path>],
+        mut options: Options,
+    ) -> querna_plan::Result<Self> {
         let has_filename = options.flag("filename")?.unwrap_or(false);
         options.finish(function)?;
         let mut nodes = Vec::new();
-        for path in find(patterns)? {
+        for path in find(patterns, access)? {
             let is_store =
                 path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
-            let opened = if is_store { Format::Zarr } else { Format::Hdf5 }.open(&path)?;
+            let opened = if is_store { Format::Zarr } else { Format::Hdf5 }.open(&path, access)?;
             nodes.extend(
                 walk(&opened, "", usize::MAX)?
                     .into_iter()

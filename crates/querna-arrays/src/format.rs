@@ -1,10 +1,10 @@
 //! The formats of arrays, and the door to their readers and writers.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use querna_files::{Access, expand};
 use querna_plan::{Options, Sink, Source};
 
 use crate::cf::Conventions;
@@ -12,6 +12,7 @@ use crate::error::{Error, Fault, Result, fault};
 use crate::hdf5::Hdf5;
 use crate::model::{Hierarchy, Node, join};
 use crate::netcdf3::Classic;
+use crate::positioned::PinnedFile;
 use crate::table::{Request, Table};
 use crate::write::GridSink;
 use crate::zarr::{self, Zarr};
@@ -62,6 +63,17 @@ impl Format {
         self,
         patterns: &[impl AsRef<Path>],
         object: Option<&str>,
+        options: Options,
+    ) -> querna_plan::Result<Arc<dyn Source>> {
+        self.read_within(&Access::default(), patterns, object, options)
+    }
+
+    /// Like [`read`](Self::read). The files, and any that they name or hold, must be allowed.
+    pub fn read_within(
+        self,
+        access: &Access,
+        patterns: &[impl AsRef<Path>],
+        object: Option<&str>,
         mut options: Options,
     ) -> querna_plan::Result<Arc<dyn Source>> {
         let conventions = Conventions {
@@ -77,7 +89,7 @@ impl Format {
             );
         }
         let request = Request { object: object.unwrap_or_default(), dims, conventions, filename };
-        Ok(Arc::new(Table::open(self, &find(patterns)?, &request)?))
+        Ok(Arc::new(Table::open(self, &find(patterns, access)?, &request, access)?))
     }
 
     /// Starts a file or store that appears, whole, when the sink finishes. `schema` has the engine's types.
@@ -92,16 +104,17 @@ impl Format {
         Ok(Box::new(GridSink::new(self, path.as_ref(), &schema, options)?))
     }
 
-    pub(crate) fn open(self, path: &Path) -> Result<Opened> {
+    pub(crate) fn open(self, path: &Path, access: &Access) -> Result<Opened> {
+        let file = PinnedFile::new(path, access);
         let hierarchy: Result<Box<dyn Hierarchy>, Fault> = match self {
             Self::Hdf5 if path.is_dir() => {
                 Err(fault!("it is a folder; give a glob of files, or call read_zarr for a store"))
             }
-            Self::Hdf5 => Classic::open(path).and_then(|classic| match classic {
+            Self::Hdf5 => Classic::open(&file).and_then(|classic| match classic {
                 Some(file) => Ok(Box::new(file) as _),
-                None => Hdf5::open(path).map(|file| Box::new(file) as _),
+                None => Hdf5::open(&file).map(|file| Box::new(file) as _),
             }),
-            Self::Zarr => Zarr::open(path).map(|store| Box::new(store) as _),
+            Self::Zarr => Zarr::open(path, access).map(|store| Box::new(store) as _),
         };
         Ok(Opened { format: self, path: path.to_owned(), hierarchy: hierarchy.map_err(|fault| fault.in_file(path))? })
     }
@@ -127,22 +140,10 @@ impl Opened {
 }
 
 /// The files and stores that paths and globs stand for. A path that exists is never taken for a glob.
-pub(crate) fn find(patterns: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
+pub(crate) fn find(patterns: &[impl AsRef<Path>], access: &Access) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for pattern in patterns.iter().map(AsRef::as_ref) {
-        let found = match (fs::metadata(pattern), pattern.to_str().filter(|text| text.contains(['*', '?', '[']))) {
-            (Ok(_), _) => Ok(vec![pattern.to_owned()]),
-            (Err(_), Some(glob)) => matches(glob),
-            (Err(error), None) => Err(error.into()),
-        };
-        paths.extend(found.map_err(|fault| fault.in_file(pattern))?);
+        paths.extend(expand(pattern, access).map_err(|error| Fault::from(error).in_file(pattern))?);
     }
     if paths.is_empty() { Err(Error::Invalid("the list of files is empty".into())) } else { Ok(paths) }
-}
-
-fn matches(glob: &str) -> Result<Vec<PathBuf>, Fault> {
-    // Hidden names include the unfinished output of writers.
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let paths = glob::glob_with(glob, options)?.collect::<Result<Vec<_>, _>>()?;
-    if paths.is_empty() { Err(fault!("no file matches")) } else { Ok(paths) }
 }

@@ -12,6 +12,9 @@ use crate::error::{Error, Fault, Result, ensure};
 /// No chunk decodes to more than this, whatever its metadata claims.
 pub(crate) const MAX_CHUNK_BYTES: usize = u32::MAX as usize;
 
+/// As many as NumPy has. HDF5 has half as many.
+pub(crate) const MAX_DIMENSIONS: usize = 64;
+
 /// An open file or store. Object paths have no leading slash, and the root is the empty path.
 pub(crate) trait Hierarchy {
     /// The object at `path`, if there is one.
@@ -68,6 +71,7 @@ pub(crate) struct Axis {
 impl Axis {
     /// The unnamed axes of an array whose chunks are in C order.
     pub fn of(shape: &[u64], chunk_shape: &[u64]) -> Result<Vec<Self>, Fault> {
+        ensure!(shape.len() <= MAX_DIMENSIONS, "it has more than {MAX_DIMENSIONS} dimensions");
         ensure!(shape.len() == chunk_shape.len(), "chunks of shape {chunk_shape:?} do not fit the shape {shape:?}");
         ensure!(shape.iter().all(|&len| len <= i64::MAX as u64), "the shape {shape:?} is too large");
         let mut axes = Vec::with_capacity(shape.len());

@@ -3,9 +3,7 @@
 //! A header lists dimensions, attributes and variables. The data is big-endian and in C order, and the variables on
 //! the unlimited dimension are interleaved: one record of each, then the next of each.
 
-use std::fs::File;
-use std::io::{BufReader, Read};
-use std::path::Path;
+use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -13,7 +11,7 @@ use arrow::array::ArrayRef;
 use crate::element::{Element, Float, Integer, NoHeap, Order, Padding};
 use crate::error::{Fault, ensure, fault};
 use crate::model::{Array, Attribute, Attributes, Axis, Chunks, Hierarchy, Node, StoredChunk, Wanted};
-use crate::positioned::PositionedFile;
+use crate::positioned::{FileStream, PinnedFile};
 use crate::{slabs, values};
 
 /// Records are fetched in one read, together with what lies between them, if that is at most this many times more.
@@ -47,8 +45,9 @@ impl Variable {
 
 impl Classic {
     /// Gives nothing for a file of another format.
-    pub fn open(path: &Path) -> Result<Option<Self>, Fault> {
-        let mut header = Header { reader: BufReader::new(File::open(path)?), count_size: 4 };
+    pub fn open(file: &PinnedFile) -> Result<Option<Self>, Fault> {
+        let bytes = file.open()?;
+        let mut header = Header { reader: BufReader::new(bytes.stream(0)), count_size: 4 };
         let offset_size = match header.bytes(4).as_deref() {
             Ok(b"CDF\x01") => 4,
             Ok(b"CDF\x02") => 8,
@@ -67,13 +66,12 @@ impl Classic {
         let sizes: Vec<u64> = variables.iter().filter(|it| it.has_records()).map(Variable::record_bytes).collect();
         let padded = |total: u64, size: &u64| total.saturating_add(size.saturating_add(3) & !3);
         let record_stride = if let [only] = sizes[..] { only } else { sizes.iter().fold(0, padded) };
-        let path: Arc<Path> = path.into();
-        let arrays = variables.into_iter().map(|variable| describe(&path, variable, records, record_stride));
+        let arrays = variables.into_iter().map(|variable| describe(file, variable, records, record_stride));
         Ok(Some(Self { attributes, arrays: arrays.collect::<Result<_, _>>()? }))
     }
 }
 
-fn describe(path: &Arc<Path>, variable: Variable, records: u64, record_stride: u64) -> Result<Array, Fault> {
+fn describe(file: &PinnedFile, variable: Variable, records: u64, record_stride: u64) -> Result<Array, Fault> {
     let mut shape: Vec<u64> = variable.dimensions.iter().map(|(_, len)| *len).collect();
     let record_bytes = variable.record_bytes();
     let record_stride = if variable.has_records() { record_stride } else { record_bytes };
@@ -84,11 +82,11 @@ fn describe(path: &Arc<Path>, variable: Variable, records: u64, record_stride: u
     }
     let (cell_size, start) = (variable.element.size() as u64, variable.start);
     Ok(Array {
-        file: path.clone(),
+        file: file.path.clone(),
         path: variable.name.clone(),
         name: variable.name,
         chunks: Arc::new(Records {
-            path: path.clone(),
+            file: file.clone(),
             axes: axes.clone(),
             cell_size,
             start,
@@ -120,18 +118,18 @@ impl Hierarchy for Classic {
     }
 }
 
-struct Header {
-    reader: BufReader<File>,
+struct Header<'a> {
+    reader: BufReader<FileStream<'a>>,
     count_size: u64,
 }
 
-impl Header {
+impl Header<'_> {
     /// Memory grows with what is read, so a damaged length never becomes an allocation.
     fn bytes(&mut self, len: u64) -> Result<Vec<u8>, Fault> {
         let mut bytes = Vec::new();
         self.reader.by_ref().take(len).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 == len, "the NetCDF header is cut short or damaged");
-        self.reader.seek_relative((len.wrapping_neg() % 4) as i64)?;
+        io::copy(&mut self.reader.by_ref().take(len.wrapping_neg() % 4), &mut io::sink())?;
         Ok(bytes)
     }
 
@@ -198,7 +196,7 @@ impl Header {
 
 /// A variable's data: runs of `record_bytes`, each `record_stride` after the last.
 struct Records {
-    path: Arc<Path>,
+    file: PinnedFile,
     axes: Vec<Axis>,
     cell_size: u64,
     start: u64,
@@ -217,14 +215,14 @@ impl Records {
 impl Chunks for Records {
     fn list(&self, wanted: Wanted) -> Result<Vec<StoredChunk>, Fault> {
         if let Some(last) = slabs::total_bytes(&self.axes, self.cell_size).checked_sub(1) {
-            let len = self.path.metadata()?.len();
+            let len = self.file.open()?.len();
             ensure!(self.locate(last) < len, "its data lies beyond the end of the file, which is cut short or damaged");
         }
         Ok(slabs::list(&self.axes, self.cell_size, wanted))
     }
 
     fn read(&self, chunk: &StoredChunk, element: &Element) -> Result<ArrayRef, Fault> {
-        let (file, start) = (PositionedFile::new(File::open(&self.path)?)?, self.locate(chunk.offset));
+        let (file, start) = (self.file.open()?, self.locate(chunk.offset));
         // A slab is part of one record, or several whole ones.
         let (records, len) = ((chunk.size / self.record_bytes).max(1), chunk.size.min(self.record_bytes));
         let bytes = if records == 1 || self.record_stride == self.record_bytes {

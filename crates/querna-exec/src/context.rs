@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use querna_expr::Batch;
@@ -21,6 +22,20 @@ impl Cancel {
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// What stops a query, besides its own handle.
+#[derive(Clone, Debug, Default)]
+pub struct Stops {
+    /// A handle that other queries may share.
+    pub cancel: Option<Cancel>,
+    /// When the query began, and how long it may take.
+    pub timeout: Option<(Instant, Duration)>,
 }
 
 /// What a query's scans want the user to know.
@@ -43,6 +58,7 @@ impl Warnings {
 pub(crate) struct Context {
     pub(crate) engine: Engine,
     pub(crate) cancel: Cancel,
+    pub(crate) stops: Stops,
     pub(crate) warnings: Warnings,
     /// Where this operator's time goes under `EXPLAIN ANALYZE`.
     pub(crate) meter: Meter,
@@ -50,7 +66,13 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(engine: Engine) -> Self {
-        Self { engine, cancel: Cancel::default(), warnings: Warnings::default(), meter: Meter::default() }
+        Self {
+            engine,
+            cancel: Cancel::default(),
+            stops: Stops::default(),
+            warnings: Warnings::default(),
+            meter: Meter::default(),
+        }
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -58,7 +80,13 @@ impl Context {
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {
-        if self.cancel.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+        if self.cancel.is_cancelled() || self.stops.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
+            return Err(Error::Cancelled);
+        }
+        match self.stops.timeout {
+            Some((start, timeout)) if start.elapsed() > timeout => Err(Error::TimedOut(timeout)),
+            _ => Ok(()),
+        }
     }
 
     /// An empty share of the memory budget. `operator` is for the error when it runs out.

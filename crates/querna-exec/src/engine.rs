@@ -86,6 +86,11 @@ impl Engine {
         &self.0.settings
     }
 
+    /// The bytes that running queries have charged to the memory limit.
+    pub fn memory_used(&self) -> usize {
+        self.0.budget.used()
+    }
+
     /// A query, not yet started, for a plan that [`querna_plan::prepare`] gave.
     pub fn query(&self, prepared: Plan) -> Query {
         Query::new(self.clone(), prepared)

@@ -23,6 +23,10 @@ impl Budget {
         Self { limit, used: AtomicUsize::new(0) }
     }
 
+    pub(crate) fn used(&self) -> usize {
+        self.used.load(Ordering::Relaxed)
+    }
+
     fn limit(&self) -> usize {
         static DEFAULT: LazyLock<usize> = LazyLock::new(|| {
             let system =

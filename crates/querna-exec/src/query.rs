@@ -9,7 +9,7 @@ use crate::engine::contain_panic;
 use crate::explain::Profile;
 use crate::pipeline::Pipeline;
 use crate::planner::Planner;
-use crate::{Cancel, Engine, Stream, Warnings};
+use crate::{Cancel, Engine, Stops, Stream, Warnings};
 
 /// A query that has not started.
 pub struct Query {
@@ -20,6 +20,12 @@ pub struct Query {
 impl Query {
     pub(crate) fn new(engine: Engine, plan: Plan) -> Self {
         Self { context: Context::new(engine), plan }
+    }
+
+    /// Gives the query more ways to be stopped.
+    pub fn stopped_by(mut self, stops: Stops) -> Self {
+        self.context.stops = stops;
+        self
     }
 
     /// A handle that stops this query.

@@ -42,6 +42,7 @@ impl Stream {
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.context.check_cancelled()?;
         loop {
             if let Some(batch) = self.running.front_mut().and_then(|piece| piece.ready.pop_front()) {
                 return batch.inspect(|batch| self.wanted = self.wanted.saturating_sub(batch.rows)).map(Some);

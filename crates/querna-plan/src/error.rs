@@ -15,6 +15,9 @@ pub enum Error {
     /// The query was cancelled.
     #[error("the query was cancelled")]
     Cancelled,
+    /// The query ran for longer than this.
+    #[error("the query ran for longer than timeout ({0:?}) allows")]
+    TimedOut(std::time::Duration),
     /// An operator needs more memory than the limit leaves it.
     #[error("{operator} needs more memory than memory_limit ({limit} bytes) allows")]
     OutOfMemory {

@@ -1,9 +1,10 @@
 //! The file formats, and the door to their readers and writers.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use querna_files::Access;
 use querna_plan::{Options, Result, Sink, Source};
 
 use crate::files::{self, Compression, FileSet, InputFile, PathColumns};
@@ -50,18 +51,23 @@ impl Format {
         }
     }
 
-    /// The files that paths, folders and globs stand for. Nothing is opened, so a caller can vet them first.
-    pub fn find(self, patterns: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
-        let found = patterns.iter().map(|pattern| files::find(pattern.as_ref(), self));
-        Ok(found.collect::<Result<Vec<_>>>()?.concat())
-    }
-
     /// Opens files, folders or globs as one table: `read_parquet`, `read_csv`, `read_json` and `read_arrow`.
     ///
     /// The table stands for the files as they are now. Open it again for each query.
-    pub fn read(self, patterns: &[impl AsRef<Path>], mut options: Options) -> Result<Arc<dyn Source>> {
+    pub fn read(self, patterns: &[impl AsRef<Path>], options: Options) -> Result<Arc<dyn Source>> {
+        self.read_within(&Access::default(), patterns, options)
+    }
+
+    /// Like [`read`](Self::read), and fails before it opens any file if one of them is not allowed.
+    pub fn read_within(
+        self,
+        access: &Access,
+        patterns: &[impl AsRef<Path>],
+        mut options: Options,
+    ) -> Result<Arc<dyn Source>> {
         let path_columns = PathColumns::take(&mut options)?;
-        let paths = self.find(patterns)?;
+        let found = patterns.iter().map(|pattern| files::find(pattern.as_ref(), self, access));
+        let paths = found.collect::<Result<Vec<_>>>()?.concat();
         let inputs = paths.iter().map(|path| InputFile::new(path)).collect::<Result<Vec<_>>>()?;
         let tables = match self {
             Self::Parquet => parquet::open(inputs, options),

@@ -109,17 +109,19 @@ impl querna_sql::Catalog for Lookup<'_> {
     }
 
     fn file(&self, path: &str) -> Option<querna_sql::Result<Plan>> {
+        let access = self.session.rights().reads;
         let unknown_format = || {
             let message =
                 format!("the extension of '{path}' names no format; call a reader, such as read_csv('{path}')");
-            std::path::Path::new(path).is_file().then(|| Err(querna_expr::Error::Type(message).into()))
+            let is_file = access.allows(path.as_ref()) && std::path::Path::new(path).is_file();
+            is_file.then(|| Err(querna_expr::Error::Type(message).into()))
         };
-        Some(formats::open(path, Options::new()).or_else(unknown_format)?.map_err(Into::into))
+        Some(formats::open(&access, path, Options::new()).or_else(unknown_format)?.map_err(Into::into))
     }
 
     fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> querna_sql::Result<Plan> {
         let unknown = || querna_sql::Error::unknown("table function", name, formats::table_function_names());
-        Ok(formats::call(name, arguments, options).ok_or_else(unknown)??)
+        Ok(formats::call(&self.session.rights().reads, name, arguments, options).ok_or_else(unknown)??)
     }
 
     fn function(&self, name: &str) -> Option<HostFunction> {

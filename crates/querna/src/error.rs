@@ -30,12 +30,16 @@ pub enum ErrorKind {
     TooLarge,
     /// A value overflows, cannot be converted, or is outside what an operation accepts.
     Value,
-    /// A file or a device failed.
+    /// A file or a device failed, or a path leads outside a confined session's folders.
     Io,
     /// The query needs more than `memory_limit` allows.
     OutOfMemory,
-    /// [`Session::interrupt`](crate::Session::interrupt) stopped the query.
+    /// A [`CancelToken`](crate::CancelToken) or [`Session::interrupt`](crate::Session::interrupt) stopped the query.
     Cancelled,
+    /// The query ran for longer than `timeout` allows.
+    TimedOut,
+    /// The session's [`Confinement`](crate::Confinement) rules out the statement.
+    Denied,
     /// A bug in querna.
     Internal,
 }
@@ -88,6 +92,7 @@ impl IntoPublic for querna_plan::Error {
         let kind = match self {
             Self::Expr(error) => return error.into_public(),
             Self::Cancelled => ErrorKind::Cancelled,
+            Self::TimedOut(_) => ErrorKind::TimedOut,
             Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,
             Self::External(_) => ErrorKind::Io,
         };

@@ -29,6 +29,7 @@ fn only_scans(plan: &Plan) -> bool {
 impl Session {
     /// Runs a statement, unless it is a query. Gives the plan of its result, if it has one.
     pub(crate) fn execute(&self, statement: Statement, lookup: &Lookup) -> Result<Option<Plan>> {
+        self.rights().check(&statement)?;
         match statement {
             Statement::Query(plan) => return Ok(Some(plan)),
             Statement::Explain { plan, analyze } => {
@@ -79,6 +80,7 @@ impl Session {
     }
 
     pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options) -> Result<u64> {
+        self.rights().check_target(path)?;
         let sink = formats::create(path, schema_of(&plan, DataType::clone), options).public()?;
         self.run(sink.arrange(plan).public()?, |query| query.write(sink)).public()
     }

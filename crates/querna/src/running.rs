@@ -9,6 +9,23 @@ use querna_exec::{Cancel, Query, Warnings};
 /// A program that never asks for warnings should not pay for them without end.
 const MOST_WARNINGS: usize = 100;
 
+/// Stops the queries of one [`Session::with_cancel`](crate::Session::with_cancel), from any thread. Clones are one token.
+#[derive(Clone, Debug, Default)]
+pub struct CancelToken(pub(crate) Cancel);
+
+impl CancelToken {
+    /// A token that is not cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Stops this token's queries, those under way and any to come, with
+    /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Activity(Mutex<State>);
 

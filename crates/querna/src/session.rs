@@ -2,40 +2,48 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use parking_lot::RwLock;
-use querna_exec::{Engine, Query};
+use querna_exec::{Engine, Query, Stops};
 use querna_plan::Plan;
 use querna_sql::IfTaken;
 use querna_storage::MemoryTable;
 
 use crate::catalog::{Entries, Entry, Lookup};
+use crate::confinement::Rights;
 use crate::error::{Public, guarded};
 use crate::running::{Activity, Running};
 use crate::settings::Configuration;
-use crate::{DataFrame, Error, Options, Parameters, Result, Value, formats};
+use crate::{CancelToken, Confinement, DataFrame, Error, Options, Parameters, Result, Value, formats};
 
 /// Tables, views and settings, and the threads that run queries on them.
 ///
 /// A session is cheap to make and starts no thread until a query needs one. Clones share everything, and any number of
 /// threads may use one at once.
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session {
+    shared: Arc<Shared>,
+    token: Option<CancelToken>,
+}
 
 struct Shared {
     entries: RwLock<Entries>,
     configuration: RwLock<Configuration>,
     activity: Arc<Activity>,
+    /// Set once the session is confined.
+    rights: OnceLock<Rights>,
 }
 
 impl Session {
     /// A session with no tables, which uses every core.
     pub fn new() -> Self {
         let configuration = RwLock::new(Configuration::new());
-        Self(Arc::new(Shared { entries: RwLock::default(), configuration, activity: Arc::default() }))
+        let (entries, activity, rights) = Default::default();
+        Self { shared: Arc::new(Shared { entries, configuration, activity, rights }), token: None }
     }
 
     /// Runs SQL, and gives the result of its last statement.
@@ -106,7 +114,8 @@ impl Session {
         let text =
             path.to_str().ok_or_else(|| Error::invalid(format!("the path '{}' is not UTF-8", path.display())))?;
         let unknown = || Error::invalid(format!("the format of '{text}' is not one that querna reads"));
-        guarded(|| Ok(DataFrame::new(self, Ok(formats::open(text, options.0).ok_or_else(unknown)?.public()?))))
+        let open = || formats::open(&self.rights().reads, text, options.0).ok_or_else(unknown)?.public();
+        guarded(|| Ok(DataFrame::new(self, Ok(open()?))))
     }
 
     /// A table or a view as a dataframe.
@@ -134,23 +143,54 @@ impl Session {
         self.configuration().write().set(name, Some(value.into().0))
     }
 
+    /// Limits this session and all its clones, for good, so that it can run SQL from people whom you do not trust.
+    ///
+    /// It fails if a folder does not exist, or if the session is confined already.
+    pub fn confine(&self, confinement: Confinement) -> Result<()> {
+        self.shared.rights.set(confinement.resolve()?).map_err(|_| Error::invalid("the session is confined already"))
+    }
+
+    /// This session, with the same tables and settings, but whose queries and dataframes `token` can stop.
+    ///
+    /// ```
+    /// use querna::{CancelToken, ErrorKind, Session};
+    ///
+    /// let (session, token) = (Session::new(), CancelToken::new());
+    /// let endless = session.with_cancel(&token).sql("SELECT max(range % 7) FROM range(1000000000000000)")?;
+    /// std::thread::spawn(move || token.cancel());
+    /// assert_eq!(endless.collect().unwrap_err().kind(), ErrorKind::Cancelled);
+    /// # Ok::<(), querna::Error>(())
+    /// ```
+    pub fn with_cancel(&self, token: &CancelToken) -> Self {
+        Self { shared: self.shared.clone(), token: Some(token.clone()) }
+    }
+
+    /// The bytes that queries under way have charged to `memory_limit`.
+    pub fn memory_used(&self) -> usize {
+        self.engine().memory_used()
+    }
+
     /// Stops every query that is under way in this session, with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     /// Tables, and queries that start later, are not touched.
     pub fn interrupt(&self) {
-        self.0.activity.interrupt();
+        self.shared.activity.interrupt();
     }
 
     /// The warnings of the queries that have ended since the last call.
     pub fn take_warnings(&self) -> Vec<String> {
-        self.0.activity.take_warnings()
+        self.shared.activity.take_warnings()
+    }
+
+    pub(crate) fn rights(&self) -> Rights {
+        self.shared.rights.get().cloned().unwrap_or_else(Rights::all)
     }
 
     pub(crate) fn entries(&self) -> &RwLock<Entries> {
-        &self.0.entries
+        &self.shared.entries
     }
 
     pub(crate) fn configuration(&self) -> &RwLock<Configuration> {
-        &self.0.configuration
+        &self.shared.configuration
     }
 
     pub(crate) fn engine(&self) -> Engine {
@@ -160,8 +200,12 @@ impl Session {
     /// Optimises a plan. The query counts as under way for as long as the second value lives.
     pub(crate) fn start(&self, plan: Plan) -> querna_plan::Result<(Query, Running)> {
         let configuration = self.configuration().read().clone();
-        let query = configuration.engine.query(querna_plan::prepare(plan, configuration.optimize)?);
-        let running = self.0.activity.track(&query);
+        let stops = Stops {
+            cancel: self.token.clone().map(|token| token.0),
+            timeout: configuration.timeout.map(|timeout| (Instant::now(), timeout)),
+        };
+        let query = configuration.engine.query(querna_plan::prepare(plan, configuration.optimize)?).stopped_by(stops);
+        let running = self.shared.activity.track(&query);
         Ok((query, running))
     }
 

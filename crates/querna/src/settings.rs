@@ -1,6 +1,7 @@
 //! What `SET` changes.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use querna_exec::{Backend, Engine, Settings, Variant};
 use querna_plan::OptionValue;
@@ -8,8 +9,17 @@ use querna_plan::OptionValue;
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};
 
-const NAMES: [&str; 8] =
-    ["threads", "memory_limit", "backend", "temp_directory", "group_hash", "batch_rows", "optimizer", "force_spilling"];
+const NAMES: [&str; 9] = [
+    "threads",
+    "memory_limit",
+    "timeout",
+    "backend",
+    "temp_directory",
+    "group_hash",
+    "batch_rows",
+    "optimizer",
+    "force_spilling",
+];
 
 const SWITCH: [(&str, bool); 4] = [("true", true), ("false", false), ("on", true), ("off", false)];
 const MOST_THREADS: usize = 1024;
@@ -20,12 +30,13 @@ const MOST_BATCH_ROWS: usize = 1 << 20;
 pub(crate) struct Configuration {
     pub engine: Engine,
     pub optimize: bool,
+    pub timeout: Option<Duration>,
 }
 
 impl Configuration {
     pub fn new() -> Self {
         let engine = Engine::new(Settings::default()).expect("the default settings are valid");
-        Self { engine, optimize: true }
+        Self { engine, optimize: true, timeout: None }
     }
 
     /// Changes a setting, or with no value restores its default.
@@ -40,6 +51,11 @@ impl Configuration {
             "batch_rows" => settings.batch_rows = given.count(MOST_BATCH_ROWS)?.unwrap_or(default.batch_rows),
             "memory_limit" => {
                 settings.memory_limit = given.parse("a size, such as '2GB'", bytes)?.or(default.memory_limit)
+            }
+            "timeout" => {
+                // The engine stays, with its threads and what running queries have charged to its budget.
+                self.timeout = given.parse("a time, such as '30s' or '500ms'", duration)?;
+                return Ok(());
             }
             "backend" => {
                 let choices = [("auto", Backend::Auto), ("cpu", Backend::Cpu), ("cuda", Backend::Cuda)];
@@ -100,6 +116,14 @@ fn bytes(text: &str) -> Option<usize> {
     };
     let bytes = number.trim().parse::<f64>().ok()? * base.powi(power as i32);
     (bytes >= 1.0).then_some(bytes as usize)
+}
+
+/// Reads `500ms`, `1.5 s`, `10min` or `2h`.
+fn duration(text: &str) -> Option<Duration> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let units = [("ms", 0.001), ("s", 1.0), ("min", 60.0), ("h", 3600.0)];
+    let (_, seconds) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
+    Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * seconds).ok().filter(|time| !time.is_zero())
 }
 
 #[cfg(test)]

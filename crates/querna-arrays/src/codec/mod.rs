@@ -53,19 +53,20 @@ impl Codec {
         Self::Registered(Filter { id, flags: 0, cd_values: Vec::new(), name: None })
     }
 
-    /// Undoes this step. `expected` is a guess at the size of the result.
+    /// Undoes this step. `expected` is the size of the chunk, or zero if that is not known.
     pub fn decode(&self, mut bytes: Vec<u8>, expected: usize) -> Result<Vec<u8>, Fault> {
+        let most = most_bytes(expected);
         match self {
             Self::Zlib => inflate(&bytes, expected, Decompressor::zlib_decompress),
             Self::Gzip => inflate(&bytes, expected, Decompressor::gzip_decompress),
             Self::Zstd => unzstd(&bytes, expected).map_err(|fault| fault.within("zstd")),
             Self::Blosc => {
-                let mut decoded = vec![0; length_at(&bytes, 4)?];
+                let mut decoded = declared_room(&bytes, 4, most)?;
                 rust_hdf5::blosc_decompress_ctx(&bytes, &mut decoded, 1)?;
                 Ok(decoded)
             }
             Self::Lz4 => {
-                let mut decoded = vec![0; length_at(&bytes, 0)?];
+                let mut decoded = declared_room(&bytes, 0, most)?;
                 let len = lz4_flex::block::decompress_into(&bytes[4..], &mut decoded)?;
                 decoded.truncate(len);
                 Ok(decoded)
@@ -87,7 +88,7 @@ impl Codec {
             Self::Identity => Ok(bytes),
             Self::Registered(filter) => {
                 let pipeline = FilterPipeline { filters: vec![filter.clone()] };
-                filter::reverse_filters_masked_bounded(&pipeline, &bytes, 0, MAX_CHUNK_BYTES)
+                filter::reverse_filters_masked_bounded(&pipeline, &bytes, 0, most)
                     .map_err(|error| Fault::from(error).within(filter_name(filter)))
             }
             Self::Unknown(name) => Err(fault!("the codec '{name}' is not supported")),
@@ -125,9 +126,29 @@ pub(crate) fn filter_name(filter: &Filter) -> String {
     known.to_owned()
 }
 
-fn length_at(bytes: &[u8], at: usize) -> Result<usize, Fault> {
+/// The most that any step may give on the way to a chunk of `expected` bytes, or of unknown size if that is zero.
+fn most_bytes(expected: usize) -> usize {
+    /// A filter may store a cell of one byte in eight, and a compressor may add to what it cannot shrink.
+    const WIDEST: usize = 10;
+    const HEADERS: usize = 1 << 16;
+    if expected == 0 {
+        MAX_CHUNK_BYTES
+    } else {
+        expected.saturating_mul(WIDEST).saturating_add(HEADERS).min(MAX_CHUNK_BYTES)
+    }
+}
+
+fn too_large(most: usize) -> Fault {
+    fault!("it decodes to more than {most} bytes, so it is damaged")
+}
+
+/// A buffer of the size that a header declares in the four bytes from `at` on.
+fn declared_room(bytes: &[u8], at: usize, most: usize) -> Result<Vec<u8>, Fault> {
+    /// Zstandard's, for a run of one byte. No other compressor here does better.
+    const BEST_RATIO: usize = 1 << 15;
     let field = bytes.get(at..).and_then(<[u8]>::first_chunk).ok_or_else(|| fault!("the header is cut short"))?;
-    Ok(u32::from_le_bytes(*field) as usize)
+    let (len, most) = (u32::from_le_bytes(*field) as usize, most.min(bytes.len().saturating_mul(BEST_RATIO)));
+    if len <= most { Ok(vec![0; len]) } else { Err(too_large(most)) }
 }
 
 type Inflater = fn(&mut Decompressor, &[u8], &mut [u8]) -> Result<usize, DecompressionError>;
@@ -137,7 +158,7 @@ pub(crate) fn inflate(bytes: &[u8], expected: usize, inflater: Inflater) -> Resu
     const SLACK: usize = 64;
     /// DEFLATE can do no better than this, so a stream cannot claim more memory.
     const BEST_RATIO: usize = 1032;
-    let limit = bytes.len().saturating_mul(BEST_RATIO).min(MAX_CHUNK_BYTES);
+    let limit = bytes.len().saturating_mul(BEST_RATIO).min(most_bytes(expected));
     let mut decompressor = Decompressor::new();
     let mut room = expected.saturating_add(SLACK).min(limit);
     loop {
@@ -159,8 +180,11 @@ fn unzstd(bytes: &[u8], expected: usize) -> Result<Vec<u8>, Fault> {
     decoded.try_reserve_exact(expected)?;
     if zstd::bulk::Decompressor::new()?.decompress_to_buffer(bytes, &mut decoded).is_err() {
         decoded.clear();
-        zstd::Decoder::with_buffer(bytes)?.take(MAX_CHUNK_BYTES as u64 + 1).read_to_end(&mut decoded)?;
-        ensure!(decoded.len() <= MAX_CHUNK_BYTES, "the chunk decodes to more than 4 GiB");
+        let most = most_bytes(expected);
+        zstd::Decoder::with_buffer(bytes)?.take(most as u64 + 1).read_to_end(&mut decoded)?;
+        if decoded.len() > most {
+            return Err(too_large(most));
+        }
     }
     Ok(decoded)
 }

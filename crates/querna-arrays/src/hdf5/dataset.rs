@@ -1,6 +1,5 @@
 //! Describes a dataset as an [`Array`], and reads its chunks under each layout.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
@@ -23,7 +22,7 @@ use crate::codec::{self, Codec};
 use crate::element::Element;
 use crate::error::{Fault, ensure, fault};
 use crate::model::{Array, Attributes, Axis, Chunks, MAX_CHUNK_BYTES, StoredChunk, Wanted, split};
-use crate::positioned::PositionedFile;
+use crate::positioned::{PinnedFile, PositionedFile};
 use crate::slabs;
 
 pub(super) fn is_dataset(object: &Object) -> bool {
@@ -87,7 +86,7 @@ pub(super) fn describe(file: &File, object: &Object, path: &str) -> Result<Array
         }),
     };
     Ok(Array {
-        file: file.superblock.path.clone(),
+        file: file.superblock.file.path.clone(),
         path: path.to_owned(),
         name: split(path).1.to_owned(),
         axes,
@@ -188,7 +187,7 @@ enum Place {
 
 /// Part of a file of raw cells.
 struct Segment {
-    path: PathBuf,
+    file: PinnedFile,
     offset: u64,
     size: u64,
 }
@@ -235,9 +234,7 @@ impl Chunks for Contiguous {
 
 impl Segment {
     fn open(&self) -> Result<PositionedFile, Fault> {
-        PositionedFile::new(
-            std::fs::File::open(&self.path).map_err(|error| Fault::from(error).within(self.path.display()))?,
-        )
+        self.file.open().map_err(|fault| fault.within(self.file.path.display()))
     }
 }
 
@@ -245,8 +242,8 @@ fn external_segments(file: &File, message: &[u8]) -> Result<Vec<Segment>, Fault>
     let (list, _) = ExternalFileListMessage::decode(message, file.sizes())?;
     let names = file.local_heap(list.heap_addr)?;
     let segments = list.slots.iter().map(|slot| {
-        let path = super::beside(&file.superblock.path, &name_at(&names, slot.name_offset)?);
-        Ok(Segment { path, offset: slot.offset, size: slot.size })
+        let file = file.superblock.file.beside(&name_at(&names, slot.name_offset)?);
+        Ok(Segment { file, offset: slot.offset, size: slot.size })
     });
     segments.collect()
 }

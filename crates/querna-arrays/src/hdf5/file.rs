@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
-use std::path::Path;
-use std::sync::Arc;
 
 use rust_hdf5::format::checksum::checksum_metadata;
 use rust_hdf5::format::superblock::{SuperblockV0V1, SuperblockV2V3};
@@ -12,14 +10,14 @@ use rust_hdf5::format::{BlockReader, FormatContext, FormatError, FormatResult};
 
 use crate::element::{Heap, Order};
 use crate::error::{Fault, ensure, fault};
-use crate::positioned::PositionedFile;
+use crate::positioned::{PinnedFile, PositionedFile};
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
 /// What is needed to open a file again. Arrays keep this and no descriptor, so a table may span any number of files.
 #[derive(Clone)]
 pub(super) struct Superblock {
-    pub path: Arc<Path>,
+    pub file: PinnedFile,
     /// The size of the user block, from which all addresses count.
     base: u64,
     pub sizes: FormatContext,
@@ -34,13 +32,13 @@ pub(super) struct File {
 
 impl Superblock {
     pub fn reopen(&self) -> Result<File, Fault> {
-        Ok(File { superblock: self.clone(), bytes: PositionedFile::new(std::fs::File::open(&self.path)?)? })
+        Ok(File { superblock: self.clone(), bytes: self.file.open()? })
     }
 }
 
 impl File {
-    pub fn open(path: &Path) -> Result<Self, Fault> {
-        let bytes = PositionedFile::new(std::fs::File::open(path)?)?;
+    pub fn open(file: &PinnedFile) -> Result<Self, Fault> {
+        let bytes = file.open()?;
         let mut base = 0;
         let block = loop {
             ensure!(base + 16 <= bytes.len(), "it is not an HDF5 or NetCDF file");
@@ -68,7 +66,7 @@ impl File {
         );
         let sizes = FormatContext { sizeof_addr, sizeof_size };
         let extension = defined(extension, &sizes);
-        Ok(Self { superblock: Superblock { path: path.into(), base, sizes, root, extension }, bytes })
+        Ok(Self { superblock: Superblock { file: file.clone(), base, sizes, root, extension }, bytes })
     }
 
     pub fn sizes(&self) -> &FormatContext {

@@ -14,7 +14,6 @@ mod virtual_dataset;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rust_hdf5::format::messages::link::{LinkMessage, LinkTarget};
@@ -25,6 +24,7 @@ use self::file::File;
 use self::object::Object;
 use crate::error::{Fault, ensure};
 use crate::model::{Hierarchy, Node, join, split};
+use crate::positioned::PinnedFile;
 
 /// How many soft and external links one path may follow, as in libhdf5.
 const MAX_LINKS: usize = 16;
@@ -47,13 +47,13 @@ impl Place {
     }
 
     fn identity(&self) -> String {
-        format!("{}@{}", self.file.superblock.path.display(), self.address)
+        format!("{}@{}", self.file.superblock.file.path.display(), self.address)
     }
 }
 
 impl Hdf5 {
-    pub fn open(path: &Path) -> Result<Self, Fault> {
-        Ok(Self { root: Place::root(Rc::new(File::open(path)?)), links: RefCell::default() })
+    pub fn open(file: &PinnedFile) -> Result<Self, Fault> {
+        Ok(Self { root: Place::root(Rc::new(File::open(file)?)), links: RefCell::default() })
     }
 
     fn links(&self, group: &Place) -> Result<Rc<[LinkMessage]>, Fault> {
@@ -85,8 +85,8 @@ impl Hdf5 {
                 }
                 LinkTarget::Soft { target } => (place, target),
                 LinkTarget::External { file, path } => {
-                    let Ok(other) = beside(&place.file.superblock.path, file).canonicalize() else { return Ok(None) };
-                    (Place::root(Rc::new(File::open(&other).map_err(|fault| fault.within(other.display()))?)), path)
+                    let Some(other) = linked_file(&place.file.superblock.file.beside(file))? else { return Ok(None) };
+                    (Place::root(Rc::new(other)), path)
                 }
                 LinkTarget::UserDefined { .. } => return Ok(None),
             };
@@ -131,12 +131,11 @@ pub(crate) fn displaced_variable(path: &str) -> String {
     join(group, &format!("{NOT_A_COORDINATE}{name}"))
 }
 
-/// A file that `file` names. Relative names count from its folder, as do absolute ones that have since moved.
-fn beside(file: &Path, name: &str) -> PathBuf {
-    let folder = file.parent().unwrap_or(Path::new(""));
-    let path = folder.join(name);
-    match path.file_name() {
-        Some(last) if Path::new(name).is_absolute() && !path.exists() => folder.join(last),
-        _ => path,
-    }
+/// The target of an external link, if it exists. It goes by its real path, which tells a cycle of links.
+fn linked_file(PinnedFile { path, access, .. }: &PinnedFile) -> Result<Option<File>, Fault> {
+    let open = || {
+        access.check(path)?;
+        path.canonicalize().ok().map(|real| File::open(&PinnedFile::new(&real, access))).transpose()
+    };
+    open().map_err(|fault| fault.within(path.display()))
 }

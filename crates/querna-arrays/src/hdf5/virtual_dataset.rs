@@ -3,18 +3,18 @@
 use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
 use arrow::compute::{CastOptions, cast_with_options, interleave};
 use rust_hdf5::format::messages::virtual_mapping::VirtualMappingList;
 use rust_hdf5::format::selection::{Hyperslab, Selection};
 
+use super::Hdf5;
 use super::file::{File, GlobalHeap, defined};
-use super::{Hdf5, beside};
 use crate::element::Element;
 use crate::error::{Fault, ensure, fault};
 use crate::model::{Array, Axis, Chunks, Hierarchy, Node, StoredChunk, Wanted, for_each_position};
+use crate::positioned::PinnedFile;
 
 const MAX_NESTING: usize = 8;
 
@@ -32,7 +32,7 @@ pub(super) struct VirtualChunks {
 
 /// The `n`th cell of `target`, in C order, is the `n`th of `source`.
 struct Mapping {
-    file: PathBuf,
+    file: PinnedFile,
     dataset: String,
     source: Selection,
     target: Vec<Stripes>,
@@ -115,11 +115,11 @@ impl VirtualChunks {
             }
             None => Vec::new(),
         };
-        let own: &Path = &file.superblock.path;
+        let own = &file.superblock.file;
         let mut mappings = Vec::new();
         for mapping in stored.into_iter().filter(|mapping| !matches!(mapping.virtual_selection, Selection::None)) {
             mappings.push(Mapping {
-                file: if mapping.source_file_name == "." { own.into() } else { beside(own, &mapping.source_file_name) },
+                file: if mapping.source_file_name == "." { own.clone() } else { own.beside(&mapping.source_file_name) },
                 target: Stripes::of(&mapping.virtual_selection, &shape)?,
                 dataset: mapping.source_dset_name,
                 source: mapping.source_selection,
@@ -138,7 +138,7 @@ impl VirtualChunks {
                 mapping.target.iter().zip(&cells).map(|(axis, cells)| axis.before(cells.start)..axis.before(cells.end));
             let ranks: Vec<_> = ranks.collect();
             if !ranks.iter().any(Range::is_empty) {
-                let name = format!("the source '{}' in {}", mapping.dataset, mapping.file.display());
+                let name = format!("the source '{}' in {}", mapping.dataset, mapping.file.path.display());
                 self.pick(mapping, &ranks, &mut parts, &mut picks).map_err(|fault| fault.within(name))?;
             }
         }

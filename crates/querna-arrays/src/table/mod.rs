@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use querna_files::Access;
 use querna_plan::{ColumnStatistics, Pieces, ScanRequest, Source};
 
 pub(crate) use self::grid::{Content, Dimension, Grid, GridColumn, Variable};
@@ -38,12 +39,12 @@ pub(crate) struct Table {
 
 impl Table {
     /// `paths` is not empty.
-    pub fn open(format: Format, paths: &[PathBuf], request: &Request) -> Result<Self> {
+    pub fn open(format: Format, paths: &[PathBuf], request: &Request, access: &Access) -> Result<Self> {
         let object = request.object.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/");
         let mut grids = Vec::new();
         for path in paths {
-            let (store, object) = enclosing_store(format, path, &object);
-            let mut grid = layout::grid(&format.open(store)?, &object, request)?;
+            let (store, object) = enclosing_store(format, path, &object, access);
+            let mut grid = layout::grid(&format.open(store, access)?, &object, request)?;
             if request.filename {
                 let content = Content::Constant(path.display().to_string().as_str().into());
                 grid.columns.push(GridColumn { name: "filename".into(), content });
@@ -64,10 +65,14 @@ impl Table {
 }
 
 /// The folder of an array inside a Zarr store is read through its group, where its coordinates are.
-fn enclosing_store<'a>(format: Format, path: &'a Path, object: &str) -> (&'a Path, String) {
+fn enclosing_store<'a>(format: Format, path: &'a Path, object: &str, access: &Access) -> (&'a Path, String) {
     match (path.parent(), path.file_name().and_then(|name| name.to_str())) {
         (Some(group), Some(name))
-            if format == Format::Zarr && zarr::is_node(path) && group.is_dir() && zarr::is_node(group) =>
+            if format == Format::Zarr
+                && zarr::is_node(path)
+                && access.allows(group)
+                && group.is_dir()
+                && zarr::is_node(group) =>
         {
             (group, join(name, object).trim_end_matches('/').to_owned())
         }

@@ -5,7 +5,6 @@
 mod hdf5;
 mod layer;
 mod placement;
-mod staging;
 mod zarr;
 
 use std::path::{Path, PathBuf};
@@ -13,17 +12,18 @@ use std::path::{Path, PathBuf};
 use arrow::array::Array;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use querna_expr::{Batch, Column};
+use querna_files::{Existing, Staging};
 use querna_plan::{Options, Result, Sink, Workers};
 
 use self::hdf5::Hdf5Target;
 use self::layer::{Cells, Encoding, Layer};
 use self::placement::{Coordinate, Placement, Run};
-use self::staging::Staging;
 use self::zarr::ZarrTarget;
 use crate::error::{Error, Fault, fault};
 use crate::format::Format;
-use crate::model::unravel;
+use crate::model::{MAX_DIMENSIONS, unravel};
 use crate::table::quoted_list;
+use crate::zarr::is_node;
 
 /// Without `CHUNKS`, a chunk has at most this many cells: a megabyte or two.
 const DEFAULT_CHUNK_CELLS: u64 = 1 << 18;
@@ -77,6 +77,10 @@ impl GridSink {
                 .into());
         }
 
+        let existing = match format {
+            Format::Hdf5 => Existing { overwrite, kind: "an HDF5 file", is_of_kind: |_| Ok(false) },
+            Format::Zarr => Existing { overwrite, kind: "a Zarr store", is_of_kind: |path| Ok(is_node(path)) },
+        };
         let dimensions = find_dimensions(schema, &dims.unwrap_or_default())?;
         let encode = |(column, field): (usize, &FieldRef)| {
             Encoding::new(field.name(), field.data_type(), fill.as_ref().filter(|_| !dimensions.contains(&column)))
@@ -84,7 +88,7 @@ impl GridSink {
         Ok(Self {
             encodings: schema.fields().iter().enumerate().map(encode).collect::<Result<_, _>>()?,
             chunk_shape: chunks.map(|sides| check_chunks(&sides, dimensions.len())).transpose()?,
-            staging: Staging::new(path, overwrite).map_err(|fault| fault.in_file(path))?,
+            staging: Staging::new(path, existing).map_err(|error| Fault::from(error).in_file(path))?,
             path: path.to_owned(),
             schema: schema.clone(),
             batches: Vec::new(),
@@ -195,6 +199,9 @@ fn find_dimensions(schema: &Schema, dims: &[String]) -> Result<Vec<usize>, Error
             "arrays need DIMS (...), the columns among {known} that say which cell a row is for"
         )));
     }
+    if dims.len() > MAX_DIMENSIONS {
+        return Err(Error::Invalid(format!("DIMS names more than {MAX_DIMENSIONS} columns")));
+    }
     let mut dimensions = Vec::new();
     for name in dims {
         match names.iter().position(|known| *known == name.to_lowercase()) {
@@ -252,6 +259,6 @@ impl Sink for GridSink {
 
     fn finish(self: Box<Self>, workers: &dyn Workers) -> Result<()> {
         self.build(workers)?;
-        Ok(self.staging.commit().map_err(|fault| fault.in_file(&self.path))?)
+        Ok(self.staging.commit().map_err(|error| Fault::from(error).in_file(&self.path))?)
     }
 }

@@ -148,10 +148,10 @@ impl Chunks for ZarrChunks {
         let cells: usize = self.axes.iter().map(|axis| axis.chunk_len as usize).product();
         let expected = cells.saturating_mul(element.size());
         ensure!(expected <= MAX_CHUNK_BYTES, "chunks of more than 4 GiB are not supported");
-        let bytes = codec::decode(&pipeline.codecs, 0, stored, expected)?;
         if pipeline.variable.is_some() {
-            return variable_cells(&bytes, cells, element);
+            return variable_cells(&codec::decode(&pipeline.codecs, 0, stored, 0)?, cells, element);
         }
+        let bytes = codec::decode(&pipeline.codecs, 0, stored, expected)?;
         ensure!(bytes.len() == expected, "it decodes to {} bytes, not {expected}", bytes.len());
         element.decode(bytes, &mut NoHeap)
     }

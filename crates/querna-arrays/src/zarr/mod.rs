@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use querna_files::Access;
 use serde_json::Value;
 
 use self::chunks::{Keys, ZarrChunks};
@@ -51,8 +52,9 @@ fn is_name(dimension: &str) -> bool {
 }
 
 impl Zarr {
-    pub fn open(path: &Path) -> Result<Self, Fault> {
-        let mut zarr = Self { path: path.into(), store: Arc::new(Store::open(path)?), consolidated: BTreeMap::new() };
+    pub fn open(path: &Path, access: &Access) -> Result<Self, Fault> {
+        let mut zarr =
+            Self { path: path.into(), store: Arc::new(Store::open(path, access)?), consolidated: BTreeMap::new() };
         if zarr.document(".zgroup")?.is_none()
             && let Some(document) = zarr.document(".zmetadata")?
             && let Value::Object(documents) = &document["metadata"]

@@ -3,11 +3,13 @@
 //! Only "not found" means absent. Any other failure is an error, or an unreadable folder would look like fill.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use libdeflater::Decompressor;
+use querna_files::{Access, Stamp};
 use rawzip::{CompressionMethod, FileReader, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder};
 
 use crate::codec::inflate;
@@ -17,9 +19,18 @@ use crate::positioned::PositionedFile;
 /// The keys that mark a group or an array.
 pub(super) const MARKERS: [&str; 4] = ["zarr.json", ".zgroup", ".zarray", ".zmetadata"];
 
-pub(super) enum Store {
-    Folder(PathBuf),
-    Zip { archive: ZipArchive<FileReader>, members: BTreeMap<String, Member> },
+pub(super) struct Store {
+    root: PathBuf,
+    access: Access,
+    /// The version of the zip file, or which folder it is.
+    stamp: Stamp,
+    opened: SystemTime,
+    zip: Option<Zip>,
+}
+
+struct Zip {
+    archive: ZipArchive<FileReader>,
+    members: BTreeMap<String, Member>,
 }
 
 pub(super) struct Member {
@@ -54,13 +65,10 @@ impl Part {
     }
 }
 
-impl Store {
-    pub fn open(path: &Path) -> Result<Self, Fault> {
-        if fs::metadata(path)?.is_dir() {
-            return Ok(Self::Folder(path.to_owned()));
-        }
+impl Zip {
+    fn open(file: fs::File) -> Result<Self, Fault> {
         let mut buffer = vec![0; rawzip::RECOMMENDED_BUFFER_SIZE];
-        let archive = ZipArchive::from_file(File::open(path)?, &mut buffer)
+        let archive = ZipArchive::from_file(file, &mut buffer)
             .map_err(|error| fault!("a Zarr store is a folder or a zip file, and this is neither ({error})"))?;
         let mut members = BTreeMap::new();
         let mut entries = archive.entries(&mut buffer);
@@ -72,38 +80,57 @@ impl Store {
                 members.insert(name.trim_start_matches("./").to_owned(), member);
             }
         }
-        Ok(Self::Zip { members: without_wrapper(members), archive })
+        Ok(Self { members: without_wrapper(members), archive })
+    }
+}
+
+impl Store {
+    pub fn open(path: &Path, access: &Access) -> Result<Self, Fault> {
+        let metadata = fs::metadata(path)?;
+        let zip = if metadata.is_dir() { None } else { Some(Zip::open(access.open(path)?)?) };
+        let stamp = Stamp::of(&metadata);
+        Ok(Self { root: path.to_owned(), access: access.clone(), stamp, opened: SystemTime::now(), zip })
     }
 
     pub fn read(&self, key: &str, part: Part) -> Result<Option<Vec<u8>>, Fault> {
-        let bytes = match self {
-            Self::Folder(root) => read_file(&root.join(key), part),
-            Self::Zip { archive, members } => members.get(key).map(|member| member.read(archive, part)).transpose(),
+        let bytes = match &self.zip {
+            None => self.read_file(key, part),
+            Some(Zip { archive, members }) => members.get(key).map(|member| member.read(archive, part)).transpose(),
         };
+        self.check_unchanged()?;
         bytes.map_err(|fault| fault.within(key))
     }
 
     /// The names directly under `folder`, of values and of other folders.
     pub fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
-        match self {
-            Self::Folder(root) => {
-                let names = fs::read_dir(root.join(folder)).and_then(|entries| {
-                    entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
-                });
-                names.map_err(|error| fault!("the folder '{folder}' cannot be listed: {error}"))
-            }
-            Self::Zip { members, .. } => Ok(names_under(members, folder)),
+        if let Some(zip) = &self.zip {
+            return Ok(names_under(&zip.members, folder));
         }
+        let path = self.root.join(folder);
+        let names =
+            self.access.check(&path).and_then(|()| fs::read_dir(path)).and_then(|entries| {
+                entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+            });
+        self.check_unchanged()?;
+        names.map_err(|error| fault!("the folder '{folder}' cannot be listed: {error}"))
     }
-}
 
-fn read_file(path: &Path, part: Part) -> Result<Option<Vec<u8>>, Fault> {
-    let file = match File::open(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-        file => PositionedFile::new(file?)?,
-    };
-    let (offset, len) = part.locate(file.len())?;
-    file.read(offset, len).map(Some)
+    fn check_unchanged(&self) -> Result<(), Fault> {
+        Ok(self.stamp.check(&fs::metadata(&self.root)?)?)
+    }
+
+    fn read_file(&self, key: &str, part: Part) -> Result<Option<Vec<u8>>, Fault> {
+        let file = match self.access.open(&self.root.join(key)) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+            file => PositionedFile::new(file?)?,
+        };
+        // Other programs rewrite a store in place. A time in the future tells only of another clock.
+        if file.modified().is_some_and(|modified| self.opened < modified && modified <= SystemTime::now()) {
+            return Err(Stamp::changed().into());
+        }
+        let (offset, len) = part.locate(file.len())?;
+        file.read(offset, len).map(Some)
+    }
 }
 
 /// The distinct first parts of the keys under `folder`.

@@ -66,7 +66,10 @@ fn attributes_may_hold_pythons_bare_nan() {
     let (_folder, root) = store(Value::Null, &[1, 2]);
     fs::write(root.join("v/.zattrs"), r#"{"a": "NaN \" NaN", "b": [NaN, -Infinity], "missing_value": 2}"#).unwrap();
     assert_eq!(read(&root).unwrap()[3], "1|1|NULL");
-    assert_eq!(texts(&querna_arrays::attributes(&[&root], Options::new()).unwrap()["value"])[0], "NaN \" NaN");
+    assert_eq!(
+        texts(&querna_arrays::attributes(&Default::default(), &[&root], Options::new()).unwrap()["value"])[0],
+        "NaN \" NaN"
+    );
 }
 
 #[test]

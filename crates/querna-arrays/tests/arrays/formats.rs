@@ -51,7 +51,7 @@ fn long_doubles_round_to_nearest_even_by_their_layout() {
     for name in ["x87", "binary128"] {
         assert_eq!(values("types.h5", name), ["0.3333333333333333", "1.0000000000000004"]);
     }
-    let attributes = querna_arrays::attributes(&[data("types.h5")], Options::new()).unwrap();
+    let attributes = querna_arrays::attributes(&Default::default(), &[data("types.h5")], Options::new()).unwrap();
     assert_eq!(
         attributes.columns().iter().flat_map(|column| texts(column)).collect::<Vec<_>>(),
         ["/", "third", "0.3333333333333333"]

@@ -69,7 +69,7 @@ pub fn table(path: &Path, object: &str, options: Options) -> Result<Vec<String>>
 }
 
 pub fn array_names(path: &Path) -> Result<Vec<String>> {
-    let arrays = querna_arrays::arrays(&[path], Options::new())?;
+    let arrays = querna_arrays::arrays(&Default::default(), &[path], Options::new())?;
     Ok(arrays["name"].as_string_view().iter().flatten().map(str::to_owned).collect())
 }
 

@@ -72,7 +72,7 @@ fn only_chunks_with_the_bits_of_the_fill_are_left_out() {
             let folder = tempfile::tempdir().unwrap();
             let (path, options) = (folder.path().join(name), along_x().with("chunks", 1).with("fill_value", fill));
             write(&path, line((1..=4).map(Some).collect(), vec![0.0, -0.0, other_nan, 1.0]), options).unwrap();
-            let arrays = querna_arrays::arrays(&[&path], Options::new()).unwrap();
+            let arrays = querna_arrays::arrays(&Default::default(), &[&path], Options::new()).unwrap();
             let row = texts(&arrays["name"]).iter().position(|name| name == "v").unwrap();
             assert_eq!(texts(&arrays["chunks_stored"])[row], stored, "{name} under {fill}");
             assert_eq!(table(&path, "v", raw()).unwrap()[1..], ["0|0.0", "1|-0.0", "2|NaN", "3|1.0"]);

@@ -58,7 +58,7 @@ pub(crate) fn run(planner: &mut Planner, context: &Context, plan: &Plan, demand:
     });
     let failure = match outcome {
         Ok(()) => return Ok(Some(Pipeline::new(columns, Buffer::new(batches, reservation)))),
-        Err(Failure::Host(Error::Cancelled)) => return Err(Error::Cancelled),
+        Err(Failure::Host(stop @ (Error::Cancelled | Error::TimedOut(_)))) => return Err(stop),
         Err(failure) => failure,
     };
 

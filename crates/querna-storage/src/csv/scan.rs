@@ -31,7 +31,7 @@ impl CsvScan {
             columns: request.columns.iter().map(|(column, _)| *column).collect(),
             batch_rows: request.batch_rows,
             boundaries: Boundaries::new(&table.file),
-            buffers: Arc::default(),
+            buffers: BufferPool::shared(),
             empty_rows: AtomicU64::new(0),
             table,
         }

@@ -20,6 +20,15 @@ pub(crate) struct BufferPool {
 }
 
 impl BufferPool {
+    /// The pool of all scans under way, or else a table would keep idle buffers for each of its files.
+    pub(crate) fn shared() -> Arc<Self> {
+        static SHARED: Mutex<Weak<BufferPool>> = Mutex::new(Weak::new());
+        let mut shared = SHARED.lock();
+        let pool = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&pool);
+        pool
+    }
+
     /// Lends `len` bytes, which hold whatever they held before.
     pub(crate) fn lend(self: &Arc<Self>, len: usize) -> Lease {
         let size = len.next_multiple_of((len.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(SMALLEST));

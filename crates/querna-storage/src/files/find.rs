@@ -1,57 +1,43 @@
-//! Turns a path, a folder or a glob into files.
+//! Turns a path, a folder or a glob into files. Every file that is read comes from here.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use hashbrown::HashSet;
+use querna_files::{Access, expand};
 use querna_plan::Result;
 
 use crate::Format;
 use crate::error::{InFile, cannot_read};
 
 /// The files that `pattern` stands for, in order of name: at least one. A file that exists is never taken for a glob.
-pub(crate) fn find(pattern: &Path, format: Format) -> Result<Vec<PathBuf>> {
-    let mut search = Search { format, found: Vec::new(), visited: HashSet::new() };
-    let missing = match (fs::metadata(pattern), pattern.to_str().filter(|text| text.contains(['*', '?', '[']))) {
-        (Ok(metadata), _) if !metadata.is_dir() => return Ok(vec![pattern.to_owned()]),
-        (Ok(_), _) => {
-            search.folder(pattern)?;
-            format!("the folder holds no {} files", format.name())
+pub(crate) fn find(pattern: &Path, format: Format, access: &Access) -> Result<Vec<PathBuf>> {
+    let mut search = Search { format, access, found: Vec::new(), visited: HashSet::new() };
+    let mut missing = "no file matches".to_owned();
+    for path in expand(pattern, access).reading(pattern)? {
+        if path.is_dir() {
+            search.folder(&path)?;
+            missing = format!("the folder holds no {} files", format.name());
+        } else if path == pattern || !is_bookkeeping(&path) || Format::from_path(&path) == Some(format) {
+            search.found.push(path);
         }
-        (Err(_), Some(glob)) => {
-            search.glob(glob)?;
-            "no file matches".to_owned()
-        }
-        (Err(error), None) => error.to_string(),
-    };
+    }
     search.found.sort();
     search.found.dedup();
     if search.found.is_empty() { Err(cannot_read(pattern, missing)) } else { Ok(search.found) }
 }
 
-struct Search {
+struct Search<'a> {
     format: Format,
+    access: &'a Access,
     found: Vec<PathBuf>,
     /// Links can lead back to a folder.
     visited: HashSet<PathBuf>,
 }
 
-impl Search {
-    fn glob(&mut self, glob: &str) -> Result<()> {
-        // Hidden files include the unfinished output of writers, ours too.
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        for path in glob::glob_with(glob, options).reading(glob.as_ref())? {
-            let path = path.reading(glob.as_ref())?;
-            if path.is_dir() {
-                self.folder(&path)?;
-            } else if !is_bookkeeping(&path) || Format::from_path(&path) == Some(self.format) {
-                self.found.push(path);
-            }
-        }
-        Ok(())
-    }
-
+impl Search<'_> {
     fn folder(&mut self, folder: &Path) -> Result<()> {
+        self.access.check(folder).reading(folder)?;
         if !self.visited.insert(folder.canonicalize().reading(folder)?) {
             return Ok(());
         }
@@ -62,6 +48,7 @@ impl Search {
             } else if path.is_dir() {
                 self.folder(&path)?;
             } else if Format::from_path(&path) == Some(self.format) {
+                self.access.check(&path).reading(&path)?;
                 self.found.push(path);
             }
         }

@@ -1,35 +1,18 @@
 //! Reads one version of a file: a change gives an error, never a mixture.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
+use querna_files::Stamp;
 use querna_plan::Result;
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::{InFile, cannot_read};
-
-/// What tells one version of a file from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Stamp {
-    len: u64,
-    modified: Option<SystemTime>,
-    identity: (u64, u64),
-}
-
-impl Stamp {
-    fn of(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let identity = (std::os::unix::fs::MetadataExt::dev(metadata), std::os::unix::fs::MetadataExt::ino(metadata));
-        #[cfg(not(unix))]
-        let identity = (0, 0);
-        Self { len: metadata.len(), modified: metadata.modified().ok(), identity }
-    }
-}
 
 /// A file as it was when a query began. It holds no descriptor, so a table can have thousands.
 #[derive(Clone, Debug)]
@@ -91,10 +74,7 @@ impl OpenFile {
 
     /// Call this after reading, to know that all of it came from one version.
     pub(crate) fn check_unchanged(&self) -> io::Result<()> {
-        if Stamp::of(&self.file.metadata()?) == self.stamp {
-            return Ok(());
-        }
-        Err(io::Error::other("the file changed while it was being read"))
+        self.stamp.check(&self.file.metadata()?)
     }
 
     /// Fills `buffer` from `offset` on.

@@ -4,83 +4,61 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use querna_files::{Existing, Staging};
 use querna_plan::Result;
-use tempfile::TempDir;
 
-use crate::error::{Attempt, InFile};
+use super::spark::STATEMENTS_FILE;
+use crate::Format;
+use crate::error::InFile;
 
 /// A folder that is built under a hidden name beside its target, and removed if it is dropped before it is committed.
 pub(super) struct StagedFolder {
-    /// Holds the folder being built, and at the end the one that it replaces.
-    hidden: TempDir,
-    target: PathBuf,
+    staging: Staging,
     /// The target as the user wrote it.
     path: PathBuf,
-    overwrite: bool,
+}
+
+/// Whether a folder holds only Parquet files, `key=value` folders of them, and what their writers keep beside them.
+fn is_data_set(folder: &Path) -> io::Result<bool> {
+    const BOOKKEEPING: [&str; 5] = ["_SUCCESS", "_metadata", "_common_metadata", ".DS_Store", STATEMENTS_FILE];
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let belongs = if entry.file_type()?.is_dir() {
+            name.contains('=') && is_data_set(&entry.path())?
+        } else {
+            let is_checksum = name.starts_with('.') && name.ends_with(".crc");
+            Format::from_path(&name) == Some(Format::Parquet) || BOOKKEEPING.contains(&name.as_str()) || is_checksum
+        };
+        if !belongs {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 impl StagedFolder {
     pub(super) fn new(path: &Path, overwrite: bool) -> Result<Self> {
-        Self::stage(path, overwrite).writing(path)
-    }
-
-    fn stage(path: &Path, overwrite: bool) -> Attempt<Self> {
-        // A link keeps pointing at the folder that it names.
-        let target =
-            if path.exists() { path.canonicalize()? } else { std::path::absolute(path)?.components().collect() };
-        let parent = target.parent().ok_or("the root folder cannot be replaced")?;
-        let hidden = tempfile::Builder::new().prefix(".querna-").tempdir_in(parent)?;
-        let folder = Self { hidden, target, path: path.to_owned(), overwrite };
-        folder.check_target()?;
-        fs::create_dir(folder.built())?;
-        Ok(folder)
+        let existing = Existing { overwrite, kind: "a Parquet data set", is_of_kind: is_data_set };
+        let staging = Staging::new(path, existing).writing(path)?;
+        fs::create_dir(staging.path()).writing(path)?;
+        Ok(Self { staging, path: path.to_owned() })
     }
 
     pub(super) fn path(&self) -> &Path {
         &self.path
     }
 
-    fn built(&self) -> PathBuf {
-        self.hidden.path().join("new")
-    }
-
-    fn check_target(&self) -> Attempt<()> {
-        match fs::metadata(&self.target) {
-            Ok(existing) if existing.is_dir() => match fs::read_dir(&self.target)?.next() {
-                Some(_) if !self.overwrite => Err("the folder is not empty; OVERWRITE replaces it".into()),
-                _ => Ok(()),
-            },
-            Ok(existing) if !existing.is_file() => Err("a folder cannot take the place of a pipe or a device".into()),
-            _ => Ok(()),
-        }
-    }
-
     /// Creates a file, and the folders above it. It never replaces one, as `A` might `a` on some file systems.
     pub(super) fn create_file(&self, name: &Path) -> Result<StagedFile> {
-        let (built, path) = (self.built(), self.path.join(name));
+        let (built, path) = (self.staging.path(), self.path.join(name));
         let folder = name.parent().map_or(Ok(()), |folder| fs::create_dir_all(built.join(folder)));
         Ok(StagedFile { file: folder.and_then(|()| File::create_new(built.join(name))).writing(&path)?, path })
     }
 
     /// Puts the folder in the place of whatever was there.
     pub(super) fn commit(self) -> Result<()> {
-        let path = self.path.clone();
-        self.replace_target().writing(&path)
-    }
-
-    fn replace_target(self) -> Attempt<()> {
-        self.check_target()?;
-        if !self.target.exists() {
-            return Ok(fs::rename(self.built(), &self.target)?);
-        }
-        let old = self.hidden.path().join("old");
-        fs::rename(&self.target, &old)?;
-        let Err(error) = fs::rename(self.built(), &self.target) else { return Ok(()) };
-        if fs::rename(&old, &self.target).is_err() {
-            let _ = self.hidden.keep();
-            return Err(format!("{error}; what was there is now at '{}'", old.display()).into());
-        }
-        Err(error.into())
+        self.staging.commit().writing(&self.path)
     }
 }
 

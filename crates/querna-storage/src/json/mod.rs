@@ -75,6 +75,15 @@ struct JsonScan {
     batch_rows: usize,
 }
 
+impl JsonScan {
+    /// How many rows to decode at a time. The decoder makes room for every value of that many before it reads any.
+    fn decoded_rows(&self) -> usize {
+        const MAX_VALUES: usize = 1 << 20;
+        let fitting = MAX_VALUES / self.schema.flattened_fields().len().max(1);
+        fitting.min(self.table.survey.rows as usize).clamp(1, self.batch_rows)
+    }
+}
+
 impl Pieces for JsonScan {
     fn count(&self) -> usize {
         self.table.survey.pieces.len()
@@ -86,7 +95,7 @@ impl Pieces for JsonScan {
         let rows = text.stream(&file, piece.part.clone()).reading(text.path())?;
         let (open, close) = (b"[".take(piece.starts_in_array.into()), b"]".take(piece.ends_in_array.into()));
         let stream = BufReader::with_capacity(READ_BYTES, open.chain(rows).chain(close));
-        let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.batch_rows);
+        let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.decoded_rows());
         let builder = builder.with_decoder_factory(Arc::new(text::AnyAsText));
         let mut batches = builder.with_flatten(true).build(stream).reading(text.path())?;
         Ok(BatchCursor::boxed(&text.input, file, self.batch_rows, move || Ok(batches.next().transpose()?)))

@@ -47,7 +47,7 @@ impl ParquetScan {
             groups_read: groups.len(),
             columns: request.columns.iter().map(|(column, _)| *column).collect(),
             batch_rows: request.batch_rows,
-            buffers: Arc::default(),
+            buffers: BufferPool::shared(),
             table,
         }
     }

@@ -1,0 +1,101 @@
+//! What a session may do for people whom its host does not trust.
+
+use std::path::{Path, PathBuf};
+
+use querna_files::Access;
+use querna_sql::Statement;
+
+use crate::{Error, ErrorKind, Result};
+
+/// What is left to a session after [`Session::confine`](crate::Session::confine).
+///
+/// [`new`](Self::new) allows queries on the session's tables and nothing else: no files, no `SET`, and no statement that
+/// changes a table. The limit on files binds dataframes too, apart from those that were made before. The program can
+/// still call [`set`](crate::Session::set), [`register`](crate::Session::register) and their like.
+///
+/// ```
+/// use querna::{Confinement, ErrorKind, Session};
+///
+/// let session = Session::new();
+/// session.set("timeout", "10s")?;
+/// session.confine(Confinement::new().allow_reading("../../examples/data"))?;
+///
+/// assert!(session.sql("FROM '../../examples/data/orders.parquet'").is_ok());
+/// assert!(session.sql("FROM read_csv('../../examples/data/../revenue.sql')").is_err());
+/// assert_eq!(session.sql("RESET timeout").unwrap_err().kind(), ErrorKind::Denied);
+/// # Ok::<(), querna::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Confinement {
+    readable: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
+    changes_tables: bool,
+}
+
+impl Confinement {
+    /// Allows only queries on the session's tables.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also allows reading what lies in this folder, at any depth.
+    pub fn allow_reading(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.readable.push(folder.into());
+        self
+    }
+
+    /// Also allows creating and replacing what lies in this folder, at any depth. It does not allow reading it.
+    pub fn allow_writing(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.writable.push(folder.into());
+        self
+    }
+
+    /// Also allows `CREATE`, `INSERT` and `DROP`, on any table or view. Tables do not count towards `memory_limit`.
+    pub fn allow_table_changes(mut self) -> Self {
+        self.changes_tables = true;
+        self
+    }
+
+    pub(crate) fn resolve(self) -> Result<Rights> {
+        let failed = |error| Error::new(ErrorKind::Io, format!("cannot confine the session to {error}"));
+        Ok(Rights {
+            reads: Access::within(&self.readable).map_err(failed)?,
+            writes: Access::within(&self.writable).map_err(failed)?,
+            changes_tables: self.changes_tables,
+            changes_settings: false,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Rights {
+    pub reads: Access,
+    writes: Access,
+    changes_tables: bool,
+    changes_settings: bool,
+}
+
+impl Rights {
+    pub fn all() -> Self {
+        Self { reads: Access::default(), writes: Access::default(), changes_tables: true, changes_settings: true }
+    }
+
+    pub fn check(&self, statement: &Statement) -> Result<()> {
+        let (is_allowed, what) = match statement {
+            // These are judged by their paths.
+            Statement::Query(_) | Statement::Explain { .. } | Statement::Copy { .. } => return Ok(()),
+            Statement::Create { .. } | Statement::Drop { .. } | Statement::Insert { .. } => {
+                (self.changes_tables, "tables and views")
+            }
+            Statement::Set { .. } => (self.changes_settings, "settings"),
+        };
+        let denied = || Error::new(ErrorKind::Denied, format!("this session is confined, and cannot change {what}"));
+        is_allowed.then_some(()).ok_or_else(denied)
+    }
+
+    /// Writers touch only their target, and a hidden name beside it.
+    pub fn check_target(&self, path: &Path) -> Result<()> {
+        let refused = |error| Error::new(ErrorKind::Io, format!("cannot write '{}': {error}", path.display()));
+        self.writes.check_target(path).map_err(refused)
+    }
+}
