@@ -22,7 +22,8 @@ const GROUP_BYS: &[(&str, &str)] = &[
     ("q7: many text keys, range", "SELECT id3, max(v1) - min(v2) AS spread FROM x GROUP BY id3"),
     (
         "q10: a group for each row",
-        "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n FROM x GROUP BY id1, id2, id3, id4, id5, id6",
+        "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n
+        FROM x GROUP BY id1, id2, id3, id4, id5, id6",
     ),
 ];
 

@@ -14,3 +14,11 @@ fn every_part_passes() {
         assert!(report.contains(sign), "no `{sign}` in:\n{report}");
     }
 }
+
+/// The stand-in is loaded only in the child process above, so this sees the machine as it is.
+#[test]
+fn forcing_the_backend_says_so_if_the_driver_is_missing() {
+    let outcome = querna::Session::new().sql("SET backend = 'cuda'; SELECT 1").and_then(|query| query.collect());
+    let says_missing = outcome.is_err_and(|error| error.to_string().contains("the CUDA driver is missing"));
+    assert_eq!(says_missing, !querna_cuda::Device::has_driver());
+}

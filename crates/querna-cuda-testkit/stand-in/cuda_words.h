@@ -71,7 +71,9 @@ ATOMIC(atomicCAS, old == expected ? value : old, T expected, )
 
 inline void __syncthreads() { stand_in::barrier(); }
 
-template <class T> T __shfl_sync(unsigned mask, T value, int lane) { return stand_in::shuffle(mask, value, lane & 31, 1); }
+template <class T> T __shfl_sync(unsigned mask, T value, int lane) {
+  return stand_in::shuffle(mask, value, lane & 31, 1);
+}
 
 template <class T> T __shfl_up_sync(unsigned mask, T value, unsigned distance) {
   unsigned lane = threadIdx.x % 32;
@@ -83,7 +85,10 @@ template <class T> T __shfl_xor_sync(unsigned mask, T value, int flipped) {
 }
 
 inline unsigned __ballot_sync(unsigned mask, bool vote) { return stand_in::lanes_holding(mask, vote, true, 4); }
-inline unsigned __match_any_sync(unsigned mask, unsigned value) { return stand_in::lanes_holding(mask, value, value, 5); }
+
+inline unsigned __match_any_sync(unsigned mask, unsigned value) {
+  return stand_in::lanes_holding(mask, value, value, 5);
+}
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }

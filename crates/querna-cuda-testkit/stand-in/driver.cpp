@@ -210,7 +210,10 @@ Status cuMemAllocFromPoolAsync(char** address, size_t bytes, void* pool, void* s
   return (*address = allocate(bytes)) ? SUCCESS : OUT_OF_MEMORY;
 }
 
-Status cuMemFreeAsync(char* address, void* stream) { ON_STREAM(stream); return release(address) ? SUCCESS : INVALID_VALUE; }
+Status cuMemFreeAsync(char* address, void* stream) {
+  ON_STREAM(stream);
+  return release(address) ? SUCCESS : INVALID_VALUE;
+}
 
 Status cuMemHostAlloc(void** address, size_t bytes, unsigned) {
   IN_CONTEXT;

@@ -82,7 +82,8 @@ struct InsertStatus {
   u32 added, full;
 };
 
-template <class Key> INLINE void insert(Set<Key> set, const Key* keys, u32 rows, Answers answers, InsertStatus* status) {
+template <class Key>
+INLINE void insert(Set<Key> set, const Key* keys, u32 rows, Answers answers, InsertStatus* status) {
   u32 added = 0, total;
   EACH_TILE(tile, rows) {
     Key own[DEPTH];

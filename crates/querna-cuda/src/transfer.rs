@@ -162,7 +162,7 @@ impl Column {
         };
         if let Some(text) = &self.text {
             // SAFETY: Each view is all zeros or a copy of a valid view, renumbered for these very buffers. Checking
-            // would read every string again.
+            // would read every string again, which was measured to take as long as copying the views.
             let array = unsafe { StringViewArray::new_unchecked(values.into(), text.host.clone().into(), nulls) };
             return Ok(Arc::new(array));
         }
