@@ -47,6 +47,8 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
         let here = |words: &[&str]| is(Some(position), words);
         let before = |distance: usize, words: &[&str]| is(position.checked_sub(distance), words);
         let previous = |distance: usize| position.checked_sub(distance).map(|position| &tokens[position].token);
+        let opens_brackets = tokens.get(position + 1).is_some_and(|next| next.token == Token::LParen);
+        let is_comparison = || before(1, &["DISTINCT"]) && before(2, &["IS", "NOT"]);
         let starts_query = || match previous(1) {
             Some(Token::LParen) => before(2, &["FROM", "JOIN", "AS", "MATERIALIZED"]),
             Some(Token::RParen) => level.has_with && !level.has_select,
@@ -84,23 +86,19 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
                 add(Token::make_keyword("IS"));
                 token = Token::make_keyword("NULL");
             }
-            Token::Word(_) if here(&["IN"]) && !level.is_call && !before(1, &["AS"]) => {
-                if tokens.get(position + 1).is_some_and(|next| next.token != Token::LParen) {
-                    let negated = before(1, &["NOT"]) && output.pop().is_some();
-                    token = Token::CustomBinaryOperator(if negated { "NOT IN" } else { "IN" }.into());
-                }
+            Token::Word(_) if here(&["IN"]) && !level.is_call && !before(1, &["AS"]) && !opens_brackets => {
+                let negated = before(1, &["NOT"]) && output.pop().is_some();
+                token = Token::CustomBinaryOperator(if negated { "NOT IN" } else { "IN" }.into());
             }
             Token::Word(_) if here(&["UNION", "EXCEPT", "INTERSECT"]) => level = Level::default(),
             Token::Word(_) if here(&["SELECT"]) => {
                 level.has_select = true;
                 level.added_select.take().into_iter().for_each(|added| output[added..added + 2].fill(None));
             }
-            Token::Word(_) if here(&["FROM"]) && !level.has_select && !level.is_call => {
-                if !(before(1, &["DISTINCT"]) && before(2, &["IS", "NOT"])) {
-                    add(Token::make_keyword("SELECT"));
-                    add(Token::Mul);
-                    (level.has_select, level.added_select) = (true, Some(output.len() - 2));
-                }
+            Token::Word(_) if here(&["FROM"]) && !level.has_select && !level.is_call && !is_comparison() => {
+                add(Token::make_keyword("SELECT"));
+                add(Token::Mul);
+                (level.has_select, level.added_select) = (true, Some(output.len() - 2));
             }
             Token::Word(_) if here(&["DESCRIBE", "SHOW", "SUMMARIZE", "PIVOT", "UNPIVOT"]) && starts_query() => {
                 let statement = rest_of_brackets(&tokens[position..]);
