@@ -18,9 +18,14 @@ use crate::positioned::PinnedFile;
 
 const MAX_NESTING: usize = 8;
 
+/// The work multiplies at each level of nesting, so a small file could otherwise take years to read.
+const MAX_INNER_MAPPINGS: usize = 10_000;
+
 thread_local! {
     /// How many virtual datasets this thread is inside. One may name itself as its source.
     static NESTING: Cell<usize> = const { Cell::new(0) };
+    /// How many mappings of other virtual datasets the outermost one's chunk has needed.
+    static INNER_MAPPINGS: Cell<usize> = const { Cell::new(0) };
 }
 
 pub(super) struct VirtualChunks {
@@ -138,6 +143,11 @@ impl VirtualChunks {
                 mapping.target.iter().zip(&cells).map(|(axis, cells)| axis.before(cells.start)..axis.before(cells.end));
             let ranks: Vec<_> = ranks.collect();
             if !ranks.iter().any(Range::is_empty) {
+                INNER_MAPPINGS.set(INNER_MAPPINGS.get() + usize::from(NESTING.get() > 1));
+                ensure!(
+                    INNER_MAPPINGS.get() <= MAX_INNER_MAPPINGS,
+                    "one chunk needs more than {MAX_INNER_MAPPINGS} mappings of nested virtual datasets"
+                );
                 let name = format!("the source '{}' in {}", mapping.dataset, mapping.file.path.display());
                 self.pick(mapping, &ranks, &mut parts, &mut picks).map_err(|fault| fault.within(name))?;
             }
@@ -227,6 +237,9 @@ impl Chunks for VirtualChunks {
         ensure!(*element == self.element, "a virtual dataset of characters can be read only with raw => true");
         let depth = NESTING.get();
         ensure!(depth < MAX_NESTING, "virtual datasets are nested more than {MAX_NESTING} deep");
+        if depth == 0 {
+            INNER_MAPPINGS.set(0);
+        }
         NESTING.set(depth + 1);
         let cells = self.assemble(&chunk.position);
         NESTING.set(depth);

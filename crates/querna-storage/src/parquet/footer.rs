@@ -8,6 +8,7 @@ use parquet::basic::{ConvertedType, LogicalType};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use querna_plan::{ColumnStatistics, Result};
 
+use super::decode::schema_depth;
 use super::{retype, zones};
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{FileCache, InputFile, OpenFile, table_schema};
@@ -45,9 +46,7 @@ impl Footer {
     }
 
     fn read(file: &OpenFile) -> Attempt<Self> {
-        if !matches!(file.bytes_at(file.len().saturating_sub(4), 4).as_deref(), Ok(b"PAR1" | b"PARE")) {
-            return Err("it is not a Parquet file, or it is cut short".into());
-        }
+        check_outline(file)?;
         let arrow = retype::int96_as_micros(ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?)?;
         file.check_unchanged()?;
         let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
@@ -96,6 +95,22 @@ impl Footer {
             };
             (0..self.group_rows.len()).map(|group| zone(group).unwrap_or_default()).collect()
         })
+    }
+}
+
+/// The `parquet` crate walks a schema by recursion, and a stack that overflows ends the process.
+fn check_outline(file: &OpenFile) -> Attempt<()> {
+    const MAX_LEVELS: usize = 256;
+    let end = file.len().saturating_sub(8);
+    let len = match file.bytes_at(end, 8).as_deref() {
+        Ok(&[a, b, c, d, b'P', b'A', b'R', b'1']) => u32::from_le_bytes([a, b, c, d]).into(),
+        Ok([.., b'P', b'A', b'R', b'E']) => return Err("it is encrypted, which is not supported".into()),
+        _ => return Err("it is not a Parquet file, or it is cut short".into()),
+    };
+    match schema_depth(&file.bytes_at(end.wrapping_sub(len), len)?) {
+        Some(..=MAX_LEVELS) => Ok(()),
+        Some(_) => Err(format!("its schema is more than {MAX_LEVELS} levels deep").into()),
+        None => Err("the schema in its footer is damaged".into()),
     }
 }
 

@@ -142,6 +142,42 @@ fn wide_json_takes_memory_by_its_size() {
 }
 
 #[test]
+fn tangled_hdf5_is_refused() {
+    let scratch = Scratch::new();
+    scratch.put("tangled.h5", include_bytes!("../data/tangled.h5"));
+    let read = |object: &str| format!("SELECT sum(v) FROM read_hdf5('$dir/tangled.h5', '{object}') t(i, v)");
+    assert_eq!(scratch.rows(&read("hard/up/hard/up/level2")), ["66"]);
+    for (object, cause) in
+        [("soft", "16 others"), ("external", "16 others"), ("itself", "8 deep"), ("level7", "mappings")]
+    {
+        scratch.fails(&read(object), cause);
+    }
+}
+
+#[test]
+fn deep_schemas_overflow_no_stack() {
+    let scratch = Scratch::new();
+    // In Thrift's compact protocol: a version, groups that each hold the next, an INT32, and no rows.
+    let parquet = |groups: usize| {
+        let count = [0, 7, 14].map(|shift| ((groups + 2) >> shift) as u8 & 0x7F | if shift < 14 { 0x80 } else { 0 });
+        let (root, group) = (b"\x48\x01r\x15\x02\x00", b"\x35\x00\x18\x01g\x15\x02\x00".repeat(groups));
+        let end = b"\x15\x02\x25\x00\x18\x01v\x00\x16\x00\x19\x0c\x00";
+        let footer = [&b"\x15\x02\x19\xfc"[..], &count, root, &group, end].concat();
+        [&b"PAR1"[..], &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat()
+    };
+    scratch.put("fine.parquet", parquet(254));
+    assert_eq!(scratch.rows("SELECT count(g) FROM '$dir/fine.parquet'"), ["0"]);
+    scratch.put("deep.parquet", parquet(300_000));
+    scratch.fails("FROM '$dir/deep.parquet'", "more than 256 levels deep");
+
+    let deep = format!("{}1{}", "{\"a\":".repeat(100_000), "}".repeat(100_000));
+    for (file, table) in [("deep.json", "deep.json"), ("deep.zarr/zarr.json", "deep.zarr")] {
+        scratch.put(file, &deep);
+        scratch.fails(&format!("FROM '$dir/{table}'"), table);
+    }
+}
+
+#[test]
 fn zarr() {
     survives("sample.zarr", "", "DIMS (k), CHUNKS (25)");
     survives("sample.zarr", "", "DIMS (k), COMPRESSION gzip");

@@ -1,4 +1,4 @@
-//! Parses page headers, which are Thrift structs in the compact protocol.
+//! Parses page headers and the outline of a schema, which are Thrift structs in the compact protocol.
 
 pub(super) const PLAIN: usize = 0;
 pub(super) const PLAIN_DICTIONARY: usize = 2;
@@ -62,6 +62,20 @@ impl PageHeader {
         }
         page_type.map(|_| (header, bytes.len() - thrift.0.len()))
     }
+}
+
+/// How deep the groups of a footer's schema go, unless the schema is malformed.
+pub(in crate::parquet) fn schema_depth(footer: &[u8]) -> Option<usize> {
+    let mut depth = None;
+    // Failing at the schema spares a walk over the row groups.
+    Thrift(footer).fields(|thrift, id, kind| {
+        if id != 2 {
+            return thrift.skip(kind, 0);
+        }
+        depth = thrift.tree_depth().filter(|_| kind == LIST);
+        None
+    });
+    depth
 }
 
 /// Takes an unsigned LEB128 number from the front of `bytes`.
@@ -132,6 +146,34 @@ impl Thrift<'_> {
         Some(numbers)
     }
 
+    /// The kind and the number of a list's items.
+    fn list(&mut self) -> Option<(u8, u64)> {
+        let byte = *self.0.split_off_first()?;
+        Some((byte & 0xF, if byte >> 4 == 0xF { varint(&mut self.0)? } else { (byte >> 4).into() }))
+    }
+
+    /// The depth of a list of schema elements, in which each group is followed by its children.
+    fn tree_depth(&mut self) -> Option<usize> {
+        let (STRUCT, count) = self.list()? else { return None };
+        // How many children each open group still lacks.
+        let (mut lacking, mut depth) = (Vec::<usize>::new(), 0);
+        for _ in 0..count {
+            let mut children = 0;
+            self.fields(|thrift, id, kind| match (id, kind) {
+                (5, I32) => thrift.size().map(|size| children = size),
+                (1..=3 | 6..=9, I32) | (4, BINARY) | (10, STRUCT) | (11..=0x7FFF, _) => thrift.skip(kind, 1),
+                _ => None,
+            })?;
+            if let Some(siblings) = lacking.last_mut() {
+                *siblings -= 1;
+            }
+            lacking.push(children);
+            depth = depth.max(lacking.len());
+            while lacking.pop_if(|children| *children == 0).is_some() {}
+        }
+        lacking.is_empty().then_some(depth)
+    }
+
     fn skip(&mut self, kind: u8, depth: usize) -> Option<()> {
         let len = match kind {
             _ if depth > MAX_DEPTH => return None,
@@ -142,10 +184,9 @@ impl Thrift<'_> {
             BINARY => varint(&mut self.0)?.try_into().ok()?,
             STRUCT => return self.fields(|thrift, _, kind| thrift.skip(kind, depth + 1)),
             LIST | SET => {
-                let byte = *self.0.split_off_first()?;
-                let count = if byte >> 4 == 0xF { varint(&mut self.0)? } else { (byte >> 4).into() };
+                let (kind, count) = self.list()?;
                 // In a list, a boolean takes a byte.
-                let kind = if matches!(byte & 0xF, TRUE | FALSE) { BYTE } else { byte & 0xF };
+                let kind = if matches!(kind, TRUE | FALSE) { BYTE } else { kind };
                 return (0..count).try_for_each(|_| self.skip(kind, depth + 1));
             }
             _ => return None,

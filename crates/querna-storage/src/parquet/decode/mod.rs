@@ -23,6 +23,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use querna_expr::Column;
 
 use self::header::PageKind;
+pub(super) use self::header::schema_depth;
 use self::hybrid::Hybrid;
 use self::pages::{Page, PageBytes, Pages};
 use crate::error::Attempt;
