@@ -74,10 +74,19 @@ struct Shared {
 impl Engine {
     /// An engine with these settings.
     pub fn new(settings: Settings) -> Result<Self> {
+        Self::with_budget(Budget::new(settings.memory_limit), settings)
+    }
+
+    /// An engine with other settings. The queries of both count towards the memory limit of either.
+    pub fn with_settings(&self, settings: Settings) -> Result<Self> {
+        Self::with_budget(self.0.budget.with_limit(settings.memory_limit), settings)
+    }
+
+    fn with_budget(budget: Budget, settings: Settings) -> Result<Self> {
         if settings.threads == 0 || settings.batch_rows == 0 {
             return Err(querna_expr::Error::Value("threads and batch_rows must be at least 1".into()).into());
         }
-        let budget = Arc::new(Budget::new(settings.memory_limit));
+        let budget = Arc::new(budget);
         Ok(Self(Arc::new(Shared { settings, budget, accelerator: Accelerator::shared(), pool: OnceLock::new() })))
     }
 

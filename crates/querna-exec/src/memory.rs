@@ -15,12 +15,17 @@ const SHARES: usize = 4;
 
 pub(crate) struct Budget {
     limit: Option<usize>,
-    used: AtomicUsize,
+    used: Arc<AtomicUsize>,
 }
 
 impl Budget {
     pub(crate) fn new(limit: Option<usize>) -> Self {
-        Self { limit, used: AtomicUsize::new(0) }
+        Self { limit, used: Arc::default() }
+    }
+
+    /// The same account under another limit.
+    pub(crate) fn with_limit(&self, limit: Option<usize>) -> Self {
+        Self { limit, used: self.used.clone() }
     }
 
     pub(crate) fn used(&self) -> usize {

@@ -9,7 +9,7 @@ use crate::engine::contain_panic;
 use crate::explain::Profile;
 use crate::pipeline::Pipeline;
 use crate::planner::Planner;
-use crate::{Cancel, Engine, Stops, Stream, Warnings};
+use crate::{Cancel, Engine, Progress, Stops, Stream, Warnings};
 
 /// A query that has not started.
 pub struct Query {
@@ -38,6 +38,11 @@ impl Query {
         self.context.warnings.clone()
     }
 
+    /// Where this query tells how far it has got.
+    pub fn progress(&self) -> Progress {
+        self.context.progress.clone()
+    }
+
     /// Computes the whole result, in order.
     pub fn collect(self) -> Result<Vec<Batch>> {
         self.start(None)?.collect(&self.context, |_| Ok(()))
@@ -54,10 +59,13 @@ impl Query {
         let context = self.context.clone();
         context.warnings.extend(sink.warnings());
         contain_panic(|| {
-            let mut rows = 0;
+            let (mut rows, memory) = (0, context.reserve("a writer that holds all rows"));
             for batch in self.stream()? {
                 let batch = batch?;
                 rows += batch.rows as u64;
+                if sink.holds_rows() {
+                    memory.hold(&batch.columns)?;
+                }
                 sink.write(batch, &context)?;
             }
             sink.finish(&context)?;

@@ -17,6 +17,12 @@ pub trait Sink: Send {
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// Whether it holds all rows until it finishes. They then count towards the memory limit.
+    fn holds_rows(&self) -> bool {
+        false
+    }
+
     /// Takes the next batch, in the result's order.
     fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()>;
 

@@ -52,11 +52,7 @@ impl Configuration {
             "memory_limit" => {
                 settings.memory_limit = given.parse("a size, such as '2GB'", bytes)?.or(default.memory_limit)
             }
-            "timeout" => {
-                // The engine stays, with its threads and what running queries have charged to its budget.
-                self.timeout = given.parse("a time, such as '30s' or '500ms'", duration)?;
-                return Ok(());
-            }
+            "timeout" => self.timeout = given.parse("a time, such as '30s' or '500ms'", duration)?,
             "backend" => {
                 let choices = [("auto", Backend::Auto), ("cpu", Backend::Cpu), ("cuda", Backend::Cuda)];
                 settings.backend = given.choice(&choices)?.unwrap_or(default.backend);
@@ -69,7 +65,7 @@ impl Configuration {
             "force_spilling" => settings.force_spilling = given.choice(&SWITCH)?.unwrap_or(default.force_spilling),
             _ => settings.temp_directory = given.value.take().map(PathBuf::from),
         }
-        self.engine = Engine::new(settings).public()?;
+        self.engine = self.engine.with_settings(settings).public()?;
         Ok(())
     }
 }

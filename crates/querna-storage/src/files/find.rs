@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use hashbrown::HashSet;
-use querna_files::{Access, expand};
+use querna_files::{Access, Stamp, expand};
 use querna_plan::Result;
 
 use crate::Format;
@@ -41,6 +41,8 @@ impl Search<'_> {
         if !self.visited.insert(folder.canonicalize().reading(folder)?) {
             return Ok(());
         }
+        // If another folder takes its place meanwhile, the list may lack files of either.
+        let stamp = Stamp::of(&folder.metadata().reading(folder)?);
         for entry in fs::read_dir(folder).reading(folder)? {
             let path = entry.reading(folder)?.path();
             if is_bookkeeping(&path) {
@@ -52,7 +54,7 @@ impl Search<'_> {
                 self.found.push(path);
             }
         }
-        Ok(())
+        folder.metadata().and_then(|now| stamp.check(&now)).reading(folder)
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use querna::ErrorKind;
 
-use crate::Scratch;
+use crate::{Scratch, WRITERS, table};
 
 /// In `t`, `k` counts to 3,000, `g` is `k % 100`, and `s` is unique text. The answers follow by arithmetic.
 const QUERIES: [(&str, &str); 8] = [
@@ -56,6 +56,22 @@ fn every_limit_gives_the_answer_or_names_the_setting() {
         }
     }
     assert!(refusals > 0);
+}
+
+#[test]
+fn writers_spill_or_say_that_they_cannot() {
+    let scratch = scratch();
+    scratch.rows("SET memory_limit = '400KB'");
+    for (name, options) in WRITERS {
+        let copy = format!("COPY ({}) TO '$dir/{name}' ({options})", table(30_000, "1"));
+        if options.contains("DIMS") {
+            scratch.fails(&copy, "a writer that holds all rows needs more memory than memory_limit");
+            assert!(!scratch.path(name).exists());
+        } else {
+            assert_eq!(scratch.rows(&format!("{copy}; SELECT sum(v) FROM '$dir/{name}'")), ["30000"]);
+        }
+        assert_clean(&scratch, name);
+    }
 }
 
 #[test]

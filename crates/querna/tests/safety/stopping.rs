@@ -77,6 +77,7 @@ fn a_dropped_stream_frees_its_memory() {
         "SELECT rank() OVER (PARTITION BY range % 9 ORDER BY range) FROM range(50000)",
     ] {
         let mut stream = session.sql(sql).unwrap().stream().unwrap();
+        session.set("threads", 2).unwrap();
         assert!(session.memory_used() > 0, "{sql}");
         assert!(stream.next_batch().unwrap().is_some());
         drop(stream);
