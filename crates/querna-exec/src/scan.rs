@@ -205,14 +205,14 @@ impl Remainder {
     }
 
     fn narrow(&mut self, mask: &BooleanBuffer, needed_later: impl Fn(usize) -> bool) -> Result<()> {
-        let kept = gather::set_rows(mask);
+        let kept = gather::Selection::new(mask);
         for (index, slot) in self.columns.iter_mut().enumerate() {
-            *slot = slot.take().filter(|_| needed_later(index)).map(|column| column.take(&kept)).transpose()?;
+            *slot = slot.take().filter(|_| needed_later(index)).map(|column| column.filter(&kept)).transpose()?;
         }
-        self.count = kept.len();
+        self.count = kept.count();
         self.rows = Some(match &self.rows {
-            Some(rows) => gather::values(rows, &kept),
-            None => kept,
+            Some(rows) => kept.values(rows),
+            None => kept.rows().to_vec(),
         });
         Ok(())
     }

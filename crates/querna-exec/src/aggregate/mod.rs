@@ -12,6 +12,7 @@ mod merge;
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
 use querna_plan::{Plan, Result, Workers, column_statistics, estimated_rows, expr_statistics};
 
@@ -31,6 +32,8 @@ const PARTITION_ROWS: usize = 1 << 15;
 const MOST_PARTITIONS: usize = 256;
 /// Fewer groups than this are merged by one thread.
 const FEW_GROUPS: usize = 1 << 12;
+/// Text with about this many values is worth numbering: threads soon stop waiting on each other to add one.
+const FEW_TEXTS: f64 = 10_000.0;
 
 /// What all threads of one group-by share.
 struct Spec {
@@ -52,8 +55,15 @@ pub(crate) fn aggregate(
     demand: &Demand,
 ) -> Result<Pipeline> {
     let known = column_statistics(input);
-    let key_columns: Vec<_> =
-        keys.iter().map(|(_, key)| KeyColumn::new(&key.data_type, expr_statistics(key, &known))).collect();
+    // Numbered text cannot spill, should the estimate be wrong.
+    let may_number = keys.len() > 1 && context.settings().memory_limit.is_none();
+    let key_column = |(_, key): &(Symbol, Expr)| {
+        let known = expr_statistics(key, &known);
+        let has_few_texts =
+            key.data_type == DataType::Utf8View && known.distinct.is_some_and(|count| count <= FEW_TEXTS);
+        KeyColumn { is_numbered: may_number && has_few_texts, ..KeyColumn::new(&key.data_type, known) }
+    };
+    let key_columns: Vec<_> = keys.iter().map(key_column).collect();
     let never_null = |expr: &Expr| expr_statistics(expr, &known).never_null;
     // An encoded interval is equal to the original but not alike, so the original is kept beside it.
     let mut aggregates = aggregates.to_vec();

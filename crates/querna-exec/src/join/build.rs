@@ -170,7 +170,7 @@ fn measure(context: &Context, key: &JoinKey, chunks: &[Batch], position: usize) 
         let widest = ranges.into_iter().flatten().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));
         Some(widest.unwrap_or(0..=0))
     }, _ => None);
-    Ok(KeyColumn { data_type, range, dictionary: None, nullable: key.nulls_match })
+    Ok(KeyColumn { data_type, range, dictionary: None, nullable: key.nulls_match, is_numbered: false })
 }
 
 fn range_of<T: Stored>(array: &dyn Array) -> Option<RangeInclusive<i128>> {

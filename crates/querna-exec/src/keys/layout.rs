@@ -18,6 +18,8 @@ pub(crate) struct KeyColumn {
     pub(crate) range: Option<RangeInclusive<i128>>,
     pub(crate) dictionary: Option<ArrayRef>,
     pub(crate) nullable: bool,
+    /// Whether values get codes as they come, so that text can be packed with the other columns.
+    pub(crate) is_numbered: bool,
 }
 
 impl KeyColumn {
@@ -27,6 +29,7 @@ impl KeyColumn {
             range: known.range,
             dictionary: known.dictionary,
             nullable: !known.never_null,
+            is_numbered: false,
         }
     }
 }

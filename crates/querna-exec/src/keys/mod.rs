@@ -5,6 +5,7 @@
 //! of bytes. Equal keys in SQL's sense, such as `0.0` and `-0.0`, are equal on every rung.
 
 mod bytes;
+mod dictionary;
 mod grouper;
 mod layout;
 mod memo;

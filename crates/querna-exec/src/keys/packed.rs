@@ -3,19 +3,20 @@
 //! A column between 1 and 100 takes 7 bits, holding its value less 1. If it may be NULL, that is 100.
 
 use std::ops::{BitAnd, BitOr, Not, Shl, Shr};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::{cast, concat};
+use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
-use hashbrown::HashMap;
+
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Column, with_integer_storage};
 use querna_kernels::table::Key;
 use querna_plan::{Error, Result};
 
-use super::bytes::{ByteLayout, canonical};
+use super::bytes::canonical;
+use super::dictionary::Dictionary;
 use super::{KeyColumn, Memo};
 
 /// A word that fields are packed into.
@@ -81,10 +82,11 @@ impl Field {
     /// None if the column's values do not map onto a range of integers.
     pub(super) fn new(column: &KeyColumn) -> Result<Option<Self>> {
         let data_type = column.data_type.clone();
-        let dictionary =
-            column.dictionary.as_ref().map(|entries| Dictionary::new(entries, column.nullable)).transpose()?;
+        let dictionary = (column.dictionary.is_some() || column.is_numbered)
+            .then(|| Dictionary::new(&data_type, column.dictionary.as_ref(), column.nullable))
+            .transpose()?;
         let (stored_as, known) = match (&data_type, &dictionary) {
-            (_, Some(dictionary)) => (DataType::UInt32, Some((0, dictionary.entries.len().max(1) as i128 - 1))),
+            (_, Some(dictionary)) => (DataType::UInt32, Some((0, dictionary.top_code().into()))),
             (DataType::Boolean, _) => (DataType::UInt8, Some((0, 1))),
             (DataType::Float32, _) => (DataType::UInt32, None),
             (DataType::Float64, _) => (DataType::UInt64, None),
@@ -138,11 +140,7 @@ impl Field {
     /// An array whose storage is `stored_as`.
     fn integers(&mut self, column: &Column) -> Result<ArrayRef> {
         if let Some((dictionary, memo)) = &mut self.dictionary {
-            let codes = match column {
-                Column::Dictionary { codes, entries } if Arc::ptr_eq(entries, &dictionary.given) => codes.clone(),
-                _ => memo.answer(std::slice::from_ref(column), |columns| dictionary.codes(&columns[0]))?.into(),
-            };
-            return Ok(Arc::new(UInt32Array::new(codes, None)));
+            return Ok(Arc::new(UInt32Array::new(dictionary.codes(column, memo)?, None)));
         }
         let array = column.to_array()?;
         if self.data_type == DataType::Boolean { Ok(cast(&array, &self.stored_as)?) } else { canonical(&array) }
@@ -153,7 +151,7 @@ impl Field {
         let code = |key: W| -> u128 { (key >> self.shift & mask).into() };
         if let Some((dictionary, _)) = &self.dictionary {
             let codes = keys.iter().map(|&key| code(key) as u32).collect();
-            return Ok(Column::Dictionary { codes, entries: dictionary.entries.clone() });
+            return Ok(Column::Dictionary { codes, entries: dictionary.entries()? });
         }
         let valid =
             |null_code| NullBuffer::new(BooleanBuffer::collect_bool(keys.len(), |row| code(keys[row]) != null_code));
@@ -181,34 +179,4 @@ fn pack<T: Stored, W: Word>(values: &[T], min: T, max: T, shift: u32, keys: &mut
         *key = *key | W::low_bits(inside.into().wrapping_sub(min.into())) << shift;
     }
     all_inside
-}
-
-/// Every value that a column can hold.
-struct Dictionary {
-    given: ArrayRef,
-    /// `given`, with a NULL added if the column needs one.
-    entries: ArrayRef,
-    /// For batches that are not coded against `given`.
-    codes: OnceLock<HashMap<Box<[u8]>, u32>>,
-}
-
-impl Dictionary {
-    fn new(given: &ArrayRef, nullable: bool) -> Result<Self> {
-        let lacks_null = nullable && given.null_count() == 0;
-        let entries = if lacks_null { concat(&[given, &new_null_array(given.data_type(), 1)])? } else { given.clone() };
-        Ok(Self { given: given.clone(), entries, codes: OnceLock::new() })
-    }
-
-    fn codes(&self, column: &Column) -> Result<Vec<u32>> {
-        let layout = ByteLayout::new(std::slice::from_ref(column.data_type()))?;
-        let codes = match self.codes.get() {
-            Some(codes) => codes,
-            None => {
-                let entries = layout.encode(std::slice::from_ref(&self.entries))?;
-                self.codes.get_or_init(|| entries.iter(0..entries.len()).map(Box::from).zip(0..).collect())
-            }
-        };
-        let values = layout.encode(&[column.to_array()?])?;
-        Ok(values.iter(0..values.len()).map(|value| codes.get(value).copied().unwrap_or(u32::MAX)).collect())
-    }
 }

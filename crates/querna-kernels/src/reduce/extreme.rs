@@ -1,5 +1,7 @@
 //! The least and the greatest value, and where they are.
 
+use std::hint::select_unpredictable;
+
 use arrow::datatypes::{ArrowPrimitiveType, DataType, UInt64Type};
 use bytemuck::Pod;
 
@@ -116,6 +118,11 @@ impl<const IS_MAX: bool> End<IS_MAX> {
     }
 
     #[inline(always)]
+    fn beats<R: Ord>(new: R, old: R) -> bool {
+        if IS_MAX { new > old } else { new < old }
+    }
+
+    #[inline(always)]
     fn best_rank<N: Ranked>(values: &[N]) -> N::Rank {
         let mut best = Self::worst::<N>().rank();
         for value in values {
@@ -141,10 +148,23 @@ impl<const IS_MAX: bool> End<IS_MAX> {
     fn position<N: Ranked>(segment: Segment<N, impl Validity, impl Isa>) -> Reduced<u64> {
         let worst = Self::worst::<N>();
         let (mut best, mut block) = (worst.rank(), 0);
+        if let Some((start, values)) = segment.as_short() {
+            // One scalar pass beats two vector passes here.
+            let mut first = 0;
+            for (index, value) in values.iter().enumerate() {
+                first = select_unpredictable(Self::beats(value.tied_rank(), best), index, first);
+                best = Self::better(best, value.tied_rank());
+            }
+            return Reduced::new((start + first) as u64, !values.is_empty());
+        }
         segment.for_each_block(
             worst,
             #[inline(always)]
             |index, values| {
+                // Most blocks of a long segment hold nothing better, and that shows without combining lanes.
+                if index > 0 && !values.iter().fold(false, |found, value| found | Self::beats(value.rank(), best)) {
+                    return;
+                }
                 let rank = Self::better(best, N::from_rank(Self::best_rank(values)).tied_rank());
                 (best, block) = (rank, if rank == best { block } else { index });
             },

@@ -97,6 +97,12 @@ impl<'a, N: Copy, V: Validity, I: Isa> Segment<'a, N, V, I> {
         Self { values, length: values.len(), start: 0, validity, isa }
     }
 
+    /// The first row and the values, if there are few and none can be NULL.
+    #[inline(always)]
+    pub(super) fn as_short(self) -> Option<(usize, &'a [N])> {
+        (V::ALL && self.length <= SHORT).then(|| (self.start, &self.values[..self.length]))
+    }
+
     /// The validity of the rows from `index`, as far as the segment and a word reach.
     #[inline(always)]
     fn word(self, index: usize) -> u64 {
