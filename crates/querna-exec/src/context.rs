@@ -1,7 +1,7 @@
 //! What an operator needs of its query: threads, memory, cancellation and a clock.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -53,6 +53,21 @@ impl Warnings {
     }
 }
 
+/// How far a query's running pipeline has got, for any thread to see.
+#[derive(Clone, Debug, Default)]
+pub struct Progress(Arc<AtomicU64>);
+
+impl Progress {
+    /// The share of the pipeline's pieces that are done, from 0 to 1.
+    pub fn share(&self) -> f64 {
+        f64::from_bits(self.0.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn report(&self, done: usize, pieces: usize) {
+        self.0.store((done as f64 / pieces.max(1) as f64).to_bits(), Ordering::Relaxed);
+    }
+}
+
 /// One operator's view of its query.
 #[derive(Clone)]
 pub(crate) struct Context {
@@ -60,6 +75,7 @@ pub(crate) struct Context {
     pub(crate) cancel: Cancel,
     pub(crate) stops: Stops,
     pub(crate) warnings: Warnings,
+    pub(crate) progress: Progress,
     /// Where this operator's time goes under `EXPLAIN ANALYZE`.
     pub(crate) meter: Meter,
 }
@@ -71,6 +87,7 @@ impl Context {
             cancel: Cancel::default(),
             stops: Stops::default(),
             warnings: Warnings::default(),
+            progress: Progress::default(),
             meter: Meter::default(),
         }
     }

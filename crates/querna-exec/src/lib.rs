@@ -30,7 +30,7 @@ mod steps;
 mod stream;
 mod unnest;
 
-pub use context::{Cancel, Stops, Warnings};
+pub use context::{Cancel, Progress, Stops, Warnings};
 pub use engine::{Backend, Engine, Settings};
 pub use querna_kernels::murmur3::Variant;
 pub use query::Query;

@@ -136,7 +136,8 @@ impl Pipeline {
         let mut earlier_pieces = 0;
         for segment in self.segments {
             let segment = segment?;
-            let (pieces, next) = (segment.pieces(), AtomicUsize::new(0));
+            let (pieces, next, done) = (segment.pieces(), AtomicUsize::new(0), AtomicUsize::new(0));
+            context.progress.report(0, pieces);
             while states.len() < pieces.min(context.threads()) {
                 states.push(start()?);
             }
@@ -147,6 +148,7 @@ impl Pipeline {
                     while let Some(batch) = lane.next_batch()? {
                         context.meter.time(|| consume(state, earlier_pieces + piece, batch))?;
                     }
+                    context.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, pieces);
                 }
                 Ok(())
             };

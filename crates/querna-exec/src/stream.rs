@@ -84,6 +84,8 @@ impl Stream {
     }
 
     fn run_wave(&mut self) -> Result<()> {
+        let pieces = self.segment.as_ref().map_or(0, Segment::pieces);
+        self.context.progress.report(self.started - self.running.len(), pieces);
         let rows = self.wanted.clamp(1, ROWS_AHEAD);
         let workers: &dyn Workers = &self.context.engine;
         workers.map(self.running.iter_mut().filter(|piece| !piece.ended), |piece| {

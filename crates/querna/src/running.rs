@@ -1,10 +1,10 @@
-//! The queries that a session has under way, so that it can stop them and gather their warnings.
+//! The queries that a session has under way, so that it can stop them, follow them and gather their warnings.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use querna_exec::{Cancel, Query, Warnings};
+use querna_exec::{Cancel, Progress, Query, Warnings};
 
 /// A program that never asks for warnings should not pay for them without end.
 const MOST_WARNINGS: usize = 100;
@@ -32,7 +32,7 @@ pub(crate) struct Activity(Mutex<State>);
 #[derive(Default)]
 struct State {
     started: u64,
-    running: HashMap<u64, Cancel>,
+    running: HashMap<u64, (Cancel, Progress)>,
     warnings: Vec<String>,
 }
 
@@ -48,12 +48,16 @@ impl Activity {
         let mut state = self.0.lock();
         state.started += 1;
         let number = state.started;
-        state.running.insert(number, query.cancel_handle());
+        state.running.insert(number, (query.cancel_handle(), query.progress()));
         Running { activity: self.clone(), number, warnings: query.warnings() }
     }
 
     pub fn interrupt(&self) {
-        self.0.lock().running.values().for_each(Cancel::cancel);
+        self.0.lock().running.values().for_each(|(cancel, _)| cancel.cancel());
+    }
+
+    pub fn progress(&self) -> Option<f64> {
+        self.0.lock().running.iter().max_by_key(|&(&number, _)| number).map(|(_, (_, progress))| progress.share())
     }
 
     pub fn take_warnings(&self) -> Vec<String> {

@@ -176,6 +176,13 @@ impl Session {
         self.shared.activity.interrupt();
     }
 
+    /// How far the newest query under way has got in its current step, from 0 to 1, or `None` if there is no query.
+    ///
+    /// A query with joins, groups or sorts has several steps, and each starts again from 0.
+    pub fn progress(&self) -> Option<f64> {
+        self.shared.activity.progress()
+    }
+
     /// The warnings of the queries that have ended since the last call.
     pub fn take_warnings(&self) -> Vec<String> {
         self.shared.activity.take_warnings()
