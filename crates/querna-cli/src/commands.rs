@@ -12,7 +12,7 @@ use crate::output::Format;
 use crate::shell::{Shell, Stop};
 
 /// Each command with its arguments, and what it does.
-const HELP: [(&str, &str); 8] = [
+const HELP: [(&str, &str); 9] = [
     (".help", "Show this list"),
     (".tables", "List the tables and views"),
     (".schema [NAME]", "Show the columns of one table or view, or of all"),
@@ -20,6 +20,7 @@ const HELP: [(&str, &str); 8] = [
     (".timer on|off", "Show each statement's time"),
     (".read FILE", "Run the statements in a file"),
     (".output [FILE]", "Send results to a file, or back to standard output"),
+    (".plot [KIND] [FILE]", "Draw the last result: lines, bars or heat; .png or .svg"),
     (".quit", "Leave, as Ctrl-D does"),
 ];
 
@@ -33,13 +34,18 @@ pub fn quoted_name(name: &str) -> String {
     if is_plain && !is_keyword(name) { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 
+/// An argument without the quotes around it, if it has any.
+pub fn unquoted(argument: &str) -> &str {
+    let within = |quote| argument.strip_prefix(quote)?.strip_suffix(quote);
+    within('\'').or_else(|| within('"')).unwrap_or(argument)
+}
+
 impl Shell {
     pub fn run_command(&mut self, line: &str) -> Result<(), Stop> {
         let line = line.trim().trim_end_matches(';');
         let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let argument = argument.trim();
-        let unquoted = |quote| argument.strip_prefix(quote)?.strip_suffix(quote);
-        match (name, unquoted('\'').or_else(|| unquoted('"')).unwrap_or(argument)) {
+        match (name, unquoted(argument)) {
             (".quit" | ".exit", "") => Err(Stop::Quit),
             (".read", path) if !path.is_empty() => self.run_file(path.as_ref()),
             (name, argument) => {
@@ -55,7 +61,7 @@ impl Shell {
             None => Failure::Shell(format!("there is no command {name}; .help lists them")),
         };
         match (name, argument) {
-            (".help", "") => self.print_lines(HELP.iter().map(|(usage, help)| format!("{usage:<16}{help}")))?,
+            (".help", "") => self.print_lines(HELP.iter().map(|(usage, help)| format!("{usage:<21}{help}")))?,
             (".tables", "") => self.print_lines(self.session().table_names())?,
             (".schema", "") => self.session().table_names().iter().try_for_each(|table| self.print_schema(table))?,
             (".schema", table) => self.print_schema(table)?,
@@ -67,6 +73,7 @@ impl Shell {
                     File::create(path).map_err(|error| Failure::Shell(format!("cannot write '{path}': {error}")));
                 self.output = Some(file?);
             }
+            (".plot", arguments) => self.plot(arguments)?,
             _ => return Err(misused()),
         }
         Ok(())

@@ -6,6 +6,7 @@ mod commands;
 mod failure;
 mod lexer;
 mod output;
+mod plot;
 mod repl;
 mod shell;
 mod watch;

@@ -3,13 +3,13 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use querna::Stream;
-use querna::arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchReader, StringViewArray};
+use querna::arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
 use querna::arrow::datatypes::{Field, Schema};
 use querna::arrow::json::writer::{EncoderOptions, make_encoder};
 use querna::text::{self, Table, printable};
 
 use crate::failure::Failure;
+use crate::plot::Recorder;
 
 /// How many rows a table shows on a terminal.
 const SCREEN_ROWS: usize = 40;
@@ -25,7 +25,12 @@ pub enum Format {
 }
 
 /// Prints a result. `screen_width` is known if `out` is a terminal, where tables are fitted and data is escaped.
-pub fn print(result: Stream, format: Format, screen_width: Option<usize>, out: &mut dyn Write) -> Result<(), Failure> {
+pub fn print(
+    result: &mut Recorder,
+    format: Format,
+    screen_width: Option<usize>,
+    out: &mut dyn Write,
+) -> Result<(), Failure> {
     match format {
         Format::Table => table(result, screen_width, out),
         Format::Csv => csv(result, screen_width.is_some(), out),
@@ -35,7 +40,7 @@ pub fn print(result: Stream, format: Format, screen_width: Option<usize>, out: &
     }
 }
 
-fn table(mut result: Stream, screen_width: Option<usize>, out: &mut dyn Write) -> Result<(), Failure> {
+fn table(result: &mut Recorder, screen_width: Option<usize>, out: &mut dyn Write) -> Result<(), Failure> {
     let mut table = Table::new(result.schema());
     if let Some(width) = screen_width {
         table = table.max_rows(SCREEN_ROWS).max_width(width);
@@ -47,7 +52,7 @@ fn table(mut result: Stream, screen_width: Option<usize>, out: &mut dyn Write) -
 }
 
 /// Prints the one column of a result, such as a plan, with no frame.
-pub fn lines(mut result: Stream, out: &mut dyn Write) -> Result<(), Failure> {
+pub fn lines(result: &mut Recorder, out: &mut dyn Write) -> Result<(), Failure> {
     while let Some(batch) = result.next_batch()? {
         texts(&batch)?.iter().flatten().flatten().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
     }
@@ -62,7 +67,7 @@ type Row<'a> = dyn Iterator<Item = Option<&'a str>> + 'a;
 
 /// Writes the header, once the query has got as far as its first rows, and then each row.
 fn by_rows(
-    mut result: Stream,
+    result: &mut Recorder,
     out: &mut dyn Write,
     header: impl Fn(&Schema, &mut String),
     row: impl Fn(&mut Row, &mut String),
@@ -85,7 +90,7 @@ fn names(schema: &Schema) -> impl Iterator<Item = Option<&str>> {
 }
 
 /// NULL is an empty field, and empty text a quoted one.
-fn csv(result: Stream, escape: bool, out: &mut dyn Write) -> Result<(), Failure> {
+fn csv(result: &mut Recorder, escape: bool, out: &mut dyn Write) -> Result<(), Failure> {
     let row = |values: &mut Row, text: &mut String| {
         for value in values {
             match value.map(|value| if escape { printable(value) } else { value.into() }) {
@@ -103,7 +108,7 @@ fn csv(result: Stream, escape: bool, out: &mut dyn Write) -> Result<(), Failure>
     by_rows(result, out, |schema, text| row(&mut names(schema), text), row)
 }
 
-fn markdown(result: Stream, out: &mut dyn Write) -> Result<(), Failure> {
+fn markdown(result: &mut Recorder, out: &mut dyn Write) -> Result<(), Failure> {
     let row = |values: &mut Row, text: &mut String| {
         for value in values {
             text.extend(["| ", &printable(value.unwrap_or("NULL")).replace('|', "\\|"), " "]);
@@ -121,7 +126,7 @@ fn markdown(result: Stream, out: &mut dyn Write) -> Result<(), Failure> {
 }
 
 /// Writes one object for each row, with this text before the first, between two, after the last, and if there are none.
-fn json(mut result: Stream, [start, between, end, empty]: [&str; 4], out: &mut dyn Write) -> Result<(), Failure> {
+fn json(result: &mut Recorder, [start, between, end, empty]: [&str; 4], out: &mut dyn Write) -> Result<(), Failure> {
     let options = EncoderOptions::default().with_explicit_nulls(true);
     let field = |array: &ArrayRef| Arc::new(Field::new("", array.data_type().clone(), true));
     let keys: ArrayRef = Arc::new(names(&result.schema()).collect::<StringViewArray>());

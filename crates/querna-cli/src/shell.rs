@@ -12,13 +12,14 @@ use crate::arguments::Arguments;
 use crate::failure::{Failure, Origin, tell};
 use crate::lexer::first_word;
 use crate::output::{self, Format};
+use crate::plot::{Kept, Recorder};
 use crate::watch;
 
 /// How many scripts may be reading one another, so that one that reads itself is an error.
 const MOST_SCRIPTS: usize = 32;
 
-/// The width to assume for a terminal that does not tell its own.
-const USUAL_WIDTH: usize = 80;
+/// The width and height to assume for a terminal that does not tell its own.
+pub const USUAL_SIZE: (usize, usize) = (80, 24);
 
 /// Why the shell is to read no further.
 pub enum Stop {
@@ -34,14 +35,31 @@ pub struct Shell {
     pub timer: bool,
     /// Where results go instead of standard output.
     pub output: Option<File>,
+    pub last_result: Kept,
+    may_plot: bool,
     bail: bool,
     failed: bool,
     open_scripts: usize,
 }
 
 impl Shell {
-    pub fn new(session: Session, &Arguments { format, timer, bail, .. }: &Arguments) -> Self {
-        Self { session, format, timer, output: None, bail, failed: false, open_scripts: 0 }
+    pub fn new(session: Session, arguments: &Arguments) -> Self {
+        let &Arguments { format, timer, bail, .. } = arguments;
+        // Only when all input is in the arguments can we see that no rows need be kept.
+        let may_plot = arguments.script.is_some()
+            || arguments.commands.is_empty()
+            || arguments.commands.iter().any(|text| text.contains(".plot") || text.contains(".read"));
+        Self {
+            session,
+            format,
+            timer,
+            output: None,
+            last_result: Kept::Nothing,
+            may_plot,
+            bail,
+            failed: false,
+            open_scripts: 0,
+        }
     }
 
     pub fn session(&self) -> &Session {
@@ -123,18 +141,23 @@ impl Shell {
         self.settle(result, Some(origin))
     }
 
-    fn print_result(&self, sql: &str) -> Result<(), Failure> {
+    fn print_result(&mut self, sql: &str) -> Result<(), Failure> {
         let frame = self.session.sql(sql)?;
         if frame.schema()?.fields().is_empty() {
             return Ok(());
         }
+        self.last_result = Kept::Nothing;
+        let mut result = Recorder::new(frame.stream()?, self.may_plot);
         let mut out = self.writer();
         if self.format == Format::Table && first_word(sql).is_some_and(|word| word.eq_ignore_ascii_case("explain")) {
-            output::lines(frame.stream()?, &mut out)?;
+            output::lines(&mut result, &mut out)?;
         } else {
-            output::print(frame.stream()?, self.format, self.screen_width(), &mut out)?;
+            output::print(&mut result, self.format, self.screen_size().map(|size| size.0), &mut out)?;
         }
-        Ok(out.flush()?)
+        out.flush()?;
+        drop(out);
+        self.last_result = result.finish();
+        Ok(())
     }
 
     /// Where results go.
@@ -145,11 +168,9 @@ impl Shell {
         })
     }
 
-    /// The width of the terminal, if results go to one.
-    fn screen_width(&self) -> Option<usize> {
-        let width =
-            || crossterm::terminal::window_size().ok().map(|size| size.columns.into()).filter(|&width| width > 0);
-        (self.output.is_none() && io::stdout().is_terminal()).then(|| width().unwrap_or(USUAL_WIDTH))
+    /// The width and height of the terminal, if results go to one.
+    pub fn screen_size(&self) -> Option<(usize, usize)> {
+        (self.output.is_none() && io::stdout().is_terminal()).then(terminal_size)
     }
 
     /// Reports a failure, and decides whether to go on.
@@ -168,11 +189,20 @@ impl Shell {
     }
 }
 
+pub fn terminal_size() -> (usize, usize) {
+    let size = crossterm::terminal::window_size().ok().filter(|size| size.columns > 0);
+    size.map_or(USUAL_SIZE, |size| (size.columns.into(), size.rows.into()))
+}
+
+pub fn wants_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
 fn cannot_read(name: &str, error: &io::Error) -> Failure {
     Failure::Shell(format!("cannot read '{name}': {error}"))
 }
 
-/// Takes the terminal from the clock before it writes.
+/// Takes the terminal from the progress bar before it writes.
 struct StandardOutput;
 
 impl Write for StandardOutput {

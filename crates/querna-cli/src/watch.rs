@@ -1,4 +1,4 @@
-//! Watches over a running entry: passes Ctrl-C on to its query, and shows how long that has taken.
+//! Watches over a running entry: passes Ctrl-C on to its query, and shows how far that has got.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,12 +8,17 @@ use std::time::{Duration, Instant};
 
 use querna::Session;
 
+use crate::shell::terminal_size;
+
 const TICK: Duration = Duration::from_millis(50);
 
-/// Quicker queries show no clock.
+/// In characters.
+const BAR_WIDTH: usize = 24;
+
+/// Quicker queries show no progress.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// The line on which the clock is drawn. The terminal is one for the whole process, and so is this.
+/// The line on which progress is drawn. The terminal is one for the whole process, and so is this.
 static CLOCK: Mutex<Clock> = Mutex::new(Clock { started: None, is_drawn: false });
 
 struct Clock {
@@ -42,11 +47,21 @@ pub fn stop_clock() {
     });
 }
 
-fn draw_clock() {
+/// The bar, if a query is under way, and the time. It is cut to fit, since a line that wraps cannot be redrawn.
+fn progress_line(share: Option<f64>, elapsed: Duration) -> String {
+    let bar = share.map_or_else(String::new, |share| {
+        let done = "█".repeat((share * BAR_WIDTH as f64) as usize);
+        format!("{:>3}% {done:░<BAR_WIDTH$} ", (share * 100.0) as u8)
+    });
+    let line = format!("{bar}{:.1} s; Ctrl-C cancels", elapsed.as_secs_f64());
+    line.chars().take(terminal_size().0 - 1).collect()
+}
+
+fn draw_progress(share: Option<f64>) {
     with_clock(|clock| {
         if let Some(elapsed) = clock.started.map(|started| started.elapsed()).filter(|elapsed| *elapsed >= PATIENCE) {
             clock.is_drawn = true;
-            let _ = write!(io::stderr(), "\rrunning for {:.1} s; Ctrl-C cancels\x1b[K", elapsed.as_secs_f64());
+            let _ = write!(io::stderr(), "\r{}\x1b[K", progress_line(share, elapsed));
         }
     });
 }
@@ -75,7 +90,7 @@ impl Watch {
                         self.session.interrupt();
                     }
                     if io::stderr().is_terminal() {
-                        draw_clock();
+                        draw_progress(self.session.progress());
                     }
                 }
             });

@@ -15,7 +15,7 @@ use reedline::{
 
 use crate::failure::tell;
 use crate::lexer::first_word;
-use crate::shell::{Shell, Stop};
+use crate::shell::{Shell, Stop, wants_colour};
 use crate::watch::Watch;
 
 const HISTORY_ENTRIES: usize = 10_000;
@@ -55,7 +55,7 @@ fn editor(shell: &Shell) -> Reedline {
         .with_quick_completions(true)
         .with_partial_completions(true)
         .with_history(Box::new(history()))
-        .with_ansi_colors(std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()))
+        .with_ansi_colors(wants_colour())
         .use_bracketed_paste(true)
 }
 

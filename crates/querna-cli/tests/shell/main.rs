@@ -2,6 +2,8 @@
 
 mod formats;
 mod pipes;
+mod plots;
+mod progress;
 #[cfg(unix)]
 mod terminal;
 

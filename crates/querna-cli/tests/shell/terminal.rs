@@ -150,10 +150,27 @@ fn control_c_cancels_the_query_and_keeps_the_tables() {
         terminal.enter("\x03", "");
         let sql = "CREATE TABLE t AS SELECT 40 + 2; SELECT max(range % 7) FROM range(1e15::BIGINT); DROP TABLE t;\r";
         terminal.type_until(sql, "Ctrl-C cancels");
+        assert!(terminal.screen().contains("  0% ░░░"), "{}", terminal.screen());
         terminal.enter("\x03", "error: the query was cancelled");
-        assert!(!terminal.screen().contains("running for"), "{}", terminal.screen());
+        assert!(!terminal.screen().contains("Ctrl-C cancels"), "{}", terminal.screen());
         terminal.enter("FROM t;\r", " 42 │");
     });
+}
+
+#[test]
+fn a_plot_fits_the_terminal_and_honours_no_color() {
+    for no_color in ["", "1"] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut terminal = Terminal::start(&folder.path().join("history"), no_color);
+        terminal.enter("SELECT product, price FROM products;\r", "12 rows");
+        terminal.enter(".plot\r", "honey ┤█");
+        let screen = terminal.screen();
+        let mut lines = (0..).zip(terminal.emulator.screen().rows(0, COLUMNS));
+        let (line, text) = lines.find(|(_, text)| text.contains("olive oil ┤█")).unwrap();
+        assert!(text.ends_with(" 9.99") && text.chars().count() == usize::from(COLUMNS), "{screen}");
+        let bar = terminal.emulator.screen().cell(line, COLUMNS / 2).unwrap();
+        assert_eq!((bar.contents(), bar.fgcolor() == vt100::Color::Default), ("█", !no_color.is_empty()));
+    }
 }
 
 #[test]

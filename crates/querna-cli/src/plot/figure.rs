@@ -1,0 +1,225 @@
+//! Decides what a result's columns mean, and gathers the values to draw.
+
+use std::collections::HashSet;
+
+use querna::arrow::datatypes::{Field, Schema};
+use querna::text::type_name;
+
+use super::column::{Column, Levels};
+use super::refusal;
+use super::scale::{Scale, Unit};
+use crate::failure::Failure;
+
+/// More lines or sets of bars than this cannot be told apart.
+pub const MOST_SERIES: usize = 8;
+const MOST_BARS: usize = 100;
+
+/// How many labels a heat map offers along a side. The layout shows those that fit.
+const MOST_LABELS: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    #[value(alias = "line")]
+    Lines,
+    #[value(alias = "bar")]
+    Bars,
+    #[value(alias = "heatmap")]
+    Heat,
+}
+
+pub struct Figure {
+    /// The name of each series. A heat map has one, for its values.
+    pub legend: Vec<String>,
+    pub x_title: String,
+    pub y_title: String,
+    /// The range of the values.
+    pub scale: Scale,
+    pub marks: Marks,
+}
+
+pub enum Marks {
+    /// Each series has its points from left to right. A NaN value is a gap.
+    Lines { x: Scale, series: Vec<Vec<(f64, f64)>> },
+    /// From top to bottom.
+    Bars(Vec<Bar>),
+    /// Each cell has its index along `x`, its index along `y` from the top, and its value.
+    Heat { x: Side, y: Side, cells: Vec<(usize, usize, f64)> },
+}
+
+pub struct Bar {
+    pub label: String,
+    pub series: usize,
+    pub value: f64,
+    pub value_label: String,
+}
+
+/// One side of a grid.
+pub struct Side {
+    pub cells: usize,
+    /// Evenly spaced cells, by index, with their labels.
+    pub labels: Vec<(usize, String)>,
+}
+
+/// Whether some plot might take a result with these columns.
+pub fn may_fit(schema: &Schema) -> bool {
+    let types = || schema.fields().iter().map(|field| field.data_type());
+    types().len() <= 1 + MOST_SERIES
+        && types().skip(2.min(types().len().saturating_sub(1))).all(|it| it.is_numeric())
+        && !types().any(|it| it.is_nested())
+}
+
+pub fn wrong_shape<'a>(fields: impl Iterator<Item = &'a Field>, kind: Option<Kind>) -> Failure {
+    let shapes = [
+        (
+            Kind::Lines,
+            format!("lines need a number or a time, then 1 to {MOST_SERIES} numbers, or a label and a number"),
+        ),
+        (Kind::Bars, format!("bars need a label, then 1 to {MOST_SERIES} numbers")),
+        (Kind::Heat, "heat needs three columns: y, x and a number".to_owned()),
+    ];
+    let types: Vec<_> = fields.map(|field| type_name(field.data_type())).collect();
+    let needs = shapes.iter().filter(|(it, _)| kind.is_none_or(|kind| kind == *it));
+    let needs: Vec<_> = needs.map(|(_, need)| need.as_str()).collect();
+    refusal(format!("the columns are {}\n  {}", types.join(", "), needs.join("\n  ")))
+}
+
+impl Figure {
+    pub fn new(columns: &[Column], kind: Option<Kind>) -> Result<Self, Failure> {
+        let allows = |wanted| kind.is_none_or(|kind| kind == wanted);
+        let are_numbers = |columns: &[Column]| !columns.is_empty() && columns.iter().all(Column::is_number);
+        if let [first, second, value] = columns
+            && value.is_number()
+            && kind != Some(Kind::Bars)
+        {
+            let (down, across) = (first.levels()?, second.levels()?);
+            let split = match (first.unit, second.unit) {
+                (Some(_), None) => Some((first, second, &across)),
+                (None, Some(_)) if !second.is_number() || is_grid(&down, &across) => Some((second, first, &down)),
+                (None, Some(_)) if kind == Some(Kind::Lines) => Some((second, first, &down)),
+                _ => None,
+            };
+            if let Some((x, label, levels)) = split.filter(|_| allows(Kind::Lines)) {
+                if levels.examples.len() <= MOST_SERIES {
+                    return Self::lines_by_label(x, label, levels, value);
+                } else if kind.is_some() {
+                    return Err(refusal(format!("{} has over {MOST_SERIES} values, one for each line", label.title())));
+                }
+            }
+            if kind == Some(Kind::Heat) || (kind.is_none() && (!second.is_number() || is_grid(&down, &across))) {
+                return Self::heat((first, &down), (second, &across), value);
+            }
+        }
+        match columns {
+            [_] if are_numbers(columns) && allows(Kind::Lines) => Self::lines(None, columns),
+            [_] if are_numbers(columns) && allows(Kind::Bars) => Self::bars(None, columns),
+            [x, values @ ..] if are_numbers(values) && x.unit.is_some() && allows(Kind::Lines) => {
+                Self::lines(Some(x), values)
+            }
+            [label, values @ ..] if are_numbers(values) && allows(Kind::Bars) => Self::bars(Some(label), values),
+            _ => Err(wrong_shape(columns.iter().map(Column::field), kind)),
+        }
+    }
+
+    /// One line for each column of `values`, against `x` or else the row's number.
+    fn lines(x: Option<&Column>, values: &[Column]) -> Result<Self, Failure> {
+        let rows = x.map_or_else(|| (0..values[0].rows()).collect(), Column::ascending_rows);
+        let place = |row: usize| x.map_or(row as f64 + 1.0, |x| x.numbers[row]);
+        let points = |column: &Column| rows.iter().map(|&row| (place(row), column.numbers[row])).collect();
+        Self::from_lines(x, values, values.iter().map(Column::title).collect(), values.iter().map(points).collect())
+    }
+
+    fn lines_by_label(x: &Column, label: &Column, levels: &Levels, value: &Column) -> Result<Self, Failure> {
+        let mut series = vec![Vec::new(); levels.examples.len()];
+        for row in x.ascending_rows() {
+            if let Some(level) = levels.of_row[row] {
+                series[level].push((x.numbers[row], value.numbers[row]));
+            }
+        }
+        let legend = levels.examples.iter().map(|&row| label.label(row)).collect::<Result<_, _>>()?;
+        let figure = Self::from_lines(Some(x), std::slice::from_ref(value), legend, series)?;
+        Ok(Self { y_title: value.title(), ..figure })
+    }
+
+    fn from_lines(
+        x: Option<&Column>,
+        values: &[Column],
+        legend: Vec<String>,
+        series: Vec<Vec<(f64, f64)>>,
+    ) -> Result<Self, Failure> {
+        let points = || series.iter().flatten();
+        let scale = value_scale(values, points().map(|point| point.1))?;
+        let x_scale = Scale::over(x.and_then(|x| x.unit).unwrap_or(Unit::Whole), points().map(|point| point.0));
+        let marks = Marks::Lines { x: x_scale.ok_or_else(no_values)?, series };
+        Ok(Self { legend, x_title: x.map_or("row".into(), Column::title), y_title: String::new(), scale, marks })
+    }
+
+    fn bars(label: Option<&Column>, values: &[Column]) -> Result<Self, Failure> {
+        let count = values[0].rows() * values.len();
+        if count > MOST_BARS {
+            return Err(refusal(format!("{count} bars are more than {MOST_BARS}; use GROUP BY or LIMIT")));
+        }
+        let mut bars = Vec::new();
+        for row in 0..values[0].rows() {
+            let mut label = label.map_or_else(|| Ok((row + 1).to_string()), |label| label.label(row))?;
+            for (series, column) in values.iter().enumerate() {
+                let (value, exact) = (column.numbers[row], column.label(row)?);
+                let value_label = if exact.len() > 12 { six_digits(value) } else { exact };
+                bars.push(Bar { label: std::mem::take(&mut label), series, value, value_label });
+            }
+        }
+        let lengths = || bars.iter().map(|bar| bar.value);
+        value_scale(values, lengths())?;
+        Ok(Self {
+            legend: values.iter().map(Column::title).collect(),
+            x_title: String::new(),
+            y_title: label.map_or("row".into(), Column::title),
+            scale: value_scale(values, lengths().chain([0.0]))?,
+            marks: Marks::Bars(bars),
+        })
+    }
+
+    fn heat((y, down): (&Column, &Levels), (x, across): (&Column, &Levels), value: &Column) -> Result<Self, Failure> {
+        if let Some(row) = repeated_cell(down, across) {
+            let place = format!("{} = {} and {} = {}", y.title(), y.label(row)?, x.title(), x.label(row)?);
+            return Err(refusal(format!("heat needs one row for each cell, but several have {place}; use GROUP BY")));
+        }
+        // Numbers rise upwards, and labels read downwards.
+        let from_top = |level: usize| if y.unit.is_some() { down.examples.len() - 1 - level } else { level };
+        let cell = |row: usize| Some((across.of_row[row]?, from_top(down.of_row[row]?), value.numbers[row]));
+        let cells: Vec<_> = (0..value.rows()).filter_map(cell).filter(|cell| !cell.2.is_nan()).collect();
+        let scale = value_scale(std::slice::from_ref(value), cells.iter().map(|cell| cell.2))?;
+        let side = |column: &Column, levels: &Levels, index: &dyn Fn(usize) -> usize| {
+            let cells = levels.examples.len();
+            let label = |level| Ok::<_, Failure>((index(level), column.label(levels.examples[level])?));
+            let labels: Result<_, _> = (0..cells).step_by(cells.div_ceil(MOST_LABELS)).map(label).collect();
+            labels.map(|labels| Side { cells, labels })
+        };
+        let marks = Marks::Heat { x: side(x, across, &|level| level)?, y: side(y, down, &from_top)?, cells };
+        Ok(Self { legend: vec![value.title()], x_title: x.title(), y_title: y.title(), scale, marks })
+    }
+}
+
+fn six_digits(value: f64) -> String {
+    format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))
+}
+
+fn no_values() -> Failure {
+    refusal("every row has a NULL, a NaN or an infinity")
+}
+
+fn value_scale(columns: &[Column], values: impl Iterator<Item = f64>) -> Result<Scale, Failure> {
+    let is_whole = columns.iter().all(|column| column.unit == Some(Unit::Whole));
+    Scale::over(if is_whole { Unit::Whole } else { Unit::Real }, values).ok_or_else(no_values)
+}
+
+/// Whether both columns repeat their values, and the rows fill at least a quarter of the cells that they span.
+fn is_grid(down: &Levels, across: &Levels) -> bool {
+    let (rows, height, width) = (down.of_row.len(), down.examples.len(), across.examples.len());
+    let placed = down.of_row.iter().zip(&across.of_row).filter(|(y, x)| y.is_some() && x.is_some()).count();
+    height.min(width) > 1 && height.max(width) < placed && height.saturating_mul(width) <= 4 * rows
+}
+
+fn repeated_cell(down: &Levels, across: &Levels) -> Option<usize> {
+    let mut seen = HashSet::new();
+    down.of_row.iter().zip(&across.of_row).position(|(y, x)| y.zip(*x).is_some_and(|cell| !seen.insert(cell)))
+}
