@@ -120,7 +120,10 @@ impl Facts {
     }
 
     fn project(&self, columns: &[(Symbol, Expr)]) -> Self {
-        let carried = |old: &Symbol| Some(columns.iter().find(|(_, expr)| expr.as_column() == Some(old))?.0.clone());
+        // In reverse, so that the first copy of a column stands for it.
+        let copies = columns.iter().rev().filter_map(|(new, expr)| Some((expr.as_column()?, new)));
+        let copies: ahash::HashMap<_, _> = copies.collect();
+        let carried = |old: &Symbol| copies.get(old).copied().cloned();
         Self {
             rows: self.rows,
             columns: columns.iter().map(|(symbol, expr)| (symbol.clone(), self.of_expr(expr))).collect(),

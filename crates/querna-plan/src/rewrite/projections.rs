@@ -3,7 +3,7 @@
 use querna_expr::{Expr, Symbol};
 
 use crate::Plan;
-use crate::walk::{SymbolSet, can_substitute, definition, substitute};
+use crate::walk::{SymbolSet, can_substitute};
 
 pub(crate) fn merge(plan: Plan) -> Plan {
     let mut plan = plan.map_inputs(merge);
@@ -12,7 +12,10 @@ pub(crate) fn merge(plan: Plan) -> Plan {
         && can_absorb(&plan.exprs(), columns)
         && let Some(Plan::Project { input, columns }) = plan.inputs_mut().pop().map(Plan::take)
     {
-        plan.exprs_mut().into_iter().for_each(|expr| substitute(expr, &columns));
+        let defined = by_symbol(&columns);
+        for expr in plan.exprs_mut() {
+            expr.replace(&mut |node| defined.get(node.as_column()?).copied().cloned());
+        }
         *plan.inputs_mut()[0] = *input;
     }
     plan
@@ -28,10 +31,19 @@ pub(crate) fn drop_idle(plan: Plan) -> Plan {
 
 /// Whether `exprs` can compute `columns` themselves, without computing any of them twice.
 fn can_absorb(exprs: &[&Expr], columns: &[(Symbol, Expr)]) -> bool {
-    let is_computed = |symbol: &&Symbol| definition(symbol, columns).is_some_and(|expr| !expr.args.is_empty());
+    let defined = by_symbol(columns);
+    let is_computed = |symbol: &&Symbol| defined.get(symbol).is_some_and(|expr| !expr.args.is_empty());
+    let used = |expr: &Expr| -> Vec<_> {
+        expr.symbols().filter_map(|symbol| Some((symbol.clone(), (*defined.get(symbol)?).clone()))).collect()
+    };
     let mut seen = SymbolSet::default();
     exprs.iter().flat_map(|expr| expr.symbols()).filter(is_computed).all(|symbol| seen.insert(symbol.clone()))
-        && exprs.iter().all(|expr| can_substitute(expr, columns))
+        && exprs.iter().all(|expr| can_substitute(expr, &used(expr)))
+}
+
+/// A table may have thousands of columns, too many to search for each.
+fn by_symbol(columns: &[(Symbol, Expr)]) -> ahash::HashMap<&Symbol, &Expr> {
+    columns.iter().map(|(symbol, expr)| (symbol, expr)).collect()
 }
 
 fn changes_nothing(input: &Plan, columns: &[(Symbol, Expr)]) -> bool {

@@ -190,7 +190,7 @@ impl Binder<'_> {
         let read = self.block.steps.sources(aggregate.exprs());
         let reads = |block: &super::Block| block.scope.symbols().any(|symbol| read.contains(symbol));
         let is_direct = aggregate.exprs().flat_map(Expr::symbols).all(|symbol| !self.block.steps.gives(symbol));
-        let is_own = self.enclosing.is_empty() || !is_direct || reads(&self.block);
+        let is_own = !self.enclosing.iter().any(reads) || !is_direct || reads(&self.block);
         let outer = if is_own { None } else { self.enclosing.iter_mut().rfind(|block| reads(block)) };
         let block = outer.unwrap_or(&mut self.block);
         block.clause.allow_aggregate()?;
