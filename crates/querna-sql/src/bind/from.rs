@@ -8,7 +8,7 @@ use sqlparser::ast::{self, Ident, ObjectName, TableAlias, TableFactor};
 use sqlparser::parser::Parser;
 
 use super::sample::sample_of;
-use super::scope::Scope;
+use super::scope::{Field, Scope};
 use super::{Binder, named, refuse};
 use crate::error::At;
 use crate::syntax::{self, place};
@@ -29,7 +29,7 @@ impl Binder<'_> {
                 .at(place)?;
                 let name = table_name(name)?;
                 let plan = match args {
-                    Some(arguments) => self.table_function(&name, &arguments.args, alias.as_ref()),
+                    Some(arguments) => self.table_function(&name, &arguments.args),
                     None => self.table(&name),
                 };
                 // A file is known by its stem.
@@ -39,7 +39,7 @@ impl Binder<'_> {
             }
             TableFactor::Function { name, args, alias, with_ordinality: false, .. } => {
                 let (place, name) = (place::of_name(name), table_name(name)?);
-                (self.table_function(&name, args, alias.as_ref()).at(place)?, Some(name), alias)
+                (self.table_function(&name, args).at(place)?, Some(name), alias)
             }
             TableFactor::Derived { subquery, alias, .. } => (self.query(subquery)?, None, alias),
             TableFactor::NestedJoin { table_with_joins, alias: None } => return self.joins(table_with_joins),
@@ -62,7 +62,22 @@ impl Binder<'_> {
             None => plan,
         };
         let name = alias.as_ref().map(|alias| alias.name.value.as_str()).or(own_name.as_deref());
-        let scope = Scope::of_table(name, &plan.output());
+        let mut scope = Scope::of_table(name, &plan.output());
+        // In `FROM range(3) i`, the column is both `i` and `range`.
+        if let (
+            TableFactor::Table { args: Some(_), .. } | TableFactor::Function { .. },
+            Some(alias),
+            Some(function),
+            [only],
+        ) = (factor, alias, &own_name, scope.fields())
+            && alias.columns.is_empty()
+            && only.name.eq_ignore_ascii_case(function)
+            && !only.name.eq_ignore_ascii_case(&alias.name.value)
+        {
+            let renamed =
+                Field { name: alias.name.value.clone(), former_name: Some(only.name.clone()), ..only.clone() };
+            scope = [renamed].into_iter().collect();
+        }
         Ok((plan, scope))
     }
 
@@ -106,24 +121,13 @@ impl Binder<'_> {
         binder.any_query(parser)
     }
 
-    fn table_function(
-        &mut self,
-        name: &str,
-        arguments: &[ast::FunctionArg],
-        alias: Option<&TableAlias>,
-    ) -> Result<Plan> {
+    fn table_function(&mut self, name: &str, arguments: &[ast::FunctionArg]) -> Result<Plan> {
         let name = name.to_ascii_lowercase();
-        let plan = if name == "unnest" {
-            self.unnest_table(arguments)?
-        } else {
-            let (arguments, options) = self.table_arguments(arguments)?;
-            self.context.catalog.table_function(&name, arguments, options)?
-        };
-        // In `FROM range(3) i`, `i` is the column too.
-        match (alias, &plan.output()[..]) {
-            (Some(alias), [only]) if only.name() == name => rename(plan, std::slice::from_ref(&alias.name.value)),
-            _ => Ok(plan),
+        if name == "unnest" {
+            return self.unnest_table(arguments);
         }
+        let (arguments, options) = self.table_arguments(arguments)?;
+        self.context.catalog.table_function(&name, arguments, options)
     }
 }
 

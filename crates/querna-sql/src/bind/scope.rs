@@ -16,6 +16,8 @@ use crate::{Error, Result};
 pub(super) struct Field {
     pub table: Option<Rc<str>>,
     pub name: String,
+    /// Another name that finds it.
+    pub former_name: Option<String>,
     pub value: Expr,
     /// Whether it is known only by its table's name, as is a column that `USING` has merged.
     pub hidden: bool,
@@ -23,7 +25,7 @@ pub(super) struct Field {
 
 impl Field {
     pub fn unqualified(name: &str, value: Expr) -> Self {
-        Self { table: None, name: name.to_owned(), value, hidden: false }
+        Self { table: None, name: name.to_owned(), former_name: None, value, hidden: false }
     }
 
     /// Whether `table.name` or `table.*` reaches this, or with no table a bare name or `*`.
@@ -50,7 +52,13 @@ pub(super) struct Scope {
 impl Scope {
     pub fn of_table(table: Option<&str>, columns: &[Symbol]) -> Self {
         let table: Option<Rc<str>> = table.map(Into::into);
-        let field = |(name, symbol)| Field { table: table.clone(), name, value: Expr::column(symbol), hidden: false };
+        let field = |(name, symbol)| Field {
+            table: table.clone(),
+            name,
+            former_name: None,
+            value: Expr::column(symbol),
+            hidden: false,
+        };
         distinct_names(columns).into_iter().zip(columns).map(field).collect()
     }
 
@@ -93,7 +101,9 @@ impl Scope {
 impl Extend<Field> for Scope {
     fn extend<T: IntoIterator<Item = Field>>(&mut self, fields: T) {
         for field in fields {
-            self.positions.entry(field.name.to_ascii_lowercase()).or_default().push(self.fields.len());
+            for name in [&field.name].into_iter().chain(&field.former_name) {
+                self.positions.entry(name.to_ascii_lowercase()).or_default().push(self.fields.len());
+            }
             self.fields.push(field);
         }
     }
