@@ -35,7 +35,11 @@ pub fn png(figure: &Figure) -> Result<Vec<u8>, Failure> {
     let (width, height) = pixel_size(figure);
     let mut pixels = vec![0; 3 * (width * height) as usize];
     draw(figure, BitMapBackend::with_buffer(&mut pixels, (width, height)))?;
-    Ok(super::png::encode(&pixels, (width, height))?)
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.write_header().and_then(|mut image| image.write_image_data(&pixels)).map_err(std::io::Error::from)?;
+    Ok(file)
 }
 
 pub fn svg(figure: &Figure) -> Result<String, Failure> {

@@ -7,7 +7,7 @@ mod figure;
 mod image;
 mod kept;
 mod layout;
-mod png;
+
 mod scale;
 mod screen;
 

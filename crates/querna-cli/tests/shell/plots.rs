@@ -1,7 +1,5 @@
 //! `.plot`, into a pipe and into files.
 
-use std::io::Read;
-
 use unicode_width::UnicodeWidthStr;
 
 use crate::{output, run};
@@ -120,12 +118,13 @@ fn pictures_go_into_png_and_svg_files() {
     let [png, svg] = ["heat map.PNG", "bars.svg"].map(|name| folder.path().join(name));
     assert_eq!(plot(CLIMATE, &format!(".plot heat '{}'", png.display())), "");
     let file = std::fs::read(png).unwrap();
-    assert!(file.starts_with(b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR") && file.ends_with(b"IEND\xae\x42\x60\x82"));
-    let mut rows = Vec::new();
-    flate2::read::ZlibDecoder::new(&file[41..]).read_to_end(&mut rows).unwrap();
-    let pixel = |x: usize, y: usize| &rows[y * (1 + 3 * 1000) + 1 + 3 * x..][..3];
+    let mut image = png::Decoder::new(std::io::Cursor::new(file)).read_info().unwrap();
+    assert_eq!(image.info().size(), (1000, 600));
+    let mut rows = vec![0; 3 * 1000 * 600];
+    image.next_frame(&mut rows).unwrap();
+    let pixel = |x: usize, y: usize| &rows[3 * (y * 1000 + x)..][..3];
     // White paper, a purple pole and a yellow equator.
-    assert!(rows.len() == 600 * 3001 && pixel(0, 0) == [255; 3] && pixel(500, 45)[1] < 60 && pixel(500, 270)[1] > 200);
+    assert!(pixel(0, 0) == [255; 3] && pixel(500, 45)[1] < 60 && pixel(500, 270)[1] > 200);
 
     plot("SELECT '<b>&' AS item, 3 AS n", &format!(".plot {}", svg.display()));
     assert_shows(&std::fs::read_to_string(svg).unwrap(), &["<svg", "&lt;b&gt;&amp;", "#1F77B4", "</svg>"]);
