@@ -26,6 +26,10 @@
 #[doc = include_str!("../../../docs/dataframes.md")]
 mod manual {}
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+mod readme {}
+
 mod catalog;
 mod confinement;
 mod error;

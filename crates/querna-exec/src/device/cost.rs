@@ -12,7 +12,7 @@ pub(super) struct Cost {
     pub(super) device: f64,
 }
 
-// The table of rates, for an H100. They are estimates from its data sheet: `gpu-check rates queries` measures them.
+// The table of rates, for an H100. They are estimates, not measurements: `gpu-check rates queries` measures them.
 
 /// Starting the driver and loading kernels, once in a process.
 pub(super) const START: f64 = 1.0e9;
