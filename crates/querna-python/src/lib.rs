@@ -1,0 +1,1 @@
+//! The native module of querna's Python package.
