@@ -1,6 +1,7 @@
 //! A set of small numbers, one bit each.
 
 use arrow::buffer::BooleanBuffer;
+use querna_expr::vectorised;
 use querna_plan::{Result, Workers};
 
 use crate::context::Context;
@@ -60,16 +61,17 @@ impl Bitmap {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi2", "x86_64+avx2+bmi2"))]
-fn test<T: Copy>(words: &[u32], values: &[T], place: impl Fn(T) -> (u32, u32)) -> Vec<u32> {
-    let mut masks = vec![0; values.len().div_ceil(32)];
-    let Some(last) = words.len().checked_sub(1) else { return masks };
-    for (mask, values) in masks.iter_mut().zip(values.chunks(32)) {
-        for (lane, &value) in (0_u32..).zip(values) {
-            let (word, bits) = place(value);
-            *mask |= u32::from(words[last.min(word as usize)] & bits == bits) << lane;
+vectorised! {
+    fn test<T: Copy>(words: &[u32], values: &[T], place: impl Fn(T) -> (u32, u32)) -> Vec<u32> {
+        let mut masks = vec![0; values.len().div_ceil(32)];
+        let Some(last) = words.len().checked_sub(1) else { return masks };
+        for (mask, values) in masks.iter_mut().zip(values.chunks(32)) {
+            for (lane, &value) in (0_u32..).zip(values) {
+                let (word, bits) = place(value);
+                *mask |= u32::from(words[last.min(word as usize)] & bits == bits) << lane;
+            }
+            *mask = mask.to_le();
         }
-        *mask = mask.to_le();
+        masks
     }
-    masks
 }

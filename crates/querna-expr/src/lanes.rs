@@ -10,7 +10,14 @@ use arrow::buffer::BooleanBuffer;
 /// Rows in a block: enough to hide the loop's start, and few enough to stay in the first-level cache.
 const BLOCK: usize = 512;
 
+/// Compiles each function once for each instruction set, and runs the widest that the processor has. Only code that is
+/// inlined into the function gains. After `up_to_avx2:`, no AVX-512 copy is made.
+#[macro_export]
 macro_rules! vectorised {
+    (up_to_avx2: $($function:item)+) => {$(
+        #[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+        $function
+    )+};
     ($($function:item)+) => {$(
         #[multiversion::multiversion(targets(
             "x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi1+bmi2+lzcnt+popcnt",
@@ -86,15 +93,6 @@ vectorised! {
         // SAFETY: the loop wrote this many. `extend` might not be inlined, and would then lose the wide vectors.
         unsafe { results.set_len(values.len()) };
         results
-    }
-
-    /// The least and the greatest value.
-    pub(crate) fn extremes(values: &[u32]) -> (u32, u32) {
-        let (mut least, mut greatest) = (u32::MAX, 0);
-        for &value in values {
-            (least, greatest) = (least.min(value), greatest.max(value));
-        }
-        (least, greatest)
     }
 
     pub(crate) fn count_bits(words: &[u64]) -> usize {

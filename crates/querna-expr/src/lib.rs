@@ -6,6 +6,7 @@ mod aggregate;
 mod aggregate_call;
 mod args;
 mod batch;
+mod bounds;
 mod calendar;
 mod cast;
 mod coerce;
@@ -29,6 +30,7 @@ mod typing;
 
 pub use aggregate::{Aggregate, AggregateFunction, SortKey};
 pub use batch::Batch;
+pub use bounds::integer_bounds;
 pub use column::Column;
 pub use compare::comparator;
 pub use error::{Error, Result};

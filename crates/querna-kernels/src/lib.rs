@@ -13,4 +13,6 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 
+/// The release of Arrow whose arrays the kernels take.
+pub use arrow;
 pub use error::Error;

@@ -11,9 +11,8 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::compute::kernels::cmp::neq;
 use arrow::datatypes::{ArrowNativeType, DataType, Float32Type, Float64Type};
-use multiversion::multiversion;
 use querna_expr::types::storage;
-use querna_expr::with_integer_storage;
+use querna_expr::{vectorised, with_integer_storage};
 
 use self::time::Time;
 use crate::element::Element;
@@ -197,33 +196,37 @@ fn with_signedness(stored: &DataType, unsigned: &str) -> Option<DataType> {
     })
 }
 
-/// Which cells are not NaN, unless all are not. Most batches have no NaN, and looking costs less than a bitmap.
-#[multiversion(targets("x86_64+avx2"))]
-fn not_nan(cells: &ArrayRef) -> Option<BooleanBuffer> {
-    #[inline(always)]
-    fn test<T: Copy>(values: &[T], is_nan: impl Fn(T) -> bool) -> Option<BooleanBuffer> {
-        let any = values.iter().fold(false, |any, &value| any | is_nan(value));
-        any.then(|| BooleanBuffer::collect_bool(values.len(), |row| !is_nan(values[row])))
-    }
-    match cells.data_type() {
-        DataType::Float32 => test(cells.as_primitive::<Float32Type>().values(), f32::is_nan),
-        DataType::Float64 => test(cells.as_primitive::<Float64Type>().values(), f64::is_nan),
-        _ => None,
+vectorised! {
+    up_to_avx2:
+    /// Which cells are not NaN, unless all are not. Most batches have no NaN, and looking costs less than a bitmap.
+    fn not_nan(cells: &ArrayRef) -> Option<BooleanBuffer> {
+        #[inline(always)]
+        fn test<T: Copy>(values: &[T], is_nan: impl Fn(T) -> bool) -> Option<BooleanBuffer> {
+            let any = values.iter().fold(false, |any, &value| any | is_nan(value));
+            any.then(|| BooleanBuffer::collect_bool(values.len(), |row| !is_nan(values[row])))
+        }
+        match cells.data_type() {
+            DataType::Float32 => test(cells.as_primitive::<Float32Type>().values(), f32::is_nan),
+            DataType::Float64 => test(cells.as_primitive::<Float64Type>().values(), f64::is_nan),
+            _ => None,
+        }
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn unpack(cells: &ArrayRef, scale: f64, offset: f64) -> Vec<f64> {
-    #[inline(always)]
-    fn each<T: ArrowNativeType>(cells: &ArrayRef, unpack: impl Fn(T) -> f64) -> Vec<f64> {
-        let mut values = vec![0.0; cells.len()];
-        values.iter_mut().zip(&storage::<T>(cells)).for_each(|(value, &cell)| *value = unpack(cell));
-        values
-    }
-    with_integer_storage!(cells.data_type(), T => each(cells, |cell: T| cell as f64 * scale + offset), _ => {
-        match cells.data_type() {
-            DataType::Float32 => each(cells, |cell: f32| f64::from(cell) * scale + offset),
-            _ => each(cells, |cell: f64| cell * scale + offset),
+vectorised! {
+    up_to_avx2:
+    fn unpack(cells: &ArrayRef, scale: f64, offset: f64) -> Vec<f64> {
+        #[inline(always)]
+        fn each<T: ArrowNativeType>(cells: &ArrayRef, unpack: impl Fn(T) -> f64) -> Vec<f64> {
+            let mut values = vec![0.0; cells.len()];
+            values.iter_mut().zip(&storage::<T>(cells)).for_each(|(value, &cell)| *value = unpack(cell));
+            values
         }
-    })
+        with_integer_storage!(cells.data_type(), T => each(cells, |cell: T| cell as f64 * scale + offset), _ => {
+            match cells.data_type() {
+                DataType::Float32 => each(cells, |cell: f32| f64::from(cell) * scale + offset),
+                _ => each(cells, |cell: f64| cell * scale + offset),
+            }
+        })
+    }
 }

@@ -1,6 +1,6 @@
 //! Byte shuffling: all first bytes of the cells, then all second bytes, and so on. Leftover bytes stay at the end.
 
-use multiversion::multiversion;
+use querna_expr::vectorised;
 
 pub(crate) fn shuffle(bytes: &[u8], size: usize) -> Vec<u8> {
     let cells = bytes.len() / size;
@@ -23,15 +23,17 @@ pub(super) fn unshuffle(planes: Vec<u8>, size: usize) -> Vec<u8> {
     bytes
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn interleave(planes: &[u8], size: usize, bytes: &mut [u8]) {
-    match size {
-        2 => interleave_fixed::<2>(planes, bytes),
-        4 => interleave_fixed::<4>(planes, bytes),
-        8 => interleave_fixed::<8>(planes, bytes),
-        _ => {
-            for (number, plane) in planes.chunks_exact(planes.len() / size).enumerate() {
-                bytes.chunks_exact_mut(size).zip(plane).for_each(|(cell, &byte)| cell[number] = byte);
+vectorised! {
+    up_to_avx2:
+    fn interleave(planes: &[u8], size: usize, bytes: &mut [u8]) {
+        match size {
+            2 => interleave_fixed::<2>(planes, bytes),
+            4 => interleave_fixed::<4>(planes, bytes),
+            8 => interleave_fixed::<8>(planes, bytes),
+            _ => {
+                for (number, plane) in planes.chunks_exact(planes.len() / size).enumerate() {
+                    bytes.chunks_exact_mut(size).zip(plane).for_each(|(cell, &byte)| cell[number] = byte);
+                }
             }
         }
     }

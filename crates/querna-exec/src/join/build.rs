@@ -1,24 +1,22 @@
 //! A join's build side: its rows in one piece, indexed by key.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use arrow::array::Array;
-use querna_expr::types::storage;
-use querna_expr::{Batch, Column, Expr, Scalar, Symbol, with_integer_storage};
+use querna_expr::types::is_stored_as_integer;
+use querna_expr::{Batch, Column, Expr, Scalar, Symbol, integer_bounds};
 use querna_plan::{Error, JoinKey, Result};
 
 use super::Spec;
 use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};
 use super::ranges::{Inequality, Ranges};
 use crate::bitmap::Bitmap;
-use crate::buffer::slices;
 use crate::concat::{concat, concat_with_null};
 use crate::context::Context;
 use crate::key_filter::{BuildKeys, KeyFilter, KeySet};
-use crate::keys::{Encoder, KeyColumn, Stored};
+use crate::keys::{Encoder, KeyColumn};
 use crate::memory::Reservation;
+use crate::pipeline::slices;
 use crate::planner::Demand;
 use crate::spill::Store;
 
@@ -165,28 +163,12 @@ fn gather_rows(
 /// Describes a key by the values that the build side has: any other cannot match.
 fn measure(context: &Context, key: &JoinKey, chunks: &[Batch], position: usize) -> Result<KeyColumn> {
     let data_type = key.right.data_type.clone();
-    let range = with_integer_storage!(&data_type, T => {
-        let ranges = context.map(chunks, |batch| Ok(range_of::<T>(&batch.columns[position].to_array()?)))?;
-        let widest = ranges.into_iter().flatten().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));
-        Some(widest.unwrap_or(0..=0))
-    }, _ => None);
-    Ok(KeyColumn { data_type, range, dictionary: None, nullable: key.nulls_match, is_numbered: false })
-}
-
-fn range_of<T: Stored>(array: &dyn Array) -> Option<RangeInclusive<i128>> {
-    let values = storage::<T>(array);
-    let (min, max) = match array.nulls() {
-        None => min_and_max(&values)?,
-        Some(nulls) => min_and_max(&nulls.valid_indices().map(|row| values[row]).collect::<Vec<_>>())?,
+    let range = if is_stored_as_integer(&data_type) {
+        let bounds = context.map(chunks, |batch| Ok(integer_bounds(&batch.columns[position].to_array()?)))?;
+        let (min, max) = bounds.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0, 0));
+        Some(min..=max)
+    } else {
+        None
     };
-    Some(min.into()..=max.into())
-}
-
-#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-fn min_and_max<T: Stored>(values: &[T]) -> Option<(T, T)> {
-    let (mut min, mut max) = (*values.first()?, *values.first()?);
-    for &value in values {
-        (min, max) = (min.min(value), max.max(value));
-    }
-    Some((min, max))
+    Ok(KeyColumn { data_type, range, dictionary: None, nullable: key.nulls_match, is_numbered: false })
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::buffer::NullBuffer;
-use querna_expr::{Column, gather};
+use querna_expr::{Column, gather, vectorised};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::table::{Key, Map, Resolver, Sharded};
 use querna_plan::{Result, Workers};
@@ -170,16 +170,18 @@ fn presence(words: &[u32], keys: &[u32]) -> Vec<u32> {
     keys.iter().map(|&key| (words[key as usize / 32] >> (key % 32) & 1).wrapping_sub(1)).collect()
 }
 
-/// How many keys are less than each, or `absent` for one that is not present.
-#[multiversion::multiversion(targets("x86_64+popcnt+bmi2"))]
-fn ranks(words: &[u32], before: &[u32], keys: &[u32], absent: u32) -> Vec<u32> {
-    let mut ranks = vec![0; keys.len()];
-    for (rank, &key) in ranks.iter_mut().zip(keys) {
-        let (index, bit) = (key as usize / 32, 1 << (key % 32));
-        let lesser = before[index] + (words[index] & (bit - 1)).count_ones();
-        *rank = std::hint::select_unpredictable(words[index] & bit != 0, lesser, absent);
+vectorised! {
+    up_to_avx2:
+    /// How many keys are less than each, or `absent` for one that is not present.
+    fn ranks(words: &[u32], before: &[u32], keys: &[u32], absent: u32) -> Vec<u32> {
+        let mut ranks = vec![0; keys.len()];
+        for (rank, &key) in ranks.iter_mut().zip(keys) {
+            let (index, bit) = (key as usize / 32, 1 << (key % 32));
+            let lesser = before[index] + (words[index] & (bit - 1)).count_ones();
+            *rank = std::hint::select_unpredictable(words[index] & bit != 0, lesser, absent);
+        }
+        ranks
     }
-    ranks
 }
 
 fn no_rows(count: usize) -> Vec<AtomicU32> {
@@ -285,15 +287,17 @@ impl Builder<'_> {
     }
 }
 
-/// The bits set before each word, and in all.
-#[multiversion::multiversion(targets("x86_64+popcnt"))]
-fn count_before(words: &[u32]) -> (Vec<u32>, u32) {
-    let (mut before, mut total) = (vec![0; words.len()], 0);
-    for (before, word) in before.iter_mut().zip(words) {
-        *before = total;
-        total += word.count_ones();
+vectorised! {
+    up_to_avx2:
+    /// The bits set before each word, and in all.
+    fn count_before(words: &[u32]) -> (Vec<u32>, u32) {
+        let (mut before, mut total) = (vec![0; words.len()], 0);
+        for (before, word) in before.iter_mut().zip(words) {
+            *before = total;
+            total += word.count_ones();
+        }
+        (before, total)
     }
-    (before, total)
 }
 
 struct Rows<'a, F> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use querna_expr::{Column, gather};
+use querna_expr::{Column, gather, vectorised};
 use querna_plan::Result;
 
 /// No answer is this: it is neither a row, nor a group, nor the `u32::MAX` of a miss.
@@ -74,7 +74,9 @@ impl Memo {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn combine(combinations: &mut [u32], entries: u32, codes: &[u32]) {
-    combinations.iter_mut().zip(codes).for_each(|(combination, code)| *combination = *combination * entries + code);
+vectorised! {
+    up_to_avx2:
+    fn combine(combinations: &mut [u32], entries: u32, codes: &[u32]) {
+        combinations.iter_mut().zip(codes).for_each(|(combination, code)| *combination = *combination * entries + code);
+    }
 }

@@ -21,7 +21,7 @@ pub(crate) use grouper::{Grouper, Groups};
 pub(crate) use layout::{Encoder, KeyColumn};
 pub(crate) use memo::Memo;
 pub(crate) use packed::Stored;
-use querna_expr::gather;
+use querna_expr::{gather, vectorised};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::table::{Key, shard_of};
 use querna_plan::{Error, Result};
@@ -139,10 +139,12 @@ pub(crate) fn hash_words<K: Key>(keys: &[K]) -> Vec<u32> {
     hashes
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn count_runs<K: Key>(keys: &[K]) -> usize {
-    let changes: u32 = keys.iter().zip(keys.iter().skip(1)).map(|(a, b)| u32::from(a != b)).sum();
-    keys.len().min(1) + changes as usize
+vectorised! {
+    up_to_avx2:
+    fn count_runs<K: Key>(keys: &[K]) -> usize {
+        let changes: u32 = keys.iter().zip(keys.iter().skip(1)).map(|(a, b)| u32::from(a != b)).sum();
+        keys.len().min(1) + changes as usize
+    }
 }
 
 fn runs<K: Key>(keys: &[K], first: u32) -> (Vec<K>, Vec<u32>) {

@@ -11,7 +11,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 
 use querna_expr::types::{from_storage, storage};
-use querna_expr::{Column, with_integer_storage};
+use querna_expr::{Column, vectorised, with_integer_storage};
 use querna_kernels::table::Key;
 use querna_plan::{Error, Result};
 
@@ -169,14 +169,15 @@ fn not_integers() -> Error {
     Error::internal("a packed key is not stored as integers")
 }
 
-/// Clamps what lies outside the bounds, so that no key is out of range, and tells whether nothing did.
-#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-fn pack<T: Stored, W: Word>(values: &[T], min: T, max: T, shift: u32, keys: &mut [W]) -> bool {
-    let mut all_inside = true;
-    for (key, &value) in keys.iter_mut().zip(values) {
-        let inside = value.max(min).min(max);
-        all_inside &= inside == value;
-        *key = *key | W::low_bits(inside.into().wrapping_sub(min.into())) << shift;
+vectorised! {
+    /// Clamps what lies outside the bounds, so that no key is out of range, and tells whether nothing did.
+    fn pack<T: Stored, W: Word>(values: &[T], min: T, max: T, shift: u32, keys: &mut [W]) -> bool {
+        let mut all_inside = true;
+        for (key, &value) in keys.iter_mut().zip(values) {
+            let inside = value.max(min).min(max);
+            all_inside &= inside == value;
+            *key = *key | W::low_bits(inside.into().wrapping_sub(min.into())) << shift;
+        }
+        all_inside
     }
-    all_inside
 }

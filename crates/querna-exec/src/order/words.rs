@@ -4,7 +4,7 @@ use arrow::array::{Array, AsArray, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LE
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use querna_expr::types::{is_stored_as_integer, values};
-use querna_expr::{gather, with_integer_storage};
+use querna_expr::{gather, vectorised, with_integer_storage};
 
 /// The bytes of a text that one word holds. The eighth counts how many of them there are.
 pub(super) const TEXT_BYTES: usize = 7;
@@ -19,44 +19,45 @@ pub(super) fn count(data_type: &DataType) -> Option<usize> {
     }
 }
 
-/// One of the words of each value, the most significant being number 0. That of a NULL is arbitrary.
-#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-pub(super) fn of(array: &dyn Array, number: usize, descending: bool) -> Vec<u64> {
-    const SIGN: u64 = 1 << 63;
-    fn signed(value: impl Into<i128>) -> u64 {
-        value.into() as u64 ^ SIGN
-    }
-    let (mut words, flip) = (vec![0; array.len()], if descending { u64::MAX } else { 0 });
-    macro_rules! fill {
-        ($values:expr, |$value:ident| $word:expr) => {
-            for (word, &$value) in words.iter_mut().zip($values) {
-                *word = $word ^ flip;
-            }
-        };
-    }
-    // Adding zero turns `-0.0` into `0.0`.
-    macro_rules! floats {
-        ($Float:ty, $Signed:ty) => {
-            fill!(values::<$Float>(array), |value| {
-                let bits = if value.is_nan() { <$Float>::NAN.abs() } else { value + 0.0 }.to_bits() as $Signed;
-                (if bits < 0 { bits ^ <$Signed>::MAX } else { bits }) as u64 ^ SIGN
-            })
-        };
-    }
-    match array.data_type() {
-        DataType::Boolean => fill!(&Vec::from_iter(array.as_boolean().values()), |value| u64::from(value)),
-        DataType::Float32 => floats!(f32, i32),
-        DataType::Float64 => floats!(f64, i64),
-        DataType::UInt64 => fill!(values::<u64>(array), |value| value),
-        // Half a word's offset keeps small values of either sign in one high word.
-        DataType::Decimal128(..) => fill!(values::<i128>(array), |value| {
-            ((value as u128).wrapping_add(1 << 127 | 1 << 63) >> (64 - 64 * number)) as u64
-        }),
-        other => {
-            with_integer_storage!(other, T => fill!(values::<T>(array), |value| signed(value)), _ => {})
+vectorised! {
+    /// One of the words of each value, the most significant being number 0. That of a NULL is arbitrary.
+    pub(super) fn of(array: &dyn Array, number: usize, descending: bool) -> Vec<u64> {
+        const SIGN: u64 = 1 << 63;
+        fn signed(value: impl Into<i128>) -> u64 {
+            value.into() as u64 ^ SIGN
         }
+        let (mut words, flip) = (vec![0; array.len()], if descending { u64::MAX } else { 0 });
+        macro_rules! fill {
+            ($values:expr, |$value:ident| $word:expr) => {
+                for (word, &$value) in words.iter_mut().zip($values) {
+                    *word = $word ^ flip;
+                }
+            };
+        }
+        // Adding zero turns `-0.0` into `0.0`.
+        macro_rules! floats {
+            ($Float:ty, $Signed:ty) => {
+                fill!(values::<$Float>(array), |value| {
+                    let bits = if value.is_nan() { <$Float>::NAN.abs() } else { value + 0.0 }.to_bits() as $Signed;
+                    (if bits < 0 { bits ^ <$Signed>::MAX } else { bits }) as u64 ^ SIGN
+                })
+            };
+        }
+        match array.data_type() {
+            DataType::Boolean => fill!(&Vec::from_iter(array.as_boolean().values()), |value| u64::from(value)),
+            DataType::Float32 => floats!(f32, i32),
+            DataType::Float64 => floats!(f64, i64),
+            DataType::UInt64 => fill!(values::<u64>(array), |value| value),
+            // Half a word's offset keeps small values of either sign in one high word.
+            DataType::Decimal128(..) => fill!(values::<i128>(array), |value| {
+                ((value as u128).wrapping_add(1 << 127 | 1 << 63) >> (64 - 64 * number)) as u64
+            }),
+            other => {
+                with_integer_storage!(other, T => fill!(values::<T>(array), |value| signed(value)), _ => {})
+            }
+        }
+        words
     }
-    words
 }
 
 /// Text or binary as bytes.

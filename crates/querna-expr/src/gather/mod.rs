@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, GenericByteViewArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType};
+use querna_kernels::reduce::min_and_max;
 
 pub use self::selection::Selection;
 use crate::types::{self, from_storage};
@@ -39,9 +40,9 @@ pub fn values<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
 
 /// The distance from the least of `rows` to the greatest, which must be below `length`.
 fn checked_span(rows: &[u32], length: usize) -> usize {
-    let (least, greatest) = lanes::extremes(rows);
-    assert!(rows.is_empty() || (greatest as usize) < length, "row {greatest} of {length}");
-    greatest.saturating_sub(least) as usize
+    let Some((least, greatest)) = min_and_max(rows) else { return 0 };
+    assert!((greatest as usize) < length, "row {greatest} of {length}");
+    (greatest - least) as usize
 }
 
 #[inline(always)]

@@ -101,32 +101,34 @@ fn sparse_rows(words: &[u64], count: usize) -> Vec<u32> {
     rows
 }
 
-/// Each byte of the mask writes eight rows from a table, and keeps as many as it has set bits.
-#[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
-fn dense_rows(words: &[u64], count: usize) -> Vec<u32> {
-    static SET_BITS: [[u8; 8]; 256] = {
-        let (mut table, mut byte) = ([[0; 8]; 256], 0_usize);
-        while byte < 256 {
-            let (mut rest, mut place) = (byte, 0);
-            while rest != 0 {
-                table[byte][place] = rest.trailing_zeros() as u8;
-                (rest, place) = (rest & (rest - 1), place + 1);
+crate::vectorised! {
+    up_to_avx2:
+    /// Each byte of the mask writes eight rows from a table, and keeps as many as it has set bits.
+    fn dense_rows(words: &[u64], count: usize) -> Vec<u32> {
+        static SET_BITS: [[u8; 8]; 256] = {
+            let (mut table, mut byte) = ([[0; 8]; 256], 0_usize);
+            while byte < 256 {
+                let (mut rest, mut place) = (byte, 0);
+                while rest != 0 {
+                    table[byte][place] = rest.trailing_zeros() as u8;
+                    (rest, place) = (rest & (rest - 1), place + 1);
+                }
+                byte += 1;
             }
-            byte += 1;
-        }
-        table
-    };
-    let (mut rows, mut length, mut first) = (vec![0; count + 8], 0, 0);
-    for word in words {
-        for byte in word.to_le_bytes() {
-            for (row, &bit) in rows[length..length + 8].iter_mut().zip(&SET_BITS[usize::from(byte)]) {
-                *row = first + u32::from(bit);
+            table
+        };
+        let (mut rows, mut length, mut first) = (vec![0; count + 8], 0, 0);
+        for word in words {
+            for byte in word.to_le_bytes() {
+                for (row, &bit) in rows[length..length + 8].iter_mut().zip(&SET_BITS[usize::from(byte)]) {
+                    *row = first + u32::from(bit);
+                }
+                (length, first) = (length + byte.count_ones() as usize, first + 8);
             }
-            (length, first) = (length + byte.count_ones() as usize, first + 8);
         }
+        rows.truncate(length);
+        rows
     }
-    rows.truncate(length);
-    rows
 }
 
 #[cfg(test)]

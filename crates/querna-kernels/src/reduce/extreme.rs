@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::Reduction;
 use super::segment::{Reduced, Segment, Validity};
-use crate::simd::Isa;
+use crate::simd::{Isa, dispatch};
 
 /// The least value, in the array's own type. NaN is above infinity.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +25,8 @@ pub struct ArgMin;
 #[derive(Clone, Copy, Debug)]
 pub struct ArgMax;
 
-/// A native type that has a least and a greatest value: an integer of up to 128 bits, `f32` or `f64`.
+/// A native type that has a least and a greatest value: one of Arrow's integers of up to 128 bits, `f32` or `f64`.
+/// It cannot be implemented outside this crate.
 pub trait Ordered: Ranked {}
 
 /// A value that maps to an integer of the same order, since vectors compare those with no special cases.
@@ -101,6 +102,22 @@ macro_rules! float {
 
 float!(f32, i32);
 float!(f64, i64);
+
+/// The least and the greatest of `values` in one pass, unless there are none. NaN is above infinity.
+///
+/// ```
+/// assert_eq!(querna_kernels::reduce::min_and_max(&[3, -1, 2]), Some((-1, 3)));
+/// ```
+pub fn min_and_max<N: Ordered>(values: &[N]) -> Option<(N, N)> {
+    let first = values.first()?.rank();
+    Some(dispatch!({
+        let (mut least, mut greatest) = (first, first);
+        for value in values {
+            (least, greatest) = (least.min(value.rank()), greatest.max(value.rank()));
+        }
+        (N::from_rank(least), N::from_rank(greatest))
+    }))
+}
 
 /// One end of the order.
 struct End<const IS_MAX: bool>;

@@ -25,7 +25,7 @@ use arrow::array::{Array, ArrayRef, BooleanArray, PrimitiveArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, DataType, UInt64Type};
 
-pub use self::extreme::{ArgMax, ArgMin, Max, Min, Ordered};
+pub use self::extreme::{ArgMax, ArgMin, Max, Min, Ordered, min_and_max};
 use self::segment::{AllValid, Bitmap, Reduced, Segment, Validity};
 pub use self::sum::{Sum, Summable};
 use crate::Error;

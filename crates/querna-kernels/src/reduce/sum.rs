@@ -15,7 +15,7 @@ use crate::simd::Isa;
 #[derive(Clone, Copy, Debug)]
 pub struct Sum;
 
-/// A type that [`Sum`] takes.
+/// A type that [`Sum`] takes. It cannot be implemented outside this crate.
 pub trait Summable: ArrowPrimitiveType<Native: Addend> {
     /// The type of the sum.
     type Total: ArrowPrimitiveType;

@@ -1,5 +1,7 @@
 //! The map: a value for each key.
 
+use std::fmt;
+
 use arrow::buffer::BooleanBuffer;
 use bytemuck::Pod;
 
@@ -16,6 +18,12 @@ use crate::bits::pack_flags;
 #[derive(Clone)]
 pub struct Map<K, V> {
     pub(super) raw: RawTable<K, V>,
+}
+
+impl<K: Key, V: Pod> fmt::Debug for Map<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Map").field("size", &self.size()).field("capacity", &self.capacity()).finish_non_exhaustive()
+    }
 }
 
 impl<K: Key, V: Pod> Map<K, V> {

@@ -1,5 +1,7 @@
 //! The set: a map with no values.
 
+use std::fmt;
+
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 
@@ -12,6 +14,12 @@ use crate::simd::dispatch;
 #[derive(Clone)]
 pub struct Set<K> {
     map: Map<K, ()>,
+}
+
+impl<K: Key> fmt::Debug for Set<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Set").field("size", &self.size()).field("capacity", &self.capacity()).finish_non_exhaustive()
+    }
 }
 
 impl<K: Key> Set<K> {

@@ -1,5 +1,7 @@
 //! Maps that are built apart and searched as one.
 
+use std::fmt;
+
 use bytemuck::Pod;
 
 use super::probe::{Tables, search, value_or};
@@ -15,8 +17,18 @@ pub fn shard_of(hash: u32, shard_bits: u32) -> usize {
 
 /// A power-of-two number of maps, each holding the keys that [`shard_of`] gives it, so that threads can build them
 /// with no lock. A search prefetches across shards, and needs no partitioning of its keys.
+#[derive(Clone)]
 pub struct Sharded<K, V> {
     shards: Vec<Map<K, V>>,
+}
+
+impl<K: Key, V: Pod> fmt::Debug for Sharded<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sharded")
+            .field("size", &self.size())
+            .field("shards", &self.shards.len())
+            .finish_non_exhaustive()
+    }
 }
 
 impl<K: Key, V: Pod> Sharded<K, V> {

@@ -3,13 +3,12 @@
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{max, max_string_view, min, min_string_view};
 use arrow::datatypes::{DataType, Float64Type, Schema};
-use querna_expr::{Batch, Column};
+use querna_expr::{Batch, Column, integer_bounds};
 use querna_plan::{Result, Workers};
 
 use super::chunk::{CHUNK_ROWS, Chunk, Stored};
 use super::dictionary;
 use super::narrow::NarrowColumn;
-use crate::bounds::integer_bounds;
 use crate::files::{Regrouper, joined};
 use crate::prune::{Bound, Zone};
 

@@ -5,9 +5,8 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
-use multiversion::multiversion;
 use querna_expr::types::{from_storage, storage};
-use querna_expr::{Column, gather, with_integer_storage};
+use querna_expr::{Column, gather, vectorised, with_integer_storage};
 use querna_plan::{Error, Result};
 
 /// An integer type that columns are stored as. Arithmetic wraps, which is exact for offsets that fit.
@@ -81,24 +80,25 @@ impl Narrow {
     }
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-fn widen<N: Copy + Into<u32>, T: Integer>(offsets: &[N], base: T, rows: Option<&[u32]>) -> Vec<T> {
-    // `collect` would not be inlined here, and so would miss the wider vectors.
-    let count = rows.map_or(offsets.len(), <[u32]>::len);
-    let mut values = Vec::with_capacity(count);
-    let slots = values.spare_capacity_mut().iter_mut();
-    if let Some(rows) = rows {
-        for (slot, &row) in slots.zip(rows) {
-            slot.write(base.plus(offsets[row as usize].into()));
+vectorised! {
+    fn widen<N: Copy + Into<u32>, T: Integer>(offsets: &[N], base: T, rows: Option<&[u32]>) -> Vec<T> {
+        // `collect` would not be inlined here, and so would miss the wider vectors.
+        let count = rows.map_or(offsets.len(), <[u32]>::len);
+        let mut values = Vec::with_capacity(count);
+        let slots = values.spare_capacity_mut().iter_mut();
+        if let Some(rows) = rows {
+            for (slot, &row) in slots.zip(rows) {
+                slot.write(base.plus(offsets[row as usize].into()));
+            }
+        } else {
+            for (slot, &offset) in slots.zip(offsets) {
+                slot.write(base.plus(offset.into()));
+            }
         }
-    } else {
-        for (slot, &offset) in slots.zip(offsets) {
-            slot.write(base.plus(offset.into()));
-        }
+        // SAFETY: either loop wrote the first `count` slots.
+        unsafe { values.set_len(count) };
+        values
     }
-    // SAFETY: either loop wrote the first `count` slots.
-    unsafe { values.set_len(count) };
-    values
 }
 
 /// A column of any type that is stored as integers, in half its width or less.

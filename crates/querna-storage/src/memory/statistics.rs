@@ -7,13 +7,12 @@ use arrow::compute::concat;
 use arrow::row::{RowConverter, SortField};
 use hashbrown::{HashMap, HashSet};
 use querna_expr::types::{is_stored_as_integer, storage};
-use querna_expr::with_integer_storage;
+use querna_expr::{integer_bounds, with_integer_storage};
 use querna_plan::{ColumnStatistics, Result};
 
 use super::MemoryTable;
 use super::chunk::Stored;
 use super::narrow::Integer;
-use crate::bounds::integer_bounds;
 use crate::prune::{Bound, Zone, overall_numbers};
 
 /// Distinct integers are counted exactly, in a bitmap, when that takes no more bits than this for each row.

@@ -3,7 +3,7 @@
 use arrow::array::new_null_array;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{from_storage, is_stored_as_integer};
-use querna_expr::{Batch, Column, with_integer_storage};
+use querna_expr::{Batch, Column, vectorised, with_integer_storage};
 use querna_plan::{Error, Result, Serial};
 
 use super::{Accumulator, take_states, values};
@@ -72,16 +72,18 @@ impl<T: ArrowNativeType, F: Fn(T, T) -> T + Copy + Send> Accumulator for Numbers
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn best_of<T: Copy>(values: &[T], empty: T, pick: impl Fn(T, T) -> T) -> T {
-    let (blocks, rest) = values.as_chunks::<16>();
-    let mut lanes = [empty; 16];
-    for block in blocks {
-        for (lane, &value) in lanes.iter_mut().zip(block) {
-            *lane = pick(*lane, value);
+vectorised! {
+    up_to_avx2:
+    fn best_of<T: Copy>(values: &[T], empty: T, pick: impl Fn(T, T) -> T) -> T {
+        let (blocks, rest) = values.as_chunks::<16>();
+        let mut lanes = [empty; 16];
+        for block in blocks {
+            for (lane, &value) in lanes.iter_mut().zip(block) {
+                *lane = pick(*lane, value);
+            }
         }
+        lanes.iter().chain(rest).copied().fold(empty, pick)
     }
-    lanes.iter().chain(rest).copied().fold(empty, pick)
 }
 
 /// The extreme of any other type, by an encoding that orders as the values do.

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, Float64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use querna_expr::types::{from_storage, sql_name, storage};
-use querna_expr::{Batch, Column, with_integer_storage};
+use querna_expr::{Batch, Column, vectorised, with_integer_storage};
 use querna_plan::{Error, Result};
 
 use super::{Accumulator, take_states, values};
@@ -118,15 +118,16 @@ fn add_until_overflow<T: Stored>(sums: &mut [i64], groups: &[u32], values: &[T])
     })
 }
 
-/// Sums the two halves of values of up to 64 bits apart, so that vectors need no carry.
-#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-fn sum_narrow<T: Stored>(values: &[T]) -> i128 {
-    let (mut high, mut low) = (0_i64, 0_u64);
-    for &value in values {
-        high += (value.into() >> 32) as i64;
-        low += u64::from(value.into() as u32);
+vectorised! {
+    /// Sums the two halves of values of up to 64 bits apart, so that vectors need no carry.
+    fn sum_narrow<T: Stored>(values: &[T]) -> i128 {
+        let (mut high, mut low) = (0_i64, 0_u64);
+        for &value in values {
+            high += (value.into() >> 32) as i64;
+            low += u64::from(value.into() as u32);
+        }
+        (i128::from(high) << 32) + i128::from(low)
     }
-    (i128::from(high) << 32) + i128::from(low)
 }
 
 impl Accumulator for ExactSum {
@@ -172,16 +173,17 @@ impl FloatSum {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn sum_floats<T: Copy + Into<f64>>(values: &[T]) -> f64 {
-    let (blocks, rest) = values.as_chunks::<16>();
-    let mut lanes = [0.0; 16];
-    for block in blocks {
-        for (lane, &value) in lanes.iter_mut().zip(block) {
-            *lane += value.into();
+vectorised! {
+    fn sum_floats<T: Copy + Into<f64>>(values: &[T]) -> f64 {
+        let (blocks, rest) = values.as_chunks::<16>();
+        let mut lanes = [0.0; 16];
+        for block in blocks {
+            for (lane, &value) in lanes.iter_mut().zip(block) {
+                *lane += value.into();
+            }
         }
+        rest.iter().fold(lanes.iter().sum(), |sum, &value| sum + value.into())
     }
-    rest.iter().fold(lanes.iter().sum(), |sum, &value| sum + value.into())
 }
 
 impl Accumulator for FloatSum {

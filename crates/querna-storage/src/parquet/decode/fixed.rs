@@ -6,11 +6,11 @@ use parquet::basic::{ConvertedType, Type};
 use parquet::schema::types::ColumnDescriptor;
 use querna_expr::Column;
 use querna_expr::types::from_storage;
+use querna_kernels::reduce::min_and_max;
 
 use super::hybrid::Hybrid;
 use super::pages::{PADDING, PageBytes};
 use super::{BAD_CODE, CUT_SHORT, Picks, Values, spread};
-use crate::bounds::min_and_max;
 use crate::error::Attempt;
 
 /// The collector for a column that is stored in a common way.

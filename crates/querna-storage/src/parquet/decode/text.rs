@@ -8,12 +8,12 @@ use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 use parquet::file::metadata::ColumnChunkMetaData;
 use querna_expr::Column;
+use querna_kernels::reduce::min_and_max;
 use simdutf8::basic::from_utf8;
 
 use super::hybrid::Hybrid;
 use super::pages::PageBytes;
 use super::{BAD_CODE, CUT_SHORT, Picks, Values, has_plain_pages, spread};
-use crate::bounds::min_and_max;
 use crate::error::Attempt;
 
 /// A dictionary this small is passed on even if its entries do not repeat.
