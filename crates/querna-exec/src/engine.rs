@@ -2,17 +2,17 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use querna_kernels::murmur3::Variant;
 use querna_plan::{Error, Plan, Result, Workers};
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Query;
 use crate::device::Accelerator;
 use crate::memory::Budget;
+use crate::pool::Pool;
 
 /// Where operators run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,7 +68,7 @@ struct Shared {
     budget: Arc<Budget>,
     accelerator: Arc<Accelerator>,
     /// Started by the first task that can use it, so that a small query starts no thread.
-    pool: OnceLock<Result<ThreadPool, String>>,
+    pool: Pool,
 }
 
 impl Engine {
@@ -87,7 +87,7 @@ impl Engine {
             return Err(querna_expr::Error::Value("threads and batch_rows must be at least 1".into()).into());
         }
         let budget = Arc::new(budget);
-        Ok(Self(Arc::new(Shared { settings, budget, accelerator: Accelerator::shared(), pool: OnceLock::new() })))
+        Ok(Self(Arc::new(Shared { settings, budget, accelerator: Accelerator::shared(), pool: Pool::default() })))
     }
 
     /// The settings that it was made with.
@@ -112,19 +112,7 @@ impl Engine {
     pub(crate) fn budget(&self) -> &Arc<Budget> {
         &self.0.budget
     }
-
-    fn pool(&self) -> Result<&ThreadPool> {
-        let start = || {
-            let builder = ThreadPoolBuilder::new().num_threads(self.threads() - 1);
-            let builder = builder.thread_name(|index| format!("querna-{index}")).stack_size(WORKER_STACK_BYTES);
-            builder.build().map_err(|error| format!("cannot start {} threads: {error}", self.threads()))
-        };
-        self.0.pool.get_or_init(start).as_ref().map_err(|message| Error::External(message.clone().into()))
-    }
 }
-
-/// As much as a main thread has, since workers recurse over the same expressions.
-const WORKER_STACK_BYTES: usize = 8 << 20;
 
 impl Workers for Engine {
     fn threads(&self) -> usize {
@@ -142,7 +130,7 @@ impl Workers for Engine {
         };
         match tasks.min(self.threads()) {
             0 | 1 => work(),
-            threads => self.pool()?.in_place_scope(|scope| {
+            threads => self.0.pool.helpers(self.threads())?.in_place_scope(|scope| {
                 (1..threads).for_each(|_| scope.spawn(|_| work()));
                 work();
             }),
