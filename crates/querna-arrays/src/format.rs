@@ -13,7 +13,7 @@ use crate::hdf5::Hdf5;
 use crate::model::{Hierarchy, Node, join};
 use crate::netcdf3::Classic;
 use crate::positioned::PinnedFile;
-use crate::table::{Request, Table};
+use crate::table::{Request, Split, Table};
 use crate::write::GridSink;
 use crate::zarr::{self, Zarr};
 
@@ -58,7 +58,7 @@ impl Format {
     /// Opens files, stores or globs as one table: `read_hdf5` and `read_zarr`.
     ///
     /// `object` is an array or a group, and the root if left out. The options are `dims`, `raw`, `nan_as_null`,
-    /// `fill_as_null` and `filename`. Only metadata is read here.
+    /// `fill_as_null`, `filename` and `split`. Only metadata is read here.
     pub fn read(
         self,
         patterns: &[impl AsRef<Path>],
@@ -82,13 +82,14 @@ impl Format {
             fill_as_null: options.flag("fill_as_null")?.unwrap_or(false),
         };
         let (dims, filename) = (options.texts("dims")?, options.flag("filename")?.unwrap_or(false));
+        let split = Split::take_from(&mut options)?;
         options.finish(&format!("read_{}", self.name()))?;
         if conventions.raw && conventions.fill_as_null {
             return Err(
                 Error::Invalid("raw => true masks nothing, so it cannot go with fill_as_null => true".into()).into()
             );
         }
-        let request = Request { object: object.unwrap_or_default(), dims, conventions, filename };
+        let request = Request { object: object.unwrap_or_default(), dims, conventions, filename, split };
         Ok(Arc::new(Table::open(self, &find(patterns, access)?, &request, access)?))
     }
 

@@ -37,7 +37,8 @@ impl GridScan {
             .filter_map(|(column, _)| grid.variable(*column))
             .try_for_each(Variable::check_readable)?;
 
-        let mut selection: Vec<_> = grid.dimensions.iter().map(|dimension| Indices::all(dimension.len)).collect();
+        let mut selection: Vec<_> =
+            grid.dimensions.iter().map(|dimension| Indices::from_iter([dimension.window.clone()])).collect();
         let mut used = vec![!request.weighted; selection.len()];
         let mut constants = Vec::new();
         for (content, symbol) in requested() {

@@ -1,5 +1,6 @@
 //! The table that one file gives: dimensions, and arrays laid on them.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -36,6 +37,8 @@ pub(crate) enum Content {
 pub(crate) struct Dimension {
     pub name: String,
     pub len: u64,
+    /// The indices that the table has: all of them, unless it is a split.
+    pub window: Range<u64>,
     pub coordinate: Option<Variable>,
     entries: OnceLock<ArrayRef>,
 }
@@ -78,7 +81,8 @@ impl Grid {
     }
 
     pub fn rows(&self) -> f64 {
-        if self.is_void { 0.0 } else { self.dimensions.iter().map(|dimension| dimension.len as f64).product() }
+        let sides = self.dimensions.iter().map(|dimension| (dimension.window.end - dimension.window.start) as f64);
+        if self.is_void { 0.0 } else { sides.product() }
     }
 }
 
@@ -87,7 +91,7 @@ impl Dimension {
     pub const MAX_HELD: u64 = 1 << 21;
 
     pub fn new(name: String, len: u64) -> Self {
-        Self { name, len, coordinate: None, entries: OnceLock::new() }
+        Self { name, len, window: 0..len, coordinate: None, entries: OnceLock::new() }
     }
 
     /// The value at each index. It is always the same array, so the engine can remember results for its entries.

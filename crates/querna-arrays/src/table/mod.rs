@@ -2,6 +2,7 @@
 
 mod grid;
 mod layout;
+mod split;
 mod statistics;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use querna_plan::{ColumnStatistics, Pieces, ScanRequest, Source};
 
 pub(crate) use self::grid::{Content, Dimension, Grid, GridColumn, Variable};
 pub(crate) use self::layout::quoted_list;
+pub(crate) use self::split::Split;
 use crate::cf::Conventions;
 use crate::error::{Result, fault};
 use crate::format::Format;
@@ -28,6 +30,7 @@ pub(crate) struct Request<'a> {
     pub dims: Option<Vec<String>>,
     pub conventions: Conventions,
     pub filename: bool,
+    pub split: Option<Split>,
 }
 
 pub(crate) struct Table {
@@ -48,6 +51,9 @@ impl Table {
             if request.filename {
                 let content = Content::Constant(path.display().to_string().as_str().into());
                 grid.columns.push(GridColumn { name: "filename".into(), content });
+            }
+            if let Some(split) = request.split {
+                split.apply(&mut grid);
             }
             make_names_distinct(&mut grid);
             grids.push(grid);

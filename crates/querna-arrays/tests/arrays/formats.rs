@@ -154,3 +154,22 @@ fn a_group_that_is_no_table_shows_the_calls_to_make() {
     assert_fails(open(&path, "absent", Options::new()), &["no such array", &call]);
     assert_fails(open(&data("cf.nc"), "", Options::new().with("dims", "depth")), &["no dimension 'depth'", "'lat'"]);
 }
+
+#[test]
+fn splits_hold_each_cell_once() {
+    let split = |index: i64, count: i64| {
+        Options::new().with("split", querna_plan::OptionValue::List(vec![index.into(), count.into()]))
+    };
+    for file in ["cf.nc", "classic_1.nc", "xarray_v3.zarr.zip"].map(data) {
+        for object in array_names(&file).unwrap().into_iter().chain([String::new()]) {
+            let Ok(whole) = table(&file, &object, Options::new()) else { continue };
+            for count in [1, 2, 3, 7] {
+                let rows_of = |index| rows(open(&file, &object, split(index, count)).unwrap()).unwrap();
+                let mut rows: Vec<_> = (0..count).flat_map(rows_of).collect();
+                rows.sort();
+                assert_eq!(rows, whole[1..], "{} '{object}' in {count}", file.display());
+            }
+        }
+        assert_fails(open(&file, "", split(2, 2)), &["split", "from 0"]);
+    }
+}
