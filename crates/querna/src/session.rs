@@ -103,6 +103,12 @@ impl Session {
         self.entries().write().create(name, Entry::Table(Arc::new(table)), IfTaken::Replace)
     }
 
+    /// Arrow batches as a dataframe, with no copy and no name.
+    pub fn read_batches(&self, schema: &Schema, batches: impl IntoIterator<Item = RecordBatch>) -> Result<DataFrame> {
+        let table = MemoryTable::from_arrow(schema, batches).public()?;
+        Ok(DataFrame::new(self, Ok(Plan::scan(Arc::new(table)))))
+    }
+
     /// Reads a file, a folder or a glob, in the format of its extension.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
         self.read_with(path, Options::new())

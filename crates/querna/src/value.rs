@@ -29,6 +29,11 @@ impl Value {
         Ok(Self(Scalar::at(&array, 0).into()))
     }
 
+    /// Named values, for an option such as `types => {'zip': 'VARCHAR'}`.
+    pub fn named(values: impl IntoIterator<Item = (impl Into<String>, impl Into<Value>)>) -> Self {
+        Self(OptionValue::Map(values.into_iter().map(|(name, value)| (name.into(), value.into().0)).collect()))
+    }
+
     pub(crate) fn into_scalar(self) -> Result<Scalar> {
         match self.0 {
             OptionValue::Scalar(value) => Ok(value),

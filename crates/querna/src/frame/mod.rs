@@ -23,7 +23,7 @@ use crate::catalog::Entry;
 use crate::error::{Public, guarded};
 use crate::execute::schema_of;
 use crate::text::Table;
-use crate::{Options, Result, Session};
+use crate::{CancelToken, Options, Result, Session};
 
 /// A query that has not run: the result of SQL, a file, or steps on top of either.
 ///
@@ -42,6 +42,12 @@ impl DataFrame {
 
     fn plan(&self) -> Result<&Plan> {
         self.plan.as_deref().map_err(Clone::clone)
+    }
+
+    /// This dataframe, with runs that `token` stops, in place of any earlier token. See [`Session::with_cancel`].
+    #[must_use]
+    pub fn with_cancel(&self, token: &CancelToken) -> Self {
+        Self { session: self.session.with_cancel(token), plan: self.plan.clone() }
     }
 
     /// The names and types of the columns.
