@@ -8,6 +8,7 @@
 
 mod aggregate;
 mod bitmap;
+mod buffer;
 mod concat;
 mod context;
 mod device;
@@ -29,7 +30,6 @@ mod spill;
 mod steps;
 mod stream;
 mod unnest;
-mod write;
 
 pub use context::{Cancel, Progress, Stops, Warnings};
 pub use engine::{Backend, Engine, Settings};
