@@ -1,30 +1,68 @@
-//! Keeps paths inside named folders.
+//! What a query may read, how it reaches servers, and when it must stop.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-/// The paths that a query may use. The default allows all.
-#[derive(Clone, Debug, Default)]
-pub struct Access(Option<Arc<Folders>>);
+use crate::remote::{Address, Blocks};
+use crate::{Network, is_url};
 
-/// All of these paths are free of links.
+/// The paths and URLs that a query may use, and how. The default allows all.
+#[derive(Clone, Default)]
+pub struct Access {
+    limits: Option<Arc<Folders>>,
+    reading: Arc<Reading>,
+}
+
+#[derive(Default)]
+struct Reading {
+    network: Arc<Network>,
+    is_stopped: Option<fn() -> bool>,
+    blocks: Blocks,
+}
+
+/// The paths are free of links.
 #[derive(Debug, Default)]
 struct Folders {
     allowed: Vec<PathBuf>,
     /// The folders that a path passes through on its way to those.
     approaches: Vec<PathBuf>,
+    remote: Vec<Address>,
 }
 
 impl Access {
-    /// Allows what lies in these folders, at any depth. They must exist.
+    /// Allows what lies in these folders and under these URLs, at any depth. The folders must exist.
     pub fn within<'a>(folders: impl IntoIterator<Item = &'a PathBuf>) -> io::Result<Self> {
         let mut all = Folders::default();
         for named in folders {
-            all.add(named).map_err(|error| io::Error::new(error.kind(), format!("'{}': {error}", named.display())))?;
+            all.add(named).map_err(|error| {
+                io::Error::new(error.kind(), format!("'{}': {error}", crate::shown(named).display()))
+            })?;
         }
-        Ok(Self(Some(Arc::new(all))))
+        Ok(Self { limits: Some(Arc::new(all)), reading: Arc::default() })
+    }
+
+    /// The same limits for one table, which gets a cache of its own.
+    ///
+    /// Reads and waits fail once `is_stopped`, which is called on the thread that reads, says so.
+    pub fn for_table(&self, network: Arc<Network>, is_stopped: fn() -> bool) -> Self {
+        let reading = Reading { network, is_stopped: Some(is_stopped), blocks: Blocks::default() };
+        Self { limits: self.limits.clone(), reading: Arc::new(reading) }
+    }
+
+    pub(crate) fn network(&self) -> &Network {
+        &self.reading.network
+    }
+
+    pub(crate) fn blocks(&self) -> &Blocks {
+        &self.reading.blocks
+    }
+
+    /// Fails if the query that this thread works for has been stopped.
+    pub fn check_running(&self) -> io::Result<()> {
+        let is_stopped = self.reading.is_stopped.is_some_and(|is_stopped| is_stopped());
+        if is_stopped { Err(io::Error::other("the query was stopped")) } else { Ok(()) }
     }
 
     /// Whether [`check`](Self::check) passes.
@@ -32,18 +70,36 @@ impl Access {
         self.check(path).is_ok()
     }
 
-    /// Fails unless the path, which need not exist, leads to an allowed folder or into one.
+    /// Fails unless the path or URL, which need not exist, leads to an allowed folder or into one.
     pub fn check(&self, path: &Path) -> io::Result<()> {
+        match path.to_str().filter(|_| is_url(path)) {
+            Some(url) => self.check_address(&Address::parse(url)?),
+            None => self.check_local(path),
+        }
+    }
+
+    pub(crate) fn check_address(&self, address: &Address) -> io::Result<()> {
+        if self.limits.as_ref().is_none_or(|limits| limits.remote.iter().any(|allowed| allowed.contains(address))) {
+            return Ok(());
+        }
+        Err(io::Error::new(ErrorKind::PermissionDenied, "it is outside the URLs that this session is confined to"))
+    }
+
+    pub(crate) fn check_local(&self, path: &Path) -> io::Result<()> {
         self.check_real(path, |real| Some(real))
     }
 
     /// Fails unless the path can be replaced by a rename within an allowed folder, which that folder itself cannot.
     pub fn check_target(&self, path: &Path) -> io::Result<()> {
+        if is_url(path) {
+            let cause = "writing to a URL is not supported; write to a disk and upload the result";
+            return Err(io::Error::new(ErrorKind::Unsupported, cause));
+        }
         self.check_real(path, Path::parent)
     }
 
     fn check_real(&self, path: &Path, used: fn(&Path) -> Option<&Path>) -> io::Result<()> {
-        let Some(folders) = &self.0 else { return Ok(()) };
+        let Some(folders) = &self.limits else { return Ok(()) };
         if folders.resolve(path).as_deref().and_then(used).is_some_and(|real| folders.contain(real)) {
             return Ok(());
         }
@@ -52,7 +108,8 @@ impl Access {
 
     /// Opens an allowed file for reading. It does not wait for a pipe's writer, so a path from a file cannot hang it.
     pub fn open(&self, path: &Path) -> io::Result<File> {
-        self.check(path)?;
+        self.check_running()?;
+        self.check_local(path)?;
         let mut options = File::options();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, rustix::fs::OFlags::NONBLOCK.bits() as i32);
@@ -62,6 +119,10 @@ impl Access {
 
 impl Folders {
     fn add(&mut self, named: &Path) -> io::Result<()> {
+        if let Some(url) = named.to_str().filter(|_| is_url(named)) {
+            self.remote.push(Address::parse(url)?);
+            return Ok(());
+        }
         let real = named.canonicalize()?;
         if !real.is_dir() {
             return Err(ErrorKind::NotADirectory.into());

@@ -1,14 +1,25 @@
-//! What all readers and writers need of the file system: leave to use a path, globs, the version of a file, and
-//! folders that appear whole.
+//! What all readers and writers need of disks and servers: leave to use a path, globs, one version of a file, and
+//! output that appears whole.
+//!
+//! Every read goes from an [`Access`] to a [`Location`] to a [`File`], be it of a path or a URL. A scan of remote files
+//! also tells a [`ReadAhead`] which [`Extent`]s it will need.
 //!
 //! This crate knows nothing of formats or Arrow. Its errors give a cause, to which the caller adds the path.
 
 mod access;
+mod file;
+mod location;
+mod remote;
+mod secrets;
 mod staging;
 mod stamp;
 mod wildcards;
 
 pub use access::Access;
+pub use file::{File, FileStream};
+pub use location::Location;
+pub use remote::{Credentials, Extent, Network, Part, Preload, ReadAhead, preloading};
+pub use secrets::{is_url, shown, without_secrets};
 pub use staging::{Existing, Staging};
 pub use stamp::Stamp;
 pub use wildcards::expand;

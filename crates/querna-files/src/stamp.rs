@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::io;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// One version of a file. A folder keeps its stamp until another takes its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub struct Stamp {
     /// When a file was last written, or when a folder was made.
     pub modified: Option<SystemTime>,
     identity: (u64, u64),
+    /// Whether any change at all would show in the identity.
+    is_exact: bool,
 }
 
 impl Stamp {
@@ -23,7 +25,18 @@ impl Stamp {
         let identity = (0, 0);
         let (len, time) =
             if metadata.is_dir() { (0, metadata.created()) } else { (metadata.len(), metadata.modified()) };
-        Self { len, modified: time.ok(), identity }
+        Self { len, modified: time.ok(), identity, is_exact: false }
+    }
+
+    pub(crate) fn remote(len: u64, identity: (u64, u64), is_exact: bool) -> Self {
+        Self { len, modified: None, identity, is_exact }
+    }
+
+    /// Whether a later version is sure to have another stamp. File systems count time coarsely, so a young file could
+    /// change again and keep this one.
+    pub fn is_settled(&self) -> bool {
+        const MIN_AGE: Duration = Duration::from_secs(2);
+        self.is_exact || self.modified.and_then(|modified| modified.elapsed().ok()) >= Some(MIN_AGE)
     }
 
     /// Fails unless the metadata is of this version.

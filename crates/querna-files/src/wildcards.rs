@@ -8,14 +8,14 @@ use glob::{MatchOptions, Pattern};
 
 use crate::Access;
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+pub(crate) const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// The allowed files and folders that a path or a glob stands for, in order of name: at least one.
 ///
 /// A path that exists is never taken for a glob. Wildcards skip hidden names, among which is the unfinished output of
 /// writers. A match that is not allowed is an error, since leaving it out would give part of a table.
 pub fn expand(pattern: &Path, access: &Access) -> io::Result<Vec<PathBuf>> {
-    match access.check(pattern).and_then(|()| fs::metadata(pattern)) {
+    match access.check_local(pattern).and_then(|()| fs::metadata(pattern)) {
         Ok(_) => return Ok(vec![pattern.to_owned()]),
         Err(error) if !pattern.to_str().is_some_and(|text| text.contains(WILDCARDS)) => return Err(error),
         Err(_) => {}
@@ -33,12 +33,12 @@ pub fn expand(pattern: &Path, access: &Access) -> io::Result<Vec<PathBuf>> {
         };
         // Or else `*/../*/..` would multiply the paths at each step.
         if part == Component::ParentDir && paths.len() > 1 {
-            paths.iter().try_for_each(|path| access.check(path))?;
+            paths.iter().try_for_each(|path| access.check_local(path))?;
             let mut seen = HashSet::new();
             paths.retain(|path| path.canonicalize().is_ok_and(|real| seen.insert(real)));
         }
     }
-    paths.iter().try_for_each(|path| access.check(or_current(path)))?;
+    paths.iter().try_for_each(|path| access.check_local(or_current(path)))?;
     paths.retain(|path| path.symlink_metadata().is_ok());
     paths.sort();
     if paths.is_empty() { Err(io::Error::new(io::ErrorKind::NotFound, "no file matches")) } else { Ok(paths) }
@@ -51,10 +51,11 @@ fn or_current(path: &Path) -> &Path {
 /// What matches in a folder. Nothing does in a file.
 fn entries(folder: &Path, pattern: &Pattern, access: &Access) -> io::Result<Vec<PathBuf>> {
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    access.check(or_current(folder))?;
+    access.check_local(or_current(folder))?;
     let mut found = Vec::new();
     if or_current(folder).is_dir() {
         for entry in fs::read_dir(or_current(folder))? {
+            access.check_running()?;
             let name = entry?.file_name();
             found.extend(pattern.matches_with(&name.to_string_lossy(), options).then(|| folder.join(name)));
         }
@@ -69,7 +70,7 @@ fn with_subfolders(mut folders: Vec<PathBuf>, access: &Access) -> io::Result<Vec
     let (mut seen, mut found) = (HashSet::new(), Vec::new());
     while !folders.is_empty() {
         for folder in std::mem::take(&mut folders) {
-            access.check(or_current(&folder))?;
+            access.check_local(or_current(&folder))?;
             if or_current(&folder).is_dir() && seen.insert(or_current(&folder).canonicalize()?) {
                 folders.extend(entries(&folder, &any, access)?.into_iter().filter(|path| path.is_dir()));
                 found.push(folder);

@@ -1,0 +1,159 @@
+//! Where a file or a folder is, on a disk or behind a URL.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{fmt, fs, io};
+
+use crate::remote::Object;
+use crate::{Access, File, Stamp, is_url, wildcards};
+
+/// A file or a folder. It holds no descriptor, so a table can have thousands.
+///
+/// The version of the file that is seen first is the only one that this and its clones will read.
+#[derive(Clone)]
+pub struct Location {
+    path: Arc<Path>,
+    pub(crate) place: Place,
+}
+
+#[derive(Clone)]
+pub(crate) enum Place {
+    Local(Arc<(Access, OnceLock<Stamp>)>),
+    Remote(Arc<Object>),
+}
+
+impl Location {
+    /// The place that a path or a URL names. Nothing is read.
+    pub fn new(path: &Path, access: &Access) -> io::Result<Self> {
+        match path.to_str().filter(|_| is_url(path)) {
+            Some(url) => Ok(Self::remote(Object::new(url, access)?)),
+            None => Ok(Self::local(path, access)),
+        }
+    }
+
+    /// A path on a disk, whatever it looks like.
+    pub fn local(path: &Path, access: &Access) -> Self {
+        Self { path: path.into(), place: Place::Local(Arc::new((access.clone(), OnceLock::new()))) }
+    }
+
+    pub(crate) fn remote(object: Object) -> Self {
+        Self { path: PathBuf::from(object.address.to_string()).into(), place: Place::Remote(Arc::new(object)) }
+    }
+
+    /// The allowed files and folders that a path, a URL or a glob stands for, in order of name: at least one.
+    ///
+    /// Wildcards skip hidden names, among which is the unfinished output of writers. A match that is not allowed is an
+    /// error, since leaving it out would give part of a table.
+    pub fn matching(pattern: &Path, access: &Access) -> io::Result<Vec<Self>> {
+        if is_url(pattern) {
+            return Self::new(pattern, access)?.remote_matches();
+        }
+        Ok(wildcards::expand(pattern, access)?.iter().map(|path| Self::local(path, access)).collect())
+    }
+
+    /// The path, or the URL without its secrets.
+    pub fn path(&self) -> &Arc<Path> {
+        &self.path
+    }
+
+    /// Whether it is behind a URL.
+    pub fn is_remote(&self) -> bool {
+        self.object().is_some()
+    }
+
+    pub(crate) fn object(&self) -> Option<&Arc<Object>> {
+        if let Place::Remote(object) = &self.place { Some(object) } else { None }
+    }
+
+    /// What may be read from here.
+    pub fn access(&self) -> &Access {
+        match &self.place {
+            Place::Local(local) => &local.0,
+            Place::Remote(object) => &object.access,
+        }
+    }
+
+    /// Fails unless it may be read.
+    pub fn check(&self) -> io::Result<()> {
+        match &self.place {
+            Place::Local(local) => local.0.check_local(&self.path),
+            Place::Remote(object) => object.access.check_address(&object.address),
+        }
+    }
+
+    /// What lies under this folder at a relative path.
+    pub fn join(&self, key: &str) -> Self {
+        match &self.place {
+            Place::Local(local) => Self::local(&self.path.join(key), &local.0),
+            Place::Remote(object) => Self::remote(object.at(object.address.folder_prefix() + key)),
+        }
+    }
+
+    /// The folder that holds this.
+    pub fn parent(&self) -> Option<Self> {
+        Some(match &self.place {
+            Place::Local(local) => Self::local(self.path.parent()?, &local.0),
+            Place::Remote(object) => Self::remote(object.at(object.address.parent()?.to_owned())),
+        })
+    }
+
+    /// A file that this one names. Relative names count from its folder, as do absolute ones that have since moved.
+    ///
+    /// A file on a disk leads only to others on a disk, and one on a server only to others on that server.
+    pub fn beside(&self, name: &str) -> Self {
+        if let Some(object) = self.object() {
+            return Self::remote(object.at(object.address.beside(name)));
+        }
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        let path = folder.join(name);
+        let is_there = |path: &Path| self.access().check_local(path).is_ok() && path.exists();
+        let moved = path.file_name().map(|last| folder.join(last));
+        let moved = moved.filter(|moved| Path::new(name).is_absolute() && !is_there(&path) && is_there(moved));
+        Self::local(&moved.unwrap_or(path), self.access())
+    }
+
+    /// The same place under the one name that all its names share, if anything is there.
+    pub fn real(&self) -> io::Result<Option<Self>> {
+        self.check()?;
+        match self.object().map(|object| object.version()) {
+            None => Ok(self.path.canonicalize().ok().map(|real| Self::local(&real, self.access()))),
+            Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Some(found) => found.map(|_| Some(self.clone())),
+        }
+    }
+
+    /// Whether it is a folder, or on a server the start of other names.
+    pub fn is_folder(&self) -> io::Result<bool> {
+        self.object().map_or_else(|| Ok(self.path.is_dir()), |object| object.is_folder())
+    }
+
+    /// The version of the file.
+    pub fn stamp(&self) -> io::Result<Stamp> {
+        match &self.place {
+            Place::Remote(object) => object.stamp(),
+            Place::Local(local) => {
+                local.0.check_running()?;
+                let now = Stamp::of(&fs::metadata(&self.path)?);
+                Ok(*local.1.get_or_init(|| now))
+            }
+        }
+    }
+
+    /// Opens the file, if that is allowed and it has not changed.
+    pub fn open(&self) -> io::Result<File> {
+        match &self.place {
+            Place::Remote(object) => File::remote(object),
+            Place::Local(local) => {
+                let (access, first) = &**local;
+                let file = File::local(access.open(&self.path)?, access)?;
+                if *first.get_or_init(|| file.stamp()) == file.stamp() { Ok(file) } else { Err(Stamp::changed()) }
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.fmt(f)
+    }
+}

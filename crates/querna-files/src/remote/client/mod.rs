@@ -1,0 +1,160 @@
+//! The protocols, and the threads and connections that speak them. Nothing starts until the first request.
+
+mod http;
+mod s3;
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+use url::{Host, Url};
+
+pub(super) use self::http::web_address;
+use super::server::{Pending, Server};
+use super::{Address, Network};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A reply that trickles is given up after this many timeouts.
+const TIMEOUTS_PER_REQUEST: u32 = 30;
+
+/// A failure that may pass is tried again this often, after pauses that double.
+const RETRIES: usize = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+
+const REQUESTS_PER_HOST: usize = 64;
+
+/// As large as a chunk can be.
+const LARGEST_REPLY: u64 = 4 << 30;
+
+/// A stated length is trusted this far before the bytes come.
+const LARGEST_RESERVE: u64 = 16 << 20;
+
+const MOST_THREADS: usize = 8;
+
+pub(super) fn connect(url: &str, address: &Address, network: &Network) -> io::Result<Arc<dyn Server>> {
+    let (engine, timeout) = (Engine::get()?, network.http_timeout.unwrap_or(DEFAULT_TIMEOUT));
+    Ok(match address.bucket() {
+        Some(bucket) => s3::connect(engine, bucket, network, timeout)?,
+        None => Arc::new(http::Web::new(engine, url, timeout)?),
+    })
+}
+
+/// What all sessions of a process share.
+struct Engine {
+    process: u32,
+    runtime: Runtime,
+    hosts: Recent<(String, Duration), Connections>,
+    buckets: Recent<s3::Configuration, s3::Bucket>,
+}
+
+/// The connections to one host.
+struct Connections {
+    client: reqwest::Client,
+    permits: Semaphore,
+}
+
+impl Engine {
+    fn get() -> io::Result<&'static Self> {
+        static ENGINE: Mutex<Option<&'static Engine>> = Mutex::new(None);
+        let (mut engine, process) = (ENGINE.lock(), std::process::id());
+        // A forked child has the memory of its parent's runtime, but not the threads.
+        if let Some(engine) = engine.filter(|engine| engine.process == process) {
+            return Ok(engine);
+        }
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder.worker_threads(threads).thread_name("querna-network").enable_all().build()?;
+        Ok(engine.insert(Box::leak(Box::new(Self { process, runtime, hosts: Recent::new(), buckets: Recent::new() }))))
+    }
+
+    fn start<T: Send + 'static>(&self, request: impl Future<Output = io::Result<T>> + Send + 'static) -> Pending<T> {
+        let (sender, answer) = mpsc::sync_channel(1);
+        let abort: Box<dyn Fn() + Send> = if self.process == std::process::id() {
+            let task = self.runtime.spawn(async move { _ = sender.try_send(request.await) });
+            Box::new(move || task.abort())
+        } else {
+            _ = sender.try_send(Err(io::Error::other("it was opened before this process was forked; open it again")));
+            Box::new(|| {})
+        };
+        Pending { answer, abort }
+    }
+
+    fn connections(&self, url: &Url, timeout: Duration) -> io::Result<Arc<Connections>> {
+        self.hosts.get((url.origin().ascii_serialization(), timeout), || {
+            let mut builder = reqwest::Client::builder()
+                .user_agent(concat!("querna/", env!("CARGO_PKG_VERSION")))
+                .redirect(reqwest::redirect::Policy::none())
+                .http1_only()
+                .connect_timeout(timeout)
+                .read_timeout(timeout)
+                .timeout(timeout.saturating_mul(TIMEOUTS_PER_REQUEST));
+            if is_loopback(url) {
+                // A proxy's loopback is another machine's. Plain HTTP is spared the reading of the system's certificates.
+                builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.no_proxy();
+            }
+            let client = builder.build().map_err(|error| io::Error::other(root_cause(&error)))?;
+            Ok(Connections { client, permits: Semaphore::new(REQUESTS_PER_HOST) })
+        })
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+/// Values that are costly to make, of which a long-lived process keeps only so many.
+struct Recent<K, V>(Mutex<HashMap<K, Arc<V>>>);
+
+impl<K: Eq + Hash, V> Recent<K, V> {
+    const MOST: usize = 64;
+
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn get(&self, key: K, make: impl FnOnce() -> io::Result<V>) -> io::Result<Arc<V>> {
+        let mut values = self.0.lock();
+        if let Some(value) = values.get(&key) {
+            return Ok(value.clone());
+        } else if values.len() == Self::MOST {
+            values.clear();
+        }
+        let value = Arc::new(make()?);
+        values.insert(key, value.clone());
+        Ok(value)
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// The outer errors quote the URL.
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    crate::without_secrets(&causes(error).last().unwrap_or(error).to_string()).into_owned()
+}
+
+/// An empty buffer for a reply that states this length.
+fn buffer_for(len: u64) -> io::Result<Vec<u8>> {
+    if len > LARGEST_REPLY {
+        return Err(io::Error::other(format!("{len} bytes are too many to fetch at once")));
+    }
+    Ok(Vec::with_capacity(len.min(LARGEST_RESERVE) as usize))
+}

@@ -1,0 +1,160 @@
+//! Folders and globs on a server, where a folder is only the start of some keys.
+
+use std::io;
+use std::sync::Arc;
+
+use glob::{MatchOptions, Pattern};
+
+use super::Object;
+use super::server::{Depth, Index, Listing, Version, ask_each};
+use crate::Location;
+use crate::wildcards::WILDCARDS;
+
+/// A folder or a glob with more names is refused, and so is a listing that never ends.
+const MOST_NAMES: usize = 10_000_000;
+
+impl Object {
+    fn index(&self) -> io::Result<&dyn Index> {
+        self.server.index().ok_or_else(cannot_list)
+    }
+
+    fn list(&self, prefixes: &[String], depth: Depth, enough: usize) -> io::Result<Vec<Listing>> {
+        let index = self.index()?;
+        for prefix in prefixes {
+            let folder = prefix.rsplit_once('/').map_or("", |(folder, _)| folder);
+            self.access.check_address(&self.at(folder.to_owned()).address)?;
+        }
+        ask_each(prefixes, &self.access, |prefix| index.list(prefix, depth, enough))
+    }
+
+    /// Everything that starts with one of the prefixes. A folder's key ends in a slash.
+    fn list_all(&self, prefixes: &[String], depth: Depth) -> io::Result<Vec<Location>> {
+        let mut found = Vec::new();
+        for Listing { objects, folders, is_complete } in self.list(prefixes, depth, MOST_NAMES)? {
+            found.extend(objects.into_iter().map(|(key, version)| self.listed(key, version)));
+            found.extend(folders.into_iter().map(|key| Location::remote(self.at(key + "/"))));
+            if !is_complete || found.len() > MOST_NAMES {
+                return Err(io::Error::other(format!("it holds more than {MOST_NAMES} objects")));
+            }
+        }
+        Ok(found)
+    }
+
+    fn listed(&self, key: String, version: Version) -> Location {
+        Location::remote(Self { version: version.into(), ..self.at(key) })
+    }
+
+    pub fn is_folder(self: &Arc<Self>) -> io::Result<bool> {
+        if self.address.key == self.address.folder_prefix() {
+            return Ok(self.server.index().is_some());
+        }
+        // Some tools mark a folder with an empty object.
+        match self.version() {
+            Ok(version) if version.len > 0 => return Ok(false),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ if self.server.index().is_none() => return Ok(false),
+            _ => {}
+        }
+        let listings = self.list(&[self.address.folder_prefix()], Depth::Shallow, 2)?;
+        Ok(listings.iter().any(|listing| !listing.objects.is_empty() || !listing.folders.is_empty()))
+    }
+}
+
+fn cannot_list() -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "a web server cannot list files; name each, or use an s3:// URL")
+}
+
+fn key(location: &Location) -> &str {
+    location.object().map_or("", |object| &object.address.key)
+}
+
+/// These work on remote folders only.
+impl Location {
+    fn folder(&self) -> io::Result<(&Object, String)> {
+        self.object().map(|object| (&**object, object.address.folder_prefix())).ok_or_else(cannot_list)
+    }
+
+    /// Whether this is on a server that can list its objects.
+    pub fn has_listing(&self) -> bool {
+        self.object().is_some_and(|object| object.server.index().is_some())
+    }
+
+    /// The names of the objects and folders directly in this folder.
+    pub fn names(&self) -> io::Result<Vec<String>> {
+        let (object, prefix) = self.folder()?;
+        let found = object.list_all(std::slice::from_ref(&prefix), Depth::Shallow)?;
+        Ok(found.iter().map(|entry| key(entry)[prefix.len()..].trim_end_matches('/').to_owned()).collect())
+    }
+
+    /// The objects in this folder at any depth.
+    pub fn objects(&self) -> io::Result<Vec<Self>> {
+        let (object, prefix) = self.folder()?;
+        object.list_all(&[prefix], Depth::Deep)
+    }
+
+    /// For each start of a relative key, the objects that have it with those keys, or `None` if it takes more than
+    /// `most` to list them.
+    #[expect(clippy::type_complexity)]
+    pub fn objects_starting(&self, starts: &[String], most: usize) -> io::Result<Vec<Option<Vec<(String, Self)>>>> {
+        let (object, prefix) = self.folder()?;
+        let prefixes: Vec<_> = starts.iter().map(|start| format!("{prefix}{start}")).collect();
+        let named = |(key, version): (String, Version)| (key[prefix.len()..].to_owned(), object.listed(key, version));
+        let complete = |listing: Listing| listing.is_complete.then(|| listing.objects.into_iter().map(named).collect());
+        Ok(object.list(&prefixes, Depth::Deep, most)?.into_iter().map(complete).collect())
+    }
+
+    /// The object at each relative key, if there is one.
+    pub fn objects_at(&self, keys: &[String]) -> io::Result<Vec<Option<Self>>> {
+        let (object, prefix) = self.folder()?;
+        let (index, keys) = (object.index()?, keys.iter().map(|key| format!("{prefix}{key}")));
+        keys.clone().try_for_each(|key| object.access.check_address(&object.at(key).address))?;
+        let versions = ask_each(keys.clone(), &object.access, |key| index.head(&key))?;
+        Ok(keys.zip(versions).map(|(key, version)| Some(object.listed(key, version?))).collect())
+    }
+
+    /// What this stands for as a glob. Each level is listed by itself, so `*.zarr` does not list the stores' chunks.
+    pub(crate) fn remote_matches(self) -> io::Result<Vec<Self>> {
+        let (object, glob) = (self.folder()?.0, key(&self).trim_end_matches('/'));
+        let Some(first) = glob.find(WILDCARDS) else { return Ok(vec![self]) };
+        if !self.has_listing() {
+            return if glob.contains('*') { Err(cannot_list()) } else { Ok(vec![self]) };
+        }
+        let mut start = glob[..first].rfind('/').map_or(0, |slash| slash + 1);
+        let mut folders = vec![glob[..start].to_owned()];
+        let mut found = loop {
+            let rest = &glob[start..];
+            let part = rest.split('/').next().filter(|part| *part != "**");
+            let (depth, text) = part.map_or((Depth::Deep, rest), |part| (Depth::Shallow, part));
+            let (pattern, fixed) = (Pattern::new(text).map_err(io::Error::other)?, text.split(WILDCARDS).next());
+            let prefixes: Vec<_> = folders.iter().map(|folder| folder.clone() + fixed.unwrap_or_default()).collect();
+            let levels = glob[..start].matches('/').count();
+            let entries = object.list_all(&prefixes, depth)?.into_iter();
+            let matches = entries.filter_map(|entry| matching_start(object, entry, levels, &pattern));
+            if text == rest {
+                break matches.collect::<Vec<_>>();
+            }
+            folders = matches.map(|entry| key(&entry).to_owned()).filter(|key| key.ends_with('/')).collect();
+            start += text.len() + 1;
+        };
+        found.sort_by(|a, b| a.path().cmp(b.path()));
+        found.dedup_by(|a, b| a.path() == b.path());
+        found.iter().try_for_each(Self::check)?;
+        if found.is_empty() {
+            // Brackets are allowed in a key.
+            found.extend(self.real()?);
+        }
+        if found.is_empty() { Err(io::Error::new(io::ErrorKind::NotFound, "no file matches")) } else { Ok(found) }
+    }
+}
+
+/// The entry or the outermost folder around it that matches, after the first `levels` parts of its key.
+fn matching_start(object: &Object, entry: Location, levels: usize, pattern: &Pattern) -> Option<Location> {
+    let options =
+        MatchOptions { require_literal_leading_dot: true, require_literal_separator: true, case_sensitive: true };
+    let whole = key(&entry);
+    let rest = whole.splitn(levels + 1, '/').nth(levels)?;
+    match rest.match_indices('/').find(|(slash, _)| pattern.matches_with(&rest[..*slash], options)) {
+        Some((slash, _)) => Some(Location::remote(object.at(whole[..=whole.len() - rest.len() + slash].to_owned()))),
+        None => (!rest.ends_with('/') && pattern.matches_with(rest, options)).then_some(entry),
+    }
+}

@@ -1,0 +1,124 @@
+//! One version of one object on a server.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::Address;
+use super::server::{Part, Pending, Reply, Server, Version};
+use crate::{Access, Stamp};
+
+pub(crate) struct Object {
+    pub address: Address,
+    pub access: Access,
+    pub(super) server: Arc<dyn Server>,
+    /// What the cache knows it by.
+    pub(super) number: u64,
+    /// From a listing or the first reply.
+    pub(super) version: OnceLock<Version>,
+    /// All of it, if its server ignores ranges.
+    pub(super) whole: OnceLock<Arc<Vec<u8>>>,
+}
+
+impl Object {
+    pub fn new(url: &str, access: &Access) -> io::Result<Self> {
+        let address = Address::parse(url)?;
+        access.check_address(&address)?;
+        Ok(Self::on(super::connect(url, &address, access.network())?, address, access))
+    }
+
+    fn on(server: Arc<dyn Server>, address: Address, access: &Access) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let number = MADE.fetch_add(1, Ordering::Relaxed);
+        Self { address, access: access.clone(), server, number, version: OnceLock::new(), whole: OnceLock::new() }
+    }
+
+    /// Another object on the same server.
+    pub fn at(&self, key: String) -> Self {
+        Self::on(self.server.clone(), Address { origin: self.address.origin.clone(), key }, &self.access)
+    }
+
+    pub fn stamp(self: &Arc<Self>) -> io::Result<Stamp> {
+        fn hash(value: impl Hash) -> u64 {
+            let mut hasher = DefaultHasher::new();
+            value.hash(&mut hasher);
+            hasher.finish()
+        }
+        self.access.check_address(&self.address)?;
+        let version = self.version()?;
+        // A web server's tag may be no more than a time in seconds.
+        let is_exact = version.tag.is_some() && self.address.bucket().is_some();
+        Ok(Stamp::remote(version.len, (hash((self.server.identity(), &self.address)), hash(version)), is_exact))
+    }
+
+    /// Asks for a part, and returns at once.
+    pub(super) fn start(self: &Arc<Self>, part: Part) -> Fetch {
+        let request = self.access.check_address(&self.address).and_then(|()| {
+            let located = self.version.get().map(|version| part.locate(version.len)).transpose()?;
+            Ok(match (located, self.whole.get()) {
+                (Some((_, 0)), _) => Request::Needless(Vec::new()),
+                (Some((offset, len)), Some(whole)) => {
+                    Request::Needless(whole[offset as usize..][..len as usize].to_vec())
+                }
+                (Some((offset, len)), None) if !matches!(part, Part::Whole) => {
+                    self.request(Part::Range { offset, len })
+                }
+                _ => self.request(part),
+            })
+        });
+        Fetch { object: self.clone(), part, request }
+    }
+
+    fn request(&self, part: Part) -> Request {
+        Request::Sent(self.server.get(&self.address.key, part, &self.access))
+    }
+}
+
+/// A read that has been started.
+pub(super) struct Fetch {
+    object: Arc<Object>,
+    part: Part,
+    request: io::Result<Request>,
+}
+
+enum Request {
+    Needless(Vec<u8>),
+    Sent(Pending<Option<Reply>>),
+}
+
+impl Fetch {
+    /// What the server sent, if it has the object and that is still the same.
+    pub fn reply(self) -> io::Result<Option<Reply>> {
+        let known = &self.object.version;
+        let reply = match (self.request?, known.get()) {
+            (Request::Sent(pending), _) => pending.wait(&self.object.access)?,
+            (Request::Needless(bytes), Some(version)) => {
+                Some(Reply { offset: self.part.locate(version.len)?.0, version: version.clone(), bytes })
+            }
+            (Request::Needless(_), None) => None,
+        };
+        let has_changed = match &reply {
+            Some(reply) => known.get_or_init(|| reply.version.clone()).contradicts(&reply.version),
+            None => known.get().is_some(),
+        };
+        if has_changed { Err(Stamp::changed()) } else { Ok(reply) }
+    }
+
+    /// Exactly the part that was asked for.
+    pub fn bytes(self) -> io::Result<Option<Vec<u8>>> {
+        let part = self.part;
+        let Some(Reply { version, offset: sent, bytes }) = self.reply()? else { return Ok(None) };
+        let (offset, len) = part.locate(version.len)?;
+        let part = offset.checked_sub(sent).and_then(|offset| Part::Range { offset, len }.cut(bytes).ok());
+        part.map(Some).ok_or_else(other_bytes)
+    }
+}
+
+pub(super) fn other_bytes() -> io::Error {
+    io::Error::other("the server sent other bytes than were asked for")
+}
+
+pub(super) fn not_found() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "the server has no such object (404)")
+}
