@@ -8,7 +8,6 @@
 
 mod aggregate;
 mod bitmap;
-mod buffer;
 mod concat;
 mod context;
 mod device;
@@ -30,6 +29,7 @@ mod spill;
 mod steps;
 mod stream;
 mod unnest;
+mod write;
 
 pub use context::{Cancel, Progress, Stops, Warnings};
 pub use engine::{Backend, Engine, Settings};

@@ -1,4 +1,4 @@
-//! The memory budget that blocking operators charge what they hold to.
+//! The memory budget that operators, scans and writers charge what they hold to.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -93,6 +93,20 @@ impl Reservation {
         self.budget.used.fetch_sub(held - bytes, Ordering::Relaxed);
         *self.bytes.get_mut() = bytes;
         Ok(())
+    }
+
+    /// Makes this hold `bytes`, or its share if that is less, and tells how much that is. It is for buffers that can
+    /// be made fewer or smaller but not done without.
+    pub(crate) fn claim(&mut self, bytes: usize) -> usize {
+        // A query that needs no buffers need not ask the system how much memory there is.
+        let granted = if bytes == 0 { 0 } else { bytes.min(self.share()) };
+        self.resize(granted).map_or(*self.bytes.get_mut(), |()| granted)
+    }
+
+    /// Claims room for up to `wanted` things of one size, and tells how many to have. One is always allowed.
+    pub(crate) fn admit(&mut self, wanted: usize, bytes_each: usize) -> usize {
+        let fitting = self.claim(wanted.saturating_mul(bytes_each)).checked_div(bytes_each).unwrap_or(wanted);
+        fitting.max(1).min(wanted)
     }
 
     /// Charges for keeping these columns.

@@ -10,6 +10,7 @@ use querna_plan::{Result, Workers};
 use crate::context::Context;
 use crate::engine::contain_panic;
 use crate::explain::Meter;
+use crate::memory::Reservation;
 use crate::steps::{Count, Project};
 
 /// The batches of one piece.
@@ -21,6 +22,16 @@ pub(crate) trait Producer: Send + Sync {
 
     /// Starts on a piece. Each is opened at most once, on the thread that will read it.
     fn open(self: Arc<Self>, piece: usize) -> Result<Batches>;
+
+    /// About the most bytes that an open piece holds.
+    fn piece_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// Cuts a batch of any length into slices of at most `batch_rows` rows.
+pub(crate) fn slices(batch: Batch, batch_rows: usize) -> impl Iterator<Item = Batch> + Send {
+    (0..batch.rows).step_by(batch_rows).map(move |start| batch.slice(start, batch_rows.min(batch.rows - start)))
 }
 
 /// A streaming operator.
@@ -138,7 +149,8 @@ impl Pipeline {
             let segment = segment?;
             let (pieces, next, done) = (segment.pieces(), AtomicUsize::new(0), AtomicUsize::new(0));
             context.progress.report(0, pieces);
-            while states.len() < pieces.min(context.threads()) {
+            let (width, _buffers) = segment.width(context);
+            while states.len() < width {
                 states.push(start()?);
             }
             let work = |state: &mut S| {
@@ -154,7 +166,7 @@ impl Pipeline {
             };
             let stop_others = |_: &_| next.store(pieces, Ordering::Relaxed);
             let workers: &dyn Workers = &context.engine;
-            workers.map(states.iter_mut().take(pieces), |state| work(state).inspect_err(stop_others))?;
+            workers.map(states.iter_mut().take(width), |state| work(state).inspect_err(stop_others))?;
             earlier_pieces += pieces;
         }
         Ok(states)
@@ -193,6 +205,12 @@ impl Iterator for Segments {
 impl Segment {
     pub(crate) fn pieces(&self) -> usize {
         self.producer.0.pieces()
+    }
+
+    /// How many pieces may be open at once, and the charge for their buffers.
+    pub(crate) fn width(&self, context: &Context) -> (usize, Reservation) {
+        let mut buffers = context.reserve("a scan");
+        (buffers.admit(self.pieces().min(context.threads()), self.producer.0.piece_bytes()), buffers)
     }
 
     pub(crate) fn lane(&self, context: &Context) -> Lane {

@@ -4,7 +4,6 @@ use hashbrown::{HashMap, HashSet};
 use querna_expr::{Batch, Column, Expr, Symbol};
 use querna_plan::{Error, Plan, Result, Serial, SharedId};
 
-use crate::buffer::{Buffer, slices};
 use crate::concat::concat;
 use crate::context::Context;
 use crate::device::{self, Placement};
@@ -57,6 +56,11 @@ impl Demand {
 
 /// The rows of each `WITH`, and of the last round of each recursion, that is in sight.
 pub(crate) type Shared = HashMap<SharedId, Store>;
+
+/// The rows of a plan that an operator has made for its own use.
+pub(crate) fn run(context: &Context, plan: &Plan) -> Result<Pipeline> {
+    Planner::new(context, Placement::default(), None).whole(plan)
+}
 
 pub(crate) struct Planner<'a> {
     context: &'a Context,
@@ -174,6 +178,5 @@ fn values(context: &Context, columns: &[Symbol], rows: &[Vec<Expr>]) -> Result<P
         concat(&Serial, symbol.data_type(), &cells.iter().collect::<Vec<_>>())
     };
     let all = Batch::new(columns.iter().enumerate().map(column).collect::<Result<_>>()?, rows.len());
-    let batches = slices(all, context.settings().batch_rows).collect();
-    Ok(Pipeline::new(columns.to_vec(), Buffer::new(batches, context.reserve("VALUES"))))
+    Ok(Store::of(columns.to_vec(), [all], context.reserve("VALUES")).into_pipeline(context))
 }

@@ -55,22 +55,9 @@ impl Query {
     }
 
     /// Streams the result into a sink, and gives the number of rows.
-    pub fn write(self, mut sink: Box<dyn Sink>) -> Result<u64> {
-        let context = self.context.clone();
-        context.warnings.extend(sink.warnings());
-        contain_panic(|| {
-            let (mut rows, memory) = (0, context.reserve("a writer that holds all rows"));
-            for batch in self.stream()? {
-                let batch = batch?;
-                rows += batch.rows as u64;
-                if sink.holds_rows() {
-                    memory.hold(&batch.columns)?;
-                }
-                sink.write(batch, &context)?;
-            }
-            sink.finish(&context)?;
-            Ok(rows)
-        })
+    pub fn write(self, sink: Box<dyn Sink>) -> Result<u64> {
+        self.context.warnings.extend(sink.warnings());
+        contain_panic(|| crate::write::write(&self.context, self.start(None)?, sink))
     }
 
     /// The plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all threads.

@@ -1,16 +1,15 @@
 //! Recursive CTEs. Each round runs only when the rows of the one before have been read, so a `LIMIT` ends them.
 
-use querna_expr::{Batch, Symbol};
+use querna_expr::Symbol;
 use querna_plan::{ColumnStatistics, Plan, Result, SharedId};
 
-use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::device::Placement;
 use crate::keys::{Encoder, Grouper, KeyColumn};
 use crate::memory::Reservation;
 use crate::pipeline::Pipeline;
 use crate::planner::{Planner, Shared};
-use crate::spill::Store;
+use crate::spill::{Keeper, Store};
 
 const OPERATOR: &str = "a recursive CTE";
 
@@ -44,7 +43,7 @@ impl Recursion {
 
     /// The rows of this round, and of all that follow from it.
     pub(crate) fn rounds(mut self, round: Pipeline) -> Result<Pipeline> {
-        let rows = Store::collect(&self.context.clone(), self.without_seen(round)?, OPERATOR)?;
+        let rows = self.keep_unseen(round)?;
         let this_round = Pipeline::empty(self.columns.clone());
         if rows.rows() == 0 {
             return Ok(this_round);
@@ -61,15 +60,15 @@ impl Recursion {
         )))
     }
 
-    fn without_seen(&mut self, round: Pipeline) -> Result<Pipeline> {
-        let Some(seen) = &mut self.seen else { return Ok(round) };
-        let (columns, mut unseen) = (round.columns.clone(), Vec::<Batch>::new());
+    fn keep_unseen(&mut self, round: Pipeline) -> Result<Store> {
+        let Some(seen) = &mut self.seen else { return Store::collect(&self.context, round, OPERATOR) };
+        let mut unseen = Keeper::new(&self.context, round.columns.clone(), OPERATOR);
         for batch in crate::Stream::new(self.context.clone(), round, None) {
             let batch = batch?;
             let is_new = seen.first_sightings(&batch.columns, batch.rows)?;
-            unseen.push(batch.filter(&is_new)?);
+            unseen.push(&batch.filter(&is_new)?)?;
             self.memory.resize(seen.memory_size())?;
         }
-        Ok(Pipeline::new(columns, Buffer::new(unseen, self.memory.sibling())))
+        Ok(unseen.finish())
     }
 }

@@ -68,6 +68,10 @@ impl Producer for Scanner {
         self.pieces.count()
     }
 
+    fn piece_bytes(&self) -> usize {
+        self.pieces.cursor_bytes()
+    }
+
     fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
         let cursor = self.pieces.clone().open(piece)?;
         let tests = self.trained.lock().pop().unwrap_or_else(|| self.tests.clone());

@@ -6,6 +6,7 @@ use querna_expr::Batch;
 use querna_plan::{Result, Workers};
 
 use crate::context::Context;
+use crate::memory::{Reservation, columns_bytes};
 use crate::pipeline::{Lane, Pipeline, Segment, Segments};
 
 /// How far a piece may run ahead of the reader. Most pieces end sooner, and so run wholly in parallel.
@@ -19,6 +20,10 @@ pub struct Stream {
     context: Context,
     later: Segments,
     segment: Option<Segment>,
+    /// How many of its pieces may be open at once, and the charge for them.
+    width: Option<(usize, Reservation)>,
+    /// Charged for the batches that wait for the reader.
+    ahead: Reservation,
     /// How many pieces of `segment` have been handed out.
     started: usize,
     running: VecDeque<Piece>,
@@ -32,13 +37,16 @@ struct Piece {
     unopened: Option<usize>,
     ready: VecDeque<Result<Batch>>,
     ended: bool,
+    /// The size of a row, going by one recent batch.
+    row_bytes: usize,
 }
 
 impl Stream {
     /// `wanted` keeps a small `LIMIT` from reading ahead.
     pub(crate) fn new(context: Context, pipeline: Pipeline, wanted: Option<usize>) -> Self {
         let (later, wanted) = (pipeline.into_segments(), wanted.unwrap_or(usize::MAX));
-        Self { context, later, segment: None, started: 0, running: VecDeque::new(), idle: Vec::new(), wanted }
+        let (ahead, running) = (context.reserve("a scan"), VecDeque::new());
+        Self { context, later, segment: None, width: None, ahead, started: 0, running, idle: Vec::new(), wanted }
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -59,7 +67,10 @@ impl Stream {
     fn start_pieces(&mut self) -> Result<bool> {
         loop {
             // A small limit is usually met by the first piece alone.
-            let width = if self.started == 0 && self.wanted < ROWS_AHEAD { 1 } else { self.context.threads() };
+            let width = match self.width {
+                Some((width, _)) if self.started > 0 || self.wanted >= ROWS_AHEAD => width,
+                _ => 1,
+            };
             while let Some(segment) =
                 self.segment.as_ref().filter(|segment| self.running.len() < width && self.started < segment.pieces())
             {
@@ -69,46 +80,61 @@ impl Stream {
                     unopened: Some(self.started),
                     ready: VecDeque::new(),
                     ended: false,
+                    row_bytes: 0,
                 });
                 self.started += 1;
             }
             if !self.running.is_empty() {
                 return Ok(true);
             }
-            (self.segment, self.idle, self.started) = Default::default();
-            self.segment = self.later.next().transpose()?;
-            if self.segment.is_none() {
-                return Ok(false);
-            }
+            self.end_segment();
+            let Some(segment) = self.later.next().transpose()? else { return Ok(false) };
+            self.width = Some(segment.width(&self.context));
+            self.segment = Some(segment);
         }
+    }
+
+    fn end_segment(&mut self) {
+        (self.segment, self.width, self.running, self.idle, self.started) = Default::default();
+        self.ahead.claim(0);
     }
 
     fn run_wave(&mut self) -> Result<()> {
         let pieces = self.segment.as_ref().map_or(0, Segment::pieces);
         self.context.progress.report(self.started - self.running.len(), pieces);
-        let rows = self.wanted.clamp(1, ROWS_AHEAD);
+        // Half of a share, since the reader may be an operator that is about to ask for its own.
+        let (rows, bytes) = (self.wanted.clamp(1, ROWS_AHEAD), self.ahead.share() / 2 / self.running.len());
         let workers: &dyn Workers = &self.context.engine;
         workers.map(self.running.iter_mut().filter(|piece| !piece.ended), |piece| {
             // An error waits its turn, so that one beyond a limit is never seen.
-            if let Err(error) = piece.fill(rows) {
+            if let Err(error) = piece.fill(rows, bytes) {
                 piece.ready.push_back(Err(error));
                 piece.ended = true;
             }
             Ok(())
         })?;
+        self.ahead.claim(self.running.iter().map(|piece| piece.ready_rows() * piece.row_bytes).sum());
         Ok(())
     }
 }
 
 impl Piece {
-    fn fill(&mut self, rows: usize) -> Result<()> {
+    fn ready_rows(&self) -> usize {
+        self.ready.iter().flatten().map(|batch| batch.rows).sum()
+    }
+
+    /// Runs until so many rows or bytes are ready, and at least one batch.
+    fn fill(&mut self, rows: usize, bytes: usize) -> Result<()> {
         if let Some(number) = self.unopened.take() {
             self.lane.open(number)?;
         }
-        let mut ready: usize = self.ready.iter().flatten().map(|batch| batch.rows).sum();
-        while ready < rows && !self.ended {
+        let mut ready = self.ready_rows();
+        while ready < rows && ready * self.row_bytes <= bytes && !self.ended {
             match self.lane.next_batch()? {
                 Some(batch) => {
+                    if ready == 0 {
+                        self.row_bytes = columns_bytes(&batch.columns).div_ceil(batch.rows);
+                    }
                     ready += batch.rows;
                     self.ready.push_back(Ok(batch));
                 }
@@ -123,7 +149,10 @@ impl Iterator for Stream {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let end = |stream: &mut Self| (stream.later, stream.segment, stream.running) = Default::default();
+        let end = |stream: &mut Self| {
+            stream.later = Segments::default();
+            stream.end_segment();
+        };
         self.next_batch().inspect_err(|_| end(self)).transpose()
     }
 }

@@ -33,7 +33,7 @@ pub use join::{Join, JoinKey, JoinKind};
 pub use options::{OptionValue, Options};
 pub use plan::{Plan, Scan, SharedId};
 pub use prepare::prepare;
-pub use sink::{Serial, Sink, Workers};
+pub use sink::{Runner, Serial, Sink, Workers};
 pub use source::{Backing, Cursor, Dependents, Pieces, ScanRequest, Source, Span};
 pub use statistics::ColumnStatistics;
 pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall, WindowFunction};

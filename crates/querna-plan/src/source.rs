@@ -88,6 +88,11 @@ pub trait Pieces: Send + Sync {
     /// Starts on one piece.
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>>;
 
+    /// About the most bytes that an open cursor holds. Fewer pieces are open at once when memory is short.
+    fn cursor_bytes(&self) -> usize {
+        0
+    }
+
     /// Figures for `EXPLAIN ANALYZE`, such as `("row groups pruned", 3)`.
     fn counters(&self) -> Vec<(&'static str, u64)> {
         Vec::new()

@@ -134,6 +134,11 @@ impl Pieces for IpcScan {
         self.table.footer.as_ref().map_or(1, |footer| footer.pieces.len())
     }
 
+    fn cursor_bytes(&self) -> usize {
+        let blocks = self.table.footer.iter().flat_map(|footer| footer.pieces.iter().flatten());
+        blocks.filter_map(|block| usize::try_from(block.bodyLength()).ok()).max().unwrap_or(0)
+    }
+
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
         let (input, batch_rows) = (self.table.input.clone(), self.batch_rows);
         let file = input.open()?;
@@ -195,9 +200,17 @@ impl Sink for IpcSink {
         self.pending.take_full(workers.threads()).map_or(Ok(()), |groups| self.write_groups(groups, workers))
     }
 
-    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
+    fn waiting_rows(&self) -> usize {
+        self.pending.rows()
+    }
+
+    fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
         let groups = self.pending.take_all();
-        self.write_groups(groups, workers)?;
+        self.write_groups(groups, workers)
+    }
+
+    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
+        self.flush(workers)?;
         self.writer.into_inner().writing(&self.path)?.into_inner().writing(&self.path)?.commit()
     }
 }

@@ -126,6 +126,18 @@ impl Pieces for Scan {
         self.pieces.len()
     }
 
+    fn cursor_bytes(&self) -> usize {
+        let chunk_bytes = |input: &input::Input| {
+            let width = input.array.fill.data_type().primitive_width().unwrap_or(size_of::<u128>());
+            input.array.axes.iter().fold(width, |bytes, axis| bytes.saturating_mul(axis.chunk_len as usize))
+        };
+        let stored = |grid: &Arc<GridScan>| {
+            grid.inputs.iter().filter(|input| !input.stored.is_empty()).map(chunk_bytes).fold(0, usize::saturating_add)
+        };
+        // A chunk is held twice while it is decoded.
+        self.grids.iter().map(stored).max().unwrap_or(0).saturating_mul(2)
+    }
+
     fn open(self: Arc<Self>, piece: usize) -> querna_plan::Result<Box<dyn Cursor>> {
         Ok(Box::new(GridCursor::new(self, piece)))
     }

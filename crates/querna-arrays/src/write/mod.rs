@@ -238,10 +238,6 @@ fn default_chunks(mut shape: Vec<u64>) -> Vec<u64> {
 }
 
 impl Sink for GridSink {
-    fn holds_rows(&self) -> bool {
-        true
-    }
-
     fn write(&mut self, mut batch: Batch, _: &dyn Workers) -> Result<()> {
         for &at in &self.dimensions {
             let column = &mut batch.columns[at];

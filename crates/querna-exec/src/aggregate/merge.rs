@@ -7,10 +7,9 @@ use querna_plan::Result;
 
 use super::Spec;
 use super::chunk::Chunk;
-use crate::buffer::slices;
 use crate::keys::Grouper;
 use crate::memory::columns_bytes;
-use crate::pipeline::{Batches, Producer};
+use crate::pipeline::{Batches, Producer, slices};
 
 /// The most groups to make room for before seeing them, since the rows may hold few keys.
 const MOST_PRESIZED_GROUPS: usize = 1 << 17;

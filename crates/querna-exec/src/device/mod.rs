@@ -21,10 +21,10 @@ pub(crate) use self::accelerator::Accelerator;
 use self::fragment::Fragment;
 pub(crate) use self::placement::Placement;
 use crate::Backend;
-use crate::buffer::{Buffer, slices};
 use crate::context::Context;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, slices};
 use crate::planner::{Demand, Planner};
+use crate::spill::Store;
 
 /// Why a fragment stopped.
 #[derive(Debug, thiserror::Error)]
@@ -57,7 +57,7 @@ pub(crate) fn run(planner: &mut Planner, context: &Context, plan: &Plan, demand:
         })
     });
     let failure = match outcome {
-        Ok(()) => return Ok(Some(Pipeline::new(columns, Buffer::new(batches, reservation)))),
+        Ok(()) => return Ok(Some(Store::of(columns, batches, reservation).into_pipeline(context))),
         Err(Failure::Host(stop @ (Error::Cancelled | Error::TimedOut(_)))) => return Err(stop),
         Err(failure) => failure,
     };

@@ -8,10 +8,10 @@ use querna_expr::{Batch, gather};
 use querna_plan::{Result, Window, column_statistics, estimated_rows, expr_statistics};
 
 use super::{Key, TASK_ROWS, words};
-use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::keys::{Encoder, Grouper, KeyColumn};
 use crate::pipeline::Pipeline;
+use crate::spill::Store;
 use crate::steps::pick;
 
 /// A thread keeps at most this many words. Past that, groups are too many for most rows to lose.
@@ -53,7 +53,7 @@ pub(super) fn candidates(
     })?;
     let mut held: Vec<_> = held.into_iter().flatten().collect();
     held.sort_by_key(|held| held.piece);
-    Ok(Pipeline::new(columns, Buffer::new(held.into_iter().map(|held| held.batch).collect(), memory)))
+    Ok(Store::of(columns, held.into_iter().map(|held| held.batch), memory).into_pipeline(context))
 }
 
 struct Leaders {

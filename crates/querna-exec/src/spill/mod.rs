@@ -7,6 +7,7 @@
 mod file;
 mod ordered;
 mod store;
+mod table;
 
 use querna_expr::{Batch, Evaluator, Expr};
 use querna_kernels::murmur3::{Variant, hash_bytes};
@@ -14,7 +15,8 @@ use querna_plan::Result;
 
 pub(crate) use self::file::{SpillFile, Spilled, compact};
 pub(crate) use self::ordered::{by_partition, by_range};
-pub(crate) use self::store::Store;
+pub(crate) use self::store::{Keeper, Store};
+pub(crate) use self::table::Table;
 use crate::context::Context;
 use crate::keys::ByteLayout;
 

@@ -6,15 +6,14 @@ use querna_expr::{Batch, Symbol};
 use querna_plan::{Result, Serial};
 
 use super::{SpillFile, Spilled};
-use crate::buffer::slices;
 use crate::concat::concat_batches;
 use crate::context::Context;
 use crate::keys::Partitioning;
 use crate::memory::{Reservation, columns_bytes};
-use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::pipeline::{Batches, Pipeline, Producer, slices};
 
 /// Enough that opening a piece costs nothing, and few enough that threads end together.
-const PIECE_ROWS: usize = 1 << 16;
+pub(super) const PIECE_ROWS: usize = 1 << 16;
 /// More would make each write too short to be worth its header.
 const MOST_PARTS: usize = 128;
 
@@ -25,6 +24,13 @@ enum Stored {
 }
 
 impl Stored {
+    fn new(context: &Context, batch: &Batch, memory: &Reservation, file: &Arc<SpillFile>) -> Result<Self> {
+        Ok(match context.try_keep(memory, batch, 0) {
+            Some(batch) => Self::Memory(batch),
+            None => Self::Disk(file.write(batch)?),
+        })
+    }
+
     fn rows(&self) -> usize {
         match self {
             Self::Memory(batch) => batch.rows,
@@ -56,15 +62,17 @@ pub(crate) struct Store {
 }
 
 impl Store {
+    /// Batches that are in memory already, with what has been charged for them.
+    pub(crate) fn of(columns: Vec<Symbol>, batches: impl IntoIterator<Item = Batch>, memory: Reservation) -> Self {
+        let batches = batches.into_iter().filter(|batch| batch.rows > 0).map(Stored::Memory).collect();
+        Self { columns, batches, memory: Arc::new(memory) }
+    }
+
     /// Runs a pipeline to its end. `operator` is for the error if memory runs out even so.
     pub(crate) fn collect(context: &Context, input: Pipeline, operator: &'static str) -> Result<Self> {
         let (columns, memory) = (input.columns.clone(), Arc::new(context.reserve(operator)));
         let keep = |(file, kept): &mut (Arc<SpillFile>, Vec<_>), piece, batch: Batch| {
-            let stored = match context.try_keep(&memory, &batch, 0) {
-                Some(batch) => Stored::Memory(batch),
-                None => Stored::Disk(file.write(&batch)?),
-            };
-            kept.push((piece, stored));
+            kept.push((piece, Stored::new(context, &batch, &memory, file)?));
             Ok(())
         };
         let kept = input.drive(context, || Ok((SpillFile::new(context), Vec::new())), keep)?;
@@ -78,14 +86,26 @@ impl Store {
     }
 
     pub(crate) fn rows(&self) -> usize {
-        self.batches.iter().map(Stored::rows).sum()
+        self.batch_rows().sum()
+    }
+
+    /// What an operator needs to hold these rows.
+    pub(crate) fn bytes(&self) -> usize {
+        self.batches.iter().map(Stored::bytes).sum::<usize>() + self.rows() * Reservation::BYTES_PER_HELD_ROW
+    }
+
+    /// The length of each batch.
+    pub(super) fn batch_rows(&self) -> impl Iterator<Item = usize> {
+        self.batches.iter().map(Stored::rows)
+    }
+
+    pub(super) fn batch(&self, number: usize) -> Result<Batch> {
+        self.batches[number].read()
     }
 
     /// Into how many parts these rows must go for an operator to hold each. One means that they fit.
     pub(crate) fn parts_needed(&self) -> usize {
-        let bytes =
-            self.batches.iter().map(Stored::bytes).sum::<usize>() + self.rows() * Reservation::BYTES_PER_HELD_ROW;
-        bytes.div_ceil(self.memory.share().max(1)).clamp(1, self.rows().max(1))
+        self.bytes().div_ceil(self.memory.share().max(1)).clamp(1, self.rows().max(1))
     }
 
     /// How many parts to divide into, with room for some to be larger than others.
@@ -94,7 +114,9 @@ impl Store {
     }
 
     pub(crate) fn into_pipeline(self, context: &Context) -> Pipeline {
-        let reader = Reader { pieces: self.cut(PIECE_ROWS), batch_rows: context.settings().batch_rows };
+        let (pieces, batch_rows) = (self.cut(PIECE_ROWS), context.settings().batch_rows);
+        let on_disk = self.batches.iter().filter(|stored| matches!(stored, Stored::Disk(_)));
+        let reader = Reader { pieces, batch_rows, read_bytes: on_disk.map(Stored::bytes).max().unwrap_or(0) };
         Pipeline::new(self.columns, reader)
     }
 
@@ -147,9 +169,37 @@ impl Store {
     }
 }
 
+/// Makes a store from batches that come one at a time.
+pub(crate) struct Keeper<'a> {
+    context: &'a Context,
+    columns: Vec<Symbol>,
+    batches: Vec<Stored>,
+    memory: Reservation,
+    file: Arc<SpillFile>,
+}
+
+impl<'a> Keeper<'a> {
+    pub(crate) fn new(context: &'a Context, columns: Vec<Symbol>, operator: &'static str) -> Self {
+        Self { context, columns, batches: Vec::new(), memory: context.reserve(operator), file: SpillFile::new(context) }
+    }
+
+    pub(crate) fn push(&mut self, batch: &Batch) -> Result<()> {
+        if batch.rows > 0 {
+            self.batches.push(Stored::new(self.context, batch, &self.memory, &self.file)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(self) -> Store {
+        Store { columns: self.columns, batches: self.batches.into(), memory: Arc::new(self.memory) }
+    }
+}
+
 struct Reader {
     pieces: Vec<Store>,
     batch_rows: usize,
+    /// The size of the largest batch that is on disk.
+    read_bytes: usize,
 }
 
 impl Producer for Reader {
@@ -158,7 +208,15 @@ impl Producer for Reader {
     }
 
     fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
-        let batches = self.pieces[piece].batches.iter().map(Stored::read).collect::<Result<Vec<_>>>()?;
-        Ok(Box::new(batches.into_iter().flat_map(move |batch| slices(batch, self.batch_rows)).map(Ok)))
+        Ok(Box::new((0..self.pieces[piece].batches.len()).flat_map(move |number| -> Batches {
+            match self.pieces[piece].batch(number) {
+                Ok(batch) => Box::new(slices(batch, self.batch_rows).map(Ok)),
+                Err(error) => Box::new(std::iter::once(Err(error))),
+            }
+        })))
+    }
+
+    fn piece_bytes(&self) -> usize {
+        self.read_bytes
     }
 }

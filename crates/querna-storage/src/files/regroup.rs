@@ -49,6 +49,11 @@ impl Regrouper {
         }
     }
 
+    /// How many rows have not been taken.
+    pub(crate) fn rows(&self) -> usize {
+        self.full.len() * self.group_rows + self.open_rows
+    }
+
     /// The full groups, once there are `at_least` of them.
     pub(crate) fn take_full(&mut self, at_least: usize) -> Option<Vec<Vec<Batch>>> {
         (self.full.len() >= at_least).then(|| std::mem::take(&mut self.full))

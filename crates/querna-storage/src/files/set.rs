@@ -261,6 +261,10 @@ impl Pieces for SetScan {
         self.pieces.len()
     }
 
+    fn cursor_bytes(&self) -> usize {
+        self.members.iter().map(|member| member.pieces.cursor_bytes()).max().unwrap_or(0)
+    }
+
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
         let (member, piece) = self.pieces[piece];
         let MemberScan { path, pieces, readings } = &self.members[member];

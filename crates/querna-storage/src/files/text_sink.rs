@@ -97,9 +97,17 @@ impl Sink for TextSink {
         groups.map_or(Ok(()), |groups| self.write_groups(groups, workers))
     }
 
-    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
+    fn waiting_rows(&self) -> usize {
+        self.pending.rows()
+    }
+
+    fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
         let groups = self.pending.take_all();
-        self.write_groups(groups, workers)?;
+        self.write_groups(groups, workers)
+    }
+
+    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
+        self.flush(workers)?;
         self.write_text(self.encoder.tail())?;
         self.file.commit()
     }

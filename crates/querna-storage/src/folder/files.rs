@@ -72,6 +72,20 @@ impl Files {
         Ok(())
     }
 
+    /// How many rows have not been written.
+    pub(super) fn waiting_rows(&self) -> usize {
+        self.waiting.iter().map(|file| file.rows).chain(self.large.iter().map(ParquetWriter::pending_rows)).sum()
+    }
+
+    /// Writes every row so far. The current file stays open, as a large one.
+    pub(super) fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
+        if let Some(file) = self.waiting.pop_if(|_| self.large.is_none()) {
+            self.large = Some(open(&self.folder, &self.schema, self.settings, file, workers)?);
+        }
+        self.write_waiting(workers)?;
+        self.large.as_mut().map_or(Ok(()), |writer| writer.flush(workers))
+    }
+
     pub(super) fn commit(mut self, workers: &dyn Workers) -> Result<()> {
         self.close_large(workers)?;
         self.write_waiting(workers)?;

@@ -76,6 +76,14 @@ impl Sink for FolderSink {
         Ok(())
     }
 
+    fn waiting_rows(&self) -> usize {
+        self.files.waiting_rows()
+    }
+
+    fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
+        self.files.flush(workers)
+    }
+
     fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
         // An empty file keeps the columns of an empty table. With partitions there is no folder to put it in.
         if self.current_keys.is_none() && self.layout.partitions.is_empty() {

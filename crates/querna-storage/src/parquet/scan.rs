@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use querna_expr::Column;
+use querna_expr::{Column, integer_bounds};
 use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
 
 use super::ParquetTable;
 use super::decode::{ChunkDecoder, Unsupported};
 use super::general::GeneralReader;
-use crate::bounds::integer_bounds;
 use crate::error::{Attempt, InFile, cannot_read};
 use crate::files::{BufferPool, OpenFile};
 use crate::prune::{Pruner, Zone};
@@ -20,6 +19,12 @@ const MIN_PART_ROWS: usize = 1 << 18;
 
 /// Row groups stay whole in a file that has this many.
 const ENOUGH_PIECES: usize = 256;
+
+/// Common writers put no more rows than this in a page.
+const MOST_PAGE_ROWS: usize = 1 << 17;
+
+/// A guess at the pages and dictionaries that the reader of a list or struct holds.
+const NESTED_COLUMN_BYTES: usize = 4 << 20;
 
 pub(super) struct ParquetScan {
     table: Arc<ParquetTable>,
@@ -56,6 +61,17 @@ impl ParquetScan {
 impl Pieces for ParquetScan {
     fn count(&self) -> usize {
         self.pieces.len()
+    }
+
+    fn cursor_bytes(&self) -> usize {
+        let Some(&(group, _)) = self.pieces.first() else { return 0 };
+        let footer = &self.table.footer;
+        let pages = footer.group_rows[group].div_ceil(MOST_PAGE_ROWS);
+        let page_bytes = |&column: &usize| match footer.chunk(group, column) {
+            Some(chunk) => usize::try_from(chunk.uncompressed_size()).unwrap_or(0) / pages,
+            None => NESTED_COLUMN_BYTES,
+        };
+        self.columns.iter().map(page_bytes).fold(0, usize::saturating_add)
     }
 
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {

@@ -100,6 +100,11 @@ impl<W: Write + Send> ParquetWriter<W> {
         groups.map_or(Ok(()), |groups| self.write_groups(&groups, workers))
     }
 
+    /// How many rows have not been encoded.
+    pub(crate) fn pending_rows(&self) -> usize {
+        self.pending.rows()
+    }
+
     /// Ends the current row group, so that no rows are held in memory.
     pub(crate) fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
         let groups = self.pending.take_all();
@@ -145,6 +150,14 @@ impl<W: Write + Send> ParquetWriter<W> {
 impl Sink for ParquetWriter<AtomicFile> {
     fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
         self.push(batch, workers)
+    }
+
+    fn waiting_rows(&self) -> usize {
+        self.pending_rows()
+    }
+
+    fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
+        Self::flush(self, workers)
     }
 
     fn finish(self: Box<Self>, workers: &dyn Workers) -> Result<()> {
