@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, DynComparator, Float64Array};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, i256};
 use querna_expr::types::{from_storage, sql_name, storage};
 use querna_expr::{Aggregate, AggregateFunction, Column, comparator};
@@ -12,22 +13,34 @@ use querna_plan::{Error, Frame, Result, Workers};
 
 use super::frames::Frames;
 use super::layout::Layout;
+use super::moving::Moving;
 use super::positional::{integers, values_at};
 use super::tree::{Summary, Tree};
 use super::{Prepared, holistic};
+use crate::order::ordered_bytes;
 
 pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &Aggregate, frame: &Frame) -> Result<Prepared> {
     use AggregateFunction::*;
     let (function, frames) = (call.function, Frames::new(workers, layout, frame)?);
     let argument = |position: usize| layout.whole(workers, &call.args[position]);
-    let over = Over { workers, rows: layout.rows(), frames };
+    let present = |column: &ArrayRef| counted(workers, layout, call, std::slice::from_ref(column));
+    // To the others, a value that comes again changes nothing.
+    let is_distinct = call.distinct && !matches!(function, Min | Max | AnyValue | First | ArgMin | ArgMax | Mode);
+    let over = Over { workers, layout, call, frames, is_distinct };
     match function {
         Count | QuantileCont | QuantileDisc if call.distinct == (function == Count) => {
-            holistic::by_rank(workers, layout, call, over.frames, counted(workers, layout, call, &[argument(0)?])?)
+            holistic::by_rank(workers, layout, call, over.frames, present(&argument(0)?)?)
         }
-        _ if call.distinct && !matches!(function, Min | Max) || !call.order.is_empty() => {
-            holistic::by_frame(workers, layout, call, &over.frames)
+        QuantileCont | QuantileDisc => {
+            let column = argument(0)?;
+            over.moving(&present(&column)?)?.distinct_quantile(&column)
         }
+        Mode if !call.distinct => {
+            let column = argument(0)?;
+            over.moving(&present(&column)?)?.mode(&column)
+        }
+        StringAgg => over.moving(&present(&argument(0)?)?)?.listed(),
+        List => over.moving(&counted(workers, layout, call, &[])?)?.listed(),
         Count => {
             let counted =
                 counted(workers, layout, call, &(0..call.args.len()).map(argument).collect::<Result<Vec<_>>>()?)?;
@@ -35,26 +48,19 @@ pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &Aggregate, 
         }
         Sum | Avg if call.args[0].data_type.is_floating() => {
             let values = layout.whole(workers, &call.args[0].clone().cast(&DataType::Float64)?)?;
-            let (counted, values) =
-                (counted(workers, layout, call, std::slice::from_ref(&values))?, storage::<f64>(&values));
+            let (counted, values) = (present(&values)?, storage::<f64>(&values));
             let finish = move |(count, sum): (u32, f64)| {
                 (count > 0).then(|| if function == Avg { sum / f64::from(count) } else { sum })
             };
             over.tree(counted, Total(move |place| values[place]), move |states| Ok(floats(states.map(finish))))
         }
         Sum | Avg => exact_sum(over, layout, call),
-        Min | Max | AnyValue | First | Last | ArgMin | ArgMax => {
+        // Of distinct values, the first is as common as any.
+        Min | Max | AnyValue | First | Last | ArgMin | ArgMax | Mode => {
             let arguments: Vec<_> = (0..call.args.len()).map(argument).collect::<Result<_>>()?;
             let counted =
                 counted(workers, layout, call, if matches!(function, First | Last) { &[] } else { &arguments })?;
-            let (values, by) = (arguments[0].clone(), &arguments[arguments.len() - 1]);
-            let pick = match function {
-                Min | ArgMin => Pick(comparator(by, by)?, Ordering::Less),
-                Max | ArgMax => Pick(comparator(by, by)?, Ordering::Greater),
-                _ => {
-                    Pick(Box::new(|a, b| a.cmp(&b)), if function == Last { Ordering::Greater } else { Ordering::Less })
-                }
-            };
+            let (values, pick) = (arguments[0].clone(), Pick::of(&over, &arguments[arguments.len() - 1])?);
             over.tree(counted, pick, move |places| {
                 values_at(&values, places.map(|place| place.map(|place| place as usize)))
             })
@@ -66,7 +72,6 @@ pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &Aggregate, 
                 Ok(floats(states.map(|state| state.finish(function))))
             })
         }
-        _ => holistic::by_frame(workers, layout, call, &over.frames),
     }
 }
 
@@ -88,18 +93,27 @@ fn floats(values: impl Iterator<Item = Option<f64>>) -> Column {
 
 struct Over<'a> {
     workers: &'a dyn Workers,
-    rows: usize,
+    layout: &'a Layout,
+    call: &'a Aggregate,
     frames: Frames,
+    is_distinct: bool,
 }
 
-impl Over<'_> {
+impl<'a> Over<'a> {
+    fn moving(&self, counted: &BooleanBuffer) -> Result<Moving<'a>> {
+        Moving::new(self.workers, self.layout, self.call, &self.frames, counted)
+    }
+
     fn tree<S: Summary>(
         self,
         counted: BooleanBuffer,
         summary: S,
         finish: impl Fn(&mut dyn Iterator<Item = S::State>) -> Result<Column> + Send + Sync + 'static,
     ) -> Result<Prepared> {
-        let (tree, frames) = (Tree::new(self.workers, Among(counted, summary), self.rows)?, self.frames);
+        if self.is_distinct {
+            return self.moving(&counted)?.distinct(summary, finish);
+        }
+        let (tree, frames) = (Tree::new(self.workers, Among(counted, summary), self.layout.rows())?, self.frames);
         Ok(Box::new(move |layout, places| finish(&mut tree.states(frames.of(layout, places)?))))
     }
 }
@@ -191,6 +205,31 @@ where
 
 /// The place of one row. A later one wins if it compares so to an earlier.
 struct Pick(DynComparator, Ordering);
+
+impl Pick {
+    /// `by` is the call's last argument.
+    fn of(Over { workers, layout, call, .. }: &Over, by: &ArrayRef) -> Result<Self> {
+        use AggregateFunction::*;
+        let wins = if call.function == Last { Ordering::Greater } else { Ordering::Less };
+        match (call.function, call.order.is_empty()) {
+            (Min, _) | (ArgMin, true) => return Ok(Self(comparator(by, by)?, Ordering::Less)),
+            (Max, _) | (ArgMax, true) => return Ok(Self(comparator(by, by)?, Ordering::Greater)),
+            (Mode, _) | (_, true) => return Ok(Self(Box::new(|a, b| a.cmp(&b)), wins)),
+            _ => {}
+        }
+        let (mut keys, mut options) = (Vec::new(), Vec::new());
+        if matches!(call.function, ArgMin | ArgMax) {
+            keys.push(by.clone());
+            options.push(SortOptions::new(call.function == ArgMax, false));
+        }
+        for key in &call.order {
+            keys.push(layout.whole(*workers, &key.expr)?);
+            options.push(SortOptions::new(key.descending, key.nulls_first));
+        }
+        let rows = ordered_bytes(&keys, &options)?;
+        Ok(Self(Box::new(move |a, b| (rows.row(a), a).cmp(&(rows.row(b), b))), wins))
+    }
+}
 
 impl Summary for Pick {
     type State = Option<u32>;

@@ -1,4 +1,4 @@
-//! Aggregates over frames, for those that need all of a frame's values.
+//! Aggregates over frames, for those that need the ranks of a frame's values.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,10 +18,8 @@ use super::frames::Frames;
 use super::layout::Layout;
 use super::positional::{integers, values_at};
 use super::wavelet::{Counted, Wavelet};
-use crate::aggregate::{Calls, between};
-use crate::concat::concat;
-use crate::keys::Groups;
-use crate::order::{Key, TASK_ROWS, cut, permutation, workers_for};
+use crate::aggregate::between;
+use crate::order::{Key, permutation};
 
 /// Quantiles and `count(DISTINCT ...)` of the `counted` rows, in a logarithm of the number of rows for each frame.
 pub(super) fn by_rank(
@@ -53,23 +51,48 @@ pub(super) fn by_rank(
 
     order.iter().zip(0..).for_each(|(&row, rank)| numbers[row as usize] = rank);
     let (ranks, ascending) = (Wavelet::new(numbers), gather::array(&values, &order)?);
-    let fraction = call.args.get(1).and_then(Expr::as_literal).and_then(Scalar::as_f64);
-    let fraction = fraction.ok_or_else(|| Error::unsupported("a quantile that is not a constant"))?;
-    if call.function == AggregateFunction::QuantileDisc {
-        let quantile = move |frame: Range<usize>| {
-            let rank = ((frame.len() as f64 * fraction).ceil() as usize).max(1).min(frame.len()).checked_sub(1)?;
-            Some(ranks.nth(frame, rank))
-        };
-        return Ok(Box::new(move |layout, places| {
-            values_at(&ascending, each_distinct(frames(layout, places)?, &quantile).into_iter())
-        }));
+    let quantile = Quantile::of(call, ascending)?;
+    Ok(Box::new(move |layout, places| {
+        let find = |frame: Range<usize>| quantile.find(frame.len(), |rank| Some(ranks.nth(frame.clone(), rank)));
+        quantile.finish(&each_distinct(frames(layout, places)?, find))
+    }))
+}
+
+/// A call of a quantile, on values that are known by their positions in ascending order.
+pub(super) struct Quantile {
+    ascending: ArrayRef,
+    fraction: f64,
+    is_continuous: bool,
+}
+
+/// The values on either side of a quantile, and how far it lies from the first to the second.
+type Neighbours = Option<(usize, usize, f64)>;
+
+impl Quantile {
+    pub fn of(call: &Aggregate, ascending: ArrayRef) -> Result<Self> {
+        let fraction = call.args.get(1).and_then(Expr::as_literal).and_then(Scalar::as_f64);
+        let fraction = fraction.ok_or_else(|| Error::unsupported("a quantile that is not a constant"))?;
+        Ok(Self { ascending, fraction, is_continuous: call.function == AggregateFunction::QuantileCont })
     }
-    let neighbours = move |frame: Range<usize>| {
-        let place = frame.len().checked_sub(1)? as f64 * fraction;
-        let below = ranks.nth(frame.clone(), place as usize);
-        Some((below, if place.fract() > 0.0 { ranks.nth(frame, place as usize + 1) } else { below }, place.fract()))
-    };
-    Ok(Box::new(move |layout, places| interpolate(&ascending, &each_distinct(frames(layout, places)?, &neighbours))))
+
+    /// The quantile of `count` values, of which `nth` gives one by its rank.
+    pub fn find(&self, count: usize, mut nth: impl FnMut(usize) -> Option<usize>) -> Neighbours {
+        let last = count.checked_sub(1)? as f64;
+        let place = match self.is_continuous {
+            true => last * self.fraction,
+            false => ((count as f64 * self.fraction).ceil() - 1.0).clamp(0.0, last),
+        };
+        let below = nth(place as usize)?;
+        Some((below, if place.fract() > 0.0 { nth(place as usize + 1)? } else { below }, place.fract()))
+    }
+
+    pub fn finish(&self, rows: &[Neighbours]) -> Result<Column> {
+        if self.is_continuous {
+            interpolate(&self.ascending, rows)
+        } else {
+            values_at(&self.ascending, rows.iter().map(|row| row.map(|(below, ..)| below)))
+        }
+    }
 }
 
 /// `f` of each frame, computed once for equal neighbours.
@@ -78,7 +101,7 @@ fn each_distinct<T: Clone>(frames: Vec<Range<usize>>, f: impl Fn(Range<usize>) -
 }
 
 /// For each row, the value so far from one of `ascending` to another.
-fn interpolate(ascending: &ArrayRef, rows: &[Option<(usize, usize, f64)>]) -> Result<Column> {
+fn interpolate(ascending: &ArrayRef, rows: &[Neighbours]) -> Result<Column> {
     let data_type = ascending.data_type();
     if *data_type == DataType::Float64 {
         let values = values::<f64>(ascending);
@@ -96,37 +119,4 @@ fn interpolate(ascending: &ArrayRef, rows: &[Option<(usize, usize, f64)>]) -> Re
         let mixed = rows.iter().map(|row| row.map_or(0, |(low, high, part)| between(values[low], values[high], part)));
         Ok(Column::Flat(from_storage(data_type, Vec::from_iter(mixed), Some(rows.iter().map(Option::is_some).collect()))?))
     }, _ => Err(Error::unsupported(format!("a continuous quantile of {data_type}"))))
-}
-
-/// Any aggregate, by running it on each frame as on a group. Equal neighbours share their result.
-pub(super) fn by_frame(workers: &dyn Workers, layout: &Layout, call: &Aggregate, frames: &Frames) -> Result<Prepared> {
-    let calls = Calls::new([call], false, &|_| false)?;
-    let inputs = calls.inputs().iter().map(|input| layout.whole(workers, input).map(Column::Flat));
-    let inputs = Batch::new(inputs.collect::<Result<_>>()?, layout.rows());
-    let (mut distinct, mut numbers) = (Vec::new(), Vec::with_capacity(layout.rows()));
-    for places in cut(0..layout.rows(), TASK_ROWS) {
-        for frame in frames.of(layout, places)? {
-            if distinct.last() != Some(&frame) {
-                distinct.push(frame);
-            }
-            numbers.push(distinct.len() as u32 - 1);
-        }
-    }
-    let mut so_far = 0;
-    let tasks = distinct.split_inclusive(|frame| {
-        so_far += frame.len() + 1;
-        so_far >= TASK_ROWS && std::mem::take(&mut so_far) > 0
-    });
-    let workers = workers_for(workers, distinct.iter().map(Range::len).sum());
-    let results = workers.map(tasks, |frames| {
-        let rows: Vec<_> = frames.iter().flat_map(|frame| frame.start as u32..frame.end as u32).collect();
-        let groups = frames.iter().zip(0..).flat_map(|(frame, group)| std::iter::repeat_n(group, frame.len()));
-        let mut states = calls.start()?;
-        states.update(&calls, &Groups::Each(groups.collect()), frames.len(), &inputs.take(&rows)?)?;
-        let results = calls.finish(states, frames.len())?;
-        layout.sorted.memory.hold(&results)?;
-        Ok(results)
-    })?;
-    let results = concat(workers, &call.data_type, &results.iter().flatten().collect::<Vec<_>>())?;
-    Ok(Box::new(move |_, places| Ok(results.take(&numbers[places])?)))
 }

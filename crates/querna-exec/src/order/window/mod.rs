@@ -7,7 +7,9 @@ mod aggregates;
 mod frames;
 mod holistic;
 mod layout;
+mod moving;
 mod positional;
+mod sliding;
 mod tree;
 mod wavelet;
 

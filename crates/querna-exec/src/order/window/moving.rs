@@ -1,0 +1,183 @@
+//! Aggregates that go from each frame to the next: the mode, those of distinct values, and lists.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
+use querna_expr::{Aggregate, Batch, Column, gather};
+use querna_plan::{Result, Workers};
+
+use super::Prepared;
+use super::frames::Frames;
+use super::holistic::Quantile;
+use super::layout::Layout;
+use super::positional::values_at;
+use super::sliding::{Ranked, Slider, Slots, Values, pause};
+use super::tree::Summary;
+use super::wavelet::Counted;
+use crate::aggregate::Calls;
+use crate::concat::concat;
+use crate::keys::Groups;
+use crate::order::{TASK_ROWS, cut, workers_for};
+
+/// The frames of a call, among the rows that it counts. Equal neighbours are one frame.
+pub(super) struct Moving<'a> {
+    workers: &'a dyn Workers,
+    layout: &'a Layout,
+    call: &'a Aggregate,
+    /// The place of each counted row.
+    places: Vec<u32>,
+    frames: Vec<Range<usize>>,
+    /// For each place, which of `frames` it has.
+    numbers: Vec<u32>,
+}
+
+impl<'a> Moving<'a> {
+    pub fn new(
+        workers: &'a dyn Workers,
+        layout: &'a Layout,
+        call: &'a Aggregate,
+        all_frames: &Frames,
+        counted: &BooleanBuffer,
+    ) -> Result<Self> {
+        let (places, counted) = (gather::set_rows(counted), Counted::new(counted));
+        let (mut frames, mut numbers) = (Vec::new(), Vec::with_capacity(layout.rows()));
+        for stretch in cut(0..layout.rows(), TASK_ROWS) {
+            pause(workers)?;
+            for frame in all_frames.of(layout, stretch)?.into_iter().map(|frame| counted.ones(frame)) {
+                if frames.last() != Some(&frame) {
+                    frames.push(frame);
+                }
+                numbers.push(frames.len() as u32 - 1);
+            }
+        }
+        Ok(Self { workers, layout, call, places, frames, numbers })
+    }
+
+    /// The commonest of `column`, and of several the one that comes first.
+    pub fn mode(self, column: &ArrayRef) -> Result<Prepared> {
+        let values = Values::new(self.workers, std::slice::from_ref(column), &self.places)?;
+        let results = self.in_tasks(&|frames| {
+            let (mut slider, mut slots) = (Slider::new(self.workers, &values), Slots::new(Ord::max));
+            let commonest = frames.iter().map(|frame| {
+                slider.move_to(frame, |_, value| slots.set(value.slot, (value.count, Reverse(value.first))))?;
+                let (count, Reverse(first)) = slots.total();
+                Ok((count > 0).then(|| self.places[first as usize] as usize))
+            });
+            self.held(vec![values_at(column, commonest.collect::<Result<Vec<_>>>()?.into_iter())?])
+        })?;
+        Ok(self.spread(results))
+    }
+
+    /// The summary of the first row of each distinct value.
+    pub fn distinct<S: Summary>(
+        self,
+        summary: S,
+        finish: impl Fn(&mut dyn Iterator<Item = S::State>) -> Result<Column> + Sync,
+    ) -> Result<Prepared> {
+        let values = self.values()?;
+        let results = self.in_tasks(&|frames| {
+            let (mut slider, mut slots) =
+                (Slider::new(self.workers, &values), Slots::new(|a, b| summary.combine(a, b)));
+            let states = frames.iter().map(|frame| {
+                slider.move_to(frame, |_, value| {
+                    let state = (value.count > 0).then(|| summary.of_row(self.places[value.first as usize] as usize));
+                    slots.set(value.slot, state.unwrap_or_default());
+                })?;
+                Ok(slots.total())
+            });
+            self.held(vec![finish(&mut states.collect::<Result<Vec<_>>>()?.into_iter())?])
+        })?;
+        Ok(self.spread(results))
+    }
+
+    /// A quantile of the distinct values of `column`.
+    pub fn distinct_quantile(self, column: &ArrayRef) -> Result<Prepared> {
+        let values = Values::new(self.workers, std::slice::from_ref(column), &self.places)?;
+        let ascending = gather::array(column, &gather::values(&self.places, &values.examples))?;
+        let quantile = Quantile::of(self.call, ascending)?;
+        let results = self.in_tasks(&|frames| {
+            let (mut slider, mut present) = (Slider::new(self.workers, &values), Ranked::default());
+            let found = frames.iter().map(|frame| {
+                slider.move_to(frame, |number, value| present.set(number, value.count > 0))?;
+                Ok(quantile.find(present.len(), |rank| present.nth(rank).map(|number| number as usize)))
+            });
+            self.held(vec![quantile.finish(&found.collect::<Result<Vec<_>>>()?)?])
+        })?;
+        Ok(self.spread(results))
+    }
+
+    /// Runs the aggregate, as on a group, on just those rows of each frame that its result holds.
+    pub fn listed(self) -> Result<Prepared> {
+        let calls = Calls::new([self.call], false, &|_| false)?;
+        let inputs = calls.inputs().iter().map(|input| self.layout.whole(self.workers, input).map(Column::Flat));
+        let inputs = Batch::new(inputs.collect::<Result<_>>()?, self.layout.rows());
+        let values = self.call.distinct.then(|| self.values()).transpose()?;
+        let results = self.in_tasks(&|frames| {
+            let mut slider = values.as_ref().map(|values| Slider::new(self.workers, values));
+            let (mut firsts, mut results, mut frames) = (BTreeMap::new(), Vec::new(), frames.iter());
+            while frames.len() > 0 {
+                let (mut rows, mut groups, mut count) = (Vec::new(), Vec::new(), 0);
+                while rows.len() < TASK_ROWS
+                    && let Some(frame) = frames.next()
+                {
+                    if let Some(slider) = &mut slider {
+                        slider.move_to(frame, |number, value| match value.count {
+                            0 => _ = firsts.remove(&number),
+                            _ => _ = firsts.insert(number, self.places[value.first as usize]),
+                        })?;
+                        rows.extend(firsts.values().copied());
+                        rows[groups.len()..].sort_unstable();
+                    } else {
+                        rows.extend_from_slice(&self.places[frame.clone()]);
+                    }
+                    groups.resize(rows.len(), count as u32);
+                    count += 1;
+                }
+                pause(self.workers)?;
+                let mut states = calls.start()?;
+                states.update(&calls, &Groups::Each(groups.into_iter().collect()), count, &inputs.take(&rows)?)?;
+                results.extend(self.held(calls.finish(states, count)?)?);
+            }
+            Ok(results)
+        })?;
+        Ok(self.spread(results))
+    }
+
+    /// As in a group, rows are distinct if they differ in an argument or in what the call orders them by.
+    fn values(&self) -> Result<Values> {
+        let varying =
+            self.call.args.iter().enumerate().filter(|(index, arg)| *index == 0 || arg.as_literal().is_none());
+        let keys = varying.map(|(_, arg)| arg).chain(self.call.order.iter().map(|key| &key.expr));
+        let columns = keys.map(|key| self.layout.whole(self.workers, key)).collect::<Result<Vec<_>>>()?;
+        Values::new(self.workers, &columns, &self.places)
+    }
+
+    fn held(&self, columns: Vec<Column>) -> Result<Vec<Column>> {
+        self.layout.sorted.memory.hold(&columns)?;
+        Ok(columns)
+    }
+
+    /// The result of each frame. A task starts by filling its first frame, so it goes on until it has moved as far.
+    fn in_tasks(&self, task: &Task) -> Result<Column> {
+        let (mut last, mut moved) = (0..0, 0);
+        let tasks = self.frames.split_inclusive(|frame| {
+            moved += frame.start.abs_diff(last.start) + frame.end.abs_diff(last.end);
+            last = frame.clone();
+            moved >= TASK_ROWS.max(2 * frame.len()) && std::mem::take(&mut moved) > 0
+        });
+        let workers = workers_for(self.workers, self.layout.rows());
+        let results = workers.map(tasks, task)?;
+        concat(workers, &self.call.data_type, &results.iter().flatten().collect::<Vec<_>>())
+    }
+
+    fn spread(self, results: Column) -> Prepared {
+        let numbers = self.numbers;
+        Box::new(move |_, places| Ok(results.take(&numbers[places])?))
+    }
+}
+
+/// Gives the results of some frames, in one or more stretches.
+type Task<'a> = dyn Fn(&[Range<usize>]) -> Result<Vec<Column>> + Sync + 'a;
