@@ -14,7 +14,7 @@ use crate::failure::Failure;
 pub const MOST_SERIES: usize = 8;
 const MOST_BARS: usize = 100;
 
-/// How many labels a heat map offers along a side. The layout shows those that fit.
+/// How many labels a heat map offers along a side. The chart shows those that fit.
 const MOST_LABELS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

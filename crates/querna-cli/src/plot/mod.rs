@@ -1,13 +1,12 @@
 //! `.plot`: the last result as a picture.
 //!
-//! Kept rows become a [`Figure`], which [`layout`] draws on a canvas: the terminal's screen, or an image.
+//! Kept rows become a [`Figure`], which [`chart`] draws with Plotters: on the terminal's screen, or in an image.
 
+mod chart;
 mod column;
 mod figure;
 mod image;
 mod kept;
-mod layout;
-
 mod scale;
 mod screen;
 
@@ -15,6 +14,7 @@ use std::io::Write;
 use std::path::Path;
 
 use clap::ValueEnum;
+use plotters::drawing::IntoDrawingArea;
 
 use self::figure::{Figure, Kind};
 pub use self::kept::{Kept, Recorder};
@@ -47,9 +47,9 @@ impl Shell {
         let terminal = self.screen_size();
         let (width, height) = terminal.unwrap_or(USUAL_SIZE);
         // The command and the next prompt stay in sight.
-        let size = layout::size(figure, width, height.saturating_sub(2).min(MOST_LINES));
+        let size = chart::size(figure, width, height.saturating_sub(2).min(MOST_LINES));
         let mut screen = Screen::new(size, terminal.is_some() && wants_colour());
-        layout::draw(figure, size, &mut screen);
+        chart::draw(figure, &(&mut screen).into_drawing_area(), &screen::MEDIUM).map_err(refusal)?;
         let mut out = self.writer();
         write!(out, "{screen}")?;
         Ok(out.flush()?)

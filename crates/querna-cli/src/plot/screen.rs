@@ -1,16 +1,26 @@
-//! A canvas of characters: braille dots for lines, and blocks for bars and heat.
+//! A Plotters backend of characters: rules for axes, braille dots for lines, and blocks for bars and heat.
 
+use std::convert::Infallible;
 use std::fmt;
 
 use nu_ansi_term::Color;
+use plotters_backend::text_anchor::{HPos, VPos};
+use plotters_backend::{BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::chart::{INK, Medium, SERIES, Size};
 use super::figure::MOST_SERIES;
-use super::layout::{Align, Area, Canvas, Point, Size};
 
-/// Of the 256 colours that terminals share.
-const SERIES_COLOURS: [u8; MOST_SERIES] = [33, 208, 35, 160, 135, 130, 205, 37];
-const HEAT_COLOURS: [u8; 13] = [53, 54, 60, 61, 31, 30, 36, 35, 71, 77, 149, 184, 226];
+/// The pixels of a character: one across for each eighth of a block, and one down for each row of dots.
+const WIDTH: i32 = 8;
+const HEIGHT: i32 = 4;
+
+pub const MEDIUM: Medium = Medium {
+    character: (WIDTH, HEIGHT),
+    tick: (WIDTH, HEIGHT / 2),
+    patch: (WIDTH as u32, HEIGHT as u32),
+    has_grid: false,
+};
 
 /// What stands for colours where there are none. The first series keeps its dots and blocks.
 const SERIES_SIGNS: [char; MOST_SERIES - 1] = ['*', '+', 'o', 'x', '#', '=', '%'];
@@ -20,6 +30,9 @@ const EIGHTHS: [char; 8] = ['▏', '▎', '▍', '▌', '▋', '▊', '▉', '�
 
 /// A braille character is U+2800 plus a bit for each dot. These are the bits, by row and column.
 const BRAILLE: [[u32; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
+
+type Rgb = (u8, u8, u8);
+type Drawn<T = ()> = Result<T, DrawingErrorKind<Infallible>>;
 
 #[derive(Clone)]
 struct Cell {
@@ -39,102 +52,137 @@ impl Screen {
         Self { lines: vec![vec![Cell { text: " ".into(), dots: 0, colour: None }; width]; height], has_colour }
     }
 
-    fn cell(&mut self, (x, y): Point) -> Option<&mut Cell> {
-        self.lines.get_mut(y as usize)?.get_mut(x as usize)
+    fn cell(&mut self, (x, y): BackendCoord) -> Option<&mut Cell> {
+        self.lines.get_mut((y / HEIGHT) as usize)?.get_mut((x / WIDTH) as usize)
     }
 
-    fn put(&mut self, at: Point, sign: char, colour: Option<u8>) {
-        let colour = colour.filter(|_| self.has_colour);
+    fn put(&mut self, at: BackendCoord, sign: char, colour: Option<Rgb>) {
+        let colour = colour.filter(|_| self.has_colour).map(in_palette);
         if let Some(cell) = self.cell(at) {
             (cell.text, cell.colour) = (sign.into(), colour);
         }
     }
 
-    fn sign_of(&self, series: usize) -> Option<char> {
-        series.checked_sub(1).filter(|_| !self.has_colour).map(|index| SERIES_SIGNS[index])
+    fn sign_of(&self, colour: Rgb) -> Option<char> {
+        series_of(colour)?.checked_sub(1).filter(|_| !self.has_colour).map(|index| SERIES_SIGNS[index])
     }
 
-    fn dot(&mut self, at: Point, series: usize) {
-        let Some(cell) = self.cell(at) else { return };
-        cell.dots |= BRAILLE[(at.1 * 4.0) as usize % 4][(at.0 * 2.0) as usize % 2];
+    /// Draws an axis, or a tick that meets one.
+    fn rule(&mut self, (left, top): BackendCoord, (right, bottom): BackendCoord) {
+        let is_tick =
+            (right - left, bottom - top) == (MEDIUM.tick.0, 0) || (right - left, bottom - top) == (0, MEDIUM.tick.1);
+        match (top == bottom, is_tick) {
+            (true, true) => self.put((right, top), '┤', None),
+            (false, true) => self.put((left, top), '┬', None),
+            (true, false) => {
+                (left..right).for_each(|x| self.put((x, top), '─', None));
+                self.put((left - 1, top), '└', None);
+            }
+            (false, false) => (top..bottom).for_each(|y| self.put((left, y), '│', None)),
+        }
+    }
+}
+
+fn series_of(colour: Rgb) -> Option<usize> {
+    SERIES.iter().position(|series| (series.0, series.1, series.2) == colour)
+}
+
+/// The nearest in the cube of the 256 colours that terminals share.
+fn in_palette((red, green, blue): Rgb) -> u8 {
+    let level = |part: u8| if part < 48 { 0 } else { ((part - 35) / 40).max(1) };
+    16 + 36 * level(red) + 6 * level(green) + level(blue)
+}
+
+/// The colours of heat grow evenly in brightness, from 30 to 215.
+fn shade((red, green, blue): Rgb) -> char {
+    let brightness = 0.299 * f64::from(red) + 0.587 * f64::from(green) + 0.114 * f64::from(blue);
+    HEAT_SIGNS[(((brightness - 30.0) / 185.0 * HEAT_SIGNS.len() as f64) as usize).min(HEAT_SIGNS.len() - 1)]
+}
+
+impl DrawingBackend for &mut Screen {
+    type ErrorType = Infallible;
+
+    fn get_size(&self) -> (u32, u32) {
+        (self.lines[0].len() as u32 * WIDTH as u32, self.lines.len() as u32 * HEIGHT as u32)
+    }
+
+    fn ensure_prepared(&mut self) -> Drawn {
+        Ok(())
+    }
+
+    fn present(&mut self) -> Drawn {
+        Ok(())
+    }
+
+    fn draw_pixel(&mut self, at: BackendCoord, colour: BackendColor) -> Drawn {
+        let Some(cell) = self.cell(at) else { return Ok(()) };
+        cell.dots |= BRAILLE[at.1.rem_euclid(HEIGHT) as usize][usize::from(at.0 % WIDTH >= WIDTH / 2)];
         let braille = char::from_u32(0x2800 + cell.dots).unwrap_or(' ');
-        self.put(at, self.sign_of(series).unwrap_or(braille), Some(SERIES_COLOURS[series]));
-    }
-}
-
-/// The whole characters between two edges.
-fn between(start: f64, end: f64) -> impl Iterator<Item = f64> {
-    (start.round() as usize..end.round() as usize).map(|place| place as f64)
-}
-
-impl Canvas for Screen {
-    fn dots(&self) -> Point {
-        (2.0, 4.0)
+        self.put(at, self.sign_of(colour.rgb).unwrap_or(braille), Some(colour.rgb));
+        Ok(())
     }
 
-    fn patches(&self) -> Point {
-        (1.0, 1.0)
+    fn draw_line<S: BackendStyle>(&mut self, from: BackendCoord, to: BackendCoord, style: &S) -> Drawn {
+        if style.color().rgb == (INK.0, INK.1, INK.2) {
+            self.rule(from.min(to), from.max(to));
+            return Ok(());
+        }
+        let steps = (to.0 - from.0).abs().max((to.1 - from.1).abs()).max(1);
+        let between =
+            |from: i32, to: i32, step| from + (f64::from((to - from) * step) / f64::from(steps)).round() as i32;
+        (0..=steps).try_for_each(|step| {
+            self.draw_pixel((between(from.0, to.0, step), between(from.1, to.1, step)), style.color())
+        })
     }
 
-    fn text(&mut self, (x, y): Point, align: Align, text: &str) {
-        let mut x = match align {
-            Align::Left => x,
-            Align::Centre => (x - text.width() as f64 / 2.0).round(),
-            Align::Right => x - text.width() as f64,
+    fn draw_circle<S: BackendStyle>(&mut self, centre: BackendCoord, _: u32, style: &S, _: bool) -> Drawn {
+        self.put(centre, self.sign_of(style.color().rgb).unwrap_or('•'), Some(style.color().rgb));
+        Ok(())
+    }
+
+    /// Fills the characters whose middle it covers. A bar of blocks ends to an eighth of one.
+    fn draw_rect<S: BackendStyle>(&mut self, from: BackendCoord, to: BackendCoord, style: &S, _: bool) -> Drawn {
+        let colour = style.color().rgb;
+        let whole = match series_of(colour) {
+            Some(_) => self.sign_of(colour),
+            None => Some(if self.has_colour { '█' } else { shade(colour) }),
         };
-        let mut last = x;
+        let edge = |x: i32| (x + WIDTH / 2) / WIDTH * WIDTH;
+        let end = if whole.is_some() { edge(to.0) } else { to.0 };
+        for y in (from.1..to.1).filter(|y| y % HEIGHT == 1) {
+            for x in (edge(from.0)..end).step_by(WIDTH as usize) {
+                self.put((x, y), whole.unwrap_or(EIGHTHS[(end - x).min(WIDTH) as usize - 1]), Some(colour));
+            }
+        }
+        Ok(())
+    }
+
+    fn estimate_text_size<S: BackendTextStyle>(&self, text: &str, _: &S) -> Drawn<(u32, u32)> {
+        Ok((text.width() as u32 * WIDTH as u32, HEIGHT as u32))
+    }
+
+    fn draw_text<S: BackendTextStyle>(&mut self, text: &str, style: &S, (x, y): BackendCoord) -> Drawn {
+        let width = text.width() as i32 * WIDTH;
+        let start = match style.anchor().h_pos {
+            HPos::Left => x,
+            HPos::Center => x - width / 2,
+            HPos::Right => x - width,
+        };
+        let mut x = (start + WIDTH / 2).min(self.get_size().0 as i32 - width).max(0);
+        let (y, mut last) = (if matches!(style.anchor().v_pos, VPos::Bottom) { y - 1 } else { y }, x);
         for c in text.chars() {
-            let width = c.width().unwrap_or(0);
+            let width = c.width().unwrap_or(0) as i32;
             if width == 0 {
                 self.cell((last, y)).into_iter().for_each(|cell| cell.text.push(c));
                 continue;
             }
             self.put((x, y), c, None);
             if width > 1 {
-                self.cell((x + 1.0, y)).into_iter().for_each(|cell| cell.text.clear());
+                self.cell((x + WIDTH, y)).into_iter().for_each(|cell| cell.text.clear());
             }
-            (last, x) = (x, x + width as f64);
+            (last, x) = (x, x + width * WIDTH);
         }
-    }
-
-    fn axes(&mut self, Area { left, top, right, bottom }: Area, across: &[f64], down: &[f64]) {
-        between(top, bottom).for_each(|y| self.put((left - 1.0, y), '│', None));
-        between(left, right).for_each(|x| self.put((x, bottom), '─', None));
-        down.iter().for_each(|&y| self.put((left - 1.0, y), '┤', None));
-        across.iter().for_each(|&x| self.put((x, bottom), '┬', None));
-        self.put((left - 1.0, bottom), '└', None);
-    }
-
-    fn line(&mut self, points: &[Point], series: usize) {
-        if let [only] = points {
-            return self.put(*only, self.sign_of(series).unwrap_or('•'), Some(SERIES_COLOURS[series]));
-        }
-        for (&(x, y), &(next_x, next_y)) in points.iter().zip(points.iter().skip(1)) {
-            let steps = ((next_x - x).abs() * 2.0).max((next_y - y).abs() * 4.0).ceil().max(1.0);
-            for share in between(0.0, steps + 1.0).map(|step| step / steps) {
-                self.dot((x + (next_x - x) * share, y + (next_y - y) * share), series);
-            }
-        }
-    }
-
-    fn bar(&mut self, (base, y): Point, end: f64, series: usize) {
-        let (sign, colour) = (self.sign_of(series), Some(SERIES_COLOURS[series]));
-        if end < base || sign.is_some() {
-            return between(base.min(end), base.max(end)).for_each(|x| self.put((x, y), sign.unwrap_or('█'), colour));
-        }
-        let eighths = ((end - base) * 8.0).round() as usize;
-        for (offset, start) in (0..eighths).step_by(8).enumerate() {
-            self.put((base.round() + offset as f64, y), EIGHTHS[(eighths - start).min(8) - 1], colour);
-        }
-    }
-
-    fn patch(&mut self, area: Area, heat: f64) {
-        let level = |levels: usize| ((heat * levels as f64) as usize).min(levels - 1);
-        let sign = if self.has_colour { '█' } else { HEAT_SIGNS[level(HEAT_SIGNS.len())] };
-        let colour = Some(HEAT_COLOURS[level(HEAT_COLOURS.len())]);
-        for y in between(area.top, area.bottom) {
-            between(area.left, area.right).for_each(|x| self.put((x, y), sign, colour));
-        }
+        Ok(())
     }
 }
 
