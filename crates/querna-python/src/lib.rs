@@ -1,1 +1,32 @@
-//! The native module of querna's Python package.
+//! `querna._native`, the native module of querna's Python package.
+//!
+//! It does what only native code can: it calls the engine without the GIL, watches for Ctrl-C, and passes Arrow data
+//! through capsules. What users see, with its argument forms and its documentation, is Python, in `python/querna`.
+//! `_native.pyi` there describes this module, and the tests are in `python/tests`.
+
+// A test program would have no Python to link to.
+#![cfg(not(test))]
+
+mod capsule;
+mod error;
+mod expr;
+mod frame;
+mod objects;
+mod rows;
+mod running;
+mod session;
+mod stream;
+mod value;
+
+/// The shell's allocator, for this module's own memory only. Python and other modules keep theirs.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{expr::Expr, frame::Frame, rows::Rows, session::Session, stream::Stream, value::Value};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,136 @@
+//! Dataframes: their steps, and the ways to run them.
+
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use querna::{CancelToken, DataFrame, JoinType, Session};
+
+use crate::capsule;
+use crate::error::exception;
+use crate::expr::{Expr, Key, exprs, sort_keys};
+use crate::rows::Rows;
+use crate::running::{brief, watched};
+use crate::stream::Stream;
+use crate::value::{Value, to_options};
+
+#[pyclass(frozen, module = "querna._native")]
+pub struct Frame {
+    pub session: Session,
+    pub frame: DataFrame,
+}
+
+impl Frame {
+    /// A mistake in the step is raised at once, so that the traceback shows its line.
+    fn then(&self, py: Python<'_>, step: impl FnOnce(&DataFrame) -> DataFrame + Send) -> PyResult<Self> {
+        let frame = py.detach(|| step(&self.frame));
+        frame.schema().map_err(exception)?;
+        Ok(Self { session: self.session.clone(), frame })
+    }
+
+    fn run<T: Send>(&self, py: Python<'_>, run: impl FnOnce(DataFrame) -> querna::Result<T> + Send) -> PyResult<T> {
+        let token = CancelToken::new();
+        watched(py, &self.session, &token, || run(self.frame.with_cancel(&token)))?.map_err(exception)
+    }
+}
+
+fn join_type(how: &str) -> PyResult<JoinType> {
+    Ok(match how {
+        "inner" => JoinType::Inner,
+        "left" => JoinType::Left,
+        "right" => JoinType::Right,
+        "full" => JoinType::Full,
+        "semi" => JoinType::Semi,
+        "anti" => JoinType::Anti,
+        _ => {
+            return Err(PyValueError::new_err(format!("how takes inner, left, right, full, semi or anti, not '{how}'")));
+        }
+    })
+}
+
+#[pymethods]
+impl Frame {
+    fn select(&self, py: Python<'_>, columns: Vec<Expr>) -> PyResult<Self> {
+        self.then(py, |frame| frame.select(exprs(columns)))
+    }
+
+    fn with_columns(&self, py: Python<'_>, columns: Vec<Expr>) -> PyResult<Self> {
+        self.then(py, |frame| frame.with_columns(exprs(columns)))
+    }
+
+    fn drop(&self, py: Python<'_>, names: Vec<String>) -> PyResult<Self> {
+        self.then(py, |frame| frame.drop(names))
+    }
+
+    fn rename(&self, py: Python<'_>, names: Vec<(String, String)>) -> PyResult<Self> {
+        self.then(py, |frame| frame.rename(names))
+    }
+
+    fn filter(&self, py: Python<'_>, condition: Expr) -> PyResult<Self> {
+        self.then(py, |frame| frame.filter(condition.0))
+    }
+
+    fn aggregate(&self, py: Python<'_>, keys: Vec<Expr>, aggregates: Vec<Expr>) -> PyResult<Self> {
+        self.then(py, |frame| frame.group_by(exprs(keys)).agg(exprs(aggregates)))
+    }
+
+    fn sort(&self, py: Python<'_>, keys: Vec<Key>) -> PyResult<Self> {
+        self.then(py, |frame| frame.sort(sort_keys(keys)))
+    }
+
+    fn slice(&self, py: Python<'_>, offset: usize, rows: usize) -> PyResult<Self> {
+        self.then(py, |frame| frame.slice(offset, rows))
+    }
+
+    fn distinct(&self, py: Python<'_>) -> PyResult<Self> {
+        self.then(py, DataFrame::distinct)
+    }
+
+    fn union(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
+        self.then(py, |frame| frame.union(&other.frame))
+    }
+
+    fn join(&self, py: Python<'_>, other: &Self, left: Vec<Expr>, right: Vec<Expr>, how: &str) -> PyResult<Self> {
+        let how = join_type(how)?;
+        self.then(py, |frame| frame.join(&other.frame, exprs(left), exprs(right), how))
+    }
+
+    fn join_where(&self, py: Python<'_>, other: &Self, condition: Expr, how: &str) -> PyResult<Self> {
+        let how = join_type(how)?;
+        self.then(py, |frame| frame.join_where(&other.frame, condition.0, how))
+    }
+
+    /// Each column's name, and its type in SQL.
+    fn columns(&self) -> PyResult<Vec<(String, String)>> {
+        let schema = self.frame.schema().map_err(exception)?;
+        let fields = schema.fields().iter();
+        Ok(fields.map(|field| (field.name().clone(), querna::text::type_name(field.data_type()))).collect())
+    }
+
+    fn export_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        capsule::export_schema(py, self.frame.schema().map_err(exception)?.as_ref())
+    }
+
+    fn collect(&self, py: Python<'_>) -> PyResult<Rows> {
+        self.run(py, |frame| Ok(Rows::new(&self.session, frame.schema()?, frame.collect()?)))
+    }
+
+    fn stream(&self, py: Python<'_>) -> PyResult<Stream> {
+        let token = CancelToken::new();
+        let batches = watched(py, &self.session, &token, || self.frame.with_cancel(&token).stream())?;
+        Ok(Stream::new(&self.session, token, batches.map_err(exception)?))
+    }
+
+    fn write(&self, py: Python<'_>, path: PathBuf, options: Vec<(String, Value)>) -> PyResult<u64> {
+        self.run(py, |frame| frame.write_with(path, to_options(options)))
+    }
+
+    fn explain(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |frame| frame.explain())
+    }
+
+    fn create_view(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        brief(py, || self.frame.create_view(name))
+    }
+}

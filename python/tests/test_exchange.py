@@ -1,0 +1,162 @@
+"""Tables to and from pyarrow, pandas, Polars, DuckDB and xarray."""
+
+import datetime as dt
+import gc
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xarray as xr
+
+import querna
+from querna import Session
+
+TABLE = pa.table(
+    {
+        "n": [1, None, 3],
+        "x": [0.5, 1.5, None],
+        "text": ["a", None, "longer than twelve bytes"],
+        "day": [dt.date(2024, 2, 29), None, dt.date(1900, 1, 1)],
+        "moment": [None, dt.datetime(2024, 1, 1, 12), dt.datetime(1960, 1, 1)],
+        "price": [Decimal("1.50"), Decimal("-2.25"), None],
+        "items": [[1, 2], None, []],
+        "point": [{"x": 1, "name": "p"}, None, {"x": None, "name": "q"}],
+    }
+)
+ROWS = [tuple(row.values()) for row in TABLE.to_pylist()]
+
+
+def address(table: pa.Table) -> int:
+    return table.column(0).chunk(0).buffers()[1].address
+
+
+def test_tables_of_each_library_come_in(session: Session) -> None:
+    for table in (TABLE, TABLE.to_reader(2), pl.DataFrame(TABLE), duckdb.from_arrow(TABLE), session.from_arrow(TABLE)):
+        session.register("t", table)
+        assert session.sql("FROM t").rows() == ROWS
+    assert session.from_arrow(TABLE.to_pandas(types_mapper=pd.ArrowDtype)).rows() == ROWS
+    assert session.from_arrow(TABLE.slice(1)).rows() == ROWS[1:]
+    assert session.from_arrow(pa.Table.from_batches([], TABLE.schema)).columns == TABLE.column_names
+
+
+def test_categories_and_columns_of_nulls_come_in(session: Session) -> None:
+    values = {"kind": ["b", None, "a"], "nothing": [None] * 3}
+    polars = pl.DataFrame(values, schema={"kind": pl.Categorical, "nothing": pl.Int8})
+    for table in (pd.DataFrame(values).astype({"kind": "category"}), polars):
+        assert session.from_arrow(table).rows() == [("b", None), (None, None), ("a", None)]
+
+
+def test_each_library_takes_a_dataframe_or_a_stream(session: Session) -> None:
+    frame = session.from_arrow(TABLE)
+    for make in (lambda: frame, frame.collect, frame.stream):
+        assert pa.table(make()).to_pylist() == TABLE.to_pylist()
+        assert pl.DataFrame(make()).rows() == ROWS
+        assert pd.DataFrame.from_arrow(make())["x"].sum() == 2
+        result = make()  # noqa: F841
+        assert duckdb.sql("FROM result").fetchall() == ROWS
+    assert pa.schema(frame).names == TABLE.column_names
+    assert frame.to_polars().rows() == ROWS
+    assert frame.head(0).to_arrow().column_names == TABLE.column_names
+
+
+def test_pandas_gets_types_that_it_computes_with(session: Session) -> None:
+    frame = session.from_arrow(TABLE).select("x", "text", "day", "price").to_pandas()
+    assert [dtype.kind for dtype in frame.dtypes] == ["f", "O", "M", "f"]
+    assert frame["price"].sum() == -0.75 and frame["text"].str.upper()[0] == "A"
+
+
+def test_nothing_is_copied(session: Session) -> None:
+    numbers = np.arange(1000, dtype=np.float64)
+    for table in (pa.table({"x": numbers}), pd.DataFrame({"x": numbers}, copy=False), pl.DataFrame({"x": numbers})):
+        assert address(session.from_arrow(table).to_arrow()) == numbers.ctypes.data
+    held = session.sql("SELECT range * 2 FROM range(1000)").collect()
+    assert address(held.to_arrow()) == address(held.to_arrow()) == address(held.to_polars().to_arrow())
+
+
+def test_shared_memory_lives_as_long_as_it_is_used() -> None:
+    gc.collect()
+    before, session = pa.total_allocated_bytes(), Session()
+    session.register("t", pa.table({"x": range(100_000)}))
+    result = session.sql("FROM t").to_arrow()
+    unused = session.sql("FROM t").__arrow_c_stream__()
+    del session
+    assert pa.total_allocated_bytes() > before and result["x"][-1].as_py() == 99_999
+    del result, unused
+    assert pa.total_allocated_bytes() == before
+
+
+def test_what_is_no_table_is_refused(session: Session) -> None:
+    with pytest.raises(TypeError, match="not dict"):
+        session.register("t", {"a": [1]})  # type: ignore[arg-type]
+    with pytest.raises(querna.DataError):
+        session.register("t", pa.chunked_array([[1]]))
+
+    def failing() -> Iterator[pa.RecordBatch]:
+        yield from TABLE.to_batches()
+        raise RuntimeError("the producer broke")
+
+    with pytest.raises(querna.DataError, match="the producer broke"):
+        session.register("t", pa.RecordBatchReader.from_batches(TABLE.schema, failing()))
+    assert session.table_names() == []
+
+
+def test_errors_reach_the_consumer(session: Session) -> None:
+    frame = session.sql("SELECT (? || range)::INTEGER FROM range(3)", ["with\0nul"])
+    with pytest.raises(querna.DataError):
+        pa.table(frame)
+    with pytest.raises(pa.ArrowInvalid, match="with"):
+        pa.table(frame.stream())
+    with pytest.raises(querna.DataError):
+        session.sql("SELECT 1 AS a").rename({"a": "\0"}).to_arrow()
+
+
+def test_a_stream_is_computed_as_it_is_read(session: Session) -> None:
+    endless = session.sql("FROM range(1000000000000000)")
+    assert next(endless.stream()).head(2).rows() == [(0,), (1,)]
+    assert pa.RecordBatchReader.from_stream(endless.stream()).read_next_batch()["range"][1].as_py() == 1
+    parts = [part.to_arrow() for part in endless.head(600_000).stream()]
+    assert len(parts) > 1 and np.array_equal(pa.concat_tables(parts)["range"], np.arange(600_000))
+
+
+def test_a_used_or_failed_stream_never_looks_empty(session: Session) -> None:
+    stream = session.sql("FROM range(3)").stream()
+    early = pa.RecordBatchReader.from_stream(stream)
+    assert pa.table(stream).num_rows == 3
+    with pytest.raises(querna.QueryError, match="only once"):
+        pa.table(stream)
+    with pytest.raises(pa.ArrowInvalid, match="only once"):
+        early.read_all()
+
+    stream = session.sql("SELECT (range * 100)::TINYINT FROM range(3)").stream()
+    with pytest.raises(querna.DataError):
+        next(stream)
+    with pytest.raises(querna.QueryError, match="earlier error"):
+        next(stream)
+
+
+def test_to_xarray_gives_what_xarray_reads(session: Session, data: Path) -> None:
+    cells = session.read(data / "climate.nc")
+    with xr.open_dataset(data / "climate.nc") as dataset:
+        expected = dataset.t2m.sortby(["time", "lat", "lon"]).load()
+    xr.testing.assert_equal(cells.to_xarray(["time", "LAT", "lon"]).t2m, expected)
+    means = cells.group_by("lat").agg(querna.col("t2m").mean()).to_xarray("lat")
+    xr.testing.assert_allclose(means.t2m, expected.astype(float).mean(["time", "lon"]))
+
+
+def test_to_xarray_fills_gaps_and_refuses_clashes(session: Session) -> None:
+    frame = session.sql("FROM (VALUES (2, 'b', 1.5, NULL), (1, 'b', 2.5, 1), (2, 'a', 3.5, 1)) t(i, j, v, w)")
+    grid = frame.to_xarray(["i", "j"])
+    assert (list(grid.i), list(grid.j)) == ([1, 2], ["a", "b"])
+    np.testing.assert_array_equal(grid.v, [[np.nan, 2.5], [3.5, 1.5]])
+    with pytest.raises(querna.DataError, match="same cell"):
+        frame.to_xarray("i")
+    with pytest.raises(querna.DataError, match="NULL"):
+        frame.to_xarray(["v", "w"])
+    with pytest.raises(querna.QueryError, match="dims takes"):
+        frame.to_xarray(["i", "nothing"])
