@@ -36,9 +36,11 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
         };
         Ok(aggregate(Sum, call, data_type))
     }),
-    define("avg mean", "number", "The mean.", |call| Ok(aggregate(Avg, summable(call)?, Float64))),
-    define("min", "x", "The least value.", |call| of_any(Min, call, 1)),
-    define("max", "x", "The greatest value.", |call| of_any(Max, call, 1)),
+    define("avg mean", "x", "The mean of numbers, dates, timestamps or intervals.", |call| {
+        Ok(aggregate(Avg, summable(call)?, Float64))
+    }),
+    define("min", "x[, n]", "The least value, or a list of the `n` least.", |call| of_any(Min, call, 1)),
+    define("max", "x[, n]", "The greatest value, or a list of the `n` greatest.", |call| of_any(Max, call, 1)),
     define("bool_and every", "condition", "Whether all values are true.", |call| {
         of_any(Min, call.takes(&[Boolean])?, 1)
     }),
@@ -47,8 +49,12 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
     define("first arbitrary", "x", "The value in the first row.", |call| of_any(First, call, 1)),
     define("last", "x", "The value in the last row.", |call| of_any(Last, call, 1)),
     define("mode", "x", "The commonest value.", |call| of_any(Mode, call, 1)),
-    define("arg_min argmin min_by", "x, by", "`x` in the row where `by` is least.", |call| of_any(ArgMin, call, 2)),
-    define("arg_max argmax max_by", "x, by", "`x` in the row where `by` is greatest.", |call| of_any(ArgMax, call, 2)),
+    define("arg_min argmin min_by", "x, by[, n]", "`x` in the row where `by` is least.", |call| {
+        of_any(ArgMin, call, 2)
+    }),
+    define("arg_max argmax max_by", "x, by[, n]", "`x` in the row where `by` is greatest.", |call| {
+        of_any(ArgMax, call, 2)
+    }),
     define("var_samp variance", "number", "The sample variance.", |call| of_doubles(VarSamp, call, 1)),
     define("var_pop", "number", "The population variance.", |call| of_doubles(VarPop, call, 1)),
     define("stddev_samp stddev", "number", "The sample standard deviation.", |call| of_doubles(StddevSamp, call, 1)),
@@ -62,9 +68,12 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
         let data_type = call.type_of(0);
         quantile(if data_type.is_numeric() || data_type.is_temporal() { QuantileCont } else { QuantileDisc }, call)
     }),
-    define("quantile_cont percentile_cont", "number, fraction", "The interpolated quantile.", |call| {
-        quantile(QuantileCont, call)
-    }),
+    define(
+        "quantile_cont percentile_cont",
+        "number, fraction",
+        "The interpolated quantile, or a list for a list of fractions.",
+        |call| quantile(QuantileCont, call),
+    ),
     define(
         "quantile_disc quantile percentile_disc approx_quantile",
         "x, fraction",

@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder,
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 
+use crate::stop::{Pace, paced};
 use crate::types::{from_storage, values};
 use crate::{Result, Scalar, gather, lanes};
 
@@ -96,8 +97,8 @@ impl<'a> Args<'a> {
     }
 
     /// Computes a fixed-width value for each row that is not NULL.
-    pub fn each<T: ArrowNativeType>(&self, mut f: impl FnMut(usize) -> Result<T>) -> Result<ArrayRef> {
-        let mut values = Vec::with_capacity(self.rows);
+    pub fn each<T: ArrowNativeType>(&self, f: impl FnMut(usize) -> Result<T>) -> Result<ArrayRef> {
+        let (mut values, mut f) = (Vec::with_capacity(self.rows), paced(f));
         for row in 0..self.rows {
             values.push(if self.is_valid(row) { f(row)? } else { T::default() });
         }
@@ -105,7 +106,8 @@ impl<'a> Args<'a> {
     }
 
     /// Like [`Args::each`], for a result that may be NULL.
-    pub fn each_or_null<T: ArrowNativeType>(&self, mut f: impl FnMut(usize) -> Result<Option<T>>) -> Result<ArrayRef> {
+    pub fn each_or_null<T: ArrowNativeType>(&self, f: impl FnMut(usize) -> Result<Option<T>>) -> Result<ArrayRef> {
+        let mut f = paced(f);
         let (mut values, mut valid) = (Vec::with_capacity(self.rows), BooleanBufferBuilder::new(self.rows));
         for row in 0..self.rows {
             let value = if self.is_valid(row) { f(row)? } else { None };
@@ -121,7 +123,7 @@ impl<'a> Args<'a> {
 
     /// Tests each row, NULL rows included.
     pub fn each_test(&self, f: impl FnMut(usize) -> bool) -> Result<ArrayRef> {
-        self.finish_bits(BooleanBuffer::collect_bool(self.rows, f))
+        self.finish_bits(BooleanBuffer::collect_bool(self.rows, paced(f)))
     }
 
     /// Writes text for each row that is not NULL.
@@ -132,7 +134,9 @@ impl<'a> Args<'a> {
     /// Like [`Args::each_text`]; where `f` gives false, the result is NULL.
     pub fn each_text_or_null(&self, f: &mut dyn FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
         let (mut builder, mut text) = (StringViewBuilder::with_capacity(self.rows), String::new());
+        let mut pace = Pace::default();
         for row in 0..self.rows {
+            pace.step();
             text.clear();
             if self.is_valid(row) && f(row, &mut text)? {
                 builder.try_append_value(&text)?;

@@ -4,11 +4,12 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, TimeUnit};
 
 use crate::args::Args;
 use crate::coerce::{common_of, is_written_text};
+use crate::functions::Form;
 use crate::types::{common, sql_name};
 use crate::{Error, Expr, Op, Result};
 
@@ -23,11 +24,12 @@ pub(crate) mod cost {
 
 /// A scalar function or operator, bound to the types of its arguments.
 ///
-/// Within an [`Expr`], the name, the arguments and the result's type settle what is computed.
+/// Within an [`Expr`], the name, any lambda, the arguments and the result's type settle what is computed.
 #[derive(Clone)]
 pub struct Function {
     name: Arc<str>,
     kernel: Arc<Kernel>,
+    lambda: Option<Arc<Form>>,
     traits: Traits,
 }
 
@@ -62,6 +64,10 @@ impl Function {
         self.traits.cost
     }
 
+    pub(crate) fn lambda(&self) -> Option<&Form> {
+        self.lambda.as_deref()
+    }
+
     pub(crate) fn run(&self, args: &Args) -> Result<ArrayRef> {
         (self.kernel)(args)
     }
@@ -69,7 +75,7 @@ impl Function {
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        self.name == other.name && self.lambda == other.lambda
     }
 }
 
@@ -137,13 +143,14 @@ pub(crate) struct Call {
     pub name: &'static str,
     parameters: &'static str,
     pub args: Vec<Expr>,
+    lambda: Option<Arc<Form>>,
     traits: Traits,
 }
 
 impl Call {
     pub fn new(name: &'static str, parameters: &'static str, args: Vec<Expr>) -> Self {
         let traits = Traits { strict: true, fallible: false, volatile: false, cost: cost::TEXT };
-        Self { name, parameters, args, traits }
+        Self { name, parameters, args, lambda: None, traits }
     }
 
     /// The error for arguments that the function does not take.
@@ -228,6 +235,14 @@ impl Call {
         text.ok_or_else(|| Error::Type(format!("the {what} of {} must be constant text", self.name)))
     }
 
+    /// An argument that is a constant list of text, if it is one.
+    pub fn constant_texts(&self, position: usize) -> Result<Option<Vec<String>>> {
+        let list = self.args.get(position).filter(|arg| arg.data_type == crate::types::list(DataType::Utf8View));
+        let Some(list) = list.and_then(Expr::constant) else { return Ok(None) };
+        let items = crate::Lists::of(list.array())?.items;
+        Ok(items.as_string_view().iter().map(|item| item.map(str::to_owned)).collect())
+    }
+
     pub fn can_fail(mut self, fallible: bool) -> Self {
         self.traits.fallible = fallible;
         self
@@ -248,6 +263,11 @@ impl Call {
         self
     }
 
+    pub fn with_lambda(mut self, form: Form) -> Self {
+        self.lambda = Some(form.into());
+        self
+    }
+
     pub fn costs(mut self, cost: u32) -> Self {
         self.traits.cost = cost;
         self
@@ -259,7 +279,8 @@ impl Call {
         data_type: DataType,
         kernel: impl Fn(&Args) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        let function = Function { name: self.name.into(), kernel: Arc::new(kernel), traits: self.traits };
+        let function =
+            Function { name: self.name.into(), kernel: Arc::new(kernel), lambda: self.lambda, traits: self.traits };
         Ok(Expr { op: Op::Call(function), args: self.args, data_type })
     }
 }
@@ -287,6 +308,6 @@ impl Expr {
             Err(Error::Value(format!("{label} gave {} rows of {found}, not {} of {expected}", result.len(), args.rows)))
         };
         let traits = Traits { strict: false, fallible: true, volatile: false, cost: cost::TEXT };
-        Self { op: Op::Call(Function { name, kernel: Arc::new(kernel), traits }), args, data_type }
+        Self { op: Op::Call(Function { name, kernel: Arc::new(kernel), lambda: None, traits }), args, data_type }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use querna_files::Access;
-use querna_plan::{Options, Result, Sink, Source};
+use querna_plan::{Options, Result, Serial, Sink, Source, Workers};
 
 use crate::files::{self, Compression, FileSet, InputFile, PathColumns};
 use crate::{csv, folder, ipc, json, parquet};
@@ -55,13 +55,15 @@ impl Format {
     ///
     /// The table stands for the files as they are now. Open it again for each query.
     pub fn read(self, patterns: &[impl AsRef<Path>], options: Options) -> Result<Arc<dyn Source>> {
-        self.read_within(&Access::default(), patterns, options)
+        self.read_within(&Access::default(), &Serial, patterns, options)
     }
 
     /// Like [`read`](Self::read), and fails before it opens any file if one of them is not allowed.
+    /// `workers` help to find the columns.
     pub fn read_within(
         self,
         access: &Access,
+        workers: &dyn Workers,
         patterns: &[impl AsRef<Path>],
         mut options: Options,
     ) -> Result<Arc<dyn Source>> {
@@ -72,7 +74,7 @@ impl Format {
         let tables = match self {
             Self::Parquet => parquet::open(inputs, options),
             Self::Csv => csv::open(inputs, options),
-            Self::Json => json::open(inputs, options),
+            Self::Json => json::open(inputs, options, workers),
             Self::Arrow => ipc::open(inputs, options),
         }?;
         FileSet::combine(self, &paths, tables, &path_columns)

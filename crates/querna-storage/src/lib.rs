@@ -3,7 +3,6 @@
 //! Each table is a [`Source`](querna_plan::Source) and each writer a [`Sink`](querna_plan::Sink). This crate knows
 //! nothing of SQL or operators, and starts no threads: parallel work goes through [`Workers`](querna_plan::Workers).
 
-mod bounds;
 mod csv;
 mod error;
 mod files;

@@ -1,6 +1,6 @@
 //! A session's tables and views, and how the binder sees them.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -72,6 +72,23 @@ impl Entries {
         }
     }
 
+    /// Puts `table` in the place of `old`, unless another statement has got there first.
+    pub fn replace(&mut self, name: &str, old: &Arc<MemoryTable>, new_name: &str, table: MemoryTable) -> Result<()> {
+        let current = self.table_mut(name)?;
+        if !Arc::ptr_eq(current, old) {
+            return Err(Error::invalid(format!("another statement changed \"{name}\" meanwhile, so this one did not")));
+        }
+        if name == new_name {
+            *current = table.into();
+            return Ok(());
+        }
+        if !name.eq_ignore_ascii_case(new_name) {
+            self.admits(new_name, IfTaken::Fail)?;
+        }
+        self.remove(name, false, false)?;
+        self.create(new_name, Entry::Table(table.into()), IfTaken::Fail)
+    }
+
     pub fn table_mut(&mut self, name: &str) -> Result<&mut Arc<MemoryTable>> {
         match self.tables.get_mut(&name.to_ascii_lowercase()) {
             Some((_, Entry::Table(table))) => Ok(table),
@@ -85,17 +102,20 @@ pub(crate) struct Lookup<'a> {
     session: &'a Session,
     /// Whether the statement has named anything that is in memory.
     pub reads_memory: Cell<bool>,
+    /// What the first name stood for, which is the table that a statement changes.
+    pub first_entry: OnceCell<Entry>,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(session: &'a Session) -> Self {
-        Self { session, reads_memory: Cell::new(false) }
+        Self { session, reads_memory: Cell::new(false), first_entry: OnceCell::new() }
     }
 }
 
 impl querna_sql::Catalog for Lookup<'_> {
     fn table(&self, name: &str) -> Option<Table> {
         let entry = self.session.entries().read().get(name).cloned()?;
+        self.first_entry.get_or_init(|| entry.clone());
         self.reads_memory.update(|reads| reads || !matches!(entry, Entry::View(_)));
         Some(match entry {
             Entry::Table(table) => Table::Plan(Plan::scan(table)),
@@ -116,12 +136,14 @@ impl querna_sql::Catalog for Lookup<'_> {
             let is_file = access.allows(path.as_ref()) && std::path::Path::new(path).is_file();
             is_file.then(|| Err(querna_expr::Error::Type(message).into()))
         };
-        Some(formats::open(&access, path, Options::new()).or_else(unknown_format)?.map_err(Into::into))
+        let opened = formats::open(&access, self.session.engine(), path, Options::new());
+        Some(opened.or_else(unknown_format)?.map_err(Into::into))
     }
 
     fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> querna_sql::Result<Plan> {
         let unknown = || querna_sql::Error::unknown("table function", name, formats::table_function_names());
-        Ok(formats::call(&self.session.rights().reads, name, arguments, options).ok_or_else(unknown)??)
+        let called = formats::call(&self.session.rights().reads, self.session.engine(), name, arguments, options);
+        Ok(called.ok_or_else(unknown)??)
     }
 
     fn function(&self, name: &str) -> Option<HostFunction> {

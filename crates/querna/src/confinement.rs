@@ -84,9 +84,10 @@ impl Rights {
         let (is_allowed, what) = match statement {
             // These are judged by their paths.
             Statement::Query(_) | Statement::Explain { .. } | Statement::Copy { .. } => return Ok(()),
-            Statement::Create { .. } | Statement::Drop { .. } | Statement::Insert { .. } => {
-                (self.changes_tables, "tables and views")
-            }
+            Statement::Create { .. }
+            | Statement::Drop { .. }
+            | Statement::Insert { .. }
+            | Statement::Replace { .. } => (self.changes_tables, "tables and views"),
             Statement::Set { .. } => (self.changes_settings, "settings"),
         };
         let denied = || Error::new(ErrorKind::Denied, format!("this session is confined, and cannot change {what}"));

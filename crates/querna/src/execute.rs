@@ -55,6 +55,14 @@ impl Session {
                 let table = entries.table_mut(&name)?;
                 *table = Arc::new(table.append(batches).public()?);
             }
+            Statement::Replace { name, new_name, rows } => {
+                let Some(Entry::Table(old)) = lookup.first_entry.get() else {
+                    return Err(crate::Error::invalid(format!("\"{name}\" is not a table")));
+                };
+                let schema = schema_of(&rows, DataType::clone);
+                let table = MemoryTable::from_batches(schema, self.run(rows, Query::collect).public()?);
+                self.entries().write().replace(&name, old, &new_name, table)?;
+            }
             Statement::Copy { plan, path, options } => drop(self.write(plan, path.as_ref(), options)?),
             Statement::Set { name, value } => self.configuration().write().set(&name, value)?,
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use querna_arrays::Format as ArrayFormat;
+use querna_exec::Engine;
 use querna_files::Access;
 use querna_plan::{OptionValue, Options, Plan, Result, Sink};
 use querna_storage::{Format, MemoryTable};
@@ -22,6 +23,8 @@ pub(crate) struct Arguments {
     pub options: Options,
     /// The files that it may read.
     pub access: Access,
+    /// The threads that it may borrow.
+    pub engine: Engine,
 }
 
 type TableFunction = fn(Arguments) -> Result<Plan>;
@@ -67,16 +70,17 @@ pub(crate) fn table_function_names() -> impl Iterator<Item = &'static str> {
 /// Calls a table function, if there is one of this name.
 pub(crate) fn call(
     access: &Access,
+    engine: Engine,
     name: &str,
     positional: Vec<OptionValue>,
     options: Options,
 ) -> Option<Result<Plan>> {
     let (function, call) = TABLE_FUNCTIONS.iter().find(|(known, _)| *known == name)?;
-    Some(call(Arguments { function, positional, options, access: access.clone() }))
+    Some(call(Arguments { function, positional, options, access: access.clone(), engine }))
 }
 
 /// Reads a path in the format of its `format` option or its extension. A plain folder holds Parquet.
-pub(crate) fn open(access: &Access, path: &str, mut options: Options) -> Option<Result<Plan>> {
+pub(crate) fn open(access: &Access, engine: Engine, path: &str, mut options: Options) -> Option<Result<Plan>> {
     let format = match options.text("format") {
         Ok(Some(format)) => format.to_ascii_lowercase(),
         // Any reader refuses it, and none may look at it first. A bare word is more likely a misspelled table.
@@ -84,7 +88,7 @@ pub(crate) fn open(access: &Access, path: &str, mut options: Options) -> Option<
         Ok(None) => format_of(path.as_ref()).or_else(|| Path::new(path).is_dir().then_some("parquet"))?.to_owned(),
         Err(error) => return Some(Err(error)),
     };
-    call(access, &format!("read_{format}"), vec![path.into()], options)
+    call(access, engine, &format!("read_{format}"), vec![path.into()], options)
 }
 
 /// Starts an output in the format of its `format` option or its extension.
@@ -126,8 +130,8 @@ impl Arguments {
 }
 
 fn read(format: Format, mut arguments: Arguments) -> Result<Plan> {
-    let (paths, access) = (arguments.take_paths()?, arguments.access.clone());
-    Ok(Plan::scan(format.read_within(&access, &paths, arguments.into_options()?)?))
+    let (paths, access, engine) = (arguments.take_paths()?, arguments.access.clone(), arguments.engine.clone());
+    Ok(Plan::scan(format.read_within(&access, &engine, &paths, arguments.into_options()?)?))
 }
 
 /// After the paths may come the array or group to read.

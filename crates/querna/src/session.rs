@@ -120,7 +120,7 @@ impl Session {
         let text =
             path.to_str().ok_or_else(|| Error::invalid(format!("the path '{}' is not UTF-8", path.display())))?;
         let unknown = || Error::invalid(format!("the format of '{text}' is not one that querna reads"));
-        let open = || formats::open(&self.rights().reads, text, options.0).ok_or_else(unknown)?.public();
+        let open = || formats::open(&self.rights().reads, self.engine(), text, options.0).ok_or_else(unknown)?.public();
         guarded(|| Ok(DataFrame::new(self, Ok(open()?))))
     }
 

@@ -2,15 +2,19 @@
 //!
 //! `sum(x), avg(x), count(*)` over a column with no NULLs needs one sum and one count.
 
+use std::hash::{Hash, Hasher};
+
+mod one_group;
+
 use arrow::array::{Array, AsArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr};
+use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Numbering};
 use querna_plan::Result;
 
 use super::accumulator::{self, Accumulator, Distinct, Kind};
 use crate::keys::Groups;
-use crate::steps::{intern, pick};
+use crate::steps::pick;
 
 /// A list of aggregate calls, ready to run.
 pub(crate) struct Calls {
@@ -30,6 +34,15 @@ struct Slot {
     distinct: bool,
 }
 
+// The fraction of a quantile is never NaN.
+impl Eq for Slot {}
+
+impl Hash for Slot {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.args, &self.required, self.filter).hash(state);
+    }
+}
+
 struct Output {
     function: AggregateFunction,
     data_type: DataType,
@@ -46,12 +59,12 @@ impl Calls {
         groups_have_rows: bool,
         never_null: &dyn Fn(&Expr) -> bool,
     ) -> Result<Self> {
-        let mut all = Self { inputs: Vec::new(), slots: Vec::new(), outputs: Vec::new() };
+        let (mut inputs, mut slots, mut outputs) = (Numbering::default(), Numbering::default(), Vec::new());
         for call in calls {
             let (kind, exprs, required) = Kind::of(call)?;
-            let args: Vec<_> = exprs.iter().map(|expr| intern(&mut all.inputs, expr)).collect();
+            let args: Vec<_> = exprs.iter().map(|expr| inputs.position(expr)).collect();
             let required = required.filter(|&arg| !never_null(&exprs[arg])).map(|arg| args[arg]).collect();
-            let filter = call.filter.as_ref().map(|filter| intern(&mut all.inputs, filter));
+            let filter = call.filter.as_ref().map(|filter| inputs.position(filter));
             let distinct = call.distinct && !matches!(call.function, AggregateFunction::Min | AggregateFunction::Max);
             let mut slot = Slot { kind, args, required, filter, distinct };
             let counter =
@@ -62,15 +75,15 @@ impl Calls {
             let may_be_empty = !groups_have_rows || !slot.required.is_empty() || filter.is_some();
             let needs_count =
                 call.function == AggregateFunction::Avg || may_be_empty && slot.kind.has_value_when_empty();
-            all.outputs.push(Output {
+            outputs.push(Output {
                 function: call.function,
                 data_type: call.data_type.clone(),
                 argument_type: exprs.first().map_or(DataType::Null, |expr| expr.data_type.clone()),
-                slot: intern(&mut all.slots, &slot),
-                count: needs_count.then(|| intern(&mut all.slots, &counter)),
+                slot: slots.position(&slot),
+                count: needs_count.then(|| slots.position(&counter)),
             });
         }
-        Ok(all)
+        Ok(Self { inputs: inputs.into_vec(), slots: slots.into_vec(), outputs })
     }
 
     /// What each batch's columns must be.

@@ -168,6 +168,7 @@ impl<'a> Frame<'a> {
 
     /// Runs a step that needs all of its arguments in all rows.
     fn apply(&self, node: &Node, args: &[Column]) -> Result<Column> {
+        crate::stop::checkpoint();
         let (is_strict, is_volatile) = match &node.step {
             Step::Op(Op::Call(function)) => (function.is_strict(), function.is_volatile()),
             Step::Op(Op::IsNull | Op::Compare(Comparison::Distinct | Comparison::NotDistinct)) => (false, false),

@@ -55,6 +55,8 @@ enum Identity<'a> {
 
 struct Compiler<'a> {
     input: &'a [Symbol],
+    /// Positions in `input`, once so many columns have been sought that it pays to index them.
+    positions: HashMap<&'a Symbol, usize, ahash::RandomState>,
     nodes: Vec<Node>,
     known: HashMap<(Identity<'a>, Vec<NodeId>), NodeId, ahash::RandomState>,
 }
@@ -62,7 +64,8 @@ struct Compiler<'a> {
 impl Program {
     /// The program, and the node of each expression.
     pub fn compile(exprs: &[Expr], input: &[Symbol]) -> Result<(Self, Vec<NodeId>)> {
-        let mut compiler = Compiler { input, nodes: Vec::new(), known: HashMap::default() };
+        let mut compiler =
+            Compiler { input, positions: HashMap::default(), nodes: Vec::new(), known: HashMap::default() };
         let outputs: Vec<_> = exprs.iter().map(|expr| compiler.add(expr)).collect::<Result<_>>()?;
         let mut nodes = compiler.nodes;
         let mut uses = vec![0_usize; nodes.len()];
@@ -92,7 +95,7 @@ impl<'a> Compiler<'a> {
         let mut args = key.1.clone();
         let step = match &expr.op {
             Op::Column(symbol) => {
-                let position = self.input.iter().position(|column| column == symbol);
+                let position = self.position(symbol);
                 Step::Input(position.ok_or_else(|| Error::Internal(format!("the input has no column {symbol:?}")))?)
             }
             Op::InList(items) => Step::InList(InList::new(items, &expr.args[0].data_type)?),
@@ -111,6 +114,17 @@ impl<'a> Compiler<'a> {
             self.known.insert(key, id);
         }
         Ok(id)
+    }
+
+    fn position(&mut self, symbol: &Symbol) -> Option<usize> {
+        const MOST_SEARCHES: usize = 64;
+        if self.nodes.len() < MOST_SEARCHES {
+            return self.input.iter().position(|column| column == symbol);
+        }
+        if self.positions.is_empty() {
+            self.positions = self.input.iter().enumerate().rev().map(|(position, column)| (column, position)).collect();
+        }
+        self.positions.get(symbol).copied()
     }
 
     /// The terms of an AND or OR: cheap ones first, those that can fail last and in their order, and the ranges that

@@ -52,6 +52,9 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             .fallible()
             .returns(timestamp_tz(), |args| each(args, |row| whole(args.get::<f64>(0)(row) * SECOND as f64)))
     }),
+    define("days_in_month", "date", "The number of days in the month.", |call| {
+        Expr::call("day", vec![Expr::call("last_day", call.args)?])
+    }),
     define("last_day", "date", "The last day of the month.", |call| {
         as_date(call)?.fallible().returns(Date32, |args| {
             each(args, |row| i32::try_from(month_start(Civil::of(args.get(0)(row)).months() + 1) - 1).ok())

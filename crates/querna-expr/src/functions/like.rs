@@ -9,6 +9,7 @@ use super::lists;
 use crate::coerce::item;
 use crate::compare::refine;
 use crate::function::{Call, Definition, define};
+use crate::stop::paced;
 use crate::{Error, Expr, Result, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -64,7 +65,7 @@ fn like(call: Call) -> Result<Expr> {
             let escape = if has_escape { args.text(2)(row) } else { "" };
             Ok(args.is_valid(row) && fits(&tokens(args.text(1)(row), escape)?, args.text(0)(row)))
         };
-        args.finish_bits((0..args.rows).map(test).collect::<Result<_>>()?)
+        args.finish_bits((0..args.rows).map(paced(test)).collect::<Result<_>>()?)
     })
 }
 
@@ -151,7 +152,7 @@ impl Pattern {
         let (start, middle, end) = match self {
             Self::Pieces { start, middle, end } => (start, middle, end),
             Self::General(tokens) => {
-                return BooleanBuffer::collect_bool(texts.views().len(), |row| fits(tokens, texts.value(row)));
+                return BooleanBuffer::collect_bool(texts.views().len(), paced(|row| fits(tokens, texts.value(row))));
             }
         };
         let candidates = match middle.iter().max_by_key(|piece| piece.needle().len()) {

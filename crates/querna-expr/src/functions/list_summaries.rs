@@ -3,6 +3,7 @@
 use arrow::array::Array;
 use arrow::datatypes::DataType::*;
 
+use super::lambdas::with_value;
 use super::lists::item_type;
 use crate::args::Args;
 use crate::cast::{narrow, widen};
@@ -19,8 +20,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_max", "list", "The greatest item.", |call| first_of("list_reverse_sort", call)),
     define("list_sum", "list", "The total of the items, in the type that `sum` gives.", sum),
     define("list_avg", "list", "The mean of the items.", |call| {
-        let total = Expr::call("list_sum", call.args.clone())?.coerce(&Float64)?;
-        Expr::call("/", vec![total, Expr::call("list_count", call.args)?])
+        let [list] = call.into_args()?;
+        with_value(list, |list| {
+            let total = Expr::call("list_sum", vec![list.clone()])?.coerce(&Float64)?;
+            Expr::call("/", vec![total, Expr::call("list_count", vec![list.clone()])?])
+        })
     }),
     define("list_count", "list", "The number of items that are not NULL.", |call| {
         item_type(&call)?;
@@ -29,9 +33,33 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             args.each(|row| Ok(present[row].len() as i64))
         })
     }),
+    define("list_first", "list", "The first item.", |call| item_at(call, 1)),
+    define("list_last", "list", "The last item.", |call| item_at(call, -1)),
+    define("list_unique array_unique", "list", "The number of distinct items.", |call| {
+        Expr::call("array_length", vec![Expr::call("list_distinct", call.args)?])
+    }),
+    define(
+        "list_aggregate list_aggr array_aggregate array_aggr",
+        "list, name",
+        "The same as `list_name(list)`, for `'min'`, `'max'`, `'sum'`, `'avg'`, `'count'`, `'first'` or `'last'`.",
+        |call| {
+            let name = call.constant_text(1, "aggregate")?.to_ascii_lowercase();
+            if !["min", "max", "sum", "avg", "count", "first", "last"].contains(&name.as_str()) {
+                return Err(Error::Unsupported(format!("list_aggregate with '{name}'")));
+            }
+            let [list, _] = call.into_args()?;
+            Expr::call(&format!("list_{name}"), vec![list])
+        },
+    ),
     define("list_has_any array_has_any", "a, b", "Whether `a` holds any item of `b`.", |call| holds(call, false)),
     define("list_has_all array_has_all", "a, b", "Whether `a` holds every item of `b`.", |call| holds(call, true)),
 ];
+
+fn item_at(call: Call, position: i32) -> Result<Expr> {
+    item_type(&call)?;
+    let [list] = call.into_args()?;
+    Expr::call("list_extract", vec![list, Expr::literal(position)])
+}
 
 fn first_of(order: &str, call: Call) -> Result<Expr> {
     item_type(&call)?;

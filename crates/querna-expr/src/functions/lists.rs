@@ -9,6 +9,7 @@ use arrow::compute::{interleave, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::Field;
 
+use super::lambdas::with_value;
 use super::structs;
 use super::substring::{boundary, parts, split};
 use crate::args::{Args, row_mask};
@@ -16,7 +17,7 @@ use crate::coerce::{common_of, is_written_text, item};
 use crate::compare::comparator;
 use crate::function::{Call, Definition, define};
 use crate::list::Lists;
-use crate::{Error, Expr, Result, Scalar, types};
+use crate::{Error, Expr, Lambda, Result, Scalar, Symbol, calendar, types};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_value list_pack", "a, ...", "A list of the arguments: `[a, ...]`.", |call| {
@@ -71,9 +72,22 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_reverse array_reverse", "list", "The items in reverse order.", |call| {
         rearrange(call, |places, _, _| places.reverse())
     }),
-    define("list_sort array_sort", "list", "The items in ascending order, NULLs last.", |call| {
-        rearrange(call, |places, order, _| places.sort_by(|&a, &b| order(a, b)))
-    }),
+    define(
+        "list_sort array_sort",
+        "list[, order]",
+        "The items in `'ASC'` or `'DESC'` order, NULLs last.",
+        |mut call| {
+            let order =
+                if call.args.len() == 2 { call.constant_text(1, "order")?.to_uppercase() } else { "ASC".into() };
+            call = call.arity(1..=2)?;
+            call.args.truncate(1);
+            match order.as_str() {
+                "ASC" => rearrange(call, |places, order, _| places.sort_by(|&a, &b| order(a, b))),
+                "DESC" => Expr::call("list_reverse_sort", call.args),
+                _ => Err(Error::Value(format!("the order of list_sort is 'ASC' or 'DESC', not '{order}'"))),
+            }
+        },
+    ),
     define("list_reverse_sort array_reverse_sort", "list", "The items in descending order, NULLs last.", |call| {
         rearrange(call, |places, order, is_null| places.sort_by(|&a, &b| is_null(a).cmp(&is_null(b)).then(order(b, a))))
     }),
@@ -82,6 +96,16 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             places.retain(|&place| !is_null(place));
             places.sort_by(|&a, &b| order(a, b));
             places.dedup_by(|a, b| order(*a, *b).is_eq());
+        })
+    }),
+    define("list_intersect array_intersect", "a, b", "The distinct items of `a` that `b` holds.", |call| {
+        let [a, b] = call.into_args()?;
+        with_value(b, |b| {
+            let args = vec![Expr::call("list_distinct", vec![a])?];
+            let types = Lambda::parameter_types("list_filter", &args)?;
+            let parameters: Vec<_> = types.into_iter().map(|data_type| Symbol::new("item", data_type)).collect();
+            let body = Expr::call("list_contains", vec![b.clone(), Expr::column(&parameters[0])])?;
+            Lambda { parameters, body }.pass_to("list_filter", args)
         })
     }),
     define("flatten", "lists", "Joins a list of lists into one.", |call| {
@@ -93,9 +117,12 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             picked(args, std::slice::from_ref(&inner.items), |row, picks| picks.extend(items(row)))
         })
     }),
-    define("range", "[start, ]stop[, step]", "The integers from `start`, or 0, up to `stop`.", |call| {
-        series(call, false)
-    }),
+    define(
+        "range",
+        "[start, ]stop[, step]",
+        "The integers from `start`, or 0, up to `stop`. With an interval as `step`, timestamps.",
+        |call| series(call, false),
+    ),
     define("generate_series", "[start, ]stop[, step]", "Like `range`, with `stop` included.", |call| {
         series(call, true)
     }),
@@ -287,9 +314,13 @@ fn rearrange(call: Call, edit: Rearrangement) -> Result<Expr> {
     })
 }
 
+/// The most items in the series of one batch: 2 GiB of them.
+const MOST_IN_SERIES: usize = 1 << 28;
+
 fn series(call: Call, includes_stop: bool) -> Result<Expr> {
-    /// The most integers in the lists of one batch: 2 GiB of them.
-    const MOST: i128 = 1 << 28;
+    if call.type_of(2) == types::INTERVAL {
+        return moments(call, includes_stop);
+    }
     call.takes_up_to(1, &[Int64, Int64, Int64])?.fallible().returns(types::list(Int64), move |args| {
         let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
         for row in 0..args.rows {
@@ -298,7 +329,7 @@ fn series(call: Call, includes_stop: bool) -> Result<Expr> {
             let step = if args.len() == 3 { arg(2) } else { 1 };
             if args.is_valid(row) && step != 0 {
                 let count = ((stop - start) * step.signum() - i128::from(!includes_stop)).div_euclid(step.abs()) + 1;
-                if count + items.len() as i128 > MOST {
+                if count + items.len() as i128 > MOST_IN_SERIES as i128 {
                     return Err(too_many(count as u128 + items.len() as u128));
                 }
                 items.extend((0..count).map(|steps| (start + steps * step) as i64));
@@ -306,5 +337,31 @@ fn series(call: Call, includes_stop: bool) -> Result<Expr> {
             ends.push(items.len());
         }
         assemble(args, ends, Arc::new(Int64Array::from(items)))
+    })
+}
+
+/// Each timestamp is one step from the one before, so a day of the month that was cut short stays so.
+fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
+    let moment = super::micros_type(&call.type_of(0));
+    let call = call.takes(&[moment.clone(), moment.clone(), types::INTERVAL])?.fallible();
+    call.returns(types::list(moment.clone()), move |args| {
+        let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
+        for row in 0..args.rows {
+            let (start, stop, step) = (args.get::<i64>(0)(row), args.get::<i64>(1)(row), args.get(2)(row));
+            let (span, step) = (calendar::span(step), calendar::parts(step));
+            if args.is_valid(row) && span != 0 {
+                if [step.0, step.1, step.2].iter().any(|&part| i128::from(part.signum()) == -span.signum()) {
+                    return Err(Error::Value("the step of a series cannot mix positive and negative parts".into()));
+                }
+                let count = (i128::from(stop) - i128::from(start)) / span + items.len() as i128;
+                if count > MOST_IN_SERIES as i128 {
+                    return Err(too_many(count as u128));
+                }
+                let is_within = |&at: &i64| if at == stop { includes_stop } else { (at < stop) == (span > 0) };
+                items.extend(std::iter::successors(Some(start), |&at| calendar::shift(at, step)).take_while(is_within));
+            }
+            ends.push(items.len());
+        }
+        assemble(args, ends, types::from_storage(&moment, items, None)?)
     })
 }

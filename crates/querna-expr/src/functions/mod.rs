@@ -5,6 +5,8 @@ mod conditional;
 mod date_parts;
 mod dates;
 mod hashes;
+mod json;
+mod lambdas;
 mod like;
 mod list_summaries;
 mod lists;
@@ -22,7 +24,11 @@ use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 
+pub(crate) use self::lambdas::Form;
+pub use self::lambdas::Lambda;
+pub(crate) use self::time_arithmetic::micros_type;
 use crate::aggregate_call::AGGREGATES;
+use crate::formula::FORMULAS;
 use crate::function::Definition;
 use crate::{Error, Expr, Result};
 
@@ -33,7 +39,8 @@ const SUBJECTS: &[(&str, &[&[Definition]])] = &[
     ("Patterns", &[like::FUNCTIONS, regexp::FUNCTIONS]),
     ("Parts of dates and times", &[date_parts::FUNCTIONS]),
     ("Dates and times", &[dates::FUNCTIONS, time_text::FUNCTIONS]),
-    ("Lists and structs", &[lists::FUNCTIONS, list_summaries::FUNCTIONS, structs::FUNCTIONS]),
+    ("Lists and structs", &[lists::FUNCTIONS, list_summaries::FUNCTIONS, lambdas::FUNCTIONS, structs::FUNCTIONS]),
+    ("JSON", &[json::FUNCTIONS]),
     ("Hashes", &[hashes::FUNCTIONS]),
 ];
 
@@ -44,7 +51,7 @@ fn definitions() -> impl Iterator<Item = &'static Definition> {
 /// The names of all functions and aggregates, without the operators.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
     let names = definitions().flat_map(Definition::names).chain(AGGREGATES.iter().flat_map(Definition::names));
-    names.filter(|name| name.starts_with(char::is_alphabetic))
+    names.chain(FORMULAS.iter().flat_map(Definition::names)).filter(|name| name.starts_with(char::is_alphabetic))
 }
 
 /// The reference to all functions and aggregates, in Markdown.
@@ -54,7 +61,8 @@ pub fn function_reference() -> String {
         format!("\n## {subject}\n\n| Function | Result | Also named |\n| --- | --- | --- |\n{rows}")
     }
     let sections = SUBJECTS.iter().map(|(subject, files)| section(subject, files.iter().copied().flatten()));
-    sections.chain([section("Aggregates", AGGREGATES.iter())]).collect()
+    let formulas = FORMULAS.iter().map(Definition::table_row);
+    sections.chain([section("Aggregates", AGGREGATES.iter())]).chain(formulas).collect()
 }
 
 pub(crate) fn bind(name: &str, args: Vec<Expr>) -> Result<Expr> {

@@ -6,10 +6,11 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType::{self, *};
 use regex::{Regex, RegexBuilder};
 
+use super::lambdas::with_value;
 use super::lists::text_lists;
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
-use crate::{Error, Expr, Result, types};
+use crate::{Error, Expr, Op, Result, types};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define(
@@ -24,8 +25,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define(
         "regexp_extract",
         "text, pattern[, group[, options]]",
-        "The first match, or a group of it, or empty text.",
+        "The first match, or a group of it, or empty text. A list of names gives a struct of the groups.",
         |call| {
+            if let Some(names) = call.constant_texts(2)? {
+                return named_groups(call, &names);
+            }
             let call = call.takes_up_to(2, &[Utf8View, Utf8View, Int32, Utf8View])?;
             bind(call, 3, false, Utf8View, |args, patterns| {
                 args.each_text(|row, out| {
@@ -70,6 +74,17 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             })
         },
     ),
+    define("regexp_escape", "text", "A pattern that matches just this text.", |call| {
+        call.takes(&[Utf8View])?.returns(Utf8View, |args| {
+            super::text::write_each(args, |row, out| {
+                for c in args.text(0)(row).chars() {
+                    out.extend(
+                        (c == ' ' || c.is_ascii_punctuation() && c != '_').then_some('\\').into_iter().chain([c]),
+                    );
+                }
+            })
+        })
+    }),
     define(
         "regexp_split_to_array string_split_regex str_split_regex",
         "text, pattern[, options]",
@@ -141,7 +156,22 @@ fn bind(
 fn test(call: Call, whole: bool) -> Result<Expr> {
     bind(call.takes_up_to(2, &[Utf8View, Utf8View, Utf8View])?, 2, whole, Boolean, |args, patterns| {
         let test = |row| Ok(args.is_valid(row) && patterns.at(row)?.is_match(args.text(0)(row)));
-        args.finish_bits((0..args.rows).map(test).collect::<Result<_>>()?)
+        args.finish_bits((0..args.rows).map(crate::stop::paced(test)).collect::<Result<_>>()?)
+    })
+}
+
+fn named_groups(call: Call, names: &[String]) -> Result<Expr> {
+    with_value(call.args[0].clone(), |text| {
+        let mut fields = Vec::new();
+        for (name, group) in names.iter().zip(1..) {
+            let args = [text.clone(), call.args[1].clone(), Expr::literal(group as i64)];
+            fields.extend([
+                Expr::literal(name.as_str()),
+                Expr::call("regexp_extract", [&args[..], &call.args[3..]].concat())?,
+            ]);
+        }
+        let is_null = Expr::boolean(Op::IsNull, vec![text.clone()]);
+        Expr::case(vec![(Expr::boolean(Op::Not, vec![is_null]), Expr::call("named_struct", fields)?)], None)
     })
 }
 

@@ -27,9 +27,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 ];
 
 fn pack(call: Call, names: Vec<String>) -> Result<Expr> {
-    let is_repeated =
-        |(place, name): &(usize, &String)| names[..*place].iter().any(|earlier| earlier.eq_ignore_ascii_case(name));
-    if let Some((_, name)) = names.iter().enumerate().find(is_repeated) {
+    let mut seen = std::collections::HashSet::new();
+    if let Some(name) = names.iter().find(|name| !seen.insert(name.to_ascii_lowercase())) {
         return Err(Error::Type(format!("a struct cannot have two fields named {name}")));
     }
     let fields: Fields =

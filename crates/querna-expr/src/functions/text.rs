@@ -177,7 +177,39 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             args.each(|row| Ok(strsim::levenshtein(args.text(0)(row), args.text(1)(row)) as i64))
         })
     }),
+    define("jaro_similarity", "a, b", "How alike two texts are, from 0 to 1, by their bytes.", |call| {
+        similarity(call, |a, b| strsim::generic_jaro(a, b))
+    }),
+    define("jaro_winkler_similarity", "a, b", "Likewise, with more weight on a common start.", |call| {
+        similarity(call, |a, b| strsim::generic_jaro_winkler(a, b))
+    }),
+    define("bar", "x, min, max[, width]", "A bar of blocks, `width` or 80 characters long at `max`.", |call| {
+        call.takes_up_to(3, &[Float64, Float64, Float64, Float64])?.fallible().returns(Utf8View, |args| {
+            args.each_text(|row, out| {
+                let arg = |position| if position < args.len() { args.get::<f64>(position)(row) } else { 80.0 };
+                if !(1.0..=1000.0).contains(&arg(3)) {
+                    return Err(Error::Value("the width of a bar is from 1 to 1000".into()));
+                }
+                let eighths = (8.0 * (arg(3) * (arg(0) - arg(1)) / (arg(2) - arg(1))).clamp(0.0, arg(3))) as usize;
+                let block = |place: usize| {
+                    [' ', '▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'][eighths.saturating_sub(8 * place).min(8)]
+                };
+                out.extend((0..eighths.div_ceil(8).max(arg(3) as usize)).map(block));
+                Ok(())
+            })
+        })
+    }),
 ];
+
+/// Empty text is like nothing, not even itself.
+fn similarity(call: Call, measure: fn(&Vec<u8>, &Vec<u8>) -> f64) -> Result<Expr> {
+    call.takes(&[Utf8View, Utf8View])?.returns(Float64, move |args| {
+        args.each(|row| {
+            let [a, b] = [0, 1].map(|position| args.text(position)(row).as_bytes().to_vec());
+            Ok(if a.is_empty() { 0.0 } else { measure(&a, &b) })
+        })
+    })
+}
 
 /// [`Args::each_text`] for a kernel that cannot fail.
 pub(super) fn write_each(args: &Args, mut write: impl FnMut(usize, &mut String)) -> Result<ArrayRef> {

@@ -12,7 +12,7 @@ use crate::types::{INTERVAL, TIME, TIMESTAMP};
 use crate::{Expr, Result};
 
 /// The timestamp of microseconds that a date or timestamp is computed in.
-pub(super) fn micros_type(data_type: &DataType) -> DataType {
+pub(crate) fn micros_type(data_type: &DataType) -> DataType {
     if let Timestamp(_, zone) = data_type { Timestamp(TimeUnit::Microsecond, zone.clone()) } else { TIMESTAMP }
 }
 

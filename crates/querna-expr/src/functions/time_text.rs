@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use arrow::datatypes::DataType::*;
 use arrow::datatypes::TimeUnit;
 
+use super::lambdas::with_value;
 use super::time_arithmetic::micros_type;
 use crate::calendar::{
     self, Civil, DAY, HOUR, MINUTE, MONTHS, SECOND, WEEKDAYS, Zone, date_of, day_of_year, iso_week, weekday,
@@ -16,7 +17,12 @@ use crate::{Error, Expr, Result};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("strftime", "x, format", "A date or timestamp as text, by a format such as `'%d %b %Y %H:%M'`.", strftime),
-    define("strptime", "text, format", "The timestamp that the text spells in a format.", |call| strptime(call, false)),
+    define(
+        "strptime",
+        "text, format",
+        "The timestamp that the text spells in a format, or in the first of a list that fits.",
+        |call| strptime(call, false),
+    ),
     define("try_strptime", "text, format", "Like `strptime`, but NULL where the text does not fit.", |call| {
         strptime(call, true)
     }),
@@ -107,6 +113,16 @@ fn write(item: Item, timestamp: i64, nanos: i64, zone: &str, out: &mut String) -
 }
 
 fn strptime(call: Call, lenient: bool) -> Result<Expr> {
+    if let (2, Some(formats)) = (call.args.len(), call.constant_texts(1)?) {
+        let [text, _] = call.into_args()?;
+        return with_value(text, |text| {
+            let attempt = |(position, format): (usize, &String)| {
+                let name = if lenient || position + 1 < formats.len() { "try_strptime" } else { "strptime" };
+                Expr::call(name, vec![text.clone(), Expr::literal(format.as_str())])
+            };
+            Expr::coalesce(formats.iter().enumerate().map(attempt).collect::<Result<_>>()?)
+        });
+    }
     let format = call.constant_text(1, "format")?;
     let mut items = items(format.trim_ascii(), READ)?;
     items.dedup_by(|a, b| [a, b].iter().all(|item| matches!(item, Item::Literal(c) if c.is_ascii_whitespace())));

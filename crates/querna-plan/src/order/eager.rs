@@ -50,7 +50,7 @@ pub(super) fn aggregate(graph: Graph, keys: Keys, calls: Calls, analyzer: &Analy
         let plan = plan.aggregate(keys, calls);
         return Ordered { facts: analyzer.derive(&plan, vec![facts]), plan, cost: total(&found.best) };
     };
-    let joined = split.build(&mut builder, std::mem::take(&mut stages.first), analyzer);
+    let joined = split.build(&mut builder, std::mem::take(&mut stages.first).into_vec(), analyzer);
     let plan = stages.finish(joined.plan, keys);
     let grouped = analyzer.derive(plan.inputs()[0], vec![joined.facts]);
     Ordered { facts: analyzer.derive(&plan, vec![grouped]), plan, cost: total(&split.joined) }

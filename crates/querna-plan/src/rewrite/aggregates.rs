@@ -1,10 +1,10 @@
 //! Makes aggregations cheaper: fewer keys, fewer aggregates, and no hash set for each group.
 
 use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Symbol};
+use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Op, Symbol};
 
 use super::dependencies::Dependencies;
-use super::partial::{Stages, intern, intern_as, plain};
+use super::partial::{Stages, intern, plain};
 use crate::Plan;
 use crate::facts::{Analyzer, Facts};
 use crate::walk::{null, passed, when};
@@ -30,8 +30,9 @@ fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> 
         return input.project([keys, values].concat());
     }
     let mut output = passed(keys.iter().map(|(symbol, _)| symbol));
-    let mut shared = Calls::new();
-    output.extend(calls.into_iter().map(|(symbol, call)| (symbol.clone(), intern_as(&mut shared, symbol, call))));
+    let mut shared = AggregateCalls::default();
+    output.extend(calls.into_iter().map(|(symbol, call)| (symbol.clone(), shared.add(symbol, call))));
+    let mut shared = shared.into_vec();
     if !shared.iter().any(|(_, call)| call.distinct) {
         shared.extend(take_dependent_keys(&input, &mut keys));
     }
@@ -39,7 +40,7 @@ fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> 
         Some((value, mut stages)) => {
             let second_keys = keys.iter().map(|(symbol, _)| (symbol.clone(), Expr::column(symbol))).collect();
             keys.push(value);
-            let first = input.aggregate(keys, std::mem::take(&mut stages.first));
+            let first = input.aggregate(keys, std::mem::take(&mut stages.first).into_vec());
             stages.finish(first, second_keys).project(output)
         }
         None => input.aggregate(keys, shared).project(output),

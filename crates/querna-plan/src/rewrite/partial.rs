@@ -1,7 +1,7 @@
 //! Splits aggregates in two: one that runs on parts of a group, and one that combines the parts.
 
 use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
+use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Symbol};
 
 use crate::Plan;
 use crate::facts::bounds;
@@ -11,9 +11,9 @@ use crate::walk::{or_else, passed};
 #[derive(Default)]
 pub(crate) struct Stages {
     /// What to compute for each part.
-    pub first: Vec<(Symbol, Aggregate)>,
+    pub first: AggregateCalls,
     /// What to compute from those.
-    pub second: Vec<(Symbol, Aggregate)>,
+    pub second: AggregateCalls,
     /// The original aggregates, in terms of the second stage.
     pub results: Vec<(Symbol, Expr)>,
 }
@@ -47,7 +47,7 @@ impl Stages {
     /// The second stage, over rows that hold the first one's results.
     pub fn finish(self, parts: Plan, keys: Vec<(Symbol, Expr)>) -> Plan {
         let kept = passed(keys.iter().map(|(symbol, _)| symbol));
-        parts.aggregate(keys, self.second).project([kept, self.results].concat())
+        parts.aggregate(keys, self.second.into_vec()).project([kept, self.results].concat())
     }
 }
 
@@ -56,19 +56,9 @@ pub(crate) fn sum_has_room(data_type: &DataType) -> bool {
     data_type.is_floating() || matches!(data_type, DataType::Decimal64(..)) || data_type.primitive_width() <= Some(4)
 }
 
-/// Like [`intern_as`], under a new symbol that has the name of `name`.
-pub(crate) fn intern(calls: &mut Vec<(Symbol, Aggregate)>, name: &Symbol, call: Aggregate) -> Expr {
-    intern_as(calls, Symbol::new(name.name(), call.data_type.clone()), call)
-}
-
-/// The column of `call` among `calls`, to which it is added as `symbol` if it is new.
-pub(crate) fn intern_as(calls: &mut Vec<(Symbol, Aggregate)>, symbol: Symbol, call: Aggregate) -> Expr {
-    let shareable = !call.exprs().any(Expr::is_volatile);
-    if let Some((symbol, _)) = calls.iter().find(|(_, existing)| shareable && *existing == call) {
-        return Expr::column(symbol);
-    }
-    calls.push((symbol.clone(), call));
-    Expr::column(&symbol)
+/// The column of `call` among `calls`, to which it is added under the name of `name` if it is new.
+pub(crate) fn intern(calls: &mut AggregateCalls, name: &Symbol, call: Aggregate) -> Expr {
+    calls.add(Symbol::new(name.name(), call.data_type.clone()), call)
 }
 
 /// A call on one argument, with no options.

@@ -14,6 +14,11 @@ impl Binder<'_> {
     /// `a.b.c` is a table's column and its field, or else a column and its fields.
     pub(super) fn column(&mut self, names: &[Ident]) -> Result<Expr> {
         let (mut value, fields) = 'column: {
+            if let [name, fields @ ..] = names
+                && let Some(value) = self.lambda_parameter(name)
+            {
+                break 'column (value, fields);
+            }
             if let [schema, table, name, fields @ ..] = names
                 && schema.value.eq_ignore_ascii_case("main")
                 && let Some(value) = self.find_column(Some(&table.value), name)?

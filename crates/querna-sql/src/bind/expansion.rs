@@ -1,6 +1,7 @@
-//! `COLUMNS(...)`, which repeats an item of the select list for each of a set of columns.
+//! `COLUMNS(...)`, which repeats the expression around it for each of a set of columns.
 
-use querna_expr::{Expr, Symbol};
+use arrow::datatypes::DataType;
+use querna_expr::{Expr, Lambda, Symbol};
 use querna_plan::OptionValue;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
@@ -8,7 +9,7 @@ use super::select::Outputs;
 use super::{Binder, named};
 use crate::{Error, Result};
 
-/// How far the binder has come with one item of the select list.
+/// How far the binder has come with one expression.
 #[derive(Default)]
 pub(super) struct Expansion {
     /// The call as written, and its columns, once one is met.
@@ -20,32 +21,49 @@ pub(super) struct Expansion {
 impl Binder<'_> {
     /// Adds an item to the select list: once, or if it holds `COLUMNS` once for each of those, under their names.
     pub(super) fn select_item(&mut self, expr: &ast::Expr, alias: Option<&Ident>, outputs: &mut Outputs) -> Result<()> {
-        let mut expansion = Expansion::default();
+        let (is_unnest, columns) = match self.unnest_item(expr)? {
+            Some(columns) => (true, columns),
+            None => (false, self.expand(|binder| binder.expr(expr))?),
+        };
+        let is_spread = is_unnest && columns.len() > 1;
+        for (column, value) in columns {
+            let name = match (&column, alias.filter(|_| !is_spread)) {
+                (None, None) => self.column_name(expr),
+                (None, Some(alias)) => {
+                    self.block.aliases.insert(alias.value.to_ascii_lowercase(), value.clone());
+                    alias.value.clone()
+                }
+                (Some(column), None) => column.clone(),
+                (Some(column), Some(alias)) => alias.value.replace("\\0", column),
+            };
+            outputs.push(name, value, column.is_none() && alias.is_some());
+        }
+        Ok(())
+    }
+
+    /// What `bind` gives: once, or if it meets `COLUMNS` once for each of those, with its name.
+    pub(super) fn expand(
+        &mut self,
+        mut bind: impl FnMut(&mut Self) -> Result<Expr>,
+    ) -> Result<Vec<(Option<String>, Expr)>> {
+        let (mut expansion, mut values) = (Expansion::default(), Vec::new());
         loop {
             self.block.expansion = Some(expansion);
-            let value = self.expr(expr)?;
+            let value = bind(self)?;
             expansion = self.block.expansion.take().unwrap_or_default();
-            let Some((_, columns)) = &expansion.found else {
-                self.block.aliases.extend(alias.map(|alias| (alias.value.to_ascii_lowercase(), value.clone())));
-                outputs.push(
-                    alias.map_or_else(|| self.column_name(expr), |alias| alias.value.clone()),
-                    value,
-                    alias.is_some(),
-                );
-                return Ok(());
-            };
-            let name = columns[expansion.position].0.name();
-            outputs.push(alias.map_or(name.to_owned(), |alias| alias.value.replace("\\0", name)), value, false);
+            let Some((_, columns)) = &expansion.found else { return Ok(vec![(None, value)]) };
+            values.push((Some(columns[expansion.position].0.name().to_owned()), value));
             expansion.position += 1;
             if expansion.position == columns.len() {
-                return Ok(());
+                return Ok(values);
             }
         }
     }
 
     /// The column that a call of `COLUMNS` stands for this time.
     pub(super) fn expanded_column(&mut self, call: &ast::Function) -> Result<Expr> {
-        let outside = || Error::unsupported("COLUMNS(...) outside the select list");
+        let outside =
+            || Error::unsupported("COLUMNS(...) outside the select list, WHERE, HAVING, QUALIFY, ORDER BY and UNPIVOT");
         let (Expansion { found, position }, written) =
             (self.block.expansion.take().ok_or_else(outside)?, call.args.to_string());
         let columns = match found {
@@ -61,7 +79,7 @@ impl Binder<'_> {
     }
 
     fn chosen_columns(&mut self, arguments: &FunctionArguments) -> Result<Vec<(Symbol, Expr)>> {
-        let usage = || Error::invalid("COLUMNS takes *, a regular expression or a list of names");
+        let usage = || Error::invalid("COLUMNS takes *, a regular expression, a lambda or a list of names");
         let FunctionArguments::List(list) = arguments else { return Err(usage()) };
         let [FunctionArg::Unnamed(argument)] = &list.args[..] else { return Err(usage()) };
         let mut all = Outputs::default();
@@ -73,18 +91,18 @@ impl Binder<'_> {
             FunctionArgExpr::Wildcard | FunctionArgExpr::Expr(_) => self.star(None, &Default::default(), &mut all)?,
         }
         let FunctionArgExpr::Expr(choice) = argument else { return Ok(all.columns) };
+        if let ast::Expr::Lambda(lambda) = choice {
+            let Lambda { parameters, body } = self.lambda(lambda, &[DataType::Utf8View])?;
+            return those_named(all.columns, |name| {
+                let mut test = body.clone();
+                test.replace(&mut |node| (node.as_column() == parameters.first()).then(|| name.clone()));
+                test.into_condition()
+            });
+        }
         match self.option_value(choice)? {
-            OptionValue::Scalar(pattern) if pattern.as_str().is_some() => {
-                let mut chosen = Vec::new();
-                for column in all.columns {
-                    let test = Expr::call(
-                        "regexp_matches",
-                        vec![Expr::literal(column.0.name()), Expr::literal(pattern.clone())],
-                    )?;
-                    chosen.extend((test.evaluate_constant()?.as_bool() == Some(true)).then_some(column));
-                }
-                Ok(chosen)
-            }
+            OptionValue::Scalar(pattern) if pattern.as_str().is_some() => those_named(all.columns, |name| {
+                Expr::call("regexp_matches", vec![name, Expr::literal(pattern.clone())])
+            }),
             names => {
                 let names = querna_plan::Options::new().with("names", names).texts("names").map_err(|_| usage())?;
                 let position = |name: &String| self.block.scope.require(&Ident::new(name));
@@ -95,4 +113,17 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+/// The columns whose names meet a condition.
+fn those_named(
+    columns: Vec<(Symbol, Expr)>,
+    test: impl Fn(Expr) -> querna_expr::Result<Expr>,
+) -> Result<Vec<(Symbol, Expr)>> {
+    let mut chosen = Vec::new();
+    for column in columns {
+        let passes = test(Expr::literal(column.0.name()))?.evaluate_constant()?.as_bool() == Some(true);
+        chosen.extend(passes.then_some(column));
+    }
+    Ok(chosen)
 }

@@ -54,6 +54,9 @@ impl Binder<'_> {
             Sql::UnaryOp { op, expr } => self.unary(*op, expr),
             Sql::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.connective(op, expr),
             Sql::BinaryOp { left, op, right } => self.binary(left, op, right),
+            Sql::Cast {
+                kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type: ast::DataType::JSON, ..
+            } => self.call("json", [&**expr]),
             Sql::Cast { kind, expr, data_type: to, format: None } => {
                 let (value, to) = (self.expr(expr)?, data_type(to)?);
                 Ok(if *kind == CastKind::TryCast { value.try_cast(&to)? } else { value.cast(&to)? })
@@ -182,6 +185,8 @@ impl Binder<'_> {
             PGLikeMatch | PGNotLikeMatch => "like",
             PGILikeMatch | PGNotILikeMatch => "ilike",
             PGRegexMatch | PGRegexNotMatch => "regexp_matches",
+            Arrow => "json_extract",
+            LongArrow => "json_extract_string",
             PGStartsWith => "starts_with",
             Plus | Minus | Multiply | Divide | DuckIntegerDivide | Modulo | StringConcat | BitwiseAnd | BitwiseOr
             | PGBitwiseShiftLeft | PGBitwiseShiftRight | Custom(_) => &spelling,
@@ -278,7 +283,10 @@ impl Binder<'_> {
                 let tests = items.into_iter().map(|item| self.compare_rows(comparison, &value, &[item]));
                 Expr::any(tests.collect::<Result<Vec<_>>>()?)
             }
-            _ => return Err(Error::unsupported("ANY or ALL over anything but a subquery or a written list")),
+            list => {
+                let items = self.unnested(list, false)?;
+                self.any_row(left, comparison, |_| Ok(items))?
+            }
         };
         Ok(not_if(all, any))
     }

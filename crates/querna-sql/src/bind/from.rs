@@ -21,14 +21,15 @@ impl Binder<'_> {
         }
         let (plan, own_name, alias) = match factor {
             TableFactor::Table { name, alias, args, with_ordinality, with_hints, version, .. } => {
-                let place = place::of_name(name);
+                let (place, name) = (place::of_name(name), table_name(name)?);
+                let is_unnest = args.is_some() && name.eq_ignore_ascii_case("unnest");
                 refuse(&[
-                    (*with_ordinality, "WITH ORDINALITY"),
+                    (*with_ordinality && !is_unnest, "WITH ORDINALITY after anything but unnest"),
                     (!with_hints.is_empty() || version.is_some(), "a hint or version after a table"),
                 ])
                 .at(place)?;
-                let name = table_name(name)?;
                 let plan = match args {
+                    Some(arguments) if is_unnest => self.unnest_table(&arguments.args, *with_ordinality),
                     Some(arguments) => self.table_function(&name, &arguments.args),
                     None => self.table(&name),
                 };
@@ -124,7 +125,7 @@ impl Binder<'_> {
     fn table_function(&mut self, name: &str, arguments: &[ast::FunctionArg]) -> Result<Plan> {
         let name = name.to_ascii_lowercase();
         if name == "unnest" {
-            return self.unnest_table(arguments);
+            return self.unnest_table(arguments, false);
         }
         let (arguments, options) = self.table_arguments(arguments)?;
         self.context.catalog.table_function(&name, arguments, options)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Expr, SortKey, Symbol};
+use querna_expr::{Aggregate, AggregateFunction, Expr, Formula, Scalar, SortKey, Symbol};
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
 };
@@ -21,6 +21,7 @@ pub(super) struct Call<'a> {
     /// The names of the arguments, for `struct_pack`.
     names: Vec<&'a ast::Ident>,
     distinct: bool,
+    pub ignores_nulls: bool,
     filter: Option<&'a ast::Expr>,
     order: &'a [ast::OrderByExpr],
     within_group: &'a [ast::OrderByExpr],
@@ -59,8 +60,9 @@ impl<'a> Call<'a> {
                 }
             }
         }
+        call.ignores_nulls = nulls == Some(ast::NullTreatment::IgnoreNulls);
         refuse(&[
-            (nulls == Some(ast::NullTreatment::IgnoreNulls), "IGNORE NULLS"),
+            (call.ignores_nulls && function.over.is_none(), "IGNORE NULLS without OVER"),
             (matches!(function.args, FunctionArguments::Subquery(_)), "ARRAY(subquery)"),
             (function.parameters != FunctionArguments::None, "a second list of arguments"),
             (call.distinct && call.arguments.is_empty(), "DISTINCT with no argument"),
@@ -86,24 +88,32 @@ fn name_parts(function: &ast::Function) -> Vec<ast::Ident> {
 
 /// The names of all scalar, aggregate and window functions, some more than once.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
-    querna_expr::function_names().chain(super::window::NAMES).chain(["date", "grouping", "struct_pack"])
+    querna_expr::function_names().chain(super::window::NAMES).chain([
+        "date",
+        "generate_subscripts",
+        "grouping",
+        "struct_pack",
+    ])
 }
 
 pub(super) fn is_aggregate(name: &str) -> bool {
     // Arguments that do not fit are an error only for a name that is an aggregate's.
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        querna_expr::function_names().filter(|name| !matches!(Aggregate::call(name, Vec::new()), Ok(None))).collect()
+        querna_expr::function_names().filter(|name| !matches!(Formula::call(name, Vec::new()), Ok(None))).collect()
     });
     NAMES.contains(name)
 }
 
 /// Calls an aggregate whose name is known to be one.
-pub(super) fn aggregate(name: &str, arguments: Vec<Expr>, distinct: bool) -> Result<Aggregate> {
-    let call = Aggregate::call(name, arguments)?;
-    let call = call.ok_or_else(|| {
+pub(super) fn aggregate(name: &str, arguments: Vec<Expr>, distinct: bool) -> Result<Formula> {
+    let mut formula = Formula::call(name, arguments)?.ok_or_else(|| {
         Error::unknown("aggregate", name, querna_expr::function_names().filter(|name| is_aggregate(name)))
     })?;
-    Ok(Aggregate { distinct: call.distinct || distinct, ..call })
+    if distinct {
+        formula.as_plain().ok_or_else(|| Error::unsupported(format!("DISTINCT in this form of {name}")))?.distinct =
+            true;
+    }
+    Ok(formula)
 }
 
 impl Binder<'_> {
@@ -121,17 +131,23 @@ impl Binder<'_> {
             return self.window(&call, window);
         }
         if is_aggregate(&call.name) {
-            let aggregate = self.in_clause(Clause::AggregateArgument, |binder| binder.aggregate_call(&call))?;
-            return self.add_aggregate(aggregate);
+            let formula = self.in_clause(Clause::AggregateArgument, |binder| binder.aggregate_call(&call))?;
+            return formula.with(|call| self.add_aggregate(call));
         }
         call.require_plain()?;
         match call.name.as_str() {
             "grouping" | "grouping_id" => self.grouping(&call),
             "unnest" => self.exprs(call.arguments).and_then(|arguments| self.unnest(arguments)),
+            "generate_subscripts" => match &self.exprs(call.arguments)?[..] {
+                [list, one] if one.as_literal().and_then(Scalar::stored_integer) == Some(1) => {
+                    self.subscripts(list.clone())
+                }
+                _ => Err(Error::invalid("generate_subscripts takes a list and the dimension 1")),
+            },
             "struct_pack" if call.names.len() == call.arguments.len() => {
                 self.structure(call.names.iter().copied().zip(call.arguments.iter().copied()))
             }
-            name => self.exprs(call.arguments).and_then(|arguments| self.scalar(name, arguments)),
+            name => self.scalar_call(name, Vec::new(), &call.arguments),
         }
     }
 
@@ -140,8 +156,7 @@ impl Binder<'_> {
         let call = Call::new(function)?;
         refuse(&[(function.over.is_some() || is_aggregate(&call.name), "an aggregate or a window called with a dot")])?;
         call.require_plain()?;
-        let arguments = [value].into_iter().chain(self.exprs(call.arguments)?).collect();
-        self.scalar(&call.name, arguments)
+        self.scalar_call(&call.name, vec![value], &call.arguments)
     }
 
     pub(super) fn scalar(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
@@ -165,7 +180,7 @@ impl Binder<'_> {
         Ok(self.context.now.get_or_init(|| now).clone())
     }
 
-    pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Aggregate> {
+    pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Formula> {
         let mut arguments = self.exprs(call.arguments.iter().copied())?;
         let mut order = self.sort_keys(call.order)?;
         match (call.name.as_str(), self.sort_keys(call.within_group)?) {
@@ -176,32 +191,30 @@ impl Binder<'_> {
             },
             (_, keys) => order.extend(keys),
         }
-        let mut aggregate = aggregate(&call.name, arguments, call.distinct)?;
-        aggregate.filter = call.filter.map(|filter| self.condition(filter)).transpose()?;
+        let mut formula = aggregate(&call.name, arguments, call.distinct)?;
         use AggregateFunction::{AnyValue, ArgMax, ArgMin, First, Last, List, Mode, StringAgg};
-        if matches!(aggregate.function, AnyValue | ArgMax | ArgMin | First | Last | List | Mode | StringAgg) {
-            aggregate.order = order;
+        for (_, part) in &mut formula.parts {
+            if matches!(part.function, AnyValue | ArgMax | ArgMin | First | Last | List | Mode | StringAgg) {
+                part.order.extend(order.iter().cloned());
+            }
         }
-        Ok(aggregate)
+        if let Some(filter) = call.filter {
+            formula.filter(&self.condition(filter)?);
+        }
+        Ok(formula)
     }
 
     /// An aggregate belongs to the innermost query whose columns it reads.
     pub(super) fn add_aggregate(&mut self, aggregate: Aggregate) -> Result<Expr> {
         let read = self.block.steps.sources(aggregate.exprs());
+        self.refuse_lambda_parameters(&read)?;
         let reads = |block: &super::Block| block.scope.symbols().any(|symbol| read.contains(symbol));
         let is_direct = aggregate.exprs().flat_map(Expr::symbols).all(|symbol| !self.block.steps.gives(symbol));
         let is_own = !self.enclosing.iter().any(reads) || !is_direct || reads(&self.block);
         let outer = if is_own { None } else { self.enclosing.iter_mut().rfind(|block| reads(block)) };
         let block = outer.unwrap_or(&mut self.block);
         block.clause.allow_aggregate()?;
-
-        let is_repeatable = !aggregate.exprs().any(Expr::is_volatile);
-        if let Some((symbol, _)) = block.aggregates.iter().find(|(_, known)| is_repeatable && *known == aggregate) {
-            return Ok(Expr::column(symbol));
-        }
-        let symbol = Symbol::new(aggregate.to_string(), aggregate.data_type.clone());
-        block.aggregates.push((symbol.clone(), aggregate));
-        Ok(Expr::column(&symbol))
+        Ok(block.aggregates.add(Symbol::new(aggregate.to_string(), aggregate.data_type.clone()), aggregate))
     }
 
     fn grouping(&mut self, call: &Call) -> Result<Expr> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, Expr, Scalar, Symbol};
+use querna_expr::{Aggregate, Expr, Numbering, Scalar, Symbol};
 use querna_plan::{Plan, SharedId};
 use sqlparser::ast::{self, GroupByExpr};
 use sqlparser::tokenizer::Span;
@@ -19,23 +19,20 @@ type KeySet = BTreeSet<usize>;
 
 pub(super) struct Grouping {
     /// Each key once.
-    keys: Vec<Expr>,
+    keys: Numbering<Expr>,
     /// A plain `GROUP BY` has one set, of all the keys.
     sets: Vec<KeySet>,
 }
 
 impl Grouping {
     pub fn by(keys: impl IntoIterator<Item = Expr>) -> Self {
-        let mut grouping = Self { keys: Vec::new(), sets: Vec::new() };
+        let mut grouping = Self { keys: Numbering::default(), sets: Vec::new() };
         grouping.sets = vec![keys.into_iter().map(|key| grouping.key(key)).collect()];
         grouping
     }
 
     fn key(&mut self, value: Expr) -> usize {
-        self.keys.iter().position(|key| *key == value).unwrap_or_else(|| {
-            self.keys.push(value);
-            self.keys.len() - 1
-        })
+        self.keys.position(&value)
     }
 
     /// Items of `GROUP BY` multiply: each set so far is joined with each of the item's.
@@ -70,7 +67,7 @@ impl Binder<'_> {
             Ok(!items.is_empty())
         })?;
         if has_items || having || !self.block.aggregates.is_empty() {
-            self.block.grouped = Some(grouping.keys.clone());
+            self.block.grouped = Some(grouping.keys.to_vec());
         }
         Ok(grouping)
     }
@@ -134,12 +131,12 @@ impl Binder<'_> {
     /// Groups `input`, and rewrites the expressions that run on the groups to read their keys.
     pub(super) fn aggregate(&mut self, input: Plan, grouping: Grouping, mut later: Vec<&mut Expr>) -> Result<Plan> {
         let Grouping { keys, sets } = grouping;
-        let aggregates = std::mem::take(&mut self.block.aggregates);
+        let aggregates = std::mem::take(&mut self.block.aggregates).into_vec();
         let groupings = std::mem::take(&mut self.block.groupings);
         let read = keys.iter().chain(aggregates.iter().flat_map(|(_, call)| call.exprs()));
         let input = self.block.steps.provide(input, read);
 
-        let keys: Vec<_> = keys.into_iter().map(|key| named(key.to_string(), key)).collect();
+        let keys: Vec<_> = keys.into_vec().into_iter().map(|key| named(key.to_string(), key)).collect();
         // A constant key stays a constant wherever else it stands.
         let varies = |key: &Expr| key.symbols().next().is_some() || key.is_volatile();
         let by_value: HashMap<_, _> = keys.iter().filter(|(_, key)| varies(key)).map(|(s, key)| (key, s)).collect();

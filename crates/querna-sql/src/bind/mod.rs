@@ -8,6 +8,7 @@ mod access;
 mod asof;
 mod common_table;
 mod constant;
+mod edit;
 mod expansion;
 mod expr;
 pub mod frame;
@@ -15,6 +16,7 @@ mod from;
 mod function;
 mod grouping;
 mod join;
+mod lambda;
 mod literal;
 mod pivot;
 mod query;
@@ -33,7 +35,7 @@ mod window;
 use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 
-use querna_expr::{Aggregate, Expr, Op, Symbol};
+use querna_expr::{AggregateCalls, Expr, Op, Symbol};
 use sqlparser::tokenizer::Span;
 
 pub(crate) use self::from::{plain_name, rename};
@@ -61,8 +63,15 @@ impl<'a> Context<'a> {
     }
 
     pub fn binder(&'a self) -> Binder<'a> {
-        let block = Block::default();
-        Binder { context: self, block, enclosing: Vec::new(), common_tables: Vec::new(), views: Vec::new(), depth: 0 }
+        Binder {
+            context: self,
+            block: Block::default(),
+            lambda_parameters: Vec::new(),
+            enclosing: Vec::new(),
+            common_tables: Vec::new(),
+            views: Vec::new(),
+            depth: 0,
+        }
     }
 
     /// Counts one more table, subquery or window.
@@ -93,6 +102,8 @@ pub(crate) struct Binder<'a> {
     common_tables: Vec<CommonTable>,
     /// The views whose text led here.
     views: Vec<String>,
+    /// The parameters of the lambdas around the current expression, outermost first.
+    lambda_parameters: Vec<Symbol>,
     /// How deep in expressions the binder is.
     depth: usize,
 }
@@ -105,13 +116,13 @@ struct Block {
     /// The select list so far, by alias in lower case.
     aliases: HashMap<String, Expr>,
     named_windows: HashMap<String, Over>,
-    aggregates: Vec<(Symbol, Aggregate)>,
+    aggregates: AggregateCalls,
     /// Calls of `grouping`, with their arguments.
     groupings: Vec<(Symbol, Vec<Expr>)>,
     /// The keys of `GROUP BY`, once it is known that the query has groups.
     grouped: Option<Vec<Expr>>,
     steps: Steps,
-    /// Present while an item of the select list is bound.
+    /// Present while an expression that may hold `COLUMNS` is bound.
     expansion: Option<expansion::Expansion>,
     /// Where each column was first named outside an aggregate.
     mentions: HashMap<Symbol, Span>,

@@ -72,7 +72,7 @@ impl Binder<'_> {
         let group_by = pivot.group_by.iter().map(|key| Ok(named(self.column_name(key), self.expr(key)?)));
         let mut keys = group_by.collect::<Result<Vec<_>>>()?;
         let cells = self.in_clause(Clause::Having, |binder| binder.cells(pivot.using))?;
-        let calls = std::mem::take(&mut self.block.aggregates);
+        let calls = std::mem::take(&mut self.block.aggregates).into_vec();
         if !self.block.steps.is_empty() {
             return Err(Error::unsupported("a subquery in PIVOT"));
         }
@@ -111,11 +111,14 @@ impl Binder<'_> {
     /// Each expression of `USING`, with what it adds to the names of its columns.
     fn cells(&mut self, using: &[ExprWithAlias]) -> Result<Vec<(Option<String>, Expr)>> {
         if using.is_empty() {
-            return Ok(vec![(None, self.add_aggregate(function::aggregate("count", Vec::new(), false)?)?)]);
+            return Ok(vec![(
+                None,
+                function::aggregate("count", Vec::new(), false)?.with(|call| self.add_aggregate(call))?,
+            )]);
         }
         let cell = |ExprWithAlias { expr, alias }: &ExprWithAlias| {
             let value = self.expr(expr)?;
-            let is_aggregate = |symbol| self.block.aggregates.iter().any(|(aggregate, _)| aggregate == symbol);
+            let is_aggregate = |symbol| self.block.aggregates.gives(symbol);
             if value.symbols().next().is_none() || !value.symbols().all(is_aggregate) {
                 return Err(Error::invalid("the cells of a PIVOT must be aggregates").at(place::of_expr(expr)));
             }
@@ -159,11 +162,14 @@ impl Binder<'_> {
         let (input, scope) = self.table_factor(unpivot.source)?;
         let (values, block) = self.in_block(scope, |binder| {
             binder.block.clause = Clause::Plain("UNPIVOT");
-            let value = |ExprWithAlias { expr, alias }: &ExprWithAlias| {
-                let name = alias.as_ref().map_or_else(|| binder.column_name(expr), |alias| alias.value.clone());
-                Ok((name, binder.expr(expr)?))
-            };
-            unpivot.columns.iter().map(value).collect::<Result<Vec<_>>>()
+            let mut values = Vec::new();
+            for ExprWithAlias { expr, alias } in unpivot.columns {
+                for (column, value) in binder.expand(|binder| binder.expr(expr))? {
+                    let name = alias.as_ref().map(|alias| alias.value.clone()).or(column);
+                    values.push((name.unwrap_or_else(|| binder.column_name(expr)), value));
+                }
+            }
+            Ok(values)
         })?;
         if !block.steps.is_empty() {
             return Err(Error::unsupported("a subquery in UNPIVOT"));

@@ -180,7 +180,7 @@ impl Block {
 
     pub fn has_aggregate(&self, value: &Expr) -> bool {
         let read = self.steps.sources([value]);
-        self.aggregates.iter().any(|(symbol, _)| read.contains(symbol))
+        read.iter().any(|symbol| self.aggregates.gives(symbol))
             || self.groupings.iter().any(|(symbol, _)| read.contains(symbol))
     }
 }

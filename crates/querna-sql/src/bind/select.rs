@@ -123,6 +123,9 @@ impl Binder<'_> {
         }
         for item in &select.projection {
             match item {
+                SelectItem::UnnamedExpr(ast::Expr::Named { expr, name }) => {
+                    self.select_item(expr, Some(name), &mut outputs)?
+                }
                 SelectItem::UnnamedExpr(expr) => self.select_item(expr, None, &mut outputs)?,
                 SelectItem::ExprWithAlias { expr, alias } => self.select_item(expr, Some(alias), &mut outputs)?,
                 SelectItem::Wildcard(options) => self.star(None, options, &mut outputs)?,
@@ -154,7 +157,8 @@ impl Binder<'_> {
     /// The conjuncts of a clause that may be absent.
     pub(super) fn conditions(&mut self, clause: Clause, condition: Option<&ast::Expr>) -> Result<Vec<Expr>> {
         let Some(condition) = condition else { return Ok(Vec::new()) };
-        Ok(self.in_clause(clause, |binder| binder.condition(condition))?.into_conjuncts())
+        let each = self.in_clause(clause, |binder| binder.expand(|binder| binder.condition(condition)))?;
+        Ok(each.into_iter().flat_map(|(_, condition)| condition.into_conjuncts()).collect())
     }
 
     fn filter(&mut self, plan: Plan, conditions: Vec<Expr>) -> Plan {
@@ -182,7 +186,13 @@ impl Binder<'_> {
                 (0..outputs.shown).map(|position| sort_key(outputs.reference(position), options)).collect()
             }
             OrderByKind::Expressions(keys) => {
-                keys.iter().map(|key| sort_key(self.output(&key.expr, outputs)?, &key.options)).collect()
+                let mut order = Vec::new();
+                for key in keys {
+                    for (_, value) in self.expand(|binder| binder.output(&key.expr, outputs))? {
+                        order.push(sort_key(value, &key.options)?);
+                    }
+                }
+                Ok(order)
             }
         }
     }

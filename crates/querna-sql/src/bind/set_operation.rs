@@ -1,5 +1,7 @@
 //! `UNION`, `INTERSECT` and `EXCEPT`.
 
+use std::collections::{HashMap, HashSet};
+
 use arrow::datatypes::DataType;
 use querna_expr::{Comparison, Expr, Scalar, Symbol};
 use querna_plan::{JoinKind, Plan};
@@ -52,13 +54,13 @@ pub(super) fn combine(operator: SetOperator, quantifier: SetQuantifier, mut part
 /// Gives every part the columns of all parts, with NULL for those that it lacks.
 fn align_by_name(parts: Vec<Plan>) -> Vec<Plan> {
     let parts: Vec<_> = parts.into_iter().map(with_distinct_names).collect();
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let all: Vec<_> =
         parts.iter().flat_map(Plan::output).filter(|column| seen.insert(column.name().to_ascii_lowercase())).collect();
     let align = |part: Plan| {
-        let own = part.output();
+        let own: HashMap<_, _> = part.output().into_iter().map(|own| (own.name().to_ascii_lowercase(), own)).collect();
         let column = |wanted: &Symbol| {
-            let found = own.iter().find(|own| own.name().eq_ignore_ascii_case(wanted.name()));
+            let found = own.get(&wanted.name().to_ascii_lowercase());
             named(wanted.name(), found.map_or_else(|| Expr::literal(Scalar::null(&DataType::Null)), Expr::column))
         };
         part.project(all.iter().map(column).collect())

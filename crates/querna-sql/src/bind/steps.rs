@@ -47,6 +47,11 @@ impl Steps {
         read
     }
 
+    /// The symbols that any step reads.
+    pub fn reads(&self) -> HashSet<Symbol> {
+        self.0.iter().flat_map(|step| &step.reads).cloned().collect()
+    }
+
     pub fn has_window(&self, expr: &Expr) -> bool {
         let read = self.sources([expr]);
         self.0.iter().any(|step| matches!(step.operator, Plan::Window(_)) && read.contains(&step.symbol))

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 use querna_expr::{Comparison, Expr, Symbol};
-use querna_plan::JoinKind;
+use querna_plan::{JoinKind, Plan};
 use sqlparser::ast;
 
 use super::Binder;
@@ -24,12 +24,21 @@ impl Binder<'_> {
 
     /// `left op ANY (query)`, where `left` may be a row. `ALL` is the negation of `ANY` with the opposite comparison.
     pub(super) fn any(&mut self, left: &ast::Expr, comparison: Comparison, query: &ast::Query) -> Result<Expr> {
+        self.any_row(left, comparison, |binder| binder.query(query))
+    }
+
+    pub(super) fn any_row(
+        &mut self,
+        left: &ast::Expr,
+        comparison: Comparison,
+        rows: impl FnOnce(&mut Self) -> Result<Plan>,
+    ) -> Result<Expr> {
         let values = match left {
             ast::Expr::Tuple(items) => self.exprs(items)?,
             value => vec![self.expr(value)?],
         };
         let values = values.into_iter().map(|value| self.stable(value)).collect::<Result<Vec<_>>>()?;
-        let plan = self.query(query)?;
+        let plan = rows(self)?;
         let columns = plan.output();
         if columns.len() != values.len() {
             return Err(wrong_width(columns.len(), values.len()));

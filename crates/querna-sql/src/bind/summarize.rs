@@ -76,8 +76,9 @@ fn statistics(column: &Symbol, rows: &Expr, aggregates: &mut Vec<(Symbol, Aggreg
 }
 
 fn add(aggregates: &mut Vec<(Symbol, Aggregate)>, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
-    let call = function::aggregate(name, arguments, false)?;
-    let symbol = Symbol::new(call.to_string(), call.data_type.clone());
-    aggregates.push((symbol.clone(), call));
-    Ok(Expr::column(&symbol))
+    function::aggregate(name, arguments, false)?.with(|call| {
+        let symbol = Symbol::new(call.to_string(), call.data_type.clone());
+        aggregates.push((symbol.clone(), call));
+        Ok(Expr::column(&symbol))
+    })
 }

@@ -3,40 +3,114 @@
 use arrow::datatypes::DataType;
 use querna_expr::{Expr, Symbol, types};
 use querna_plan::Plan;
-use sqlparser::ast::{FunctionArg, FunctionArgExpr};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 
 use super::scope::Scope;
 use super::{Binder, Clause, named};
+use crate::error::At;
+use crate::syntax::place;
 use crate::{Error, Result};
 
 impl Binder<'_> {
+    /// The columns of an item of the select list, if it is a call of `unnest`: the items of a list, or the fields of a
+    /// struct under their names. A recursive one goes on until it meets a list within a struct.
+    pub(super) fn unnest_item(&mut self, item: &ast::Expr) -> Result<Option<Vec<(Option<String>, Expr)>>> {
+        let ast::Expr::Function(function @ ast::Function { args: FunctionArguments::List(list), .. }) = item else {
+            return Ok(None);
+        };
+        let is_plain = function.over.is_none() && function.filter.is_none() && list.clauses.is_empty();
+        if !is_plain || !function.name.to_string().eq_ignore_ascii_case("unnest") {
+            return Ok(None);
+        }
+        let (value, is_recursive) = match &list.args[..] {
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] => (value, false),
+            [
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(value)),
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(flag), .. },
+            ] if name.value.eq_ignore_ascii_case("recursive") => {
+                (value, self.constant(flag, "an option", Some(&DataType::Boolean))?.as_bool() == Some(true))
+            }
+            _ => return Ok(None),
+        };
+        let mut columns = Vec::new();
+        for (name, mut value) in self.expand(|binder| binder.expr(value))? {
+            let is_struct = matches!(value.data_type, DataType::Struct(_));
+            if !is_struct {
+                value = self.unnest(vec![value]).at(place::of_expr(item))?;
+            }
+            while is_recursive && value.data_type.is_list() {
+                value = self.unnest(vec![value])?;
+            }
+            self.spread((name, value), if is_recursive { usize::MAX } else { is_struct.into() }, &mut columns)?;
+        }
+        Ok(Some(columns))
+    }
+
+    /// Adds a column, or its fields as far as so many levels of structs.
+    fn spread(
+        &mut self,
+        column: (Option<String>, Expr),
+        levels: usize,
+        columns: &mut Vec<(Option<String>, Expr)>,
+    ) -> Result<()> {
+        let (DataType::Struct(fields), 1..) = (column.1.data_type.clone(), levels) else {
+            columns.push(column);
+            return Ok(());
+        };
+        let whole = self.stable(column.1)?;
+        for (field, position) in fields.iter().zip(1_i64..) {
+            let value = Expr::call("struct_extract", vec![self.context.copy(&whole)?, Expr::literal(position)])?;
+            self.spread((Some(field.name().clone()), value), levels - 1, columns)?;
+        }
+        Ok(())
+    }
+
     /// The items of a list, one to a row.
     pub(super) fn unnest(&mut self, arguments: Vec<Expr>) -> Result<Expr> {
         if self.block.clause != Clause::Output {
             return Err(Error::invalid(format!("{} cannot hold unnest", self.block.clause.name())));
         }
         let Ok([list]) = <[Expr; 1]>::try_from(arguments) else {
-            return Err(Error::unsupported("unnest with options"));
+            return Err(Error::invalid("unnest takes one list or struct"));
         };
         let (list, item_type) = match list.data_type.clone() {
             DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
                 (list, types::internal(item.data_type()))
             }
             DataType::Null => (list.cast(&DataType::new_list(DataType::Int32, true))?, DataType::Int32),
+            DataType::Struct(_) => {
+                return Err(Error::invalid("unnest of a struct must be a whole item of the select list"));
+            }
             other => return Err(Error::unsupported(format!("unnest of {}", types::sql_name(&other)))),
         };
         self.unnest_step(Symbol::new("unnest", item_type), list)
     }
 
+    /// The positions of a list's items, one to a row.
+    pub(super) fn subscripts(&mut self, list: Expr) -> Result<Expr> {
+        let positions = Expr::call("generate_series", vec![Expr::literal(1), Expr::call("array_length", vec![list])?])?;
+        self.unnest(vec![positions])
+    }
+
     /// `FROM unnest(list)`. The list may use the columns to its left.
-    pub(super) fn unnest_table(&mut self, arguments: &[FunctionArg]) -> Result<Plan> {
+    pub(super) fn unnest_table(&mut self, arguments: &[FunctionArg], with_ordinality: bool) -> Result<Plan> {
         let [FunctionArg::Unnamed(FunctionArgExpr::Expr(list))] = arguments else {
             return Err(Error::invalid("unnest in FROM takes one list"));
         };
-        let (item, mut block) = self.in_block(Scope::default(), |binder| {
-            let list = binder.expr(list)?;
-            binder.in_clause(Clause::Output, |binder| binder.unnest(vec![list]))
+        self.unnested(list, with_ordinality)
+    }
+
+    pub(super) fn unnested(&mut self, list: &ast::Expr, with_ordinality: bool) -> Result<Plan> {
+        let (columns, mut block) = self.in_block(Scope::default(), |binder| {
+            let mut list = binder.expr(list)?;
+            binder.block.clause = Clause::Output;
+            let mut positions = None;
+            if with_ordinality {
+                list = binder.stable(list)?;
+                positions = Some(named("ordinality", binder.subscripts(binder.context.copy(&list)?)?));
+            }
+            Ok(Vec::from_iter([named("unnest", binder.unnest(vec![list])?)].into_iter().chain(positions)))
         })?;
-        Ok(block.steps.provide(Plan::unit(), [&item]).project(vec![named("unnest", item)]))
+        Ok(block.steps.provide(Plan::unit(), columns.iter().map(|(_, value)| value)).project(columns))
     }
 }

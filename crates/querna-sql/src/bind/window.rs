@@ -1,12 +1,12 @@
 //! Window functions, their windows and their frames.
 
 use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, SortKey, Symbol, types};
+use querna_expr::{Comparison, Expr, Formula, Op, SortKey, Symbol, types};
 use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
 use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
 
-use super::function::{Call, is_aggregate};
-use super::{Binder, Clause, literal};
+use super::function::{Call, aggregate, is_aggregate};
+use super::{Binder, Clause, literal, not, refuse};
 use crate::error::At;
 use crate::syntax::place;
 use crate::{Error, Result};
@@ -109,20 +109,57 @@ impl Binder<'_> {
 
     pub(super) fn window(&mut self, call: &Call, window: &WindowType) -> Result<Expr> {
         self.block.clause.allow_window()?;
-        let ((function, args), over) = self.in_clause(Clause::WindowArgument, |binder| {
-            let function = if is_aggregate(&call.name) {
-                (WindowFunction::Aggregate(Box::new(binder.aggregate_call(call)?)), Vec::new())
-            } else {
-                call.require_plain()?;
-                window_function(&call.name, binder.exprs(call.arguments.iter().copied())?)?
-            };
-            let over = match window {
-                WindowType::NamedWindow(name) => binder.named_window(name)?,
-                WindowType::WindowSpec(spec) => binder.over(spec)?,
-            };
-            Ok((function, over))
-        })?;
-        self.add_window(&call.name, function, args, over)
+        let over = |binder: &mut Self| match window {
+            WindowType::NamedWindow(name) => binder.named_window(name),
+            WindowType::WindowSpec(spec) => binder.over(spec),
+        };
+        self.in_clause(Clause::WindowArgument, |binder| {
+            if is_aggregate(&call.name) {
+                refuse(&[(call.ignores_nulls, "IGNORE NULLS in an aggregate")])?;
+                let (formula, over) = (binder.aggregate_call(call)?, over(binder)?);
+                return binder.add_formula_window(&call.name, formula, &over);
+            }
+            call.require_plain()?;
+            let (function, args) = window_function(&call.name, binder.exprs(call.arguments.iter().copied())?)?;
+            let over = over(binder)?;
+            match call.ignores_nulls {
+                true => binder.nearest_value(&call.name, &function, args, over),
+                false => binder.add_window(&call.name, function, args, over),
+            }
+        })
+    }
+
+    pub(super) fn add_formula_window(&mut self, name: &str, formula: Formula, over: &Over) -> Result<Expr> {
+        formula.with(|call| self.add_window(name, WindowFunction::Aggregate(Box::new(call)), Vec::new(), over.clone()))
+    }
+
+    /// A function with `IGNORE NULLS`, as the first or last of the values in a frame.
+    fn nearest_value(
+        &mut self,
+        name: &str,
+        function: &WindowFunction,
+        args: Vec<Expr>,
+        mut over: Over,
+    ) -> Result<Expr> {
+        use WindowFunction::*;
+        let value = self.stable(args.first().cloned().unwrap_or_else(literal::null))?;
+        let is_neighbour = args.get(1).and_then(|offset| offset.evaluate_constant().ok()?.stored_integer()) == Some(1);
+        let rows = |start, end| Some(Frame { unit: FrameUnit::Rows, start, end });
+        match function {
+            FirstValue | LastValue => {}
+            Lag if is_neighbour => over.frame = rows(FrameBound::Unbounded, FrameBound::At(Expr::literal(-1_i64))),
+            Lead if is_neighbour => over.frame = rows(FrameBound::At(Expr::literal(1_i64)), FrameBound::Unbounded),
+            _ => return Err(Error::unsupported("IGNORE NULLS but in first_value, last_value, and lag or lead by 1")),
+        }
+        let is_present = not(Expr::boolean(Op::IsNull, vec![self.context.copy(&value)?]));
+        let mut formula =
+            aggregate(if matches!(function, FirstValue | Lead) { "first" } else { "last" }, vec![value], false)?;
+        formula.filter(&is_present);
+        let nearest = self.add_formula_window(name, formula, &over)?;
+        Ok(match args.into_iter().nth(2) {
+            Some(default) => Expr::coalesce(vec![nearest, default])?,
+            None => nearest,
+        })
     }
 
     pub(super) fn add_window(
@@ -157,6 +194,11 @@ impl Binder<'_> {
         }
         over.partition.extend(self.exprs(&spec.partition_by)?);
         over.order.extend(self.sort_keys(&spec.order_by)?);
+        if spec.window_frame.as_ref().is_some_and(|frame| frame.units == WindowFrameUnits::Groups) {
+            // Groups of peers are a range of their dense ranks.
+            let expr = self.add_window("dense_rank", WindowFunction::DenseRank, Vec::new(), over.clone())?;
+            over.order = vec![SortKey { expr, descending: false, nulls_first: false }];
+        }
         over.frame = spec.window_frame.as_ref().map(|frame| self.frame(frame, &mut over.order)).transpose()?;
         Ok(over)
     }
@@ -172,8 +214,7 @@ impl Binder<'_> {
         }
         let unit = match frame.units {
             WindowFrameUnits::Rows => FrameUnit::Rows,
-            WindowFrameUnits::Range => FrameUnit::Range,
-            WindowFrameUnits::Groups => return Err(Error::unsupported("a GROUPS frame")),
+            WindowFrameUnits::Range | WindowFrameUnits::Groups => FrameUnit::Range,
         };
         let mut bound = |bound: &WindowFrameBound| match bound {
             CurrentRow => Ok(FrameBound::Current),

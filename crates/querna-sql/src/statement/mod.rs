@@ -1,5 +1,6 @@
 //! Statements. Everything around a query is parsed here, since DuckDB's forms differ from sqlparser's.
 
+mod changes;
 mod queries;
 mod tables;
 
@@ -48,6 +49,15 @@ pub enum Statement {
         /// The table.
         name: String,
         /// The new rows, with all of the table's columns in its types.
+        rows: Plan,
+    },
+    /// `UPDATE`, `DELETE`, `TRUNCATE` or `ALTER TABLE`.
+    Replace {
+        /// The table, which is the first that the statement asked the catalog for.
+        name: String,
+        /// Its name from now on.
+        new_name: String,
+        /// All of its rows and columns from now on.
         rows: Plan,
     },
     /// `COPY ... TO`.
@@ -122,17 +132,23 @@ impl Binder<'_> {
     fn statement(&mut self, parser: &mut Parser, sql: &str) -> Result<Statement> {
         use Keyword::*;
         const UNSUPPORTED: &[Keyword] = &[
-            ALTER, ATTACH, BEGIN, CALL, COMMENT, COMMIT, DELETE, DETACH, EXECUTE, EXPORT, INSTALL, LOAD, MERGE, PRAGMA,
-            PREPARE, ROLLBACK, START, TRUNCATE, UPDATE, USE, VACUUM,
+            ATTACH, BEGIN, CALL, COMMENT, COMMIT, DETACH, EXECUTE, EXPORT, INSTALL, LOAD, MERGE, PRAGMA, PREPARE,
+            ROLLBACK, START, USE, VACUUM,
         ];
         let place = parser.peek_token_ref().span;
         if let Some(keyword) = parser.parse_one_of_keywords(UNSUPPORTED) {
             return Err(Error::unsupported(format!("{keyword:?}")).at(place));
         }
-        match parser.parse_one_of_keywords(&[CREATE, DROP, INSERT, COPY, SET, RESET, EXPLAIN]) {
+        match parser
+            .parse_one_of_keywords(&[CREATE, DROP, INSERT, UPDATE, DELETE, TRUNCATE, ALTER, COPY, SET, RESET, EXPLAIN])
+        {
             Some(CREATE) => self.create(parser, sql),
             Some(DROP) => tables::drop(parser),
             Some(INSERT) => self.insert(parser),
+            Some(UPDATE) => self.update(parser),
+            Some(DELETE) => self.delete(parser),
+            Some(TRUNCATE) => self.truncate(parser),
+            Some(ALTER) => self.alter(parser),
             Some(COPY) => self.copy(parser),
             Some(SET) => self.set(parser, true),
             Some(RESET) => self.set(parser, false),

@@ -1,6 +1,6 @@
 //! `CREATE`, `DROP` and `INSERT`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use querna_expr::{Expr, Scalar, Symbol};
 use querna_plan::Plan;
@@ -31,7 +31,7 @@ pub(super) fn column_names(parser: &mut Parser) -> Result<Vec<Ident>> {
     Ok(names)
 }
 
-fn check_distinct<'a>(names: impl IntoIterator<Item = &'a Ident>) -> Result<()> {
+pub(super) fn check_distinct<'a>(names: impl IntoIterator<Item = &'a Ident>) -> Result<()> {
     let mut seen = HashSet::new();
     match names.into_iter().find(|name| !seen.insert(name.value.to_ascii_lowercase())) {
         Some(name) => Err(Error::invalid(format!("the column \"{}\" is named twice", name.value)).at(name.span)),
@@ -40,9 +40,11 @@ fn check_distinct<'a>(names: impl IntoIterator<Item = &'a Ident>) -> Result<()> 
 }
 
 /// The columns with these names, or all if there are no names.
-fn pick(columns: &[Symbol], names: &[Ident]) -> Result<Vec<Symbol>> {
+pub(super) fn pick(columns: &[Symbol], names: &[Ident]) -> Result<Vec<Symbol>> {
+    let by_name: HashMap<_, _> =
+        columns.iter().rev().map(|column| (column.name().to_ascii_lowercase(), column)).collect();
     let find = |name: &Ident| {
-        let found = columns.iter().find(|column| column.name().eq_ignore_ascii_case(&name.value)).cloned();
+        let found = by_name.get(&name.value.to_ascii_lowercase()).map(|&column| column.clone());
         found.ok_or_else(|| Error::unknown("column", &name.value, columns.iter().map(Symbol::name)).at(name.span))
     };
     if names.is_empty() { Ok(columns.to_vec()) } else { names.iter().map(find).collect() }
@@ -125,12 +127,7 @@ impl Binder<'_> {
 
     pub(super) fn insert(&mut self, parser: &mut Parser) -> Result<Statement> {
         parser.expect_keyword_is(Keyword::INTO)?;
-        let name = name(parser)?;
-        let catalog = self.catalog();
-        if catalog.table(&name.value).is_none() {
-            return Err(Error::unknown("table", &name.value, catalog.table_names()).at(name.span));
-        }
-        let table = self.table(&name.value)?.output();
+        let (name, table) = self.target(parser).map(|(name, table)| (name, table.output()))?;
         let mut targets = pick(&table, &column_names(parser)?)?;
         let by_name = parser.parse_keywords(&[Keyword::BY, Keyword::NAME]);
         let query = parse_query(parser)?;
@@ -151,9 +148,10 @@ impl Binder<'_> {
             let message = format!("the query gives {} columns, where {} are expected", given.len(), targets.len());
             return Err(Error::invalid(message).at(name.span));
         }
+        let sources: HashMap<_, _> = targets.iter().zip(&given).collect();
         let column = |column: &Symbol| {
-            let value = match targets.iter().position(|target| target == column) {
-                Some(position) => Expr::column(&given[position]).cast(column.data_type()).at(name.span)?,
+            let value = match sources.get(column) {
+                Some(source) => Expr::column(source).cast(column.data_type()).at(name.span)?,
                 None => Expr::literal(Scalar::null(column.data_type())),
             };
             Ok((column.fresh(), value))

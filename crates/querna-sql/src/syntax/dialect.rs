@@ -71,6 +71,7 @@ impl Dialect for Querna {
         };
         Some(Ok(match &parser.peek_token_ref().token {
             Token::CustomBinaryOperator(name) if name.ends_with("IN") => PATTERN_OR_RANGE,
+            Token::Arrow | Token::LongArrow => OTHER_OPERATOR,
             Token::Caret | Token::CustomBinaryOperator(_) => POWER,
             Token::StringConcat | Token::Ampersand | Token::Pipe | Token::ShiftLeft | Token::ShiftRight => {
                 OTHER_OPERATOR
@@ -84,7 +85,10 @@ impl Dialect for Querna {
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         let negated = |operand| Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(operand) };
-        parser.consume_token(&Token::Minus).then(|| parser.parse_subexpr(SIGN).map(negated))
+        parser
+            .consume_token(&Token::Minus)
+            .then(|| parser.parse_subexpr(SIGN).map(negated))
+            .or_else(|| super::prefixes::parse(parser))
     }
 
     fn prec_value(&self, precedence: sqlparser::dialect::Precedence) -> u8 {

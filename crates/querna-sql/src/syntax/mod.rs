@@ -3,6 +3,7 @@
 mod dialect;
 pub(crate) mod naming;
 pub(crate) mod place;
+mod prefixes;
 pub(crate) mod short_forms;
 pub(crate) mod split;
 mod tokens;

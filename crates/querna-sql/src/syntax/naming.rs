@@ -38,6 +38,10 @@ pub(crate) fn spell(expr: &Expr) -> String {
         Expr::Ceil { expr, .. } => format!("ceil({})", spell(expr)),
         Expr::Floor { expr, .. } => format!("floor({})", spell(expr)),
         Expr::Array(array) => format!("list_value({})", list(&array.elem)),
+        Expr::Lambda(lambda) => {
+            let names: Vec<_> = lambda.params.iter().map(|parameter| parameter.name.value.as_str()).collect();
+            format!("(lambda {}: {})", names.join(", "), spell(&lambda.body))
+        }
         Expr::Function(function) => call(function).unwrap_or_else(|| function.to_string()),
         _ => expr.to_string(),
     }

@@ -6,13 +6,15 @@
 //! | `ASOF LEFT JOIN` | `GLOBAL LEFT JOIN` |
 //! | `x ISNULL`, `FILTER (condition)` | `x IS NULL`, `FILTER (WHERE condition)` |
 //! | `x IN list`, `x NOT IN text` | Operators of those names |
+//! | `lambda x, y: ...`, `(x, y) -> ...`, `SELECT name: ...` | The names and a colon, after an operator of [`prefixes`] |
 //! | `USING SAMPLE 10%` | `SAMPLE 10 PERCENT` |
 //! | `(DESCRIBE t)`, `WITH ... PIVOT ...` | ``(TABLE `DESCRIBE t`)``, whose name the binder parses as a statement |
 
+use querna_expr::Lambda;
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
-use super::is_word;
+use super::{is_word, prefixes};
 use crate::error::byte_offset;
 use crate::{Error, Result};
 
@@ -29,6 +31,7 @@ pub(crate) fn nested_statement(name: &Ident) -> Option<&str> {
 struct Level {
     /// `FROM` starts no query here, as in `extract(year FROM day)`.
     is_call: bool,
+    takes_lambda: bool,
     has_with: bool,
     has_select: bool,
     /// Where `SELECT *` was put in. A later `SELECT` takes it out again.
@@ -41,7 +44,8 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
         token.is_some_and(|token| words.iter().any(|word| is_word(&token.token, word)))
     };
     let mut output: Vec<Option<TokenWithSpan>> = Vec::with_capacity(tokens.len());
-    let mut level = Level { is_call: is(Some(0), &["COPY"]), ..Level::default() };
+    let mut level =
+        Level { is_call: is(Some(0), &["COPY"]), has_select: is(Some(0), &["UPDATE", "DELETE"]), ..Level::default() };
     let (mut enclosing, mut position) = (Vec::new(), 0);
     while let Some(TokenWithSpan { token, span }) = tokens.get(position) {
         let here = |words: &[&str]| is(Some(position), words);
@@ -54,17 +58,38 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
             Some(Token::RParen) => level.has_with && !level.has_select,
             _ => false,
         };
+        let starts_item = matches!(previous(1), Some(Token::LParen | Token::Comma));
+        if let Some((names, length)) =
+            (level.takes_lambda && starts_item).then(|| lambda_head(&tokens[position..])).flatten()
+        {
+            let [marker, colon] = [Token::CustomBinaryOperator(prefixes::LAMBDA.into()), Token::Colon];
+            output.push(Some(TokenWithSpan::new(marker, *span)));
+            output.extend(names.iter().cloned().chain([TokenWithSpan::new(colon, *span)]).map(Some));
+            position += length;
+            continue;
+        }
         let (mut token, mut add) = (token.clone(), |token| output.push(Some(TokenWithSpan::new(token, *span))));
         match token {
             Token::LParen => {
                 let is_call = before(1, &["EXTRACT", "SUBSTRING", "SUBSTR", "TRIM", "OVERLAY", "POSITION"]);
-                enclosing.push(std::mem::replace(&mut level, Level { is_call, ..Level::default() }));
+                let takes_lambda = before(1, &["COLUMNS"])
+                    || previous(2) != Some(&Token::RParen)
+                        && matches!(previous(1), Some(Token::Word(name)) if Lambda::is_taken_by(&name.value));
+                enclosing.push(std::mem::replace(&mut level, Level { is_call, takes_lambda, ..Level::default() }));
                 if before(1, &["FILTER"]) && previous(2) == Some(&Token::RParen) && !is(Some(position + 1), &["WHERE"])
                 {
                     add(std::mem::replace(&mut token, Token::make_keyword("WHERE")));
                 }
             }
-            Token::RParen => level = enclosing.pop().unwrap_or_default(),
+            Token::LBracket | Token::LBrace => enclosing.push(std::mem::take(&mut level)),
+            Token::RParen | Token::RBracket | Token::RBrace => level = enclosing.pop().unwrap_or_default(),
+            Token::Word(_)
+                if level.has_select
+                    && tokens.get(position + 1).is_some_and(|next| next.token == Token::Colon)
+                    && (before(1, &["SELECT", "DISTINCT"]) || previous(1) == Some(&Token::Comma)) =>
+            {
+                add(Token::CustomBinaryOperator(prefixes::ALIAS.into()));
+            }
             Token::Mod
                 if before(2, &["SAMPLE", "TABLESAMPLE"]) || before(3, &["TABLESAMPLE", "BERNOULLI", "SYSTEM"]) =>
             {
@@ -113,6 +138,21 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
         position += 1;
     }
     Ok(output.into_iter().flatten().collect())
+}
+
+/// The names and commas in `lambda x, y:`, `x ->` or `(x, y) ->`, and the length of the whole.
+fn lambda_head(tokens: &[TokenWithSpan]) -> Option<(&[TokenWithSpan], usize)> {
+    let (start, end): (_, &[_]) = match &tokens[0].token {
+        Token::LParen => (1, &[Token::RParen, Token::Arrow]),
+        word if is_word(word, "LAMBDA") => (1, &[Token::Colon]),
+        _ => (0, &[Token::Arrow]),
+    };
+    let is_name = |token: &&TokenWithSpan| matches!(token.token, Token::Word(_) | Token::Comma);
+    let names =
+        &tokens[start..][..tokens[start..].iter().take(if start == 0 { 1 } else { 7 }).take_while(is_name).count()];
+    let length = start + names.len() + end.len();
+    let ends = tokens.get(length - end.len()..length)?.iter().map(|token| &token.token).eq(end);
+    (ends && !names.is_empty()).then_some((names, length))
 }
 
 fn rest_of_brackets(tokens: &[TokenWithSpan]) -> &[TokenWithSpan] {

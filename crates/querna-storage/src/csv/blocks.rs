@@ -57,11 +57,23 @@ pub(super) struct Blocks {
 impl Blocks {
     /// `part` starts and ends at record boundaries.
     pub(super) fn new(csv: &CsvFile, part: Range<u64>, block_bytes: usize, buffers: Arc<BufferPool>) -> Result<Self> {
-        let (file, offset, dialect) = (csv.text.input.open()?, part.start, csv.layout.dialect);
+        let file = csv.text.input.open()?;
+        let stream = csv.text.stream(&file, part.clone()).reading(csv.text.path())?;
+        Ok(Self::of_stream(csv, file, (stream, part.start), block_bytes, buffers))
+    }
+
+    /// `stream` gives whole records of `file`, from `offset` in its text.
+    pub(super) fn of_stream(
+        csv: &CsvFile,
+        file: OpenFile,
+        (stream, offset): (Box<dyn Read + Send>, u64),
+        block_bytes: usize,
+        buffers: Arc<BufferPool>,
+    ) -> Self {
         let block_bytes = csv.text.seekable_len().map_or(block_bytes, |len| (len + 1).min(block_bytes as u64) as usize);
-        let stream = csv.text.stream(&file, part).reading(csv.text.path())?;
+        let dialect = csv.layout.dialect;
         let block = Block { text: Buffer::default(), offset, rows: Vec::new(), records: Records::default(), dialect };
-        Ok(Self { file, stream, buffers, block_bytes, carried: Vec::new(), exhausted: false, block, empty_rows: 0 })
+        Self { file, stream, buffers, block_bytes, carried: Vec::new(), exhausted: false, block, empty_rows: 0 }
     }
 
     /// Moves to the next block, which may have no rows, and tells whether there is one.

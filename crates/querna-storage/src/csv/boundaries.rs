@@ -28,11 +28,12 @@ pub(super) struct Boundaries {
 }
 
 impl Boundaries {
-    pub(super) fn new(csv: &CsvFile) -> Self {
+    /// `len` is that of the text.
+    pub(super) fn new(csv: &CsvFile, len: u64) -> Self {
         let (start, piece_bytes) = (csv.layout.body_start, csv.options.piece_bytes as u64);
-        let pieces = csv.text.seekable_len().map_or(1, |len| len.saturating_sub(start).div_ceil(piece_bytes));
+        let pieces = len.saturating_sub(start).div_ceil(piece_bytes);
         let inside = (0..pieces).map(|piece| if piece == 0 { false.into() } else { OnceLock::new() }).collect();
-        Self { body: start..csv.text.seekable_len().unwrap_or(u64::MAX), piece_bytes, inside }
+        Self { body: start..len, piece_bytes, inside }
     }
 
     pub(super) fn count(&self) -> usize {

@@ -143,6 +143,8 @@ struct Evidence<'a> {
     values: usize,
     /// How many of the first values are not words.
     typed: usize,
+    /// How many of them are numbers with a currency, a unit or the like.
+    amounts: usize,
     /// The last value that changed which kind is preferred.
     decisive: Option<Example<'a>>,
     /// The first word.
@@ -170,7 +172,7 @@ impl<'a> Evidence<'a> {
         } else if options.all_text {
             candidates.clear();
         }
-        Self { name, given, candidates, values: 0, typed: 0, decisive: None, word: None }
+        Self { name, given, candidates, values: 0, typed: 0, amounts: 0, decisive: None, word: None }
     }
 
     fn is_settled(&self) -> bool {
@@ -190,6 +192,7 @@ impl<'a> Evidence<'a> {
         if self.values <= EXPLAINED_VALUES || self.candidates.is_empty() {
             let typed = looks_typed(value);
             self.typed += usize::from(typed);
+            self.amounts += usize::from(!typed && numbers::is_amount(value));
             if !typed && self.word.is_none() {
                 self.word = example();
             }
@@ -254,8 +257,11 @@ impl<'a> Evidence<'a> {
 
     /// Tells why a column of `file` that is mostly numbers or dates is text, if the reason stands in that file.
     fn why_text(&self, file: &CsvFile) -> Result<Option<String>> {
-        let mostly_typed = self.given.is_none() && 2 * self.typed >= self.values.min(EXPLAINED_VALUES);
+        let mostly_typed = self.given.is_none() && 2 * (self.typed + self.amounts) >= self.values.min(EXPLAINED_VALUES);
         let (example, advice) = match self.candidates.is_empty() {
+            true if self.word.as_ref().is_some_and(|word| numbers::is_amount(&word.value)) => {
+                (&self.word, "to compute with it, take out all but the number with replace() and cast it")
+            }
             true => (&self.word, "if that stands for no value, name it in the option nullstr"),
             false => (&self.decisive, "if that is a number, pass decimal_separator => ',' or '.'"),
         };

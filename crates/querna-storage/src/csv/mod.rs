@@ -1,8 +1,8 @@
 //! CSV and TSV files.
 //!
 //! Opening a file looks at its start: [`sniff`] finds the separator and the header, and [`infer`] the types. A scan cuts
-//! the rest into pieces at record [`boundaries`], reads each in [`blocks`] of whole [`records`], and [`convert`]s only
-//! the fields that are asked for.
+//! the rest into pieces at record [`boundaries`] (or, if it cannot seek, in [`sequence`]), reads each in [`blocks`] of
+//! whole [`records`], and [`convert`]s only the fields that are asked for.
 
 mod blocks;
 mod boundaries;
@@ -13,12 +13,14 @@ mod numbers;
 mod options;
 mod records;
 mod scan;
+mod sequence;
 mod sniff;
 mod writer;
 
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
+use querna_files::Preload;
 use querna_plan::{Options, Pieces, Result, ScanRequest, Source};
 
 use self::convert::Kind;
@@ -29,7 +31,7 @@ use crate::files::{InputFile, TextFile};
 
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
     let options = Arc::new(ReadOptions::take(options)?);
-    let files = inputs.into_iter().map(|input| {
+    let files = InputFile::preloading(inputs, Preload::Start).map(|input| {
         let text = TextFile::new(input, options.text)?;
         Ok(CsvFile { layout: sniff::layout(&text, &options)?, text, options: options.clone() })
     });

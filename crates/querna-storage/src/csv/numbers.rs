@@ -103,3 +103,18 @@ pub(super) fn without_groups(text: &[u8], decimal: Decimal) -> Option<Vec<u8>> {
 pub(super) fn boolean(text: &[u8]) -> Option<bool> {
     [false, true].into_iter().find(|&value| text.eq_ignore_ascii_case(if value { b"true" } else { b"false" }))
 }
+
+/// Whether text is a number in a dress that no column type reads: `$12.50`, `12 %`, `(7.99)`, `7.99-`, `3 kg`, `１２`.
+pub(super) fn is_amount(text: &[u8]) -> bool {
+    let Ok(text) = str::from_utf8(text) else { return false };
+    let is_unit = |word: &str| word.chars().count() <= 3 && !word.contains(char::is_numeric);
+    let is_currency = |word: &str| word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let bare = text.rsplit_once(char::is_whitespace).filter(|(_, unit)| is_unit(unit)).map_or(text, |(bare, _)| bare);
+    let bare =
+        bare.split_once(char::is_whitespace).filter(|(code, _)| is_currency(code)).map_or(bare, |(_, bare)| bare);
+    let is_dress = |c: char| c.is_whitespace() || matches!(c, '$' | '¢'..='¥' | '₠'..='₿' | '%' | '(' | ')' | '-');
+    let digits = bare.trim_matches(is_dress);
+    (digits != text || !text.is_ascii())
+        && digits.starts_with(char::is_numeric)
+        && digits.chars().all(|c| c.is_numeric() || c.is_whitespace() || ".,'’．，".contains(c))
+}

@@ -11,6 +11,7 @@ use super::CsvTable;
 use super::blocks::Blocks;
 use super::boundaries::Boundaries;
 use super::convert::Fields;
+use super::sequence::Sequence;
 use crate::files::BufferPool;
 
 /// A block and the positions of its fields should stay in a core's cache.
@@ -20,9 +21,14 @@ pub(super) struct CsvScan {
     table: Arc<CsvTable>,
     columns: Vec<usize>,
     batch_rows: usize,
-    boundaries: Boundaries,
+    cuts: Cuts,
     buffers: Arc<BufferPool>,
     empty_rows: AtomicU64,
+}
+
+enum Cuts {
+    Anywhere(Boundaries),
+    InOrder(Sequence),
 }
 
 impl CsvScan {
@@ -30,7 +36,10 @@ impl CsvScan {
         Self {
             columns: request.columns.iter().map(|(column, _)| *column).collect(),
             batch_rows: request.batch_rows,
-            boundaries: Boundaries::new(&table.file),
+            cuts: match table.file.text.seekable_len() {
+                Some(len) => Cuts::Anywhere(Boundaries::new(&table.file, len)),
+                None => Cuts::InOrder(Sequence::new(&table.file)),
+            },
             buffers: BufferPool::shared(),
             empty_rows: AtomicU64::new(0),
             table,
@@ -40,13 +49,25 @@ impl CsvScan {
 
 impl Pieces for CsvScan {
     fn count(&self) -> usize {
-        self.boundaries.count()
+        match &self.cuts {
+            Cuts::Anywhere(boundaries) => boundaries.count(),
+            Cuts::InOrder(sequence) => sequence.count,
+        }
+    }
+
+    fn cursor_bytes(&self) -> usize {
+        // A block, the positions of its fields, and their values.
+        let piece_bytes = self.table.file.options.piece_bytes;
+        8 * (piece_bytes / BLOCKS_PER_PIECE) + if let Cuts::InOrder(_) = self.cuts { piece_bytes } else { 0 }
     }
 
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
         let file = &self.table.file;
-        let (part, block_bytes) = (self.boundaries.part(file, piece)?, file.options.piece_bytes / BLOCKS_PER_PIECE);
-        let blocks = Blocks::new(file, part, block_bytes, self.buffers.clone())?;
+        let (block_bytes, buffers) = (file.options.piece_bytes / BLOCKS_PER_PIECE, self.buffers.clone());
+        let blocks = match &self.cuts {
+            Cuts::Anywhere(boundaries) => Blocks::new(file, boundaries.part(file, piece)?, block_bytes, buffers),
+            Cuts::InOrder(sequence) => sequence.blocks(file, piece, block_bytes, buffers),
+        }?;
         Ok(Box::new(CsvCursor { scan: self, blocks, span: 0..0 }))
     }
 

@@ -70,6 +70,18 @@ impl Shape {
         Ok(())
     }
 
+    fn merge(&mut self, other: Self) -> Result<(), String> {
+        match (&mut *self, other) {
+            (_, Self::Unseen) => {}
+            (Self::Unseen, other) => *self = other,
+            (_, Self::Scalar(scalar)) => return self.see(scalar),
+            (Self::List(item), Self::List(other)) => item.merge(*other)?,
+            (Self::Object(keys), Self::Object(other)) => keys.merge(other)?,
+            _ => *self = Self::Mixed,
+        }
+        Ok(())
+    }
+
     fn data_type(&self) -> DataType {
         match self {
             Self::Unseen | Self::Mixed | Self::Scalar(Scalar::Text) => DataType::Utf8View,
@@ -166,6 +178,31 @@ impl Keys {
         Ok(())
     }
 
+    /// Takes in the keys of later objects.
+    pub(super) fn merge(&mut self, other: Self) -> Result<(), String> {
+        other.shapes.into_iter().try_for_each(|(key, shape)| {
+            let position = self.position(&key)?;
+            self.shapes[position].1.merge(shape)
+        })
+    }
+
+    #[inline]
+    fn position(&mut self, key: &str) -> Result<usize, String> {
+        if self.shapes.len() > MAX_KEYS {
+            return Err(format!("more than {MAX_KEYS} different keys"));
+        }
+        // Most objects list their keys in one order.
+        let expected = if self.last + 1 < self.shapes.len() { self.last + 1 } else { 0 };
+        self.last = match self.shapes.get(expected) {
+            Some((next, _)) if next == key => expected,
+            _ => *self.positions.entry_ref(key).or_insert_with(|| {
+                self.shapes.push((key.to_owned(), Shape::Unseen));
+                self.shapes.len() - 1
+            }),
+        };
+        Ok(self.last)
+    }
+
     pub(super) fn fields(&self) -> Fields {
         self.shapes.iter().map(|(key, shape)| Field::new(key, shape.data_type(), true)).collect()
     }
@@ -188,18 +225,7 @@ impl Visitor<'_> for &mut Keys {
     }
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<usize, E> {
-        if self.shapes.len() > MAX_KEYS {
-            return Err(E::custom(format!("more than {MAX_KEYS} different keys")));
-        }
-        // Most objects list their keys in one order.
-        self.last = match self.shapes.get(self.last + 1) {
-            Some((next, _)) if next == key => self.last + 1,
-            _ => *self.positions.entry_ref(key).or_insert_with(|| {
-                self.shapes.push((key.to_owned(), Shape::Unseen));
-                self.shapes.len() - 1
-            }),
-        };
-        Ok(self.last)
+        self.position(key).map_err(E::custom)
     }
 }
 

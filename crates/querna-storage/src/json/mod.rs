@@ -5,23 +5,28 @@ mod survey;
 mod text;
 mod writer;
 
-use std::io::{BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use arrow::json::ReaderBuilder;
-use querna_plan::{Cursor, Options, Pieces, Result, ScanRequest, Source};
+use querna_files::Preload;
+use querna_plan::{Cursor, Options, Pieces, Result, ScanRequest, Source, Workers};
 
-use self::survey::Survey;
+use self::survey::{PIECE_BYTES, Survey};
 pub(crate) use self::writer::create;
 use crate::error::InFile;
-use crate::files::{BatchCursor, FileCache, InputFile, TextFile, TextOptions, table_schema};
+use crate::files::{BatchCursor, FileCache, InputFile, Reach, Relay, TextFile, TextOptions, table_schema};
 
 static SURVEYS: FileCache<Survey> = FileCache::new();
 
 const READ_BYTES: usize = 256 << 10;
 
-pub(crate) fn open(inputs: Vec<InputFile>, mut options: Options) -> Result<Vec<Arc<dyn Source>>> {
+pub(crate) fn open(
+    inputs: Vec<InputFile>,
+    mut options: Options,
+    workers: &dyn Workers,
+) -> Result<Vec<Arc<dyn Source>>> {
     let text_options = TextOptions::take(&mut options)?;
     // Every layout is recognised without being named.
     if options
@@ -31,9 +36,9 @@ pub(crate) fn open(inputs: Vec<InputFile>, mut options: Options) -> Result<Vec<A
         return Err(Options::invalid("format", "'auto', 'array', 'newline_delimited' or 'unstructured'"));
     }
     options.finish("read_json")?;
-    let tables = inputs.into_iter().map(|input| {
+    let tables = InputFile::preloading(inputs, Preload::Start).map(|input| {
         let text = TextFile::new(input, text_options)?;
-        let sized = || Survey::of(&text).map(|survey| (survey.bytes(), survey));
+        let sized = || Survey::of(&text, workers).map(|survey| (survey.bytes(), survey));
         let survey =
             if text_options == TextOptions::NONE { SURVEYS.get(&text.input, sized)? } else { sized()?.1.into() };
         Ok(Arc::new(JsonTable { schema: table_schema(&survey.schema), text, survey }) as _)
@@ -64,7 +69,7 @@ impl Source for JsonTable {
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
         let schema = Arc::new(self.survey.schema.project(&columns)?);
-        Ok(Arc::new(JsonScan { table: self, schema, batch_rows: request.batch_rows }))
+        Ok(Arc::new(JsonScan { table: self, schema, batch_rows: request.batch_rows, relay: Relay::default() }))
     }
 }
 
@@ -73,9 +78,23 @@ struct JsonScan {
     /// The requested columns, named by their keys.
     schema: SchemaRef,
     batch_rows: usize,
+    relay: Relay,
 }
 
 impl JsonScan {
+    /// Whether the pieces must be read one after another.
+    fn is_relayed(&self) -> bool {
+        self.table.text.seekable_len().is_none() && self.count() > 1
+    }
+
+    fn read_piece(&self, number: usize, text: &mut dyn BufRead, bytes: &mut Vec<u8>) -> io::Result<Reach> {
+        let pieces = &self.table.survey.pieces;
+        let (part, last_end) = (&pieces[number].part, pieces[..number].last().map_or(0, |last| last.part.end));
+        io::copy(&mut text.take(part.start - last_end), &mut io::sink())?;
+        bytes.resize((part.end - part.start) as usize, 0);
+        text.read_exact(bytes).map(|()| Reach::Read)
+    }
+
     /// How many rows to decode at a time. The decoder makes room for every value of that many before it reads any.
     fn decoded_rows(&self) -> usize {
         const MAX_VALUES: usize = 1 << 20;
@@ -89,10 +108,24 @@ impl Pieces for JsonScan {
         self.table.survey.pieces.len()
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
-        let (text, piece) = (&self.table.text, &self.table.survey.pieces[piece]);
+    fn cursor_bytes(&self) -> usize {
+        // The decoder's record of each value, its text, and its place in an array.
+        let text = READ_BYTES + if self.is_relayed() { PIECE_BYTES } else { 0 };
+        text + 64 * self.decoded_rows() * self.schema.flattened_fields().len()
+    }
+
+    fn open(self: Arc<Self>, number: usize) -> Result<Box<dyn Cursor>> {
+        let (text, piece) = (&self.table.text, &self.table.survey.pieces[number]);
         let file = text.input.open()?;
-        let rows = text.stream(&file, piece.part.clone()).reading(text.path())?;
+        let rows = if self.is_relayed() {
+            let whole = || text.stream(&file, 0..u64::MAX);
+            self.relay
+                .take(number, whole, |number, text, bytes| self.read_piece(number, text, bytes))
+                .map(|(rows, _)| rows)
+        } else {
+            text.stream(&file, piece.part.clone())
+        };
+        let rows = rows.reading(text.path())?;
         let (open, close) = (b"[".take(piece.starts_in_array.into()), b"]".take(piece.ends_in_array.into()));
         let stream = BufReader::with_capacity(READ_BYTES, open.chain(rows).chain(close));
         let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.decoded_rows());

@@ -1,19 +1,29 @@
 //! Reads a whole file once, to find its columns, so that no late key or value is lost, and where it can be cut.
+//!
+//! Threads take stretches that start where the text looks as it did between two earlier rows. That is a guess, and
+//! what a thread found counts only if the stretch before its own ended there, between rows.
 
-use std::fmt::Display;
-use std::io::{self, Read};
+use std::io::Read;
 use std::ops::Range;
 
 use arrow::datatypes::Schema;
-use querna_plan::{Error, Result};
+use memchr::memmem;
+use parking_lot::Mutex;
+use querna_plan::{Result, Workers};
 use serde::de::{Deserializer, IgnoredAny};
 
-use super::READ_BYTES;
 use super::infer::{Keys, Row};
 use crate::error::{InFile, cannot_read};
 use crate::files::{NOT_UTF8, TextFile};
 
-const PIECE_BYTES: u64 = 4 << 20;
+pub(super) const PIECE_BYTES: usize = 4 << 20;
+
+const STRETCH_BYTES: usize = 256 << 10;
+const STRETCHES_PER_THREAD: usize = 8;
+const MOST_STRETCHES: usize = 256;
+
+/// After so many wrong guesses, the file is taken to be one that misleads.
+const MOST_WRONG_GUESSES: usize = 8;
 
 const MAX_ROW_BYTES: usize = 256 << 20;
 
@@ -33,8 +43,9 @@ pub(super) struct Piece {
 }
 
 /// A place between rows.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Place {
+    #[default]
     Outside,
     AfterBracket,
     AfterRow,
@@ -42,36 +53,53 @@ enum Place {
 }
 
 impl Survey {
-    pub(super) fn of(text: &TextFile) -> Result<Self> {
-        let stream = text.stream(&text.input.open()?, 0..u64::MAX).reading(text.path())?;
-        let mut window = Window { text, stream, bytes: Vec::new(), position: 0, offset: 0 };
-        let piece_bytes = if text.seekable_len().is_some() { PIECE_BYTES } else { u64::MAX };
-        let (mut keys, mut rows, mut pieces, mut place) = (Keys::default(), 0, Vec::<Piece>::new(), Place::Outside);
-        while let Some(byte) = window.peek()? {
-            place = match (place, byte) {
-                (Place::Outside, b'[') => window.pass(Place::AfterBracket),
-                (Place::AfterRow, b',') => window.pass(Place::AfterComma),
-                (Place::AfterRow | Place::AfterBracket, b']') => window.pass(Place::Outside),
-                (Place::AfterComma, b']') => return Err(window.fault(0, "a trailing comma ends the array")),
-                (Place::AfterRow, _) => return Err(window.fault(0, "expected `,` or `]`")),
-                _ => {
-                    let (part, in_array) = (window.row(&mut keys)?, place != Place::Outside);
-                    match pieces.last_mut().filter(|piece| part.start - piece.part.start < piece_bytes) {
-                        Some(piece) => (piece.part.end, piece.ends_in_array) = (part.end, in_array),
-                        None => pieces.push(Piece { part, starts_in_array: in_array, ends_in_array: in_array }),
-                    }
-                    rows += 1;
-                    if in_array { Place::AfterRow } else { Place::Outside }
-                }
+    pub(super) fn of(text: &TextFile, workers: &dyn Workers) -> Result<Self> {
+        let stream = Mutex::new(text.stream(&text.input.open()?, 0..u64::MAX).reading(text.path())?);
+        let read = |len: usize, bytes: &mut Vec<u8>| {
+            stream.lock().by_ref().take(len as u64).read_to_end(bytes).reading(text.path())
+        };
+        let fault = |offset, cause: &str| text.fault_at(offset, format!("not a table in JSON: {cause}"));
+        let wave_bytes = STRETCH_BYTES * MOST_STRETCHES.min(STRETCHES_PER_THREAD * workers.threads());
+        let (mut all, mut window, ahead) = (Findings::default(), Vec::new(), Mutex::new(Vec::new()));
+        let (mut wrong_guesses, mut is_stuck) = (0, false);
+        while !window.is_empty() || read(STRETCH_BYTES, &mut window)? > 0 {
+            let seam = all.seam.as_ref().filter(|_| !is_stuck && wrong_guesses < MOST_WRONG_GUESSES);
+            let stretches = seam.map_or_else(|| std::iter::once(0..window.len()).collect(), |seam| seam.cut(&window));
+            let (start, place, guess) = (all.end, all.place, seam.map_or(all.place, |seam| seam.place));
+            // One task reads on, since that may mean decompressing. A row that outgrows the window doubles it.
+            let wanted = match is_stuck {
+                true => window.len().max(STRETCH_BYTES),
+                false => (3 * wave_bytes).saturating_sub(window.len()).min(wave_bytes),
             };
+            let found = workers.map([None].into_iter().chain(stretches.iter().map(Some)), |stretch| {
+                let Some(stretch) = stretch else { return read(wanted, &mut ahead.lock()).map(|_| None) };
+                let place = if stretch.start == 0 { place } else { guess };
+                Ok(Some(Findings::of(&window[stretch.clone()], start + stretch.start as u64, place)))
+            })?;
+            for (stretch, found) in stretches.iter().zip(found.into_iter().flatten()) {
+                if stretch.start > 0 && (all.end, all.place) != (start + stretch.start as u64, guess) {
+                    wrong_guesses += 1;
+                    break;
+                }
+                all.add(found).map_err(|(offset, cause)| fault(offset, &cause))?;
+            }
+            let (parsed, ahead) = ((all.end - start) as usize, &mut *ahead.lock());
+            if is_stuck && parsed == 0 && window.len() > MAX_ROW_BYTES {
+                return Err(fault(start, "a row is longer than 256 MiB"));
+            } else if is_stuck && parsed == 0 && ahead.is_empty() {
+                return Err(fault(start + window.len() as u64, &all.unfinished));
+            }
+            is_stuck = parsed == 0;
+            window.drain(..parsed);
+            window.append(ahead);
         }
-        let fields = keys.fields();
-        if place != Place::Outside {
-            return Err(window.fault(0, "the array is never closed"));
+        let fields = all.keys.fields();
+        if all.place != Place::Outside {
+            return Err(fault(all.end, "the array is never closed"));
         } else if fields.is_empty() {
             return Err(cannot_read(text.path(), "it holds no JSON object with a key"));
         }
-        Ok(Self { schema: Schema::new(fields), rows, pieces })
+        Ok(Self { schema: Schema::new(fields), rows: all.rows, pieces: all.pieces })
     }
 
     /// About how much memory this takes.
@@ -80,64 +108,132 @@ impl Survey {
     }
 }
 
-/// The part of a text that is in memory. Parsing from memory is several times as fast as from a reader.
-struct Window<'a> {
-    text: &'a TextFile,
-    stream: Box<dyn Read + Send>,
+/// What stood between two rows: from the last byte of one to the end of the first key of the next.
+struct Seam {
     bytes: Vec<u8>,
-    position: usize,
-    /// Where `bytes` start in the text.
-    offset: u64,
+    /// The place after the first of them.
+    place: Place,
 }
 
-impl Window<'_> {
-    /// Drops what was parsed, and tells whether more could be read.
-    fn extend(&mut self) -> io::Result<bool> {
-        self.offset += self.bytes.drain(..std::mem::take(&mut self.position)).len() as u64;
-        let wanted = READ_BYTES.max(self.bytes.len()) as u64;
-        Ok(self.stream.by_ref().take(wanted).read_to_end(&mut self.bytes)? > 0)
+impl Seam {
+    /// Cuts `window` after what look like the ends of rows.
+    fn cut(&self, window: &[u8]) -> Vec<Range<usize>> {
+        let (finder, mut stretches, mut start) = (memmem::Finder::new(&self.bytes), Vec::new(), 0);
+        while let Some(found) = window.get(start + STRETCH_BYTES..).and_then(|rest| finder.find(rest)) {
+            let end = start + STRETCH_BYTES + found + 1;
+            stretches.push(std::mem::replace(&mut start, end)..end);
+        }
+        stretches.push(start..window.len());
+        stretches
+    }
+}
+
+/// Where a text is wrong, and how.
+type Fault = (u64, String);
+
+/// What the whole rows in a stretch of the text show.
+#[derive(Default)]
+struct Findings {
+    keys: Keys,
+    rows: u64,
+    pieces: Vec<Piece>,
+    seam: Option<Seam>,
+    /// How far the text was taken in, and the place there.
+    end: u64,
+    place: Place,
+    /// What is wrong with the row at `end`, unless more of it follows.
+    unfinished: String,
+    fault: Option<Fault>,
+}
+
+impl Findings {
+    fn of(bytes: &[u8], start: u64, place: Place) -> Self {
+        // Checking all of it at once is much faster than the parser's check of each string.
+        let (text, is_damaged) = match simdutf8::compat::from_utf8(bytes) {
+            Ok(text) => (text, false),
+            Err(error) => {
+                (str::from_utf8(&bytes[..error.valid_up_to()]).unwrap_or_default(), error.error_len().is_some())
+            }
+        };
+        let mut findings = Self { end: start, place, ..Self::default() };
+        findings.fault = findings.scan(text, start).err();
+        if text.len() < bytes.len() {
+            findings.unfinished = NOT_UTF8.into();
+            findings.fault = findings.fault.or(is_damaged.then(|| (start + text.len() as u64, NOT_UTF8.into())));
+        }
+        findings
     }
 
-    /// The next byte that is not white space.
-    fn peek(&mut self) -> Result<Option<u8>> {
-        loop {
-            match self.bytes.get(self.position).copied() {
-                Some(b' ' | b'\t' | b'\r' | b'\n') => self.position += 1,
-                None if self.extend().reading(self.text.path())? => {}
-                next => return Ok(next),
+    fn scan(&mut self, text: &str, start: u64) -> Result<(), Fault> {
+        let (mut position, mut last_row_end) = (0, None);
+        while let Some(&byte) = text.as_bytes().get(position) {
+            let len;
+            (self.place, len) = match (self.place, byte) {
+                (place, b' ' | b'\t' | b'\r' | b'\n') => (place, 1),
+                (Place::Outside, b'[') => (Place::AfterBracket, 1),
+                (Place::AfterRow, b',') => (Place::AfterComma, 1),
+                (Place::AfterRow | Place::AfterBracket, b']') => (Place::Outside, 1),
+                (Place::AfterComma, b']') => return Err((self.end, "a trailing comma ends the array".into())),
+                (Place::AfterRow, _) => return Err((self.end, "expected `,` or `]`".into())),
+                (place, _) => {
+                    let Some(len) = self.row(&text[position..])? else { break };
+                    let after = if place == Place::Outside { Place::Outside } else { Place::AfterRow };
+                    if let (None, Some(end)) = (&self.seam, last_row_end.replace(position + len)) {
+                        let key = text[position..][..len].match_indices('"').nth(1).map_or(0, |(quote, _)| quote);
+                        self.seam =
+                            Some(Seam { bytes: text.as_bytes()[end - 1..=position + key].to_vec(), place: after });
+                    }
+                    (after, len)
+                }
+            };
+            position += len;
+            self.end = start + position as u64;
+        }
+        Ok(())
+    }
+
+    /// Parses the row that `text` starts with, and gives its length if it ends there.
+    fn row(&mut self, text: &str) -> Result<Option<usize>, Fault> {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        let parsed = parser.deserialize_map(Row(&mut self.keys));
+        let len = parser.into_iter::<IgnoredAny>().byte_offset();
+        let (part, in_array) = (self.end..self.end + len as u64, self.place != Place::Outside);
+        if let Err(error) = parsed {
+            // The parser counts lines from the start of the row.
+            let message = error.to_string();
+            let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).to_owned();
+            if !error.is_eof() {
+                // Python writes these unless told not to.
+                let near = &text.as_bytes()[len.saturating_sub(2)..text.len().min(len + 3)];
+                let is_infinite = [b"NaN", b"Inf"].iter().any(|word| memmem::find(near, *word).is_some());
+                return Err((
+                    part.end,
+                    if is_infinite { "JSON has no NaN or Infinity; write null".into() } else { cause },
+                ));
             }
+            self.unfinished = cause;
+            return Ok(None);
+        }
+        self.add_piece(Piece { part, starts_in_array: in_array, ends_in_array: in_array });
+        self.rows += 1;
+        Ok(Some(len))
+    }
+
+    fn add_piece(&mut self, next: Piece) {
+        match self.pieces.last_mut().filter(|last| next.part.end - last.part.start <= PIECE_BYTES as u64) {
+            Some(last) => (last.part.end, last.ends_in_array) = (next.part.end, next.ends_in_array),
+            None => self.pieces.push(next),
         }
     }
 
-    fn pass(&mut self, next: Place) -> Place {
-        self.position += 1;
-        next
-    }
-
-    /// Parses a row and gives its place. It starts again if the row goes on beyond the window.
-    fn row(&mut self, keys: &mut Keys) -> Result<Range<u64>> {
-        loop {
-            let mut parser = serde_json::Deserializer::from_slice(&self.bytes[self.position..]);
-            let parsed = parser.deserialize_map(Row(keys));
-            let (start, len) = (self.offset + self.position as u64, parser.into_iter::<IgnoredAny>().byte_offset());
-            match parsed {
-                Ok(()) => {
-                    self.position += len;
-                    return Ok(start..start + len as u64);
-                }
-                Err(_) if len > MAX_ROW_BYTES => return Err(self.fault(0, "a row is longer than 256 MiB")),
-                Err(error) if error.is_eof() && self.extend().reading(self.text.path())? => {}
-                Err(error) => {
-                    // The parser counts lines from the start of the row.
-                    let message = error.to_string();
-                    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-                    return Err(self.fault(len, if cause == "invalid unicode code point" { NOT_UTF8 } else { cause }));
-                }
-            }
-        }
-    }
-
-    fn fault(&self, ahead: usize, cause: impl Display) -> Error {
-        self.text.fault_at(self.offset + (self.position + ahead) as u64, format!("not a table in JSON: {cause}"))
+    /// Takes in the stretch that comes next.
+    fn add(&mut self, next: Self) -> Result<(), Fault> {
+        next.fault.map_or(Ok(()), Err)?;
+        self.keys.merge(next.keys).map_err(|cause| (next.end, cause))?;
+        next.pieces.into_iter().for_each(|piece| self.add_piece(piece));
+        self.seam = next.seam.or(self.seam.take());
+        (self.rows, self.end, self.place, self.unfinished) =
+            (self.rows + next.rows, next.end, next.place, next.unfinished);
+        Ok(())
     }
 }

@@ -115,8 +115,22 @@ fn pieces_meet_exactly_whatever_the_quotes() {
             text += &format!("{spelled_a},{spelled_b}{line_end}");
             expected.push(format!("{a}|{b}"));
         }
-        assert_eq!(read_with(&text, "buffer_size", random.pick(&[16, 50, 300, 1 << 20])).unwrap(), expected, "{text}");
+        let options = Options::new().with("buffer_size", random.pick(&[16, 50, 300, 1 << 20]));
+        assert_eq!(read_as("t.csv", &text, options.clone()).unwrap(), expected, "{text}");
+        let compressed = zstd::encode_all(text.as_bytes(), 1).unwrap();
+        assert_eq!(read_as("t.csv.zst", compressed, options).unwrap(), expected, "{text}");
     }
+}
+
+#[test]
+fn a_compressed_file_is_whole_however_well_it_shrinks_and_its_faults_are_placed() {
+    let read = |text: String| {
+        let options = Options::new().with("buffer_size", 100).with("sample_size", 10);
+        read_as("t.csv.zst", zstd::encode_all(text.as_bytes(), 1).unwrap(), options)
+    };
+    assert_eq!(read(format!("a,b\n{}", "1,2\n".repeat(5000))).unwrap().len(), 5001);
+    let rows: String = (0..500).map(|row| format!("{row},{}\n", row * row)).collect();
+    assert_fails(read(format!("a,b\n{rows}1,x\n{rows}")), &["line 502"]);
 }
 
 #[test]
@@ -197,6 +211,11 @@ fn what_is_left_out_or_kept_as_text_is_told() {
     assert!(warnings("a,b\n1,2\n,\n").contains("keep_empty_rows"));
     assert_eq!(read_with("a,b\n1,2\n,\n", "keep_empty_rows", true).unwrap()[2], "NULL|NULL");
     assert!(warnings("a,b\nx,1\ny,n/a\nz,3\n").contains("\"b\" is read as text because of \"n/a\" on line 3"));
+    for amount in ["$12.50", "-£3", "12.5 €", "EUR 12", "45%", "(7.99)", "7.99-", "3 kg", "１２"] {
+        let warned = warnings(&format!("a,b\nx,{amount}\ny,{amount}\n"));
+        assert!(warned.contains(&format!("because of \"{amount}\" on line 2; to compute")), "{amount}: {warned}");
+    }
+    assert_eq!(warnings("a,b,c\n12 High Street,10.0.0.1,3B\n7 Mill Lane,10.0.0.2,4A\n"), "");
     assert_eq!(read_with("a,b\nx,1\ny,n/a\n", "nullstr", "n/a").unwrap(), ["a VARCHAR|b BIGINT", "x|1", "y|NULL"]);
 }
 

@@ -1,5 +1,6 @@
 //! Reading JSON.
 
+use querna_expr::types::sql_name;
 use querna_plan::Result;
 
 use crate::support::*;
@@ -52,13 +53,31 @@ fn a_long_file_is_cut_into_pieces_and_a_late_key_counts() {
     let (folder, padding) = (Folder::new(), "x".repeat(100_000));
     let rows = (0..45).map(|row| format!(r#"{{"n": {row}, "padding": "{padding}"}}"#));
     let rows: Vec<_> = rows.chain([r#"{"n": 45.5, "late": 1}"#.to_owned()]).collect();
-    for text in [rows.join("\n"), format!("[{}]", rows.join(",\n"))] {
-        let table = open(&folder.put("t.json", text)).unwrap();
+    let (lines, array) = (rows.join("\n"), format!("[{}]", rows.join(",\n")));
+    let compressed = zstd::encode_all(array.as_bytes(), 1).unwrap();
+    for path in [folder.put("a.json", lines), folder.put("b.json", array), folder.put("c.json.zst", compressed)] {
+        let table = open(&path).unwrap();
         let pieces = start(&table, &symbols(&table)[..1], Vec::new(), 10).unwrap();
         assert_eq!((pieces.count(), table.schema().field(2).name().as_str()), (2, "late"));
         let expected = arrow::array::Float64Array::from_iter_values((0..45).map(f64::from).chain([45.5]));
         assert_eq!(column(&drain(&pieces, 1).unwrap(), 0).as_ref(), &expected as &dyn arrow::array::Array);
     }
+}
+
+#[test]
+fn objects_within_rows_may_look_like_rows() {
+    let (folder, padding) = (Folder::new(), "x".repeat(9_000));
+    let row = |n: usize| {
+        let inner = vec![format!(r#"{{"n":"{padding}"}}"#); if n == 100 { 80 } else { n % 4 }].join(",");
+        format!(r#"{{"n":{n},"items":[{inner}{}]}}"#, if n == 199 { r#",{"late":1.5}"# } else { "" })
+    };
+    let text = format!("[{}]", (0..200).map(row).collect::<Vec<_>>().join(","));
+    let table = open(&folder.put("t.json", &text)).unwrap();
+    let types: Vec<_> = table.schema().fields().iter().map(|field| sql_name(field.data_type())).collect();
+    assert_eq!(types, ["BIGINT", "STRUCT(n VARCHAR, late DOUBLE)[]"]);
+    let numbers = column(&drain(&start(&table, &symbols(&table)[..1], Vec::new(), 50).unwrap(), 1).unwrap(), 0);
+    assert_eq!(numbers.as_ref(), &arrow::array::Int64Array::from_iter_values(0..200) as &dyn arrow::array::Array);
+    assert_fails(read(text.replace(r#"{"n":150,"#, "\n\n{\"n\":150,,")), &["line 3", "key must be a string"]);
 }
 
 #[test]
@@ -76,6 +95,8 @@ fn a_row_may_be_cut_anywhere_by_a_read() {
 fn mistakes_are_placed() {
     assert_fails(read("[{\"a\": 1},\n]"), &["t.json", "trailing comma", "line 2"]);
     assert_fails(read("[{\"a\": 1}"), &["never closed"]);
+    assert_fails(read("{\"a\": NaN}"), &["no NaN or Infinity"]);
+    assert_fails(read("{\"a\": -Infinity}"), &["no NaN or Infinity"]);
     assert_fails(read("[1, 2]"), &["an object for each row"]);
     assert_fails(read("{\"a\": 1}\n{\"a\""), &["line 2"]);
     assert_fails(read(b"{\"a\": \"Zo\xEB\"}"), &["line 1", "encoding =>"]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, types};
-use querna_plan::{Frame, FrameBound, FrameUnit, WindowFunction};
+use querna_plan::{Frame, FrameBound, FrameUnit};
 use sqlparser::ast::Ident;
 
 use crate::bind::window::{self, Over};
@@ -223,21 +223,21 @@ impl Binder<'_> {
             return self.terms(args, sight).and_then(|args| self.scalar(name, args));
         }
         let args = self.in_clause(Clause::AggregateArgument, |binder| binder.terms(args, &Sight::default()))?;
-        let (function, args) = if is_aggregate {
-            let mut call = function::aggregate(name, args, distinct)?;
-            call.filter = sight.filter.clone();
-            if sight.over.is_none() {
-                return self.add_aggregate(call);
-            }
-            (WindowFunction::Aggregate(Box::new(call)), Vec::new())
-        } else {
-            window::window_function(name, args)?
+        let over = |binder: &Self| {
+            binder.block.clause.allow_window()?;
+            // Rows have no order of their own, so a rank or a shift that names none would be arbitrary.
+            let over = sight.over.clone().filter(|over| is_aggregate || !over.order.is_empty());
+            over.ok_or_else(|| Error::invalid(format!("{name} needs over(...) with a window that has an order")))
         };
-        self.block.clause.allow_window()?;
-        // Rows have no order of their own, so a rank or a shift that names none would be arbitrary.
-        let over = sight.over.clone().filter(|over| is_aggregate || !over.order.is_empty());
-        let over =
-            over.ok_or_else(|| Error::invalid(format!("{name} needs over(...) with a window that has an order")))?;
+        if is_aggregate {
+            let mut formula = function::aggregate(name, args, distinct)?;
+            sight.filter.iter().for_each(|filter| formula.filter(filter));
+            return match sight.over {
+                Some(_) => self.add_formula_window(name, formula, &over(self)?),
+                None => formula.with(|call| self.add_aggregate(call)),
+            };
+        }
+        let ((function, args), over) = (window::window_function(name, args)?, over(self)?);
         self.add_window(name, function, args, over)
     }
 }

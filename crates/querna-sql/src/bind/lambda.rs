@@ -1,0 +1,68 @@
+//! Calls that take a lambda.
+
+use std::collections::HashSet;
+
+use arrow::datatypes::DataType;
+use querna_expr::{Expr, Lambda, Symbol, types};
+use sqlparser::ast::{self, Ident, LambdaFunction};
+
+use super::Binder;
+use crate::{Error, Result};
+
+impl Binder<'_> {
+    /// Calls a scalar function on `arguments` and then `written`, one of which may be a lambda.
+    pub(super) fn scalar_call(&mut self, name: &str, mut arguments: Vec<Expr>, written: &[&ast::Expr]) -> Result<Expr> {
+        let mut lambda = None;
+        for argument in written {
+            match argument {
+                ast::Expr::Lambda(found) if arguments.len() == 1 && lambda.is_none() && Lambda::is_taken_by(name) => {
+                    lambda = Some(found);
+                }
+                value => arguments.push(self.expr(value)?),
+            }
+        }
+        let Some(written) = lambda else { return self.scalar(name, arguments) };
+        let mut parameter_types = Lambda::parameter_types(name, &arguments)?;
+        let mut lambda = self.lambda(written, &parameter_types)?;
+        // The value so far of a fold must hold what the body gives.
+        if let [so_far, _, _] = &mut parameter_types[..]
+            && let Some(wider) = types::common(so_far, &lambda.body.data_type).filter(|wider| wider != so_far)
+        {
+            *so_far = wider;
+            self.context.copy(&lambda.body)?;
+            lambda = self.lambda(written, &parameter_types)?;
+        }
+        Ok(lambda.pass_to(name, arguments)?)
+    }
+
+    /// Binds a lambda that is given values of these types. It need not name the last of several.
+    pub(super) fn lambda(&mut self, written: &LambdaFunction, types: &[DataType]) -> Result<Lambda> {
+        let (names, least) = (&written.params[..], (types.len() - 1).max(1));
+        if !(least..=types.len()).contains(&names.len()) {
+            return Err(Error::invalid(format!("this lambda has {} parameters, and must have {least}", names.len())));
+        }
+        let name = |position: usize| names.get(position).map_or("", |parameter| parameter.name.value.as_str());
+        let parameters: Vec<_> = types.iter().enumerate().map(|(at, to)| Symbol::new(name(at), to.clone())).collect();
+        let outer = self.lambda_parameters.len();
+        self.lambda_parameters.extend_from_slice(&parameters[..names.len()]);
+        let body = self.expr(&written.body);
+        let checked = self.refuse_lambda_parameters(&self.block.steps.reads());
+        self.lambda_parameters.truncate(outer);
+        checked.and(body).map(|body| Lambda { parameters, body })
+    }
+
+    pub(super) fn lambda_parameter(&self, name: &Ident) -> Option<Expr> {
+        self.lambda_parameters.iter().rfind(|symbol| symbol.name().eq_ignore_ascii_case(&name.value)).map(Expr::column)
+    }
+
+    /// Fails if something that runs outside the lambdas that are being bound would `read` one of their parameters.
+    pub(super) fn refuse_lambda_parameters(&self, read: &HashSet<Symbol>) -> Result<()> {
+        match self.lambda_parameters.iter().find(|parameter| read.contains(parameter)) {
+            Some(parameter) => Err(Error::unsupported(format!(
+                "the lambda's parameter \"{}\" in an aggregate, a window, a subquery or unnest",
+                parameter.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+}
