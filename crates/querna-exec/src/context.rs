@@ -1,13 +1,15 @@
 //! What an operator needs of its query: threads, memory, cancellation and a clock.
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use querna_expr::Batch;
+use querna_expr::{Batch, stop};
 use querna_plan::{Error, Result, Workers};
 
+use crate::engine::contain_panic;
 use crate::explain::Meter;
 use crate::memory::{Reservation, columns_bytes};
 use crate::spill::compact;
@@ -18,7 +20,7 @@ use crate::{Engine, Settings};
 pub struct Cancel(Arc<AtomicBool>);
 
 impl Cancel {
-    /// Makes the query fail at its next batch.
+    /// Makes the query fail at its next batch or checkpoint.
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
@@ -104,6 +106,17 @@ impl Context {
             Some((start, timeout)) if start.elapsed() > timeout => Err(Error::TimedOut(timeout)),
             _ => Ok(()),
         }
+    }
+
+    /// What ends this query's work at a checkpoint, once the query is stopped.
+    fn stop_check(&self) -> stop::Check {
+        let context = self.clone();
+        Arc::new(move || context.check_cancelled().unwrap_or_else(|error| resume_unwind(Box::new(error))))
+    }
+
+    /// Runs work that may panic, or be stopped at a checkpoint.
+    pub(crate) fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        contain_panic(|| stop::with(Some(self.stop_check()), work))
     }
 
     /// An empty share of the memory budget. `operator` is for the error when it runs out.

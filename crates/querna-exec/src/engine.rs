@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use querna_expr::stop;
 use querna_kernels::murmur3::Variant;
 use querna_plan::{Error, Plan, Result, Workers};
 
@@ -121,6 +122,7 @@ impl Workers for Engine {
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
         let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
+        let check = stop::current();
         let work = || {
             let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < tasks);
             if let Err(error) = contain_panic(|| std::iter::from_fn(claim).try_for_each(task)) {
@@ -131,7 +133,7 @@ impl Workers for Engine {
         match tasks.min(self.threads()) {
             0 | 1 => work(),
             threads => self.0.pool.helpers(self.threads())?.in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| work()));
+                (1..threads).for_each(|_| scope.spawn(|_| stop::with(check.clone(), work)));
                 work();
             }),
         }
@@ -142,6 +144,8 @@ impl Workers for Engine {
 /// Turns a panic, ours or a dependency's, into an error, so that it cannot take the host down.
 pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        // A checkpoint throws the error that stops its query.
+        let panic = panic.downcast::<Error>().map_or_else(Ok, |stop| Err(*stop))?;
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::internal(message.unwrap_or("a panic")))
     })

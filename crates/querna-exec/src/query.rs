@@ -1,11 +1,10 @@
 //! One query, and the ways to run it.
 
 use querna_expr::Batch;
-use querna_plan::{Plan, Result, Sink};
+use querna_plan::{Plan, Result, Sink, Workers};
 
 use crate::context::Context;
 use crate::device::Placement;
-use crate::engine::contain_panic;
 use crate::explain::Profile;
 use crate::pipeline::Pipeline;
 use crate::planner::Planner;
@@ -43,9 +42,24 @@ impl Query {
         self.context.progress.clone()
     }
 
+    /// The query's threads, for work on its result that should stop when it is stopped.
+    pub fn workers(&self) -> impl Workers + use<> {
+        self.context.clone()
+    }
+
+    /// Makes the plan anew, in a way that stops at a checkpoint when the query is stopped.
+    pub fn replanned(self, replan: impl FnOnce(Plan) -> Result<Plan>) -> Result<Self> {
+        Ok(Self { plan: self.context.guard(|| replan(self.plan))?, context: self.context })
+    }
+
+    /// Gives the plan back, without running it.
+    pub fn into_plan(self) -> Plan {
+        self.plan
+    }
+
     /// Computes the whole result, in order.
     pub fn collect(self) -> Result<Vec<Batch>> {
-        self.start(None)?.collect(&self.context, |_| Ok(()))
+        self.context.guard(|| self.start(None)?.collect(&self.context, |_| Ok(())))
     }
 
     /// Runs the blocking operators, and computes the rest as it is read.
@@ -57,20 +71,21 @@ impl Query {
     /// Streams the result into a sink, and gives the number of rows.
     pub fn write(self, sink: Box<dyn Sink>) -> Result<u64> {
         self.context.warnings.extend(sink.warnings());
-        contain_panic(|| crate::write::write(&self.context, self.start(None)?, sink))
+        self.context.guard(|| crate::write::write(&self.context, self.start(None)?, sink))
     }
 
     /// The plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all threads.
     pub fn explain(self, analyze: bool) -> Result<String> {
         let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan)?);
         if analyze {
-            self.start(Some(&mut profile))?.drive(&self.context, || Ok(()), |(), _, _| Ok(()))?;
+            let pipeline = self.start(Some(&mut profile))?;
+            self.context.guard(|| pipeline.drive(&self.context, || Ok(()), |(), _, _| Ok(())))?;
         }
         Ok(profile.render(&self.plan, &placement))
     }
 
     fn start(&self, profile: Option<&mut Profile>) -> Result<Pipeline> {
-        contain_panic(|| {
+        self.context.guard(|| {
             let placement = Placement::choose(&self.context, &self.plan)?.acted_on(self.context.engine.accelerator());
             Planner::new(&self.context, placement, profile).whole(&self.plan)
         })

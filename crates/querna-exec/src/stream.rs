@@ -153,6 +153,6 @@ impl Iterator for Stream {
             stream.later = Segments::default();
             stream.end_segment();
         };
-        self.next_batch().inspect_err(|_| end(self)).transpose()
+        self.context.clone().guard(|| self.next_batch()).inspect_err(|_| end(self)).transpose()
     }
 }

@@ -96,6 +96,6 @@ impl Workers for Serial {
     }
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-        (0..tasks).try_for_each(task)
+        (0..tasks).inspect(|_| querna_expr::stop::checkpoint()).try_for_each(task)
     }
 }

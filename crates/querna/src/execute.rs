@@ -76,9 +76,9 @@ impl Session {
         }
         let schema = schema_of(&plan, DataType::clone);
         let table = self.run(plan, |query| {
-            let batches = query.collect()?;
+            let (workers, batches) = (query.workers(), query.collect()?);
             if is_load {
-                MemoryTable::load(schema, batches, &self.engine())
+                MemoryTable::load(schema, batches, &workers)
             } else {
                 Ok(MemoryTable::from_batches(schema, batches))
             }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BinaryViewArray, DynComparator, UInt32Array};
 use arrow::compute::SortOptions;
+use querna_expr::stop::paced;
 use querna_expr::{Batch, Column, comparator, gather};
 use querna_plan::{Result, Serial, Workers};
 
@@ -238,7 +239,8 @@ impl Sorter {
         order: impl Fn(u32, u32) -> Ordering,
         next: Place,
     ) -> Result<()> {
-        rows.sort_by(|&a, &b| if descending { order(b, a) } else { order(a, b) });
+        let mut compare = paced(|(a, b)| if descending { order(b, a) } else { order(a, b) });
+        rows.sort_by(|&a, &b| compare((a, b)));
         if next.level == self.levels.len() {
             return Ok(());
         }
