@@ -57,6 +57,14 @@ impl Chunk {
         self.bounds.of(partition).len()
     }
 
+    /// What reading a partition's rows from disk would take.
+    pub(super) fn spilled_bytes(&self, partition: usize) -> usize {
+        match &self.place {
+            Place::Disk(parts) => parts[partition].as_ref().map_or(0, |part| part.bytes),
+            Place::Memory(..) => 0,
+        }
+    }
+
     /// Calls `visit` with keys, the range of them that is the partition's, and its rows, unless it has none.
     pub(super) fn visit(
         &self,

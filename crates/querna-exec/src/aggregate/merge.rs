@@ -15,8 +15,8 @@ use crate::pipeline::{Batches, Producer, slices};
 const MOST_PRESIZED_GROUPS: usize = 1 << 17;
 
 pub(super) struct Merge {
-    spec: Arc<Spec>,
-    chunks: Vec<Chunk>,
+    pub(super) spec: Arc<Spec>,
+    pub(super) chunks: Vec<Chunk>,
     partition_bits: u32,
 }
 

@@ -9,6 +9,7 @@ mod calls;
 mod chunk;
 mod local;
 mod merge;
+mod spilled;
 
 use std::sync::Arc;
 
@@ -104,5 +105,5 @@ pub(crate) fn aggregate(
     let workers: &dyn Workers = if is_small { &querna_plan::Serial } else { context };
     let chunks = workers.map(locals, |local| local.finish(bits))?.into_iter().flatten().collect();
 
-    Ok(Pipeline::new(output, Merge::new(spec, chunks, bits)))
+    Ok(spilled::finish(output, Merge::new(spec, chunks, bits)))
 }

@@ -3,11 +3,12 @@
 //! Both sides are divided by the hash of their keys, and each pair of parts is joined by itself. Where that cannot
 //! help, because one key has most rows or there is no key, the build side is taken one block at a time.
 
-use querna_expr::{Evaluator, Expr, Scalar};
+use querna_expr::{Evaluator, Expr, Scalar, Symbol};
 use querna_plan::{JoinKey, JoinKind, Result};
 
 use super::build::Table;
 use super::{Spec, probe_all};
+use crate::Stream;
 use crate::context::Context;
 use crate::pipeline::Pipeline;
 use crate::spill::{MOST_ROUNDS, Store, divide_by_hash};
@@ -39,6 +40,9 @@ fn has_null(context: &Context, rows: &Store, key: &Expr) -> Result<bool> {
 
 impl Part {
     fn run(self, round: u32) -> Result<Pipeline> {
+        if self.left.rows() == 0 && !self.spec.has_tail() {
+            return Ok(Pipeline::empty(self.spec.output()));
+        }
         if self.right.parts_needed() == 1 {
             return self.in_memory();
         }
@@ -88,10 +92,47 @@ impl Part {
                 self.spec.right.iter().map(|symbol| (symbol.clone(), Expr::literal(Scalar::null(symbol.data_type()))));
             return Ok(pairs.chain(as_kind(JoinKind::Anti, Vec::new()).in_blocks()?.project(own.chain(padding))?));
         }
-        match self.mirrored() {
-            Some(mirrored) => mirrored.in_blocks()?.select(&output),
-            None => self.in_memory(),
+        match (self.mirrored(), &self.spec.kind) {
+            (Some(mirrored), _) => mirrored.in_blocks()?.select(&output),
+            (None, JoinKind::Mark { mark, .. }) => self.marked_in_blocks(mark)?.select(&output),
+            (None, _) => self.single_in_blocks(),
         }
+    }
+
+    /// A mark is the OR of those for each block, so the left rows carry it from one block to the next.
+    fn marked_in_blocks(&self, mark: &Symbol) -> Result<Pipeline> {
+        let own: Vec<_> = self.left.columns.iter().map(|symbol| (symbol.clone(), Expr::column(symbol))).collect();
+        let with_mark = |value| own.iter().cloned().chain([(mark.clone(), value)]);
+        let mut marked = self.left.clone().into_pipeline(&self.context).project(with_mark(Expr::literal(false)))?;
+        for right in self.right.blocks() {
+            let left = Store::collect(&self.context, marked, "a join")?;
+            let (mut spec, in_block) = (Spec { left: left.columns.clone(), ..self.spec.clone() }, mark.fresh());
+            if let JoinKind::Mark { mark, .. } = &mut spec.kind {
+                mark.clone_from(&in_block);
+            }
+            let either = Expr::any([mark, &in_block].map(Expr::column));
+            marked =
+                Self { context: self.context.clone(), spec, left, right }.in_memory()?.project(with_mark(either))?;
+        }
+        Ok(marked)
+    }
+
+    /// A scalar subquery is a left join, once it is known that there are no more pairs than left rows that have one.
+    fn single_in_blocks(self) -> Result<Pipeline> {
+        let count = |kind, enough: usize| -> Result<usize> {
+            let spec = Spec { kind, left: Vec::new(), right: Vec::new(), ..self.spec.clone() };
+            let rows = Self { spec, ..self.clone() }.in_blocks()?;
+            let (mut batches, mut count) = (Stream::new(self.context.clone(), rows, Some(enough)), 0);
+            while let Some(batch) = (count < enough).then(|| batches.next()).flatten() {
+                count += batch?.rows;
+            }
+            Ok(count)
+        };
+        let paired = count(JoinKind::Semi, usize::MAX)?;
+        if count(JoinKind::Inner, paired + 1)? > paired {
+            return Err(querna_expr::Error::Value("a subquery used as a value gave more than one row".into()).into());
+        }
+        Self { spec: Spec { kind: JoinKind::Left, ..self.spec.clone() }, ..self }.in_blocks()
     }
 
     fn mirrored(&self) -> Option<Self> {

@@ -8,6 +8,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{SortOptions, take};
 use arrow::datatypes::DataType;
 use arrow::row::Rows;
+use querna_expr::stop::paced;
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Scalar, gather, with_integer_storage};
 use querna_plan::{Error, Result, Serial};
@@ -20,14 +21,14 @@ use crate::order::ordered_bytes;
 /// A call whose arguments are its value, and then what to order a group's rows by.
 #[derive(Clone, PartialEq)]
 pub(in crate::aggregate) struct Call {
-    result: Outcome,
-    order: Vec<SortOptions>,
+    pub(super) result: Outcome,
+    pub(super) order: Vec<SortOptions>,
     data_type: DataType,
 }
 
 /// What to make of a group's ordered rows.
 #[derive(Clone, PartialEq)]
-enum Outcome {
+pub(super) enum Outcome {
     First,
     Last,
     /// The row this far through the order.
@@ -119,7 +120,8 @@ impl Accumulator for Collected {
         let (values, keys) = (&args[0], self.sort_keys(&args[1..])?);
         let key = |row: &u32| keys.as_ref().map(|keys| keys.row(*row as usize));
         if keys.is_some() {
-            ranges.clone().for_each(|range| order[range].sort_by_key(key));
+            let mut key = paced(|row| key(&row));
+            ranges.clone().for_each(|range| order[range].sort_by_key(|&row| key(row)));
         }
         let members = ranges.clone().map(|range| Some(&order[range]).filter(|rows| !rows.is_empty()));
         let pick = |choose: &dyn Fn(&[u32]) -> u32| {
@@ -140,7 +142,7 @@ impl Accumulator for Collected {
                 let text = |&row: &u32| values.as_string_view().value(row as usize);
                 Arc::new(
                     members
-                        .map(|rows| Some(rows?.iter().map(text).collect::<Vec<_>>().join(separator)))
+                        .map(|rows| Some(rows?.iter().map(paced(text)).collect::<Vec<_>>().join(separator)))
                         .collect::<StringViewArray>(),
                 )
             }

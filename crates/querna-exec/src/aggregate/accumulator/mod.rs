@@ -4,6 +4,7 @@ mod collected;
 mod distinct;
 mod extreme;
 mod moments;
+mod narrow;
 mod sum;
 
 use std::ops::Range;
@@ -18,6 +19,7 @@ use querna_plan::Result;
 
 pub(crate) use self::collected::between;
 pub(super) use self::distinct::Distinct;
+pub(super) use self::narrow::Numbered;
 use crate::keys::{Groups, has_interval};
 
 /// A state for each group.

@@ -1,0 +1,89 @@
+//! Plans that cut a group which does not fit in memory down to the rows that an aggregate's result depends on.
+
+use arrow::compute::SortOptions;
+use querna_expr::{Aggregate, Expr, Scalar, SortKey, Symbol};
+use querna_plan::{Error, Plan, Result};
+
+use super::collected::{Call, Outcome};
+use crate::context::Context;
+use crate::planner::run;
+use crate::steps::intern;
+
+const ASCENDING: SortOptions = SortOptions { descending: false, nulls_first: false };
+
+/// Some rows of one group, in any order.
+pub(in crate::aggregate) struct Numbered {
+    pub plan: Plan,
+    /// An accumulator's arguments.
+    pub args: Vec<Symbol>,
+    /// Orders the rows as they came.
+    pub number: Symbol,
+}
+
+impl Numbered {
+    /// The first row of each combination of the arguments, and further `aggregates` of its like.
+    pub fn distinct(self, mut aggregates: Vec<(Symbol, Aggregate)>) -> Result<Self> {
+        let (mut keys, number) = (Vec::new(), self.number.fresh());
+        self.args.iter().for_each(|arg| _ = intern(&mut keys, &(arg.clone(), Expr::column(arg))));
+        aggregates.push((number.clone(), aggregate("min", vec![Expr::column(&self.number)])?));
+        Ok(Self { plan: self.plan.aggregate(keys, aggregates), number, ..self })
+    }
+
+    fn sorted(self, keys: impl IntoIterator<Item = (Symbol, SortOptions)>, limit: Option<usize>) -> Self {
+        let key = |(symbol, SortOptions { descending, nulls_first }): (Symbol, _)| SortKey {
+            expr: Expr::column(&symbol),
+            descending,
+            nulls_first,
+        };
+        let keys = keys.into_iter().map(key).collect();
+        Self { plan: Plan::Sort { input: Box::new(self.plan), keys, limit }, ..self }
+    }
+
+    /// So many rows, from a rank by the first argument on.
+    fn ranked(self, offset: usize, rows: usize) -> Self {
+        let value = (self.args[0].clone(), ASCENDING);
+        let sorted = self.sorted([value], None);
+        Self { plan: Plan::Limit { input: Box::new(sorted.plan), offset, limit: Some(rows) }, ..sorted }
+    }
+
+    fn count(&self, context: &Context) -> Result<usize> {
+        let plan =
+            self.plan.clone().aggregate(Vec::new(), vec![(self.number.fresh(), aggregate("count", Vec::new())?)]);
+        let counts = run(context, &plan)?.collect(context, |_| Ok(()))?;
+        let count = counts.first().map(|batch| batch.columns[0].to_array()).transpose()?;
+        Ok(count.and_then(|count| Scalar::at(&count, 0).stored_integer()).unwrap_or(0) as usize)
+    }
+}
+
+fn aggregate(name: &str, args: Vec<Expr>) -> Result<Aggregate> {
+    Aggregate::call(name, args)?.ok_or_else(|| Error::internal(format!("no aggregate is named {name}")))
+}
+
+impl Call {
+    /// Rows on which this call, which may change, gives what it would have given on all of `rows`.
+    pub(in crate::aggregate) fn narrow(&mut self, context: &Context, rows: Numbered) -> Result<Numbered> {
+        let as_they_came = (rows.number.clone(), ASCENDING);
+        let mut order: Vec<_> = rows.args[1..].iter().cloned().zip(self.order.iter().copied()).collect();
+        order.push(as_they_came.clone());
+        Ok(match &mut self.result {
+            Outcome::First => rows.sorted(order, Some(1)),
+            Outcome::Last => rows.sorted(order.into_iter().map(|(key, options)| (key, !options)), Some(1)),
+            Outcome::Quantile(fraction) => {
+                let rank = (rows.count(context)? as f64 * *fraction).ceil() as usize;
+                rows.ranked(rank.saturating_sub(1), 1)
+            }
+            Outcome::Interpolated(fraction) => {
+                let place = rows.count(context)?.saturating_sub(1) as f64 * *fraction;
+                *fraction = place.fract();
+                rows.ranked(place as usize, 2)
+            }
+            Outcome::Commonest => {
+                let count = rows.number.fresh();
+                let values = rows.distinct(vec![(count.clone(), aggregate("count", Vec::new())?)])?;
+                let first = (values.number.clone(), ASCENDING);
+                values.sorted([(count, !ASCENDING), first], Some(1))
+            }
+            Outcome::Joined(_) | Outcome::List => rows.sorted([as_they_came], None),
+        })
+    }
+}

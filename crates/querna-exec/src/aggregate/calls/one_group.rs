@@ -1,0 +1,55 @@
+//! Aggregates one group whose rows do not fit in memory.
+//!
+//! Each accumulator gets a plan of operators that spill, which leaves only the rows that its result depends on.
+
+use std::sync::Arc;
+
+use querna_expr::{Column, Expr, Op, Symbol};
+use querna_plan::{Plan, Result};
+
+use super::{Calls, Slot, States};
+use crate::Stream;
+use crate::aggregate::accumulator::{Accumulator, Kind, Numbered};
+use crate::context::Context;
+use crate::keys::Groups;
+use crate::planner::run;
+use crate::spill::Table;
+
+impl Calls {
+    /// The result of each call for `rows`, whose first columns are the calls' inputs.
+    pub(in crate::aggregate) fn of_one_group(&self, context: &Context, rows: &Arc<Table>) -> Result<Vec<Column>> {
+        let mut memory = Vec::new();
+        let mut accumulate = |slot: &Slot| -> Result<Box<dyn Accumulator>> {
+            let (mut rows, mut kind) = (slot.rows_of(rows)?, slot.kind.clone());
+            if let Kind::Collected(call) = &mut kind {
+                rows = call.narrow(context, rows)?;
+            }
+            let types: Vec<_> = rows.args.iter().map(|arg| arg.data_type().clone()).collect();
+            let (mut accumulator, held) = (kind.start(&types)?, context.reserve("a group-by"));
+            let args: Vec<_> = rows.args.iter().map(|arg| (arg.fresh(), Expr::column(arg))).collect();
+            for batch in Stream::new(context.clone(), run(context, &rows.plan.project(args))?, None) {
+                let batch = batch?;
+                if matches!(kind, Kind::Collected(_)) {
+                    held.hold(&batch.columns)?;
+                }
+                accumulator.update(&Groups::Runs(vec![(0, 0..batch.rows)]), 1, &batch)?;
+            }
+            memory.push(held);
+            Ok(accumulator)
+        };
+        self.finish(States(self.slots.iter().map(&mut accumulate).collect::<Result<_>>()?), 1)
+    }
+}
+
+impl Slot {
+    /// The rows that this accumulator is to see.
+    fn rows_of(&self, table: &Arc<Table>) -> Result<Numbered> {
+        let (plan, number): (Plan, Symbol) = table.scan_plan();
+        let inputs = plan.output();
+        let column = |position: usize| Expr::column(&inputs[position]);
+        let is_present = |&arg: &usize| Expr::boolean(Op::Not, vec![Expr::boolean(Op::IsNull, vec![column(arg)])]);
+        let plan = plan.filter(self.required.iter().map(is_present).chain(self.filter.map(column)).collect());
+        let rows = Numbered { plan, args: self.args.iter().map(|&arg| inputs[arg].clone()).collect(), number };
+        if self.distinct { rows.distinct(Vec::new()) } else { Ok(rows) }
+    }
+}

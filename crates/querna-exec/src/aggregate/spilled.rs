@@ -1,0 +1,147 @@
+//! The second pass of a group-by that has spilled, where a partition may be too large to finish at once.
+//!
+//! Aggregates such as `median` keep their rows, so a few groups can outgrow memory. The rows of such a partition are
+//! divided by group: into runs of groups that fit, and groups that do not fit even alone.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::UInt32Array;
+use arrow::datatypes::DataType;
+use querna_expr::types::values;
+use querna_expr::{Batch, Column, Symbol};
+use querna_plan::Result;
+
+use super::merge::Merge;
+use crate::Stream;
+use crate::keys::{Grouper, Groups};
+use crate::memory::Reservation;
+use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::spill::{Keeper, Store, Table};
+
+const OPERATOR: &str = "a group-by";
+
+/// The results of all partitions.
+pub(super) fn finish(output: Vec<Symbol>, merge: Merge) -> Pipeline {
+    if !merge.chunks.iter().any(|chunk| chunk.is_spilled()) {
+        return Pipeline::new(output, merge);
+    }
+    let merge = Arc::new(merge);
+    let bytes = |partition: usize| -> usize {
+        let held = |chunk: &super::chunk::Chunk| {
+            chunk.spilled_bytes(partition) + chunk.rows(partition) * Reservation::BYTES_PER_HELD_ROW
+        };
+        merge.chunks.iter().map(held).sum()
+    };
+    let context = &merge.spec.context;
+    let room = if context.settings().force_spilling { 0 } else { context.reserve(OPERATOR).share() };
+    let (fitting, large): (Vec<_>, Vec<_>) =
+        (0..merge.pieces()).partition(|&partition| merge.spec.calls.can_merge() || bytes(partition) <= room);
+    let piece_bytes = fitting.iter().copied().map(bytes).max().unwrap_or(0);
+    let fitting = Pipeline::new(output.clone(), Fitting { merge: merge.clone(), partitions: fitting, piece_bytes });
+    large.into_iter().fold(fitting, |earlier, partition| {
+        let (merge, output) = (merge.clone(), output.clone());
+        earlier.chain(Pipeline::deferred(output.clone(), move || by_groups(&merge, partition, &output)))
+    })
+}
+
+/// The partitions that are finished as usual.
+struct Fitting {
+    merge: Arc<Merge>,
+    partitions: Vec<usize>,
+    piece_bytes: usize,
+}
+
+impl Producer for Fitting {
+    fn pieces(&self) -> usize {
+        self.partitions.len()
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
+        self.merge.clone().open(self.partitions[piece])
+    }
+
+    fn piece_bytes(&self) -> usize {
+        self.piece_bytes
+    }
+}
+
+/// The groups of one partition.
+struct Numbered {
+    keys: Batch,
+    sizes: Vec<usize>,
+    /// The calls' inputs, and then the number of the group.
+    rows: Store,
+    memory: Reservation,
+}
+
+fn number(merge: &Merge, partition: usize) -> Result<Numbered> {
+    let (spec, context) = (&merge.spec, &merge.spec.context);
+    let types = spec.calls.inputs().iter().map(|input| input.data_type.clone()).chain([DataType::UInt32]);
+    let mut rows = Keeper::new(context, types.map(|data_type| Symbol::new("", data_type)).collect(), OPERATOR);
+    let mut grouper = Grouper::new(spec.encoder.clone(), context.settings().group_hash, 0, 0)?;
+    let (mut sizes, mut memory) = (Vec::new(), context.reserve(OPERATOR));
+    for chunk in &merge.chunks {
+        context.check_cancelled()?;
+        chunk.visit(spec, partition, |keys, range, mut batch| {
+            let numbers = grouper.group_encoded(keys, range)?.numbers();
+            sizes.resize(grouper.len(), 0);
+            numbers.iter().for_each(|&group| sizes[group as usize] += 1);
+            memory.resize(grouper.memory_size() + size_of_val(&sizes[..]))?;
+            batch.columns.push(Column::Flat(Arc::new(UInt32Array::from(numbers))));
+            rows.push(&batch)
+        })?;
+    }
+    Ok(Numbered { keys: Batch::new(grouper.into_columns()?, sizes.len()), sizes, rows: rows.finish(), memory })
+}
+
+fn by_groups(merge: &Arc<Merge>, partition: usize, output: &[Symbol]) -> Result<Pipeline> {
+    let Numbered { keys, sizes, rows, memory } = number(merge, partition)?;
+    let (context, memory) = (&merge.spec.context, Arc::new(memory));
+    let most_rows = rows.rows() / rows.parts_needed();
+    let is_huge = |group: usize| sizes[group] > most_rows || group == 0 && context.settings().force_spilling;
+
+    let (mut runs, mut run_of, mut room) = (Vec::<Range<usize>>::new(), Vec::new(), 0);
+    for (group, &size) in sizes.iter().enumerate() {
+        match runs.last_mut() {
+            Some(run) if size <= room => run.end += 1,
+            _ => {
+                runs.push(group..group + 1);
+                room = if is_huge(group) { 0 } else { most_rows };
+            }
+        }
+        room = room.saturating_sub(size);
+        run_of.push(runs.len() - 1);
+    }
+    let run_of_rows = |batch: &Batch| {
+        let groups = batch.columns[batch.columns.len() - 1].to_array()?;
+        Ok(values::<u32>(&groups).iter().map(|&group| run_of[group as usize]).collect())
+    };
+    let parts = if runs.len() == 1 { vec![rows] } else { rows.divide(context, runs.len(), run_of_rows)? };
+
+    Ok(runs.into_iter().zip(parts).fold(Pipeline::empty(output.to_vec()), |earlier, (groups, rows)| {
+        let (spec, output, memory) = (merge.spec.clone(), output.to_vec(), memory.clone());
+        let (mut result, is_huge) = (keys.slice(groups.start, groups.len()), is_huge(groups.start));
+        earlier.chain(Pipeline::deferred(output.clone(), move || {
+            result.columns.extend(match is_huge {
+                true => spec.calls.of_one_group(&spec.context, &Table::new(rows))?,
+                false => in_memory(&spec, rows, groups)?,
+            });
+            let held = memory.sibling();
+            held.hold(&result.columns)?;
+            Ok(Store::of(output, [result], held).into_pipeline(&spec.context))
+        }))
+    }))
+}
+
+fn in_memory(spec: &super::Spec, rows: Store, groups: Range<usize>) -> Result<Vec<Column>> {
+    let (mut states, memory) = (spec.calls.start()?, spec.context.reserve(OPERATOR));
+    memory.grow(rows.bytes())?;
+    for batch in Stream::new(spec.context.clone(), rows.into_pipeline(&spec.context), None) {
+        let batch = batch?;
+        let numbers = batch.columns[batch.columns.len() - 1].to_array()?;
+        let numbers = values::<u32>(&numbers).iter().map(|group| group - groups.start as u32).collect();
+        states.update(&spec.calls, &Groups::Each(numbers), groups.len(), &batch)?;
+    }
+    spec.calls.finish(states, groups.len())
+}
