@@ -22,10 +22,11 @@ pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::window::window;
 use crate::concat::concat_batches;
 use crate::context::Context;
+use crate::limit;
 use crate::memory::{Reservation, columns_bytes};
 use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::spill::{Ranges, Store};
 use crate::steps::{intern, pick};
-use crate::{limit, spill};
 
 /// Rows in one task: enough to pay for handing it to a thread.
 const TASK_ROWS: usize = 1 << 15;
@@ -44,14 +45,20 @@ pub(crate) fn sort(context: &Context, input: Pipeline, keys: &[SortKey], limit: 
         let first = top::first_rows(context, input, &keys, limit)?;
         return Ok(Pipeline::new(output, first.into_producer(move |sorted, rows| sorted.gather(0..width, rows))));
     }
-    let by_columns: Vec<_> = keys.iter().map(|key| key.over(&input.columns)).collect();
-    let in_memory = move |context: &Context, input: Pipeline| {
-        let columns = input.columns.clone();
-        let sorted = Sorted::collect(context, input, &keys, "a sort")?;
+    let by_columns = keys.iter().map(|key| key.over(&input.columns)).collect();
+    let in_memory = move |context: &Context, rows: Store| {
+        let columns = rows.columns.clone();
+        let sorted = Sorted::collect(context, rows, &keys, "a sort")?;
         let width = columns.len();
         Ok(Pipeline::new(columns, sorted.into_producer(move |sorted, rows| sorted.gather(0..width, rows))))
     };
-    let sorted = spill::by_range(context, input, &by_columns, Arc::new(in_memory))?.select(&output)?;
+    let ranges = Ranges {
+        keys: by_columns,
+        output: input.columns.clone(),
+        fitting: Arc::new(in_memory),
+        equal: Arc::new(|context, rows| Ok(rows.into_pipeline(context))),
+    };
+    let sorted = ranges.run(context, input, "a sort")?.select(&output)?;
     Ok(if limit.is_some() { limit::limit(context, sorted, 0, limit) } else { sorted })
 }
 
@@ -107,8 +114,8 @@ struct Sorted {
 }
 
 impl Sorted {
-    fn collect(context: &Context, input: Pipeline, keys: &[Key], operator: &'static str) -> Result<Self> {
-        Self::new(context, input.collect(context, |_| Ok(()))?, keys, context.reserve(operator))
+    fn collect(context: &Context, rows: Store, keys: &[Key], operator: &'static str) -> Result<Self> {
+        Self::new(context, rows.into_pipeline(context).collect(context, |_| Ok(()))?, keys, context.reserve(operator))
     }
 
     fn new(context: &Context, batches: Vec<Batch>, keys: &[Key], mut memory: Reservation) -> Result<Self> {

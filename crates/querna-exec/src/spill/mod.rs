@@ -14,7 +14,7 @@ use querna_kernels::murmur3::{Variant, hash_bytes};
 use querna_plan::Result;
 
 pub(crate) use self::file::{SpillFile, Spilled, compact};
-pub(crate) use self::ordered::{by_partition, by_range};
+pub(crate) use self::ordered::Ranges;
 pub(crate) use self::store::{Keeper, Store};
 pub(crate) use self::table::Table;
 use crate::context::Context;

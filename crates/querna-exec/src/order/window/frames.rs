@@ -2,12 +2,15 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
+use arrow::compute::SortOptions;
 use querna_expr::{Expr, comparator, types};
 use querna_plan::{Error, Frame, FrameBound, FrameUnit, Result, Workers};
 
-use super::layout::{Layout, Reader};
+use super::layout::{Layout, Reader, Values};
+use super::paged::Pages;
 
 pub(super) struct Frames {
     start: Bound,
@@ -21,7 +24,7 @@ enum Bound {
     /// A distance in rows.
     Offset(Reader),
     /// A value of the ordering key, and that key at every place.
-    Value(Reader, ArrayRef),
+    Value(Reader, Keys),
 }
 
 impl Frames {
@@ -34,7 +37,7 @@ impl Frames {
                 (FrameBound::At(offset), FrameUnit::Rows, _) => Bound::Offset(layout.reader(offset)?),
                 (FrameBound::At(value), FrameUnit::Range, [key]) => {
                     let key = Expr::column(&layout.columns[key.position]).cast(&value.data_type)?;
-                    Bound::Value(layout.reader(value)?, layout.whole(workers, &key)?)
+                    Bound::Value(layout.reader(value)?, Keys::new(layout.values(workers, &key)?)?)
                 }
                 _ => return Err(Error::unsupported("a RANGE distance with other than one ordering key")),
             })
@@ -70,26 +73,82 @@ impl Bound {
             }
             Self::Value(values, keys) => {
                 let (values, options) = (values.read(layout, places.clone())?.to_array()?, layout.order[0].options);
-                let (compare, mut found) = (comparator(keys, &values)?, places.start);
-                let search = |(row, partition)| {
-                    // The comparator puts NULL last.
-                    let is_reversed = |place| {
-                        if keys.is_null(place) || values.is_null(row) {
-                            options.nulls_first
-                        } else {
-                            options.descending
-                        }
-                    };
-                    let order =
-                        |place| if is_reversed(place) { compare(place, row).reverse() } else { compare(place, row) };
-                    found = first_near(partition, found, |place| {
-                        order(place) > if is_end { Ordering::Equal } else { Ordering::Less }
-                    });
-                    found
-                };
-                partitions.enumerate().map(search).collect()
+                let search = Search { values, options, is_end };
+                match keys {
+                    Keys::Whole(keys) => search.among(keys, places.start, partitions.enumerate())?,
+                    Keys::Paged { pages, keys, firsts } => search.among_pages(pages, keys, firsts)?,
+                }
             }
         })
+    }
+}
+
+/// The ordering key at every place.
+enum Keys {
+    Whole(ArrayRef),
+    /// With the first key of each page.
+    Paged {
+        pages: Arc<Pages>,
+        keys: Reader,
+        firsts: ArrayRef,
+    },
+}
+
+impl Keys {
+    fn new(keys: Values) -> Result<Self> {
+        Ok(match keys {
+            Values::Whole(keys) => Self::Whole(keys),
+            Values::Paged(pages, keys) => {
+                let starts = (0..pages.count()).map(|page| pages.places(page).start as u32).collect();
+                Self::Paged { firsts: pages.values_at(&keys, &starts)?, pages, keys }
+            }
+        })
+    }
+}
+
+/// Finds where the ordering key reaches some rows' values, or for the end of a frame passes them.
+struct Search {
+    values: ArrayRef,
+    options: SortOptions,
+    is_end: bool,
+}
+
+impl Search {
+    /// Searches a range of `keys` for each row, starting near `guess`.
+    fn among(
+        &self,
+        keys: &ArrayRef,
+        mut guess: usize,
+        rows: impl Iterator<Item = (usize, Range<usize>)>,
+    ) -> Result<Vec<usize>> {
+        let Self { values, options, is_end } = self;
+        let compare = comparator(keys, values)?;
+        let search = |(row, range)| {
+            // The comparator puts NULL last.
+            let is_reversed = |place| {
+                if keys.is_null(place) || values.is_null(row) { options.nulls_first } else { options.descending }
+            };
+            let order = |place| if is_reversed(place) { compare(place, row).reverse() } else { compare(place, row) };
+            guess =
+                first_near(range, guess, |place| order(place) > if *is_end { Ordering::Equal } else { Ordering::Less });
+            guess
+        };
+        Ok(rows.map(search).collect())
+    }
+
+    /// A row's place is on the page before the first whose first key is reached, or at its end.
+    fn among_pages(&self, pages: &Pages, keys: &Reader, firsts: &ArrayRef) -> Result<Vec<usize>> {
+        let rows = 0..self.values.len();
+        let reached = self.among(firsts, 0, rows.clone().map(|row| (row, 0..pages.count())))?;
+        let (mut rows, mut found) = (Vec::from_iter(rows.filter(|&row| reached[row] > 0)), vec![0; reached.len()]);
+        rows.sort_by_key(|&row| reached[row]);
+        for rows in rows.chunk_by(|&a, &b| reached[a] == reached[b]) {
+            let page = reached[rows[0]] - 1;
+            let keys = pages.values_of(keys, page)?;
+            let within = self.among(&keys, 0, rows.iter().map(|&row| (row, 0..keys.len())))?;
+            rows.iter().zip(within).for_each(|(&row, place)| found[row] = pages.places(page).start + place);
+        }
+        Ok(found)
     }
 }
 

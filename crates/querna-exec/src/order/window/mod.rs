@@ -8,6 +8,7 @@ mod frames;
 mod holistic;
 mod layout;
 mod moving;
+mod paged;
 mod positional;
 mod sliding;
 mod tree;
@@ -16,14 +17,14 @@ mod wavelet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use querna_expr::{Column, Expr, SortKey, Symbol};
+use querna_expr::{Column, SortKey, Symbol};
 use querna_plan::{Result, Window, WindowCall, WindowFunction};
 
 use self::layout::Layout;
 use super::{Key, Sorted, Stretches, top_in_groups, with_key_columns};
 use crate::context::Context;
 use crate::pipeline::Pipeline;
-use crate::spill;
+use crate::spill::{Ranges, Store};
 use crate::steps::positions;
 
 /// A call that is ready to give its results for any places in the order.
@@ -44,25 +45,24 @@ pub(crate) fn window(context: &Context, input: Pipeline, window: &Window, kept: 
         }
         _ => {}
     }
-    let partition: Vec<_> =
-        keys[..window.partition.len()].iter().map(|key| Expr::column(&input.columns[key.position])).collect();
-    let operator = InMemory {
+    let partition: Arc<[_]> = keys[..window.partition.len()].iter().map(|key| key.over(&input.columns)).collect();
+    let operator = Arc::new(Operator {
         kept: positions(&kept, &input.columns)?,
         partition_keys: partition.len(),
         keys,
         calls: window.calls.clone(),
         output: output.clone(),
+    });
+    let several = operator.clone();
+    let one = move |context: &Context, rows: Store| match rows.parts_needed() > 1 || context.settings().force_spilling {
+        true => paged::run(&operator, context, rows),
+        false => operator.in_memory(context, rows),
     };
-    spill::by_partition(
-        context,
-        input,
-        &partition,
-        output,
-        Arc::new(move |context, input| operator.run(context, input)),
-    )
+    let fitting = Arc::new(move |context: &Context, rows| several.in_memory(context, rows));
+    Ranges { keys: partition, output, fitting, equal: Arc::new(one) }.run(context, input, "a window")
 }
 
-struct InMemory {
+struct Operator {
     kept: Vec<usize>,
     /// Those of the partition, and then those of the order.
     keys: Vec<Key>,
@@ -71,8 +71,8 @@ struct InMemory {
     output: Vec<Symbol>,
 }
 
-impl InMemory {
-    fn run(&self, context: &Context, input: Pipeline) -> Result<Pipeline> {
+impl Operator {
+    fn in_memory(&self, context: &Context, input: Store) -> Result<Pipeline> {
         let columns = input.columns.clone();
         let sorted = Sorted::collect(context, input, &self.keys, "a window")?;
         if sorted.order.is_empty() {
@@ -86,11 +86,7 @@ impl InMemory {
             _ => positional::prepare(context, &layout, call, symbol.data_type()),
         };
         let (calls, kept) = (self.calls.iter().map(prepare).collect::<Result<Vec<_>>>()?, self.kept.clone());
-        let make = move |places: Range<usize>| {
-            let mut batch = layout.sorted.gather(kept.iter().copied(), places.clone())?;
-            calls.iter().try_for_each(|call| call(&layout, places.clone()).map(|column| batch.columns.push(column)))?;
-            Ok(batch)
-        };
+        let make = move |places| layout.results(&kept, &calls, places);
         Ok(Pipeline::new(self.output.clone(), Stretches { rows, batch_rows, make }))
     }
 }

@@ -31,7 +31,7 @@ pub(super) fn prepare(
     data_type: &DataType,
 ) -> Result<Prepared> {
     use WindowFunction::*;
-    let whole_argument = || layout.whole(workers, &call.args[0].clone().cast(data_type)?);
+    let whole_argument = || layout.values(workers, &call.args[0].clone().cast(data_type)?);
     Ok(match call.function {
         RowNumber => ranking(|place, partition, _| (place - partition.start + 1) as i64, integers),
         Rank => ranking(|_, partition, peers| (peers.start - partition.start + 1) as i64, integers),
@@ -72,7 +72,7 @@ pub(super) fn prepare(
                         source.filter(|source| partition.contains(source)).map(|source| source as u32)
                     })
                     .collect();
-                let found = take(&values, &sources, None)?;
+                let found = values.at(&sources)?;
                 if !has_default {
                     return Ok(Column::Flat(found));
                 }
@@ -86,7 +86,8 @@ pub(super) fn prepare(
                 (whole_argument()?, Frames::new(workers, layout, &call.frame)?, call.function == LastValue);
             Box::new(move |layout, places| {
                 let frames = frames.of(layout, places)?.into_iter();
-                values_at(&values, frames.map(|mut frame| if is_last { frame.next_back() } else { frame.next() }))
+                let places = frames.map(|mut frame| if is_last { frame.next_back() } else { frame.next() });
+                Ok(Column::Flat(values.at(&indices(places))?))
             })
         }
         NthValue => {
@@ -95,7 +96,8 @@ pub(super) fn prepare(
             Box::new(move |layout, places| {
                 let numbers = numbers.read(layout, places.clone())?.to_array()?;
                 let frames = frames.of(layout, places)?.into_iter().zip(counts(&numbers));
-                values_at(&values, frames.map(|(mut frame, n)| frame.nth(usize::try_from(n?).ok()?.checked_sub(1)?)))
+                let places = frames.map(|(mut frame, n)| frame.nth(usize::try_from(n?).ok()?.checked_sub(1)?));
+                Ok(Column::Flat(values.at(&indices(places))?))
             })
         }
         Aggregate(_) => return Err(Error::internal("an aggregate is not positional")),
@@ -104,7 +106,11 @@ pub(super) fn prepare(
 
 /// The values at these places, and NULL where there is none.
 pub(super) fn values_at(values: &ArrayRef, places: impl Iterator<Item = Option<usize>>) -> Result<Column> {
-    Ok(Column::Flat(take(values, &places.map(|place| place.map(|place| place as u32)).collect::<UInt32Array>(), None)?))
+    Ok(Column::Flat(take(values, &indices(places), None)?))
+}
+
+fn indices(places: impl Iterator<Item = Option<usize>>) -> UInt32Array {
+    places.map(|place| place.map(|place| place as u32)).collect()
 }
 
 pub(super) fn integers(values: Vec<i64>) -> Column {
@@ -137,7 +143,7 @@ fn dense_ranks(layout: &Layout, places: Range<usize>) -> Vec<i64> {
         *rank.insert(match rank {
             _ if place == partition.start => 1,
             Some(rank) => rank + i64::from(place == peers.start),
-            None => (layout.peers.number(place) - layout.peers.number(partition.start) + 1) as i64,
+            None => layout.peers.count(partition.start, place) as i64,
         })
     };
     rows.map(next).collect()
