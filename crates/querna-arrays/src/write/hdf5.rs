@@ -8,7 +8,7 @@ use libdeflater::{CompressionLvl, Compressor};
 use parking_lot::Mutex;
 use rust_hdf5::{DatatypeMessage, H5Dataset, H5File};
 
-use super::layer::{Cells, Layer};
+use super::layer::{Cells, Layer, longest_text};
 use super::{Compression, Target};
 use crate::codec::shuffle;
 use crate::element::Order;
@@ -26,7 +26,7 @@ pub(super) struct Hdf5Target {
 }
 
 impl Hdf5Target {
-    pub fn create(path: &Path, layers: &[&Layer], compression: Compression) -> Result<Self, Fault> {
+    pub fn create(path: &Path, layers: &[Layer], compression: Compression) -> Result<Self, Fault> {
         let file = H5File::options().no_locking().track_order(true).create(path)?;
         let is_compressed = compression != Compression::None;
         let (mut datasets, mut cell_sizes) = (Vec::<H5Dataset>::new(), Vec::new());
@@ -34,18 +34,18 @@ impl Hdf5Target {
             let encoding = &layer.encoding;
             let fill = match encoding.fill_bytes() {
                 Some(bytes) => little_endian(bytes.clone(), bytes.len()),
-                None => padded(&[encoding.fill.as_string_view().value(0)], longest_text(layer)),
+                None => padded(&[encoding.fill.as_string_view().value(0)], text_size(layer)),
             };
-            let chunk_bytes = layer.chunk_shape.iter().product::<u64>().saturating_mul(fill.len() as u64);
+            let chunk_bytes = layer.tiling.chunk_shape.iter().product::<u64>().saturating_mul(fill.len() as u64);
             ensure!(
                 chunk_bytes <= MAX_CHUNK_BYTES as u64,
                 "chunks of '{}' would exceed 4 GiB; give smaller CHUNKS",
                 encoding.name
             );
             let mut builder =
-                file.new_dataset::<u8>().datatype(datatype(&encoding.stored, fill.len())?).shape(&layer.shape);
-            if !layer.shape.contains(&0) {
-                builder = builder.chunk(&layer.chunk_shape);
+                file.new_dataset::<u8>().datatype(datatype(&encoding.stored, fill.len())?).shape(&layer.tiling.shape);
+            if !layer.tiling.shape.contains(&0) {
+                builder = builder.chunk(&layer.tiling.chunk_shape);
                 builder = if is_compressed { builder.shuffle_deflate(GZIP_LEVEL) } else { builder };
             }
             let dataset = builder.fill_value_bytes(&fill).create(&encoding.name)?;
@@ -62,7 +62,7 @@ impl Hdf5Target {
                 dataset.set_scale(Some(&encoding.name))?;
             } else {
                 // The coordinates are the first layers, in the order of the axes.
-                datasets[..layer.shape.len()]
+                datasets[..layer.tiling.shape.len()]
                     .iter()
                     .enumerate()
                     .try_for_each(|(axis, scale)| dataset.attach_scale(axis, scale))?;
@@ -76,10 +76,8 @@ impl Hdf5Target {
 
 /// Text is stored at a fixed length, which unlike a heap of strings can be compressed and left out as fill.
 /// The length has room for a terminator, and exceeds one byte, which NetCDF would take for a single character.
-fn longest_text(layer: &Layer) -> usize {
-    let texts =
-        layer.batches.iter().chain([&layer.encoding.fill]).flat_map(|batch| batch.as_string_view().iter().flatten());
-    texts.map(str::len).max().unwrap_or(0).max(1) + 1
+fn text_size(layer: &Layer) -> usize {
+    layer.longest_text.max(longest_text(&layer.encoding.fill)).max(1) + 1
 }
 
 fn padded(texts: &[&str], size: usize) -> Vec<u8> {

@@ -11,7 +11,7 @@ use querna_expr::Scalar;
 use querna_expr::types::sql_name;
 use querna_kernels::fill::{is_fill, is_nan};
 
-use super::placement::Run;
+use super::placement::{Run, Tiling};
 use crate::error::{Error, Fault, Result};
 use crate::values;
 
@@ -30,10 +30,9 @@ pub(super) struct Encoding {
 pub(super) struct Layer {
     pub encoding: Encoding,
     pub dimensions: Vec<String>,
-    pub shape: Vec<u64>,
-    pub chunk_shape: Vec<u64>,
-    /// The values of each batch, in the stored type.
-    pub batches: Vec<ArrayRef>,
+    pub tiling: Tiling,
+    /// In bytes. It is known only for a format that needs it.
+    pub longest_text: usize,
 }
 
 /// A chunk's cells in C order.
@@ -109,23 +108,24 @@ fn bytes(array: &dyn Array, width: usize) -> Buffer {
     data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width)
 }
 
-impl Layer {
-    pub fn chunk_grid(&self) -> Vec<u64> {
-        self.shape.iter().zip(&self.chunk_shape).map(|(len, chunk)| len.div_ceil(*chunk)).collect()
-    }
+/// In bytes, and zero for what is not text.
+pub(super) fn longest_text(values: &ArrayRef) -> usize {
+    values.as_string_view_opt().and_then(|texts| texts.iter().flatten().map(str::len).max()).unwrap_or(0)
+}
 
+impl Layer {
     pub fn is_coordinate(&self) -> bool {
         self.dimensions == [self.encoding.name.as_str()]
     }
 
-    /// The chunk that these runs make, unless it holds only fill.
-    pub fn chunk(&self, runs: &[Run]) -> Result<Option<Cells<'_>>, Fault> {
-        let cells = usize::try_from(self.chunk_shape.iter().product::<u64>())?;
+    /// The chunk that these runs make of values in the stored type, unless it holds only fill.
+    pub fn chunk<'a>(&'a self, batches: &'a [ArrayRef], runs: &[Run]) -> Result<Option<Cells<'a>>, Fault> {
+        let cells = usize::try_from(self.tiling.chunk_shape.iter().product::<u64>())?;
         let Some(fill) = self.encoding.fill_bytes() else {
             let fill = self.encoding.fill.as_string_view().value(0);
             let mut texts = vec![fill; cells];
             for run in runs {
-                let values = self.batches[run.batch as usize].as_string_view();
+                let values = batches[run.batch as usize].as_string_view();
                 for (text, row) in texts[run.offset as usize..][..run.len as usize].iter_mut().zip(run.row as usize..) {
                     *text = if values.is_valid(row) { values.value(row) } else { fill };
                 }
@@ -135,7 +135,7 @@ impl Layer {
         let width = fill.len();
         let mut chunk = fill.repeat(cells);
         for runs in runs.chunk_by(|a, b| a.batch == b.batch) {
-            let values = &self.batches[runs[0].batch as usize];
+            let values = &batches[runs[0].batch as usize];
             let source = bytes(values, width);
             for run in runs {
                 let (row, len) = (run.row as usize, run.len as usize);

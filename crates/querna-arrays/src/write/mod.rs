@@ -1,28 +1,32 @@
 //! Turns rows into arrays: the `DIMS` columns become coordinates, and each other column an array on them.
 //!
-//! No cell's place is known until every coordinate is, so the rows are held in memory until the last has come.
+//! No cell's place is known until every coordinate is, so nothing is written until the last row has come. Rows that
+//! fit in memory are placed there, and others go by way of `spilled`.
 
 mod hdf5;
 mod layer;
 mod placement;
+mod spilled;
 mod zarr;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use arrow::array::Array;
+use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use querna_expr::{Batch, Column};
 use querna_files::{Existing, Staging};
-use querna_plan::{Options, Result, Sink, Workers};
+use querna_plan::{Options, Result, Runner, Sink, Source, Workers};
 
 use self::hdf5::Hdf5Target;
-use self::layer::{Cells, Encoding, Layer};
-use self::placement::{Coordinate, Placement, Run};
+use self::layer::{Cells, Encoding, Layer, longest_text};
+use self::placement::{Coordinate, Run, Tiling};
 use self::zarr::ZarrTarget;
 use crate::error::{Error, Fault, fault};
 use crate::format::Format;
 use crate::model::{MAX_DIMENSIONS, unravel};
 use crate::table::quoted_list;
+use crate::values;
 use crate::zarr::is_node;
 
 /// Without `CHUNKS`, a chunk has at most this many cells: a megabyte or two.
@@ -98,93 +102,118 @@ impl GridSink {
         })
     }
 
-    fn place(&self, workers: &dyn Workers) -> Result<Placement<'_>> {
-        let mut dimensions = Vec::new();
-        for &column in &self.dimensions {
-            let field = self.schema.field(column);
-            dimensions.push((
-                field.name().as_str(),
-                column,
-                Coordinate::of(&self.batches, column, field.data_type(), workers)?,
-            ));
-        }
-        let shape: Vec<u64> = dimensions.iter().map(|(.., coordinate)| coordinate.values.len().max(1) as u64).collect();
+    /// The columns that are not dimensions.
+    fn variables(&self) -> impl Iterator<Item = usize> {
+        (0..self.encodings.len()).filter(|column| !self.dimensions.contains(column))
+    }
+
+    fn tiling(&self, shape: Vec<u64>) -> Result<Tiling> {
+        let lengths = shape.iter().map(|&len| len.max(1));
         let chunk_shape = match &self.chunk_shape {
             // HDF5 does not allow a chunk to exceed an array that cannot grow.
             Some(sides) if self.format == Format::Hdf5 => {
-                sides.iter().zip(shape).map(|(&side, len)| side.min(len)).collect()
+                sides.iter().zip(lengths).map(|(&side, len)| side.min(len)).collect()
             }
             Some(sides) => sides.clone(),
-            None => default_chunks(shape),
+            None => default_chunks(lengths.collect()),
         };
-        Ok(Placement { dimensions, chunk_shape })
+        Ok(Tiling::new(shape, chunk_shape)?)
     }
 
-    /// The coordinates, each with the runs that fill it.
-    fn coordinates(&self, placement: &Placement) -> Result<Vec<(Layer, Vec<Run>)>> {
-        let layer = |(name, column, coordinate): &(&str, usize, Coordinate)| {
-            let (encoding, len) = (self.encodings[*column].clone(), coordinate.values.len() as u64);
-            let side = len.clamp(1, DEFAULT_CHUNK_CELLS);
-            let run = |chunk| Run {
-                chunk,
-                offset: 0,
-                len: side.min(len - chunk * side) as u32,
-                batch: 0,
-                row: (chunk * side) as u32,
-            };
-            let batches = vec![encoding.store(&coordinate.values)?];
-            let layer = Layer {
-                encoding,
-                dimensions: vec![name.to_string()],
-                shape: vec![len],
-                chunk_shape: vec![side],
-                batches,
-            };
-            Ok((layer, (0..len.div_ceil(side)).map(run).collect()))
+    /// The coordinates, and then the variables.
+    fn layers(&self, tiling: &Tiling, longest_text: impl Fn(usize) -> usize) -> Vec<Layer> {
+        let layer = |column: usize, dimensions: &[usize], tiling| Layer {
+            encoding: self.encodings[column].clone(),
+            dimensions: dimensions.iter().map(|&dimension| self.schema.field(dimension).name().clone()).collect(),
+            tiling,
+            longest_text: longest_text(column),
         };
-        placement.dimensions.iter().map(layer).collect()
+        let coordinate = |(&column, &len): (&usize, &u64)| {
+            layer(column, &[column], Tiling { shape: vec![len], chunk_shape: vec![len.clamp(1, DEFAULT_CHUNK_CELLS)] })
+        };
+        let variables = self.variables().map(|column| layer(column, &self.dimensions, tiling.clone()));
+        self.dimensions.iter().zip(&tiling.shape).map(coordinate).chain(variables).collect()
     }
 
-    fn variables(&self, placement: &Placement, workers: &dyn Workers) -> Result<Vec<Layer>> {
-        let layer = |column: usize| {
-            let encoding = self.encodings[column].clone();
-            Ok(Layer {
-                batches: workers.map(&self.batches, |batch| Ok(encoding.store(&batch.columns[column].to_array()?)?))?,
-                dimensions: placement.dimensions.iter().map(|(name, ..)| name.to_string()).collect(),
-                shape: placement.shape(),
-                chunk_shape: placement.chunk_shape.clone(),
-                encoding,
-            })
-        };
-        (0..self.encodings.len()).filter(|column| !self.dimensions.contains(column)).map(layer).collect()
+    fn create(&self, layers: &[Layer]) -> Result<Box<dyn Target>> {
+        let (path, failed) = (self.staging.path(), |fault: Fault| fault.in_file(&self.path));
+        Ok(match self.format {
+            Format::Hdf5 => Box::new(Hdf5Target::create(&path, layers, self.compression).map_err(failed)?),
+            Format::Zarr => Box::new(ZarrTarget::create(&path, layers, self.compression).map_err(failed)?),
+        })
     }
 
-    fn build(&self, workers: &dyn Workers) -> Result<()> {
-        let placement = self.place(workers)?;
-        let runs = placement.runs(&self.batches, workers)?;
-        let (coordinates, variables) = (self.coordinates(&placement)?, self.variables(&placement, workers)?);
-        let coordinates = coordinates.iter().map(|(layer, runs)| (layer, runs));
-        let (layers, runs): (Vec<&Layer>, Vec<&Vec<Run>>) =
-            coordinates.chain(variables.iter().map(|layer| (layer, &runs))).unzip();
+    /// Writes the chunks of one layer that `runs` fill from the batches of `values`.
+    fn put(
+        &self,
+        target: &dyn Target,
+        (number, layer): (usize, &Layer),
+        values: &[ArrayRef],
+        runs: &[Run],
+        workers: &dyn Workers,
+    ) -> Result<()> {
+        let (chunks, grid): (Vec<_>, _) = (runs.chunk_by(|a, b| a.chunk == b.chunk).collect(), layer.tiling.grid());
+        workers.run(chunks.len(), &|chunk| {
+            let runs = chunks[chunk];
+            let put = |cells| target.put(number, &unravel(runs[0].chunk, &grid), cells);
+            let written = layer.chunk(values, runs).and_then(|cells| cells.map_or(Ok(()), put));
+            Ok(written.map_err(|fault| fault.in_file(&self.path))?)
+        })
+    }
 
-        let failed = |fault: Fault| fault.in_file(&self.path);
-        let target: Box<dyn Target> = match self.format {
-            Format::Hdf5 => {
-                Box::new(Hdf5Target::create(&self.staging.path(), &layers, self.compression).map_err(failed)?)
-            }
-            Format::Zarr => {
-                Box::new(ZarrTarget::create(&self.staging.path(), &layers, self.compression).map_err(failed)?)
-            }
-        };
-        for (number, (layer, runs)) in layers.iter().zip(runs).enumerate() {
-            let (chunks, grid): (Vec<_>, _) = (runs.chunk_by(|a, b| a.chunk == b.chunk).collect(), layer.chunk_grid());
-            workers.run(chunks.len(), &|chunk| {
-                let runs = chunks[chunk];
-                let put = |cells| target.put(number, &unravel(runs[0].chunk, &grid), cells);
-                Ok(layer.chunk(runs).and_then(|cells| cells.map_or(Ok(()), put)).map_err(failed)?)
-            })?;
+    fn close(&self, target: Box<dyn Target>) -> Result<()> {
+        Ok(target.close().map_err(|fault| fault.in_file(&self.path))?)
+    }
+
+    fn commit(self) -> Result<()> {
+        Ok(self.staging.commit().map_err(|error| Fault::from(error).in_file(&self.path))?)
+    }
+
+    fn check_present(&self, dimension: usize, values: &Column) -> Result<(), Error> {
+        if values.nulls().is_some_and(|nulls| nulls.null_count() > 0) {
+            let name = self.schema.field(dimension).name();
+            return Err(Error::Invalid(format!(
+                "the dimension '{name}' is NULL in some row, which therefore has no cell"
+            )));
         }
-        Ok(target.close().map_err(failed)?)
+        Ok(())
+    }
+
+    /// `cell` has one value for each dimension.
+    fn duplicate(&self, cell: &[ArrayRef]) -> Error {
+        let named = |(&column, value): (&usize, &ArrayRef)| {
+            format!("{} = {}", self.schema.field(column).name(), values::text(value).unwrap_or_default())
+        };
+        let cell = self.dimensions.iter().zip(cell).map(named).collect::<Vec<_>>().join(", ");
+        Error::Invalid(format!("two rows are for the cell {cell}; aggregate them, or name more DIMS"))
+    }
+
+    /// Writes the rows that are in memory.
+    fn build(&self, workers: &dyn Workers) -> Result<()> {
+        let coordinate =
+            |&column: &usize| Coordinate::of(&self.batches, column, self.schema.field(column).data_type(), workers);
+        let coordinates = self.dimensions.iter().map(coordinate).collect::<Result<Vec<_>>>()?;
+        let tiling = self.tiling(coordinates.iter().map(|coordinate| coordinate.values.len() as u64).collect())?;
+        let runs = tiling.runs(&coordinates, &self.batches, workers)?;
+        if let Some(pair) = runs.windows(2).find(|pair| pair[0].overlaps(pair[1])) {
+            let cell = coordinates.iter().zip(tiling.cell(pair[1]));
+            let cell: Vec<_> = cell.map(|(coordinate, index)| coordinate.values.slice(index as usize, 1)).collect();
+            return Err(self.duplicate(&cell).into());
+        }
+
+        let stored = |(column, encoding): (usize, &Encoding)| match coordinates.iter().find(|it| it.column == column) {
+            Some(coordinate) => Ok(vec![encoding.store(&coordinate.values)?]),
+            None => workers.map(&self.batches, |batch| Ok(encoding.store(&batch.columns[column].to_array()?)?)),
+        };
+        let stored = self.encodings.iter().enumerate().map(stored).collect::<Result<Vec<_>>>()?;
+        let layers = self.layers(&tiling, |column| stored[column].iter().map(longest_text).max().unwrap_or(0));
+        let target = self.create(&layers)?;
+        let columns = self.dimensions.iter().copied().chain(self.variables());
+        for ((number, layer), column) in layers.iter().enumerate().zip(columns) {
+            let own = (number < coordinates.len()).then(|| layer.tiling.runs_in_order());
+            self.put(&*target, (number, layer), &stored[column], own.as_ref().unwrap_or(&runs), workers)?;
+        }
+        self.close(target)
     }
 }
 
@@ -241,13 +270,7 @@ impl Sink for GridSink {
     fn write(&mut self, mut batch: Batch, _: &dyn Workers) -> Result<()> {
         for &at in &self.dimensions {
             let column = &mut batch.columns[at];
-            if column.nulls().is_some_and(|nulls| nulls.null_count() > 0) {
-                let name = self.schema.field(at).name();
-                return Err(Error::Invalid(format!(
-                    "the dimension '{name}' is NULL in some row, which therefore has no cell"
-                ))
-                .into());
-            }
+            self.check_present(at, column)?;
             // Work is done for each entry, so a dictionary must not outnumber its rows.
             if column.values().len() > batch.rows {
                 *column = Column::Flat(column.to_array()?);
@@ -259,6 +282,15 @@ impl Sink for GridSink {
 
     fn finish(self: Box<Self>, workers: &dyn Workers) -> Result<()> {
         self.build(workers)?;
-        Ok(self.staging.commit().map_err(|error| Fault::from(error).in_file(&self.path))?)
+        self.commit()
+    }
+
+    fn needs_all_rows(&self) -> bool {
+        true
+    }
+
+    fn finish_from(self: Box<Self>, rows: Arc<dyn Source>, runner: &dyn Runner) -> Result<()> {
+        self.build_from(&rows, runner)?;
+        self.commit()
     }
 }

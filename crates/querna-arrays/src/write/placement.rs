@@ -9,7 +9,6 @@ use querna_plan::{Result, Workers};
 
 use crate::error::Error;
 use crate::model::unravel;
-use crate::values;
 
 /// A value that orders as SQL orders it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +19,7 @@ enum Key<'a> {
 
 /// The sorted distinct values of a dimension column.
 pub(super) struct Coordinate<'a> {
+    pub column: usize,
     keys: Vec<Key<'a>>,
     pub values: ArrayRef,
 }
@@ -33,6 +33,13 @@ pub(super) struct Run {
     pub len: u32,
     pub batch: u32,
     pub row: u32,
+}
+
+impl Run {
+    /// Whether this reaches the first cell of a run that starts no earlier.
+    pub fn overlaps(self, later: Self) -> bool {
+        self.chunk == later.chunk && self.offset + self.len > later.offset
+    }
 }
 
 impl<'a> Coordinate<'a> {
@@ -51,7 +58,7 @@ impl<'a> Coordinate<'a> {
             sorted_distinct(workers.map(batches.iter().enumerate(), distinct)?.concat()).into_iter().unzip();
         let sources: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[column].values().as_ref()).collect();
         let values = if sources.is_empty() { new_empty_array(data_type) } else { interleave(&sources, &places)? };
-        Ok(Self { keys, values })
+        Ok(Self { column, keys, values })
     }
 
     /// The index of each of these values. That of a value which no row has means nothing.
@@ -93,43 +100,58 @@ fn keys(values: &dyn Array) -> Vec<Key<'_>> {
     })
 }
 
-/// A grid that rows are placed on.
-pub(super) struct Placement<'a> {
-    /// Each dimension's name, its column in the batches, and its coordinate.
-    pub dimensions: Vec<(&'a str, usize, Coordinate<'a>)>,
+/// The shape of an array and of its chunks.
+#[derive(Clone)]
+pub(super) struct Tiling {
+    pub shape: Vec<u64>,
     pub chunk_shape: Vec<u64>,
 }
 
-impl Placement<'_> {
-    pub fn shape(&self) -> Vec<u64> {
-        self.dimensions.iter().map(|(.., coordinate)| coordinate.keys.len() as u64).collect()
-    }
-
-    fn grid(&self) -> Vec<u64> {
-        self.shape().iter().zip(&self.chunk_shape).map(|(len, chunk)| len.div_ceil(*chunk)).collect()
-    }
-
-    /// Every row's place, ordered by chunk.
-    pub fn runs(&self, batches: &[Batch], workers: &dyn Workers) -> Result<Vec<Run>> {
-        if self.grid().iter().try_fold(1u64, |chunks, &side| chunks.checked_mul(side)).is_none() {
-            return Err(Error::Invalid(format!("a grid of shape {:?} has too many chunks", self.shape())).into());
+impl Tiling {
+    pub fn new(shape: Vec<u64>, chunk_shape: Vec<u64>) -> Result<Self, Error> {
+        let tiling = Self { shape, chunk_shape };
+        match tiling.grid().iter().try_fold(1u64, |chunks, &side| chunks.checked_mul(side)) {
+            Some(_) => Ok(tiling),
+            None => Err(Error::Invalid(format!("a grid of shape {:?} has too many chunks", tiling.shape))),
         }
-        let mut runs =
-            workers.map(batches.iter().enumerate(), |(number, batch)| Ok(self.runs_of(number as u32, batch)))?.concat();
+    }
+
+    /// How many chunks there are along each dimension.
+    pub fn grid(&self) -> Vec<u64> {
+        self.shape.iter().zip(&self.chunk_shape).map(|(len, chunk)| len.div_ceil(*chunk)).collect()
+    }
+
+    /// The indices of a run's first cell.
+    pub fn cell(&self, run: Run) -> Vec<u64> {
+        let (chunk, within) = (unravel(run.chunk, &self.grid()), unravel(run.offset.into(), &self.chunk_shape));
+        (0..self.shape.len()).map(|at| chunk[at] * self.chunk_shape[at] + within[at]).collect()
+    }
+
+    /// The runs of one batch that has a row for each cell of one dimension.
+    pub fn runs_in_order(&self) -> Vec<Run> {
+        let (len, side) = (self.shape[0], self.chunk_shape[0]);
+        let run = |chunk| Run {
+            chunk,
+            offset: 0,
+            len: side.min(len - chunk * side) as u32,
+            batch: 0,
+            row: (chunk * side) as u32,
+        };
+        (0..len.div_ceil(side)).map(run).collect()
+    }
+
+    /// Every row's place, in order.
+    pub fn runs(&self, coordinates: &[Coordinate], batches: &[Batch], workers: &dyn Workers) -> Result<Vec<Run>> {
+        let of_batch = |(batch, number)| Ok(self.runs_of(coordinates, number, batch));
+        let mut runs = workers.map(batches.iter().zip(0..), of_batch)?.concat();
         runs.sort_unstable();
-        match runs
-            .windows(2)
-            .find(|pair| pair[0].chunk == pair[1].chunk && pair[0].offset + pair[0].len > pair[1].offset)
-        {
-            Some(pair) => Err(self.duplicate(pair[1]).into()),
-            None => Ok(runs),
-        }
+        Ok(runs)
     }
 
-    fn runs_of(&self, number: u32, batch: &Batch) -> Vec<Run> {
+    fn runs_of(&self, coordinates: &[Coordinate], number: u32, batch: &Batch) -> Vec<Run> {
         let (mut chunks, mut offsets) = (vec![0u64; batch.rows], vec![0u32; batch.rows]);
-        for (((_, column, coordinate), &len), side) in self.dimensions.iter().zip(&self.chunk_shape).zip(self.grid()) {
-            let column = &batch.columns[*column];
+        for ((coordinate, &len), side) in coordinates.iter().zip(&self.chunk_shape).zip(self.grid()) {
+            let column = &batch.columns[coordinate.column];
             let places: Vec<_> = coordinate
                 .indices(column.values())
                 .into_iter()
@@ -155,15 +177,5 @@ impl Placement<'_> {
             }
         }
         runs
-    }
-
-    fn duplicate(&self, run: Run) -> Error {
-        let (chunk, within) = (unravel(run.chunk, &self.grid()), unravel(run.offset.into(), &self.chunk_shape));
-        let cell = self.dimensions.iter().enumerate().map(|(at, (name, _, coordinate))| {
-            let index = chunk[at] * self.chunk_shape[at] + within[at];
-            format!("{name} = {}", values::text(&coordinate.values.slice(index as usize, 1)).unwrap_or_default())
-        });
-        let cell = cell.collect::<Vec<_>>().join(", ");
-        Error::Invalid(format!("two rows are for the cell {cell}; aggregate them, or name more DIMS"))
     }
 }

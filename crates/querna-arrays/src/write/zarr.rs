@@ -23,7 +23,7 @@ pub(super) struct ZarrTarget {
 }
 
 impl ZarrTarget {
-    pub fn create(root: &Path, layers: &[&Layer], compression: Compression) -> Result<Self, Fault> {
+    pub fn create(root: &Path, layers: &[Layer], compression: Compression) -> Result<Self, Fault> {
         fs::create_dir(root)?;
         let (mut folders, mut consolidated) = (Vec::new(), Map::new());
         for layer in layers {
@@ -59,9 +59,9 @@ fn metadata(layer: &Layer, compression: Compression) -> Value {
     json!({
         "zarr_format": 3,
         "node_type": "array",
-        "shape": layer.shape,
+        "shape": layer.tiling.shape,
         "data_type": data_type,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": layer.chunk_shape}},
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": layer.tiling.chunk_shape}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
         "fill_value": fill_value(encoding),
         "codecs": codecs,

@@ -1,0 +1,198 @@
+//! Writes rows that do not fit in memory, by having the engine put them in the order of their cells.
+//!
+//! Each coordinate is its column's distinct values, sorted and numbered. Joining the rows to those gives each its cell,
+//! and after a sort by cell the chunks come one after another.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, UInt64Array};
+use arrow::datatypes::DataType;
+use querna_expr::types::values;
+use querna_expr::{Batch, Comparison, Expr, Op, SortKey, Symbol};
+use querna_plan::{JoinKind, Plan, Result, Runner, Source};
+
+use super::layer::{Layer, longest_text};
+use super::placement::{Run, Tiling};
+use super::{GridSink, Target};
+use crate::format::Format;
+
+/// Whole chunks are written once they have this many rows, which gives several threads work.
+const WAITING_ROWS: usize = 1 << 19;
+
+impl GridSink {
+    pub(super) fn build_from(&self, rows: &Arc<dyn Source>, runner: &dyn Runner) -> Result<()> {
+        let coordinate = |&column: &usize| {
+            let (plan, columns) = scan(rows);
+            let distinct = plan.aggregate(vec![passed(&columns[column])], Vec::new());
+            runner.keep(&sorted(distinct, &columns[column..=column]))
+        };
+        let coordinates = self.dimensions.iter().map(coordinate).collect::<Result<Vec<_>>>()?;
+        let tiling = self.tiling(coordinates.iter().map(|values| values.estimated_rows() as u64).collect())?;
+        let longest = self.longest_texts(rows, runner)?;
+        let layers = self.layers(&tiling, |column| longest[column]);
+        let target = self.create(&layers)?;
+
+        for (number, coordinate) in coordinates.iter().enumerate() {
+            let mut chunks = Chunks::new(self, &*target, &layers[number..=number], number);
+            let side = layers[number].tiling.chunk_shape[0];
+            for batch in runner.stream(&Plan::scan(coordinate.clone()))? {
+                let batch = batch?;
+                self.check_present(self.dimensions[number], &batch.columns[0])?;
+                let indices = batch.columns[1].to_array()?;
+                let cells = values::<u64>(&indices).iter().map(|index| (index / side, (index % side) as u32));
+                chunks.add(&batch, cells)?;
+                chunks.write_whole(runner)?;
+            }
+            chunks.finish(runner)?;
+        }
+
+        let mut chunks = Chunks::new(self, &*target, &layers[coordinates.len()..], coordinates.len());
+        for batch in runner.stream(&self.by_cell(rows, &coordinates, &tiling))? {
+            let mut batch = batch?;
+            let place = batch.columns.split_off(chunks.layers.len());
+            let (numbers, offsets) = (place[0].to_array()?, place[1].to_array()?);
+            let cells = values::<u64>(&numbers).iter().zip(values::<u64>(&offsets));
+            if let Some(run) = chunks.add(&batch, cells.map(|(&chunk, &offset)| (chunk, offset as u32)))? {
+                let cell = coordinates.iter().zip(tiling.cell(run)).map(|(all, index)| value_at(all, index, runner));
+                return Err(self.duplicate(&cell.collect::<Result<Vec<_>>>()?).into());
+            }
+            chunks.write_whole(runner)?;
+        }
+        chunks.finish(runner)?;
+        self.close(target)
+    }
+
+    /// The length of each column's longest text, where the format must know it beforehand.
+    fn longest_texts(&self, rows: &Arc<dyn Source>, runner: &dyn Runner) -> Result<Vec<usize>> {
+        let mut longest = vec![0; self.encodings.len()];
+        let is_text = |&column: &usize| self.encodings[column].stored == DataType::Utf8View;
+        let texts: Vec<_> = (0..longest.len()).filter(is_text).collect();
+        if self.format == Format::Hdf5 && !texts.is_empty() {
+            let (plan, columns) = scan(rows);
+            for batch in runner.stream(&plan.project(texts.iter().map(|&text| passed(&columns[text])).collect()))? {
+                for (column, &text) in batch?.columns.iter().zip(&texts) {
+                    longest[text] = longest[text].max(longest_text(&column.to_array()?));
+                }
+            }
+        }
+        Ok(longest)
+    }
+
+    /// The variables, and then each row's chunk and its offset there, in the order of those.
+    fn by_cell(&self, rows: &Arc<dyn Source>, coordinates: &[Arc<dyn Source>], tiling: &Tiling) -> Plan {
+        let ((mut plan, columns), mut indices) = (scan(rows), Vec::new());
+        for (coordinate, &column) in coordinates.iter().zip(&self.dimensions) {
+            let (numbered, own) = scan(coordinate);
+            plan = plan.join(JoinKind::Inner, numbered, vec![equal(&columns[column], Expr::column(&own[0]))]);
+            indices.push(Expr::column(&own[1]));
+        }
+        let place = |name: &str, bases: Vec<u64>, digit: fn(u64, u64) -> u64| {
+            let sides = tiling.chunk_shape.clone();
+            let number = Expr::custom(name, indices.clone(), DataType::UInt64, move |indices, rows| {
+                let mut numbers = vec![0; rows];
+                for ((indices, &side), base) in indices.iter().zip(&sides).zip(&bases) {
+                    for (number, &index) in numbers.iter_mut().zip(values::<u64>(indices)) {
+                        *number = *number * base + digit(index, side);
+                    }
+                }
+                Ok(Arc::new(UInt64Array::from(numbers)))
+            });
+            (Symbol::new(name, DataType::UInt64), number)
+        };
+        let places = [
+            place("chunk", tiling.grid(), |index, side| index / side),
+            place("offset", tiling.chunk_shape.clone(), |index, side| index % side),
+        ];
+        let keys = places.clone().map(|(symbol, _)| symbol);
+        sorted(plan.project(self.variables().map(|column| passed(&columns[column])).chain(places).collect()), &keys)
+    }
+}
+
+fn scan(table: &Arc<dyn Source>) -> (Plan, Vec<Symbol>) {
+    let plan = Plan::scan(table.clone());
+    let columns = plan.output();
+    (plan, columns)
+}
+
+fn passed(column: &Symbol) -> (Symbol, Expr) {
+    (column.clone(), Expr::column(column))
+}
+
+fn equal(column: &Symbol, value: Expr) -> Expr {
+    Expr::boolean(Op::Compare(Comparison::Equal), vec![Expr::column(column), value])
+}
+
+fn sorted(plan: Plan, keys: &[Symbol]) -> Plan {
+    let key = |key| SortKey { expr: Expr::column(key), descending: false, nulls_first: true };
+    Plan::Sort { input: Box::new(plan), keys: keys.iter().map(key).collect(), limit: None }
+}
+
+fn value_at(coordinate: &Arc<dyn Source>, index: u64, runner: &dyn Runner) -> Result<ArrayRef> {
+    let (plan, columns) = scan(coordinate);
+    let found = runner.stream(&plan.filter(vec![equal(&columns[1], Expr::literal(index as i64))]))?.next();
+    let found = found.ok_or_else(|| querna_plan::Error::internal("a cell has no coordinate"))??;
+    Ok(found.columns[0].to_array()?)
+}
+
+/// Gathers rows that come in the order of their cells into chunks of some layers.
+struct Chunks<'a> {
+    sink: &'a GridSink,
+    target: &'a dyn Target,
+    layers: &'a [Layer],
+    /// The target's number for the first of `layers`.
+    first_layer: usize,
+    /// For each layer, the batches that `runs` refer to.
+    values: Vec<Vec<ArrayRef>>,
+    batches: u32,
+    runs: Vec<Run>,
+    /// How many rows have come since chunks were last written.
+    waiting: usize,
+}
+
+impl<'a> Chunks<'a> {
+    fn new(sink: &'a GridSink, target: &'a dyn Target, layers: &'a [Layer], first_layer: usize) -> Self {
+        let values = vec![Vec::new(); layers.len()];
+        Self { sink, target, layers, first_layer, values, batches: 0, runs: Vec::new(), waiting: 0 }
+    }
+
+    /// Adds rows, each with its chunk and offset. Gives the first whose cell was taken, if there is one.
+    fn add(&mut self, batch: &Batch, cells: impl Iterator<Item = (u64, u32)>) -> Result<Option<Run>> {
+        for ((layer, values), column) in self.layers.iter().zip(&mut self.values).zip(&batch.columns) {
+            values.push(layer.encoding.store(&column.to_array()?)?);
+        }
+        for ((chunk, offset), row) in cells.zip(0..) {
+            let own = Run { chunk, offset, len: 1, batch: self.batches, row };
+            match self.runs.last_mut() {
+                Some(run) if run.overlaps(own) => return Ok(Some(own)),
+                Some(run) if run.chunk == chunk && run.offset + run.len == offset && row > 0 => run.len += 1,
+                _ => self.runs.push(own),
+            }
+        }
+        self.batches += 1;
+        self.waiting += batch.rows;
+        Ok(None)
+    }
+
+    /// Writes all chunks but the last, which may get more rows, if enough are waiting.
+    fn write_whole(&mut self, runner: &dyn Runner) -> Result<()> {
+        let Some(last) = self.runs.last().filter(|_| self.waiting >= WAITING_ROWS) else { return Ok(()) };
+        let whole = self.runs.partition_point(|run| run.chunk < last.chunk);
+        self.write(&self.runs[..whole], runner)?;
+        self.runs.drain(..whole);
+        let unused = self.runs[0].batch;
+        self.values.iter_mut().for_each(|values| drop(values.drain(..unused as usize)));
+        self.runs.iter_mut().for_each(|run| run.batch -= unused);
+        (self.batches, self.waiting) = (self.batches - unused, 0);
+        Ok(())
+    }
+
+    fn finish(self, runner: &dyn Runner) -> Result<()> {
+        self.write(&self.runs, runner)
+    }
+
+    fn write(&self, runs: &[Run], runner: &dyn Runner) -> Result<()> {
+        let mut layers = self.layers.iter().zip(&self.values).zip(self.first_layer..);
+        layers
+            .try_for_each(|((layer, values), number)| self.sink.put(self.target, (number, layer), values, runs, runner))
+    }
+}
