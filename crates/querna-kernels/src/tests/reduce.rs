@@ -56,6 +56,12 @@ fn check_extremes<T: ArrowPrimitiveType<Native: Ordered>>(array: &PrimitiveArray
             assert!(best.zip(value).is_none_or(|(best, value)| order(best.1, value).is_eq()));
         }
     };
+    let values = array.values().iter().copied();
+    let ends = values.clone().min_by(|&a, &b| order(a, b)).zip(values.max_by(|&a, &b| order(a, b)));
+    match (reduce::min_and_max(array.values()), ends) {
+        (Some(found), Some(ends)) => assert!(order(found.0, ends.0).is_eq() && order(found.1, ends.1).is_eq()),
+        (found, ends) => assert!(found.is_none() && ends.is_none()),
+    }
     let min = reduce::segmented(Min, array, offsets).unwrap();
     check(Ordering::Less, min, reduce::segmented(ArgMin, array, offsets).unwrap());
     let max = reduce::segmented(Max, array, offsets).unwrap();

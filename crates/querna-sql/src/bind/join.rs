@@ -4,7 +4,7 @@ use querna_expr::{Comparison, Expr};
 use querna_plan::{Join, JoinKind, Plan};
 use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, TableWithJoins};
 
-use super::sample::samples_whole_from;
+use super::sample::sample_of_whole_from;
 use super::scope::{Field, Scope};
 use super::steps::{Steps, free_symbols};
 use super::{Binder, Clause, plain_name};
@@ -18,14 +18,12 @@ type Side = (Plan, Scope);
 impl Binder<'_> {
     pub(super) fn from(&mut self, items: &[TableWithJoins]) -> Result<Side> {
         let Some((first, rest)) = items.split_first() else { return Ok((Plan::unit(), Scope::default())) };
-        let factors =
-            items.iter().flat_map(|item| item.joins.iter().map(|join| &join.relation).chain([&item.relation]));
-        if factors.clone().count() > 1 && factors.into_iter().any(samples_whole_from) {
-            return Err(Error::unsupported("USING SAMPLE after a join (put the join in a subquery)"));
-        }
         let mut left = self.joins(first)?;
         for item in rest {
-            left = self.join(left, (JoinKind::Inner, false), None, |binder| binder.joins(item))?;
+            left = match sample_of_whole_from(item) {
+                Some(sample) => (self.sample(left.0, sample)?, left.1),
+                None => self.join(left, (JoinKind::Inner, false), None, |binder| binder.joins(item))?,
+            };
         }
         Ok(left)
     }

@@ -10,7 +10,7 @@ use sqlparser::tokenizer::Token;
 
 use super::take_word;
 use crate::bind::{Binder, Pivot, Unpivot, summarize};
-use crate::{Error, Result, limits, syntax};
+use crate::{Result, limits};
 
 impl Binder<'_> {
     /// Parses and binds anything that gives rows.
@@ -92,9 +92,6 @@ pub(super) fn parse_query(parser: &mut Parser) -> Result<Box<ast::Query>> {
     let query = parser.parse_query()?;
     match parser.peek_token_ref() {
         next if matches!(next.token, Token::EOF | Token::SemiColon | Token::RParen) => Ok(query),
-        next if syntax::is_word(&next.token, "SAMPLE") => {
-            Err(Error::unsupported("USING SAMPLE anywhere but straight after a table").at(next.span))
-        }
         next => Ok(parser.expected_ref("the end of the query", next)?),
     }
 }

@@ -4,6 +4,7 @@ mod dialect;
 pub(crate) mod naming;
 pub(crate) mod place;
 mod prefixes;
+mod samples;
 pub(crate) mod short_forms;
 pub(crate) mod split;
 mod tokens;

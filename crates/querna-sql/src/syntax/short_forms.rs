@@ -7,19 +7,24 @@
 //! | `x ISNULL`, `FILTER (condition)` | `x IS NULL`, `FILTER (WHERE condition)` |
 //! | `x IN list`, `x NOT IN text` | Operators of those names |
 //! | `lambda x, y: ...`, `(x, y) -> ...`, `SELECT name: ...` | The names and a colon, after an operator of [`prefixes`] |
-//! | `USING SAMPLE 10%` | `SAMPLE 10 PERCENT` |
+//! | `FROM a, b WHERE ... USING SAMPLE 10%` | ``FROM a, b, `*` TABLESAMPLE 10 PERCENT WHERE ...`` |
 //! | `(DESCRIBE t)`, `WITH ... PIVOT ...` | ``(TABLE `DESCRIBE t`)``, whose name the binder parses as a statement |
 
 use querna_expr::Lambda;
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
-use super::{is_word, prefixes};
+use super::{is_word, prefixes, samples};
 use crate::error::byte_offset;
 use crate::{Error, Result};
 
 /// No name that a user writes has this quote.
 const STATEMENT_QUOTE: char = '`';
+
+/// Whether this name stands for all that comes before it in `FROM`.
+pub(crate) fn is_whole_from(name: &Ident) -> bool {
+    nested_statement(name) == Some("*")
+}
 
 /// The text of the statement that this name stands for, if it stands for one.
 pub(crate) fn nested_statement(name: &Ident) -> Option<&str> {
@@ -36,6 +41,9 @@ struct Level {
     has_select: bool,
     /// Where `SELECT *` was put in. A later `SELECT` takes it out again.
     added_select: Option<usize>,
+    has_from: bool,
+    /// Where the clause after `FROM` starts.
+    end_of_from: Option<usize>,
 }
 
 pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWithSpan>> {
@@ -58,6 +66,22 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
             Some(Token::RParen) => level.has_with && !level.has_select,
             _ => false,
         };
+        if level.has_from && here(&["SELECT", "WHERE", "GROUP", "HAVING", "WINDOW", "QUALIFY"]) {
+            level.end_of_from.get_or_insert(output.len());
+        }
+        level.has_from |= here(&["FROM"]) && !is_comparison();
+        let is_whole = level.has_from && here(&["USING"]) && is(Some(position + 1), &["SAMPLE"]);
+        if is_whole || here(&["TABLESAMPLE"]) {
+            position += 1 + usize::from(is_whole);
+            let unknown = || Error::invalid("a sample is written as 100, 10% or 10% (bernoulli, seed)").at(*span);
+            let (sample, length) = samples::respell(&tokens[position..]).ok_or_else(unknown)?;
+            let table = is_whole.then(|| [Token::Comma, Token::make_word("*", Some(STATEMENT_QUOTE))]);
+            let at = level.end_of_from.filter(|_| is_whole).unwrap_or(output.len());
+            let added = table.into_iter().flatten().chain(sample);
+            output.splice(at..at, added.map(|token| Some(TokenWithSpan::new(token, *span))));
+            position += length;
+            continue;
+        }
         let starts_item = matches!(previous(1), Some(Token::LParen | Token::Comma));
         if let Some((names, length)) =
             (level.takes_lambda && starts_item).then(|| lambda_head(&tokens[position..])).flatten()
@@ -89,17 +113,6 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
                     && (before(1, &["SELECT", "DISTINCT"]) || previous(1) == Some(&Token::Comma)) =>
             {
                 add(Token::CustomBinaryOperator(prefixes::ALIAS.into()));
-            }
-            Token::Mod
-                if before(2, &["SAMPLE", "TABLESAMPLE"]) || before(3, &["TABLESAMPLE", "BERNOULLI", "SYSTEM"]) =>
-            {
-                if matches!(previous(1), Some(Token::Number(..))) {
-                    token = Token::make_keyword("PERCENT");
-                }
-            }
-            Token::Word(_) if here(&["USING"]) && is(Some(position + 1), &["SAMPLE"]) => {
-                position += 1;
-                continue;
             }
             Token::Word(_)
                 if here(&["ASOF"]) && is(Some(position + 1), &["JOIN", "INNER", "LEFT", "RIGHT", "FULL"]) =>
