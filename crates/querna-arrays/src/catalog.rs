@@ -7,13 +7,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, ListArray, RecordBatch, StringViewArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Field;
-use querna_files::Access;
+use querna_files::{Access, Location};
 use querna_plan::Options;
 
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::format::{Format, Opened, find};
-use crate::model::{Array, Axis, Node, join, split};
-use crate::values;
+use crate::model::{Array, Axis, Node, StoredChunk, join, split};
+use crate::{values, zarr};
 
 /// One row for each array in files or stores of either format.
 ///
@@ -35,7 +35,11 @@ pub fn arrays(access: &Access, patterns: &[impl AsRef<Path>], options: Options) 
     let dimensions = arrays().flat_map(|array| (0..array.axes.len()).map(|axis| array.axis_name(axis)));
     let fill = |array: &Array| values::text(&array.fill).ok().filter(|_| array.element.unsupported().is_none());
     // Storage that cannot be listed has no count, and the error comes when the array is read.
-    let stored = |array: &Array| array.stored_chunks(&|_, _| true).ok().map(|chunks| chunks.len() as i64);
+    let is_certain = |chunk: &StoredChunk| chunk.remote.as_ref().is_none_or(|extent| extent.is_certain());
+    let stored = |array: &Array| {
+        let chunks = array.stored_chunks(&|_, _| true).ok().filter(|chunks| chunks.iter().all(is_certain));
+        chunks.map(|chunks| chunks.len() as i64)
+    };
     let total = |array: &Array| {
         array
             .axes
@@ -83,6 +87,16 @@ pub fn attributes(
     table(columns)
 }
 
+fn format_of(file: &Location) -> Result<Format, Fault> {
+    let is_store = match Format::from_path(file.path()) {
+        _ if zarr::is_zip_name(file) => true,
+        _ if !file.is_remote() => file.is_folder()?,
+        Some(named) => named == Format::Zarr,
+        None => zarr::is_node_at(file)?,
+    };
+    Ok(if is_store { Format::Zarr } else { Format::Hdf5 })
+}
+
 struct Listing {
     /// Each object with its file and path.
     nodes: Vec<(String, String, Node)>,
@@ -99,10 +113,9 @@ impl Listing {
         let has_filename = options.flag("filename")?.unwrap_or(false);
         options.finish(function)?;
         let mut nodes = Vec::new();
-        for path in find(patterns, access)? {
-            let is_store =
-                path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
-            let opened = if is_store { Format::Zarr } else { Format::Hdf5 }.open(&path, access)?;
+        for file in find(patterns, access)? {
+            let path = file.path();
+            let opened = format_of(&file).map_err(|fault| fault.in_file(path))?.open(&file)?;
             nodes.extend(
                 walk(&opened, "", usize::MAX)?
                     .into_iter()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use querna_files::{Access, expand};
+use querna_files::{Access, Location};
 use querna_plan::{Options, Sink, Source};
 
 use crate::cf::Conventions;
@@ -12,7 +12,6 @@ use crate::error::{Error, Fault, Result, fault};
 use crate::hdf5::Hdf5;
 use crate::model::{Hierarchy, Node, join};
 use crate::netcdf3::Classic;
-use crate::positioned::PinnedFile;
 use crate::table::{Request, Split, Table};
 use crate::write::GridSink;
 use crate::zarr::{self, Zarr};
@@ -41,10 +40,15 @@ impl Format {
     pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
         let path = path.as_ref();
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        if name.ends_with(".zarr.zip") || zarr::is_node(path) {
+        if name.ends_with(".zarr.zip") || !querna_files::is_url(path) && zarr::is_node(path) {
             return Some(Self::Zarr);
         }
         Self::from_name(name.rsplit_once('.')?.1)
+    }
+
+    /// Whether a folder, on a disk or a server, has Zarr metadata.
+    pub fn is_zarr_store(folder: &Location) -> querna_plan::Result<bool> {
+        Ok(zarr::is_node_at(folder).map_err(|fault| fault.in_file(folder.path()))?)
     }
 
     /// The format's name, as in `FORMAT zarr` and `read_zarr`.
@@ -90,7 +94,7 @@ impl Format {
             );
         }
         let request = Request { object: object.unwrap_or_default(), dims, conventions, filename, split };
-        Ok(Arc::new(Table::open(self, &find(patterns, access)?, &request, access)?))
+        Ok(Arc::new(Table::open(self, &find(patterns, access)?, &request)?))
     }
 
     /// Starts a file or store that appears, whole, when the sink finishes. `schema` has the engine's types.
@@ -105,17 +109,17 @@ impl Format {
         Ok(Box::new(GridSink::new(self, path.as_ref(), &schema, options)?))
     }
 
-    pub(crate) fn open(self, path: &Path, access: &Access) -> Result<Opened> {
-        let file = PinnedFile::new(path, access);
+    pub(crate) fn open(self, file: &Location) -> Result<Opened> {
+        let path: &Path = file.path();
         let hierarchy: Result<Box<dyn Hierarchy>, Fault> = match self {
-            Self::Hdf5 if path.is_dir() => {
+            Self::Hdf5 if !file.is_remote() && path.is_dir() => {
                 Err(fault!("it is a folder; give a glob of files, or call read_zarr for a store"))
             }
-            Self::Hdf5 => Classic::open(&file).and_then(|classic| match classic {
+            Self::Hdf5 => Classic::open(file).and_then(|classic| match classic {
                 Some(file) => Ok(Box::new(file) as _),
-                None => Hdf5::open(&file).map(|file| Box::new(file) as _),
+                None => Hdf5::open(file).map(|file| Box::new(file) as _),
             }),
-            Self::Zarr => Zarr::open(path, access).map(|store| Box::new(store) as _),
+            Self::Zarr => Zarr::open(file).map(|store| Box::new(store) as _),
         };
         Ok(Opened { format: self, path: path.to_owned(), hierarchy: hierarchy.map_err(|fault| fault.in_file(path))? })
     }
@@ -141,10 +145,11 @@ impl Opened {
 }
 
 /// The files and stores that paths and globs stand for. A path that exists is never taken for a glob.
-pub(crate) fn find(patterns: &[impl AsRef<Path>], access: &Access) -> Result<Vec<PathBuf>> {
+pub(crate) fn find(patterns: &[impl AsRef<Path>], access: &Access) -> Result<Vec<Location>> {
     let mut paths = Vec::new();
     for pattern in patterns.iter().map(AsRef::as_ref) {
-        paths.extend(expand(pattern, access).map_err(|error| Fault::from(error).in_file(pattern))?);
+        let failed = |error| Fault::from(error).in_file(&querna_files::shown(pattern));
+        paths.extend(Location::matching(pattern, access).map_err(failed)?);
     }
     if paths.is_empty() { Err(Error::Invalid("the list of files is empty".into())) } else { Ok(paths) }
 }

@@ -5,9 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use querna_files::{Extent, Location, Part};
 
 use crate::element::Element;
 use crate::error::{Error, Fault, Result, ensure};
+use crate::fetch::Tickets;
 
 /// No chunk decodes to more than this, whatever its metadata claims.
 pub(crate) const MAX_CHUNK_BYTES: usize = u32::MAX as usize;
@@ -108,7 +110,8 @@ pub(crate) trait Chunks: Send + Sync {
     fn list(&self, wanted: Wanted) -> Result<Vec<StoredChunk>, Fault>;
 
     /// Decodes a chunk to cells of `element`, laid out by the axes' strides. None of them is null.
-    fn read(&self, chunk: &StoredChunk, element: &Element) -> Result<ArrayRef, Fault>;
+    /// `fetched` are the bytes of its [`remote`](StoredChunk::remote) extent, if it has one.
+    fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault>;
 }
 
 /// Stands in for storage that we cannot read, so that only a query that needs it fails.
@@ -117,7 +120,7 @@ impl Chunks for Fault {
         Err(self.clone())
     }
 
-    fn read(&self, _: &StoredChunk, _: &Element) -> Result<ArrayRef, Fault> {
+    fn read(&self, _: &StoredChunk, _: Option<Vec<u8>>, _: &Element) -> Result<ArrayRef, Fault> {
         Err(self.clone())
     }
 }
@@ -131,6 +134,15 @@ pub(crate) struct StoredChunk {
     pub size: u64,
     /// A bit for each codec that was not applied to this chunk.
     pub skipped_codecs: u32,
+    /// What to fetch for it, if it is on a server. One that could not be listed may turn out to be absent.
+    pub remote: Option<Box<Extent>>,
+}
+
+impl StoredChunk {
+    /// Notes that its bytes are at `offset` in a file, if that is on a server.
+    pub fn locate(&mut self, file: &Location, offset: u64) {
+        self.remote = file.extent(Part::Range { offset, len: self.size }, 0).map(Box::new);
+    }
 }
 
 impl Array {
@@ -164,15 +176,23 @@ impl Array {
         }
     }
 
-    /// Decodes a chunk. The result reaches at least to the chunk's last cell inside the array.
-    pub fn read_chunk(&self, chunk: &StoredChunk) -> Result<ArrayRef> {
-        let cells = self.chunks.read(chunk, &self.element).map_err(|fault| self.chunk_error(chunk, fault))?;
+    /// Decodes one of the `stored` chunks, unless it turns out to be absent. The result reaches at least to the chunk's
+    /// last cell inside the array.
+    pub fn read_chunk(&self, stored: &[StoredChunk], number: usize, tickets: &Tickets) -> Result<Option<ArrayRef>> {
+        let chunk = &stored[number];
+        let failed = |fault| self.chunk_error(chunk, fault);
+        let fetched = chunk.remote.as_ref().map(|extent| tickets.fetch(number, extent));
+        let fetched = match fetched.transpose().map_err(|error| failed(error.into()))? {
+            Some(None) => return Ok(None),
+            fetched => fetched.flatten(),
+        };
+        let cells = self.chunks.read(chunk, fetched, &self.element).map_err(failed)?;
         let last: usize =
             self.axes.iter().zip(self.extent(chunk)).map(|(axis, len)| len.saturating_sub(1) * axis.stride).sum();
         if cells.len() <= last {
             return Err(self.chunk_error(chunk, Fault(format!("it holds only {} cells", cells.len()))));
         }
-        Ok(cells)
+        Ok(Some(cells))
     }
 
     /// How many of the chunk's cells along each axis lie inside the array.

@@ -7,15 +7,18 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use querna_files::{FileStream, Location, Part};
 
 use crate::element::{Element, Float, Integer, NoHeap, Order, Padding};
 use crate::error::{Fault, ensure, fault};
 use crate::model::{Array, Attribute, Attributes, Axis, Chunks, Hierarchy, Node, StoredChunk, Wanted};
-use crate::positioned::{FileStream, PinnedFile};
 use crate::{slabs, values};
 
 /// Records are fetched in one read, together with what lies between them, if that is at most this many times more.
 const MAX_OVERREAD: u64 = 32;
+
+/// How many scattered records a server is asked for at a time.
+const RECORDS_AT_ONCE: usize = 64;
 
 pub(crate) struct Classic {
     attributes: Attributes,
@@ -45,7 +48,7 @@ impl Variable {
 
 impl Classic {
     /// Gives nothing for a file of another format.
-    pub fn open(file: &PinnedFile) -> Result<Option<Self>, Fault> {
+    pub fn open(file: &Location) -> Result<Option<Self>, Fault> {
         let bytes = file.open()?;
         let mut header = Header { reader: BufReader::new(bytes.stream(0)), count_size: 4 };
         let offset_size = match header.bytes(4).as_deref() {
@@ -71,7 +74,7 @@ impl Classic {
     }
 }
 
-fn describe(file: &PinnedFile, variable: Variable, records: u64, record_stride: u64) -> Result<Array, Fault> {
+fn describe(file: &Location, variable: Variable, records: u64, record_stride: u64) -> Result<Array, Fault> {
     let mut shape: Vec<u64> = variable.dimensions.iter().map(|(_, len)| *len).collect();
     let record_bytes = variable.record_bytes();
     let record_stride = if variable.has_records() { record_stride } else { record_bytes };
@@ -82,7 +85,7 @@ fn describe(file: &PinnedFile, variable: Variable, records: u64, record_stride: 
     }
     let (cell_size, start) = (variable.element.size() as u64, variable.start);
     Ok(Array {
-        file: file.path.clone(),
+        file: file.path().clone(),
         path: variable.name.clone(),
         name: variable.name,
         chunks: Arc::new(Records {
@@ -118,12 +121,12 @@ impl Hierarchy for Classic {
     }
 }
 
-struct Header<'a> {
-    reader: BufReader<FileStream<'a>>,
+struct Header {
+    reader: BufReader<FileStream>,
     count_size: u64,
 }
 
-impl Header<'_> {
+impl Header {
     /// Memory grows with what is read, so a damaged length never becomes an allocation.
     fn bytes(&mut self, len: u64) -> Result<Vec<u8>, Fault> {
         let mut bytes = Vec::new();
@@ -196,7 +199,7 @@ impl Header<'_> {
 
 /// A variable's data: runs of `record_bytes`, each `record_stride` after the last.
 struct Records {
-    file: PinnedFile,
+    file: Location,
     axes: Vec<Axis>,
     cell_size: u64,
     start: u64,
@@ -210,6 +213,18 @@ impl Records {
         let record = (byte / self.record_bytes).saturating_mul(self.record_stride);
         self.start.saturating_add(record).saturating_add(byte % self.record_bytes)
     }
+
+    /// How many records a slab touches, and how many bytes of each: it is part of one, or several whole ones.
+    fn records(&self, slab: &StoredChunk) -> (u64, u64) {
+        ((slab.size / self.record_bytes).max(1), slab.size.min(self.record_bytes))
+    }
+
+    /// The length of the one read that gets a slab, if that does not get too much else.
+    fn span(&self, slab: &StoredChunk) -> Option<u64> {
+        let (records, len) = self.records(slab);
+        let is_dense = records == 1 || self.record_stride <= self.record_bytes.saturating_mul(MAX_OVERREAD);
+        is_dense.then(|| (records - 1) * self.record_stride + len)
+    }
 }
 
 impl Chunks for Records {
@@ -218,23 +233,33 @@ impl Chunks for Records {
             let len = self.file.open()?.len();
             ensure!(self.locate(last) < len, "its data lies beyond the end of the file, which is cut short or damaged");
         }
-        Ok(slabs::list(&self.axes, self.cell_size, wanted))
+        let mut slabs = slabs::list(&self.axes, self.cell_size, wanted);
+        for slab in &mut slabs {
+            let part = self.span(slab).map(|len| Part::Range { offset: self.locate(slab.offset), len });
+            slab.remote = part.and_then(|part| self.file.extent(part, 0)).map(Box::new);
+        }
+        Ok(slabs)
     }
 
-    fn read(&self, chunk: &StoredChunk, element: &Element) -> Result<ArrayRef, Fault> {
-        let (file, start) = (self.file.open()?, self.locate(chunk.offset));
-        // A slab is part of one record, or several whole ones.
-        let (records, len) = ((chunk.size / self.record_bytes).max(1), chunk.size.min(self.record_bytes));
-        let bytes = if records == 1 || self.record_stride == self.record_bytes {
-            file.read(start, chunk.size)?
-        } else if self.record_stride <= self.record_bytes * MAX_OVERREAD {
-            let span = file.read(start, (records - 1) * self.record_stride + len)?;
-            span.chunks(self.record_stride as usize).flat_map(|record| &record[..len as usize]).copied().collect()
-        } else {
-            (0..records)
-                .map(|record| file.read(start + record * self.record_stride, len))
-                .collect::<Result<Vec<_>, _>>()?
-                .concat()
+    fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {
+        let (file, start, (records, len)) = (self.file.open()?, self.locate(chunk.offset), self.records(chunk));
+        let span = self.span(chunk).map(|span| fetched.map_or_else(|| file.checked_bytes_at(start, span), Ok));
+        let bytes = match span.transpose()? {
+            Some(span) if span.len() as u64 == chunk.size => span,
+            Some(span) => {
+                span.chunks(self.record_stride as usize).flat_map(|record| &record[..len as usize]).copied().collect()
+            }
+            None => {
+                let offsets: Vec<_> = (0..records).map(|record| start + record * self.record_stride).collect();
+                let mut bytes = Vec::new();
+                for offsets in offsets.chunks(RECORDS_AT_ONCE) {
+                    file.expect(offsets, len)?;
+                    for &offset in offsets {
+                        bytes.extend(file.checked_bytes_at(offset, len)?);
+                    }
+                }
+                bytes
+            }
         };
         element.decode(bytes, &mut NoHeap)
     }

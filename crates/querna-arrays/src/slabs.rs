@@ -27,7 +27,7 @@ pub(crate) fn list(axes: &[Axis], cell_size: u64, wanted: Wanted) -> Vec<StoredC
             (first, count) = (first * axis.len + cells.start, count * (cells.end - cells.start));
         }
         let (offset, size) = (first * cell_size, count * cell_size);
-        slabs.push(StoredChunk { position: position.to_vec(), offset, size, skipped_codecs: 0 });
+        slabs.push(StoredChunk { position: position.to_vec(), offset, size, ..StoredChunk::default() });
     });
     slabs
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use querna::text::printable;
+use querna::text::{printable, without_secrets};
 use unicode_width::UnicodeWidthStr;
 
 /// How many characters of a long line to show on each side of a mistake.
@@ -51,7 +51,7 @@ impl Failure {
     pub fn report_in(&self, origin: &Origin) {
         self.report();
         let place = if let Self::Query(error) = self { error.place() } else { None };
-        match (place, origin.file) {
+        match (place.filter(|_| without_secrets(origin.sql) == origin.sql), origin.file) {
             (Some(place), _) => tell(&excerpt(origin, place)),
             (None, Some(file)) => {
                 let blank = origin.sql.len() - origin.sql.trim_start().len();

@@ -18,7 +18,7 @@ pub struct Access {
 #[derive(Default)]
 struct Reading {
     network: Arc<Network>,
-    is_stopped: Option<fn() -> bool>,
+    checkpoint: Option<fn()>,
     blocks: Blocks,
 }
 
@@ -45,9 +45,9 @@ impl Access {
 
     /// The same limits for one table, which gets a cache of its own.
     ///
-    /// Reads and waits fail once `is_stopped`, which is called on the thread that reads, says so.
-    pub fn for_table(&self, network: Arc<Network>, is_stopped: fn() -> bool) -> Self {
-        let reading = Reading { network, is_stopped: Some(is_stopped), blocks: Blocks::default() };
+    /// Threads call `checkpoint` before each read and often while they wait. It unwinds if their query has been stopped.
+    pub fn for_table(&self, network: Arc<Network>, checkpoint: fn()) -> Self {
+        let reading = Reading { network, checkpoint: Some(checkpoint), blocks: Blocks::default() };
         Self { limits: self.limits.clone(), reading: Arc::new(reading) }
     }
 
@@ -59,10 +59,9 @@ impl Access {
         &self.reading.blocks
     }
 
-    /// Fails if the query that this thread works for has been stopped.
-    pub fn check_running(&self) -> io::Result<()> {
-        let is_stopped = self.reading.is_stopped.is_some_and(|is_stopped| is_stopped());
-        if is_stopped { Err(io::Error::other("the query was stopped")) } else { Ok(()) }
+    /// Unwinds if the query that this thread works for has been stopped.
+    pub fn checkpoint(&self) {
+        self.reading.checkpoint.inspect(|checkpoint| checkpoint());
     }
 
     /// Whether [`check`](Self::check) passes.
@@ -107,8 +106,8 @@ impl Access {
     }
 
     /// Opens an allowed file for reading. It does not wait for a pipe's writer, so a path from a file cannot hang it.
-    pub fn open(&self, path: &Path) -> io::Result<File> {
-        self.check_running()?;
+    pub(crate) fn open(&self, path: &Path) -> io::Result<File> {
+        self.checkpoint();
         self.check_local(path)?;
         let mut options = File::options();
         #[cfg(unix)]

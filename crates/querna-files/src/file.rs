@@ -86,6 +86,12 @@ impl File {
         self.read_at(offset, &mut bytes).map(|()| bytes)
     }
 
+    /// Like [`bytes_at`](Self::bytes_at), and fails if the file has changed.
+    pub fn checked_bytes_at(&self, offset: u64, len: u64) -> io::Result<Vec<u8>> {
+        let bytes = self.bytes_at(offset, len);
+        self.check_unchanged().and(bytes)
+    }
+
     /// Reads from `offset` on, for as long as the caller likes.
     pub fn stream(&self, offset: u64) -> FileStream {
         FileStream { stride: 1, ..self.stream_part(offset..u64::MAX) }
@@ -128,9 +134,15 @@ impl Read for FileStream {
             _ if wanted == 0 => 0,
             Backing::Local(local) => {
                 let (file, access) = &**local;
-                access.check_running()?;
+                access.checkpoint();
+                // Not every decoder tries again after a signal.
                 #[cfg(unix)]
-                let read = std::os::unix::fs::FileExt::read_at(file, buffer, offset)?;
+                let read = loop {
+                    match std::os::unix::fs::FileExt::read_at(file, buffer, offset) {
+                        Err(error) if error.kind() == io::ErrorKind::Interrupted => access.checkpoint(),
+                        read => break read?,
+                    }
+                };
                 #[cfg(windows)]
                 let read = std::os::windows::fs::FileExt::seek_read(file, buffer, offset)?;
                 if read == 0 {

@@ -6,6 +6,7 @@
 //!
 //! This crate knows nothing of formats or Arrow. Its errors give a cause, to which the caller adds the path.
 
+mod absence;
 mod access;
 mod file;
 mod location;
@@ -15,6 +16,7 @@ mod staging;
 mod stamp;
 mod wildcards;
 
+pub use absence::if_present;
 pub use access::Access;
 pub use file::{File, FileStream};
 pub use location::Location;
@@ -22,4 +24,3 @@ pub use remote::{Credentials, Extent, Network, Part, Preload, ReadAhead, preload
 pub use secrets::{is_url, shown, without_secrets};
 pub use staging::{Existing, Staging};
 pub use stamp::Stamp;
-pub use wildcards::expand;

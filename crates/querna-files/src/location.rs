@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, fs, io};
 
+use crate::absence::{if_present, is_folder};
 use crate::remote::Object;
 use crate::{Access, File, Stamp, is_url, wildcards};
 
@@ -116,7 +117,7 @@ impl Location {
     pub fn real(&self) -> io::Result<Option<Self>> {
         self.check()?;
         match self.object().map(|object| object.version()) {
-            None => Ok(self.path.canonicalize().ok().map(|real| Self::local(&real, self.access()))),
+            None => Ok(if_present(self.path.canonicalize())?.map(|real| Self::local(&real, self.access()))),
             Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Some(found) => found.map(|_| Some(self.clone())),
         }
@@ -124,7 +125,7 @@ impl Location {
 
     /// Whether it is a folder, or on a server the start of other names.
     pub fn is_folder(&self) -> io::Result<bool> {
-        self.object().map_or_else(|| Ok(self.path.is_dir()), |object| object.is_folder())
+        self.object().map_or_else(|| is_folder(&self.path), |object| object.is_folder())
     }
 
     /// The version of the file.
@@ -132,7 +133,7 @@ impl Location {
         match &self.place {
             Place::Remote(object) => object.stamp(),
             Place::Local(local) => {
-                local.0.check_running()?;
+                local.0.checkpoint();
                 let now = Stamp::of(&fs::metadata(&self.path)?);
                 Ok(*local.1.get_or_init(|| now))
             }

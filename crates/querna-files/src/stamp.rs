@@ -11,6 +11,8 @@ pub struct Stamp {
     pub len: u64,
     /// When a file was last written, or when a folder was made.
     pub modified: Option<SystemTime>,
+    /// Whether it is a regular file.
+    pub is_file: bool,
     identity: (u64, u64),
     /// Whether any change at all would show in the identity.
     is_exact: bool,
@@ -25,11 +27,11 @@ impl Stamp {
         let identity = (0, 0);
         let (len, time) =
             if metadata.is_dir() { (0, metadata.created()) } else { (metadata.len(), metadata.modified()) };
-        Self { len, modified: time.ok(), identity, is_exact: false }
+        Self { len, modified: time.ok(), is_file: metadata.is_file(), identity, is_exact: false }
     }
 
     pub(crate) fn remote(len: u64, identity: (u64, u64), is_exact: bool) -> Self {
-        Self { len, modified: None, identity, is_exact }
+        Self { len, modified: None, is_file: true, identity, is_exact }
     }
 
     /// Whether a later version is sure to have another stamp. File systems count time coarsely, so a young file could

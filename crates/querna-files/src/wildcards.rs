@@ -7,14 +7,14 @@ use std::{fs, io};
 use glob::{MatchOptions, Pattern};
 
 use crate::Access;
+use crate::absence::{if_present, is_folder};
 
 pub(crate) const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// The allowed files and folders that a path or a glob stands for, in order of name: at least one.
 ///
-/// A path that exists is never taken for a glob. Wildcards skip hidden names, among which is the unfinished output of
-/// writers. A match that is not allowed is an error, since leaving it out would give part of a table.
-pub fn expand(pattern: &Path, access: &Access) -> io::Result<Vec<PathBuf>> {
+/// A path that exists is never taken for a glob.
+pub(crate) fn expand(pattern: &Path, access: &Access) -> io::Result<Vec<PathBuf>> {
     match access.check_local(pattern).and_then(|()| fs::metadata(pattern)) {
         Ok(_) => return Ok(vec![pattern.to_owned()]),
         Err(error) if !pattern.to_str().is_some_and(|text| text.contains(WILDCARDS)) => return Err(error),
@@ -35,13 +35,17 @@ pub fn expand(pattern: &Path, access: &Access) -> io::Result<Vec<PathBuf>> {
         if part == Component::ParentDir && paths.len() > 1 {
             paths.iter().try_for_each(|path| access.check_local(path))?;
             let mut seen = HashSet::new();
-            paths.retain(|path| path.canonicalize().is_ok_and(|real| seen.insert(real)));
+            paths = kept(paths, |path| Ok(if_present(path.canonicalize())?.is_some_and(|real| seen.insert(real))))?;
         }
     }
     paths.iter().try_for_each(|path| access.check_local(or_current(path)))?;
-    paths.retain(|path| path.symlink_metadata().is_ok());
+    paths = kept(paths, |path| Ok(if_present(path.symlink_metadata())?.is_some()))?;
     paths.sort();
     if paths.is_empty() { Err(io::Error::new(io::ErrorKind::NotFound, "no file matches")) } else { Ok(paths) }
+}
+
+fn kept(paths: Vec<PathBuf>, mut test: impl FnMut(&Path) -> io::Result<bool>) -> io::Result<Vec<PathBuf>> {
+    paths.into_iter().filter_map(|path| test(&path).map(|passes| passes.then_some(path)).transpose()).collect()
 }
 
 fn or_current(path: &Path) -> &Path {
@@ -53,9 +57,9 @@ fn entries(folder: &Path, pattern: &Pattern, access: &Access) -> io::Result<Vec<
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     access.check_local(or_current(folder))?;
     let mut found = Vec::new();
-    if or_current(folder).is_dir() {
+    if is_folder(or_current(folder))? {
         for entry in fs::read_dir(or_current(folder))? {
-            access.check_running()?;
+            access.checkpoint();
             let name = entry?.file_name();
             found.extend(pattern.matches_with(&name.to_string_lossy(), options).then(|| folder.join(name)));
         }
@@ -71,8 +75,8 @@ fn with_subfolders(mut folders: Vec<PathBuf>, access: &Access) -> io::Result<Vec
     while !folders.is_empty() {
         for folder in std::mem::take(&mut folders) {
             access.check_local(or_current(&folder))?;
-            if or_current(&folder).is_dir() && seen.insert(or_current(&folder).canonicalize()?) {
-                folders.extend(entries(&folder, &any, access)?.into_iter().filter(|path| path.is_dir()));
+            if is_folder(or_current(&folder))? && seen.insert(or_current(&folder).canonicalize()?) {
+                folders.extend(kept(entries(&folder, &any, access)?, is_folder)?);
                 found.push(folder);
             }
         }

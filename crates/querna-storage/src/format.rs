@@ -68,9 +68,9 @@ impl Format {
         mut options: Options,
     ) -> Result<Arc<dyn Source>> {
         let path_columns = PathColumns::take(&mut options)?;
-        let found = patterns.iter().map(|pattern| files::find(pattern.as_ref(), self, access));
-        let paths = found.collect::<Result<Vec<_>>>()?.concat();
-        let inputs = paths.iter().map(|path| InputFile::new(path)).collect::<Result<Vec<_>>>()?;
+        let found = files::find(patterns, self, access)?;
+        let paths: Vec<_> = found.iter().map(|file| file.path().to_path_buf()).collect();
+        let inputs = found.iter().map(InputFile::new).collect::<Result<Vec<_>>>()?;
         let tables = match self {
             Self::Parquet => parquet::open(inputs, options),
             Self::Csv => csv::open(inputs, options),

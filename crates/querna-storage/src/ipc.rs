@@ -1,6 +1,7 @@
 //! Arrow IPC files, also known as Feather, and Arrow streams that were saved to files.
 
 use std::io::{BufReader, BufWriter};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
 use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
 use arrow::ipc::{Block, CompressionType, MetadataVersion, root_as_footer};
 use querna_expr::{Batch, Column, types};
+use querna_files::{Preload, ReadAhead, Stamp};
 use querna_plan::{Cursor, Options, Pieces, Result, ScanRequest, Sink, Source, Workers};
 
 use crate::error::{Attempt, InFile, guarded};
@@ -25,9 +27,9 @@ const BATCH_ROWS: usize = 1 << 16;
 
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
     options.finish("read_arrow")?;
-    let tables = inputs.iter().map(|input| {
+    let tables = InputFile::preloading(inputs, Preload::Start).map(|input| {
         let file = input.open()?;
-        Ok(Arc::new(guarded(|| IpcTable::read(input, &file)).reading(input.path())?) as _)
+        Ok(Arc::new(guarded(|| IpcTable::read(&input, &file)).reading(input.path())?) as _)
     });
     tables.collect()
 }
@@ -55,6 +57,9 @@ impl IpcTable {
             Ok([0xFF, 0xFF, 0xFF, 0xFF, ..]) => (StreamReader::try_new_buffered(file.stream(0), None)?.schema(), None),
             _ => return Err("it is not an Arrow file".into()),
         };
+        if schema.fields().is_empty() {
+            return Err("it has no columns".into());
+        }
         Ok(Self { input: input.clone(), schema: table_schema(&schema), footer })
     }
 }
@@ -87,9 +92,14 @@ impl Footer {
     }
 }
 
+/// The offset and length of a block.
+fn place(block: &Block) -> Attempt<(u64, u64)> {
+    Ok((block.offset().try_into()?, u64::try_from(block.bodyLength())? + u64::try_from(block.metaDataLength())?))
+}
+
 fn read_block(file: &OpenFile, block: &Block) -> Attempt<Buffer> {
-    let len = u64::try_from(block.bodyLength())? + u64::try_from(block.metaDataLength())?;
-    Ok(file.bytes_at(block.offset().try_into()?, len)?.into())
+    let (offset, len) = place(block)?;
+    Ok(file.bytes_at(offset, len)?.into())
 }
 
 impl Source for IpcTable {
@@ -118,7 +128,16 @@ impl Source for IpcTable {
                     .reading(self.input.path())?;
             }
         }
-        Ok(Arc::new(IpcScan { table: self, columns, decoder, batch_rows: request.batch_rows }))
+        // A block that lies beyond the end of the file gets no ticket, and fails when it is read.
+        let extent = |block: &Block| {
+            let (offset, len) =
+                place(block).ok().filter(|(offset, len)| offset.saturating_add(*len) <= self.input.len())?;
+            self.input.extent(offset, len)
+        };
+        let (ahead, pieces) = (ReadAhead::new(1), self.footer.iter().flat_map(|footer| &footer.pieces));
+        let tickets =
+            pieces.map(|piece| Some(ahead.plan(piece.iter().map(extent).collect::<Option<Vec<_>>>()?))).collect();
+        Ok(Arc::new(IpcScan { table: self, columns, decoder, ahead, tickets, batch_rows: request.batch_rows }))
     }
 }
 
@@ -126,6 +145,9 @@ struct IpcScan {
     table: Arc<IpcTable>,
     columns: Vec<usize>,
     decoder: Option<FileDecoder>,
+    ahead: ReadAhead,
+    /// For the blocks of each piece of a remote file.
+    tickets: Vec<Option<Range<usize>>>,
     batch_rows: usize,
 }
 
@@ -148,12 +170,14 @@ impl Pieces for IpcScan {
             let mut stream = stream.reading(input.path())?;
             return Ok(BatchCursor::boxed(&input, file, batch_rows, move || Ok(stream.next().transpose()?)));
         };
-        let mut blocks = footer.pieces[piece].clone().into_iter();
+        let (mut blocks, mut tickets) = (footer.pieces[piece].clone().into_iter(), self.tickets[piece].clone());
         Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
             let (Some(block), Some(decoder)) = (blocks.next(), &self.decoder) else { return Ok(None) };
-            Ok(Some(
-                decoder.read_record_batch(&block, &read_block(&file, &block)?)?.ok_or("a record batch is missing")?,
-            ))
+            let bytes = match tickets.as_mut().and_then(Iterator::next) {
+                Some(ticket) => self.ahead.take(ticket)?.ok_or_else(Stamp::changed)?.into(),
+                None => read_block(&file, &block)?,
+            };
+            Ok(Some(decoder.read_record_batch(&block, &bytes)?.ok_or("a record batch is missing")?))
         }))
     }
 }

@@ -136,13 +136,13 @@ impl querna_sql::Catalog for Lookup<'_> {
             let is_file = access.allows(path.as_ref()) && std::path::Path::new(path).is_file();
             is_file.then(|| Err(querna_expr::Error::Type(message).into()))
         };
-        let opened = formats::open(&access, self.session.engine(), path, Options::new());
+        let opened = self.session.open(|access, engine| formats::open(access, engine, path, Options::new()));
         Some(opened.or_else(unknown_format)?.map_err(Into::into))
     }
 
     fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> querna_sql::Result<Plan> {
         let unknown = || querna_sql::Error::unknown("table function", name, formats::table_function_names());
-        let called = formats::call(&self.session.rights().reads, self.session.engine(), name, arguments, options);
+        let called = self.session.open(|access, engine| formats::call(access, engine, name, arguments, options));
         Ok(called.ok_or_else(unknown)??)
     }
 

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use querna_files::Access;
+use querna_files::{Access, shown};
 use querna_sql::Statement;
 
 use crate::{Error, ErrorKind, Result};
 
 /// What is left to a session after [`Session::confine`](crate::Session::confine).
 ///
-/// [`new`](Self::new) allows queries on the session's tables and nothing else: no files, no `SET`, and no statement that
+/// [`new`](Self::new) allows queries on the session's tables and nothing else: no files or URLs, no `SET`, and no statement that
 /// changes a table. The limit on files binds dataframes too, apart from those that were made before. The program can
 /// still call [`set`](crate::Session::set), [`register`](crate::Session::register) and their like.
 ///
@@ -42,6 +42,12 @@ impl Confinement {
     pub fn allow_reading(mut self, folder: impl Into<PathBuf>) -> Self {
         self.readable.push(folder.into());
         self
+    }
+
+    /// Also allows reading the URL `prefix` and what lies under it, such as `s3://bucket/open-data`, with the session's
+    /// credentials. Without this, a confined session has no network. Redirects and links in files are held to it too.
+    pub fn allow_url(self, prefix: &str) -> Self {
+        self.allow_reading(prefix)
     }
 
     /// Also allows creating and replacing what lies in this folder, at any depth. It does not allow reading it.
@@ -96,7 +102,7 @@ impl Rights {
 
     /// Writers touch only their target, and a hidden name beside it.
     pub fn check_target(&self, path: &Path) -> Result<()> {
-        let refused = |error| Error::new(ErrorKind::Io, format!("cannot write '{}': {error}", path.display()));
+        let refused = |error| Error::new(ErrorKind::Io, format!("cannot write '{}': {error}", shown(path).display()));
         self.writes.check_target(path).map_err(refused)
     }
 }

@@ -30,7 +30,7 @@ pub enum ErrorKind {
     TooLarge,
     /// A value overflows, cannot be converted, or is outside what an operation accepts.
     Value,
-    /// A file or a device failed, or a path leads outside a confined session's folders.
+    /// A file, a server or a device failed, or a path or URL leads outside what a confined session may use.
     Io,
     /// The query needs more than `memory_limit` allows.
     OutOfMemory,
@@ -56,7 +56,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), place: None }
+        Self { kind, message: querna_files::without_secrets(&message.into()).into_owned(), place: None }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -66,7 +66,12 @@ impl Error {
     /// The error of a statement whose text starts `offset` bytes into the caller's.
     pub(crate) fn in_statement(error: querna_sql::Error, statement: &str, offset: usize) -> Self {
         let place = error.place(statement).map(|place| place.start + offset..place.end + offset);
-        Self { place, ..error.into_public() }
+        let error = Self { place, ..error.into_public() };
+        // A message may quote any word of its statement.
+        match crate::text::secret_setting(statement) {
+            Some((name, _)) => Self { message: format!("write SET {name} = 'value'"), ..error },
+            None => error,
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use querna_arrays::Format as ArrayFormat;
 use querna_exec::Engine;
-use querna_files::Access;
+use querna_files::{Access, Location, is_url, shown};
 use querna_plan::{OptionValue, Options, Plan, Result, Sink};
 use querna_storage::{Format, MemoryTable};
 
@@ -63,6 +63,24 @@ fn format_of(path: &Path) -> Option<&'static str> {
     Format::from_path(path).map(Format::name).or_else(|| ArrayFormat::from_path(path).map(ArrayFormat::name))
 }
 
+/// Without an extension, only the server can tell a Zarr store from a folder of Parquet files.
+fn format_of_url(access: &Access, url: &Path) -> Result<&'static str> {
+    let name = shown(url);
+    if let Some(format) = format_of(&name) {
+        return Ok(format);
+    }
+    // The reader says what is wrong with a URL.
+    let Ok(place) = Location::new(url, access) else { return Ok("parquet") };
+    if ArrayFormat::is_zarr_store(&place)? {
+        Ok("zarr")
+    } else if place.has_listing() && place.is_folder().unwrap_or(true) {
+        Ok("parquet")
+    } else {
+        let name = name.display();
+        Err(wrong(format!("'{name}' is no folder, and its extension names no format; call a reader, such as read_csv")))
+    }
+}
+
 pub(crate) fn table_function_names() -> impl Iterator<Item = &'static str> {
     TABLE_FUNCTIONS.iter().map(|(name, _)| *name)
 }
@@ -83,6 +101,10 @@ pub(crate) fn call(
 pub(crate) fn open(access: &Access, engine: Engine, path: &str, mut options: Options) -> Option<Result<Plan>> {
     let format = match options.text("format") {
         Ok(Some(format)) => format.to_ascii_lowercase(),
+        Ok(None) if is_url(path.as_ref()) => match format_of_url(access, path.as_ref()) {
+            Ok(format) => format.to_owned(),
+            Err(error) => return Some(Err(error)),
+        },
         // Any reader refuses it, and none may look at it first. A bare word is more likely a misspelled table.
         Ok(None) if !access.allows(path.as_ref()) => path.contains(['.', '/', '\\']).then_some("parquet")?.to_owned(),
         Ok(None) => format_of(path.as_ref()).or_else(|| Path::new(path).is_dir().then_some("parquet"))?.to_owned(),

@@ -9,6 +9,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use parking_lot::RwLock;
 use querna_exec::{Engine, Query, Stops};
+use querna_expr::stop;
+use querna_files::Access;
 use querna_plan::Plan;
 use querna_sql::IfTaken;
 use querna_storage::MemoryTable;
@@ -109,7 +111,7 @@ impl Session {
         Ok(DataFrame::new(self, Ok(Plan::scan(Arc::new(table)))))
     }
 
-    /// Reads a file, a folder or a glob, in the format of its extension.
+    /// Reads a file, a folder or a glob, by a path or a URL, in the format of its extension.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
         self.read_with(path, Options::new())
     }
@@ -120,7 +122,8 @@ impl Session {
         let text =
             path.to_str().ok_or_else(|| Error::invalid(format!("the path '{}' is not UTF-8", path.display())))?;
         let unknown = || Error::invalid(format!("the format of '{text}' is not one that querna reads"));
-        let open = || formats::open(&self.rights().reads, self.engine(), text, options.0).ok_or_else(unknown)?.public();
+        let open =
+            || self.open(|access, engine| formats::open(access, engine, text, options.0)).ok_or_else(unknown)?.public();
         guarded(|| Ok(DataFrame::new(self, Ok(open()?))))
     }
 
@@ -212,14 +215,38 @@ impl Session {
 
     /// Optimises a plan. The query counts as under way for as long as the second value lives.
     pub(crate) fn start(&self, plan: Plan) -> querna_plan::Result<(Query, Running)> {
+        let optimize = self.configuration().read().optimize;
+        self.start_with(plan, |plan| querna_plan::prepare(plan, optimize))
+    }
+
+    /// Opens a table. That can take long, so it counts as a query under way, and stops as one does.
+    pub(crate) fn open(
+        &self,
+        open: impl FnOnce(&Access, Engine) -> Option<querna_plan::Result<Plan>>,
+    ) -> Option<querna_plan::Result<Plan>> {
+        let access = self.rights().reads.for_table(self.configuration().read().network.clone(), stop::checkpoint);
+        let mut is_known = true;
+        let started = self.start_with(Plan::Values { columns: Vec::new(), rows: Vec::new() }, |nothing| {
+            let opened = open(&access, self.engine());
+            is_known = opened.is_some();
+            opened.unwrap_or(Ok(nothing))
+        });
+        is_known.then(|| started.map(|(query, _)| query.into_plan()))
+    }
+
+    fn start_with(
+        &self,
+        plan: Plan,
+        replan: impl FnOnce(Plan) -> querna_plan::Result<Plan>,
+    ) -> querna_plan::Result<(Query, Running)> {
         let configuration = self.configuration().read().clone();
         let stops = Stops {
             cancel: self.token.clone().map(|token| token.0),
             timeout: configuration.timeout.map(|timeout| (Instant::now(), timeout)),
         };
-        let query = configuration.engine.query(querna_plan::prepare(plan, configuration.optimize)?).stopped_by(stops);
+        let query = configuration.engine.query(plan).stopped_by(stops);
         let running = self.shared.activity.track(&query);
-        Ok((query, running))
+        Ok((query.replanned(replan)?, running))
     }
 
     /// Optimises a plan, and runs it to its end in the given way.

@@ -1,15 +1,17 @@
 //! What `SET` changes.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use querna_exec::{Backend, Engine, Settings, Variant};
+use querna_files::{Credentials, Network};
 use querna_plan::OptionValue;
 
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};
 
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 16] = [
     "threads",
     "memory_limit",
     "timeout",
@@ -19,6 +21,13 @@ const NAMES: [&str; 9] = [
     "batch_rows",
     "optimizer",
     "force_spilling",
+    "s3_endpoint",
+    "s3_region",
+    "s3_access_key_id",
+    "s3_secret_access_key",
+    "s3_session_token",
+    "s3_credentials",
+    "http_timeout",
 ];
 
 const SWITCH: [(&str, bool); 4] = [("true", true), ("false", false), ("on", true), ("off", false)];
@@ -31,12 +40,13 @@ pub(crate) struct Configuration {
     pub engine: Engine,
     pub optimize: bool,
     pub timeout: Option<Duration>,
+    pub network: Arc<Network>,
 }
 
 impl Configuration {
     pub fn new() -> Self {
         let engine = Engine::new(Settings::default()).expect("the default settings are valid");
-        Self { engine, optimize: true, timeout: None }
+        Self { engine, optimize: true, timeout: None, network: Arc::default() }
     }
 
     /// Changes a setting, or with no value restores its default.
@@ -45,6 +55,9 @@ impl Configuration {
             return Err(querna_sql::Error::unknown("setting", name, NAMES).into_public());
         };
         let given = &mut Given { name, value: value.and_then(text_of).transpose()? };
+        if name.starts_with("s3_") || name == "http_timeout" {
+            return given.set_in(Arc::make_mut(&mut self.network));
+        }
         let (mut settings, default) = (self.engine.settings().clone(), Settings::default());
         match name {
             "threads" => settings.threads = given.count(MOST_THREADS)?.unwrap_or(default.threads),
@@ -83,6 +96,27 @@ struct Given {
 }
 
 impl Given {
+    fn set_in(&self, network: &mut Network) -> Result<()> {
+        let text = self.value.clone().filter(|text| !text.is_empty());
+        match self.name {
+            "s3_endpoint" => network.s3_endpoint = text,
+            "s3_region" => network.s3_region = text,
+            "s3_access_key_id" => network.s3_access_key_id = text,
+            "s3_secret_access_key" => network.s3_secret_access_key = text,
+            "s3_session_token" => network.s3_session_token = text,
+            "s3_credentials" => {
+                let choices = [
+                    ("auto", Credentials::Given),
+                    ("anonymous", Credentials::Anonymous),
+                    ("instance", Credentials::Instance),
+                ];
+                network.s3_credentials = self.choice(&choices)?.unwrap_or_default();
+            }
+            _ => network.http_timeout = self.parse("a time, such as '30s' or '500ms'", duration)?,
+        }
+        Ok(())
+    }
+
     fn parse<T>(&self, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
         let wrong = |text| Error::invalid(format!("{} takes {expected}, not '{text}'", self.name));
         self.value.as_deref().map(|text| parse(text.trim()).ok_or_else(|| wrong(text))).transpose()

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
+use querna_files::Location;
 use rust_hdf5::format::messages::data_layout::DataLayoutMessage;
 use rust_hdf5::format::messages::dataspace::DataspaceMessage;
 use rust_hdf5::format::messages::external_file_list::ExternalFileListMessage;
@@ -22,7 +23,6 @@ use crate::codec::{self, Codec};
 use crate::element::Element;
 use crate::error::{Fault, ensure, fault};
 use crate::model::{Array, Attributes, Axis, Chunks, MAX_CHUNK_BYTES, StoredChunk, Wanted, split};
-use crate::positioned::{PinnedFile, PositionedFile};
 use crate::slabs;
 
 pub(super) fn is_dataset(object: &Object) -> bool {
@@ -86,7 +86,7 @@ pub(super) fn describe(file: &File, object: &Object, path: &str) -> Result<Array
         }),
     };
     Ok(Array {
-        file: file.superblock.file.path.clone(),
+        file: file.superblock.file.path().clone(),
         path: path.to_owned(),
         name: split(path).1.to_owned(),
         axes,
@@ -159,12 +159,15 @@ impl Chunks for Chunked {
                 chunk.skipped_codecs = u32::MAX;
             }
         }
+        let Superblock { file, base, .. } = &self.superblock;
+        chunks.iter_mut().for_each(|chunk| chunk.locate(file, chunk.offset.saturating_add(*base)));
         Ok(chunks)
     }
 
-    fn read(&self, chunk: &StoredChunk, element: &Element) -> Result<ArrayRef, Fault> {
+    fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {
         let (file, expected) = (self.superblock.reopen()?, self.index.chunk_bytes as usize);
-        let bytes = codec::decode(&self.codecs, chunk.skipped_codecs, file.read(chunk.offset, chunk.size)?, expected)?;
+        let stored = fetched.map_or_else(|| file.read(chunk.offset, chunk.size), Ok)?;
+        let bytes = codec::decode(&self.codecs, chunk.skipped_codecs, stored, expected)?;
         ensure!(bytes.len() == expected, "it decodes to {} bytes, not {expected}", bytes.len());
         element.decode(bytes, &mut GlobalHeap::new(&file))
     }
@@ -187,7 +190,7 @@ enum Place {
 
 /// Part of a file of raw cells.
 struct Segment {
-    file: PinnedFile,
+    file: Location,
     offset: u64,
     size: u64,
 }
@@ -207,21 +210,25 @@ impl Chunks for Contiguous {
             needed <= available,
             "only {available} of its {needed} bytes are stored: the file is cut short or damaged"
         );
-        Ok(slabs::list(&self.axes, self.cell_size, wanted))
+        let mut slabs = slabs::list(&self.axes, self.cell_size, wanted);
+        if let (Place::Address(address), Superblock { file, base, .. }) = (&self.place, &self.superblock) {
+            slabs.iter_mut().for_each(|slab| slab.locate(file, address + slab.offset + base));
+        }
+        Ok(slabs)
     }
 
-    fn read(&self, chunk: &StoredChunk, element: &Element) -> Result<ArrayRef, Fault> {
+    fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {
         let file = self.superblock.reopen()?;
         let bytes = match &self.place {
             Place::Nowhere => Vec::new(),
             Place::Header(bytes) => bytes[chunk.offset as usize..][..chunk.size as usize].to_vec(),
-            Place::Address(address) => file.read(address + chunk.offset, chunk.size)?,
+            Place::Address(address) => fetched.map_or_else(|| file.read(address + chunk.offset, chunk.size), Ok)?,
             Place::External(segments) => {
                 let (mut bytes, mut skip) = (Vec::new(), chunk.offset);
                 for segment in segments {
                     let len = segment.size.saturating_sub(skip).min(chunk.size - bytes.len() as u64);
                     if len > 0 {
-                        bytes.extend(segment.open()?.read(segment.offset.saturating_add(skip), len)?);
+                        bytes.extend(segment.open()?.checked_bytes_at(segment.offset.saturating_add(skip), len)?);
                     }
                     skip = skip.saturating_sub(segment.size);
                 }
@@ -233,8 +240,8 @@ impl Chunks for Contiguous {
 }
 
 impl Segment {
-    fn open(&self) -> Result<PositionedFile, Fault> {
-        self.file.open().map_err(|fault| fault.within(self.file.path.display()))
+    fn open(&self) -> Result<querna_files::File, Fault> {
+        self.file.open().map_err(|error| Fault::from(error).within(self.file.path().display()))
     }
 }
 

@@ -23,7 +23,7 @@ impl Hdf5 {
             axis.name = Some(label).filter(|label| !label.is_empty());
         }
         // Addresses mean nothing in the file that holds only an external link to the dataset.
-        let is_local = place.file.superblock.file.path == self.root.file.superblock.file.path;
+        let is_local = place.file.superblock.file.path() == self.root.file.superblock.file.path();
         let group = split(&array.path).0;
         let mut scales = Vec::new();
         if array.attributes.text("CLASS") == Some("DIMENSION_SCALE") {

@@ -4,22 +4,22 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
+use querna_files::Location;
 use rust_hdf5::format::checksum::checksum_metadata;
 use rust_hdf5::format::superblock::{SuperblockV0V1, SuperblockV2V3};
 use rust_hdf5::format::{BlockReader, FormatContext, FormatError, FormatResult};
 
 use crate::element::{Heap, Order};
 use crate::error::{Fault, ensure, fault};
-use crate::positioned::{PinnedFile, PositionedFile};
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
 /// What is needed to open a file again. Arrays keep this and no descriptor, so a table may span any number of files.
 #[derive(Clone)]
 pub(super) struct Superblock {
-    pub file: PinnedFile,
+    pub file: Location,
     /// The size of the user block, from which all addresses count.
-    base: u64,
+    pub base: u64,
     pub sizes: FormatContext,
     pub root: u64,
     pub extension: Option<u64>,
@@ -27,7 +27,7 @@ pub(super) struct Superblock {
 
 pub(super) struct File {
     pub superblock: Superblock,
-    bytes: PositionedFile,
+    bytes: querna_files::File,
 }
 
 impl Superblock {
@@ -37,12 +37,12 @@ impl Superblock {
 }
 
 impl File {
-    pub fn open(file: &PinnedFile) -> Result<Self, Fault> {
+    pub fn open(file: &Location) -> Result<Self, Fault> {
         let bytes = file.open()?;
         let mut base = 0;
         let block = loop {
             ensure!(base + 16 <= bytes.len(), "it is not an HDF5 or NetCDF file");
-            let block = bytes.read(base, (bytes.len() - base).min(256))?;
+            let block = bytes.checked_bytes_at(base, (bytes.len() - base).min(256))?;
             if block.starts_with(SIGNATURE) {
                 break block;
             }
@@ -86,7 +86,13 @@ impl File {
     }
 
     pub fn read(&self, address: u64, len: u64) -> Result<Vec<u8>, Fault> {
-        self.bytes.read(address.saturating_add(self.superblock.base), len)
+        Ok(self.bytes.checked_bytes_at(address.saturating_add(self.superblock.base), len)?)
+    }
+
+    /// Says that structures of about `len` bytes at these addresses are about to be read.
+    pub fn expect(&self, addresses: &[u64], len: u64) -> Result<(), Fault> {
+        let offsets: Vec<_> = addresses.iter().map(|address| address.saturating_add(self.superblock.base)).collect();
+        Ok(self.bytes.expect(&offsets, len)?)
     }
 
     /// Reads `len` bytes, or as many as the file has.

@@ -39,6 +39,7 @@ impl ChunkIndex {
                     offset: address,
                     size,
                     skipped_codecs,
+                    remote: None,
                 });
             }
         }
@@ -91,6 +92,7 @@ impl Walk<'_> {
                 offset,
                 size,
                 skipped_codecs,
+                remote: None,
             });
             Ok(())
         })
@@ -118,7 +120,7 @@ impl Walk<'_> {
         for_each_position(&current, |position| {
             let number = position.iter().zip(&grid).fold(0, |number, (index, side)| number * side + index);
             let offset = address + number * size;
-            self.chunks.push(StoredChunk { position: position.to_vec(), offset, size, skipped_codecs: 0 });
+            self.chunks.push(StoredChunk { position: position.to_vec(), offset, size, ..StoredChunk::default() });
         });
         Ok(())
     }
@@ -252,7 +254,7 @@ impl Walk<'_> {
             0 => (self.index.chunk_bytes, 0),
             len => (cursor.number(len.saturating_sub(4))?, cursor.number(4)? as u32),
         };
-        Ok(Some(StoredChunk { position: Vec::new(), offset, size, skipped_codecs }))
+        Ok(Some(StoredChunk { position: Vec::new(), offset, size, skipped_codecs, remote: None }))
     }
 }
 

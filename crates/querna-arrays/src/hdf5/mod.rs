@@ -16,6 +16,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use querna_files::Location;
 use rust_hdf5::format::messages::link::{LinkMessage, LinkTarget};
 
 use self::attributes::StoredAttributes;
@@ -24,7 +25,6 @@ use self::file::File;
 use self::object::Object;
 use crate::error::{Fault, ensure};
 use crate::model::{Hierarchy, Node, join, split};
-use crate::positioned::PinnedFile;
 
 /// How many soft and external links one path may follow, as in libhdf5.
 const MAX_LINKS: usize = 16;
@@ -47,12 +47,12 @@ impl Place {
     }
 
     fn identity(&self) -> String {
-        format!("{}@{}", self.file.superblock.file.path.display(), self.address)
+        format!("{}@{}", self.file.superblock.file.path().display(), self.address)
     }
 }
 
 impl Hdf5 {
-    pub fn open(file: &PinnedFile) -> Result<Self, Fault> {
+    pub fn open(file: &Location) -> Result<Self, Fault> {
         Ok(Self { root: Place::root(Rc::new(File::open(file)?)), links: RefCell::default() })
     }
 
@@ -132,10 +132,7 @@ pub(crate) fn displaced_variable(path: &str) -> String {
 }
 
 /// The target of an external link, if it exists. It goes by its real path, which tells a cycle of links.
-fn linked_file(PinnedFile { path, access, .. }: &PinnedFile) -> Result<Option<File>, Fault> {
-    let open = || {
-        access.check(path)?;
-        path.canonicalize().ok().map(|real| File::open(&PinnedFile::new(&real, access))).transpose()
-    };
-    open().map_err(|fault| fault.within(path.display()))
+fn linked_file(target: &Location) -> Result<Option<File>, Fault> {
+    let open = || target.real()?.as_ref().map(File::open).transpose();
+    open().map_err(|fault: Fault| fault.within(target.path().display()))
 }

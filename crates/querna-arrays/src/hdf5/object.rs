@@ -122,6 +122,7 @@ pub(super) fn walk_old_tree(
     key_size: usize,
     mut visit: impl FnMut(&[u8], u64) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
+    const TYPICAL_ENTRIES: usize = 64;
     let (header_size, entry_size) = (8 + 2 * file.address_size(), key_size + file.address_size());
     let (mut pending, mut seen) = (vec![root], HashSet::new());
     while let Some(address) = pending.pop() {
@@ -134,6 +135,7 @@ pub(super) fn walk_old_tree(
             let child = file.cursor(&entry[key_size..]).required_address()?;
             if is_leaf { visit(&entry[..key_size], child)? } else { pending.push(child) }
         }
+        file.expect(&pending[first_child..], (header_size + TYPICAL_ENTRIES * entry_size) as u64)?;
         pending[first_child..].reverse();
     }
     Ok(())

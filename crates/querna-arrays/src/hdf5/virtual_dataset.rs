@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::compute::{CastOptions, cast_with_options, interleave};
+use querna_files::Location;
 use rust_hdf5::format::messages::virtual_mapping::VirtualMappingList;
 use rust_hdf5::format::selection::{Hyperslab, Selection};
 
@@ -13,8 +14,8 @@ use super::Hdf5;
 use super::file::{File, GlobalHeap, defined};
 use crate::element::Element;
 use crate::error::{Fault, ensure, fault};
+use crate::fetch::Tickets;
 use crate::model::{Array, Axis, Chunks, Hierarchy, Node, StoredChunk, Wanted, for_each_position};
-use crate::positioned::PinnedFile;
 
 const MAX_NESTING: usize = 8;
 
@@ -37,7 +38,7 @@ pub(super) struct VirtualChunks {
 
 /// The `n`th cell of `target`, in C order, is the `n`th of `source`.
 struct Mapping {
-    file: PinnedFile,
+    file: Location,
     dataset: String,
     source: Selection,
     target: Vec<Stripes>,
@@ -148,7 +149,7 @@ impl VirtualChunks {
                     INNER_MAPPINGS.get() <= MAX_INNER_MAPPINGS,
                     "one chunk needs more than {MAX_INNER_MAPPINGS} mappings of nested virtual datasets"
                 );
-                let name = format!("the source '{}' in {}", mapping.dataset, mapping.file.path.display());
+                let name = format!("the source '{}' in {}", mapping.dataset, mapping.file.path().display());
                 self.pick(mapping, &ranks, &mut parts, &mut picks).map_err(|fault| fault.within(name))?;
             }
         }
@@ -209,9 +210,12 @@ impl VirtualChunks {
         let exact = CastOptions { safe: false, ..CastOptions::default() };
         let convert = |cells: &ArrayRef| cast_with_options(cells, self.fill.data_type(), &exact);
         let mut loaded = vec![(convert(&source.fill)?, false); numbers.len()];
-        for chunk in source.stored_chunks(&|_, _| true)? {
-            if let Some(&number) = numbers.get(&chunk.position) {
-                loaded[number] = (convert(&source.read_chunk(&chunk)?)?, true);
+        let stored = source.stored_chunks(&|_, _| true)?;
+        for (index, chunk) in stored.iter().enumerate() {
+            if let Some(&number) = numbers.get(&chunk.position)
+                && let Some(cells) = source.read_chunk(&stored, index, &Tickets::default())?
+            {
+                loaded[number] = (convert(&cells)?, true);
             }
         }
         Ok(loaded)
@@ -233,7 +237,7 @@ impl Chunks for VirtualChunks {
         Ok(positions.into_iter().map(|position| StoredChunk { position, ..StoredChunk::default() }).collect())
     }
 
-    fn read(&self, chunk: &StoredChunk, element: &Element) -> Result<ArrayRef, Fault> {
+    fn read(&self, chunk: &StoredChunk, _: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {
         ensure!(*element == self.element, "a virtual dataset of characters can be read only with raw => true");
         let depth = NESTING.get();
         ensure!(depth < MAX_NESTING, "virtual datasets are nested more than {MAX_NESTING} deep");

@@ -10,6 +10,7 @@ use querna_kernels::fill::Strided;
 
 use super::indices::Indices;
 use crate::error::Result;
+use crate::fetch::Tickets;
 use crate::model::{Array, StoredChunk};
 
 /// What the cache of a scan may hold, beyond the chunks that cursors are working on.
@@ -18,6 +19,7 @@ const CACHE_BYTES: usize = 96 << 20;
 const UNREAD: u8 = 0;
 const HELD_DATA: u8 = 1;
 const HELD_FILL: u8 = 2;
+const ABSENT: u8 = 3;
 
 pub(super) struct Input {
     pub array: Arc<Array>,
@@ -29,6 +31,7 @@ pub(super) struct Input {
     pub is_tiled: bool,
     /// Whether each chunk is one tile, and so is needed by one region only.
     pub is_aligned: bool,
+    pub tickets: Tickets,
     outcomes: Vec<AtomicU8>,
     selected_chunks: u64,
 }
@@ -52,7 +55,16 @@ impl Input {
         };
         let outcomes = stored.iter().map(|_| AtomicU8::new(UNREAD)).collect();
         let (array, dimensions) = (array.clone(), dimensions.to_vec());
-        Ok(Self { array, dimensions, stored, is_tiled: false, is_aligned: false, outcomes, selected_chunks })
+        Ok(Self {
+            array,
+            dimensions,
+            stored,
+            is_tiled: false,
+            is_aligned: false,
+            tickets: Tickets::default(),
+            outcomes,
+            selected_chunks,
+        })
     }
 
     /// The number of the stored chunk at a position.
@@ -62,7 +74,10 @@ impl Input {
 
     /// Decodes a stored chunk. One that holds only fill gives nothing, as an absent one does.
     pub fn read(&self, number: usize) -> Result<Option<ArrayRef>> {
-        let cells = self.array.read_chunk(&self.stored[number])?;
+        let Some(cells) = self.array.read_chunk(&self.stored, number, &self.tickets)? else {
+            self.outcomes[number].store(ABSENT, Ordering::Relaxed);
+            return Ok(None);
+        };
         let is_fill = self.holds_only_fill(&self.stored[number], &cells);
         self.outcomes[number].store(if is_fill { HELD_FILL } else { HELD_DATA }, Ordering::Relaxed);
         Ok((!is_fill).then_some(cells))
@@ -85,7 +100,9 @@ impl Input {
         let total = self.array.axes.iter().fold(1u64, |total, axis| total.saturating_mul(axis.chunk_count()));
         counts.read += with(HELD_DATA) + with(HELD_FILL);
         counts.pruned = counts.pruned.saturating_add(total - self.selected_chunks).saturating_add(with(UNREAD));
-        counts.fill = counts.fill.saturating_add(self.selected_chunks - self.stored.len() as u64 + with(HELD_FILL));
+        counts.fill = counts
+            .fill
+            .saturating_add(self.selected_chunks - self.stored.len() as u64 + with(HELD_FILL) + with(ABSENT));
     }
 }
 

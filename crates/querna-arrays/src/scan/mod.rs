@@ -14,6 +14,7 @@ mod regions;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use querna_files::ReadAhead;
 use querna_plan::{Cursor, Pieces, ScanRequest};
 
 use self::cursor::GridCursor;
@@ -21,6 +22,7 @@ use self::input::{Cache, Counts};
 use self::plan::GridScan;
 use self::regions::Region;
 use crate::error::{Fault, Result};
+use crate::fetch::Tickets;
 use crate::table::{Content, Grid, Variable, quoted_list};
 
 /// Small regions are gathered into pieces of about this many rows.
@@ -55,8 +57,11 @@ impl Scan {
             warnings: Vec::new(),
             broadcast_warning: grids.iter().find_map(|grid| broadcast_warning(grid, request)),
         };
+        // One for each variable, through all the files.
+        let mut queues = Vec::new();
         for grid in grids {
-            let (planned, regions) = GridScan::plan(grid, request)?;
+            let (mut planned, regions) = GridScan::plan(grid, request)?;
+            planned.read_ahead(&mut queues);
             scan.grids.push(Arc::new(planned));
             scan.add_pieces(&scan.grids[scan.grids.len() - 1].clone(), regions);
             scan.warnings.extend(
@@ -162,9 +167,10 @@ pub(crate) fn read_whole(coordinate: &Variable, len: u64) -> Result<ArrayRef> {
     coordinate.check_readable()?;
     let (array, alone) = (&coordinate.array, Variable { dimensions: vec![0], ..coordinate.clone() });
     let stored = array.stored_chunks(&|_, _| true)?;
+    let tickets = Tickets::new(&stored, &Arc::new(ReadAhead::new(1)), |_| ());
     let column = gather::gather(&alone, &[std::iter::once(0..len).collect()], &mut |position| {
         let found = stored.binary_search_by_key(&position[0], |chunk| chunk.position[0]);
-        found.ok().map(|number| array.read_chunk(&stored[number])).transpose()
+        found.map_or(Ok(None), |number| array.read_chunk(&stored, number, &tickets))
     })?;
     column.to_array().map_err(|error| array.error(Fault::from(error)))
 }

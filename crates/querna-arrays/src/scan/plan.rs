@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use querna_expr::{Scalar, Symbol};
+use querna_files::ReadAhead;
 use querna_plan::ScanRequest;
 
 use super::indices::Indices;
@@ -11,7 +12,8 @@ use super::input::Input;
 use super::prune;
 use super::regions::{Region, Tiling};
 use crate::error::{Result, fault};
-use crate::model::{Axis, for_each_position};
+use crate::fetch::Tickets;
+use crate::model::{Axis, StoredChunk, for_each_position};
 use crate::table::{Content, Grid, Variable};
 
 pub(super) struct GridScan {
@@ -80,6 +82,18 @@ impl GridScan {
         let tiling = Tiling { selection: &scan.selection, tile: &tile, used: &scan.used, keeps_fill: scan.keeps_fill };
         let regions = tiling.cover(scan.stored_tiles(&tile));
         Ok((scan, regions))
+    }
+
+    /// Queues each input's remote chunks in the order of the regions, which follow the used dimensions first.
+    pub fn read_ahead(&mut self, queues: &mut Vec<Arc<ReadAhead>>) {
+        let inputs = self.inputs.len();
+        queues.resize_with(inputs.max(queues.len()), || Arc::new(ReadAhead::new(inputs)));
+        for (input, queue) in self.inputs.iter_mut().zip(queues) {
+            let used = (0..self.used.len()).filter(|&at| self.used[at]);
+            let axes: Vec<_> = used.filter_map(|at| input.dimensions.iter().position(|&own| own == at)).collect();
+            let order = |chunk: &StoredChunk| axes.iter().map(|&axis| chunk.position[axis]).collect::<Vec<_>>();
+            input.tickets = Tickets::new(&input.stored, queue, order);
+        }
     }
 
     /// The members of a compound share one input.

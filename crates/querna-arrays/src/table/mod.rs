@@ -7,18 +7,17 @@ mod statistics;
 
 use std::collections::HashSet;
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use querna_files::Access;
+use querna_files::{Location, Preload, preloading};
 use querna_plan::{ColumnStatistics, Pieces, ScanRequest, Source};
 
 pub(crate) use self::grid::{Content, Dimension, Grid, GridColumn, Variable};
 pub(crate) use self::layout::quoted_list;
 pub(crate) use self::split::Split;
 use crate::cf::Conventions;
-use crate::error::{Result, fault};
+use crate::error::{Fault, Result, fault};
 use crate::format::Format;
 use crate::model::join;
 use crate::scan::Scan;
@@ -41,15 +40,17 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// `paths` is not empty.
-    pub fn open(format: Format, paths: &[PathBuf], request: &Request, access: &Access) -> Result<Self> {
+    /// `files` is not empty.
+    pub fn open(format: Format, files: &[Location], request: &Request) -> Result<Self> {
         let object = request.object.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/");
         let mut grids = Vec::new();
-        for path in paths {
-            let (store, object) = enclosing_store(format, path, &object, access);
-            let mut grid = layout::grid(&format.open(store, access)?, &object, request)?;
+        let need = if format == Format::Hdf5 { Preload::Start } else { Preload::Nothing };
+        for file in preloading(files, |file| file, need) {
+            let enclosing = enclosing_store(format, file, &object).map_err(|fault| fault.in_file(file.path()))?;
+            let (store, object) = enclosing.unwrap_or_else(|| (file.clone(), object.clone()));
+            let mut grid = layout::grid(&format.open(&store)?, &object, request)?;
             if request.filename {
-                let content = Content::Constant(path.display().to_string().as_str().into());
+                let content = Content::Constant(file.path().display().to_string().as_str().into());
                 grid.columns.push(GridColumn { name: "filename".into(), content });
             }
             if let Some(split) = request.split {
@@ -59,9 +60,9 @@ impl Table {
             grids.push(grid);
         }
         let schema = unify(&mut grids)?;
-        let mut description = format!("{} '{}'", format.name(), paths[0].display());
-        if paths.len() > 1 {
-            description += &format!(" and {} more", paths.len() - 1);
+        let mut description = format!("{} '{}'", format.name(), files[0].path().display());
+        if files.len() > 1 {
+            description += &format!(" and {} more", files.len() - 1);
         }
         if !object.is_empty() {
             description += &format!(", '{object}'");
@@ -71,19 +72,13 @@ impl Table {
 }
 
 /// The folder of an array inside a Zarr store is read through its group, where its coordinates are.
-fn enclosing_store<'a>(format: Format, path: &'a Path, object: &str, access: &Access) -> (&'a Path, String) {
-    match (path.parent(), path.file_name().and_then(|name| name.to_str())) {
-        (Some(group), Some(name))
-            if format == Format::Zarr
-                && zarr::is_node(path)
-                && access.allows(group)
-                && group.is_dir()
-                && zarr::is_node(group) =>
-        {
-            (group, join(name, object).trim_end_matches('/').to_owned())
-        }
-        _ => (path, object.to_owned()),
-    }
+fn enclosing_store(format: Format, folder: &Location, object: &str) -> Result<Option<(Location, String)>, Fault> {
+    let name = folder.path().file_name().and_then(|name| name.to_str()).filter(|_| format == Format::Zarr);
+    // On a server, looking costs round trips.
+    let is_root = |name: &&str| folder.is_remote() && (name.ends_with(".zarr") || zarr::is_zip_name(folder));
+    let (Some(group), Some(name)) = (folder.parent(), name.filter(|name| !is_root(name))) else { return Ok(None) };
+    let is_inside = zarr::is_node_at(&group)? && zarr::is_node_at(folder)?;
+    Ok(is_inside.then(|| (group, join(name, object).trim_end_matches('/').to_owned())))
 }
 
 /// SQL ignores the case of names, so a later column that would clash gets a number.

@@ -1,32 +1,42 @@
 //! Zarr stores of version 2 and 3 as a [`Hierarchy`].
 //!
 //! Each node's own metadata is the authority. Consolidated metadata can be stale, and would then show a deleted
-//! array as all fill, so it is used only where a store has nothing else.
+//! array as all fill, so it is used only where a store has nothing else, and for the names in a group on a web
+//! server, which cannot list them.
 
 mod chunks;
 mod codecs;
 mod datatype;
 mod json;
+mod search;
 mod store;
+mod zip;
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use querna_files::Access;
+use querna_files::{Location, Part, ReadAhead};
 use serde_json::Value;
 
 use self::chunks::{Keys, ZarrChunks};
 use self::codecs::Pipeline;
-use self::store::{MARKERS, Part, Store};
+pub(crate) use self::store::is_zip_name;
+use self::store::{MARKERS, Store};
 use crate::element::Element;
 use crate::error::{Fault, ensure, fault};
 use crate::model::{Array, Attributes, Axis, Chunks, Hierarchy, Node, join, split};
+
+/// A node may be of version 3 whatever its root is, so that document is looked for first.
+const VERSION_2_DOCUMENTS: [&str; 4] = ["zarr.json", ".zattrs", ".zarray", ".zgroup"];
 
 pub(crate) struct Zarr {
     path: Arc<Path>,
     store: Arc<Store>,
     consolidated: BTreeMap<String, Value>,
+    /// The documents that a node has in the version of the root.
+    documents: &'static [&'static str],
 }
 
 /// What the two versions say about an array, in common terms.
@@ -46,15 +56,39 @@ pub(crate) fn is_node(folder: &Path) -> bool {
     MARKERS.iter().any(|marker| folder.join(marker).is_file())
 }
 
+/// Like [`is_node`], also on a server. What may not be read is no node.
+pub(crate) fn is_node_at(folder: &Location) -> Result<bool, Fault> {
+    if !folder.is_remote() {
+        return Ok(folder.check().is_ok() && folder.is_folder()? && is_node(folder.path()));
+    }
+    for found in ReadAhead::each(MARKERS.iter().filter_map(|marker| folder.join(marker).extent(Part::Whole, 0))) {
+        match found {
+            Ok(Some(_)) => return Ok(true),
+            Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(error.into()),
+            _ => {}
+        }
+    }
+    Ok(false)
+}
+
 /// netCDF-C names each unnamed dimension after its length, so two axes may get the same name.
 fn is_name(dimension: &str) -> bool {
     !dimension.is_empty() && !dimension.starts_with("_Anonymous_Dim_") && !dimension.starts_with("_zdim_")
 }
 
 impl Zarr {
-    pub fn open(path: &Path, access: &Access) -> Result<Self, Fault> {
-        let mut zarr =
-            Self { path: path.into(), store: Arc::new(Store::open(path, access)?), consolidated: BTreeMap::new() };
+    pub fn open(root: &Location) -> Result<Self, Fault> {
+        let (path, store) = (root.path().clone(), Arc::new(Store::open(root)?));
+        let mut zarr = Self { path, store, consolidated: BTreeMap::new(), documents: &VERSION_2_DOCUMENTS };
+        if zarr.store.is_on_server() {
+            zarr.store.expect(VERSION_2_DOCUMENTS.map(str::to_owned));
+            if zarr.document("zarr.json")?.is_some() {
+                zarr.documents = &["zarr.json"];
+                return Ok(zarr);
+            }
+            let mut markers = MARKERS.iter().filter_map(|marker| zarr.document(marker).transpose());
+            ensure!(markers.next().transpose()?.is_some() || root.is_folder()?, "the server has no Zarr store there");
+        }
         if zarr.document(".zgroup")?.is_none()
             && let Some(document) = zarr.document(".zmetadata")?
             && let Value::Object(documents) = &document["metadata"]
@@ -72,6 +106,26 @@ impl Zarr {
             },
             None => Ok(self.consolidated.get(key).cloned()),
         }
+    }
+
+    /// The names in a group, from the consolidated metadata of the group or of the root.
+    fn consolidated_names(&self, group: &str) -> Result<Vec<String>, Fault> {
+        for (holder, inside) in [(group, ""), ("", group)] {
+            let mut listed =
+                self.document(&join(holder, "zarr.json"))?.map(|mut it| it["consolidated_metadata"].take());
+            if listed.is_none() {
+                listed = self.document(&join(holder, ".zmetadata"))?;
+            }
+            if let Some(Value::Object(nodes)) = listed.as_ref().map(|listed| &listed["metadata"]) {
+                return Ok(store::names_under(&nodes.keys().map(|path| (path.clone(), ())).collect(), inside));
+            }
+        }
+        Err(fault!("a web server cannot list a group that has no consolidated metadata; name one array to read it"))
+    }
+
+    /// Has a server send the metadata of these nodes all at once.
+    fn expect(&self, paths: impl IntoIterator<Item = String>) {
+        self.store.expect(paths.into_iter().flat_map(|path| self.documents.iter().map(move |name| join(&path, name))));
     }
 
     fn version_2(&self, path: &str, document: &Value, attributes: &Value) -> Result<Array, Fault> {
@@ -143,6 +197,7 @@ impl Zarr {
             keys,
             chunks_per_value: value_shape.iter().zip(&axes).map(|(len, axis)| len.max(&1) / axis.chunk_len).collect(),
             axes: axes.clone(),
+            cell_size: element.size(),
             pipeline,
         });
         Ok(Array {
@@ -175,8 +230,9 @@ impl Hierarchy for Zarr {
             return Ok(None);
         }
         // Symbolic links can give a folder many paths.
-        let identity =
-            || self.path.join(path).canonicalize().map_or(path.to_owned(), |real| real.display().to_string());
+        let real = || self.path.join(path).canonicalize().ok().filter(|_| !self.store.root.is_remote());
+        let identity = || real().map_or(path.to_owned(), |real| real.display().to_string());
+        self.expect([path.to_owned()]);
         let group = |attributes: Attributes| Ok(Some(Node::Group { identity: identity(), attributes }));
         let array = |array: Array| Ok(Some(Node::Array(Box::new(array))));
         if let Some(document) = self.document(&join(path, "zarr.json"))? {
@@ -196,14 +252,17 @@ impl Hierarchy for Zarr {
     }
 
     fn children(&self, path: &str) -> Result<Vec<String>, Fault> {
-        let mut names = if self.consolidated.is_empty() {
+        let mut names = if !self.consolidated.is_empty() {
+            store::names_under(&self.consolidated, path)
+        } else if self.store.can_list() {
             self.store.list(path)?
         } else {
-            store::names_under(&self.consolidated, path)
+            self.consolidated_names(path)?
         };
         names.retain(|name| name != ".zattrs" && !MARKERS.contains(&name.as_str()));
         names.sort_unstable();
         names.dedup();
+        self.expect(names.iter().map(|name| join(path, name)));
         Ok(names)
     }
 }

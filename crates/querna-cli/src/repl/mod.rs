@@ -2,6 +2,7 @@
 
 mod complete;
 mod highlight;
+mod history;
 
 use std::borrow::Cow;
 use std::io;
@@ -54,7 +55,7 @@ fn editor(shell: &Shell) -> Reedline {
         .with_menu(ReedlineMenu::EngineCompleter(Box::new(ColumnarMenu::default().with_name(MENU).with_marker("> "))))
         .with_quick_completions(true)
         .with_partial_completions(true)
-        .with_history(Box::new(history()))
+        .with_history(Box::new(history::Discreet(history())))
         .with_ansi_colors(wants_colour())
         .use_bracketed_paste(true)
 }

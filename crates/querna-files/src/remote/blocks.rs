@@ -128,7 +128,7 @@ impl Object {
     }
 
     fn load_blocks(self: &Arc<Self>, mut blocks: Vec<u64>) -> io::Result<Held> {
-        self.access.check_running()?;
+        self.access.checkpoint();
         let mut parts = Vec::new();
         if self.whole.get().is_none() {
             blocks.retain(|&block| self.cached(block).map(|bytes| parts.push((block * BLOCK, bytes))).is_none());
@@ -154,6 +154,8 @@ pub(super) fn too_much_whole() -> io::Error {
 /// What opening a file will need first.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Preload {
+    /// Nothing that can be told beforehand.
+    Nothing,
     /// Its size and version.
     Version,
     /// Its first bytes.
@@ -177,7 +179,7 @@ pub fn preloading<T>(
         let objects = group.iter().filter_map(|item| location(item).object()).filter(|_| group.len() > 1);
         let started = objects.filter_map(|object| {
             let blocks = match (object.version.get(), need) {
-                (Some(_), Preload::Version) => return None,
+                (_, Preload::Nothing) | (Some(_), Preload::Version) => return None,
                 (Some(version), Preload::End) => version.len.saturating_sub(BLOCK) / BLOCK..version.len.div_ceil(BLOCK),
                 _ => 0..1,
             };

@@ -118,7 +118,7 @@ impl<T> Pending<T> {
     /// Blocks on a plain channel, which a thread of the host's own runtime may do too.
     pub fn wait(self, access: &Access) -> io::Result<T> {
         loop {
-            access.check_running()?;
+            access.checkpoint();
             match self.answer.recv_timeout(GLANCE) {
                 Ok(answer) => return answer,
                 Err(RecvTimeoutError::Timeout) => {}

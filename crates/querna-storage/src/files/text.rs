@@ -71,7 +71,8 @@ impl TextFile {
     pub(crate) fn stream(&self, file: &OpenFile, part: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
         let len = part.end.saturating_sub(part.start);
         if let Some(start) = self.start {
-            return Ok(Box::new(file.stream(start + part.start).take(len)));
+            let first = start + part.start;
+            return Ok(Box::new(file.stream_part(first..first.saturating_add(len))));
         }
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);

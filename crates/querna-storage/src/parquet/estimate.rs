@@ -19,7 +19,7 @@ pub(super) fn distinct(table: &ParquetTable, column: usize, range: Option<(i128,
         Some(population(in_group, group_rows).max(in_group * stretches.min(rows / group_rows)))
     };
     let has_rows = footer.group_rows.first().is_some_and(|&rows| rows > 0);
-    let estimates = [has_rows.then(from_dictionary).flatten(), range.map(width)];
+    let estimates = [(has_rows && table.may_probe).then(from_dictionary).flatten(), range.map(width)];
     estimates.into_iter().flatten().reduce(f64::min).map(|estimate| estimate.min(rows))
 }
 

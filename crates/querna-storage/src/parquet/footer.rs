@@ -9,6 +9,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMeta
 use querna_plan::{ColumnStatistics, Result};
 
 use super::decode::schema_depth;
+use super::general::Reader;
 use super::{retype, zones};
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{FileCache, InputFile, OpenFile, table_schema};
@@ -47,7 +48,8 @@ impl Footer {
 
     fn read(file: &OpenFile) -> Attempt<Self> {
         check_outline(file)?;
-        let arrow = retype::int96_as_micros(ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?)?;
+        let arrow =
+            retype::int96_as_micros(ArrowReaderMetadata::load(&Reader(file.clone()), ArrowReaderOptions::new())?)?;
         file.check_unchanged()?;
         let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
         if fields.is_empty() || fields.len() != leaves.root_schema().get_fields().len() {

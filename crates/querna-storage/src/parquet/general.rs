@@ -6,13 +6,14 @@ use std::ops::Range;
 use arrow::array::AsArray;
 use arrow::datatypes::DataType;
 use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelector};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::reader::{ChunkReader, Length};
 use querna_expr::Column;
 
 use super::footer::Footer;
 use super::retype::uuids_as_text;
+use super::vetted::VettedGroup;
 use crate::error::{Attempt, guarded};
 use crate::files::{FileStream, OpenFile};
 
@@ -37,13 +38,17 @@ impl GeneralReader {
             // The crate would drop their months.
             return Err("intervals that are nested, or in this encoding or compression, are not supported".into());
         }
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), footer.arrow.clone())
-            .with_projection(ProjectionMask::roots(footer.arrow.parquet_schema(), [column]))
-            .with_row_groups(vec![group])
-            .with_offset(first.start)
-            .with_batch_size(first.len());
+        let (metadata, leaves) = (footer.metadata(), footer.arrow.parquet_schema());
+        let pages = VettedGroup { file, metadata, group: metadata.row_group(group) };
+        let rest = [RowSelector::skip(first.start), RowSelector::select(footer.group_rows[group] - first.start)];
+        let selection = (first.start > 0).then(|| Vec::from(rest).into());
         let is_text = footer.schema.field(column).data_type().is_string();
-        guarded(|| Ok(Self { batches: builder.build()?, next_row: first.start, is_text }))
+        guarded(|| {
+            let types = Some(footer.arrow.schema().fields());
+            let levels = parquet_to_arrow_field_levels(leaves, ProjectionMask::roots(leaves, [column]), types)?;
+            let batches = ParquetRecordBatchReader::try_new_with_row_groups(&levels, &pages, first.len(), selection)?;
+            Ok(Self { batches, next_row: first.start, is_text })
+        })
     }
 
     pub(super) fn read(&mut self, span: Range<usize>, rows: Option<&[u32]>) -> Attempt<Column> {
@@ -67,20 +72,23 @@ impl GeneralReader {
     }
 }
 
-impl Length for OpenFile {
+/// A file as the `parquet` crate reads it.
+pub(super) struct Reader(pub OpenFile);
+
+impl Length for Reader {
     fn len(&self) -> u64 {
-        OpenFile::len(self)
+        self.0.len()
     }
 }
 
-impl ChunkReader for OpenFile {
+impl ChunkReader for Reader {
     type T = BufReader<FileStream>;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        Ok(BufReader::new(self.stream(start)))
+        Ok(BufReader::new(self.0.stream(start)))
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        Ok(self.bytes_at(start, length as u64)?.into())
+        Ok(self.0.bytes_at(start, length as u64)?.into())
     }
 }

@@ -5,10 +5,12 @@
 
 mod decode;
 mod estimate;
+mod fetch;
 mod footer;
 mod general;
 mod retype;
 mod scan;
+mod vetted;
 mod writer;
 mod zones;
 
@@ -16,22 +18,35 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use querna_expr::types::is_stored_as_integer;
+use querna_files::Preload;
 use querna_plan::{ColumnStatistics, Options, Pieces, Result, ScanRequest, Source};
 
+use self::fetch::SharedQueue;
 use self::footer::Footer;
 pub(crate) use self::writer::{ParquetWriter, WriterSettings, create};
 use crate::files::InputFile;
 use crate::prune::overall_numbers;
 
+/// Beyond so many remote files, an estimate is not worth a request to each.
+const FEW_FILES: usize = 2;
+
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
     options.finish("read_parquet")?;
-    inputs.into_iter().map(|input| Ok(Arc::new(ParquetTable { footer: Footer::of(&input)?, input }) as _)).collect()
+    let (queue, are_few) = (SharedQueue::default(), inputs.len() <= FEW_FILES);
+    let tables = InputFile::preloading(inputs, Preload::End).map(|input| {
+        let (footer, may_probe) = (Footer::of(&input)?, are_few || !input.is_remote());
+        Ok(Arc::new(ParquetTable { input, footer, queue: queue.clone(), may_probe }) as _)
+    });
+    tables.collect()
 }
 
 #[derive(Debug)]
 struct ParquetTable {
     input: InputFile,
     footer: Arc<Footer>,
+    queue: SharedQueue,
+    /// Whether estimates may read beyond the footer.
+    may_probe: bool,
 }
 
 impl Source for ParquetTable {

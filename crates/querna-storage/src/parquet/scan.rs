@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use hashbrown::HashMap;
 use querna_expr::{Column, integer_bounds};
 use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
 
 use super::ParquetTable;
 use super::decode::{ChunkDecoder, Unsupported};
+use super::fetch::GroupFetch;
 use super::general::GeneralReader;
 use crate::error::{Attempt, InFile, cannot_read};
 use crate::files::{BufferPool, OpenFile};
@@ -33,6 +35,8 @@ pub(super) struct ParquetScan {
     /// A row group, and rows of it.
     pieces: Vec<(usize, Range<usize>)>,
     groups_read: usize,
+    /// By row group, in a remote file.
+    fetches: HashMap<usize, GroupFetch>,
     buffers: Arc<BufferPool>,
 }
 
@@ -47,10 +51,17 @@ impl ParquetScan {
             let parts = (rows / part_rows).max(1);
             (0..parts).map(move |part| (group, rows * part / parts..rows * (part + 1) / parts))
         });
+        let pieces: Vec<_> = pieces.collect();
+        let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
+        let fetches = pieces.chunk_by(|a, b| a.0 == b.0).filter_map(|parts| {
+            let group = parts[0].0;
+            Some((group, GroupFetch::plan(&table, group, &columns, parts.len())?))
+        });
         Self {
-            pieces: pieces.collect(),
+            fetches: fetches.collect(),
+            pieces,
             groups_read: groups.len(),
-            columns: request.columns.iter().map(|(column, _)| *column).collect(),
+            columns,
             batch_rows: request.batch_rows,
             buffers: BufferPool::shared(),
             table,
@@ -76,7 +87,10 @@ impl Pieces for ParquetScan {
 
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
         let (group, rows) = self.pieces[piece].clone();
-        let (file, readers) = (self.table.input.open()?, self.columns.iter().map(|_| None).collect());
+        let (mut file, readers) = (self.table.input.open()?, self.columns.iter().map(|_| None).collect());
+        if let Some(fetch) = self.fetches.get(&group) {
+            file = fetch.complete(file).reading(self.table.input.path())?;
+        }
         Ok(Box::new(ParquetCursor { scan: self, file, group, span: rows.start..rows.start, end: rows.end, readers }))
     }
 

@@ -23,8 +23,10 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use querna_expr::Column;
 
 use self::header::PageKind;
-pub(super) use self::header::schema_depth;
+pub(super) use self::header::{schema_depth, varint};
 use self::hybrid::Hybrid;
+pub(super) use self::pages::has_possible_sizes;
+pub(super) use self::pages::{HEADER_GUESS, chunk_start};
 use self::pages::{Page, PageBytes, Pages};
 use crate::error::Attempt;
 use crate::files::{BufferPool, OpenFile};

@@ -15,7 +15,7 @@ use crate::files::{BufferPool, OpenFile};
 pub(super) const PADDING: usize = 64;
 
 /// What is read in the hope that it holds a whole header. Those with the statistics of long texts are larger.
-const HEADER_GUESS: usize = 256;
+pub(in crate::parquet) const HEADER_GUESS: usize = 256;
 
 const MAX_HEADER: usize = 16 << 20;
 
@@ -75,6 +75,17 @@ enum Codec {
 }
 
 impl Codec {
+    fn of(chunk: &ColumnChunkMetaData) -> Option<Self> {
+        Some(match chunk.compression() {
+            Compression::UNCOMPRESSED => Self::None,
+            Compression::SNAPPY => Self::Snappy,
+            Compression::LZ4_RAW => Self::Lz4,
+            Compression::GZIP(_) => Self::Gzip,
+            Compression::ZSTD(_) => Self::Zstd,
+            _ => return None,
+        })
+    }
+
     /// The most bytes that one compressed byte can stand for.
     fn max_ratio(self) -> usize {
         match self {
@@ -85,6 +96,25 @@ impl Codec {
             Self::Zstd => 1 << 15,
         }
     }
+}
+
+/// Where the first page of a chunk starts. Some writers give 0 for a dictionary that is absent.
+pub(in crate::parquet) fn chunk_start(chunk: &ColumnChunkMetaData) -> Option<u64> {
+    chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset()).try_into().ok()
+}
+
+/// Whether each large page of a chunk could decompress to the size in its header, going by its codec and the footer.
+pub(in crate::parquet) fn has_possible_sizes(file: &OpenFile, chunk: &ColumnChunkMetaData) -> bool {
+    const LARGE: usize = 64 << 20;
+    let ratio = Codec::of(chunk).map_or(usize::MAX, Codec::max_ratio);
+    let Some(mut pages) = Pages::with_codec(file.clone(), chunk, Arc::default(), Codec::None) else { return false };
+    let end = pages.offset.saturating_add(chunk.compressed_size() as u64);
+    // Whoever reads the pages will report a damaged header.
+    let headers = std::iter::from_fn(|| (pages.offset < end).then(|| pages.next().ok()).flatten());
+    headers.map(|page| page.header).filter(|header| header.uncompressed_len > LARGE).all(|header| {
+        header.uncompressed_len / ratio <= header.stored_len
+            && header.uncompressed_len as i64 <= chunk.uncompressed_size()
+    })
 }
 
 pub(super) struct Pages {
@@ -100,17 +130,11 @@ pub(super) struct Pages {
 
 impl Pages {
     pub(super) fn new(file: OpenFile, chunk: &ColumnChunkMetaData, buffers: Arc<BufferPool>) -> Option<Self> {
-        let codec = match chunk.compression() {
-            Compression::UNCOMPRESSED => Codec::None,
-            Compression::SNAPPY => Codec::Snappy,
-            Compression::LZ4_RAW => Codec::Lz4,
-            Compression::GZIP(_) => Codec::Gzip,
-            Compression::ZSTD(_) => Codec::Zstd,
-            _ => return None,
-        };
-        // Some writers give 0 for a dictionary that is absent.
-        let start = chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset());
-        Some(Self { file, codec, buffers, offset: start.try_into().ok()?, ahead: Vec::new(), zstd: None })
+        Self::with_codec(file, chunk, buffers, Codec::of(chunk)?)
+    }
+
+    fn with_codec(file: OpenFile, chunk: &ColumnChunkMetaData, buffers: Arc<BufferPool>, codec: Codec) -> Option<Self> {
+        Some(Self { file, codec, buffers, offset: chunk_start(chunk)?, ahead: Vec::new(), zstd: None })
     }
 
     pub(super) fn next(&mut self) -> Attempt<Page> {

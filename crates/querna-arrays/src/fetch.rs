@@ -1,0 +1,37 @@
+//! Has the chunks of a remote array fetched before they are needed.
+
+use std::io;
+use std::sync::Arc;
+
+use querna_files::{Extent, ReadAhead};
+
+use crate::model::StoredChunk;
+
+/// The places of an array's stored chunks in a queue. Chunks that are not in it are fetched when they are read.
+#[derive(Default)]
+pub(crate) struct Tickets(Option<(Arc<ReadAhead>, Vec<Option<usize>>)>);
+
+impl Tickets {
+    /// Queues the remote ones among `stored`, which will be read in the order of `key`.
+    pub fn new<K: Ord>(stored: &[StoredChunk], queue: &Arc<ReadAhead>, key: impl Fn(&StoredChunk) -> K) -> Self {
+        let remote = stored.iter().enumerate().filter_map(|(number, chunk)| Some((number, chunk.remote.as_deref()?)));
+        let mut remote: Vec<(usize, &Extent)> = remote.collect();
+        if remote.is_empty() {
+            return Self::default();
+        }
+        remote.sort_by_cached_key(|(number, _)| key(&stored[*number]));
+        let mut tickets = vec![None; stored.len()];
+        for (ticket, (number, _)) in queue.plan(remote.iter().map(|(_, extent)| (*extent).clone())).zip(&remote) {
+            tickets[*number] = Some(ticket);
+        }
+        Self(Some((queue.clone(), tickets)))
+    }
+
+    /// The bytes of the chunk with this number, unless its server has none.
+    pub fn fetch(&self, number: usize, extent: &Extent) -> io::Result<Option<Vec<u8>>> {
+        match self.0.as_ref().and_then(|(queue, tickets)| Some((queue, tickets[number]?))) {
+            Some((queue, ticket)) => queue.take(ticket),
+            None => extent.fetch(),
+        }
+    }
+}
