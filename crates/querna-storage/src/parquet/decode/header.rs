@@ -80,7 +80,7 @@ pub(in crate::parquet) fn schema_depth(footer: &[u8]) -> Option<usize> {
 
 /// Takes an unsigned LEB128 number from the front of `bytes`.
 #[inline(always)]
-pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
+pub(in crate::parquet) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {
         let byte = *bytes.split_off_first()?;
