@@ -5,6 +5,8 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
+use crate::if_present;
+
 /// What may become of a folder that is in the output's place and is not empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Existing {
@@ -29,8 +31,10 @@ impl Staging {
     /// Fails at once if the target could not be replaced.
     pub fn new(path: &Path, existing: Existing) -> io::Result<Self> {
         // A link keeps pointing at what it names.
-        let target =
-            if path.exists() { path.canonicalize()? } else { std::path::absolute(path)?.components().collect() };
+        let target = match if_present(path.canonicalize())? {
+            Some(real) => real,
+            None => std::path::absolute(path)?.components().collect(),
+        };
         let parent = target.parent().ok_or_else(|| io::Error::other("the root folder cannot be replaced"))?;
         let staging =
             Self { hidden: tempfile::Builder::new().prefix(".querna-").tempdir_in(parent)?, target, existing };
@@ -44,7 +48,7 @@ impl Staging {
     }
 
     fn check_target(&self) -> io::Result<()> {
-        let Ok(found) = fs::metadata(&self.target) else { return Ok(()) };
+        let Some(found) = if_present(fs::metadata(&self.target))? else { return Ok(()) };
         let Existing { overwrite, kind, is_of_kind } = self.existing;
         let refusal = if found.is_file() || found.is_dir() && fs::read_dir(&self.target)?.next().is_none() {
             return Ok(());

@@ -23,7 +23,7 @@ impl AtomicFile {
     }
 
     fn stage(path: &Path) -> io::Result<Self> {
-        let existing = fs::metadata(path).ok();
+        let existing = querna_files::if_present(fs::metadata(path))?;
         // A file that a descriptor leads to is still in use, and may hold earlier output.
         let descriptor =
             ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
