@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Tries the shell with kills, full disks, damaged files and very large statements. It needs Linux and only Python.
+"""Tries the shell with kills, full disks, damaged files, very large statements and timeouts. It needs only Linux.
 
-    benches/robustness.py target/release/query [kills] [full] [damage] [sizes]
+    benches/robustness.py target/release/query [kills] [full] [damage] [sizes] [stops]
 
 Each trial works in a temporary folder. The exit status is 1 if any finds a fault.
 """
@@ -57,6 +57,34 @@ SAMPLES: dict[str, tuple[list[tuple[str, str, str]], str | None]] = {
     ),
     "hdf5": ([("t.h5", FLAT, "DIMS (k), CHUNKS (64)")], "*.[hn][5c]"),
     "zarr": ([("t.zarr", FLAT, "DIMS (k), CHUNKS (64)")], "*.zarr.zip"),
+}
+
+MOST_LATENESS = 0.1
+STOPPED_TABLES = """
+    CREATE TABLE t AS SELECT range AS k, range * 7919 % 5000011 AS r, range % 100 AS g, sin(range) AS x,
+        'a rather long text ' || range * 7919 % 5000011 AS s FROM range(5000000);
+    CREATE TABLE u AS SELECT k, repeat(s, 10) AS long, repeat('/', 60) || s AS path, [r, k] AS l FROM t LIMIT 1000000"""
+STOPPED_QUERIES = {
+    "sort": "FROM t ORDER BY x OFFSET 4999999",
+    "sort by text": "FROM t ORDER BY s OFFSET 4999999",
+    "sort by texts that start alike": "SELECT k FROM u ORDER BY path OFFSET 999999",
+    "sort by lists": "SELECT k FROM u ORDER BY l OFFSET 999999",
+    "group-by": "SELECT max(n) FROM (SELECT s, count(*) AS n FROM t GROUP BY s)",
+    "distinct count": "SELECT count(DISTINCT s) FROM t",
+    "median": "SELECT median(x), mode(g) FROM t",
+    "ordered aggregate": "SELECT length(string_agg(s ORDER BY x)) FROM t WHERE k < 2000000",
+    "join": "SELECT max(a.x + b.x) FROM t a FULL JOIN t b USING (s)",
+    "range join": "SELECT max(b.k) FROM u a ASOF JOIN u b ON a.k > b.k",
+    "rank": "SELECT max(n) FROM (SELECT rank() OVER (PARTITION BY g ORDER BY x) AS n FROM t)",
+    "moving maximum": "SELECT min(n) FROM (SELECT max(x) OVER (ORDER BY r ROWS 1000 PRECEDING) AS n FROM t)",
+    "moving median": "SELECT min(n) FROM (SELECT median(l[1]) OVER (ORDER BY k ROWS 1000 PRECEDING) AS n FROM u)",
+    "costly function": "SELECT max(levenshtein(long, reverse(long))) FROM (FROM u LIMIT 8000)",
+    "many functions": f"SELECT max({'md5(' * 190}s{')' * 190}) FROM (FROM t LIMIT 8000)",
+    "costly pattern": f"SELECT max(repeat('a', 999) || s LIKE '%{'a_' * 40}b') FROM (FROM t LIMIT 8000)",
+    "Parquet export": "COPY t TO 'stopped.parquet' (COMPRESSION zstd)",
+    "CSV export": "COPY (FROM t LIMIT 500000) TO 'stopped.csv.gz'",
+    "Zarr export": "COPY (SELECT r, x FROM t) TO 'stopped.zarr' (DIMS (r), OVERWRITE)",
+    "load": "CREATE OR REPLACE TABLE loaded AS FROM 'stopped.parquet'",
 }
 
 
@@ -251,7 +279,35 @@ def sizes(trial: Trial) -> Iterator[str]:
                 print(f"sizes, {what}: {earlier[-1]:.2f} s of CPU, {earlier[-1] / earlier[number]:.1f} times a fifth's")
 
 
-TRIALS: dict[str, Callable[[Trial], Iterator[str]]] = {"kills": kills, "full": full, "damage": damage, "sizes": sizes}
+def stops(trial: Trial) -> Iterator[str]:
+    """Times out each kind of work at moments spread over its run. The shell must be free again within 100 ms."""
+    command = [trial.binary, "--timer", "--backend", "cpu"]
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=trial.folder, text=True, bufsize=1, **streams) as shell:  # type: ignore[call-overload]
+
+        def seconds(sql: str) -> float:
+            start = time.monotonic()
+            print(f"{sql};", file=shell.stdin)
+            reply = shell.stderr.readline()
+            assert reply.startswith("time:") or "timeout" in reply, f"{sql}: {reply}"
+            return time.monotonic() - start
+
+        for statement in STOPPED_TABLES.split(";"):
+            seconds(statement)
+        for what, sql in STOPPED_QUERIES.items():
+            seconds("RESET timeout")
+            whole_run, lateness, count = seconds(sql), 0.0, trial.arguments.stops
+            for timeout in (whole_run * (stop + trial.chance.random()) / count for stop in range(count)):
+                seconds(f"SET timeout = '{timeout:.6f}s'")
+                lateness = max(lateness, seconds(sql) - timeout)
+            print(f"stops, {what}: at most {1000 * lateness:.0f} ms late, in a run of {1000 * whole_run:.0f} ms")
+            if lateness > MOST_LATENESS:
+                yield f"{what} went on for {1000 * lateness:.0f} ms after its timeout"
+
+
+TRIALS: dict[str, Callable[[Trial], Iterator[str]]] = {
+    trial.__name__: trial for trial in (kills, full, damage, sizes, stops)
+}
 
 
 def main() -> int:
@@ -260,6 +316,7 @@ def main() -> int:
     parser.add_argument("trials", nargs="*", help=f"some of {', '.join(TRIALS)}; all if left out")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--stops", type=int, default=8, help="timeouts for each kind of work")
     parser.add_argument("--copies", type=int, default=1000, help="damaged copies of each format")
     parser.add_argument("--formats", nargs="+", choices=SAMPLES, default=list(SAMPLES))
     parser.add_argument("--keep", type=Path, help="a folder for the damaged copies that cause a fault")

@@ -1,110 +1,17 @@
-//! Damaged and cut files give an answer or an error that names them. `benches/robustness.py` does this at length.
+//! Files that are built to do harm give an error that names the cause.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::fs;
 
-use fastrand::Rng;
-use querna::ErrorKind;
+use crate::harness::watch;
+use crate::{Scratch, table};
 
-use crate::{Scratch, files_under, table};
-
-/// The samples are a few kilobytes, so only a number that nobody checked asks for more than this at once.
-const MOST_BYTES: usize = 300 << 20;
-
-thread_local! {
-    static LARGEST_ALLOCATION: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Watched;
-
-#[global_allocator]
-static ALLOCATOR: Watched = Watched;
-
-// SAFETY: Each call goes unchanged to the system's allocator, and the counter allocates nothing.
-unsafe impl GlobalAlloc for Watched {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LARGEST_ALLOCATION.set(LARGEST_ALLOCATION.get().max(layout.size()));
-        // SAFETY: The caller keeps the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: The caller keeps the same contract.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-const SAMPLE: &str =
-    "SELECT range AS k, range / 7 AS f, CASE WHEN range % 5 > 0 THEN 'a longer text ' || range % 9 END AS s,
-    range % 2 = 0 AS b, DATE '2024-01-01' + range::INT AS d";
-const NESTED: &str = ", [range, NULL] AS l, {'x': range, 'y': 'z'} AS r";
-
-fn damage(bytes: &mut Vec<u8>, random: &mut Rng) {
-    if random.u8(..8) == 0 {
-        return bytes.truncate(random.usize(..bytes.len()));
-    }
-    for _ in 0..random.usize(1..4) {
-        // Long runs of zeros are unused space.
-        let mut places = std::iter::repeat_with(|| random.usize(..bytes.len())).take(50);
-        let at = places.find(|&at| bytes[at.saturating_sub(7)..=at].iter().any(|&byte| byte != 0)).unwrap_or(0);
-        bytes[at] = [0, 0x7F, 0xFF, b'9', b'"', bytes[at] ^ 1, random.u8(..)][random.usize(..7)];
-    }
-}
-
-fn survives(name: &str, columns: &str, options: &str) {
-    let (scratch, mut random, mut errors) = (Scratch::new(), Rng::with_seed(8), 0);
-    scratch.rows(&format!("SET threads = 1; COPY ({SAMPLE}{columns} FROM range(60)) TO '$dir/{name}' ({options})"));
-    let files = files_under(&scratch.path(name));
-    for round in 0..150 {
-        let file = &files[random.usize(..files.len())];
-        let whole = fs::read(file).unwrap();
-        let mut bytes = whole.clone();
-        damage(&mut bytes, &mut random);
-        fs::write(file, bytes).unwrap();
-        LARGEST_ALLOCATION.set(0);
-        if let Err(error) = scratch.frame(&format!("FROM '$dir/{name}' LIMIT 1000")).and_then(|frame| frame.collect()) {
-            assert!(
-                error.kind() != ErrorKind::Internal && error.to_string().contains(name),
-                "{options}, round {round}: {error}"
-            );
-            errors += 1;
-        }
-        assert!(LARGEST_ALLOCATION.get() <= MOST_BYTES, "{options}, round {round}: {} bytes", LARGEST_ALLOCATION.get());
-        fs::write(file, whole).unwrap();
-    }
-    assert!(errors > 0, "no damage to {name} was noticed");
-}
-
-#[test]
-fn parquet() {
-    for compression in ["uncompressed", "snappy", "zstd"] {
-        survives("sample.parquet", NESTED, &format!("COMPRESSION {compression}"));
-    }
-}
-
-#[test]
-fn arrow() {
-    for compression in ["uncompressed", "lz4", "zstd"] {
-        survives("sample.arrow", NESTED, &format!("COMPRESSION {compression}"));
-    }
-}
-
-#[test]
-fn csv() {
-    survives("sample.csv", "", "FORMAT csv");
-    survives("sample.csv.gz", "", "FORMAT csv");
-}
-
-#[test]
-fn json() {
-    survives("sample.json", NESTED, "ARRAY true");
-    survives("sample.json.zst", NESTED, "FORMAT json");
-}
-
-#[test]
-fn hdf5() {
-    survives("sample.h5", "", "DIMS (k), CHUNKS (25)");
+/// Runs `work`, which must make no vast allocation on this thread.
+fn in_little_memory(work: impl FnOnce()) {
+    let watched = watch::watched(|| {
+        work();
+        watch::judge_allocations("a test");
+    });
+    watched.unwrap();
 }
 
 #[test]
@@ -128,8 +35,7 @@ fn a_size_in_a_header_is_not_believed() {
             r#"{"zarr_format": 2, "shape": [4], "chunks": [4], "dtype": "|u1", "fill_value": 0, "order": "C""#;
         scratch.put("t.zarr/.zarray", format!(r#"{metadata}, "compressor": {{"id": "{codec}"}}}}"#));
         scratch.put("t.zarr/0", [0x7F; 32]);
-        scratch.fails("FROM '$dir/t.zarr'", "decodes to more than");
-        assert!(LARGEST_ALLOCATION.get() <= MOST_BYTES);
+        in_little_memory(|| drop(scratch.fails("SET threads = 1; FROM '$dir/t.zarr'", "decodes to more than")));
     }
 }
 
@@ -137,8 +43,7 @@ fn a_size_in_a_header_is_not_believed() {
 fn wide_json_takes_memory_by_its_size() {
     let (scratch, keys) = (Scratch::new(), (0..3000).map(|key| format!("\"c{key}\": {key}")));
     scratch.put("t.json", format!("{{{}}}", keys.collect::<Vec<_>>().join(", ")));
-    assert!(scratch.rows("SET threads = 1; FROM '$dir/t.json'")[0].ends_with(" 2998 2999"));
-    assert!(LARGEST_ALLOCATION.get() <= MOST_BYTES);
+    in_little_memory(|| assert!(scratch.rows("SET threads = 1; FROM '$dir/t.json'")[0].ends_with(" 2998 2999")));
 }
 
 #[test]
@@ -175,10 +80,4 @@ fn deep_schemas_overflow_no_stack() {
         scratch.put(file, &deep);
         scratch.fails(&format!("FROM '$dir/{table}'"), table);
     }
-}
-
-#[test]
-fn zarr() {
-    survives("sample.zarr", "", "DIMS (k), CHUNKS (25)");
-    survives("sample.zarr", "", "DIMS (k), COMPRESSION gzip");
 }

@@ -3,17 +3,23 @@
 #[cfg(unix)]
 mod confinement;
 mod damage;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod failures;
+#[path = "../../../../fuzz/src/harness/mod.rs"]
+mod harness;
 mod memory;
-mod statements;
+mod mutants;
 mod stopping;
 mod versions;
 mod writes;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use querna::{DataFrame, Error, Result, Session, text};
 use tempfile::TempDir;
+
+use crate::harness::files_under;
 
 /// A name and the options of `COPY` for each writer. They suit the columns `k`, which is unique, `p` and `v`.
 const WRITERS: [(&str, &str); 8] = [
@@ -93,12 +99,4 @@ fn rows(frame: &DataFrame) -> Result<Vec<String>> {
         }
     }
     Ok(rows)
-}
-
-/// A file, or all files under a folder, in order.
-fn files_under(path: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = fs::read_dir(path) else { return vec![path.to_owned()] };
-    let mut files: Vec<_> = entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect();
-    files.sort();
-    files
 }

@@ -37,6 +37,20 @@ fn a_timeout_stops_every_operator() {
 }
 
 #[test]
+fn a_timeout_stops_a_costly_function_within_its_batch() {
+    let scratch = Scratch::new();
+    scratch.rows("SET batch_rows = 1048576; SET timeout = '1s'");
+    let cost = "levenshtein(repeat('a', 10000), range::VARCHAR)";
+    for sql in [
+        format!("SELECT {cost} FROM range(2000000)"),
+        format!("FROM range(2000000) WHERE TRY_CAST({cost} AS TINYINT) = 1"),
+    ] {
+        assert_eq!(scratch.fails(&sql, "timeout").kind(), ErrorKind::TimedOut);
+    }
+    assert_eq!(scratch.rows("SELECT levenshtein('a', range::VARCHAR) FROM range(1)"), ["1"]);
+}
+
+#[test]
 fn a_stopped_write_leaves_nothing() {
     let scratch = Scratch::new();
     scratch.rows("SET timeout = '20ms'");

@@ -1,0 +1,5 @@
+//! HDF5 and NetCDF files, and Zarr stores in folders and zip files.
+
+#![no_main]
+
+querna_fuzz::target!(Arrays);

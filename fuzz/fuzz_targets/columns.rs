@@ -1,0 +1,5 @@
+//! Parquet and Arrow files.
+
+#![no_main]
+
+querna_fuzz::target!(Columns);

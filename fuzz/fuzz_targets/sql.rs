@@ -1,0 +1,5 @@
+//! Statements: the binder, the planner, the operators, and casts and formats of text.
+
+#![no_main]
+
+querna_fuzz::target!(Sql);

@@ -1,0 +1,5 @@
+//! CSV and JSON files.
+
+#![no_main]
+
+querna_fuzz::target!(Text);
