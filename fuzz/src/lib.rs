@@ -1,4 +1,6 @@
 //! Joins the harness to libFuzzer.
+//!
+//! The `safety` tests of the `querna` crate compile this file too, so only the macro names `libfuzzer_sys`.
 
 pub mod harness;
 
@@ -8,7 +10,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use crate::harness::{Harness, Target};
+use self::harness::{Harness, Target};
 
 thread_local! {
     static HARNESS: RefCell<Option<Harness>> = const { RefCell::new(None) };
@@ -22,7 +24,7 @@ macro_rules! target {
             $crate::run(input)
         });
         libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], len: usize, most: usize, seed: u32| {
-            $crate::mutate(buffer, len, most, seed)
+            $crate::mutate(buffer, len, most, seed).unwrap_or_else(|| libfuzzer_sys::fuzzer_mutate(buffer, len, most))
         });
     };
 }
@@ -49,14 +51,15 @@ pub fn run(input: &[u8]) {
     }
 }
 
-/// libFuzzer's own mutations know the values that the code compares with. The harness's keep more inputs well formed.
-pub fn mutate(buffer: &mut [u8], len: usize, most: usize, seed: u32) -> usize {
+/// Gives the new length, or leaves the turn to libFuzzer. Its mutations know the values that the code compares with,
+/// and the harness's keep more inputs well formed.
+pub fn mutate(buffer: &mut [u8], len: usize, most: usize, seed: u32) -> Option<usize> {
     let mut random = Rng::with_seed(seed.into());
     if random.u8(..3) == 0 {
-        return libfuzzer_sys::fuzzer_mutate(buffer, len, most);
+        return None;
     }
     let mutant = HARNESS.with_borrow(|harness| harness.as_ref().unwrap().mutate(&buffer[..len], &mut random));
     let len = mutant.len().min(most);
     buffer[..len].copy_from_slice(&mutant[..len]);
-    len
+    Some(len)
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use querna_files::{Access, Location};
+use querna_files::{Access, Location, guarded};
 use querna_plan::{Options, Sink, Source};
 
 use crate::cf::Conventions;
@@ -111,7 +111,7 @@ impl Format {
 
     pub(crate) fn open(self, file: &Location) -> Result<Opened> {
         let path: &Path = file.path();
-        let hierarchy: Result<Box<dyn Hierarchy>, Fault> = match self {
+        let hierarchy: Result<Box<dyn Hierarchy>, Fault> = guarded(|| match self {
             Self::Hdf5 if !file.is_remote() && path.is_dir() => {
                 Err(fault!("it is a folder; give a glob of files, or call read_zarr for a store"))
             }
@@ -120,7 +120,7 @@ impl Format {
                 None => Hdf5::open(file).map(|file| Box::new(file) as _),
             }),
             Self::Zarr => Zarr::open(file).map(|store| Box::new(store) as _),
-        };
+        });
         Ok(Opened { format: self, path: path.to_owned(), hierarchy: hierarchy.map_err(|fault| fault.in_file(path))? })
     }
 }
@@ -134,12 +134,12 @@ pub(crate) struct Opened {
 
 impl Opened {
     pub fn node(&self, object: &str) -> Result<Option<Node>> {
-        self.hierarchy.node(object).map_err(|fault| fault.in_object(&self.path, object))
+        guarded(|| self.hierarchy.node(object)).map_err(|fault| fault.in_object(&self.path, object))
     }
 
     /// The paths of a group's members.
     pub fn children(&self, group: &str) -> Result<Vec<String>> {
-        let names = self.hierarchy.children(group).map_err(|fault| fault.in_object(&self.path, group))?;
+        let names = guarded(|| self.hierarchy.children(group)).map_err(|fault| fault.in_object(&self.path, group))?;
         Ok(names.iter().map(|name| join(group, name)).collect())
     }
 }

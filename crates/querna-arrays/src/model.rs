@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use querna_files::{Extent, Location, Part};
+use querna_files::{Extent, Location, Part, guarded};
 
 use crate::element::Element;
 use crate::error::{Error, Fault, Result, ensure};
@@ -162,7 +162,7 @@ impl Array {
     pub fn stored_chunks(&self, wanted: Wanted) -> Result<Vec<StoredChunk>> {
         // An array of characters that is read as strings has one more axis in its storage.
         let in_storage = |axis, cells| axis >= self.axes.len() || wanted(axis, cells);
-        let mut chunks = self.chunks.list(&in_storage).map_err(|fault| self.error(fault))?;
+        let mut chunks = guarded(|| self.chunks.list(&in_storage)).map_err(|fault| self.error(fault))?;
         chunks.retain(|chunk| {
             self.axes.iter().zip(&chunk.position).enumerate().all(|(number, (axis, &index))| {
                 let cells = axis.chunk_cells(index);
@@ -186,7 +186,7 @@ impl Array {
             Some(None) => return Ok(None),
             fetched => fetched.flatten(),
         };
-        let cells = self.chunks.read(chunk, fetched, &self.element).map_err(failed)?;
+        let cells = guarded(|| self.chunks.read(chunk, fetched, &self.element)).map_err(failed)?;
         let last: usize =
             self.axes.iter().zip(self.extent(chunk)).map(|(axis, len)| len.saturating_sub(1) * axis.stride).sum();
         if cells.len() <= last {

@@ -8,7 +8,9 @@
 
 mod absence;
 mod access;
+mod damage;
 mod file;
+mod hidden;
 mod location;
 mod remote;
 mod secrets;
@@ -18,7 +20,9 @@ mod wildcards;
 
 pub use absence::if_present;
 pub use access::Access;
+pub use damage::guarded;
 pub use file::{File, FileStream};
+pub use hidden::HiddenFile;
 pub use location::Location;
 pub use remote::{Credentials, Extent, Network, Part, Preload, ReadAhead, preloading};
 pub use secrets::{is_url, shown, without_secrets};

@@ -1,7 +1,6 @@
 //! What can go wrong with a file.
 
 use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 
 /// A failure to read or write a file. It reaches callers inside [`querna_plan::Error::External`].
@@ -64,12 +63,5 @@ impl<T, E: Display> InFile<T> for Result<T, E> {
 
 /// Runs another crate's decoder, which may panic on a damaged file.
 pub(crate) fn guarded<T>(decode: impl FnOnce() -> Attempt<T>) -> Attempt<T> {
-    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|panic| {
-        if panic.is::<querna_plan::Error>() {
-            // The query was stopped at a checkpoint.
-            resume_unwind(panic);
-        }
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(format!("the file is damaged ({})", message.unwrap_or("its decoder failed")).into())
-    })
+    querna_files::guarded(decode)
 }

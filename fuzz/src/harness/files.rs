@@ -126,11 +126,6 @@ impl Reading<'_> {
 
     /// The error of a query that `is_valid` for any table is the file's fault, and must name it.
     fn judged<T>(&mut self, result: querna::Result<T>, is_valid: bool) -> Option<T> {
-        watch::judge_allocations(format!(
-            "{} {}",
-            self.reader,
-            result.as_ref().err().map_or(String::new(), watch::gist)
-        ));
         let error = match result {
             Ok(value) => return Some(value),
             Err(error) => error,

@@ -1,6 +1,4 @@
 //! Gives any bytes to a confined session, as SQL or as files, and judges what happens.
-//!
-//! The fuzz targets and the `safety` tests of the `querna` crate both compile this module.
 
 mod bundle;
 mod files;
@@ -75,7 +73,8 @@ impl Harness {
 
     /// The input's first ordinary error, if it has one.
     pub fn run(&mut self, input: &[u8]) -> Result<Option<querna::Error>, Find> {
-        watch::watched(|| match &mut self.subject {
+        // A statement may rightly ask for a gigabyte of text.
+        watch::watched(self.target == Target::Sql, || match &mut self.subject {
             Subject::Statements(statements) => statements.run(input),
             Subject::Files(files) => files.run(input),
         })

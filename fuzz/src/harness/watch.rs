@@ -1,7 +1,8 @@
 //! Notices what must not happen, even where the library turns it into an error.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::{Cell, RefCell};
+use std::backtrace::Backtrace;
+use std::cell::RefCell;
 use std::fmt::{self, Display};
 use std::panic;
 use std::sync::Once;
@@ -12,15 +13,14 @@ use querna::{Error, ErrorKind};
 const MOST_BYTES: usize = 300 << 20;
 
 thread_local! {
-    static LARGEST_ALLOCATION: Cell<usize> = const { Cell::new(0) };
     static WATCH: RefCell<Option<Watch>> = const { RefCell::new(None) };
 }
 
-#[derive(Default)]
 struct Watch {
     find: Option<Find>,
+    allows_vast_allocations: bool,
     /// Where another crate last panicked. That is allowed, if the error names the file.
-    foreign_panic: String,
+    foreign_panic: Option<String>,
 }
 
 /// A bug.
@@ -38,15 +38,14 @@ impl Display for Find {
 }
 
 /// Runs `work`, and gives the first bug that showed on this thread meanwhile.
-pub fn watched<T>(work: impl FnOnce() -> T) -> Result<T, Find> {
+pub fn watched<T>(allows_vast_allocations: bool, work: impl FnOnce() -> T) -> Result<T, Find> {
     static HOOK: Once = Once::new();
     HOOK.call_once(watch_panics);
-    WATCH.set(Some(Watch::default()));
-    LARGEST_ALLOCATION.set(0);
+    WATCH.set(Some(Watch { find: None, allows_vast_allocations, foreign_panic: None }));
     let result = panic::catch_unwind(panic::AssertUnwindSafe(work));
-    let Watch { find, foreign_panic } = WATCH.take().unwrap();
-    let result = result.map_err(|_| Find { what: format!("an escaped panic{foreign_panic}"), detail: String::new() });
-    find.map_or(result, Err)
+    let Watch { find, foreign_panic, .. } = WATCH.take().unwrap();
+    let escaped = |_| Find { what: foreign_panic.unwrap_or_default(), detail: "it reached the caller".into() };
+    find.map_or(result.map_err(escaped), Err)
 }
 
 pub fn report(what: impl Display, detail: impl Display) {
@@ -57,18 +56,8 @@ pub fn report(what: impl Display, detail: impl Display) {
 /// Reports an error that is not an ordinary one.
 pub fn judge(error: &Error) {
     if error.kind() == ErrorKind::Internal {
-        match WATCH.with_borrow(|watch| watch.as_ref().unwrap().foreign_panic.clone()) {
-            place if place.is_empty() => report(gist(error), error),
-            place => report(format!("a panic{place}"), error),
-        }
-    }
-}
-
-/// Reports an allocation that was too large, if there was one since the last call.
-pub fn judge_allocations(what: impl Display) {
-    let largest = LARGEST_ALLOCATION.take();
-    if largest > MOST_BYTES {
-        report(format!("a vast allocation in {what}"), format!("{largest} bytes"));
+        let foreign_panic = WATCH.with_borrow(|watch| watch.as_ref().unwrap().foreign_panic.clone());
+        report(foreign_panic.unwrap_or_else(|| gist(error)), error);
     }
 }
 
@@ -80,19 +69,34 @@ pub fn gist(error: &Error) -> String {
     words.take(8).collect::<Vec<_>>().join(" ")
 }
 
+/// The innermost function on the stack that is not the standard library's, or the harness's.
+fn culprit() -> String {
+    let trace = Backtrace::force_capture().to_string();
+    let functions = trace.lines().filter_map(|line| Some(line.split_once(": ")?.1.trim_start_matches(['<', '&'])));
+    let is_standard =
+        |name: &str| ["std::", "core::", "alloc::", "hashbrown::", "__"].iter().any(|start| name.starts_with(start));
+    let is_path = |name: &str| {
+        name.split([' ', '<', '>']).next().is_some_and(|first| first.contains("::") && !first.starts_with(['[', '(']))
+    };
+    let mut functions =
+        functions.filter(|name| is_path(name) && !is_standard(name) && !name.contains("harness::watch"));
+    functions.next().unwrap_or_default().to_owned()
+}
+
 fn watch_panics() {
     let usual = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         let (Some(place), true) = (panic.location(), WATCH.with_borrow(Option::is_some)) else { return usual(panic) };
-        match place.file().rsplit_once("crates/querna") {
-            Some((_, file)) => {
-                report(format!("a panic at querna{file}:{}", place.line()), panic.payload_as_str().unwrap_or_default())
-            }
-            None => {
-                let file = place.file().split("/registry/src/").last().and_then(|file| file.split_once('/'));
-                let place = format!(" at {}:{}", file.map_or("", |(_, file)| file), place.line());
-                WATCH.with_borrow_mut(|watch| watch.as_mut().unwrap().foreign_panic = place);
-            }
+        let (file, line) = (place.file(), place.line());
+        let place = match (file.rsplit_once("crates/querna"), file.split_once("/registry/src/")) {
+            (Some((_, file)), _) => format!("querna{file}:{line}"),
+            (_, Some((_, file))) => format!("{}:{line}", file.split_once('/').map_or(file, |(_, file)| file)),
+            _ => culprit(),
+        };
+        if place.starts_with("querna") {
+            report(format!("a panic at {place}"), panic.payload_as_str().unwrap_or_default());
+        } else {
+            WATCH.with_borrow_mut(|watch| watch.as_mut().unwrap().foreign_panic = Some(format!("a panic at {place}")));
         }
     }));
 }
@@ -103,10 +107,14 @@ struct Watched;
 static ALLOCATOR: Watched = Watched;
 
 fn note(bytes: usize) {
-    LARGEST_ALLOCATION.set(LARGEST_ALLOCATION.get().max(bytes));
+    if bytes > MOST_BYTES
+        && WATCH.with_borrow(|watch| watch.as_ref().is_some_and(|watch| !watch.allows_vast_allocations))
+    {
+        report(format!("a vast allocation in {}", culprit()), format!("{bytes} bytes"));
+    }
 }
 
-// SAFETY: Each call goes unchanged to the system's allocator, and the counter allocates nothing.
+// SAFETY: Each call goes unchanged to the system's allocator, and a report makes only small allocations.
 unsafe impl GlobalAlloc for Watched {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         note(layout.size());

@@ -7,11 +7,7 @@ use crate::{Scratch, table};
 
 /// Runs `work`, which must make no vast allocation on this thread.
 fn in_little_memory(work: impl FnOnce()) {
-    let watched = watch::watched(|| {
-        work();
-        watch::judge_allocations("a test");
-    });
-    watched.unwrap();
+    watch::watched(false, work).unwrap();
 }
 
 #[test]

@@ -5,8 +5,9 @@ mod confinement;
 mod damage;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod failures;
-#[path = "../../../../fuzz/src/harness/mod.rs"]
-mod harness;
+#[expect(dead_code, reason = "only libFuzzer calls some of it")]
+#[path = "../../../../fuzz/src/lib.rs"]
+mod fuzz;
 mod memory;
 mod mutants;
 mod stopping;
@@ -19,7 +20,7 @@ use std::path::PathBuf;
 use querna::{DataFrame, Error, Result, Session, text};
 use tempfile::TempDir;
 
-use crate::harness::files_under;
+use crate::fuzz::harness::{self, files_under};
 
 /// A name and the options of `COPY` for each writer. They suit the columns `k`, which is unique, `p` and `v`.
 const WRITERS: [(&str, &str); 8] = [
