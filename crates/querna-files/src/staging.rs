@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use tempfile::TempDir;
-
+use crate::hidden::{DISPLACED, HiddenFolder};
 use crate::if_present;
 
 /// What may become of a folder that is in the output's place and is not empty.
@@ -22,7 +21,7 @@ pub struct Existing {
 #[derive(Debug)]
 pub struct Staging {
     /// Holds what is being built, and at the end what that replaces.
-    hidden: TempDir,
+    hidden: HiddenFolder,
     target: PathBuf,
     existing: Existing,
 }
@@ -36,15 +35,14 @@ impl Staging {
             None => std::path::absolute(path)?.components().collect(),
         };
         let parent = target.parent().ok_or_else(|| io::Error::other("the root folder cannot be replaced"))?;
-        let staging =
-            Self { hidden: tempfile::Builder::new().prefix(".querna-").tempdir_in(parent)?, target, existing };
+        let staging = Self { hidden: HiddenFolder::new_in(parent)?, target, existing };
         staging.check_target()?;
         Ok(staging)
     }
 
     /// Where to build the file or folder.
     pub fn path(&self) -> PathBuf {
-        self.hidden.path().join("new")
+        self.hidden.folder.path().join("new")
     }
 
     fn check_target(&self) -> io::Result<()> {
@@ -83,13 +81,13 @@ impl Staging {
                 return Ok(());
             }
         }
-        let old = self.hidden.path().join("old");
+        let old = self.hidden.folder.path().join(DISPLACED);
         fs::rename(&self.target, &old)?;
         let Err(error) = fs::rename(new, &self.target) else { return Ok(()) };
         if fs::rename(&old, &self.target).is_ok() {
             return Err(error);
         }
-        let old = self.hidden.keep().join("old");
+        let old = self.hidden.folder.keep().join(DISPLACED);
         Err(io::Error::other(format!("{error}; what was there is now at '{}'", old.display())))
     }
 }

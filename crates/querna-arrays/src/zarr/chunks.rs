@@ -157,6 +157,7 @@ impl ZarrChunks {
         let (folder, wanted) =
             (self.store.root.join(&self.path), &|axis, values| self.holds_wanted(wanted, axis, values));
         let values = Search { folder, keys: &self.keys, grid: grid.collect(), wanted }.run()?;
+        self.store.check_array(&self.path)?;
         let extent = |place: &Location, part| place.extent(part, self.chunk_bytes());
         let Some(sharding) = &self.pipeline.sharding else {
             return Ok(values

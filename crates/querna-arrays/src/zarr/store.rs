@@ -12,6 +12,7 @@ use querna_files::{Extent, Location, Part, ReadAhead, Stamp};
 
 use super::zip::Zip;
 use crate::error::{Fault, fault};
+use crate::model::join;
 
 /// The keys that mark a group or an array.
 pub(super) const MARKERS: [&str; 4] = ["zarr.json", ".zgroup", ".zarray", ".zmetadata"];
@@ -89,6 +90,20 @@ impl Store {
         };
         self.check_unchanged()?;
         bytes.map_err(|fault| fault.within(key))
+    }
+
+    /// Fails unless a server still has the metadata that was read for the array at `path`. The chunks of an array that
+    /// has been deleted would look like fill.
+    pub fn check_array(&self, path: &str) -> Result<(), Fault> {
+        let Backing::Server(documents) = &self.backing else { return Ok(()) };
+        let read = ["zarr.json", ".zarray"].into_iter().map(|name| join(path, name)).find_map(|key| {
+            let before = documents.lock().get(&key)?.clone().ok()??;
+            Some((self.root.join(&key).extent(Part::Whole, DOCUMENT_BYTES)?, before))
+        });
+        match read {
+            Some((document, before)) if document.fetch()?.as_ref() != Some(&before) => Err(Stamp::changed().into()),
+            _ => Ok(()),
+        }
     }
 
     /// Where a value lies in a remote zip file.

@@ -174,6 +174,20 @@ fn a_plot_fits_the_terminal_and_honours_no_color() {
 }
 
 #[test]
+fn history_and_errors_keep_no_secrets() {
+    let folder = tempfile::tempdir().unwrap();
+    let history = folder.path().join("history");
+    let mut terminal = Terminal::start(&history, "1");
+    terminal.enter("SET s3_secret_access_key = 'hush'; SELECT length('https://me:hush@h/a?hush') * 2;\r", " 48 │");
+    terminal.enter(".tables\r", "\nproducts");
+    let kept = std::fs::read_to_string(history).unwrap();
+    assert!(kept.contains("SET s3_secret_access_key = '...'; SELECT length('https://h/a')"), "{kept}");
+
+    let (_, _, errors) = crate::run(&[], "SET s3_session_token 'hush';\nSELECT nothing, 'https://h/a?hush';");
+    assert!(errors.matches("error:").count() == 2 && !errors.contains("hush"), "{errors}");
+}
+
+#[test]
 fn history_outlives_the_process_and_can_be_searched() {
     let folder = tempfile::tempdir().unwrap();
     let history = folder.path().join("history");

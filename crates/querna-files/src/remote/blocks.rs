@@ -20,7 +20,7 @@ const BLOCKS_PER_REQUEST: usize = 32;
 /// The most that one reader fetches in one round trip.
 pub(crate) const LONGEST_LOAD: u64 = 8 << 20;
 
-const CACHED_BLOCKS: usize = 1024;
+const CACHE_BYTES: usize = 32 << 20;
 
 /// What one table may hold of files whose server ignores ranges.
 pub(super) const MOST_WHOLE_BYTES: usize = 256 << 20;
@@ -59,6 +59,7 @@ pub(crate) struct Blocks {
 struct Cached {
     blocks: HashMap<(u64, u64), Shared>,
     arrivals: VecDeque<(u64, u64)>,
+    bytes: usize,
 }
 
 impl Object {
@@ -68,12 +69,30 @@ impl Object {
 
     fn keep(&self, block: u64, bytes: Shared) {
         let cached = &mut *self.access.blocks().cached.lock();
-        if cached.blocks.insert((self.number, block), bytes).is_none() {
-            cached.arrivals.push_back((self.number, block));
+        cached.bytes += bytes.len();
+        match cached.blocks.insert((self.number, block), bytes) {
+            Some(twin) => cached.bytes -= twin.len(),
+            None => cached.arrivals.push_back((self.number, block)),
         }
-        if cached.arrivals.len() > CACHED_BLOCKS {
-            cached.arrivals.pop_front().and_then(|oldest| cached.blocks.remove(&oldest));
+        while cached.bytes > CACHE_BYTES
+            && let Some(oldest) = cached.arrivals.pop_front()
+        {
+            cached.bytes -= cached.blocks.remove(&oldest).map_or(0, |bytes| bytes.len());
         }
+    }
+
+    /// A part that lies inside the object, if all of it is in memory. Opening a small file has often fetched it whole.
+    pub(super) fn at_hand(&self, offset: u64, len: u64) -> Option<Vec<u8>> {
+        if let Some(whole) = self.whole.get() {
+            return Some(whole[offset as usize..][..len as usize].to_vec());
+        }
+        let (mut bytes, mut skip) = (Vec::new(), (offset % BLOCK) as usize);
+        while (bytes.len() as u64) < len {
+            let block = self.cached((offset + bytes.len() as u64) / BLOCK)?;
+            let rest = &block[std::mem::take(&mut skip)..];
+            bytes.extend_from_slice(&rest[..(len - bytes.len() as u64).min(rest.len() as u64) as usize]);
+        }
+        Some(bytes)
     }
 
     /// Learns the version from a read of the first block, since a signed URL allows no other method.
@@ -121,7 +140,7 @@ impl Object {
     pub fn preload(self: &Arc<Self>, offsets: &[u64], len: u64) -> io::Result<()> {
         let total = self.version()?.len;
         let covering = |&offset: &u64| offset / BLOCK..offset.saturating_add(len).min(total).div_ceil(BLOCK);
-        let mut blocks: Vec<_> = offsets.iter().flat_map(covering).take(CACHED_BLOCKS / 4).collect();
+        let mut blocks: Vec<_> = offsets.iter().flat_map(covering).take(CACHE_BYTES / 4 / BLOCK as usize).collect();
         blocks.sort_unstable();
         blocks.dedup();
         self.load_blocks(blocks).map(drop)

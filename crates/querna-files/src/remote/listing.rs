@@ -1,5 +1,6 @@
 //! Folders and globs on a server, where a folder is only the start of some keys.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
@@ -38,6 +39,24 @@ impl Object {
             }
         }
         Ok(found)
+    }
+
+    /// The objects in many folders of one depth, if so few that one listing of their parent beats one of each.
+    fn small_folders(&self, folders: &[String]) -> io::Result<Option<Vec<Location>>> {
+        const MANY: usize = 128;
+        const KEYS_PER_FOLDER: usize = 16;
+        let (Some(first), true) = (folders.first(), folders.len() >= MANY) else { return Ok(None) };
+        let mut parents = first.rmatch_indices('/').map(|(slash, _)| &first[..=slash]);
+        let parent = parents.find(|parent| folders.iter().all(|folder| folder.starts_with(parent))).unwrap_or_default();
+        let listing = self.list(&[parent.to_owned()], Depth::Deep, KEYS_PER_FOLDER * folders.len())?.pop();
+        let (folders, levels) =
+            (folders.iter().map(String::as_str).collect::<HashSet<_>>(), first.matches('/').count());
+        let is_inside =
+            |key: &str| key.match_indices('/').nth(levels - 1).is_some_and(|(end, _)| folders.contains(&key[..=end]));
+        Ok(listing.filter(|listing| listing.is_complete).map(|listing| {
+            let inside = listing.objects.into_iter().filter(|(key, _)| is_inside(key));
+            inside.map(|(key, version)| self.listed(key, version)).collect()
+        }))
     }
 
     fn listed(&self, key: String, version: Version) -> Location {
@@ -123,6 +142,14 @@ impl Location {
         let mut folders = vec![glob[..start].to_owned()];
         let mut found = loop {
             let rest = &glob[start..];
+            if let Some(entries) = object.small_folders(&folders)? {
+                let (pattern, levels) =
+                    (Pattern::new(rest).map_err(io::Error::other)?, glob[..start].matches('/').count());
+                break entries
+                    .into_iter()
+                    .filter_map(|entry| matching_start(object, entry, levels, &pattern))
+                    .collect();
+            }
             let part = rest.split('/').next().filter(|part| *part != "**");
             let (depth, text) = part.map_or((Depth::Deep, rest), |part| (Depth::Shallow, part));
             let (pattern, fixed) = (Pattern::new(text).map_err(io::Error::other)?, text.split(WILDCARDS).next());

@@ -9,6 +9,9 @@ use super::Address;
 use super::server::{Part, Pending, Reply, Server, Version};
 use crate::{Access, Stamp};
 
+/// More than S3 allows. Readers plan by a size before they have seen the bytes.
+const LARGEST_OBJECT: u64 = 64 << 40;
+
 pub(crate) struct Object {
     pub address: Address,
     pub access: Access,
@@ -47,6 +50,9 @@ impl Object {
         }
         self.access.check_address(&self.address)?;
         let version = self.version()?;
+        if version.len > LARGEST_OBJECT {
+            return Err(io::Error::other(format!("the server claims that it has {} bytes", version.len)));
+        }
         // A web server's tag may be no more than a time in seconds.
         let is_exact = version.tag.is_some() && self.address.bucket().is_some();
         Ok(Stamp::remote(version.len, (hash((self.server.identity(), &self.address)), hash(version)), is_exact))
@@ -56,11 +62,8 @@ impl Object {
     pub(super) fn start(self: &Arc<Self>, part: Part) -> Fetch {
         let request = self.access.check_address(&self.address).and_then(|()| {
             let located = self.version.get().map(|version| part.locate(version.len)).transpose()?;
-            Ok(match (located, self.whole.get()) {
-                (Some((_, 0)), _) => Request::Needless(Vec::new()),
-                (Some((offset, len)), Some(whole)) => {
-                    Request::Needless(whole[offset as usize..][..len as usize].to_vec())
-                }
+            Ok(match (located, located.and_then(|(offset, len)| self.at_hand(offset, len))) {
+                (_, Some(bytes)) => Request::Needless(bytes),
                 (Some((offset, len)), None) if !matches!(part, Part::Whole) => {
                     self.request(Part::Range { offset, len })
                 }

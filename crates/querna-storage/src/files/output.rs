@@ -4,16 +4,16 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use querna_files::HiddenFile;
 use querna_plan::Result;
-use tempfile::TempPath;
 
 use crate::error::InFile;
 
-/// A file that is written under a hidden name beside its target, and removed if it is dropped before it is committed.
+/// A file that is written unseen beside its target, and removed if it is dropped before it is committed.
 pub(crate) struct AtomicFile {
     file: File,
-    /// The hidden file and where it goes. A pipe or a device has neither, and is written directly.
-    staged: Option<(TempPath, PathBuf)>,
+    /// A pipe or a device has none, and is written directly.
+    staged: Option<HiddenFile>,
     path: PathBuf,
 }
 
@@ -32,14 +32,11 @@ impl AtomicFile {
         }
         // A link keeps pointing at the file that it names.
         let target = if existing.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
-        let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        let mut builder = tempfile::Builder::new();
-        let hidden = builder.prefix(".querna-").suffix(".tmp").make_in(folder, |path| File::create_new(path))?;
-        let (file, hidden) = hidden.into_parts();
+        let (file, hidden) = HiddenFile::create(target)?;
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;
         }
-        Ok(Self { file, staged: Some((hidden, target)), path: path.to_owned() })
+        Ok(Self { file, staged: Some(hidden), path: path.to_owned() })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -48,11 +45,10 @@ impl AtomicFile {
 
     /// Puts the file in the place of whatever was there.
     pub(crate) fn commit(self) -> Result<()> {
-        let Some((hidden, target)) = self.staged else { return Ok(()) };
+        let Some(hidden) = self.staged else { return Ok(()) };
         // Otherwise a power cut could leave the new name on a file with no contents.
         self.file.sync_data().writing(&self.path)?;
-        drop(self.file);
-        hidden.persist(target).map_err(|failure| failure.error).writing(&self.path)
+        hidden.reveal(self.file).writing(&self.path)
     }
 }
 

@@ -4,6 +4,8 @@ mod docs;
 mod extend;
 mod frames;
 mod limits;
+#[cfg(feature = "remote")]
+mod remote;
 mod session;
 mod table;
 
