@@ -1,5 +1,10 @@
 //! The memory budget that operators, scans and writers charge what they hold to.
 
+#[cfg(test)]
+mod tests;
+
+#[cfg(test)]
+use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
@@ -16,16 +21,24 @@ const SHARES: usize = 4;
 pub(crate) struct Budget {
     limit: Option<usize>,
     used: Arc<AtomicUsize>,
+    /// How many more reservations may grow before one is refused. None is, once this is negative.
+    #[cfg(test)]
+    until_refusal: AtomicIsize,
 }
 
 impl Budget {
     pub(crate) fn new(limit: Option<usize>) -> Self {
-        Self { limit, used: Arc::default() }
+        Self {
+            limit,
+            used: Arc::default(),
+            #[cfg(test)]
+            until_refusal: AtomicIsize::new(-1),
+        }
     }
 
     /// The same account under another limit.
     pub(crate) fn with_limit(&self, limit: Option<usize>) -> Self {
-        Self { limit, used: self.used.clone() }
+        Self { used: self.used.clone(), ..Self::new(limit) }
     }
 
     pub(crate) fn used(&self) -> usize {
@@ -77,6 +90,10 @@ impl Reservation {
 
     pub(crate) fn grow(&self, bytes: usize) -> Result<()> {
         let limit = self.budget.limit();
+        #[cfg(test)]
+        if self.budget.until_refusal.fetch_sub(1, Ordering::Relaxed) == 0 {
+            return Err(Error::OutOfMemory { operator: self.operator, limit });
+        }
         let within_limit = |used: usize| used.checked_add(bytes).filter(|&total| total <= limit);
         let charged = self.budget.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit);
         charged.map_err(|_| Error::OutOfMemory { operator: self.operator, limit })?;

@@ -1,7 +1,8 @@
 //! The second pass of a group-by that has spilled, where a partition may be too large to finish at once.
 //!
-//! Aggregates such as `median` keep their rows, so a few groups can outgrow memory. The rows of such a partition are
-//! divided by group: into runs of groups that fit, and groups that do not fit even alone.
+//! If groups' states merge, such a partition has too many groups, and is divided by hash again. Aggregates such as
+//! `median` keep their rows, so a few groups can outgrow memory too. Those rows are divided by group: into runs of
+//! groups that fit, and groups that do not fit even alone.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,37 +13,71 @@ use querna_expr::types::values;
 use querna_expr::{Batch, Column, Symbol};
 use querna_plan::Result;
 
+use super::chunk::Chunk;
 use super::merge::Merge;
+use super::{MOST_PARTITIONS, Spec};
 use crate::Stream;
-use crate::keys::{Grouper, Groups};
+use crate::keys::{Grouper, Groups, Partitioning};
 use crate::memory::Reservation;
 use crate::pipeline::{Batches, Pipeline, Producer};
-use crate::spill::{Keeper, Store, Table};
+use crate::spill::{Keeper, SpillFile, Store, Table};
 
 const OPERATOR: &str = "a group-by";
+/// About what a table adds to a row, if each is a group.
+const BYTES_PER_GROUP: usize = 32;
 
 /// The results of all partitions.
 pub(super) fn finish(output: Vec<Symbol>, merge: Merge) -> Pipeline {
-    if !merge.chunks.iter().any(|chunk| chunk.is_spilled()) {
+    if !merge.chunks.iter().any(Chunk::is_spilled) {
         return Pipeline::new(output, merge);
     }
     let merge = Arc::new(merge);
     let bytes = |partition: usize| -> usize {
-        let held = |chunk: &super::chunk::Chunk| {
-            chunk.spilled_bytes(partition) + chunk.rows(partition) * Reservation::BYTES_PER_HELD_ROW
-        };
+        let held = |chunk: &Chunk| chunk.spilled_bytes(partition) + chunk.rows(partition) * BYTES_PER_GROUP;
         merge.chunks.iter().map(held).sum()
     };
-    let context = &merge.spec.context;
-    let room = if context.settings().force_spilling { 0 } else { context.reserve(OPERATOR).share() };
-    let (fitting, large): (Vec<_>, Vec<_>) =
-        (0..merge.pieces()).partition(|&partition| merge.spec.calls.can_merge() || bytes(partition) <= room);
+    let Spec { context, calls, key_count, .. } = &*merge.spec;
+    let room = context.reserve(OPERATOR).share().max(1);
+    let fits = |&partition: &usize| match calls.can_merge() {
+        true => bytes(partition) <= room || *key_count == 0,
+        false => bytes(partition) <= if context.settings().force_spilling { 0 } else { room },
+    };
+    let (fitting, large): (Vec<_>, Vec<_>) = (0..merge.pieces()).partition(fits);
     let piece_bytes = fitting.iter().copied().map(bytes).max().unwrap_or(0);
     let fitting = Pipeline::new(output.clone(), Fitting { merge: merge.clone(), partitions: fitting, piece_bytes });
     large.into_iter().fold(fitting, |earlier, partition| {
-        let (merge, output) = (merge.clone(), output.clone());
-        earlier.chain(Pipeline::deferred(output.clone(), move || by_groups(&merge, partition, &output)))
+        let (merge, output, parts) = (merge.clone(), output.clone(), bytes(partition).div_ceil(room));
+        earlier.chain(Pipeline::deferred(output.clone(), move || match merge.spec.calls.can_merge() {
+            true => by_hash(&merge, partition, parts.min(MOST_PARTITIONS), &output),
+            false => by_groups(&merge, partition, &output),
+        }))
     })
+}
+
+/// Finishes a partition in so many parts, one after another.
+fn by_hash(merge: &Merge, partition: usize, parts: usize, output: &[Symbol]) -> Result<Pipeline> {
+    let (spec, file) = (&merge.spec, SpillFile::new(&merge.spec.context));
+    let mut divided: Vec<Vec<Chunk>> = (0..parts).map(|_| Vec::new()).collect();
+    for chunk in &merge.chunks {
+        spec.context.check_cancelled()?;
+        chunk.visit(spec, partition, |keys, range, batch| {
+            let keys = keys.take(&Vec::from_iter(range.start as u32..range.end as u32));
+            // These hashes agree in the bits that chose the partition, so they are mixed again.
+            let part_of = |hash: &u32| ((u64::from(hash.wrapping_mul(0x9E37_79B9)) * parts as u64) >> 32) as usize;
+            let hashes = keys.hashes(spec.context.settings().group_hash);
+            let Partitioning { order, bounds } = Partitioning::new(hashes.iter().map(part_of), parts);
+            for (part, chunks) in divided.iter_mut().enumerate().filter(|(part, _)| !bounds.of(*part).is_empty()) {
+                let rows = &order[bounds.of(part)];
+                let mut own = Chunk::new(spec, &file, keys.take(rows), batch.take(rows)?, 0)?;
+                (own.holds_states, own.piece) = (chunk.holds_states, chunk.piece);
+                chunks.push(own);
+            }
+            Ok(())
+        })?;
+    }
+    let part = |chunks| Pipeline::new(output.to_vec(), Merge::new(spec.clone(), chunks, 0));
+    let parts = divided.into_iter().filter(|chunks| !chunks.is_empty()).map(part);
+    Ok(parts.fold(Pipeline::empty(output.to_vec()), Pipeline::chain))
 }
 
 /// The partitions that are finished as usual.
@@ -134,7 +169,7 @@ fn by_groups(merge: &Arc<Merge>, partition: usize, output: &[Symbol]) -> Result<
     }))
 }
 
-fn in_memory(spec: &super::Spec, rows: Store, groups: Range<usize>) -> Result<Vec<Column>> {
+fn in_memory(spec: &Spec, rows: Store, groups: Range<usize>) -> Result<Vec<Column>> {
     let (mut states, memory) = (spec.calls.start()?, spec.context.reserve(OPERATOR));
     memory.grow(rows.bytes())?;
     for batch in Stream::new(spec.context.clone(), rows.into_pipeline(&spec.context), None) {

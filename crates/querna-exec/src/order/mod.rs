@@ -41,7 +41,7 @@ pub(crate) fn sort(context: &Context, input: Pipeline, keys: &[SortKey], limit: 
     let output = input.columns.clone();
     let (input, keys) = with_key_columns(input, keys)?;
     let width = output.len();
-    if let Some(limit) = limit.filter(|&limit| limit <= MOST_TOP_ROWS) {
+    if let Some(limit) = limit.filter(|&limit| limit <= MOST_TOP_ROWS && top_rows_fit(context, limit, &input)) {
         let first = top::first_rows(context, input, &keys, limit)?;
         return Ok(Pipeline::new(output, first.into_producer(move |sorted, rows| sorted.gather(0..width, rows))));
     }
@@ -60,6 +60,13 @@ pub(crate) fn sort(context: &Context, input: Pipeline, keys: &[SortKey], limit: 
     };
     let sorted = ranges.run(context, input, "a sort")?.select(&output)?;
     Ok(if limit.is_some() { limit::limit(context, sorted, 0, limit) } else { sorted })
+}
+
+/// Whether each thread has room for twice so many rows, since those cannot spill.
+fn top_rows_fit(context: &Context, limit: usize, input: &Pipeline) -> bool {
+    const UNSIZED_VALUE_BYTES: usize = 64;
+    let widths = input.columns.iter().map(|column| column.data_type().primitive_width().unwrap_or(UNSIZED_VALUE_BYTES));
+    2 * limit * context.threads() * widths.sum::<usize>() <= context.reserve("a sort").share()
 }
 
 /// The row numbers of `table` in ascending order of all its columns, with NULLs last.

@@ -203,6 +203,21 @@ fn a_group_may_be_larger_than_memory() {
 }
 
 #[test]
+fn groups_may_outgrow_memory_hundreds_of_times() {
+    let scratch = scratch();
+    let groups =
+        "SELECT repeat('x', 300) || range // 2 AS s, count(*) AS n, sum(range) AS k FROM range(30000) GROUP BY s";
+    scratch.rows("SET memory_limit = '20KB'; SET batch_rows = 8; SET threads = 1");
+    let totals = scratch.rows(&format!("SELECT count(*), min(n), max(n), sum(k) FROM ({groups})"));
+    assert_eq!(totals, ["15000 2 2 449985000"]);
+}
+
+#[test]
+fn the_first_rows_of_an_order_may_be_larger_than_memory() {
+    assert_same_in_little_memory(&scratch(), "FROM t ORDER BY s DESC LIMIT 2000");
+}
+
+#[test]
 fn a_subquery_may_have_most_rows_under_one_key() {
     let scratch = scratch();
     scratch.rows(SKEWED);
