@@ -69,14 +69,21 @@ class Session:
         self._native.set(name, to_value(value))
 
     def confine(
-        self, *, read: Path | Iterable[Path] = (), write: Path | Iterable[Path] = (), table_changes: bool = False
+        self,
+        *,
+        read: Path | Iterable[Path] = (),
+        write: Path | Iterable[Path] = (),
+        urls: str | Iterable[str] = (),
+        table_changes: bool = False,
     ) -> None:
         """Limits this session for good, so that it can run SQL from people whom you do not trust.
 
-        What is left is queries on its tables, reading within the folders of `read`, writing within those of `write`,
-        and with `table_changes`, `CREATE`, `INSERT` and `DROP`.
+        What is left is queries on its tables, reading within the folders of `read` and under the prefixes of `urls`,
+        writing within the folders of `write`, and with `table_changes`, `CREATE`, `INSERT` and `DROP`.
         """
-        self._native.confine(_paths(read), _paths(write), table_changes)
+        self._native.confine(
+            _paths(read), _paths(write), [urls] if isinstance(urls, str) else list(urls), table_changes
+        )
 
     def interrupt(self) -> None:
         """Stops the queries that are under way, in any thread, with `CancelledError`."""

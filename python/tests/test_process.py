@@ -3,6 +3,7 @@
 import concurrent.futures
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -18,11 +19,11 @@ def run(program: str) -> str:
     return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120)
 
 
-def test_ctrl_c_stops_each_way_of_running(tmp_path: object) -> None:
+def test_ctrl_c_stops_each_way_of_running(tmp_path: Path) -> None:
     ways = [
         f"session.sql({ENDLESS!r}).collect()",
         f"session.sql('CREATE TABLE t AS ' + {ENDLESS!r})",
-        f"session.sql({ENDLESS!r}).write({f'{tmp_path}/out.csv'!r})",
+        f"session.sql({ENDLESS!r}).write({str(tmp_path / 'out.csv')!r})",
         f"session.sql({ENDLESS!r}).stream()",
         f"repr(session.sql({ENDLESS!r}))",
         f"pyarrow.table(session.sql({BARREN!r}))",

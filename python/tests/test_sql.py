@@ -1,9 +1,12 @@
 """Sessions, parameters, errors and warnings, and the manual's examples."""
 
 import datetime as dt
+import functools
+import http.server
 import pickle
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
@@ -171,6 +174,18 @@ def test_confinement(session: Session, data: Path, tmp_path: Path) -> None:
     changing = Session()
     changing.confine(table_changes=True)
     assert changing.sql("CREATE TABLE t AS SELECT 1; FROM t").item() == 1
+
+
+def test_urls_are_read_where_they_are_granted(session: Session, data: Path) -> None:
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=data.parent)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        root = f"http://127.0.0.1:{server.server_port}"
+        session.confine(urls=f"{root}/data/")
+        assert session.read(f"{root}/data/cities.csv").rows() == querna.read(data / "cities.csv").rows()
+        with pytest.raises(querna.StorageError):
+            session.read(f"{root}/revenue.sql", format="csv")
+        server.shutdown()
 
 
 def test_readers_and_writers_take_options(session: Session, tmp_path: Path) -> None:

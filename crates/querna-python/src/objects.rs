@@ -68,7 +68,7 @@ pub fn of<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> 
         FixedSizeList(..) => each(py, array.as_fixed_size_list().iter(), |items| of(py, &items)),
         Struct(fields) => {
             let columns =
-                array.as_struct().flatten().1.iter().map(|column| of(py, column)).collect::<PyResult<Vec<_>>>()?;
+                array.as_struct().columns().iter().map(|column| of(py, column)).collect::<PyResult<Vec<_>>>()?;
             each(py, (0..array.len()).map(|row| array.is_valid(row).then_some(row)), |row| {
                 let object = PyDict::new(py);
                 fields

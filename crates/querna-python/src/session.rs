@@ -65,9 +65,17 @@ impl Session {
         brief(py, || self.0.set(name, value.0))
     }
 
-    fn confine(&self, py: Python<'_>, read: Vec<PathBuf>, write: Vec<PathBuf>, table_changes: bool) -> PyResult<()> {
+    fn confine(
+        &self,
+        py: Python<'_>,
+        read: Vec<PathBuf>,
+        write: Vec<PathBuf>,
+        urls: Vec<String>,
+        table_changes: bool,
+    ) -> PyResult<()> {
         let confinement = read.into_iter().fold(Confinement::new(), Confinement::allow_reading);
         let confinement = write.into_iter().fold(confinement, Confinement::allow_writing);
+        let confinement = urls.iter().fold(confinement, |confinement, prefix| confinement.allow_url(prefix));
         brief(py, || self.0.confine(if table_changes { confinement.allow_table_changes() } else { confinement }))
     }
 
