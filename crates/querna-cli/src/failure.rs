@@ -17,7 +17,7 @@ pub enum Failure {
     Output(#[from] io::Error),
     #[error("cannot write the result: {0}")]
     Encoding(#[from] querna::arrow::error::ArrowError),
-    #[error("{0}")]
+    #[error("{}", without_secrets(.0))]
     Shell(String),
 }
 

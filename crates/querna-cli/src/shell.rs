@@ -72,10 +72,11 @@ impl Shell {
 
     /// Makes a file a view, named after its stem.
     pub fn open(&mut self, file: &str) -> Result<(), Stop> {
-        let stem = Path::new(file).file_prefix().map_or(file.into(), |stem| stem.to_string_lossy());
+        let name = querna::text::without_secrets(file);
+        let stem = Path::new(&name).file_prefix().map_or(name.as_str().into(), |stem| stem.to_string_lossy());
         let sql = format!("CREATE VIEW \"{}\" AS FROM '{}'", stem.replace('"', "\"\""), file.replace('\'', "''"));
         let result = match std::fs::metadata(file) {
-            Err(error) if !file.contains(['*', '?', '[']) => Err(cannot_read(file, &error)),
+            Err(error) if !file.contains(['*', '?', '[']) && !file.contains("://") => Err(cannot_read(file, &error)),
             _ => self.session.sql(&sql).map(drop).map_err(Failure::from),
         };
         self.settle(result, None)

@@ -33,7 +33,7 @@ pub enum AggregateFunction {
     CovarPop,
     /// Pearson's correlation of two DOUBLEs.
     Corr,
-    /// The interpolated quantile of DOUBLEs or decimals, in their type. The second argument is a DOUBLE literal.
+    /// The interpolated quantile of DOUBLEs, decimals or times, in their type. The second argument is a DOUBLE literal.
     QuantileCont,
     /// The quantile of any ordered type, without interpolation. The second argument is a DOUBLE literal.
     QuantileDisc,

@@ -62,7 +62,7 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
     define("covar_samp", "y, x", "The sample covariance.", |call| of_doubles(CovarSamp, call, 2)),
     define("covar_pop", "y, x", "The population covariance.", |call| of_doubles(CovarPop, call, 2)),
     define("corr", "y, x", "Pearson's correlation.", |call| of_doubles(Corr, call, 2)),
-    define("median", "x", "The middle value, interpolated for numbers.", |call| {
+    define("median", "x", "The middle value, interpolated for numbers and times.", |call| {
         let mut call = call.arity(1..=1)?;
         call.args.push(Expr::literal(0.5));
         let data_type = call.type_of(0);
@@ -70,7 +70,7 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
     }),
     define(
         "quantile_cont percentile_cont",
-        "number, fraction",
+        "x, fraction",
         "The interpolated quantile, or a list for a list of fractions.",
         |call| quantile(QuantileCont, call),
     ),
@@ -128,9 +128,13 @@ fn quantile(function: AggregateFunction, call: Call) -> Result<Aggregate> {
     let fraction = call.args[1].constant().and_then(|value| value.as_f64()).filter(|value| (0.0..=1.0).contains(value));
     let wrong = || Error::Type(format!("the fraction of {} must be a constant from 0 to 1", call.name));
     call.args[1] = Expr::literal(fraction.ok_or_else(wrong)?);
-    let is_ready =
-        function == QuantileDisc || matches!(call.type_of(0), DataType::Decimal64(..) | DataType::Decimal128(..));
-    of_any(function, if is_ready { call } else { call.expect(0, &Float64)? }, 2)
+    let call = match call.type_of(0) {
+        _ if function == QuantileDisc => call,
+        DataType::Decimal64(..) | DataType::Decimal128(..) | DataType::Timestamp(..) | DataType::Time64(_) => call,
+        DataType::Date32 => call.convert(0, &types::TIMESTAMP)?,
+        _ => call.expect(0, &Float64)?,
+    };
+    of_any(function, call, 2)
 }
 
 impl Aggregate {

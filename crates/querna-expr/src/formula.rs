@@ -75,6 +75,9 @@ impl Formula {
             {
                 quantiles(name, value, fractions)
             }
+            ("median" | "quantile_cont" | "percentile_cont", [value, rest @ ..]) if value.data_type == INTERVAL => {
+                interval_quantile(name, value, rest)
+            }
             _ => return Aggregate::call(name, args)?.map(|call| Self::of(|parts| Ok(parts.push(call)))).transpose(),
         };
         formula.map(Some)
@@ -174,6 +177,22 @@ fn mean_moment(value: &Expr) -> Result<Formula> {
     Formula::of(|parts| {
         let mean = Call::new("from_microseconds", "x", vec![parts.add("avg", vec![micros], None)?]);
         mean.returns(data_type, |args| args.map(|micros: f64| micros.round() as i64))
+    })
+}
+
+/// Interpolates between lengths, in which a month is 30 days.
+fn interval_quantile(name: &str, value: &Expr, rest: &[Expr]) -> Result<Formula> {
+    let length = Call::new("interval_length", "x", vec![value.clone()])
+        .returns(types::decimal(types::DECIMAL_DIGITS, 0), |args| args.map(|value| calendar::span(value) / 1000))?;
+    Formula::of(|parts| {
+        let quantile = parts.add(name, [&[length], rest].concat(), None)?;
+        Call::new("of_length", "x", vec![quantile]).fallible().returns(INTERVAL, |args| {
+            args.each(|row| {
+                let (length, day) = (args.get::<i128>(0)(row), i128::from(DAY));
+                let interval = calendar::interval(0, (length / day) as i64, (length % day) as i64);
+                interval.ok_or_else(|| Error::Overflow("a quantile of intervals".into()))
+            })
+        })
     })
 }
 

@@ -124,7 +124,7 @@ fn pictures_go_into_png_and_svg_files() {
     image.next_frame(&mut rows).unwrap();
     let pixel = |x: usize, y: usize| &rows[3 * (y * 1000 + x)..][..3];
     // White paper, a purple pole and a yellow equator.
-    assert!(pixel(0, 0) == [255; 3] && pixel(500, 45)[1] < 60 && pixel(500, 270)[1] > 200);
+    assert!(pixel(0, 0) == [255; 3] && pixel(500, 56)[1] < 60 && pixel(500, 280)[1] > 200);
 
     plot("SELECT '<b>&' AS item, 3 AS n", &format!(".plot {}", svg.display()));
     assert_shows(&std::fs::read_to_string(svg).unwrap(), &["<svg", "&lt;b&gt;&amp;", "#1F77B4", "</svg>"]);

@@ -348,7 +348,8 @@ fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
         let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
         for row in 0..args.rows {
             let (start, stop, step) = (args.get::<i64>(0)(row), args.get::<i64>(1)(row), args.get(2)(row));
-            let (span, step) = (calendar::span(step), calendar::parts(step));
+            let step = calendar::parts(step);
+            let span = i128::from(step.0 * 30 + step.1) * i128::from(calendar::DAY) + i128::from(step.2);
             if args.is_valid(row) && span != 0 {
                 if [step.0, step.1, step.2].iter().any(|&part| i128::from(part.signum()) == -span.signum()) {
                     return Err(Error::Value("the step of a series cannot mix positive and negative parts".into()));

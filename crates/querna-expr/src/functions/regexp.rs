@@ -74,6 +74,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             })
         },
     ),
+    define("parse_filename", "path", "What follows the last slash or backslash.", |call| {
+        let [path] = call.takes(&[Utf8View])?.into_args()?;
+        Expr::call("regexp_extract", vec![path, Expr::literal(r"[^/\\]*\z")])
+    }),
     define("regexp_escape", "text", "A pattern that matches just this text.", |call| {
         call.takes(&[Utf8View])?.returns(Utf8View, |args| {
             super::text::write_each(args, |row, out| {

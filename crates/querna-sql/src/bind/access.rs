@@ -8,7 +8,7 @@ use crate::error::At;
 use crate::{Error, Result, limits};
 
 /// Functions that SQL calls without brackets.
-const BARE_FUNCTIONS: [&str; 2] = ["current_date", "current_timestamp"];
+const BARE_FUNCTIONS: [&str; 3] = ["current_date", "current_timestamp", "localtimestamp"];
 
 impl Binder<'_> {
     /// `a.b.c` is a table's column and its field, or else a column and its fields.
@@ -36,7 +36,7 @@ impl Binder<'_> {
                 (None, []) if BARE_FUNCTIONS.contains(&name.value.to_ascii_lowercase().as_str()) => {
                     return self.scalar(&name.value.to_ascii_lowercase(), Vec::new());
                 }
-                (None, []) => return Err(self.unknown_column(None, name)),
+                (None, []) => return self.whole_row(name),
                 (None, [column, ..]) => return Err(self.unknown_column(Some(name), column)),
             }
         };
@@ -44,6 +44,17 @@ impl Binder<'_> {
             value = field(value, name)?;
         }
         Ok(value)
+    }
+
+    /// A table's name, where no column has it, stands for a struct of its columns.
+    fn whole_row(&self, table: &Ident) -> Result<Expr> {
+        let fields = self.block.scope.fields().iter().filter(|field| field.is_in(Some(&table.value)));
+        let arguments: Vec<_> =
+            fields.flat_map(|field| [Expr::literal(field.name.as_str()), field.value.clone()]).collect();
+        if arguments.is_empty() {
+            return Err(self.unknown_column(None, table));
+        }
+        self.context.copy(&Expr::call("named_struct", arguments)?)
     }
 
     pub(super) fn access(&mut self, root: &ast::Expr, mut chain: &[AccessExpr]) -> Result<Expr> {

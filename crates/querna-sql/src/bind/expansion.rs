@@ -34,6 +34,9 @@ impl Binder<'_> {
                     alias.value.clone()
                 }
                 (Some(column), None) => column.clone(),
+                (Some(_), Some(alias)) if alias.value.contains("\\1") => {
+                    return Err(Error::unsupported("a pattern's group in the name for COLUMNS").at(alias.span));
+                }
                 (Some(column), Some(alias)) => alias.value.replace("\\0", column),
             };
             outputs.push(name, value, column.is_none() && alias.is_some());

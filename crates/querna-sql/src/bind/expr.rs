@@ -181,6 +181,10 @@ impl Binder<'_> {
                 let function = if whole.data_type.is_list() { "list_contains" } else { "contains" };
                 return Ok(not_if(name != "IN", Expr::call(function, vec![whole, item])?));
             }
+            PGRegexIMatch | PGRegexNotIMatch => {
+                let arguments = [self.exprs([left, right])?, vec![Expr::literal("i")]].concat();
+                return Ok(not_if(*op == PGRegexNotIMatch, Expr::call("regexp_matches", arguments)?));
+            }
             BitwiseXor => "**",
             PGLikeMatch | PGNotLikeMatch => "like",
             PGILikeMatch | PGNotILikeMatch => "ilike",

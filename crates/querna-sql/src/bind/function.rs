@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Expr, Formula, Scalar, SortKey, Symbol};
+use querna_expr::{Aggregate, AggregateFunction, Expr, Formula, Scalar, SortKey, Symbol, types};
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
 };
@@ -168,6 +168,7 @@ impl Binder<'_> {
             Some(call) => call(arguments)?,
             None => match (name, &arguments[..]) {
                 ("now" | "current_timestamp" | "get_current_timestamp" | "transaction_timestamp", []) => self.now()?,
+                ("localtimestamp" | "current_localtimestamp", []) => self.now()?.cast(&types::TIMESTAMP)?,
                 ("today" | "current_date", []) => self.now()?.cast(&DataType::Date32)?,
                 ("date", [value]) => value.clone().cast(&DataType::Date32)?,
                 _ => Expr::call(name, arguments)?,
