@@ -152,7 +152,7 @@ impl<const IS_MAX: bool> End<IS_MAX> {
     fn value<N: Ranked>(segment: Segment<N, impl Validity, impl Isa>) -> Reduced<N> {
         let worst = Self::worst::<N>();
         let mut best = worst.rank();
-        let is_valid = segment.for_each_block(
+        let is_valid = segment.for_each_window(
             worst,
             #[inline(always)]
             |_, values| best = Self::better(best, Self::best_rank(values)),
@@ -174,7 +174,7 @@ impl<const IS_MAX: bool> End<IS_MAX> {
             }
             return Reduced::new((start + first) as u64, !values.is_empty());
         }
-        segment.for_each_block(
+        segment.for_each_window(
             worst,
             #[inline(always)]
             |index, values| {
@@ -183,7 +183,7 @@ impl<const IS_MAX: bool> End<IS_MAX> {
                     return;
                 }
                 let rank = Self::better(best, N::from_rank(Self::best_rank(values)).tied_rank());
-                (best, block) = (rank, if rank == best { block } else { index });
+                (best, block) = (rank, select_unpredictable(rank == best, block, index));
             },
         );
         let position = segment.position(block, N::tied_rank, best);

@@ -130,7 +130,19 @@ impl<N: Pod, V: Validity, I: Isa> Segment<'_, N, V, I> {
     /// Each call has a constant length, so an inlined `visit` becomes straight vector code with no loop to mispredict.
     /// Prefetching here was measured to cost a third: the processor follows one stream well by itself.
     #[inline(always)]
-    pub(super) fn for_each_block(self, neutral: N, mut visit: impl FnMut(usize, &[N])) -> bool {
+    pub(super) fn for_each_block(self, neutral: N, visit: impl FnMut(usize, &[N])) -> bool {
+        self.walk(V::ALL, neutral, visit)
+    }
+
+    /// [`Self::for_each_block`] with at most 64 values at a time if they are wide. A search of 64-bit values was
+    /// measured at 95% of the speed of reading this way, and at 75% in whole blocks.
+    #[inline(always)]
+    pub(super) fn for_each_window(self, neutral: N, visit: impl FnMut(usize, &[N])) -> bool {
+        self.walk(V::ALL && size_of::<N>() < 8, neutral, visit)
+    }
+
+    #[inline(always)]
+    fn walk(self, in_whole_blocks: bool, neutral: N, mut visit: impl FnMut(usize, &[N])) -> bool {
         if self.length == 1 {
             let is_valid = self.validity.word(self.start) & 1 != 0;
             visit(0, &[select_unpredictable(is_valid, self.values[0], neutral)]);
@@ -142,7 +154,7 @@ impl<N: Pod, V: Validity, I: Isa> Segment<'_, N, V, I> {
             return word != 0;
         }
         let (mut index, mut seen) = (0, 0);
-        while V::ALL && index + BLOCK <= self.length {
+        while in_whole_blocks && index + BLOCK <= self.length {
             visit(index, &self.values[index..][..BLOCK]);
             (index, seen) = (index + BLOCK, 1);
         }
