@@ -1,6 +1,6 @@
 //! Exports a CSV file as a table that Spark joins with no shuffle.
 //!
-//! From the repository's root: `cargo run --example spark_export -- /tmp/orders`
+//! From the repository's root: `cargo run --example spark_export -- /tmp/invoices`
 
 use std::path::PathBuf;
 
@@ -10,13 +10,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("usage: spark_export FOLDER")?);
 
     let session = Session::new();
-    let orders = session.read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/data/orders.csv"))?;
+    let invoices = session.read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/data/invoices.csv"))?;
     let layout = Options::new()
         .with("format", "parquet")
         .with("bucket_by", ["customer"])
         .with("buckets", 4)
         .with("sort_by", ["customer"]);
-    let rows = orders.write_with(&folder, layout)?;
+    let rows = invoices.write_with(&folder, layout)?;
     for warning in session.take_warnings() {
         eprintln!("warning: {warning}");
     }
