@@ -4,6 +4,7 @@ use arrow::array::Array;
 use arrow::datatypes::ArrowNativeType;
 use querna_kernels::reduce::{Ordered, min_and_max};
 
+use crate::lanes;
 use crate::types::values;
 use crate::with_integer_storage;
 
@@ -13,7 +14,7 @@ pub fn integer_bounds(array: &dyn Array) -> Option<(i128, i128)> {
         let values = values::<T>(array);
         let (min, max) = match array.nulls().filter(|nulls| nulls.null_count() > 0) {
             None => min_and_max(values),
-            Some(nulls) => min_and_max(&nulls.valid_indices().map(|row| values[row]).collect::<Vec<_>>()),
+            Some(nulls) => min_and_max(&lanes::select(nulls.inner(), values, &[values[nulls.valid_indices().next()?]])),
         }?;
         Some((min.into(), max.into()))
     }

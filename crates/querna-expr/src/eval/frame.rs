@@ -1,6 +1,7 @@
 //! Computes the nodes of a program for one set of rows.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
@@ -10,6 +11,9 @@ use crate::args::{Args, any_null};
 use crate::function::cost;
 use crate::select::valid_rows;
 use crate::{Batch, Column, Comparison, Error, Op, Result, Scalar, cast, compare};
+
+/// Combinations are computed anew for each batch, so they must be far fewer than its rows.
+const ROWS_PER_COMBINATION: usize = 4;
 
 /// What one thread has learnt about a node from earlier batches.
 #[derive(Clone, Default)]
@@ -36,7 +40,8 @@ enum PerEntry {
 }
 
 enum Rows<'a> {
-    Batch(&'a Batch),
+    /// A batch, and by position those of its columns of dates that have been coded by day.
+    Batch(&'a Batch, &'a BTreeMap<usize, Column>),
     /// Some rows of another frame.
     Within(&'a Frame<'a>, &'a [u32]),
     /// The entries of a dictionary, which stand in for the only input that is read.
@@ -55,8 +60,8 @@ impl<'a> Frame<'a> {
         Self { program, rows, source, kept: vec![OnceCell::new(); program.nodes.len()] }
     }
 
-    pub fn of_batch(program: &'a Program, batch: &'a Batch) -> Self {
-        Self::new(program, batch.rows, Rows::Batch(batch))
+    pub fn of_batch(program: &'a Program, batch: &'a Batch, days: &'a BTreeMap<usize, Column>) -> Self {
+        Self::new(program, batch.rows, Rows::Batch(batch, days))
     }
 
     pub fn within(&'a self, rows: &'a [u32]) -> Self {
@@ -73,11 +78,23 @@ impl<'a> Frame<'a> {
         let Reads::One(input) = self.program.nodes[id].reads else { return None };
         match (&self.source, &self.program.nodes[input].step) {
             (Rows::Within(outer, _), _) => outer.dictionary_of(id),
-            (Rows::Batch(batch), Step::Input(position)) => match batch.columns.get(*position)? {
-                Column::Dictionary { entries, .. } => Some((input, entries)),
-                _ => None,
-            },
+            (Rows::Batch(batch, days), Step::Input(position)) => {
+                let by_day = days.get(position).filter(|_| self.program.nodes[id].is_by_day);
+                match by_day.or(batch.columns.get(*position))? {
+                    Column::Dictionary { entries, .. } => Some((input, entries)),
+                    _ => None,
+                }
+            }
             _ => None,
+        }
+    }
+
+    /// An input's column in these rows, if it has been coded by day.
+    fn by_day(&self, input: NodeId) -> Result<Option<Column>> {
+        match (&self.source, &self.program.nodes[input].step) {
+            (Rows::Within(outer, rows), _) => outer.by_day(input)?.map(|days| days.take(rows)).transpose(),
+            (Rows::Batch(_, days), Step::Input(position)) => Ok(days.get(position).cloned()),
+            _ => Ok(None),
         }
     }
 
@@ -114,7 +131,7 @@ impl<'a> Frame<'a> {
         let node = &self.program.nodes[id];
         let is_input = matches!(node.step, Step::Input(_));
         let column = match (&self.source, &node.step) {
-            (Rows::Batch(batch), Step::Input(position)) => {
+            (Rows::Batch(batch, _), Step::Input(position)) => {
                 let column = batch.columns.get(*position).cloned();
                 return column.ok_or_else(|| Error::Internal("a batch has too few columns".into()));
             }
@@ -145,7 +162,7 @@ impl<'a> Frame<'a> {
         }
         let PerEntry::Known(results) = &memories[id].dictionary.insert(memory).state else { return Ok(None) };
         let entries = results.clone();
-        Ok(match self.value(input, memories)? {
+        Ok(match self.by_day(input)?.map_or_else(|| self.value(input, memories), Ok)? {
             Column::Dictionary { codes, .. } => Some(Column::Dictionary { codes, entries }),
             _ => None,
         })
@@ -161,45 +178,74 @@ impl<'a> Frame<'a> {
             Step::Label(labels) => self.label(&node.args, labels, memories),
             _ => {
                 let args: Vec<_> = node.args.iter().map(|&arg| self.value(arg, memories)).collect::<Result<_>>()?;
-                self.apply(node, &args)
+                match self.apply_to_combinations(node, &args) {
+                    Some(column) => Ok(column),
+                    None => apply(node, &args, self.rows),
+                }
             }
         }
     }
 
-    /// Runs a step that needs all of its arguments in all rows.
-    fn apply(&self, node: &Node, args: &[Column]) -> Result<Column> {
-        crate::stop::checkpoint();
-        let (is_strict, is_volatile) = match &node.step {
-            Step::Op(Op::Call(function)) => (function.is_strict(), function.is_volatile()),
-            Step::Op(Op::IsNull | Op::Compare(Comparison::Distinct | Comparison::NotDistinct)) => (false, false),
-            _ => (true, false),
-        };
-        if is_strict && args.iter().any(|arg| matches!(arg, Column::Constant { value, .. } if value.is_null())) {
-            return Ok(Column::null(&node.data_type, self.rows));
+    /// Runs a dear function of small dictionaries once for each combination of their entries. If one fails, only the rows
+    /// can say whether it occurs.
+    fn apply_to_combinations(&self, node: &Node, args: &[Column]) -> Option<Column> {
+        let count = args.iter().try_fold(1_usize, |count, arg| match arg {
+            Column::Flat(_) => None,
+            encoded => count.checked_mul(encoded.values().len()),
+        })?;
+        let is_volatile = matches!(&node.step, Step::Op(Op::Call(function)) if function.is_volatile());
+        if node.cost < cost::TEXT || is_volatile || !(2..=self.rows / ROWS_PER_COMBINATION).contains(&count) {
+            return None;
         }
-        let is_constant = !is_volatile && args.iter().all(|arg| matches!(arg, Column::Constant { .. }));
-        let rows = if is_constant { 1 } else { self.rows };
-        let arrays: Vec<_> = args.iter().map(operand).collect::<Result<_>>()?;
-        let result: ArrayRef = match &node.step {
-            Step::Range(range) => range.test(&arrays[0])?,
-            Step::InList(list) => list.test(&arrays[0])?,
-            Step::Op(Op::Compare(comparison)) => compare::compare(*comparison, &arrays[0], &arrays[1], rows)?,
-            Step::Op(Op::Not) => Arc::new(arrow::compute::not(arrays[0].as_boolean())?),
-            Step::Op(Op::IsNull) => Arc::new(BooleanArray::new(!&valid_rows(&arrays[0], rows), None)),
-            Step::Op(Op::Cast { lenient }) => cast::cast(&arrays[0], &node.data_type, *lenient)?,
-            Step::Op(Op::Call(function)) => {
-                let nulls = if is_strict { any_null(&arrays, rows) } else { None };
-                function.run(&Args { arrays: &arrays, rows, nulls, data_type: &node.data_type })?
+        let (mut combinations, mut stride) = (vec![0; self.rows], 1);
+        let in_each_combination = |arg: &Column| match arg {
+            Column::Dictionary { codes, entries } => {
+                combinations.iter_mut().zip(codes).for_each(|(combination, code)| *combination += code * stride);
+                let own = (0..count as u32).map(|combination| combination / stride % entries.len() as u32).collect();
+                stride *= entries.len() as u32;
+                Column::Dictionary { codes: own, entries: entries.clone() }
             }
-            _ => return Err(Error::Internal("a step with no kernel".into())),
+            constant => constant.slice(0, count),
         };
-        debug_assert_eq!((result.data_type(), result.len()), (&node.data_type, rows));
-        Ok(if is_constant {
-            Column::Constant { value: Scalar::at(&result, 0), rows: self.rows }
-        } else {
-            Column::Flat(result)
-        })
+        let args: Vec<_> = args.iter().map(in_each_combination).collect();
+        let entries = apply(node, &args, count).and_then(|results| results.to_array()).ok()?;
+        Some(Column::Dictionary { codes: combinations.into(), entries })
     }
+}
+
+/// Runs a step that needs all of its arguments in all rows.
+fn apply(node: &Node, args: &[Column], all_rows: usize) -> Result<Column> {
+    crate::stop::checkpoint();
+    let (is_strict, is_volatile) = match &node.step {
+        Step::Op(Op::Call(function)) => (function.is_strict(), function.is_volatile()),
+        Step::Op(Op::IsNull | Op::Compare(Comparison::Distinct | Comparison::NotDistinct)) => (false, false),
+        _ => (true, false),
+    };
+    if is_strict && args.iter().any(|arg| matches!(arg, Column::Constant { value, .. } if value.is_null())) {
+        return Ok(Column::null(&node.data_type, all_rows));
+    }
+    let is_constant = !is_volatile && args.iter().all(|arg| matches!(arg, Column::Constant { .. }));
+    let rows = if is_constant { 1 } else { all_rows };
+    let arrays: Vec<_> = args.iter().map(operand).collect::<Result<_>>()?;
+    let result: ArrayRef = match &node.step {
+        Step::Range(range) => range.test(&arrays[0])?,
+        Step::InList(list) => list.test(&arrays[0])?,
+        Step::Op(Op::Compare(comparison)) => compare::compare(*comparison, &arrays[0], &arrays[1], rows)?,
+        Step::Op(Op::Not) => Arc::new(arrow::compute::not(arrays[0].as_boolean())?),
+        Step::Op(Op::IsNull) => Arc::new(BooleanArray::new(!&valid_rows(&arrays[0], rows), None)),
+        Step::Op(Op::Cast { lenient }) => cast::cast(&arrays[0], &node.data_type, *lenient)?,
+        Step::Op(Op::Call(function)) => {
+            let nulls = if is_strict { any_null(&arrays, rows) } else { None };
+            function.run(&Args { arrays: &arrays, rows, nulls, data_type: &node.data_type })?
+        }
+        _ => return Err(Error::Internal("a step with no kernel".into())),
+    };
+    debug_assert_eq!((result.data_type(), result.len()), (&node.data_type, rows));
+    Ok(if is_constant {
+        Column::Constant { value: Scalar::at(&result, 0), rows: all_rows }
+    } else {
+        Column::Flat(result)
+    })
 }
 
 /// A column as kernels read it: one value for a constant, and else one for each row.

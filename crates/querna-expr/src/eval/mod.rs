@@ -4,15 +4,18 @@
 //! computes nodes on demand, for all rows of a batch or for those that reach a branch.
 
 mod branch;
+mod calendar;
 mod frame;
 mod program;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 
+use self::calendar::Calendar;
 use self::frame::{Frame, Memory};
-use self::program::{NodeId, Program};
+use self::program::{NodeId, Program, Reads, Step};
 use crate::{Batch, Column, Expr, Result, Symbol};
 
 /// Computes a list of expressions. Clone it for each thread.
@@ -21,19 +24,39 @@ pub struct Evaluator {
     program: Arc<Program>,
     outputs: Vec<NodeId>,
     memories: Vec<Memory>,
+    /// By the position of a column that some node reads by the day.
+    calendars: BTreeMap<usize, Calendar>,
 }
 
 impl Evaluator {
     /// Compiles `exprs` for batches whose columns are `input`.
     pub fn new(exprs: &[Expr], input: &[Symbol]) -> Result<Self> {
         let (program, outputs) = Program::compile(exprs, input)?;
-        Ok(Self { memories: vec![Memory::default(); program.nodes.len()], program: Arc::new(program), outputs })
+        let by_day = program.nodes.iter().filter(|node| node.is_by_day).filter_map(|node| match node.reads {
+            Reads::One(input) if let Step::Input(position) = program.nodes[input].step => Some(position),
+            _ => None,
+        });
+        let calendars = by_day.map(|position| (position, Calendar::default())).collect();
+        Ok(Self {
+            memories: vec![Memory::default(); program.nodes.len()],
+            calendars,
+            program: Arc::new(program),
+            outputs,
+        })
     }
 
     /// One column for each expression.
     pub fn evaluate(&mut self, batch: &Batch) -> Result<Vec<Column>> {
-        let frame = Frame::of_batch(&self.program, batch);
+        let days = self.days_of(batch);
+        let frame = Frame::of_batch(&self.program, batch, &days);
         self.outputs.iter().map(|&output| frame.value(output, &mut self.memories)).collect()
+    }
+
+    fn days_of(&mut self, batch: &Batch) -> BTreeMap<usize, Column> {
+        let code = |(&position, calendar): (&usize, &mut Calendar)| {
+            Some((position, calendar.code(batch.columns.get(position)?)?))
+        };
+        self.calendars.iter_mut().filter_map(code).collect()
     }
 }
 
@@ -49,7 +72,8 @@ impl Predicate {
 
     /// The rows in which the condition is true, and not NULL.
     pub fn test(&mut self, batch: &Batch) -> Result<BooleanBuffer> {
-        let Evaluator { program, outputs, memories } = &mut self.0;
-        Frame::of_batch(program, batch).holds(outputs[0], memories)
+        let days = self.0.days_of(batch);
+        let Evaluator { program, outputs, memories, .. } = &mut self.0;
+        Frame::of_batch(program, batch, &days).holds(outputs[0], memories)
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct Node {
     pub is_shared: bool,
     /// The cost of a row, without that of the arguments.
     pub cost: u32,
+    /// Whether it depends on one column of dates alone, and costs more than looking its result up by the day.
+    pub is_by_day: bool,
 }
 
 pub(super) enum Step {
@@ -170,7 +172,11 @@ impl<'a> Compiler<'a> {
             (a, b) if a == b => a,
             _ => Reads::More,
         });
-        self.nodes.push(Node { step, args, data_type, reads, is_shared: false, cost });
+        let reads_dates =
+            |input: NodeId| self.nodes.get(input).is_some_and(|input| input.data_type == DataType::Date32);
+        let is_dear = cost >= cost::SCALAR || args.iter().any(|&arg| self.nodes[arg].is_by_day);
+        let is_by_day = matches!(reads, Reads::One(input) if reads_dates(input)) && is_dear && !data_type.is_nested();
+        self.nodes.push(Node { step, args, data_type, reads, is_shared: false, cost, is_by_day });
         id
     }
 }

@@ -1,0 +1,49 @@
+//! Codes a column of dates against the days around them, so that a dear function of it runs once for each day.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Date32Array};
+use arrow::datatypes::Date32Type;
+
+use crate::{Column, integer_bounds, lanes};
+
+/// The days grow in blocks of this many, since each growth discards what was computed from them.
+const BLOCK_DAYS: i64 = 1 << 10;
+/// About 180 years. Results for more would not stay in the second-level cache.
+const MOST_DAYS: i64 = 1 << 16;
+
+/// Consecutive days, as the entries of a dictionary with NULL last.
+#[derive(Clone, Default)]
+pub(super) struct Calendar {
+    days: Option<(Range<i64>, ArrayRef)>,
+    rows_seen: usize,
+}
+
+impl Calendar {
+    /// The same dates as a dictionary, unless they lie far apart or too few have come for that to pay.
+    pub fn code(&mut self, column: &Column) -> Option<Column> {
+        let Column::Flat(array) = column else { return None };
+        self.rows_seen += array.len();
+        let (least, greatest) = integer_bounds(array)?;
+        let block = |day: i128| (day as i64).div_euclid(BLOCK_DAYS) * BLOCK_DAYS;
+        let mut days = block(least)..block(greatest) + BLOCK_DAYS;
+        if let Some((known, _)) = &self.days {
+            days = days.start.min(known.start)..days.end.max(known.end);
+        }
+        let count = days.end - days.start;
+        if count > MOST_DAYS || count as usize > self.rows_seen {
+            return None;
+        }
+        self.days.take_if(|(known, _)| *known != days);
+        let all = || Arc::new(days.clone().map(|day| Some(day as i32)).chain([None]).collect::<Date32Array>());
+        let entries = self.days.get_or_insert_with(|| (days.clone(), all())).1.clone();
+
+        let values = array.as_primitive::<Date32Type>().values();
+        let mut codes: Vec<_> = values.iter().map(|day| day.wrapping_sub(days.start as i32) as u32).collect();
+        if let Some(nulls) = array.nulls() {
+            codes = lanes::select(nulls.inner(), &codes, &[count as u32]);
+        }
+        Some(Column::Dictionary { codes: codes.into(), entries })
+    }
+}
