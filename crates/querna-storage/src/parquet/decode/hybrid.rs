@@ -1,5 +1,8 @@
 //! Reads Parquet's mixture of repeated and bit-packed runs, which holds dictionary codes and definition levels.
 
+use arrow::array::BooleanBufferBuilder;
+use arrow::buffer::BooleanBuffer;
+
 use super::header::varint;
 use super::pages::PageBytes;
 use super::unpack::{Portable, Unpack, unpack_one};
@@ -84,6 +87,18 @@ impl Hybrid {
         let all = self.position.run == Run::Repeated(value) && self.position.left >= count;
         self.position.left -= if all { count } else { 0 };
         Ok(all)
+    }
+
+    /// The next values of a sequence whose width is one bit.
+    pub(super) fn read_bits(&mut self, count: usize) -> Attempt<BooleanBuffer> {
+        let (bytes, mut bits) = (self.bytes.bytes(), BooleanBufferBuilder::new(count));
+        while bits.len() < count {
+            match self.position.step(bytes, count - bits.len()).ok_or(CUT_SHORT)? {
+                (Run::Repeated(value), passed) => bits.append_n(passed, value != 0),
+                (Run::Packed(bit), passed) => bits.append_packed_range(bit..bit + passed, bytes),
+            }
+        }
+        Ok(bits.finish())
     }
 
     /// Moves past the next values, and appends the picked ones to `values`.
@@ -182,6 +197,9 @@ mod tests {
                     let picks = Picks { count: rest.len(), chosen: (step > 1).then_some(&chosen), first: 5 };
                     resumed().read(picks, &mut found).unwrap();
                     assert_eq!(found, rest.iter().copied().step_by(step).collect::<Vec<_>>());
+                }
+                if width == 1 {
+                    assert!(resumed().read_bits(rest.len()).unwrap().iter().map(u32::from).eq(rest.iter().copied()));
                 }
                 let mut portable = Vec::new();
                 resumed().read_all_with(Portable, rest.len(), &mut portable).unwrap();

@@ -20,7 +20,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::ColumnChunkMetaData;
-use querna_expr::Column;
+use querna_expr::{Column, gather, vectorised};
 
 use self::header::PageKind;
 pub(super) use self::header::{schema_depth, varint};
@@ -88,7 +88,6 @@ pub(super) struct ChunkDecoder {
     page: Option<OpenPage>,
     /// The first row after the pages that were passed or opened.
     page_end: usize,
-    levels: Vec<u32>,
     positions: Vec<u32>,
 }
 
@@ -123,7 +122,7 @@ impl ChunkDecoder {
             unread_dictionary: None,
             page: None,
             page_end: 0,
-            levels: Vec::new(),
+
             positions: Vec::new(),
         })
     }
@@ -208,9 +207,7 @@ impl ChunkDecoder {
         if let Some(levels) = &mut page.levels
             && !levels.skip_if_all(1, rows.count)?
         {
-            self.levels.clear();
-            levels.read(Picks::all(rows.count), &mut self.levels)?;
-            picks = present_values(&self.levels, rows, &mut self.positions, nulls);
+            picks = present_values(levels.read_bits(rows.count)?, rows, &mut self.positions, nulls);
         } else {
             nulls.append_n_non_nulls(rows.wanted());
         }
@@ -224,12 +221,11 @@ impl ChunkDecoder {
 
 /// Turns picks among rows into picks among the values that are stored, and notes which picked rows are NULL.
 fn present_values<'a>(
-    levels: &[u32],
+    present: BooleanBuffer,
     rows: Picks,
     positions: &'a mut Vec<u32>,
     nulls: &mut NullBufferBuilder,
 ) -> Picks<'a> {
-    let present = BooleanBuffer::collect_bool(levels.len(), |row| levels[row] != 0);
     let count = present.count_set_bits();
     let Some(chosen) = rows.chosen else {
         nulls.append_buffer(&NullBuffer::new(present));
@@ -239,21 +235,44 @@ fn present_values<'a>(
     let words: Vec<_> = present.bit_chunks().iter_padded().collect();
     let starts = words.iter().scan(0, |start, word| Some(std::mem::replace(start, *start + word.count_ones())));
     let starts: Vec<_> = starts.collect();
-    positions.clear();
-    for row in chosen.iter().map(|row| (row - rows.first) as usize) {
-        nulls.append(levels[row] != 0);
-        if levels[row] != 0 {
-            positions.push(starts[row / 64] + (words[row / 64] & !(u64::MAX << (row % 64))).count_ones());
-        }
-    }
+
+    let chosen: Vec<_> = chosen.iter().map(|row| row - rows.first).collect();
+    let has_value = gather::bits(&present, &chosen);
+    *positions = ranks(&gather::Selection::new(&has_value).values(&chosen), &words, &starts);
+    nulls.append_buffer(&NullBuffer::new(has_value));
     Picks { count, chosen: Some(positions), first: 0 }
 }
 
+vectorised! {
+    up_to_avx2:
+    /// How many bits of `words` are set before each of `rows`.
+    fn ranks(rows: &[u32], words: &[u64], starts: &[u32]) -> Vec<u32> {
+        let mut ranks = vec![0; rows.len()];
+        for (rank, &row) in ranks.iter_mut().zip(rows) {
+            let word = row as usize / 64;
+            *rank = starts[word] + (words[word] & !(u64::MAX << (row % 64))).count_ones();
+        }
+        ranks
+    }
+}
+
 /// Moves values apart, to the rows that are not NULL.
-fn spread<T: Copy>(values: Vec<T>, nulls: Option<&NullBuffer>, filler: T) -> Vec<T> {
+fn spread<T: Copy>(mut values: Vec<T>, nulls: Option<&NullBuffer>, filler: T) -> Vec<T> {
     let Some(nulls) = nulls else { return values };
-    let mut spread = vec![filler; nulls.len()];
-    nulls.valid_indices().zip(values).for_each(|(row, value)| spread[row] = value);
+    // With a whole word of values always ahead, the loop has neither a branch nor a check of bounds.
+    values.resize(nulls.len() - nulls.null_count() + 64, filler);
+    let (mut spread, mut taken) = (Vec::with_capacity(nulls.len() + 64), 0);
+    for word in nulls.inner().bit_chunks().iter_padded() {
+        let (ahead, mut next) = (&values[taken..][..64], 0);
+        spread.extend((0..64).map(|row| {
+            let is_valid = word >> row & 1;
+            let value = std::hint::select_unpredictable(is_valid == 1, ahead[next % 64], filler);
+            next += is_valid as usize;
+            value
+        }));
+        taken += next;
+    }
+    spread.truncate(nulls.len());
     spread
 }
 
