@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use querna_plan::{Pieces, Plan, estimated_rows};
+use querna_plan::{Pieces, Plan, PlanFacts};
 
 use crate::device::Placement;
 
@@ -63,14 +63,14 @@ impl Profile {
         Meter(Some(self.0.entry(node).or_default().clone()))
     }
 
-    pub(crate) fn render(&self, plan: &Plan, placement: &Placement) -> String {
+    pub(crate) fn render(&self, plan: &Plan, known: &PlanFacts, placement: &Placement) -> String {
         let mut text = String::new();
-        self.render_node(plan, placement, 0, &mut text);
+        self.render_node(plan, known, placement, 0, &mut text);
         text
     }
 
-    fn render_node(&self, node: &Plan, placement: &Placement, depth: usize, text: &mut String) {
-        let mut facts = vec![placement.describe(node), format!("about {:.0} rows", estimated_rows(node))];
+    fn render_node(&self, node: &Plan, known: &PlanFacts, placement: &Placement, depth: usize, text: &mut String) {
+        let mut facts = vec![placement.describe(node), format!("about {:.0} rows", known.rows(node))];
         if let Some(readings) = self.0.get(&std::ptr::from_ref(node)) {
             let milliseconds = readings.nanoseconds.load(Ordering::Relaxed) as f64 / 1e6;
             facts.push(format!("gave {} rows in {milliseconds:.2} ms", readings.rows.load(Ordering::Relaxed)));
@@ -80,7 +80,7 @@ impl Profile {
         }
         let _ = writeln!(text, "{:indent$}{}  [{}]", "", node.describe(), facts.join("; "), indent = 2 * depth);
         for input in node.inputs() {
-            self.render_node(input, placement, depth + 1, text);
+            self.render_node(input, known, placement, depth + 1, text);
         }
     }
 }

@@ -10,6 +10,7 @@ mod aggregate;
 mod bitmap;
 mod concat;
 mod context;
+mod cutoff;
 mod device;
 mod engine;
 mod explain;

@@ -20,6 +20,11 @@ pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 pub(crate) trait Producer: Send + Sync {
     fn pieces(&self) -> usize;
 
+    /// The piece to read in each turn, for a consumer that takes them in any order.
+    fn piece_in_turn(&self, turn: usize) -> usize {
+        turn
+    }
+
     /// Starts on a piece. Each is opened at most once, on the thread that will read it.
     fn open(self: Arc<Self>, piece: usize) -> Result<Batches>;
 
@@ -155,7 +160,8 @@ impl Pipeline {
             }
             let work = |state: &mut S| {
                 let mut lane = segment.lane(context);
-                while let Some(piece) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&piece| piece < pieces) {
+                while let Some(turn) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&turn| turn < pieces) {
+                    let piece = segment.producer.0.piece_in_turn(turn);
                     lane.open(piece)?;
                     while let Some(batch) = lane.next_batch()? {
                         context.meter.time(|| consume(state, earlier_pieces + piece, batch))?;

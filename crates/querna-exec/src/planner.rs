@@ -2,10 +2,11 @@
 
 use hashbrown::{HashMap, HashSet};
 use querna_expr::{Batch, Column, Expr, Symbol};
-use querna_plan::{Error, Plan, Result, Serial, SharedId};
+use querna_plan::{Error, Plan, PlanFacts, Result, Serial, SharedId};
 
 use crate::concat::concat;
 use crate::context::Context;
+use crate::cutoff::Cutoff;
 use crate::device::{self, Placement};
 use crate::explain::{Meter, Profile};
 use crate::key_filter::KeyFilter;
@@ -22,6 +23,8 @@ pub(crate) struct Demand {
     pub(crate) columns: HashSet<Symbol>,
     /// A join above will drop the rows that fail these, so the input may.
     pub(crate) filters: Vec<KeyFilter>,
+    /// A sort above will drop the rows beyond this, so the input may. Its pieces may then be read in any order.
+    pub(crate) cutoff: Option<Cutoff>,
     /// Whether it takes weighted rows.
     pub(crate) weighted: bool,
     /// Whether it sums or counts the rows.
@@ -59,19 +62,25 @@ pub(crate) type Shared = HashMap<SharedId, Store>;
 
 /// The rows of a plan that an operator has made for its own use.
 pub(crate) fn run(context: &Context, plan: &Plan) -> Result<Pipeline> {
-    Planner::new(context, Placement::default(), None).whole(plan)
+    Planner::new(context, &PlanFacts::of(plan), Placement::default(), None).whole(plan)
 }
 
 pub(crate) struct Planner<'a> {
     context: &'a Context,
+    pub(crate) facts: &'a PlanFacts<'a>,
     pub(crate) placement: Placement,
     profile: Option<&'a mut Profile>,
     pub(crate) shared: Shared,
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn new(context: &'a Context, placement: Placement, profile: Option<&'a mut Profile>) -> Self {
-        Self { context, placement, profile, shared: HashMap::new() }
+    pub(crate) fn new(
+        context: &'a Context,
+        facts: &'a PlanFacts<'a>,
+        placement: Placement,
+        profile: Option<&'a mut Profile>,
+    ) -> Self {
+        Self { context, facts, placement, profile, shared: HashMap::new() }
     }
 
     /// A pipeline for exactly the plan's output.
@@ -117,11 +126,18 @@ impl<'a> Planner<'a> {
             }
             Plan::Window(node) => {
                 let kept = demand.among(&node.input.output());
-                order::window(context, self.exactly(&node.input, Demand::of(&kept).reading(plan.exprs()))?, node, kept)
+                order::window(
+                    context,
+                    self.facts,
+                    self.exactly(&node.input, Demand::of(&kept).reading(plan.exprs()))?,
+                    node,
+                    kept,
+                )
             }
             Plan::Sort { input, keys, limit } => {
-                let below = Demand { columns: demand.columns, ..Demand::default() }.reading(plan.exprs());
-                order::sort(context, self.exactly(input, below)?, keys, *limit)
+                let cutoff = order::cutoff(keys, *limit);
+                let below = Demand { columns: demand.columns, cutoff: cutoff.clone(), ..Demand::default() };
+                order::sort(context, self.exactly(input, below.reading(plan.exprs()))?, keys, *limit, cutoff.as_ref())
             }
             Plan::Limit { input, offset, limit } => {
                 let input = self.pipeline(input, Demand { columns: demand.columns, ..Demand::default() })?;
@@ -164,6 +180,7 @@ impl<'a> Planner<'a> {
         let below = Demand {
             columns: HashSet::new(),
             filters: demand.filters_below(columns),
+            cutoff: demand.cutoff.as_ref().and_then(|cutoff| cutoff.below(columns)),
             weighted: demand.weighted,
             sums: demand.sums,
         };

@@ -1,7 +1,7 @@
 //! One query, and the ways to run it.
 
 use querna_expr::Batch;
-use querna_plan::{Plan, Result, Sink, Workers};
+use querna_plan::{Plan, PlanFacts, Result, Sink, Workers};
 
 use crate::context::Context;
 use crate::device::Placement;
@@ -76,18 +76,21 @@ impl Query {
 
     /// The plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all threads.
     pub fn explain(self, analyze: bool) -> Result<String> {
-        let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan)?);
+        let facts = PlanFacts::of(&self.plan);
+        let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan, &facts)?);
         if analyze {
             let pipeline = self.start(Some(&mut profile))?;
             self.context.guard(|| pipeline.drive(&self.context, || Ok(()), |(), _, _| Ok(())))?;
         }
-        Ok(profile.render(&self.plan, &placement))
+        Ok(profile.render(&self.plan, &facts, &placement))
     }
 
     fn start(&self, profile: Option<&mut Profile>) -> Result<Pipeline> {
         self.context.guard(|| {
-            let placement = Placement::choose(&self.context, &self.plan)?.acted_on(self.context.engine.accelerator());
-            Planner::new(&self.context, placement, profile).whole(&self.plan)
+            let facts = PlanFacts::of(&self.plan);
+            let placement = Placement::choose(&self.context, &self.plan, &facts)?;
+            Planner::new(&self.context, &facts, placement.acted_on(self.context.engine.accelerator()), profile)
+                .whole(&self.plan)
         })
     }
 }

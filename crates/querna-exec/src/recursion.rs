@@ -1,7 +1,7 @@
 //! Recursive CTEs. Each round runs only when the rows of the one before have been read, so a `LIMIT` ends them.
 
 use querna_expr::Symbol;
-use querna_plan::{ColumnStatistics, Plan, Result, SharedId};
+use querna_plan::{ColumnStatistics, Plan, PlanFacts, Result, SharedId};
 
 use crate::context::Context;
 use crate::device::Placement;
@@ -52,7 +52,8 @@ impl Recursion {
         Ok(this_round.chain(rows.into_pipeline(&self.context)).chain(Pipeline::deferred(
             self.columns.clone(),
             move || {
-                let mut planner = Planner::new(&self.context, Placement::default(), None);
+                let facts = PlanFacts::of(&self.step);
+                let mut planner = Planner::new(&self.context, &facts, Placement::default(), None);
                 planner.shared.clone_from(&self.shared);
                 let next_round = planner.whole(&self.step)?;
                 self.rounds(next_round)

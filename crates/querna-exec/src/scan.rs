@@ -9,6 +9,7 @@ use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather};
 use querna_plan::{Cursor, Pieces, Result, Scan, ScanRequest, Span};
 
 use crate::context::Context;
+use crate::cutoff::{Agenda, Cutoff};
 use crate::key_filter::{KeyFilter, KeySet};
 use crate::pipeline::{Batches, Pipeline, Producer};
 use crate::planner::Demand;
@@ -27,6 +28,7 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
     demand.filters.retain(|filter| all.contains(&filter.symbol));
     demand.columns.extend(demand.filters.iter().map(|filter| filter.symbol.clone()));
 
+    demand.cutoff.take_if(|cutoff| !output.contains(&cutoff.symbol));
     let read = demand.among(&all);
     let pieces = scan.source.clone().scan(ScanRequest {
         columns: scan.columns.iter().filter(|(_, symbol)| demand.columns.contains(symbol)).cloned().collect(),
@@ -46,15 +48,21 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
         let column = positions(&[symbol], &read)?;
         tests.extend(keys.set.map(|set| Test::new(Check::Keys(set), column, false)));
     }
-    let output_positions = positions(&output, &read)?;
-    Ok(Pipeline::new(
-        output,
-        Scanner { pieces, width: read.len(), output: output_positions, tests, trained: Mutex::default() },
-    ))
+    let mut agenda = None;
+    if let Some(cutoff) = demand.cutoff {
+        context.meter.note(|| format!("a sort's cutoff filters {}", cutoff.symbol.name()));
+        let column = positions(std::slice::from_ref(&cutoff.symbol), &read)?;
+        agenda = Some(Agenda::new(&*pieces, cutoff.clone(), column[0]));
+        tests.push(Test::new(Check::Cutoff(cutoff), column, false));
+    }
+    let (width, output_positions) = (read.len(), positions(&output, &read)?);
+    let scanner = Scanner { pieces, agenda, width, output: output_positions, tests, trained: Mutex::default() };
+    Ok(Pipeline::new(output, scanner))
 }
 
 struct Scanner {
     pieces: Arc<dyn Pieces>,
+    agenda: Option<Agenda>,
     /// How many columns were requested.
     width: usize,
     output: Vec<usize>,
@@ -72,7 +80,14 @@ impl Producer for Scanner {
         self.pieces.cursor_bytes()
     }
 
+    fn piece_in_turn(&self, turn: usize) -> usize {
+        self.agenda.as_ref().map_or(turn, |agenda| agenda.order[turn])
+    }
+
     fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
+        if self.agenda.as_ref().is_some_and(|agenda| agenda.skips(piece)) {
+            return Ok(Box::new(std::iter::empty()));
+        }
         let cursor = self.pieces.clone().open(piece)?;
         let tests = self.trained.lock().pop().unwrap_or_else(|| self.tests.clone());
         Ok(Box::new(Reader { scanner: self, cursor, tests }))
@@ -94,6 +109,7 @@ struct Test {
 enum Check {
     Condition(Predicate),
     Keys(Arc<KeySet>),
+    Cutoff(Cutoff),
 }
 
 impl Test {
@@ -129,6 +145,7 @@ impl Test {
         let mask = match &mut self.check {
             Check::Condition(predicate) => predicate.test(batch)?,
             Check::Keys(keys) => keys.contains(&batch.columns[0])?,
+            Check::Cutoff(cutoff) => cutoff.test(batch)?,
         };
         let passed = mask.count_set_bits();
         let pass_rate = passed as f32 / batch.rows as f32;

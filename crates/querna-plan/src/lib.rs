@@ -14,12 +14,14 @@
 mod describe;
 mod error;
 mod facts;
+mod grouping_sets;
 mod join;
 mod options;
 mod order;
 mod plan;
 mod prepare;
 mod rewrite;
+mod shared;
 mod sink;
 mod source;
 mod statistics;
@@ -28,7 +30,8 @@ mod walk;
 mod window;
 
 pub use error::{Error, Result};
-pub use facts::{column_statistics, estimated_rows, expr_statistics};
+pub use facts::{PlanFacts, expr_statistics};
+pub use grouping_sets::{GroupingSets, KeySet};
 pub use join::{Join, JoinKey, JoinKind};
 pub use options::{OptionValue, Options};
 pub use plan::{Plan, Scan, SharedId};

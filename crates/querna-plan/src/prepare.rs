@@ -1,7 +1,7 @@
 //! The order in which rewrites run.
 
 use crate::order::order_joins;
-use crate::rewrite::{aggregates, aliases, inline, limits, projections, prune, pushdown, refine, semi_joins};
+use crate::rewrite::{aggregates, aliases, inline, limits, projections, prune, pushdown, refine, semi_joins, totals};
 use crate::unnest::unnest;
 use crate::{Plan, Result};
 
@@ -12,6 +12,7 @@ const REWRITES: &[fn(Plan) -> Plan] = &[
     refine::refine,
     pushdown::push_down,
     limits::push,
+    totals::join_back,
     // Semi joins leave projections of marks that nothing reads, which would split the join graph.
     prune::prune,
     aliases::resolve,

@@ -6,6 +6,7 @@
 //! what cannot match.
 
 use std::fmt::Debug;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::buffer::ScalarBuffer;
@@ -91,6 +92,11 @@ pub trait Pieces: Send + Sync {
     /// About the most bytes that an open cursor holds. Fewer pieces are open at once when memory is short.
     fn cursor_bytes(&self) -> usize {
         0
+    }
+
+    /// Bounds on the values of `request.columns[column]` in one piece, if its type is stored as integers.
+    fn range(&self, _piece: usize, _column: usize) -> Option<RangeInclusive<i128>> {
+        None
     }
 
     /// Figures for `EXPLAIN ANALYZE`, such as `("row groups pruned", 3)`.

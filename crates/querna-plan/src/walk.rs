@@ -1,7 +1,7 @@
 //! Small tools for taking plans apart and putting them together.
 
 use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, Op, Scalar, Symbol};
+use querna_expr::{Aggregate, Comparison, Expr, Op, Scalar, Symbol};
 
 use crate::{JoinKind, Plan, SharedId};
 
@@ -114,6 +114,20 @@ impl Renamer {
 /// Makes `expr` read other columns.
 pub(crate) fn rename(expr: &mut Expr, names: &SymbolMap<Symbol>) {
     expr.replace(&mut |node| names.get(node.as_column()?).map(Expr::column));
+}
+
+/// A copy of `expr` that reads other columns.
+pub(crate) fn renamed(expr: &Expr, names: &SymbolMap<Symbol>) -> Expr {
+    let mut copy = expr.clone();
+    rename(&mut copy, names);
+    copy
+}
+
+/// A copy of `call` that reads other columns.
+pub(crate) fn renamed_call(call: &Aggregate, names: &SymbolMap<Symbol>) -> Aggregate {
+    let mut copy = call.clone();
+    copy.exprs_mut().for_each(|expr| rename(expr, names));
+    copy
 }
 
 /// A condition as a comparison of a column with a literal, in that order.

@@ -44,7 +44,9 @@ fn join_type(how: &str) -> PyResult<JoinType> {
         "semi" => JoinType::Semi,
         "anti" => JoinType::Anti,
         _ => {
-            return Err(PyValueError::new_err(format!("how takes inner, left, right, full, semi or anti, not '{how}'")));
+            return Err(PyValueError::new_err(format!(
+                "how takes inner, left, right, full, semi or anti, not '{how}'"
+            )));
         }
     })
 }

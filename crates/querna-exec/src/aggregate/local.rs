@@ -82,6 +82,9 @@ impl<'a> Local<'a> {
             self.table_memory.resize(bytes)?;
             if self.grouper.len() >= CHUNK_ROWS && !self.grouper.is_direct() || bytes > self.most_bytes {
                 self.aggregates = self.aggregated_rows as f32 / self.grouper.len() as f32 >= USEFUL_REDUCTION;
+                if !self.aggregates {
+                    self.spec.context.meter.note(|| "a thread gave up its first pass".into());
+                }
                 if self.grouper.lookups_per_group() < USEFUL_REDUCTION {
                     self.grouper.group_only_neighbours();
                 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
-use querna_plan::{Plan, Result, Workers, column_statistics, estimated_rows, expr_statistics};
+use querna_plan::{Plan, Result, Workers};
 
 pub(crate) use self::accumulator::between;
 pub(crate) use self::calls::Calls;
@@ -55,17 +55,17 @@ pub(crate) fn aggregate(
     aggregates: &[(Symbol, Aggregate)],
     demand: &Demand,
 ) -> Result<Pipeline> {
-    let known = column_statistics(input);
+    let facts = planner.facts;
     // Numbered text cannot spill, should the estimate be wrong.
     let may_number = keys.len() > 1 && context.settings().memory_limit.is_none();
     let key_column = |(_, key): &(Symbol, Expr)| {
-        let known = expr_statistics(key, &known);
+        let known = facts.statistics(input, key);
         let has_few_texts =
             key.data_type == DataType::Utf8View && known.distinct.is_some_and(|count| count <= FEW_TEXTS);
         KeyColumn { is_numbered: may_number && has_few_texts, ..KeyColumn::new(&key.data_type, known) }
     };
     let key_columns: Vec<_> = keys.iter().map(key_column).collect();
-    let never_null = |expr: &Expr| expr_statistics(expr, &known).never_null;
+    let never_null = |expr: &Expr| facts.statistics(input, expr).never_null;
     // An encoded interval is equal to the original but not alike, so the original is kept beside it.
     let mut aggregates = aggregates.to_vec();
     let mut output = Vec::new();
@@ -83,7 +83,7 @@ pub(crate) fn aggregate(
     let below = Demand { filters: demand.filters_below(keys), weighted: calls.can_merge(), sums, ..Demand::default() };
     let rows = planner.pipeline(input, below.reading(exprs.iter().copied()))?.compute(exprs)?;
 
-    let expected_rows = estimated_rows(input) as usize;
+    let expected_rows = facts.rows(input) as usize;
     let partitions = match context.settings().memory_limit {
         // Partitions must fit even if the estimate is far too low.
         Some(_) => MOST_PARTITIONS,

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use querna_cuda::{Device, MAX_ROWS, can_hold};
-use querna_plan::{Backing, Error, Plan, Result, Scan, estimated_rows};
+use querna_plan::{Backing, Error, Plan, PlanFacts, Result, Scan};
 
 use super::cache::{self, Cache};
 use super::{Accelerator, cost, support};
@@ -42,6 +42,7 @@ struct Choice {
 
 /// What a choice depends on, beside the plan.
 struct Situation<'a> {
+    facts: &'a PlanFacts<'a>,
     is_forced: bool,
     threads: usize,
     is_started: bool,
@@ -52,10 +53,11 @@ struct Situation<'a> {
 
 impl Placement {
     /// Starts the device only if an operator goes there, or the backend is `cuda`.
-    pub(crate) fn choose(context: &Context, plan: &Plan) -> Result<Self> {
+    pub(crate) fn choose(context: &Context, plan: &Plan, facts: &PlanFacts) -> Result<Self> {
         let accelerator = context.engine.accelerator();
         let decide = |device: Option<&Device>, regret| {
             let situation = Situation {
+                facts,
                 is_forced: context.settings().backend == Backend::Cuda,
                 threads: context.settings().threads,
                 is_started: device.is_some(),
@@ -200,7 +202,7 @@ impl Situation<'_> {
             }
             _ => support::obstacle(plan).map(|obstacle| format!("no GPU kernel for {obstacle}")),
         };
-        let rows = estimated_rows(plan);
+        let rows = self.facts.rows(plan);
         let own = cost::of(plan, rows, &inputs.iter().map(|input| input.rows).collect::<Vec<_>>());
         let (own_cpu, own_device) = match self.is_forced {
             true => (if own.device > 0.0 && obstacle.is_none() { FORBIDDING } else { 0.0 }, 0.0),

@@ -10,7 +10,7 @@ mod tail;
 use std::sync::Arc;
 
 use querna_expr::{Expr, Symbol};
-use querna_plan::{Join, JoinKey, JoinKind, Result, estimated_rows};
+use querna_plan::{Join, JoinKey, JoinKind, Result};
 
 use self::build::Table;
 use self::probe::Probe;
@@ -41,7 +41,7 @@ struct Spec {
 }
 
 impl Spec {
-    fn new(join: &Join, demand: &Demand) -> Self {
+    fn new(join: &Join, demand: &Demand, estimated_probes: f64) -> Self {
         let (left, right) = (join.left.output(), join.right.output());
         let (mut keys, residual) = join.split_conditions();
         let test = if let JoinKind::Mark { test, .. } = &join.kind { test.as_ref() } else { None };
@@ -58,7 +58,7 @@ impl Spec {
             null_key_elsewhere: None,
             left: demand.among(if join.kind.outputs_left() { &left } else { &[] }),
             right: demand.among(if join.kind.outputs_right() { &right } else { &[] }),
-            estimated_probes: estimated_rows(&join.left),
+            estimated_probes,
         }
     }
 
@@ -119,7 +119,7 @@ impl Spec {
 }
 
 pub(crate) fn join(planner: &mut Planner, context: &Context, join: &Join, demand: Demand) -> Result<Pipeline> {
-    let spec = Spec::new(join, &demand);
+    let spec = Spec::new(join, &demand, planner.facts.rows(&join.left));
     let right =
         Demand { filters: spec.filters_for_right(&demand.filters), ..spec.demand(&spec.right, |key| &key.right) };
     let right = Store::collect(context, planner.exactly(&join.right, right)?, "a join")?;
@@ -135,6 +135,7 @@ pub(crate) fn join(planner: &mut Planner, context: &Context, join: &Join, demand
     }
     left.weighted = demand.weighted && !join.conditions.iter().chain(&spec.test).any(Expr::is_volatile);
     left.sums = demand.sums;
+    left.cutoff = demand.cutoff.filter(|cutoff| !spec.has_tail() && spec.left.contains(&cutoff.symbol));
     let table = Table::build(context, spec, right)?;
     left.filters.extend(table.filters.iter().cloned());
     probe_all(context, table, planner.pipeline(&join.left, left)?)

@@ -22,6 +22,7 @@ pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::window::window;
 use crate::concat::concat_batches;
 use crate::context::Context;
+use crate::cutoff::Cutoff;
 use crate::limit;
 use crate::memory::{Reservation, columns_bytes};
 use crate::pipeline::{Batches, Pipeline, Producer};
@@ -33,8 +34,19 @@ const TASK_ROWS: usize = 1 << 15;
 /// Beyond this many, keeping the first rows of each thread saves little over sorting all of them.
 const MOST_TOP_ROWS: usize = 1 << 17;
 
+/// The cutoff that a sort would keep for its input.
+pub(crate) fn cutoff(keys: &[SortKey], limit: Option<usize>) -> Option<Cutoff> {
+    Cutoff::new(keys.first()?).filter(|_| limit.is_some_and(|limit| limit <= MOST_TOP_ROWS))
+}
+
 /// Orders the rows of `input`, keeping those with equal keys in their order, and gives at most `limit` of them.
-pub(crate) fn sort(context: &Context, input: Pipeline, keys: &[SortKey], limit: Option<usize>) -> Result<Pipeline> {
+pub(crate) fn sort(
+    context: &Context,
+    input: Pipeline,
+    keys: &[SortKey],
+    limit: Option<usize>,
+    cutoff: Option<&Cutoff>,
+) -> Result<Pipeline> {
     if limit == Some(0) {
         return Ok(Pipeline::empty(input.columns));
     }
@@ -42,7 +54,7 @@ pub(crate) fn sort(context: &Context, input: Pipeline, keys: &[SortKey], limit: 
     let (input, keys) = with_key_columns(input, keys)?;
     let width = output.len();
     if let Some(limit) = limit.filter(|&limit| limit <= MOST_TOP_ROWS && top_rows_fit(context, limit, &input)) {
-        let first = top::first_rows(context, input, &keys, limit)?;
+        let first = top::first_rows(context, input, &keys, limit, cutoff)?;
         return Ok(Pipeline::new(output, first.into_producer(move |sorted, rows| sorted.gather(0..width, rows))));
     }
     let by_columns = keys.iter().map(|key| key.over(&input.columns)).collect();

@@ -5,7 +5,7 @@
 
 use arrow::buffer::BooleanBuffer;
 use querna_expr::{Batch, gather};
-use querna_plan::{Result, Window, column_statistics, estimated_rows, expr_statistics};
+use querna_plan::{PlanFacts, Result, Window};
 
 use super::{Key, TASK_ROWS, words};
 use crate::context::Context;
@@ -20,15 +20,17 @@ const MOST_WORDS: usize = 1 << 23;
 /// Gives at least the first `wanted` rows of each partition, which is at least one, in the input's order.
 pub(super) fn candidates(
     context: &Context,
+    facts: &PlanFacts,
     input: Pipeline,
     window: &Window,
     keys: &[Key],
     wanted: usize,
 ) -> Result<Pipeline> {
     let (partition, order) = keys.split_at(window.partition.len());
-    let known = column_statistics(&window.input);
-    let key_columns = window.partition.iter().map(|key| KeyColumn::new(&key.data_type, expr_statistics(key, &known)));
-    let (encoder, rows) = (Encoder::new(&key_columns.collect::<Vec<_>>())?, estimated_rows(&window.input) as usize);
+
+    let key_columns =
+        window.partition.iter().map(|key| KeyColumn::new(&key.data_type, facts.statistics(&window.input, key)));
+    let (encoder, rows) = (Encoder::new(&key_columns.collect::<Vec<_>>())?, facts.rows(&window.input) as usize);
     let columns = input.columns.clone();
     let start = || {
         Ok(Leaders {

@@ -8,6 +8,9 @@ use crate::{ColumnStatistics, Join, JoinKey, JoinKind};
 /// An anti join is never assumed to drop more than this share: rows without a partner are what it is asked to find.
 const MOST_MATCHED: f64 = 0.9;
 
+/// Counts of distinct values are rough. Only a domain this many times another's is taken to be really wider.
+const WIDER: f64 = 4.0;
+
 /// Estimates for the two inputs of a join and its conditions.
 pub(crate) struct Matches {
     /// How many pairs there are.
@@ -21,7 +24,12 @@ pub(crate) struct Matches {
 impl Matches {
     pub fn estimate(left: &Facts, right: &Facts, keys: &[JoinKey], rest: &[Expr]) -> Self {
         let columns: Vec<_> = keys.iter().map(|key| [left.of_expr(&key.left), right.of_expr(&key.right)]).collect();
-        let domains: Vec<_> = columns.iter().map(|[left, right]| common_domain(left, right)).collect();
+        let used = |[a, b]: &[ColumnFacts; 2]| {
+            let domains = joined_domains(&[a, b]);
+            let fewest = domains[0].min(domains[1]);
+            in_use(domains[0], left.rows, fewest).max(in_use(domains[1], right.rows, fewest)).max(1.0)
+        };
+        let domains: Vec<_> = columns.iter().map(used).collect();
         let smallest_table = columns.iter().flatten().map(|column| column.origin_rows).fold(f64::MAX, f64::min);
         let domain = combined_domain(&domains, smallest_table);
         let residual: f64 = rest.iter().map(|condition| selectivity::guess(condition, &Facts::default())).product();
@@ -70,6 +78,13 @@ pub(crate) fn joined_domains(columns: &[&ColumnFacts]) -> Vec<f64> {
         (None, None) => fewest,
     };
     columns.iter().map(values).collect()
+}
+
+/// How many values a relation's rows are taken to draw from, when it is joined to columns that have only `fewest`.
+///
+/// A calendar covers centuries and the sales a few years, yet a filter on the calendar picks days that have sales.
+pub(crate) fn in_use(domain: f64, rows: f64, fewest: f64) -> f64 {
+    if domain > WIDER * fewest { domain.min(rows.max(fewest)) } else { domain }
 }
 
 /// One in how many pairs of rows agree in these two columns.

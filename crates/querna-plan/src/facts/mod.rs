@@ -8,41 +8,22 @@ pub(crate) mod exprs;
 mod filters;
 mod groups;
 pub(crate) mod joins;
+mod nodes;
 pub(crate) mod selectivity;
 
 use std::collections::HashMap;
-use std::hash::BuildHasher;
 
 use querna_expr::{Expr, Symbol};
 
 pub(crate) use groups::distinct_draws;
+pub use nodes::PlanFacts;
 
 use crate::walk::SymbolMap;
 use crate::{ColumnStatistics, Plan, Scan, SharedId, Window, WindowFunction};
 
-/// What is known about each column that a plan gives.
-pub fn column_statistics(plan: &Plan) -> HashMap<Symbol, ColumnStatistics> {
-    let facts = Analyzer::default().facts(plan);
-    let finish = |symbol: Symbol| {
-        let mut statistics = facts.columns.get(&symbol).map(|column| column.statistics.clone()).unwrap_or_default();
-        statistics.unique |= facts.is_single_row();
-        statistics.distinct = statistics.distinct.map(|distinct| distinct.min(facts.rows).max(1.0));
-        (symbol, statistics)
-    };
-    plan.output().into_iter().map(finish).collect()
-}
-
 /// What is known about the values of an expression over these columns.
-pub fn expr_statistics<S: BuildHasher>(
-    expr: &Expr,
-    columns: &HashMap<Symbol, ColumnStatistics, S>,
-) -> ColumnStatistics {
+pub fn expr_statistics(expr: &Expr, columns: &HashMap<Symbol, ColumnStatistics>) -> ColumnStatistics {
     exprs::statistics(expr, &|symbol| columns.get(symbol))
-}
-
-/// An estimate of how many rows a plan gives.
-pub fn estimated_rows(plan: &Plan) -> f64 {
-    Analyzer::sampling().facts(plan).rows
 }
 
 /// The rows assumed of a shared subplan whose definition is out of sight.

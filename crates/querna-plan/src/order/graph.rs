@@ -3,7 +3,7 @@
 use querna_expr::{Comparison, Expr, Op, Symbol};
 
 use super::{Ordered, Orderer};
-use crate::facts::joins::{Matches, combined_domain, common_domain, joined_domains};
+use crate::facts::joins::{Matches, combined_domain, common_domain, in_use, joined_domains};
 use crate::facts::{Facts, selectivity};
 use crate::rewrite::implied::equivalence_classes;
 use crate::walk::{SymbolMap, SymbolSet, equal_columns};
@@ -165,10 +165,11 @@ impl Graph {
         let facts: Vec<_> =
             symbols.iter().zip(&inputs).map(|(symbol, facts)| facts.of_expr(&Expr::column(symbol))).collect();
         let domains = joined_domains(&facts.iter().collect::<Vec<_>>());
+        let fewest = domains.iter().copied().fold(f64::MAX, f64::min);
         let member = |(index, symbol): (usize, &Symbol)| Member {
             symbol: symbol.clone(),
             relation: 1 << self.owners[symbol],
-            domain: domains[index],
+            domain: in_use(domains[index], inputs[index].rows, fewest),
             values: domains[index] * (inputs[index].rows / facts[index].domain()).min(1.0),
             scanned: scanned.contains(symbol),
         };

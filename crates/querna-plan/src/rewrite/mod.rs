@@ -13,3 +13,4 @@ pub(crate) mod pushdown;
 pub(crate) mod refine;
 pub(crate) mod semi_joins;
 pub(crate) mod simplify;
+pub(crate) mod totals;

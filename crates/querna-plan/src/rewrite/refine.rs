@@ -31,6 +31,10 @@ fn join(join: &mut Join, inputs: &[Facts]) {
         let (keys, _) = join.split_conditions();
         if inputs[1].is_key(&keys.iter().map(|key| &key.right).collect::<Vec<_>>()) {
             join.kind = JoinKind::Left;
+        } else if join.conditions.is_empty() && !inputs[0].is_single_row() {
+            // Checked by itself, the value is one row, which may be joined anywhere and filter scans.
+            (join.kind, join.right) =
+                (JoinKind::Left, Plan::unit().join(JoinKind::Single, join.right.take(), Vec::new()));
         }
     }
     if !join.kind.outputs_right() {

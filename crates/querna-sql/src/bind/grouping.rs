@@ -1,10 +1,9 @@
 //! `GROUP BY`, grouping sets included.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, Expr, Numbering, Scalar, Symbol};
-use querna_plan::{Plan, SharedId};
+use querna_expr::{Expr, Numbering, Symbol};
+use querna_plan::{GroupingSets, KeySet, Plan};
 use sqlparser::ast::{self, GroupByExpr};
 use sqlparser::tokenizer::Span;
 
@@ -13,9 +12,6 @@ use super::{Binder, Clause, named, refuse};
 use crate::error::At;
 use crate::syntax::place;
 use crate::{Error, Result, limits};
-
-/// Positions among the keys of a [`Grouping`].
-type KeySet = BTreeSet<usize>;
 
 pub(super) struct Grouping {
     /// Each key once.
@@ -162,56 +158,5 @@ impl Binder<'_> {
         };
         let groupings = groupings.into_iter().map(positions).collect::<Result<_>>()?;
         Ok(GroupingSets { keys, aggregates, groupings }.plan(input, &sets))
-    }
-}
-
-/// Several groupings of one input, as a union over a shared plan.
-struct GroupingSets {
-    keys: Vec<(Symbol, Expr)>,
-    aggregates: Vec<(Symbol, Aggregate)>,
-    /// Calls of `grouping`, with the positions of their keys.
-    groupings: Vec<(Symbol, Vec<usize>)>,
-}
-
-impl GroupingSets {
-    fn plan(self, input: Plan, sets: &[KeySet]) -> Plan {
-        let (id, shared) = (SharedId::fresh(), input.output());
-        let inputs = sets.iter().map(|set| self.one_set(id, &shared, set)).collect();
-        let columns = (self.keys.into_iter().map(|(symbol, _)| symbol))
-            .chain(self.aggregates.into_iter().map(|(symbol, _)| symbol))
-            .chain(self.groupings.into_iter().map(|(symbol, _)| symbol))
-            .collect();
-        Plan::With { id, definition: Box::new(input), input: Box::new(Plan::Union { inputs, columns }) }
-    }
-
-    fn one_set(&self, id: SharedId, shared: &[Symbol], set: &KeySet) -> Plan {
-        let columns: Vec<_> = shared.iter().map(|column| (column.fresh(), column.clone())).collect();
-        let own: HashMap<_, _> = columns.iter().map(|(own, shared)| (shared.clone(), Expr::column(own))).collect();
-        let localise = |expr: &mut Expr| expr.replace(&mut |node| own.get(node.as_column()?).cloned());
-
-        let (mut keys, mut aggregates, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, (symbol, key)) in self.keys.iter().enumerate() {
-            if set.contains(&position) {
-                let (symbol, mut key) = (symbol.fresh(), key.clone());
-                localise(&mut key);
-                outputs.push(Expr::column(&symbol));
-                keys.push((symbol, key));
-            } else {
-                outputs.push(Expr::literal(Scalar::null(symbol.data_type())));
-            }
-        }
-        for (symbol, call) in &self.aggregates {
-            let (symbol, mut call) = (symbol.fresh(), call.clone());
-            call.exprs_mut().for_each(localise);
-            outputs.push(Expr::column(&symbol));
-            aggregates.push((symbol, call));
-        }
-        for (symbol, positions) in &self.groupings {
-            debug_assert_eq!(symbol.data_type(), &DataType::Int64);
-            outputs
-                .push(Expr::literal(positions.iter().fold(0, |bits, key| bits << 1 | i64::from(!set.contains(key)))));
-        }
-        let outputs = outputs.into_iter().map(|value| named(value.to_string(), value)).collect();
-        Plan::Reference { id, columns }.aggregate(keys, aggregates).project(outputs)
     }
 }

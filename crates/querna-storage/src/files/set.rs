@@ -1,5 +1,6 @@
 //! Several files as one table, with their columns matched by name, and with columns taken from their paths.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -270,6 +271,15 @@ impl Pieces for SetScan {
         let MemberScan { path, pieces, readings } = &self.members[member];
         let inner = pieces.clone().open(piece)?;
         Ok(Box::new(SetCursor { path: path.clone(), inner, readings: readings.clone(), rows: 0 }))
+    }
+
+    fn range(&self, piece: usize, column: usize) -> Option<RangeInclusive<i128>> {
+        let (member, piece) = self.pieces[piece];
+        match &self.members[member].readings[column] {
+            Reading::Stored(position) => self.members[member].pieces.range(piece, *position),
+            Reading::Constant(value) => value.stored_integer().map(|value| value..=value),
+            Reading::Converted(..) => None,
+        }
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

@@ -1,6 +1,6 @@
 //! Scans a table in memory.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use querna_expr::Column;
@@ -8,7 +8,7 @@ use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
 
 use super::MemoryTable;
 use super::chunk::CHUNK_ROWS;
-use crate::prune::Pruner;
+use crate::prune::{Pruner, overall_numbers};
 
 /// A table is cut into about this many pieces, of one to four full chunks.
 const PIECES: usize = 64;
@@ -51,6 +51,12 @@ impl Pieces for MemoryScan {
 
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
         Ok(Box::new(MemoryCursor { remaining: self.pieces[piece].clone(), scan: self, chunk: 0, span: 0..0, end: 0 }))
+    }
+
+    fn range(&self, piece: usize, column: usize) -> Option<RangeInclusive<i128>> {
+        let chunks = self.chunks[self.pieces[piece].clone()].iter().map(|&chunk| &self.table.chunks[chunk]);
+        let zones: Option<Vec<_>> = chunks.map(|chunk| chunk.zones.get(self.columns[column])).collect();
+        overall_numbers(zones?).map(|(min, max)| min..=max)
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

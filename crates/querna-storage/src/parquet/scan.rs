@@ -1,6 +1,6 @@
 //! Scans the row groups of one file that the filters leave.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
@@ -92,6 +92,11 @@ impl Pieces for ParquetScan {
             file = fetch.complete(file).reading(self.table.input.path())?;
         }
         Ok(Box::new(ParquetCursor { scan: self, file, group, span: rows.start..rows.start, end: rows.end, readers }))
+    }
+
+    fn range(&self, piece: usize, column: usize) -> Option<RangeInclusive<i128>> {
+        let zone = self.table.footer.zones(self.columns[column]).get(self.pieces[piece].0)?;
+        zone.numbers().map(|(min, max)| min..=max)
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

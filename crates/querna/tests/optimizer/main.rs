@@ -1,6 +1,7 @@
 //! The optimiser changes plans for the better, and never changes an answer.
 
 mod grammar;
+mod paths;
 mod plans;
 
 use querna::{Session, text};

@@ -113,3 +113,23 @@ fn aggregations_do_less() {
     let sql = "SELECT shop, count(amount) FROM shops LEFT JOIN sales ON place = shop GROUP BY shop";
     check(&session, sql, &["Join", "Aggregate [count(*)] by place"], &["by shop"]);
 }
+
+#[test]
+fn a_shared_subquery_tests_what_all_its_readers_want() {
+    let (session, totals) = (session(), "WITH t AS (SELECT place, sum(amount) AS total FROM sales GROUP BY place)");
+    let both = format!("{totals} FROM t a JOIN t b USING (total) WHERE a.place = 1");
+    check(&session, &format!("{both} AND b.place = 2"), &["With", "where place IN ("], &[]);
+    check(&session, &both, &["With"], &["where"]);
+}
+
+#[test]
+fn a_rollup_reads_its_rows_once() {
+    let plan = session().sql("SELECT avg(sold) FROM sales GROUP BY CUBE (place, amount)").unwrap().explain().unwrap();
+    assert_eq!(plan.matches("Scan").count(), 1, "{plan}");
+}
+
+#[test]
+fn a_scalar_subquery_filters_the_scan() {
+    let sql = "FROM sales JOIN items ON sold = item WHERE place = (SELECT shop FROM shops WHERE title = 'shop 7')";
+    check(&session(), sql, &["Join inner on sold = item", "on place = shop"], &["Filter"]);
+}

@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use querna_expr::{Column, SortKey, Symbol};
-use querna_plan::{Result, Window, WindowCall, WindowFunction};
+use querna_plan::{PlanFacts, Result, Window, WindowCall, WindowFunction};
 
 use self::layout::Layout;
 use super::{Key, Sorted, Stretches, top_in_groups, with_key_columns};
@@ -31,7 +31,13 @@ use crate::steps::positions;
 type Prepared = Box<dyn Fn(&Layout, Range<usize>) -> Result<Column> + Send + Sync>;
 
 /// Gives the `kept` columns of `input`, and then one for each call.
-pub(crate) fn window(context: &Context, input: Pipeline, window: &Window, kept: Vec<Symbol>) -> Result<Pipeline> {
+pub(crate) fn window(
+    context: &Context,
+    facts: &PlanFacts,
+    input: Pipeline,
+    window: &Window,
+    kept: Vec<Symbol>,
+) -> Result<Pipeline> {
     let output: Vec<_> = kept.iter().chain(window.calls.iter().map(|(symbol, _)| symbol)).cloned().collect();
     let by_partition =
         window.partition.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false });
@@ -41,7 +47,7 @@ pub(crate) fn window(context: &Context, input: Pipeline, window: &Window, kept: 
         Some(0) => return Ok(Pipeline::empty(output)),
         // Its candidates cannot spill.
         Some(wanted) if context.settings().memory_limit.is_none() => {
-            input = top_in_groups::candidates(context, input, window, &keys, wanted)?;
+            input = top_in_groups::candidates(context, facts, input, window, &keys, wanted)?;
         }
         _ => {}
     }

@@ -4,6 +4,7 @@
 //! another that came first, and never on rows that a join would have dropped.
 
 mod joins;
+mod shared;
 
 use querna_expr::{Comparison, Expr, Symbol};
 
@@ -36,9 +37,10 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
             into_union(inputs, columns, &passing);
             return if inputs.is_empty() { Plan::empty(plan.output()) } else { stop(plan, conditions) };
         }
-        Plan::With { definition, input, .. } => {
-            **definition = push_down(definition.take());
+        Plan::With { id, definition, input } => {
             **input = push(input.take(), conditions);
+            let wanted = shared::wanted_by_any(input, *id, &definition.output());
+            **definition = push(definition.take(), wanted);
             return plan;
         }
         Plan::Project { columns, .. } => through(&mut conditions, columns),

@@ -42,7 +42,7 @@ pub(super) fn run(window: &Operator, context: &Context, mut rows: Store) -> Resu
     }
     if !order.is_empty() {
         let keys: Vec<_> = order.iter().map(|key| key.over(&rows.columns)).collect();
-        rows = Store::collect(context, sort(context, rows.into_pipeline(context), &keys, None)?, "a window")?;
+        rows = Store::collect(context, sort(context, rows.into_pipeline(context), &keys, None, None)?, "a window")?;
     }
     let needs_peers = window.calls.iter().any(|(_, call)| positional::needs_peers(call));
     let mut paged = Paged::new(Arc::new(Pages::new(context, rows, order)), needs_peers, window.kept.clone())?;
