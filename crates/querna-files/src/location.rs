@@ -1,6 +1,6 @@
 //! Where a file or a folder is, on a disk or behind a URL.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, fs, io};
 
@@ -38,7 +38,10 @@ impl Location {
     }
 
     pub(crate) fn remote(object: Object) -> Self {
-        Self { path: PathBuf::from(object.address.to_string()).into(), place: Place::Remote(Arc::new(object)) }
+        Self {
+            path: Path::new(object.address.to_string().trim_end_matches('/')).into(),
+            place: Place::Remote(Arc::new(object)),
+        }
     }
 
     /// The allowed files and folders that a path, a URL or a glob stands for, in order of name: at least one.
