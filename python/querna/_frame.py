@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from querna import _display, _export, _native
 from querna._errors import DataError
-from querna._expr import Columns, Expr, all_of, columns, operand, sort_keys
+from querna._expr import Columns, Expr, all_of, col, columns, operand, sort_keys
 from querna._values import to_named
 
 if TYPE_CHECKING:
@@ -61,9 +61,9 @@ class DataFrame:
         """Renames columns, each from its key to its value."""
         return DataFrame(self._native.rename(list(mapping.items())))
 
-    def filter(self, *predicates: Columns) -> DataFrame:
-        """Keeps the rows for which all the conditions are true. An aggregate in one is of all rows."""
-        return DataFrame(self._native.filter(all_of(predicates)))
+    def filter(self, *predicates: Columns, **equal: object) -> DataFrame:
+        """Keeps the rows that meet all the conditions. An aggregate in one is of all rows. `x=1` is `col("x") == 1`."""
+        return DataFrame(self._native.filter(all_of([*predicates, [col(name) == to for name, to in equal.items()]])))
 
     def group_by(self, *by: Columns, **named: object) -> GroupBy:
         """Groups the rows that agree in these keys."""
@@ -78,6 +78,8 @@ class DataFrame:
     def head(self, n: int = 5) -> DataFrame:
         """Keeps the first rows."""
         return self.slice(0, n)
+
+    limit = head
 
     def slice(self, offset: int, length: int | None = None) -> DataFrame:
         """Skips `offset` rows, and keeps the next `length` or all the rest."""

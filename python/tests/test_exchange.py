@@ -59,7 +59,7 @@ def test_each_library_takes_a_dataframe_or_a_stream(session: Session) -> None:
         assert pl.DataFrame(make()).rows() == ROWS
         assert pd.DataFrame.from_arrow(make())["x"].sum() == 2
         result = make()  # noqa: F841
-        assert duckdb.sql("FROM result").fetchall() == ROWS
+        assert duckdb.execute("FROM result").fetchall() == ROWS
     assert pa.schema(frame).names == TABLE.column_names
     assert frame.to_polars().rows() == ROWS
     assert frame.head(0).to_arrow().column_names == TABLE.column_names

@@ -23,6 +23,7 @@ ORDERED: list[Callable[[Any, Any, Any], Any]] = [
     lambda q, a, _: a.filter(~(q.col("x") <= 4) & (q.col("k") != 1)),
     lambda q, a, _: a.filter(q.col("x").is_between(4, 5) | q.col("s").is_in(["b", "c"])),
     lambda q, a, _: a.filter(q.col("x").is_in([])),
+    lambda q, a, _: a.filter(q.col("x") > 0, s="a").limit(1),
     lambda q, a, _: a.filter(q.col("k").eq_missing(None) | (q.col("x") >= q.col("x").max())),
     lambda q, a, _: a.drop("x").rename({"s": "t"}).slice(1).head(3),
     lambda q, a, _: a.sort("k", "x", descending=[True, False]),

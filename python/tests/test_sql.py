@@ -109,7 +109,7 @@ def test_rows_are_those_of_duckdb(session: Session) -> None:
              INTERVAL '1 month 2 days 3 seconds', [{'a': [1.5, NULL]}, NULL], {'x': DATE '2000-01-01', 'y': NULL}),
             (NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
         )"""
-    assert session.sql(query).rows() == duckdb.sql(query).fetchall()
+    assert session.sql(query).rows() == duckdb.execute(query).fetchall()
     with pytest.raises(querna.DataError, match="9999"):
         session.sql("SELECT DATE '9999-12-31' + 1").rows()
 
