@@ -28,7 +28,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT / "benches/race"), str(ROOT / "s3-tests")]
 
 import servers
-from race import QUERIES, read_queries
+from race import read_queries, suite_queries
 from race_arrays import generate
 
 DELAY = 0.02
@@ -38,10 +38,11 @@ BOX = {"lat": slice(50, 40), "lon": slice(10, 20), "time": slice("2020-01-10", "
 
 def ours(query: str, port: int, name: str, label: str) -> list[float]:
     """The last column of the answer, or for one row all of them. The time includes starting the process."""
+    job = read_queries(suite_queries("arrays"), None)[label]
     sql = f"""
         SET s3_endpoint = 'http://{servers.HOST}:{port}';
         SET s3_access_key_id = '{servers.KEY}'; SET s3_secret_access_key = '{servers.SECRET}';
-        {read_queries(QUERIES / "arrays.sql", None)[label].replace("FROM climate", f"FROM 's3://{servers.PRIVATE}/{name}'")}"""
+        {job.replace("FROM climate", f"FROM 's3://{servers.PRIVATE}/{name}'")}"""
     output = subprocess.run([query, "--format", "csv"], input=sql, stdout=subprocess.PIPE, text=True, check=True)
     rows = [line.split(",") for line in sorted(output.stdout.splitlines()[1:])]
     return [float(value) for value in (rows[0] if len(rows) == 1 else [row[-1] for row in rows])]
