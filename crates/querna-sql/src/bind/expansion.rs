@@ -9,6 +9,9 @@ use super::select::Outputs;
 use super::{Binder, named};
 use crate::{Error, Result};
 
+/// The values that one expression stands for, each with the name of its column or field if it has one.
+pub(super) type Expanded = Vec<(Option<String>, Expr)>;
+
 /// How far the binder has come with one expression.
 #[derive(Default)]
 pub(super) struct Expansion {
@@ -45,10 +48,7 @@ impl Binder<'_> {
     }
 
     /// What `bind` gives: once, or if it meets `COLUMNS` once for each of those, with its name.
-    pub(super) fn expand(
-        &mut self,
-        mut bind: impl FnMut(&mut Self) -> Result<Expr>,
-    ) -> Result<Vec<(Option<String>, Expr)>> {
+    pub(super) fn expand(&mut self, mut bind: impl FnMut(&mut Self) -> Result<Expr>) -> Result<Expanded> {
         let (mut expansion, mut values) = (Expansion::default(), Vec::new());
         loop {
             self.block.expansion = Some(expansion);

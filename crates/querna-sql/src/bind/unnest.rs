@@ -5,6 +5,7 @@ use querna_expr::{Expr, Symbol, types};
 use querna_plan::Plan;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 
+use super::expansion::Expanded;
 use super::scope::Scope;
 use super::{Binder, Clause, named};
 use crate::error::At;
@@ -14,7 +15,7 @@ use crate::{Error, Result};
 impl Binder<'_> {
     /// The columns of an item of the select list, if it is a call of `unnest`: the items of a list, or the fields of a
     /// struct under their names. A recursive one goes on until it meets a list within a struct.
-    pub(super) fn unnest_item(&mut self, item: &ast::Expr) -> Result<Option<Vec<(Option<String>, Expr)>>> {
+    pub(super) fn unnest_item(&mut self, item: &ast::Expr) -> Result<Option<Expanded>> {
         let ast::Expr::Function(function @ ast::Function { args: FunctionArguments::List(list), .. }) = item else {
             return Ok(None);
         };
@@ -47,12 +48,7 @@ impl Binder<'_> {
     }
 
     /// Adds a column, or its fields as far as so many levels of structs.
-    fn spread(
-        &mut self,
-        column: (Option<String>, Expr),
-        levels: usize,
-        columns: &mut Vec<(Option<String>, Expr)>,
-    ) -> Result<()> {
+    fn spread(&mut self, column: (Option<String>, Expr), levels: usize, columns: &mut Expanded) -> Result<()> {
         let (DataType::Struct(fields), 1..) = (column.1.data_type.clone(), levels) else {
             columns.push(column);
             return Ok(());
