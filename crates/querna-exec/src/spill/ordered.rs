@@ -7,7 +7,7 @@ use arrow::row::{OwnedRow, Rows};
 use querna_expr::{Batch, Evaluator, SortKey, Symbol};
 use querna_plan::Result;
 
-use super::{Store, evaluate};
+use super::{Store, divide_by_hash, evaluate};
 use crate::context::Context;
 use crate::order::ordered_bytes;
 use crate::pipeline::Pipeline;
@@ -36,6 +36,19 @@ impl Ranges {
         if rows.is_spilled() { self.divide(context, rows) } else { (self.fitting)(context, rows) }
     }
 
+    /// As [`Self::run`], where the keys may come out in any order. The first round then divides by hash, which costs less.
+    pub(crate) fn run_unordered(self, context: &Context, input: Pipeline, operator: &'static str) -> Result<Pipeline> {
+        if self.keys.is_empty() {
+            return self.run(context, input, operator);
+        }
+        let rows = Store::collect(context, input, operator)?;
+        if !rows.is_spilled() {
+            return (self.fitting)(context, rows);
+        }
+        let (keys, count): (Vec<_>, _) = (self.keys.iter().map(|key| key.expr.clone()).collect(), rows.parts_to_make());
+        Ok(self.in_turn(context, divide_by_hash(context, rows, &keys, count, 0)?, |_| false))
+    }
+
     fn divide(self, context: &Context, rows: Store) -> Result<Pipeline> {
         if self.keys.is_empty() {
             return (self.equal)(context, rows);
@@ -51,15 +64,20 @@ impl Ranges {
                 .map(|row| place(row).map_or_else(|after| 2 * after, |equal| 2 * equal + 1))
                 .collect())
         })?;
+        Ok(self.in_turn(context, parts, |number| number % 2 == 1))
+    }
+
+    /// Runs on each part, of which some are known by their number to have only one key.
+    fn in_turn(self, context: &Context, parts: Vec<Store>, has_one_key: fn(usize) -> bool) -> Pipeline {
         let parts = parts.into_iter().enumerate().filter(|(_, part)| part.rows() > 0);
-        Ok(parts.fold(Pipeline::empty(self.output.clone()), |earlier, (number, part)| {
+        parts.fold(Pipeline::empty(self.output.clone()), |earlier, (number, part)| {
             let (ranges, context) = (self.clone(), context.clone());
-            earlier.chain(Pipeline::deferred(self.output.clone(), move || match (number % 2, part.parts_needed()) {
-                (0, 1) => (ranges.fitting)(&context, part),
-                (0, _) => ranges.divide(&context, part),
-                _ => (ranges.equal)(&context, part),
+            earlier.chain(Pipeline::deferred(self.output.clone(), move || match part.parts_needed() {
+                _ if has_one_key(number) => (ranges.equal)(&context, part),
+                1 => (ranges.fitting)(&context, part),
+                _ => ranges.divide(&context, part),
             }))
-        }))
+        })
     }
 }
 

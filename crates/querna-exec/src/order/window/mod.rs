@@ -65,7 +65,7 @@ pub(crate) fn window(
         false => operator.in_memory(context, rows),
     };
     let fitting = Arc::new(move |context: &Context, rows| several.in_memory(context, rows));
-    Ranges { keys: partition, output, fitting, equal: Arc::new(one) }.run(context, input, "a window")
+    Ranges { keys: partition, output, fitting, equal: Arc::new(one) }.run_unordered(context, input, "a window")
 }
 
 struct Operator {
