@@ -14,7 +14,9 @@ impl Display for Scalar {
             return f.write_str("NULL");
         }
         let data_type = self.data_type();
-        let Ok(text) = cast::cast(self.array(), &DataType::Utf8View, false) else {
+        // A strict cast would show this value in its error, and so call this again.
+        let Some(text) = cast::cast(self.array(), &DataType::Utf8View, true).ok().filter(|text| text.null_count() == 0)
+        else {
             return write!(f, "<{}>", sql_name(data_type));
         };
         let text = text.as_string_view().value(0);

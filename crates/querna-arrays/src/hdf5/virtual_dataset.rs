@@ -223,16 +223,25 @@ impl VirtualChunks {
 }
 
 impl Chunks for VirtualChunks {
-    fn list(&self, _: Wanted) -> Result<Vec<StoredChunk>, Fault> {
+    fn list(&self, wanted: Wanted) -> Result<Vec<StoredChunk>, Fault> {
+        /// No stored bytes vouch for a mapping's size, and each chunk that is listed takes memory.
         const MAX_CHUNKS: u64 = 1 << 26;
-        let mut positions = BTreeSet::new();
+        const MAX_LISTED: usize = 1 << 22;
+        let (mut positions, mut pace) = (BTreeSet::new(), querna_expr::stop::Pace::default());
         for mapping in &self.mappings {
             let chunks = mapping.target.iter().map(Stripes::bounds).zip(&self.axes);
             let chunks: Vec<_> =
                 chunks.map(|(cells, axis)| cells.start / axis.chunk_len..cells.end.div_ceil(axis.chunk_len)).collect();
             let count = chunks.iter().fold(1u64, |count, side| count.saturating_mul(side.end - side.start));
             ensure!(count <= MAX_CHUNKS, "a virtual mapping of {} cells is too large", cell_count(&mapping.target));
-            for_each_position(&chunks, |position| _ = positions.insert(position.to_vec()));
+            for_each_position(&chunks, |position| {
+                pace.step();
+                let is_wanted = |axis: usize| wanted(axis, self.axes[axis].chunk_cells(position[axis]));
+                if positions.len() <= MAX_LISTED && (0..position.len()).all(is_wanted) {
+                    positions.insert(position.to_vec());
+                }
+            });
+            ensure!(positions.len() <= MAX_LISTED, "reading more than 2 TiB of a virtual dataset is not supported");
         }
         Ok(positions.into_iter().map(|position| StoredChunk { position, ..StoredChunk::default() }).collect())
     }
@@ -244,9 +253,16 @@ impl Chunks for VirtualChunks {
         if depth == 0 {
             INNER_MAPPINGS.set(0);
         }
-        NESTING.set(depth + 1);
-        let cells = self.assemble(&chunk.position);
-        NESTING.set(depth);
-        cells
+        let _outer = Level(NESTING.replace(depth + 1));
+        self.assemble(&chunk.position)
+    }
+}
+
+/// Returns this thread to a level of nesting, also when a stop or a decoder's panic unwinds.
+struct Level(usize);
+
+impl Drop for Level {
+    fn drop(&mut self) {
+        NESTING.set(self.0);
     }
 }

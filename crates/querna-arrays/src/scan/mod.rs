@@ -30,6 +30,8 @@ const PIECE_ROWS: u64 = 1 << 17;
 /// A region of more rows is split among threads, into at most `MAX_PARTS` parts so that planning stays cheap.
 const MAX_REGION_ROWS: u64 = 1 << 22;
 const MAX_PARTS: u64 = 64;
+/// Wide cells make short batches, since one cell of fill may be copied into every row.
+const MAX_BATCH_BYTES: usize = 64 << 20;
 
 pub(crate) struct Scan {
     grids: Vec<Arc<GridScan>>,
@@ -62,6 +64,8 @@ impl Scan {
         for grid in grids {
             let (mut planned, regions) = GridScan::plan(grid, request)?;
             planned.read_ahead(&mut queues);
+            let row_bytes: usize = planned.inputs.iter().map(|input| input.array.element.size()).sum();
+            scan.batch_rows = scan.batch_rows.min(MAX_BATCH_BYTES / row_bytes.max(1)).max(1);
             scan.grids.push(Arc::new(planned));
             scan.add_pieces(&scan.grids[scan.grids.len() - 1].clone(), regions);
             scan.warnings.extend(

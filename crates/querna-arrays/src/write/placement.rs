@@ -3,6 +3,7 @@
 use arrow::array::{Array, ArrayRef, AsArray, new_empty_array};
 use arrow::compute::interleave;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
+use querna_expr::stop::paced;
 use querna_expr::types::storage;
 use querna_expr::{Batch, Column, with_integer_storage};
 use querna_plan::{Result, Workers};
@@ -76,7 +77,8 @@ impl<'a> Coordinate<'a> {
 
 fn sorted_distinct<T>(mut keys: Vec<(Key<'_>, T)>) -> Vec<(Key<'_>, T)> {
     keys.dedup_by_key(|(key, _)| *key);
-    keys.sort_unstable_by_key(|(key, _)| *key);
+    let mut compare = paced(|(a, b): (Key, Key)| a.cmp(&b));
+    keys.sort_unstable_by(|a, b| compare((a.0, b.0)));
     keys.dedup_by_key(|(key, _)| *key);
     keys
 }
@@ -144,7 +146,8 @@ impl Tiling {
     pub fn runs(&self, coordinates: &[Coordinate], batches: &[Batch], workers: &dyn Workers) -> Result<Vec<Run>> {
         let of_batch = |(batch, number)| Ok(self.runs_of(coordinates, number, batch));
         let mut runs = workers.map(batches.iter().zip(0..), of_batch)?.concat();
-        runs.sort_unstable();
+        let mut compare = paced(|(a, b): (Run, Run)| a.cmp(&b));
+        runs.sort_unstable_by(|&a, &b| compare((a, b)));
         Ok(runs)
     }
 

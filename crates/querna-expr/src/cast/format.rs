@@ -11,7 +11,7 @@ use crate::args::Args;
 use crate::calendar::{self, Civil};
 use crate::coerce::per_second;
 use crate::list::Lists;
-use crate::types::{self, values};
+use crate::types::values;
 use crate::{Error, Result};
 
 pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
@@ -48,7 +48,13 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
             out.write_str(if zone.is_some() { "+00" } else { "" })
         }),
         Interval(_) => each(&|row, out| interval(values(array)[row], out)),
-        Duration(_) => cast(&cast(array, &types::INTERVAL, true)?, &Utf8View, true),
+        // As an interval is written, though a duration can be longer than any.
+        Duration(unit) => each(&|row, out| {
+            let finer = (per_second(*unit) / calendar::SECOND).max(1);
+            let ticks = values::<i64>(array)[row] / finer;
+            out.push_str(if ticks < 0 { "-" } else { "" });
+            clock(ticks.unsigned_abs(), per_second(*unit) / finer, out)
+        }),
         BinaryView => each(&|row, out| blob(array.as_binary_view().value(row), out)),
         FixedSizeBinary(_) => each(&|row, out| blob(array.as_fixed_size_binary().value(row), out)),
         List(_) | LargeList(_) | FixedSizeList(..) => {

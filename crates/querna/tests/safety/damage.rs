@@ -1,6 +1,9 @@
 //! Files that are built to do harm give an error that names the cause.
 
 use std::fs;
+use std::sync::Arc;
+
+use querna::arrow::array::{DurationNanosecondArray, DurationSecondArray, RecordBatch};
 
 use crate::harness::watch;
 use crate::{Scratch, table};
@@ -33,6 +36,25 @@ fn a_size_in_a_header_is_not_believed() {
         scratch.put("t.zarr/0", [0x7F; 32]);
         in_little_memory(|| drop(scratch.fails("SET threads = 1; FROM '$dir/t.zarr'", "decodes to more than")));
     }
+}
+
+#[test]
+fn wide_cells_of_fill_come_a_few_at_a_time() {
+    let scratch = Scratch::new();
+    let metadata = r#"{"zarr_format": 2, "shape": [9000], "chunks": [1], "dtype": [["a", "<i8", [1000000]]]"#;
+    scratch.put("t.zarr/.zarray", format!(r#"{metadata}, "fill_value": null, "order": "C", "compressor": null}}"#));
+    let sql = "SET threads = 1; SET memory_limit = '100MB'; SELECT dim_0, a FROM '$dir/t.zarr' LIMIT 9000";
+    in_little_memory(|| assert!(scratch.frame(sql).unwrap().stream().unwrap().next_batch().unwrap().is_some()));
+}
+
+#[test]
+fn a_duration_may_be_longer_than_any_interval() {
+    let seconds = Arc::new(DurationSecondArray::from(vec![3600 * 10_i64.pow(9) + 61, -90])) as _;
+    let nanoseconds = Arc::new(DurationNanosecondArray::from(vec![1_500_000_999, -999])) as _;
+    let scratch = Scratch::new();
+    scratch.session.register("t", RecordBatch::try_from_iter([("s", seconds), ("ns", nanoseconds)])).unwrap();
+    assert_eq!(scratch.rows("FROM t"), ["1000000000:01:01 00:00:01.5", "-00:01:30 00:00:00"]);
+    scratch.fails("SELECT s::INTERVAL FROM t", "1000000000:01:01");
 }
 
 #[test]
