@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
-"""Measures how the `query` shell grows with threads, how it takes skewed keys, and how fast it starts. Linux only."""
+"""Measures how the `query` shell grows with threads, how it takes skewed keys, and how fast it starts."""
 
 from __future__ import annotations
 
+import re
 import shlex
 import statistics
 import subprocess
 import time
 from argparse import Namespace
-from pathlib import Path
 
 import tables
 from engines import THREADS, Query
@@ -25,20 +25,13 @@ SKEWS = {
 SKEWED_JOBS = ["SELECT k, sum(i) FROM t GROUP BY k", "SELECT sum(n + i) FROM t JOIN g USING (k)", "FROM t ORDER BY k"]
 
 
-def thread_seconds(engine: Query) -> dict[str, float]:
-    """The CPU time of each thread so far."""
-    tasks = Path(f"/proc/{engine.process.pid}/task").iterdir()
-    return {task.name: int((task / "schedstat").read_text().split()[0]) / 1e9 for task in tasks}
-
-
 def serial_and_all_seconds(engine: Query, sql: str) -> tuple[float, float]:
-    """The caller's thread takes its part of all parallel work, so what it does beyond the others is serial."""
-    engine.release()
-    before = thread_seconds(engine)
-    engine.run(sql)
-    used = {thread: seconds - before.get(thread, 0) for thread, seconds in thread_seconds(engine).items()}
-    caller, total = used[str(engine.process.pid)], sum(used.values())
-    return caller - (total - caller) / (THREADS - 1), total
+    """All time is serial, planning and printing too, but for what the plan's last line gives to several threads."""
+    began = time.perf_counter()
+    lines = engine.execute(f"EXPLAIN ANALYZE {sql}")
+    elapsed = time.perf_counter() - began
+    shared = float(re.findall(r"of which (\S+) ms on several threads", "".join(lines))[0]) / 1e3
+    return elapsed - shared, elapsed - shared + shared * THREADS
 
 
 def threads(args: Namespace, suite: str) -> None:

@@ -132,10 +132,7 @@ impl Workers for Engine {
         };
         match tasks.min(self.threads()) {
             0 | 1 => work(),
-            threads => self.0.pool.helpers(self.threads())?.in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| stop::with(check.clone(), work)));
-                work();
-            }),
+            threads => self.0.pool.share(self.threads(), threads - 1, &|| stop::with(check.clone(), work))?,
         }
         failure.into_inner().map_or(Ok(()), Err)
     }

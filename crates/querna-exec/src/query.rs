@@ -1,5 +1,7 @@
 //! One query, and the ways to run it.
 
+use std::time::Instant;
+
 use querna_expr::Batch;
 use querna_plan::{Plan, PlanFacts, Result, Sink, Workers};
 
@@ -8,6 +10,7 @@ use crate::device::Placement;
 use crate::explain::Profile;
 use crate::pipeline::Pipeline;
 use crate::planner::Planner;
+use crate::pool::shared_time;
 use crate::{Cancel, Engine, Progress, Stops, Stream, Warnings};
 
 /// A query that has not started.
@@ -78,11 +81,15 @@ impl Query {
     pub fn explain(self, analyze: bool) -> Result<String> {
         let facts = PlanFacts::of(&self.plan);
         let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan, &facts)?);
+        let mut total = String::new();
         if analyze {
+            let (began, shared_before) = (Instant::now(), shared_time());
             let pipeline = self.start(Some(&mut profile))?;
             self.context.guard(|| pipeline.drive(&self.context, || Ok(()), |(), _, _| Ok(())))?;
+            let [all, shared] = [began.elapsed(), shared_time() - shared_before].map(|time| time.as_secs_f64() * 1e3);
+            total = format!("Ran in {all:.2} ms, of which {shared:.2} ms on several threads\n");
         }
-        Ok(profile.render(&self.plan, &facts, &placement))
+        Ok(profile.render(&self.plan, &facts, &placement) + &total)
     }
 
     fn start(&self, profile: Option<&mut Profile>) -> Result<Pipeline> {

@@ -26,7 +26,7 @@ use crate::memory::Reservation;
 /// No row.
 pub(super) const NONE: u32 = u32::MAX;
 /// The build side is indexed in chunks of this many rows, one task each.
-pub(super) const CHUNK_ROWS: usize = 1 << 16;
+pub(super) const CHUNK_ROWS: usize = 1 << 14;
 /// A shard of this many keys is built within the second-level cache.
 const SHARD_KEYS: usize = 1 << 15;
 /// Up to this many slots for each key, an array is worth its size against ranking.

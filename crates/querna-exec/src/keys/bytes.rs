@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, StringViewArray, make_array};
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{
     DataType, Float32Type, Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
 };
@@ -36,6 +37,24 @@ impl ByteKeys {
     pub(crate) fn push(&mut self, key: &[u8]) {
         self.bytes.extend_from_slice(key);
         self.ends.push(self.bytes.len());
+    }
+
+    /// The keys of these rows.
+    pub(crate) fn take(&self, rows: &[u32]) -> Self {
+        // Finding all places first lets their cache misses overlap.
+        let keys: Vec<_> = rows.iter().map(|&row| self.get(row as usize)).collect();
+        let mut taken = Self::with_capacity(rows.len(), keys.iter().map(|key| key.len()).sum());
+        keys.into_iter().for_each(|key| taken.push(key));
+        taken
+    }
+
+    pub(crate) fn append(&mut self, other: &Self) {
+        self.ends.extend(other.ends.iter().map(|end| self.bytes.len() + end));
+        self.bytes.extend_from_slice(&other.bytes);
+    }
+
+    fn with_capacity(keys: usize, bytes: usize) -> Self {
+        Self { ends: Vec::with_capacity(keys), bytes: Vec::with_capacity(bytes) }
     }
 
     pub(crate) fn iter(&self, rows: Range<usize>) -> impl Iterator<Item = &[u8]> {
@@ -81,12 +100,29 @@ impl ByteLayout {
 
     pub(crate) fn encode(&self, arrays: &[ArrayRef]) -> Result<ByteKeys> {
         Ok(match self {
-            Self::Text => arrays[0].as_string_view().iter().map(text_key).collect(),
+            Self::Text => {
+                let texts = arrays[0].as_string_view();
+                let mut keys =
+                    ByteKeys::with_capacity(texts.len(), texts.lengths().map(|length| length as usize).sum());
+                texts.iter().for_each(|text| keys.push(text_key(text)));
+                keys
+            }
             Self::Rows(converter) => {
                 let rows = converter.convert_columns(&arrays.iter().map(canonical).collect::<Result<Vec<_>>>()?)?;
                 rows.iter().map(|row| row.data()).collect()
             }
         })
+    }
+
+    /// As [`decode`](Self::decode). Text with no NULL is checked and copied in one piece.
+    pub(crate) fn decode_all(&self, keys: &ByteKeys) -> Result<Vec<ArrayRef>> {
+        if matches!(self, Self::Text) && keys.bytes.len() < i32::MAX as usize {
+            let offsets = OffsetBuffer::new([0].iter().chain(&keys.ends).map(|&end| end as i32).collect());
+            if let Ok(texts) = StringArray::try_new(offsets, keys.bytes.clone().into(), None) {
+                return Ok(vec![Arc::new(StringViewArray::from(&texts))]);
+            }
+        }
+        self.decode(keys.iter(0..keys.len()))
     }
 
     pub(crate) fn decode<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) -> Result<Vec<ArrayRef>> {

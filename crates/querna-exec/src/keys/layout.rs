@@ -132,7 +132,7 @@ impl Encoder {
                 fields.iter().map(|field| field.unpack(keys)).collect()
             }
             (Layout::Bytes { layout, .. }, Keys::Bytes(keys)) => {
-                Ok(layout.decode(keys.iter(0..keys.len()))?.into_iter().map(Column::Flat).collect())
+                Ok(layout.decode_all(keys)?.into_iter().map(Column::Flat).collect())
             }
             _ => Err(mixed_layouts()),
         }

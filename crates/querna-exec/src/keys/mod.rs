@@ -83,7 +83,7 @@ impl Keys {
 
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
         match_keys!(self, (words, wrap) => wrap(gather::values(words, rows)), bytes => {
-            Keys::Bytes(rows.iter().map(|&row| bytes.get(row as usize)).collect())
+            Keys::Bytes(bytes.take(rows))
         })
     }
 
@@ -92,7 +92,7 @@ impl Keys {
             Self::Narrow(own) => own.extend(other.as_narrow()?),
             Self::Word(own) => own.extend(other.as_word()?),
             Self::Wide(own) => own.extend(other.as_wide()?),
-            Self::Bytes(own) => other.as_bytes()?.iter(0..other.len()).for_each(|key| own.push(key)),
+            Self::Bytes(own) => own.append(other.as_bytes()?),
         }
         Ok(())
     }

@@ -71,12 +71,13 @@ impl Store {
     /// Runs a pipeline to its end. `operator` is for the error if memory runs out even so.
     pub(crate) fn collect(context: &Context, input: Pipeline, operator: &'static str) -> Result<Self> {
         let (columns, memory) = (input.columns.clone(), Arc::new(context.reserve(operator)));
-        let keep = |(file, kept): &mut (Arc<SpillFile>, Vec<_>), piece, batch: Batch| {
-            kept.push((piece, Stored::new(context, &batch, &memory, file)?));
-            Ok(())
-        };
-        let kept = input.drive(context, || Ok((SpillFile::new(context), Vec::new())), keep)?;
-        let mut kept: Vec<_> = kept.into_iter().flat_map(|(_, kept)| kept).collect();
+        let start = || Ok(Collector::new(context, &memory));
+        let collectors = input.drive(context, start, Collector::add)?;
+        let mut kept = Vec::new();
+        for mut collector in collectors {
+            collector.join_small()?;
+            kept.append(&mut collector.kept);
+        }
         kept.sort_by_key(|&(piece, _)| piece);
         Ok(Self { columns, batches: kept.into_iter().map(|(_, stored)| stored).collect(), memory })
     }
@@ -114,7 +115,8 @@ impl Store {
     }
 
     pub(crate) fn into_pipeline(self, context: &Context) -> Pipeline {
-        let (pieces, batch_rows) = (self.cut(PIECE_ROWS), context.settings().batch_rows);
+        let piece_rows = (self.rows() / (4 * context.settings().threads)).clamp(PIECE_ROWS / 8, PIECE_ROWS);
+        let (pieces, batch_rows) = (self.cut(piece_rows), context.settings().batch_rows);
         let on_disk = self.batches.iter().filter(|stored| matches!(stored, Stored::Disk(_)));
         let reader = Reader { pieces, batch_rows, read_bytes: on_disk.map(Stored::bytes).max().unwrap_or(0) };
         Pipeline::new(self.columns, reader)
@@ -166,6 +168,49 @@ impl Store {
             Self { columns: self.columns.clone(), batches, memory: memory.clone() }
         };
         Ok((0..parts).map(part).collect())
+    }
+}
+
+/// One thread's part of a store.
+///
+/// A selective filter leaves many batches of a few rows. They are joined here, on all threads and while they are in the
+/// cache, since each later step pays for every batch, and some of those steps are serial.
+struct Collector<'a> {
+    context: &'a Context,
+    memory: &'a Reservation,
+    file: Arc<SpillFile>,
+    /// With the number of their piece.
+    kept: Vec<(usize, Stored)>,
+    /// Consecutive batches of `piece`, which have `small_rows` rows together.
+    small: Vec<Batch>,
+    small_rows: usize,
+    piece: usize,
+}
+
+impl<'a> Collector<'a> {
+    fn new(context: &'a Context, memory: &'a Reservation) -> Self {
+        let file = SpillFile::new(context);
+        Self { context, memory, file, kept: Vec::new(), small: Vec::new(), small_rows: 0, piece: 0 }
+    }
+
+    fn add(&mut self, piece: usize, batch: Batch) -> Result<()> {
+        // Text that waits here may keep pages of its file alive, which no limit sees.
+        let settings = self.context.settings();
+        let most_rows = if settings.memory_limit.is_some() { 0 } else { settings.batch_rows };
+        if piece != self.piece || self.small_rows + batch.rows > most_rows {
+            self.join_small()?;
+        }
+        (self.piece, self.small_rows) = (piece, self.small_rows + batch.rows);
+        self.small.push(batch);
+        if 2 * self.small_rows > most_rows { self.join_small() } else { Ok(()) }
+    }
+
+    fn join_small(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.small_rows) > 0 {
+            let batch = concat_batches(&Serial, &std::mem::take(&mut self.small))?;
+            self.kept.push((self.piece, Stored::new(self.context, &batch, self.memory, &self.file)?));
+        }
+        Ok(())
     }
 }
 
