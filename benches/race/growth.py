@@ -25,13 +25,12 @@ SKEWS = {
 SKEWED_JOBS = ["SELECT k, sum(i) FROM t GROUP BY k", "SELECT sum(n + i) FROM t JOIN g USING (k)", "FROM t ORDER BY k"]
 
 
-def serial_and_all_seconds(engine: Query, sql: str) -> tuple[float, float]:
-    """All time is serial, planning and printing too, but for what the plan's last line gives to several threads."""
-    began = time.perf_counter()
-    lines = engine.execute(f"EXPLAIN ANALYZE {sql}")
-    elapsed = time.perf_counter() - began
-    shared = float(re.findall(r"of which (\S+) ms on several threads", "".join(lines))[0]) / 1e3
-    return elapsed - shared, elapsed - shared + shared * THREADS
+def serial_and_all_ms(engine: Query, sql: str) -> tuple[float, float]:
+    """Planning is serial, and so is all of the run that was not on several threads."""
+    ending = "".join(engine.execute(f"EXPLAIN ANALYZE {sql}")[-2:])
+    ran, shared, planned = map(float, re.findall(r"(\S+) ms", ending))
+    serial = planned + ran - shared
+    return serial, serial + shared * THREADS
 
 
 def threads(args: Namespace, suite: str) -> None:
@@ -48,7 +47,7 @@ def threads(args: Namespace, suite: str) -> None:
             timed(engine, sql)
             medians.append(statistics.median(timed(engine, sql) for _ in range(args.runs)))
         speedups.append(medians[0] / medians[1])
-        shares += [serial_and_all_seconds(engine, sql) for _ in range(args.runs)]
+        shares += [serial_and_all_ms(engine, sql) for _ in range(args.runs)]
     engine.process.kill()
     serial = sum(serial for serial, _ in shares) / sum(total for _, total in shares)
     print(f"{suite}: {THREADS} threads {statistics.geometric_mean(speedups):.2f}x as fast as one; {serial:.1%} serial")

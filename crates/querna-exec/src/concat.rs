@@ -13,7 +13,8 @@ use querna_expr::types::{from_storage, storage};
 use querna_expr::{Batch, Column, with_integer_storage};
 use querna_plan::{Result, Serial, Workers};
 
-/// Below this, waking another thread costs more than the copy.
+/// Below this, waking another thread costs more than the copy. Measured on TPC-H in memory: an eighth of it is no
+/// faster, and 4,096 is 30% slower.
 const PARALLEL_ROWS: usize = 1 << 17;
 
 /// The rows of all `parts`. Parts that share one dictionary stay encoded.

@@ -12,8 +12,9 @@ use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 /// As much as a main thread has, since workers recurse over the same expressions.
 const WORKER_STACK_BYTES: usize = 8 << 20;
 
-/// A query is many parallel steps with short gaps, and waking a thread takes longer than most of those. So a thread with
-/// nothing to do waits this long before it sleeps.
+/// A query is many parallel steps with short gaps, and waking a thread takes longer than most of those. So a thread
+/// with nothing to do waits this long before it sleeps. Measured: it saves 5% of TPC-H in memory, and 2,000 saves no
+/// more.
 const PATIENCE_MICROSECONDS: u64 = 300;
 
 thread_local! {

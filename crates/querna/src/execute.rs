@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use querna_exec::Query;
@@ -28,12 +29,16 @@ fn only_scans(plan: &Plan) -> bool {
 
 impl Session {
     /// Runs a statement, unless it is a query. Gives the plan of its result, if it has one.
-    pub(crate) fn execute(&self, statement: Statement, lookup: &Lookup) -> Result<Option<Plan>> {
+    pub(crate) fn execute(&self, statement: Statement, lookup: &Lookup, began: Instant) -> Result<Option<Plan>> {
         self.rights().check(&statement)?;
         match statement {
             Statement::Query(plan) => return Ok(Some(plan)),
             Statement::Explain { plan, analyze } => {
-                let text = self.run(plan, |query| query.explain(analyze)).public()?;
+                let (planning, mut text) =
+                    self.run(plan, |query| Ok((began.elapsed(), query.explain(analyze)?))).public()?;
+                if analyze {
+                    text += &format!("Planned in {:.2} ms", planning.as_secs_f64() * 1e3);
+                }
                 let rows = text.lines().map(|line| vec![Expr::literal(line)]).collect();
                 return Ok(Some(Plan::Values { columns: vec![Symbol::new("plan", DataType::Utf8View)], rows }));
             }

@@ -71,10 +71,10 @@ impl Session {
             while offset < sql.len() {
                 let rest = &sql[offset..];
                 let text = &rest[..querna_sql::statement_length(rest).unwrap_or(rest.len())];
-                let lookup = Lookup::new(self);
+                let (began, lookup) = (Instant::now(), Lookup::new(self));
                 let bound = querna_sql::bind(text, &parameters, &lookup);
                 if let Some(statement) = bound.map_err(|error| Error::in_statement(error, text, offset))? {
-                    result = self.execute(statement, &lookup)?;
+                    result = self.execute(statement, &lookup, began)?;
                 }
                 offset += text.len();
             }

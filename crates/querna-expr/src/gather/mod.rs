@@ -15,7 +15,8 @@ pub use self::selection::Selection;
 use crate::types::{self, from_storage};
 use crate::{Result, lanes};
 
-/// Reads scattered over more bytes than this miss the second-level cache.
+/// Reads scattered over more bytes than this miss the second-level cache. Measured: prefetching changes nothing at 2
+/// MB, and saves a join 9% at 8 MB.
 const CACHED_BYTES: usize = 1 << 21;
 /// How many rows ahead those reads are started.
 const PREFETCH_ROWS: usize = 64;

@@ -10,7 +10,7 @@ use super::MemoryTable;
 use super::chunk::CHUNK_ROWS;
 use crate::prune::{Pruner, overall_numbers};
 
-/// A table is cut into about this many pieces, of one to four full chunks.
+/// A table is cut into about this many pieces, of one to four full chunks. Measured on TPC-H: 256 is 3% slower.
 const PIECES: usize = 64;
 
 pub(super) struct MemoryScan {

@@ -9,8 +9,9 @@ use super::unpack::{Portable, Unpack, unpack_one};
 use super::{CUT_SHORT, Picks};
 use crate::error::Attempt;
 
-/// With fewer than one value in this many wanted, taking each by itself beats unpacking them all.
-const SPARSE: usize = 8;
+/// With fewer than one value in this many wanted, taking each by itself beats unpacking them all. Measured: it is no
+/// slower at any share up to a half.
+const SPARSE: usize = 2;
 
 pub(super) struct Hybrid {
     bytes: PageBytes,
