@@ -28,8 +28,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT / "benches/race"), str(ROOT / "s3-tests")]
 
 import servers
-from race import read_queries, suite_queries
-from race_arrays import generate
+from race_arrays import generate, read_queries, suite_queries
 
 DELAY = 0.02
 MOST_OVERREAD = 1.2

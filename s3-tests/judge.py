@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 import h5py
@@ -37,13 +37,14 @@ def generate(folder: Path) -> None:
     duckdb.sql(f"COPY ({large}) TO '{folder}/t.parquet' (ROW_GROUP_SIZE 10000)")
     for name in ("t.csv", "t.csv.gz", "t.json", "a b+ü%20.csv"):
         duckdb.sql(f"COPY ({small}) TO '{folder}/{name}'")
-    pyarrow.feather.write_feather(duckdb.sql(small).to_arrow_table(), folder / "t.arrow", chunksize=500)
+    pyarrow.feather.write_feather(duckdb.execute(small).to_arrow_table(), folder / "t.arrow", chunksize=500)
 
-    for name, version, layout in [
+    stores: list[tuple[str, Literal[2, 3], dict[str, Any]]] = [
         ("slashes.zarr", 3, {"chunks": (2, 3, 4)}),
         ("dots.zarr", 2, {"chunks": (2, 15, 20)}),
         ("shards", 3, {"chunks": (2, 5, 10), "shards": (4, 10, 40)}),
-    ]:
+    ]
+    for name, version, layout in stores:
         zarr.open_group(folder / name, mode="w", zarr_format=version).create_array("v", data=CUBE, **layout)
     zarr.open_group(folder / "many.zarr", zarr_format=2).create_array(
         "v", data=np.full(1100, ord("x"), "u1"), chunks=(1,), compressors=None
@@ -82,7 +83,7 @@ class Judge:
         print(f"{len(self.requests):5} requests {self.bytes():9} bytes  {sql[:110]}")
 
     def as_duckdb(self, sql: str) -> None:
-        self.expect(sql, duckdb.sql(sql.replace("$", str(self.folder))).fetchall())
+        self.expect(sql, duckdb.execute(sql.replace("$", str(self.folder))).fetchall())
 
     def refuses(self, sql: str, cause: str, variables: dict[str, str] = SIGNED) -> None:
         done = self.run(sql, variables)
@@ -195,6 +196,10 @@ def encryption(judge: Judge) -> None:
         def log_message(self, *_: Any) -> None:
             pass
 
+    class Server(ThreadingHTTPServer):
+        def handle_error(self, *_: Any) -> None:
+            """A client hangs up on the requests that it no longer needs."""
+
     key, certificate = judge.folder / "key.pem", judge.folder / "certificate.pem"
     command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext basicConstraints=CA:FALSE -addext"
     subprocess.run(
@@ -204,7 +209,7 @@ def encryption(judge: Judge) -> None:
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
-    with ThreadingHTTPServer((HOST, 0), partial(Files, directory=str(judge.folder))) as server:
+    with Server((HOST, 0), partial(Files, directory=str(judge.folder))) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         site, trust = f"https://{HOST}:{server.server_port}", {"SSL_CERT_FILE": str(certificate)}
