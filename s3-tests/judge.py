@@ -37,7 +37,7 @@ def generate(folder: Path) -> None:
     duckdb.sql(f"COPY ({large}) TO '{folder}/t.parquet' (ROW_GROUP_SIZE 10000)")
     for name in ("t.csv", "t.csv.gz", "t.json", "a b+ü%20.csv"):
         duckdb.sql(f"COPY ({small}) TO '{folder}/{name}'")
-    pyarrow.feather.write_feather(duckdb.execute(small).to_arrow_table(), folder / "t.arrow", chunksize=500)
+    pyarrow.feather.write_feather(pyarrow.table(duckdb.sql(small)), folder / "t.arrow", chunksize=500)
 
     stores: list[tuple[str, Literal[2, 3], dict[str, Any]]] = [
         ("slashes.zarr", 3, {"chunks": (2, 3, 4)}),
