@@ -22,7 +22,8 @@ impl Bitmap {
         insert: impl Fn(&P, &mut Self) -> Result<()> + Sync,
     ) -> Result<Self> {
         let words = domain.div_ceil(32) + 1;
-        let copies = (rows / words).clamp(1, context.threads());
+        // Clearing and merging a word costs a small part of what setting a bit does.
+        let copies = (4 * rows / words).clamp(1, context.threads());
         let fill = |parts: &[P]| {
             let mut copy = Self { words: vec![0; words] };
             parts.iter().try_for_each(|part| insert(part, &mut copy)).map(|()| copy)

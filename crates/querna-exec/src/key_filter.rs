@@ -15,7 +15,8 @@ use crate::bitmap::Bitmap;
 use crate::context::Context;
 use crate::keys::Stored;
 
-/// With three bits set for each key, about one stranger in a hundred passes.
+/// With three bits set for each key, about one stranger in a hundred passes. Measured: 8 and 32 bits are
+/// 8% to 18% slower for up to 100,000 keys, and 8 bits are 18% faster for 900,000.
 const BLOOM_BITS_PER_KEY: usize = 16;
 
 /// Rows whose `symbol` is not among `keys` will not reach the result.

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use querna_expr::types::is_stored_as_integer;
 use querna_expr::{Batch, Column, Expr, Scalar, Symbol, integer_bounds};
-use querna_plan::{Error, JoinKey, Result};
+use querna_plan::{Error, JoinKey, Result, Serial, Workers};
 
 use super::Spec;
 use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};
@@ -156,7 +156,8 @@ fn gather_rows(
         let join_parts = if spec.pads_right() && position < payload.len() { concat_with_null } else { concat };
         join_parts(context, &expr.data_type, &parts)
     };
-    let mut columns = exprs.iter().enumerate().map(whole).collect::<Result<Vec<_>>>()?;
+    let workers: &dyn Workers = if rows > CHUNK_ROWS { context } else { &Serial };
+    let mut columns = workers.map(exprs.iter().enumerate(), whole)?;
     memory.hold(&columns)?;
     let keys = Batch::new(key_positions.iter().map(|&position| columns[position].slice(0, rows)).collect(), rows);
     columns.truncate(payload.len());
