@@ -3,7 +3,8 @@
 use arrow::array::new_null_array;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{from_storage, is_stored_as_integer};
-use querna_expr::{Batch, Column, vectorised, with_integer_storage};
+use querna_expr::{Batch, Column, with_integer_storage};
+use querna_kernels::reduce::{Ordered, min_and_max};
 use querna_plan::{Error, Result, Serial};
 
 use super::{Accumulator, take_states, values};
@@ -15,7 +16,7 @@ pub(super) fn is_numeric(data_type: &DataType) -> bool {
 }
 
 pub(super) fn start(data_type: &DataType, greatest: bool) -> Result<Box<dyn Accumulator>> {
-    fn boxed<T: ArrowNativeType>(
+    fn boxed<T: ArrowNativeType + Ordered>(
         data_type: &DataType,
         empty: T,
         pick: impl Fn(T, T) -> T + Copy + Send + 'static,
@@ -53,7 +54,7 @@ struct Numbers<T, F> {
     pick: F,
 }
 
-impl<T: ArrowNativeType, F: Fn(T, T) -> T + Copy + Send> Accumulator for Numbers<T, F> {
+impl<T: ArrowNativeType + Ordered, F: Fn(T, T) -> T + Copy + Send> Accumulator for Numbers<T, F> {
     fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
         self.best.resize(group_count, self.empty);
         let (values, best, pick) = (values::<T>(&args.columns[0])?, &mut self.best[..], self.pick);
@@ -61,7 +62,11 @@ impl<T: ArrowNativeType, F: Fn(T, T) -> T + Copy + Send> Accumulator for Numbers
         match groups {
             Groups::Each(groups) => groups.iter().zip(&values[..]).for_each(|(&group, &value)| offer(group, value)),
             Groups::Runs(runs) => {
-                runs.iter().for_each(|(group, rows)| offer(*group, best_of(&values[rows.clone()], self.empty, pick)))
+                for (group, rows) in runs {
+                    if let Some((least, greatest)) = min_and_max(&values[rows.clone()]) {
+                        offer(*group, pick(least, greatest));
+                    }
+                }
             }
         }
         Ok(())
@@ -69,20 +74,6 @@ impl<T: ArrowNativeType, F: Fn(T, T) -> T + Copy + Send> Accumulator for Numbers
 
     fn take(&mut self, group_count: usize) -> Result<Column> {
         Ok(Column::Flat(from_storage(&self.data_type, take_states(&mut self.best, group_count, self.empty), None)?))
-    }
-}
-
-vectorised! {
-    up_to_avx2:
-    fn best_of<T: Copy>(values: &[T], empty: T, pick: impl Fn(T, T) -> T) -> T {
-        let (blocks, rest) = values.as_chunks::<16>();
-        let mut lanes = [empty; 16];
-        for block in blocks {
-            for (lane, &value) in lanes.iter_mut().zip(block) {
-                *lane = pick(*lane, value);
-            }
-        }
-        lanes.iter().chain(rest).copied().fold(empty, pick)
     }
 }
 
