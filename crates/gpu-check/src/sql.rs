@@ -1,6 +1,6 @@
 //! Runs the files of `sql-tests/` with the CUDA backend forced.
 
-#[path = "../../querna/tests/sql.rs"]
+// A link to querna's `tests/sql.rs`, which a package follows.
 #[expect(dead_code, reason = "only its runner is used here, not its `main`")]
 mod runner;
 

@@ -1,0 +1,1 @@
+../../../querna/tests/sql.rs
