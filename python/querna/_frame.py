@@ -89,7 +89,7 @@ class DataFrame:
 
     def unique(self) -> DataFrame:
         """Keeps one of each set of equal rows."""
-        return DataFrame(self._native.distinct())
+        return DataFrame(self._native.unique())
 
     def join(
         self,

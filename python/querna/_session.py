@@ -79,7 +79,7 @@ class Session:
         """Limits this session for good, so that it can run SQL from people whom you do not trust.
 
         What is left is queries on its tables, reading within the folders of `read` and under the prefixes of `urls`,
-        writing within the folders of `write`, and with `table_changes`, `CREATE`, `INSERT` and `DROP`.
+        writing within the folders of `write`, and with `table_changes`, making, changing and dropping tables and views.
         """
         self._native.confine(
             _paths(read), _paths(write), [urls] if isinstance(urls, str) else list(urls), table_changes

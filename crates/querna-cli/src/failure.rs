@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use querna::text::{printable, without_secrets};
+use querna::text::printable;
+use querna::without_secrets;
 use unicode_width::UnicodeWidthStr;
 
 /// How many characters of a long line to show on each side of a mistake.

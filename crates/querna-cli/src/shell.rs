@@ -72,7 +72,7 @@ impl Shell {
 
     /// Makes a file a view, named after its stem.
     pub fn open(&mut self, file: &str) -> Result<(), Stop> {
-        let name = querna::text::without_secrets(file);
+        let name = querna::without_secrets(file);
         let stem = Path::new(&name).file_prefix().map_or(name.as_str().into(), |stem| stem.to_string_lossy());
         let sql = format!("CREATE VIEW \"{}\" AS FROM '{}'", stem.replace('"', "\"\""), file.replace('\'', "''"));
         let result = match std::fs::metadata(file) {

@@ -8,12 +8,14 @@ use arrow::datatypes::DataType;
 pub enum Error {
     /// The allocator refused a table, or the table would outgrow a 32-bit hash.
     #[error("cannot allocate a hash table for {keys} keys")]
+    #[non_exhaustive]
     TableTooLarge {
         /// How many keys the table was to hold.
         keys: usize,
     },
     /// Inputs that are read side by side differ in length.
     #[error("expected {expected} {what}, found {found}")]
+    #[non_exhaustive]
     LengthMismatch {
         /// The input whose length is wrong.
         what: &'static str,
@@ -24,6 +26,7 @@ pub enum Error {
     },
     /// The kernel has no meaning for a type.
     #[error("{kernel} does not support the type {data_type}")]
+    #[non_exhaustive]
     UnsupportedType {
         /// The kernel that was called.
         kernel: &'static str,
@@ -32,6 +35,7 @@ pub enum Error {
     },
     /// Spark cannot hash a type, or hashes it differently from one setting to the next.
     #[error("Spark has no hash for the type {data_type}: {advice}")]
+    #[non_exhaustive]
     NotHashedBySpark {
         /// The type, which may be nested in the argument's.
         data_type: DataType,

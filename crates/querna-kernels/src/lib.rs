@@ -2,6 +2,10 @@
 //!
 //! Each kernel runs on the calling thread, and picks its vector width when it runs. None knows of SQL, plans or files.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kernels.md")]
+mod manual {}
+
 mod bits;
 mod error;
 pub mod fill;

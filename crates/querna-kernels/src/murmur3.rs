@@ -7,6 +7,7 @@ use std::hint::select_unpredictable;
 
 /// How the bytes after the last whole block are hashed.
 #[derive(Copy, Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Variant {
     /// The textbook: the bytes form one short block, which gets half a round.
     #[default]

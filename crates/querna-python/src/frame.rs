@@ -85,8 +85,8 @@ impl Frame {
         self.then(py, |frame| frame.slice(offset, rows))
     }
 
-    fn distinct(&self, py: Python<'_>) -> PyResult<Self> {
-        self.then(py, DataFrame::distinct)
+    fn unique(&self, py: Python<'_>) -> PyResult<Self> {
+        self.then(py, DataFrame::unique)
     }
 
     fn union(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {

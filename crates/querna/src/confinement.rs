@@ -9,9 +9,9 @@ use crate::{Error, ErrorKind, Result};
 
 /// What is left to a session after [`Session::confine`](crate::Session::confine).
 ///
-/// [`new`](Self::new) allows queries on the session's tables and nothing else: no files or URLs, no `SET`, and no statement that
-/// changes a table. The limit on files binds dataframes too, apart from those that were made before. The program can
-/// still call [`set`](crate::Session::set), [`register`](crate::Session::register) and their like.
+/// [`new`](Self::new) allows queries on the session's tables and nothing else: no files or URLs, no `SET`, and no
+/// statement that changes a table. The limit on files binds dataframes too, apart from those that were made before. The
+/// program can still call [`set`](crate::Session::set), [`register`](crate::Session::register) and their like.
 ///
 /// ```
 /// use querna::{Confinement, ErrorKind, Session};
@@ -26,6 +26,7 @@ use crate::{Error, ErrorKind, Result};
 /// # Ok::<(), querna::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Confinement {
     readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
@@ -56,7 +57,8 @@ impl Confinement {
         self
     }
 
-    /// Also allows `CREATE`, `INSERT` and `DROP`, on any table or view. Tables do not count towards `memory_limit`.
+    /// Also allows the statements that make, change or drop any table or view. Tables do not count towards
+    /// `memory_limit`.
     pub fn allow_table_changes(mut self) -> Self {
         self.changes_tables = true;
         self

@@ -68,7 +68,7 @@ impl Error {
         let place = error.place(statement).map(|place| place.start + offset..place.end + offset);
         let error = Self { place, ..error.into_public() };
         // A message may quote any word of its statement.
-        match crate::text::secret_setting(statement) {
+        match crate::secrets::secret_setting(statement) {
             Some((name, _)) => Self { message: format!("write SET {name} = 'value'"), ..error },
             None => error,
         }

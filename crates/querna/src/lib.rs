@@ -21,10 +21,16 @@
 //!
 //! The API is synchronous. The library never prints or exits, and sets no allocator, signal handler or global thread
 //! pool.
+//!
+//! The feature `remote`, which is on by default, reads `s3://`, `https://` and `http://` URLs.
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/dataframes.md")]
 mod manual {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/limits.md")]
+mod limits {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
@@ -38,9 +44,11 @@ mod extend;
 mod formats;
 mod frame;
 mod running;
+mod secrets;
 mod series;
 mod session;
 mod settings;
+#[doc(hidden)]
 pub mod text;
 mod value;
 
@@ -52,5 +60,6 @@ pub use extend::TableSource;
 pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
 pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
 pub use running::CancelToken;
+pub use secrets::without_secrets;
 pub use session::Session;
 pub use value::{Options, Parameters, Value};

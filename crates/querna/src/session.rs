@@ -147,7 +147,7 @@ impl Session {
         names
     }
 
-    /// Changes a setting, as `SET` does. Queries under way keep the old value.
+    /// Changes a setting, as `SET` does. [`Value::null`] restores its default. Queries under way keep the old value.
     pub fn set(&self, name: &str, value: impl Into<Value>) -> Result<()> {
         self.configuration().write().set(name, Some(value.into().0))
     }
@@ -170,6 +170,7 @@ impl Session {
     /// assert_eq!(endless.collect().unwrap_err().kind(), ErrorKind::Cancelled);
     /// # Ok::<(), querna::Error>(())
     /// ```
+    #[must_use]
     pub fn with_cancel(&self, token: &CancelToken) -> Self {
         Self { shared: self.shared.clone(), token: Some(token.clone()) }
     }

@@ -10,7 +10,8 @@ use crate::error::Public;
 use crate::{Error, Result};
 
 /// One value, or a list of them. It is made with `From` from numbers, booleans, text and bytes, from an `Option`, an
-/// array or a `Vec` of those, or with [`Value::from_array`] in any Arrow type.
+/// array or a `Vec` of those, or with [`Value::from_array`] in any Arrow type. Bytes are a `&[u8]`; `u8` is left out, so
+/// that a `Vec<u8>` cannot become a list by mistake.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Value(pub(crate) OptionValue);
 
@@ -103,6 +104,7 @@ impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
 /// # Ok::<(), querna::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Parameters {
     values: Vec<(String, Value)>,
     positional: usize,
@@ -135,6 +137,7 @@ impl Parameters {
 
 /// The named options of a reader or a writer, as SQL spells them: `Options::new().with("delim", ";")`.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Options(pub(crate) querna_plan::Options);
 
 impl Options {

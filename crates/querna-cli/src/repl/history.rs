@@ -1,6 +1,6 @@
 //! A history that keeps no keys, passwords or signatures.
 
-use querna::text::without_secrets;
+use querna::without_secrets;
 use reedline::{FileBackedHistory, History, HistoryItem, HistoryItemId, HistorySessionId, Result, SearchQuery};
 
 pub struct Discreet(pub FileBackedHistory);

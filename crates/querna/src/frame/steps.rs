@@ -9,7 +9,7 @@ use crate::error::{Public, guarded};
 use crate::{Error, Result};
 
 /// Which rows a join gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum JoinType {
     /// The pairs that match.
@@ -137,7 +137,7 @@ impl DataFrame {
 
     /// Keeps one of each set of equal rows.
     #[must_use]
-    pub fn distinct(&self) -> Self {
+    pub fn unique(&self) -> Self {
         self.then(Step::Distinct)
     }
 

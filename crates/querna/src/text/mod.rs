@@ -1,4 +1,6 @@
-//! Values, results and SQL as text, for programs that talk to people.
+//! Values, results and SQL as text.
+//!
+//! The shell and the Python package share this module. It is not part of the public API, and may change in any release.
 
 mod table;
 
@@ -40,38 +42,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
     }
     escaped.into()
-}
-
-/// SQL that is safe to log: URLs lose their passwords and query strings, and S3's keys are cut from `SET`.
-///
-/// ```
-/// let sql = "SET s3_secret_access_key = 'a;b'; FROM 'https://me:pw@example.com/a.csv?sig=1'";
-/// let safe = "SET s3_secret_access_key = '...'; FROM 'https://example.com/a.csv'";
-/// assert_eq!(querna::text::without_secrets(sql), safe);
-/// ```
-pub fn without_secrets(sql: &str) -> String {
-    let (mut safe, mut rest) = (String::new(), sql);
-    while !rest.is_empty() {
-        let (statement, later) = rest.split_at(statement_length(rest).unwrap_or(rest.len()));
-        match secret_setting(statement) {
-            Some((_, end)) => safe.extend([&statement[..end], " = '...';"]),
-            None => safe.push_str(statement),
-        }
-        rest = later;
-    }
-    querna_files::without_secrets(&safe).into_owned()
-}
-
-/// The secret setting that a statement gives a value, and where its name ends.
-pub(crate) fn secret_setting(statement: &str) -> Option<(&'static str, usize)> {
-    let lower = statement.to_ascii_lowercase();
-    let ends = ["s3_access_key_id", "s3_secret_access_key", "s3_session_token"]
-        .into_iter()
-        .filter_map(|name| Some((name, lower.find(name)? + name.len())));
-    let (name, end) = ends.min_by_key(|&(_, end)| end)?;
-    let end = end + usize::from(lower[end..].starts_with('"'));
-    let is_set = lower[..end].split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "set");
-    is_set.then_some((name, end))
 }
 
 /// The length of the first statement in `sql` with its semicolon, or `None` if that has not come yet.

@@ -63,7 +63,7 @@ fn rows_are_filtered_and_combined() {
     same(t.filter(!col("id").is_in(Vec::<i32>::new())), "FROM t");
     same(t.filter(col("n").gt(mean("n"))), "FROM t WHERE n > (SELECT avg(n) FROM t)");
     same(t.filter(sql_expr("id IN (SELECT id FROM u)")), "FROM t SEMI JOIN u USING (id)");
-    same(t.drop(["n"]).union(&u).distinct(), "SELECT id, kind FROM t UNION FROM u");
+    same(t.drop(["n"]).union(&u).unique(), "SELECT id, kind FROM t UNION FROM u");
     same(u.union(&u), "FROM u UNION ALL FROM u");
 }
 
@@ -126,7 +126,7 @@ fn joins_name_their_columns_as_polars_does() {
 fn sql_and_dataframes_mix() {
     let (session, t, _) = tables();
     t.filter(col("n").gt(lit(10))).create_view("large").unwrap();
-    session.sql("SELECT a.id FROM large a JOIN large b USING (n)").unwrap().distinct().create_table("ids").unwrap();
+    session.sql("SELECT a.id FROM large a JOIN large b USING (n)").unwrap().unique().create_table("ids").unwrap();
     assert_eq!(rows(&session.sql("SELECT sum(id) FROM ids").unwrap()), ["11"]);
     assert!(t.filter(col("n").gt(lit(10))).explain().unwrap().contains("n > 10"));
 }

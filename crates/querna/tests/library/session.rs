@@ -13,7 +13,8 @@ use crate::{names, rows};
 fn the_public_types_cross_threads() {
     fn is_shared<T: Send + Sync + 'static>() {}
     fn is_reader<T: RecordBatchReader + Send + 'static>() {}
-    is_shared::<(Session, DataFrame, Error, querna::Expr)>();
+    is_shared::<(Session, DataFrame, Error, querna::Expr, querna::GroupBy, querna::SortKey, querna::Window)>();
+    is_shared::<(querna::Value, querna::Options, querna::Parameters, querna::Confinement, querna::CancelToken)>();
     is_reader::<querna::Stream>();
 }
 
