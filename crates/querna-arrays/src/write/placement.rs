@@ -1,9 +1,11 @@
 //! Finds each row's cell: the coordinates that the dimension columns make, and where in which chunk each row goes.
 
+use std::convert::identity;
+
 use arrow::array::{Array, ArrayRef, AsArray, new_empty_array};
 use arrow::compute::interleave;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
-use querna_expr::stop::paced;
+use querna_expr::stop::{checkpoint, paced};
 use querna_expr::types::storage;
 use querna_expr::{Batch, Column, with_integer_storage};
 use querna_plan::{Result, Workers};
@@ -55,8 +57,8 @@ impl<'a> Coordinate<'a> {
             let keys = keys(column.values()).into_iter().enumerate().filter(|(at, _)| is_used[*at]);
             Ok(sorted_distinct(keys.map(|(at, key)| (key, (number, at))).collect()))
         };
-        let (keys, places): (Vec<_>, Vec<_>) =
-            sorted_distinct(workers.map(batches.iter().enumerate(), distinct)?.concat()).into_iter().unzip();
+        let all = sorted_distinct(joined(workers.map(batches.iter().enumerate(), distinct)?));
+        let (keys, places): (Vec<_>, Vec<_>) = all.into_iter().map(paced(identity)).unzip();
         let sources: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[column].values().as_ref()).collect();
         let values = if sources.is_empty() { new_empty_array(data_type) } else { interleave(&sources, &places)? };
         Ok(Self { column, keys, values })
@@ -73,6 +75,16 @@ impl<'a> Coordinate<'a> {
         };
         keys(values).into_iter().map(index).collect()
     }
+}
+
+/// Like `concat`, but a stop need not wait for all of it.
+fn joined<T>(parts: Vec<Vec<T>>) -> Vec<T> {
+    let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    for part in parts {
+        checkpoint();
+        all.extend(part);
+    }
+    all
 }
 
 fn sorted_distinct<T>(mut keys: Vec<(Key<'_>, T)>) -> Vec<(Key<'_>, T)> {
@@ -145,7 +157,7 @@ impl Tiling {
     /// Every row's place, in order.
     pub fn runs(&self, coordinates: &[Coordinate], batches: &[Batch], workers: &dyn Workers) -> Result<Vec<Run>> {
         let of_batch = |(batch, number)| Ok(self.runs_of(coordinates, number, batch));
-        let mut runs = workers.map(batches.iter().zip(0..), of_batch)?.concat();
+        let mut runs = joined(workers.map(batches.iter().zip(0..), of_batch)?);
         let mut compare = paced(|(a, b): (Run, Run)| a.cmp(&b));
         runs.sort_unstable_by(|&a, &b| compare((a, b)));
         Ok(runs)
