@@ -145,20 +145,23 @@ impl Pipeline {
     pub(crate) fn drive<S: Send>(
         self,
         context: &Context,
-        start: impl Fn() -> Result<S>,
+        start: impl Fn() -> Result<S> + Sync,
         consume: impl Fn(&mut S, usize, Batch) -> Result<()> + Sync,
     ) -> Result<Vec<S>> {
-        let mut states = vec![start()?];
+        // A state may be large, so its own thread makes it.
+        let mut states = vec![None];
         let mut earlier_pieces = 0;
         for segment in self.segments {
             let segment = segment?;
             let (pieces, next, done) = (segment.pieces(), AtomicUsize::new(0), AtomicUsize::new(0));
             context.progress.report(0, pieces);
             let (width, _buffers) = segment.width(context);
-            while states.len() < width {
-                states.push(start()?);
-            }
-            let work = |state: &mut S| {
+            states.resize_with(width.max(states.len()), || None);
+            let work = |slot: &mut Option<S>| {
+                let state = match slot {
+                    Some(state) => state,
+                    None => slot.insert(start()?),
+                };
                 let mut lane = segment.lane(context);
                 while let Some(turn) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&turn| turn < pieces) {
                     let piece = segment.producer.0.piece_in_turn(turn);
@@ -175,7 +178,7 @@ impl Pipeline {
             workers.map(states.iter_mut().take(width), |state| work(state).inspect_err(stop_others))?;
             earlier_pieces += pieces;
         }
-        Ok(states)
+        states.into_iter().map(|state| state.map_or_else(&start, Ok)).collect()
     }
 
     /// All batches in order. `keep` sees each one first, on the thread that made it.

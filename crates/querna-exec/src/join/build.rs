@@ -20,9 +20,9 @@ use crate::pipeline::slices;
 use crate::planner::Demand;
 use crate::spill::Store;
 
-/// A filter that has to be built pays only when more rows will be tested than put in. Measured: it saves 16% at 4 rows
-/// to a key, and 63% at 400.
-const PROBES_PER_FILTER_KEY: f64 = 4.0;
+/// A filter that has to be built pays only when many more rows will be tested than put in. Measured: at 4 rows to a key
+/// it costs 35% with 5 million keys and saves 16% with one million, at 12 it saves 16%, and at 400 it saves 63%.
+const PROBES_PER_FILTER_KEY: f64 = 12.0;
 /// Naming a key to a source, so that it can skip chunks, costs as much as a few hundred probes. Measured: a list that
 /// skips nothing costs half as much again at 60 rows to a key, and nothing at 20,000.
 const PROBES_PER_LISTED_KEY: f64 = 20_000.0;
