@@ -118,8 +118,11 @@ fn consume(frame: &DataFrame) -> querna::Result<usize> {
         for column in batch.columns() {
             if let Err(error) = column.to_data().validate_full() {
                 watch::report("an invalid array", error);
-            } else if rows == 0 {
-                text::values(&column.slice(0, column.len().min(50)))?;
+            } else if rows == 0
+                && let Err(error) = text::values(&column.slice(0, column.len().min(50)))
+            {
+                // A valid value may have no text, such as a timestamp beyond the calendar. That is no fault of a file.
+                watch::judge(&error);
             }
         }
         rows += batch.num_rows();
