@@ -7,6 +7,7 @@ import csv
 import json
 import os
 import ssl
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -23,6 +24,7 @@ import pyarrow.feather
 import zarr
 from servers import HOST, KEY, PRIVATE, PUBLIC, SECRET, Exchange, Proxy, bucket, forget_surroundings, seaweed, upload
 
+ROOT = Path(__file__).parents[1]
 CUBE = np.arange(24 * 30 * 40, dtype="i4").reshape(24, 30, 40) % 997
 # Whole chunks of fill, which are not stored.
 CUBE[4:8, :10] = 0
@@ -55,6 +57,7 @@ def generate(folder: Path) -> None:
     vast[5, 5], vast[10**8, 7], vast[-1, -1] = 1, 2, 3
     with h5py.File(folder / "cube.h5", "w") as file:
         file.create_dataset("v", data=CUBE, chunks=(2, 3, 4), compression="gzip")
+    shutil.copy(ROOT / "examples/data/climate.nc", folder)
     (folder / "links").mkdir()
     with h5py.File(folder / "links/to.h5", "w") as file:
         file["v"] = h5py.ExternalLink("../cube.h5", "v")
@@ -133,6 +136,15 @@ def arrays(judge: Judge) -> None:
     point = "SELECT v FROM read_zarr('$/slashes.zarr', 'v') WHERE dim_1 = 3 AND dim_2 = 5 ORDER BY dim_0"
     judge.expect(point, CUBE[:, 3, 5:6])
     assert not judge.listings() and len(judge.requests) < 32, judge.requests
+
+
+def manual(judge: Judge) -> None:
+    """The examples of the manual run, with our server in place of those that they name."""
+    sql = (ROOT / "docs/remote.md").read_text("utf-8").split("```sql\n")[1].split("```")[0]
+    sql = sql.replace("s3://bucket", "$").replace("https://example.com", f"http://{HOST}:{judge.proxy.port}/{PUBLIC}")
+    assert "https:" not in sql, sql
+    done = judge.run(sql, SIGNED)
+    assert done.returncode == 0 and done.stdout.split()[-5:] == ["count_star()", "220", "a", "1", "2"], done
 
 
 def command_line(judge: Judge) -> None:
@@ -230,7 +242,7 @@ def main() -> None:
         print(upload(bucket(port), Path(scratch)), "objects")
         bucket(port, PUBLIC).put("open.csv", b"a\n1\n2\n")
         judge = Judge(arguments.query, Proxy(port, delay=0), Path(scratch))
-        for check in (arrays, tables, command_line, refusals, credentials, encryption):
+        for check in (arrays, tables, manual, command_line, refusals, credentials, encryption):
             check(judge)
     print("All answers from S3 are right.")
 

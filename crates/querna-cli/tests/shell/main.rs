@@ -1,6 +1,8 @@
 //! The `query` binary, through pipes and through a pseudo-terminal.
 
 mod formats;
+#[cfg(unix)]
+mod manual;
 mod pipes;
 mod plots;
 mod progress;

@@ -14,20 +14,6 @@ fn the_sample_join_gives_duckdbs_answer() {
     assert_eq!(output(&[&CSV[..], &arguments].concat(), ""), expected);
 }
 
-#[cfg(unix)]
-#[test]
-fn the_examples_in_the_shell_page_run() {
-    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-    let page = std::fs::read_to_string(format!("{root}/docs/shell.md")).unwrap();
-    let examples = page.split("```sh\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    for example in examples.lines() {
-        let script = format!("query() {{ \"$0\" \"$@\"; }}; {example}");
-        let mut shell = std::process::Command::new("sh");
-        let result = shell.args(["-c", &script, env!("CARGO_BIN_EXE_query")]).current_dir(root).output().unwrap();
-        assert!(result.status.success() && !result.stdout.is_empty(), "{example}: {result:?}");
-    }
-}
-
 #[test]
 fn a_files_name_stays_a_name() {
     let folder = tempfile::tempdir().unwrap();

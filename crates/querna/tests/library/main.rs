@@ -1,6 +1,5 @@
 //! The library, through its public API.
 
-mod docs;
 mod extend;
 mod frames;
 mod limits;
