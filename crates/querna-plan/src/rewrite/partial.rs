@@ -1,7 +1,7 @@
 //! Splits aggregates in two: one that runs on parts of a group, and one that combines the parts.
 
 use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Symbol};
+use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Symbol, types};
 
 use crate::Plan;
 use crate::facts::bounds;
@@ -28,7 +28,7 @@ impl Stages {
         let result = match call.function {
             Sum | Min | Max | AnyValue => self.stage(symbol, call.clone(), call.function),
             Count => or_else(self.stage(symbol, call.clone(), Sum), Expr::literal(0_i64)),
-            Avg if sum_has_room(&call.args[0].data_type) => {
+            Avg => {
                 let (sum, count) = (self.stage(symbol, sum_of(call)?, Sum), self.stage(symbol, count_of(call), Sum));
                 mean(sum, count)?
             }
@@ -66,10 +66,14 @@ pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: DataType)
     Aggregate { function, args: vec![arg], distinct: false, filter: None, order: Vec::new(), data_type }
 }
 
-/// The sum of what `call` aggregates.
+/// The sum of what `call` aggregates, if there is a type in which it cannot overflow.
 fn sum_of(call: &Aggregate) -> Option<Aggregate> {
-    let data_type = Aggregate::call("sum", call.args.clone()).ok()??.data_type;
-    Some(Aggregate { function: AggregateFunction::Sum, data_type, ..call.clone() })
+    let arg = match call.args[0].clone() {
+        arg if sum_has_room(&arg.data_type) => arg,
+        arg if arg.data_type.is_integer() => arg.cast(&types::decimal(38, 0)).ok()?,
+        _ => return None,
+    };
+    Some(Aggregate { filter: call.filter.clone(), ..Aggregate::call("sum", vec![arg]).ok()?? })
 }
 
 /// The count of what `call` aggregates.

@@ -130,6 +130,7 @@ fn a_rollup_reads_its_rows_once() {
 
 #[test]
 fn a_scalar_subquery_filters_the_scan() {
-    let sql = "FROM sales JOIN items ON sold = item WHERE place = (SELECT shop FROM shops WHERE title = 'shop 7')";
-    check(&session(), sql, &["Join inner on sold = item", "on place = shop"], &["Filter"]);
+    let sql =
+        "FROM sales JOIN items ON sold = item WHERE place = (SELECT shop FROM shops WHERE region = 2 AND shop < 5)";
+    check(&session(), sql, &["on place = shop", "Join single", "where region = 2"], &["Filter"]);
 }
