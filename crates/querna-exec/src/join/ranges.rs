@@ -63,9 +63,9 @@ impl Inequality {
         }
     }
 
-    fn holds(&self, left: Option<&[u8]>, right: Option<&[u8]>) -> bool {
+    fn holds(&self, left: Option<Value>, right: Option<Value>) -> bool {
         let (Some(left), Some(right)) = (left, right) else { return self.is_open && right.is_none() };
-        match left.cmp(right) {
+        match left.cmp(&right) {
             Ordering::Equal => matches!(self.comparison, Comparison::LessOrEqual | Comparison::GreaterOrEqual),
             unequal => unequal.is_lt() == self.favours_greater(),
         }
@@ -77,7 +77,7 @@ impl Inequality {
     }
 
     /// Whether the right value `a` meets it wherever `b` does.
-    fn covers(&self, a: Option<&[u8]>, b: Option<&[u8]>) -> bool {
+    fn covers(&self, a: Option<Value>, b: Option<Value>) -> bool {
         match (a, b) {
             (Some(a), Some(b)) => (a >= b) == self.favours_greater(),
             _ => a.is_none() == self.is_open,
@@ -85,18 +85,37 @@ impl Inequality {
     }
 }
 
-/// Values as bytes that order as they do.
+/// Orders as its value does. One of the two parts is used, the same for all values of a type.
+type Value<'a> = (u64, &'a [u8]);
+
+/// Values of up to 64 bits as words, which a search finds with one cache miss, and others as bytes.
 #[derive(Clone, Default)]
-pub(super) struct Values(ByteKeys, Option<NullBuffer>);
+pub(super) struct Values {
+    words: Vec<u64>,
+    bytes: ByteKeys,
+    nulls: Option<NullBuffer>,
+}
 
 impl Values {
     fn new(column: &Column) -> Result<Self> {
         let layout = ByteLayout::new(std::slice::from_ref(column.data_type()))?;
-        Ok(Self(layout.encode(&[column.to_array()?])?, column.nulls()))
+        let (bytes, nulls) = (layout.encode(&[column.to_array()?])?, column.nulls());
+        if column.data_type().primitive_width().is_none_or(|width| width > size_of::<u64>()) {
+            return Ok(Self { words: Vec::new(), bytes, nulls });
+        }
+        // The first byte only tells whether there is a value.
+        let word = |key: &[u8]| key[1..].iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        Ok(Self { words: bytes.iter(0..bytes.len()).map(word).collect(), bytes: ByteKeys::default(), nulls })
     }
 
-    fn get(&self, row: usize) -> Option<&[u8]> {
-        self.1.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| self.0.get(row))
+    #[inline]
+    fn get(&self, row: usize) -> Option<Value<'_>> {
+        let value = || self.words.get(row).map_or_else(|| (0, self.bytes.get(row)), |&word| (word, &[]));
+        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(value)
+    }
+
+    fn memory_size(&self) -> usize {
+        size_of_val(&self.words[..]) + self.bytes.memory_size()
     }
 }
 
@@ -149,7 +168,7 @@ impl Ranges {
     }
 
     pub(super) fn memory_size(&self) -> usize {
-        let values = [&self.first].into_iter().chain(&self.second).map(|(_, values)| values.0.memory_size());
+        let values = [&self.first].into_iter().chain(&self.second).map(|(_, values)| values.memory_size());
         4 * (self.rows.len() + 2 * self.places.len() + self.tree.len()) + values.sum::<usize>()
     }
 
