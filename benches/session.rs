@@ -1,6 +1,7 @@
 //! What a small query costs through a warm `Session`, from its text to its batches.
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use std::time::{Duration, Instant};
+
 use querna::Session;
 
 const QUERIES: [(&str, &str); 4] = [
@@ -10,16 +11,22 @@ const QUERIES: [(&str, &str); 4] = [
     ("join and sort", "SELECT name, label FROM items JOIN kinds USING (kind) WHERE id > 5 ORDER BY name LIMIT 10"),
 ];
 
-fn small_queries(criterion: &mut Criterion) {
-    let session = Session::new();
-    let tables =
-        "CREATE TABLE items AS SELECT range AS id, range % 3 AS kind, 'item ' || range AS name FROM range(100);
-        CREATE TABLE kinds AS SELECT range AS kind, 'kind ' || range AS label FROM range(3)";
-    session.sql(tables).unwrap();
-    for (name, sql) in QUERIES {
-        criterion.bench_function(name, |bencher| bencher.iter(|| session.sql(sql).unwrap().collect().unwrap()));
-    }
-}
+const RUNS: usize = 5000;
 
-criterion_group!(benches, small_queries);
-criterion_main!(benches);
+fn main() -> querna::Result<()> {
+    let session = Session::new();
+    session.sql(
+        "CREATE TABLE items AS SELECT range AS id, range % 3 AS kind, 'item ' || range AS name FROM range(100);
+        CREATE TABLE kinds AS SELECT range AS kind, 'kind ' || range AS label FROM range(3)",
+    )?;
+    for (name, sql) in QUERIES {
+        let once = |_| {
+            let began = Instant::now();
+            session.sql(sql)?.collect().map(|_| began.elapsed())
+        };
+        let mut times: Vec<Duration> = (0..RUNS).map(once).collect::<querna::Result<_>>()?;
+        times.sort();
+        println!("{name}: {:.0?}, the median of {RUNS}", times[RUNS / 2]);
+    }
+    Ok(())
+}
