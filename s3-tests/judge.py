@@ -6,8 +6,8 @@ import argparse
 import csv
 import json
 import os
-import ssl
 import shutil
+import ssl
 import subprocess
 import tempfile
 import threading
