@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use arrow::ipc::convert::try_fb_to_schema;
 use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
 use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
@@ -60,7 +60,27 @@ impl IpcTable {
         if schema.fields().is_empty() {
             return Err("it has no columns".into());
         }
+        if let Some(field) = schema.fields().iter().find(|field| !is_well_formed(field.data_type())) {
+            return Err(format!("the type of column {:?} is damaged: {}", field.name(), field.data_type()).into());
+        }
         Ok(Self { input: input.clone(), schema: table_schema(&schema), footer })
+    }
+}
+
+/// Whether a type keeps the rules of the format that Arrow's kernels assume, but its reader does not check.
+fn is_well_formed(data_type: &DataType) -> bool {
+    use DataType::*;
+    let holds = |field: &FieldRef| is_well_formed(field.data_type());
+    match data_type {
+        Map(entries, _) => matches!(entries.data_type(), Struct(pair) if pair.len() == 2) && holds(entries),
+        RunEndEncoded(ends, values) => ends.data_type().is_run_ends_type() && holds(values),
+        FixedSizeBinary(size) => *size >= 0,
+        FixedSizeList(item, size) => *size >= 0 && holds(item),
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => holds(item),
+        Struct(fields) => fields.iter().all(holds),
+        Union(fields, _) => fields.iter().all(|(_, field)| holds(field)),
+        Dictionary(_, values) => is_well_formed(values),
+        _ => true,
     }
 }
 
