@@ -33,6 +33,10 @@ const MAX_PARTS: u64 = 64;
 /// Wide cells make short batches, since one cell of fill may be copied into every row.
 const MAX_BATCH_BYTES: usize = 64 << 20;
 
+/// In a smaller slab more of the outer coordinates are constant, which later steps handle once. Measured: twice this
+/// makes a mean for each time step up to 1.5 times as slow.
+const MAX_SLAB_CELLS: usize = 1 << 13;
+
 pub(crate) struct Scan {
     grids: Vec<Arc<GridScan>>,
     pieces: Vec<Piece>,
@@ -55,7 +59,7 @@ impl Scan {
             grids: Vec::new(),
             pieces: Vec::new(),
             cache: Cache::default(),
-            batch_rows: request.batch_rows,
+            batch_rows: request.batch_rows.min(MAX_SLAB_CELLS),
             warnings: Vec::new(),
             broadcast_warning: grids.iter().find_map(|grid| broadcast_warning(grid, request)),
         };

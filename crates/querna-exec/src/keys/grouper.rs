@@ -11,9 +11,9 @@ use querna_plan::{Error, Result};
 
 use super::{ByteKeys, Encoder, Keys, Memo, count_runs, hash_words, mixed_layouts};
 
-/// An array beats hashing while it stays in the cache, if there are enough rows to pay for clearing it. Measured on 4
-/// million rows, array against table: 19 and 29 ms with 100,000 slots, even at a million, 88 and 53 ms with two.
-const MOST_DIRECT_SLOTS: usize = 1 << 20;
+/// An array of 8 MB still beats hashing, if there are enough rows to pay for it. Measured near this size: it is 1.6 times
+/// as slow as a table for 4 million scattered rows, and faster for the 95 million cells of a grid.
+const MOST_DIRECT_SLOTS: usize = 1 << 21;
 const DIRECT_SLOTS_PER_ROW: usize = 8;
 /// From this mean length on, reducing a run in registers beats updating its group row by row. Measured: 20% slower on
 /// runs of 4, even at 8, and 20% faster on runs of 16.
