@@ -1,8 +1,8 @@
 //! Finds the right rows that meet one or two inequalities, without trying the others.
 //!
-//! The rows of each key are sorted by the first inequality's value, so those that meet it are one stretch. A
-//! tournament tree over that order knows the row of any stretch that comes closest to meeting the second, and so
-//! skips those in which none does. Each pair, and each left row, costs a logarithm at most.
+//! The rows of each key are sorted by the first inequality's value, so that those that meet it come last, the nearest
+//! first. A tournament tree over that order knows the row of any stretch that comes closest to meeting the second, and
+//! so skips those in which none does. Each pair, and each left row, costs a logarithm at most.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -24,8 +24,14 @@ pub(super) struct Inequality {
     left: Expr,
     comparison: Comparison,
     right: Expr,
-    /// Whether the condition is `... OR right IS NULL`: a range that may have no end.
-    is_open: bool,
+    /// The side of a range that may have no end, if the condition is `... OR side IS NULL`.
+    open: Option<Side>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Left,
+    Right,
 }
 
 impl Inequality {
@@ -33,7 +39,7 @@ impl Inequality {
     pub(super) fn pair_in(condition: &Expr, right: &[Symbol]) -> Option<(Self, Option<Self>)> {
         let mut all: Vec<_> =
             condition.clone().into_conjuncts().iter().filter_map(|term| Self::of(term, right)).collect();
-        let first = all.remove(all.iter().position(|inequality| !inequality.is_open)?);
+        let first = all.remove(all.iter().position(|inequality| inequality.open.is_none())?);
         Some((first, all.into_iter().next()))
     }
 
@@ -53,22 +59,34 @@ impl Inequality {
                     left: left.clone(),
                     comparison,
                     right: right.clone(),
-                    is_open: false,
+                    open: None,
                 })
             }
-            (Op::Or, [bound, missing]) if missing.op == Op::IsNull => Self::of(bound, right)
-                .filter(|bound| bound.right == missing.args[0])
-                .map(|bound| Self { is_open: true, ..bound }),
+            (Op::Or, [bound, missing] | [missing, bound]) if missing.op == Op::IsNull => {
+                let bound = Self::of(bound, right).filter(|bound| bound.open.is_none())?;
+                let sides = [(Side::Left, &bound.left), (Side::Right, &bound.right)];
+                let (side, _) = sides.into_iter().find(|(_, value)| **value == missing.args[0])?;
+                Some(Self { open: Some(side), ..bound })
+            }
             _ => None,
         }
     }
 
     fn holds(&self, left: Option<Value>, right: Option<Value>) -> bool {
-        let (Some(left), Some(right)) = (left, right) else { return self.is_open && right.is_none() };
+        let (Some(left), Some(right)) = (left, right) else {
+            return self.open.is_some_and(|side| if side == Side::Left { left.is_none() } else { right.is_none() });
+        };
         match left.cmp(&right) {
             Ordering::Equal => matches!(self.comparison, Comparison::LessOrEqual | Comparison::GreaterOrEqual),
             unequal => unequal.is_lt() == self.favours_greater(),
         }
+    }
+
+    /// [`Self::holds`] for two words, without a branch.
+    fn on_words(&self) -> impl Fn(u64, u64) -> bool {
+        let flip = if self.favours_greater() { 0 } else { u64::MAX };
+        let is_inclusive = matches!(self.comparison, Comparison::LessOrEqual | Comparison::GreaterOrEqual);
+        move |left, right| (left ^ flip < right ^ flip) | (is_inclusive & (left == right))
     }
 
     /// Whether a greater right value meets it more easily.
@@ -80,7 +98,7 @@ impl Inequality {
     fn covers(&self, a: Option<Value>, b: Option<Value>) -> bool {
         match (a, b) {
             (Some(a), Some(b)) => (a >= b) == self.favours_greater(),
-            _ => a.is_none() == self.is_open,
+            _ => a.is_none() == (self.open == Some(Side::Right)),
         }
     }
 }
@@ -125,9 +143,18 @@ pub(super) struct Ranges {
     /// For each key's first row: where in `rows` the key's are.
     places: Vec<Range<u32>>,
     first: (Inequality, Values),
-    second: Option<(Inequality, Values)>,
+    second: Option<Second>,
+}
+
+/// The second inequality, and where its best values are.
+struct Second {
+    inequality: Inequality,
+    values: Values,
     /// Node `n` has the children `2n` and `2n + 1`, and holds the place of the best value below it, or [`NONE`].
     tree: Vec<u32>,
+    /// The place of the best value from each place to its key's last. Where ranges do not overlap, as in an `ASOF`
+    /// join, this ends a search without a climb through the tree.
+    best_onward: Vec<u32>,
 }
 
 /// The search of one left batch.
@@ -154,71 +181,106 @@ impl Ranges {
         rows.retain(|&row| {
             first_rows[row as usize] != NONE && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row as usize))
         });
+        if !first.favours_greater() {
+            rows.reverse();
+        }
         let mut places = vec![0..0; right.rows];
         for (place, &row) in (0..).zip(&rows) {
             let places = &mut places[first_rows[row as usize] as usize];
             *places = if places.end == 0 { place } else { places.start }..place + 1;
         }
-        let sorted =
-            |inequality, values: &Column| -> Result<_> { Ok((inequality, Values::new(&values.take(&rows)?)?)) };
-        let (first, second) =
-            (sorted(first, &values[0])?, second.map(|second| sorted(second, &values[1])).transpose()?);
-        let tree = second.as_ref().map(|second| tournament(second, rows.len())).unwrap_or_default();
-        Ok(Self { rows, places, first, second, tree })
+        let mut sorted = context.map(&values, |values| Values::new(&values.take(&rows)?))?;
+        let second = second.zip(sorted.drain(1..).next()).map(|(second, values)| Second::new(second, values, &places));
+        Ok(Self { rows, places, first: (first, sorted.remove(0)), second })
     }
 
     pub(super) fn memory_size(&self) -> usize {
-        let values = [&self.first].into_iter().chain(&self.second).map(|(_, values)| values.memory_size());
-        4 * (self.rows.len() + 2 * self.places.len() + self.tree.len()) + values.sum::<usize>()
+        let second = self.second.iter().map(|it| it.values.memory_size() + 4 * (it.tree.len() + it.best_onward.len()));
+        4 * (self.rows.len() + 2 * self.places.len()) + self.first.1.memory_size() + second.sum::<usize>()
     }
 
     /// What [`Self::search`] needs of each left row.
     pub(super) fn left_exprs(&self) -> Vec<Expr> {
-        [&self.first].into_iter().chain(&self.second).map(|(inequality, _)| inequality.left.clone()).collect()
+        let second = self.second.iter().map(|second| &second.inequality);
+        [&self.first.0].into_iter().chain(second).map(|inequality| inequality.left.clone()).collect()
     }
 
     /// Starts on left rows, given the first right row with each one's key.
     pub(super) fn search(&self, values: &[Column], first_rows: &[u32]) -> Result<Search> {
         let ((inequality, sorted), left) = (&self.first, Values::new(&values[0])?);
-        let stretch = |(row, &first_row): (usize, &u32)| {
-            let Some(all) = self.places.get(first_row as usize).filter(|_| left.get(row).is_some()) else {
-                return 0..0;
-            };
-            let Range { start: mut low, end: mut high } = *all;
-            while low < high {
-                let middle = low.midpoint(high);
-                let holds = inequality.holds(left.get(row), sorted.get(middle as usize));
-                if holds == inequality.favours_greater() { high = middle } else { low = middle + 1 }
-            }
-            if inequality.favours_greater() { low..all.end } else { all.start..low }
+        let of_key = |(row, &first_row): (usize, &u32)| {
+            self.places.get(first_row as usize).filter(|_| left.get(row).is_some()).cloned().unwrap_or_default()
         };
-        let second = values.get(1).map(Values::new).transpose()?.unwrap_or_default();
-        Ok(Search { places: first_rows.iter().enumerate().map(stretch).collect(), second })
+        let mut places: Vec<_> = first_rows.iter().enumerate().map(of_key).collect();
+        if sorted.words.is_empty() {
+            skip_failing(&mut places, |row, place| inequality.holds(left.get(row), sorted.get(place)));
+        } else {
+            let holds = inequality.on_words();
+            skip_failing(&mut places, |row, place| holds(left.words[row], sorted.words[place]));
+        }
+        Ok(Search { places, second: values.get(1).map(Values::new).transpose()?.unwrap_or_default() })
     }
 
     /// The next right row for a left row, or [`NONE`].
     pub(super) fn next(&self, search: &mut Search, row: usize) -> u32 {
         let places = &mut search.places[row];
-        if let Some((inequality, values)) = self.second.as_ref().filter(|_| places.start < places.end) {
-            let holds = |node: usize| {
-                self.tree[node] != NONE
-                    && inequality.holds(search.second.get(row), values.get(self.tree[node] as usize))
-            };
-            places.start = first_leaf(self.tree.len() / 2, places.start as usize, holds) as u32;
+        if let Some(second) = self.second.as_ref().filter(|_| places.start < places.end) {
+            places.start = second.first_meeting(search.second.get(row), places.start).unwrap_or(places.end);
         }
         places.next().map_or(NONE, |place| self.rows[place as usize])
     }
 }
 
-fn tournament((inequality, values): &(Inequality, Values), places: usize) -> Vec<u32> {
-    let leaves = places.next_power_of_two();
-    let mut tree = vec![NONE; 2 * leaves];
-    tree[leaves..][..places].iter_mut().zip(0..).for_each(|(leaf, place)| *leaf = place);
-    for node in (1..leaves).rev() {
-        let (a, b) = (tree[2 * node], tree[2 * node + 1]);
-        tree[node] = if b == NONE || inequality.covers(values.get(a as usize), values.get(b as usize)) { a } else { b };
+/// Moves the start of each row's stretch to the first place that `holds`, as all after it do.
+///
+/// The binary searches advance in step, so that their cache misses overlap.
+fn skip_failing(stretches: &mut [Range<u32>], holds: impl Fn(usize, usize) -> bool) {
+    let mut unknown: Vec<u32> = stretches.iter().map(|stretch| stretch.end - stretch.start).collect();
+    for _ in 0..u32::BITS - unknown.iter().max().unwrap_or(&0).leading_zeros() {
+        for (row, (stretch, unknown)) in stretches.iter_mut().zip(&mut unknown).enumerate() {
+            if *unknown > 0 {
+                let half = *unknown / 2;
+                let fails = !holds(row, (stretch.start + half) as usize);
+                stretch.start += std::hint::select_unpredictable(fails, *unknown - half, 0);
+                *unknown = half;
+            }
+        }
     }
-    tree
+}
+
+impl Second {
+    /// `keys` are the places of each key.
+    fn new(inequality: Inequality, values: Values, keys: &[Range<u32>]) -> Self {
+        let places: usize = keys.iter().map(Range::len).sum();
+        let better = |a: u32, b: u32| {
+            if b == NONE || inequality.covers(values.get(a as usize), values.get(b as usize)) { a } else { b }
+        };
+        let mut best_onward = vec![NONE; places];
+        for key in keys {
+            let mut best = NONE;
+            for place in key.clone().rev() {
+                best = better(place, best);
+                best_onward[place as usize] = best;
+            }
+        }
+        let leaves = places.next_power_of_two();
+        let mut tree = vec![NONE; 2 * leaves];
+        tree[leaves..][..places].iter_mut().zip(0..).for_each(|(leaf, place)| *leaf = place);
+        for node in (1..leaves).rev() {
+            tree[node] = better(tree[2 * node], tree[2 * node + 1]);
+        }
+        Self { inequality, values, tree, best_onward }
+    }
+
+    /// The first place from `start` to its key's last whose value meets the inequality.
+    fn first_meeting(&self, left: Option<Value>, start: u32) -> Option<u32> {
+        let holds = |place: u32| place != NONE && self.inequality.holds(left, self.values.get(place as usize));
+        if holds(start) {
+            return Some(start);
+        }
+        holds(self.best_onward[start as usize])
+            .then(|| first_leaf(self.tree.len() / 2, start as usize, |node| holds(self.tree[node])) as u32)
+    }
 }
 
 /// The first leaf from `start` on that `holds`, or else the number of leaves. A node holds if a leaf below it does.

@@ -3,8 +3,8 @@
 use querna_expr::{Comparison, Expr, Op, SortKey};
 use querna_plan::{Join, JoinKey, JoinKind, Plan};
 
-use super::pass;
 use super::window::{window_function, with_window};
+use super::{named, pass};
 use crate::{Error, Result};
 
 /// Keeps for each left row only the nearest of the right rows that meet the join's one inequality.
@@ -30,7 +30,23 @@ pub(super) fn nearest_only(plan: Plan) -> Result<Plan> {
     (join.right, next) = with_window(join.right, ("next", data_type), lead, partition, order);
     let is_last = Expr::boolean(Op::IsNull, vec![next.clone()]);
     join.conditions.push(Expr::any([Expr::compare(comparison.negated(), left, next)?, is_last]));
-    Ok(Plan::Join(Box::new(join)).project(pass(&output)))
+    Ok(as_lookup(join).project(pass(&output)))
+}
+
+/// Tells the planner that a left row has at most one pair, where it would expect a share of all right rows.
+fn as_lookup(mut join: Join) -> Plan {
+    let mut conditions = Vec::new();
+    match join.kind {
+        JoinKind::Left => {}
+        JoinKind::Inner => {
+            let paired = named("paired", Expr::literal(true));
+            conditions.push(Expr::column(&paired.0));
+            let columns = [pass(&join.right.output()), vec![paired]].concat();
+            join.right = join.right.project(columns);
+        }
+        _ => return Plan::Join(Box::new(join)),
+    }
+    Plan::Join(Box::new(Join { kind: JoinKind::Single, ..join })).filter(conditions)
 }
 
 /// The one condition, as an inequality of a left value with a right one.
