@@ -20,9 +20,6 @@ use crate::arguments::Arguments;
 use crate::failure::Failure;
 use crate::shell::{Shell, Stop};
 
-/// On a smaller stack the library maps one of its own for each statement, which is a third of a small query's time.
-const STACK_BYTES: usize = 64 << 20;
-
 fn main() -> ExitCode {
     allocator::keep_freed_memory();
     let arguments = Arguments::parse();
@@ -34,7 +31,7 @@ fn main() -> ExitCode {
         }
     }
     let mut shell = Shell::new(session, &arguments);
-    let _ = stacker::grow(STACK_BYTES, || run(&mut shell, &arguments));
+    let _ = run(&mut shell, &arguments);
     let status = ExitCode::from(u8::from(shell.has_failed()));
     // The system takes back large tables faster than we could free them.
     std::mem::forget(shell);

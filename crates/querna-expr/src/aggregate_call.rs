@@ -3,18 +3,9 @@
 use arrow::datatypes::DataType::{self, Boolean, Float64, Int32, Int64, UInt64, Utf8View};
 
 use crate::AggregateFunction::{self, *};
-use crate::function::{Call, Definition};
+use crate::function::{Call, Definition, define};
 use crate::types::{self, DECIMAL_DIGITS};
 use crate::{Aggregate, Error, Expr, Result};
-
-const fn define(
-    names: &'static str,
-    parameters: &'static str,
-    help: &'static str,
-    bind: fn(Call) -> Result<Aggregate>,
-) -> Definition<Aggregate> {
-    Definition { names, parameters, help, bind }
-}
 
 pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
     define("count count_star", "[x]", "The number of rows, or of values that are not NULL.", |call| {

@@ -10,7 +10,7 @@ use crate::{Aggregate, Expr, Symbol};
 /// Distinct items, in the order of their first coming.
 pub struct Numbering<T> {
     items: Vec<T>,
-    positions: HashMap<T, usize, ahash::RandomState>,
+    positions: HashMap<T, usize>,
 }
 
 impl<T: Clone + Eq + Hash> Numbering<T> {
@@ -47,8 +47,8 @@ impl<T> Deref for Numbering<T> {
 #[derive(Default)]
 pub struct AggregateCalls {
     calls: Vec<(Symbol, Aggregate)>,
-    symbols: HashSet<Symbol, ahash::RandomState>,
-    repeatable: HashMap<Aggregate, Symbol, ahash::RandomState>,
+    symbols: HashSet<Symbol>,
+    repeatable: HashMap<Aggregate, Symbol>,
 }
 
 impl AggregateCalls {

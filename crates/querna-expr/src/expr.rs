@@ -150,8 +150,18 @@ impl Expr {
 
     /// This expression and all below it, parents first and left to right.
     pub fn nodes(&self) -> impl Iterator<Item = &Expr> {
-        let mut pending = vec![self];
-        std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(node.args.iter().rev())))
+        // Most expressions are a column or one operation on leaves, and those are walked without allocating.
+        let (mut siblings, mut later) = (std::slice::from_ref(self), Vec::new());
+        std::iter::from_fn(move || {
+            if siblings.is_empty() {
+                siblings = later.pop()?;
+            }
+            let node = siblings.split_off_first()?;
+            if !node.args.is_empty() {
+                later.extend(Some(std::mem::replace(&mut siblings, &node.args)).filter(|rest| !rest.is_empty()));
+            }
+            Some(node)
+        })
     }
 
     /// The columns that this reads, with repeats.

@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType::{self, Date32, Float64, Int64, Timestamp};
 
 use crate::calendar::{self, DAY};
-use crate::function::{Call, Definition};
+use crate::function::{Call, Definition, define};
 use crate::functions::micros_type;
 use crate::types::{self, INTERVAL};
 use crate::{Aggregate, Comparison, Error, Expr, Op, Result, Scalar, SortKey, Symbol};
@@ -14,15 +14,6 @@ pub struct Formula {
     pub parts: Vec<(Symbol, Aggregate)>,
     /// The result.
     pub value: Expr,
-}
-
-const fn define(
-    names: &'static str,
-    parameters: &'static str,
-    help: &'static str,
-    bind: fn(Call) -> Result<Formula>,
-) -> Definition<Formula> {
-    Definition { names, parameters, help, bind }
 }
 
 pub(crate) const FORMULAS: &[Definition<Formula>] = &[
@@ -98,7 +89,7 @@ impl Formula {
     /// The result, given the column that `compute` makes of each call.
     pub fn with<E>(mut self, mut compute: impl FnMut(Aggregate) -> Result<Expr, E>) -> Result<Expr, E> {
         let columns = self.parts.into_iter().map(|(symbol, call)| Ok((symbol, compute(call)?)));
-        let columns: hashbrown::HashMap<_, _, ahash::RandomState> = columns.collect::<Result<_, E>>()?;
+        let columns: hashbrown::HashMap<_, _> = columns.collect::<Result<_, E>>()?;
         self.value.replace(&mut |node| columns.get(node.as_column()?).cloned());
         Ok(self.value)
     }

@@ -109,7 +109,7 @@ impl<Bound> Definition<Bound> {
     }
 
     pub fn is_named(&self, name: &str) -> bool {
-        self.names().any(|known| known.eq_ignore_ascii_case(name))
+        self.names.as_bytes().split(|&byte| byte == b' ').any(|own| own.eq_ignore_ascii_case(name.as_bytes()))
     }
 
     /// The function's row in the manual.
@@ -129,12 +129,12 @@ impl<Bound> Definition<Bound> {
     }
 }
 
-pub(crate) const fn define(
+pub(crate) const fn define<T>(
     names: &'static str,
     parameters: &'static str,
     help: &'static str,
-    bind: fn(Call) -> Result<Expr>,
-) -> Definition {
+    bind: fn(Call) -> Result<T>,
+) -> Definition<T> {
     Definition { names, parameters, help, bind }
 }
 

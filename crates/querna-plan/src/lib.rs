@@ -30,7 +30,7 @@ mod walk;
 mod window;
 
 pub use error::{Error, Result};
-pub use facts::{PlanFacts, expr_statistics};
+pub use facts::PlanFacts;
 pub use grouping_sets::{GroupingSets, KeySet};
 pub use join::{Join, JoinKey, JoinKind};
 pub use options::{OptionValue, Options};

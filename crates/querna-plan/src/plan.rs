@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::{Aggregate, Expr, SortKey, Symbol};
+use smallvec::{SmallVec, smallvec};
 
 use crate::{Join, JoinKind, Source, Window};
 
@@ -123,6 +124,15 @@ pub struct Scan {
     pub columns: Vec<(usize, Symbol)>,
     /// Conjuncts that a row must meet, in no particular order.
     pub filters: Vec<Expr>,
+    /// The share of a sample that met them, once joins have their order.
+    pub(crate) sampled: Option<f64>,
+}
+
+impl Scan {
+    /// Reads every row.
+    pub fn new(source: Arc<dyn Source>, columns: Vec<(usize, Symbol)>) -> Self {
+        Self { source, columns, filters: Vec::new(), sampled: None }
+    }
 }
 
 /// Names a shared subplan.
@@ -142,7 +152,7 @@ impl Plan {
     pub fn scan(source: Arc<dyn Source>) -> Self {
         let schema = source.schema();
         let symbols = schema.fields().iter().map(|field| Symbol::new(field.name(), field.data_type().clone()));
-        Self::Scan(Scan { source, columns: symbols.enumerate().collect(), filters: Vec::new() })
+        Self::Scan(Scan::new(source, symbols.enumerate().collect()))
     }
 
     /// One row of no columns.
@@ -195,43 +205,43 @@ impl Plan {
     }
 
     /// The plans directly below.
-    pub fn inputs(&self) -> Vec<&Plan> {
+    pub fn inputs(&self) -> SmallVec<[&Plan; 2]> {
         match self {
-            Self::Scan(_) | Self::Values { .. } | Self::Reference { .. } | Self::Previous { .. } => Vec::new(),
+            Self::Scan(_) | Self::Values { .. } | Self::Reference { .. } | Self::Previous { .. } => SmallVec::new(),
             Self::Filter { input, .. }
             | Self::Project { input, .. }
             | Self::Aggregate { input, .. }
             | Self::Unnest { input, .. }
             | Self::Sort { input, .. }
-            | Self::Limit { input, .. } => vec![input],
-            Self::Join(join) => vec![&join.left, &join.right],
-            Self::Window(window) => vec![&window.input],
+            | Self::Limit { input, .. } => smallvec![&**input],
+            Self::Join(join) => smallvec![&join.left, &join.right],
+            Self::Window(window) => smallvec![&window.input],
             Self::Union { inputs, .. } => inputs.iter().collect(),
             Self::Recursive { inputs, .. } => inputs.iter().collect(),
-            Self::With { definition, input, .. } => vec![definition, input],
+            Self::With { definition, input, .. } => smallvec![&**definition, &**input],
         }
     }
 
     /// The plans directly below.
-    pub fn inputs_mut(&mut self) -> Vec<&mut Plan> {
+    pub fn inputs_mut(&mut self) -> SmallVec<[&mut Plan; 2]> {
         match self {
-            Self::Scan(_) | Self::Values { .. } | Self::Reference { .. } | Self::Previous { .. } => Vec::new(),
+            Self::Scan(_) | Self::Values { .. } | Self::Reference { .. } | Self::Previous { .. } => SmallVec::new(),
             Self::Filter { input, .. }
             | Self::Project { input, .. }
             | Self::Aggregate { input, .. }
             | Self::Unnest { input, .. }
             | Self::Sort { input, .. }
-            | Self::Limit { input, .. } => vec![input],
-            Self::Join(join) => vec![&mut join.left, &mut join.right],
-            Self::Window(window) => vec![&mut window.input],
+            | Self::Limit { input, .. } => smallvec![&mut **input],
+            Self::Join(join) => smallvec![&mut join.left, &mut join.right],
+            Self::Window(window) => smallvec![&mut window.input],
             Self::Union { inputs, .. } => inputs.iter_mut().collect(),
             Self::Recursive { inputs, .. } => inputs.iter_mut().collect(),
-            Self::With { definition, input, .. } => vec![definition, input],
+            Self::With { definition, input, .. } => smallvec![&mut **definition, &mut **input],
         }
     }
 
     /// The expressions of this node alone.
-    pub fn exprs(&self) -> Vec<&Expr> {
+    pub fn exprs(&self) -> SmallVec<[&Expr; 8]> {
         match self {
             Self::Scan(Scan { filters: conditions, .. }) | Self::Filter { conditions, .. } => {
                 conditions.iter().collect()
@@ -247,15 +257,15 @@ impl Plan {
             Self::Aggregate { keys, aggregates, .. } => {
                 keys.iter().map(|(_, key)| key).chain(aggregates.iter().flat_map(|(_, call)| call.exprs())).collect()
             }
-            Self::Window(window) => window.exprs(),
+            Self::Window(window) => window.exprs().into(),
             Self::Sort { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
-            Self::Limit { .. } | Self::Union { .. } | Self::With { .. } | Self::Reference { .. } => Vec::new(),
-            Self::Recursive { .. } | Self::Previous { .. } => Vec::new(),
+            Self::Limit { .. } | Self::Union { .. } | Self::With { .. } | Self::Reference { .. } => SmallVec::new(),
+            Self::Recursive { .. } | Self::Previous { .. } => SmallVec::new(),
         }
     }
 
     /// The expressions of this node alone.
-    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+    pub fn exprs_mut(&mut self) -> SmallVec<[&mut Expr; 8]> {
         match self {
             Self::Scan(Scan { filters: conditions, .. }) | Self::Filter { conditions, .. } => {
                 conditions.iter_mut().collect()
@@ -272,10 +282,10 @@ impl Plan {
                 let arguments = aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut());
                 keys.iter_mut().map(|(_, key)| key).chain(arguments).collect()
             }
-            Self::Window(window) => window.exprs_mut(),
+            Self::Window(window) => window.exprs_mut().into(),
             Self::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
-            Self::Limit { .. } | Self::Union { .. } | Self::With { .. } | Self::Reference { .. } => Vec::new(),
-            Self::Recursive { .. } | Self::Previous { .. } => Vec::new(),
+            Self::Limit { .. } | Self::Union { .. } | Self::With { .. } | Self::Reference { .. } => SmallVec::new(),
+            Self::Recursive { .. } | Self::Previous { .. } => SmallVec::new(),
         }
     }
 }

@@ -13,17 +13,21 @@ const REWRITES: &[fn(Plan) -> Plan] = &[
     pushdown::push_down,
     limits::push,
     totals::join_back,
-    // Semi joins leave projections of marks that nothing reads, which would split the join graph.
-    prune::prune,
-    aliases::resolve,
-    projections::merge,
-    order_joins,
+    order_any_joins,
     aggregates::improve,
     prune::prune,
     semi_joins::from_inner,
     projections::merge,
     projections::drop_idle,
 ];
+
+fn order_any_joins(plan: Plan) -> Plan {
+    if !plan.has_join() {
+        return projections::merge(plan);
+    }
+    // Semi joins leave projections of marks that nothing reads, which would split the join graph.
+    order_joins(projections::merge(aliases::resolve(prune::prune(plan))))
+}
 
 /// Makes a bound plan ready to run. It gives the same rows, under the same symbols in the same order.
 ///

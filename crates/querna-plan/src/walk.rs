@@ -2,11 +2,12 @@
 
 use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, Comparison, Expr, Op, Scalar, Symbol};
+use smallvec::{SmallVec, smallvec};
 
 use crate::{JoinKind, Plan, SharedId};
 
-pub(crate) type SymbolSet = ahash::HashSet<Symbol>;
-pub(crate) type SymbolMap<T> = ahash::HashMap<Symbol, T>;
+pub(crate) type SymbolSet = hashbrown::HashSet<Symbol>;
+pub(crate) type SymbolMap<T> = hashbrown::HashMap<Symbol, T>;
 
 impl Plan {
     /// A copy that defines symbols of its own, so that both can stand in one tree. Its output matches by position.
@@ -18,8 +19,12 @@ impl Plan {
 
     /// This node and all below it, parents first.
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Plan> {
-        let mut pending = vec![self];
+        let mut pending: SmallVec<[_; 8]> = smallvec![self];
         std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(node.inputs())))
+    }
+
+    pub(crate) fn has_join(&self) -> bool {
+        self.nodes().any(|node| matches!(node, Self::Join(_)))
     }
 
     /// No rows of these columns.
@@ -86,13 +91,13 @@ impl Plan {
 #[derive(Default)]
 struct Renamer {
     symbols: SymbolMap<Symbol>,
-    shared: ahash::HashMap<SharedId, SharedId>,
+    shared: hashbrown::HashMap<SharedId, SharedId>,
 }
 
 impl Renamer {
     fn rename(&mut self, plan: &mut Plan) {
         if let Plan::With { id, .. } = plan {
-            *id = *self.shared.entry(*id).insert_entry(SharedId::fresh()).get();
+            *id = *self.shared.entry(*id).insert(SharedId::fresh()).get();
         }
         // Inputs come in an order in which definitions precede their uses, lateral ones included.
         plan.inputs_mut().into_iter().for_each(|input| self.rename(input));

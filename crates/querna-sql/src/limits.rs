@@ -5,8 +5,6 @@ use querna_plan::Plan;
 
 use crate::{Error, Result};
 
-const MEGABYTE: usize = 1 << 20;
-
 /// The most brackets, subqueries, prefix operators or views inside one another.
 pub const NESTING: usize = 200;
 
@@ -30,17 +28,6 @@ pub const GROUPING_SETS: usize = 4_096;
 
 /// The most columns that a `PIVOT` makes for each aggregate.
 pub const PIVOT_COLUMNS: usize = 10_000;
-
-/// Runs `work` on a stack that is deep enough for any statement within the limits, whatever the caller's thread has.
-/// Only the pages that are touched cost memory.
-pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(48 * MEGABYTE, 64 * MEGABYTE, work)
-}
-
-/// Runs `work` on a stack that is deep enough to evaluate any expression within the limits. A main thread's is.
-pub fn with_evaluation_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(6 * MEGABYTE, 8 * MEGABYTE, work)
-}
 
 pub(crate) fn too_deep() -> Error {
     Error::too_large("the expression is nested too deeply", EXPRESSION_DEPTH)

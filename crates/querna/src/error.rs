@@ -130,7 +130,7 @@ impl<T, E: IntoPublic> Public<T> for Result<T, E> {
 
 /// Runs `work` on a stack that is deep enough for any plan, and keeps a bug in it from taking the host down.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let work = std::panic::AssertUnwindSafe(|| querna_sql::limits::with_deep_stack(work));
+    let work = std::panic::AssertUnwindSafe(|| querna_sql::with_deep_stack(work).public()?);
     std::panic::catch_unwind(work).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(querna_plan::Error::internal(message.unwrap_or("a panic")).into_public())

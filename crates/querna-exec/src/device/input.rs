@@ -76,7 +76,7 @@ impl Fragment<'_> {
     fn read(&self, scan: &Scan, columns: Vec<(usize, Symbol)>) -> Attempt<Vec<Batch>> {
         let demand =
             Demand { columns: columns.iter().map(|(_, symbol)| symbol.clone()).collect(), ..Demand::default() };
-        let unfiltered = Scan { source: scan.source.clone(), columns, filters: Vec::new() };
+        let unfiltered = Scan::new(scan.source.clone(), columns);
         // The fragment's meter is that of its top operator, which a scan's counters do not belong to.
         let context = Context { meter: Meter::default(), ..self.context.clone() };
         Ok(crate::scan::scan(&context, &unfiltered, demand)?.collect(&context, |_| Ok(()))?)

@@ -47,7 +47,7 @@ impl Table {
     pub(crate) fn scan_plan(self: &Arc<Self>) -> (Plan, Symbol) {
         let number = Symbol::new("row", DataType::Int64);
         let columns = self.store.columns.iter().chain([&number]).cloned().enumerate().collect();
-        (Plan::Scan(Scan { source: self.clone(), columns, filters: Vec::new() }), number)
+        (Plan::Scan(Scan::new(self.clone(), columns)), number)
     }
 
     fn batch_of(&self, row: usize) -> usize {

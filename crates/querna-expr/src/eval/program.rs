@@ -58,9 +58,9 @@ enum Identity<'a> {
 struct Compiler<'a> {
     input: &'a [Symbol],
     /// Positions in `input`, once so many columns have been sought that it pays to index them.
-    positions: HashMap<&'a Symbol, usize, ahash::RandomState>,
+    positions: HashMap<&'a Symbol, usize>,
     nodes: Vec<Node>,
-    known: HashMap<(Identity<'a>, Vec<NodeId>), NodeId, ahash::RandomState>,
+    known: HashMap<(Identity<'a>, Vec<NodeId>), NodeId>,
 }
 
 impl Program {

@@ -67,8 +67,12 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             let call = call.takes_up_to(3, &[Utf8View, Utf8View, Utf8View, Utf8View])?;
             bind(call, 3, false, Utf8View, |args, patterns| {
                 let most = usize::from(!patterns.options.contains('g'));
+                let (text, replacement, mut last) = (args.text(0), args.text(2), ("", String::new()));
                 args.each_text(|row, out| {
-                    out.push_str(&patterns.at(row)?.replacen(args.text(0)(row), most, template(args.text(2)(row))));
+                    if last.0 != replacement(row) {
+                        last = (replacement(row), template(replacement(row)));
+                    }
+                    out.push_str(&patterns.at(row)?.replacen(text(row), most, &last.1));
                     Ok(())
                 })
             })

@@ -2,10 +2,11 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType::*;
+use strength_reduce::StrengthReducedU64;
 
 use super::arithmetic::number_type;
 use crate::args::Args;
-use crate::cast::{cast, divide_rounding, narrow, widen};
+use crate::cast::{cast, narrow, widen};
 use crate::coerce::{bounds, digits};
 use crate::function::{Call, Definition, cost, define};
 use crate::types::{self, sql_name};
@@ -43,15 +44,41 @@ impl Mode {
         }
     }
 
-    fn divide(self, value: i128, divisor: i128) -> i128 {
-        match self {
-            Self::Floor => value.div_euclid(divisor),
-            Self::Ceiling => -(-value).div_euclid(divisor),
-            Self::HalfEven if (value % divisor).unsigned_abs() * 2 == divisor as u128 => {
-                value / divisor + value / divisor % 2
+    #[inline(always)]
+    fn divide(self, value: i128, divisor: &Divisor) -> i128 {
+        let (quotient, rest) = divisor.div_rem(value.unsigned_abs());
+        let lacking = divisor.value - rest;
+        let goes_outward = match self {
+            Self::Floor => (value < 0) & (rest > 0),
+            Self::Ceiling => (value > 0) & (rest > 0),
+            Self::HalfAway => rest >= lacking,
+            Self::HalfEven => rest + quotient % 2 > lacking,
+            Self::TowardZero => false,
+        };
+        let size = (quotient + u128::from(goes_outward)) as i128;
+        if value < 0 { size.wrapping_neg() } else { size }
+    }
+}
+
+/// Divides by multiplying, where both numbers fit in 64 bits.
+struct Divisor {
+    value: u128,
+    reciprocal: Option<StrengthReducedU64>,
+}
+
+impl Divisor {
+    fn new(value: u128) -> Self {
+        Self { value, reciprocal: value.try_into().ok().map(StrengthReducedU64::new) }
+    }
+
+    #[inline(always)]
+    fn div_rem(&self, dividend: u128) -> (u128, u128) {
+        match (u64::try_from(dividend), self.reciprocal) {
+            (Ok(dividend), Some(reciprocal)) => {
+                let (quotient, rest) = StrengthReducedU64::div_rem(dividend, reciprocal);
+                (quotient.into(), rest.into())
             }
-            Self::HalfAway | Self::HalfEven => divide_rounding(value, divisor),
-            Self::TowardZero => value / divisor,
+            _ => (dividend / self.value, dividend % self.value),
         }
     }
 }
@@ -81,9 +108,16 @@ fn bind(call: Call, mode: Mode) -> Result<Expr> {
         if call.type_of(0).is_integer() { call.type_of(0) } else { types::decimal(precision as u8, kept as i8) };
     let power = |exponent: i32| 10_i128.checked_pow(exponent.max(0) as u32);
     let (step, factor) = power(scale - places).zip(power(kept - places)).unwrap_or((1, 0));
+    let step = Divisor::new(step.unsigned_abs());
     call.can_fail(places < 0).returns(data_type, move |args| {
+        let values = args.expanded(0)?;
+        let values = widen::<i128>(&values)?;
+        if places >= 0 {
+            let rounded = values.iter().map(|&value| mode.divide(value, &step)).collect();
+            return narrow(rounded, args.data_type, args.nulls.clone());
+        }
         let (low, high) = bounds(args.data_type).unwrap_or_default();
-        let round = |(row, &value)| match mode.divide(value, step).checked_mul(factor) {
+        let round = |(row, &value)| match mode.divide(value, &step).checked_mul(factor) {
             Some(rounded) if (low..=high).contains(&rounded) => Ok(rounded),
             _ if !args.is_valid(row) => Ok(0),
             _ => {
@@ -91,7 +125,7 @@ fn bind(call: Call, mode: Mode) -> Result<Expr> {
                 Err(Error::Overflow(format!("the rounding of {value}: the result does not fit {data_type}")))
             }
         };
-        let rounded = widen::<i128>(&args.expanded(0)?)?.iter().enumerate().map(round).collect::<Result<_>>()?;
+        let rounded = values.iter().enumerate().map(round).collect::<Result<_>>()?;
         narrow(rounded, args.data_type, args.nulls.clone())
     })
 }

@@ -1,5 +1,8 @@
 //! What is known about an expression, given what is known about its columns.
 
+#[cfg(test)]
+mod tests;
+
 use arrow::datatypes::DataType;
 use querna_expr::{Comparison, Expr, Op, Symbol};
 

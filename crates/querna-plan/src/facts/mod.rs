@@ -11,8 +11,6 @@ pub(crate) mod joins;
 mod nodes;
 pub(crate) mod selectivity;
 
-use std::collections::HashMap;
-
 use querna_expr::{Expr, Symbol};
 
 pub(crate) use groups::distinct_draws;
@@ -20,11 +18,6 @@ pub use nodes::PlanFacts;
 
 use crate::walk::SymbolMap;
 use crate::{ColumnStatistics, Plan, Scan, SharedId, Window, WindowFunction};
-
-/// What is known about the values of an expression over these columns.
-pub fn expr_statistics(expr: &Expr, columns: &HashMap<Symbol, ColumnStatistics>) -> ColumnStatistics {
-    exprs::statistics(expr, &|symbol| columns.get(symbol))
-}
 
 /// The rows assumed of a shared subplan whose definition is out of sight.
 const UNKNOWN_ROWS: f64 = 100_000.0;
@@ -69,6 +62,9 @@ impl Facts {
     }
 
     pub fn of_expr(&self, expr: &Expr) -> ColumnFacts {
+        if let Some(column) = expr.as_column().and_then(|symbol| self.columns.get(symbol)) {
+            return column.clone();
+        }
         let origins = expr.symbols().filter_map(|symbol| self.columns.get(symbol)).map(|column| column.origin_rows);
         ColumnFacts {
             statistics: exprs::statistics(expr, &|symbol| self.statistics(symbol)),
@@ -103,7 +99,7 @@ impl Facts {
     fn project(&self, columns: &[(Symbol, Expr)]) -> Self {
         // In reverse, so that the first copy of a column stands for it.
         let copies = columns.iter().rev().filter_map(|(new, expr)| Some((expr.as_column()?, new)));
-        let copies: ahash::HashMap<_, _> = copies.collect();
+        let copies: hashbrown::HashMap<_, _> = copies.collect();
         let carried = |old: &Symbol| copies.get(old).copied().cloned();
         Self {
             rows: self.rows,
@@ -125,7 +121,7 @@ impl Facts {
 #[derive(Default)]
 pub(crate) struct Analyzer {
     samples: bool,
-    shared: ahash::HashMap<SharedId, Facts>,
+    shared: hashbrown::HashMap<SharedId, Facts>,
 }
 
 impl Analyzer {
@@ -144,16 +140,21 @@ impl Analyzer {
     }
 
     /// Applies `rule` to each node from the leaves up, with the facts of the node's inputs.
-    pub fn rewrite(&mut self, plan: &mut Plan, rule: &mut dyn FnMut(Plan, &[Facts]) -> Plan) -> Facts {
+    pub fn rewrite(&mut self, plan: &mut Plan, rule: &mut dyn FnMut(Plan, &[Facts]) -> Plan) {
+        let inputs = self.rewrite_inputs(plan, rule);
+        *plan = rule(plan.take(), &inputs);
+    }
+
+    fn rewrite_inputs(&mut self, plan: &mut Plan, rule: &mut dyn FnMut(Plan, &[Facts]) -> Plan) -> Vec<Facts> {
         let (mut inputs, shared) = (Vec::new(), plan.shared_id());
         for input in plan.inputs_mut() {
-            inputs.push(self.rewrite(input, rule));
+            let below = self.rewrite_inputs(input, rule);
+            // A rule keeps the rows, so the facts of the old node hold of the new.
+            inputs.push(self.derive(input, below.clone()));
+            *input = rule(input.take(), &below);
             self.note_definition(shared, &inputs);
         }
-        // A rule keeps the rows, so the facts of the old node hold of the new.
-        let facts = self.derive(plan, inputs.clone());
-        *plan = rule(plan.take(), &inputs);
-        facts
+        inputs
     }
 
     /// To be called after each input of a node, with the id that the node defines and the facts of its inputs so far.
@@ -168,7 +169,7 @@ impl Analyzer {
         let last = inputs.pop().unwrap_or_default();
         match plan {
             Plan::Scan(scan) => {
-                let sampled = if self.samples { selectivity::sampled(scan) } else { None };
+                let sampled = if self.samples { scan.sampled.or_else(|| selectivity::sampled(scan)) } else { None };
                 table(scan).filter(&scan.filters, sampled)
             }
             Plan::Values { columns, rows } => values(columns, rows),

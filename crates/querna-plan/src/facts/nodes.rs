@@ -14,7 +14,7 @@ pub struct PlanFacts<'a> {
 }
 
 /// By the address of the node. Only the inputs of operators that group keep their columns.
-type Nodes = ahash::HashMap<*const Plan, Facts>;
+type Nodes = hashbrown::HashMap<*const Plan, Facts>;
 
 impl<'a> PlanFacts<'a> {
     /// The facts of `plan` and of the nodes below it.

@@ -11,7 +11,7 @@ const DEFAULT_SHARE: f64 = 0.25;
 const RARE_SHARE: f64 = 0.05;
 
 /// The share of a table's sample that passes the scan's filters.
-pub(super) fn sampled(scan: &Scan) -> Option<f64> {
+pub(crate) fn sampled(scan: &Scan) -> Option<f64> {
     if scan.filters.is_empty() || scan.filters.iter().any(Expr::is_volatile) {
         return None;
     }

@@ -3,6 +3,9 @@
 //! The executor builds a join's right side first, and then filters the scans on its left by the keys that it found. So
 //! a join can make all the work below its left side cheaper, and a cost is kept as a list of items, each with the
 //! relations whose filtering shrinks it.
+//!
+//! Measured on TPC-H in memory, with each constant halved and doubled: at most two plans change. None gets more than
+//! 6% faster, and q10 or q13 gets up to 48% slower.
 
 use std::rc::Rc;
 

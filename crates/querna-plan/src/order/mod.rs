@@ -11,15 +11,12 @@ mod tree;
 
 use querna_expr::Expr;
 
-use crate::facts::{Analyzer, Facts};
+use crate::facts::{Analyzer, Facts, selectivity};
 use crate::walk::SymbolSet;
 use crate::{JoinKind, Plan};
 use graph::Graph;
 
 pub(crate) fn order_joins(plan: Plan) -> Plan {
-    if !plan.nodes().any(|node| matches!(node, Plan::Join(_))) {
-        return plan;
-    }
     let above_scans = plan.nodes().filter(|node| !matches!(node, Plan::Scan(_)));
     let carried = above_scans.flat_map(Plan::exprs).flat_map(Expr::symbols).cloned().chain(plan.output()).collect();
     Orderer { analyzer: Analyzer::sampling(), carried }.order(plan).plan
@@ -69,6 +66,9 @@ impl Orderer {
         {
             std::mem::swap(&mut join.left, &mut join.right);
             inputs.swap(0, 1);
+        }
+        if let Plan::Scan(scan) = &mut plan {
+            scan.sampled = selectivity::sampled(scan);
         }
         cost += cost::of_operator(&plan, &inputs);
         let facts = self.analyzer.derive(&plan, inputs);

@@ -13,6 +13,10 @@ type Keys = Vec<(Symbol, Expr)>;
 type Calls = Vec<(Symbol, Aggregate)>;
 
 pub(crate) fn improve(mut plan: Plan) -> Plan {
+    // Nothing above the topmost aggregations needs facts, unless they read a shared subplan.
+    if !matches!(plan, Plan::Aggregate { .. } | Plan::With { .. }) {
+        return plan.map_inputs(improve);
+    }
     Analyzer::default().rewrite(&mut plan, &mut |plan, inputs| match plan {
         Plan::Aggregate { input, keys, aggregates } => aggregation(*input, keys, aggregates, &inputs[0]),
         other => other,

@@ -10,7 +10,7 @@ pub(crate) fn merge(plan: Plan) -> Plan {
     if let Plan::Project { input, .. } | Plan::Aggregate { input, .. } = &plan
         && let Plan::Project { columns, .. } = &**input
         && can_absorb(&plan.exprs(), columns)
-        && let Some(Plan::Project { input, columns }) = plan.inputs_mut().pop().map(Plan::take)
+        && let Some(Plan::Project { input, columns }) = take_input(&mut plan)
     {
         let defined = by_symbol(&columns);
         for expr in plan.exprs_mut() {
@@ -19,6 +19,10 @@ pub(crate) fn merge(plan: Plan) -> Plan {
         *plan.inputs_mut()[0] = *input;
     }
     plan
+}
+
+fn take_input(plan: &mut Plan) -> Option<Plan> {
+    plan.inputs_mut().pop().map(Plan::take)
 }
 
 /// Removes projections that do nothing. Until joins have their order, they hold the order of columns.
@@ -42,7 +46,7 @@ fn can_absorb(exprs: &[&Expr], columns: &[(Symbol, Expr)]) -> bool {
 }
 
 /// A table may have thousands of columns, too many to search for each.
-fn by_symbol(columns: &[(Symbol, Expr)]) -> ahash::HashMap<&Symbol, &Expr> {
+fn by_symbol(columns: &[(Symbol, Expr)]) -> hashbrown::HashMap<&Symbol, &Expr> {
     columns.iter().map(|(symbol, expr)| (symbol, expr)).collect()
 }
 

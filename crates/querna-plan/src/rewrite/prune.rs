@@ -6,8 +6,12 @@ use crate::facts::Analyzer;
 use crate::walk::{SymbolSet, passed};
 use crate::{Join, JoinKind, Plan};
 
+/// Most plans read fewer columns than this, and so never grow their set.
+const USUAL_SYMBOLS: usize = 28;
+
 pub(crate) fn prune(mut plan: Plan) -> Plan {
-    let mut used = plan.output_set();
+    let mut used = SymbolSet::with_capacity(USUAL_SYMBOLS);
+    used.extend(plan.output());
     visit(&mut plan, &mut used);
     plan
 }

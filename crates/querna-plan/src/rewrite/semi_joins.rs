@@ -8,8 +8,10 @@ use crate::{Join, JoinKind, Plan};
 
 /// Runs once joins have their order, since an inner join has more orders to choose from.
 pub(crate) fn from_inner(mut plan: Plan) -> Plan {
-    let mut used = plan.output_set();
-    visit(&mut plan, &mut used);
+    if plan.has_join() {
+        let mut used = plan.output_set();
+        visit(&mut plan, &mut used);
+    }
     plan
 }
 

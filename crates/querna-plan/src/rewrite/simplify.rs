@@ -30,8 +30,9 @@ pub(crate) fn conjuncts(conditions: Vec<Expr>, inputs: &[Facts]) -> Vec<Expr> {
 /// Drops repeated terms of an AND or an OR.
 pub(crate) fn distinct(mut terms: Vec<Expr>) -> Vec<Expr> {
     if terms.len() > 1 {
-        let mut seen = ahash::HashSet::default();
+        let mut seen = hashbrown::HashSet::new();
         let mut keep = terms.iter().map(|term| seen.insert(term) || term.is_volatile()).collect::<Vec<_>>().into_iter();
+        drop(seen);
         terms.retain(|_| keep.next().unwrap_or(true));
     }
     terms

@@ -41,7 +41,7 @@ struct Domain<'a> {
     columns: Vec<Symbol>,
     outer: &'a SymbolSet,
     /// The shared subplans that have been tagged.
-    shared: ahash::HashMap<SharedId, Tags>,
+    shared: hashbrown::HashMap<SharedId, Tags>,
 }
 
 impl Domain<'_> {

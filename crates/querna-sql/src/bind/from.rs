@@ -34,8 +34,9 @@ impl Binder<'_> {
                     None => self.table(&name),
                 };
                 // A file is known by its stem.
-                let is_path = args.is_none() && self.context.catalog.table(&name).is_none();
-                let stem = Path::new(&name).file_prefix().and_then(|stem| stem.to_str()).filter(|_| is_path);
+                let is_path =
+                    |stem: &&str| *stem != name && args.is_none() && self.context.catalog.table(&name).is_none();
+                let stem = Path::new(&name).file_prefix().and_then(|stem| stem.to_str()).filter(is_path);
                 (plan.at(place)?, Some(stem.unwrap_or(&name).to_owned()), alias)
             }
             TableFactor::Function { name, args, alias, with_ordinality: false, .. } => {
@@ -106,7 +107,7 @@ impl Binder<'_> {
 
     /// A view sees the catalog, and nothing of the query that uses it.
     fn view(&self, name: &str, view: &View) -> Result<Plan> {
-        limits::with_deep_stack(|| rename(self.view_query(name, &mut syntax::parser(&view.sql)?)?, &view.columns))
+        rename(syntax::parse(&view.sql, |parser| self.view_query(name, parser))?, &view.columns)
     }
 
     /// Binds the query of the view with this name, which takes no parameters.

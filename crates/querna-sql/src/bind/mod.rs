@@ -33,8 +33,8 @@ mod unnest;
 mod window;
 
 use std::cell::{Cell, OnceCell};
-use std::collections::HashMap;
 
+use hashbrown::HashMap;
 use querna_expr::{AggregateCalls, Expr, Op, Symbol};
 use sqlparser::tokenizer::Span;
 

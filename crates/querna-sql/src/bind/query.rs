@@ -57,10 +57,11 @@ impl Binder<'_> {
     }
 
     fn nested_statement(&mut self, sql: &str) -> Result<Plan> {
-        let parser = &mut syntax::parser(sql)?;
-        let plan = self.any_query(parser)?;
-        syntax::expect_end(parser)?;
-        Ok(plan)
+        syntax::parse(sql, |parser| {
+            let plan = self.any_query(parser)?;
+            syntax::expect_end(parser)?;
+            Ok(plan)
+        })
     }
 
     /// Binds `VALUES`. With a `target`, each value is cast straight to the type of its column there.

@@ -1,10 +1,13 @@
 //! The columns that names can refer to, and how a name finds one.
 
-use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, Hasher};
 use std::rc::Rc;
+use std::sync::LazyLock;
 
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use querna_expr::{Expr, Symbol};
 use querna_plan::Plan;
+use smallvec::SmallVec;
 use sqlparser::ast::Ident;
 
 use super::{Binder, Block, Clause, Context, named};
@@ -36,6 +39,10 @@ impl Field {
         }
     }
 
+    fn names(&self) -> impl Iterator<Item = &String> {
+        [&self.name].into_iter().chain(&self.former_name)
+    }
+
     fn full_name(&self) -> String {
         self.table.as_ref().map_or_else(|| self.name.clone(), |table| format!("{table}.{}", self.name))
     }
@@ -45,8 +52,16 @@ impl Field {
 #[derive(Debug, Default)]
 pub(super) struct Scope {
     fields: Vec<Field>,
-    /// Positions in `fields`, by name in lower case.
-    positions: HashMap<String, Vec<usize>>,
+    /// Positions in `fields`, by a hash of the name.
+    positions: HashMap<u64, SmallVec<[usize; 2]>>,
+}
+
+/// A hash that ignores letter case.
+fn name_hash(name: &str) -> u64 {
+    static STATE: LazyLock<DefaultHashBuilder> = LazyLock::new(DefaultHashBuilder::default);
+    let mut hasher = STATE.build_hasher();
+    name.bytes().for_each(|byte| hasher.write_u8(byte.to_ascii_lowercase()));
+    hasher.finish()
 }
 
 impl Scope {
@@ -79,8 +94,9 @@ impl Scope {
     }
 
     pub fn position(&self, table: Option<&str>, name: &str) -> Result<Option<usize>> {
-        let same_name = self.positions.get(&name.to_ascii_lowercase()).into_iter().flatten().copied();
-        let mut matches = same_name.filter(|&position| self.fields[position].is_in(table));
+        let same_hash = self.positions.get(&name_hash(name)).into_iter().flatten().copied();
+        let is_meant = |field: &Field| field.is_in(table) && field.names().any(|own| own.eq_ignore_ascii_case(name));
+        let mut matches = same_hash.filter(|&position| is_meant(&self.fields[position]));
         match (matches.next(), matches.next()) {
             (Some(first), Some(second)) => Err(Error::invalid(format!(
                 "\"{name}\" is ambiguous: it could be \"{}\" or \"{}\"",
@@ -100,9 +116,12 @@ impl Scope {
 
 impl Extend<Field> for Scope {
     fn extend<T: IntoIterator<Item = Field>>(&mut self, fields: T) {
+        let fields = fields.into_iter();
+        self.fields.reserve(fields.size_hint().0);
+        self.positions.reserve(fields.size_hint().0);
         for field in fields {
-            for name in [&field.name].into_iter().chain(&field.former_name) {
-                self.positions.entry(name.to_ascii_lowercase()).or_default().push(self.fields.len());
+            for name in field.names() {
+                self.positions.entry(name_hash(name)).or_default().push(self.fields.len());
             }
             self.fields.push(field);
         }
@@ -119,6 +138,10 @@ impl FromIterator<Field> for Scope {
 
 /// The columns' names, with repeats numbered: `a`, `a_1`, `a_2`.
 fn distinct_names(columns: &[Symbol]) -> Vec<String> {
+    let mut hashes = HashSet::with_capacity(columns.len());
+    if columns.iter().all(|column| hashes.insert(name_hash(column.name()))) {
+        return columns.iter().map(|column| column.name().to_owned()).collect();
+    }
     let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
     let distinct = |column: &Symbol| {
         let mut name = column.name().to_owned();

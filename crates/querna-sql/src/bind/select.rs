@@ -1,8 +1,7 @@
 //! One `SELECT`, with the `ORDER BY` that follows it.
 
-use std::collections::HashMap;
-
 use arrow::datatypes::DataType;
+use hashbrown::HashMap;
 use querna_expr::{Aggregate, AggregateFunction, Comparison, Expr, SortKey, Symbol};
 use querna_plan::Plan;
 use sqlparser::ast::{self, Distinct, OrderByKind, OrderByOptions, OrderBySort, SelectItem, Value};

@@ -12,7 +12,7 @@ use sqlparser::tokenizer::Token;
 
 use crate::bind::{Binder, Context};
 use crate::error::At;
-use crate::{Catalog, Error, Parameters, Result, View, limits, syntax, with_distinct_names};
+use crate::{Catalog, Error, Parameters, Result, View, syntax, with_distinct_names};
 
 /// A statement whose names and types are settled.
 #[derive(Debug)]
@@ -100,9 +100,8 @@ pub enum IfTaken {
 
 /// Parses and binds one statement, or gives `None` if `sql` holds only comments and white space.
 pub fn bind(sql: &str, parameters: &Parameters, catalog: &dyn Catalog) -> Result<Option<Statement>> {
-    limits::with_deep_stack(|| {
-        let parser = &mut syntax::parser(sql)?;
-        if syntax::expect_end(parser).is_ok() {
+    syntax::parse(sql, |parser| {
+        if syntax::is_at_end(parser) {
             return Ok(None);
         }
         let statement = Context::new(catalog, parameters).binder().statement(parser, sql)?;

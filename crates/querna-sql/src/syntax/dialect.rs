@@ -88,11 +88,25 @@ impl Dialect for Querna {
         parser
             .consume_token(&Token::Minus)
             .then(|| parser.parse_subexpr(SIGN).map(negated))
+            .or_else(|| plain_operand(parser))
             .or_else(|| super::prefixes::parse(parser))
     }
 
     fn prec_value(&self, precedence: sqlparser::dialect::Precedence) -> u8 {
         use sqlparser::dialect::Precedence::{Between, Like};
         if matches!(precedence, Between | Like) { PATTERN_OR_RANGE } else { DuckDbDialect.prec_value(precedence) }
+    }
+}
+
+/// A number or a bare name. The parser would first try each as a type, and format the errors that it then drops.
+fn plain_operand(parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+    let may_be_call_or_type = |next| matches!(next, &Token::LParen | Token::LBracket | Token::SingleQuotedString(_));
+    match &parser.peek_token_ref().token {
+        Token::Number(..) => Some(parser.parse_value().map(Expr::Value)),
+        Token::Word(word) if word.keyword == Keyword::NoKeyword => {
+            let is_bare = !may_be_call_or_type(&parser.peek_nth_token_ref(1).token);
+            is_bare.then(|| parser.parse_identifier().map(Expr::Identifier))
+        }
+        _ => None,
     }
 }

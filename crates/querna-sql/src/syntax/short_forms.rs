@@ -150,7 +150,9 @@ pub(super) fn respell(sql: &str, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWi
         output.push(Some(TokenWithSpan::new(token, *span)));
         position += 1;
     }
-    Ok(output.into_iter().flatten().collect())
+    let mut respelt = Vec::with_capacity(output.len());
+    respelt.extend(output.into_iter().flatten());
+    Ok(respelt)
 }
 
 /// The names and commas in `lambda x, y:`, `x ->` or `(x, y) ->`, and the length of the whole.

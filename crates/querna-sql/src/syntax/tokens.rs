@@ -7,9 +7,15 @@ use super::dialect::Querna;
 use super::{is_word, short_forms, words};
 use crate::{Cause, Error, Result, limits};
 
-/// The tokens of `sql` without white space. `**` is one token, and each `?` has become a numbered parameter.
-pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
-    let raw = Tokenizer::new(&Querna, sql).tokenize_with_location().map_err(|error| {
+/// A longer text may be one literal.
+const MOST_PRESIZED_TOKENS: usize = 4096;
+
+/// The tokens of `sql` without white space, and a bound on the height of their tree. `**` is one token, and each `?`
+/// has become a numbered parameter.
+pub(super) fn tokenize(sql: &str) -> Result<(Vec<TokenWithSpan>, usize)> {
+    // Each space is a token too, and growing a list of tokens copies much.
+    let mut raw = Vec::with_capacity((sql.len() / 2).min(MOST_PRESIZED_TOKENS));
+    Tokenizer::new(&Querna, sql).tokenize_with_location_into_buf(&mut raw).map_err(|error| {
         Error::from(Cause::Syntax(error.message.to_lowercase())).at(Span::new(error.location, error.location))
     })?;
     let mut tokens: Vec<TokenWithSpan> = Vec::with_capacity(raw.len() / 2);
@@ -32,8 +38,8 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
     }
     refuse_unparsed_forms(&tokens)?;
     words::free_names(&mut tokens);
-    check_height(&tokens)?;
-    short_forms::respell(sql, &tokens)
+    let height = checked_height(&tokens)?;
+    Ok((short_forms::respell(sql, &tokens)?, height))
 }
 
 /// Names the forms of DuckDB that the parser would call a syntax error, or take for an alias.
@@ -83,8 +89,8 @@ impl Height {
 }
 
 /// The parser limits its own recursion, but builds `a + b + c + ...` in a loop, to any height.
-fn check_height(tokens: &[TokenWithSpan]) -> Result<()> {
-    let (mut enclosing, mut height) = (Vec::new(), Height::default());
+fn checked_height(tokens: &[TokenWithSpan]) -> Result<usize> {
+    let (mut enclosing, mut height, mut greatest) = (Vec::new(), Height::default(), 0);
     for token in tokens {
         height.tokens += 1;
         match &token.token {
@@ -103,11 +109,12 @@ fn check_height(tokens: &[TokenWithSpan]) -> Result<()> {
         if enclosing.len() > limits::NESTING {
             return Err(Error::too_large("brackets are nested too deeply", limits::NESTING).at(token.span));
         }
-        if height.total() > limits::CHAIN_TOKENS {
+        greatest = height.total().max(greatest);
+        if greatest > limits::CHAIN_TOKENS {
             return Err(
                 Error::too_large("a chain of operators has too many tokens", limits::CHAIN_TOKENS).at(token.span)
             );
         }
     }
-    Ok(())
+    Ok(greatest)
 }

@@ -13,7 +13,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use querna_expr::{Batch, types};
 use querna_plan::{Plan, Workers};
-use querna_sql::{IfTaken, limits, with_distinct_names};
+use querna_sql::{IfTaken, with_distinct_names};
 
 pub use self::expr::{Expr, Then, When, call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
 pub use self::order::{SortKey, Window};
@@ -52,7 +52,7 @@ impl DataFrame {
 
     /// The names and types of the columns.
     pub fn schema(&self) -> Result<SchemaRef> {
-        limits::with_evaluation_stack(|| Ok(schema_of(self.plan()?, types::external)))
+        guarded(|| Ok(schema_of(self.plan()?, types::external)))
     }
 
     /// Computes all rows, in order. There is at least one batch, so that an empty result has its columns.

@@ -5,7 +5,7 @@ use std::fmt;
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
-use querna_sql::limits::with_evaluation_stack;
+use querna_sql::with_deep_stack;
 
 use crate::Result;
 use crate::error::Public;
@@ -28,7 +28,8 @@ impl Stream {
     /// The next batch, which is never empty, or `None` at the end and after an error.
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let Some((batches, _)) = &mut self.query else { return Ok(None) };
-        let batch = with_evaluation_stack(|| batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.rows == 0)));
+        let next = || batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.rows == 0));
+        let batch = with_deep_stack(next).public()?;
         let batch = batch.map(|batch| batch.public()?.export(&self.schema).public()).transpose();
         if !matches!(batch, Ok(Some(_))) {
             self.query = None;

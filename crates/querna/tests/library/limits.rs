@@ -75,6 +75,8 @@ fn what_is_only_large_works() {
                 format!("SELECT count(*) FROM range(9) x WHERE x IN ({})", list(20_000, |n| (2 * n).to_string(), ", ")),
                 "5",
             ),
+            // The column's name is the text of the whole chain.
+            (format!("SELECT CASE WHEN {} THEN 1 ELSE 2 END", list(24_000, |_| "false".into(), " OR ")), "2"),
             (format!("SELECT count(*) FROM ({})", list(1000, |n| format!("SELECT {n}, 1"), " UNION ALL ")), "1000"),
             (format!("SELECT c4999 FROM (SELECT {})", list(5000, |n| format!("{n} AS c{n}"), ", ")), "4999"),
             (format!("SELECT count(*) FROM range(3) t(x) {join}"), "3"),

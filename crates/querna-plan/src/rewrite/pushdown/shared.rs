@@ -24,5 +24,5 @@ pub(super) fn wanted_by_any(reader: &Plan, id: SharedId, columns: &[Symbol]) -> 
     let any = Expr::any(each);
     let tested: SymbolSet = any.symbols().cloned().collect();
     let alone = |column: &Symbol| for_side(&any, &SymbolSet::from_iter([column.clone()]));
-    columns.iter().filter(|column| tested.contains(column)).filter_map(alone).flat_map(Expr::into_conjuncts).collect()
+    columns.iter().filter(|column| tested.contains(*column)).filter_map(alone).flat_map(Expr::into_conjuncts).collect()
 }

@@ -2,8 +2,7 @@
 
 mod term;
 
-use std::collections::HashSet;
-
+use hashbrown::HashSet;
 use querna_expr::{Comparison, Expr, Symbol};
 use querna_plan::{JoinKind, Plan};
 use sqlparser::ast::{Ident, SetOperator, SetQuantifier};
@@ -73,7 +72,7 @@ pub enum Step {
 
 /// Puts a step on top of a plan. The plans in a step must have symbols of their own.
 pub fn apply(input: Plan, step: Step, catalog: &dyn Catalog) -> Result<Plan> {
-    limits::with_deep_stack(|| {
+    crate::with_deep_stack(|| {
         let (input, context) = (with_distinct_names(input), Context::new(catalog, &[]));
         let scope = Scope::of_table(None, &input.output());
         let plan = context.binder().in_block(scope, |binder| binder.step(input, step)).map_err(Error::elsewhere)?.0;
@@ -86,7 +85,7 @@ pub fn apply(input: Plan, step: Step, catalog: &dyn Catalog) -> Result<Plan> {
             None if columns.is_empty() => Err(Error::invalid("a dataframe needs at least one column")),
             None => Ok(plan),
         }
-    })
+    })?
 }
 
 impl Binder<'_> {

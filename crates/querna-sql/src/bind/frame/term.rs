@@ -156,12 +156,11 @@ impl Binder<'_> {
         Ok(match (form, &args[..]) {
             (Form::Column(name), []) => self.column(&[Ident::new(name)])?,
             (Form::Literal(value), []) => Expr::literal(value.clone()),
-            (Form::Sql(sql), []) => {
-                let parser = &mut syntax::parser(sql)?;
+            (Form::Sql(sql), []) => syntax::parse(sql, |parser| {
                 let expr = parser.parse_expr()?;
                 syntax::expect_end(parser)?;
-                self.expr(&expr)?
-            }
+                self.expr(&expr)
+            })?,
             (Form::Alias(_), [value]) => self.term(value, sight)?,
             (Form::Call(name), _) => self.named_call(name, args, false, sight)?,
             (Form::DistinctCall(name), _) => self.named_call(name, args, true, sight)?,

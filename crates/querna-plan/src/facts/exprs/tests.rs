@@ -6,7 +6,8 @@ use arrow::datatypes::{DataType, TimeUnit};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use querna_expr::{Comparison, Expr, Scalar, Symbol, types};
-use querna_plan::{ColumnStatistics, expr_statistics};
+
+use crate::ColumnStatistics;
 
 /// A recipe for an expression. Some do not type, and are skipped.
 #[derive(Clone, Debug)]
@@ -107,7 +108,7 @@ impl Row {
     /// What is claimed about the expression, and its value.
     fn evaluate(&mut self, recipe: &Recipe) -> Option<(ColumnStatistics, Scalar)> {
         let mut expr = self.expr(recipe)?;
-        let claimed = expr_statistics(&expr, &self.statistics);
+        let claimed = super::statistics(&expr, &|symbol| self.statistics.get(symbol));
         expr.replace(&mut |node| Some(Expr::literal(self.values[node.as_column()?].clone())));
         Some((claimed, expr.evaluate_constant().ok()?))
     }
