@@ -1,14 +1,27 @@
 //! A set of small numbers, one bit each.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use arrow::buffer::BooleanBuffer;
 use querna_expr::vectorised;
 use querna_plan::{Result, Workers};
 
 use crate::context::Context;
+use crate::parallel_vec;
+
+/// The words that one task merges or counts. Measured on TPC-H in memory: a quarter of it and four times it are within
+/// 1%.
+const STRIPE: usize = 1 << 14;
 
 pub(crate) struct Bitmap {
     /// 32 bits wide, so that a vector gathers twice as many. The last word is always zero.
     words: Vec<u32>,
+}
+
+/// How many members a bitmap has, in all and before each stripe.
+pub(crate) struct Counts {
+    pub(crate) total: u32,
+    before: Vec<u32>,
 }
 
 impl Bitmap {
@@ -23,15 +36,17 @@ impl Bitmap {
     ) -> Result<Self> {
         let words = domain.div_ceil(32) + 1;
         // Clearing and merging a word costs a small part of what setting a bit does.
-        let copies = (4 * rows / words).clamp(1, context.threads());
-        let fill = |parts: &[P]| {
-            let mut copy = Self { words: vec![0; words] };
-            parts.iter().try_for_each(|part| insert(part, &mut copy)).map(|()| copy)
+        let copies = (4 * rows / words).clamp(1, context.threads()).min(parts.len().max(1));
+        let unclaimed = AtomicUsize::new(0);
+        let fill = |_| {
+            let words = if copies == 1 { parallel_vec::filled(context, words, || 0)? } else { vec![0; words] };
+            let mut copy = Self { words };
+            let mut claimed = std::iter::from_fn(|| parts.get(unclaimed.fetch_add(1, Ordering::Relaxed)));
+            claimed.try_for_each(|part| insert(part, &mut copy)).map(|()| copy)
         };
-        let mut copies = context.map(parts.chunks(parts.len().div_ceil(copies).max(1)), fill)?;
-        let mut all = copies.pop().unwrap_or_else(|| Self { words: vec![0; words] });
+        let mut copies = context.map(0..copies, fill)?;
+        let mut all = copies.swap_remove(0);
         if !copies.is_empty() {
-            const STRIPE: usize = 1 << 16;
             context.map(all.words.chunks_mut(STRIPE).enumerate(), |(index, stripe)| {
                 for copy in &copies {
                     stripe.iter_mut().zip(&copy.words[index * STRIPE..]).for_each(|(word, other)| *word |= other);
@@ -56,6 +71,21 @@ impl Bitmap {
         &self.words
     }
 
+    pub(crate) fn count(&self, context: &Context) -> Result<Counts> {
+        let (mut before, mut total) = (context.map(self.words.chunks(STRIPE), |stripe| Ok(count(stripe)))?, 0);
+        for count in &mut before {
+            total += std::mem::replace(count, total);
+        }
+        Ok(Counts { before, total })
+    }
+
+    /// How many members come before each word.
+    pub(crate) fn ranks(&self, context: &Context, counts: &Counts) -> Result<Vec<u32>> {
+        let stripes: Vec<_> = self.words.chunks(STRIPE).collect();
+        let lengths: Vec<_> = stripes.iter().map(|stripe| stripe.len()).collect();
+        parallel_vec::from_parts(context, &lengths, |index| count_before(stripes[index], counts.before[index]))
+    }
+
     /// For each value, whether the word that `place` names has all the bits that it names. Words past the end have none.
     pub(crate) fn test<T: Copy>(&self, values: &[T], place: impl Fn(T) -> (u32, u32)) -> BooleanBuffer {
         BooleanBuffer::new(test(&self.words, values, place).into(), 0, values.len())
@@ -74,5 +104,24 @@ vectorised! {
             *mask = mask.to_le();
         }
         masks
+    }
+}
+
+vectorised! {
+    up_to_avx2:
+    fn count(words: &[u32]) -> u32 {
+        words.iter().map(|word| word.count_ones()).sum()
+    }
+}
+
+vectorised! {
+    up_to_avx2:
+    fn count_before(words: &[u32], earlier: u32) -> Vec<u32> {
+        let (mut before, mut total) = (vec![0; words.len()], earlier);
+        for (before, word) in before.iter_mut().zip(words) {
+            *before = total;
+            total += word.count_ones();
+        }
+        before
     }
 }

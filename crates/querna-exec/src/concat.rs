@@ -1,6 +1,5 @@
 //! Joins the parts of a column into one, on all threads.
 
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -13,9 +12,15 @@ use querna_expr::types::{from_storage, storage};
 use querna_expr::{Batch, Column, with_integer_storage};
 use querna_plan::{Result, Serial, Workers};
 
+use crate::parallel_vec;
+
 /// Below this, waking another thread costs more than the copy. Measured on TPC-H in memory: an eighth of it is no
 /// faster, and 4,096 is 30% slower.
 const PARALLEL_ROWS: usize = 1 << 17;
+
+/// Up to this many rows, one thread joins the parts of all columns. Measured on TPC-H in memory: a quarter of it and
+/// four times it are within 1%.
+pub(crate) const FEW_ROWS: usize = 1 << 12;
 
 /// The rows of all `parts`. Parts that share one dictionary stay encoded.
 pub(crate) fn concat(workers: &dyn Workers, data_type: &DataType, parts: &[&Column]) -> Result<Column> {
@@ -119,16 +124,6 @@ fn join_slices<T: Copy + Send + Sync>(
     parts: &[&[T]],
     convert: impl Fn(usize, T) -> T + Sync,
 ) -> Result<Vec<T>> {
-    let total = parts.iter().map(|part| part.len()).sum();
-    let mut all = Vec::with_capacity(total);
-    let mut rest = &mut all.spare_capacity_mut()[..total];
-    let places = parts.iter().map(|part| rest.split_off_mut(..part.len()).unwrap_or_default());
-    workers.map(places.enumerate(), |(index, place): (_, &mut [MaybeUninit<T>])| {
-        place.iter_mut().zip(parts[index]).for_each(|(slot, &value)| _ = slot.write(convert(index, value)));
-        Ok(())
-    })?;
-    // SAFETY: the places tile the first `total` slots, and `map` succeeds only if it has filled each one.
-    // Zeroing them first would be a serial pass over the whole column.
-    unsafe { all.set_len(total) };
-    Ok(all)
+    let (lengths, convert): (Vec<_>, _) = (parts.iter().map(|part| part.len()).collect(), &convert);
+    parallel_vec::from_parts(workers, &lengths, |part| parts[part].iter().map(move |&value| convert(part, value)))
 }

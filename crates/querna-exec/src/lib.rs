@@ -20,6 +20,7 @@ mod keys;
 mod limit;
 mod memory;
 mod order;
+mod parallel_vec;
 mod pipeline;
 mod planner;
 mod pool;

@@ -150,6 +150,9 @@ fn column_bytes(column: &Column) -> usize {
         Column::Flat(array) => match array.data_type() {
             DataType::Utf8View => view_bytes(array.as_string_view()),
             DataType::BinaryView => view_bytes(array.as_binary_view()),
+            fixed if let Some(width) = fixed.primitive_width() => {
+                array.len() * width + array.nulls().map_or(0, |nulls| nulls.len().div_ceil(8))
+            }
             _ => array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_buffer_memory_size()),
         },
     }

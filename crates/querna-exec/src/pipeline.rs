@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::engine::contain_panic;
 use crate::explain::Meter;
 use crate::memory::Reservation;
-use crate::steps::{Count, Project};
+use crate::steps::{Count, Pick, Project, as_columns, positions};
 
 /// The batches of one piece.
 pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
@@ -93,8 +93,13 @@ impl Pipeline {
     }
 
     /// Adds a step that gives `columns`.
-    pub(crate) fn then(mut self, columns: Vec<Symbol>, step: impl Step) -> Self {
-        self.segments.0.iter_mut().for_each(|segment| segment.steps.push((step.fork(), None)));
+    pub(crate) fn then(mut self, columns: Vec<Symbol>, step: impl Step + 'static) -> Self {
+        let mut segments = self.segments.0.iter_mut();
+        let last = segments.next_back();
+        segments.for_each(|segment| segment.steps.push((step.fork(), None)));
+        if let Some(last) = last {
+            last.steps.push((Box::new(step), None));
+        }
         Self { columns, ..self }
     }
 
@@ -110,6 +115,10 @@ impl Pipeline {
         if exprs.iter().map(Expr::as_column).eq(self.columns.iter().map(Some)) {
             return Ok(Self { columns, ..self });
         }
+        if let Some(picked) = as_columns(&exprs) {
+            let step = Pick(positions(&picked, &self.columns)?);
+            return Ok(self.then(columns, step));
+        }
         let step = Project::new(&exprs, &self.columns)?;
         Ok(self.then(columns, step))
     }
@@ -121,6 +130,9 @@ impl Pipeline {
 
     /// Gives exactly these columns, in this order.
     pub(crate) fn select(self, columns: &[Symbol]) -> Result<Self> {
+        if self.columns == columns {
+            return Ok(self);
+        }
         self.project(columns.iter().map(|symbol| (symbol.clone(), Expr::column(symbol))))
     }
 

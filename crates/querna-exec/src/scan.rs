@@ -18,6 +18,7 @@ use crate::steps::positions;
 /// A join's filter that passes more than this share saves less than it costs, so it rests for some spans. Measured on
 /// TPC-H in memory: 0.1 is 6% slower, and 0.3 and 0.9 are 2% slower.
 const USEFUL_PASS_RATE: f32 = 0.6;
+/// Measured on TPC-H in memory: a quarter of it and four times it are both 1% slower.
 const RESTING_SPANS: u32 = 32;
 /// Reading and testing text that has no dictionary, against a number or a code. Measured on a `LIKE` beside a range: 0
 /// and 64 are both 19% slower.

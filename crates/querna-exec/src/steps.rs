@@ -25,6 +25,20 @@ impl Step for Project {
     }
 }
 
+/// A projection that computes nothing.
+#[derive(Clone)]
+pub(crate) struct Pick(pub(crate) Vec<usize>);
+
+impl Step for Pick {
+    fn fork(&self) -> Box<dyn Step> {
+        Box::new(self.clone())
+    }
+
+    fn push(&mut self, batch: Batch) -> Result<Batch> {
+        Ok(pick(&batch, &self.0))
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Filter {
     predicate: Predicate,
@@ -63,10 +77,19 @@ impl Step for Count {
     }
 }
 
+/// The columns, if each expression is a bare one.
+pub(crate) fn as_columns(exprs: &[Expr]) -> Option<Vec<Symbol>> {
+    exprs.iter().map(|expr| expr.as_column().cloned()).collect()
+}
+
 /// Where each of `wanted` stands in `columns`.
 pub(crate) fn positions(wanted: &[Symbol], columns: &[Symbol]) -> Result<Vec<usize>> {
-    let index: hashbrown::HashMap<_, _> = columns.iter().zip(0..).collect();
-    let find = |symbol| index.get(symbol).copied().ok_or_else(|| Error::internal(format!("no column {symbol:?}")));
+    // The wanted columns mostly come in order, so each search starts where the last one ended.
+    let mut start = 0;
+    let find = |symbol: &Symbol| {
+        let found = (start..columns.len()).chain(0..start).find(|&position| columns[position] == *symbol);
+        found.inspect(|&found| start = found).ok_or_else(|| Error::internal(format!("no column {symbol:?}")))
+    };
     wanted.iter().map(find).collect()
 }
 

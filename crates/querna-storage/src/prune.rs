@@ -103,6 +103,18 @@ impl Pruner {
         }
     }
 
+    /// Keeps the parts that must be read, given each column's zones. Going test by test costs far less for each part.
+    pub(crate) fn retain<'a>(&self, parts: &mut Vec<usize>, zones: &dyn Fn(usize) -> &'a [Zone]) {
+        match self {
+            Self::All(terms) => terms.iter().for_each(|term| term.retain(parts, zones)),
+            Self::Any(_) => parts.retain(|&part| self.may_match(&|column| zones(column).get(part))),
+            Self::Column(column, test) => {
+                let zones = zones(*column);
+                parts.retain(|&part| zones.get(part).is_none_or(|zone| test.may_pass(zone)));
+            }
+        }
+    }
+
     /// Whether a part must be read, given the zones that it has.
     pub(crate) fn may_match<'a>(&self, zone: &dyn Fn(usize) -> Option<&'a Zone>) -> bool {
         match self {
@@ -147,6 +159,7 @@ impl Test {
         }
     }
 
+    #[inline]
     fn may_pass(&self, zone: &Zone) -> bool {
         match (self, &zone.bounds) {
             (Self::Null, _) => !zone.never_null,

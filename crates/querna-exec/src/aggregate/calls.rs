@@ -5,6 +5,7 @@
 use std::hash::{Hash, Hasher};
 
 mod one_group;
+mod sieve;
 
 use arrow::array::{Array, AsArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
@@ -12,6 +13,7 @@ use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Numbering};
 use querna_plan::Result;
 
+pub(super) use self::sieve::Sieve;
 use super::accumulator::{self, Accumulator, Distinct, Kind};
 use crate::keys::Groups;
 use crate::steps::pick;
@@ -32,6 +34,15 @@ struct Slot {
     required: Vec<usize>,
     filter: Option<usize>,
     distinct: bool,
+}
+
+impl Slot {
+    /// The rows that are not skipped, unless that is all of them.
+    fn eligible(&self, inputs: &Batch) -> Result<Option<BooleanBuffer>> {
+        let nulls = self.required.iter().filter_map(|&arg| inputs.columns[arg].nulls()).map(NullBuffer::into_inner);
+        let filter = self.filter.map(|filter| holds(&inputs.columns[filter])).transpose()?;
+        Ok(nulls.chain(filter).reduce(|a, b| &a & &b))
+    }
 }
 
 // The fraction of a quantile is never NaN.
@@ -133,10 +144,8 @@ impl States {
     /// Adds rows, whose columns are the calls' inputs. `group_count` is above every group's number.
     pub(crate) fn update(&mut self, calls: &Calls, groups: &Groups, group_count: usize, inputs: &Batch) -> Result<()> {
         for (accumulator, slot) in self.0.iter_mut().zip(&calls.slots) {
-            let nulls = slot.required.iter().filter_map(|&arg| inputs.columns[arg].nulls()).map(NullBuffer::into_inner);
-            let filter = slot.filter.map(|filter| holds(&inputs.columns[filter])).transpose()?;
             let args = pick(inputs, &slot.args);
-            match nulls.chain(filter).reduce(|a, b| &a & &b) {
+            match slot.eligible(inputs)? {
                 None => accumulator.update(groups, group_count, &args)?,
                 Some(kept) => accumulator.update(&groups.filter(&kept), group_count, &args.filter(&kept)?)?,
             }

@@ -6,12 +6,12 @@ use querna_expr::Batch;
 use querna_plan::{Result, Serial};
 
 use super::Spec;
-use super::calls::States;
+use super::calls::{Sieve, States};
 use super::chunk::Chunk;
 use crate::concat::concat_batches;
 use crate::keys::{Encoder, Grouper, Keys};
 use crate::memory::{Reservation, columns_bytes};
-use crate::spill::SpillFile;
+use crate::spill::{SpillFile, compact};
 
 /// A table of this many groups, or as many rows of a column, still fits the second-level cache. Measured: a quarter of
 /// it is 1.7 times as slow at 50,000 groups, and four times it 1.6 times at 4 million.
@@ -27,6 +27,8 @@ pub(super) struct Local<'a> {
     /// How many rows went into `states`.
     aggregated_rows: usize,
     aggregates: bool,
+    /// Uses `grouper` in place of `states`, until there are too many groups.
+    sieve: Option<Sieve>,
     encoder: Encoder,
     /// Rows that wait to fill a chunk.
     waiting_keys: Keys,
@@ -45,12 +47,14 @@ impl<'a> Local<'a> {
         let most_bytes = spec.memory.share() / spec.context.settings().threads / 2;
         // This bounds a direct array, which has a few slots for each expected row.
         let expected_rows = expected_rows.min(most_bytes / 64);
+        let sieve = Sieve::of(&spec.calls).inspect(|_| spec.context.meter.note(|| "a thread sifted its rows".into()));
         Ok(Self {
             spec,
             grouper: Grouper::new(spec.encoder.clone(), spec.context.settings().group_hash, expected_rows, 0)?,
             states: spec.calls.start()?,
             aggregated_rows: 0,
             aggregates: spec.calls.can_merge(),
+            sieve,
             encoder: spec.encoder.clone(),
             waiting_keys: spec.encoder.no_keys(),
             waiting: Vec::new(),
@@ -75,14 +79,16 @@ impl<'a> Local<'a> {
 
     pub(super) fn add(&mut self, piece: usize, mut batch: Batch) -> Result<()> {
         let bits = self.spec.partition_bits;
+        batch = self.sift(batch)?;
+        if batch.rows == 0 {
+            return Ok(());
+        }
         let keys: Vec<_> = batch.columns.drain(..self.spec.key_count).collect();
         if self.aggregates || batch.weights.is_some() {
             let groups = self.grouper.group(&keys, batch.rows)?;
             self.states.update(&self.spec.calls, &groups, self.grouper.len(), &batch)?;
             self.aggregated_rows += batch.rows;
-            let bytes = self.grouper.memory_size() + self.grouper.len() * self.spec.calls.state_bytes();
-            self.table_memory.resize(bytes)?;
-            if self.grouper.len() >= CHUNK_ROWS && !self.grouper.is_direct() || bytes > self.most_bytes {
+            if !self.table_fits()? {
                 self.aggregates = self.aggregated_rows as f32 / self.grouper.len() as f32 >= USEFUL_REDUCTION;
                 if !self.aggregates {
                     self.spec.context.meter.note(|| "a thread gave up its first pass".into());
@@ -107,13 +113,36 @@ impl<'a> Local<'a> {
     }
 
     pub(super) fn finish(mut self, partition_bits: u32) -> Result<Vec<Chunk>> {
+        // A direct array would otherwise be cleared for groups that never come.
+        self.grouper.group_only_neighbours();
         self.set_groups_aside(partition_bits)?;
         self.set_rows_aside(partition_bits)?;
         Ok(self.chunks)
     }
 
+    /// Charges for the table, and tells whether it may go on growing.
+    fn table_fits(&mut self) -> Result<bool> {
+        let bytes = self.grouper.memory_size() + self.grouper.len() * self.spec.calls.state_bytes();
+        self.table_memory.resize(bytes)?;
+        Ok((self.grouper.len() < CHUNK_ROWS || self.grouper.is_direct()) && bytes <= self.most_bytes)
+    }
+
+    /// Drops the rows that no result can come from.
+    fn sift(&mut self, batch: Batch) -> Result<Batch> {
+        let Some(sieve) = &mut self.sieve else { return Ok(batch) };
+        let (keys, inputs) = batch.columns.split_at(self.spec.key_count);
+        let groups = self.grouper.group(keys, batch.rows)?;
+        let inputs = Batch::new(inputs.to_vec(), batch.rows);
+        let needed = sieve.needed(&self.spec.calls, (&groups, self.grouper.len()), &inputs)?;
+        if !self.table_fits()? {
+            self.sieve = None;
+        }
+        // A few rows would otherwise keep the text of the whole batch.
+        Ok(compact(batch.filter(&needed)?))
+    }
+
     fn set_groups_aside(&mut self, bits: u32) -> Result<()> {
-        if self.grouper.len() == 0 {
+        if self.aggregated_rows == 0 {
             return Ok(());
         }
         self.aggregated_rows = 0;

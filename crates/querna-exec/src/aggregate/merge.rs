@@ -11,7 +11,8 @@ use crate::keys::Grouper;
 use crate::memory::columns_bytes;
 use crate::pipeline::{Batches, Producer, slices};
 
-/// The most groups to make room for before seeing them, since the rows may hold few keys.
+/// The most groups to make room for before seeing them, since the rows may hold few keys. Measured on 4 million groups:
+/// a quarter of it is 3% slower, and four times it 10%.
 const MOST_PRESIZED_GROUPS: usize = 1 << 17;
 
 pub(super) struct Merge {

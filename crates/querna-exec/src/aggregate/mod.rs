@@ -30,7 +30,8 @@ use crate::planner::{Demand, Planner};
 /// A partition of this many rows is finished within the second-level cache. Measured on 4 million groups: 52 ms with a
 /// quarter of it too, 57 ms with four times it, and 90 ms with sixteen.
 const PARTITION_ROWS: usize = 1 << 15;
-/// More would make each chunk's share of a partition too short to be worth a call.
+/// More would make each chunk's share of a partition too short to be worth a call. Measured on 4 million groups: 64
+/// and 1,024 are within 4%.
 const MOST_PARTITIONS: usize = 256;
 /// Fewer groups than this are merged by one thread. Measured: 20,000 groups take 2.8 ms on one and 2.3 ms on two, and
 /// 5,000 the same either way.

@@ -11,11 +11,12 @@ use super::Spec;
 use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};
 use super::ranges::{Inequality, Ranges};
 use crate::bitmap::Bitmap;
-use crate::concat::{concat, concat_with_null};
+use crate::concat::{FEW_ROWS, concat, concat_with_null};
 use crate::context::Context;
 use crate::key_filter::{BuildKeys, KeyFilter, KeySet};
 use crate::keys::{Encoder, KeyColumn};
 use crate::memory::Reservation;
+use crate::parallel_vec;
 use crate::pipeline::slices;
 use crate::planner::Demand;
 use crate::spill::Store;
@@ -26,6 +27,7 @@ const PROBES_PER_FILTER_KEY: f64 = 12.0;
 /// Naming a key to a source, so that it can skip chunks, costs as much as a few hundred probes. Measured: a list that
 /// skips nothing costs half as much again at 60 rows to a key, and nothing at 20,000.
 const PROBES_PER_LISTED_KEY: f64 = 20_000.0;
+/// Measured on TPC-H in memory: 8 and 128 are within 1%.
 const ALWAYS_LISTED_KEYS: usize = 32;
 
 /// With fewer rows to a key than this, trying each is faster than searching them. Measured, trying against searching:
@@ -70,7 +72,7 @@ impl Table {
         context.meter.note(|| format!("{rows} rows built, {}, {}", encoder.describe(), index.describe()));
 
         let inequalities = spec.residual.as_ref().and_then(|residual| Inequality::pair_in(residual, &payload_symbols));
-        let ranges = match inequalities.filter(|_| index.mean_chain() >= SEARCHED_CHAIN) {
+        let ranges = match inequalities.filter(|_| index.has_chains_of(SEARCHED_CHAIN)) {
             Some(inequalities) => {
                 let first_rows =
                     context.map(&key_chunks, |keys| index.find_rows(&mut encoder.clone(), &keys.columns, keys.rows))?;
@@ -91,7 +93,7 @@ impl Table {
                 filters.extend(keys.and_then(|keys| KeyFilter::new(&key.left, &keys)));
             }
         }
-        let paired = (0..if spec.has_tail() { rows + 1 } else { 0 }).map(|_| AtomicBool::new(false)).collect();
+        let paired = parallel_vec::filled(context, if spec.has_tail() { rows + 1 } else { 0 }, AtomicBool::default)?;
         Ok(Self {
             spec,
             rows,
@@ -147,18 +149,21 @@ fn gather_rows(
     let mut exprs: Vec<_> = payload.iter().map(Expr::column).collect();
     let key_positions: Vec<_> = spec.keys.iter().map(|key| crate::steps::intern(&mut exprs, &key.right)).collect();
     let rows = input.rows();
-    let batches = input.into_pipeline(context).compute(&exprs)?.collect(context, |_| Ok(()))?;
     if rows > i32::MAX as usize {
         return Err(Error::unsupported("a join with more than 2 billion rows on its smaller side"));
     }
-    let whole = |(position, expr): (usize, &Expr)| {
-        let parts: Vec<_> = batches.iter().map(|batch| &batch.columns[position]).collect();
+    // Each task owns its column's parts, and so frees them too.
+    let mut parts = vec![Vec::new(); exprs.len()];
+    for batch in input.compute(context, &exprs)? {
+        parts.iter_mut().zip(batch.columns).for_each(|(parts, part)| parts.push(part));
+    }
+    let whole = |(position, parts): (usize, Vec<Column>)| {
         let join_parts = if spec.pads_right() && position < payload.len() { concat_with_null } else { concat };
-        join_parts(context, &expr.data_type, &parts)
+        let column = join_parts(context, &exprs[position].data_type, &parts.iter().collect::<Vec<_>>())?;
+        memory.hold(std::slice::from_ref(&column)).map(|()| column)
     };
-    let workers: &dyn Workers = if rows > CHUNK_ROWS { context } else { &Serial };
-    let mut columns = workers.map(exprs.iter().enumerate(), whole)?;
-    memory.hold(&columns)?;
+    let workers: &dyn Workers = if rows > FEW_ROWS { context } else { &Serial };
+    let mut columns = workers.map(parts.into_iter().enumerate(), whole)?;
     let keys = Batch::new(key_positions.iter().map(|&position| columns[position].slice(0, rows)).collect(), rows);
     columns.truncate(payload.len());
     Ok((keys, columns))

@@ -22,6 +22,7 @@ use crate::bitmap::Bitmap;
 use crate::context::Context;
 use crate::keys::{Bounds, ByteKeys, Encoder, Keys, Partitioning, hash_words, mixed_layouts};
 use crate::memory::Reservation;
+use crate::parallel_vec;
 
 /// No row.
 pub(super) const NONE: u32 = u32::MAX;
@@ -124,9 +125,15 @@ impl Index {
         }
     }
 
-    /// About how many rows each key has.
-    pub(super) fn mean_chain(&self) -> usize {
-        self.next.as_ref().map_or(1, |next| next.len() / next.iter().filter(|&&row| row == NONE).count())
+    /// Whether the typical row shares its key with so many. One key in a good share of the rows is enough.
+    pub(super) fn has_chains_of(&self, length: usize) -> bool {
+        const SAMPLED_ROWS: usize = 4096;
+        let Some(next) = &self.next else { return false };
+        let rows = (0..next.len() - 1).step_by(next.len().div_ceil(SAMPLED_ROWS));
+        // On average, half of a chain follows a row.
+        let steps = rows.len() * length / 2;
+        let follow = |&row: &u32| Some(next[row as usize]).filter(|&row| row != NONE);
+        rows.flat_map(|row| std::iter::successors(Some(row as u32), follow)).nth(steps).is_some()
     }
 
     /// The first row with each key in `columns`, or [`NONE`].
@@ -186,8 +193,8 @@ vectorised! {
     }
 }
 
-fn no_rows(count: usize) -> Vec<AtomicU32> {
-    (0..count).map(|_| AtomicU32::new(NONE)).collect()
+fn no_rows(workers: &dyn Workers, count: usize) -> Result<Vec<AtomicU32>> {
+    parallel_vec::filled(workers, count, || AtomicU32::new(NONE))
 }
 
 fn plain(rows: Vec<AtomicU32>) -> Vec<u32> {
@@ -200,7 +207,7 @@ struct Builder<'a> {
     rows: usize,
     only_keys: bool,
     memory: &'a Reservation,
-    /// Made by the first thread that meets a key twice.
+    /// Unless it is known that keys repeat, this is made by the first thread that meets one twice.
     next: std::sync::OnceLock<Vec<AtomicU32>>,
 }
 
@@ -208,7 +215,7 @@ impl Builder<'_> {
     /// Chains each row behind its key's first row, where that is another.
     fn link(&self, rows_and_firsts: impl Iterator<Item = (u32, u32)>) {
         for (row, first) in rows_and_firsts.filter(|(row, first)| row != first) {
-            let next = self.next.get_or_init(|| no_rows(self.rows + 1));
+            let next = self.next.get_or_init(|| (0..=self.rows).map(|_| AtomicU32::new(NONE)).collect());
             next[row as usize].store(next[first as usize].swap(row, Relaxed), Relaxed);
         }
     }
@@ -225,11 +232,13 @@ impl Builder<'_> {
         if self.only_keys {
             return Ok(Directory::Present(bitmap));
         }
-        let (before, distinct) = count_before(bitmap.words());
+        let counts = bitmap.count(self.context)?;
+        let distinct = counts.total;
         let is_dense = domain <= (distinct as usize * DENSE_SLOTS_PER_KEY).max(1 << 18);
         let slots = if is_dense { domain } else { distinct as usize + 1 };
-        self.memory.grow(4 * (slots + before.len()))?;
-        let firsts = no_rows(slots);
+        self.memory.grow(4 * (slots + bitmap.words().len()))?;
+        let before = if is_dense { Vec::new() } else { bitmap.ranks(self.context, &counts)? };
+        let firsts = no_rows(self.context, slots)?;
         let ranked = |chunk: &Chunk| {
             let keys = Keys::Narrow(ranks(bitmap.words(), &before, chunk.keys.as_narrow()?, distinct));
             Ok(Chunk { keys, coded: chunk.coded.clone(), ..*chunk })
@@ -240,6 +249,7 @@ impl Builder<'_> {
         self.context.map(chunks, |chunk| chunk.for_each(|row, slot| firsts[slot as usize].store(row, Relaxed)))?;
         let firsts = plain(firsts);
         if (distinct as usize) < self.rows {
+            _ = self.next.set(no_rows(self.context, self.rows + 1)?);
             let link = |row, slot: u32| self.link(std::iter::once((row, firsts[slot as usize])));
             self.context.map(chunks, |chunk| chunk.for_each(link))?;
         }
@@ -286,19 +296,6 @@ impl Builder<'_> {
             Ok(map)
         })?;
         Ok(Sharded::new(maps)?)
-    }
-}
-
-vectorised! {
-    up_to_avx2:
-    /// The bits set before each word, and in all.
-    fn count_before(words: &[u32]) -> (Vec<u32>, u32) {
-        let (mut before, mut total) = (vec![0; words.len()], 0);
-        for (before, word) in before.iter_mut().zip(words) {
-            *before = total;
-            total += word.count_ones();
-        }
-        (before, total)
     }
 }
 

@@ -177,6 +177,10 @@ impl Partitioning {
 
     /// A counting sort of each row's partition number.
     pub(crate) fn new(partitions: impl ExactSizeIterator<Item = usize> + Clone, count: usize) -> Self {
+        if count == 1 {
+            let rows = partitions.len() as u32;
+            return Self { order: (0..rows).collect(), bounds: Bounds(vec![0, rows]) };
+        }
         let mut next = vec![0; count + 1];
         partitions.clone().for_each(|partition| next[partition + 1] += 1);
         (0..count).for_each(|partition| next[partition + 1] += next[partition]);

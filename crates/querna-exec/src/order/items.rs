@@ -5,8 +5,11 @@
 
 use querna_plan::{Result, Workers};
 
-use super::TASK_ROWS;
-
+/// So many rows are sorted by one thread. Measured against four times it: 12,000 and 24,000 texts sort 20% faster, and
+/// numbers the same.
+pub(super) const SORTED_ALONE: usize = 1 << 13;
+/// Measured on 8 million rows: a quarter of it and four times it are within 1%.
+const BUCKET_ROWS: usize = 1 << 14;
 /// The words of this many rows stay in the first-level cache. Measured: a quarter of it sorts 8% slower, and four times
 /// it no faster.
 const CACHED_ROWS: usize = 2048;
@@ -54,13 +57,13 @@ pub(super) fn sorted<I: Item>(
     row_bits: u32,
     words_of: &(dyn Fn(&[u32]) -> Vec<u64> + Sync),
 ) -> Result<Vec<I>> {
-    if rows.len() <= TASK_ROWS {
+    if rows.len() <= SORTED_ALONE {
         let mut items: Vec<_> =
             words_of(rows).iter().zip(rows).map(|(&word, &row)| I::new(word, row, row_bits)).collect();
         sort_bucket(&mut items);
         return Ok(items);
     }
-    let buckets = (2 * rows.len() / TASK_ROWS).next_power_of_two().min(MOST_BUCKETS);
+    let buckets = (rows.len() / BUCKET_ROWS).next_power_of_two().clamp(8, MOST_BUCKETS);
     let splitters = splitters(rows, buckets, words_of);
     let chunks = rows.chunks(rows.len().div_ceil(4 * workers.threads()));
     let classified = workers.map(chunks.clone(), |rows| {

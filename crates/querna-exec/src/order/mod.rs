@@ -20,6 +20,7 @@ use querna_plan::{Error, Result, Serial, Workers};
 
 pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::window::window;
+pub(crate) use self::words::leading as leading_words;
 use crate::concat::concat_batches;
 use crate::context::Context;
 use crate::cutoff::Cutoff;
@@ -135,7 +136,8 @@ struct Sorted {
 
 impl Sorted {
     fn collect(context: &Context, rows: Store, keys: &[Key], operator: &'static str) -> Result<Self> {
-        Self::new(context, rows.into_pipeline(context).collect(context, |_| Ok(()))?, keys, context.reserve(operator))
+        let columns: Vec<_> = rows.columns.iter().map(Expr::column).collect();
+        Self::new(context, rows.compute(context, &columns)?, keys, context.reserve(operator))
     }
 
     fn new(context: &Context, batches: Vec<Batch>, keys: &[Key], mut memory: Reservation) -> Result<Self> {

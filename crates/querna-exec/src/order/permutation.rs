@@ -13,19 +13,20 @@ use querna_expr::stop::paced;
 use querna_expr::{Batch, Column, comparator, gather};
 use querna_plan::{Result, Serial, Workers};
 
-use super::items::{self, Item};
+use super::items::{self, Item, SORTED_ALONE};
 use super::words::{self, TEXT_BYTES};
-use super::{Key, TASK_ROWS, cut, workers_for};
+use super::{Key, TASK_ROWS, cut};
 
 /// Texts that agree this far, or runs this short, are compared whole.
 const LONGEST_PREFIX: usize = 8 * TEXT_BYTES;
+/// Measured on 1.5 million texts: 2 is 4% slower, and 32 is 6% slower.
 const SHORT_RUN: usize = 8;
 
 /// The row numbers of `table` in the order of `keys`. Equal rows keep their order.
 pub(super) fn of(workers: &dyn Workers, table: &Batch, keys: &[Key]) -> Result<Vec<u32>> {
     let mut rows = vec![0; table.rows];
     if table.rows > 1 {
-        let workers = workers_for(workers, table.rows);
+        let workers = if table.rows > SORTED_ALONE { workers } else { &Serial };
         workers.map(rows.chunks_mut(TASK_ROWS).zip((0..).step_by(TASK_ROWS)), |(rows, start)| {
             rows.iter_mut().zip(start..).for_each(|(row, number)| *row = number);
             Ok(())
@@ -213,17 +214,17 @@ impl Sorter {
                 }
             })
         };
-        if items.len() <= TASK_ROWS {
+        if items.len() <= SORTED_ALONE {
             return finish(&Serial, &items, rows);
         }
         // A task takes whole runs. One whose last run is too long for a thread gets them all, after the others.
         let (mut tasks, mut long_tasks, mut rest) = (Vec::new(), Vec::new(), (&items[..], rows));
-        while let Some(last) = rest.0[..rest.0.len().min(TASK_ROWS)].last() {
+        while let Some(last) = rest.0[..rest.0.len().min(SORTED_ALONE)].last() {
             let length = match next {
                 Some(_) => rest.0.partition_point(|item| item.word(row_bits) <= last.word(row_bits)),
-                None => rest.0.len().min(TASK_ROWS),
+                None => rest.0.len().min(SORTED_ALONE),
             };
-            let is_long = length > 2 * TASK_ROWS && length > items.len() / (2 * workers.threads());
+            let is_long = length > 2 * SORTED_ALONE && length > items.len() / (2 * workers.threads());
             let task = rest.0.split_off(..length).zip(rest.1.split_off_mut(..length));
             if is_long { &mut long_tasks } else { &mut tasks }.extend(task);
         }

@@ -88,7 +88,7 @@ pub(super) fn of_texts(texts: &BinaryViewArray, rows: &[u32], start: usize, flip
 
 /// A word for each value that never contradicts their order, though different values may share one. NULL has the
 /// least or the greatest.
-pub(super) fn leading(array: &dyn Array, options: SortOptions) -> Vec<u64> {
+pub(crate) fn leading(array: &dyn Array, options: SortOptions) -> Vec<u64> {
     let flip = if options.descending { u64::MAX } else { 0 };
     let mut words = match (as_bytes(array), array.data_type()) {
         (Some(texts), _) => of_texts(&texts, &Vec::from_iter(0..texts.len() as u32), 0, flip),

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use querna_expr::{Batch, Symbol};
-use querna_plan::{Result, Serial};
+use querna_expr::{Batch, Expr, Symbol};
+use querna_plan::{Result, Serial, Workers};
 
 use super::{SpillFile, Spilled};
-use crate::concat::concat_batches;
+use crate::concat::{FEW_ROWS, concat_batches};
 use crate::context::Context;
 use crate::keys::Partitioning;
 use crate::memory::{Reservation, columns_bytes};
 use crate::pipeline::{Batches, Pipeline, Producer, slices};
+use crate::steps::{as_columns, pick, positions};
 
-/// Enough that opening a piece costs nothing, and few enough that threads end together.
+/// Enough that opening a piece costs nothing, and few enough that threads end together. Measured on TPC-H in memory: a
+/// quarter of it and four times it are within 1%.
 pub(super) const PIECE_ROWS: usize = 1 << 16;
 /// More would make each write too short to be worth its header.
 const MOST_PARTS: usize = 128;
@@ -73,11 +75,10 @@ impl Store {
         let (columns, memory) = (input.columns.clone(), Arc::new(context.reserve(operator)));
         let start = || Ok(Collector::new(context, &memory));
         let collectors = input.drive(context, start, Collector::add)?;
-        let mut kept = Vec::new();
-        for mut collector in collectors {
-            collector.join_small()?;
-            kept.append(&mut collector.kept);
-        }
+        let waiting_rows: usize = collectors.iter().map(|collector| collector.small_rows).sum();
+        let workers: &dyn Workers = if waiting_rows > FEW_ROWS { context } else { &Serial };
+        let kept = workers.map(collectors, |mut collector| collector.join_small().map(|()| collector.kept))?;
+        let mut kept: Vec<_> = kept.into_iter().flatten().collect();
         kept.sort_by_key(|&(piece, _)| piece);
         Ok(Self { columns, batches: kept.into_iter().map(|(_, stored)| stored).collect(), memory })
     }
@@ -120,6 +121,17 @@ impl Store {
         let on_disk = self.batches.iter().filter(|stored| matches!(stored, Stored::Disk(_)));
         let reader = Reader { pieces, batch_rows, read_bytes: on_disk.map(Stored::bytes).max().unwrap_or(0) };
         Pipeline::new(self.columns, reader)
+    }
+
+    /// A column for each expression, in batches of any length.
+    pub(crate) fn compute(self, context: &Context, exprs: &[Expr]) -> Result<Vec<Batch>> {
+        match as_columns(exprs) {
+            Some(columns) if !self.is_spilled() => {
+                let picked = positions(&columns, &self.columns)?;
+                self.batches.iter().map(|stored| Ok(pick(&stored.read()?, &picked))).collect()
+            }
+            _ => self.into_pipeline(context).compute(exprs)?.collect(context, |_| Ok(())),
+        }
     }
 
     /// Consecutive stretches that each fit in memory, as far as whole batches allow.

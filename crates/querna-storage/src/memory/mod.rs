@@ -17,6 +17,7 @@ use querna_plan::{Backing, ColumnStatistics, Dependents, Pieces, Result, ScanReq
 
 use self::chunk::Chunk;
 use crate::files::engine_schema;
+use crate::prune::Zone;
 
 /// How many rows [`Source::sample`] gives.
 const SAMPLE_ROWS: usize = 1024;
@@ -28,19 +29,25 @@ const SMALL_CHUNK_ROWS: usize = 1024;
 pub struct MemoryTable {
     schema: SchemaRef,
     chunks: Vec<Arc<Chunk>>,
+    chunk_rows: Vec<usize>,
     rows: usize,
     statistics: Vec<OnceLock<ColumnStatistics>>,
     samples: Vec<OnceLock<ArrayRef>>,
+    /// Each column's zones side by side, so that pruning does not miss the cache for every chunk.
+    zones: Vec<OnceLock<Vec<Zone>>>,
     dependents: Dependents,
 }
 
 impl MemoryTable {
     fn new(schema: SchemaRef, chunks: impl IntoIterator<Item = Arc<Chunk>>) -> Self {
         let chunks: Vec<_> = chunks.into_iter().filter(|chunk| chunk.rows > 0).collect();
+        let chunk_rows: Vec<_> = chunks.iter().map(|chunk| chunk.rows).collect();
         Self {
-            rows: chunks.iter().map(|chunk| chunk.rows).sum(),
+            rows: chunk_rows.iter().sum(),
+            chunk_rows,
             statistics: vec![OnceLock::new(); schema.fields().len()],
             samples: vec![OnceLock::new(); schema.fields().len()],
+            zones: vec![OnceLock::new(); schema.fields().len()],
             dependents: Dependents::default(),
             schema,
             chunks,
@@ -89,6 +96,11 @@ impl MemoryTable {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    fn zones(&self, column: usize) -> &[Zone] {
+        let of_chunk = |chunk: &Arc<Chunk>| chunk.zones.get(column).cloned().unwrap_or_default();
+        self.zones[column].get_or_init(|| self.chunks.iter().map(of_chunk).collect())
     }
 
     fn sample_of(&self, column: usize) -> Result<Column> {

@@ -10,8 +10,9 @@ use super::MemoryTable;
 use super::chunk::CHUNK_ROWS;
 use crate::prune::{Pruner, overall_numbers};
 
-/// A table is cut into about this many pieces, of one to four full chunks. Measured on TPC-H: 256 is 3% slower.
-const PIECES: usize = 64;
+/// A piece has one to four full chunks, and about one in this many of the rows that are left, so that threads end
+/// together. Measured on TPC-H: 8 is no faster, and 128 is 2% slower.
+const PIECES: usize = 32;
 
 pub(super) struct MemoryScan {
     table: Arc<MemoryTable>,
@@ -27,16 +28,15 @@ impl MemoryScan {
     pub(super) fn new(table: Arc<MemoryTable>, request: &ScanRequest) -> Self {
         let pruner = Pruner::new(request);
         let mut chunks: Vec<_> = (0..table.chunks.len()).collect();
-        chunks.retain(|&chunk| pruner.may_match(&|column| table.chunks[chunk].zones.get(column)));
+        pruner.retain(&mut chunks, &|column| table.zones(column));
 
-        let all_rows: usize = chunks.iter().map(|&chunk| table.chunks[chunk].rows).sum();
-        let piece_rows = (all_rows / PIECES).clamp(CHUNK_ROWS, 4 * CHUNK_ROWS);
+        let mut rows_left: usize = chunks.iter().map(|&chunk| table.chunk_rows[chunk]).sum();
         let (mut pieces, mut start, mut rows) = (Vec::new(), 0, 0);
         for (index, &chunk) in chunks.iter().enumerate() {
-            rows += table.chunks[chunk].rows;
-            if rows >= piece_rows || index + 1 == chunks.len() {
+            rows += table.chunk_rows[chunk];
+            if rows >= (rows_left / PIECES).clamp(CHUNK_ROWS, 4 * CHUNK_ROWS) || index + 1 == chunks.len() {
                 pieces.push(start..index + 1);
-                (start, rows) = (index + 1, 0);
+                (start, rows, rows_left) = (index + 1, 0, rows_left - rows);
             }
         }
         let columns = request.columns.iter().map(|(column, _)| *column).collect();

@@ -44,7 +44,7 @@ impl ParquetScan {
     pub(super) fn new(table: Arc<ParquetTable>, request: &ScanRequest) -> Self {
         let (footer, pruner) = (&table.footer, Pruner::new(request));
         let mut groups: Vec<_> = (0..footer.group_rows.len()).filter(|&group| footer.group_rows[group] > 0).collect();
-        groups.retain(|&group| pruner.may_match(&|column| footer.zones(column).get(group)));
+        pruner.retain(&mut groups, &|column| footer.zones(column));
         let part_rows = MIN_PART_ROWS.max(footer.rows / ENOUGH_PIECES);
         let pieces = groups.iter().flat_map(|&group| {
             let rows = footer.group_rows[group];

@@ -85,6 +85,7 @@ fn first_rows() {
     check(&sessions, joined, "a sort's cutoff filters");
     let best = "SELECT id FROM t QUALIFY row_number() OVER (PARTITION BY small ORDER BY run DESC, id) <= 2";
     check(&sessions, best, "first 2");
+    check(&sessions, "SELECT DISTINCT ON (small) id FROM t ORDER BY small, run DESC, id", "first 1");
 }
 
 #[test]
@@ -102,4 +103,65 @@ fn functions_of_few_values() {
         let sql = format!("SELECT {value}, sum(id) FROM t GROUP BY 1");
         assert_eq!(rows(&fast, &sql), rows(&general, &sql), "{sql}");
     }
+}
+
+#[test]
+fn bitmaps_of_many_stripes() {
+    let [session, _] = sessions(40_000);
+    let sql = |scale| {
+        let keys = format!("SELECT id, id // 2 * 97 * {scale} AS key FROM t");
+        format!("SELECT count(*), sum(a.id * b.id) FROM t a FULL JOIN ({keys}) b ON a.id * 41 * {scale} = key")
+    };
+    for (scale, sign) in [(1, "ranked bitmap"), (1_000_003, "hash table")] {
+        assert!(rows(&session, &format!("EXPLAIN ANALYZE {}", sql(scale))).concat().contains(sign));
+    }
+    assert_eq!(rows(&session, &sql(1)), rows(&session, &sql(1_000_003)));
+}
+
+#[test]
+fn aggregates_of_one_row_in_each_group() {
+    let [session, _] = sessions(70_000);
+    for (call, list) in [
+        ("arg_max(id, day)", "list(id ORDER BY day DESC) FILTER (day IS NOT NULL)[1]"),
+        ("arg_min(id, text)", "list(id ORDER BY text)[1]"),
+        ("first(day)", "list(day)[1]"),
+        ("last(day) FILTER (id % 1000 < 3)", "list(day) FILTER (id % 1000 < 3)[-1]"),
+        ("first(id ORDER BY day NULLS FIRST, small)", "list(id ORDER BY day NULLS FIRST, small)[1]"),
+        ("last(id ORDER BY tag, day DESC)", "list(id ORDER BY tag, day DESC)[-1]"),
+    ] {
+        for key in ["()", "small", "run", "text"] {
+            let sql = |calls: &str| format!("SELECT first(id), {calls} FROM t GROUP BY {key}");
+            let sifts = |calls| rows(&session, &format!("EXPLAIN ANALYZE {}", sql(calls))).concat().contains("sifted");
+            assert!(sifts(call) && !sifts(list), "{call} by {key}");
+            assert_eq!(rows(&session, &sql(call)), rows(&session, &sql(list)), "{call} by {key}");
+        }
+    }
+}
+
+#[test]
+fn ranges_are_searched_whichever_side_is_built() {
+    let [session, _] = sessions(3_000);
+    let open = "(SELECT id, sparse AS low, CASE WHEN id % 50 > 0 THEN sparse + 900 END AS high FROM t WHERE id < 200)";
+    // Most keys have one row, and one has half of them.
+    let skewed = "(SELECT *, id % 2 * id AS key FROM t)";
+    for (left, right, condition) in [
+        ("t", open, "sparse >= low AND (sparse < high OR high IS NULL)"),
+        (open, "t", "sparse >= low AND (high IS NULL OR sparse < high)"),
+        (open, skewed, "a.id = key AND sparse BETWEEN low AND low + 900000"),
+    ] {
+        let sql =
+            |condition| format!("SELECT count(*), sum(a.id * b.id) FROM {left} a LEFT JOIN {right} b ON {condition}");
+        let (searched, tried) = (sql(condition.to_owned()), sql(format!("coalesce({condition}, false)")));
+        session.set("optimizer", false).unwrap();
+        assert!(rows(&session, &format!("EXPLAIN ANALYZE {searched}")).concat().contains("ranges searched"));
+        assert_eq!(rows(&session, &searched), rows(&session, &tried), "{condition}");
+    }
+}
+
+#[test]
+fn an_asof_join_is_expected_to_keep_its_left_rows() {
+    let [session, _] = sessions(3_000);
+    let plan = rows(&session, "EXPLAIN SELECT a.id, b.id FROM t a ASOF JOIN t b ON a.sparse >= b.small");
+    let join = plan.iter().find(|line| line.contains("Join")).unwrap();
+    assert!(join.contains("about 3000 rows"), "{join}");
 }

@@ -13,7 +13,7 @@ use querna_expr::types::{from_storage, storage};
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Scalar, gather, with_integer_storage};
 use querna_plan::{Error, Result, Serial};
 
-use super::Accumulator;
+use super::{Accumulator, Contenders};
 use crate::concat::concat;
 use crate::keys::{Groups, Partitioning, Stored, canonical};
 use crate::order::ordered_bytes;
@@ -81,13 +81,20 @@ impl Call {
 pub(super) struct Collected {
     call: Call,
     types: Vec<DataType>,
+    contenders: Option<Contenders>,
     groups: Vec<u32>,
     batches: Vec<Batch>,
 }
 
 impl Collected {
     pub(super) fn new(call: &Call, types: &[DataType]) -> Self {
-        Self { call: call.clone(), types: types.to_vec(), groups: Vec::new(), batches: Vec::new() }
+        Self {
+            call: call.clone(),
+            types: types.to_vec(),
+            contenders: Contenders::of(call),
+            groups: Vec::new(),
+            batches: Vec::new(),
+        }
     }
 
     /// Bytes that order each row as the call asks, if it asks.
@@ -97,9 +104,16 @@ impl Collected {
 }
 
 impl Accumulator for Collected {
-    fn update(&mut self, groups: &Groups, _: usize, args: &Batch) -> Result<()> {
-        self.groups.append(&mut groups.numbers());
-        self.batches.push(args.clone());
+    fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
+        let (mut groups, args) = match &mut self.contenders {
+            Some(contenders) => {
+                let kept = contenders.among((groups, group_count), args, None)?;
+                (groups.filter(&kept).numbers(), args.clone().filter(&kept)?)
+            }
+            None => (groups.numbers(), args.clone()),
+        };
+        self.groups.append(&mut groups);
+        self.batches.push(args);
         if self.groups.len() > i32::MAX as usize {
             Err(Error::unsupported("collecting more than 2 billion values"))
         } else {
@@ -109,6 +123,7 @@ impl Accumulator for Collected {
 
     fn take(&mut self, group_count: usize) -> Result<Column> {
         let (groups, batches) = (std::mem::take(&mut self.groups), std::mem::take(&mut self.batches));
+        self.contenders = Contenders::of(&self.call);
         let whole = |(position, data_type)| -> Result<_> {
             let parts: Vec<_> = batches.iter().map(|batch| &batch.columns[position]).collect();
             Ok(concat(&Serial, data_type, &parts)?.to_array()?)

@@ -1,6 +1,7 @@
 //! Accumulators. They know groups only by number, and meet no row that an aggregate skips.
 
 mod collected;
+mod contenders;
 mod distinct;
 mod extreme;
 mod moments;
@@ -18,6 +19,7 @@ use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr};
 use querna_plan::Result;
 
 pub(crate) use self::collected::between;
+pub(super) use self::contenders::Contenders;
 pub(super) use self::distinct::Distinct;
 pub(super) use self::narrow::Numbered;
 use crate::keys::{Groups, has_interval};
