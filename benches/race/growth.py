@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import time
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 
 import tables
 from engines import THREADS, Query
@@ -26,31 +27,39 @@ SKEWED_JOBS = ["SELECT k, sum(i) FROM t GROUP BY k", "SELECT sum(n + i) FROM t J
 
 
 def serial_and_all_ms(engine: Query, sql: str) -> tuple[float, float]:
-    """Planning is serial, and so is all of the run that was not on several threads."""
+    """Planning is serial, and so is all of the run that was not on both threads."""
     ending = "".join(engine.execute(f"EXPLAIN ANALYZE {sql}")[-2:])
     ran, shared, planned = map(float, re.findall(r"(\S+) ms", ending))
     serial = planned + ran - shared
-    return serial, serial + shared * THREADS
+    return serial, serial + shared * 2
 
 
 def threads(args: Namespace, suite: str) -> None:
+    """Two processes that share nothing show what a second core is worth here, which on a shared host is below 2."""
     dataset, in_memory = SUITES[suite]
     folder = generated(args.data / f"{dataset}-1-{args.seed}", lambda to: getattr(tables, dataset)(to, 1, args.seed))
-    engine = Query(args.query, shlex.split(args.flags))
-    for path in sorted(folder.glob("*.parquet")):
-        engine.register(path.stem, path, in_memory)
-    speedups, shares = [], []
-    for sql in read_queries(suite_queries(dataset), args.only).values():
-        medians = []
-        for count in (1, THREADS):
-            engine.execute(f"SET threads = {count}")
-            timed(engine, sql)
-            medians.append(statistics.median(timed(engine, sql) for _ in range(args.runs)))
-        speedups.append(medians[0] / medians[1])
-        shares += [serial_and_all_ms(engine, sql) for _ in range(args.runs)]
-    engine.process.kill()
+    engines = [Query(args.query, shlex.split(args.flags)) for _ in range(3)]
+    alone, both = engines[0], engines[2]
+    for engine in engines:
+        for path in sorted(folder.glob("*.parquet")):
+            engine.register(path.stem, path, in_memory)
+        engine.execute(f"SET threads = {2 if engine is both else 1}")
+    speedups, ceilings, shares = [], [], []
+    with ThreadPoolExecutor(2) as pool:
+        for sql in read_queries(suite_queries(dataset), args.only).values():
+            rounds = [
+                (timed(alone, sql), timed(both, sql), statistics.harmonic_mean(pool.map(timed, engines[:2], [sql] * 2)))
+                for _ in range(1 + args.runs)
+            ]
+            one, two, apart = map(statistics.median, zip(*rounds[1:], strict=True))
+            speedups.append(one / two)
+            ceilings.append(2 * one / apart)
+            shares.append(sorted(serial_and_all_ms(both, sql) for _ in range(args.runs))[args.runs // 2])
+    for engine in engines:
+        engine.process.kill()
+    speedup, ceiling = map(statistics.geometric_mean, (speedups, ceilings))
     serial = sum(serial for serial, _ in shares) / sum(total for _, total in shares)
-    print(f"{suite}: {THREADS} threads {statistics.geometric_mean(speedups):.2f}x as fast as one; {serial:.1%} serial")
+    print(f"{suite}: two threads {speedup:.2f}x as fast as one, two processes {ceiling:.2f}x; {serial:.1%} serial")
 
 
 def skew(args: Namespace) -> None:
