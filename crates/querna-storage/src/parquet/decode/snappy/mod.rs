@@ -3,11 +3,24 @@
 //! A stream is its length and then tags. A tag's low two bits give its kind: literal bytes that follow it, or a copy of
 //! earlier output with an offset in one, two or four bytes.
 
+mod pairs;
 #[cfg(target_arch = "x86_64")]
 mod wide;
 
 use super::header::varint;
 use crate::error::Attempt;
+
+/// A stream in which tags must be decoded alone more often than this, after the first few, holds long literals or runs.
+/// The `snap` crate is faster at those.
+const MIN_BYTES_PER_STOP: usize = 96;
+const FREE_STOPS: usize = 96;
+
+/// The tags this near an end may all be decoded alone, for lack of room to run over.
+const TAIL_BYTES: usize = 1200;
+
+/// Given the input, the output and how much of that is written, decodes up to an unusual tag or until either is near its
+/// end, and gives the new length of the output. It leaves some input, and may overwrite any output after that length.
+type BulkDecoder = fn(&mut &[u8], &mut [u8], usize) -> usize;
 
 /// Whether `input` ends with the `len` bytes that it stands for, as it does where nothing could be compressed.
 pub(super) fn is_verbatim(mut input: &[u8], len: usize) -> bool {
@@ -28,11 +41,59 @@ fn little_endian(bytes: &[u8]) -> usize {
 
 /// Gives the number of bytes written.
 pub(super) fn decompress(input: &[u8], output: &mut [u8]) -> Attempt<usize> {
-    #[cfg(target_arch = "x86_64")]
-    if wide::decompress(input, output).is_some() {
-        return Ok(output.len());
+    match fill(input, output, fastest(output.len())) {
+        Some(()) => Ok(output.len()),
+        None => Ok(snap::raw::Decoder::new().decompress(input, output)?),
     }
-    Ok(snap::raw::Decoder::new().decompress(input, output)?)
+}
+
+#[cfg(target_arch = "x86_64")]
+fn fastest(output_len: usize) -> BulkDecoder {
+    wide::decoder(output_len).unwrap_or(pairs::decode)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn fastest(_output_len: usize) -> BulkDecoder {
+    pairs::decode
+}
+
+/// Fills `output` exactly, unless the stream is damaged or does not suit.
+fn fill(mut input: &[u8], output: &mut [u8], decode: BulkDecoder) -> Option<()> {
+    if varint(&mut input)? != output.len() as u64 {
+        return None;
+    }
+    let (input_len, mut written, mut stops) = (input.len(), 0, 0);
+    while !input.is_empty() {
+        written = decode(&mut input, output, written);
+        stops += usize::from(input.len().min(output.len() - written) > TAIL_BYTES);
+        if stops > FREE_STOPS.max((input_len - input.len()) / MIN_BYTES_PER_STOP) {
+            return None;
+        }
+        written = decode_tag(&mut input, output, written)?;
+    }
+    (written == output.len()).then_some(())
+}
+
+/// Decodes one tag of any kind, and gives the new length of the output.
+fn decode_tag(input: &mut &[u8], output: &mut [u8], written: usize) -> Option<usize> {
+    let tag = usize::from(*input.first()?);
+    if tag & 3 == 0 {
+        let len = literal_len(input)?;
+        output.get_mut(written..written + len)?.copy_from_slice(input.split_off(..len)?);
+        return Some(written + len);
+    }
+    let stored = little_endian(&input.split_off(..1 + (1 << ((tag & 3) - 1)))?[1..]);
+    let (len, offset) =
+        if tag & 3 == 1 { ((tag >> 2 & 7) + 4, tag >> 5 << 8 | stored) } else { ((tag >> 2) + 1, stored) };
+    let region = output.get_mut(written.checked_sub(offset).filter(|_| offset > 0)?..written + len)?;
+    // A copy that is longer than its offset repeats a pattern, which doubles with each step.
+    let mut filled = offset;
+    while filled < region.len() {
+        let step = filled.min(region.len() - filled);
+        region.copy_within(..step, filled);
+        filled += step;
+    }
+    Some(written + len)
 }
 
 #[cfg(test)]
@@ -65,21 +126,27 @@ mod tests {
         fn agrees_with_the_snap_crate(data in data(), damage in any::<[(prop::sample::Index, u8); 3]>()) {
             let mut input = snap::raw::Encoder::new().compress_vec(&data).unwrap();
             for (position, byte) in damage {
-                let (mut found, mut expected) = (vec![1; data.len()], vec![2; data.len()]);
-                let found = super::decompress(&input, &mut found).ok().map(|len| &found[..len]);
+                let mut expected = vec![2; data.len()];
                 let expected = snap::raw::Decoder::new().decompress(&input, &mut expected).ok().map(|len| &expected[..len]);
-                prop_assert!(found == expected);
+                let mut found = vec![1; data.len()];
+                prop_assert!(super::decompress(&input, &mut found).ok().map(|len| &found[..len]) == expected);
+                let mut found = vec![1; data.len()];
+                if super::fill(&input, &mut found, super::pairs::decode).is_some() {
+                    prop_assert!(Some(&found[..]) == expected);
+                }
                 *position.get_mut(&mut input) = byte;
             }
         }
     }
 
-    #[cfg(target_arch = "x86_64")]
     #[test]
-    fn numbers_take_the_wide_decoder_where_there_is_one() {
+    fn numbers_are_decoded_in_bulk() {
         let data: Vec<_> = (0..5000u64).flat_map(|index| (index * 7919 % 100_003).to_le_bytes()).collect();
-        let (input, mut output) = (snap::raw::Encoder::new().compress_vec(&data).unwrap(), vec![0; data.len()]);
-        let decoded = super::wide::decompress(&input, &mut output).map(|()| output);
-        assert_eq!(decoded, super::wide::is_available().then_some(data));
+        let input = snap::raw::Encoder::new().compress_vec(&data).unwrap();
+        for decode in [super::pairs::decode, super::fastest(data.len())] {
+            let mut output = vec![0; data.len()];
+            assert_eq!(super::fill(&input, &mut output, decode), Some(()));
+            assert!(output == data);
+        }
     }
 }

@@ -11,47 +11,29 @@
 //! ```
 //!
 //! What is left is sixteen copies of a fixed size, with no branch. On TPC-H pages this takes 1.6 to 2.4 ns for a tag
-//! where the `snap` crate takes 2.8 to 4 (Zen 4).
+//! where the `snap` crate takes 2.8 to 4 (Zen 4). Without VBMI, permuting 16-bit lanes is slower than [`super::pairs`].
 
 use std::arch::x86_64::*;
 
-use super::{literal_len, little_endian, varint};
+use super::BulkDecoder;
 
 const TAGS: usize = 16;
 
 /// The most bytes that a tag in a window stands for.
 const LONGEST: usize = 64;
 
-/// A stream in which tags must be decoded alone more often than this, after the first few, holds long literals or runs.
-/// The plain decoder is faster at those.
-const MIN_BYTES_PER_STOP: usize = 96;
-const FREE_STOPS: usize = 96;
-
-pub(super) fn is_available() -> bool {
+fn is_available() -> bool {
     is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512vbmi")
         && is_x86_feature_detected!("popcnt")
 }
 
-/// Fills `output` exactly, unless the processor or the stream does not suit, or the stream is damaged.
-pub(super) fn decompress(mut input: &[u8], output: &mut [u8]) -> Option<()> {
-    if !is_available() || varint(&mut input)? != output.len() as u64 || i32::try_from(output.len()).is_err() {
-        return None;
-    }
-    let (input_len, mut written, mut stops) = (input.len(), 0, 0);
-    while !input.is_empty() {
-        if has_room(input, output.len() - written) {
-            stops += 1;
-            if stops > FREE_STOPS.max((input_len - input.len()) / MIN_BYTES_PER_STOP) {
-                return None;
-            }
-            // SAFETY: the processor has the features.
-            written = unsafe { decode_windows(&mut input, output, written) };
-        }
-        written = decode_tag(&mut input, output, written)?;
-    }
-    (written == output.len()).then_some(())
+/// The wide decoder, if the processor has it and positions in the output fit its lanes.
+pub(super) fn decoder(output_len: usize) -> Option<BulkDecoder> {
+    // SAFETY: the processor has the features.
+    let decode: BulkDecoder = |input, output, written| unsafe { decode_windows(input, output, written) };
+    (is_available() && i32::try_from(output_len).is_ok()).then_some(decode)
 }
 
 /// Whether a window can be loaded, and its copies can run over their ends.
@@ -59,29 +41,6 @@ fn has_room(input: &[u8], output_left: usize) -> bool {
     input.len() >= 64 + LONGEST && output_left >= (TAGS + 1) * LONGEST
 }
 
-/// Decodes one tag of any kind, and gives the new length of the output.
-fn decode_tag(input: &mut &[u8], output: &mut [u8], written: usize) -> Option<usize> {
-    let tag = usize::from(*input.first()?);
-    if tag & 3 == 0 {
-        let len = literal_len(input)?;
-        output.get_mut(written..written + len)?.copy_from_slice(input.split_off(..len)?);
-        return Some(written + len);
-    }
-    let stored = little_endian(&input.split_off(..1 + (1 << ((tag & 3) - 1)))?[1..]);
-    let (len, offset) =
-        if tag & 3 == 1 { ((tag >> 2 & 7) + 4, tag >> 5 << 8 | stored) } else { ((tag >> 2) + 1, stored) };
-    let region = output.get_mut(written.checked_sub(offset).filter(|_| offset > 0)?..written + len)?;
-    // A copy that is longer than its offset repeats a pattern, which doubles with each step.
-    let mut filled = offset;
-    while filled < region.len() {
-        let step = filled.min(region.len() - filled);
-        region.copy_within(..step, filled);
-        filled += step;
-    }
-    Some(written + len)
-}
-
-/// Decodes windows up to a tag that must be decoded alone, or until room runs out. Some input is always left.
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
 fn decode_windows(input: &mut &[u8], output: &mut [u8], mut written: usize) -> usize {
     let (start, capacity, mut rest) = (output.as_mut_ptr(), output.len(), *input);
