@@ -11,7 +11,7 @@ use querna_expr::types::storage;
 use querna_expr::{Column, Comparison, Expr, Op, Scalar, Symbol, with_integer_storage};
 use querna_plan::{Error, Result};
 
-use crate::bitmap::Bitmap;
+use crate::bitmap::{Bitmap, place_of};
 use crate::context::Context;
 use crate::keys::Stored;
 
@@ -109,7 +109,7 @@ impl KeySet {
             let array = chunk.to_array()?;
             with_integer_storage!(array.data_type(), T => for (row, &value) in storage::<T>(&array).iter().enumerate() {
                 if array.is_valid(row) {
-                    let (word, bits) = if domain.is_some() { exact_place(value, min) } else { bloom_place(value, words) };
+                    let (word, bits) = if domain.is_some() { place_of(offset(value, min)) } else { bloom_place(value, words) };
                     bitmap.insert_bits(word as usize, bits);
                 }
             }, _ => return Err(not_integers()));
@@ -123,7 +123,7 @@ impl KeySet {
     pub(crate) fn contains(&self, column: &Column) -> Result<BooleanBuffer> {
         let (array, min) = (column.to_array()?, *self.range.start() as i64);
         let found = with_integer_storage!(array.data_type(), T => match &self.members {
-            Members::Exact(bitmap) => bitmap.test(&storage::<T>(&array), |value| exact_place(value, min)),
+            Members::Exact(bitmap) => bitmap.contains(&storage::<T>(&array), |value| offset(value, min)),
             Members::Bloom(bitmap) => {
                 let words = bitmap.words().len() - 1;
                 bitmap.test(&storage::<T>(&array), |value| bloom_place(value, words))
@@ -138,9 +138,8 @@ fn not_integers() -> Error {
 }
 
 #[inline(always)]
-fn exact_place<T: Stored>(value: T, min: i64) -> (u32, u32) {
-    let offset = (value.into() as i64).wrapping_sub(min) as u64;
-    ((offset / 32).min(u32::MAX.into()) as u32, 1 << (offset % 32))
+fn offset<T: Stored>(value: T, min: i64) -> u64 {
+    (value.into() as i64).wrapping_sub(min) as u64
 }
 
 /// Three bits of one word, so that a test is one load.
