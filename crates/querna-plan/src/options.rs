@@ -58,7 +58,7 @@ impl OptionValue {
 /// Named options, such as `delim => ';'`. Names are case-insensitive.
 ///
 /// A reader takes out each option that it knows, then calls [`finish`](Self::finish), which refuses the rest.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     given: Vec<(String, OptionValue)>,
     asked: Vec<&'static str>,

@@ -1,7 +1,9 @@
 //! The order in which rewrites run.
 
 use crate::order::order_joins;
-use crate::rewrite::{aggregates, aliases, inline, limits, projections, prune, pushdown, refine, semi_joins, totals};
+use crate::rewrite::{
+    aggregates, aliases, inline, limits, projections, prune, pushdown, refine, repeats, semi_joins, totals,
+};
 use crate::unnest::unnest;
 use crate::{Plan, Result};
 
@@ -12,6 +14,7 @@ const REWRITES: &[fn(Plan) -> Plan] = &[
     refine::refine,
     pushdown::push_down,
     limits::push,
+    repeats::share,
     totals::join_back,
     order_any_joins,
     aggregates::improve,

@@ -1,10 +1,12 @@
 //! A session's tables and views, and how the binder sees them.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use querna_exec::Engine;
 use querna_expr::Batch;
+use querna_files::Access;
 use querna_plan::{OptionValue, Options, Plan};
 use querna_sql::{HostFunction, IfTaken, Table, View};
 use querna_storage::MemoryTable;
@@ -104,11 +106,30 @@ pub(crate) struct Lookup<'a> {
     pub reads_memory: Cell<bool>,
     /// What the first name stood for, which is the table that a statement changes.
     pub first_entry: OnceCell<Entry>,
+    /// Files that are named twice are opened once, so that both uses see the same rows and may share work.
+    opened: RefCell<Vec<(Reading, Plan)>>,
+}
+
+#[derive(PartialEq)]
+enum Reading {
+    File(String),
+    Call(String, Vec<OptionValue>, Options),
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(session: &'a Session) -> Self {
-        Self { session, reads_memory: Cell::new(false), first_entry: OnceCell::new() }
+        Self { session, reads_memory: Cell::new(false), first_entry: OnceCell::new(), opened: RefCell::default() }
+    }
+
+    fn open_once(
+        &self,
+        reading: Reading,
+        open: impl FnOnce(&Access, Engine) -> Option<querna_plan::Result<Plan>>,
+    ) -> Option<querna_plan::Result<Plan>> {
+        if let Some((_, plan)) = self.opened.borrow().iter().find(|(known, _)| *known == reading) {
+            return Some(Ok(plan.with_fresh_symbols()));
+        }
+        Some(self.session.open(open)?.inspect(|plan| self.opened.borrow_mut().push((reading, plan.clone()))))
     }
 }
 
@@ -136,13 +157,16 @@ impl querna_sql::Catalog for Lookup<'_> {
             let is_file = access.allows(path.as_ref()) && std::path::Path::new(path).is_file();
             is_file.then(|| Err(querna_expr::Error::Type(message).into()))
         };
-        let opened = self.session.open(|access, engine| formats::open(access, engine, path, Options::new()));
+        let opened = self.open_once(Reading::File(path.to_owned()), |access, engine| {
+            formats::open(access, engine, path, Options::new())
+        });
         Some(opened.or_else(unknown_format)?.map_err(Into::into))
     }
 
     fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> querna_sql::Result<Plan> {
         let unknown = || querna_sql::Error::unknown("table function", name, formats::table_function_names());
-        let called = self.session.open(|access, engine| formats::call(access, engine, name, arguments, options));
+        let reading = Reading::Call(name.to_owned(), arguments.clone(), options.clone());
+        let called = self.open_once(reading, |access, engine| formats::call(access, engine, name, arguments, options));
         Ok(called.ok_or_else(unknown)??)
     }
 

@@ -11,6 +11,7 @@ pub(crate) mod projections;
 pub(crate) mod prune;
 pub(crate) mod pushdown;
 pub(crate) mod refine;
+pub(crate) mod repeats;
 pub(crate) mod semi_joins;
 pub(crate) mod simplify;
 pub(crate) mod totals;

@@ -59,6 +59,32 @@ fn subqueries_become_plain_joins() {
 }
 
 #[test]
+fn a_repeated_subplan_runs_once() {
+    let session = session();
+    let sold = |kind| format!("sales JOIN items ON sold = item WHERE kind = {kind}");
+    let shares = |all| format!("SELECT place, sum(amount) / (SELECT sum(item) FROM {all}) FROM {} GROUP BY 1", sold(3));
+    check(&session, &shares(sold(3)), &["With", "Join", "Reference", "Reference"], &[]);
+    check(&session, &shares(sold(4)), &[], &["With"]);
+    let drawn = shares(sold(3)).replace("kind = 3", "kind = 3 AND random() < amount");
+    check(&session, &drawn, &["Filter random()", "Filter random()"], &[]);
+    check(&session, &shares(sold(3)).replace("kind = 3", "kind <> 3"), &[], &["With"]);
+
+    let best = |table| {
+        let totals = format!("(SELECT category, sum(price) AS total FROM {table} GROUP BY 1)");
+        format!("FROM {totals} WHERE total = (SELECT max(total) FROM {totals})")
+    };
+    let products = concat!(env!("CARGO_TARGET_TMPDIR"), "/repeated.parquet");
+    session.sql(&format!("COPY (SELECT place AS category, amount AS price FROM sales) TO '{products}'")).unwrap();
+    check(&session, &best(format!("'{products}'")), &["With", "Scan", "Reference", "Reference"], &[]);
+    check(&session, &best(format!("read_parquet('{products}')")), &["With"], &[]);
+
+    // The join's keys narrow both copies.
+    let totals = "(SELECT sold, sum(amount) FROM sales GROUP BY 1)";
+    let sql = format!("FROM items JOIN {totals} a ON item = a.sold JOIN {totals} b ON item = b.sold WHERE kind = 1");
+    check(&session, &sql, &[], &["With"]);
+}
+
+#[test]
 fn the_large_table_streams_past_the_small_ones() {
     let session = session();
     let sql = "FROM shops, items, sales WHERE sold = item AND place = shop";
