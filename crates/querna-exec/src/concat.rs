@@ -10,7 +10,7 @@ use arrow::datatypes::{ArrowNativeType, BinaryViewType, ByteViewType, DataType, 
 use hashbrown::HashMap;
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Batch, Column, with_integer_storage};
-use querna_plan::{Result, Serial, Workers};
+use querna_plan::{Result, Workers};
 
 use crate::parallel_vec;
 
@@ -45,7 +45,7 @@ pub(crate) fn concat_with_null(workers: &dyn Workers, data_type: &DataType, part
 }
 
 fn concat_parts(workers: &dyn Workers, data_type: &DataType, parts: &[&Column], add_null: bool) -> Result<Column> {
-    let workers = if parts.iter().map(|part| part.rows()).sum::<usize>() < PARALLEL_ROWS { &Serial } else { workers };
+    let workers = workers.unless_few(parts.iter().map(|part| part.rows()).sum(), PARALLEL_ROWS);
     let null = add_null.then(|| new_null_array(data_type, 1));
     if let Some((entries, mut codes)) = shared_dictionary(parts) {
         let null_code = [entries.len() as u32];

@@ -1,5 +1,6 @@
 //! The steps that give one batch for one batch.
 
+use hashbrown::HashMap;
 use querna_expr::{Batch, Evaluator, Expr, Predicate, Symbol};
 use querna_plan::{Error, Result};
 
@@ -84,13 +85,15 @@ pub(crate) fn as_columns(exprs: &[Expr]) -> Option<Vec<Symbol>> {
 
 /// Where each of `wanted` stands in `columns`.
 pub(crate) fn positions(wanted: &[Symbol], columns: &[Symbol]) -> Result<Vec<usize>> {
-    // The wanted columns mostly come in order, so each search starts where the last one ended.
-    let mut start = 0;
-    let find = |symbol: &Symbol| {
-        let found = (start..columns.len()).chain(0..start).find(|&position| columns[position] == *symbol);
-        found.inspect(|&found| start = found).ok_or_else(|| Error::internal(format!("no column {symbol:?}")))
+    // A table may have thousands of columns, too many to search for each.
+    const MOST_SEARCHED: usize = 32;
+    let index: Option<HashMap<_, _>> = (wanted.len() > MOST_SEARCHED)
+        .then(|| columns.iter().enumerate().rev().map(|(at, symbol)| (symbol, at)).collect());
+    let find = |symbol: &Symbol| match &index {
+        Some(index) => index.get(symbol).copied(),
+        None => columns.iter().position(|column| column == symbol),
     };
-    wanted.iter().map(find).collect()
+    wanted.iter().map(|symbol| find(symbol).ok_or_else(|| Error::internal(format!("no column {symbol:?}")))).collect()
 }
 
 /// The columns at these positions.

@@ -108,6 +108,7 @@ impl<Bound> Definition<Bound> {
         self.names.split(' ')
     }
 
+    /// By bytes, since binding a call asks this of every function and splitting text is slower.
     pub fn is_named(&self, name: &str) -> bool {
         self.names.as_bytes().split(|&byte| byte == b' ').any(|own| own.eq_ignore_ascii_case(name.as_bytes()))
     }

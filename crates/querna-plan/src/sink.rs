@@ -66,6 +66,11 @@ pub trait Workers: Sync {
 }
 
 impl dyn Workers + '_ {
+    /// These, or the calling thread alone if there are no more rows than `few`, which are not worth waking a thread for.
+    pub fn unless_few(&self, rows: usize, few: usize) -> &dyn Workers {
+        if rows > few { self } else { &Serial }
+    }
+
     /// Applies `task` to each item in parallel, keeping their order.
     pub fn map<T: Send, U: Send>(
         &self,

@@ -136,6 +136,9 @@ impl<'a> Local<'a> {
         let needed = sieve.needed(&self.spec.calls, (&groups, self.grouper.len()), &inputs)?;
         if !self.table_fits()? {
             self.sieve = None;
+            self.grouper.group_only_neighbours();
+            self.grouper.take_keys();
+            self.table_memory.resize(0)?;
         }
         // A few rows would otherwise keep the text of the whole batch.
         Ok(compact(batch.filter(&needed)?))

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use querna_expr::types::is_stored_as_integer;
 use querna_expr::{Batch, Column, Expr, Scalar, Symbol, integer_bounds};
-use querna_plan::{Error, JoinKey, Result, Serial, Workers};
+use querna_plan::{Error, JoinKey, Result, Workers};
 
 use super::Spec;
 use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};
@@ -162,7 +162,7 @@ fn gather_rows(
         let column = join_parts(context, &exprs[position].data_type, &parts.iter().collect::<Vec<_>>())?;
         memory.hold(std::slice::from_ref(&column)).map(|()| column)
     };
-    let workers: &dyn Workers = if rows > FEW_ROWS { context } else { &Serial };
+    let workers = <dyn Workers>::unless_few(context, rows, FEW_ROWS);
     let mut columns = workers.map(parts.into_iter().enumerate(), whole)?;
     let keys = Batch::new(key_positions.iter().map(|&position| columns[position].slice(0, rows)).collect(), rows);
     columns.truncate(payload.len());

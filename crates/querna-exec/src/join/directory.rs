@@ -236,7 +236,7 @@ impl Builder<'_> {
         let distinct = counts.total;
         let is_dense = domain <= (distinct as usize * DENSE_SLOTS_PER_KEY).max(1 << 18);
         let slots = if is_dense { domain } else { distinct as usize + 1 };
-        self.memory.grow(4 * (slots + bitmap.words().len()))?;
+        self.memory.grow(4 * (slots + if is_dense { 0 } else { bitmap.words().len() }))?;
         let before = if is_dense { Vec::new() } else { bitmap.ranks(self.context, &counts)? };
         let firsts = no_rows(self.context, slots)?;
         let ranked = |chunk: &Chunk| {

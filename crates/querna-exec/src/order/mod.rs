@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use querna_expr::{Batch, Expr, SortKey, Symbol};
-use querna_plan::{Error, Result, Serial, Workers};
+use querna_plan::{Error, Result, Workers};
 
 pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::window::window;
@@ -119,11 +119,6 @@ fn with_key_columns(input: Pipeline, keys: &[SortKey]) -> Result<(Pipeline, Vec<
 /// Consecutive ranges of at most `length` that cover `all`.
 fn cut(all: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone + Send {
     all.clone().step_by(length).map(move |start| start..all.end.min(start + length))
-}
-
-/// The threads that are worth waking for so many rows.
-fn workers_for(workers: &dyn Workers, rows: usize) -> &dyn Workers {
-    if rows > TASK_ROWS { workers } else { &Serial }
 }
 
 /// Rows as they came, and their order.

@@ -26,7 +26,7 @@ const SHORT_RUN: usize = 8;
 pub(super) fn of(workers: &dyn Workers, table: &Batch, keys: &[Key]) -> Result<Vec<u32>> {
     let mut rows = vec![0; table.rows];
     if table.rows > 1 {
-        let workers = if table.rows > SORTED_ALONE { workers } else { &Serial };
+        let workers = workers.unless_few(table.rows, SORTED_ALONE);
         workers.map(rows.chunks_mut(TASK_ROWS).zip((0..).step_by(TASK_ROWS)), |(rows, start)| {
             rows.iter_mut().zip(start..).for_each(|(row, number)| *row = number);
             Ok(())

@@ -76,7 +76,7 @@ impl Store {
         let start = || Ok(Collector::new(context, &memory));
         let collectors = input.drive(context, start, Collector::add)?;
         let waiting_rows: usize = collectors.iter().map(|collector| collector.small_rows).sum();
-        let workers: &dyn Workers = if waiting_rows > FEW_ROWS { context } else { &Serial };
+        let workers = <dyn Workers>::unless_few(context, waiting_rows, FEW_ROWS);
         let kept = workers.map(collectors, |mut collector| collector.join_small().map(|()| collector.kept))?;
         let mut kept: Vec<_> = kept.into_iter().flatten().collect();
         kept.sort_by_key(|&(piece, _)| piece);

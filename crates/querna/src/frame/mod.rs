@@ -58,7 +58,7 @@ impl DataFrame {
     /// Computes all rows, in order. There is at least one batch, so that an empty result has its columns.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
         guarded(|| {
-            let schema = self.schema()?;
+            let schema = schema_of(self.plan()?, types::external);
             let mut batches = self.session.run(self.plan()?.clone(), querna_exec::Query::collect).public()?;
             batches.retain(|batch| batch.rows > 0);
             if batches.is_empty() {

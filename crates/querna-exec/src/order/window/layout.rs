@@ -13,7 +13,7 @@ use querna_plan::{Result, Workers};
 use super::Prepared;
 use super::paged::Pages;
 use crate::concat::concat;
-use crate::order::{Key, Sorted, TASK_ROWS, cut, workers_for};
+use crate::order::{Key, Sorted, TASK_ROWS, cut};
 use crate::steps::{intern, pick, positions};
 
 pub(super) struct Layout {
@@ -48,7 +48,7 @@ impl Layout {
         let order_keys = if needs_peers { order } else { &[] };
         let (partition_change, order_change) = (Change::new(&columns, partition)?, Change::new(&columns, order_keys)?);
         let rows = sorted.order.len();
-        let starts = workers_for(workers, rows).map(cut(1..rows, TASK_ROWS), |places| {
+        let starts = workers.unless_few(rows, TASK_ROWS).map(cut(1..rows, TASK_ROWS), |places| {
             let partitions = partition_change.test(&sorted, places.clone())?;
             let peers = &partitions | &order_change.test(&sorted, places.clone())?;
             Ok([partitions, peers]
@@ -106,7 +106,7 @@ impl Layout {
 
     /// An expression's value at every place, of rows that are all in memory.
     pub fn whole(&self, workers: &dyn Workers, expr: &Expr) -> Result<ArrayRef> {
-        let (reader, workers) = (self.reader(expr)?, workers_for(workers, self.rows()));
+        let (reader, workers) = (self.reader(expr)?, workers.unless_few(self.rows(), TASK_ROWS));
         let parts = workers
             .map(cut(0..self.rows(), TASK_ROWS), |places| Ok(Column::Flat(reader.read(self, places)?.to_array()?)))?;
         let whole = concat(workers, &expr.data_type, &parts.iter().collect::<Vec<_>>())?;

@@ -20,7 +20,7 @@ use super::wavelet::Counted;
 use crate::aggregate::Calls;
 use crate::concat::concat;
 use crate::keys::Groups;
-use crate::order::{TASK_ROWS, cut, workers_for};
+use crate::order::{TASK_ROWS, cut};
 
 /// The frames of a call, among the rows that it counts. Equal neighbours are one frame.
 pub(super) struct Moving<'a> {
@@ -168,7 +168,7 @@ impl<'a> Moving<'a> {
             last = frame.clone();
             moved >= TASK_ROWS.max(2 * frame.len()) && std::mem::take(&mut moved) > 0
         });
-        let workers = workers_for(self.workers, self.layout.rows());
+        let workers = self.workers.unless_few(self.layout.rows(), TASK_ROWS);
         let results = workers.map(tasks, task)?;
         concat(workers, &self.call.data_type, &results.iter().flatten().collect::<Vec<_>>())
     }

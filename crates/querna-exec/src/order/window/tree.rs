@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use querna_plan::{Result, Workers};
 
-use crate::order::{TASK_ROWS, workers_for};
+use crate::order::TASK_ROWS;
 
 /// Wider nodes make the tree smaller and its queries longer.
 const FANOUT: usize = 8;
@@ -29,7 +29,7 @@ impl<S: Summary> Tree<S> {
         while length >= FANOUT {
             let mut level = vec![S::State::default(); length / FANOUT];
             let tasks = level.chunks_mut(TASK_ROWS / FANOUT).zip((0..).step_by(TASK_ROWS));
-            workers_for(workers, length).map(tasks, |(states, first)| {
+            workers.unless_few(length, TASK_ROWS).map(tasks, |(states, first)| {
                 for (state, start) in states.iter_mut().zip((first..).step_by(FANOUT)) {
                     *state = tree.fold(tree.levels.len(), start..start + FANOUT, *state);
                 }
