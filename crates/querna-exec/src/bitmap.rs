@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::buffer::BooleanBuffer;
-use querna_expr::vectorised;
+use querna_expr::{gather, vectorised};
 use querna_plan::{Result, Workers};
 
 use crate::context::Context;
@@ -12,6 +12,9 @@ use crate::parallel_vec;
 /// The words that one task merges or counts. Measured on TPC-H in memory: a quarter of it and four times it are within
 /// 1%.
 const STRIPE: usize = 1 << 14;
+
+/// How far ahead of a test its values are requested. Measured on cold 32-bit values: 0.41 ns each, and 0.61 without.
+const PREFETCH_BYTES: usize = 2048;
 
 pub(crate) struct Bitmap {
     /// 32 bits wide, so that a vector gathers twice as many. The last word is always zero.
@@ -92,7 +95,7 @@ impl Bitmap {
     }
 
     /// For each value, whether its `number` is a member.
-    pub(crate) fn contains<T: Copy>(&self, values: &[T], number: impl Fn(T) -> u64 + Copy) -> BooleanBuffer {
+    pub(crate) fn contains<T: Copy>(&self, values: &[T], number: impl Fn(T) -> u32 + Copy) -> BooleanBuffer {
         let mut masks = test_clustered(&self.words, values, number);
         masks.extend(test(&self.words, &values[32 * masks.len()..], |value| place_of(number(value))));
         BooleanBuffer::new(masks.into(), 0, values.len())
@@ -101,16 +104,24 @@ impl Bitmap {
 
 /// The word of a number, and its bit in that.
 #[inline(always)]
-pub(crate) fn place_of(number: u64) -> (u32, u32) {
-    ((number / 32).min(u32::MAX.into()) as u32, 1 << (number % 32))
+pub(crate) fn place_of(number: u32) -> (u32, u32) {
+    (number / 32, 1 << (number % 32))
+}
+
+#[inline(always)]
+fn prefetch_beyond<T>(block: &[T]) {
+    for line in 0..(32 * size_of::<T>()).div_ceil(64) {
+        gather::prefetch(block.as_ptr().wrapping_byte_add(PREFETCH_BYTES + 64 * line));
+    }
 }
 
 vectorised! {
     /// Tests blocks of 32 values, for as long as most lie close together, as the keys of a table in their order do.
     /// Measured: 0.75 ns for a value, against 1.6 ns with a load for each (Skylake).
-    fn test_clustered<T: Copy>(words: &[u32], values: &[T], number: impl Fn(T) -> u64 + Copy) -> Vec<u32> {
+    fn test_clustered<T: Copy>(words: &[u32], values: &[T], number: impl Fn(T) -> u32 + Copy) -> Vec<u32> {
         let (mut masks, mut scattered) = (Vec::with_capacity(values.len().div_ceil(32)), 0);
         for block in values.as_chunks::<32>().0 {
+            prefetch_beyond(block);
             let mask = match test_window(words, block, number) {
                 Some(mask) => mask,
                 None if scattered > 1 + masks.len() / 2 => break,
@@ -128,30 +139,34 @@ vectorised! {
 
 /// Tests values against the four words from that of the first, unless some lie elsewhere.
 #[inline(always)]
-fn test_window<T: Copy>(words: &[u32], values: &[T; 32], number: impl Fn(T) -> u64) -> Option<u32> {
+fn test_window<T: Copy>(words: &[u32], values: &[T; 32], number: impl Fn(T) -> u32) -> Option<u32> {
     let start = number(values[0]) / 32 * 32;
-    let window = words.get(usize::try_from(start / 32).ok()?..)?.first_chunk::<4>()?.map(u64::from);
+    let &[a, b, c, d] = words.get(start as usize / 32..)?.first_chunk()?;
     if number(values[31]).wrapping_sub(start) >= 128 {
         return None;
     }
-    let (low, high) = (window[0] | window[1] << 32, window[2] | window[3] << 32);
     let (mut mask, mut reach) = (0, 0);
-    for (lane, &value) in values.iter().enumerate() {
+    for (lane, &value) in (0_u32..).zip(values) {
         let bit = number(value).wrapping_sub(start);
-        mask |= (if bit & 64 == 0 { low } else { high } >> (bit % 64) & 1) << lane;
+        let (low, high) = if bit & 32 == 0 { (a, c) } else { (b, d) };
+        mask |= (if bit & 64 == 0 { low } else { high } >> (bit % 32) & 1) << lane;
         reach |= bit;
     }
-    (reach < 128).then_some(mask as u32)
+    (reach < 128).then_some(mask)
 }
 
 vectorised! {
     fn test<T: Copy>(words: &[u32], values: &[T], place: impl Fn(T) -> (u32, u32)) -> Vec<u32> {
         let mut masks = vec![0; values.len().div_ceil(32)];
         let Some(last) = words.len().checked_sub(1) else { return masks };
+        // With indices that fit an `i32`, one gather fills a whole vector.
+        let last = last.min(i32::MAX as usize) as u32;
+        let words = &words[..=last as usize];
         for (mask, values) in masks.iter_mut().zip(values.chunks(32)) {
+            prefetch_beyond(values);
             for (lane, &value) in (0_u32..).zip(values) {
                 let (word, bits) = place(value);
-                *mask |= u32::from(words[last.min(word as usize)] & bits == bits) << lane;
+                *mask |= u32::from(words[last.min(word) as usize] & bits == bits) << lane;
             }
             *mask = mask.to_le();
         }
@@ -197,13 +212,13 @@ mod tests {
             let values: Vec<_> = steps.iter().scan(first, |value, step| Some(std::mem::replace(value, *value + step))).collect();
             let expected = values.iter().map(|&value| (0..32 * words.len() as i64).contains(&value) && words[value as usize / 32] >> (value % 32) & 1 == 1);
             let expected: Vec<_> = expected.collect();
-            prop_assert_eq!(Bitmap { words }.contains(&values, |value| value as u64).iter().collect::<Vec<_>>(), expected);
+            prop_assert_eq!(Bitmap { words }.contains(&values, |value| value as u32).iter().collect::<Vec<_>>(), expected);
         }
     }
 
     #[test]
     fn only_clustered_numbers_are_tested_by_windows() {
-        let blocks = |step: u64| test_clustered(&[1; 4000], &Vec::from_iter(0..1024), |row: u64| row * step).len();
+        let blocks = |step: u32| test_clustered(&[1; 4000], &Vec::from_iter(0..1024), |row: u32| row * step).len();
         assert_eq!((blocks(2), blocks(100)), (32, 3));
     }
 }

@@ -5,6 +5,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use arrow::array::Array;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 use querna_expr::types::storage;
@@ -104,12 +105,12 @@ impl KeySet {
     ) -> Result<Self> {
         let rows = chunks.iter().map(Column::rows).sum::<usize>();
         let bits = domain.unwrap_or(rows.saturating_mul(BLOOM_BITS_PER_KEY).max(32));
-        let (min, words) = (*range.start() as i64, bits.div_ceil(32));
+        let (min, words) = (*range.start() as u32, bits.div_ceil(32));
         let bitmap = Bitmap::build(context, bits, (chunks, rows), |chunk, bitmap| {
             let array = chunk.to_array()?;
             with_integer_storage!(array.data_type(), T => for (row, &value) in storage::<T>(&array).iter().enumerate() {
                 if array.is_valid(row) {
-                    let (word, bits) = if domain.is_some() { place_of(offset(value, min)) } else { bloom_place(value, words) };
+                    let (word, bits) = if domain.is_some() { place_of(offset(value, min)) } else { bloom_place(value, 0, words) };
                     bitmap.insert_bits(word as usize, bits);
                 }
             }, _ => return Err(not_integers()));
@@ -119,14 +120,14 @@ impl KeySet {
         Ok(Self { range, members })
     }
 
-    /// Which rows may be in the set.
-    pub(crate) fn contains(&self, column: &Column) -> Result<BooleanBuffer> {
-        let (array, min) = (column.to_array()?, *self.range.start() as i64);
+    /// Which rows may be in the set, where each stands for its value plus `base`.
+    pub(crate) fn contains(&self, array: &dyn Array, base: i128) -> Result<BooleanBuffer> {
+        let min = (self.range.start() - base) as u32;
         let found = with_integer_storage!(array.data_type(), T => match &self.members {
-            Members::Exact(bitmap) => bitmap.contains(&storage::<T>(&array), |value| offset(value, min)),
+            Members::Exact(bitmap) => bitmap.contains(&storage::<T>(array), move |value| offset(value, min)),
             Members::Bloom(bitmap) => {
-                let words = bitmap.words().len() - 1;
-                bitmap.test(&storage::<T>(&array), |value| bloom_place(value, words))
+                let (base, words) = (base as u64, bitmap.words().len() - 1);
+                bitmap.test(&storage::<T>(array), move |value| bloom_place(value, base, words))
             }
         }, _ => return Err(not_integers()));
         Ok(array.nulls().map_or_else(|| found.clone(), |nulls| &found & nulls.inner()))
@@ -137,15 +138,16 @@ fn not_integers() -> Error {
     Error::internal("a join's filter met a column that is not stored as integers")
 }
 
+/// Only the low 32 bits count, so that a vector holds twice as many. A stranger that shares them with a key passes.
 #[inline(always)]
-fn offset<T: Stored>(value: T, min: i64) -> u64 {
-    (value.into() as i64).wrapping_sub(min) as u64
+fn offset<T: Stored>(value: T, min: u32) -> u32 {
+    (value.into() as u32).wrapping_sub(min)
 }
 
 /// Three bits of one word, so that a test is one load.
 #[inline(always)]
-fn bloom_place<T: Stored>(value: T, words: usize) -> (u32, u32) {
-    let value = value.into() as u64;
+fn bloom_place<T: Stored>(value: T, base: u64, words: usize) -> (u32, u32) {
+    let value = (value.into() as u64).wrapping_add(base);
     let hash = (value ^ value >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     (
         (((hash >> 32) * words as u64) >> 32) as u32,

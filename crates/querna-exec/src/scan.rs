@@ -1,12 +1,13 @@
 //! Scans: runs filters in the order that drops rows soonest, and reads each column only for the rows that are left.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 use parking_lot::Mutex;
-use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather};
-use querna_plan::{Cursor, Pieces, Result, Scan, ScanRequest, Span};
+use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather, integers_within};
+use querna_plan::{Cursor, Offsets, Pieces, Result, Scan, ScanRequest, Span, compared_range};
 
 use crate::context::Context;
 use crate::cutoff::{Agenda, Cutoff};
@@ -110,9 +111,41 @@ struct Test {
 
 #[derive(Clone)]
 enum Check {
-    Condition(Predicate),
+    /// With the stored integers that pass, if it only compares one column with constants.
+    Condition(Predicate, Option<RangeInclusive<i128>>),
     Keys(Arc<KeySet>),
     Cutoff(Cutoff),
+}
+
+impl Check {
+    fn of_conditions(conditions: Vec<Expr>, columns: &[Symbol]) -> Result<Self> {
+        let range = conditions.iter().try_fold(i128::MIN..=i128::MAX, |all, condition| {
+            let (_, range) = compared_range(condition)?;
+            Some(*all.start().max(range.start())..=*all.end().min(range.end()))
+        });
+        Ok(Self::Condition(Predicate::new(&Expr::all(conditions), columns)?, range))
+    }
+
+    fn test(&mut self, batch: &Batch) -> Result<BooleanBuffer> {
+        match self {
+            Self::Condition(predicate, _) => Ok(predicate.test(batch)?),
+            Self::Keys(keys) => keys.contains(&batch.columns[0].to_array()?, 0),
+            Self::Cutoff(cutoff) => cutoff.test(batch),
+        }
+    }
+
+    /// Tests integers as their source holds them, if this check can. It then works while they arrive from memory.
+    fn test_offsets(&self, cursor: &dyn Cursor, column: usize) -> Result<Option<BooleanBuffer>> {
+        match self {
+            Self::Condition(_, Some(range)) => Ok(cursor.offsets(column)?.and_then(|Offsets { base, distances }| {
+                integers_within(&distances, range.start().saturating_sub(base)..=range.end().saturating_sub(base))
+            })),
+            Self::Keys(keys) => {
+                cursor.offsets(column)?.map(|held| keys.contains(&held.distances, held.base)).transpose()
+            }
+            _ => Ok(None),
+        }
+    }
 }
 
 impl Test {
@@ -132,8 +165,7 @@ impl Test {
             }
         }
         let test = |(columns, can_fail, conditions): (Vec<_>, _, _)| {
-            let predicate = Predicate::new(&Expr::all(conditions), &columns)?;
-            Ok(Self::new(Check::Condition(predicate), positions(&columns, read)?, can_fail))
+            Ok(Self::new(Check::of_conditions(conditions, &columns)?, positions(&columns, read)?, can_fail))
         };
         groups.into_iter().map(test).collect()
     }
@@ -143,26 +175,32 @@ impl Test {
         if self.can_fail { f32::INFINITY } else { self.cost / (1.001 - self.pass_rate) }
     }
 
-    /// The rows that pass, unless it is not worth dropping the rest.
-    fn run(&mut self, batch: &Batch) -> Result<Option<BooleanBuffer>> {
-        let mask = match &mut self.check {
-            Check::Condition(predicate) => predicate.test(batch)?,
-            Check::Keys(keys) => keys.contains(&batch.columns[0])?,
-            Check::Cutoff(cutoff) => cutoff.test(batch)?,
-        };
-        let passed = mask.count_set_bits();
-        let pass_rate = passed as f32 / batch.rows as f32;
-        let trust = batch.rows as f32 / (batch.rows as f32 + 1024.0) / 2.0;
-        self.pass_rate += trust * (pass_rate - self.pass_rate);
+    fn mask(&mut self, left: &mut Remainder, cursor: &mut dyn Cursor) -> Result<BooleanBuffer> {
+        if let ([column], None) = (&self.columns[..], &left.rows)
+            && let Some(mask) = self.check.test_offsets(cursor, *column)?
+        {
+            return Ok(mask);
+        }
+        let batch = left.read(cursor, &self.columns)?;
         let is_text =
             |column: &&Column| matches!(column, Column::Flat(array) if *array.data_type() == DataType::Utf8View);
         self.cost = batch.columns.len() as f32 + TEXT_COST * batch.columns.iter().filter(is_text).count() as f32;
+        self.check.test(&batch)
+    }
+
+    /// The rows that pass, unless it is not worth dropping the rest.
+    fn run(&mut self, left: &mut Remainder, cursor: &mut dyn Cursor) -> Result<Option<BooleanBuffer>> {
+        let (mask, rows) = (self.mask(left, cursor)?, left.count);
+        let passed = mask.count_set_bits();
+        let pass_rate = passed as f32 / rows as f32;
+        let trust = rows as f32 / (rows as f32 + 1024.0) / 2.0;
+        self.pass_rate += trust * (pass_rate - self.pass_rate);
 
         if matches!(self.check, Check::Keys(_)) && pass_rate > USEFUL_PASS_RATE {
             self.resting = if self.pass_rate > USEFUL_PASS_RATE { RESTING_SPANS } else { 0 };
             return Ok(None);
         }
-        Ok((passed < batch.rows).then_some(mask))
+        Ok((passed < rows).then_some(mask))
     }
 }
 
@@ -180,7 +218,7 @@ impl Reader {
         while let Some(test) = pending.split_off_first_mut().filter(|_| left.count > 0) {
             if test.resting > 0 {
                 test.resting -= 1;
-            } else if let Some(mask) = test.run(&left.read(&mut *self.cursor, &test.columns)?)? {
+            } else if let Some(mask) = test.run(&mut left, &mut *self.cursor)? {
                 let needed_later = |column| {
                     self.scanner.output.contains(&column) || pending.iter().any(|test| test.columns.contains(&column))
                 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, make_view};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use querna_kernels::table::Set;
@@ -27,6 +27,8 @@ enum Search {
     Few32(Vec<u32>),
     Few64(Vec<i64>),
     Integers(Set<u64>),
+    /// Texts of up to four bytes, as the first halves of their views, which hold the length and those bytes.
+    FewTiny(Vec<u64>),
     Texts(hashbrown::HashSet<Box<str>, ahash::RandomState>),
     OneByOne(Vec<Scalar>),
 }
@@ -36,6 +38,8 @@ impl InList {
         let items = list.iter().filter(|item| !item.is_null());
         let integers = items.clone().filter_map(Scalar::stored_integer);
         let width = data_type.primitive_width().filter(|_| is_stored_as_integer(data_type));
+        let texts = items.clone().filter_map(Scalar::as_str);
+        let are_tiny = *data_type == DataType::Utf8View && texts.clone().all(|text| text.len() <= 4);
         let search = match width {
             Some(4) if list.len() <= FEW_INTEGERS => Search::Few32(integers.map(|item| item as u32).collect()),
             Some(..=8) if list.len() <= FEW_INTEGERS => Search::Few64(integers.map(|item| item as i64).collect()),
@@ -44,8 +48,11 @@ impl InList {
                 set.insert(&integers.map(|item| item as u64).collect::<Vec<_>>())?;
                 Search::Integers(set)
             }
+            _ if are_tiny && list.len() <= FEW_INTEGERS => {
+                Search::FewTiny(texts.map(|text| make_view(text.as_bytes(), 0, 0) as u64).collect())
+            }
             _ if *data_type == DataType::Utf8View && list.len() > FEW_TEXTS => {
-                Search::Texts(items.filter_map(Scalar::as_str).map(Box::from).collect())
+                Search::Texts(texts.map(Box::from).collect())
             }
             _ => Search::OneByOne(items.cloned().collect()),
         };
@@ -58,6 +65,9 @@ impl InList {
             Search::Few32(items) => lanes::test_any(values(array), items),
             Search::Few64(items) => lanes::test_any(&widen::<i64>(array)?, items),
             Search::Integers(set) => set.contains(bytemuck::cast_slice(&widen::<i64>(array)?)),
+            Search::FewTiny(items) => {
+                lanes::test_any(&lanes::map(array.as_string_view().views(), |view| view as u64), items)
+            }
             Search::Texts(set) => {
                 let texts = array.as_string_view();
                 BooleanBuffer::collect_bool(rows, |row| set.contains(texts.value(row)))

@@ -33,7 +33,7 @@ mod typing;
 
 pub use aggregate::{Aggregate, AggregateFunction, SortKey};
 pub use batch::Batch;
-pub use bounds::integer_bounds;
+pub use bounds::{integer_bounds, integers_within};
 pub use column::Column;
 pub use compare::comparator;
 pub use distinct::{AggregateCalls, Numbering};

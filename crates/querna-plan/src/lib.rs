@@ -30,13 +30,13 @@ mod walk;
 mod window;
 
 pub use error::{Error, Result};
-pub use facts::PlanFacts;
+pub use facts::{PlanFacts, compared_range};
 pub use grouping_sets::{GroupingSets, KeySet};
 pub use join::{Join, JoinKey, JoinKind};
 pub use options::{OptionValue, Options};
 pub use plan::{Plan, Scan, SharedId};
 pub use prepare::prepare;
 pub use sink::{Runner, Serial, Sink, Workers};
-pub use source::{Backing, Cursor, Dependents, Pieces, ScanRequest, Source, Span};
+pub use source::{Backing, Cursor, Dependents, Offsets, Pieces, ScanRequest, Source, Span};
 pub use statistics::ColumnStatistics;
 pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall, WindowFunction};

@@ -9,6 +9,7 @@ use std::fmt::Debug;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::array::ArrayRef;
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::SchemaRef;
 use querna_expr::{Batch, Column, Expr, Symbol};
@@ -124,6 +125,19 @@ pub trait Cursor: Send {
     ///
     /// A column is read at most once in a span, and in many spans not at all.
     fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column>;
+
+    /// All of the span's rows of a column that the source holds in few bytes, as they lie. This is not a read.
+    fn offsets(&self, _column: usize) -> Result<Option<Offsets>> {
+        Ok(None)
+    }
+}
+
+/// The integers that store a column's values, each as its distance above `base`.
+pub struct Offsets {
+    /// What a distance of zero stands for.
+    pub base: i128,
+    /// Unsigned integers of up to 32 bits, with the column's NULLs.
+    pub distances: ArrayRef,
 }
 
 /// Consecutive rows of a piece.

@@ -46,8 +46,9 @@ fn checked_span(rows: &[u32], length: usize) -> usize {
     (greatest - least) as usize
 }
 
+/// Starts loading the cache line at `address`, which need not be valid.
 #[inline(always)]
-fn prefetch<T>(address: *const T) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch never faults.
     unsafe {

@@ -71,6 +71,12 @@ pub(super) fn allowed_range(condition: &Expr) -> Option<(&Symbol, bounds::Range)
         let stored = || values.iter().filter_map(|value| value.stored_integer());
         return Some((condition.args[0].as_column()?, stored().min()?..=stored().max()?));
     }
+    compared_range(condition)
+}
+
+/// The stored integers for which a comparison of a column with a constant is true, if they form a range. It is not true
+/// for NULL.
+pub fn compared_range(condition: &Expr) -> Option<(&Symbol, bounds::Range)> {
     let (symbol, comparison, value) = column_against_literal(condition)?;
     let value = value.stored_integer()?;
     let range = match comparison {

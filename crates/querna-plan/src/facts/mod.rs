@@ -13,6 +13,7 @@ pub(crate) mod selectivity;
 
 use querna_expr::{Expr, Symbol};
 
+pub use filters::compared_range;
 pub(crate) use groups::distinct_draws;
 pub use nodes::PlanFacts;
 

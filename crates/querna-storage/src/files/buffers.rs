@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
+use std::thread::{self, ThreadId};
 
 use arrow::buffer::Buffer;
 use parking_lot::Mutex;
@@ -16,7 +17,7 @@ const MAX_IDLE: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct BufferPool {
-    idle: Mutex<Vec<Vec<u8>>>,
+    idle: Mutex<Vec<(Vec<u8>, ThreadId)>>,
 }
 
 impl BufferPool {
@@ -34,8 +35,10 @@ impl BufferPool {
         let size = len.next_multiple_of((len.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(SMALLEST));
         let reused = {
             let mut idle = self.idle.lock();
-            // The most recent one is the likeliest to be in the cache.
-            idle.iter().rposition(|bytes| bytes.len() == size).map(|position| idle.remove(position))
+            // The one that this thread had last is the likeliest to be in its core's cache.
+            let (fits, me) = (|bytes: &Vec<u8>| bytes.len() == size, thread::current().id());
+            let own = idle.iter().rposition(|(bytes, user)| fits(bytes) && *user == me);
+            own.or_else(|| idle.iter().position(|(bytes, _)| fits(bytes))).map(|position| idle.remove(position).0)
         };
         Lease { bytes: reused.unwrap_or_else(|| vec![0; size]), len, pool: Arc::downgrade(self) }
     }
@@ -62,7 +65,7 @@ impl Drop for Lease {
         if idle.len() == MAX_IDLE {
             idle.remove(0);
         }
-        idle.push(std::mem::take(&mut self.bytes));
+        idle.push((std::mem::take(&mut self.bytes), thread::current().id()));
     }
 }
 

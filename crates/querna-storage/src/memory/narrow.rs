@@ -7,7 +7,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Column, gather, vectorised, with_integer_storage};
-use querna_plan::{Error, Result};
+use querna_plan::{Error, Offsets, Result};
 
 /// An integer type that columns are stored as. Arithmetic wraps, which is exact for offsets that fit.
 pub(super) trait Integer: ArrowNativeType + Ord {
@@ -40,8 +40,8 @@ integers!(i8, i16, i32, i64, i128, u8, u16, u32, u64);
 
 /// Unsigned integers in the fewest whole bytes that hold them all.
 pub(super) enum Narrow {
-    U8(Vec<u8>),
-    U16(Vec<u16>),
+    U8(ScalarBuffer<u8>),
+    U16(ScalarBuffer<u16>),
     U32(ScalarBuffer<u32>),
 }
 
@@ -80,18 +80,33 @@ impl Narrow {
     }
 }
 
+/// How far ahead of a pick its memory is requested. Measured on picking 4% to 15% of a cold column: 2 KiB saves 15% to
+/// 23%, and 8 KiB 23% to 29%.
+const PREFETCH_BYTES: usize = 4096;
+const CACHE_LINE: usize = 64;
+
 vectorised! {
     fn widen<N: Copy + Into<u32>, T: Integer>(offsets: &[N], base: T, rows: Option<&[u32]>) -> Vec<T> {
         // `collect` would not be inlined here, and so would miss the wider vectors.
         let count = rows.map_or(offsets.len(), <[u32]>::len);
         let mut values = Vec::with_capacity(count);
-        let slots = values.spare_capacity_mut().iter_mut();
+        let slots = values.spare_capacity_mut();
         if let Some(rows) = rows {
-            for (slot, &row) in slots.zip(rows) {
-                slot.write(base.plus(offsets[row as usize].into()));
+            let bytes = size_of_val(offsets);
+            // With fewer picks than lines, most lines are not wanted.
+            let mut requested = if rows.len() * CACHE_LINE > bytes { 0 } else { bytes };
+            for (slots, rows) in slots.chunks_mut(32).zip(rows.chunks(32)) {
+                let reach = bytes.min(rows[rows.len() - 1] as usize * size_of::<N>() + PREFETCH_BYTES);
+                while requested < reach {
+                    gather::prefetch(offsets.as_ptr().wrapping_byte_add(requested));
+                    requested += CACHE_LINE;
+                }
+                for (slot, &row) in slots.iter_mut().zip(rows) {
+                    slot.write(base.plus(offsets[row as usize].into()));
+                }
             }
         } else {
-            for (slot, &offset) in slots.zip(offsets) {
+            for (slot, &offset) in slots.iter_mut().zip(offsets) {
                 slot.write(base.plus(offset.into()));
             }
         }
@@ -123,6 +138,17 @@ impl NarrowColumn {
         }, _ => return None);
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
         Some(Self { data_type: array.data_type().clone(), base: min, offsets, nulls })
+    }
+
+    pub(super) fn offsets(&self, span: Range<usize>) -> Result<Offsets> {
+        let (start, rows) = (span.start, span.len());
+        let nulls = self.nulls.as_ref().map(|nulls| nulls.slice(start, rows));
+        let distances = match &self.offsets {
+            Narrow::U8(offsets) => from_storage(&DataType::UInt8, offsets.slice(start, rows), nulls),
+            Narrow::U16(offsets) => from_storage(&DataType::UInt16, offsets.slice(start, rows), nulls),
+            Narrow::U32(offsets) => from_storage(&DataType::UInt32, offsets.slice(start, rows), nulls),
+        }?;
+        Ok(Offsets { base: self.base, distances })
     }
 
     pub(super) fn read(&self, span: Range<usize>, rows: Option<&[u32]>) -> Result<Column> {

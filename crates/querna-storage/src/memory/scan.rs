@@ -2,12 +2,13 @@
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::Column;
-use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
+use querna_plan::{Cursor, Offsets, Pieces, Result, ScanRequest, Span};
 
 use super::MemoryTable;
-use super::chunk::CHUNK_ROWS;
+use super::chunk::{CHUNK_ROWS, Stored};
 use crate::prune::{Pruner, overall_numbers};
 
 /// A piece has one to four full chunks, and about one in this many of the rows that are left, so that threads end
@@ -22,6 +23,7 @@ pub(super) struct MemoryScan {
     chunks: Vec<usize>,
     /// Ranges of `chunks`.
     pieces: Vec<Range<usize>>,
+    narrow_tests: AtomicU64,
 }
 
 impl MemoryScan {
@@ -40,7 +42,7 @@ impl MemoryScan {
             }
         }
         let columns = request.columns.iter().map(|(column, _)| *column).collect();
-        Self { table, columns, batch_rows: request.batch_rows, chunks, pieces }
+        Self { table, columns, batch_rows: request.batch_rows, chunks, pieces, narrow_tests: AtomicU64::new(0) }
     }
 }
 
@@ -61,7 +63,10 @@ impl Pieces for MemoryScan {
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
         let pruned = self.table.chunks.len() - self.chunks.len();
-        vec![("chunks read", self.chunks.len() as u64), ("chunks pruned", pruned as u64)]
+        let mut counters = vec![("chunks read", self.chunks.len() as u64), ("chunks pruned", pruned as u64)];
+        let narrow_tests = self.narrow_tests.load(Ordering::Relaxed);
+        counters.extend((narrow_tests > 0).then_some(("tests of narrow integers", narrow_tests)));
+        counters
     }
 }
 
@@ -72,6 +77,12 @@ struct MemoryCursor {
     span: Range<usize>,
     /// The rows in the current chunk.
     end: usize,
+}
+
+impl MemoryCursor {
+    fn stored(&self, column: usize) -> &Stored {
+        &self.scan.table.chunks[self.chunk].columns[self.scan.columns[column]]
+    }
 }
 
 impl Cursor for MemoryCursor {
@@ -86,6 +97,12 @@ impl Cursor for MemoryCursor {
     }
 
     fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column> {
-        self.scan.table.chunks[self.chunk].columns[self.scan.columns[column]].read(self.span.clone(), rows)
+        self.stored(column).read(self.span.clone(), rows)
+    }
+
+    fn offsets(&self, column: usize) -> Result<Option<Offsets>> {
+        let Stored::Narrow(narrow) = self.stored(column) else { return Ok(None) };
+        self.scan.narrow_tests.fetch_add(1, Ordering::Relaxed);
+        narrow.offsets(self.span.clone()).map(Some)
     }
 }

@@ -44,6 +44,29 @@ fn joins() {
 }
 
 #[test]
+fn filters_on_narrow_integers() {
+    let sessions = sessions(40_000);
+    let conditions = [
+        "small = 7",
+        "small > 1000",
+        "small >= 5 AND 900 > small",
+        "sparse BETWEEN -5 AND 800000",
+        "run <= 130 AND run < 9000000000",
+        "day < DATE '1999-03-01'",
+        "day IS NOT DISTINCT FROM DATE '1999-01-14'",
+        "day IN (SELECT day FROM t WHERE text LIKE '%77')",
+        "sparse IN (SELECT sparse - 800 FROM t WHERE text LIKE '%777')",
+        "run IN (SELECT small - 500 FROM t WHERE text LIKE '%777')",
+        // Too far apart for a bitmap, and then only different in their high bits.
+        "id IN (SELECT id + id % 2 * 1000000007 FROM t WHERE text LIKE '%777')",
+        "id IN (SELECT id + id % 2 * 4294967296 FROM t WHERE text LIKE '%777')",
+    ];
+    for condition in conditions {
+        check(&sessions, &format!("SELECT count(*), sum(id) FROM t WHERE {condition}"), "tests of narrow integers");
+    }
+}
+
+#[test]
 fn group_bys() {
     let sessions = sessions(20_000);
     let by = |keys| format!("SELECT min(id), count(*), sum(id), max(text) FROM t GROUP BY {keys}");
