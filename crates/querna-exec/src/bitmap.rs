@@ -117,7 +117,7 @@ fn prefetch_beyond<T>(block: &[T]) {
 
 vectorised! {
     /// Tests blocks of 32 values, for as long as most lie close together, as the keys of a table in their order do.
-    /// Measured: 0.75 ns for a value, against 1.6 ns with a load for each (Skylake).
+    /// Measured on 64-bit keys: 0.75 ns for a value, against 1.6 ns with a load for each (Skylake).
     fn test_clustered<T: Copy>(words: &[u32], values: &[T], number: impl Fn(T) -> u32 + Copy) -> Vec<u32> {
         let (mut masks, mut scattered) = (Vec::with_capacity(values.len().div_ceil(32)), 0);
         for block in values.as_chunks::<32>().0 {

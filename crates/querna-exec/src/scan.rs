@@ -39,6 +39,7 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
         filters: scan.filters.iter().cloned().chain(demand.filters.iter().flat_map(KeyFilter::hints)).collect(),
         weighted: demand.weighted,
         batch_rows: context.settings().batch_rows,
+        threads: context.settings().threads,
     })?;
     context.meter.watch(&pieces);
     context.warnings.extend(pieces.warnings());

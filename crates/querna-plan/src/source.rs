@@ -80,6 +80,8 @@ pub struct ScanRequest {
     pub weighted: bool,
     /// The most rows in a span.
     pub batch_rows: usize,
+    /// How many threads have no other work. Up to this many pieces pay even if they repeat some of it.
+    pub threads: usize,
 }
 
 /// A scan, cut into pieces. The table's order is that of the pieces.

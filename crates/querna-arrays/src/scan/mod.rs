@@ -25,9 +25,11 @@ use crate::error::{Fault, Result};
 use crate::fetch::Tickets;
 use crate::table::{Content, Grid, Variable, quoted_list};
 
-/// Small regions are gathered into pieces of about this many rows.
+/// Small regions are gathered into pieces of about this many rows. Measured on chunks of 3,600 cells: an eighth of it
+/// is 6% slower, and eight times it 2%.
 const PIECE_ROWS: u64 = 1 << 17;
-/// A region of more rows is split among threads, into at most `MAX_PARTS` parts so that planning stays cheap.
+/// A region of more rows is split among threads, into at most `MAX_PARTS` parts so that planning stays cheap. Measured
+/// on one chunk of 47 million cells: a quarter of it and four times it are within 1%, and not splitting is 18% slower.
 const MAX_REGION_ROWS: u64 = 1 << 22;
 const MAX_PARTS: u64 = 64;
 /// Wide cells make short batches, since one cell of fill may be copied into every row.

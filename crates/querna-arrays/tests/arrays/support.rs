@@ -25,7 +25,13 @@ pub fn raw() -> Options {
 pub fn everything(source: &Arc<dyn Source>) -> ScanRequest {
     let schema = source.schema();
     let symbols = schema.fields().iter().map(|field| Symbol::new(field.name(), field.data_type().clone()));
-    ScanRequest { columns: symbols.enumerate().collect(), filters: Vec::new(), weighted: false, batch_rows: 50 }
+    ScanRequest {
+        columns: symbols.enumerate().collect(),
+        filters: Vec::new(),
+        weighted: false,
+        batch_rows: 50,
+        threads: 1,
+    }
 }
 
 /// The batches of a scan, one at a time and unfiltered.

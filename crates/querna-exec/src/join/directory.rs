@@ -26,11 +26,15 @@ use crate::parallel_vec;
 
 /// No row.
 pub(super) const NONE: u32 = u32::MAX;
-/// The build side is indexed in chunks of this many rows, one task each.
+/// The build side is indexed in chunks of this many rows, one task each. Measured on TPC-H in memory: an eighth of it
+/// is no faster, and four times it is 4% slower.
 pub(super) const CHUNK_ROWS: usize = 1 << 14;
 /// A shard of this many keys is built within the second-level cache. Measured on 3 million keys: 64 ms, against 72 ms
 /// with a quarter of it and 74 ms with eight times it.
 const SHARD_KEYS: usize = 1 << 17;
+/// Up to this many keys are one shard, built by one thread. Measured on TPC-H in memory: four times it is 3% slower, and
+/// a quarter of it no faster.
+const UNSHARDED_KEYS: usize = 1 << 15;
 /// Up to this many slots for each key, an array is worth its size against ranking. Measured over 4 million slots: even
 /// at 2, and 1.3 times as slow from 4 on.
 const DENSE_SLOTS_PER_KEY: usize = 2;
@@ -266,9 +270,9 @@ impl Builder<'_> {
         stored: impl for<'k> Fn(&'k Keys) -> Result<std::borrow::Cow<'k, [K]>> + Sync,
         same_key: impl Fn(u32, u32) -> bool + Sync,
     ) -> Result<Sharded<K, u32>> {
-        let shards = match self.rows.div_ceil(SHARD_KEYS) {
-            ..=1 => 1,
-            needed => needed.max(2 * self.context.threads()).next_power_of_two().min(256),
+        let shards = match self.rows {
+            ..=UNSHARDED_KEYS => 1,
+            rows => rows.div_ceil(SHARD_KEYS).max(2 * self.context.threads()).next_power_of_two().min(256),
         };
         let sorted: Vec<(Vec<K>, Vec<u32>, Bounds)> = self.context.map(self.chunks, |chunk| {
             let mut keys = stored(&chunk.keys)?;

@@ -14,6 +14,8 @@ use super::{ByteKeys, Encoder, Keys, Memo, count_runs, hash_words, mixed_layouts
 /// An array of 8 MB still beats hashing, if there are enough rows to pay for it. Measured near this size: it is 1.6 times
 /// as slow as a table for 4 million scattered rows, and faster for the 95 million cells of a grid.
 const MOST_DIRECT_SLOTS: usize = 1 << 21;
+/// Measured over 50,000 and 500,000 slots, an array against a table: 20% to 25% faster at 4 slots to a row, 6% to 12%
+/// at 8, and 14% to 19% slower at 64.
 const DIRECT_SLOTS_PER_ROW: usize = 8;
 /// From this mean length on, reducing a run in registers beats updating its group row by row. Measured: 20% slower on
 /// runs of 4, even at 8, and 20% faster on runs of 16.

@@ -10,8 +10,10 @@ use querna_plan::Result;
 const UNASKED: u32 = u32::MAX - 1;
 /// 16 MB of answers. Measured: grouping 6 million rows by two small dictionaries takes 10 ms, and 182 ms with no memo.
 const MOST_COMBINATIONS: usize = 1 << 22;
-/// Clearing this many answers costs about as much as one lookup.
-const ANSWERS_PER_ROW: usize = 16;
+/// Answers are kept once a row has come for every so many, since all must be cleared first. Measured on a million
+/// combinations: with 16, grouping 120,000 rows takes 1.3 ms and not 0.7. With 1, a million rows take 2.7 ms and not
+/// 2.3.
+const ANSWERS_PER_ROW: usize = 4;
 
 /// Remembers a number for each combination of codes.
 #[derive(Clone, Default)]

@@ -30,7 +30,8 @@ use crate::pipeline::{Batches, Pipeline, Producer};
 use crate::spill::{Ranges, Store};
 use crate::steps::{intern, pick};
 
-/// Rows in one task: enough to pay for handing it to a thread.
+/// Rows in one task: enough to pay for handing it to a thread. Measured on two sorts and a window: an eighth of it is
+/// within 8%, and eight times it up to 13% slower.
 const TASK_ROWS: usize = 1 << 15;
 /// Beyond this many, keeping the first rows of each thread saves little over sorting all of them. Measured on 4 million
 /// rows, whose sort takes 60 to 90 ms: 36 ms for this many, and 122 ms for four times as many.

@@ -17,7 +17,8 @@ use super::items::{self, Item, SORTED_ALONE};
 use super::words::{self, TEXT_BYTES};
 use super::{Key, TASK_ROWS, cut};
 
-/// Texts that agree this far, or runs this short, are compared whole.
+/// Texts that agree this far, or runs this short, are compared whole. Measured on a million texts: a quarter of it is
+/// three times as slow if 39 bytes agree, and 16 times it is 64% slower if 300 do.
 const LONGEST_PREFIX: usize = 8 * TEXT_BYTES;
 /// Measured on 1.5 million texts: 2 is 4% slower, and 32 is 6% slower.
 const SHORT_RUN: usize = 8;

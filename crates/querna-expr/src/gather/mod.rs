@@ -18,7 +18,8 @@ use crate::{Result, lanes};
 /// Reads scattered over more bytes than this miss the second-level cache. Measured: prefetching changes nothing at 2
 /// MB, and saves a join 9% at 8 MB.
 const CACHED_BYTES: usize = 1 << 21;
-/// How many rows ahead those reads are started.
+/// How many rows ahead those reads are started. Measured on a join that gathers from 32 MB: 8 to 256 are within 7%, and
+/// this is the fastest.
 const PREFETCH_ROWS: usize = 64;
 
 /// `values[row]` for each of `rows`.

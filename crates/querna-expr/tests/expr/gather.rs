@@ -7,6 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter, take};
 use proptest::prelude::*;
 use querna_expr::gather::{self, Selection};
+use querna_expr::{Scalar, integers_within};
 
 fn arrays(rows: usize) -> Vec<ArrayRef> {
     let values = || (0..rows as i64 + 5).map(|row| (row % 7 != 3).then_some(row * 31 % 101));
@@ -37,6 +38,15 @@ proptest! {
         let selection = Selection::new(&mask);
         for array in arrays(mask.len()) {
             prop_assert_eq!(&selection.array(&array)?, &filter(&array, &mask.clone().into())?);
+        }
+    }
+
+    #[test]
+    fn integers_are_found_within_any_range(rows in 0..200_usize, ends in prop::array::uniform2(prop_oneof![8 => -5..110_i128, 1 => any::<i128>()])) {
+        let range = ends[0]..=ends[1];
+        for array in &arrays(rows)[..4] {
+            let expected = (0..rows).map(|row| Scalar::at(array, row).stored_integer().is_some_and(|value| range.contains(&value)));
+            prop_assert_eq!(integers_within(array, range.clone()), Some(expected.collect()));
         }
     }
 

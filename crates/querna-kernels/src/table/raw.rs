@@ -10,10 +10,12 @@ use crate::Error;
 use crate::murmur3::hash_u32;
 use crate::simd::{Isa, dispatch, prefetch};
 
-/// How many rows ahead of its use a line is requested.
+/// How many rows ahead of its use a line is requested. Measured on 8 million keys: 8 is 20% to 28% slower, and 128 no
+/// faster.
 pub(super) const PREFETCH_DISTANCE: usize = 32;
 
-/// Rows whose home lines are worked out together, in vector lanes.
+/// Rows whose home lines are worked out together, in vector lanes. Measured on 50,000 and 8 million keys: 128 and 2,048
+/// are within 7%.
 pub(super) const BLOCK: usize = 512;
 
 /// Tables below this many bytes grow fourfold: that saves most of the moves, and wastes little.

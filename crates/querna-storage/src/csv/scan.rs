@@ -14,7 +14,8 @@ use super::convert::Fields;
 use super::sequence::Sequence;
 use crate::files::BufferPool;
 
-/// A block and the positions of its fields should stay in a core's cache.
+/// A block and the positions of its fields should stay in a core's cache. Measured on a group-by: 4 and 64 are within
+/// 4%.
 const BLOCKS_PER_PIECE: usize = 16;
 
 pub(super) struct CsvScan {

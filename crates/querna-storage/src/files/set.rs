@@ -226,10 +226,11 @@ impl Source for FileSet {
         merged.unwrap_or_default()
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, mut request: ScanRequest) -> Result<Arc<dyn Pieces>> {
         let pruner = Pruner::new(&request);
-        let members = self.members.iter().filter(|member| member.may_match(&request, &pruner));
-        let members = members.map(|member| member.scan(&request)).collect::<Result<Vec<_>>>()?;
+        let members: Vec<_> = self.members.iter().filter(|member| member.may_match(&request, &pruner)).collect();
+        request.threads = request.threads.div_ceil(members.len().max(1));
+        let members = members.iter().map(|member| member.scan(&request)).collect::<Result<Vec<_>>>()?;
         let pieces = members.iter().enumerate();
         let pieces = pieces.flat_map(|(member, scan)| (0..scan.pieces.count()).map(move |piece| (member, piece)));
         Ok(Arc::new(SetScan { pieces: pieces.collect(), pruned: self.members.len() - members.len(), members }))

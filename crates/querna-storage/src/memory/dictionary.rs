@@ -14,7 +14,9 @@ use super::chunk::Stored;
 use super::narrow::Narrow;
 use crate::prune::{Bound, Zone};
 
-/// A dictionary pays when each entry is used this often on average.
+/// A dictionary pays when each entry is used this often on average. Measured on 4 million texts: at 8 uses, loading
+/// takes 1 s more, a group-by 30 ms and not 191, and a `LIKE` 50 ms and not 19. At 2 uses these are 2.7 s, 75 ms and
+/// 114 ms.
 const MIN_USES: usize = 8;
 
 /// A dictionary this small is made even for texts that do not repeat: joins repeat the rows of small tables.

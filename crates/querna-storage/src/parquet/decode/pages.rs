@@ -117,6 +117,13 @@ pub(in crate::parquet) fn has_possible_sizes(file: &OpenFile, chunk: &ColumnChun
     })
 }
 
+/// The values in the first data page of a chunk, unless its header cannot be read.
+pub(in crate::parquet) fn first_page_values(file: &OpenFile, chunk: &ColumnChunkMetaData) -> Option<usize> {
+    let mut pages = Pages::with_codec(file.clone(), chunk, Arc::default(), Codec::None)?;
+    let headers = std::iter::from_fn(|| Some(pages.next().ok()?.header));
+    headers.take(2).find(|header| header.kind != PageKind::Dictionary).map(|header| header.values)
+}
+
 pub(super) struct Pages {
     file: OpenFile,
     codec: Codec,

@@ -16,7 +16,8 @@ use super::pages::PageBytes;
 use super::{BAD_CODE, CUT_SHORT, Picks, Values, has_plain_pages, spread};
 use crate::error::Attempt;
 
-/// A dictionary this small is passed on even if its entries do not repeat.
+/// A dictionary this small is passed on even if its entries do not repeat. Measured on TPC-H: 0 and 65,536 are within
+/// 4%.
 const SMALL_DICTIONARY: usize = 1024;
 
 /// The longest value that a view holds itself.

@@ -1,8 +1,8 @@
 //! Decodes a literal and the copy after it in one step, on any processor.
 //!
 //! Numbers compress to such pairs, and text mostly to copies alone, so the one branch between them is predictable. Both
-//! move a fixed number of bytes, and the next step overwrites the excess. On TPC-H pages a tag takes 3.0 to 3.9 ns for
-//! numbers and 4.0 to 5.4 for text, where the `snap` crate takes 4.8 to 6.5 (Skylake). With checks of bounds it is no
+//! move a fixed number of bytes, and the next step overwrites the excess. On TPC-H pages a tag takes 3.3 to 3.9 ns for
+//! numbers and 4.0 to 5.9 for text, where the `snap` crate takes 4.8 to 6.5 (Skylake). With checks of bounds it is no
 //! faster than that crate.
 
 /// What nearly every tag fits in.
