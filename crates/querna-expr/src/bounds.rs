@@ -26,12 +26,16 @@ pub fn integer_bounds(array: &dyn Array) -> Option<(i128, i128)> {
 
 /// The rows that hold a value in `range`, if the array is stored as integers.
 pub fn integers_within(array: &dyn Array, range: RangeInclusive<i128>) -> Option<BooleanBuffer> {
-    let found = with_integer_storage!(array.data_type(), T => {
-        let ends = (T::try_from(*range.start().max(&T::MIN.into())), T::try_from(*range.end().min(&T::MAX.into())));
-        match ends {
-            (Ok(low), Ok(high)) => lanes::test(values::<T>(array), move |value| (low <= value) & (value <= high)),
-            _ => BooleanBuffer::new_unset(array.len()),
+    fn within<T>(values: &[T], range: RangeInclusive<i128>, [min, max]: [T; 2]) -> BooleanBuffer
+    where
+        T: Copy + Ord + Into<i128> + TryFrom<i128>,
+    {
+        match (T::try_from(min.into().max(*range.start())), T::try_from(max.into().min(*range.end()))) {
+            (Ok(low), Ok(high)) => lanes::test(values, move |value| (low <= value) & (value <= high)),
+            _ => BooleanBuffer::new_unset(values.len()),
         }
-    }, _ => return None);
+    }
+    let found =
+        with_integer_storage!(array.data_type(), T => within(values(array), range, [T::MIN, T::MAX]), _ => return None);
     Some(array.nulls().map_or_else(|| found.clone(), |nulls| &found & nulls.inner()))
 }

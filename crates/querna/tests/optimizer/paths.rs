@@ -58,8 +58,8 @@ fn filters_on_narrow_integers() {
         "sparse IN (SELECT sparse - 800 FROM t WHERE text LIKE '%777')",
         "run IN (SELECT small - 500 FROM t WHERE text LIKE '%777')",
         // Too far apart for a bitmap, and then only different in their high bits.
-        "id IN (SELECT id + id % 2 * 1000000007 FROM t WHERE text LIKE '%777')",
-        "id IN (SELECT id + id % 2 * 4294967296 FROM t WHERE text LIKE '%777')",
+        "id IN (SELECT id + id // 1000 % 2 * 1000000007 FROM t WHERE text LIKE '%777')",
+        "id IN (SELECT id + id // 1000 % 2 * 4294967296 FROM t WHERE text LIKE '%777')",
     ];
     for condition in conditions {
         check(&sessions, &format!("SELECT count(*), sum(id) FROM t WHERE {condition}"), "tests of narrow integers");
