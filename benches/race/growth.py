@@ -1,18 +1,20 @@
 #!/usr/bin/env python3
-"""Measures how the `query` shell grows with threads, how it takes skewed keys, and how fast it starts."""
+"""Measures how the `query` shell grows with threads and with data, how it takes skewed keys, and how fast it starts."""
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import statistics
 import subprocess
 import time
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import tables
-from engines import THREADS, Query
+from engines import THREADS, DuckDB, Query
 from race import SUITES, common_arguments, generated, read_queries, suite_queries, timed
 
 SCATTERED = "i * 2654435761 % 4000000"
@@ -82,9 +84,27 @@ def start(args: Namespace) -> None:
     print(f"query -c 'SELECT 1': {statistics.median(seconds() for _ in range(50)) * 1e3:.1f} ms")
 
 
+def print_peak_memory(args: Namespace, folder: Path, is_ours: bool) -> None:
+    engine = Query(args.query, shlex.split(args.flags)) if is_ours else DuckDB()
+    for path in sorted(folder.glob("*.parquet")):
+        engine.register(path.stem, path, in_memory=False)
+    seconds = sum(timed(engine, sql) for sql in read_queries(suite_queries("tpch"), args.only).values())
+    process = engine.process.pid if isinstance(engine, Query) else os.getpid()
+    (peak_kb,) = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
+    print(f"{engine.name}: TPC-H at scale 10 in {seconds:.0f} s, with at most {int(peak_kb) * 1024 / 1e6:.0f} MB")
+
+
+def memory(args: Namespace) -> None:
+    """A process's peak never falls, so each engine gets a fresh one."""
+    folder = generated(args.data / f"tpch-10-{args.seed}", lambda to: tables.tpch(to, 10, args.seed))
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for is_ours in (True, False):
+            pool.submit(print_peak_memory, args, folder, is_ours).result()
+
+
 def main() -> None:
     parser = common_arguments(__doc__)
-    parser.add_argument("--parts", default=",".join([*SUITES, "skew", "start"]))
+    parser.add_argument("--parts", default=",".join([*SUITES, "skew", "start"]), help="there is also `memory`")
     args = parser.parse_args()
     if not args.query or THREADS < 2:
         parser.error("this needs --query, and at least two cores")
@@ -92,7 +112,7 @@ def main() -> None:
         if part in SUITES:
             threads(args, part)
         else:
-            {"skew": skew, "start": start}[part](args)
+            {"skew": skew, "start": start, "memory": memory}[part](args)
 
 
 if __name__ == "__main__":
