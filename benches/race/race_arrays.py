@@ -8,6 +8,7 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
 import dask
 import dask.array
@@ -42,7 +43,7 @@ def generate(folder: Path, scale: float, seed: int) -> None:
     pd.DataFrame(stations).to_parquet(folder / "stations.parquet")
 
     tiles = max(int(64 * scale**0.5), 8)
-    layout = {"shape": (tiles * TILE,) * 2, "chunks": (TILE, TILE), "dtype": "f4"}
+    layout: dict[str, Any] = {"shape": (tiles * TILE,) * 2, "chunks": (TILE, TILE), "dtype": "f4"}
     store = zarr.open_group(folder / "sparse.zarr", mode="w").create_array("v", fill_value=0, **layout)
     with h5py.File(folder / "sparse.h5", "w") as file:
         dataset = file.create_dataset("v", compression="gzip", shuffle=True, **layout)
@@ -66,7 +67,7 @@ class Xarray:
         self.result = (self.sparse_job if label.startswith("sp_") else self.climate_job)(label).compute()
 
     def release(self) -> None:
-        self.result = None
+        self.result = xr.Dataset()
 
     def rows(self) -> pd.DataFrame:
         result = self.result.reset_coords(drop=True)
