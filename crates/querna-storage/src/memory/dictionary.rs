@@ -1,6 +1,6 @@
 //! Builds one dictionary for a whole text column, where that pays.
 //!
-//! Each thread numbers the texts of its own stripe of chunks. Their lists are merged and sorted, and then each chunk
+//! Each thread numbers the texts of its own stripe of chunks. Their lists are ranked together, and then each chunk
 //! is renumbered.
 
 use std::sync::Arc;
@@ -12,17 +12,20 @@ use querna_plan::{Result, Workers};
 
 use super::chunk::Stored;
 use super::narrow::Narrow;
+use super::rank::dense_ranks;
 use crate::prune::{Bound, Zone};
 
-/// A dictionary pays when each entry is used this often on average. Measured on 4 million texts: at 8 uses, loading
-/// takes 1 s more, a group-by 30 ms and not 191, and a `LIKE` 50 ms and not 19. At 2 uses these are 2.7 s, 75 ms and
-/// 114 ms.
+/// A dictionary pays when each entry is used this often on average. Measured on 4 million texts: at 8 uses, a group-by
+/// takes 30 ms and not 191, and a `LIKE` 50 ms and not 19. At 2 uses these are 75 ms and 114 ms.
 const MIN_USES: usize = 8;
 
-/// A dictionary this small is made even for texts that do not repeat: joins repeat the rows of small tables.
+/// A dictionary this small is made even for texts that do not repeat: joins repeat the rows of small tables. Measured
+/// on a join with 8 million rows, grouped by the text and a number: for 1,000 texts it costs 0.2 ms and saves 5%. For
+/// 16,000 it would save 15%, but double the time of loading them.
 const ALWAYS_WORTH_ENTRIES: usize = 1024;
 
-/// Beyond this, looking up an entry costs as much as hashing the text.
+/// This bounds the wait at load. Measured at 12 uses: a million entries add 1.5 s, and 3 million 5 s. Either is won
+/// back by four group-bys.
 const MAX_ENTRIES: usize = 1 << 22;
 
 /// Encodes the chunks of a column, each given in parts, unless it has too many distinct values.
@@ -33,23 +36,28 @@ pub(super) fn encode(chunks: &[Vec<Column>], workers: &dyn Workers) -> Result<Op
     let stripes = workers.map(stripes, |stripe| Ok(Stripe::number(stripe, limit)))?;
     let Some(stripes) = stripes.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
 
-    let mut sorted: Vec<_> = stripes.iter().flat_map(|stripe| stripe.texts.iter().copied()).collect();
-    sorted.sort_unstable_by_key(|&text| nulls_last(text));
-    sorted.dedup();
+    let texts: Vec<_> = stripes.iter().flat_map(|stripe| stripe.texts.iter().copied()).collect();
+    if u32::try_from(texts.len()).is_err() {
+        return Ok(None);
+    }
+    let codes = dense_ranks(&texts);
+    let mut sorted = vec![None; codes.iter().max().map_or(0, |&code| code as usize + 1)];
     if sorted.len() > limit {
         return Ok(None);
     }
-    let entries: ArrayRef = Arc::new(sorted.iter().copied().collect::<StringViewArray>().gc());
-    let encoded = workers.map(stripes, |stripe| {
-        let code = |&text| sorted.partition_point(|&entry| nulls_last(entry) < nulls_last(text)) as u32;
-        let codes: Vec<_> = stripe.texts.iter().map(code).collect();
-        Ok(stripe.chunks.into_iter().map(|numbers| renumber(numbers, &codes, &entries)).collect::<Vec<_>>())
+    codes.iter().zip(texts).for_each(|(&code, text)| sorted[code as usize] = text);
+    let entries: ArrayRef = Arc::new(StringViewArray::from(sorted).gc());
+
+    let mut rest = codes.as_slice();
+    let stripes = stripes.into_iter().map(|stripe| {
+        let codes;
+        (codes, rest) = rest.split_at(stripe.texts.len());
+        (stripe.chunks, codes)
+    });
+    let encoded = workers.map(stripes, |(chunks, codes)| {
+        Ok(chunks.into_iter().map(|numbers| renumber(numbers, codes, &entries)).collect::<Vec<_>>())
     })?;
     Ok(Some(encoded.into_iter().flatten().collect()))
-}
-
-fn nulls_last(text: Option<&str>) -> (bool, Option<&str>) {
-    (text.is_none(), text)
 }
 
 fn renumber(mut numbers: Vec<u32>, codes: &[u32], entries: &ArrayRef) -> (Stored, Zone) {

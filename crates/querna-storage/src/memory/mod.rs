@@ -4,6 +4,7 @@ mod chunk;
 mod dictionary;
 mod encode;
 mod narrow;
+mod rank;
 mod scan;
 mod statistics;
 
