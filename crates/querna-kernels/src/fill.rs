@@ -6,8 +6,9 @@
 use crate::Error;
 use crate::simd::dispatch;
 
-/// Bytes compared between two chances to stop.
-const BLOCK: usize = 256;
+/// Bytes compared between two chances to stop. Measured on NaNs: 256 and 4,096 are within 2%, and take 10 and 75 ns,
+/// not 21, to find that the first element differs.
+const BLOCK: usize = 1024;
 
 /// Whether `bytes` is `fill` repeated a whole number of times. An element may have any width.
 ///
@@ -47,7 +48,7 @@ fn all_elements<const WIDTH: usize>(bytes: &[u8], test: impl Fn([u8; WIDTH]) -> 
     let (elements, rest) = bytes.as_chunks::<WIDTH>();
     rest.is_empty()
         && dispatch!('blocks: {
-            for block in elements.chunks(4 * BLOCK / WIDTH) {
+            for block in elements.chunks(BLOCK / WIDTH) {
                 if !block.iter().fold(true, |all, &element| all & test(element)) {
                     break 'blocks false;
                 }

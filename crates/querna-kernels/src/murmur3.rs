@@ -79,7 +79,7 @@ impl<'a> Prefix<'a> {
     }
 }
 
-/// Strings that [`hash_together`] takes.
+/// Strings that [`hash_together`] takes. Measured with AVX2 on up to 12, 32 and 128 bytes: 16 and 64 are within 7%.
 pub(crate) const LANES: usize = 32;
 
 /// Replaces each seed with the hash of its string. The strings advance in step, sixteen bytes at a time, each in a

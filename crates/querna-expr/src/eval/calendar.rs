@@ -8,9 +8,12 @@ use arrow::datatypes::Date32Type;
 
 use crate::{Column, integer_bounds, lanes};
 
-/// The days grow in blocks of this many, since each growth discards what was computed from them.
+/// The days grow in blocks of this many, since each growth discards what was computed from them. Measured on
+/// `strftime` of 8 million ascending dates: 24 ms over 7 years and 260 ms over 100. With 64 these are 31 and 618 ms,
+/// and with 8,192 they are 30 and 90 ms.
 const BLOCK_DAYS: i64 = 1 << 10;
-/// About 180 years. Results for more would not stay in the second-level cache.
+/// About 180 years. Measured on 8 million dates over 700 years, with this limit lifted: `strftime` of scattered ones
+/// takes 189 ms and not 906, but `year` of ascending ones 73 ms and not 21.
 const MOST_DAYS: i64 = 1 << 16;
 
 /// Consecutive days, as the entries of a dictionary with NULL last.

@@ -12,9 +12,12 @@ use super::object::{Fetch, Object, not_found, other_bytes};
 use super::server::{Part, Reply, Version};
 use crate::Location;
 
+/// Measured on a box of a NetCDF file, 20 ms away: 12 requests for 5.0 MB. Blocks of 8 KiB need one more round trip,
+/// and those of 128 and 512 KiB fetch 5.3 and 6.4 MB in as many requests.
 const BLOCK: u64 = 32 << 10;
 
-/// A longer load is several requests at once.
+/// A longer load is several requests at once. Measured on 20 MB of compressed CSV, 20 ms away at 80 MB/s for each
+/// connection: 294 ms in 22 requests. With 8 it is 268 ms in 78, and with 128 it is 378 ms in 8.
 const BLOCKS_PER_REQUEST: usize = 32;
 
 /// The most that one reader fetches in one round trip.

@@ -85,6 +85,7 @@ impl<const SPARK: bool> Algorithm for Murmur3<SPARK> {
     }
 
     fn update_views<'a>(views: &[u128], string: impl Fn(usize) -> Prefix<'a>, seeds: &mut [u32]) {
+        // Measured on strings of up to 12, 32 and 128 bytes: 64 is within 11%, and 1,024 within 3%.
         const BLOCK: usize = 256;
         let views: &[[u32; 4]] = bytemuck::cast_slice(views);
         let (mut long_rows, mut long_seeds) = ([0; BLOCK], [0; BLOCK]);

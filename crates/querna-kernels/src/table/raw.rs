@@ -18,7 +18,8 @@ pub(super) const PREFETCH_DISTANCE: usize = 32;
 /// are within 7%.
 pub(super) const BLOCK: usize = 512;
 
-/// Tables below this many bytes grow fourfold: that saves most of the moves, and wastes little.
+/// Tables below this many bytes grow fourfold: that saves most of the moves, and wastes little. Measured on 500
+/// to 8,000 keys: filling takes 9 to 14 ns a key, and 16 to 17 ns by doubling.
 const SMALL_BYTES: usize = 64 << 10;
 
 /// Maps hashes to lines.

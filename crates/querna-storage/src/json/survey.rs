@@ -16,9 +16,12 @@ use super::infer::{Keys, Row};
 use crate::error::{InFile, cannot_read};
 use crate::files::{NOT_UTF8, TextFile};
 
+/// What one task of a scan reads. Measured on 240 MB of flat rows: 1 and 16 MiB are within 9%.
 pub(super) const PIECE_BYTES: usize = 4 << 20;
 
+/// What one task of a survey reads. Measured on the same rows: 64 KiB and 1 MiB are within 7%.
 const STRETCH_BYTES: usize = 256 << 10;
+/// Measured likewise: 2 and 32 are within 7%.
 const STRETCHES_PER_THREAD: usize = 8;
 const MOST_STRETCHES: usize = 256;
 

@@ -11,7 +11,8 @@ use super::ParquetTable;
 use super::decode::{HEADER_GUESS, chunk_start};
 use crate::files::OpenFile;
 
-/// A longer chunk comes over several connections.
+/// A longer chunk comes over several connections. Measured on chunks of 32 MB, 20 ms away at 80 MB/s for each
+/// connection: 1 MiB is within 3%, and 16 and 64 MiB take 1.3 and 1.8 times as long.
 const PART_BYTES: u64 = 4 << 20;
 
 /// The columns of a row group that are larger than this are not held, but fetched page by page.
