@@ -8,7 +8,7 @@ use arrow::array::{ArrayRef, Int64Array, ListArray, RecordBatch, StringViewArray
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Field;
 use querna_files::{Access, Location};
-use querna_plan::Options;
+use querna_source::Options;
 
 use crate::error::{Fault, Result};
 use crate::format::{Format, Opened, find};
@@ -19,7 +19,7 @@ use crate::{values, zarr};
 ///
 /// The columns are `name`, `type`, `shape`, `dimensions`, `chunk_shape`, `codecs`, `fill_value`, `chunks_stored` and
 /// `chunks_total`. The option `filename` adds the file's path.
-pub fn arrays(access: &Access, patterns: &[impl AsRef<Path>], options: Options) -> querna_plan::Result<RecordBatch> {
+pub fn arrays(access: &Access, patterns: &[impl AsRef<Path>], options: Options) -> querna_source::Result<RecordBatch> {
     let Listing { nodes, has_filename } = Listing::of("arrays", access, patterns, options)?;
     let rows: Vec<(&str, &Array)> = nodes
         .iter()
@@ -68,7 +68,7 @@ pub fn attributes(
     access: &Access,
     patterns: &[impl AsRef<Path>],
     options: Options,
-) -> querna_plan::Result<RecordBatch> {
+) -> querna_source::Result<RecordBatch> {
     let Listing { nodes, has_filename } = Listing::of("attributes", access, patterns, options)?;
     let mut rows = Vec::new();
     for (file, path, node) in &nodes {
@@ -109,7 +109,7 @@ impl Listing {
         access: &Access,
         patterns: &[impl AsRef<Path>],
         mut options: Options,
-    ) -> querna_plan::Result<Self> {
+    ) -> querna_source::Result<Self> {
         let has_filename = options.flag("filename")?.unwrap_or(false);
         options.finish(function)?;
         let mut nodes = Vec::new();
@@ -156,6 +156,6 @@ fn lists(lengths: impl Iterator<Item = usize>, items: ArrayRef) -> ArrayRef {
     Arc::new(ListArray::new(field.into(), OffsetBuffer::from_lengths(lengths), items, None))
 }
 
-fn table(columns: Vec<(&str, ArrayRef)>) -> querna_plan::Result<RecordBatch> {
+fn table(columns: Vec<(&str, ArrayRef)>) -> querna_source::Result<RecordBatch> {
     Ok(RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, column)| (name, column, true)))?)
 }

@@ -90,8 +90,8 @@ macro_rules! ensure {
 
 pub(crate) use {ensure, fault};
 
-impl From<Error> for querna_plan::Error {
+impl From<Error> for querna_source::Error {
     fn from(error: Error) -> Self {
-        Self::External(Box::new(error))
+        querna_source::Failure::caused_by(querna_source::FailureKind::Io, error).into()
     }
 }

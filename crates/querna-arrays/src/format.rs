@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use querna_files::{Access, Location, guarded};
-use querna_plan::{Options, Sink, Source};
+use querna_plan::Sink;
+use querna_source::{Options, Source};
 
 use crate::cf::Conventions;
 use crate::error::{Error, Fault, Result, fault};
@@ -47,7 +48,7 @@ impl Format {
     }
 
     /// Whether a folder, on a disk or a server, has Zarr metadata.
-    pub fn is_zarr_store(folder: &Location) -> querna_plan::Result<bool> {
+    pub fn is_zarr_store(folder: &Location) -> querna_source::Result<bool> {
         Ok(zarr::is_node_at(folder).map_err(|fault| fault.in_file(folder.path()))?)
     }
 
@@ -68,7 +69,7 @@ impl Format {
         patterns: &[impl AsRef<Path>],
         object: Option<&str>,
         options: Options,
-    ) -> querna_plan::Result<Arc<dyn Source>> {
+    ) -> querna_source::Result<Arc<dyn Source>> {
         self.read_within(&Access::default(), patterns, object, options)
     }
 
@@ -79,7 +80,7 @@ impl Format {
         patterns: &[impl AsRef<Path>],
         object: Option<&str>,
         mut options: Options,
-    ) -> querna_plan::Result<Arc<dyn Source>> {
+    ) -> querna_source::Result<Arc<dyn Source>> {
         let conventions = Conventions {
             raw: options.flag("raw")?.unwrap_or(false),
             nan_as_null: options.flag("nan_as_null")?.unwrap_or(true),
@@ -105,7 +106,7 @@ impl Format {
         path: impl AsRef<Path>,
         schema: SchemaRef,
         options: Options,
-    ) -> querna_plan::Result<Box<dyn Sink>> {
+    ) -> querna_source::Result<Box<dyn Sink>> {
         Ok(Box::new(GridSink::new(self, path.as_ref(), &schema, options)?))
     }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::buffer::BooleanBuffer;
 use querna_expr::{gather, vectorised};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use crate::context::Context;
 use crate::parallel_vec;

@@ -10,7 +10,7 @@ use arrow::datatypes::{ArrowNativeType, BinaryViewType, ByteViewType, DataType, 
 use hashbrown::HashMap;
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Batch, Column, with_integer_storage};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use crate::parallel_vec;
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use querna_expr::{Batch, stop};
-use querna_plan::{Error, Result, Workers};
+use querna_source::{Error, Result, Workers};
 
 use crate::engine::contain_panic;
 use crate::explain::Meter;

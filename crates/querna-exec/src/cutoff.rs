@@ -13,7 +13,7 @@ use arrow::compute::SortOptions;
 use parking_lot::Mutex;
 use querna_expr::types::is_stored_as_integer;
 use querna_expr::{Batch, Comparison, Expr, Op, Predicate, Scalar, SortKey, Symbol};
-use querna_plan::{Pieces, Result};
+use querna_source::{Pieces, Result};
 
 /// Clones share one bound. Like a join's filter it is only a shortcut: the sort drops whatever it lets through.
 #[derive(Clone)]

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 use querna_expr::stop;
 use querna_kernels::murmur3::Variant;
-use querna_plan::{Error, Plan, Result, Workers};
+use querna_plan::Plan;
+use querna_source::{Error, Result, Workers};
 
 use crate::Query;
 use crate::device::Accelerator;

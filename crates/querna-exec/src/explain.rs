@@ -7,7 +7,8 @@ use std::time::Instant;
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use querna_plan::{Pieces, Plan, PlanFacts};
+use querna_plan::{Plan, PlanFacts};
+use querna_source::Pieces;
 
 use crate::device::Placement;
 

@@ -10,7 +10,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 use querna_expr::types::storage;
 use querna_expr::{Column, Comparison, Expr, Op, Scalar, Symbol, with_integer_storage};
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 use crate::bitmap::{Bitmap, place_of};
 use crate::context::Context;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use querna_expr::Batch;
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 use crate::Stream;
 use crate::context::Context;

@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::{Array, AsArray, GenericByteViewArray};
 use arrow::datatypes::{ByteViewType, DataType};
 use querna_expr::Column;
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// An operator keeps no more input than this fraction of the free memory: it may need it twice over, and the

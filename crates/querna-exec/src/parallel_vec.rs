@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use querna_plan::{Error, Result, Workers};
+use querna_source::{Error, Result, Workers};
 
 /// The bytes that one task writes. Measured on TPC-H in memory: a quarter of it and four times it are within 1%.
 const STRIPE_BYTES: usize = 1 << 17;

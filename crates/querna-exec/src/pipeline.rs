@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use querna_expr::{Batch, Expr, Symbol};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use crate::context::Context;
 use crate::engine::contain_panic;

@@ -2,7 +2,8 @@
 
 use hashbrown::{HashMap, HashSet};
 use querna_expr::{Batch, Column, Expr, Symbol};
-use querna_plan::{Error, Plan, PlanFacts, Result, Serial, SharedId};
+use querna_plan::{Plan, PlanFacts, SharedId};
+use querna_source::{Error, Result, Serial};
 
 use crate::concat::concat;
 use crate::context::Context;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use querna_plan::{Error, Result};
+use querna_source::{Failure, FailureKind, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
 /// As much as a main thread has, since workers recurse over the same expressions.
@@ -92,7 +92,8 @@ impl Pool {
         }
         let builder = ThreadPoolBuilder::new().num_threads(threads - 1);
         let builder = builder.thread_name(|index| format!("querna-{index}")).stack_size(WORKER_STACK_BYTES);
-        let failed = |error| Error::External(format!("cannot start {threads} threads: {error}").into());
+        let failed =
+            |error| Failure::caused_by(FailureKind::Io, error).within(format_args!("cannot start {threads} threads"));
         Ok(started.insert(Started { process, threads: Arc::new(builder.build().map_err(failed)?) }).threads.clone())
     }
 }

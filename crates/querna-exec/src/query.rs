@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use querna_expr::Batch;
-use querna_plan::{Plan, PlanFacts, Result, Sink, Workers};
+use querna_plan::{Plan, PlanFacts, Sink};
+use querna_source::{Result, Workers};
 
 use crate::context::Context;
 use crate::device::Placement;

@@ -1,7 +1,8 @@
 //! Recursive CTEs. Each round runs only when the rows of the one before have been read, so a `LIMIT` ends them.
 
 use querna_expr::Symbol;
-use querna_plan::{ColumnStatistics, Plan, PlanFacts, Result, SharedId};
+use querna_plan::{Plan, PlanFacts, SharedId};
+use querna_source::{ColumnStatistics, Result};
 
 use crate::context::Context;
 use crate::device::Placement;

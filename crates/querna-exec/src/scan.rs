@@ -7,7 +7,8 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 use parking_lot::Mutex;
 use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather, integers_within};
-use querna_plan::{Cursor, Offsets, Pieces, Result, Scan, ScanRequest, Span, compared_range};
+use querna_plan::{Scan, compared_range};
+use querna_source::{Cursor, Offsets, Pieces, Result, ScanRequest, Span};
 
 use crate::context::Context;
 use crate::cutoff::{Agenda, Cutoff};

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use querna_expr::{Batch, Evaluator, Expr, Predicate, Symbol};
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 use crate::explain::Meter;
 use crate::pipeline::Step;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use querna_expr::Batch;
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use crate::context::Context;
 use crate::memory::{Reservation, columns_bytes};

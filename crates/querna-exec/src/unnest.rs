@@ -3,7 +3,7 @@
 use arrow::array::UInt32Array;
 use arrow::compute::take;
 use querna_expr::{Batch, Column, Evaluator, Expr, Lists, Symbol};
-use querna_plan::Result;
+use querna_source::Result;
 
 use crate::context::Context;
 use crate::pipeline::{Pipeline, Step};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use querna_expr::Batch;
-use querna_plan::{Plan, Result, Runner, Sink, Source};
+use querna_plan::{Plan, Runner, Sink};
+use querna_source::{Result, Source};
 
 use crate::Stream;
 use crate::context::Context;

@@ -7,7 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 pub fn guarded<T, E: From<io::Error>>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|panic| {
         match panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()) {
-            Some(message) => Err(io::Error::other(format!("the file is damaged ({message})")).into()),
+            Some(message) => {
+                Err(io::Error::new(io::ErrorKind::InvalidData, format!("the file is damaged ({message})")).into())
+            }
             // What has no message is not a panic, but a query being stopped at a checkpoint.
             None => resume_unwind(panic),
         }

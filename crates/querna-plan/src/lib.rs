@@ -1,4 +1,4 @@
-//! Logical plans, their rewrites, and the traits that tables implement.
+//! Logical plans and their rewrites.
 //!
 //! A [`Plan`] is a tree of operators over symbols. [`prepare`] readies one for the executor, in three steps:
 //!
@@ -12,31 +12,23 @@
 //! This crate knows nothing of SQL text, file formats or threads.
 
 mod describe;
-mod error;
 mod facts;
 mod grouping_sets;
 mod join;
-mod options;
 mod order;
 mod plan;
 mod prepare;
 mod rewrite;
 mod shared;
 mod sink;
-mod source;
-mod statistics;
 mod unnest;
 mod walk;
 mod window;
 
-pub use error::{Error, Result};
 pub use facts::{PlanFacts, compared_range};
 pub use grouping_sets::{GroupingSets, KeySet};
 pub use join::{Join, JoinKey, JoinKind};
-pub use options::{OptionValue, Options};
 pub use plan::{Plan, Scan, SharedId};
 pub use prepare::prepare;
-pub use sink::{Runner, Serial, Sink, Workers};
-pub use source::{Backing, Cursor, Dependents, Offsets, Pieces, ScanRequest, Source, Span};
-pub use statistics::ColumnStatistics;
+pub use sink::{Runner, Sink};
 pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall, WindowFunction};

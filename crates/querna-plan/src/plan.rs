@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::{Aggregate, Expr, SortKey, Symbol};
+use querna_source::Source;
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Join, JoinKind, Source, Window};
+use crate::{Join, JoinKind, Window};
 
 /// A relation. Each symbol is defined by one node of a tree, and passes up from there.
 #[derive(Clone, Debug)]

@@ -1,11 +1,13 @@
 //! The order in which rewrites run.
 
+use querna_source::Result;
+
+use crate::Plan;
 use crate::order::order_joins;
 use crate::rewrite::{
     aggregates, aliases, inline, limits, projections, prune, pushdown, refine, repeats, semi_joins, totals,
 };
 use crate::unnest::unnest;
-use crate::{Plan, Result};
 
 const REWRITES: &[fn(Plan) -> Plan] = &[
     inline::inline,

@@ -37,7 +37,7 @@ fn of_kind(kind: ErrorKind, message: String) -> PyErr {
         ErrorKind::Syntax | ErrorKind::Invalid | ErrorKind::TooLarge => QueryError::new_err(message),
         ErrorKind::Unsupported => UnsupportedError::new_err(message),
         ErrorKind::Value => DataError::new_err(message),
-        ErrorKind::Io => StorageError::new_err(message),
+        ErrorKind::Io | ErrorKind::Damaged => StorageError::new_err(message),
         ErrorKind::OutOfMemory => OutOfMemoryError::new_err(message),
         ErrorKind::Cancelled | ErrorKind::TimedOut => CancelledError::new_err(message),
         ErrorKind::Denied => DeniedError::new_err(message),

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use querna_expr::{Batch, Expr, Scalar};
-use querna_plan::{OptionValue, Options, Plan};
+use querna_plan::Plan;
+use querna_source::{OptionValue, Options};
 
 use crate::Result;
 

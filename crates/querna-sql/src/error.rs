@@ -30,7 +30,7 @@ pub enum Cause {
     TooLarge(String),
     /// Typing an expression or opening a table failed.
     #[error(transparent)]
-    Plan(querna_plan::Error),
+    Plan(querna_source::Error),
 }
 
 impl Error {
@@ -39,7 +39,7 @@ impl Error {
     }
 
     pub(crate) fn unsupported(what: impl Into<String>) -> Self {
-        querna_plan::Error::unsupported(what).into()
+        querna_source::Error::unsupported(what).into()
     }
 
     pub(crate) fn too_large(what: &str, limit: usize) -> Self {
@@ -97,9 +97,15 @@ impl From<Cause> for Error {
     }
 }
 
-impl From<querna_plan::Error> for Error {
-    fn from(error: querna_plan::Error) -> Self {
+impl From<querna_source::Error> for Error {
+    fn from(error: querna_source::Error) -> Self {
         Cause::Plan(error).into()
+    }
+}
+
+impl From<querna_source::Failure> for Error {
+    fn from(failure: querna_source::Failure) -> Self {
+        Cause::Plan(failure.into()).into()
     }
 }
 

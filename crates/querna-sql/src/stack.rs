@@ -7,6 +7,8 @@ use std::sync::Mutex;
 
 use corosensei::stack::{DefaultStack, Stack};
 
+use querna_source::{Failure, FailureKind};
+
 use crate::Result;
 
 /// What binding, rewriting or running a plan may need, in a debug build.
@@ -56,7 +58,8 @@ fn room() -> usize {
 }
 
 fn map(bytes: usize) -> Result<DefaultStack> {
-    let failed = |error| querna_plan::Error::External(format!("cannot map a stack of {bytes} bytes: {error}").into());
+    let failed =
+        |error| Failure::caused_by(FailureKind::Io, error).within(format_args!("cannot map a stack of {bytes} bytes"));
     Ok(DefaultStack::new(bytes).map_err(failed)?)
 }
 

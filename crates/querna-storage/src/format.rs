@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use querna_files::Access;
-use querna_plan::{Options, Result, Serial, Sink, Source, Workers};
+use querna_plan::Sink;
+use querna_source::{Options, Result, Serial, Source, Workers};
 
 use crate::files::{self, Compression, FileSet, InputFile, PathColumns};
 use crate::{csv, folder, ipc, json, parquet};

@@ -1,6 +1,6 @@
 //! Arrow IPC files, also known as Feather, and Arrow streams that were saved to files.
 
-use std::io::{BufReader, BufWriter};
+use std::io::{BufReader, BufWriter, IntoInnerError};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +14,8 @@ use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
 use arrow::ipc::{Block, CompressionType, MetadataVersion, root_as_footer};
 use querna_expr::{Batch, Column, types};
 use querna_files::{Preload, ReadAhead, Stamp};
-use querna_plan::{Cursor, Options, Pieces, Result, ScanRequest, Sink, Source, Workers};
+use querna_plan::Sink;
+use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Source, Workers};
 
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{AtomicFile, BatchCursor, InputFile, OpenFile, Regrouper, joined, table_schema};
@@ -255,6 +256,12 @@ impl Sink for IpcSink {
 
     fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
         self.flush(workers)?;
-        self.writer.into_inner().writing(&self.path)?.into_inner().writing(&self.path)?.commit()
+        self.writer
+            .into_inner()
+            .writing(&self.path)?
+            .into_inner()
+            .map_err(IntoInnerError::into_error)
+            .writing(&self.path)?
+            .commit()
     }
 }

@@ -1,7 +1,7 @@
 //! Tables in memory and in Parquet, CSV, JSON and Arrow files.
 //!
-//! Each table is a [`Source`](querna_plan::Source) and each writer a [`Sink`](querna_plan::Sink). This crate knows
-//! nothing of SQL or operators, and starts no threads: parallel work goes through [`Workers`](querna_plan::Workers).
+//! Each table is a [`Source`](querna_source::Source) and each writer a [`Sink`](querna_plan::Sink). This crate knows
+//! nothing of SQL or operators, and starts no threads: parallel work goes through [`Workers`](querna_source::Workers).
 
 mod csv;
 mod error;
@@ -15,7 +15,6 @@ mod parquet;
 mod prune;
 mod range;
 
-pub use error::Error;
 pub use format::Format;
 pub use memory::MemoryTable;
 pub use range::range;

@@ -3,7 +3,7 @@
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Float32Type};
 use querna_expr::{Comparison, Expr, Op, Scalar, Symbol};
-use querna_plan::ScanRequest;
+use querna_source::ScanRequest;
 
 /// A value, in a form that orders as SQL orders it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

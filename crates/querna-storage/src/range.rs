@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use querna_expr::Column;
-use querna_plan::{ColumnStatistics, Cursor, Pieces, Result, ScanRequest, Source, Span};
+use querna_source::{ColumnStatistics, Cursor, Pieces, Result, ScanRequest, Source, Span};
 
 const PIECE_ROWS: u64 = 1 << 17;
 

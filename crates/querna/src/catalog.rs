@@ -7,12 +7,13 @@ use std::sync::Arc;
 use querna_exec::Engine;
 use querna_expr::Batch;
 use querna_files::Access;
-use querna_plan::{OptionValue, Options, Plan};
+use querna_plan::Plan;
+use querna_source::{OptionValue, Options};
 use querna_sql::{HostFunction, IfTaken, Table, View};
 use querna_storage::MemoryTable;
 
 use crate::error::IntoPublic;
-use crate::{Error, Result, Session, formats};
+use crate::{Error, ErrorKind, Result, Session, formats};
 
 /// What a name stands for.
 #[derive(Clone)]
@@ -78,7 +79,10 @@ impl Entries {
     pub fn replace(&mut self, name: &str, old: &Arc<MemoryTable>, new_name: &str, table: MemoryTable) -> Result<()> {
         let current = self.table_mut(name)?;
         if !Arc::ptr_eq(current, old) {
-            return Err(Error::invalid(format!("another statement changed \"{name}\" meanwhile, so this one did not")));
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                format!("another statement changed \"{name}\" meanwhile, so this one did not"),
+            ));
         }
         if name == new_name {
             *current = table.into();
@@ -124,8 +128,8 @@ impl<'a> Lookup<'a> {
     fn open_once(
         &self,
         reading: Reading,
-        open: impl FnOnce(&Access, Engine) -> Option<querna_plan::Result<Plan>>,
-    ) -> Option<querna_plan::Result<Plan>> {
+        open: impl FnOnce(&Access, Engine) -> Option<querna_source::Result<Plan>>,
+    ) -> Option<querna_source::Result<Plan>> {
         if let Some((_, plan)) = self.opened.borrow().iter().find(|(known, _)| *known == reading) {
             return Some(Ok(plan.with_fresh_symbols()));
         }

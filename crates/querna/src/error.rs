@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use querna_source::{Failure, FailureKind};
 use querna_sql::Cause;
 
 /// A result whose error is querna's.
@@ -40,6 +41,12 @@ pub enum ErrorKind {
     TimedOut,
     /// The session's [`Confinement`](crate::Confinement) rules out the statement.
     Denied,
+    /// A file's bytes are not what its format allows.
+    Damaged,
+    /// Another statement changed the same table meanwhile. This one changed nothing, and may be run again.
+    Conflict,
+    /// A function or a table source of the host program panicked.
+    Host,
     /// A bug in querna.
     Internal,
 }
@@ -92,14 +99,28 @@ impl IntoPublic for querna_sql::Error {
     }
 }
 
-impl IntoPublic for querna_plan::Error {
+impl IntoPublic for querna_source::Error {
     fn into_public(self) -> Error {
         let kind = match self {
             Self::Expr(error) => return error.into_public(),
+            Self::Failed(failure) => return failure.into_public(),
             Self::Cancelled => ErrorKind::Cancelled,
             Self::TimedOut(_) => ErrorKind::TimedOut,
             Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,
-            Self::External(_) => ErrorKind::Io,
+        };
+        Error::new(kind, self.to_string())
+    }
+}
+
+impl IntoPublic for Failure {
+    fn into_public(self) -> Error {
+        let kind = match self.kind() {
+            FailureKind::Io => ErrorKind::Io,
+            FailureKind::Damaged => ErrorKind::Damaged,
+            FailureKind::Unsupported => ErrorKind::Unsupported,
+            FailureKind::Invalid => ErrorKind::Invalid,
+            FailureKind::TooLarge => ErrorKind::TooLarge,
+            FailureKind::Host => ErrorKind::Host,
         };
         Error::new(kind, self.to_string())
     }
@@ -133,6 +154,6 @@ pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let work = std::panic::AssertUnwindSafe(|| querna_sql::with_deep_stack(work).public()?);
     std::panic::catch_unwind(work).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(querna_plan::Error::internal(message.unwrap_or("a panic")).into_public())
+        Err(querna_source::Error::internal(message.unwrap_or("a panic")).into_public())
     })
 }

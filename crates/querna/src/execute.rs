@@ -7,7 +7,8 @@ use std::time::Instant;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use querna_exec::Query;
 use querna_expr::{Expr, Symbol};
-use querna_plan::{Options, Plan};
+use querna_plan::Plan;
+use querna_source::Options;
 use querna_sql::{Definition, IfTaken, Statement};
 use querna_storage::MemoryTable;
 

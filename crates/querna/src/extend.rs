@@ -8,7 +8,8 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use querna_expr::{Batch, Column, Expr, types};
-use querna_plan::{Cursor, Pieces, Plan, ScanRequest, Source, Span};
+use querna_plan::Plan;
+use querna_source::{Cause, Cursor, Failure, FailureKind, Pieces, ScanRequest, Source, Span};
 use querna_sql::IfTaken;
 
 use crate::catalog::Entry;
@@ -107,8 +108,10 @@ struct HostTable {
 }
 
 impl HostTable {
-    fn failure(&self, cause: impl fmt::Display) -> querna_plan::Error {
-        querna_plan::Error::External(format!("cannot read the source \"{}\": {cause}", self.name).into())
+    fn failure(&self, cause: impl Into<Cause>) -> querna_source::Error {
+        Failure::caused_by(FailureKind::Io, cause)
+            .within(format_args!("cannot read the source \"{}\"", self.name))
+            .into()
     }
 }
 
@@ -131,7 +134,7 @@ impl Source for HostTable {
         self.source.estimated_rows().unwrap_or(UNKNOWN_ROWS) as f64
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_plan::Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Pieces>> {
         let columns = request.columns.iter().map(|(position, _)| *position).collect();
         Ok(Arc::new(HostScan {
             partitions: self.source.partitions(),
@@ -154,7 +157,7 @@ impl Pieces for HostScan {
         self.partitions
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> querna_plan::Result<Box<dyn Cursor>> {
+    fn open(self: Arc<Self>, piece: usize) -> querna_source::Result<Box<dyn Cursor>> {
         let reader = self.table.source.read(piece, &self.columns).map_err(|error| self.table.failure(error))?;
         Ok(Box::new(HostCursor { scan: self, reader, span: Batch::default(), rest: Batch::default() }))
     }
@@ -169,7 +172,7 @@ struct HostCursor {
 }
 
 impl Cursor for HostCursor {
-    fn advance(&mut self) -> querna_plan::Result<Option<Span>> {
+    fn advance(&mut self) -> querna_source::Result<Option<Span>> {
         let HostScan { table, columns, batch_rows, .. } = &*self.scan;
         while self.rest.rows == 0 {
             let Some(batch) = self.reader.next() else { return Ok(None) };
@@ -185,7 +188,7 @@ impl Cursor for HostCursor {
         Ok(Some(Span::of(rows)))
     }
 
-    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> querna_plan::Result<Column> {
+    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> querna_source::Result<Column> {
         let column = &self.span.columns[column];
         Ok(rows.map_or_else(|| Ok(column.clone()), |rows| column.take(rows))?)
     }

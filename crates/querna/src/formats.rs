@@ -8,7 +8,8 @@ use arrow::datatypes::SchemaRef;
 use querna_arrays::Format as ArrayFormat;
 use querna_exec::Engine;
 use querna_files::{Access, Location, is_url, shown};
-use querna_plan::{OptionValue, Options, Plan, Result, Sink};
+use querna_plan::{Plan, Sink};
+use querna_source::{OptionValue, Options, Result};
 use querna_storage::{Format, MemoryTable};
 
 use crate::series::series;
@@ -129,7 +130,7 @@ pub(crate) fn create(path: &Path, schema: SchemaRef, mut options: Options) -> Re
     }))
 }
 
-fn wrong(message: String) -> querna_plan::Error {
+fn wrong(message: String) -> querna_source::Error {
     querna_expr::Error::Type(message).into()
 }
 

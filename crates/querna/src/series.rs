@@ -3,7 +3,8 @@
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, IntervalMonthDayNanoType};
 use querna_expr::{Error, Expr, Scalar, Symbol, types};
-use querna_plan::{OptionValue, Options, Plan, Result};
+use querna_plan::Plan;
+use querna_source::{OptionValue, Options, Result};
 
 use crate::formats::Arguments;
 
@@ -37,7 +38,7 @@ struct Series {
 }
 
 impl Series {
-    fn misused(&self) -> querna_plan::Error {
+    fn misused(&self) -> querna_source::Error {
         let usage = "the integers ([start,] stop [, step]), or two timestamps and an interval that goes one way";
         Error::Type(format!("{} takes {usage}", self.function)).into()
     }

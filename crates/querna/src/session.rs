@@ -215,7 +215,7 @@ impl Session {
     }
 
     /// Optimises a plan. The query counts as under way for as long as the second value lives.
-    pub(crate) fn start(&self, plan: Plan) -> querna_plan::Result<(Query, Running)> {
+    pub(crate) fn start(&self, plan: Plan) -> querna_source::Result<(Query, Running)> {
         let optimize = self.configuration().read().optimize;
         self.start_with(plan, |plan| querna_plan::prepare(plan, optimize))
     }
@@ -223,8 +223,8 @@ impl Session {
     /// Opens a table. That can take long, so it counts as a query under way, and stops as one does.
     pub(crate) fn open(
         &self,
-        open: impl FnOnce(&Access, Engine) -> Option<querna_plan::Result<Plan>>,
-    ) -> Option<querna_plan::Result<Plan>> {
+        open: impl FnOnce(&Access, Engine) -> Option<querna_source::Result<Plan>>,
+    ) -> Option<querna_source::Result<Plan>> {
         let access = self.rights().reads.for_table(self.configuration().read().network.clone(), stop::checkpoint);
         let mut is_known = true;
         let started = self.start_with(Plan::Values { columns: Vec::new(), rows: Vec::new() }, |nothing| {
@@ -238,8 +238,8 @@ impl Session {
     fn start_with(
         &self,
         plan: Plan,
-        replan: impl FnOnce(Plan) -> querna_plan::Result<Plan>,
-    ) -> querna_plan::Result<(Query, Running)> {
+        replan: impl FnOnce(Plan) -> querna_source::Result<Plan>,
+    ) -> querna_source::Result<(Query, Running)> {
         let configuration = self.configuration().read().clone();
         let stops = Stops {
             cancel: self.token.clone().map(|token| token.0),
@@ -254,8 +254,8 @@ impl Session {
     pub(crate) fn run<T>(
         &self,
         plan: Plan,
-        run: impl FnOnce(Query) -> querna_plan::Result<T>,
-    ) -> querna_plan::Result<T> {
+        run: impl FnOnce(Query) -> querna_source::Result<T>,
+    ) -> querna_source::Result<T> {
         let (query, _running) = self.start(plan)?;
         run(query)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use querna_exec::{Backend, Engine, Settings, Variant};
 use querna_files::{Credentials, Network};
-use querna_plan::OptionValue;
+use querna_source::OptionValue;
 
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};

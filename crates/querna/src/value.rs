@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use querna_expr::{Column, Scalar};
-use querna_plan::OptionValue;
+use querna_source::OptionValue;
 
 use crate::error::Public;
 use crate::{Error, Result};
@@ -138,7 +138,7 @@ impl Parameters {
 /// The named options of a reader or a writer, as SQL spells them: `Options::new().with("delim", ";")`.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Options(pub(crate) querna_plan::Options);
+pub struct Options(pub(crate) querna_source::Options);
 
 impl Options {
     /// No options.

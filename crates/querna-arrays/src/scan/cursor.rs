@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::buffer::ScalarBuffer;
 use querna_expr::{Column, Scalar};
-use querna_plan::{Cursor, Span};
+use querna_source::{Cursor, Span};
 
 use super::gather::gather;
 use super::plan::GridScan;
@@ -210,7 +210,7 @@ fn dimension(grid: &GridScan, at: usize, block: &[Range<u64>]) -> Result<Column>
 }
 
 impl Cursor for GridCursor {
-    fn advance(&mut self) -> querna_plan::Result<Option<Span>> {
+    fn advance(&mut self) -> querna_source::Result<Option<Span>> {
         self.block = match self.step() {
             None => self.start()?,
             block => block,
@@ -221,7 +221,7 @@ impl Cursor for GridCursor {
         Ok(Some(Span { rows: self.rows, weights }))
     }
 
-    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> querna_plan::Result<Column> {
+    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> querna_source::Result<Column> {
         let grid = self.scan.pieces[self.piece].grid.clone();
         let column = self.column(&grid, column)?;
         Ok(match rows {

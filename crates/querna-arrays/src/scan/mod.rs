@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use querna_files::ReadAhead;
-use querna_plan::{Cursor, Pieces, ScanRequest};
+use querna_source::{Cursor, Pieces, ScanRequest};
 
 use self::cursor::GridCursor;
 use self::input::{Cache, Counts};
@@ -153,7 +153,7 @@ impl Pieces for Scan {
         self.grids.iter().map(stored).max().unwrap_or(0).saturating_mul(2)
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> querna_plan::Result<Box<dyn Cursor>> {
+    fn open(self: Arc<Self>, piece: usize) -> querna_source::Result<Box<dyn Cursor>> {
         Ok(Box::new(GridCursor::new(self, piece)))
     }
 

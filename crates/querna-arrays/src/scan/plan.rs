@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use querna_expr::{Scalar, Symbol};
 use querna_files::ReadAhead;
-use querna_plan::ScanRequest;
+use querna_source::ScanRequest;
 
 use super::indices::Indices;
 use super::input::Input;

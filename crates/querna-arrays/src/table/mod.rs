@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use querna_files::{Location, Preload, preloading};
-use querna_plan::{ColumnStatistics, Pieces, ScanRequest, Source};
+use querna_source::{ColumnStatistics, Pieces, ScanRequest, Source};
 
 pub(crate) use self::grid::{Content, Dimension, Grid, GridColumn, Variable};
 pub(crate) use self::layout::quoted_list;
@@ -169,11 +169,11 @@ impl Source for Table {
         }
     }
 
-    fn backing(&self) -> querna_plan::Backing<'_> {
-        querna_plan::Backing::Grid
+    fn backing(&self) -> querna_source::Backing<'_> {
+        querna_source::Backing::Grid
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_plan::Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Pieces>> {
         Ok(Arc::new(Scan::plan(&self.grids, &request)?))
     }
 }

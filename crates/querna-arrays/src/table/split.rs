@@ -10,7 +10,7 @@
 
 use std::ops::Range;
 
-use querna_plan::Options;
+use querna_source::Options;
 
 use super::grid::{Content, Grid};
 
@@ -21,7 +21,7 @@ pub(crate) struct Split {
 }
 
 impl Split {
-    pub fn take_from(options: &mut Options) -> querna_plan::Result<Option<Self>> {
+    pub fn take_from(options: &mut Options) -> querna_source::Result<Option<Self>> {
         match options.integers("split")?.as_deref() {
             None => Ok(None),
             Some(&[index, count]) if (0..count).contains(&index) => {

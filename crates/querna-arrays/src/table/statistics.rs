@@ -5,7 +5,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use querna_expr::types::storage;
 use querna_expr::with_integer_storage;
-use querna_plan::ColumnStatistics;
+use querna_source::ColumnStatistics;
 
 use super::grid::{Content, Grid};
 

@@ -16,7 +16,8 @@ use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use querna_expr::{Batch, Column};
 use querna_files::{Existing, Staging};
-use querna_plan::{Options, Result, Runner, Sink, Source, Workers};
+use querna_plan::{Runner, Sink};
+use querna_source::{Options, Result, Source, Workers};
 
 use self::hdf5::Hdf5Target;
 use self::layer::{Cells, Encoding, Layer, longest_text};

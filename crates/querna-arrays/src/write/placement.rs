@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use querna_expr::stop::{checkpoint, paced};
 use querna_expr::types::storage;
 use querna_expr::{Batch, Column, with_integer_storage};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use crate::error::Error;
 use crate::model::unravel;

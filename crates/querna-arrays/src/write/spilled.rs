@@ -9,7 +9,8 @@ use arrow::array::{ArrayRef, UInt64Array};
 use arrow::datatypes::DataType;
 use querna_expr::types::values;
 use querna_expr::{Batch, Comparison, Expr, Op, SortKey, Symbol};
-use querna_plan::{JoinKind, Plan, Result, Runner, Source};
+use querna_plan::{JoinKind, Plan, Runner};
+use querna_source::{Result, Source};
 
 use super::layer::{Layer, longest_text};
 use super::placement::{Run, Tiling};
@@ -130,7 +131,7 @@ fn sorted(plan: Plan, keys: &[Symbol]) -> Plan {
 fn value_at(coordinate: &Arc<dyn Source>, index: u64, runner: &dyn Runner) -> Result<ArrayRef> {
     let (plan, columns) = scan(coordinate);
     let found = runner.stream(&plan.filter(vec![equal(&columns[1], Expr::literal(index as i64))]))?.next();
-    let found = found.ok_or_else(|| querna_plan::Error::internal("a cell has no coordinate"))??;
+    let found = found.ok_or_else(|| querna_source::Error::internal("a cell has no coordinate"))??;
     Ok(found.columns[0].to_array()?)
 }
 

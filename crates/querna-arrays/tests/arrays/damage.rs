@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use querna_plan::{Options, Result};
+use querna_source::{Options, Result};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -1,7 +1,7 @@
 //! Files written by h5py, netCDF4, xarray and zarr-python (see `data/generate.py`) read as what was put in.
 
 use querna_arrays::Format;
-use querna_plan::{OptionValue, Options};
+use querna_source::{OptionValue, Options};
 
 use crate::support::*;
 
@@ -158,7 +158,7 @@ fn a_group_that_is_no_table_shows_the_calls_to_make() {
 #[test]
 fn splits_hold_each_cell_once() {
     let split = |index: i64, count: i64| {
-        Options::new().with("split", querna_plan::OptionValue::List(vec![index.into(), count.into()]))
+        Options::new().with("split", querna_source::OptionValue::List(vec![index.into(), count.into()]))
     };
     for file in ["cf.nc", "classic_1.nc", "xarray_v3.zarr.zip"].map(data) {
         for object in array_names(&file).unwrap().into_iter().chain([String::new()]) {

@@ -9,7 +9,7 @@ use arrow::array::{Float64Array, Int64Array};
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use querna_expr::{Batch, Column, Comparison, Expr, Op, Predicate, Scalar, Symbol};
-use querna_plan::{Options, Pieces, ScanRequest};
+use querna_source::{Options, Pieces, ScanRequest};
 use serde_json::json;
 
 use crate::support::*;

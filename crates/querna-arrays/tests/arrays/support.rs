@@ -7,7 +7,7 @@ use arrow::array::{Array, AsArray};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use querna_arrays::Format;
 use querna_expr::{Batch, Symbol};
-use querna_plan::{Options, Pieces, Result, ScanRequest, Source};
+use querna_source::{Options, Pieces, Result, ScanRequest, Source};
 
 pub fn data(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)

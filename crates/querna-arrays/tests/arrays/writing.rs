@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Date32Array, Float64Array, Int16Array, RecordBatch, StringViewArray};
 use querna_arrays::Format;
 use querna_expr::Batch;
-use querna_plan::{OptionValue, Options, Result, Serial};
+use querna_source::{OptionValue, Options, Result, Serial};
 
 use crate::support::*;
 

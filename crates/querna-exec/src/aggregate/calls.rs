@@ -11,7 +11,7 @@ use arrow::array::{Array, AsArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Numbering};
-use querna_plan::Result;
+use querna_source::Result;
 
 pub(super) use self::sieve::Sieve;
 use super::accumulator::{self, Accumulator, Distinct, Kind};

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use querna_expr::{Batch, Column};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::Spec;
 use crate::keys::{Bounds, Keys, Partitioning};

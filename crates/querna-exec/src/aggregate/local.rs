@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use querna_expr::Batch;
-use querna_plan::{Result, Serial};
+use querna_source::{Result, Serial};
 
 use super::Spec;
 use super::calls::{Sieve, States};

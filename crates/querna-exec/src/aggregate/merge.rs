@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use querna_expr::Batch;
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::Spec;
 use super::chunk::Chunk;

@@ -15,7 +15,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
-use querna_plan::{Plan, Result, Workers};
+use querna_plan::Plan;
+use querna_source::{Result, Workers};
 
 pub(crate) use self::accumulator::between;
 pub(crate) use self::calls::Calls;
@@ -106,7 +107,7 @@ pub(crate) fn aggregate(
 
     let is_small = locals.iter().all(Local::is_whole) && locals.iter().map(Local::pending).sum::<usize>() < FEW_GROUPS;
     let bits = if is_small { 0 } else { spec.partition_bits };
-    let workers: &dyn Workers = if is_small { &querna_plan::Serial } else { context };
+    let workers: &dyn Workers = if is_small { &querna_source::Serial } else { context };
     let chunks = workers.map(locals, |local| local.finish(bits))?.into_iter().flatten().collect();
 
     Ok(spilled::finish(output, Merge::new(spec, chunks, bits)))

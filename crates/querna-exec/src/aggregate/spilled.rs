@@ -11,7 +11,7 @@ use arrow::array::UInt32Array;
 use arrow::datatypes::DataType;
 use querna_expr::types::values;
 use querna_expr::{Batch, Column, Symbol};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::chunk::Chunk;
 use super::merge::Merge;

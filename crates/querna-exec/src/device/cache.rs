@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use querna_cuda::Device;
-use querna_plan::Dependents;
+use querna_source::Dependents;
 
 use super::frame::Values;
 

@@ -2,7 +2,7 @@
 
 use querna_cuda::{Column, Comparison as Test, Device};
 use querna_expr::{Comparison, Expr, Op, Scalar};
-use querna_plan::Error;
+use querna_source::Error;
 
 use super::frame::{Frame, Values};
 use super::{Attempt, support};

@@ -2,7 +2,8 @@
 
 use querna_cuda::{Column, Device, Grouped, JoinKind, JoinTable, MAX_ROWS, Measure};
 use querna_expr::{Aggregate, Expr, Scalar, Symbol};
-use querna_plan::{Error, Join, Plan};
+use querna_plan::{Join, Plan};
+use querna_source::Error;
 
 use super::eval::Evaluator;
 use super::frame::{Frame, Values};

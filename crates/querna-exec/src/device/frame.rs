@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use querna_cuda::{Column, Rows};
 use querna_expr::{Batch, Symbol, types};
-use querna_plan::Error;
+use querna_source::Error;
 
 use super::Attempt;
 use crate::planner::Demand;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
 use arrow::datatypes::DataType;
 use querna_expr::{Batch, Column, Symbol};
-use querna_plan::{Backing, Error, Scan};
+use querna_plan::Scan;
+use querna_source::{Backing, Error};
 
 use super::fragment::{Emit, Fragment};
 use super::frame::{Dictionary, Frame, Values};

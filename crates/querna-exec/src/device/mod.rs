@@ -15,7 +15,8 @@ mod placement;
 mod support;
 
 use querna_cuda::Error as DeviceError;
-use querna_plan::{Error, Plan, Result};
+use querna_plan::Plan;
+use querna_source::{Error, Result};
 
 pub(crate) use self::accelerator::Accelerator;
 use self::fragment::Fragment;
@@ -69,11 +70,15 @@ pub(crate) fn run(planner: &mut Planner, context: &Context, plan: &Plan, demand:
         // The device computes every branch on every row, so only the CPU can tell whether the query is at fault.
         Failure::Host(_) | Failure::Device(DeviceError::Overflow(_) | DeviceError::Unsupported(_)) => {}
         Failure::Device(error) if context.settings().backend == Backend::Cuda => {
-            return Err(Error::External(error.into()));
+            return Err(failed(error));
         }
         Failure::Device(_) => {}
     }
     context.meter.note(|| format!("ran again on the cpu, after: {failure}"));
     planner.placement.withdraw(plan);
     Ok(None)
+}
+
+fn failed(error: DeviceError) -> Error {
+    querna_source::Failure::caused_by(querna_source::FailureKind::Io, error).into()
 }

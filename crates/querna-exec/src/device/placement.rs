@@ -10,7 +10,8 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use querna_cuda::{Device, MAX_ROWS, can_hold};
-use querna_plan::{Backing, Error, Plan, PlanFacts, Result, Scan};
+use querna_plan::{Plan, PlanFacts, Scan};
+use querna_source::{Backing, Error, Result};
 
 use super::cache::{self, Cache};
 use super::{Accelerator, cost, support};
@@ -78,7 +79,7 @@ impl Placement {
         };
         Ok(match context.settings().backend {
             Backend::Cpu => Self::on_cpu("the backend is cpu"),
-            Backend::Cuda => decide(Some(&accelerator.start().map_err(|error| Error::External(error.into()))?), 0.0),
+            Backend::Cuda => decide(Some(&accelerator.start().map_err(super::failed)?), 0.0),
             Backend::Auto if scanned_rows(plan) < FEWEST_ROWS => Self::on_cpu("too few rows for a GPU"),
             Backend::Auto => by_cost().unwrap_or_else(|error| Self::on_cpu(error.to_string())),
         })

@@ -4,7 +4,8 @@ use arrow::datatypes::DataType;
 use querna_cuda::{MAX_KEYS, Operator, can_hold, supports, supports_cast};
 use querna_expr::types::sql_name;
 use querna_expr::{Aggregate, AggregateFunction, Expr, Op};
-use querna_plan::{Backing, Join, JoinKind, Plan};
+use querna_plan::{Join, JoinKind, Plan};
+use querna_source::Backing;
 
 /// Each item of an `IN` list costs a pass over the column.
 const LONGEST_IN_LIST: usize = 16;

@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicBool;
 
 use querna_expr::types::is_stored_as_integer;
 use querna_expr::{Batch, Column, Expr, Scalar, Symbol, integer_bounds};
-use querna_plan::{Error, JoinKey, Result, Workers};
+use querna_plan::JoinKey;
+use querna_source::{Error, Result, Workers};
 
 use super::Spec;
 use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};

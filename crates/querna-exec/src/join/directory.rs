@@ -16,7 +16,7 @@ use arrow::buffer::NullBuffer;
 use querna_expr::{Column, gather, vectorised};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::table::{Key, Map, Resolver, Sharded};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use crate::bitmap::Bitmap;
 use crate::context::Context;

@@ -4,7 +4,8 @@
 //! help, because one key has most rows or there is no key, the build side is taken one block at a time.
 
 use querna_expr::{Evaluator, Expr, Scalar, Symbol};
-use querna_plan::{JoinKey, JoinKind, Result};
+use querna_plan::{JoinKey, JoinKind};
+use querna_source::Result;
 
 use super::build::Table;
 use super::{Spec, probe_all};

@@ -10,7 +10,8 @@ mod tail;
 use std::sync::Arc;
 
 use querna_expr::{Expr, Symbol};
-use querna_plan::{Join, JoinKey, JoinKind, Result};
+use querna_plan::{Join, JoinKey, JoinKind};
+use querna_source::Result;
 
 use self::build::Table;
 use self::probe::Probe;

@@ -7,7 +7,8 @@ use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use querna_expr::{Batch, Column, Evaluator, Predicate, Symbol, gather};
-use querna_plan::{JoinKind, Result};
+use querna_plan::JoinKind;
+use querna_source::Result;
 
 use super::build::Table;
 use super::directory::NONE;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use arrow::array::UInt32Array;
 use arrow::buffer::NullBuffer;
 use querna_expr::{Batch, Column, Comparison, Evaluator, Expr, Op, Symbol};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::directory::NONE;
 use crate::context::Context;

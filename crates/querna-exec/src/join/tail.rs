@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use querna_expr::{Batch, Column};
-use querna_plan::{JoinKind, Result};
+use querna_plan::JoinKind;
+use querna_source::Result;
 
 use super::build::Table;
 use super::directory::CHUNK_ROWS;

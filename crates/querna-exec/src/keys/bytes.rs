@@ -10,7 +10,7 @@ use arrow::datatypes::{
 };
 use arrow::row::{RowConverter, SortField};
 use querna_kernels::murmur3::{Variant, hash_bytes};
-use querna_plan::Result;
+use querna_source::Result;
 
 /// Byte strings laid end to end.
 #[derive(Clone, Default)]

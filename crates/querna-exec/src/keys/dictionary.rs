@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 use hashbrown::HashMap;
 use parking_lot::RwLock;
 use querna_expr::Column;
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::{ByteLayout, Memo};
 

@@ -7,7 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use querna_expr::{Batch, Column, gather};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::table::{Key, Map, Resolver};
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 use super::{ByteKeys, Encoder, Keys, Memo, count_runs, hash_words, mixed_layouts};
 

@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use querna_expr::Column;
-use querna_plan::{ColumnStatistics, Error, Result};
+use querna_source::{ColumnStatistics, Failure, Result};
 
 use super::packed::{Field, Word};
 use super::{ByteKeys, ByteLayout, Keys, mixed_layouts};
@@ -115,7 +115,7 @@ impl Encoder {
     pub(crate) fn encode(&mut self, columns: &[Column], rows: usize) -> Result<Keys> {
         match self.try_encode(columns, rows)? {
             (keys, None) => Ok(keys),
-            _ => Err(Error::External("a key lies outside the bounds that its table's statistics give".into())),
+            _ => Err(Failure::damaged("a key lies outside the bounds that its table's statistics give").into()),
         }
     }
 

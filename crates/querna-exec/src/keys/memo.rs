@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use querna_expr::{Column, gather, vectorised};
-use querna_plan::Result;
+use querna_source::Result;
 
 /// No answer is this: it is neither a row, nor a group, nor the `u32::MAX` of a miss.
 const UNASKED: u32 = u32::MAX - 1;

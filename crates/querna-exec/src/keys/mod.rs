@@ -24,7 +24,7 @@ pub(crate) use packed::Stored;
 use querna_expr::{gather, vectorised};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::table::{Key, shard_of};
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 /// One encoded key for each row.
 #[derive(Clone)]

@@ -13,7 +13,7 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Column, vectorised, with_integer_storage};
 use querna_kernels::table::Key;
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 use super::bytes::canonical;
 use super::dictionary::Dictionary;

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::datatypes::{Field, Schema};
 use arrow::util::display::array_value_to_string;
 use querna_expr::{Batch, Symbol};
-use querna_plan::{Error, OptionValue, Options, Plan, Result, prepare};
+use querna_plan::{Plan, prepare};
+use querna_source::{Error, OptionValue, Options, Result};
 use querna_sql::{Catalog, HostFunction, Statement, Table};
 
 use crate::{Engine, Settings};

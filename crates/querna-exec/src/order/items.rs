@@ -3,7 +3,7 @@
 //! Splitters from a sample cut the items into buckets that fit in the cache, and threads then sort whole buckets, so
 //! nothing is merged. A very common word gets a bucket of its own, in which the rows are already in order.
 
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 /// So many rows are sorted by one thread. Measured against four times it: 12,000 and 24,000 texts sort 20% faster, and
 /// numbers the same.

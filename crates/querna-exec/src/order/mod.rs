@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use querna_expr::{Batch, Expr, SortKey, Symbol};
-use querna_plan::{Error, Result, Workers};
+use querna_source::{Error, Result, Workers};
 
 pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::window::window;

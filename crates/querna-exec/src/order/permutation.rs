@@ -11,7 +11,7 @@ use arrow::array::{Array, ArrayRef, BinaryViewArray, DynComparator, UInt32Array}
 use arrow::compute::SortOptions;
 use querna_expr::stop::paced;
 use querna_expr::{Batch, Column, comparator, gather};
-use querna_plan::{Result, Serial, Workers};
+use querna_source::{Result, Serial, Workers};
 
 use super::items::{self, Item, SORTED_ALONE};
 use super::words::{self, TEXT_BYTES};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::compute::{SortOptions, is_null};
 use arrow::row::{RowConverter, Rows, SortField};
-use querna_plan::Result;
+use querna_source::Result;
 
 use crate::keys::canonical;
 

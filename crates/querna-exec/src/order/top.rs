@@ -6,7 +6,7 @@
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use querna_expr::{Batch, Column, Expr, Predicate, Scalar, Symbol};
-use querna_plan::{Result, Serial};
+use querna_source::{Result, Serial};
 
 use super::{Key, Sorted, permutation};
 use crate::concat::concat_batches;

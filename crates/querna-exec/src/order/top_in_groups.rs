@@ -5,7 +5,8 @@
 
 use arrow::buffer::BooleanBuffer;
 use querna_expr::{Batch, gather};
-use querna_plan::{PlanFacts, Result, Window};
+use querna_plan::{PlanFacts, Window};
+use querna_source::Result;
 
 use super::{Key, TASK_ROWS, words};
 use crate::context::Context;

@@ -11,17 +11,10 @@ use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
 use querna_expr::{Batch, Column};
-use querna_plan::{Error, Result};
+use querna_source::{Failure, FailureKind, Result};
 
 use crate::context::Context;
 use crate::memory::columns_bytes;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot spill to {} (see the setting temp_directory): {cause}", directory.display())]
-struct SpillError {
-    directory: PathBuf,
-    cause: io::Error,
-}
 
 /// A file with no name, made on first use: only its owner can reach it, and it is gone however the process ends.
 pub(crate) struct SpillFile {
@@ -70,7 +63,10 @@ impl SpillFile {
             Some(file) => work(file),
             unmade => tempfile::tempfile_in(&self.directory).and_then(|file| work(unmade.insert(file))),
         };
-        result.map_err(|cause| Error::External(Box::new(SpillError { directory: self.directory.clone(), cause })))
+        result.map_err(|cause| {
+            let place = format!("cannot spill to {} (see the setting temp_directory)", self.directory.display());
+            Failure::caused_by(FailureKind::Io, cause).within(place).into()
+        })
     }
 }
 

@@ -11,7 +11,7 @@ mod table;
 
 use querna_expr::{Batch, Evaluator, Expr};
 use querna_kernels::murmur3::{Variant, hash_bytes};
-use querna_plan::Result;
+use querna_source::Result;
 
 pub(crate) use self::file::{SpillFile, Spilled, compact};
 pub(crate) use self::ordered::Ranges;

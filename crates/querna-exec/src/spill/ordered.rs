@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 use arrow::row::{OwnedRow, Rows};
 use querna_expr::{Batch, Evaluator, SortKey, Symbol};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::{Store, divide_by_hash, evaluate};
 use crate::context::Context;

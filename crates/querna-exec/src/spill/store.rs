@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use querna_expr::{Batch, Expr, Symbol};
-use querna_plan::{Result, Serial, Workers};
+use querna_source::{Result, Serial, Workers};
 
 use super::{SpillFile, Spilled};
 use crate::concat::{FEW_ROWS, concat_batches};

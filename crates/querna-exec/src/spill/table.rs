@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use querna_expr::{Batch, Column, Symbol};
-use querna_plan::{Cursor, Pieces, Plan, Result, Scan, ScanRequest, Serial, Source, Span};
+use querna_plan::{Plan, Scan};
+use querna_source::{Cursor, Pieces, Result, ScanRequest, Serial, Source, Span};
 
 use super::Store;
 use super::store::PIECE_ROWS;

@@ -9,7 +9,7 @@ mod tables;
 use arrow::util::display::array_value_to_string;
 use querna_cuda_testkit::StandIn;
 use querna_exec::{Backend, Engine, Query, Settings};
-use querna_plan::Result;
+use querna_source::Result;
 use querna_sql::Statement;
 
 use crate::tables::Tables;

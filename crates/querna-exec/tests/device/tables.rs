@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Decimal64Array, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::SchemaRef;
 use querna_expr::Batch;
-use querna_plan::{Backing, ColumnStatistics, OptionValue, Options, Pieces, Plan, Result, ScanRequest, Serial, Source};
+use querna_plan::Plan;
+use querna_source::{Backing, ColumnStatistics, OptionValue, Options, Pieces, Result, ScanRequest, Serial, Source};
 use querna_sql::{Catalog, HostFunction, Table};
 use querna_storage::MemoryTable;
 

@@ -5,9 +5,9 @@ mod tests;
 
 use arrow::datatypes::DataType;
 use querna_expr::{Comparison, Expr, Op, Symbol};
+use querna_source::ColumnStatistics;
 
 use super::bounds;
-use crate::ColumnStatistics;
 
 /// Finds what is known about a column.
 pub(crate) type Lookup<'a> = &'a dyn Fn(&Symbol) -> Option<&'a ColumnStatistics>;

@@ -1,9 +1,9 @@
 //! What holds of the rows of an aggregation.
 
 use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
+use querna_source::ColumnStatistics;
 
 use super::Facts;
-use crate::ColumnStatistics;
 
 pub(super) fn derive(input: &Facts, keys: &[(Symbol, Expr)], aggregates: &[(Symbol, Aggregate)]) -> Facts {
     let mut facts = input.project(keys);

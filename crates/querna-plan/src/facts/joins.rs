@@ -1,9 +1,10 @@
 //! What holds of the rows of a join.
 
 use querna_expr::Expr;
+use querna_source::ColumnStatistics;
 
 use super::{ColumnFacts, Facts, bounds, selectivity};
-use crate::{ColumnStatistics, Join, JoinKey, JoinKind};
+use crate::{Join, JoinKey, JoinKind};
 
 /// An anti join is never assumed to drop more than this share: rows without a partner are what it is asked to find.
 const MOST_MATCHED: f64 = 0.9;

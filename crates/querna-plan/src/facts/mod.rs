@@ -12,13 +12,14 @@ mod nodes;
 pub(crate) mod selectivity;
 
 use querna_expr::{Expr, Symbol};
+use querna_source::ColumnStatistics;
 
 pub use filters::compared_range;
 pub(crate) use groups::distinct_draws;
 pub use nodes::PlanFacts;
 
 use crate::walk::SymbolMap;
-use crate::{ColumnStatistics, Plan, Scan, SharedId, Window, WindowFunction};
+use crate::{Plan, Scan, SharedId, Window, WindowFunction};
 
 /// The rows assumed of a shared subplan whose definition is out of sight.
 const UNKNOWN_ROWS: f64 = 100_000.0;

@@ -3,9 +3,10 @@
 use std::cell::OnceCell;
 
 use querna_expr::Expr;
+use querna_source::ColumnStatistics;
 
 use super::{Analyzer, Facts};
-use crate::{ColumnStatistics, Plan};
+use crate::Plan;
 
 /// What is known about the nodes of one plan. All of it is derived in one walk, at the first question.
 pub struct PlanFacts<'a> {

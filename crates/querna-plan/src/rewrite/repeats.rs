@@ -6,10 +6,11 @@
 use std::sync::Arc;
 
 use querna_expr::{Expr, Symbol};
+use querna_source::Backing;
 
 use crate::facts::Analyzer;
 use crate::walk::{SymbolMap, renamed, renamed_call};
-use crate::{Backing, Plan, Scan, SharedId};
+use crate::{Plan, Scan, SharedId};
 
 /// Subplans are compared in pairs.
 const MOST_SCANS: usize = 64;

@@ -9,10 +9,11 @@ mod pull;
 mod surface;
 
 use querna_expr::Expr;
+use querna_source::{Error, Result};
 
 use crate::facts::exprs::needs_guard;
 use crate::walk::{SymbolSet, passed, reads_any, reads_only};
-use crate::{Error, Join, JoinKind, Plan, Result};
+use crate::{Join, JoinKind, Plan};
 
 pub(crate) fn unnest(plan: Plan) -> Result<Plan> {
     let mut plan = match plan {

@@ -2,7 +2,8 @@
 
 use arrow::datatypes::DataType;
 use querna_expr::Scalar;
-use querna_plan::{OptionValue, Options, Plan};
+use querna_plan::Plan;
+use querna_source::{OptionValue, Options};
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
 
 use super::scope::Scope;
@@ -25,7 +26,7 @@ impl Binder<'_> {
             let batches = binder.run_now(plan, clause)?;
             let batch = batches.iter().find(|batch| batch.rows > 0);
             let column =
-                batch.ok_or_else(|| querna_plan::Error::internal("a constant gave no row"))?.columns[0].to_array()?;
+                batch.ok_or_else(|| querna_source::Error::internal("a constant gave no row"))?.columns[0].to_array()?;
             Ok(Scalar::at(&column, 0))
         };
         Ok(self.in_block(Scope::default(), evaluate).at(place::of_expr(expr))?.0)

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 use querna_expr::{Expr, Lambda, Symbol};
-use querna_plan::OptionValue;
+use querna_source::OptionValue;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
 use super::select::Outputs;
@@ -107,7 +107,7 @@ impl Binder<'_> {
                 Expr::call("regexp_matches", vec![name, Expr::literal(pattern.clone())])
             }),
             names => {
-                let names = querna_plan::Options::new().with("names", names).texts("names").map_err(|_| usage())?;
+                let names = querna_source::Options::new().with("names", names).texts("names").map_err(|_| usage())?;
                 let position = |name: &String| self.block.scope.require(&Ident::new(name));
                 let positions =
                     names.iter().flatten().map(position).collect::<Result<std::collections::BTreeSet<_>>>()?;

@@ -137,7 +137,7 @@ impl Binder<'_> {
     ) -> Result<Vec<(String, Expr)>> {
         let mut values = Vec::new();
         for ExprWithAlias { expr, alias } in written.unwrap_or_default() {
-            let querna_plan::OptionValue::Scalar(value) = self.option_value(expr)? else {
+            let querna_source::OptionValue::Scalar(value) = self.option_value(expr)? else {
                 return Err(Error::unsupported("a row of values in PIVOT"));
             };
             values.push((alias.as_ref().map_or_else(|| text_of(&value), |alias| Ok(alias.value.clone()))?, value));

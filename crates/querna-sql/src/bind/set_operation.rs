@@ -97,7 +97,7 @@ fn match_rows(kind: JoinKind, sides: Vec<Plan>, keep_copies: bool) -> Result<Pla
         if keep_copies { with_row_number(side, row, Vec::new()).0 } else { side }
     };
     let Ok([left, right]) = <[Plan; 2]>::try_from(sides.into_iter().map(number_copies).collect::<Vec<_>>()) else {
-        return Err(querna_plan::Error::internal("INTERSECT and EXCEPT have two sides").into());
+        return Err(querna_source::Error::internal("INTERSECT and EXCEPT have two sides").into());
     };
     let same = |(a, b)| Expr::compare(Comparison::NotDistinct, Expr::column(&a), Expr::column(&b));
     let conditions = left.output().into_iter().zip(right.output()).map(same).collect::<Result<_, _>>()?;

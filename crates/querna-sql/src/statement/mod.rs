@@ -4,7 +4,8 @@ mod changes;
 mod queries;
 mod tables;
 
-use querna_plan::{OptionValue, Options, Plan};
+use querna_plan::Plan;
+use querna_source::{OptionValue, Options};
 use sqlparser::ast;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::CsvFile;
 use super::records::{Dialect, Field, Record, Records, is_line_break};

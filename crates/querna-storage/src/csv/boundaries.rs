@@ -8,7 +8,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::CsvFile;
 use super::blocks::{MAX_RECORD, UNCLOSED};

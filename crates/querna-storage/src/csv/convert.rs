@@ -9,7 +9,7 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{self, from_storage};
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 use super::blocks::Block;
 use super::dates::{self, Order};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use hashbrown::HashMap;
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 use super::blocks::Blocks;
 use super::convert::Kind;

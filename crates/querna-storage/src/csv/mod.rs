@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use querna_files::Preload;
-use querna_plan::{Options, Pieces, Result, ScanRequest, Source};
+use querna_source::{Options, Pieces, Result, ScanRequest, Source};
 
 use self::convert::Kind;
 use self::options::ReadOptions;

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 use querna_expr::types;
-use querna_plan::{Options, Result};
+use querna_source::{Options, Result};
 
 use super::numbers::Decimal;
 use crate::files::TextOptions;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::{Column, gather};
-use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
+use querna_source::{Cursor, Pieces, Result, ScanRequest, Span};
 
 use super::CsvTable;
 use super::blocks::Blocks;

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::CsvFile;
 use super::blocks::Blocks;

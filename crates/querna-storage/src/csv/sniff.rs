@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::blocks::{MAX_RECORD, UNCLOSED};
 use super::infer::looks_typed;

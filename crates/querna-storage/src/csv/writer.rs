@@ -5,7 +5,8 @@ use std::path::Path;
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Schema;
 use querna_expr::Batch;
-use querna_plan::{Options, Result, Sink};
+use querna_plan::Sink;
+use querna_source::{Options, Result};
 
 use super::options::{take_delimiter, take_quote};
 use super::records::is_line_break;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use arrow::array::RecordBatch;
 use querna_expr::{Batch, Column};
-use querna_plan::{Cursor, Result, Span};
+use querna_source::{Cursor, Result, Span};
 
 use super::{InputFile, OpenFile};
 use crate::error::{Attempt, InFile, guarded};

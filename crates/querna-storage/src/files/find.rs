@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use hashbrown::HashSet;
 use querna_files::{Access, Location, Preload, Stamp, preloading, shown};
-use querna_plan::Result;
+use querna_source::Result;
 
 use crate::Format;
 use crate::error::{InFile, cannot_read};

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use querna_files::{Access, Extent, Location, Part, Preload, Stamp};
 pub(crate) use querna_files::{File as OpenFile, FileStream};
-use querna_plan::Result;
+use querna_source::Result;
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::{InFile, cannot_read};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, StringViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use querna_plan::Result;
+use querna_source::Result;
 
 /// For each key that a folder of some path has, its value for each path. A path without the key has NULL.
 pub(super) fn columns(paths: &[PathBuf]) -> Result<Vec<(String, ArrayRef)>> {

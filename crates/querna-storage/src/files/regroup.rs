@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::concat;
 use arrow::datatypes::DataType;
 use querna_expr::{Batch, Column};
-use querna_plan::Result;
+use querna_source::Result;
 
 /// Parts of a column as one array. The bytes of texts are copied side by side, which frees the pages they came from.
 pub(crate) fn joined<'a>(parts: impl IntoIterator<Item = &'a Column>) -> Result<ArrayRef> {

@@ -8,7 +8,7 @@ use arrow::array::{ArrayRef, StringViewArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use hashbrown::HashMap;
 use querna_expr::{Batch, Column, Evaluator, Expr, Predicate, Scalar, Symbol, types};
-use querna_plan::{ColumnStatistics, Cursor, Error, Options, Pieces, Result, ScanRequest, Source, Span};
+use querna_source::{ColumnStatistics, Cursor, Error, Options, Pieces, Result, ScanRequest, Source, Span};
 
 use super::partitions;
 use crate::Format;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use querna_plan::{Error, Options, Result};
+use querna_source::{Error, Options, Result};
 
 use super::{Compression, InputFile, OpenFile};
 use crate::error::{InFile, cannot_read};

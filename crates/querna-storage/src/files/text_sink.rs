@@ -6,7 +6,8 @@ use std::path::Path;
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Schema};
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
-use querna_plan::{Result, Sink, Workers};
+use querna_plan::Sink;
+use querna_source::{Result, Workers};
 
 use super::{AtomicFile, Compression, Regrouper};
 use crate::error::{Attempt, InFile};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use arrow::datatypes::Schema;
 use querna_expr::Batch;
-use querna_plan::{Result, Serial, Workers};
+use querna_source::{Result, Serial, Workers};
 
 use super::staging::{StagedFile, StagedFolder};
 use crate::parquet::{ParquetWriter, WriterSettings};

@@ -3,7 +3,8 @@
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema};
 use querna_expr::{Expr, SortKey, Symbol, types};
-use querna_plan::{Options, Plan, Result};
+use querna_plan::Plan;
+use querna_source::{Options, Result};
 
 use super::spark;
 use crate::error::Attempt;

@@ -15,7 +15,8 @@ use arrow::array::ArrayRef;
 use arrow::compute::partition;
 use arrow::datatypes::Schema;
 use querna_expr::{Batch, Column, Scalar};
-use querna_plan::{Options, Plan, Result, Sink, Workers};
+use querna_plan::{Plan, Sink};
+use querna_source::{Options, Result, Workers};
 
 use self::files::Files;
 use self::layout::Layout;

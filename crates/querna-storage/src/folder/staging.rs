@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use querna_files::{Existing, Staging};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::spark::STATEMENTS_FILE;
 use crate::Format;

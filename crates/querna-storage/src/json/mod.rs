@@ -11,7 +11,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use arrow::json::ReaderBuilder;
 use querna_files::Preload;
-use querna_plan::{Cursor, Options, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Source, Workers};
 
 use self::survey::{PIECE_BYTES, Survey};
 pub(crate) use self::writer::create;

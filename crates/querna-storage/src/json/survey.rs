@@ -9,7 +9,7 @@ use std::ops::Range;
 use arrow::datatypes::Schema;
 use memchr::memmem;
 use parking_lot::Mutex;
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 use serde::de::{Deserializer, IgnoredAny};
 
 use super::infer::{Keys, Row};

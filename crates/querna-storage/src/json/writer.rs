@@ -5,7 +5,8 @@ use std::path::Path;
 use arrow::datatypes::{DataType, Fields, Schema};
 use arrow::json::writer::{EncoderOptions, make_encoder};
 use querna_expr::Batch;
-use querna_plan::{Options, Result, Sink};
+use querna_plan::Sink;
+use querna_source::{Options, Result};
 
 use crate::error::{Attempt, guarded};
 use crate::files::{Compression, Speller, TextEncoder, TextSink};

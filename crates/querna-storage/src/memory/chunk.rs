@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, UInt32Type};
 use querna_expr::{Batch, Column, gather};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::narrow::{Narrow, NarrowColumn};
 use crate::files::joined;

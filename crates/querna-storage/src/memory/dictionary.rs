@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, MAX_INLINE_VIEW_LEN, StringViewArray};
 use hashbrown::HashMap;
 use querna_expr::Column;
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use super::chunk::Stored;
 use super::narrow::Narrow;

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{max, max_string_view, min, min_string_view};
 use arrow::datatypes::{DataType, Float64Type, Schema};
 use querna_expr::{Batch, Column, integer_bounds};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use super::chunk::{CHUNK_ROWS, Chunk, Stored};
 use super::dictionary;

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use querna_expr::{Batch, Column};
-use querna_plan::{Backing, ColumnStatistics, Dependents, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{Backing, ColumnStatistics, Dependents, Pieces, Result, ScanRequest, Source, Workers};
 
 use self::chunk::Chunk;
 use crate::files::engine_schema;

@@ -7,7 +7,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Column, gather, vectorised, with_integer_storage};
-use querna_plan::{Error, Offsets, Result};
+use querna_source::{Error, Offsets, Result};
 
 /// An integer type that columns are stored as. Arithmetic wraps, which is exact for offsets that fit.
 pub(super) trait Integer: ArrowNativeType + Ord {

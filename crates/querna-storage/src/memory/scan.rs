@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::Column;
-use querna_plan::{Cursor, Offsets, Pieces, Result, ScanRequest, Span};
+use querna_source::{Cursor, Offsets, Pieces, Result, ScanRequest, Span};
 
 use super::MemoryTable;
 use super::chunk::{CHUNK_ROWS, Stored};

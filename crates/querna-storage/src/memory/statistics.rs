@@ -8,7 +8,7 @@ use arrow::row::{RowConverter, SortField};
 use hashbrown::{HashMap, HashSet};
 use querna_expr::types::{is_stored_as_integer, storage};
 use querna_expr::{integer_bounds, with_integer_storage};
-use querna_plan::{ColumnStatistics, Result};
+use querna_source::{ColumnStatistics, Result};
 
 use super::MemoryTable;
 use super::chunk::Stored;

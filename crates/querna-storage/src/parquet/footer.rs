@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
-use querna_plan::{ColumnStatistics, Result};
+use querna_source::{ColumnStatistics, Result};
 
 use super::decode::schema_depth;
 use super::general::Reader;
@@ -106,7 +106,9 @@ fn check_outline(file: &OpenFile) -> Attempt<()> {
     let end = file.len().saturating_sub(8);
     let len = match file.bytes_at(end, 8).as_deref() {
         Ok(&[a, b, c, d, b'P', b'A', b'R', b'1']) => u32::from_le_bytes([a, b, c, d]).into(),
-        Ok([.., b'P', b'A', b'R', b'E']) => return Err("it is encrypted, which is not supported".into()),
+        Ok([.., b'P', b'A', b'R', b'E']) => {
+            return Err(querna_source::Failure::unsupported("it is encrypted, which is not supported").into());
+        }
         _ => return Err("it is not a Parquet file, or it is cut short".into()),
     };
     match schema_depth(&file.bytes_at(end.wrapping_sub(len), len)?) {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use querna_expr::types::is_stored_as_integer;
 use querna_files::Preload;
-use querna_plan::{ColumnStatistics, Options, Pieces, Result, ScanRequest, Source};
+use querna_source::{ColumnStatistics, Options, Pieces, Result, ScanRequest, Source};
 
 use self::fetch::SharedQueue;
 use self::footer::Footer;

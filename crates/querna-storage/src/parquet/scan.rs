@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use hashbrown::HashMap;
 use querna_expr::{Column, integer_bounds};
-use querna_plan::{Cursor, Pieces, Result, ScanRequest, Span};
+use querna_source::{Cursor, Failure, FailureKind, Pieces, Result, ScanRequest, Span};
 
 use super::ParquetTable;
 use super::decode::{ChunkDecoder, Unsupported, first_page_values};
@@ -178,7 +178,8 @@ impl Cursor for ParquetCursor {
         decoded.and_then(|values| within(&table.footer.zones(column)[self.group], values)).map_err(|cause| {
             let cause = self.file.check_unchanged().map_or_else(Into::into, |()| cause);
             let name = table.footer.schema.field(column).name();
-            cannot_read(table.input.path(), format!("column {name:?} of row group {}: {cause}", self.group))
+            let place = format!("column {name:?} of row group {}", self.group);
+            cannot_read(table.input.path(), Failure::of(cause, FailureKind::Damaged).within(place))
         })
     }
 }

@@ -13,7 +13,8 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use querna_expr::{Batch, Column, types};
-use querna_plan::{Options, Result, Sink, Workers};
+use querna_plan::Sink;
+use querna_source::{Options, Result, Workers};
 
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{AtomicFile, Regrouper};

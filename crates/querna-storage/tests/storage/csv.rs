@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use querna_plan::{OptionValue, Options, Result};
+use querna_source::{OptionValue, Options, Result};
 use querna_storage::Format;
 
 use crate::support::*;

@@ -2,7 +2,7 @@
 
 use parquet::basic::Compression;
 use parquet::file::properties::{WriterProperties, WriterVersion};
-use querna_plan::Options;
+use querna_source::Options;
 
 use crate::support::*;
 use crate::writers::write;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::*;
 use parquet::file::properties::WriterProperties;
 use querna_expr::{Comparison, Expr};
-use querna_plan::Options;
+use querna_source::Options;
 use querna_storage::Format;
 
 use crate::support::*;

@@ -1,7 +1,7 @@
 //! Reading JSON.
 
 use querna_expr::types::sql_name;
-use querna_plan::Result;
+use querna_source::Result;
 
 use crate::support::*;
 

@@ -6,7 +6,7 @@ use arrow::array::*;
 use arrow::compute::concat_batches;
 use arrow::datatypes::Int8Type;
 use querna_expr::{Batch, Column};
-use querna_plan::Source;
+use querna_source::Source;
 use querna_storage::{MemoryTable, range};
 
 use crate::support::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::*;
 use parquet::file::properties::WriterProperties;
 use querna_expr::{Batch, Comparison, Expr, Op, Predicate, Scalar, Symbol};
-use querna_plan::Source;
+use querna_source::Source;
 use querna_storage::MemoryTable;
 
 use crate::support::*;

@@ -10,7 +10,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use querna_expr::{Batch, Column, Expr, Symbol};
-use querna_plan::{Options, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{Options, Pieces, Result, ScanRequest, Source, Workers};
 use querna_storage::Format;
 
 pub struct Random(pub u64);

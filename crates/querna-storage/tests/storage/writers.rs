@@ -8,7 +8,8 @@ use arrow::array::*;
 use arrow::datatypes::IntervalMonthDayNano;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use querna_expr::Batch;
-use querna_plan::{Options, Result, Sink, Source};
+use querna_plan::Sink;
+use querna_source::{Options, Result, Source};
 use querna_storage::{Format, MemoryTable};
 
 use crate::support::*;

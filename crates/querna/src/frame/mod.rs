@@ -12,7 +12,8 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use querna_expr::{Batch, types};
-use querna_plan::{Plan, Workers};
+use querna_plan::Plan;
+use querna_source::Workers;
 use querna_sql::{IfTaken, with_distinct_names};
 
 pub use self::expr::{Expr, Then, When, call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};

@@ -11,7 +11,7 @@ use arrow::row::Rows;
 use querna_expr::stop::paced;
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Scalar, gather, with_integer_storage};
-use querna_plan::{Error, Result, Serial};
+use querna_source::{Error, Result, Serial};
 
 use super::{Accumulator, Contenders};
 use crate::concat::concat;

@@ -3,7 +3,7 @@
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::SortOptions;
 use querna_expr::{Batch, gather};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::collected::{Call, Outcome};
 use crate::keys::Groups;

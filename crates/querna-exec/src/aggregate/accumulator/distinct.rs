@@ -7,7 +7,7 @@ use arrow::array::UInt32Array;
 use arrow::datatypes::DataType;
 use querna_expr::{Batch, Column};
 use querna_kernels::murmur3::Variant;
-use querna_plan::{ColumnStatistics, Result};
+use querna_source::{ColumnStatistics, Result};
 
 use super::Accumulator;
 use crate::keys::{Encoder, Grouper, Groups, KeyColumn};

@@ -5,7 +5,7 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{from_storage, is_stored_as_integer};
 use querna_expr::{Batch, Column, with_integer_storage};
 use querna_kernels::reduce::{Ordered, min_and_max};
-use querna_plan::{Error, Result, Serial};
+use querna_source::{Error, Result, Serial};
 
 use super::{Accumulator, take_states, values};
 use crate::concat::{concat, concat_with_null};

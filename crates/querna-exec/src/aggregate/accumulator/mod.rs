@@ -16,7 +16,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::storage;
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr};
-use querna_plan::Result;
+use querna_source::Result;
 
 pub(crate) use self::collected::between;
 pub(super) use self::contenders::Contenders;

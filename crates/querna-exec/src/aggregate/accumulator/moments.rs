@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, FixedSizeListArray, Float64Array};
 use arrow::datatypes::{DataType, Field, Float64Type};
 use querna_expr::{AggregateFunction, Batch, Column};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::{Accumulator, take_states, values};
 use crate::keys::Groups;

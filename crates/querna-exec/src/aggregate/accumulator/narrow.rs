@@ -2,7 +2,8 @@
 
 use arrow::compute::SortOptions;
 use querna_expr::{Aggregate, Expr, Scalar, SortKey, Symbol};
-use querna_plan::{Error, Plan, Result};
+use querna_plan::Plan;
+use querna_source::{Error, Result};
 
 use super::collected::{Call, Outcome};
 use crate::context::Context;

@@ -7,7 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use querna_expr::types::{from_storage, sql_name, storage};
 use querna_expr::{Batch, Column, vectorised, with_integer_storage};
-use querna_plan::{Error, Result};
+use querna_source::{Error, Result};
 
 use super::{Accumulator, take_states, values};
 use crate::keys::{Groups, Stored};

@@ -5,7 +5,8 @@
 use std::sync::Arc;
 
 use querna_expr::{Column, Expr, Op, Symbol};
-use querna_plan::{Plan, Result};
+use querna_plan::Plan;
+use querna_source::Result;
 
 use super::{Calls, Slot, States};
 use crate::Stream;

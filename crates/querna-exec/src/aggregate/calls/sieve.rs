@@ -2,7 +2,7 @@
 
 use arrow::buffer::BooleanBuffer;
 use querna_expr::Batch;
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::{Calls, Slot};
 use crate::aggregate::accumulator::{Contenders, Kind};

@@ -9,7 +9,8 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, i256};
 use querna_expr::types::{from_storage, sql_name, storage};
 use querna_expr::{Aggregate, AggregateFunction, Column, comparator};
-use querna_plan::{Error, Frame, Result, Workers};
+use querna_plan::Frame;
+use querna_source::{Error, Result, Workers};
 
 use super::frames::Frames;
 use super::layout::Layout;

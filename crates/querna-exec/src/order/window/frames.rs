@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef};
 use arrow::compute::SortOptions;
 use querna_expr::{Expr, comparator, types};
-use querna_plan::{Error, Frame, FrameBound, FrameUnit, Result, Workers};
+use querna_plan::{Frame, FrameBound, FrameUnit};
+use querna_source::{Error, Result, Workers};
 
 use super::layout::{Layout, Reader, Values};
 use super::paged::Pages;

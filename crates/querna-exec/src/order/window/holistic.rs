@@ -11,7 +11,7 @@ use querna_expr::types::{from_storage, values};
 use querna_expr::{
     Aggregate, AggregateFunction, Batch, Column, Expr, Scalar, comparator, gather, with_integer_storage,
 };
-use querna_plan::{Error, Result, Workers};
+use querna_source::{Error, Result, Workers};
 
 use super::Prepared;
 use super::frames::Frames;

@@ -8,7 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 use querna_expr::{Batch, Column, Comparison, Evaluator, Expr, Op, Predicate, Symbol, gather};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use super::Prepared;
 use super::paged::Pages;

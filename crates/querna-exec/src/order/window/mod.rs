@@ -18,7 +18,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use querna_expr::{Column, SortKey, Symbol};
-use querna_plan::{PlanFacts, Result, Window, WindowCall, WindowFunction};
+use querna_plan::{PlanFacts, Window, WindowCall, WindowFunction};
+use querna_source::Result;
 
 use self::layout::Layout;
 use super::{Key, Sorted, Stretches, top_in_groups, with_key_columns};

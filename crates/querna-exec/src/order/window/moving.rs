@@ -7,7 +7,7 @@ use std::ops::Range;
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use querna_expr::{Aggregate, Batch, Column, gather};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use super::Prepared;
 use super::frames::Frames;

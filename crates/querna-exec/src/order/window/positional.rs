@@ -8,7 +8,8 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 use querna_expr::{Column, Scalar, types};
-use querna_plan::{Error, FrameBound, FrameUnit, Result, WindowCall, WindowFunction, Workers};
+use querna_plan::{FrameBound, FrameUnit, WindowCall, WindowFunction};
+use querna_source::{Error, Result, Workers};
 
 use super::Prepared;
 use super::frames::Frames;

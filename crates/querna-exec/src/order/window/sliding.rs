@@ -7,7 +7,7 @@ use arrow::array::ArrayRef;
 use arrow::compute::SortOptions;
 use hashbrown::HashMap;
 use querna_expr::{Batch, Column, comparator, gather};
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use crate::order::{Key, TASK_ROWS, permutation};
 

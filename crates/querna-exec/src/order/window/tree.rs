@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use querna_plan::{Result, Workers};
+use querna_source::{Result, Workers};
 
 use crate::order::TASK_ROWS;
 

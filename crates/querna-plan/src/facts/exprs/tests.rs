@@ -6,8 +6,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use querna_expr::{Comparison, Expr, Scalar, Symbol, types};
-
-use crate::ColumnStatistics;
+use querna_source::ColumnStatistics;
 
 /// A recipe for an expression. Some do not type, and are skipped.
 #[derive(Clone, Debug)]

@@ -199,7 +199,7 @@ impl Binder<'_> {
                 self.term(value, &Sight { over: Some(over), filter: sight.filter.clone() })?
             }
             (Form::Invalid(message), _) => return Err(Error::invalid(message)),
-            _ => return Err(querna_plan::Error::internal(format!("{form:?} has {} arguments", args.len())).into()),
+            _ => return Err(querna_source::Error::internal(format!("{form:?} has {} arguments", args.len())).into()),
         })
     }
 

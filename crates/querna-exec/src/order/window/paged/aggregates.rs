@@ -7,7 +7,8 @@ use arrow::array::{ArrayRef, AsArray, BinaryViewArray, UInt32Array};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Evaluator, Expr, Op, Scalar, Symbol};
-use querna_plan::{Error, Frame, FrameBound, FrameUnit, Result};
+use querna_plan::{Frame, FrameBound, FrameUnit};
+use querna_source::{Error, Result};
 
 use super::Pages;
 use super::pyramid::Merged;

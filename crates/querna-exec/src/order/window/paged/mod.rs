@@ -10,7 +10,8 @@ mod pyramid;
 use std::sync::Arc;
 
 use querna_expr::Symbol;
-use querna_plan::{Error, Result, WindowCall, WindowFunction};
+use querna_plan::{WindowCall, WindowFunction};
+use querna_source::{Error, Result};
 
 use self::aggregates::Method;
 pub(super) use self::pages::Pages;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::compute::take;
 use querna_expr::{Batch, Column, Symbol};
-use querna_plan::{Result, Serial};
+use querna_source::{Result, Serial};
 
 use crate::concat::concat;
 use crate::context::Context;

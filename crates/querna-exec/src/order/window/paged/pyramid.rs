@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use querna_expr::{Batch, Column};
-use querna_plan::Result;
+use querna_source::Result;
 
 use super::Pages;
 use crate::aggregate::Calls;

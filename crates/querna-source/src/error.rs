@@ -1,5 +1,7 @@
 //! What can go wrong while planning or running a query.
 
+use crate::Failure;
+
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -9,9 +11,9 @@ pub enum Error {
     /// An expression or an operator failed.
     #[error(transparent)]
     Expr(#[from] querna_expr::Error),
-    /// A source, a sink or a device failed. Its error names the place.
+    /// A source, a sink, a device or the host's code failed.
     #[error(transparent)]
-    External(Box<dyn std::error::Error + Send + Sync>),
+    Failed(#[from] Failure),
     /// The query was cancelled.
     #[error("the query was cancelled")]
     Cancelled,

@@ -1,0 +1,17 @@
+//! The interface between the engine and its formats: how a table is scanned, and what can go wrong.
+//!
+//! This crate knows nothing of plans, operators or any one format.
+
+mod error;
+mod failure;
+mod options;
+mod source;
+mod statistics;
+mod workers;
+
+pub use error::{Error, Result};
+pub use failure::{Cause, Failure, FailureKind, InFile};
+pub use options::{OptionValue, Options};
+pub use source::{Backing, Cursor, Dependents, Offsets, Pieces, ScanRequest, Source, Span};
+pub use statistics::ColumnStatistics;
+pub use workers::{Serial, Workers};
