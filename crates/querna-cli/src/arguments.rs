@@ -34,7 +34,7 @@ pub struct Arguments {
     /// Print each statement's time to standard error.
     #[arg(long)]
     pub timer: bool,
-    /// Stop at the first error.
+    /// Stop at the first error on standard input too, as -c and -f do.
     #[arg(long)]
     pub bail: bool,
 }

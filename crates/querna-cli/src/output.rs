@@ -111,7 +111,9 @@ fn csv(result: &mut Recorder, escape: bool, out: &mut dyn Write) -> Result<(), F
 fn markdown(result: &mut Recorder, out: &mut dyn Write) -> Result<(), Failure> {
     let row = |values: &mut Row, text: &mut String| {
         for value in values {
-            text.extend(["| ", &printable(value.unwrap_or("NULL")).replace('|', "\\|"), " "]);
+            text.push_str("| ");
+            push_inert(&printable(value.unwrap_or("NULL")), text);
+            text.push(' ');
         }
         text.push_str("|\n");
     };
@@ -123,6 +125,29 @@ fn markdown(result: &mut Recorder, out: &mut dyn Write) -> Result<(), Failure> {
         );
     };
     by_rows(result, out, header, row)
+}
+
+/// Writes text so that Markdown shows it as it is: with no HTML, link, emphasis, code, formula or new cell.
+fn push_inert(value: &str, text: &mut String) {
+    for (at, character) in value.char_indices() {
+        let (before, after) = (&value[..at], &value[at + character.len_utf8()..]);
+        let is_live = match character {
+            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '$' | '@' => true,
+            '_' => !(before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)),
+            // Bare addresses become links.
+            ':' => after.starts_with("//"),
+            '.' => before.get(at.saturating_sub(3)..).is_some_and(|word| word.eq_ignore_ascii_case("www")),
+            _ => false,
+        };
+        match character {
+            // Not every dialect lets a backslash escape these.
+            '<' => text.push_str("&lt;"),
+            '>' => text.push_str("&gt;"),
+            '&' => text.push_str("&amp;"),
+            _ if is_live => text.extend(['\\', character]),
+            _ => text.push(character),
+        }
+    }
 }
 
 /// Writes one object for each row, with this text before the first, between two, after the last, and if there are none.

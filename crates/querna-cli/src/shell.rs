@@ -23,8 +23,10 @@ pub const USUAL_SIZE: (usize, usize) = (80, 24);
 
 /// Why the shell is to read no further.
 pub enum Stop {
-    /// The user asked to leave, a statement failed under `--bail`, or nobody reads the output any more.
+    /// The user asked to leave, a statement failed under `--bail`, `-c` or `-f`, or nobody reads the output.
     Quit,
+    /// A statement of a script failed. What follows it may rely on it, so no script that is open goes on.
+    Failed,
     /// Ctrl-C cancelled a statement, and with it the rest of its entry.
     Cancelled,
 }
@@ -44,7 +46,8 @@ pub struct Shell {
 
 impl Shell {
     pub fn new(session: Session, arguments: &Arguments) -> Self {
-        let &Arguments { format, timer, bail, .. } = arguments;
+        let &Arguments { format, timer, .. } = arguments;
+        let bail = arguments.bail || arguments.script.is_some() || !arguments.commands.is_empty();
         // Only when all input is in the arguments can we see that no rows need be kept.
         let may_plot = arguments.script.is_some()
             || arguments.commands.is_empty()
@@ -90,7 +93,10 @@ impl Shell {
                 self.open_scripts += 1;
                 let result = self.run_stream(BufReader::new(file), Some(&name));
                 self.open_scripts -= 1;
-                result
+                match result {
+                    Err(Stop::Failed) if self.open_scripts == 0 => Ok(()),
+                    result => result,
+                }
             }
             Err(error) => self.settle(Err(cannot_read(&name, &error)), None),
         }
@@ -185,6 +191,7 @@ impl Shell {
         match failure {
             Failure::Query(error) if error.kind() == querna::ErrorKind::Cancelled => Err(Stop::Cancelled),
             _ if self.bail => Err(Stop::Quit),
+            _ if self.open_scripts > 0 => Err(Stop::Failed),
             _ => Ok(()),
         }
     }

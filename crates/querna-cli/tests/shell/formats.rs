@@ -36,11 +36,25 @@ fn json_keeps_numbers_that_it_has_no_form_for() {
 fn markdown_keeps_each_row_on_its_line() {
     let expected = r#"| n | the, text | day | list |
 | --: | --- | --- | --- |
-| 1.50 | a,"b"\|c | 2024-01-02 | [1] |
+| 1.50 | a,"b"\|c | 2024-01-02 | \[1\] |
 | NULL |  | NULL | NULL |
-| -2.00 | x\ny | NULL | [] |
+| -2.00 | x\\ny | NULL | \[\] |
 "#;
     assert_eq!(print("markdown", AWKWARD), expected);
+}
+
+#[test]
+fn markdown_shows_text_as_text() {
+    for (value, shown) in [
+        ("<b>x</b> &amp;", "&lt;b&gt;x&lt;/b&gt; &amp;amp;"),
+        ("![a](b) *c* `d` ~~e~~ $f$", r"!\[a\](b) \*c\* \`d\` \~\~e\~\~ \$f\$"),
+        ("_a_ fare_amount __b__", r"\_a\_ fare_amount \_\_b\_\_"),
+        ("https://www.example.org 12:30", r"https\://www\.example.org 12:30"),
+        (r"a\|b", r"a\\\|b"),
+    ] {
+        let table = print("markdown", &format!("SELECT '{value}' AS \"{value}\""));
+        assert_eq!(table, format!("| {shown} |\n| --- |\n| {shown} |\n"));
+    }
 }
 
 #[test]

@@ -65,6 +65,25 @@ fn an_error_shows_its_line_and_sets_the_status() {
 }
 
 #[test]
+fn commands_and_scripts_stop_at_their_first_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let (inner, outer) = (folder.path().join("inner.sql"), folder.path().join("outer.sql"));
+    std::fs::write(&inner, "SELECT 1 a;\nSELECT nope;\nSELECT 2 b;\n").unwrap();
+    std::fs::write(&outer, format!(".read {}\nSELECT 3 c;\n", inner.display())).unwrap();
+    let (outer, read_outer) = (outer.to_str().unwrap(), format!(".read {}\nSELECT 4 d;\n", outer.display()));
+    for (arguments, input, expected) in [
+        (&["-f", outer, "-c", "SELECT 4 d"][..], "", "a\n1\n"),
+        (&["-c", "SELECT 1 a; SELECT nope; SELECT 2 b", "-c", "SELECT 3 c"], "", "a\n1\n"),
+        (&["missing.csv", "-c", "SELECT 1 a"], "", ""),
+        // The scripts end, and standard input goes on.
+        (&[], &read_outer, "a\n1\nd\n4\n"),
+    ] {
+        let (status, output, _) = run(&[&CSV, arguments].concat(), input);
+        assert_eq!((status, output.as_str()), (1, expected), "{arguments:?}");
+    }
+}
+
+#[test]
 fn a_query_that_fails_at_once_prints_no_header() {
     let (status, output, errors) = run(&CSV, "SELECT ('\u{1b}[2J' || range)::INT FROM range(1);");
     assert_eq!((status, output.as_str()), (1, ""));
