@@ -40,7 +40,7 @@ enum Part {
     Sql,
     /// The set and the sums, beside their targets.
     Targets,
-    /// The rates that the planner's costs rest on.
+    /// The time that copies and operators take for each row.
     Rates,
     /// Joins and group-bys in SQL, against the CPU backend.
     Queries,

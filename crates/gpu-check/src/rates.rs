@@ -1,4 +1,4 @@
-//! Measures the rates that the planner's table of costs rests on.
+//! Measures the time that copies and operators take for each row.
 
 use std::slice::from_ref;
 use std::sync::Arc;

@@ -12,6 +12,7 @@ use querna_plan::Plan;
 use querna_source::{Error, Result, Workers};
 
 use crate::Query;
+#[cfg(feature = "cuda")]
 use crate::device::Accelerator;
 use crate::memory::Budget;
 use crate::pool::Pool;
@@ -19,7 +20,7 @@ use crate::pool::Pool;
 /// Where operators run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {
-    /// Wherever each is expected to be fastest.
+    /// Wherever is known to be fastest, which without measurements of a device is the CPU.
     #[default]
     Auto,
     /// On the CPU.
@@ -69,6 +70,7 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     settings: Settings,
     budget: Arc<Budget>,
+    #[cfg(feature = "cuda")]
     accelerator: Arc<Accelerator>,
     /// Started by the first task that can use it, so that a small query starts no thread.
     pool: Pool,
@@ -90,7 +92,13 @@ impl Engine {
             return Err(querna_expr::Error::Value("threads and batch_rows must be at least 1".into()).into());
         }
         let budget = Arc::new(budget);
-        Ok(Self(Arc::new(Shared { settings, budget, accelerator: Accelerator::shared(), pool: Pool::default() })))
+        Ok(Self(Arc::new(Shared {
+            settings,
+            budget,
+            #[cfg(feature = "cuda")]
+            accelerator: Accelerator::shared(),
+            pool: Pool::default(),
+        })))
     }
 
     /// The settings that it was made with.
@@ -108,6 +116,7 @@ impl Engine {
         Query::new(self.clone(), prepared)
     }
 
+    #[cfg(feature = "cuda")]
     pub(crate) fn accelerator(&self) -> &Accelerator {
         &self.0.accelerator
     }

@@ -11,6 +11,7 @@ mod bitmap;
 mod concat;
 mod context;
 mod cutoff;
+#[cfg(feature = "cuda")]
 mod device;
 mod engine;
 mod explain;
@@ -19,6 +20,8 @@ mod key_filter;
 mod keys;
 mod limit;
 mod memory;
+#[cfg(not(feature = "cuda"))]
+mod no_device;
 mod order;
 mod parallel_vec;
 mod pipeline;
@@ -35,6 +38,8 @@ mod write;
 
 pub use context::{Cancel, Progress, Stops, Warnings};
 pub use engine::{Backend, Engine, Settings};
+#[cfg(not(feature = "cuda"))]
+use no_device as device;
 pub use querna_kernels::murmur3::Variant;
 pub use query::Query;
 pub use stream::Stream;

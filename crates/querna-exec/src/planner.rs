@@ -8,7 +8,7 @@ use querna_source::{Error, Result, Serial};
 use crate::concat::concat;
 use crate::context::Context;
 use crate::cutoff::Cutoff;
-use crate::device::{self, Placement};
+use crate::device::Placement;
 use crate::explain::{Meter, Profile};
 use crate::key_filter::KeyFilter;
 use crate::pipeline::Pipeline;
@@ -26,6 +26,8 @@ pub(crate) struct Demand {
     pub(crate) filters: Vec<KeyFilter>,
     /// A sort above will drop the rows beyond this, so the input may. Its pieces may then be read in any order.
     pub(crate) cutoff: Option<Cutoff>,
+    /// It reads no more rows than this. Only a scan is told.
+    pub(crate) limit: Option<usize>,
     /// Whether it takes weighted rows.
     pub(crate) weighted: bool,
     /// Whether it sums or counts the rows.
@@ -69,6 +71,7 @@ pub(crate) fn run(context: &Context, plan: &Plan) -> Result<Pipeline> {
 pub(crate) struct Planner<'a> {
     context: &'a Context,
     pub(crate) facts: &'a PlanFacts<'a>,
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     pub(crate) placement: Placement,
     profile: Option<&'a mut Profile>,
     pub(crate) shared: Shared,
@@ -103,12 +106,14 @@ impl<'a> Planner<'a> {
     }
 
     /// The meter of a node that does not pass through [`pipeline`](Self::pipeline).
+    #[cfg(feature = "cuda")]
     pub(crate) fn meter(&mut self, plan: &Plan) -> Meter {
         self.profile.as_mut().map(|profile| profile.meter(plan)).unwrap_or_default()
     }
 
     fn operator(&mut self, context: &Context, plan: &Plan, demand: Demand) -> Result<Pipeline> {
-        if let Some(rows) = device::run(self, context, plan, &demand)? {
+        #[cfg(feature = "cuda")]
+        if let Some(rows) = crate::device::run(self, context, plan, &demand)? {
             return Ok(rows);
         }
         match plan {
@@ -141,7 +146,10 @@ impl<'a> Planner<'a> {
                 order::sort(context, self.exactly(input, below.reading(plan.exprs()))?, keys, *limit, cutoff.as_ref())
             }
             Plan::Limit { input, offset, limit } => {
-                let input = self.pipeline(input, Demand { columns: demand.columns, ..Demand::default() })?;
+                let wanted =
+                    limit.filter(|_| matches!(**input, Plan::Scan(_))).map(|rows| rows.saturating_add(*offset));
+                let input =
+                    self.pipeline(input, Demand { columns: demand.columns, limit: wanted, ..Demand::default() })?;
                 Ok(limit::limit(context, input, *offset, *limit))
             }
             Plan::Union { inputs, columns } => {
@@ -182,6 +190,7 @@ impl<'a> Planner<'a> {
             columns: HashSet::new(),
             filters: demand.filters_below(columns),
             cutoff: demand.cutoff.as_ref().and_then(|cutoff| cutoff.below(columns)),
+            limit: None,
             weighted: demand.weighted,
             sums: demand.sums,
         };

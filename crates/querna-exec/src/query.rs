@@ -81,7 +81,7 @@ impl Query {
     /// The plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all threads.
     pub fn explain(self, analyze: bool) -> Result<String> {
         let facts = PlanFacts::of(&self.plan);
-        let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan, &facts)?);
+        let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan)?);
         let mut total = String::new();
         if analyze {
             let (began, shared_before) = (Instant::now(), shared_time());
@@ -96,9 +96,8 @@ impl Query {
     fn start(&self, profile: Option<&mut Profile>) -> Result<Pipeline> {
         self.context.guard(|| {
             let facts = PlanFacts::of(&self.plan);
-            let placement = Placement::choose(&self.context, &self.plan, &facts)?;
-            Planner::new(&self.context, &facts, placement.acted_on(self.context.engine.accelerator()), profile)
-                .whole(&self.plan)
+            let placement = Placement::choose(&self.context, &self.plan)?;
+            Planner::new(&self.context, &facts, placement, profile).whole(&self.plan)
         })
     }
 }

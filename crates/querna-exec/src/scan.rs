@@ -38,6 +38,7 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
     let pieces = scan.source.clone().scan(ScanRequest {
         columns: scan.columns.iter().filter(|(_, symbol)| demand.columns.contains(symbol)).cloned().collect(),
         filters: scan.filters.iter().cloned().chain(demand.filters.iter().flat_map(KeyFilter::hints)).collect(),
+        limit: demand.limit.filter(|_| scan.filters.is_empty()),
         weighted: demand.weighted,
         batch_rows: context.settings().batch_rows,
         threads: context.settings().threads,

@@ -20,6 +20,23 @@ pub enum Error {
     /// Valid SQL that querna does not run.
     #[error("{0} is not supported")]
     Unsupported(String),
+    /// A function of the host program gave an error.
+    #[error("{function} failed: {cause}")]
+    HostFailed {
+        /// Its name.
+        function: String,
+        /// Its error.
+        #[source]
+        cause: ArrowError,
+    },
+    /// A function of the host program panicked.
+    #[error("{function} panicked: {message}")]
+    HostPanicked {
+        /// Its name.
+        function: String,
+        /// What the panic said.
+        message: String,
+    },
     /// A broken invariant: a bug in querna.
     #[error("internal error: {0}")]
     Internal(String),

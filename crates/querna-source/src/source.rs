@@ -76,6 +76,8 @@ pub struct ScanRequest {
     /// Rows for which one of these is not true will be dropped, so the source may leave them out. They include ranges
     /// and `IN` lists of join keys.
     pub filters: Vec<Expr>,
+    /// Only this many of the table's first rows will be used. A scan with filters has no limit.
+    pub limit: Option<usize>,
     /// Whether the consumer takes [weighted](Span::weights) rows, in any order.
     pub weighted: bool,
     /// The most rows in a span.

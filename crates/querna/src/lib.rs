@@ -22,7 +22,8 @@
 //! The API is synchronous. The library never prints or exits, and sets no allocator, signal handler or global thread
 //! pool.
 //!
-//! The feature `remote`, which is on by default, reads `s3://`, `https://` and `http://` URLs.
+//! Three features are on by default: `arrays` for HDF5, NetCDF and Zarr, `remote` for `s3://`, `https://` and `http://`
+//! URLs, and `cuda` for the GPU backend. What needs one that is left out gives an error that names it.
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/dataframes.md")]

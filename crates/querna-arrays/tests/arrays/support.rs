@@ -26,6 +26,7 @@ pub fn everything(source: &Arc<dyn Source>) -> ScanRequest {
     let schema = source.schema();
     let symbols = schema.fields().iter().map(|field| Symbol::new(field.name(), field.data_type().clone()));
     ScanRequest {
+        limit: None,
         columns: symbols.enumerate().collect(),
         filters: Vec::new(),
         weighted: false,

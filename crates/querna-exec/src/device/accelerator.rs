@@ -9,11 +9,8 @@ use super::cache::Cache;
 
 #[derive(Default)]
 pub(crate) struct Accelerator {
-    has_driver: OnceLock<bool>,
     device: OnceLock<Result<Device, Error>>,
     pub(super) cache: Arc<Cache>,
-    /// The nanoseconds that queries have lost for want of a started device with their tables on it.
-    pub(super) regret: Mutex<f64>,
 }
 
 impl Accelerator {
@@ -29,15 +26,6 @@ impl Accelerator {
     /// Starts the device, the first time.
     pub(super) fn start(&self) -> Result<Device, Error> {
         self.device.get_or_init(Device::open).clone()
-    }
-
-    /// The device if it has been started, or an error if it is known that it cannot be.
-    pub(super) fn peek(&self) -> Result<Option<Device>, Error> {
-        match self.device.get() {
-            Some(started) => started.clone().map(Some),
-            None if *self.has_driver.get_or_init(Device::has_driver) => Ok(None),
-            None => Err(Error::DriverMissing),
-        }
     }
 
     /// Gives up all that can be made again, so that the next query has the whole device.

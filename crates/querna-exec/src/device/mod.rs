@@ -2,11 +2,10 @@
 //!
 //! Before a query starts, a [`Placement`] gives each operator a backend. Neighbouring operators on the device form a
 //! fragment, within which rows pass from one to the next as device columns. A fragment runs to its end before any of
-//! its rows are handed on, so when it fails the CPU can compute the same rows from the start.
+//! its rows are handed on, so after an overflow the CPU can compute the same rows from the start.
 
 mod accelerator;
 mod cache;
-mod cost;
 mod eval;
 mod fragment;
 mod frame;
@@ -21,7 +20,6 @@ use querna_source::{Error, Result};
 pub(crate) use self::accelerator::Accelerator;
 use self::fragment::Fragment;
 pub(crate) use self::placement::Placement;
-use crate::Backend;
 use crate::context::Context;
 use crate::pipeline::{Pipeline, slices};
 use crate::planner::{Demand, Planner};
@@ -69,10 +67,7 @@ pub(crate) fn run(planner: &mut Planner, context: &Context, plan: &Plan, demand:
     match failure {
         // The device computes every branch on every row, so only the CPU can tell whether the query is at fault.
         Failure::Host(_) | Failure::Device(DeviceError::Overflow(_) | DeviceError::Unsupported(_)) => {}
-        Failure::Device(error) if context.settings().backend == Backend::Cuda => {
-            return Err(failed(error));
-        }
-        Failure::Device(_) => {}
+        Failure::Device(error) => return Err(failed(error)),
     }
     context.meter.note(|| format!("ran again on the cpu, after: {failure}"));
     planner.placement.withdraw(plan);

@@ -1,9 +1,12 @@
-//! A device that fails costs time under `auto`, and is an error under `cuda`.
+//! A device that fails gives an error, never a wrong answer.
+
+use std::error::Error as _;
 
 use querna_cuda_testkit::{Settings, StandIn, Step, plant};
 use querna_exec::Backend;
+use querna_source::Error;
 
-use crate::choices::roomy;
+use crate::placement::roomy;
 use crate::tables::{Kind, Tables};
 use crate::{Database, assert_nothing_leaked, on_cpu};
 
@@ -13,20 +16,26 @@ fn large() -> Tables {
     Tables::posing(Kind::Memory, 2e9)
 }
 
+fn is_the_devices(error: &Error) -> bool {
+    matches!(error, Error::Failed(failure) if failure.source().is_some_and(|cause| cause.is::<querna_cuda::Error>()))
+}
+
 #[test]
-fn a_failure_at_any_step_gives_the_right_answer_and_leaks_nothing() {
+fn a_failure_at_any_step_gives_an_error_or_the_right_answer_and_leaks_nothing() {
     let (stand_in, tables) = (StandIn::take(), large());
     let expected = on_cpu(&tables, SQL).unwrap();
     stand_in.reset(roomy());
-    let plan = Database::new(Backend::Auto, 1, &tables).query(SQL).explain(true).unwrap();
+    let plan = Database::new(Backend::Cuda, 1, &tables).query(SQL).explain(true).unwrap();
     assert!(plan.matches("[cuda").count() >= 4 && !plan.contains("ran again"), "{plan}");
 
     let counts = stand_in.counts();
     for step in [Step::Allocation, Step::Launch, Step::Copy] {
         for number in 1..=counts.of(step) {
             stand_in.reset(Settings { failing: Some((step, number)), ..roomy() });
-            let rows = Database::new(Backend::Auto, 1, &tables).rows(SQL);
-            assert_eq!(rows.unwrap(), expected, "failing {step:?} {number}");
+            match Database::new(Backend::Cuda, 1, &tables).rows(SQL) {
+                Ok(rows) => assert_eq!(rows, expected, "failing {step:?} {number}"),
+                Err(error) => assert!(is_the_devices(&error), "failing {step:?} {number}: {error}"),
+            }
             assert!(stand_in.counts().of(step) >= number, "{step:?} {number} was never reached");
             assert_nothing_leaked(&stand_in);
         }
@@ -34,7 +43,7 @@ fn a_failure_at_any_step_gives_the_right_answer_and_leaks_nothing() {
 }
 
 #[test]
-fn a_device_that_cannot_be_used_is_explained_or_reported() {
+fn a_device_that_cannot_be_used_is_reported() {
     let (stand_in, tables) = (StandIn::take(), large());
     let miscounting = plant("group", "word = sum.low;", "word = sum.low + 1;");
     for (settings, cause) in [
@@ -42,23 +51,20 @@ fn a_device_that_cannot_be_used_is_explained_or_reported() {
         (Settings { planted: Some(miscounting), ..roomy() }, "failed its self-check"),
     ] {
         stand_in.reset(settings);
-        let database = Database::new(Backend::Auto, 1, &tables);
-        assert_eq!(database.rows(SQL).unwrap(), on_cpu(&tables, SQL).unwrap());
-        assert!(database.explain(SQL, "join").contains(cause));
         let error = Database::new(Backend::Cuda, 1, &tables).rows("SELECT 1").unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
 
 #[test]
-fn a_kernel_that_faults_costs_no_answer_then_or_later() {
+fn a_kernel_that_faults_is_an_error_and_leaves_the_cpu_working() {
     let (stand_in, tables) = (StandIn::take(), large());
     let overrun = plant("join", "places[tile.row(k)] = first + rank;", "places[tile.row(k) + 9999] = first + rank;");
     stand_in.reset(Settings { planted: Some(overrun), ..roomy() });
-    let database = Database::new(Backend::Auto, 1, &tables);
-    let plan = database.query(SQL).explain(true).unwrap();
-    assert!(plan.contains("ran again on the cpu") && plan.contains("ILLEGAL_ADDRESS"), "{plan}");
-    assert_eq!(database.rows(SQL).unwrap(), on_cpu(&tables, SQL).unwrap());
+    let database = Database::new(Backend::Cuda, 1, &tables);
+    let error = database.rows(SQL).unwrap_err();
+    assert!(error.to_string().contains("ILLEGAL_ADDRESS"), "{error}");
+    assert_eq!(Database::new(Backend::Auto, 1, &tables).rows(SQL).unwrap(), on_cpu(&tables, SQL).unwrap());
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! Runs queries on the CUDA backend under the stand-in driver, and compares them with the CPU's answers.
 #![cfg(target_os = "linux")]
 
-mod choices;
 mod failures;
 mod operators;
+mod placement;
 mod tables;
 
 use arrow::util::display::array_value_to_string;

@@ -108,7 +108,7 @@ pub fn start(
     batch_rows: usize,
 ) -> Result<Arc<dyn Pieces>> {
     let columns = symbols.iter().cloned().enumerate().collect();
-    table.clone().scan(ScanRequest { columns, filters, weighted: false, batch_rows, threads: 2 })
+    table.clone().scan(ScanRequest { columns, filters, limit: None, weighted: false, batch_rows, threads: 2 })
 }
 
 /// Every span of every piece. The pieces are opened last first.

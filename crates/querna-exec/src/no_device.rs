@@ -1,0 +1,23 @@
+//! What stands in for `device` in a build without the feature `cuda`.
+
+use querna_plan::Plan;
+use querna_source::{Failure, Result};
+
+use crate::Backend;
+use crate::context::Context;
+
+#[derive(Default)]
+pub(crate) struct Placement {}
+
+impl Placement {
+    pub(crate) fn choose(context: &Context, _: &Plan) -> Result<Self> {
+        match context.settings().backend {
+            Backend::Cuda => Err(Failure::unsupported("this build of querna lacks the feature cuda").into()),
+            Backend::Auto | Backend::Cpu => Ok(Self {}),
+        }
+    }
+
+    pub(crate) fn describe(&self, _: &Plan) -> String {
+        "cpu".to_owned()
+    }
+}
