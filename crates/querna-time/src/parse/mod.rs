@@ -1,0 +1,137 @@
+//! Reads dates, times and intervals from text that has no spaces around it.
+//!
+//! Reading knows no calendar. It gives the [`Date`] as it is written, and a calendar then says which day that is.
+
+mod customary;
+mod interval;
+mod sql;
+
+pub use self::customary::Order;
+pub use self::interval::interval;
+use crate::scanner::Scanner;
+use crate::{Calendar, DAY, Date, NANOS_PER_SECOND, SECOND, SECONDS_PER_DAY, Zone};
+
+const NANOS_PER_DAY: i64 = SECONDS_PER_DAY * NANOS_PER_SECOND;
+
+/// A set of spellings. All have those of ISO 8601.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    /// What SQL casts, with the year first: `2024-1-31 9:30 Europe/Berlin`, `44-03-15 (BC)`, `epoch`.
+    Sql,
+    /// What people write in tables: `31 Jan 2024`, `1/31/24 9:30 PM`. It decides what is a date at all, so it refuses
+    /// much that [`Sql`](Self::Sql) would take.
+    Customary(Order),
+}
+
+/// A date and a time of day, as they are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DateTime {
+    /// The date.
+    pub date: Date,
+    /// The nanoseconds since midnight.
+    pub nanos: i64,
+    /// The microseconds by which the clock is ahead of UTC, if that is said.
+    pub offset: Option<i64>,
+}
+
+impl DateTime {
+    /// The start of a date.
+    #[inline(always)]
+    pub fn midnight(date: Date) -> Self {
+        Self { date, nanos: 0, offset: None }
+    }
+
+    /// The timestamp that the clock shows, in ticks of which so many make a second.
+    #[inline(always)]
+    pub fn local(self, calendar: Calendar, per_second: i64) -> Option<i64> {
+        let tick = NANOS_PER_SECOND / per_second;
+        // DuckDB rounds to seconds and milliseconds, but cuts to microseconds.
+        let half = if per_second < SECOND { tick / 2 } else { 0 };
+        let midnight = i128::from(calendar.day(self.date)?) * i128::from(SECONDS_PER_DAY * per_second);
+        (midnight + i128::from((self.nanos + half) / tick)).try_into().ok()
+    }
+
+    /// The instant, in ticks likewise. The clock is that of `zone`, unless the text says otherwise.
+    #[inline(always)]
+    pub fn instant(self, zone: &Zone, per_second: i64) -> Option<i64> {
+        let offset = match self.offset {
+            Some(offset) => offset,
+            None if *zone == Zone::UTC => 0,
+            None => self.offset_in(zone)?,
+        };
+        self.local(Calendar::Gregorian, per_second)?.checked_sub(offset / SECOND * per_second)
+    }
+
+    pub(crate) fn offset_in(self, zone: &Zone) -> Option<i64> {
+        let local = i64::from(Calendar::Gregorian.day(self.date)?).checked_mul(DAY)?.checked_add(self.nanos / 1000)?;
+        Some(local - zone.instant(local)?)
+    }
+}
+
+/// A date alone.
+#[inline(always)]
+pub fn date(text: &[u8], syntax: Syntax) -> Option<Date> {
+    Scanner::whole(text, |scanner| date_in(scanner, syntax))
+}
+
+/// A date, perhaps with a time of day, and perhaps then an offset from UTC or a zone.
+#[inline(always)]
+pub fn date_time(text: &[u8], syntax: Syntax) -> Option<DateTime> {
+    Scanner::whole(text, |scanner| {
+        let date = date_in(scanner, syntax)?;
+        match syntax {
+            _ if scanner.is_done() => Some(DateTime::midnight(date)),
+            Syntax::Sql => sql::time_after(scanner, date),
+            Syntax::Customary(_) => customary::time_after(scanner, date),
+        }
+    })
+}
+
+/// A time of day, in microseconds.
+pub fn time(text: &[u8], syntax: Syntax) -> Option<i64> {
+    let nanos = match syntax {
+        Syntax::Sql => sql::time(text),
+        Syntax::Customary(_) => Scanner::whole(text, customary::time_of_day),
+    };
+    Some(nanos? / 1000)
+}
+
+/// The start of a year or a month that is written `2000` or `2000-03`.
+pub fn period_start(text: &[u8]) -> Option<Date> {
+    Scanner::whole(text, |scanner| {
+        let year = scanner.number(4..=4)?;
+        Date::new(year, if scanner.byte(b'-') { scanner.number(1..=2)? } else { 1 }, 1)
+    })
+}
+
+/// 1 for `infinity`, and -1 for `-infinity`.
+pub fn infinity(text: &[u8]) -> Option<i8> {
+    Scanner::whole(text, |scanner| {
+        let sign = if scanner.byte(b'-') { -1 } else { 1 };
+        (scanner.word("infinity") || scanner.word("inf")).then_some(sign)
+    })
+}
+
+#[inline(always)]
+fn date_in(scanner: &mut Scanner, syntax: Syntax) -> Option<Date> {
+    // Nearly all dates are `YYYY-MM-DD`. Only an era, which starts with ` (`, could change what that means.
+    if let [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, ref rest @ ..] = *scanner.rest
+        && !rest.starts_with(b" (")
+    {
+        let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|byte| u32::from(byte.wrapping_sub(b'0')));
+        if digits.iter().all(|&digit| digit < 10) {
+            let [y0, y1, y2, y3, m0, m1, d0, d1] = digits;
+            scanner.rest = rest;
+            let year = (((y0 * 10 + y1) * 10 + y2) * 10 + y3) as i32;
+            return Some(Date { year, month: m0 * 10 + m1, day: d0 * 10 + d1 });
+        }
+    }
+    // A copy, so that the common path keeps its scanner in registers.
+    let mut general = *scanner;
+    let date = match syntax {
+        Syntax::Sql => sql::date(&mut general),
+        Syntax::Customary(order) => customary::date(&mut general, order),
+    };
+    *scanner = general;
+    date
+}

@@ -1,0 +1,125 @@
+//! Writes dates, times and intervals as DuckDB casts them to text.
+
+use crate::{Calendar, Date, INFINITE_DAY, INFINITE_TIMESTAMP, Interval, SECOND, SECONDS_PER_DAY};
+
+/// `2024-01-31`, `0044-03-15 (BC)` or `infinity`.
+pub fn day(day: i32, calendar: Calendar, out: &mut String) {
+    if day.unsigned_abs() == INFINITE_DAY as u32 { infinity(day < 0, out) } else { date(calendar.date(day), out) }
+}
+
+/// `2024-01-31 09:30:00.25`, from ticks of which so many make a second. With an `offset` from UTC, in microseconds, the
+/// timestamp is an instant: it is written as clocks there show it, and the offset follows.
+///
+/// Gives `None` for a time whose day is out of range.
+pub fn timestamp(ticks: i64, per_second: i64, calendar: Calendar, offset: Option<i64>, out: &mut String) -> Option<()> {
+    if ticks.unsigned_abs() == INFINITE_TIMESTAMP as u64 {
+        infinity(ticks < 0, out);
+        return Some(());
+    }
+    let local = ticks.checked_add(offset.map_or(0, |offset| offset / SECOND * per_second))?;
+    let per_day = SECONDS_PER_DAY * per_second;
+    date(calendar.date(local.div_euclid(per_day).try_into().ok()?), out);
+    out.push(' ');
+    clock(local.rem_euclid(per_day), per_second, out);
+    if let Some(offset) = offset {
+        self::offset(offset, out);
+    }
+    Some(())
+}
+
+/// `09:30:00.25`, with any number of hours and perhaps a sign.
+pub fn clock(ticks: i64, per_second: i64, out: &mut String) {
+    if ticks < 0 {
+        out.push('-');
+    }
+    let (seconds, fraction) = (ticks.unsigned_abs() / per_second as u64, ticks.unsigned_abs() % per_second as u64);
+    number(seconds / 3600, 2, out);
+    for field in [seconds / 60 % 60, seconds % 60] {
+        out.push(':');
+        number(field, 2, out);
+    }
+    self::fraction(fraction, per_second.ilog10() as usize, out);
+}
+
+/// A decimal point and so many places, less the zeros at their end. Nothing for zero.
+pub(crate) fn fraction(value: u64, places: usize, out: &mut String) {
+    if value > 0 {
+        out.push('.');
+        number(value, places, out);
+        out.truncate(out.trim_end_matches('0').len());
+    }
+}
+
+/// `1 year 2 months 3 days 04:05:06`, without the parts that are zero.
+pub fn interval(Interval { months, days, micros }: Interval, out: &mut String) {
+    let start = out.len();
+    for (count, unit) in [(months / 12, " year"), (months % 12, " month"), (days, " day")] {
+        if count != 0 {
+            signed(count, 1, out);
+            out.extend([unit, if count.unsigned_abs() == 1 { " " } else { "s " }]);
+        }
+    }
+    if micros == 0 && out.len() > start {
+        out.pop();
+    } else {
+        clock(micros, SECOND, out);
+    }
+}
+
+/// `+02`, `-05:30` or `+00:53:28`, from microseconds.
+pub(crate) fn offset(offset: i64, out: &mut String) {
+    let seconds = (offset / SECOND).unsigned_abs();
+    out.push(if offset < 0 { '-' } else { '+' });
+    number(seconds / 3600, 2, out);
+    for (rest, field) in [(seconds % 3600, seconds / 60 % 60), (seconds % 60, seconds % 60)] {
+        if rest > 0 {
+            out.push(':');
+            number(field, 2, out);
+        }
+    }
+}
+
+pub(crate) fn infinity(is_negative: bool, out: &mut String) {
+    out.push_str(if is_negative { "-infinity" } else { "infinity" });
+}
+
+fn date(Date { year, month, day }: Date, out: &mut String) {
+    number(if year > 0 { year as u64 } else { 1 + u64::from(year.unsigned_abs()) }, 4, out);
+    for field in [month, day] {
+        out.push('-');
+        number(field.into(), 2, out);
+    }
+    if year <= 0 {
+        out.push_str(" (BC)");
+    }
+}
+
+#[inline(always)]
+pub(crate) fn signed(value: i64, width: usize, out: &mut String) {
+    if value < 0 {
+        out.push('-');
+    }
+    number(value.unsigned_abs(), width, out);
+}
+
+/// With zeros in front, up to `width` digits.
+#[inline(always)]
+fn number(value: u64, width: usize, out: &mut String) {
+    let digit = |value: u64| char::from(b'0' + (value % 10) as u8);
+    match (width, value) {
+        (2, ..100) => out.extend([digit(value / 10), digit(value)]),
+        (4, ..10_000) => out.extend([digit(value / 1000), digit(value / 100), digit(value / 10), digit(value)]),
+        _ => any_number(value, width, out),
+    }
+}
+
+fn any_number(mut value: u64, width: usize, out: &mut String) {
+    let mut digits = [b'0'; 20];
+    let mut start = digits.len();
+    while value > 0 {
+        start -= 1;
+        digits[start] += (value % 10) as u8;
+        value /= 10;
+    }
+    out.extend(digits[start.min(digits.len() - width)..].iter().map(|&digit| char::from(digit)));
+}
