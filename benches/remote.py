@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the array race's box and mean over S3 on loopback: the bytes of the box, and the mean against xarray with dask.
 
-It needs the packages of `benches/race` and `s3-tests`, and SeaweedFS. It fails if the box fetches more than 1.2 times
+It needs the packages of `benches/race` and `tests/s3`, and SeaweedFS. It fails if the box fetches more than 1.2 times
 its chunks, if xarray is faster, or if the answers differ.
 """
 
@@ -25,7 +25,7 @@ import xarray as xr
 import zarr
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path[:0] = [str(ROOT / "benches/race"), str(ROOT / "s3-tests")]
+sys.path[:0] = [str(ROOT / "benches/race"), str(ROOT / "tests/s3")]
 
 import servers
 from race_arrays import generate, read_queries, suite_queries

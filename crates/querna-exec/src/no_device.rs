@@ -12,7 +12,9 @@ pub(crate) struct Placement {}
 impl Placement {
     pub(crate) fn choose(context: &Context, _: &Plan) -> Result<Self> {
         match context.settings().backend {
-            Backend::Cuda => Err(Failure::unsupported("this build of querna lacks the feature cuda").into()),
+            Backend::Cuda => {
+                Err(Failure::unsupported("this build uses no GPU: it lacks querna's cargo feature \"cuda\"").into())
+            }
             Backend::Auto | Backend::Cpu => Ok(Self {}),
         }
     }

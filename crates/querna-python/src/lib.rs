@@ -2,7 +2,7 @@
 //!
 //! It does what only native code can: it calls the engine without the GIL, watches for Ctrl-C, and passes Arrow data
 //! through capsules. What users see, with its argument forms and its documentation, is Python, in `python/querna`.
-//! `_native.pyi` there describes this module, and the tests are in `python/tests`.
+//! `_native.pyi` there describes this module, and the tests are in `tests/python`.
 
 // A test program would have no Python to link to.
 #![cfg(not(test))]

@@ -1,4 +1,4 @@
-//! Spark's hashes in SQL, and exports to folders. `spark-tests/run` has real Spark judge the exports too.
+//! Spark's hashes in SQL, and exports to folders. `tests/spark/run` has real Spark judge the exports too.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -53,9 +53,9 @@ impl Scratch {
     }
 }
 
-/// The answers of real Spark. `spark-tests/run` points the variable at fresh ones.
+/// The answers of real Spark. `tests/spark/run` points the variable at fresh ones.
 fn vectors() -> PathBuf {
-    let stored = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../spark-tests/vectors");
+    let stored = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/spark/vectors");
     std::env::var_os("SPARK_VECTORS").map_or_else(stored, PathBuf::from)
 }
 

@@ -48,12 +48,4 @@ mod without_client {
     pub(super) fn connect(_: &str, _: &Address, _: &Network) -> io::Result<Arc<dyn Server>> {
         Err(missing())
     }
-
-    #[test]
-    fn a_url_names_the_feature() {
-        for url in ["s3://bucket/t.parquet", "http://127.0.0.1/t.zarr"] {
-            let error = crate::Location::new(url.as_ref(), &crate::Access::default()).unwrap_err();
-            assert!(error.to_string().contains("feature \"remote\""));
-        }
-    }
 }

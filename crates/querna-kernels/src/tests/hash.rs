@@ -16,9 +16,9 @@ use crate::table::Key;
 
 const TEXTBOOK_FILE: &str = "standard_murmur3_x86_32.parquet";
 
-/// The answers of real Spark. `spark-tests/run` points the variable at fresh ones.
+/// The answers of real Spark. `tests/spark/run` points the variable at fresh ones.
 fn vectors_folder() -> PathBuf {
-    let stored = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../spark-tests/vectors");
+    let stored = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/spark/vectors");
     std::env::var_os("SPARK_VECTORS").map_or_else(stored, PathBuf::from)
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use querna::arrow::array::{DurationNanosecondArray, DurationSecondArray, RecordBatch};
 
-use crate::harness::watch;
 use crate::{Scratch, table};
+use querna_harness::watch;
 
 /// Runs `work`, which must make no vast allocation on this thread.
 fn in_little_memory(work: impl FnOnce()) {

@@ -5,9 +5,6 @@ mod confinement;
 mod damage;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod failures;
-#[expect(dead_code, reason = "only libFuzzer calls some of it")]
-#[path = "../../../../fuzz/src/lib.rs"]
-mod fuzz;
 mod memory;
 mod mutants;
 mod stopping;
@@ -18,9 +15,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use querna::{DataFrame, Error, Result, Session, text};
+use querna_harness::files_under;
 use tempfile::TempDir;
-
-use crate::fuzz::harness::{self, files_under};
 
 /// A name and the options of `COPY` for each writer. They suit the columns `k`, which is unique, `p` and `v`.
 const WRITERS: [(&str, &str); 8] = [

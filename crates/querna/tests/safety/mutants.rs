@@ -1,8 +1,8 @@
-//! The fuzz targets in `fuzz/`, briefly and with no guidance: their seeds, some mutants of each, and their past finds.
+//! The fuzz targets in `tests/fuzz/`, briefly and with no guidance: their seeds, some mutants of each, and their past finds.
 
 use fastrand::Rng;
 
-use crate::harness::{Harness, Target};
+use querna_harness::{Harness, Target};
 
 /// Gives the names of the seeds that were refused. `QUERNA_MUTANTS` asks for more mutants of each.
 fn survives(target: Target, mutants: usize) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! URLs, on a server that misbehaves. A remote file must read as it does from the disk. `s3-tests/` has a real S3.
+//! URLs, on a server that misbehaves. A remote file must read as it does from the disk. `tests/s3/` has a real S3.
 
 mod guards;
 mod server;

@@ -7,8 +7,8 @@ use std::fs;
 use querna::{ErrorKind, Result};
 
 use self::calls::{Failure, inject};
-use crate::harness::root;
 use crate::{Scratch, WRITERS, table};
+use querna_harness::root;
 
 /// Runs `sql` under each failure that it can meet, and has `check` judge the outcome.
 fn with_each_failure(scratch: &Scratch, sql: &str, check: impl Fn(Result<Vec<String>>, &str)) {

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod files;
+pub mod libfuzzer;
 mod statements;
 pub mod watch;
 
@@ -29,9 +30,9 @@ impl Target {
         format!("{self:?}").to_lowercase()
     }
 
-    /// The inputs in `fuzz/<folder>/<name>/`, with their names.
+    /// The inputs in `tests/fuzz/<folder>/<name>/`, with their names.
     pub fn stored(self, folder: &str) -> Vec<(String, Vec<u8>)> {
-        let folder = root().join("fuzz").join(folder).join(self.name());
+        let folder = root().join("tests/fuzz").join(folder).join(self.name());
         let paths = if folder.exists() { files_under(&folder) } else { Vec::new() };
         paths.iter().map(|path| (path.file_name().unwrap().display().to_string(), fs::read(path).unwrap())).collect()
     }

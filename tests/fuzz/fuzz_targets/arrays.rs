@@ -2,4 +2,4 @@
 
 #![no_main]
 
-querna_fuzz::target!(Arrays);
+querna_harness::target!(Arrays);

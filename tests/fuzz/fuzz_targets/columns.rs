@@ -2,4 +2,4 @@
 
 #![no_main]
 
-querna_fuzz::target!(Columns);
+querna_harness::target!(Columns);

@@ -2,4 +2,4 @@
 
 #![no_main]
 
-querna_fuzz::target!(Text);
+querna_harness::target!(Text);

@@ -24,7 +24,7 @@ import pyarrow.feather
 import zarr
 from servers import HOST, KEY, PRIVATE, PUBLIC, SECRET, Exchange, Proxy, bucket, forget_surroundings, seaweed, upload
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 CUBE = np.arange(24 * 30 * 40, dtype="i4").reshape(24, 30, 40) % 997
 # Whole chunks of fill, which are not stored.
 CUBE[4:8, :10] = 0

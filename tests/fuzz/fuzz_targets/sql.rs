@@ -2,4 +2,4 @@
 
 #![no_main]
 
-querna_fuzz::target!(Sql);
+querna_harness::target!(Sql);

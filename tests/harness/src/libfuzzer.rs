@@ -1,8 +1,6 @@
 //! Joins the harness to libFuzzer.
 //!
-//! The `safety` tests of the `querna` crate compile this file too, so only the macro names `libfuzzer_sys`.
-
-pub mod harness;
+//! Only the macro names `libfuzzer_sys`, so that this crate builds without a sanitizer.
 
 use std::cell::RefCell;
 use std::fs;
@@ -10,7 +8,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use self::harness::{Harness, Target};
+use crate::{Harness, Target, root};
 
 thread_local! {
     static HARNESS: RefCell<Option<Harness>> = const { RefCell::new(None) };
@@ -20,18 +18,18 @@ thread_local! {
 #[macro_export]
 macro_rules! target {
     ($target:ident) => {
-        libfuzzer_sys::fuzz_target!(init: $crate::start($crate::harness::Target::$target), |input: &[u8]| {
-            $crate::run(input)
+        libfuzzer_sys::fuzz_target!(init: $crate::libfuzzer::start($crate::Target::$target), |input: &[u8]| {
+            $crate::libfuzzer::run(input)
         });
         libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], len: usize, most: usize, seed: u32| {
-            $crate::mutate(buffer, len, most, seed).unwrap_or_else(|| libfuzzer_sys::fuzzer_mutate(buffer, len, most))
+            $crate::libfuzzer::mutate(buffer, len, most, seed).unwrap_or_else(|| libfuzzer_sys::fuzzer_mutate(buffer, len, most))
         });
     };
 }
 
 /// Adds the target's seeds to its corpus, which libFuzzer reads next.
 pub fn start(target: Target) {
-    let (harness, corpus) = (Harness::new(target), harness::root().join("fuzz/corpus").join(target.name()));
+    let (harness, corpus) = (Harness::new(target), root().join("tests/fuzz/corpus").join(target.name()));
     fs::create_dir_all(&corpus).unwrap();
     for (name, input) in harness.seeds() {
         fs::write(corpus.join(name), input).unwrap();
