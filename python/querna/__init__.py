@@ -10,6 +10,8 @@
 from querna import _native
 from querna._errors import (
     CancelledError,
+    ConflictError,
+    DamagedFileError,
     DataError,
     DeniedError,
     Error,
@@ -36,6 +38,8 @@ register = _default.register
 # `len` is left out, so that a star import does not hide Python's own.
 __all__ = [
     "CancelledError",
+    "ConflictError",
+    "DamagedFileError",
     "DataError",
     "DataFrame",
     "DeniedError",

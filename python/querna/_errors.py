@@ -18,7 +18,7 @@ class QueryError(Error):
 
 
 class UnsupportedError(Error):
-    """The query is valid, and querna does not run it."""
+    """The query or the file is valid, and uses something that querna lacks."""
 
     __module__ = "querna"
 
@@ -31,6 +31,18 @@ class DataError(Error, ValueError):
 
 class StorageError(Error, OSError):
     """A file, a server or a device failed, or a path leads outside a confined session's folders."""
+
+    __module__ = "querna"
+
+
+class DamagedFileError(StorageError):
+    """A file's bytes are not what its format allows."""
+
+    __module__ = "querna"
+
+
+class ConflictError(QueryError):
+    """Another statement changed the same table meanwhile. This one changed nothing, and may be run again."""
 
     __module__ = "querna"
 

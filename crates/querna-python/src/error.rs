@@ -7,6 +7,8 @@ pyo3::import_exception!(querna._errors, QueryError);
 pyo3::import_exception!(querna._errors, UnsupportedError);
 pyo3::import_exception!(querna._errors, DataError);
 pyo3::import_exception!(querna._errors, StorageError);
+pyo3::import_exception!(querna._errors, DamagedFileError);
+pyo3::import_exception!(querna._errors, ConflictError);
 pyo3::import_exception!(querna._errors, OutOfMemoryError);
 pyo3::import_exception!(querna._errors, CancelledError);
 pyo3::import_exception!(querna._errors, DeniedError);
@@ -37,7 +39,9 @@ fn of_kind(kind: ErrorKind, message: String) -> PyErr {
         ErrorKind::Syntax | ErrorKind::Invalid | ErrorKind::TooLarge => QueryError::new_err(message),
         ErrorKind::Unsupported => UnsupportedError::new_err(message),
         ErrorKind::Value => DataError::new_err(message),
-        ErrorKind::Io | ErrorKind::Damaged => StorageError::new_err(message),
+        ErrorKind::Io => StorageError::new_err(message),
+        ErrorKind::Damaged => DamagedFileError::new_err(message),
+        ErrorKind::Conflict => ConflictError::new_err(message),
         ErrorKind::OutOfMemory => OutOfMemoryError::new_err(message),
         ErrorKind::Cancelled | ErrorKind::TimedOut => CancelledError::new_err(message),
         ErrorKind::Denied => DeniedError::new_err(message),

@@ -31,7 +31,7 @@ impl Frame {
 
     fn run<T: Send>(&self, py: Python<'_>, run: impl FnOnce(DataFrame) -> querna::Result<T> + Send) -> PyResult<T> {
         let token = CancelToken::new();
-        watched(py, &self.session, &token, || run(self.frame.with_cancel(&token)))?.map_err(exception)
+        watched(py, &token, || run(self.frame.with_cancel(&token)))?.map_err(exception)
     }
 }
 
@@ -120,7 +120,7 @@ impl Frame {
 
     fn stream(&self, py: Python<'_>) -> PyResult<Stream> {
         let token = CancelToken::new();
-        let batches = watched(py, &self.session, &token, || self.frame.with_cancel(&token).stream())?;
+        let batches = watched(py, &token, || self.frame.with_cancel(&token).stream())?;
         Ok(Stream::new(&self.session, token, batches.map_err(exception)?))
     }
 

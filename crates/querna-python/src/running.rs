@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use querna::{CancelToken, Session};
+use querna::CancelToken;
 
 use crate::error::exception;
 
@@ -26,12 +26,7 @@ pub fn brief<T: Send>(py: Python<'_>, work: impl FnOnce() -> querna::Result<T> +
 /// Runs `work`, which `token` stops. The error is what a signal handler or a filter of warnings raised.
 ///
 /// Python runs signal handlers only when its main thread asks, so the work gets a thread of its own.
-pub fn watched<T: Send>(
-    py: Python<'_>,
-    session: &Session,
-    token: &CancelToken,
-    work: impl FnOnce() -> T + Send,
-) -> PyResult<T> {
+pub fn watched<T: Send>(py: Python<'_>, token: &CancelToken, work: impl FnOnce() -> T + Send) -> PyResult<T> {
     py.check_signals()?;
     let (result, warnings) = py.detach(|| {
         let result = thread::scope(|scope| {
@@ -48,7 +43,7 @@ pub fn watched<T: Send>(
             let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             signals.map(|()| result)
         });
-        (result, session.take_warnings())
+        (result, token.take_warnings())
     });
     let result = result?;
     for warning in warnings {

@@ -31,13 +31,13 @@ impl Session {
         let parameters = positional.into_iter().fold(Parameters::new(), |all, value| all.with(value.0));
         let parameters = named.into_iter().fold(parameters, |all, (name, value)| all.with_named(&name, value.0));
         let token = CancelToken::new();
-        let frame = watched(py, &self.0, &token, || self.0.with_cancel(&token).sql_with(sql, parameters))?;
+        let frame = watched(py, &token, || self.0.with_cancel(&token).sql_with(sql, parameters))?;
         Ok(self.frame(frame.map_err(|error| exception_in(sql, error))?))
     }
 
     fn read(&self, py: Python<'_>, path: PathBuf, options: Vec<(String, Value)>) -> PyResult<Frame> {
         let token = CancelToken::new();
-        let frame = watched(py, &self.0, &token, || self.0.with_cancel(&token).read_with(path, to_options(options)))?;
+        let frame = watched(py, &token, || self.0.with_cancel(&token).read_with(path, to_options(options)))?;
         Ok(self.frame(frame.map_err(exception)?))
     }
 
@@ -53,7 +53,7 @@ impl Session {
 
     fn table(&self, py: Python<'_>, name: &str) -> PyResult<Frame> {
         let token = CancelToken::new();
-        let frame = watched(py, &self.0, &token, || self.0.with_cancel(&token).table(name))?;
+        let frame = watched(py, &token, || self.0.with_cancel(&token).table(name))?;
         Ok(self.frame(frame.map_err(exception)?))
     }
 

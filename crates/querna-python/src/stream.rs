@@ -52,7 +52,7 @@ impl Source {
     }
 
     fn fetch_watched(&self, py: Python<'_>) -> PyResult<querna::Result<Vec<RecordBatch>>> {
-        watched(py, &self.session, &self.token, || self.fetch()).inspect_err(|_| self.fail())
+        watched(py, &self.token, || self.fetch()).inspect_err(|_| self.fail())
     }
 
     fn fail(&self) {

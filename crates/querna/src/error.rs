@@ -1,7 +1,12 @@
 //! The one error type of the public API.
 
+use std::any::Any;
+use std::error::Error as StdError;
+use std::iter::successors;
 use std::ops::Range;
+use std::sync::Arc;
 
+use querna_files::without_secrets;
 use querna_source::{Failure, FailureKind};
 use querna_sql::Cause;
 
@@ -9,13 +14,33 @@ use querna_sql::Cause;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a statement or a query failed.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+///
+/// Its message is complete. Its [`source`](StdError::source) is the error beneath it, such as the `io::Error` of a disk
+/// or the `ArrowError` that a function of the host gave.
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     place: Option<Range<usize>>,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
 }
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+// Derived, the source would be the `Arc`, which callers cannot downcast to the error in it.
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
+
+// An error is never changed, so a panic cannot leave one half made.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
 
 /// The broad cause of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,11 +48,12 @@ pub struct Error {
 pub enum ErrorKind {
     /// The text is not SQL.
     Syntax,
-    /// The query names something that does not exist, mixes types that do not go together, or breaks a rule of SQL.
+    /// The query names something that does not exist, mixes types that do not go together, or breaks a rule of SQL. Or
+    /// a sound file does not suit the query's options or its other files.
     Invalid,
-    /// The query is valid, and querna does not run it.
+    /// The query or the file is valid, and uses something that querna lacks.
     Unsupported,
-    /// The query is past a limit on size or depth.
+    /// The query or a file is past a limit on size or depth.
     TooLarge,
     /// A value overflows, cannot be converted, or is outside what an operation accepts.
     Value,
@@ -63,7 +89,15 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: querna_files::without_secrets(&message.into()).into_owned(), place: None }
+        Self { kind, message: without_secrets(&message.into()).into_owned(), place: None, source: None }
+    }
+
+    /// Keeps the error beneath this one, unless it would show a password or a signature.
+    pub(crate) fn caused_by(self, source: Arc<dyn StdError + Send + Sync>) -> Self {
+        let outermost: &(dyn StdError + 'static) = &*source;
+        let mut texts = successors(Some(outermost), |&error| error.source()).map(|error| format!("{error} {error:?}"));
+        let is_safe = texts.all(|text| without_secrets(&text) == text);
+        Self { source: is_safe.then_some(source), ..self }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -122,7 +156,8 @@ impl IntoPublic for Failure {
             FailureKind::TooLarge => ErrorKind::TooLarge,
             FailureKind::Host => ErrorKind::Host,
         };
-        Error::new(kind, self.to_string())
+        let error = Error::new(kind, self.to_string());
+        self.into_source().into_iter().fold(error, Error::caused_by)
     }
 }
 
@@ -131,10 +166,15 @@ impl IntoPublic for querna_expr::Error {
         let kind = match self {
             Self::Type(_) => ErrorKind::Invalid,
             Self::Unsupported(_) => ErrorKind::Unsupported,
+            Self::HostPanicked { .. } => ErrorKind::Host,
             Self::Internal(_) => ErrorKind::Internal,
             _ => ErrorKind::Value,
         };
-        Error::new(kind, self.to_string())
+        let error = Error::new(kind, self.to_string());
+        match self {
+            Self::HostFailed { cause, .. } | Self::Arrow(cause) => error.caused_by(Arc::new(cause)),
+            _ => error,
+        }
     }
 }
 
@@ -152,8 +192,10 @@ impl<T, E: IntoPublic> Public<T> for Result<T, E> {
 /// Runs `work` on a stack that is deep enough for any plan, and keeps a bug in it from taking the host down.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let work = std::panic::AssertUnwindSafe(|| querna_sql::with_deep_stack(work).public()?);
-    std::panic::catch_unwind(work).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(querna_source::Error::internal(message.unwrap_or("a panic")).into_public())
-    })
+    std::panic::catch_unwind(work)
+        .unwrap_or_else(|panic| Err(querna_source::Error::internal(panic_message(&*panic)).into_public()))
+}
+
+pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
 }

@@ -57,7 +57,7 @@ mod value;
 pub use arrow;
 pub use confinement::Confinement;
 pub use error::{Error, ErrorKind, Result};
-pub use extend::TableSource;
+pub use extend::{Condition, Filter, TableSource};
 pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
 pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
 pub use running::CancelToken;

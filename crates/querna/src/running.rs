@@ -1,4 +1,4 @@
-//! The queries that a session has under way, so that it can stop them, follow them and gather their warnings.
+//! The queries that are under way, so that they can be stopped and followed, and their warnings gathered.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,9 +9,13 @@ use querna_exec::{Cancel, Progress, Query, Warnings};
 /// A program that never asks for warnings should not pay for them without end.
 const MOST_WARNINGS: usize = 100;
 
-/// Stops the queries of one [`Session::with_cancel`](crate::Session::with_cancel), from any thread. Clones are one token.
+/// A handle on the queries of one [`Session::with_cancel`](crate::Session::with_cancel), for any thread: it stops them,
+/// and tells of their progress and warnings, and of no other query's. Clones are one token.
 #[derive(Clone, Debug, Default)]
-pub struct CancelToken(pub(crate) Cancel);
+pub struct CancelToken {
+    pub(crate) cancel: Cancel,
+    pub(crate) activity: Arc<Activity>,
+}
 
 impl CancelToken {
     /// A token that is not cancelled.
@@ -22,14 +26,25 @@ impl CancelToken {
     /// Stops this token's queries, those under way and any to come, with
     /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     pub fn cancel(&self) {
-        self.0.cancel();
+        self.cancel.cancel();
+    }
+
+    /// [`Session::progress`](crate::Session::progress), of this token's queries alone.
+    pub fn progress(&self) -> Option<f64> {
+        self.activity.progress()
+    }
+
+    /// The warnings of this token's queries that have ended since the last call.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.activity.take_warnings()
     }
 }
 
-#[derive(Default)]
+/// The queries of a session or of a token.
+#[derive(Debug, Default)]
 pub(crate) struct Activity(Mutex<State>);
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct State {
     started: u64,
     running: HashMap<u64, (Cancel, Progress)>,
@@ -38,18 +53,41 @@ struct State {
 
 /// Keeps a query among the running ones until it is dropped.
 pub(crate) struct Running {
-    activity: Arc<Activity>,
-    number: u64,
+    /// Those who follow it, each with its number there.
+    followers: Vec<(Arc<Activity>, u64)>,
     warnings: Warnings,
 }
 
+impl Running {
+    pub fn new<'a>(query: &Query, followers: impl IntoIterator<Item = &'a Arc<Activity>>) -> Self {
+        let followers = followers.into_iter().map(|activity| (activity.clone(), activity.begin(query))).collect();
+        Self { followers, warnings: query.warnings() }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let warnings = self.warnings.take();
+        self.followers.iter().for_each(|(activity, number)| activity.end(*number, &warnings));
+    }
+}
+
 impl Activity {
-    pub fn track(self: &Arc<Self>, query: &Query) -> Running {
+    fn begin(&self, query: &Query) -> u64 {
+        let State { started, running, .. } = &mut *self.0.lock();
+        *started += 1;
+        running.insert(*started, (query.cancel_handle(), query.progress()));
+        *started
+    }
+
+    fn end(&self, number: u64, warnings: &[String]) {
         let mut state = self.0.lock();
-        state.started += 1;
-        let number = state.started;
-        state.running.insert(number, (query.cancel_handle(), query.progress()));
-        Running { activity: self.clone(), number, warnings: query.warnings() }
+        state.running.remove(&number);
+        for warning in warnings {
+            if state.warnings.len() < MOST_WARNINGS && !state.warnings.contains(warning) {
+                state.warnings.push(warning.clone());
+            }
+        }
     }
 
     pub fn interrupt(&self) {
@@ -62,17 +100,5 @@ impl Activity {
 
     pub fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut self.0.lock().warnings)
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let mut state = self.activity.0.lock();
-        state.running.remove(&self.number);
-        for warning in self.warnings.take() {
-            if state.warnings.len() < MOST_WARNINGS && !state.warnings.contains(&warning) {
-                state.warnings.push(warning);
-            }
-        }
     }
 }

@@ -159,7 +159,7 @@ impl Session {
         self.shared.rights.set(confinement.resolve()?).map_err(|_| Error::invalid("the session is confined already"))
     }
 
-    /// This session, with the same tables and settings, but whose queries and dataframes `token` can stop.
+    /// This session, with the same tables and settings, but whose queries and dataframes `token` stops and follows.
     ///
     /// ```
     /// use querna::{CancelToken, ErrorKind, Session};
@@ -188,12 +188,13 @@ impl Session {
 
     /// How far the newest query under way has got in its current step, from 0 to 1, or `None` if there is no query.
     ///
-    /// A query with joins, groups or sorts has several steps, and each starts again from 0.
+    /// A query with joins, groups or sorts has several steps, and each starts again from 0. Where several queries
+    /// may run at once, give each a [`CancelToken`] and ask that.
     pub fn progress(&self) -> Option<f64> {
         self.shared.activity.progress()
     }
 
-    /// The warnings of the queries that have ended since the last call.
+    /// The warnings of all queries that have ended since the last call. A [`CancelToken`] has those of its own.
     pub fn take_warnings(&self) -> Vec<String> {
         self.shared.activity.take_warnings()
     }
@@ -242,11 +243,12 @@ impl Session {
     ) -> querna_source::Result<(Query, Running)> {
         let configuration = self.configuration().read().clone();
         let stops = Stops {
-            cancel: self.token.clone().map(|token| token.0),
+            cancel: self.token.as_ref().map(|token| token.cancel.clone()),
             timeout: configuration.timeout.map(|timeout| (Instant::now(), timeout)),
         };
         let query = configuration.engine.query(plan).stopped_by(stops);
-        let running = self.shared.activity.track(&query);
+        let followers = self.token.iter().map(|token| &token.activity).chain([&self.shared.activity]);
+        let running = Running::new(&query, followers);
         Ok((query.replanned(replan)?, running))
     }
 

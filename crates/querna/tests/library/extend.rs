@@ -1,13 +1,14 @@
 //! The host's own functions and sources.
 
-use std::sync::Arc;
+use std::error::Error as _;
+use std::sync::{Arc, Barrier, Mutex};
 
 use querna::arrow::array::{
     ArrayRef, AsArray, Int32Array, RecordBatch, RecordBatchIterator, RecordBatchReader, StringArray,
 };
-use querna::arrow::datatypes::{DataType, SchemaRef};
+use querna::arrow::datatypes::{DataType, Int32Type, SchemaRef};
 use querna::arrow::error::ArrowError;
-use querna::{Session, TableSource, call, col};
+use querna::{CancelToken, Condition, ErrorKind, Filter, Session, TableSource, call, col};
 
 use crate::{rows, sorted_rows};
 
@@ -32,22 +33,65 @@ fn a_function_gets_the_types_that_it_declared() {
 #[test]
 fn a_faulty_function_fails_only_its_query() {
     type Body = fn(&[ArrayRef]) -> Result<ArrayRef, ArrowError>;
-    let bodies: [(Body, &str); 4] = [
-        (|_| Err(ArrowError::ComputeError("no luck".into())), "no luck"),
-        (|_| Ok(Arc::new(Int32Array::from(vec![1]))), "gave 1 rows"),
-        (|args| Ok(Arc::new(StringArray::new_null(args[0].len()))), "VARCHAR"),
-        (|_| panic!("a bug in the host"), "a bug in the host"),
+    let bodies: [(Body, ErrorKind, &str); 4] = [
+        (|_| Err(ArrowError::ComputeError("no luck".into())), ErrorKind::Value, "no luck"),
+        (|_| Ok(Arc::new(Int32Array::from(vec![1]))), ErrorKind::Value, "gave 1 rows"),
+        (|args| Ok(Arc::new(StringArray::new_null(args[0].len()))), ErrorKind::Value, "VARCHAR"),
+        (|_| panic!("a bug in the host"), ErrorKind::Host, "f panicked: a bug in the host"),
     ];
-    for (body, message) in bodies {
+    for (body, kind, message) in bodies {
         let session = Session::new();
         session.register_function("f", &[DataType::Int32], DataType::Int32, body).unwrap();
         let frame = session.sql("SELECT f(range) FROM range(5)").unwrap();
         for error in [frame.collect().unwrap_err(), frame.stream().and_then(|mut rows| rows.next_batch()).unwrap_err()]
         {
             assert!(error.to_string().contains(message), "{error}");
+            assert_eq!(error.kind(), kind, "{error}");
+            assert_eq!(error.source().is_some_and(|cause| cause.is::<ArrowError>()), message == "no luck");
         }
         assert_eq!(rows(&session.sql("SELECT 1").unwrap()), ["1"]);
     }
+}
+
+/// A session whose function `pause` meets the barrier twice: once it has been called, and before it returns.
+fn pausing() -> (Session, Arc<Barrier>) {
+    let (session, barrier) = (Session::new(), Arc::new(Barrier::new(2)));
+    let meeting = barrier.clone();
+    let pause = move |args: &[ArrayRef]| {
+        meeting.wait();
+        meeting.wait();
+        Ok(args[0].clone())
+    };
+    session.register_function("pause", &[DataType::Int64], DataType::Int64, pause).unwrap();
+    session.sql("CREATE TABLE t AS FROM range(3)").unwrap();
+    (session, barrier)
+}
+
+#[test]
+fn the_slower_of_two_writers_has_a_conflict() {
+    let (session, barrier) = pausing();
+    std::thread::scope(|scope| {
+        let slower = scope.spawn(|| session.sql("UPDATE t SET range = pause(range) + 10"));
+        barrier.wait();
+        session.sql("DELETE FROM t WHERE range = 0").unwrap();
+        barrier.wait();
+        assert_eq!(slower.join().unwrap().unwrap_err().kind(), ErrorKind::Conflict);
+    });
+    assert_eq!(rows(&session.table("t").unwrap()), ["1", "2"]);
+}
+
+#[test]
+fn a_token_tells_only_of_its_own_progress() {
+    let ((session, barrier), busy, idle) = (pausing(), CancelToken::new(), CancelToken::new());
+    std::thread::scope(|scope| {
+        scope.spawn(|| rows(&session.with_cancel(&busy).sql("SELECT pause(range) FROM t").unwrap()));
+        barrier.wait();
+        rows(&session.with_cancel(&idle).table("t").unwrap());
+        let progress = [busy.progress(), idle.progress(), session.progress()];
+        barrier.wait();
+        assert_eq!(progress, [Some(0.0), None, Some(0.0)]);
+    });
+    assert_eq!(busy.progress(), None);
 }
 
 /// Three parts, each with five rows of its number and a word.
@@ -92,4 +136,63 @@ fn a_source_is_read_like_any_table() {
     session.register_source("parts", Parts { honours_columns: false }).unwrap();
     let error = session.sql("SELECT word FROM parts").unwrap().collect().unwrap_err();
     assert!(error.to_string().starts_with("cannot read the source \"parts\""), "{error}");
+}
+
+/// [`Parts`], which notes what each query asks of it, and reads only the part that an equality names.
+#[derive(Default)]
+struct Narrowing {
+    only: Option<usize>,
+    asked: Arc<Mutex<Vec<String>>>,
+}
+
+impl TableSource for Narrowing {
+    fn schema(&self) -> SchemaRef {
+        part(0).schema()
+    }
+
+    fn partitions(&self) -> usize {
+        if self.only.is_some() { 1 } else { 3 }
+    }
+
+    fn narrow(&self, filters: &[Filter], limit: Option<usize>) -> Result<Option<Box<dyn TableSource>>, ArrowError> {
+        let words = |array: &ArrayRef| array.as_string::<i32>().iter().flatten().collect::<String>();
+        let (mut asked, mut only) = (self.asked.lock().unwrap(), None);
+        asked.extend(limit.map(|rows| format!("{rows} rows")));
+        for filter in filters {
+            match (filter.column, &filter.condition) {
+                (0, Condition::Equal(number)) => only = Some(number.as_primitive::<Int32Type>().value(0) as usize),
+                (1, Condition::Greater(word)) => asked.push(format!("after {}", words(word))),
+                (1, Condition::In(list)) => asked.push(format!("among {}", words(list))),
+                (1, Condition::IsNull) => panic!("no word is NULL"),
+                other => asked.push(format!("{other:?}")),
+            }
+        }
+        Ok(Some(Box::new(Self { only, asked: self.asked.clone() })))
+    }
+
+    fn read(&self, partition: usize, columns: &[usize]) -> Result<Box<dyn RecordBatchReader + Send>, ArrowError> {
+        self.asked.lock().unwrap().extend(self.only.map(|only| format!("part {only}")));
+        Parts { honours_columns: true }.read(self.only.unwrap_or(partition), columns)
+    }
+}
+
+#[test]
+fn a_source_is_told_of_filters_in_its_own_types_and_of_a_limit() {
+    let (session, source) = (Session::new(), Narrowing::default());
+    let asked = source.asked.clone();
+    session.register_source("parts", source).unwrap();
+    for (sql, expected, told) in [
+        ("FROM parts WHERE part = 2 AND 'c' < word", &["2 d", "2 e"][..], &["after c", "part 2"][..]),
+        ("SELECT count(*) FROM parts WHERE word IN ('a', 'e', 'x')", &["6"], &["among aex"]),
+        ("SELECT upper(word) FROM parts LIMIT 2 OFFSET 1", &["B", "C"], &["3 rows"]),
+        // The first rows need not be those that pass, or those that sort first.
+        ("FROM parts WHERE upper(word) = 'E' LIMIT 1", &["0 e"], &[]),
+        ("SELECT word FROM parts ORDER BY word DESC LIMIT 1", &["e"], &[]),
+    ] {
+        assert_eq!(rows(&session.sql(sql).unwrap()), expected, "{sql}");
+        assert_eq!(std::mem::take(&mut *asked.lock().unwrap()), told, "{sql}");
+    }
+
+    let error = session.sql("FROM parts WHERE word IS NULL").unwrap().collect().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Host, "{error}");
 }

@@ -1,5 +1,6 @@
 //! The library, through its public API.
 
+mod errors;
 mod extend;
 mod frames;
 mod limits;

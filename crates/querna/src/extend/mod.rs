@@ -1,0 +1,16 @@
+//! Functions and tables that the host program supplies.
+
+mod filter;
+mod function;
+mod source;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use self::filter::{Condition, Filter};
+pub use self::source::TableSource;
+use crate::error::panic_message;
+
+/// Runs the host's code, and gives the message of its panic. Further up, a panic would be taken for a bug of ours.
+fn catch_panic<T>(host_code: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(host_code)).map_err(|panic| panic_message(&*panic).to_owned())
+}
