@@ -11,6 +11,7 @@
 //!
 //! This crate knows nothing of SQL text, file formats or threads.
 
+mod datasets;
 mod describe;
 mod facts;
 mod grouping_sets;
@@ -25,6 +26,7 @@ mod unnest;
 mod walk;
 mod window;
 
+pub use datasets::Naming;
 pub use facts::{PlanFacts, compared_range};
 pub use grouping_sets::{GroupingSets, KeySet};
 pub use join::{Join, JoinKey, JoinKind};

@@ -3,6 +3,7 @@
 use querna_source::Result;
 
 use crate::Plan;
+use crate::datasets::check_sums;
 use crate::order::order_joins;
 use crate::rewrite::{
     aggregates, aliases, inline, limits, projections, prune, pushdown, refine, repeats, semi_joins, totals,
@@ -38,6 +39,7 @@ fn order_any_joins(plan: Plan) -> Plan {
 ///
 /// Subqueries are always unnested. All other rewrites only save time, and run if `optimize` is set.
 pub fn prepare(plan: Plan, optimize: bool) -> Result<Plan> {
+    check_sums(&plan)?;
     let plan = unnest(plan)?;
     Ok(if optimize { REWRITES.iter().fold(plan, |plan, rewrite| rewrite(plan)) } else { plan })
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate knows nothing of plans, operators or any one format.
 
+mod dataset;
 mod error;
 mod failure;
 mod options;
@@ -9,6 +10,7 @@ mod source;
 mod statistics;
 mod workers;
 
+pub use dataset::Dataset;
 pub use error::{Error, Result};
 pub use failure::{Cause, Failure, FailureKind, InFile};
 pub use options::{OptionValue, Options};

@@ -14,7 +14,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::SchemaRef;
 use querna_expr::{Batch, Column, Expr, Symbol};
 
-use crate::{ColumnStatistics, Result};
+use crate::{ColumnStatistics, Dataset, Result};
 
 /// A table that can be scanned. Its rows and statistics do not change while it lives.
 pub trait Source: Debug + Send + Sync {
@@ -40,6 +40,11 @@ pub trait Source: Debug + Send + Sync {
     /// What the rows are kept in.
     fn backing(&self) -> Backing<'_> {
         Backing::Other
+    }
+
+    /// The other tables that a query can mean by this one, if it is the main table of a group of arrays.
+    fn dataset(&self) -> Option<&dyn Dataset> {
+        None
     }
 
     /// Starts a scan.

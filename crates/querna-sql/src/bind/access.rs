@@ -47,10 +47,9 @@ impl Binder<'_> {
     }
 
     /// A table's name, where no column has it, stands for a struct of its columns.
-    fn whole_row(&self, table: &Ident) -> Result<Expr> {
-        let fields = self.block.scope.fields().iter().filter(|field| field.is_in(Some(&table.value)));
-        let arguments: Vec<_> =
-            fields.flat_map(|field| [Expr::literal(field.name.as_str()), field.value.clone()]).collect();
+    fn whole_row(&mut self, table: &Ident) -> Result<Expr> {
+        let fields = self.starred_fields(Some(&table.value)).into_iter();
+        let arguments: Vec<_> = fields.flat_map(|field| [Expr::literal(field.name.as_str()), field.value]).collect();
         if arguments.is_empty() {
             return Err(self.unknown_column(None, table));
         }

@@ -7,6 +7,7 @@ use querna_plan::Plan;
 use sqlparser::ast::{self, Ident, ObjectName, TableAlias, TableFactor};
 use sqlparser::parser::Parser;
 
+use super::dataset::with_fixed_rows;
 use super::sample::sample_of;
 use super::scope::{Field, Scope};
 use super::{Binder, named, refuse};
@@ -83,6 +84,13 @@ impl Binder<'_> {
         Ok((plan, scope))
     }
 
+    /// An item in the `FROM` of a `SELECT`, which can name any array of a file.
+    pub(super) fn joined_item(&mut self, factor: &TableFactor) -> Result<(Plan, Scope)> {
+        let (mut plan, mut scope) = self.table_factor(factor)?;
+        self.offer_arrays(&mut plan, &mut scope);
+        Ok((plan, scope))
+    }
+
     /// One item of `FROM` as a query of its own.
     pub(crate) fn relation(&mut self, factor: &TableFactor) -> Result<Plan> {
         let (plan, scope) = self.table_factor(factor)?;
@@ -97,7 +105,7 @@ impl Binder<'_> {
         }
         let catalog = self.context.catalog;
         match catalog.table(name) {
-            Some(Table::Plan(plan)) => Ok(plan),
+            Some(Table::Plan(plan)) => Ok(with_fixed_rows(plan)),
             Some(Table::View(view)) => self.view(name, &view).map_err(Error::elsewhere),
             None => catalog.file(name).unwrap_or_else(|| {
                 Err(Error::unknown("table", name, self.common_table_names().chain(catalog.table_names())))

@@ -29,13 +29,13 @@ impl Binder<'_> {
     }
 
     pub(super) fn joins(&mut self, item: &TableWithJoins) -> Result<Side> {
-        let mut left = self.table_factor(&item.relation)?;
+        let mut left = self.joined_item(&item.relation)?;
         for join in &item.joins {
             let (kind, constraint) = kind_of(join)?;
             // The parser knows `ASOF` as `GLOBAL`: see `short_forms`.
             let is_asof = join.global;
             left = self
-                .join(left, (kind, is_asof), constraint, |binder| binder.table_factor(&join.relation))
+                .join(left, (kind, is_asof), constraint, |binder| binder.joined_item(&join.relation))
                 .at(place::of_factor(&join.relation))?;
             if is_asof {
                 left.0 = super::asof::nearest_only(left.0)?;

@@ -8,6 +8,7 @@ mod access;
 mod asof;
 mod common_table;
 mod constant;
+mod dataset;
 mod edit;
 mod expansion;
 mod expr;
@@ -36,6 +37,7 @@ use std::cell::{Cell, OnceCell};
 
 use hashbrown::HashMap;
 use querna_expr::{AggregateCalls, Expr, Op, Symbol};
+use querna_plan::Naming;
 use sqlparser::tokenizer::Span;
 
 pub(crate) use self::from::{plain_name, rename};
@@ -69,6 +71,7 @@ impl<'a> Context<'a> {
             lambda_parameters: Vec::new(),
             enclosing: Vec::new(),
             common_tables: Vec::new(),
+            datasets: Vec::new(),
             views: Vec::new(),
             depth: 0,
         }
@@ -100,6 +103,8 @@ pub(crate) struct Binder<'a> {
     enclosing: Vec<Block>,
     /// The `WITH` tables in sight, outermost first.
     common_tables: Vec<CommonTable>,
+    /// The groups of arrays in the `FROM` of each unfinished `SELECT`, outermost first.
+    datasets: Vec<Naming>,
     /// The views whose text led here.
     views: Vec<String>,
     /// The parameters of the lambdas around the current expression, outermost first.

@@ -24,11 +24,13 @@ pub(super) struct Field {
     pub value: Expr,
     /// Whether it is known only by its table's name, as is a column that `USING` has merged.
     pub hidden: bool,
+    /// Whether `*` may stand for it. An array outside the main table of its group is found only by name.
+    pub is_in_star: bool,
 }
 
 impl Field {
     pub fn unqualified(name: &str, value: Expr) -> Self {
-        Self { table: None, name: name.to_owned(), former_name: None, value, hidden: false }
+        Self { table: None, name: name.to_owned(), former_name: None, value, hidden: false, is_in_star: true }
     }
 
     /// Whether `table.name` or `table.*` reaches this, or with no table a bare name or `*`.
@@ -73,6 +75,7 @@ impl Scope {
             former_name: None,
             value: Expr::column(symbol),
             hidden: false,
+            is_in_star: true,
         };
         distinct_names(columns).into_iter().zip(columns).map(field).collect()
     }
@@ -86,7 +89,7 @@ impl Scope {
     }
 
     pub fn visible(&self) -> impl Iterator<Item = &Field> {
-        self.fields.iter().filter(|field| !field.hidden)
+        self.fields.iter().filter(|field| field.is_in_star && !field.hidden)
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = &Symbol> {
@@ -213,6 +216,7 @@ impl Binder<'_> {
     pub(super) fn find_column(&mut self, table: Option<&str>, name: &Ident) -> Result<Option<Expr>> {
         for block in std::iter::once(&mut self.block).chain(self.enclosing.iter_mut().rev()) {
             if let Some(value) = block.resolve(self.context, table, name).at(name.span)? {
+                self.datasets.iter_mut().for_each(|naming| naming.name(&value));
                 return Ok(Some(value));
             }
         }

@@ -75,8 +75,10 @@ impl Binder<'_> {
             (!select.sort_by.is_empty(), "SORT BY"),
         ])
         .at(place)?;
-        let (input, scope) = self.from(&select.from)?;
-        Ok(self.in_block(scope, |binder| binder.clauses(input, select, order_by)).at(place)?.0)
+        self.with_datasets(|binder| {
+            let (input, scope) = binder.from(&select.from)?;
+            Ok(binder.in_block(scope, |binder| binder.clauses(input, select, order_by)).at(place)?.0)
+        })
     }
 
     fn clauses(&mut self, input: Plan, select: &ast::Select, order_by: Option<&ast::OrderBy>) -> Result<Plan> {

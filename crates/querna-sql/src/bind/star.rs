@@ -27,8 +27,7 @@ impl Binder<'_> {
         outputs: &mut Outputs,
     ) -> Result<()> {
         let place = options.wildcard_token.0.span;
-        let in_table = |field: &&Field| field.is_in(table.map(|table| table.value.as_str()));
-        let mut fields: Vec<_> = self.block.scope.fields().iter().filter(in_table).cloned().collect();
+        let mut fields = self.starred_fields(table.map(|table| table.value.as_str()));
         match table {
             _ if !fields.is_empty() => {}
             Some(name) => fields = self.struct_fields(name)?,
