@@ -47,6 +47,8 @@ pub(crate) struct Array {
     pub fill: ArrayRef,
     /// Whether the format's conventions make `fill` mean "missing".
     pub fill_is_missing: bool,
+    /// Whether it is a NetCDF variable, which has a default for `_FillValue`.
+    pub is_netcdf: bool,
     /// Whether this only gives a NetCDF dimension its length, and holds no data.
     pub is_bare_dimension: bool,
     /// Whether the array has no cells although it has no axes (HDF5's null dataspace).
@@ -219,6 +221,8 @@ pub(crate) struct Attribute {
     pub text: String,
     /// The value, if it is a number or a list of them.
     pub numbers: Vec<Number>,
+    /// Whether the numbers are stored as 32-bit floats.
+    pub is_32_bit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

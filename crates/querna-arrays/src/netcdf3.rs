@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use querna_files::{FileStream, Location, Part};
 
+use crate::cf;
 use crate::element::{Element, Float, Integer, NoHeap, Order, Padding};
 use crate::error::{Fault, ensure, fault};
 use crate::model::{Array, Attribute, Attributes, Axis, Chunks, Hierarchy, Node, StoredChunk, Wanted};
@@ -74,6 +75,17 @@ impl Classic {
     }
 }
 
+/// No cell is ever absent, but the library writes this to those that were given no value.
+fn fill(element: &Element, attributes: &Attributes) -> Result<ArrayRef, Fault> {
+    let declared = attributes.get("_FillValue").and_then(|fill| fill.numbers.first().copied());
+    let mut bytes = Vec::new();
+    match cf::default_fill(&element.data_type()) {
+        Some(default) => element.append(declared.unwrap_or(default), &mut bytes)?,
+        None => bytes.resize(element.size(), 0),
+    }
+    element.decode(bytes, &mut NoHeap)
+}
+
 fn describe(file: &Location, variable: Variable, records: u64, record_stride: u64) -> Result<Array, Fault> {
     let mut shape: Vec<u64> = variable.dimensions.iter().map(|(_, len)| *len).collect();
     let record_bytes = variable.record_bytes();
@@ -97,10 +109,10 @@ fn describe(file: &Location, variable: Variable, records: u64, record_stride: u6
             record_stride,
         }),
         axes,
-        // No cell is ever absent.
-        fill: variable.element.decode(vec![0; variable.element.size()], &mut NoHeap)?,
+        fill: fill(&variable.element, &variable.attributes)?,
         element: variable.element,
         fill_is_missing: false,
+        is_netcdf: true,
         is_bare_dimension: false,
         is_void: false,
         attributes: variable.attributes,
@@ -177,10 +189,10 @@ impl Header {
             let bytes = header.bytes(count.saturating_mul(element.size() as u64))?;
             if matches!(element, Element::Text { .. }) {
                 let text = String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned();
-                return Ok(Attribute { name, text, numbers: Vec::new() });
+                return Ok(Attribute { name, text, numbers: Vec::new(), is_32_bit: false });
             }
             let cells = element.decode(bytes, &mut NoHeap)?;
-            Ok(Attribute { name, text: values::text(&cells)?, numbers: values::numbers(&cells) })
+            values::attribute(name, &cells)
         });
         attributes.map(Attributes)
     }

@@ -6,7 +6,12 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use crate::error::Fault;
-use crate::model::Number;
+use crate::model::{Attribute, Number};
+
+pub(crate) fn attribute(name: String, cells: &dyn Array) -> Result<Attribute, Fault> {
+    let is_32_bit = *cells.data_type() == DataType::Float32;
+    Ok(Attribute { name, text: text(cells)?, numbers: numbers(cells), is_32_bit })
+}
 
 /// One value as itself, and any other number of them as a list.
 pub(crate) fn text(cells: &dyn Array) -> Result<String, Fault> {

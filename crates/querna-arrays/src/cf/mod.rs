@@ -1,24 +1,23 @@
-//! From stored values to the values that users mean, by the CF conventions as xarray applies them:
-//! mask, then scale, then read as time.
+//! From stored values to the values that users mean, by the CF conventions: mask, then unpack, then read as time.
 
-mod calendar;
+mod mask;
+mod packing;
 mod time;
 
-use std::sync::Arc;
-
-use arrow::array::{Array as _, ArrayRef, AsArray, Decimal128Array, Float64Array, Scalar, StringViewArray, make_array};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::array::{Array as _, ArrayRef, make_array};
+use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
-use arrow::compute::kernels::cmp::neq;
-use arrow::datatypes::{ArrowNativeType, DataType, Float32Type, Float64Type};
-use querna_expr::types::storage;
-use querna_expr::{vectorised, with_integer_storage};
+use arrow::datatypes::DataType;
+use querna_time::Calendar;
+use querna_time::udunits::Units;
 
+pub(crate) use self::mask::default_fill;
+use self::mask::{Mask, ValidRange};
+use self::packing::Packing;
 use self::time::Time;
 use crate::element::Element;
-use crate::error::{Fault, fault};
-use crate::model::{Array, Attributes, Number};
-use crate::values;
+use crate::error::Fault;
+use crate::model::{Array, Attributes};
 
 /// The user's choices about decoding.
 #[derive(Clone, Copy, Debug)]
@@ -30,12 +29,11 @@ pub(crate) struct Conventions {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Decoding {
-    /// Stored values that mean NULL, each an array of one.
-    missing: Vec<ArrayRef>,
-    nan_as_null: bool,
+    mask: Mask,
     /// The type that stored integers are meant as, under `_Unsigned`.
     signedness: Option<DataType>,
-    scale_and_offset: Option<(f64, f64)>,
+    valid_range: Option<ValidRange>,
+    packing: Option<Packing>,
     time: Option<Time>,
     pub data_type: DataType,
     /// What a user who reads these values should know.
@@ -53,10 +51,10 @@ impl Decoding {
             _ => None,
         };
         Self {
-            missing: Vec::new(),
-            nan_as_null: conventions.nan_as_null && !conventions.raw,
+            mask: Mask::new(conventions.nan_as_null && !conventions.raw),
             signedness: None,
-            scale_and_offset: None,
+            valid_range: None,
+            packing: None,
             data_type: time.as_ref().map_or_else(|| element.data_type(), Time::data_type),
             time,
             warning: None,
@@ -68,122 +66,76 @@ impl Decoding {
         Self { fault: Some(fault), ..Self::of_element(element, conventions) }
     }
 
-    /// What follows from the type and the attributes. `bounded` has those of the coordinate whose bounds this is.
+    /// What follows from the type and the attributes. `bounded` has those of the array whose bounds this is.
     pub fn of_array(array: &Array, bounded: Option<&Attributes>, conventions: Conventions) -> Result<Self, Fault> {
         let mut decoding = Self::of_element(&array.element, conventions);
         if conventions.raw {
             return Ok(decoding);
         }
-        decoding.read_missing(array, conventions)?;
+        let (attributes, stored) = (&array.attributes, array.element.data_type());
+        decoding.signedness = attributes.text("_Unsigned").and_then(|flag| with_signedness(&stored, flag));
+        let meant = decoding.signedness.clone().unwrap_or(stored);
+        decoding.warning = decoding.mask.add_markers(array, &meant, conventions.fill_as_null)?;
         if !matches!(array.element, Element::Integer(_) | Element::Float(_)) {
             return Ok(decoding);
         }
-        let attributes = &array.attributes;
-        decoding.signedness = attributes.text("_Unsigned").and_then(|flag| with_signedness(&decoding.data_type, flag));
-        let number = |name| match attributes.get(name).map(|attribute| (&attribute.numbers[..], &attribute.text)) {
-            None => Ok(None),
-            Some(([number], _)) => Ok(Some(number.as_f64())),
-            Some((_, text)) => text
-                .trim()
-                .parse()
-                .map(Some)
-                .map_err(|_| fault!("its {name} is {text}, not a number; raw => true ignores it")),
-        };
-        decoding.scale_and_offset = match (number("scale_factor")?, number("add_offset")?) {
-            (None, None) => None,
-            (scale, offset) => Some((scale.unwrap_or(1.0), offset.unwrap_or(0.0))),
-        };
-        let inherited = |name| attributes.text(name).or_else(|| bounded?.text(name));
-        if let Some(units) = inherited("units").filter(|units| units.to_ascii_lowercase().contains(" since ")) {
-            let calendar = inherited("calendar").unwrap_or("standard");
-            decoding.time = Time::of_units(units, calendar);
-            if decoding.time.is_none() {
-                let name = &array.name;
-                decoding.warning =
-                    Some(format!("'{name}' is left as numbers: '{units}' is not a time in the calendar '{calendar}'"));
-            }
-        }
-        decoding.data_type = match (&decoding.time, decoding.scale_and_offset, &decoding.signedness) {
-            (Some(time), ..) => time.data_type(),
-            (_, Some(_), _) => DataType::Float64,
-            (.., Some(data_type)) => data_type.clone(),
+        decoding.read_time(array, bounded);
+        decoding.packing = Packing::of(attributes, &meant, decoding.time.is_some())?;
+        decoding.valid_range = ValidRange::of(array, &meant, decoding.packing.as_ref());
+        decoding.data_type = match (&decoding.time, &decoding.packing) {
+            (Some(time), _) => time.data_type(),
+            (_, Some(packing)) => packing.data_type(),
             _ if attributes.text("dtype") == Some("bool") => DataType::Boolean,
-            _ => decoding.data_type,
+            _ => meant,
         };
         Ok(decoding)
     }
 
-    fn read_missing(&mut self, array: &Array, conventions: Conventions) -> Result<(), Fault> {
-        let stored = array.element.data_type();
-        let mut numbers = Vec::new();
-        for attribute in ["_FillValue", "missing_value"].into_iter().filter_map(|name| array.attributes.get(name)) {
-            match stored {
-                DataType::Utf8View => self.missing.push(Arc::new(StringViewArray::from(vec![attribute.text.as_str()]))),
-                _ => numbers.extend(&attribute.numbers),
-            }
+    fn read_time(&mut self, array: &Array, bounded: Option<&Attributes>) {
+        let inherited = |name| array.attributes.text(name).or_else(|| bounded?.text(name));
+        let Some(units) = inherited("units") else { return };
+        // Units such as `days` are no more than a label, unless xarray has noted that it wrote durations.
+        if inherited("dtype").is_some_and(|dtype| dtype.starts_with("timedelta64")) {
+            self.time = Time::duration(units);
+            return;
         }
-        let by_convention = array.fill_is_missing && stored != DataType::Boolean;
-        if conventions.fill_as_null || by_convention {
-            let fill = values::numbers(&array.fill);
-            if fill.is_empty() && !stored.is_nested() && !stored.is_null() {
-                self.missing.push(array.fill.clone());
-            } else if !conventions.fill_as_null && fill.first().is_some_and(|fill| fill.as_f64() == 0.0) {
-                self.warning = Some(format!(
-                    "every 0 in '{}' is NULL, because xarray takes the fill value of a Zarr v2 array to mean missing; \
-                     raw => true keeps the zeros",
-                    array.name
-                ));
-            }
-            numbers.extend(fill);
+        let calendar = inherited("calendar").unwrap_or(Calendar::Standard.name());
+        self.time = Calendar::from_name(calendar).and_then(|calendar| Time::of_units(units, calendar));
+        if self.time.is_none() && Units::are_meant(units) {
+            let name = &array.name;
+            self.warning =
+                Some(format!("'{name}' is left as numbers: '{units}' is not a time in the calendar '{calendar}'"));
         }
-        for value in numbers.into_iter().map(|number| in_type(number, &stored)).collect::<Result<Vec<_>, _>>()?.concat()
-        {
-            if !self.missing.contains(&value) {
-                self.missing.push(value);
-            }
-        }
-        Ok(())
     }
 
     /// A stored value that decodes to NULL, if one is declared.
     pub fn missing_value(&self) -> Option<&ArrayRef> {
-        self.missing.first()
+        self.mask.first_marker()
     }
 
     pub fn apply(&self, stored: ArrayRef) -> Result<ArrayRef, Fault> {
-        let mut nulls = if self.nan_as_null { not_nan(&stored).map(NullBuffer::new) } else { None };
-        for value in &self.missing {
-            let present = NullBuffer::new(neq(&stored, &Scalar::new(value))?.into_parts().0);
-            nulls = NullBuffer::union(nulls.as_ref(), Some(&present));
+        let present = self.mask.present(&stored)?;
+        let mut cells = match &self.signedness {
+            Some(meant) => reinterpreted(&stored, meant)?,
+            None => stored,
+        };
+        let is_valid = |cells: &ArrayRef, is_unpacked| {
+            self.valid_range.as_ref().filter(|range| range.is_unpacked == is_unpacked)?.within(cells)
+        };
+        let mut nulls = NullBuffer::union(present.as_ref(), is_valid(&cells, false).as_ref());
+        if let Some(packing) = &self.packing {
+            cells = packing.unpack(&cells);
+            nulls = NullBuffer::union(nulls.as_ref(), is_valid(&cells, true).as_ref());
         }
-        let mut cells = stored;
-        if nulls.as_ref().is_some_and(|nulls| nulls.null_count() > 0) || self.signedness.is_some() {
-            let data_type = self.signedness.as_ref().unwrap_or(cells.data_type()).clone();
-            cells = make_array(cells.to_data().into_builder().data_type(data_type).nulls(nulls).build()?);
-        }
-        if let Some((scale, offset)) = self.scale_and_offset {
-            cells = Arc::new(Float64Array::new(unpack(&cells, scale, offset).into(), cells.nulls().cloned()));
+        if let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) {
+            let nulls = NullBuffer::union(cells.nulls(), Some(&nulls));
+            cells = make_array(cells.to_data().into_builder().nulls(nulls).build()?);
         }
         if let Some(time) = &self.time {
             cells = time.decode(&cells)?;
         }
         Ok(if *cells.data_type() == self.data_type { cells } else { cast(&cells, &self.data_type)? })
     }
-}
-
-/// The stored values that equal `number`: none if it does not fit, and both zeros for a float zero.
-fn in_type(number: Number, stored: &DataType) -> Result<Vec<ArrayRef>, Fault> {
-    let wide: ArrayRef = match (number.as_f64(), number.as_integer()) {
-        (value, _) if value.is_nan() => return Ok(Vec::new()),
-        (0.0, _) if stored.is_floating() => Arc::new(Float64Array::from(vec![0.0, -0.0])),
-        (value, _) if stored.is_floating() => Arc::new(Float64Array::from(vec![value])),
-        (_, Some(value)) if stored.is_integer() => {
-            Arc::new(Decimal128Array::from(vec![value]).with_precision_and_scale(38, 0)?)
-        }
-        _ => return Ok(Vec::new()),
-    };
-    let narrow = cast(&wide, stored)?;
-    Ok((0..narrow.len()).filter(|&row| narrow.is_valid(row)).map(|row| narrow.slice(row, 1)).collect())
 }
 
 fn with_signedness(stored: &DataType, unsigned: &str) -> Option<DataType> {
@@ -196,37 +148,7 @@ fn with_signedness(stored: &DataType, unsigned: &str) -> Option<DataType> {
     })
 }
 
-vectorised! {
-    up_to_avx2:
-    /// Which cells are not NaN, unless all are not. Most batches have no NaN, and looking costs less than a bitmap.
-    fn not_nan(cells: &ArrayRef) -> Option<BooleanBuffer> {
-        #[inline(always)]
-        fn test<T: Copy>(values: &[T], is_nan: impl Fn(T) -> bool) -> Option<BooleanBuffer> {
-            let any = values.iter().fold(false, |any, &value| any | is_nan(value));
-            any.then(|| BooleanBuffer::collect_bool(values.len(), |row| !is_nan(values[row])))
-        }
-        match cells.data_type() {
-            DataType::Float32 => test(cells.as_primitive::<Float32Type>().values(), f32::is_nan),
-            DataType::Float64 => test(cells.as_primitive::<Float64Type>().values(), f64::is_nan),
-            _ => None,
-        }
-    }
-}
-
-vectorised! {
-    up_to_avx2:
-    fn unpack(cells: &ArrayRef, scale: f64, offset: f64) -> Vec<f64> {
-        #[inline(always)]
-        fn each<T: ArrowNativeType>(cells: &ArrayRef, unpack: impl Fn(T) -> f64) -> Vec<f64> {
-            let mut values = vec![0.0; cells.len()];
-            values.iter_mut().zip(&storage::<T>(cells)).for_each(|(value, &cell)| *value = unpack(cell));
-            values
-        }
-        with_integer_storage!(cells.data_type(), T => each(cells, |cell: T| cell as f64 * scale + offset), _ => {
-            match cells.data_type() {
-                DataType::Float32 => each(cells, |cell: f32| f64::from(cell) * scale + offset),
-                _ => each(cells, |cell: f64| cell * scale + offset),
-            }
-        })
-    }
+/// The same bits as integers of the other signedness.
+fn reinterpreted(cells: &ArrayRef, data_type: &DataType) -> Result<ArrayRef, Fault> {
+    Ok(make_array(cells.to_data().into_builder().data_type(data_type.clone()).build()?))
 }

@@ -6,8 +6,9 @@ use arrow::array::{Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, StringVi
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, IntervalMonthDayNano, IntervalUnit, TimeUnit};
 use querna_expr::types::from_storage;
+use querna_time::udunits::{self, Units};
+use querna_time::{Calendar, day_of};
 
-use super::calendar::{Calendar, Date};
 use crate::element::Tick;
 use crate::error::{Fault, fault};
 
@@ -17,10 +18,10 @@ const DAY: i128 = 86_400 * SECOND;
 
 #[derive(Clone, Debug)]
 pub(super) enum Time {
-    /// `epoch` is in nanoseconds from the calendar's day zero.
+    /// `reference` is in nanoseconds from the calendar's day 0.
     Instant {
         tick: Tick,
-        epoch: i128,
+        reference: i128,
         calendar: Calendar,
     },
     Duration(Tick),
@@ -28,37 +29,24 @@ pub(super) enum Time {
 
 impl Time {
     pub fn since_1970(tick: Tick) -> Self {
-        Self::Instant { tick, epoch: 0, calendar: Calendar::Gregorian }
+        Self::Instant { tick, reference: 0, calendar: Calendar::Gregorian }
     }
 
-    /// Reads CF `units` that have the word `since`.
-    pub fn of_units(units: &str, calendar: &str) -> Option<Self> {
-        let calendar = Calendar::named(calendar)?;
-        let units = units.to_ascii_lowercase();
-        let (unit, epoch) = units.split_once(" since ")?;
-        let nanoseconds = match unit.trim() {
-            "nanoseconds" | "nanosecond" | "ns" => 1,
-            "microseconds" | "microsecond" | "us" => MICROSECOND,
-            "milliseconds" | "millisecond" | "msec" | "ms" => 1_000_000,
-            "seconds" | "second" | "secs" | "sec" | "s" => SECOND,
-            "minutes" | "minute" | "mins" | "min" => 60 * SECOND,
-            "hours" | "hour" | "hrs" | "hr" | "h" => 3_600 * SECOND,
-            "days" | "day" | "d" => DAY,
-            "months" | "month" if calendar == Calendar::ThirtyDayMonths => 30 * DAY,
-            "common_years" | "common_year" if calendar == Calendar::NoLeap => 365 * DAY,
-            _ => return None,
-        };
-        Some(Self::Instant {
-            tick: Tick::Nanoseconds(nanoseconds),
-            epoch: parse_epoch(epoch.trim(), calendar)?,
-            calendar,
-        })
+    pub fn of_units(units: &str, calendar: Calendar) -> Option<Self> {
+        let Units { step, reference } = Units::parse(units, calendar)?;
+        Some(Self::Instant { tick: Tick::Nanoseconds(step), reference, calendar })
+    }
+
+    pub fn duration(unit: &str) -> Option<Self> {
+        Some(Self::Duration(Tick::Nanoseconds(udunits::step(unit.trim(), Calendar::Gregorian)?)))
     }
 
     pub fn data_type(&self) -> DataType {
         match self {
             Self::Duration(_) => DataType::Interval(IntervalUnit::MonthDayNano),
-            Self::Instant { calendar, .. } if !calendar.fits_timestamps() => DataType::Utf8View,
+            Self::Instant { calendar: Calendar::Julian | Calendar::AllLeap | Calendar::Day360, .. } => {
+                DataType::Utf8View
+            }
             _ if self.resolution() == 1 => DataType::Timestamp(TimeUnit::Nanosecond, None),
             _ => DataType::Timestamp(TimeUnit::Microsecond, None),
         }
@@ -67,48 +55,57 @@ impl Time {
     /// In nanoseconds. Microseconds span far more years, so they are used unless they would lose digits.
     fn resolution(&self) -> i128 {
         match self {
-            Self::Instant { tick: Tick::Nanoseconds(tick), epoch, .. }
-                if tick % MICROSECOND != 0 || epoch % MICROSECOND != 0 =>
-            {
-                1
-            }
+            Self::Instant {
+                tick: Tick::Nanoseconds(tick),
+                reference,
+                calendar: Calendar::Gregorian | Calendar::Standard,
+            } if tick % MICROSECOND != 0 || reference % MICROSECOND != 0 => 1,
             _ => MICROSECOND,
         }
     }
 
     pub fn decode(&self, cells: &dyn Array) -> Result<ArrayRef, Fault> {
-        let (Self::Instant { tick, .. } | Self::Duration(tick)) = self;
-        let (Tick::Nanoseconds(step) | Tick::Months(step)) = *tick;
+        let (Self::Instant { tick, .. } | Self::Duration(tick)) = *self;
+        let (Tick::Nanoseconds(step) | Tick::Months(step)) = tick;
         let amounts = self.amounts(cells, step)?;
         let amounts = amounts.iter().enumerate();
-        let beyond =
-            |row| fault!("the time {} is out of range; raw => true reads the stored numbers", describe(cells, row));
-        Ok(match *self {
-            Self::Duration(_) => {
-                let intervals = amounts
-                    .map(|(row, amount)| amount.map(|it| interval(it, *tick).ok_or_else(|| beyond(row))).transpose());
-                Arc::new(intervals.collect::<Result<IntervalMonthDayNanoArray, _>>()?)
-            }
-            Self::Instant { epoch, calendar, .. } if !calendar.fits_timestamps() => {
-                let text = |amount: i128| text(amount.checked_add(epoch)?, calendar);
-                let texts =
-                    amounts.map(|(row, amount)| amount.map(|it| text(it).ok_or_else(|| beyond(row))).transpose());
-                Arc::new(texts.collect::<Result<StringViewArray, _>>()?)
-            }
-            Self::Instant { epoch, calendar, .. } => {
-                let stamp = |amount: i128| {
-                    let nanoseconds = match tick {
-                        Tick::Months(_) => month_start(amount)?,
-                        Tick::Nanoseconds(_) => with_same_date(amount.checked_add(epoch)?, calendar)?,
-                    };
-                    i64::try_from(nanoseconds.div_euclid(self.resolution())).ok()
-                };
-                let nulls = amounts.clone().map(|(_, amount)| amount.is_some()).collect();
-                let stamps =
-                    amounts.map(|(row, amount)| amount.map_or(Ok(0), |it| stamp(it).ok_or_else(|| beyond(row))));
-                from_storage(&self.data_type(), stamps.collect::<Result<Vec<_>, _>>()?, Some(nulls))?
-            }
-        })
+        let beyond = |row| {
+            let number = crate::values::text(&cells.slice(row, 1)).unwrap_or_default();
+            fault!("the time {number} is out of range; raw => true reads the stored numbers")
+        };
+        let Self::Instant { reference, calendar, .. } = *self else {
+            let intervals =
+                amounts.map(|(row, amount)| amount.map(|it| interval(it, tick).ok_or_else(|| beyond(row))).transpose());
+            return Ok(Arc::new(intervals.collect::<Result<IntervalMonthDayNanoArray, _>>()?));
+        };
+        let (resolution, data_type) = (self.resolution(), self.data_type());
+        let stamp = |amount: i128| {
+            let nanoseconds = match tick {
+                Tick::Months(_) => {
+                    i128::from(calendar.month_start(1970 * 12 + i64::from(i32::try_from(amount).ok()?))) * DAY
+                }
+                Tick::Nanoseconds(_) => amount.checked_add(reference)?,
+            };
+            let ticks = i64::try_from(nanoseconds.div_euclid(resolution)).ok()?;
+            let is_as_counted =
+                resolution == 1 || data_type == DataType::Utf8View || calendar.is_gregorian_from(day_of(ticks));
+            if is_as_counted { Some(ticks) } else { calendar.convert(ticks, Calendar::Gregorian) }
+        };
+        let nulls = amounts.clone().map(|(_, amount)| amount.is_some()).collect();
+        let stamps =
+            amounts.clone().map(|(row, amount)| amount.map_or(Ok(0), |it| stamp(it).ok_or_else(|| beyond(row))));
+        let stamps = stamps.collect::<Result<Vec<_>, _>>()?;
+        if data_type == DataType::Utf8View {
+            let text = |(row, amount): (usize, &Option<i128>)| {
+                let mut text = String::new();
+                amount.and_then(|_| {
+                    querna_time::write::timestamp(stamps[row], querna_time::SECOND, calendar, None, &mut text)
+                })?;
+                Some(text)
+            };
+            return Ok(Arc::new(amounts.map(text).collect::<StringViewArray>()));
+        }
+        Ok(from_storage(&data_type, stamps, Some(nulls))?)
     }
 
     /// Each cell times `step`, saturating. NaN and NumPy's NaT are missing.
@@ -118,43 +115,35 @@ impl Time {
             let amount = |count: i128| (count != i64::MIN.into()).then(|| count.saturating_mul(step));
             return Ok(counts.as_primitive::<Decimal128Type>().iter().map(|count| amount(count?)).collect());
         }
-        // The whole part is scaled exactly, so that only the fraction rounds.
-        let resolution = self.resolution();
+        let (resolution, is_32_bit) = (self.resolution(), *cells.data_type() == DataType::Float32);
         let amount = |count: f64| {
-            let fraction = (count.fract() * (step / resolution) as f64).round() as i128 * resolution;
-            (!count.is_nan()).then(|| (count as i128).saturating_mul(step).saturating_add(fraction))
+            // The whole part is scaled exactly, so that only the fraction rounds.
+            let (whole, fraction) = ((count as i128).saturating_mul(step), count.fract() * step as f64);
+            let size = count.abs();
+            let error = match is_32_bit {
+                true => (f64::from((size as f32).next_up()) - size) / 2.0,
+                false => size.next_up() - size,
+            };
+            whole.saturating_add(intended(fraction, error * step as f64, step, resolution))
         };
-        Ok(cast(cells, &DataType::Float64)?.as_primitive::<Float64Type>().iter().map(|count| amount(count?)).collect())
+        let counts = cast(cells, &DataType::Float64)?;
+        let counts = counts.as_primitive::<Float64Type>().iter();
+        Ok(counts.map(|count| count.filter(|count| !count.is_nan()).map(amount)).collect())
     }
 }
 
-fn describe(cells: &dyn Array, row: usize) -> String {
-    crate::values::text(&cells.slice(row, 1)).unwrap_or_default()
-}
-
-/// The Gregorian instant whose date and time of day read as those of `instant` in `calendar`.
-fn with_same_date(instant: i128, calendar: Calendar) -> Option<i128> {
-    let day = i64::try_from(instant.div_euclid(DAY)).ok()?;
-    if calendar.is_gregorian_on(day) {
-        return Some(instant);
-    }
-    Some(i128::from(Calendar::Gregorian.day_number(calendar.date(day)?)?) * DAY + instant.rem_euclid(DAY))
-}
-
-fn month_start(months_since_1970: i128) -> Option<i128> {
-    let year = i32::try_from(1970 + months_since_1970.div_euclid(12)).ok()?;
-    let day =
-        Calendar::Gregorian.day_number(Date { year, month: months_since_1970.rem_euclid(12) as u32 + 1, day: 1 })?;
-    Some(i128::from(day) * DAY)
-}
-
-fn text(instant: i128, calendar: Calendar) -> Option<String> {
-    let Date { year, month, day } = calendar.date(instant.div_euclid(DAY).try_into().ok()?)?;
-    let (seconds, fraction) = (instant.rem_euclid(DAY) / SECOND, instant.rem_euclid(SECOND));
-    let fraction = format!(".{fraction:09}");
-    let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
-    let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
-    Some(format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}{fraction}"))
+/// The nanoseconds that part of a `step` stands for, if the float that held it is off by up to `error`.
+///
+/// No float is a 24th of a day. Of the times that the float could mean, this takes the round one, provided that round
+/// times lie too far apart for one to be near by chance.
+fn intended(nanoseconds: f64, error: f64, step: i128, resolution: i128) -> i128 {
+    const RARITY: f64 = 8.0;
+    // Sums of floats and numbers that went through text are off by more than their last bit.
+    let error = if step > SECOND { error.max(MICROSECOND as f64) } else { error };
+    let rounded = |unit: i128| (nanoseconds / unit as f64).round() as i128 * unit;
+    let round_units = [3600 * SECOND, 60 * SECOND, SECOND, 1000 * MICROSECOND].into_iter();
+    let mut round_times = round_units.filter(|&unit| unit <= step && unit as f64 >= RARITY * error).map(rounded);
+    round_times.find(|&time| (time as f64 - nanoseconds).abs() <= error).unwrap_or_else(|| rounded(resolution))
 }
 
 fn interval(amount: i128, tick: Tick) -> Option<IntervalMonthDayNano> {
@@ -162,78 +151,4 @@ fn interval(amount: i128, tick: Tick) -> Option<IntervalMonthDayNano> {
         Tick::Months(_) => IntervalMonthDayNano::new(amount.try_into().ok()?, 0, 0),
         Tick::Nanoseconds(_) => IntervalMonthDayNano::new(0, (amount / DAY).try_into().ok()?, (amount % DAY) as i64),
     })
-}
-
-/// Parses a reference time as UDUNITS does: `1970-1-1`, then perhaps a time of day, then perhaps an offset from UTC.
-fn parse_epoch(text: &str, calendar: Calendar) -> Option<i128> {
-    let text = text.trim_end_matches("utc").trim_end_matches("gmt").trim_end_matches('z').trim_end();
-    let (date, rest) = text.split_once([' ', 't', '_']).unwrap_or((text, ""));
-    let (sign, date) = date.strip_prefix('-').map_or((1, date), |date| (-1, date));
-    let mut fields = date.split('-');
-    let year: i32 = fields.next().filter(|year| year.len() <= 6)?.parse().ok()?;
-    let mut field = || fields.next().map_or(Some(1), |field| field.parse().ok());
-    let day = calendar.day_number(Date { year: sign * year, month: field()?, day: field()? })?;
-
-    let rest = rest.trim();
-    let (time, zone) = rest.split_at(rest.find(['+', '-', ' ']).unwrap_or(rest.len()));
-    let zone = zone.trim();
-    let offset = match zone.trim_start_matches(['+', '-']) {
-        packed if packed.len() == 4 && !packed.contains(':') => {
-            clock(&format!("{}:{}", packed.get(..2)?, packed.get(2..)?))?
-        }
-        spaced => clock(spaced)?,
-    };
-    fields
-        .next()
-        .is_none()
-        .then_some(i128::from(day) * DAY + clock(time)? - if zone.starts_with('-') { -offset } else { offset })
-}
-
-/// Nanoseconds in `h[:m[:s[.fraction]]]`.
-fn clock(text: &str) -> Option<i128> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let mut nanoseconds = i128::from(format!("{fraction:0<9.9}").parse::<u32>().ok()?);
-    let mut units = [3_600 * SECOND, 60 * SECOND, SECOND].into_iter();
-    for field in whole.split_terminator(':') {
-        nanoseconds += i128::from(field.parse::<u8>().ok()?) * units.next()?;
-    }
-    Some(nanoseconds)
-}
-
-#[cfg(test)]
-mod tests {
-    use arrow::array::Float64Array;
-
-    use super::*;
-
-    /// The expected times are those of cftime's `num2date`.
-    #[test]
-    fn times_match_cftime() {
-        let cases = [
-            ("hours since 1-1-1 00:00:0.0", "standard", 17_067_072.0, "1948-01-01T00:00:00"),
-            ("days since 1582-10-01", "gregorian", 4.0, "1582-10-15T00:00:00"),
-            ("days since 1582-10-01", "gregorian", 3.0, "1582-10-04T00:00:00"),
-            ("days since 1582-10-01", "proleptic_gregorian", 4.0, "1582-10-05T00:00:00"),
-            ("seconds since 1970-1-1 00:00:00 +02:00", "standard", 0.0, "1969-12-31T22:00:00"),
-            ("Seconds since 1992-10-8 15:15:42.5 -06:00", "standard", 0.25, "1992-10-08T21:15:42.750"),
-            ("minutes since 2000-01-01T12:00:00Z", "standard", -1.5, "2000-01-01T11:58:30"),
-            ("days since 2000-02-28", "noleap", 1.5, "2000-03-01T12:00:00"),
-            ("days since 2000-02-28", "360_day", 2.5, "2000-02-30 12:00:00"),
-            ("days since 2001-02-28", "all_leap", 1.0, "2001-02-29 00:00:00"),
-            ("days since 1900-02-28", "julian", 1.0, "1900-02-29 00:00:00"),
-        ];
-        for (units, calendar, count, expected) in cases {
-            let time = Time::of_units(units, calendar).unwrap().decode(&Float64Array::from(vec![count])).unwrap();
-            assert_eq!(describe(&time, 0), expected, "{units}, {calendar}");
-        }
-    }
-
-    #[test]
-    fn doubtful_units_are_not_times() {
-        for units in
-            ["months since 2000-01-01", "days since 2000-13-01", "days since launch", "days since 2000-01-01 0:0 CET"]
-        {
-            assert!(Time::of_units(units, "standard").is_none(), "{units}");
-        }
-    }
 }

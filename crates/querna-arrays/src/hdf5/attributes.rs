@@ -60,13 +60,17 @@ impl<'a> StoredAttributes<'a> {
         let mut heap = GlobalHeap::new(self.file);
         let shown = self.attributes.iter().filter(|stored| !BOOKKEEPING.contains(&stored.name.as_str()));
         let decode = |stored: &Stored| {
-            let described = stored
-                .values(self.file, &mut heap)
-                .and_then(|cells| Ok((values::text(&cells)?, values::numbers(&cells))));
-            let (text, numbers) = described.unwrap_or_else(|fault| (format!("<{fault}>"), Vec::new()));
-            Attribute { name: stored.name.clone(), text, numbers }
+            let name = || stored.name.clone();
+            let decoded = stored.values(self.file, &mut heap).and_then(|cells| values::attribute(name(), &cells));
+            let failed =
+                |fault| Attribute { name: name(), text: format!("<{fault}>"), numbers: vec![], is_32_bit: false };
+            decoded.unwrap_or_else(failed)
         };
         Attributes(shown.map(decode).collect())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
     }
 
     pub fn integers(&self, name: &str) -> Result<Vec<i128>, Fault> {

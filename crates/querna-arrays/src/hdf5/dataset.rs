@@ -93,6 +93,7 @@ pub(super) fn describe(file: &File, object: &Object, path: &str) -> Result<Array
         element,
         fill,
         fill_is_missing: false,
+        is_netcdf: false,
         is_bare_dimension: false,
         is_void: space.is_null(),
         attributes: Attributes::default(),

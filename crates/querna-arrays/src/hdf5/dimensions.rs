@@ -7,8 +7,10 @@ use rust_hdf5::format::messages::link::LinkTarget;
 use super::attributes::StoredAttributes;
 use super::object::Object;
 use super::{Hdf5, Place, dataset, links};
+use crate::cf::default_fill;
 use crate::error::Fault;
 use crate::model::{Array, join, split};
+use crate::values;
 
 /// NetCDF puts this before the name of a variable that is named as a dimension but is not its coordinate.
 pub(super) const NOT_A_COORDINATE: &str = "_nc4_non_coord_";
@@ -22,6 +24,11 @@ impl Hdf5 {
         for (axis, label) in array.axes.iter_mut().zip(stored.texts("DIMENSION_LABELS")?) {
             axis.name = Some(label).filter(|label| !label.is_empty());
         }
+        // Older versions of NetCDF leave no mark on a variable but their fill value.
+        let has_default_fill = || default_fill(array.fill.data_type()) == values::numbers(&array.fill).pop();
+        array.is_netcdf = stored.has("_Netcdf4Coordinates")
+            || stored.has("_Netcdf4Dimid")
+            || (array.axes.is_empty() || stored.has("DIMENSION_LIST")) && has_default_fill();
         // Addresses mean nothing in the file that holds only an external link to the dataset.
         let is_local = place.file.superblock.file.path() == self.root.file.superblock.file.path();
         let group = split(&array.path).0;

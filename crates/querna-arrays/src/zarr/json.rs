@@ -66,7 +66,7 @@ pub(super) fn attributes(object: &Value) -> Attributes {
                 (value.as_str().map_or_else(|| value.to_string(), str::to_owned), numbers.unwrap_or_default())
             }
         };
-        Attribute { name: name.clone(), text, numbers }
+        Attribute { name: name.clone(), text, numbers, is_32_bit: false }
     };
     Attributes(object.as_object().into_iter().flatten().map(attribute).collect())
 }

@@ -208,6 +208,7 @@ impl Zarr {
             fill: datatype::fill(&element, &document["fill_value"])?,
             element,
             fill_is_missing: false,
+            is_netcdf: false,
             is_bare_dimension: false,
             is_void: false,
             attributes: json::attributes(attributes),

@@ -10,9 +10,10 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{self, from_storage};
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
 use querna_source::{Error, Result};
+use querna_time::parse::{self, Order, Syntax};
+use querna_time::{Calendar, Pattern, SECOND, Zone};
 
 use super::blocks::Block;
-use super::dates::{self, Order};
 use super::numbers::{self, Decimal};
 use super::records::Record;
 use super::{CsvFile, shown};
@@ -33,8 +34,8 @@ pub(super) enum Kind {
         zoned: bool,
     },
     Time,
-    FormattedDate(String),
-    FormattedTimestamp(String),
+    FormattedDate(Pattern),
+    FormattedTimestamp(Pattern),
     /// A type that the user gave, read as SQL casts text to it.
     Cast(DataType, Decimal),
 }
@@ -48,7 +49,7 @@ impl Kind {
             Self::Number { .. } => DataType::Float64,
             Self::Date(_) | Self::FormattedDate(_) => DataType::Date32,
             Self::Timestamp { zoned: true, .. } => types::timestamp_tz(),
-            Self::FormattedTimestamp(format) if format.contains("%z") => types::timestamp_tz(),
+            Self::FormattedTimestamp(format) if format.has_zone() => types::timestamp_tz(),
             Self::Timestamp { .. } | Self::FormattedTimestamp(_) => types::TIMESTAMP,
             Self::Time => types::TIME,
             Self::Cast(data_type, _) => data_type.clone(),
@@ -71,17 +72,36 @@ impl Kind {
             Self::Integer => numbers::integer(value).is_some(),
             Self::Number { decimal, grouped: false } => numbers::ungrouped(value, *decimal).is_some(),
             Self::Number { decimal, grouped: true } => numbers::grouped(value, *decimal).is_some(),
-            Self::Date(order) => dates::date(value, *order).is_some(),
+            Self::Date(order) => date(value, *order).is_some(),
             Self::Timestamp { order, zoned } => timestamp(value, *order, *zoned).is_some(),
-            Self::Time => dates::time(value).is_some(),
-            Self::FormattedDate(format) => dates::formatted_date(value, format).is_some(),
-            Self::FormattedTimestamp(format) => dates::formatted_timestamp(value, format).is_some(),
+            Self::Time => time(value).is_some(),
+            Self::FormattedDate(format) => formatted_date(value, format).is_some(),
+            Self::FormattedTimestamp(format) => formatted_timestamp(value, format).is_some(),
         }
     }
 }
 
+#[inline(always)]
+fn date(value: &[u8], order: Order) -> Option<i32> {
+    Calendar::Gregorian.day(parse::date(value, Syntax::Customary(order))?)
+}
+
+#[inline(always)]
 fn timestamp(value: &[u8], order: Order, zoned: bool) -> Option<i64> {
-    dates::timestamp(value, order).filter(|&(_, has_offset)| zoned || !has_offset).map(|(micros, _)| micros)
+    let written = parse::date_time(value, Syntax::Customary(order))?;
+    written.instant(&Zone::UTC, SECOND).filter(|_| zoned || written.offset.is_none())
+}
+
+fn time(value: &[u8]) -> Option<i64> {
+    parse::time(value, Syntax::Customary(Order::Unknown))
+}
+
+fn formatted_date(value: &[u8], format: &Pattern) -> Option<i32> {
+    Calendar::Gregorian.day(format.read(value)?.date)
+}
+
+fn formatted_timestamp(value: &[u8], format: &Pattern) -> Option<i64> {
+    format.read(value)?.instant(&Zone::UTC, SECOND)
 }
 
 /// One column of some rows of a block.
@@ -104,11 +124,11 @@ impl Fields<'_> {
             Kind::Integer => self.fixed(numbers::integer),
             Kind::Number { decimal, grouped: false } => self.fixed(|value| numbers::ungrouped(value, *decimal)),
             Kind::Number { decimal, grouped: true } => self.fixed(|value| numbers::grouped(value, *decimal)),
-            Kind::Date(order) => self.fixed(|value| dates::date(value, *order)),
+            Kind::Date(order) => self.fixed(|value| date(value, *order)),
             Kind::Timestamp { order, zoned } => self.fixed(|value| timestamp(value, *order, *zoned)),
-            Kind::Time => self.fixed(dates::time),
-            Kind::FormattedDate(format) => self.fixed(|value| dates::formatted_date(value, format)),
-            Kind::FormattedTimestamp(format) => self.fixed(|value| dates::formatted_timestamp(value, format)),
+            Kind::Time => self.fixed(time),
+            Kind::FormattedDate(format) => self.fixed(|value| formatted_date(value, format)),
+            Kind::FormattedTimestamp(format) => self.fixed(|value| formatted_timestamp(value, format)),
             Kind::Cast(DataType::Utf8View, _) => Ok(self.texts()),
             Kind::Cast(data_type, decimal) => self.cast(data_type, *decimal),
         }

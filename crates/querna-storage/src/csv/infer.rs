@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use hashbrown::HashMap;
-use querna_source::{Error, Result};
+use querna_source::{Error, Failure, Result};
+use querna_time::parse::Order;
 
 use super::blocks::Blocks;
 use super::convert::Kind;
-use super::dates::Order;
 use super::numbers::{self, Decimal};
 use super::options::ReadOptions;
 use super::{CsvFile, shown};
@@ -73,7 +73,8 @@ pub(super) fn infer(files: &[CsvFile]) -> Result<Vec<Inferred>> {
         positions.push(positions_here.collect::<Vec<_>>());
     }
     if let Some((name, _)) = options.types.iter().find(|(name, _)| !by_name.contains_key(&name.to_lowercase())) {
-        return Err(cannot_read(text.path(), format!("a type is given for {name:?}, but there is no such column")));
+        let cause = format!("a type is given for {name:?}, but there is no such column");
+        return Err(cannot_read(text.path(), Failure::invalid(cause)));
     }
     let rows = options.sample_rows.unwrap_or((SAMPLE_ROWS / files.len()).max(MIN_ROWS_PER_FILE));
     let sampled = files.iter().zip(&positions).map(|(file, positions)| sample(file, rows, positions, &mut evidence));

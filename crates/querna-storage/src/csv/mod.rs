@@ -7,7 +7,6 @@
 mod blocks;
 mod boundaries;
 mod convert;
-mod dates;
 mod infer;
 mod numbers;
 mod options;

@@ -2,7 +2,8 @@
 
 use arrow::datatypes::DataType;
 use querna_expr::types;
-use querna_source::{Options, Result};
+use querna_source::{Error, Options, Result};
+use querna_time::Pattern;
 
 use super::numbers::Decimal;
 use crate::files::TextOptions;
@@ -23,8 +24,8 @@ pub(super) struct ReadOptions {
     pub pad_short_rows: bool,
     pub keep_empty_rows: bool,
     pub decimal: Option<Decimal>,
-    pub date_format: Option<String>,
-    pub timestamp_format: Option<String>,
+    pub date_format: Option<Pattern>,
+    pub timestamp_format: Option<Pattern>,
     /// The rows that types are inferred from.
     pub sample_rows: Option<usize>,
     /// The bytes in a piece of a scan.
@@ -53,8 +54,8 @@ impl ReadOptions {
             quoted_nulls: options.flag("allow_quoted_nulls")?.unwrap_or(true),
             pad_short_rows: options.flag("null_padding")?.unwrap_or(false),
             keep_empty_rows: options.flag("keep_empty_rows")?.unwrap_or(false),
-            date_format: options.text("dateformat")?,
-            timestamp_format: options.text("timestampformat")?,
+            date_format: take_pattern(&mut options, "dateformat")?,
+            timestamp_format: take_pattern(&mut options, "timestampformat")?,
             piece_bytes: take_count(&mut options, "buffer_size")?.unwrap_or(4 << 20).clamp(16, 64 << 20),
             quote,
             names,
@@ -74,6 +75,12 @@ impl ReadOptions {
 fn take_count(options: &mut Options, name: &'static str) -> Result<Option<usize>> {
     let count = options.integer(name)?.map(usize::try_from).transpose();
     count.map_err(|_| Options::invalid(name, "a number that is not negative"))
+}
+
+fn take_pattern(options: &mut Options, name: &'static str) -> Result<Option<Pattern>> {
+    // Many writers leave out a fraction that is zero.
+    let pattern = options.text(name)?.map(|format| Pattern::new(&format.replace(".%f", "%.f")));
+    pattern.transpose().map_err(|unknown| Error::unsupported(unknown.to_string()))
 }
 
 fn one_byte(name: &str, text: &str) -> Result<u8> {
