@@ -17,8 +17,9 @@ impl Address {
         let (scheme, rest) = split_scheme(url).ok_or_else(|| invalid("it is not a URL"))?;
         if is_web(scheme) {
             return super::web_address(url);
-        } else if !scheme.eq_ignore_ascii_case("s3") {
-            return Err(invalid(&format!("{scheme}:// is not supported, only s3://, https:// and http://")));
+        } else if !["s3", "s3a", "s3n"].iter().any(|name| scheme.eq_ignore_ascii_case(name)) {
+            let cause = format!("{scheme}:// is not supported, only s3://, https:// and http://");
+            return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
         } else if public_part(scheme, rest) != rest {
             return Err(invalid("an s3:// URL takes no keys or options; give them as settings or AWS_ variables"));
         }

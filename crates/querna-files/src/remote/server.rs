@@ -70,6 +70,13 @@ pub(crate) struct Reply {
     pub bytes: Vec<u8>,
 }
 
+impl Reply {
+    /// The offset after its last byte.
+    pub fn end(&self) -> u64 {
+        self.offset.saturating_add(self.bytes.len() as u64)
+    }
+}
+
 /// Which bytes of a file to read.
 #[derive(Clone, Copy, Debug)]
 pub enum Part {

@@ -1,22 +1,24 @@
 //! Plain web servers.
 //!
-//! The HTTP store of `object_store` is made for WebDAV. It spells a signed URL anew, follows any redirect, and refuses
-//! a reply that is whole or has no length, so these few requests go straight to the client that it uses.
+//! The HTTP store of `object_store` 0.14 is made for WebDAV. It spells a signed URL anew, has no way to hold a redirect
+//! to a session's confinement, and refuses a reply that is whole or has no length. So it cannot be raced against this.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::time::Duration;
 
+use flate2::read::MultiGzDecoder;
 use percent_encoding::percent_decode_str;
-use reqwest::header::{ACCEPT_ENCODING, CONTENT_RANGE, ETAG, HeaderName, LAST_MODIFIED, LOCATION, RANGE};
+use reqwest::header::{CONTENT_ENCODING, LOCATION};
 use reqwest::{Response, StatusCode};
+use tokio::sync::OwnedSemaphorePermit;
 use url::Url;
 
-use super::{Engine, FIRST_PAUSE, RETRIES, buffer_for, hash, root_cause};
+use super::exchange::{Attempt, asking_for, get_part, header, receive};
+use super::{Engine, hash};
 use crate::Access;
 use crate::remote::Address;
 use crate::remote::address::invalid;
 use crate::remote::blocks::{MOST_WHOLE_BYTES, too_much_whole};
-use crate::remote::object::other_bytes;
 use crate::remote::server::{Index, Part, Pending, Reply, Server, Version};
 
 const MOST_REDIRECTS: usize = 8;
@@ -39,14 +41,31 @@ fn address(url: &Url) -> io::Result<Address> {
 pub(super) struct Web {
     engine: &'static Engine,
     url: Url,
-    key: String,
     timeout: Duration,
 }
 
 impl Web {
     pub fn new(engine: &'static Engine, url: &str, timeout: Duration) -> io::Result<Self> {
-        let url = parse(url)?;
-        Ok(Self { engine, key: address(&url)?.key, url, timeout })
+        Ok(Self { engine, url: parse(url)?, timeout })
+    }
+
+    /// What the key shares with the given URL keeps its spelling there, since `%2F` is not `/` to a server.
+    fn url_of(&self, key: &str) -> Url {
+        let (mut shared, mut rest) = (String::new(), Some(key));
+        for segment in self.url.path_segments().into_iter().flatten() {
+            let name = percent_decode_str(segment).decode_utf8_lossy();
+            match rest.and_then(|rest| rest.strip_prefix(&*name)) {
+                Some(after) if after.is_empty() || after.starts_with('/') => rest = after.strip_prefix('/'),
+                _ => break,
+            }
+            shared.extend(["/", segment]);
+        }
+        let mut url = self.url.clone();
+        url.set_path(&shared);
+        if let (Some(rest), Ok(mut segments)) = (rest, url.path_segments_mut()) {
+            segments.extend(rest.split('/'));
+        }
+        url
     }
 }
 
@@ -56,27 +75,8 @@ impl Server for Web {
     }
 
     fn get(&self, key: &str, part: Part, access: &Access) -> Pending<Option<Reply>> {
-        let mut url = self.url.clone();
-        if key != self.key
-            && let Ok(mut segments) = url.path_segments_mut()
-        {
-            segments.clear().extend(key.split('/'));
-        }
-        let get = Get { engine: self.engine, url, part, access: access.clone(), timeout: self.timeout };
-        self.engine.start(async move {
-            let mut retries = 0;
-            loop {
-                match get.attempt().await {
-                    Ok(reply) => return Ok(reply),
-                    Err(Failure::Lasting(error)) => return Err(error),
-                    Err(Failure::Passing(cause)) if retries == RETRIES => {
-                        return Err(io::Error::other(format!("{cause}, in {} attempts", RETRIES + 1)));
-                    }
-                    Err(Failure::Passing(_)) => tokio::time::sleep(FIRST_PAUSE * (1 << retries)).await,
-                }
-                retries += 1;
-            }
-        })
+        let get = Get { engine: self.engine, url: self.url_of(key), access: access.clone(), timeout: self.timeout };
+        self.engine.start(async move { get_part(part, |part| get.attempt(part)).await })
     }
 
     fn index(&self) -> Option<&dyn Index> {
@@ -87,51 +87,55 @@ impl Server for Web {
 struct Get {
     engine: &'static Engine,
     url: Url,
-    part: Part,
     access: Access,
     timeout: Duration,
 }
 
-enum Failure {
-    /// Worth another attempt.
-    Passing(String),
-    Lasting(io::Error),
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        Self::Lasting(error)
-    }
-}
-
-impl From<reqwest::Error> for Failure {
-    fn from(error: reqwest::Error) -> Self {
-        Self::Passing(format!("the request failed ({})", root_cause(&error.without_url())))
-    }
-}
-
-fn header(response: &Response, name: HeaderName) -> Option<&str> {
-    response.headers().get(name)?.to_str().ok()
-}
-
 impl Get {
-    async fn attempt(&self) -> Result<Option<Reply>, Failure> {
+    async fn attempt(&self, part: Part) -> Attempt<Option<Reply>> {
+        let (response, permit) = self.send(part).await?;
+        if !self.is_gzipped(&response)? {
+            return receive(response, part).await;
+        }
+        // A range of the compressed bytes is of no use.
+        let (response, _permit) = if response.status() == StatusCode::OK {
+            (response, permit)
+        } else {
+            drop((response, permit));
+            self.send(Part::Whole).await?
+        };
+        let is_gzipped = self.is_gzipped(&response)?;
+        Ok(match receive(response, Part::Whole).await? {
+            Some(reply) if is_gzipped => Some(inflated(reply)?),
+            reply => reply,
+        })
+    }
+
+    /// Whether the server has compressed the file, though it was asked not to. Many say so of every `.gz` file.
+    fn is_gzipped(&self, response: &Response) -> io::Result<bool> {
+        let encoding = header(response, CONTENT_ENCODING).filter(|_| response.status().is_success());
+        match encoding.unwrap_or_default().to_ascii_lowercase().as_str() {
+            "gzip" | "x-gzip" => Ok(!self.url.path().ends_with(".gz")),
+            "zstd" if self.url.path().ends_with(".zst") => Ok(false),
+            name @ ("br" | "compress" | "deflate" | "zstd") => {
+                let cause = format!("the server sends it with Content-Encoding: {name}, which is not supported");
+                Err(io::Error::new(ErrorKind::Unsupported, cause))
+            }
+            // Stores repeat whatever the uploader gave, such as `utf-8`.
+            _ => Ok(false),
+        }
+    }
+
+    /// The permit is to be held until the body has been read.
+    async fn send(&self, part: Part) -> Attempt<(Response, OwnedSemaphorePermit)> {
         let mut url = self.url.clone();
         for _ in 0..=MOST_REDIRECTS {
             let host = self.engine.connections(&url, self.timeout)?;
-            let _permit = host.permits.acquire().await;
-            let request = host.client.get(url.clone()).header(ACCEPT_ENCODING, "identity");
-            let request = match self.part {
-                Part::Whole => request,
-                Part::Last(len) => request.header(RANGE, format!("bytes=-{len}")),
-                Part::Range { offset, len } => {
-                    request.header(RANGE, format!("bytes={offset}-{}", offset.saturating_add(len.max(1) - 1)))
-                }
-            };
-            let response = request.send().await?;
+            let permit = host.permit().await?;
+            let response = asking_for(part, host.client.get(url.clone())).send().await?;
             match header(&response, LOCATION).filter(|_| response.status().is_redirection()) {
                 Some(target) => url = self.redirect(&url, target)?,
-                None => return self.receive(response).await,
+                None => return Ok((response, permit)),
             }
         }
         Err(io::Error::other(format!("the server redirects more than {MOST_REDIRECTS} times")).into())
@@ -147,47 +151,14 @@ impl Get {
         self.access.check_address(&address(&to)?).map_err(refused)?;
         Ok(to)
     }
-
-    async fn receive(&self, mut response: Response) -> Result<Option<Reply>, Failure> {
-        let (status, stated) = (response.status(), response.content_length());
-        let refusal = format!("the server answered {status}");
-        let (range, most) = match (status, self.part) {
-            (StatusCode::NOT_FOUND, _) => return Ok(None),
-            (StatusCode::OK, Part::Whole) => (None, stated.unwrap_or(MOST_WHOLE_BYTES as u64)),
-            (StatusCode::OK, _) => (None, MOST_WHOLE_BYTES as u64),
-            (StatusCode::PARTIAL_CONTENT, Part::Range { len, .. } | Part::Last(len)) => {
-                (Some(header(&response, CONTENT_RANGE).and_then(content_range).ok_or_else(other_bytes)?), len)
-            }
-            // No range fits an empty file. If it was known to be longer, this tells of a change.
-            (StatusCode::RANGE_NOT_SATISFIABLE, Part::Range { .. } | Part::Last(_)) => {
-                return Ok(Some(Reply { version: Version::new(0, None), offset: 0, bytes: Vec::new() }));
-            }
-            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
-                return Err(io::Error::new(ErrorKind::PermissionDenied, refusal).into());
-            }
-            (StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS, _) => return Err(Failure::Passing(refusal)),
-            _ if status.is_server_error() => return Err(Failure::Passing(refusal)),
-            _ => return Err(io::Error::other(refusal).into()),
-        };
-        let too_long = || Failure::from(if range.is_some() { other_bytes() } else { too_much_whole() });
-        if stated > Some(most) {
-            return Err(too_long());
-        }
-        let mut bytes = buffer_for(stated.unwrap_or(0))?;
-        while let Some(more) = response.chunk().await? {
-            if (bytes.len() + more.len()) as u64 > most {
-                return Err(too_long());
-            }
-            bytes.extend_from_slice(&more);
-        }
-        let (offset, total) = range.unwrap_or((0, bytes.len() as u64));
-        let tag = header(&response, ETAG).or(header(&response, LAST_MODIFIED));
-        Ok(Some(Reply { version: Version::new(total, tag), offset, bytes }))
-    }
 }
 
-/// The first offset and the whole length in `bytes 0-99/1234`.
-fn content_range(text: &str) -> Option<(u64, u64)> {
-    let (range, total) = text.strip_prefix("bytes ")?.split_once('/')?;
-    Some((range.split_once('-')?.0.parse().ok()?, total.parse().ok()?))
+fn inflated(Reply { version, bytes: compressed, .. }: Reply) -> io::Result<Reply> {
+    let mut bytes = Vec::new();
+    let read = MultiGzDecoder::new(&compressed[..]).take(MOST_WHOLE_BYTES as u64 + 1).read_to_end(&mut bytes);
+    read.map_err(|error| io::Error::other(format!("the server's Content-Encoding: gzip is damaged ({error})")))?;
+    if bytes.len() > MOST_WHOLE_BYTES {
+        return Err(too_much_whole());
+    }
+    Ok(Reply { version: Version { len: bytes.len() as u64, ..version }, offset: 0, bytes })
 }

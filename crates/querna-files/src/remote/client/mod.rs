@@ -1,5 +1,6 @@
 //! The protocols, and the threads and connections that speak them. Nothing starts until the first request.
 
+mod exchange;
 mod http;
 mod s3;
 
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::{Host, Url};
 
 pub(super) use self::http::web_address;
@@ -24,17 +25,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A reply that trickles is given up after this many timeouts.
 const TIMEOUTS_PER_REQUEST: u32 = 30;
 
-/// A failure that may pass is tried again this often, after pauses that double.
-const RETRIES: usize = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-
 const REQUESTS_PER_HOST: usize = 64;
-
-/// As large as a chunk can be.
-const LARGEST_REPLY: u64 = 4 << 30;
-
-/// A stated length is trusted this far before the bytes come.
-const LARGEST_RESERVE: u64 = 16 << 20;
 
 const MOST_THREADS: usize = 8;
 
@@ -57,7 +48,13 @@ struct Engine {
 /// The connections to one host.
 struct Connections {
     client: reqwest::Client,
-    permits: Semaphore,
+    permits: Arc<Semaphore>,
+}
+
+impl Connections {
+    async fn permit(&self) -> io::Result<OwnedSemaphorePermit> {
+        self.permits.clone().acquire_owned().await.map_err(io::Error::other)
+    }
 }
 
 impl Engine {
@@ -100,7 +97,7 @@ impl Engine {
                 builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.no_proxy();
             }
             let client = builder.build().map_err(|error| io::Error::other(root_cause(&error)))?;
-            Ok(Connections { client, permits: Semaphore::new(REQUESTS_PER_HOST) })
+            Ok(Connections { client, permits: Arc::new(Semaphore::new(REQUESTS_PER_HOST)) })
         })
     }
 }
@@ -142,19 +139,8 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| error.source())
-}
-
 /// The outer errors quote the URL.
 fn root_cause(error: &(dyn Error + 'static)) -> String {
-    crate::without_secrets(&causes(error).last().unwrap_or(error).to_string()).into_owned()
-}
-
-/// An empty buffer for a reply that states this length.
-fn buffer_for(len: u64) -> io::Result<Vec<u8>> {
-    if len > LARGEST_REPLY {
-        return Err(io::Error::other(format!("{len} bytes are too many to fetch at once")));
-    }
-    Ok(Vec::with_capacity(len.min(LARGEST_RESERVE) as usize))
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    crate::without_secrets(&causes.last().unwrap_or(error).to_string()).into_owned()
 }

@@ -1,6 +1,7 @@
 //! URLs, on a server that misbehaves. A remote file must read as it does from the disk. `tests/s3/` has a real S3.
 
 mod guards;
+mod quirks;
 mod server;
 
 use std::collections::HashMap;
@@ -80,11 +81,15 @@ fn tables_of_every_format_come_through_a_server_that_ignores_ranges_or_fails_at_
     };
     check("$url");
     check("s3:/");
+    check("s3a:/");
+    site.server.follow(|_| Answer::Short(10_000));
+    check("$url");
+    check("s3:/");
     site.server.follow(|_| Answer::IgnoreRange);
     check("$url");
     site.server.follow(|_| Answer::ShiftRange);
     site.fails("FROM '$url/b/t.json'", "other bytes");
-    site.fails("FROM 's3://b/t.json'", "the request failed");
+    site.fails("FROM 's3://b/t.json'", "other bytes");
 
     for failure in [Answer::Drop, Answer::Cut, Answer::Refuse(503)] {
         let tries = Mutex::new(HashMap::new());

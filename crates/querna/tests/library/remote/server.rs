@@ -24,6 +24,12 @@ pub enum Answer {
     IgnoreRange,
     /// Sends bytes from one further on than was asked.
     ShiftRange,
+    /// Sends no more than this many bytes of a range.
+    Short(usize),
+    /// Serves the file with a further header.
+    Header(&'static str),
+    /// Sends this status, these header lines and this body.
+    Say(u16, &'static str, String),
     Delay(Duration),
     /// Says nothing until the client hangs up.
     Stall,
@@ -102,6 +108,9 @@ impl State {
             Answer::Drop => return Ok(()),
             Answer::Refuse(status) => return client.write_all(refusal(*status).as_bytes()),
             Answer::Redirect(to) => return client.write_all(head(302, format!("Location: {to}\r\n")).as_bytes()),
+            Answer::Say(status, headers, body) => {
+                return client.write_all((head(*status, headers.to_string()) + body).as_bytes());
+            }
             Answer::Stall => return self.wait(|| client.read(&mut [0]).map(drop)),
             Answer::Delay(time) => self.wait(|| thread::sleep(*time)),
             _ => {}
@@ -110,7 +119,8 @@ impl State {
         let Ok(file) = fs::read(self.root.join(&path[1..])) else { return client.write_all(refusal(404).as_bytes()) };
         let mut hasher = DefaultHasher::new();
         file.hash(&mut hasher);
-        let (tag, total) = (format!("ETag: \"{}\"\r\n", hasher.finish()), file.len());
+        let further = if let Answer::Header(line) = answer { line } else { "" };
+        let (tag, total) = (format!("{further}ETag: \"{}\"\r\n", hasher.finish()), file.len());
         let (head, body) = match request.range.as_deref().and_then(|range| range.split_once('-')) {
             _ if matches!(answer, Answer::IgnoreRange) => (head(200, tag), &file[..]),
             None => (head(200, format!("{tag}Content-Length: {total}\r\n")), &file[..]),
@@ -119,6 +129,7 @@ impl State {
                 let (start, end) =
                     first.parse().map_or((total.saturating_sub(last), total), |first| (first, total.min(last + 1)));
                 let start = start + usize::from(matches!(answer, Answer::ShiftRange));
+                let end = if let Answer::Short(most) = answer { end.min(start + most) } else { end };
                 if start >= end {
                     return client.write_all(refusal(416).as_bytes());
                 }
