@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use querna_files::{Access, Location, guarded};
-use querna_plan::Sink;
-use querna_source::{Options, Source};
+use querna_files::{Access, Location, Output, guarded};
+use querna_source::{Options, Sink, Source};
 
 use crate::cf::Conventions;
 use crate::error::{Error, Fault, Result, fault};
@@ -103,11 +102,11 @@ impl Format {
     /// The options are `dims`, which is required, `chunks`, `fill_value`, `compression` and `overwrite`.
     pub fn write(
         self,
-        path: impl AsRef<Path>,
+        output: &dyn Output,
         schema: SchemaRef,
         options: Options,
     ) -> querna_source::Result<Box<dyn Sink>> {
-        Ok(Box::new(GridSink::new(self, path.as_ref(), &schema, options)?))
+        Ok(Box::new(GridSink::new(self, output, &schema, options)?))
     }
 
     pub(crate) fn open(self, file: &Location) -> Result<Opened> {

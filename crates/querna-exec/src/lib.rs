@@ -43,3 +43,4 @@ use no_device as device;
 pub use querna_kernels::murmur3::Variant;
 pub use query::Query;
 pub use stream::Stream;
+pub use write::arranged_for;

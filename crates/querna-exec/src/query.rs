@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use querna_expr::Batch;
-use querna_plan::{Plan, PlanFacts, Sink};
-use querna_source::{Result, Workers};
+use querna_plan::{Plan, PlanFacts};
+use querna_source::{Result, Sink, Workers};
 
 use crate::context::Context;
 use crate::device::Placement;

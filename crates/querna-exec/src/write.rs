@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use querna_expr::Batch;
-use querna_plan::{Plan, Runner, Sink};
-use querna_source::{Result, Source};
+use querna_expr::{Comparison, Expr, Op, SortKey, Symbol};
+use querna_plan::{JoinKind, Plan};
+use querna_source::{Arrangement, Batches, Result, Runner, Sink, Source};
 
 use crate::Stream;
 use crate::context::Context;
@@ -16,6 +16,24 @@ use crate::spill::{Store, Table};
 const OPERATOR: &str = "a writer";
 /// A sink may always hold this much: to flush sooner would fill a file with tiny parts.
 const LEAST_FLUSHED_BYTES: usize = 8 << 20;
+
+/// The plan of the rows that a sink is to be sent, given the query's.
+pub fn arranged_for(sink: &dyn Sink, rows: Plan) -> Result<Plan> {
+    Ok(match sink.arrangement(&rows.output())? {
+        Some(arrangement) => arranged(rows, arrangement),
+        None => rows,
+    })
+}
+
+fn arranged(rows: Plan, Arrangement { columns, order }: Arrangement) -> Plan {
+    let keys: Vec<_> = order.into_iter().map(|column| columns[column].0.clone()).collect();
+    sorted(rows.project(columns), &keys)
+}
+
+fn sorted(rows: Plan, keys: &[Symbol]) -> Plan {
+    let key = |key| SortKey { expr: Expr::column(key), descending: false, nulls_first: true };
+    Plan::Sort { input: Box::new(rows), keys: keys.iter().map(key).collect(), limit: None }
+}
 
 /// Gives the number of rows.
 pub(crate) fn write(context: &Context, mut rows: Pipeline, sink: Box<dyn Sink>) -> Result<u64> {
@@ -56,12 +74,47 @@ fn stream(context: &Context, rows: Pipeline, mut sink: Box<dyn Sink>) -> Result<
     Ok(count)
 }
 
+/// These plans run as they are written.
 impl Runner for Context {
-    fn keep(&self, plan: &Plan) -> Result<Arc<dyn Source>> {
-        Ok(Table::new(Store::collect(self, run(self, plan)?, OPERATOR)?))
+    fn scan(&self, table: &Arc<dyn Source>, columns: &[usize]) -> Result<Batches> {
+        let (rows, all) = scan(table);
+        batches(self, &rows.project(columns.iter().map(|&column| passed(&all[column])).collect()))
     }
 
-    fn stream(&self, plan: &Plan) -> Result<Box<dyn Iterator<Item = Result<Batch>>>> {
-        Ok(Box::new(Stream::new(self.clone(), run(self, plan)?, None)))
+    fn distinct(&self, table: &Arc<dyn Source>, column: usize) -> Result<Arc<dyn Source>> {
+        let (rows, all) = scan(table);
+        let values = sorted(rows.aggregate(vec![passed(&all[column])], Vec::new()), &all[column..=column]);
+        Ok(Table::new(Store::collect(self, run(self, &values)?, OPERATOR)?))
     }
+
+    fn arrange(
+        &self,
+        table: &Arc<dyn Source>,
+        ranked: &[(usize, Arc<dyn Source>)],
+        arrange: &dyn Fn(&[Symbol], &[Symbol]) -> Arrangement,
+    ) -> Result<Batches> {
+        let ((mut rows, columns), mut ranks) = (scan(table), Vec::new());
+        for (column, distinct) in ranked {
+            let (distinct, own) = scan(distinct);
+            let (value, rank) = (&own[0], &own[1]);
+            let sides = vec![Expr::column(&columns[*column]), Expr::column(value)];
+            rows = rows.join(JoinKind::Inner, distinct, vec![Expr::boolean(Op::Compare(Comparison::Equal), sides)]);
+            ranks.push(rank.clone());
+        }
+        batches(self, &arranged(rows, arrange(&columns, &ranks)))
+    }
+}
+
+fn scan(table: &Arc<dyn Source>) -> (Plan, Vec<Symbol>) {
+    let rows = Plan::scan(table.clone());
+    let columns = rows.output();
+    (rows, columns)
+}
+
+fn passed(column: &Symbol) -> (Symbol, Expr) {
+    (column.clone(), Expr::column(column))
+}
+
+fn batches(context: &Context, plan: &Plan) -> Result<Batches> {
+    Ok(Box::new(Stream::new(context.clone(), run(context, plan)?, None)))
 }

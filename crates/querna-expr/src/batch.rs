@@ -5,7 +5,7 @@ use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::SchemaRef;
 
 use crate::gather::Selection;
-use crate::{Column, Result, gather};
+use crate::{Column, Result, compact, gather};
 
 /// Columns of equal length.
 #[derive(Clone, Debug, Default)]
@@ -30,9 +30,10 @@ impl Batch {
         Ok(Self::new(batch.columns().iter().map(Column::import).collect::<Result<_>>()?, batch.num_rows()))
     }
 
-    /// The Arrow batch that leaves the engine. See [`Column::export`].
+    /// The Arrow batch that leaves the engine, which holds nothing but its values. See [`Column::export`].
     pub fn export(&self, schema: &SchemaRef) -> Result<RecordBatch> {
-        let columns = self.columns.iter().map(Column::export).collect::<Result<_>>()?;
+        let columns = self.columns.iter().map(|column| Column::Flat(compact::column(column)?).export());
+        let columns = columns.collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
     }

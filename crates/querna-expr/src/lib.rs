@@ -11,6 +11,7 @@ mod calendar;
 mod cast;
 mod coerce;
 mod column;
+pub mod compact;
 mod compare;
 mod display;
 mod distinct;

@@ -2,7 +2,7 @@
 //! output that appears whole.
 //!
 //! Every read goes from an [`Access`] to a [`Location`] to a [`File`], be it of a path or a URL. A scan of remote files
-//! also tells a [`ReadAhead`] which [`Extent`]s it will need.
+//! also tells a [`ReadAhead`] which [`Extent`]s it will need. Every write goes to an [`Output`].
 //!
 //! This crate knows nothing of formats or Arrow. Its errors give a cause, to which the caller adds the path.
 
@@ -10,11 +10,10 @@ mod absence;
 mod access;
 mod damage;
 mod file;
-mod hidden;
 mod location;
+mod output;
 mod remote;
 mod secrets;
-mod staging;
 mod stamp;
 mod wildcards;
 
@@ -22,9 +21,8 @@ pub use absence::if_present;
 pub use access::Access;
 pub use damage::guarded;
 pub use file::{File, FileStream};
-pub use hidden::HiddenFile;
 pub use location::Location;
+pub use output::{DiskOutput, NewFile, NewFolder, Output, Replacing, SeekableFile, Sign};
 pub use remote::{Credentials, Extent, Network, Part, Preload, ReadAhead, preloading};
 pub use secrets::{is_url, shown, without_secrets};
-pub use staging::{Existing, Staging};
 pub use stamp::Stamp;

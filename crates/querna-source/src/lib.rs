@@ -1,4 +1,4 @@
-//! The interface between the engine and its formats: how a table is scanned, and what can go wrong.
+//! The interface between the engine and its formats: how a table is scanned or written, and what can go wrong.
 //!
 //! This crate knows nothing of plans, operators or any one format.
 
@@ -6,6 +6,7 @@ mod dataset;
 mod error;
 mod failure;
 mod options;
+mod sink;
 mod source;
 mod statistics;
 mod workers;
@@ -14,6 +15,7 @@ pub use dataset::Dataset;
 pub use error::{Error, Result};
 pub use failure::{Cause, Failure, FailureKind, InFile};
 pub use options::{OptionValue, Options};
+pub use sink::{Arrangement, Batches, Runner, Sink};
 pub use source::{Backing, Cursor, Dependents, Offsets, Pieces, ScanRequest, Source, Span};
 pub use statistics::ColumnStatistics;
 pub use workers::{Serial, Workers};

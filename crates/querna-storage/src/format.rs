@@ -4,9 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use querna_files::Access;
-use querna_plan::Sink;
-use querna_source::{Options, Result, Serial, Source, Workers};
+use querna_files::{Access, Output};
+use querna_source::{Options, Result, Serial, Sink, Source, Workers};
 
 use crate::files::{self, Compression, FileSet, InputFile, PathColumns};
 use crate::{csv, folder, ipc, json, parquet};
@@ -82,14 +81,13 @@ impl Format {
     }
 
     /// Starts a file that appears, whole, when the sink finishes. `schema` has the engine's types.
-    pub fn write(self, path: impl AsRef<Path>, schema: SchemaRef, options: Options) -> Result<Box<dyn Sink>> {
-        let path = path.as_ref();
+    pub fn write(self, output: &dyn Output, schema: SchemaRef, options: Options) -> Result<Box<dyn Sink>> {
         match self {
-            Self::Parquet if folder::is_requested(&options) => folder::create(path, &schema, options),
-            Self::Parquet => parquet::create(path, &schema, options),
-            Self::Csv => csv::create(path, &schema, options),
-            Self::Json => json::create(path, &schema, options),
-            Self::Arrow => ipc::create(path, &schema, options),
+            Self::Parquet if folder::is_requested(&options) => folder::create(output, &schema, options),
+            Self::Parquet => parquet::create(output, &schema, options),
+            Self::Csv => csv::create(output, &schema, options),
+            Self::Json => json::create(output, &schema, options),
+            Self::Arrow => ipc::create(output, &schema, options),
         }
     }
 }

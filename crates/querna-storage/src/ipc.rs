@@ -1,30 +1,25 @@
 //! Arrow IPC files, also known as Feather, and Arrow streams that were saved to files.
 
-use std::io::{BufReader, BufWriter, IntoInnerError};
+mod writer;
+
+use std::io::BufReader;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use arrow::ipc::convert::try_fb_to_schema;
 use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
-use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
-use arrow::ipc::{Block, CompressionType, MetadataVersion, root_as_footer};
-use querna_expr::{Batch, Column, types};
+use arrow::ipc::{Block, MetadataVersion, root_as_footer};
 use querna_files::{Preload, ReadAhead, Stamp};
-use querna_plan::Sink;
-use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Source};
 
+pub(crate) use self::writer::create;
 use crate::error::{Attempt, InFile, guarded};
-use crate::files::{AtomicFile, BatchCursor, InputFile, OpenFile, Regrouper, joined, table_schema};
+use crate::files::{BatchCursor, InputFile, OpenFile, table_schema};
 
 /// Record batches are joined into pieces of about this size.
 const PIECE_BYTES: i64 = 4 << 20;
-
-/// The rows in a record batch that is written.
-const BATCH_ROWS: usize = 1 << 16;
 
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
     options.finish("read_arrow")?;
@@ -200,68 +195,5 @@ impl Pieces for IpcScan {
             };
             Ok(Some(decoder.read_record_batch(&block, &bytes)?.ok_or("a record batch is missing")?))
         }))
-    }
-}
-
-pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
-    let compression = match options.text("compression")?.map(|name| name.to_ascii_lowercase()).as_deref() {
-        None | Some("uncompressed" | "none") => None,
-        Some("lz4") => Some(CompressionType::LZ4_FRAME),
-        Some("zstd") => Some(CompressionType::ZSTD),
-        Some(_) => return Err(Options::invalid("compression", "lz4, zstd or uncompressed")),
-    };
-    options.finish("FORMAT arrow")?;
-    let fields = schema.fields().iter().map(|field| Field::new(field.name(), types::external(field.data_type()), true));
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let options = IpcWriteOptions::default().try_with_compression(compression)?;
-    let writer = FileWriter::try_new_with_options(BufWriter::new(AtomicFile::create(path)?), &schema, options);
-    let (path, writer) = (path.to_owned(), writer.writing(path)?);
-    Ok(Box::new(IpcSink { path, schema, writer, pending: Regrouper::new(BATCH_ROWS) }))
-}
-
-struct IpcSink {
-    path: PathBuf,
-    schema: SchemaRef,
-    writer: FileWriter<BufWriter<AtomicFile>>,
-    pending: Regrouper,
-}
-
-impl IpcSink {
-    fn write_groups(&mut self, groups: Vec<Vec<Batch>>, workers: &dyn Workers) -> Result<()> {
-        let schema = &self.schema;
-        let batches: Vec<RecordBatch> = workers.map(groups, |group| {
-            let columns = (0..schema.fields().len())
-                .map(|column| Ok(Column::Flat(joined(group.iter().map(|batch| &batch.columns[column]))?)));
-            Ok(Batch::new(columns.collect::<Result<_>>()?, group.iter().map(|batch| batch.rows).sum())
-                .export(schema)?)
-        })?;
-        batches.iter().try_for_each(|batch| self.writer.write(batch)).writing(&self.path)
-    }
-}
-
-impl Sink for IpcSink {
-    fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
-        self.pending.push(batch);
-        self.pending.take_full(workers.threads()).map_or(Ok(()), |groups| self.write_groups(groups, workers))
-    }
-
-    fn waiting_rows(&self) -> usize {
-        self.pending.rows()
-    }
-
-    fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
-        let groups = self.pending.take_all();
-        self.write_groups(groups, workers)
-    }
-
-    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
-        self.flush(workers)?;
-        self.writer
-            .into_inner()
-            .writing(&self.path)?
-            .into_inner()
-            .map_err(IntoInnerError::into_error)
-            .writing(&self.path)?
-            .commit()
     }
 }

@@ -1,6 +1,6 @@
 //! Tables in memory and in Parquet, CSV, JSON and Arrow files.
 //!
-//! Each table is a [`Source`](querna_source::Source) and each writer a [`Sink`](querna_plan::Sink). This crate knows
+//! Each table is a [`Source`](querna_source::Source) and each writer a [`Sink`](querna_source::Sink). This crate knows
 //! nothing of SQL or operators, and starts no threads: parallel work goes through [`Workers`](querna_source::Workers).
 
 mod csv;

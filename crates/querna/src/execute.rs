@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use querna_exec::Query;
+use querna_exec::{Query, arranged_for};
 use querna_expr::{Expr, Symbol};
+use querna_files::DiskOutput;
 use querna_plan::Plan;
 use querna_source::Options;
 use querna_sql::{Definition, IfTaken, Statement};
@@ -95,7 +96,7 @@ impl Session {
 
     pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options) -> Result<u64> {
         self.rights().check_target(path)?;
-        let sink = formats::create(path, schema_of(&plan, DataType::clone), options).public()?;
-        self.run(sink.arrange(plan).public()?, |query| query.write(sink)).public()
+        let sink = formats::create(&DiskOutput::new(path), schema_of(&plan, DataType::clone), options).public()?;
+        self.run(arranged_for(&*sink, plan).public()?, |query| query.write(sink)).public()
     }
 }

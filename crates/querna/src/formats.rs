@@ -7,9 +7,9 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use querna_arrays::Format as ArrayFormat;
 use querna_exec::Engine;
-use querna_files::{Access, Location, is_url, shown};
-use querna_plan::{Plan, Sink};
-use querna_source::{OptionValue, Options, Result};
+use querna_files::{Access, Location, Output, is_url, shown};
+use querna_plan::Plan;
+use querna_source::{OptionValue, Options, Result, Sink};
 use querna_storage::{Format, MemoryTable};
 
 use crate::series::series;
@@ -47,16 +47,16 @@ const TABLE_FUNCTIONS: &[(&str, TableFunction)] = &[
     ("attributes", |arguments| list(querna_arrays::attributes, arguments)),
 ];
 
-/// Starts an output at a path, for rows in the engine's types.
-type Writer = fn(&Path, SchemaRef, Options) -> Result<Box<dyn Sink>>;
+/// Starts an output, for rows in the engine's types.
+type Writer = fn(&dyn Output, SchemaRef, Options) -> Result<Box<dyn Sink>>;
 
 const WRITERS: &[(&str, Writer)] = &[
-    ("parquet", |path, schema, options| Format::Parquet.write(path, schema, options)),
-    ("csv", |path, schema, options| Format::Csv.write(path, schema, options)),
-    ("json", |path, schema, options| Format::Json.write(path, schema, options)),
-    ("arrow", |path, schema, options| Format::Arrow.write(path, schema, options)),
-    ("hdf5", |path, schema, options| ArrayFormat::Hdf5.write(path, schema, options)),
-    ("zarr", |path, schema, options| ArrayFormat::Zarr.write(path, schema, options)),
+    ("parquet", |output, schema, options| Format::Parquet.write(output, schema, options)),
+    ("csv", |output, schema, options| Format::Csv.write(output, schema, options)),
+    ("json", |output, schema, options| Format::Json.write(output, schema, options)),
+    ("arrow", |output, schema, options| Format::Arrow.write(output, schema, options)),
+    ("hdf5", |output, schema, options| ArrayFormat::Hdf5.write(output, schema, options)),
+    ("zarr", |output, schema, options| ArrayFormat::Zarr.write(output, schema, options)),
 ];
 
 /// The format that a path's extension stands for. Its reader is `read_` and its name.
@@ -115,13 +115,14 @@ pub(crate) fn open(access: &Access, engine: Engine, path: &str, mut options: Opt
 }
 
 /// Starts an output in the format of its `format` option or its extension.
-pub(crate) fn create(path: &Path, schema: SchemaRef, mut options: Options) -> Result<Box<dyn Sink>> {
+pub(crate) fn create(output: &dyn Output, schema: SchemaRef, mut options: Options) -> Result<Box<dyn Sink>> {
+    let path = output.name();
     let named = options.text("format")?;
     let format = named.as_deref().or_else(|| format_of(path));
     if let Some((_, write)) =
         WRITERS.iter().find(|(name, _)| format.is_some_and(|format| name.eq_ignore_ascii_case(format)))
     {
-        return write(path, schema, options);
+        return write(output, schema, options);
     }
     let names = WRITERS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     Err(wrong(match format {

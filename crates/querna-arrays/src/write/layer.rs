@@ -10,9 +10,9 @@ use arrow::error::ArrowError;
 use querna_expr::Scalar;
 use querna_expr::types::sql_name;
 use querna_kernels::fill::{is_fill, is_nan};
+use querna_source::{Cause, Failure};
 
 use super::placement::{Run, Tiling};
-use crate::error::{Error, Fault, Result};
 use crate::values;
 
 /// How a column is stored.
@@ -43,8 +43,8 @@ pub(super) enum Cells<'a> {
 }
 
 impl Encoding {
-    pub fn new(name: &str, data_type: &DataType, fill: Option<&Scalar>) -> Result<Self> {
-        let invalid = |cause: String| Error::Invalid(format!("the column '{name}' cannot be an array: {cause}"));
+    pub fn new(name: &str, data_type: &DataType, fill: Option<&Scalar>) -> Result<Self, Failure> {
+        let invalid = |cause: String| Failure::invalid(format!("the column '{name}' cannot be an array: {cause}"));
         if matches!(name, "" | "." | ".." | "zarr.json") || name.starts_with("__") || name.contains(['/', '\\', '\0']) {
             return Err(invalid("its name is not valid as a path; rename it with AS".into()));
         }
@@ -119,7 +119,7 @@ impl Layer {
     }
 
     /// The chunk that these runs make of values in the stored type, unless it holds only fill.
-    pub fn chunk<'a>(&'a self, batches: &'a [ArrayRef], runs: &[Run]) -> Result<Option<Cells<'a>>, Fault> {
+    pub fn chunk<'a>(&'a self, batches: &'a [ArrayRef], runs: &[Run]) -> Result<Option<Cells<'a>>, Cause> {
         let cells = usize::try_from(self.tiling.chunk_shape.iter().product::<u64>())?;
         let Some(fill) = self.encoding.fill_bytes() else {
             let fill = self.encoding.fill.as_string_view().value(0);

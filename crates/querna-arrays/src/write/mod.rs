@@ -9,26 +9,23 @@ mod placement;
 mod spilled;
 mod zarr;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use querna_expr::{Batch, Column};
-use querna_files::{Existing, Staging};
-use querna_plan::{Runner, Sink};
-use querna_source::{Options, Result, Source, Workers};
+use querna_files::{NewFolder, Output, Replacing, SeekableFile, Sign};
+use querna_source::{Cause, Failure, InFile, Options, Result, Runner, Sink, Source, Workers};
 
 use self::hdf5::Hdf5Target;
 use self::layer::{Cells, Encoding, Layer, longest_text};
 use self::placement::{Coordinate, Run, Tiling};
 use self::zarr::ZarrTarget;
-use crate::error::{Error, Fault, fault};
 use crate::format::Format;
 use crate::model::{MAX_DIMENSIONS, unravel};
 use crate::table::quoted_list;
 use crate::values;
-use crate::zarr::is_node;
 
 /// Without `CHUNKS`, a chunk has at most this many cells: a megabyte or two.
 const DEFAULT_CHUNK_CELLS: u64 = 1 << 18;
@@ -44,15 +41,29 @@ enum Compression {
 
 /// A file or store whose arrays have been declared.
 trait Target: Sync {
-    fn put(&self, layer: usize, position: &[u64], cells: Cells) -> Result<(), Fault>;
+    fn put(&self, layer: usize, position: &[u64], cells: Cells) -> Result<(), Cause>;
 
-    fn close(self: Box<Self>) -> Result<(), Fault>;
+    /// Makes the output appear.
+    fn commit(self: Box<Self>) -> Result<(), Cause>;
+}
+
+/// Where the arrays will go. It is opened before the query runs, so that a wrong path fails at once.
+enum Destination {
+    Hdf5(Box<dyn SeekableFile>),
+    Zarr(Box<dyn NewFolder>),
 }
 
 pub(crate) struct GridSink {
+    grid: Grid,
+    destination: Destination,
+    batches: Vec<Batch>,
+}
+
+/// How rows become arrays.
+struct Grid {
     format: Format,
+    /// The name that errors give.
     path: PathBuf,
-    staging: Staging,
     schema: SchemaRef,
     /// The column of each dimension.
     dimensions: Vec<usize>,
@@ -60,11 +71,11 @@ pub(crate) struct GridSink {
     encodings: Vec<Encoding>,
     chunk_shape: Option<Vec<u64>>,
     compression: Compression,
-    batches: Vec<Batch>,
 }
 
 impl GridSink {
-    pub fn new(format: Format, path: &Path, schema: &SchemaRef, mut options: Options) -> Result<Self> {
+    pub fn new(format: Format, output: &dyn Output, schema: &SchemaRef, mut options: Options) -> Result<Self> {
+        let path = output.name();
         let (dims, chunks, fill) = (options.texts("dims")?, options.integers("chunks")?, options.scalar("fill_value")?);
         let compression = match (options.text("compression")?.map(|name| name.to_ascii_lowercase()).as_deref(), format)
         {
@@ -77,32 +88,33 @@ impl GridSink {
         let overwrite = options.flag("overwrite")?.unwrap_or(false);
         options.finish(&format!("FORMAT {}", format.name()))?;
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip")) {
-            return Err(fault!("writing into a zip file is not supported; write a folder and zip it")
-                .in_file(path)
-                .into());
+            let refusal = Failure::unsupported("writing into a zip file is not supported; write a folder and zip it");
+            return Err(refusal.writing(path).into());
         }
 
-        let existing = match format {
-            Format::Hdf5 => Existing { overwrite, kind: "an HDF5 file", is_of_kind: |_| Ok(false) },
-            Format::Zarr => Existing { overwrite, kind: "a Zarr store", is_of_kind: |path| Ok(is_node(path)) },
-        };
         let dimensions = find_dimensions(schema, &dims.unwrap_or_default())?;
         let encode = |(column, field): (usize, &FieldRef)| {
             Encoding::new(field.name(), field.data_type(), fill.as_ref().filter(|_| !dimensions.contains(&column)))
         };
-        Ok(Self {
+        let grid = Grid {
             encodings: schema.fields().iter().enumerate().map(encode).collect::<Result<_, _>>()?,
             chunk_shape: chunks.map(|sides| check_chunks(&sides, dimensions.len())).transpose()?,
-            staging: Staging::new(path, existing).map_err(|error| Fault::from(error).in_file(path))?,
             path: path.to_owned(),
             schema: schema.clone(),
-            batches: Vec::new(),
             format,
             dimensions,
             compression,
-        })
+        };
+        let replacing = Replacing { overwrite, kind: "a Zarr store", sign: Sign::Marker(&zarr::MARKERS) };
+        let destination = match format {
+            Format::Hdf5 => output.seekable_file().map(Destination::Hdf5),
+            Format::Zarr => output.folder(replacing).map(Destination::Zarr),
+        };
+        Ok(Self { grid, destination: destination.writing(path)?, batches: Vec::new() })
     }
+}
 
+impl Grid {
     /// The columns that are not dimensions.
     fn variables(&self) -> impl Iterator<Item = usize> {
         (0..self.encodings.len()).filter(|column| !self.dimensions.contains(column))
@@ -136,11 +148,14 @@ impl GridSink {
         self.dimensions.iter().zip(&tiling.shape).map(coordinate).chain(variables).collect()
     }
 
-    fn create(&self, layers: &[Layer]) -> Result<Box<dyn Target>> {
-        let (path, failed) = (self.staging.path(), |fault: Fault| fault.in_file(&self.path));
-        Ok(match self.format {
-            Format::Hdf5 => Box::new(Hdf5Target::create(&path, layers, self.compression).map_err(failed)?),
-            Format::Zarr => Box::new(ZarrTarget::create(&path, layers, self.compression).map_err(failed)?),
+    fn create(&self, destination: Destination, layers: &[Layer]) -> Result<Box<dyn Target>> {
+        Ok(match destination {
+            Destination::Hdf5(file) => {
+                Box::new(Hdf5Target::create(file, layers, self.compression).writing(&self.path)?)
+            }
+            Destination::Zarr(store) => {
+                Box::new(ZarrTarget::create(store, layers, self.compression).writing(&self.path)?)
+            }
         })
     }
 
@@ -158,22 +173,14 @@ impl GridSink {
             let runs = chunks[chunk];
             let put = |cells| target.put(number, &unravel(runs[0].chunk, &grid), cells);
             let written = layer.chunk(values, runs).and_then(|cells| cells.map_or(Ok(()), put));
-            Ok(written.map_err(|fault| fault.in_file(&self.path))?)
+            written.writing(&self.path)
         })
     }
 
-    fn close(&self, target: Box<dyn Target>) -> Result<()> {
-        Ok(target.close().map_err(|fault| fault.in_file(&self.path))?)
-    }
-
-    fn commit(self) -> Result<()> {
-        Ok(self.staging.commit().map_err(|error| Fault::from(error).in_file(&self.path))?)
-    }
-
-    fn check_present(&self, dimension: usize, values: &Column) -> Result<(), Error> {
+    fn check_present(&self, dimension: usize, values: &Column) -> Result<(), Failure> {
         if values.nulls().is_some_and(|nulls| nulls.null_count() > 0) {
             let name = self.schema.field(dimension).name();
-            return Err(Error::Invalid(format!(
+            return Err(Failure::invalid(format!(
                 "the dimension '{name}' is NULL in some row, which therefore has no cell"
             )));
         }
@@ -181,21 +188,21 @@ impl GridSink {
     }
 
     /// `cell` has one value for each dimension.
-    fn duplicate(&self, cell: &[ArrayRef]) -> Error {
+    fn duplicate(&self, cell: &[ArrayRef]) -> Failure {
         let named = |(&column, value): (&usize, &ArrayRef)| {
             format!("{} = {}", self.schema.field(column).name(), values::text(value).unwrap_or_default())
         };
         let cell = self.dimensions.iter().zip(cell).map(named).collect::<Vec<_>>().join(", ");
-        Error::Invalid(format!("two rows are for the cell {cell}; aggregate them, or name more DIMS"))
+        Failure::invalid(format!("two rows are for the cell {cell}; aggregate them, or name more DIMS"))
     }
 
     /// Writes the rows that are in memory.
-    fn build(&self, workers: &dyn Workers) -> Result<()> {
+    fn build(&self, batches: &[Batch], destination: Destination, workers: &dyn Workers) -> Result<()> {
         let coordinate =
-            |&column: &usize| Coordinate::of(&self.batches, column, self.schema.field(column).data_type(), workers);
+            |&column: &usize| Coordinate::of(batches, column, self.schema.field(column).data_type(), workers);
         let coordinates = self.dimensions.iter().map(coordinate).collect::<Result<Vec<_>>>()?;
         let tiling = self.tiling(coordinates.iter().map(|coordinate| coordinate.values.len() as u64).collect())?;
-        let runs = tiling.runs(&coordinates, &self.batches, workers)?;
+        let runs = tiling.runs(&coordinates, batches, workers)?;
         if let Some(pair) = runs.windows(2).find(|pair| pair[0].overlaps(pair[1])) {
             let cell = coordinates.iter().zip(tiling.cell(pair[1]));
             let cell: Vec<_> = cell.map(|(coordinate, index)| coordinate.values.slice(index as usize, 1)).collect();
@@ -204,40 +211,40 @@ impl GridSink {
 
         let stored = |(column, encoding): (usize, &Encoding)| match coordinates.iter().find(|it| it.column == column) {
             Some(coordinate) => Ok(vec![encoding.store(&coordinate.values)?]),
-            None => workers.map(&self.batches, |batch| Ok(encoding.store(&batch.columns[column].to_array()?)?)),
+            None => workers.map(batches, |batch| Ok(encoding.store(&batch.columns[column].to_array()?)?)),
         };
         let stored = self.encodings.iter().enumerate().map(stored).collect::<Result<Vec<_>>>()?;
         let layers = self.layers(&tiling, |column| stored[column].iter().map(longest_text).max().unwrap_or(0));
-        let target = self.create(&layers)?;
+        let target = self.create(destination, &layers)?;
         let columns = self.dimensions.iter().copied().chain(self.variables());
         for ((number, layer), column) in layers.iter().enumerate().zip(columns) {
             let own = (number < coordinates.len()).then(|| layer.tiling.runs_in_order());
             self.put(&*target, (number, layer), &stored[column], own.as_ref().unwrap_or(&runs), workers)?;
         }
-        self.close(target)
+        target.commit().writing(&self.path)
     }
 }
 
-fn find_dimensions(schema: &Schema, dims: &[String]) -> Result<Vec<usize>, Error> {
+fn find_dimensions(schema: &Schema, dims: &[String]) -> Result<Vec<usize>, Failure> {
     let names: Vec<String> = schema.fields().iter().map(|field| field.name().to_lowercase()).collect();
     if let Some(repeated) = (0..names.len()).find(|&column| names[..column].contains(&names[column])) {
-        return Err(Error::Invalid(format!("two columns are named '{}'; rename one with AS", names[repeated])));
+        return Err(Failure::invalid(format!("two columns are named '{}'; rename one with AS", names[repeated])));
     }
     let known = quoted_list(&schema.fields().iter().map(|field| field.name()).collect::<Vec<_>>());
     if dims.is_empty() {
-        return Err(Error::Invalid(format!(
+        return Err(Failure::invalid(format!(
             "arrays need DIMS (...), the columns among {known} that say which cell a row is for"
         )));
     }
     if dims.len() > MAX_DIMENSIONS {
-        return Err(Error::Invalid(format!("DIMS names more than {MAX_DIMENSIONS} columns")));
+        return Err(Failure::invalid(format!("DIMS names more than {MAX_DIMENSIONS} columns")));
     }
     let mut dimensions = Vec::new();
     for name in dims {
         match names.iter().position(|known| *known == name.to_lowercase()) {
-            None => return Err(Error::Invalid(format!("DIMS names '{name}', but the columns are {known}"))),
+            None => return Err(Failure::invalid(format!("DIMS names '{name}', but the columns are {known}"))),
             Some(column) if dimensions.contains(&column) => {
-                return Err(Error::Invalid(format!("DIMS names '{name}' twice")));
+                return Err(Failure::invalid(format!("DIMS names '{name}' twice")));
             }
             Some(column) => dimensions.push(column),
         }
@@ -269,9 +276,9 @@ fn default_chunks(mut shape: Vec<u64>) -> Vec<u64> {
 
 impl Sink for GridSink {
     fn write(&mut self, mut batch: Batch, _: &dyn Workers) -> Result<()> {
-        for &at in &self.dimensions {
+        for &at in &self.grid.dimensions {
             let column = &mut batch.columns[at];
-            self.check_present(at, column)?;
+            self.grid.check_present(at, column)?;
             // Work is done for each entry, so a dictionary must not outnumber its rows.
             if column.values().len() > batch.rows {
                 *column = Column::Flat(column.to_array()?);
@@ -282,8 +289,7 @@ impl Sink for GridSink {
     }
 
     fn finish(self: Box<Self>, workers: &dyn Workers) -> Result<()> {
-        self.build(workers)?;
-        self.commit()
+        self.grid.build(&self.batches, self.destination, workers)
     }
 
     fn needs_all_rows(&self) -> bool {
@@ -291,7 +297,6 @@ impl Sink for GridSink {
     }
 
     fn finish_from(self: Box<Self>, rows: Arc<dyn Source>, runner: &dyn Runner) -> Result<()> {
-        self.build_from(&rows, runner)?;
-        self.commit()
+        self.grid.build_from(&rows, self.destination, runner)
     }
 }

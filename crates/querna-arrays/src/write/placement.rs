@@ -8,9 +8,8 @@ use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use querna_expr::stop::{checkpoint, paced};
 use querna_expr::types::storage;
 use querna_expr::{Batch, Column, with_integer_storage};
-use querna_source::{Result, Workers};
+use querna_source::{Failure, Result, Workers};
 
-use crate::error::Error;
 use crate::model::unravel;
 
 /// A value that orders as SQL orders it.
@@ -122,11 +121,11 @@ pub(super) struct Tiling {
 }
 
 impl Tiling {
-    pub fn new(shape: Vec<u64>, chunk_shape: Vec<u64>) -> Result<Self, Error> {
+    pub fn new(shape: Vec<u64>, chunk_shape: Vec<u64>) -> Result<Self, Failure> {
         let tiling = Self { shape, chunk_shape };
         match tiling.grid().iter().try_fold(1u64, |chunks, &side| chunks.checked_mul(side)) {
             Some(_) => Ok(tiling),
-            None => Err(Error::Invalid(format!("a grid of shape {:?} has too many chunks", tiling.shape))),
+            None => Err(Failure::invalid(format!("a grid of shape {:?} has too many chunks", tiling.shape))),
         }
     }
 

@@ -8,35 +8,35 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, UInt64Array};
 use arrow::datatypes::DataType;
 use querna_expr::types::values;
-use querna_expr::{Batch, Comparison, Expr, Op, SortKey, Symbol};
-use querna_plan::{JoinKind, Plan, Runner};
-use querna_source::{Result, Source};
+use querna_expr::{Batch, Expr, Symbol};
+use querna_source::{Arrangement, InFile, Result, Runner, Source};
 
 use super::layer::{Layer, longest_text};
 use super::placement::{Run, Tiling};
-use super::{GridSink, Target};
+use super::{Destination, Grid, Target};
 use crate::format::Format;
 
 /// Whole chunks are written once they have this many rows, which gives several threads work.
 const WAITING_ROWS: usize = 1 << 19;
 
-impl GridSink {
-    pub(super) fn build_from(&self, rows: &Arc<dyn Source>, runner: &dyn Runner) -> Result<()> {
-        let coordinate = |&column: &usize| {
-            let (plan, columns) = scan(rows);
-            let distinct = plan.aggregate(vec![passed(&columns[column])], Vec::new());
-            runner.keep(&sorted(distinct, &columns[column..=column]))
-        };
+impl Grid {
+    pub(super) fn build_from(
+        &self,
+        rows: &Arc<dyn Source>,
+        destination: Destination,
+        runner: &dyn Runner,
+    ) -> Result<()> {
+        let coordinate = |&column: &usize| runner.distinct(rows, column);
         let coordinates = self.dimensions.iter().map(coordinate).collect::<Result<Vec<_>>>()?;
         let tiling = self.tiling(coordinates.iter().map(|values| values.estimated_rows() as u64).collect())?;
         let longest = self.longest_texts(rows, runner)?;
         let layers = self.layers(&tiling, |column| longest[column]);
-        let target = self.create(&layers)?;
+        let target = self.create(destination, &layers)?;
 
         for (number, coordinate) in coordinates.iter().enumerate() {
             let mut chunks = Chunks::new(self, &*target, &layers[number..=number], number);
             let side = layers[number].tiling.chunk_shape[0];
-            for batch in runner.stream(&Plan::scan(coordinate.clone()))? {
+            for batch in runner.scan(coordinate, &[0, 1])? {
                 let batch = batch?;
                 self.check_present(self.dimensions[number], &batch.columns[0])?;
                 let indices = batch.columns[1].to_array()?;
@@ -48,7 +48,8 @@ impl GridSink {
         }
 
         let mut chunks = Chunks::new(self, &*target, &layers[coordinates.len()..], coordinates.len());
-        for batch in runner.stream(&self.by_cell(rows, &coordinates, &tiling))? {
+        let ranked: Vec<_> = self.dimensions.iter().copied().zip(coordinates.iter().cloned()).collect();
+        for batch in runner.arrange(rows, &ranked, &|columns, indices| self.by_cell(columns, indices, &tiling))? {
             let mut batch = batch?;
             let place = batch.columns.split_off(chunks.layers.len());
             let (numbers, offsets) = (place[0].to_array()?, place[1].to_array()?);
@@ -60,7 +61,7 @@ impl GridSink {
             chunks.write_whole(runner)?;
         }
         chunks.finish(runner)?;
-        self.close(target)
+        target.commit().writing(&self.path)
     }
 
     /// The length of each column's longest text, where the format must know it beforehand.
@@ -69,8 +70,7 @@ impl GridSink {
         let is_text = |&column: &usize| self.encodings[column].stored == DataType::Utf8View;
         let texts: Vec<_> = (0..longest.len()).filter(is_text).collect();
         if self.format == Format::Hdf5 && !texts.is_empty() {
-            let (plan, columns) = scan(rows);
-            for batch in runner.stream(&plan.project(texts.iter().map(|&text| passed(&columns[text])).collect()))? {
+            for batch in runner.scan(rows, &texts)? {
                 for (column, &text) in batch?.columns.iter().zip(&texts) {
                     longest[text] = longest[text].max(longest_text(&column.to_array()?));
                 }
@@ -80,13 +80,8 @@ impl GridSink {
     }
 
     /// The variables, and then each row's chunk and its offset there, in the order of those.
-    fn by_cell(&self, rows: &Arc<dyn Source>, coordinates: &[Arc<dyn Source>], tiling: &Tiling) -> Plan {
-        let ((mut plan, columns), mut indices) = (scan(rows), Vec::new());
-        for (coordinate, &column) in coordinates.iter().zip(&self.dimensions) {
-            let (numbered, own) = scan(coordinate);
-            plan = plan.join(JoinKind::Inner, numbered, vec![equal(&columns[column], Expr::column(&own[0]))]);
-            indices.push(Expr::column(&own[1]));
-        }
+    fn by_cell(&self, columns: &[Symbol], indices: &[Symbol], tiling: &Tiling) -> Arrangement {
+        let indices: Vec<_> = indices.iter().map(Expr::column).collect();
         let place = |name: &str, bases: Vec<u64>, digit: fn(u64, u64) -> u64| {
             let sides = tiling.chunk_shape.clone();
             let number = Expr::custom(name, indices.clone(), DataType::UInt64, move |indices, rows| {
@@ -104,40 +99,27 @@ impl GridSink {
             place("chunk", tiling.grid(), |index, side| index / side),
             place("offset", tiling.chunk_shape.clone(), |index, side| index % side),
         ];
-        let keys = places.clone().map(|(symbol, _)| symbol);
-        sorted(plan.project(self.variables().map(|column| passed(&columns[column])).chain(places).collect()), &keys)
+        let variables = self.variables().map(|column| (columns[column].clone(), Expr::column(&columns[column])));
+        let columns: Vec<_> = variables.chain(places).collect();
+        Arrangement { order: (columns.len() - 2..columns.len()).collect(), columns }
     }
 }
 
-fn scan(table: &Arc<dyn Source>) -> (Plan, Vec<Symbol>) {
-    let plan = Plan::scan(table.clone());
-    let columns = plan.output();
-    (plan, columns)
-}
-
-fn passed(column: &Symbol) -> (Symbol, Expr) {
-    (column.clone(), Expr::column(column))
-}
-
-fn equal(column: &Symbol, value: Expr) -> Expr {
-    Expr::boolean(Op::Compare(Comparison::Equal), vec![Expr::column(column), value])
-}
-
-fn sorted(plan: Plan, keys: &[Symbol]) -> Plan {
-    let key = |key| SortKey { expr: Expr::column(key), descending: false, nulls_first: true };
-    Plan::Sort { input: Box::new(plan), keys: keys.iter().map(key).collect(), limit: None }
-}
-
 fn value_at(coordinate: &Arc<dyn Source>, index: u64, runner: &dyn Runner) -> Result<ArrayRef> {
-    let (plan, columns) = scan(coordinate);
-    let found = runner.stream(&plan.filter(vec![equal(&columns[1], Expr::literal(index as i64))]))?.next();
-    let found = found.ok_or_else(|| querna_source::Error::internal("a cell has no coordinate"))??;
-    Ok(found.columns[0].to_array()?)
+    let mut row = index as usize;
+    for batch in runner.scan(coordinate, &[0])? {
+        let batch = batch?;
+        match row.checked_sub(batch.rows) {
+            Some(rest) => row = rest,
+            None => return Ok(batch.columns[0].slice(row, 1).to_array()?),
+        }
+    }
+    Err(querna_source::Error::internal("a cell has no coordinate"))
 }
 
 /// Gathers rows that come in the order of their cells into chunks of some layers.
 struct Chunks<'a> {
-    sink: &'a GridSink,
+    grid: &'a Grid,
     target: &'a dyn Target,
     layers: &'a [Layer],
     /// The target's number for the first of `layers`.
@@ -151,9 +133,9 @@ struct Chunks<'a> {
 }
 
 impl<'a> Chunks<'a> {
-    fn new(sink: &'a GridSink, target: &'a dyn Target, layers: &'a [Layer], first_layer: usize) -> Self {
+    fn new(grid: &'a Grid, target: &'a dyn Target, layers: &'a [Layer], first_layer: usize) -> Self {
         let values = vec![Vec::new(); layers.len()];
-        Self { sink, target, layers, first_layer, values, batches: 0, runs: Vec::new(), waiting: 0 }
+        Self { grid, target, layers, first_layer, values, batches: 0, runs: Vec::new(), waiting: 0 }
     }
 
     /// Adds rows, each with its chunk and offset. Gives the first whose cell was taken, if there is one.
@@ -194,6 +176,6 @@ impl<'a> Chunks<'a> {
     fn write(&self, runs: &[Run], runner: &dyn Runner) -> Result<()> {
         let mut layers = self.layers.iter().zip(&self.values).zip(self.first_layer..);
         layers
-            .try_for_each(|((layer, values), number)| self.sink.put(self.target, (number, layer), values, runs, runner))
+            .try_for_each(|((layer, values), number)| self.grid.put(self.target, (number, layer), values, runs, runner))
     }
 }

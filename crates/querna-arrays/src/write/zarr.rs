@@ -1,43 +1,45 @@
 //! Writes layers as a Zarr version 3 group, with consolidated metadata.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use arrow::array::AsArray;
 use libdeflater::{CompressionLvl, Compressor};
+use querna_files::NewFolder;
+use querna_source::Cause;
 use serde_json::{Map, Value, json};
 
 use super::layer::{Cells, Encoding, Layer};
 use super::{Compression, Target};
 use crate::element::Order;
-use crate::error::Fault;
 use crate::model::Number;
 use crate::values;
+
+const METADATA: &str = "zarr.json";
+/// The files by which a store of any version is known.
+pub(super) const MARKERS: [&str; 4] = [METADATA, ".zgroup", ".zarray", ".zmetadata"];
 
 const ZSTD_LEVEL: i32 = 3;
 const GZIP_LEVEL: i32 = 6;
 
 pub(super) struct ZarrTarget {
-    folders: Vec<PathBuf>,
+    store: Box<dyn NewFolder>,
+    names: Vec<String>,
+    /// The metadata of the root, which is written last.
+    group: Value,
     compression: Compression,
 }
 
 impl ZarrTarget {
-    pub fn create(root: &Path, layers: &[Layer], compression: Compression) -> Result<Self, Fault> {
-        fs::create_dir(root)?;
-        let (mut folders, mut consolidated) = (Vec::new(), Map::new());
+    pub fn create(store: Box<dyn NewFolder>, layers: &[Layer], compression: Compression) -> Result<Self, Cause> {
+        let (mut names, mut consolidated) = (Vec::new(), Map::new());
         for layer in layers {
-            let (folder, metadata) = (root.join(&layer.encoding.name), metadata(layer, compression));
-            fs::create_dir(&folder)?;
-            fs::write(folder.join("zarr.json"), serde_json::to_vec_pretty(&metadata)?)?;
-            consolidated.insert(layer.encoding.name.clone(), metadata);
-            folders.push(folder);
+            let (name, metadata) = (&layer.encoding.name, metadata(layer, compression));
+            store.put(&format!("{name}/{METADATA}"), &serde_json::to_vec_pretty(&metadata)?)?;
+            consolidated.insert(name.clone(), metadata);
+            names.push(name.clone());
         }
         let consolidated = json!({"kind": "inline", "must_understand": false, "metadata": consolidated});
         let group =
             json!({"zarr_format": 3, "node_type": "group", "attributes": {}, "consolidated_metadata": consolidated});
-        fs::write(root.join("zarr.json"), serde_json::to_vec_pretty(&group)?)?;
-        Ok(Self { folders, compression })
+        Ok(Self { store, names, group, compression })
     }
 }
 
@@ -83,7 +85,7 @@ fn fill_value(encoding: &Encoding) -> Value {
 }
 
 impl Target for ZarrTarget {
-    fn put(&self, layer: usize, position: &[u64], cells: Cells) -> Result<(), Fault> {
+    fn put(&self, layer: usize, position: &[u64], cells: Cells) -> Result<(), Cause> {
         let bytes = match cells {
             Cells::Bytes(bytes) => bytes,
             Cells::Texts(texts) => {
@@ -105,13 +107,11 @@ impl Target for ZarrTarget {
                 packed
             }
         };
-        let mut path = self.folders[layer].join("c");
-        path.extend(position.iter().map(u64::to_string));
-        path.parent().map(fs::create_dir_all).transpose()?;
-        Ok(fs::write(path, bytes)?)
+        let key = position.iter().fold(format!("{}/c", self.names[layer]), |key, index| format!("{key}/{index}"));
+        Ok(self.store.put(&key, &bytes)?)
     }
 
-    fn close(self: Box<Self>) -> Result<(), Fault> {
-        Ok(())
+    fn commit(self: Box<Self>) -> Result<(), Cause> {
+        Ok(self.store.commit(METADATA, &serde_json::to_vec_pretty(&self.group)?)?)
     }
 }

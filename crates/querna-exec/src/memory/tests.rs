@@ -154,11 +154,12 @@ fn writers_survive_any_refusal() {
             let Statement::Copy { plan, path, options } = bind(&copy) else { panic!("{copy} is not a COPY") };
             let field = |column: &Symbol| Field::new(column.name(), column.data_type().clone(), true);
             let schema = Schema::new(plan.output().iter().map(field).collect::<Vec<_>>()).into();
+            let output = querna_files::DiskOutput::new(&path);
             let sink = match querna_arrays::Format::from_path(&path) {
-                Some(format) => format.write(&path, schema, options)?,
-                None => querna_storage::Format::from_path(&path).unwrap().write(&path, schema, options)?,
+                Some(format) => format.write(&output, schema, options)?,
+                None => querna_storage::Format::from_path(&path).unwrap().write(&output, schema, options)?,
             };
-            let written = engine.query(prepare(sink.arrange(plan)?, true)?).write(sink);
+            let written = engine.query(prepare(crate::arranged_for(&*sink, plan)?, true)?).write(sink);
             written.inspect_err(|_| assert!(!has_files(folder.path()), "{name}"))?;
             Ok(unhindered(&format!("SELECT k, g, s FROM '{path}'")))
         });

@@ -5,12 +5,11 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::DataType;
+use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
-use querna_expr::{Batch, Column};
+use querna_expr::{Batch, Column, compact};
 use querna_source::{Failure, FailureKind, Result};
 
 use crate::context::Context;
@@ -41,8 +40,7 @@ impl SpillFile {
     }
 
     pub(crate) fn write(self: &Arc<Self>, batch: &Batch) -> Result<Spilled> {
-        let arrays =
-            batch.columns.iter().map(|column| Ok(compact_array(column.to_array()?))).collect::<Result<Vec<_>>>()?;
+        let arrays = batch.columns.iter().map(compact::column).collect::<Result<Vec<_>, _>>()?;
         let bytes = columns_bytes(&arrays.iter().cloned().map(Column::Flat).collect::<Vec<_>>());
         let mut encoded = Vec::with_capacity(bytes + 1024);
         if !arrays.is_empty() {
@@ -80,16 +78,13 @@ impl Spilled {
     }
 }
 
-/// Copies out the text that a batch uses, so that keeping it does not keep the larger buffers it points into.
+/// Copies out the text and the items that a batch uses, so that keeping it does not keep the larger buffers it points into.
 pub(crate) fn compact(batch: Batch) -> Batch {
-    let column = |column| if let Column::Flat(array) = column { Column::Flat(compact_array(array)) } else { column };
-    Batch { columns: batch.columns.into_iter().map(column).collect(), ..batch }
-}
-
-fn compact_array(array: ArrayRef) -> ArrayRef {
-    match array.data_type() {
-        DataType::Utf8View => Arc::new(array.as_string_view().gc()),
-        DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
-        _ => array,
-    }
+    let shares_buffers = |column: &Column| matches!(column, Column::Flat(array) if !array.data_type().is_primitive());
+    // This only saves memory, so a column that Arrow cannot copy stays as it is.
+    let compacted = |column: Column| match shares_buffers(&column).then(|| compact::column(&column)) {
+        Some(Ok(array)) => Column::Flat(array),
+        _ => column,
+    };
+    Batch { columns: batch.columns.into_iter().map(compacted).collect(), ..batch }
 }

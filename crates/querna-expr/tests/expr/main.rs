@@ -1,5 +1,6 @@
 //! Holds the kernels and the evaluator against plain models. `sql-tests/functions/` holds them against DuckDB.
 
+mod compact;
 mod evaluator;
 mod gather;
 mod manual;

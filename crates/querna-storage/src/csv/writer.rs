@@ -1,21 +1,19 @@
 //! Writes CSV, with values spelled as SQL casts them to text.
 
-use std::path::Path;
-
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Schema;
 use querna_expr::Batch;
-use querna_plan::Sink;
-use querna_source::{Options, Result};
+use querna_files::Output;
+use querna_source::{Options, Result, Sink};
 
 use super::options::{take_delimiter, take_quote};
 use super::records::is_line_break;
 use crate::error::Attempt;
 use crate::files::{Compression, Speller, TextEncoder, TextSink};
 
-pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
+pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
     let quote = take_quote(&mut options)?.ok_or_else(|| Options::invalid("quote", "one ASCII character"))?;
-    let tabs = Compression::inner_extension(path).is_some_and(|extension| extension == "tsv");
+    let tabs = Compression::inner_extension(output.name()).is_some_and(|extension| extension == "tsv");
     let header = options.flag("header")?.unwrap_or(true);
     let encoder = CsvEncoder {
         names: header.then(|| schema.fields().iter().map(|field| field.name().clone()).collect()),
@@ -26,7 +24,7 @@ pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Resu
     };
     let compression = Compression::take(&mut options)?;
     options.finish("FORMAT csv")?;
-    TextSink::create(path, compression, Box::new(encoder))
+    TextSink::create(output, compression, Box::new(encoder))
 }
 
 struct CsvEncoder {

@@ -1,22 +1,15 @@
 //! Gathers batches into groups with a fixed number of rows.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::ArrayRef;
 use arrow::compute::concat;
-use arrow::datatypes::DataType;
-use querna_expr::{Batch, Column};
+use querna_expr::{Batch, Column, compact};
 use querna_source::Result;
 
 /// Parts of a column as one array. The bytes of texts are copied side by side, which frees the pages they came from.
 pub(crate) fn joined<'a>(parts: impl IntoIterator<Item = &'a Column>) -> Result<ArrayRef> {
     let arrays = parts.into_iter().map(Column::to_array).collect::<Result<Vec<_>, _>>()?;
     let array = concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
-    Ok(match array.data_type() {
-        DataType::Utf8View => Arc::new(array.as_string_view().gc()),
-        DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
-        _ => array,
-    })
+    Ok(compact::array(&array)?)
 }
 
 pub(crate) struct Regrouper {

@@ -1,15 +1,15 @@
 //! Writes a text format: groups of rows are formatted and compressed in parallel, and written in order.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::PathBuf;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Schema};
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
-use querna_plan::Sink;
-use querna_source::{Result, Workers};
+use querna_files::{NewFile, Output};
+use querna_source::{Result, Sink, Workers};
 
-use super::{AtomicFile, Compression, Regrouper};
+use super::{Compression, Regrouper};
 use crate::error::{Attempt, InFile};
 
 /// The rows that one task formats.
@@ -52,7 +52,8 @@ impl Speller {
 }
 
 pub(crate) struct TextSink {
-    file: AtomicFile,
+    path: PathBuf,
+    file: Box<dyn NewFile>,
     encoder: Box<dyn TextEncoder>,
     compression: Compression,
     pending: Regrouper,
@@ -62,19 +63,20 @@ pub(crate) struct TextSink {
 impl TextSink {
     /// Starts a file. Its extension gives the compression, unless that is given.
     pub(crate) fn create(
-        path: &Path,
+        output: &dyn Output,
         compression: Option<Compression>,
         encoder: Box<dyn TextEncoder>,
     ) -> Result<Box<dyn Sink>> {
+        let path = output.name();
         let compression = compression.unwrap_or_else(|| Compression::from_path(path));
-        let (file, pending) = (AtomicFile::create(path)?, Regrouper::new(GROUP_ROWS));
-        let mut sink = Self { file, encoder, compression, pending, has_rows: false };
+        let (file, pending) = (output.file().writing(path)?, Regrouper::new(GROUP_ROWS));
+        let mut sink = Self { path: path.to_owned(), file, encoder, compression, pending, has_rows: false };
         sink.write_text(sink.encoder.head())?;
         Ok(Box::new(sink))
     }
 
     fn write_text(&mut self, text: Vec<u8>) -> Result<()> {
-        self.compression.compress(text).and_then(|bytes| self.file.write_all(&bytes)).writing(self.file.path())
+        self.compression.compress(text).and_then(|bytes| self.file.write_all(&bytes)).writing(&self.path)
     }
 
     fn write_groups(&mut self, groups: Vec<Vec<Batch>>, workers: &dyn Workers) -> Result<()> {
@@ -82,12 +84,12 @@ impl TextSink {
             let mut text = Vec::new();
             for (position, batch) in group.iter().enumerate() {
                 let first = !self.has_rows && index == 0 && position == 0;
-                self.encoder.rows(batch, first, &mut text).writing(self.file.path())?;
+                self.encoder.rows(batch, first, &mut text).writing(&self.path)?;
             }
-            self.compression.compress(text).writing(self.file.path())
+            self.compression.compress(text).writing(&self.path)
         })?;
         self.has_rows |= !parts.is_empty();
-        parts.iter().try_for_each(|part| self.file.write_all(part)).writing(self.file.path())
+        parts.iter().try_for_each(|part| self.file.write_all(part)).writing(&self.path)
     }
 }
 
@@ -110,6 +112,6 @@ impl Sink for TextSink {
     fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
         self.flush(workers)?;
         self.write_text(self.encoder.tail())?;
-        self.file.commit()
+        self.file.commit().writing(&self.path)
     }
 }

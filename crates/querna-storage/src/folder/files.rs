@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 
 use arrow::datatypes::Schema;
 use querna_expr::Batch;
+use querna_files::NewFolder;
 use querna_source::{Result, Serial, Workers};
 
-use super::staging::{StagedFile, StagedFolder};
+use super::SUCCESS;
+use crate::error::InFile;
 use crate::parquet::{ParquetWriter, WriterSettings};
 
 /// The most rows of a small file.
@@ -21,31 +23,38 @@ const WAITING_FILES: usize = 64;
 
 pub(super) struct Files {
     /// Before the folder, so that it is closed before the folder is removed.
-    large: Option<ParquetWriter<StagedFile>>,
+    large: Option<ParquetWriter>,
     /// Unless a large file is open, the last of these is the current file.
     waiting: Vec<SmallFile>,
-    folder: StagedFolder,
-    schema: Schema,
-    settings: WriterSettings,
+    folder: Folder,
+}
+
+/// Where the files go, and what they have in common.
+pub(super) struct Folder {
+    pub output: Box<dyn NewFolder>,
+    /// The name that errors give.
+    pub path: PathBuf,
+    pub schema: Schema,
+    pub settings: WriterSettings,
 }
 
 struct SmallFile {
-    name: PathBuf,
+    name: String,
     batches: Vec<Batch>,
     rows: usize,
 }
 
 impl Files {
-    pub(super) fn new(folder: StagedFolder, schema: Schema, settings: WriterSettings) -> Self {
-        Self { large: None, waiting: Vec::new(), folder, schema, settings }
+    pub(super) fn new(folder: Folder) -> Self {
+        Self { large: None, waiting: Vec::new(), folder }
     }
 
     pub(super) fn folder(&self) -> &Path {
-        self.folder.path()
+        &self.folder.path
     }
 
     /// Ends the current file and starts the next.
-    pub(super) fn start(&mut self, name: PathBuf, workers: &dyn Workers) -> Result<()> {
+    pub(super) fn start(&mut self, name: String, workers: &dyn Workers) -> Result<()> {
         self.close_large(workers)?;
         let (threads, files) = (workers.threads(), self.waiting.len());
         let rows: usize = self.waiting.iter().map(|file| file.rows).sum();
@@ -67,7 +76,7 @@ impl Files {
             file.batches.push(batch);
         }
         if let Some(file) = self.waiting.pop_if(|file| file.rows > SMALL_ROWS) {
-            self.large = Some(open(&self.folder, &self.schema, self.settings, file, workers)?);
+            self.large = Some(self.folder.open(file, workers)?);
         }
         Ok(())
     }
@@ -80,7 +89,7 @@ impl Files {
     /// Writes every row so far. The current file stays open, as a large one.
     pub(super) fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
         if let Some(file) = self.waiting.pop_if(|_| self.large.is_none()) {
-            self.large = Some(open(&self.folder, &self.schema, self.settings, file, workers)?);
+            self.large = Some(self.folder.open(file, workers)?);
         }
         self.write_waiting(workers)?;
         self.large.as_mut().map_or(Ok(()), |writer| writer.flush(workers))
@@ -89,30 +98,25 @@ impl Files {
     pub(super) fn commit(mut self, workers: &dyn Workers) -> Result<()> {
         self.close_large(workers)?;
         self.write_waiting(workers)?;
-        self.folder.commit()
+        self.folder.output.commit(SUCCESS, &[]).writing(&self.folder.path)
     }
 
     fn close_large(&mut self, workers: &dyn Workers) -> Result<()> {
-        self.large.take().map_or(Ok(()), |writer| writer.close(workers)?.close())
+        self.large.take().map_or(Ok(()), |writer| writer.close(workers))
     }
 
     fn write_waiting(&mut self, workers: &dyn Workers) -> Result<()> {
-        let Self { folder, schema, settings, waiting, .. } = self;
-        let write = |file| open(folder, schema, *settings, file, &Serial)?.close(&Serial)?.close();
-        workers.map(waiting.drain(..), write).map(drop)
+        let write = |file| self.folder.open(file, &Serial)?.close(&Serial);
+        workers.map(self.waiting.drain(..), write).map(drop)
     }
 }
 
-fn open(
-    folder: &StagedFolder,
-    schema: &Schema,
-    settings: WriterSettings,
-    file: SmallFile,
-    workers: &dyn Workers,
-) -> Result<ParquetWriter<StagedFile>> {
-    let output = folder.create_file(&file.name)?;
-    let path = output.path().to_owned();
-    let mut writer = ParquetWriter::new(output, &path, schema, settings)?;
-    file.batches.into_iter().try_for_each(|batch| writer.push(batch, workers))?;
-    Ok(writer)
+impl Folder {
+    fn open(&self, file: SmallFile, workers: &dyn Workers) -> Result<ParquetWriter> {
+        let path = self.path.join(&file.name);
+        let output = self.output.create(&file.name).writing(&path)?;
+        let mut writer = ParquetWriter::new(output, &path, &self.schema, self.settings)?;
+        file.batches.into_iter().try_for_each(|batch| writer.push(batch, workers))?;
+        Ok(writer)
+    }
 }

@@ -2,9 +2,8 @@
 
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema};
-use querna_expr::{Expr, SortKey, Symbol, types};
-use querna_plan::Plan;
-use querna_source::{Options, Result};
+use querna_expr::{Expr, Symbol, types};
+use querna_source::{Arrangement, Options, Result};
 
 use super::spark;
 use crate::error::Attempt;
@@ -69,8 +68,8 @@ impl Layout {
     }
 
     /// The stored columns, then the partitions and the bucket, with each file's rows together and in Spark's order.
-    pub(super) fn arrange(&self, rows: Plan) -> Result<Plan> {
-        let typed = rows.output().into_iter().zip(&self.fields).map(|(column, field)| convert(&column, field));
+    pub(super) fn arrangement(&self, columns: &[Symbol]) -> Result<Arrangement> {
+        let typed = columns.iter().zip(&self.fields).map(|(column, field)| convert(column, field));
         let typed: Vec<Expr> = typed.collect();
         let pick = |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| typed[column].clone()));
         let mut exprs = [pick(&self.stored), pick(&self.partitions)].concat();
@@ -82,10 +81,8 @@ impl Layout {
         let symbols: Vec<_> = symbols.collect();
 
         let within_file = self.sort.iter().filter_map(|column| self.stored.iter().position(|stored| stored == column));
-        let keys = (self.stored.len()..symbols.len()).chain(within_file);
-        let keys = keys.map(|key| SortKey { expr: Expr::column(&symbols[key]), descending: false, nulls_first: true });
-        let keys = keys.collect();
-        Ok(Plan::Sort { input: Box::new(rows.project(symbols.into_iter().zip(exprs).collect())), keys, limit: None })
+        let order = (self.stored.len()..symbols.len()).chain(within_file).collect();
+        Ok(Arrangement { columns: symbols.into_iter().zip(exprs).collect(), order })
     }
 }
 

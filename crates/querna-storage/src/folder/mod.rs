@@ -7,41 +7,51 @@ mod files;
 mod layout;
 mod names;
 mod spark;
-mod staging;
-
-use std::path::Path;
 
 use arrow::array::ArrayRef;
 use arrow::compute::partition;
 use arrow::datatypes::Schema;
-use querna_expr::{Batch, Column, Scalar};
-use querna_plan::{Plan, Sink};
-use querna_source::{Options, Result, Workers};
+use querna_expr::{Batch, Column, Scalar, Symbol};
+use querna_files::{Output, Replacing, Sign};
+use querna_source::{Arrangement, Options, Result, Sink, Workers};
 
-use self::files::Files;
+use self::files::{Files, Folder};
 use self::layout::Layout;
 use self::names::Names;
-use self::staging::StagedFolder;
+use crate::Format;
 use crate::error::InFile;
 use crate::parquet::WriterSettings;
+
+/// The empty file by which Spark and Hadoop tell that a folder is whole.
+const SUCCESS: &str = "_SUCCESS";
+
+/// Parquet files, `key=value` folders of them, and what their writers keep beside them.
+const DATA_SET: Sign = Sign::OnlyHolds { file: belongs_to_data_set, folder: |name| name.contains('=') };
+
+fn belongs_to_data_set(name: &str) -> bool {
+    const BOOKKEEPING: [&str; 5] = [SUCCESS, "_metadata", "_common_metadata", ".DS_Store", spark::STATEMENTS_FILE];
+    let is_checksum = name.starts_with('.') && name.ends_with(".crc");
+    Format::from_path(name) == Some(Format::Parquet) || BOOKKEEPING.contains(&name) || is_checksum
+}
 
 /// Whether these options ask for a folder in place of a file.
 pub(crate) fn is_requested(options: &Options) -> bool {
     ["partition_by", "bucket_by", "buckets"].iter().any(|name| options.contains(name))
 }
 
-pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
+pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
+    let path = output.name();
     let layout = Layout::take(schema, &mut options).writing(path)?;
     let settings = WriterSettings::take(&mut options)?;
     let overwrite = options.flag("overwrite")?.unwrap_or(false);
     options.finish("FORMAT parquet")?;
     let names = Names::new(&layout, settings.compression).writing(path)?;
 
-    let folder = StagedFolder::new(path, overwrite)?;
+    let folder = output.folder(Replacing { overwrite, kind: "a Parquet data set", sign: DATA_SET }).writing(path)?;
     if let Some(statements) = spark::statements(&layout, path) {
-        folder.create_file(spark::STATEMENTS_FILE.as_ref()).and_then(|file| file.fill(statements.as_bytes()))?;
+        folder.put(spark::STATEMENTS_FILE, statements.as_bytes()).writing(path)?;
     }
-    let files = Files::new(folder, layout.stored_schema(), settings);
+    let files = Files::new(Folder { output: folder, path: path.to_owned(), schema: layout.stored_schema(), settings });
     Ok(Box::new(FolderSink { layout, names, files, current_keys: None }))
 }
 
@@ -54,8 +64,8 @@ struct FolderSink {
 }
 
 impl Sink for FolderSink {
-    fn arrange(&self, rows: Plan) -> Result<Plan> {
-        self.layout.arrange(rows)
+    fn arrangement(&self, columns: &[Symbol]) -> Result<Option<Arrangement>> {
+        self.layout.arrangement(columns).map(Some)
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -1,7 +1,6 @@
 //! The path of each file, as Spark would name it: `day=2024-05-01/part-00000-<id>_00003.c000.snappy.parquet`.
 
 use std::hash::{BuildHasher, RandomState};
-use std::path::PathBuf;
 
 use arrow::datatypes::DataType;
 use parquet::basic::Compression;
@@ -41,8 +40,8 @@ impl Names {
     }
 
     /// The file, within the folder, for these partition values and then, if there are buckets, this bucket.
-    pub(super) fn of(&self, keys: &[Scalar]) -> Attempt<PathBuf> {
-        let mut path = PathBuf::new();
+    pub(super) fn of(&self, keys: &[Scalar]) -> Attempt<String> {
+        let mut path = String::new();
         for (name, value) in self.partitions.iter().zip(keys) {
             let text = Expr::literal(value.clone()).cast(&DataType::Utf8View)?.evaluate_constant()?;
             let value = match text.as_str() {
@@ -54,11 +53,11 @@ impl Names {
                 Some(text) => escape(text, matches!(text, "NULL" | NULL_PARTITION)),
             };
             // Readers skip hidden folders.
-            path.push(format!("{}={value}", escape(name, name.starts_with('.'))));
+            path += &format!("{}={value}/", escape(name, name.starts_with('.')));
         }
         let bucket = keys.get(self.partitions.len()).and_then(Scalar::stored_integer);
         let bucket = bucket.map(|bucket| format!("_{bucket:05}")).unwrap_or_default();
-        Ok(path.join(format!("part-00000-{}{bucket}.c000.{}", self.id, self.extension)))
+        Ok(format!("{path}part-00000-{}{bucket}.c000.{}", self.id, self.extension))
     }
 }
 

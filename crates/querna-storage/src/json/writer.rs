@@ -1,22 +1,20 @@
 //! Writes an object for each row: one to a line, or all in an array.
 
-use std::path::Path;
-
 use arrow::datatypes::{DataType, Fields, Schema};
 use arrow::json::writer::{EncoderOptions, make_encoder};
 use querna_expr::Batch;
-use querna_plan::Sink;
-use querna_source::{Options, Result};
+use querna_files::Output;
+use querna_source::{Options, Result, Sink};
 
 use crate::error::{Attempt, guarded};
 use crate::files::{Compression, Speller, TextEncoder, TextSink};
 
-pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
+pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
     let (array, compression) = (options.flag("array")?.unwrap_or(false), Compression::take(&mut options)?);
     options.finish("FORMAT json")?;
     // JSON has no such types, so they are written as SQL spells them.
     let speller = Speller::new(schema, |data_type| data_type.is_temporal() || data_type == &DataType::BinaryView)?;
-    TextSink::create(path, compression, Box::new(JsonEncoder { fields: schema.fields().clone(), speller, array }))
+    TextSink::create(output, compression, Box::new(JsonEncoder { fields: schema.fields().clone(), speller, array }))
 }
 
 struct JsonEncoder {

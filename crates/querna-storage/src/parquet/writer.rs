@@ -1,6 +1,5 @@
 //! Writes Parquet, encoding the column chunks of several row groups at once.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,19 +12,20 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use querna_expr::{Batch, Column, types};
-use querna_plan::Sink;
-use querna_source::{Options, Result, Workers};
+use querna_files::{NewFile, Output};
+use querna_source::{Options, Result, Sink, Workers};
 
 use crate::error::{Attempt, InFile, guarded};
-use crate::files::{AtomicFile, Regrouper};
+use crate::files::Regrouper;
 
 /// Few enough for a row group to be a good piece of work, and enough for its dictionaries to pay.
 const ROW_GROUP_ROWS: usize = 122_880;
 
-pub(crate) fn create(path: &Path, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
+pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
     let settings = WriterSettings::take(&mut options)?;
     options.finish("FORMAT parquet")?;
-    Ok(Box::new(ParquetWriter::new(AtomicFile::create(path)?, path, schema, settings)?))
+    let path = output.name();
+    Ok(Box::new(ParquetWriter::new(output.file().writing(path)?, path, schema, settings)?))
 }
 
 /// The options that every Parquet output takes.
@@ -55,20 +55,25 @@ impl WriterSettings {
     }
 }
 
-/// Writes one file to `W`.
-pub(crate) struct ParquetWriter<W: Write + Send> {
+/// Writes one file.
+pub(crate) struct ParquetWriter {
     /// The name that errors give.
     path: PathBuf,
     /// The columns as [`stored_array`] gives them, each with its number of leaves.
     fields: Vec<(Field, usize)>,
-    file: SerializedFileWriter<W>,
+    file: SerializedFileWriter<Box<dyn NewFile>>,
     encoders: ArrowRowGroupWriterFactory,
     pending: Regrouper,
 }
 
-impl<W: Write + Send> ParquetWriter<W> {
+impl ParquetWriter {
     /// `schema` has the engine's types.
-    pub(crate) fn new(output: W, path: &Path, schema: &Schema, settings: WriterSettings) -> Result<Self> {
+    pub(crate) fn new(
+        output: Box<dyn NewFile>,
+        path: &Path,
+        schema: &Schema,
+        settings: WriterSettings,
+    ) -> Result<Self> {
         guarded(|| {
             let retyped = |convert: fn(&DataType) -> DataType| {
                 let fields = schema.fields().iter();
@@ -112,10 +117,10 @@ impl<W: Write + Send> ParquetWriter<W> {
         self.write_groups(&groups, workers)
     }
 
-    /// Writes the last rows and the footer.
-    pub(crate) fn close(mut self, workers: &dyn Workers) -> Result<W> {
+    /// Writes the last rows and the footer, and commits the file.
+    pub(crate) fn close(mut self, workers: &dyn Workers) -> Result<()> {
         self.flush(workers)?;
-        self.file.into_inner().writing(&self.path)
+        self.file.into_inner().writing(&self.path)?.commit().writing(&self.path)
     }
 
     fn write_groups(&mut self, groups: &[Vec<Batch>], workers: &dyn Workers) -> Result<()> {
@@ -148,7 +153,7 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 }
 
-impl Sink for ParquetWriter<AtomicFile> {
+impl Sink for ParquetWriter {
     fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
         self.push(batch, workers)
     }
@@ -162,7 +167,7 @@ impl Sink for ParquetWriter<AtomicFile> {
     }
 
     fn finish(self: Box<Self>, workers: &dyn Workers) -> Result<()> {
-        self.close(workers)?.commit()
+        self.close(workers)
     }
 }
 

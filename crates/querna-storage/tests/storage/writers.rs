@@ -8,15 +8,15 @@ use arrow::array::*;
 use arrow::datatypes::IntervalMonthDayNano;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use querna_expr::Batch;
-use querna_plan::Sink;
-use querna_source::{Options, Result, Source};
+use querna_files::DiskOutput;
+use querna_source::{Options, Result, Sink, Source};
 use querna_storage::{Format, MemoryTable};
 
 use crate::support::*;
 
 pub fn begin(path: &Path, batch: &RecordBatch, options: Options) -> Result<Box<dyn Sink>> {
     let schema = MemoryTable::from_arrow(&batch.schema(), [])?.schema();
-    let mut sink = Format::from_path(path).unwrap().write(path, schema, options)?;
+    let mut sink = Format::from_path(path).unwrap().write(&DiskOutput::new(path), schema, options)?;
     for start in (0..batch.num_rows()).step_by(700) {
         sink.write(Batch::import(&batch.slice(start, 700.min(batch.num_rows() - start)))?, &Backwards)?;
     }
@@ -153,7 +153,9 @@ fn a_file_behind_a_descriptor_is_added_to() {
     use std::os::fd::AsRawFd;
     let (folder, batch) = (Folder::new(), one_column(Int64Array::from(vec![1])));
     let log = File::options().append(true).open(folder.put("log", "earlier\n")).unwrap();
-    let mut sink = Format::Csv.write(format!("/dev/fd/{}", log.as_raw_fd()), batch.schema(), Options::new()).unwrap();
+    let mut sink = Format::Csv
+        .write(&DiskOutput::new(format!("/dev/fd/{}", log.as_raw_fd())), batch.schema(), Options::new())
+        .unwrap();
     sink.write(Batch::import(&batch).unwrap(), &Backwards).unwrap();
     sink.finish(&Backwards).unwrap();
     assert_eq!(fs::read_to_string(folder.path("log")).unwrap(), "earlier\nvalue\n1\n");

@@ -5,8 +5,12 @@ mod confinement;
 mod damage;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod failures;
+mod leaks;
 mod memory;
 mod mutants;
+mod object_store;
+#[cfg(unix)]
+mod outputs;
 mod stopping;
 mod versions;
 mod writes;

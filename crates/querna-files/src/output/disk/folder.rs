@@ -1,0 +1,90 @@
+//! A folder on its way to its target.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+use super::file::DirectFile;
+use super::hidden::{HiddenFolder, is_refusal};
+use super::{mounted, rights, sync};
+use crate::if_present;
+use crate::output::{NewFile, NewFolder, Replacing, Sign};
+
+pub(super) struct Folder {
+    hidden: HiddenFolder,
+    target: PathBuf,
+    replacing: Replacing,
+}
+
+impl Folder {
+    pub fn start(target: PathBuf, replacing: Replacing) -> io::Result<Self> {
+        check(&target, replacing)?;
+        let hidden = match target.parent() {
+            Some(parent) if !mounted::is_mount_point(&target) => HiddenFolder::new_in(parent),
+            _ => Err(ErrorKind::ResourceBusy.into()),
+        };
+        let hidden = match hidden {
+            Err(error) if is_refusal(&error) && target.is_dir() => HiddenFolder::new_in(&target)?,
+            beside => beside?,
+        };
+        fs::create_dir(&hidden.new)?;
+        Ok(Self { hidden, target, replacing })
+    }
+}
+
+/// Fails unless what is at `target` may be replaced.
+fn check(target: &Path, replacing: Replacing) -> io::Result<()> {
+    let is_folder = if_present(fs::metadata(target))?.is_some_and(|found| found.is_dir());
+    if is_folder && !mounted::contents(target)?.is_empty() {
+        return replacing.check(has_sign(target, replacing.sign)?);
+    }
+    Ok(())
+}
+
+fn has_sign(folder: &Path, sign: Sign) -> io::Result<bool> {
+    for entry in mounted::contents(folder)? {
+        let (name, is_folder) = (entry.file_name(), entry.file_type()?.is_dir());
+        let name = &*name.to_string_lossy();
+        let belongs = match sign {
+            Sign::Marker(markers) if !is_folder && markers.contains(&name) => return Ok(true),
+            Sign::Marker(_) => true,
+            Sign::OnlyHolds { folder, .. } if is_folder => folder(name) && has_sign(&entry.path(), sign)?,
+            Sign::OnlyHolds { file, .. } => file(name),
+        };
+        if !belongs {
+            return Ok(false);
+        }
+    }
+    Ok(matches!(sign, Sign::OnlyHolds { .. }))
+}
+
+impl NewFolder for Folder {
+    fn create(&self, key: &str) -> io::Result<Box<dyn NewFile>> {
+        if !Path::new(key).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(io::Error::new(ErrorKind::InvalidInput, format!("{key:?} would lie outside the folder")));
+        }
+        let path = self.hidden.new.join(key);
+        let file = File::create_new(&path).or_else(|error| match path.parent() {
+            Some(folder) if error.kind() == ErrorKind::NotFound => {
+                fs::create_dir_all(folder).and_then(|()| File::create_new(&path))
+            }
+            _ => Err(error),
+        })?;
+        Ok(Box::new(DirectFile(file)))
+    }
+
+    fn commit(self: Box<Self>, marker: &str, contents: &[u8]) -> io::Result<()> {
+        self.put(marker, contents)?;
+        let Self { mut hidden, target, replacing } = *self;
+        check(&target, replacing)?;
+        rights::inherit(&hidden.new, &target)?;
+        sync::tree(&hidden.new, hidden.lock.as_ref())?;
+        if !hidden.new.starts_with(&target) {
+            match hidden.rename_to(&target) {
+                Err(error) if is_refusal(&error) && target.is_dir() => {}
+                renamed => return renamed,
+            }
+        }
+        mounted::swap_contents(&mut hidden, &target, marker)
+    }
+}
