@@ -81,10 +81,8 @@ impl Shell {
 
     fn print_schema(&self, table: &str) -> Result<(), Failure> {
         let schema = self.session().table(table)?.schema()?;
-        let columns = schema
-            .fields()
-            .iter()
-            .map(|field| format!("  {} {}", quoted_name(field.name()), type_name(field.data_type())));
+        let columns =
+            schema.fields().iter().map(|field| format!("  {} {}", quoted_name(field.name()), type_name(field)));
         self.print_lines([quoted_name(table)].into_iter().chain(columns))
     }
 

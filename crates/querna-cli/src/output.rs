@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use querna::arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
+use querna::Type;
+use querna::arrow::array::{Array, ArrayRef, StringViewArray};
 use querna::arrow::datatypes::{Field, Schema};
 use querna::arrow::json::writer::{EncoderOptions, make_encoder};
 use querna::text::{self, Table, printable};
@@ -54,13 +55,9 @@ fn table(result: &mut Recorder, screen_width: Option<usize>, out: &mut dyn Write
 /// Prints the one column of a result, such as a plan, with no frame.
 pub fn lines(result: &mut Recorder, out: &mut dyn Write) -> Result<(), Failure> {
     while let Some(batch) = result.next_batch()? {
-        texts(&batch)?.iter().flatten().flatten().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
+        text::columns(&batch)?.iter().flatten().flatten().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
     }
     Ok(())
-}
-
-fn texts(batch: &RecordBatch) -> querna::Result<Vec<StringViewArray>> {
-    batch.columns().iter().map(text::values).collect()
 }
 
 type Row<'a> = dyn Iterator<Item = Option<&'a str>> + 'a;
@@ -75,7 +72,7 @@ fn by_rows(
     let mut text = String::new();
     header(&result.schema(), &mut text);
     while let Some(batch) = result.next_batch()? {
-        let columns = texts(&batch)?;
+        let columns = text::columns(&batch)?;
         for number in 0..batch.num_rows() {
             row(&mut columns.iter().map(|column| column.is_valid(number).then(|| column.value(number))), &mut text);
         }
@@ -120,7 +117,7 @@ fn markdown(result: &mut Recorder, out: &mut dyn Write) -> Result<(), Failure> {
     let header = |schema: &Schema, text: &mut String| {
         row(&mut names(schema), text);
         row(
-            &mut schema.fields().iter().map(|field| Some(if field.data_type().is_numeric() { "--:" } else { "---" })),
+            &mut schema.fields().iter().map(|field| Some(if Type::of(field).is_numeric() { "--:" } else { "---" })),
             text,
         );
     };
@@ -158,12 +155,14 @@ fn json(result: &mut Recorder, [start, between, end, empty]: [&str; 4], out: &mu
     let (key_field, mut text, mut has_rows) = (field(&keys), Vec::new(), false);
     let mut keys = make_encoder(&key_field, &keys, &options)?;
     while let Some(batch) = result.next_batch()? {
-        let columns = batch.columns().iter().map(for_json).collect::<querna::Result<Vec<_>>>()?;
+        let columns = batch.columns().iter().zip(batch.schema_ref().fields());
+        let columns = columns.map(|(array, field)| text::for_json(array, field)).collect::<querna::Result<Vec<_>>>()?;
         let fields: Vec<_> = columns.iter().map(field).collect();
         let encoders = fields.iter().zip(&columns).map(|(field, column)| make_encoder(field, column, &options));
         let mut encoders = encoders.collect::<Result<Vec<_>, _>>()?;
-        let spell_floats =
-            |column: &ArrayRef| column.data_type().is_floating().then(|| text::values(column)).transpose();
+        let spell_floats = |column: &ArrayRef| {
+            column.data_type().is_floating().then(|| text::values(column, &field(column))).transpose()
+        };
         let floats = columns.iter().map(spell_floats).collect::<querna::Result<Vec<_>>>()?;
         for row in 0..batch.num_rows() {
             text.extend(if std::mem::replace(&mut has_rows, true) { between } else { start }.bytes());
@@ -184,12 +183,4 @@ fn json(result: &mut Recorder, [start, between, end, empty]: [&str; 4], out: &mu
         text.clear();
     }
     Ok(out.write_all(if has_rows { end } else { empty }.as_bytes())?)
-}
-
-/// Numbers, booleans, lists and structs have forms of their own in JSON. All else is spelled as in SQL.
-fn for_json(array: &ArrayRef) -> querna::Result<ArrayRef> {
-    let data_type = array.data_type();
-    let is_native =
-        data_type.is_numeric() || data_type.is_nested() || *data_type == querna::arrow::datatypes::DataType::Boolean;
-    Ok(if is_native { array.clone() } else { Arc::new(text::values(array)?) })
 }

@@ -83,7 +83,7 @@ pub(crate) struct Agenda {
 impl Agenda {
     /// `column` is the cutoff's position in the scan's request.
     pub(crate) fn new(pieces: &dyn Pieces, cutoff: Cutoff, column: usize) -> Self {
-        let has_ranges = is_stored_as_integer(cutoff.symbol.data_type());
+        let has_ranges = is_stored_as_integer(&cutoff.symbol.data_type().physical());
         let ranges: Vec<_> =
             (0..pieces.count()).map(|piece| pieces.range(piece, column).filter(|_| has_ranges)).collect();
         let mut order: Vec<_> = (0..ranges.len()).collect();

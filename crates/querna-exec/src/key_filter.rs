@@ -33,7 +33,7 @@ impl KeyFilter {
         match (&expr.op, &expr.args[..]) {
             (Op::Column(symbol), _) => Some(Self { symbol: symbol.clone(), keys: keys.clone() }),
             (Op::Cast { .. }, [from]) if from.data_type.is_integer() && expr.data_type.is_integer() => {
-                Self::new(from, keys).filter(|_| KeySet::takes(&from.data_type))
+                Self::new(from, keys).filter(|_| KeySet::takes(&from.data_type.physical()))
             }
             _ => None,
         }

@@ -202,7 +202,7 @@ fn values(context: &Context, columns: &[Symbol], rows: &[Vec<Expr>]) -> Result<P
     let column = |(index, symbol): (usize, &Symbol)| {
         let cell = |row: &Vec<Expr>| Ok(Column::Flat(row[index].evaluate_constant()?.array().clone()));
         let cells = rows.iter().map(cell).collect::<Result<Vec<_>>>()?;
-        concat(&Serial, symbol.data_type(), &cells.iter().collect::<Vec<_>>())
+        concat(&Serial, &symbol.data_type().physical(), &cells.iter().collect::<Vec<_>>())
     };
     let all = Batch::new(columns.iter().enumerate().map(column).collect::<Result<_>>()?, rows.len());
     Ok(Store::of(columns.to_vec(), [all], context.reserve("VALUES")).into_pipeline(context))

@@ -34,8 +34,10 @@ impl Recursion {
         columns: &[Symbol],
         distinct: bool,
     ) -> Result<Self> {
-        let keys: Vec<_> =
-            columns.iter().map(|symbol| KeyColumn::new(symbol.data_type(), ColumnStatistics::default())).collect();
+        let keys: Vec<_> = columns
+            .iter()
+            .map(|symbol| KeyColumn::new(&symbol.data_type().physical(), ColumnStatistics::default()))
+            .collect();
         let seen =
             distinct.then(|| Grouper::new(Encoder::new(&keys)?, context.settings().group_hash, 0, 0)).transpose()?;
         let (context, memory) = (context.clone(), context.reserve(OPERATOR));

@@ -1,8 +1,6 @@
 //! Aggregate calls and their types. The executor holds their accumulators.
 
-use arrow::datatypes::DataType;
-
-use crate::Expr;
+use crate::{Expr, Type};
 
 /// An aggregate function. Each skips rows in which an argument is NULL, unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,7 +65,7 @@ pub struct Aggregate {
     /// `ORDER BY` within the call, kept only for functions whose result depends on it.
     pub order: Vec<SortKey>,
     /// The type of the result.
-    pub data_type: DataType,
+    pub data_type: Type,
 }
 
 impl Aggregate {

@@ -1,10 +1,9 @@
 //! The registry of aggregates: their names, and the types they take and give.
 
-use arrow::datatypes::DataType::{self, Boolean, Float64, Int32, Int64, UInt64, Utf8View};
-
 use crate::AggregateFunction::{self, *};
+use crate::Type::{self, Boolean, Float64, Int32, Int64, Text, UInt64};
 use crate::function::{Call, Definition, define};
-use crate::types::{self, DECIMAL_DIGITS};
+use crate::types::DECIMAL_DIGITS;
 use crate::{Aggregate, Error, Expr, Result};
 
 pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
@@ -17,16 +16,22 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
     define("approx_count_distinct", "x", "The number of distinct values. The count is exact.", |call| {
         Ok(Aggregate { distinct: true, ..aggregate(Count, call.arity(1..=1)?, Int64) })
     }),
-    define("sum", "number", "The total: BIGINT for signed integers, DECIMAL(38, s) for decimals.", |call| {
-        let call = summable(call)?;
-        let data_type = match call.type_of(0) {
-            DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => types::decimal(DECIMAL_DIGITS, scale),
-            signed if signed.is_signed_integer() => Int64,
-            unsigned if unsigned.is_unsigned_integer() => UInt64,
-            _ => Float64,
-        };
-        Ok(aggregate(Sum, call, data_type))
-    }),
+    define(
+        "sum",
+        "number",
+        "The total: BIGINT for signed integers of up to 64 bits, DECIMAL(38, s) for decimals.",
+        |call| {
+            let call = summable(call)?;
+            let data_type = match call.type_of(0) {
+                Type::Decimal(_, scale) => Type::Decimal(DECIMAL_DIGITS, scale),
+                Type::HugeInt => Type::HugeInt,
+                signed if signed.is_signed_integer() => Int64,
+                unsigned if unsigned.is_unsigned_integer() => UInt64,
+                _ => Float64,
+            };
+            Ok(aggregate(Sum, call, data_type))
+        },
+    ),
     define("avg mean", "x", "The mean of numbers, dates, timestamps or intervals.", |call| {
         Ok(aggregate(Avg, summable(call)?, Float64))
     }),
@@ -76,27 +81,27 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
         "text[, separator]",
         "The values joined, by default with commas.",
         |call| {
-            let mut call = call.arity(1..=2)?.convert_all(&Utf8View)?;
+            let mut call = call.arity(1..=2)?.convert_all(&Text)?;
             let separator = if call.args.len() == 2 { call.constant_text(1, "separator")? } else { ",".into() };
             call.args.splice(1.., [Expr::literal(separator.as_str())]);
-            Ok(aggregate(StringAgg, call, Utf8View))
+            Ok(aggregate(StringAgg, call, Text))
         },
     ),
     define("list array_agg", "x", "A list of all values, NULLs included.", |call| {
-        let data_type = types::list(call.type_of(0));
+        let data_type = Type::list(&call.type_of(0));
         Ok(aggregate(List, call.arity(1..=1)?, data_type))
     }),
 ];
 
-fn aggregate(function: AggregateFunction, call: Call, data_type: DataType) -> Aggregate {
+fn aggregate(function: AggregateFunction, call: Call, data_type: Type) -> Aggregate {
     Aggregate { function, args: call.args, distinct: false, filter: None, order: Vec::new(), data_type }
 }
 
 fn summable(call: Call) -> Result<Call> {
     let call = call.arity(1..=1)?;
     match call.type_of(0) {
-        DataType::Null | Boolean => call.convert(0, &Int32),
-        DataType::Decimal256(..) => call.convert(0, &Float64),
+        Type::Null | Boolean => call.convert(0, &Int32),
+        Type::WideDecimal(..) => call.convert(0, &Float64),
         number if number.is_numeric() => Ok(call),
         _ => Err(call.mismatch()),
     }
@@ -121,8 +126,8 @@ fn quantile(function: AggregateFunction, call: Call) -> Result<Aggregate> {
     call.args[1] = Expr::literal(fraction.ok_or_else(wrong)?);
     let call = match call.type_of(0) {
         _ if function == QuantileDisc => call,
-        DataType::Decimal64(..) | DataType::Decimal128(..) | DataType::Timestamp(..) | DataType::Time64(_) => call,
-        DataType::Date32 => call.convert(0, &types::TIMESTAMP)?,
+        Type::Decimal(..) | Type::Timestamp(..) | Type::Time(_) => call,
+        Type::Date => call.convert(0, &Type::TIMESTAMP)?,
         _ => call.expect(0, &Float64)?,
     };
     of_any(function, call, 2)

@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, StringViewBuilder};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::{ArrowNativeType, DataType};
+use arrow::datatypes::{ArrowNativeType, FieldRef};
 
 use crate::stop::{Pace, paced};
 use crate::types::{from_storage, values};
-use crate::{Result, Scalar, gather, lanes};
+use crate::{Error, Result, Scalar, Type, gather, lanes};
 
 /// The arguments of one call on one batch. An array of one row is a constant.
 pub(crate) struct Args<'a> {
     pub arrays: &'a [ArrayRef],
+    /// The type of each argument.
+    pub types: &'a [Type],
     pub rows: usize,
     /// For a strict function, the rows in which some argument is NULL. Their values are arbitrary.
     pub nulls: Option<NullBuffer>,
     /// The type of the result.
-    pub data_type: &'a DataType,
+    pub data_type: &'a Type,
 }
 
 /// Turns a row number into a position in `array`, with no branch: all ones, or zero for a constant.
@@ -34,8 +36,9 @@ pub(crate) fn any_null(arrays: &[ArrayRef], rows: usize) -> Option<NullBuffer> {
 
 impl<'a> Args<'a> {
     /// The one argument of a strict kernel.
-    pub fn of(array: &'a ArrayRef, data_type: &'a DataType) -> Self {
-        Self { arrays: std::slice::from_ref(array), rows: array.len(), nulls: array.logical_nulls(), data_type }
+    pub fn of(array: &'a ArrayRef, from: &'a Type, data_type: &'a Type) -> Self {
+        let (arrays, types) = (std::slice::from_ref(array), std::slice::from_ref(from));
+        Self { arrays, types, rows: array.len(), nulls: array.logical_nulls(), data_type }
     }
 
     pub fn len(&self) -> usize {
@@ -75,15 +78,34 @@ impl<'a> Args<'a> {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
     }
 
+    /// An argument's value in one row.
+    pub fn scalar(&self, position: usize, row: usize) -> Scalar {
+        let array = &self.arrays[position];
+        Scalar::typed(array, row & row_mask(array), &self.types[position])
+    }
+
+    /// An argument as another type, with one value for each row.
+    pub fn cast(&self, position: usize, to: &Type) -> Result<ArrayRef> {
+        crate::cast::cast(&self.expanded(position)?, &self.types[position], to, false)
+    }
+
     /// The arguments of one row, for a message.
     pub fn show(&self, row: usize, separator: &str) -> String {
-        let values = self.arrays.iter().map(|array| Scalar::at(array, row & row_mask(array)).to_string());
+        let values = (0..self.len()).map(|position| self.scalar(position, row).to_string());
         values.collect::<Vec<_>>().join(separator)
     }
 
     /// The fixed-width result that holds `values`.
     pub fn finish<T: ArrowNativeType>(&self, values: Vec<T>) -> Result<ArrayRef> {
-        from_storage(self.data_type, values, self.nulls.clone())
+        from_storage(&self.data_type.physical(), values, self.nulls.clone())
+    }
+
+    /// The field of the items of a result that is a list.
+    pub fn item_field(&self) -> Result<FieldRef> {
+        match self.data_type {
+            Type::List(item) => Ok(item.clone()),
+            other => Err(Error::Internal(format!("{other} is not a list"))),
+        }
     }
 
     /// The boolean result that holds `bits`.
@@ -115,7 +137,7 @@ impl<'a> Args<'a> {
             values.push(value.unwrap_or_default());
         }
         from_storage(
-            self.data_type,
+            &self.data_type.physical(),
             values,
             Some(NullBuffer::new(valid.finish())).filter(|nulls| nulls.null_count() > 0),
         )

@@ -8,7 +8,7 @@ use arrow::compute::{CastOptions, cast_with_options, concat};
 use arrow::datatypes::{DataType, Decimal64Type, Decimal128Type};
 
 use crate::gather::Selection;
-use crate::{Result, Scalar, gather, types};
+use crate::{Result, Scalar, Type, gather, types};
 
 /// The values of one column for the rows of one batch. Arrays have the engine's [`types`].
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ impl Column {
     }
 
     /// A column of NULLs.
-    pub fn null(data_type: &DataType, rows: usize) -> Self {
+    pub fn null(data_type: impl Into<Type>, rows: usize) -> Self {
         Self::Constant { value: Scalar::null(data_type), rows }
     }
 
@@ -78,7 +78,7 @@ impl Column {
         }
     }
 
-    /// The type of the values.
+    /// The physical form of the values.
     pub fn data_type(&self) -> &DataType {
         self.values().data_type()
     }
@@ -97,7 +97,7 @@ impl Column {
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Constant { value, rows }, Self::Constant { value: other, rows: other_rows }) => {
-                (rows, value) == (other_rows, other)
+                rows == other_rows && value.array() == other.array()
             }
             (Self::Dictionary { codes, entries }, Self::Dictionary { codes: other, entries: other_entries }) => {
                 codes.ptr_eq(other) && Arc::ptr_eq(entries, other_entries)

@@ -12,7 +12,7 @@ use crate::args::{any_null, row_mask};
 use crate::lanes::{self, expand_bits, repeat_bit};
 use crate::select::valid_rows;
 use crate::types::values;
-use crate::{Column, Comparison, Error, Result, Scalar, calendar, coerce, with_integer_storage};
+use crate::{Column, Comparison, Error, Result, Scalar, Type, calendar, coerce, with_integer_storage};
 
 /// Compares two arrays of one type.
 pub(crate) fn compare(comparison: Comparison, a: &ArrayRef, b: &ArrayRef, rows: usize) -> Result<ArrayRef> {
@@ -182,7 +182,7 @@ pub(crate) struct Range {
 impl Range {
     /// The values `x` for which `x comparison constant` holds.
     pub fn new(comparison: Comparison, constant: &Scalar) -> Option<Self> {
-        let (value, (least, greatest)) = (constant.stored_integer()?, Self::storable(constant.data_type())?);
+        let (value, (least, greatest)) = (constant.stored_integer()?, Self::storable(constant.array().data_type())?);
         let (low, high) = match comparison {
             Comparison::Equal | Comparison::NotEqual => (value, value),
             Comparison::Less => (least, value.checked_sub(1)?),
@@ -196,9 +196,9 @@ impl Range {
 
     fn storable(data_type: &DataType) -> Option<(i128, i128)> {
         match data_type {
-            DataType::Decimal64(..) => coerce::bounds(&DataType::Int64),
+            DataType::Decimal64(..) => coerce::bounds(&Type::Int64),
             DataType::Decimal128(..) => Some((i128::MIN, i128::MAX)),
-            other => coerce::bounds(other),
+            other => coerce::bounds(&other.into()),
         }
     }
 

@@ -2,11 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use arrow::array::AsArray;
-use arrow::datatypes::DataType;
-
-use crate::types::sql_name;
-use crate::{Aggregate, Comparison, Expr, Op, Scalar, SortKey, cast};
+use crate::{Aggregate, Comparison, Expr, Op, Scalar, SortKey, Type};
 
 impl Display for Scalar {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -15,17 +11,12 @@ impl Display for Scalar {
         }
         let data_type = self.data_type();
         // A strict cast would show this value in its error, and so call this again.
-        let Some(text) = cast::cast(self.array(), &DataType::Utf8View, true).ok().filter(|text| text.null_count() == 0)
-        else {
-            return write!(f, "<{}>", sql_name(data_type));
-        };
-        let text = text.as_string_view().value(0);
+        let text = self.cast(&Type::Text, true).ok();
+        let Some(text) = text.as_ref().and_then(Scalar::as_str) else { return write!(f, "<{data_type}>") };
         match data_type {
-            DataType::Utf8View => write!(f, "'{}'", text.replace('\'', "''")),
-            _ if data_type.is_numeric() || data_type.is_nested() || *data_type == DataType::Boolean => {
-                f.write_str(text)
-            }
-            _ => write!(f, "{} '{}'", sql_name(data_type), text.replace('\'', "''")),
+            Type::Text => write!(f, "'{}'", text.replace('\'', "''")),
+            _ if data_type.is_numeric() || data_type.is_nested() || *data_type == Type::Boolean => f.write_str(text),
+            _ => write!(f, "{data_type} '{}'", text.replace('\'', "''")),
         }
     }
 }
@@ -95,7 +86,7 @@ impl Display for Expr {
             }
             (Op::Coalesce, args) => write!(f, "coalesce({})", joined(args, ", ")),
             (Op::Cast { lenient }, args) => {
-                write!(f, "{}CAST({} AS {})", if *lenient { "TRY_" } else { "" }, args[0], sql_name(&self.data_type))
+                write!(f, "{}CAST({} AS {})", if *lenient { "TRY_" } else { "" }, args[0], self.data_type)
             }
             (Op::Call(function), [a]) if is_operator(function.name()) => write!(f, "{}{}", function.name(), operand(a)),
             (Op::Call(function), [a, b]) if is_operator(function.name()) => {

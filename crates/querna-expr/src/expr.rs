@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
-
-use crate::{Function, Scalar, Symbol};
+use crate::{Function, Scalar, Symbol, Type};
 
 /// A typed expression. Casts are explicit: the arguments already have the types that the operation needs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +12,7 @@ pub struct Expr {
     /// What it is computed from.
     pub args: Vec<Expr>,
     /// The type of the result.
-    pub data_type: DataType,
+    pub data_type: Type,
 }
 
 /// The operations that rewrites reason about. Everything else is a [`Op::Call`].
@@ -111,7 +109,7 @@ impl Expr {
 
     /// An operation whose result is a boolean, on arguments that already have the right types.
     pub fn boolean(op: Op, args: Vec<Expr>) -> Self {
-        Self { op, args, data_type: DataType::Boolean }
+        Self { op, args, data_type: Type::Boolean }
     }
 
     /// The AND of boolean expressions: true if there are none.

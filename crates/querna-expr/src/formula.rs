@@ -1,11 +1,10 @@
 //! Aggregates that are expressions over other aggregates, and so need no accumulator of their own.
 
-use arrow::datatypes::DataType::{self, Date32, Float64, Int64, Timestamp};
-
+use crate::Type::{self, Date, Float64, Int64, Timestamp};
 use crate::calendar::{self, DAY};
 use crate::function::{Call, Definition, define};
 use crate::functions::micros_type;
-use crate::types::{self, INTERVAL};
+use crate::types::DECIMAL_DIGITS;
 use crate::{Aggregate, Comparison, Error, Expr, Op, Result, Scalar, SortKey, Symbol};
 
 /// What the name of an aggregate stands for: one or more calls, and an expression over their results.
@@ -59,14 +58,16 @@ impl Formula {
             ("min" | "max", [value, count]) => best(value, value, name == "max", count),
             ("arg_min" | "argmin" | "min_by", [value, by, count]) => best(value, by, false, count),
             ("arg_max" | "argmax" | "max_by", [value, by, count]) => best(value, by, true, count),
-            ("avg" | "mean", [value]) if matches!(value.data_type, Date32 | Timestamp(..)) => mean_moment(value),
-            ("avg" | "mean", [value]) if value.data_type == INTERVAL => mean_interval(value),
+            ("avg" | "mean", [value]) if matches!(value.data_type, Date | Timestamp(..)) => mean_moment(value),
+            ("avg" | "mean", [value]) if value.data_type == Type::Interval => mean_interval(value),
             (_, [value, fractions])
                 if fractions.data_type.is_list() && (name.contains("quantile") || name.starts_with("percentile")) =>
             {
                 quantiles(name, value, fractions)
             }
-            ("median" | "quantile_cont" | "percentile_cont", [value, rest @ ..]) if value.data_type == INTERVAL => {
+            ("median" | "quantile_cont" | "percentile_cont", [value, rest @ ..])
+                if value.data_type == Type::Interval =>
+            {
                 interval_quantile(name, value, rest)
             }
             _ => return Aggregate::call(name, args)?.map(|call| Self::of(|parts| Ok(parts.push(call)))).transpose(),
@@ -151,7 +152,7 @@ fn best(value: &Expr, by: &Expr, descending: bool, count: &Expr) -> Result<Formu
 fn quantiles(name: &str, value: &Expr, fractions: &Expr) -> Result<Formula> {
     /// Each has a copy of the argument.
     const MOST: usize = 1001;
-    let fractions = fractions.clone().coerce(&types::list(Float64))?.constant();
+    let fractions = fractions.clone().coerce(&Type::list(&Float64))?.constant();
     let fractions = fractions.map(|list| crate::Lists::of(list.array())).transpose()?.map(|lists| lists.items);
     let fractions = fractions.filter(|items| (1..=MOST).contains(&items.len()));
     let fractions = fractions.ok_or_else(|| Error::Type(format!("{name} takes 1 to {MOST} constant fractions")))?;
@@ -163,7 +164,7 @@ fn quantiles(name: &str, value: &Expr, fractions: &Expr) -> Result<Formula> {
 }
 
 fn mean_moment(value: &Expr) -> Result<Formula> {
-    let data_type: DataType = micros_type(&value.data_type);
+    let data_type: Type = micros_type(&value.data_type);
     let micros = Expr::call("epoch_us", vec![value.clone().coerce(&data_type)?])?;
     Formula::of(|parts| {
         let mean = Call::new("from_microseconds", "x", vec![parts.add("avg", vec![micros], None)?]);
@@ -174,10 +175,10 @@ fn mean_moment(value: &Expr) -> Result<Formula> {
 /// Interpolates between lengths, in which a month is 30 days.
 fn interval_quantile(name: &str, value: &Expr, rest: &[Expr]) -> Result<Formula> {
     let length = Call::new("interval_length", "x", vec![value.clone()])
-        .returns(types::decimal(types::DECIMAL_DIGITS, 0), |args| args.map(|value| calendar::span(value) / 1000))?;
+        .returns(Type::Decimal(DECIMAL_DIGITS, 0), |args| args.map(|value| calendar::span(value) / 1000))?;
     Formula::of(|parts| {
         let quantile = parts.add(name, [&[length], rest].concat(), None)?;
-        Call::new("of_length", "x", vec![quantile]).fallible().returns(INTERVAL, |args| {
+        Call::new("of_length", "x", vec![quantile]).fallible().returns(Type::Interval, |args| {
             args.each(|row| {
                 let (length, day) = (args.get::<i128>(0)(row), i128::from(DAY));
                 let interval = calendar::interval(0, (length / day) as i64, (length % day) as i64);
@@ -194,10 +195,10 @@ fn mean_interval(value: &Expr) -> Result<Formula> {
         for (index, name) in ["interval_months", "interval_days", "interval_microseconds"].into_iter().enumerate() {
             let part = Call::new(name, "x", vec![value.clone()])
                 .returns(Int64, move |args| args.map(|interval| <[i64; 3]>::from(calendar::parts(interval))[index]))?;
-            totals.push(parts.add("sum", vec![part.coerce(&types::decimal(types::DECIMAL_DIGITS, 0))?], None)?);
+            totals.push(parts.add("sum", vec![part.coerce(&Type::HugeInt)?], None)?);
         }
         totals.push(parts.add("count", vec![value.clone()], None)?);
-        Call::new("mean_interval", "months, days, microseconds, count", totals).returns(INTERVAL, |args| {
+        Call::new("mean_interval", "months, days, microseconds, count", totals).returns(Type::Interval, |args| {
             args.each_or_null(|row| {
                 let (total, count) = (|part| args.get::<i128>(part)(row), i128::from(args.get::<i64>(3)(row)).max(1));
                 let days = total(1) + total(0) % count * 30;

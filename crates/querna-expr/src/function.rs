@@ -5,13 +5,12 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::TimeUnit;
 
 use crate::args::Args;
 use crate::coerce::{common_of, is_written_text};
 use crate::functions::Form;
-use crate::types::{common, sql_name};
-use crate::{Error, Expr, Op, Result};
+use crate::{Error, Expr, Op, Result, Type};
 
 type Kernel = dyn Fn(&Args) -> Result<ArrayRef> + Send + Sync;
 
@@ -156,7 +155,7 @@ impl Call {
 
     /// The error for arguments that the function does not take.
     pub fn mismatch(&self) -> Error {
-        let types: Vec<_> = self.args.iter().map(|arg| sql_name(&arg.data_type)).collect();
+        let types: Vec<_> = self.args.iter().map(|arg| arg.data_type.to_string()).collect();
         let Self { name, parameters, .. } = self;
         Error::Type(if name.starts_with(char::is_alphabetic) {
             format!("{name}({parameters}) cannot take ({})", types.join(", "))
@@ -177,21 +176,20 @@ impl Call {
     }
 
     /// Converts the arguments to these types.
-    pub fn takes(self, types: &[DataType]) -> Result<Self> {
+    pub fn takes(self, types: &[Type]) -> Result<Self> {
         self.takes_up_to(types.len(), types)
     }
 
     /// Converts the arguments to these types, of which the first `required` must be given.
-    pub fn takes_up_to(self, required: usize, types: &[DataType]) -> Result<Self> {
+    pub fn takes_up_to(self, required: usize, types: &[Type]) -> Result<Self> {
         let call = self.arity(required..=types.len())?;
         types[..call.args.len()].iter().enumerate().try_fold(call, |call, (position, to)| call.expect(position, to))
     }
 
     /// Converts one argument, if that needs no explicit cast.
-    pub fn expect(mut self, position: usize, to: &DataType) -> Result<Self> {
+    pub fn expect(mut self, position: usize, to: &Type) -> Result<Self> {
         use TimeUnit::{Microsecond, Nanosecond};
-        if let (DataType::Timestamp(Nanosecond, _), DataType::Timestamp(Microsecond, _)) = (self.type_of(position), to)
-        {
+        if let (Type::Timestamp(Nanosecond, _), Type::Timestamp(Microsecond, _)) = (self.type_of(position), to) {
             // A cast would round, perhaps into the next day.
             let cut = Self::new("whole_microseconds", "x", vec![self.args.remove(position)]).costs(cost::SCALAR);
             self.args.insert(position, cut.returns(to.clone(), |args| args.map(|nanos: i64| nanos.div_euclid(1000)))?);
@@ -199,34 +197,34 @@ impl Call {
         let arg = &self.args[position];
         let allowed = is_written_text(arg)
             || match (&arg.data_type, to) {
-                (DataType::Boolean, to) => *to == DataType::Boolean,
+                (Type::Boolean, to) => *to == Type::Boolean,
                 (from, to) if from.is_integer() && to.is_integer() => true,
-                (DataType::Timestamp(..), DataType::Timestamp(..)) => true,
-                (from, to) => common(from, to).as_ref() == Some(to),
+                (Type::Timestamp(..), Type::Timestamp(..)) => true,
+                (from, to) => from.common(to).as_ref() == Some(to),
             };
         if allowed { self.convert(position, to) } else { Err(self.mismatch()) }
     }
 
     /// Casts one argument.
-    pub fn convert(mut self, position: usize, to: &DataType) -> Result<Self> {
+    pub fn convert(mut self, position: usize, to: &Type) -> Result<Self> {
         let arg = self.args.remove(position);
         self.args.insert(position, arg.coerce(to)?);
         Ok(self)
     }
 
     /// Casts every argument.
-    pub fn convert_all(mut self, to: &DataType) -> Result<Self> {
+    pub fn convert_all(mut self, to: &Type) -> Result<Self> {
         self.args = self.args.into_iter().map(|arg| arg.coerce(to)).collect::<Result<_>>()?;
         Ok(self)
     }
 
     /// The type that all arguments meet in.
-    pub fn common_type(&self) -> Result<DataType> {
+    pub fn common_type(&self) -> Result<Type> {
         common_of(self.args.iter(), self.name)
     }
 
-    pub fn type_of(&self, position: usize) -> DataType {
-        self.args.get(position).map_or(DataType::Null, |arg| arg.data_type.clone())
+    pub fn type_of(&self, position: usize) -> Type {
+        self.args.get(position).map_or(Type::Null, |arg| arg.data_type.clone())
     }
 
     /// An argument that must be the same text in every row.
@@ -238,7 +236,7 @@ impl Call {
 
     /// An argument that is a constant list of text, if it is one.
     pub fn constant_texts(&self, position: usize) -> Result<Option<Vec<String>>> {
-        let list = self.args.get(position).filter(|arg| arg.data_type == crate::types::list(DataType::Utf8View));
+        let list = self.args.get(position).filter(|arg| arg.data_type == Type::list(&Type::Text));
         let Some(list) = list.and_then(Expr::constant) else { return Ok(None) };
         let items = crate::Lists::of(list.array())?.items;
         Ok(items.as_string_view().iter().map(|item| item.map(str::to_owned)).collect())
@@ -277,7 +275,7 @@ impl Call {
     /// Ends the binding with the result's type and the kernel that computes it.
     pub fn returns(
         self,
-        data_type: DataType,
+        data_type: Type,
         kernel: impl Fn(&Args) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Expr> {
         let function =
@@ -294,18 +292,18 @@ impl Expr {
     pub fn custom(
         name: &str,
         args: Vec<Expr>,
-        data_type: DataType,
+        data_type: impl Into<Type>,
         body: impl Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Self {
         let name: Arc<str> = name.into();
-        let label = name.clone();
+        let (label, data_type) = (name.clone(), data_type.into());
         let kernel = move |args: &Args| {
             let arrays: Vec<_> = (0..args.len()).map(|position| args.expanded(position)).collect::<Result<_>>()?;
             let result = crate::Column::import(&body(&arrays, args.rows)?)?.to_array()?;
-            if result.len() == args.rows && result.data_type() == args.data_type {
+            if result.len() == args.rows && *result.data_type() == args.data_type.physical() {
                 return Ok(result);
             }
-            let (found, expected) = (sql_name(result.data_type()), sql_name(args.data_type));
+            let (found, expected) = (Type::from(result.data_type()), args.data_type);
             Err(Error::Value(format!("{label} gave {} rows of {found}, not {} of {expected}", result.len(), args.rows)))
         };
         let traits = Traits { strict: false, fallible: true, volatile: false, cost: cost::TEXT };

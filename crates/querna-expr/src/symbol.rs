@@ -5,7 +5,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::Field;
+
+use crate::types::{attributes_of, with_attributes};
+use crate::{Attributes, Expr, Type};
 
 /// Names one column of a plan. Two symbols are equal only if one is a clone of the other, so rewrites can move
 /// expressions about with no renaming. The name is for people.
@@ -15,19 +18,45 @@ pub struct Symbol(Arc<Definition>);
 struct Definition {
     id: u64,
     name: String,
-    data_type: DataType,
+    data_type: Type,
+    attributes: Attributes,
 }
 
 impl Symbol {
     /// Makes a symbol unlike any other.
-    pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self(Arc::new(Definition { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), name: name.into(), data_type }))
+    pub fn new(name: impl Into<String>, data_type: impl Into<Type>) -> Self {
+        Self::define(name.into(), data_type.into(), Attributes::default())
     }
 
-    /// A new symbol with this one's name and type.
+    /// A new symbol with a field's name, type and attributes.
+    pub fn of(field: &Field) -> Self {
+        Self::define(field.name().clone(), Type::of(field), attributes_of(field))
+    }
+
+    /// A new symbol for the result of an expression. A column that passes unchanged keeps its attributes.
+    pub fn computed(name: impl Into<String>, value: &Expr) -> Self {
+        let attributes = value.as_column().map(|column| column.attributes().clone());
+        Self::define(name.into(), value.data_type.clone(), attributes.unwrap_or_default())
+    }
+
+    /// A new symbol with this one's name, type and attributes.
     pub fn fresh(&self) -> Self {
-        Self::new(self.name(), self.data_type().clone())
+        Self::define(self.name().into(), self.data_type().clone(), self.attributes().clone())
+    }
+
+    fn define(name: String, data_type: Type, attributes: Attributes) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self(Arc::new(Definition { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), name, data_type, attributes }))
+    }
+
+    /// The column as an Arrow field, in its physical form: the inverse of [`Symbol::of`].
+    pub fn field(&self) -> Field {
+        with_attributes(self.data_type().field(self.name()), self.attributes())
+    }
+
+    /// What is known of the column besides its type.
+    pub fn attributes(&self) -> &Attributes {
+        &self.0.attributes
     }
 
     /// The name to show.
@@ -36,7 +65,7 @@ impl Symbol {
     }
 
     /// The type of the column's values.
-    pub fn data_type(&self) -> &DataType {
+    pub fn data_type(&self) -> &Type {
         &self.0.data_type
     }
 }

@@ -1,10 +1,7 @@
 //! Builds expressions from operands of any type, inserting the casts that DuckDB would.
 
-use arrow::datatypes::DataType;
-
 use crate::coerce::{bounds, common_of, widening_factor};
-use crate::types::sql_name;
-use crate::{Batch, Comparison, Error, Evaluator, Expr, Op, Result, Scalar, cast, functions};
+use crate::{Batch, Comparison, Error, Evaluator, Expr, Op, Result, Scalar, Type, cast, functions};
 
 impl Expr {
     /// A call of a function, or of an operator by its SQL spelling.
@@ -13,41 +10,43 @@ impl Expr {
     }
 
     /// `CAST(self AS to)`.
-    pub fn cast(self, to: &DataType) -> Result<Self> {
+    pub fn cast(self, to: impl Into<Type>) -> Result<Self> {
+        let to = to.into();
         // A bare INTEGER literal would go on adapting to its neighbours.
-        if *to == DataType::Int32 && self.as_literal().is_some() && self.data_type.is_numeric() {
-            return Ok(Self { op: Op::Cast { lenient: false }, args: vec![self], data_type: to.clone() });
+        if to == Type::Int32 && self.as_literal().is_some() && self.data_type.is_numeric() {
+            return Ok(Self { op: Op::Cast { lenient: false }, args: vec![self], data_type: to });
         }
-        self.convert(to, false)
+        self.convert(&to, false)
     }
 
     /// `TRY_CAST(self AS to)`: NULL where [`Expr::cast`] would fail.
-    pub fn try_cast(self, to: &DataType) -> Result<Self> {
-        self.convert(to, true)
+    pub fn try_cast(self, to: impl Into<Type>) -> Result<Self> {
+        self.convert(&to.into(), true)
     }
 
     /// An implicit cast.
-    pub(crate) fn coerce(self, to: &DataType) -> Result<Self> {
-        self.convert(to, false)
+    pub(crate) fn coerce(self, to: &Type) -> Result<Self> {
+        // A coordinate is a FLOAT already, and a cast would hide the column from filters and joins.
+        if self.data_type.computed() == to { Ok(self) } else { self.convert(to, false) }
     }
 
-    fn convert(self, to: &DataType, lenient: bool) -> Result<Self> {
+    fn convert(self, to: &Type, lenient: bool) -> Result<Self> {
         if self.data_type == *to {
             return Ok(self);
         }
         if !cast::is_possible(&self.data_type, to) {
-            return Err(Error::Type(format!("cannot cast {} to {}", sql_name(&self.data_type), sql_name(to))));
+            return Err(Error::Type(format!("cannot cast {} to {to}", self.data_type)));
         }
         // A literal that does not convert is an error only if a row reaches it.
-        if let Some(Ok(value)) = self.as_literal().map(|value| cast::cast(value.array(), to, lenient)) {
-            return Ok(Self::literal(Scalar::at(&value, 0)));
+        if let Some(Ok(value)) = self.as_literal().map(|value| value.cast(to, lenient)) {
+            return Ok(Self::literal(value));
         }
         Ok(Self { op: Op::Cast { lenient }, args: vec![self], data_type: to.clone() })
     }
 
     /// This expression as a BOOLEAN, for `WHERE` and its kin.
     pub fn into_condition(self) -> Result<Self> {
-        self.coerce(&DataType::Boolean)
+        self.coerce(&Type::Boolean)
     }
 
     /// Compares two values. Against a constant, the other side keeps its type wherever the answer allows.
@@ -66,6 +65,12 @@ impl Expr {
 
     /// `value IN (list)`.
     pub fn in_list(value: Expr, list: Vec<Expr>) -> Result<Self> {
+        let is_coordinate = |expr: &Expr| expr.data_type == Type::Coordinate;
+        if !is_coordinate(&value) && list.iter().any(is_coordinate) {
+            // Only those items are compared in 32 bits.
+            let terms = list.into_iter().map(|item| Self::compare(Comparison::Equal, value.clone(), item));
+            return Ok(Self::any(terms.collect::<Result<Vec<_>>>()?));
+        }
         let data_type = comparison_type(std::iter::once(&value).chain(&list), true)?;
         let narrow = |item| narrowed(Comparison::Equal, &value.data_type, item, &data_type).map(|(_, item)| item);
         if let Some(items) = list.iter().map(narrow).collect::<Option<_>>() {
@@ -88,7 +93,7 @@ impl Expr {
 
     /// `CASE WHEN .. THEN .. ELSE .. END`.
     pub fn case(branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Result<Self> {
-        let otherwise = otherwise.unwrap_or_else(|| Self::literal(Scalar::null(&DataType::Null)));
+        let otherwise = otherwise.unwrap_or_else(|| Self::literal(Scalar::null(Type::Null)));
         let data_type = common_of(branches.iter().map(|(_, then)| then).chain([&otherwise]), "CASE")?;
         let mut args = Vec::with_capacity(2 * branches.len() + 1);
         for (when, then) in branches {
@@ -131,7 +136,7 @@ impl Expr {
             return Err(Error::Type(format!("expected a constant, found the column {}", symbol.name())));
         }
         let columns = Evaluator::new(std::slice::from_ref(self), &[])?.evaluate(&Batch::new(Vec::new(), 1))?;
-        Ok(Scalar::at(&columns[0].to_array()?, 0))
+        Ok(Scalar::typed(&columns[0].to_array()?, 0, &self.data_type))
     }
 
     /// The value, if every row gives the same one.
@@ -140,21 +145,20 @@ impl Expr {
     }
 }
 
-/// The type in which values are compared. A test for equality also reads text columns as the other side's type.
-fn comparison_type<'a>(exprs: impl Iterator<Item = &'a Expr> + Clone, for_equality: bool) -> Result<DataType> {
-    let typed = exprs.clone().filter(|expr| expr.data_type != DataType::Utf8View);
+/// The type in which values are compared. A test for equality also reads text columns as the other side's type,
+/// and a coordinate draws other numbers to its 32 bits.
+fn comparison_type<'a>(exprs: impl Iterator<Item = &'a Expr> + Clone, for_equality: bool) -> Result<Type> {
+    let typed = exprs.clone().filter(|expr| expr.data_type != Type::Text);
     let reads_text = for_equality && typed.clone().any(|expr| !expr.data_type.is_null());
-    if reads_text { common_of(typed, "a comparison") } else { common_of(exprs, "a comparison") }
+    let common = if reads_text { common_of(typed, "a comparison") } else { common_of(exprs.clone(), "a comparison") }?;
+    let has_coordinate = exprs.into_iter().any(|expr| expr.data_type == Type::Coordinate);
+    Ok(if has_coordinate && common.is_floating() { Type::Coordinate } else { common })
 }
 
 /// Restates `CAST(x AS wide) comparison constant` as a comparison of `x` itself, whose type is `narrow`.
-fn narrowed(
-    comparison: Comparison,
-    narrow: &DataType,
-    constant: &Expr,
-    wide: &DataType,
-) -> Option<(Comparison, Scalar)> {
+fn narrowed(comparison: Comparison, narrow: &Type, constant: &Expr, wide: &Type) -> Option<(Comparison, Scalar)> {
     use Comparison::*;
+    use Type::{Float32, Float64, Int8, Int16, Int32, UInt8, UInt16, UInt32};
     if constant.symbols().next().is_some() || narrow.is_null() {
         return None;
     }
@@ -167,11 +171,9 @@ fn narrowed(
     }
     let Some(factor) = widening_factor(narrow, wide) else {
         // Every value of these types is a DOUBLE, so a constant that survives the round trip is one of them.
-        let is_exact = *narrow == DataType::Float32 || narrow.is_integer() && narrow.primitive_width() <= Some(4);
-        let candidate =
-            cast::cast(value.array(), narrow, false).ok().filter(|_| is_exact && *wide == DataType::Float64)?;
-        let returned = cast::cast(&candidate, wide, false).ok()?;
-        return (Scalar::at(&returned, 0) == value).then(|| (comparison, Scalar::at(&candidate, 0)));
+        let is_exact = matches!(narrow, Float32 | Int8 | Int16 | Int32 | UInt8 | UInt16 | UInt32);
+        let candidate = value.cast(narrow, false).ok().filter(|_| is_exact && *wide == Float64)?;
+        return (candidate.cast(wide, false).ok()? == value).then_some((comparison, candidate));
     };
     let stored = value.stored_integer()?;
     let floor = stored.div_euclid(factor);

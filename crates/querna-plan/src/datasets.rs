@@ -23,7 +23,7 @@ impl Naming {
         let Plan::Scan(scan) = plan else { return None };
         let main_columns = scan.columns.len();
         let others = scan.source.dataset()?.other_columns().iter();
-        let others = others.map(|field| Symbol::new(field.name(), field.data_type().clone()));
+        let others = others.map(|field| Symbol::of(field));
         scan.columns.extend((main_columns..).zip(others));
         Some(Self { columns: plan.output(), main_columns, named: SymbolSet::new(), has_star: false })
     }

@@ -98,6 +98,6 @@ impl GroupingSets {
         });
         let absent = |keys: &[usize]| keys.iter().fold(0, |bits, key| bits << 1 | i64::from(!set.contains(key)));
         let values = keys.chain(results).chain(self.groupings.iter().map(|(_, keys)| Expr::literal(absent(keys))));
-        groups.project(values.map(|value| (Symbol::new(value.to_string(), value.data_type.clone()), value)).collect())
+        groups.project(values.map(|value| (Symbol::computed(value.to_string(), &value), value)).collect())
     }
 }

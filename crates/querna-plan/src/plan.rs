@@ -152,7 +152,7 @@ impl Plan {
     /// Reads every column of a table, under new symbols.
     pub fn scan(source: Arc<dyn Source>) -> Self {
         let schema = source.schema();
-        let symbols = schema.fields().iter().map(|field| Symbol::new(field.name(), field.data_type().clone()));
+        let symbols = schema.fields().iter().map(|field| Symbol::of(field));
         Self::Scan(Scan::new(source, symbols.enumerate().collect()))
     }
 

@@ -1,7 +1,6 @@
 //! Small tools for taking plans apart and putting them together.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, Comparison, Expr, Op, Scalar, Symbol};
+use querna_expr::{Aggregate, Comparison, Expr, Op, Scalar, Symbol, Type};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{JoinKind, Plan, SharedId};
@@ -184,8 +183,8 @@ pub(crate) fn reads_any(expr: &Expr, symbols: &SymbolSet) -> bool {
 }
 
 /// Whether values that compare equal are alike in every way, as `0.0` and `-0.0` are not.
-pub(crate) fn equal_means_same(data_type: &DataType) -> bool {
-    !(data_type.is_floating() || data_type.is_nested() || matches!(data_type, DataType::Interval(_)))
+pub(crate) fn equal_means_same(data_type: &Type) -> bool {
+    !(data_type.is_floating() || data_type.is_nested() || matches!(data_type, Type::Interval))
 }
 
 pub(crate) fn compare(comparison: Comparison, a: Expr, b: Expr) -> Expr {
@@ -196,7 +195,7 @@ pub(crate) fn not(expr: Expr) -> Expr {
     Expr::boolean(Op::Not, vec![expr])
 }
 
-pub(crate) fn null(data_type: &DataType) -> Expr {
+pub(crate) fn null(data_type: &Type) -> Expr {
     Expr::literal(Scalar::null(data_type))
 }
 

@@ -107,7 +107,7 @@ impl Frame {
     fn columns(&self) -> PyResult<Vec<(String, String)>> {
         let schema = self.frame.schema().map_err(exception)?;
         let fields = schema.fields().iter();
-        Ok(fields.map(|field| (field.name().clone(), querna::text::type_name(field.data_type()))).collect())
+        Ok(fields.map(|field| (field.name().clone(), querna::text::type_name(field))).collect())
     }
 
     fn export_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {

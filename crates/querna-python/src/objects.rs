@@ -2,20 +2,33 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDate, PyDateTime, PyDelta, PyDict, PyTzInfo};
+use pyo3::types::{PyDate, PyDateTime, PyDelta, PyDict, PyInt, PyString, PyTzInfo};
 use querna::arrow::array::{Array, ArrayRef, AsArray};
 use querna::arrow::compute::cast;
 use querna::arrow::datatypes::{DataType, Float64Type, Int32Type, Int64Type, IntervalMonthDayNanoType, UInt64Type};
-use querna::arrow::datatypes::{IntervalMonthDayNano, IntervalUnit, TimeUnit};
+use querna::arrow::datatypes::{Field, IntervalMonthDayNano, IntervalUnit, TimeUnit};
+use querna::{Type, text};
 
-use crate::error::{DataError, UnsupportedError};
+use crate::error::{DataError, UnsupportedError, exception};
 
 type Object<'py> = Bound<'py, PyAny>;
 
 const DAY_MICROS: i128 = 86_400_000_000;
 
 /// One object for each row. As in DuckDB's package, nanoseconds are dropped and a month is 30 days.
-pub fn of<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> {
+pub fn of<'py>(py: Python<'py>, array: &ArrayRef, field: &Field) -> PyResult<Vec<Object<'py>>> {
+    let class = match Type::of(field) {
+        Type::HugeInt => py.get_type::<PyInt>().into_any(),
+        Type::Uuid => py.import("uuid")?.getattr("UUID")?,
+        // Python has no class for a date such as 30 February.
+        Type::CalendarTime(_) => py.get_type::<PyString>().into_any(),
+        _ => return plain(py, array),
+    };
+    each(py, &text::values(array, field).map_err(exception)?, |text| class.call1((text,)))
+}
+
+/// The objects for a type that its array tells all about.
+fn plain<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> {
     use DataType::*;
     let convert = |to| cast(array, &to).map_err(|error| DataError::new_err(error.to_string()));
     // A time is Python's own origin plus a difference.
@@ -38,7 +51,7 @@ pub fn of<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> 
         Utf8 | LargeUtf8 | Utf8View => each(py, convert(Utf8View)?.as_string_view(), Ok),
         Binary | LargeBinary | BinaryView => each(py, convert(BinaryView)?.as_binary_view(), Ok),
         FixedSizeBinary(_) => each(py, array.as_fixed_size_binary(), Ok),
-        Date64 => of(py, &convert(Date32)?),
+        Date64 => plain(py, &convert(Date32)?),
         Date32 => {
             let origin = PyDate::new(py, 1970, 1, 1)?.into_any();
             each(py, convert(Int32)?.as_primitive::<Int32Type>(), |days| since(&origin, i128::from(days) * DAY_MICROS))
@@ -48,7 +61,7 @@ pub fn of<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> 
             let origin = epoch(zone.as_ref().map(|_| &*utc))?;
             each(py, convert(Int64)?.as_primitive::<Int64Type>(), |count| since(&origin, micros(count, unit)))
         }
-        Time32(_) => of(py, &convert(Time64(TimeUnit::Microsecond))?),
+        Time32(_) => plain(py, &convert(Time64(TimeUnit::Microsecond))?),
         Time64(unit) => {
             let origin = epoch(None)?;
             let time = |count| since(&origin, micros(count, unit))?.call_method0("time");
@@ -63,12 +76,12 @@ pub fn of<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> 
                 delta(py, days * DAY_MICROS + micros(nanoseconds, &TimeUnit::Nanosecond))
             })
         }
-        List(_) => each(py, array.as_list::<i32>().iter(), |items| of(py, &items)),
-        LargeList(_) => each(py, array.as_list::<i64>().iter(), |items| of(py, &items)),
-        FixedSizeList(..) => each(py, array.as_fixed_size_list().iter(), |items| of(py, &items)),
+        List(item) => each(py, array.as_list::<i32>().iter(), |items| of(py, &items, item)),
+        LargeList(item) => each(py, array.as_list::<i64>().iter(), |items| of(py, &items, item)),
+        FixedSizeList(item, _) => each(py, array.as_fixed_size_list().iter(), |items| of(py, &items, item)),
         Struct(fields) => {
-            let columns =
-                array.as_struct().columns().iter().map(|column| of(py, column)).collect::<PyResult<Vec<_>>>()?;
+            let columns = array.as_struct().columns().iter().zip(fields);
+            let columns = columns.map(|(column, field)| of(py, column, field)).collect::<PyResult<Vec<_>>>()?;
             each(py, (0..array.len()).map(|row| array.is_valid(row).then_some(row)), |row| {
                 let object = PyDict::new(py);
                 fields
@@ -80,11 +93,12 @@ pub fn of<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> 
         }
         Map(..) => each(py, array.as_map().iter(), |entries| {
             let object = PyDict::new(py);
-            let (keys, values) = (of(py, entries.column(0))?, of(py, entries.column(1))?);
+            let part = |position| of(py, entries.column(position), &entries.fields()[position]);
+            let (keys, values) = (part(0)?, part(1)?);
             keys.iter().zip(values).try_for_each(|(key, value)| object.set_item(key, value))?;
             Ok(object)
         }),
-        Dictionary(_, values) => of(py, &convert(values.as_ref().clone())?),
+        Dictionary(_, values) => plain(py, &convert(values.as_ref().clone())?),
         other => Err(UnsupportedError::new_err(format!("values of the type {other} can only leave as Arrow"))),
     }
 }

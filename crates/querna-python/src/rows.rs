@@ -56,7 +56,9 @@ impl Rows {
         let rows = PyList::empty(py);
         for batch in self.batches.iter() {
             py.check_signals()?;
-            let columns = batch.columns().iter().map(|column| objects::of(py, column)).collect::<PyResult<Vec<_>>>()?;
+            let columns = batch.columns().iter().zip(batch.schema_ref().fields());
+            let columns =
+                columns.map(|(column, field)| objects::of(py, column, field)).collect::<PyResult<Vec<_>>>()?;
             for row in 0..batch.num_rows() {
                 rows.append(PyTuple::new(py, columns.iter().map(|column| &column[row]))?)?;
             }
@@ -75,8 +77,7 @@ impl Rows {
     fn texts(&self, rows: usize) -> PyResult<Vec<Vec<Option<String>>>> {
         let mut texts = Vec::new();
         for batch in self.first(rows) {
-            let columns: Vec<_> =
-                batch.columns().iter().map(text::values).collect::<Result<_, _>>().map_err(exception)?;
+            let columns: Vec<_> = text::columns(&batch).map_err(exception)?;
             let mut columns: Vec<_> = columns.iter().map(|column| column.iter()).collect();
             for _ in 0..batch.num_rows() {
                 texts.push(columns.iter_mut().map(|values| values.next().flatten().map(str::to_owned)).collect());

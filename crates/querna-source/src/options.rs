@@ -1,8 +1,7 @@
 //! The named options of a reader or a writer.
 
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::DataType;
-use querna_expr::Scalar;
+use querna_expr::{Scalar, Type};
 
 use crate::{Error, Result};
 
@@ -47,11 +46,9 @@ impl OptionValue {
         let Self::Scalar(value) = self else {
             return if let Self::List(items) = self { Some(items) } else { None };
         };
-        if !matches!(value.data_type(), DataType::List(_)) {
-            return Some(vec![value.into()]);
-        }
+        let Type::List(item) = value.data_type() else { return Some(vec![value.into()]) };
         let items = value.array().as_list::<i32>().iter().next()??;
-        Some((0..items.len()).map(|row| Scalar::at(&items, row).into()).collect())
+        Some((0..items.len()).map(|row| Scalar::typed(&items, row, Type::of(item)).into()).collect())
     }
 }
 

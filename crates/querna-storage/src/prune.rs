@@ -25,7 +25,7 @@ impl Bound {
 
     /// The bound for a value, unless it is NULL or of a type that is not pruned by.
     pub(crate) fn of(value: &Scalar) -> Option<Self> {
-        match value.data_type() {
+        match value.array().data_type() {
             DataType::Boolean => Some(Self::Number(value.as_bool()?.into())),
             DataType::Float32 => Some(Self::float(value.array().as_primitive::<Float32Type>().iter().next()??.into())),
             DataType::Float64 => value.as_f64().map(Self::float),

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use querna_exec::{Query, arranged_for};
-use querna_expr::{Expr, Symbol};
+use querna_expr::{Expr, Symbol, Type, types};
 use querna_files::DiskOutput;
 use querna_plan::Plan;
 use querna_source::Options;
@@ -17,10 +17,15 @@ use crate::catalog::{Entry, Lookup};
 use crate::error::Public;
 use crate::{Result, Session, formats};
 
-/// A plan's columns, with `convert` applied to their types.
-pub(crate) fn schema_of(plan: &Plan, convert: fn(&DataType) -> DataType) -> SchemaRef {
-    let field = |column: &Symbol| Field::new(column.name(), convert(column.data_type()), true);
-    Arc::new(Schema::new(plan.output().iter().map(field).collect::<Vec<_>>()))
+/// A plan's columns, as sources and sinks see them.
+pub(crate) fn schema_of(plan: &Plan) -> SchemaRef {
+    Arc::new(Schema::new(plan.output().iter().map(Symbol::field).collect::<Fields>()))
+}
+
+/// A plan's columns, as they leave the engine.
+pub(crate) fn result_schema(plan: &Plan) -> SchemaRef {
+    let fields = plan.output().into_iter().map(|column| types::external_field(&column.field()));
+    Arc::new(Schema::new(fields.collect::<Fields>()))
 }
 
 /// Whether a plan only picks rows and columns from what it scans.
@@ -42,7 +47,7 @@ impl Session {
                     text += &format!("Planned in {:.2} ms", planning.as_secs_f64() * 1e3);
                 }
                 let rows = text.lines().map(|line| vec![Expr::literal(line)]).collect();
-                return Ok(Some(Plan::Values { columns: vec![Symbol::new("plan", DataType::Utf8View)], rows }));
+                return Ok(Some(Plan::Values { columns: vec![Symbol::new("plan", Type::Text)], rows }));
             }
             Statement::Create { name, definition: Definition::View(view), if_taken } => {
                 self.entries().write().create(&name, Entry::View(Arc::new(view)), if_taken)?;
@@ -66,7 +71,7 @@ impl Session {
                 let Some(Entry::Table(old)) = lookup.first_entry.get() else {
                     return Err(crate::Error::invalid(format!("\"{name}\" is not a table")));
                 };
-                let schema = schema_of(&rows, DataType::clone);
+                let schema = schema_of(&rows);
                 let table = MemoryTable::from_batches(schema, self.run(rows, Query::collect).public()?);
                 self.entries().write().replace(&name, old, &new_name, table)?;
             }
@@ -81,7 +86,7 @@ impl Session {
         if !self.entries().read().admits(name, if_taken)? {
             return Ok(());
         }
-        let schema = schema_of(&plan, DataType::clone);
+        let schema = schema_of(&plan);
         let table = self.run(plan, |query| {
             let (workers, batches) = (query.workers(), query.collect()?);
             if is_load {
@@ -96,7 +101,7 @@ impl Session {
 
     pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options) -> Result<u64> {
         self.rights().check_target(path)?;
-        let sink = formats::create(&DiskOutput::new(path), schema_of(&plan, DataType::clone), options).public()?;
+        let sink = formats::create(&DiskOutput::new(path), schema_of(&plan), options).public()?;
         self.run(arranged_for(&*sink, plan).public()?, |query| query.write(sink)).public()
     }
 }

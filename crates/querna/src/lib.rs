@@ -60,6 +60,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use extend::{Condition, Filter, TableSource};
 pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
 pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
+pub use querna_expr::Type;
 pub use running::CancelToken;
 pub use secrets::without_secrets;
 pub use session::Session;

@@ -1,8 +1,8 @@
 //! `range` and `generate_series`, of integers or of timestamps.
 
 use arrow::array::AsArray;
-use arrow::datatypes::{DataType, IntervalMonthDayNanoType};
-use querna_expr::{Error, Expr, Scalar, Symbol, types};
+use arrow::datatypes::IntervalMonthDayNanoType;
+use querna_expr::{Error, Expr, Scalar, Symbol, Type};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options, Result};
 
@@ -18,7 +18,7 @@ pub(crate) fn series(Arguments { function, positional, options, .. }: Arguments,
     options.finish(function)?;
     let series = Series { function, inclusive };
     if let [OptionValue::Scalar(start), OptionValue::Scalar(stop), OptionValue::Scalar(step)] = &positional[..]
-        && *step.data_type() == types::INTERVAL
+        && *step.data_type() == Type::Interval
     {
         return series.of_timestamps(start, stop, step);
     }
@@ -56,9 +56,9 @@ impl Series {
     }
 
     fn of_timestamps(&self, start: &Scalar, stop: &Scalar, step: &Scalar) -> Result<Plan> {
-        let is_zoned = [start, stop].iter().any(|end| matches!(end.data_type(), DataType::Timestamp(_, Some(_))));
-        let data_type = if is_zoned { types::timestamp_tz() } else { types::TIMESTAMP };
-        let instant = |value: &Scalar| Expr::literal(value.clone()).cast(&types::TIMESTAMP)?.evaluate_constant();
+        let is_zoned = [start, stop].iter().any(|end| matches!(end.data_type(), Type::Timestamp(_, Some(_))));
+        let data_type = if is_zoned { Type::timestamp_tz() } else { Type::TIMESTAMP };
+        let instant = |value: &Scalar| Expr::literal(value.clone()).cast(Type::TIMESTAMP)?.evaluate_constant();
         let microseconds =
             |value: Option<i128>| value.and_then(|value| i64::try_from(value).ok()).ok_or_else(|| self.misused());
         let (mut next, stop) = (instant(start)?, microseconds(instant(stop)?.stored_integer())?);
@@ -78,7 +78,7 @@ impl Series {
         loop {
             let side = microseconds(next.stored_integer())?.cmp(&stop);
             if side == past || side.is_eq() && !self.inclusive {
-                let columns = vec![Symbol::new(self.function, types::TIMESTAMP)];
+                let columns = vec![Symbol::new(self.function, Type::TIMESTAMP)];
                 return self.with_column(Plan::Values { columns, rows }, |instant| instant.cast(&data_type));
             }
             if rows.len() == MOST_MONTH_STEPS {

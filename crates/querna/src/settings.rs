@@ -85,7 +85,7 @@ impl Configuration {
 
 fn text_of(value: OptionValue) -> Option<Result<String>> {
     let OptionValue::Scalar(value) = value else { return Some(Err(Error::invalid("a setting takes one value"))) };
-    let text = querna_expr::Expr::literal(value).cast(&arrow::datatypes::DataType::Utf8View);
+    let text = querna_expr::Expr::literal(value).cast(querna_expr::Type::Text);
     text.and_then(|text| text.evaluate_constant()).map(|text| text.as_str().map(str::to_owned)).public().transpose()
 }
 

@@ -18,7 +18,7 @@ pub struct Value(pub(crate) OptionValue);
 impl Value {
     /// The NULL that suits any type.
     pub fn null() -> Self {
-        Self(Scalar::null(&arrow::datatypes::DataType::Null).into())
+        Self(Scalar::null(querna_expr::Type::Null).into())
     }
 
     /// The value in one row of an Arrow array.

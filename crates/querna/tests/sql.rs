@@ -65,8 +65,8 @@ impl DB for Database {
         let mut rows = Vec::new();
         for batch in &batches {
             let mut own = vec![Vec::new(); batch.num_rows()];
-            for column in batch.columns() {
-                for (row, value) in own.iter_mut().zip(&text::values(&rounded(column))?) {
+            for (column, field) in batch.columns().iter().zip(batch.schema_ref().fields()) {
+                for (row, value) in own.iter_mut().zip(&text::values(&rounded(column), field)?) {
                     row.push(self.spell(value));
                 }
             }

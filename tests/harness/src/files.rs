@@ -92,7 +92,7 @@ impl Reading<'_> {
             let listed = self.judged(listed, true)?;
             self.consume(self.session.sql(&format!("FROM attributes({})", self.path)), true);
             // One turn goes to the root group, if there are several arrays.
-            let names = text::values(listed.first()?.column(0)).ok()?;
+            let names = text::columns(listed.first()?).ok()?.swap_remove(0);
             if let Some(name) = names.iter().flatten().nth(self.choice % (names.iter().len().max(1) * 4 / 3)) {
                 arguments.push(format!("'{}'", name.replace('\'', "''")));
             }

@@ -116,11 +116,11 @@ fn consume(frame: &DataFrame) -> querna::Result<usize> {
     while rows < MOST_ROWS
         && let Some(batch) = stream.next_batch()?
     {
-        for column in batch.columns() {
+        for (column, field) in batch.columns().iter().zip(batch.schema_ref().fields()) {
             if let Err(error) = column.to_data().validate_full() {
                 watch::report("an invalid array", error);
             } else if rows == 0
-                && let Err(error) = text::values(&column.slice(0, column.len().min(50)))
+                && let Err(error) = text::values(&column.slice(0, column.len().min(50)), field)
             {
                 // A valid value may have no text, such as a timestamp beyond the calendar. That is no fault of a file.
                 watch::judge(&error);

@@ -56,10 +56,12 @@ fn generate() -> Session {
 fn columns(frame: &DataFrame) -> Vec<Vec<String>> {
     let mut columns = vec![Vec::new(); frame.schema().unwrap().fields().len()];
     for batch in frame.collect().unwrap() {
-        for (column, array) in columns.iter_mut().zip(batch.columns()) {
+        for ((column, array), field) in columns.iter_mut().zip(batch.columns()).zip(batch.schema_ref().fields()) {
             match array.as_primitive_opt::<Float64Type>() {
                 Some(doubles) => column.extend(doubles.iter().map(|value| format!("{value:.9?}"))),
-                None => column.extend(querna::text::values(array).unwrap().iter().map(|value| format!("{value:?}"))),
+                None => {
+                    column.extend(querna::text::values(array, field).unwrap().iter().map(|value| format!("{value:?}")))
+                }
             }
         }
     }

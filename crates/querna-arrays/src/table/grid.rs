@@ -58,7 +58,7 @@ pub(crate) struct Variable {
 impl Grid {
     pub fn data_type(&self, column: usize) -> DataType {
         match &self.columns[column].content {
-            Content::Constant(value) => value.data_type().clone(),
+            Content::Constant(value) => value.data_type().physical(),
             _ => self.variable(column).map_or(DataType::Int64, |variable| variable.data_type.clone()),
         }
     }

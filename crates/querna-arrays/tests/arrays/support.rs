@@ -24,7 +24,7 @@ pub fn raw() -> Options {
 /// A request for every cell of every column.
 pub fn everything(source: &Arc<dyn Source>) -> ScanRequest {
     let schema = source.schema();
-    let symbols = schema.fields().iter().map(|field| Symbol::new(field.name(), field.data_type().clone()));
+    let symbols = schema.fields().iter().map(|field| Symbol::of(field));
     ScanRequest {
         limit: None,
         columns: symbols.enumerate().collect(),

@@ -69,7 +69,7 @@ impl Column {
 
     /// A value as a table shows it.
     pub fn label(&self, row: usize) -> Result<String, Failure> {
-        let text = text::values(&self.array.slice(row, 1))?;
+        let text = text::values(&self.array.slice(row, 1), &self.field)?;
         Ok(printable(text.iter().flatten().next().unwrap_or("NULL")).into_owned())
     }
 
@@ -83,7 +83,7 @@ impl Column {
                 of_row[row] = Some(examples.len() - 1);
             }
         } else {
-            let (labels, mut seen) = (text::values(&self.array)?, HashMap::new());
+            let (labels, mut seen) = (text::values(&self.array, &self.field)?, HashMap::new());
             for (row, label) in labels.iter().enumerate() {
                 of_row[row] = Some(*seen.entry(label).or_insert_with(|| {
                     examples.push(row);

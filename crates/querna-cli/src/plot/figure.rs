@@ -77,7 +77,7 @@ pub fn wrong_shape<'a>(fields: impl Iterator<Item = &'a Field>, kind: Option<Kin
         (Kind::Bars, format!("bars need a label, then 1 to {MOST_SERIES} numbers")),
         (Kind::Heat, "heat needs three columns: y, x and a number".to_owned()),
     ];
-    let types: Vec<_> = fields.map(|field| type_name(field.data_type())).collect();
+    let types: Vec<_> = fields.map(type_name).collect();
     let needs = shapes.iter().filter(|(it, _)| kind.is_none_or(|kind| kind == *it));
     let needs: Vec<_> = needs.map(|(_, need)| need.as_str()).collect();
     refusal(format!("the columns are {}\n  {}", types.join(", "), needs.join("\n  ")))

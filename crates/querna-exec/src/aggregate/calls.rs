@@ -9,8 +9,7 @@ mod sieve;
 
 use arrow::array::{Array, AsArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Numbering};
+use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Numbering, Type};
 use querna_source::Result;
 
 pub(super) use self::sieve::Sieve;
@@ -56,8 +55,8 @@ impl Hash for Slot {
 
 struct Output {
     function: AggregateFunction,
-    data_type: DataType,
-    argument_type: DataType,
+    data_type: Type,
+    argument_type: Type,
     slot: usize,
     /// The slot that counts the same rows, if the result depends on that.
     count: Option<usize>,
@@ -89,7 +88,7 @@ impl Calls {
             outputs.push(Output {
                 function: call.function,
                 data_type: call.data_type.clone(),
-                argument_type: exprs.first().map_or(DataType::Null, |expr| expr.data_type.clone()),
+                argument_type: exprs.first().map_or(Type::Null, |expr| expr.data_type.clone()),
                 slot: slots.position(&slot),
                 count: needs_count.then(|| slots.position(&counter)),
             });
@@ -119,7 +118,7 @@ impl Calls {
 
     pub(crate) fn start(&self) -> Result<States> {
         let start = |slot: &Slot| {
-            let types: Vec<_> = slot.args.iter().map(|&arg| self.inputs[arg].data_type.clone()).collect();
+            let types: Vec<_> = slot.args.iter().map(|&arg| self.inputs[arg].data_type.physical()).collect();
             let accumulator = slot.kind.start(&types)?;
             Ok(if slot.distinct { Box::new(Distinct::new(&types, accumulator)?) } else { accumulator })
         };

@@ -13,12 +13,12 @@ mod spilled;
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
+use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol, Type};
 use querna_plan::Plan;
 use querna_source::{Result, Workers};
 
 pub(crate) use self::accumulator::between;
+pub(crate) use self::accumulator::total_overflow;
 pub(crate) use self::calls::Calls;
 use self::local::Local;
 use self::merge::Merge;
@@ -65,9 +65,8 @@ pub(crate) fn aggregate(
     let may_number = keys.len() > 1 && context.settings().memory_limit.is_none();
     let key_column = |(_, key): &(Symbol, Expr)| {
         let known = facts.statistics(input, key);
-        let has_few_texts =
-            key.data_type == DataType::Utf8View && known.distinct.is_some_and(|count| count <= FEW_TEXTS);
-        KeyColumn { is_numbered: may_number && has_few_texts, ..KeyColumn::new(&key.data_type, known) }
+        let has_few_texts = key.data_type == Type::Text && known.distinct.is_some_and(|count| count <= FEW_TEXTS);
+        KeyColumn { is_numbered: may_number && has_few_texts, ..KeyColumn::new(&key.data_type.physical(), known) }
     };
     let key_columns: Vec<_> = keys.iter().map(key_column).collect();
     let never_null = |expr: &Expr| facts.statistics(input, expr).never_null;
@@ -75,8 +74,8 @@ pub(crate) fn aggregate(
     let mut aggregates = aggregates.to_vec();
     let mut output = Vec::new();
     for (symbol, key) in keys {
-        output.push(if has_interval(&key.data_type) { symbol.fresh() } else { symbol.clone() });
-        if has_interval(&key.data_type) {
+        output.push(if has_interval(&key.data_type.physical()) { symbol.fresh() } else { symbol.clone() });
+        if has_interval(&key.data_type.physical()) {
             aggregates.extend(Aggregate::call("any_value", vec![key.clone()])?.map(|call| (symbol.clone(), call)));
         }
     }

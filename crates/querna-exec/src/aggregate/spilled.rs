@@ -8,9 +8,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::UInt32Array;
-use arrow::datatypes::DataType;
 use querna_expr::types::values;
-use querna_expr::{Batch, Column, Symbol};
+use querna_expr::{Batch, Column, Symbol, Type};
 use querna_source::Result;
 
 use super::chunk::Chunk;
@@ -112,7 +111,7 @@ struct Numbered {
 
 fn number(merge: &Merge, partition: usize) -> Result<Numbered> {
     let (spec, context) = (&merge.spec, &merge.spec.context);
-    let types = spec.calls.inputs().iter().map(|input| input.data_type.clone()).chain([DataType::UInt32]);
+    let types = spec.calls.inputs().iter().map(|input| input.data_type.clone()).chain([Type::UInt32]);
     let mut rows = Keeper::new(context, types.map(|data_type| Symbol::new("", data_type)).collect(), OPERATOR);
     let mut grouper = Grouper::new(spec.encoder.clone(), context.settings().group_hash, 0, 0)?;
     let (mut sizes, mut memory) = (Vec::new(), context.reserve(OPERATOR));

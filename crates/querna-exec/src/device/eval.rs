@@ -52,9 +52,9 @@ impl Evaluator<'_> {
             (Op::Coalesce, [earlier @ .., last]) => {
                 earlier.iter().rev().try_fold(last.clone(), |later, value| value.is_valid()?.choose(value, &later))?
             }
-            (Op::Cast { .. }, [value]) => value.cast(&expr.data_type)?,
+            (Op::Cast { .. }, [value]) => value.cast(&expr.data_type.physical())?,
             (Op::Call(_), [left, right]) => {
-                left.arithmetic(support::operator(expr).ok_or_else(unexpected)?, right, &expr.data_type)?
+                left.arithmetic(support::operator(expr).ok_or_else(unexpected)?, right, &expr.data_type.physical())?
             }
             _ => return Err(unexpected().into()),
         })

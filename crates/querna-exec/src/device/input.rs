@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
-use arrow::datatypes::DataType;
-use querna_expr::{Batch, Column, Symbol};
+use querna_expr::{Batch, Column, Symbol, Type};
 use querna_plan::Scan;
 use querna_source::{Backing, Error};
 
@@ -45,7 +44,7 @@ impl Fragment<'_> {
 
     fn upload(&self, batches: &[Batch], index: usize, symbol: &Symbol) -> Attempt<Values> {
         let mut arrays = self.context.map(batches, |batch| Ok(batch.columns[index].to_array()?))?;
-        arrays.push(new_empty_array(symbol.data_type()));
+        arrays.push(new_empty_array(&symbol.data_type().physical()));
         Ok(self.device.upload(&arrays)?.into())
     }
 
@@ -85,7 +84,7 @@ impl Fragment<'_> {
 
     fn load(&self, scan: &Scan, position: usize, symbol: &Symbol) -> Attempt<Values> {
         let batches = self.read(scan, vec![(position, symbol.clone())])?;
-        let entries = scan.source.statistics(position).dictionary.filter(|_| symbol.data_type() == &DataType::Utf8View);
+        let entries = scan.source.statistics(position).dictionary.filter(|_| symbol.data_type() == &Type::Text);
         let values = match entries.and_then(|entries| Some((codes(&batches, &entries)?, entries))) {
             Some((codes, host)) if !codes.is_empty() => {
                 let device = self.device.upload(std::slice::from_ref(&host))?;

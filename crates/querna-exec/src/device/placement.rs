@@ -97,7 +97,7 @@ impl Placer<'_> {
     }
 
     fn obstacle(&self, plan: &Plan, may_stop: bool) -> Option<String> {
-        let holds_rows_of = |input: &Plan| input.output().iter().all(|symbol| can_hold(symbol.data_type()));
+        let holds_rows_of = |input: &Plan| input.output().iter().all(|symbol| can_hold(&symbol.data_type().physical()));
         let obstacle = match plan {
             _ if may_stop => "a LIMIT may stop it early",
             _ if reads_grid(plan) => "arrays are reduced as they are read",
@@ -139,7 +139,7 @@ fn reads_grid(plan: &Plan) -> bool {
 
 /// The bytes of a value on the device, not counting long text.
 fn width(column: &Symbol) -> usize {
-    match column.data_type() {
+    match column.data_type().physical() {
         arrow::datatypes::DataType::Boolean => 1,
         other => other.primitive_width().unwrap_or(16),
     }

@@ -1,9 +1,7 @@
 //! Which operators and expressions have kernels, and what the kernels call them.
 
-use arrow::datatypes::DataType;
 use querna_cuda::{MAX_KEYS, Operator, can_hold, supports, supports_cast};
-use querna_expr::types::sql_name;
-use querna_expr::{Aggregate, AggregateFunction, Expr, Op};
+use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Type};
 use querna_plan::{Join, JoinKind, Plan};
 use querna_source::Backing;
 
@@ -23,8 +21,8 @@ pub(super) fn obstacle(plan: &Plan) -> Option<String> {
     };
     own.or_else(|| plan.exprs().into_iter().flat_map(Expr::nodes).find(|node| !has_kernel(node)).map(Expr::to_string))
         .or_else(|| {
-            let unheld = plan.output().into_iter().find(|symbol| !can_hold(symbol.data_type()))?;
-            Some(sql_name(unheld.data_type()).to_string())
+            let unheld = plan.output().into_iter().find(|symbol| !can_hold(&symbol.data_type().physical()))?;
+            Some(unheld.data_type().to_string())
         })
 }
 
@@ -32,7 +30,7 @@ fn keys_obstacle<'a>(mut keys: impl ExactSizeIterator<Item = &'a Expr>) -> Optio
     if keys.len() > MAX_KEYS {
         return Some(format!("more than {MAX_KEYS} keys"));
     }
-    keys.find(|key| !supports(&key.data_type)).map(|key| format!("keys of type {}", sql_name(&key.data_type)))
+    keys.find(|key| !supports(&key.data_type.physical())).map(|key| format!("keys of type {}", key.data_type))
 }
 
 fn join_obstacle(join: &Join) -> Option<String> {
@@ -72,9 +70,13 @@ pub(super) fn aggregate(call: &Aggregate) -> Option<querna_cuda::Aggregate> {
         AggregateFunction::Max => Max,
         _ => return None,
     };
-    let input = call.args.first().map_or(&DataType::Boolean, |argument| &argument.data_type);
+    let input = call.args.first().map_or(&Type::Boolean, |argument| &argument.data_type);
     let can_filter = call.filter.is_none() || can_choose(input);
-    (call.args.len() <= 1 && can_filter && function.result_type(input)? == call.data_type).then_some(function)
+    (call.args.len() <= 1
+        && can_filter
+        && input.computed().is_plain()
+        && function.result_type(&input.physical())? == call.data_type.physical())
+    .then_some(function)
 }
 
 pub(super) fn operator(call: &Expr) -> Option<Operator> {
@@ -86,21 +88,26 @@ pub(super) fn operator(call: &Expr) -> Option<Operator> {
         "/" => Operator::Divide,
         _ => return None,
     };
-    operator.supports(&left.data_type, &right.data_type, &call.data_type).then_some(operator)
+    let [left, right, result] = [left, right, call].map(|expr| expr.data_type.physical());
+    operator.supports(&left, &right, &result).then_some(operator)
 }
 
-fn can_choose(data_type: &DataType) -> bool {
-    supports(data_type) && data_type != &DataType::Utf8View
+fn can_choose(data_type: &Type) -> bool {
+    supports(&data_type.physical()) && data_type != &Type::Text
 }
 
 fn has_kernel(node: &Expr) -> bool {
     match &node.op {
-        Op::Column(_) | Op::Literal(_) => can_hold(&node.data_type),
+        Op::Column(_) | Op::Literal(_) => can_hold(&node.data_type.physical()),
         Op::And | Op::Or | Op::Not | Op::IsNull => true,
-        Op::Compare(_) => supports(&node.args[0].data_type),
-        Op::InList(items) => supports(&node.args[0].data_type) && (1..=LONGEST_IN_LIST).contains(&items.len()),
+        Op::Compare(_) => supports(&node.args[0].data_type.physical()),
+        Op::InList(items) => {
+            supports(&node.args[0].data_type.physical()) && (1..=LONGEST_IN_LIST).contains(&items.len())
+        }
         Op::Case | Op::Coalesce => can_choose(&node.data_type),
-        Op::Cast { .. } => supports_cast(&node.args[0].data_type, &node.data_type),
+        // The device knows only physical forms, whose casts and arithmetic are not those of every type.
+        _ if !node.data_type.is_plain() || node.args.iter().any(|arg| !arg.data_type.computed().is_plain()) => false,
+        Op::Cast { .. } => supports_cast(&node.args[0].data_type.physical(), &node.data_type.physical()),
         Op::Call(_) => operator(node).is_some(),
     }
 }

@@ -160,7 +160,7 @@ fn gather_rows(
     }
     let whole = |(position, parts): (usize, Vec<Column>)| {
         let join_parts = if spec.pads_right() && position < payload.len() { concat_with_null } else { concat };
-        let column = join_parts(context, &exprs[position].data_type, &parts.iter().collect::<Vec<_>>())?;
+        let column = join_parts(context, &exprs[position].data_type.physical(), &parts.iter().collect::<Vec<_>>())?;
         memory.hold(std::slice::from_ref(&column)).map(|()| column)
     };
     let workers = <dyn Workers>::unless_few(context, rows, FEW_ROWS);
@@ -172,7 +172,7 @@ fn gather_rows(
 
 /// Describes a key by the values that the build side has: any other cannot match.
 fn measure(context: &Context, key: &JoinKey, chunks: &[Batch], position: usize) -> Result<KeyColumn> {
-    let data_type = key.right.data_type.clone();
+    let data_type = key.right.data_type.physical();
     let range = if is_stored_as_integer(&data_type) {
         let bounds = context.map(chunks, |batch| Ok(integer_bounds(&batch.columns[position].to_array()?)))?;
         let (min, max) = bounds.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0, 0));

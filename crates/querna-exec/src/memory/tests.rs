@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::Schema;
 use arrow::util::display::array_value_to_string;
 use querna_expr::{Batch, Symbol};
 use querna_plan::{Plan, prepare};
@@ -152,8 +152,7 @@ fn writers_survive_any_refusal() {
             let target = folder.path().join(name);
             let copy = format!("COPY ({rows}) TO '{}' {options}", target.display());
             let Statement::Copy { plan, path, options } = bind(&copy) else { panic!("{copy} is not a COPY") };
-            let field = |column: &Symbol| Field::new(column.name(), column.data_type().clone(), true);
-            let schema = Schema::new(plan.output().iter().map(field).collect::<Vec<_>>()).into();
+            let schema = Schema::new(plan.output().iter().map(Symbol::field).collect::<Vec<_>>()).into();
             let output = querna_files::DiskOutput::new(&path);
             let sink = match querna_arrays::Format::from_path(&path) {
                 Some(format) => format.write(&output, schema, options)?,

@@ -80,7 +80,10 @@ pub(crate) fn sort(
 /// Whether each thread has room for twice so many rows, since those cannot spill.
 fn top_rows_fit(context: &Context, limit: usize, input: &Pipeline) -> bool {
     const UNSIZED_VALUE_BYTES: usize = 64;
-    let widths = input.columns.iter().map(|column| column.data_type().primitive_width().unwrap_or(UNSIZED_VALUE_BYTES));
+    let widths = input
+        .columns
+        .iter()
+        .map(|column| column.data_type().physical().primitive_width().unwrap_or(UNSIZED_VALUE_BYTES));
     2 * limit * context.threads() * widths.sum::<usize>() <= context.reserve("a sort").share()
 }
 

@@ -31,8 +31,10 @@ pub(super) fn candidates(
     let (partition, order) = keys.split_at(window.partition.len());
     // `DISTINCT ON` orders by its own keys first, which tells no two rows of a group apart.
     let order: Vec<_> = order.iter().filter(|key| partition.iter().all(|own| own.position != key.position)).collect();
-    let key_columns =
-        window.partition.iter().map(|key| KeyColumn::new(&key.data_type, facts.statistics(&window.input, key)));
+    let key_columns = window
+        .partition
+        .iter()
+        .map(|key| KeyColumn::new(&key.data_type.physical(), facts.statistics(&window.input, key)));
     let (encoder, rows) = (Encoder::new(&key_columns.collect::<Vec<_>>())?, facts.rows(&window.input) as usize);
     let columns = input.columns.clone();
     let start = || {
@@ -41,7 +43,7 @@ pub(super) fn candidates(
             partition: partition.iter().map(|key| key.position).collect(),
             leading: order.first().map(|key| **key),
             is_exact: order.len() <= 1
-                && order.iter().all(|key| words::count(columns[key.position].data_type()).is_some()),
+                && order.iter().all(|key| words::count(&columns[key.position].data_type().physical()).is_some()),
             wanted,
             heaps: Vec::new(),
             bounds: Vec::new(),

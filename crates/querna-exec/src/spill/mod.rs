@@ -32,7 +32,7 @@ pub(crate) fn divide_by_hash(
     round: u32,
 ) -> Result<Vec<Store>> {
     let evaluator = Evaluator::new(keys, &rows.columns)?;
-    let layout = ByteLayout::new(&keys.iter().map(|key| key.data_type.clone()).collect::<Vec<_>>())?;
+    let layout = ByteLayout::new(&keys.iter().map(|key| key.data_type.physical()).collect::<Vec<_>>())?;
     rows.divide(context, parts, |batch| {
         let keys = layout.encode(&evaluate(&evaluator, batch)?)?;
         // Seed 0 is for the tables that the parts then go into.

@@ -68,7 +68,7 @@ impl Source for Table {
     }
 
     fn schema(&self) -> SchemaRef {
-        let own = self.store.columns.iter().map(|symbol| Field::new(symbol.name(), symbol.data_type().clone(), true));
+        let own = self.store.columns.iter().map(Symbol::field);
         Arc::new(Schema::new(own.chain([Field::new("row", DataType::Int64, false)]).collect::<Vec<_>>()))
     }
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::{DataType, IntervalMonthDayNano};
+use arrow::datatypes::IntervalMonthDayNano;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::{cast, field, widen};
@@ -12,31 +12,32 @@ use crate::calendar::{self, Civil};
 use crate::coerce::per_second;
 use crate::list::Lists;
 use crate::types::values;
-use crate::{Error, Result};
+use crate::{Error, Result, Type};
 
 pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
-    use DataType::*;
+    use Type::*;
     let array = &args.arrays[0];
     let each = |write: &dyn Fn(usize, &mut String) -> fmt::Result| {
         args.each_text(|row, out| {
-            write(row, out).map_err(|_| Error::Value(format!("cannot write {} as text", array.data_type())))
+            write(row, out).map_err(|_| Error::Value(format!("cannot write {} as text", args.types[0])))
         })
     };
-    match array.data_type() {
+    match &args.types[0] {
         Boolean => each(&|row, out| write!(out, "{}", array.as_boolean().value(row))),
-        Float32 => each(&|row, out| float(values::<f32>(array)[row], out)),
+        Float32 | Coordinate => each(&|row, out| float(values::<f32>(array)[row], out)),
         Float64 => each(&|row, out| float(values::<f64>(array)[row], out)),
         UInt64 => each(&|row, out| write!(out, "{}", values::<u64>(array)[row])),
+        HugeInt => each(&|row, out| write!(out, "{}", values::<i128>(array)[row])),
         integer if integer.is_integer() => {
             let values = widen::<i64>(array)?;
             each(&|row, out| write!(out, "{}", values[row]))
         }
-        Decimal64(precision, scale) | Decimal128(precision, scale) if *scale >= 0 => {
+        Decimal(precision, scale) if *scale >= 0 => {
             let values = widen::<i128>(array)?;
             each(&|row, out| decimal(values[row], *precision, *scale as u8, out))
         }
-        Date32 => each(&|row, out| date(values::<i32>(array)[row].into(), out)),
-        Time32(unit) | Time64(unit) => {
+        Date => each(&|row, out| date(values::<i32>(array)[row].into(), out)),
+        Time(unit) => {
             let values = widen::<i64>(array)?;
             each(&|row, out| clock(values[row].unsigned_abs(), per_second(*unit), out))
         }
@@ -47,7 +48,7 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
             clock(ticks.rem_euclid(day) as u64, per_second(*unit), out)?;
             out.write_str(if zone.is_some() { "+00" } else { "" })
         }),
-        Interval(_) => each(&|row, out| interval(values(array)[row], out)),
+        Interval => each(&|row, out| interval(values(array)[row], out)),
         // As an interval is written, though a duration can be longer than any.
         Duration(unit) => each(&|row, out| {
             let finer = (per_second(*unit) / calendar::SECOND).max(1);
@@ -55,11 +56,11 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
             out.push_str(if ticks < 0 { "-" } else { "" });
             clock(ticks.unsigned_abs(), per_second(*unit) / finer, out)
         }),
-        BinaryView => each(&|row, out| blob(array.as_binary_view().value(row), out)),
-        FixedSizeBinary(_) => each(&|row, out| blob(array.as_fixed_size_binary().value(row), out)),
-        List(_) | LargeList(_) | FixedSizeList(..) => {
+        Blob => each(&|row, out| blob(array.as_binary_view().value(row), out)),
+        FixedBlob(_) => each(&|row, out| blob(array.as_fixed_size_binary().value(row), out)),
+        List(item) | LargeList(item) | FixedSizeList(item, _) => {
             let lists = Lists::of(array)?;
-            let item = item_writer(&lists.items)?;
+            let item = item_writer(&lists.items, &Type::of(item))?;
             each(&|row, out| {
                 out.push('[');
                 for position in lists.row(row) {
@@ -70,8 +71,9 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
             })
         }
         Struct(fields) => {
-            let items: Vec<_> =
-                (0..fields.len()).map(|position| item_writer(&field(array, position)?)).collect::<Result<_>>()?;
+            let items: Vec<_> = (0..fields.len())
+                .map(|position| item_writer(&field(array, position)?, &Type::of(&fields[position])))
+                .collect::<Result<_>>()?;
             each(&|row, out| {
                 out.push('{');
                 for (position, (field, item)) in fields.iter().zip(&items).enumerate() {
@@ -91,8 +93,8 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
 }
 
 /// Writes values within a list or struct, in quotes wherever they could be taken for its punctuation.
-fn item_writer(items: &ArrayRef) -> Result<impl Fn(usize, &mut String) + use<>> {
-    let (texts, is_nested) = (cast(items, &DataType::Utf8View, true)?, items.data_type().is_nested());
+fn item_writer(items: &ArrayRef, data_type: &Type) -> Result<impl Fn(usize, &mut String) + use<>> {
+    let (texts, is_nested) = (cast(items, data_type, &Type::Text, true)?, data_type.is_nested());
     Ok(move |position, out: &mut String| {
         let text = texts.as_string_view().value(position);
         let is_plain = !text.is_empty()

@@ -6,68 +6,72 @@ mod number;
 mod parse;
 mod parse_time;
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{CastOptions, can_cast_types, cast_with_options, nullif};
-use arrow::datatypes::DataType;
+use arrow::datatypes::FieldRef;
 
+pub(crate) use self::nested::position_of;
 pub(crate) use self::number::{Wide, divide_rounding, narrow, widen};
 pub(crate) use self::parse_time::{Cursor, interval_unit};
 use crate::args::Args;
-use crate::coerce::{bounds, digits, item, per_second, widening_factor};
-use crate::types::{self, sql_name};
-use crate::{Error, Result, Scalar};
+use crate::coerce::{bounds, digits, per_second, widening_factor};
+use crate::{Error, Result, Scalar, Type};
 
 /// Converts every row, and gives NULL for those that it cannot.
-type Conversion = fn(&Args) -> Result<ArrayRef>;
+pub(crate) type Conversion = fn(&Args) -> Result<ArrayRef>;
 
-fn conversion(from: &DataType, to: &DataType) -> Option<Conversion> {
-    use DataType::*;
+fn conversion(from: &Type, to: &Type) -> Option<Conversion> {
+    use Type::*;
+    let own = from.rules().and_then(|rules| rules.cast_to(to)).or_else(|| to.rules()?.cast_from(from));
+    if own.is_some() {
+        return own;
+    }
+    let (from, to) = (from.computed(), to.computed());
     let is_exact = |data_type| digits(data_type).is_some();
-    let is_number = |data_type: &DataType| digits(data_type).is_some() || matches!(data_type, Float32 | Float64);
+    let is_number = |data_type: &Type| digits(data_type).is_some() || matches!(data_type, Float32 | Float64);
     Some(match (from, to) {
-        (Null, _) => |args| Ok(new_null_array(args.data_type, args.rows)),
-        (_, Utf8View) => format::to_text,
-        (Utf8View, _) => return parse::from_text(to),
+        (Null, _) => |args| Ok(new_null_array(&args.data_type.physical(), args.rows)),
+        (Float32, Float32) => |args| Ok(args.arrays[0].clone()),
+        (_, Text) => format::to_text,
+        (Text, _) => return parse::from_text(to),
         (Boolean, to) if is_number(to) => number::from_boolean,
         (from, Boolean) if is_number(from) => number::to_boolean,
         (from, Float32 | Float64) if is_number(from) => number::to_float,
         (Float32 | Float64, to) if is_exact(to) => number::from_float,
         (from, to) if is_exact(from) && is_exact(to) => number::rescale,
-        (Date32 | Timestamp(..), Date32 | Timestamp(..)) | (Time32(_) | Time64(_), Time32(_) | Time64(_)) => {
-            number::rescale
-        }
-        (Timestamp(..), Time64(_)) => time_of_day,
+        (Date | Timestamp(..), Date | Timestamp(..)) | (Time(_), Time(_)) => number::rescale,
+        (Timestamp(..), Time(_)) => time_of_day,
         (Struct(from), Struct(to)) => {
-            let possible = |(from, to): (&Arc<arrow::datatypes::Field>, &Arc<arrow::datatypes::Field>)| {
-                is_possible(&types::internal(from.data_type()), &types::internal(to.data_type()))
-            };
+            let possible = |(from, to): (&FieldRef, &FieldRef)| is_possible(&Type::of(from), &Type::of(to));
             let pairs = nested::sources(from, to)?.into_iter().map(|source| &from[source]).zip(to);
             return pairs.into_iter().all(possible).then_some(nested::structs);
         }
-        (List(_) | LargeList(_) | FixedSizeList(..), List(_)) if is_possible(&item(from)?, &item(to)?) => nested::lists,
-        (Decimal256(..), _) | (_, Decimal256(..)) if from.is_numeric() && to.is_numeric() => by_arrow,
-        (Duration(_), Interval(_) | Duration(_)) | (Interval(_), Duration(_)) => by_arrow,
-        (FixedSizeBinary(_) | List(_), BinaryView | LargeList(_) | FixedSizeList(..)) if can_cast_types(from, to) => {
+        (List(_) | LargeList(_) | FixedSizeList(..), List(_)) if is_possible(&from.item()?, &to.item()?) => {
+            nested::lists
+        }
+        (WideDecimal(..), _) | (_, WideDecimal(..)) if from.is_numeric() && to.is_numeric() => by_arrow,
+        (Duration(_), Interval | Duration(_)) | (Interval, Duration(_)) => by_arrow,
+        (FixedBlob(_) | List(_), Blob | LargeList(_) | FixedSizeList(..))
+            if can_cast_types(&from.physical(), &to.physical()) =>
+        {
             by_arrow
         }
         _ => return None,
     })
 }
 
-pub(crate) fn is_possible(from: &DataType, to: &DataType) -> bool {
+pub(crate) fn is_possible(from: &Type, to: &Type) -> bool {
     from == to || conversion(from, to).is_some()
 }
 
 /// Whether some value of `from` has no counterpart in `to`.
-pub(crate) fn can_fail(from: &DataType, to: &DataType) -> bool {
-    use DataType::*;
+pub(crate) fn can_fail(from: &Type, to: &Type) -> bool {
+    use Type::*;
     match (from, to) {
-        (Null, _) | (_, Utf8View) | (Timestamp(..), Time64(_)) => false,
-        (Float64, Float32) | (Utf8View, _) => true,
-        (_, Boolean | Float32 | Float64) => false,
+        (Null, _) | (_, Text) | (Timestamp(..), Time(_)) => false,
+        (Float64, Float32) | (Text, _) => true,
+        (_, Boolean | Float32 | Coordinate | Float64) => false,
         (Boolean, _) => !to.is_integer(),
         _ => {
             let fits = || {
@@ -80,15 +84,14 @@ pub(crate) fn can_fail(from: &DataType, to: &DataType) -> bool {
 }
 
 /// Converts an array. What cannot be converted is NULL if `lenient`, and else an error.
-pub(crate) fn cast(array: &ArrayRef, to: &DataType, lenient: bool) -> Result<ArrayRef> {
-    let from = array.data_type();
+pub(crate) fn cast(array: &ArrayRef, from: &Type, to: &Type, lenient: bool) -> Result<ArrayRef> {
     if from == to {
         return Ok(array.clone());
     }
-    let impossible = || Error::Type(format!("cannot cast {} to {}", sql_name(from), sql_name(to)));
-    let result = conversion(from, to).ok_or_else(impossible)?(&Args::of(array, to))?;
+    let impossible = || Error::Type(format!("cannot cast {from} to {to}"));
+    let result = conversion(from, to).ok_or_else(impossible)?(&Args::of(array, from, to))?;
     if !lenient && let Some(row) = first_lost(array, &result)? {
-        return Err(Error::Value(format!("cannot convert {} to {}", Scalar::at(array, row), sql_name(to))));
+        return Err(Error::Value(format!("cannot convert {} to {to}", Scalar::typed(array, row, from))));
     }
     Ok(result)
 }
@@ -110,15 +113,15 @@ fn nulls_or_misfits(args: &Args, fits: BooleanBuffer) -> Option<NullBuffer> {
 }
 
 fn time_of_day(args: &Args) -> Result<ArrayRef> {
-    let (DataType::Timestamp(from, _), DataType::Time64(to)) = (args.arrays[0].data_type(), args.data_type) else {
+    let (Type::Timestamp(from, _), Type::Time(to)) = (&args.types[0], args.data_type) else {
         return by_arrow(args);
     };
     let (from, to) = (per_second(*from), per_second(*to));
     args.map(|ticks: i64| ticks.rem_euclid(86_400 * from) * (1_000_000_000 / from) / (1_000_000_000 / to))
 }
 
-fn by_arrow(args: &Args) -> Result<ArrayRef> {
-    Ok(cast_with_options(&args.arrays[0], args.data_type, &CastOptions::default())?)
+pub(crate) fn by_arrow(args: &Args) -> Result<ArrayRef> {
+    Ok(cast_with_options(&args.arrays[0], &args.data_type.physical(), &CastOptions::default())?)
 }
 
 /// One field of an array of structs, in the engine's type, and NULL where the struct is.

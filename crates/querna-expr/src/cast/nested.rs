@@ -8,18 +8,24 @@ use arrow::datatypes::{DataType, Field, Fields};
 use super::{cast, field};
 use crate::args::Args;
 use crate::list::Lists;
-use crate::{Error, Result, types};
+use crate::{Error, Result, Type};
 
 /// Converts to a field's type, which need not be one of the engine's.
-fn convert(values: &ArrayRef, to: &Field) -> Result<ArrayRef> {
-    let converted = cast(values, &types::internal(to.data_type()), true)?;
+fn convert(values: &ArrayRef, from: &Type, to: &Field) -> Result<ArrayRef> {
+    let converted = cast(values, from, &Type::of(to), true)?;
     Ok(arrow::compute::cast(&converted, to.data_type())?)
+}
+
+/// The field of a name: the one that is spelled so, or else the first that differs only in letter case.
+pub(crate) fn position_of(fields: &Fields, name: &str) -> Option<usize> {
+    let exact = fields.iter().position(|field| field.name() == name);
+    exact.or_else(|| fields.iter().position(|field| field.name().eq_ignore_ascii_case(name)))
 }
 
 /// For each field of `to`, the field of `from` that fills it: the one of the same name, or else by position if the
 /// fields have no names in common.
 pub(super) fn sources(from: &Fields, to: &Fields) -> Option<Vec<usize>> {
-    let named = |wanted: &Arc<Field>| from.iter().position(|field| field.name().eq_ignore_ascii_case(wanted.name()));
+    let named = |wanted: &Arc<Field>| position_of(from, wanted.name());
     if to.iter().any(|field| named(field).is_some()) {
         return to.iter().map(named).collect();
     }
@@ -36,16 +42,20 @@ fn field_sources(from: &DataType, to: &DataType) -> Result<(Fields, Vec<usize>)>
 }
 
 pub(super) fn structs(args: &Args) -> Result<ArrayRef> {
-    let (fields, sources) = field_sources(args.arrays[0].data_type(), args.data_type)?;
-    let columns = fields.iter().zip(sources).map(|(to, source)| convert(&field(&args.arrays[0], source)?, to));
+    let (fields, sources) = field_sources(args.arrays[0].data_type(), &args.data_type.physical())?;
+    let from = args.arrays[0].as_struct().fields();
+    let columns = fields
+        .iter()
+        .zip(sources)
+        .map(|(to, source)| convert(&field(&args.arrays[0], source)?, &Type::of(&from[source]), to));
     let columns = columns.collect::<Result<_>>()?;
     Ok(Arc::new(StructArray::try_new_with_length(fields, columns, args.nulls.clone(), args.rows)?))
 }
 
 pub(super) fn lists(args: &Args) -> Result<ArrayRef> {
-    let DataType::List(item) = args.data_type else { return super::by_arrow(args) };
+    let (Some(from), Type::List(item)) = (args.types[0].item(), args.data_type) else { return super::by_arrow(args) };
     let Lists { offsets, items } = Lists::of(&args.arrays[0])?;
-    Ok(Arc::new(ListArray::try_new(item.clone(), offsets, convert(&items, item)?, args.nulls.clone())?))
+    Ok(Arc::new(ListArray::try_new(item.clone(), offsets, convert(&items, &from, item)?, args.nulls.clone())?))
 }
 
 pub(super) fn first_lost(before: &ArrayRef, after: &ArrayRef) -> Result<Option<usize>> {

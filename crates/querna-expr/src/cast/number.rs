@@ -10,8 +10,8 @@ use arrow::datatypes::{ArrowNativeTypeOp, DataType};
 use super::{can_fail, cast, nulls_or_misfits};
 use crate::args::Args;
 use crate::coerce::{bounds, digits, per_second};
-use crate::types::{from_storage, values};
-use crate::{Error, Result, lanes, with_integer_storage};
+use crate::types::{NARROW_DECIMAL_DIGITS, from_storage, values};
+use crate::{Error, Result, Type, lanes, with_integer_storage};
 
 /// An integer that stored values are computed in.
 pub(crate) trait Wide:
@@ -41,7 +41,7 @@ macro_rules! wide {
 
 wide!(i32, i64, i128);
 
-fn not_integers(data_type: &DataType) -> Error {
+fn not_integers(data_type: impl std::fmt::Display) -> Error {
     Error::Internal(format!("{data_type} is not stored as integers"))
 }
 
@@ -58,7 +58,8 @@ pub(crate) fn widen<W: Wide>(array: &dyn Array) -> Result<Cow<'_, [W]>> {
 }
 
 /// The array of type `to` that stores the low bits of `values`.
-pub(crate) fn narrow<W: Wide>(values: Vec<W>, to: &DataType, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+pub(crate) fn narrow<W: Wide>(values: Vec<W>, to: &Type, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let to = &to.physical();
     match to.primitive_width().ok_or_else(|| not_integers(to))? {
         same if same == size_of::<W>() => from_storage(to, values, nulls),
         1 => from_storage(to, lanes::map(&values, |value| value.into() as i8), nulls),
@@ -70,8 +71,8 @@ pub(crate) fn narrow<W: Wide>(values: Vec<W>, to: &DataType, nulls: Option<NullB
 }
 
 /// Whether `i64` cannot hold this type's stored integers.
-fn is_beyond_i64(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::UInt64 | DataType::Decimal128(..))
+fn is_beyond_i64(data_type: &Type) -> bool {
+    matches!(data_type.physical(), DataType::UInt64 | DataType::Decimal128(..))
 }
 
 /// Divides by a positive number, rounding halves away from zero.
@@ -82,11 +83,9 @@ pub(crate) fn divide_rounding<W: Wide>(value: W, divisor: W) -> W {
 
 /// Casts between two types that count the same thing in different units.
 pub(super) fn rescale(args: &Args) -> Result<ArrayRef> {
-    let (from, to) = (args.arrays[0].data_type(), args.data_type);
-    let ticks_per_day = |data_type: &DataType| match data_type {
-        DataType::Timestamp(unit, _) | DataType::Time32(unit) | DataType::Time64(unit) => {
-            86_400 * i128::from(per_second(*unit))
-        }
+    let (from, to) = (&args.types[0], args.data_type);
+    let ticks_per_day = |data_type: &Type| match data_type {
+        Type::Timestamp(unit, _) | Type::Time(unit) => 86_400 * i128::from(per_second(*unit)),
         _ => 1,
     };
     let (from_unit, to_unit) = match (digits(from), digits(to)) {
@@ -105,11 +104,11 @@ pub(super) fn rescale(args: &Args) -> Result<ArrayRef> {
 }
 
 fn rescale_in<W: Wide>(args: &Args, factor: W, divisor: W) -> Result<ArrayRef> {
-    let (from, to) = (args.arrays[0].data_type(), args.data_type);
+    let (from, to) = (&args.types[0], args.data_type);
     let mut values = widen::<W>(&args.arrays[0])?;
     if divisor != W::ONE {
         let floor = |value: W| value / divisor + W::wrap(-i128::from(value % divisor < W::ZERO));
-        let divide = |&value| if *to == DataType::Date32 { floor(value) } else { divide_rounding(value, divisor) };
+        let divide = |&value| if *to == Type::Date { floor(value) } else { divide_rounding(value, divisor) };
         values = values.iter().map(divide).collect();
     }
     let mut nulls = args.nulls.clone();
@@ -119,8 +118,8 @@ fn rescale_in<W: Wide>(args: &Args, factor: W, divisor: W) -> Result<ArrayRef> {
         nulls = nulls_or_misfits(args, lanes::test(&values, |value| (low <= value) & (value <= high)));
     }
     match values {
-        Cow::Borrowed(_) if factor == W::ONE && to.primitive_width() == Some(size_of::<W>()) => {
-            from_storage(to, crate::types::storage::<W>(&args.arrays[0]), nulls)
+        Cow::Borrowed(_) if factor == W::ONE && to.physical().primitive_width() == Some(size_of::<W>()) => {
+            from_storage(&to.physical(), crate::types::storage::<W>(&args.arrays[0]), nulls)
         }
         values if factor == W::ONE => narrow(values.into_owned(), to, nulls),
         values => narrow(lanes::map(&values, |value| value.mul_wrapping(factor)), to, nulls),
@@ -128,47 +127,79 @@ fn rescale_in<W: Wide>(args: &Args, factor: W, divisor: W) -> Result<ArrayRef> {
 }
 
 /// Ten to the power of the type's scale.
-fn unit(data_type: &DataType) -> f64 {
+fn unit(data_type: &Type) -> f64 {
     let scale = digits(data_type).map_or(0, |(_, scale)| scale);
     10_i128.checked_pow(scale as u32).map_or_else(|| 10_f64.powi(scale), |unit| unit as f64)
 }
 
-fn doubles(array: &dyn Array) -> Result<Cow<'_, [f64]>> {
-    let unit = unit(array.data_type());
-    Ok(Cow::Owned(match array.data_type() {
-        DataType::Float64 => return Ok(Cow::Borrowed(values(array))),
-        DataType::Float32 => lanes::map(values(array), |value: f32| value.into()),
-        DataType::Int32 => lanes::map(values(array), |value: i32| value.into()),
-        DataType::UInt64 => lanes::map(values(array), |value: u64| value as f64),
-        DataType::Decimal128(..) => {
-            // The processor converts 64 bits by itself, and 128 only through a library call.
-            let double = |value: i128| i64::try_from(value).map_or_else(|_| value as f64, |value| value as f64);
-            values(array).iter().map(|&value| double(value) / unit).collect()
-        }
-        DataType::Decimal64(..) => lanes::map(values(array), |value: i64| value as f64 / unit),
+fn doubles<'a>(args: &Args<'a>) -> Result<Cow<'a, [f64]>> {
+    let array = &args.arrays[0];
+    Ok(Cow::Owned(match &args.types[0] {
+        Type::Float64 => return Ok(Cow::Borrowed(values(array))),
+        Type::Float32 | Type::Coordinate => lanes::map(values(array), |value: f32| value.into()),
+        Type::Int32 => lanes::map(values(array), |value: i32| value.into()),
+        Type::UInt64 => lanes::map(values(array), |value: u64| value as f64),
+        Type::HugeInt => decimals_as_doubles::<i128>(values(array), 0),
+        Type::Decimal(..=NARROW_DECIMAL_DIGITS, scale) => decimals_as_doubles::<i64>(values(array), *scale),
+        Type::Decimal(_, scale) => decimals_as_doubles::<i128>(values(array), *scale),
         _ => lanes::map(&widen::<i64>(array)?, |value| value as f64),
     }))
 }
 
+/// The double that is nearest to each decimal.
+///
+/// One division rounds rightly where both of its sides are exact doubles, as they nearly always are.
+fn decimals_as_doubles<W: Wide>(values: &[W], scale: i8) -> Vec<f64> {
+    const EXACT_INTEGERS: i128 = 1 << f64::MANTISSA_DIGITS;
+    const EXACT_POWERS_OF_TEN: std::ops::RangeInclusive<i8> = 0..=22;
+    let by_digits = |value: W| format!("{}e{}", value.into(), -i32::from(scale)).parse().unwrap_or(f64::NAN);
+    if !EXACT_POWERS_OF_TEN.contains(&scale) {
+        return values.iter().map(|&value| by_digits(value)).collect();
+    }
+    let unit = 10_i128.pow(scale as u32) as f64;
+    // The processor converts 64 bits by itself, and 128 only through a library call.
+    let (mut doubles, magnitudes) = lanes::zip_fold(values, values, values.len(), |bits: &mut W, value, _| {
+        *bits = *bits | value.magnitude_bits();
+        value.into() as i64 as f64 / unit
+    });
+    if magnitudes.into() >= EXACT_INTEGERS {
+        let inexact =
+            doubles.iter_mut().zip(values).filter(|(_, value)| value.magnitude_bits().into() >= EXACT_INTEGERS);
+        inexact.for_each(|(double, &value)| *double = long_quotient(value.into(), scale));
+    }
+    doubles
+}
+
+/// The double nearest to `value / 10^scale`, for a value that is not zero and a scale from 0 to 22.
+fn long_quotient(value: i128, scale: i8) -> f64 {
+    // The twos of the divisor only move the exponent.
+    let (fives, shift) = (5_u128.pow(scale as u32), value.unsigned_abs().leading_zeros());
+    let dividend = value.unsigned_abs() << shift;
+    // The quotient has over 70 bits, so its lowest can stand for the remainder when it is rounded to 53.
+    let quotient = (dividend / fives) | u128::from(!dividend.is_multiple_of(fives));
+    (quotient as f64 * 0.5_f64.powi(shift as i32 + i32::from(scale))).copysign(value.signum() as f64)
+}
+
 pub(super) fn to_float(args: &Args) -> Result<ArrayRef> {
-    let values = doubles(&args.arrays[0])?;
-    if *args.data_type == DataType::Float64 {
+    let values = doubles(args)?;
+    if *args.data_type == Type::Float64 {
         return args.finish(values.into_owned());
     }
     let fits = lanes::test(&values, |value| (value as f32).is_finite() | !value.is_finite());
-    from_storage(args.data_type, lanes::map(&values, |value| value as f32), nulls_or_misfits(args, fits))
+    from_storage(&DataType::Float32, lanes::map(&values, |value| value as f32), nulls_or_misfits(args, fits))
 }
 
 /// Halves go to the even integer, but away from zero for a decimal.
 pub(super) fn from_float(args: &Args) -> Result<ArrayRef> {
-    let (to, unit, values) = (args.data_type, unit(args.data_type), doubles(&args.arrays[0])?);
+    let (to, unit, values) = (args.data_type, unit(args.data_type), doubles(args)?);
     let rounded = if to.is_integer() {
         lanes::map(&values, f64::round_ties_even)
     } else {
         lanes::map(&values, |value| (value * unit).round())
     };
     let (low, high) = bounds(to).ok_or_else(|| not_integers(to))?;
-    let (low, end) = (if to.is_integer() { low as f64 } else { ((low - 1) as f64).next_up() }, (high + 1) as f64);
+    let (low, end) =
+        (if to.is_integer() { low as f64 } else { ((low - 1) as f64).next_up() }, high.saturating_add(1) as f64);
     let nulls = nulls_or_misfits(args, lanes::test(&rounded, |value| (low <= value) & (value < end)));
     if is_beyond_i64(to) {
         narrow(rounded.iter().map(|&value| value as i128).collect(), to, nulls)
@@ -180,9 +211,9 @@ pub(super) fn from_float(args: &Args) -> Result<ArrayRef> {
 pub(super) fn from_boolean(args: &Args) -> Result<ArrayRef> {
     let ones = lanes::select(args.arrays[0].as_boolean().values(), &[1_i8], &[0]);
     let ones = from_storage(&DataType::Int8, ones, args.nulls.clone())?;
-    cast(&ones, args.data_type, true)
+    cast(&ones, &Type::Int8, args.data_type, true)
 }
 
 pub(super) fn to_boolean(args: &Args) -> Result<ArrayRef> {
-    args.finish_bits(lanes::test(&doubles(&args.arrays[0])?, |value| value != 0.0))
+    args.finish_bits(lanes::test(&doubles(args)?, |value| value != 0.0))
 }

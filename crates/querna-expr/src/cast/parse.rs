@@ -3,35 +3,35 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray, BooleanArray};
-use arrow::datatypes::{ArrowNativeType, DataType, TimeUnit};
+use arrow::datatypes::{ArrowNativeType, TimeUnit};
 
 use super::{Conversion, cast, parse_time};
-use crate::Result;
 use crate::args::Args;
 use crate::coerce::{digits, per_second};
-use crate::types::{self, DECIMAL_DIGITS};
+use crate::types::DECIMAL_DIGITS;
+use crate::{Result, Type};
 
-pub(super) fn from_text(to: &DataType) -> Option<Conversion> {
+pub(super) fn from_text(to: &Type) -> Option<Conversion> {
     Some(match to {
-        DataType::Boolean => |args| Ok(Arc::new(BooleanArray::from_iter(rows(args).map(|text| boolean(text?))))),
-        DataType::BinaryView => |args| Ok(Arc::new(BinaryViewArray::from_iter(rows(args).map(|text| blob(text?))))),
-        DataType::Float32 => |args| each(args, float::<f32>),
-        DataType::Float64 => |args| each(args, float::<f64>),
-        DataType::Date32 => |args| each(args, parse_time::date),
-        DataType::Interval(_) => |args| each(args, parse_time::interval),
-        DataType::Time64(TimeUnit::Microsecond) => |args| each(args, parse_time::time),
-        DataType::Time32(_) | DataType::Time64(_) => |args| through(args, &types::TIME),
-        DataType::Duration(_) => |args| through(args, &types::INTERVAL),
-        DataType::Timestamp(..) => |args| {
-            let DataType::Timestamp(unit, zone) = args.data_type else { return super::by_arrow(args) };
+        Type::Boolean => |args| Ok(Arc::new(BooleanArray::from_iter(rows(args).map(|text| boolean(text?))))),
+        Type::Blob => |args| Ok(Arc::new(BinaryViewArray::from_iter(rows(args).map(|text| blob(text?))))),
+        Type::Float32 => |args| each(args, float::<f32>),
+        Type::Float64 => |args| each(args, float::<f64>),
+        Type::Date => |args| each(args, parse_time::date),
+        Type::Interval => |args| each(args, parse_time::interval),
+        Type::Time(TimeUnit::Microsecond) => |args| each(args, parse_time::time),
+        Type::Time(_) => |args| through(args, &Type::TIME),
+        Type::Duration(_) => |args| through(args, &Type::Interval),
+        Type::Timestamp(..) => |args| {
+            let Type::Timestamp(unit, zone) = args.data_type else { return super::by_arrow(args) };
             each(args, |text| parse_time::timestamp(text, per_second(*unit), zone.is_some()))
         },
         exact if digits(exact).is_some() => |args| {
             let scale = digits(args.data_type).map_or(0, |(_, scale)| scale);
-            let widest = DataType::Decimal128(DECIMAL_DIGITS, scale as i8);
             let is_integer = args.data_type.is_integer();
-            let parse = |text: &str| if is_integer { integer(text) } else { decimal(text, scale) };
-            cast(&each(&Args::of(&args.arrays[0], &widest), parse)?, args.data_type, true)
+            let widest = if is_integer { Type::HugeInt } else { Type::Decimal(DECIMAL_DIGITS, scale as i8) };
+            let parse = |text: &str| if is_integer { integer(text) } else { decimal(text, scale).filter(fits_decimal) };
+            cast(&each(&Args::of(&args.arrays[0], &Type::Text, &widest), parse)?, &widest, args.data_type, true)
         },
         _ => return None,
     })
@@ -47,8 +47,8 @@ fn each<T: ArrowNativeType>(args: &Args, parse: impl Fn(&str) -> Option<T>) -> R
     args.each_or_null(|row| Ok(parse(text(row).trim_ascii())))
 }
 
-fn through(args: &Args, step: &DataType) -> Result<ArrayRef> {
-    cast(&cast(&args.arrays[0], step, true)?, args.data_type, true)
+fn through(args: &Args, step: &Type) -> Result<ArrayRef> {
+    cast(&cast(&args.arrays[0], &Type::Text, step, true)?, step, args.data_type, true)
 }
 
 fn boolean(text: &str) -> Option<bool> {
@@ -74,10 +74,18 @@ fn without_separators(text: &str) -> Option<String> {
 
 fn integer(text: &str) -> Option<i128> {
     match text.split_at_checked(2) {
-        Some(("0x" | "0X", digits)) => u64::from_str_radix(digits, 16).ok().map(i128::from),
-        Some(("0b" | "0B", digits)) => u64::from_str_radix(digits, 2).ok().map(i128::from),
+        Some(("0x" | "0X", digits)) => in_radix(digits, 16),
+        Some(("0b" | "0B", digits)) => in_radix(digits, 2),
         _ => text.parse::<i64>().ok().map(i128::from).or_else(|| decimal(text, 0)),
     }
+}
+
+fn in_radix(digits: &str, radix: u32) -> Option<i128> {
+    u128::from_str_radix(digits, radix).ok()?.try_into().ok()
+}
+
+fn fits_decimal(value: &i128) -> bool {
+    value.unsigned_abs() < 10_u128.pow(DECIMAL_DIGITS.into())
 }
 
 /// The number times ten to the power of `scale`, with halves rounded away from zero.
@@ -93,12 +101,12 @@ fn decimal(text: &str, scale: i32) -> Option<i128> {
         return None;
     }
     let kept = whole.len() as i64 + i64::from(exponent.parse::<i16>().ok()?) + i64::from(scale);
-    let mut value = 0_i128;
+    let mut value = 0_u128;
     for _ in 0..kept {
         value = value.checked_mul(10)?.checked_add((digits.next().unwrap_or(b'0') - b'0').into())?;
     }
-    let value = value.checked_add(i128::from(kept >= 0 && digits.next() >= Some(b'5')))?;
-    (value < 10_i128.pow(DECIMAL_DIGITS.into())).then_some(if mantissa.starts_with('-') { -value } else { value })
+    let value = value.checked_add(u128::from(kept >= 0 && digits.next() >= Some(b'5')))?;
+    if mantissa.starts_with('-') { 0_i128.checked_sub_unsigned(value) } else { value.try_into().ok() }
 }
 
 /// ASCII, with other bytes written as `\xFF`.

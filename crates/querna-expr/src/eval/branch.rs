@@ -125,7 +125,7 @@ impl Frame<'_> {
                 }
             }
         }
-        Ok(self.column(result.unwrap_or_else(|| new_null_array(&node.data_type, 1))))
+        Ok(self.column(result.unwrap_or_else(|| new_null_array(&node.data_type.physical(), 1))))
     }
 
     /// A CASE over constant text gives a dictionary, so that no text is copied here or hashed later.
@@ -155,7 +155,7 @@ impl Frame<'_> {
                 break;
             }
         }
-        Ok(self.column(result.unwrap_or_else(|| new_null_array(&node.data_type, 1))))
+        Ok(self.column(result.unwrap_or_else(|| new_null_array(&node.data_type.physical(), 1))))
     }
 
     fn column(&self, operand: ArrayRef) -> Column {

@@ -234,14 +234,14 @@ fn apply(node: &Node, args: &[Column], all_rows: usize) -> Result<Column> {
         Step::Op(Op::Compare(comparison)) => compare::compare(*comparison, &arrays[0], &arrays[1], rows)?,
         Step::Op(Op::Not) => Arc::new(arrow::compute::not(arrays[0].as_boolean())?),
         Step::Op(Op::IsNull) => Arc::new(BooleanArray::new(!&valid_rows(&arrays[0], rows), None)),
-        Step::Op(Op::Cast { lenient }) => cast::cast(&arrays[0], &node.data_type, *lenient)?,
+        Step::Op(Op::Cast { lenient }) => cast::cast(&arrays[0], &node.arg_types[0], &node.data_type, *lenient)?,
         Step::Op(Op::Call(function)) => {
             let nulls = if is_strict { any_null(&arrays, rows) } else { None };
-            function.run(&Args { arrays: &arrays, rows, nulls, data_type: &node.data_type })?
+            function.run(&Args { arrays: &arrays, types: &node.arg_types, rows, nulls, data_type: &node.data_type })?
         }
         _ => return Err(Error::Internal("a step with no kernel".into())),
     };
-    debug_assert_eq!((result.data_type(), result.len()), (&node.data_type, rows));
+    debug_assert_eq!((result.data_type(), result.len()), (&node.data_type.physical(), rows));
     Ok(if is_constant {
         Column::Constant { value: Scalar::at(&result, 0), rows: all_rows }
     } else {

@@ -2,13 +2,12 @@
 
 use arrow::array::ArrayRef;
 use arrow::compute::concat;
-use arrow::datatypes::DataType;
 use hashbrown::HashMap;
 
 use crate::compare::Range;
 use crate::function::cost;
 use crate::in_list::InList;
-use crate::{Error, Expr, Op, Result, Symbol};
+use crate::{Error, Expr, Op, Result, Symbol, Type};
 
 pub(super) type NodeId = usize;
 
@@ -20,7 +19,8 @@ pub(super) struct Program {
 pub(super) struct Node {
     pub step: Step,
     pub args: Vec<NodeId>,
-    pub data_type: DataType,
+    pub arg_types: Vec<Type>,
+    pub data_type: Type,
     pub reads: Reads,
     /// Whether more than one place uses the value, so that it is worth keeping.
     pub is_shared: bool,
@@ -51,7 +51,7 @@ pub(super) enum Reads {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Identity<'a> {
-    Op(&'a Op, &'a DataType),
+    Op(&'a Op, &'a Type),
     Range(Range),
 }
 
@@ -100,7 +100,7 @@ impl<'a> Compiler<'a> {
                 let position = self.position(symbol);
                 Step::Input(position.ok_or_else(|| Error::Internal(format!("the input has no column {symbol:?}")))?)
             }
-            Op::InList(items) => Step::InList(InList::new(items, &expr.args[0].data_type)?),
+            Op::InList(items) => Step::InList(InList::new(items, &expr.args[0].data_type.physical())?),
             op => match labels(expr)? {
                 Some(labels) => {
                     args = args.chunks_exact(2).map(|branch| branch[0]).collect();
@@ -158,13 +158,13 @@ impl<'a> Compiler<'a> {
     fn add_range(&mut self, value: NodeId, range: Range) -> NodeId {
         let key = (Identity::Range(range), vec![value]);
         self.known.get(&key).copied().unwrap_or_else(|| {
-            let id = self.push(Step::Range(range), vec![value], DataType::Boolean, cost::VECTOR);
+            let id = self.push(Step::Range(range), vec![value], Type::Boolean, cost::VECTOR);
             self.known.insert(key, id);
             id
         })
     }
 
-    fn push(&mut self, step: Step, args: Vec<NodeId>, data_type: DataType, cost: u32) -> NodeId {
+    fn push(&mut self, step: Step, args: Vec<NodeId>, data_type: Type, cost: u32) -> NodeId {
         let id = self.nodes.len();
         let own = if matches!(step, Step::Input(_)) { Reads::One(id) } else { Reads::Nothing };
         let reads = args.iter().fold(own, |so_far, &arg| match (so_far, self.nodes[arg].reads) {
@@ -172,11 +172,11 @@ impl<'a> Compiler<'a> {
             (a, b) if a == b => a,
             _ => Reads::More,
         });
-        let reads_dates =
-            |input: NodeId| self.nodes.get(input).is_some_and(|input| input.data_type == DataType::Date32);
+        let reads_dates = |input: NodeId| self.nodes.get(input).is_some_and(|input| input.data_type == Type::Date);
         let is_dear = cost >= cost::SCALAR || args.iter().any(|&arg| self.nodes[arg].is_by_day);
         let is_by_day = matches!(reads, Reads::One(input) if reads_dates(input)) && is_dear && !data_type.is_nested();
-        self.nodes.push(Node { step, args, data_type, reads, is_shared: false, cost, is_by_day });
+        let arg_types = args.iter().map(|&arg| self.nodes[arg].data_type.clone()).collect();
+        self.nodes.push(Node { step, args, arg_types, data_type, reads, is_shared: false, cost, is_by_day });
         id
     }
 }
@@ -192,7 +192,7 @@ fn as_range(expr: &Expr) -> Option<(&Expr, Range)> {
 
 /// The results of a CASE, if they are all constant text.
 fn labels(expr: &Expr) -> Result<Option<ArrayRef>> {
-    if expr.op != Op::Case || expr.data_type != DataType::Utf8View {
+    if expr.op != Op::Case || expr.data_type != Type::Text {
         return Ok(None);
     }
     let results = expr.args.chunks(2).map(|branch| Some(branch.last()?.as_literal()?.array().as_ref()));
@@ -200,7 +200,7 @@ fn labels(expr: &Expr) -> Result<Option<ArrayRef>> {
 }
 
 fn own_cost(expr: &Expr) -> u32 {
-    let is_plain = |data_type: &DataType| data_type.is_primitive() || *data_type == DataType::Boolean;
+    let is_plain = |data_type: &Type| data_type.is_numeric() || data_type.is_temporal() || *data_type == Type::Boolean;
     let all_plain = is_plain(&expr.data_type) && expr.args.iter().all(|arg| is_plain(&arg.data_type));
     let unit = if all_plain { cost::VECTOR } else { cost::SCALAR };
     match &expr.op {

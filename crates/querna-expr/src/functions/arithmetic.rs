@@ -1,14 +1,14 @@
 //! The arithmetic operators on numbers. Overflow is an error.
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::DataType::{self, *};
 
 use super::time_arithmetic;
+use crate::Type::{self, *};
 use crate::args::Args;
 use crate::cast::{Wide, narrow, widen};
 use crate::coerce::{bounds, digits};
 use crate::function::{Call, Definition, cost, define};
-use crate::types::{self, DECIMAL_DIGITS, NARROW_DECIMAL_DIGITS, sql_name};
+use crate::types::{DECIMAL_DIGITS, NARROW_DECIMAL_DIGITS};
 use crate::{Error, Expr, Result, Scalar, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -40,8 +40,9 @@ macro_rules! float_kernel {
 macro_rules! in_width {
     ($data_type:expr, $kernel:ident $(::<$Operator:ty>)? ($($arg:expr),*)) => {
         match $data_type {
-            Int8 | Int16 | Int32 | UInt8 | UInt16 | Date32 => $kernel::<i32 $(, $Operator)?>($($arg),*),
-            UInt64 | Decimal128(..) => $kernel::<i128 $(, $Operator)?>($($arg),*),
+            Int8 | Int16 | Int32 | UInt8 | UInt16 | Date => $kernel::<i32 $(, $Operator)?>($($arg),*),
+            UInt64 | HugeInt => $kernel::<i128 $(, $Operator)?>($($arg),*),
+            Decimal(digits, _) if *digits > NARROW_DECIMAL_DIGITS => $kernel::<i128 $(, $Operator)?>($($arg),*),
             _ => $kernel::<i64 $(, $Operator)?>($($arg),*),
         }
     };
@@ -52,33 +53,33 @@ fn has_time(call: &Call) -> bool {
 }
 
 /// The type in which the arguments, which must be numbers, meet.
-pub(super) fn number_type(call: &Call) -> Result<DataType> {
+pub(super) fn number_type(call: &Call) -> Result<Type> {
     if !call.args.iter().all(|arg| arg.data_type.is_numeric() || arg.data_type.is_null()) {
         return Err(call.mismatch());
     }
     Ok(match call.common_type()? {
         Null => Int64,
-        Decimal256(..) => Float64,
-        number => number,
+        WideDecimal(..) => Float64,
+        number => number.computed().clone(),
     })
 }
 
 /// The precision and scale of each of two exact arguments.
-fn both_digits(call: &Call, common: &DataType) -> [(i32, i32); 2] {
+fn both_digits(call: &Call, common: &Type) -> [(i32, i32); 2] {
     [0, 1].map(|position| digits(&call.type_of(position)).or(digits(common)).unwrap_or_default())
 }
 
 /// Converts two arguments for `+`, `-` or `%`. Decimals take one scale, and room for `carry` more digits.
-fn aligned(call: Call, carry: i32) -> Result<(Call, DataType)> {
+fn aligned(call: Call, carry: i32) -> Result<(Call, Type)> {
     let call = call.arity(2..=2)?.costs(cost::VECTOR);
     let mut data_type = number_type(&call)?;
     let mut may_overflow = data_type.is_integer();
-    if matches!(data_type, Decimal64(..) | Decimal128(..)) {
+    if matches!(data_type, Decimal(..)) {
         let [(a_digits, a_scale), (b_digits, b_scale)] = both_digits(&call, &data_type);
         let scale = a_scale.max(b_scale);
         let needed = (a_digits - a_scale).max(b_digits - b_scale) + scale + carry;
         may_overflow = needed > DECIMAL_DIGITS.into();
-        data_type = types::decimal(needed.min(DECIMAL_DIGITS.into()) as u8, scale as i8);
+        data_type = Type::Decimal(needed.min(DECIMAL_DIGITS.into()) as u8, scale as i8);
     }
     Ok((call.convert_all(&data_type)?.can_fail(may_overflow), data_type))
 }
@@ -128,13 +129,13 @@ fn multiply(call: Call) -> Result<Expr> {
     }
     // The product of two 64-bit decimals stays in 64 bits, as in DuckDB, and is an error if it does not fit.
     let most = if a_digits.max(b_digits) <= narrow && scale < narrow { narrow } else { DECIMAL_DIGITS.into() };
-    let data_type = types::decimal(needed.min(most) as u8, scale as i8);
-    let call = call.convert(0, &types::decimal(a_digits as u8, a_scale as i8))?;
-    let call = call.convert(1, &types::decimal(b_digits as u8, b_scale as i8))?;
+    let data_type = Type::Decimal(needed.min(most) as u8, scale as i8);
+    let call = call.convert(0, &Type::Decimal(a_digits as u8, a_scale as i8))?;
+    let call = call.convert(1, &Type::Decimal(b_digits as u8, b_scale as i8))?;
     call.can_fail(needed > most).returns(data_type, exact_kernel::<Multiply>)
 }
 
-fn float_type(call: &Call) -> Result<DataType> {
+fn float_type(call: &Call) -> Result<Type> {
     Ok(if number_type(call)? == Float32 { Float32 } else { Float64 })
 }
 
@@ -154,8 +155,7 @@ fn has_safe_divisor(call: &Call) -> bool {
 fn divide_whole(call: Call) -> Result<Expr> {
     let call = call.arity(2..=2)?.costs(cost::SCALAR);
     let data_type = number_type(&call)?;
-    // UBIGINT and a signed integer meet in a decimal.
-    if data_type.is_integer() || call.args.iter().all(|arg| arg.data_type.is_integer()) {
+    if data_type.is_integer() {
         let call = call.convert_all(&data_type)?;
         let is_safe = has_safe_divisor(&call);
         return call.can_fail(!is_safe).returns(data_type, |args| in_width!(args.data_type, quotient(args, false)));
@@ -163,7 +163,7 @@ fn divide_whole(call: Call) -> Result<Expr> {
     let float = float_type(&call)?;
     call.convert_all(&float)?.fallible().returns(float, |args| {
         let zero = Scalar::from(0.0);
-        let divisors = crate::cast::cast(&args.arrays[1], &Float64, false)?;
+        let divisors = args.cast(1, &Float64)?;
         match crate::compare::equal(&divisors, zero.array(), args.rows)?.set_indices().find(|&row| args.is_valid(row)) {
             Some(row) => Err(division_by_zero(args, row, "//")),
             None => float_kernel!(|a, b| a / b)(args),
@@ -206,11 +206,11 @@ fn abs(call: Call) -> Result<Expr> {
 /// Negates the negative values, or all of them.
 fn flip_signs<W: Wide>(args: &Args, all: bool) -> Result<ArrayRef> {
     let (values, (low, high)) = (widen::<W>(&args.arrays[0])?, result_bounds(args));
-    let (least, greatest) = (W::wrap(-high), W::wrap(if all { high.min(-low) } else { high }));
+    let (least, greatest) = (W::wrap(-high), W::wrap(if all { high.min(low.saturating_neg()) } else { high }));
     let misfits = lanes::test(&values, |value| (value < least) | (value > greatest));
     if let Some(row) = misfits.set_indices().find(|&row| args.is_valid(row)) {
-        let (name, value) = (if all { "-" } else { "abs" }, Scalar::at(&args.arrays[0], row));
-        return Err(Error::Overflow(format!("{name}({value}): the result does not fit {}", sql_name(args.data_type))));
+        let (name, value) = (if all { "-" } else { "abs" }, args.scalar(0, row));
+        return Err(Error::Overflow(format!("{name}({value}): the result does not fit {}", args.data_type)));
     }
     let flipped = lanes::map(&values, |value| if all | (value < W::ZERO) { value.neg_wrapping() } else { value });
     narrow(flipped, args.data_type, args.nulls.clone())
@@ -287,7 +287,7 @@ fn checked<W: Wide, O: Operator>(args: &Args) -> Result<ArrayRef> {
     let (low, high) = result_bounds(args);
     let magnitude = O::magnitude(a_bits.into().saturating_add(1), b_bits.into().saturating_add(1));
     let may_be_negative = low == 0 && O::SYMBOL == Subtract::SYMBOL;
-    if may_be_negative || magnitude.is_none_or(|magnitude| magnitude > high) {
+    if may_be_negative || magnitude.is_none_or(|magnitude| magnitude >= high) {
         let fits =
             |row| O::exact(at(&a, row).into(), at(&b, row).into()).is_some_and(|result| (low..=high).contains(&result));
         if let Some(row) = (0..args.rows).find(|&row| !fits(row) && args.is_valid(row)) {
@@ -324,11 +324,7 @@ fn quotient<W: Wide>(args: &Args, remainder: bool) -> Result<ArrayRef> {
 }
 
 pub(super) fn overflow(args: &Args, row: usize, symbol: &str) -> Error {
-    Error::Overflow(format!(
-        "{}: the result does not fit {}",
-        args.show(row, &format!(" {symbol} ")),
-        sql_name(args.data_type)
-    ))
+    Error::Overflow(format!("{}: the result does not fit {}", args.show(row, &format!(" {symbol} ")), args.data_type))
 }
 
 pub(super) fn division_by_zero(args: &Args, row: usize, symbol: &str) -> Error {

@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
-
 use crate::function::{Call, Definition, cost, define};
 use crate::select::{select, valid_rows};
-use crate::{Comparison, Error, Expr, Result, Scalar, compare, types};
+use crate::{Comparison, Error, Expr, Result, Scalar, Type, compare};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("coalesce ifnull", "a, ...", "The first argument that is not NULL.", |call| Expr::coalesce(call.args)),
@@ -23,10 +21,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("least", "a, ...", "The least argument that is not NULL.", |call| extreme(call, false)),
     define("typeof", "x", "The name of the type.", |call| {
         let [value] = call.into_args()?;
-        Ok(Expr::literal(types::sql_name(&value.data_type).as_str()))
+        Ok(Expr::literal(value.data_type.to_string().as_str()))
     }),
     define("error", "message", "Fails with a message.", |call| {
-        call.takes(&[DataType::Utf8View])?.fallible().volatile().returns(DataType::Null, |args| {
+        call.takes(&[Type::Text])?.fallible().volatile().returns(Type::Null, |args| {
             match (0..args.rows).find(|&row| args.is_valid(row)) {
                 Some(row) => Err(Error::Value(args.text(0)(row).into())),
                 None => Ok(Arc::new(arrow::array::NullArray::new(args.rows))),

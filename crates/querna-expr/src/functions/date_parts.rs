@@ -1,13 +1,11 @@
 //! The parts of dates, times and intervals.
 
-use arrow::datatypes::DataType::*;
-
 use super::time_arithmetic::micros_type;
+use crate::Type::{self, *};
 use crate::calendar::{self, Civil, HOUR, MINUTE, MONTHS, SECOND, WEEKDAYS, iso_week, weekday};
 use crate::cast::{divide_rounding, interval_unit};
 use crate::coerce::is_written_text;
 use crate::function::{Call, Definition, cost, define};
-use crate::types::{INTERVAL, TIME, TIMESTAMP};
 use crate::{Error, Expr, Result};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -67,10 +65,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("millisecond", "x", "The seconds in milliseconds.", |call| of_time(call, |micros| micros % MINUTE / 1000)),
     define("microsecond", "x", "The seconds in microseconds.", |call| of_time(call, |micros| micros % MINUTE)),
     define("epoch", "x", "The seconds since 1970, or in a time or an interval.", |call| {
-        if !matches!(call.type_of(0), Interval(_) | Duration(_)) {
+        if !matches!(call.type_of(0), Interval | Duration(_)) {
             return in_micros(call)?.returns(Float64, |args| args.map(|micros: i64| micros as f64 / SECOND as f64));
         }
-        call.takes(&[INTERVAL])?.returns(Float64, |args| {
+        call.takes(&[Type::Interval])?.returns(Float64, |args| {
             args.each(|row| {
                 let (months, days, micros) = calendar::parts(args.get(0)(row));
                 let days = (months / 12) as f64 * 365.25 + (months % 12 * 30 + days) as f64;
@@ -141,11 +139,7 @@ type OfInterval = Option<fn(i64, i64) -> i64>;
 
 /// Converts the one argument, which must be a date or a timestamp, to a date.
 pub(super) fn as_date(call: Call) -> Result<Call> {
-    if matches!(call.type_of(0), Timestamp(..)) {
-        call.arity(1..=1)?.convert(0, &Date32)
-    } else {
-        call.takes(&[Date32])
-    }
+    if matches!(call.type_of(0), Timestamp(..)) { call.arity(1..=1)?.convert(0, &Date) } else { call.takes(&[Date]) }
 }
 
 fn of_date(
@@ -154,7 +148,7 @@ fn of_date(
     of_interval: OfInterval,
 ) -> Result<Expr> {
     match (call.type_of(0), of_interval) {
-        (Interval(_) | Duration(_), Some(part)) => call.takes(&[INTERVAL])?.returns(Int64, move |args| {
+        (Interval | Duration(_), Some(part)) => call.takes(&[Type::Interval])?.returns(Int64, move |args| {
             args.each(|row| {
                 let (months, days, _) = calendar::parts(args.get(0)(row));
                 Ok(part(months, days))
@@ -165,7 +159,7 @@ fn of_date(
 }
 
 fn is_text(call: &Call) -> bool {
-    call.type_of(0) == Utf8View && !is_written_text(&call.args[0])
+    call.type_of(0) == Text && !is_written_text(&call.args[0])
 }
 
 /// A part of a date that is written out. Model calendars have dates, such as 30 February, that only text can hold.
@@ -176,7 +170,7 @@ fn of_text(call: Call, part: fn(i64, i64, i64) -> i64) -> Result<Expr> {
         let (year, month, day) = (fields.next()??, fields.next()??, fields.next()??);
         ((1..=12).contains(&month) && (1..=31).contains(&day)).then(|| part(sign * year, month, day))
     };
-    call.takes(&[Utf8View])?.fallible().returns(Int64, move |args| {
+    call.takes(&[Text])?.fallible().returns(Int64, move |args| {
         let text = args.text(0);
         args.each(|row| written(text(row)).ok_or_else(|| Error::Value(format!("'{}' is not a date", text(row)))))
     })
@@ -190,26 +184,26 @@ fn rare(call: Call, part: fn(i32) -> i64, of_interval: OfInterval) -> Result<Exp
 /// Converts the one argument to a time or a timestamp, in microseconds.
 fn in_micros(call: Call) -> Result<Call> {
     let data_type = match call.type_of(0) {
-        Time32(_) | Time64(_) => TIME,
+        Time(_) => Type::TIME,
         timestamp @ Timestamp(..) => micros_type(&timestamp),
-        _ => TIMESTAMP,
+        _ => Type::TIMESTAMP,
     };
     call.costs(cost::SCALAR).takes(&[data_type])
 }
 
 fn of_time(call: Call, part: fn(i64) -> i64) -> Result<Expr> {
     match call.type_of(0) {
-        Interval(_) | Duration(_) => call
-            .takes(&[INTERVAL])?
+        Interval | Duration(_) => call
+            .takes(&[Type::Interval])?
             .returns(Int64, move |args| args.each(|row| Ok(part(calendar::parts(args.get(0)(row)).2)))),
         // The time of day is cut to microseconds, where the timestamp would be rounded.
-        Timestamp(..) => of_time(call.convert(0, &TIME)?, part),
-        Date32 => of_time(call.convert(0, &TIMESTAMP)?, part),
-        _ => call.takes(&[TIME])?.costs(cost::SCALAR).returns(Int64, move |args| args.map(part)),
+        Timestamp(..) => of_time(call.convert(0, &Type::TIME)?, part),
+        Date => of_time(call.convert(0, &Type::TIMESTAMP)?, part),
+        _ => call.takes(&[Type::TIME])?.costs(cost::SCALAR).returns(Int64, move |args| args.map(part)),
     }
 }
 
 fn named(call: Call, name: fn(i32) -> &'static str) -> Result<Expr> {
     as_date(call)?
-        .returns(Utf8View, move |args| super::text::write_each(args, |row, out| out.push_str(name(args.get(0)(row)))))
+        .returns(Text, move |args| super::text::write_each(args, |row, out| out.push_str(name(args.get(0)(row)))))
 }

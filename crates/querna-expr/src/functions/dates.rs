@@ -4,15 +4,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::ArrowNativeType;
-use arrow::datatypes::DataType::*;
 
 use super::date_parts::as_date;
 use super::time_arithmetic::micros_type;
+use crate::Type::{self, *};
 use crate::args::Args;
 use crate::calendar::{self, Civil, DAY, MINUTE, SECOND, Zone, date_of, month_length, month_start, parts};
 use crate::cast::interval_unit;
 use crate::function::{Call, Definition, cost, define};
-use crate::types::{INTERVAL, TIME, TIMESTAMP, timestamp_tz};
 use crate::{Error, Expr, Result, Scalar};
 
 /// Monday 3 January 2000, from which buckets of days and less are counted.
@@ -25,12 +24,14 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "The instant at which the query was planned.",
         now,
     ),
-    define("today current_date", "", "Today's date in UTC.", |call| now(call)?.coerce(&Date32)),
+    define("today current_date", "", "Today's date in UTC.", |call| now(call)?.coerce(&Date)),
     define("make_date", "year, month, day", "The date.", |call| {
-        call.takes(&[Int64, Int64, Int64])?.fallible().returns(Date32, |args| each(args, |row| date_from(args, row)))
+        call.takes(&[Int64, Int64, Int64])?.fallible().returns(Date, |args| each(args, |row| date_from(args, row)))
     }),
     define("make_time", "hour, minute, seconds", "The time.", |call| {
-        call.takes(&[Int64, Int64, Float64])?.fallible().returns(TIME, |args| each(args, |row| time_from(args, 0, row)))
+        call.takes(&[Int64, Int64, Float64])?
+            .fallible()
+            .returns(Type::TIME, |args| each(args, |row| time_from(args, 0, row)))
     }),
     define(
         "make_timestamp",
@@ -38,9 +39,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "The timestamp; or from one argument, microseconds since 1970.",
         |call| {
             if call.args.len() == 1 {
-                return call.takes(&[Int64])?.returns(TIMESTAMP, |args| args.finish(args.values::<i64>(0).to_vec()));
+                return call
+                    .takes(&[Int64])?
+                    .returns(Type::TIMESTAMP, |args| args.finish(args.values::<i64>(0).to_vec()));
             }
-            call.takes(&[Int64, Int64, Int64, Int64, Int64, Float64])?.fallible().returns(TIMESTAMP, |args| {
+            call.takes(&[Int64, Int64, Int64, Int64, Int64, Float64])?.fallible().returns(Type::TIMESTAMP, |args| {
                 each(args, |row| {
                     i64::from(date_from(args, row)?).checked_mul(DAY)?.checked_add(time_from(args, 3, row)?)
                 })
@@ -50,13 +53,13 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("to_timestamp", "seconds", "The instant so many seconds after the start of 1970.", |call| {
         call.takes(&[Float64])?
             .fallible()
-            .returns(timestamp_tz(), |args| each(args, |row| whole(args.get::<f64>(0)(row) * SECOND as f64)))
+            .returns(Type::timestamp_tz(), |args| each(args, |row| whole(args.get::<f64>(0)(row) * SECOND as f64)))
     }),
     define("days_in_month", "date", "The number of days in the month.", |call| {
         Expr::call("day", vec![Expr::call("last_day", call.args)?])
     }),
     define("last_day", "date", "The last day of the month.", |call| {
-        as_date(call)?.fallible().returns(Date32, |args| {
+        as_date(call)?.fallible().returns(Date, |args| {
             each(args, |row| i32::try_from(month_start(Civil::of(args.get(0)(row)).months() + 1) - 1).ok())
         })
     }),
@@ -99,9 +102,9 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             if call.args.len() == 1 {
                 call.args.insert(0, Expr::call("today", Vec::new())?);
             }
-            call.takes(&[TIMESTAMP, TIMESTAMP])?
+            call.takes(&[Type::TIMESTAMP, Type::TIMESTAMP])?
                 .fallible()
-                .returns(INTERVAL, |args| each(args, |row| age(args.get(0)(row), args.get(1)(row))))
+                .returns(Type::Interval, |args| each(args, |row| age(args.get(0)(row), args.get(1)(row))))
         },
     ),
     define(
@@ -125,20 +128,14 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 /// Computes each row that is not NULL. Where there is no result, that is an error.
 fn each<T: ArrowNativeType>(args: &Args, f: impl Fn(usize) -> Option<T>) -> Result<ArrayRef> {
     args.each(|row| {
-        f(row).ok_or_else(|| {
-            Error::Value(format!(
-                "({}) gives no valid {}",
-                args.show(row, ", "),
-                crate::types::sql_name(args.data_type)
-            ))
-        })
+        f(row).ok_or_else(|| Error::Value(format!("({}) gives no valid {}", args.show(row, ", "), args.data_type)))
     })
 }
 
 fn now(call: Call) -> Result<Expr> {
     call.takes(&[])?;
     let micros = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i128);
-    Scalar::from_stored_integer(&timestamp_tz(), micros)
+    Scalar::from_stored_integer(Type::timestamp_tz(), micros)
         .map(Expr::literal)
         .ok_or_else(|| Error::Overflow("the system's clock".into()))
 }
@@ -182,7 +179,7 @@ fn date_trunc(call: Call) -> Result<Expr> {
     let origin = if unit.0 > 0 { month_start(0) * DAY } else { BUCKET_ORIGIN };
     let mut call = call.arity(2..=2)?.costs(cost::SCALAR).fallible();
     if unit.2 == 0 && matches!(call.type_of(1), Timestamp(..)) {
-        call = call.convert(1, &Date32)?;
+        call = call.convert(1, &Date)?;
     }
     call.expect(1, &timestamp)?.returns(timestamp, move |args| {
         let value = args.get(1);
@@ -191,10 +188,12 @@ fn date_trunc(call: Call) -> Result<Expr> {
 }
 
 fn time_bucket(call: Call) -> Result<Expr> {
-    let (given, is_shifted) = (call.type_of(1), matches!(call.type_of(2), Interval(_) | Duration(_)));
-    let (timestamp, is_date) = (micros_type(&given), given == Date32 && !matches!(call.type_of(2), Timestamp(..)));
-    let call =
-        call.takes_up_to(2, &[INTERVAL, timestamp.clone(), if is_shifted { INTERVAL } else { timestamp.clone() }])?;
+    let (given, is_shifted) = (call.type_of(1), matches!(call.type_of(2), Interval | Duration(_)));
+    let (timestamp, is_date) = (micros_type(&given), given == Date && !matches!(call.type_of(2), Timestamp(..)));
+    let call = call.takes_up_to(
+        2,
+        &[Type::Interval, timestamp.clone(), if is_shifted { Type::Interval } else { timestamp.clone() }],
+    )?;
     let start = call.fallible().costs(cost::SCALAR).returns(timestamp, move |args| {
         let (width, value) = (args.get(0), args.get::<i64>(1));
         let is_valid = |(months, days, micros)| {
@@ -216,15 +215,15 @@ fn time_bucket(call: Call) -> Result<Expr> {
             calendar::shift(start, (months, days, micros))
         })
     })?;
-    if is_date { start.coerce(&Date32) } else { Ok(start) }
+    if is_date { start.coerce(&Date) } else { Ok(start) }
 }
 
 type Count = fn((i64, i64, i64), i64, i64) -> Option<i64>;
 
 fn between(call: Call, count: Count) -> Result<Expr> {
     let unit = unit(&call)?;
-    let moment = if matches!(call.type_of(1), Time32(_) | Time64(_)) { TIME } else { TIMESTAMP };
-    call.takes(&[Utf8View, moment.clone(), moment])?.fallible().costs(cost::SCALAR).returns(Int64, move |args| {
+    let moment = if matches!(call.type_of(1), Time(_)) { Type::TIME } else { Type::TIMESTAMP };
+    call.takes(&[Text, moment.clone(), moment])?.fallible().costs(cost::SCALAR).returns(Int64, move |args| {
         let (from, to) = (args.get(1), args.get(2));
         each(args, |row| count(unit, from(row), to(row)))
     })
@@ -246,9 +245,9 @@ fn age(to: i64, from: i64) -> Option<arrow::datatypes::IntervalMonthDayNano> {
 
 fn timezone(call: Call) -> Result<Expr> {
     let given = micros_type(&call.type_of(1));
-    let is_instant = given != TIMESTAMP;
-    call.takes(&[Utf8View, given])?.fallible().returns(
-        if is_instant { TIMESTAMP } else { timestamp_tz() },
+    let is_instant = given != Type::TIMESTAMP;
+    call.takes(&[Text, given])?.fallible().returns(
+        if is_instant { Type::TIMESTAMP } else { Type::timestamp_tz() },
         move |args| {
             let (name, value, mut last) = (args.text(0), args.get(1), None);
             args.each(|row| {
@@ -267,11 +266,11 @@ fn timezone(call: Call) -> Result<Expr> {
 fn to_interval(call: Call) -> Result<Expr> {
     let (months, days, micros) = interval_unit(call.name.trim_start_matches("to_")).ok_or_else(|| call.mismatch())?;
     if micros == SECOND || micros == 1000 {
-        return call.takes(&[Float64])?.fallible().returns(INTERVAL, move |args| {
+        return call.takes(&[Float64])?.fallible().returns(Type::Interval, move |args| {
             each(args, |row| calendar::interval(0, 0, whole(args.get::<f64>(0)(row) * micros as f64)?))
         });
     }
-    call.takes(&[Int64])?.fallible().returns(INTERVAL, move |args| {
+    call.takes(&[Int64])?.fallible().returns(Type::Interval, move |args| {
         let count = args.get::<i64>(0);
         each(args, |row| {
             calendar::interval(

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Datum, new_empty_array};
-use arrow::datatypes::DataType;
 use querna_kernels::hash;
 
 use crate::function::{Call, Definition, cost, define};
-use crate::{Error, Expr, Result};
+use crate::{Error, Expr, Result, Type};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("spark_hash", "value, ...", "Spark's `hash()`: an INTEGER that is never NULL.", |call| {
-        spark(call, 0, DataType::Int32, hash::spark_hash)
+        spark(call, 0, Type::Int32, hash::spark_hash)
     }),
     define("spark_xxhash64", "value, ...", "Spark's `xxhash64()`: a BIGINT that is never NULL.", |call| {
-        spark(call, 0, DataType::Int64, hash::spark_xxhash64)
+        spark(call, 0, Type::Int64, hash::spark_xxhash64)
     }),
     define(
         "spark_bucket",
@@ -34,12 +33,15 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 fn spark<A: Array + 'static>(
     call: Call,
     first: usize,
-    data_type: DataType,
+    data_type: Type,
     kernel: impl Fn(&[&dyn Datum]) -> Result<A, querna_kernels::Error> + Send + Sync + 'static,
 ) -> Result<Expr> {
     let call = call.arity(first + 1..)?;
     for arg in &call.args[first..] {
-        hash::check_spark_type(&arg.data_type).map_err(|refusal| Error::Type(refusal.to_string()))?;
+        if !arg.data_type.computed().is_plain() {
+            return Err(Error::Type(format!("Spark has no type for {}; cast it first", arg.data_type)));
+        }
+        hash::check_spark_type(&arg.data_type.physical()).map_err(|refusal| Error::Type(refusal.to_string()))?;
     }
     call.sees_nulls().costs(cost::SCALAR).returns(data_type, move |args| {
         let columns = (first..args.len()).map(|position| args.expanded(position)).collect::<Result<Vec<_>>>()?;
@@ -48,22 +50,22 @@ fn spark<A: Array + 'static>(
 }
 
 fn bucket(call: Call) -> Result<Expr> {
-    let call = call.arity(2..)?.expect(0, &DataType::Int32)?;
+    let call = call.arity(2..)?.expect(0, &Type::Int32)?;
     let buckets = call.args[0].constant().and_then(|buckets| buckets.stored_integer()).filter(|&buckets| buckets > 0);
     let invalid = || Error::Type("the first argument of spark_bucket must be a constant positive INTEGER".to_owned());
     let buckets = buckets.ok_or_else(invalid)? as i32;
-    spark(call, 1, DataType::Int32, move |columns| hash::spark_bucket(buckets, columns))
+    spark(call, 1, Type::Int32, move |columns| hash::spark_bucket(buckets, columns))
 }
 
 fn murmur3(call: Call) -> Result<Expr> {
     let mut call = call.arity(1..=2)?;
     if call.args.len() == 2 {
-        call = call.expect(1, &DataType::UInt32)?;
+        call = call.expect(1, &Type::UInt32)?;
     }
-    if hash::murmur3(&new_empty_array(&call.type_of(0)), 0).is_err() {
+    if hash::murmur3(&new_empty_array(&call.type_of(0).physical()), 0).is_err() {
         return Err(call.mismatch());
     }
-    call.costs(cost::SCALAR).returns(DataType::UInt32, |args| {
+    call.costs(cost::SCALAR).returns(Type::UInt32, |args| {
         let values = args.expanded(0)?;
         Ok(Arc::new(match args.len() {
             1 => hash::murmur3(&values, 0)?,

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::DataType::{self, *};
 use serde::de::IgnoredAny;
 
 use super::lists::text_lists;
+use crate::Type::{self, *};
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
-use crate::{Error, Expr, Lists, Result, cast, types};
+use crate::{Error, Expr, Lists, Result, cast};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define(
@@ -28,7 +28,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("json_keys", "json", "The keys of an object.", |call| {
-        with_path(call.arity(1..=1)?, 1)?.returns(types::list(Utf8View), |args| {
+        with_path(call.arity(1..=1)?, 1)?.returns(Type::list(&Text), |args| {
             text_lists(args, |row, keys| {
                 let object = chosen(args, row)?.filter(|json| json.starts_with('{'));
                 object
@@ -40,16 +40,15 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("json_valid", "text", "Whether the text is JSON.", |call| {
-        call.takes(&[Utf8View])?.returns(Boolean, |args| args.each_test(|row| checked(args.text(0)(row)).is_ok()))
+        call.takes(&[Text])?.returns(Boolean, |args| args.each_test(|row| checked(args.text(0)(row)).is_ok()))
     }),
     define("json", "text", "The text without white space, if it is JSON: `text::JSON`.", |call| {
-        with_path(call.arity(1..=1)?, 1)?.returns(Utf8View, |args| {
-            args.each_text(|row, out| checked(args.text(0)(row)).map(|json| compact(json, out)))
-        })
+        with_path(call.arity(1..=1)?, 1)?
+            .returns(Text, |args| args.each_text(|row, out| checked(args.text(0)(row)).map(|json| compact(json, out))))
     }),
     define("to_json", "x", "Any value as JSON.", |call| {
-        call.arity(1..=1)?.fallible().returns(Utf8View, |args| {
-            let write = writer(&args.expanded(0)?)?;
+        call.arity(1..=1)?.fallible().returns(Text, |args| {
+            let write = writer(&args.expanded(0)?, &args.types[0])?;
             super::text::write_each(args, |row, out| write(row, out))
         })
     }),
@@ -58,18 +57,18 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 /// Converts the JSON and any path. An index becomes a path too.
 fn with_path(call: Call, required: usize) -> Result<Call> {
     let mut call = call.arity(required..=2)?.fallible();
-    if !matches!(call.type_of(0), Utf8View | Null) {
+    if !matches!(call.type_of(0), Text | Null) {
         call.args[0] = Expr::call("to_json", vec![call.args[0].clone()])?;
     }
     if call.type_of(1).is_integer() {
-        let index = Expr::call("||", vec![Expr::literal("$["), call.args[1].clone().coerce(&Utf8View)?])?;
+        let index = Expr::call("||", vec![Expr::literal("$["), call.args[1].clone().coerce(&Text)?])?;
         call.args[1] = Expr::call("||", vec![index, Expr::literal("]")])?;
     }
-    call.takes_up_to(required, &[Utf8View, Utf8View])
+    call.takes_up_to(required, &[Text, Text])
 }
 
 fn extract(call: Call, as_text: bool) -> Result<Expr> {
-    with_path(call, 2)?.returns(Utf8View, move |args| {
+    with_path(call, 2)?.returns(Text, move |args| {
         args.each_text_or_null(&mut |row, out| {
             match chosen(args, row)? {
                 None => return Ok(false),
@@ -192,11 +191,11 @@ fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-fn writer(array: &ArrayRef) -> Result<Writer> {
-    let write: Writer = match array.data_type() {
+fn writer(array: &ArrayRef, data_type: &Type) -> Result<Writer> {
+    let write: Writer = match data_type {
         Struct(fields) => {
             let field = |(position, field): (usize, &arrow::datatypes::FieldRef)| {
-                Ok((quoted(field.name()), writer(&cast::field(array, position)?)?))
+                Ok((quoted(field.name()), writer(&cast::field(array, position)?, &Type::of(field))?))
             };
             let fields = fields.iter().enumerate().map(field).collect::<Result<Vec<_>>>()?;
             Box::new(move |row, out| {
@@ -208,9 +207,9 @@ fn writer(array: &ArrayRef) -> Result<Writer> {
                 out.push('}');
             })
         }
-        List(_) | LargeList(_) | FixedSizeList(..) => {
+        List(item) | LargeList(item) | FixedSizeList(item, _) => {
             let lists = Lists::of(array)?;
-            let write = writer(&lists.items)?;
+            let write = writer(&lists.items, &Type::of(item))?;
             Box::new(move |row, out| {
                 out.push('[');
                 for (position, place) in lists.row(row).enumerate() {
@@ -220,7 +219,7 @@ fn writer(array: &ArrayRef) -> Result<Writer> {
                 out.push(']');
             })
         }
-        other => scalar_writer(cast::cast(array, &Utf8View, false)?, other),
+        other => scalar_writer(cast::cast(array, other, &Text, false)?, other),
     };
     let nulls = array.logical_nulls();
     Ok(Box::new(move |row, out| match &nulls {
@@ -229,7 +228,7 @@ fn writer(array: &ArrayRef) -> Result<Writer> {
     }))
 }
 
-fn scalar_writer(texts: ArrayRef, data_type: &DataType) -> Writer {
+fn scalar_writer(texts: ArrayRef, data_type: &Type) -> Writer {
     let is_bare = data_type.is_numeric() || *data_type == Boolean;
     Box::new(move |row, out| match texts.as_string_view().value(row) {
         "nan" | "-nan" | "inf" | "-inf" if is_bare => out.push_str("null"),

@@ -8,12 +8,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, new_null_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::interleave;
-use arrow::datatypes::{DataType, Field};
 
 use crate::args::Args;
-use crate::coerce::item;
 use crate::function::{Call, Definition, define};
-use crate::{Batch, Column, Error, Evaluator, Expr, Lists, Numbering, Op, Result, Symbol, gather, types};
+use crate::{Batch, Column, Error, Evaluator, Expr, Lists, Numbering, Op, Result, Symbol, Type, gather};
 
 const TRANSFORM: Definition = define(
     "list_transform list_apply array_transform array_apply apply",
@@ -58,17 +56,17 @@ impl Lambda {
     }
 
     /// The types that a function gives its lambda, for its other arguments: a list, and perhaps a first value.
-    pub fn parameter_types(name: &str, args: &[Expr]) -> Result<Vec<DataType>> {
+    pub fn parameter_types(name: &str, args: &[Expr]) -> Result<Vec<Type>> {
         let wrong = || Error::Type(format!("{name} takes a list and then a lambda"));
         let list = &args.first().ok_or_else(wrong)?.data_type;
-        let item = if list.is_null() { DataType::Null } else { item(list).ok_or_else(wrong)? };
+        let item = if list.is_null() { Type::Null } else { list.item().ok_or_else(wrong)? };
         let so_far = match (REDUCE.is_named(name), &args[1..]) {
             (false, []) => None,
             (true, []) => Some(item.clone()),
-            (true, [start]) => Some(types::common(&start.data_type, &item).unwrap_or_else(|| start.data_type.clone())),
+            (true, [start]) => Some(start.data_type.common(&item).unwrap_or_else(|| start.data_type.clone())),
             _ => return Err(wrong()),
         };
-        Ok(so_far.into_iter().chain([item, DataType::Int64]).collect())
+        Ok(so_far.into_iter().chain([item, Type::Int64]).collect())
     }
 
     /// The call of a function with this lambda.
@@ -76,13 +74,13 @@ impl Lambda {
         let (first, item) =
             (self.parameters[0].data_type().clone(), self.parameters[self.parameters.len() - 2].data_type());
         if args[0].data_type.is_null() {
-            args[0] = args[0].clone().coerce(&types::list(item.clone()))?;
+            args[0] = args[0].clone().coerce(&Type::list(item))?;
         }
         if TRANSFORM.is_named(name) {
-            let data_type = types::list(self.body.data_type.clone());
+            let data_type = Type::list(&self.body.data_type);
             self.bind("list_transform", args, data_type, transform)
         } else if FILTER.is_named(name) {
-            Self { body: self.body.into_condition()?, ..self }.bind("list_filter", args, types::list(first), filter)
+            Self { body: self.body.into_condition()?, ..self }.bind("list_filter", args, Type::list(&first), filter)
         } else {
             if let Some(start) = args.get_mut(1) {
                 *start = start.clone().coerce(&first)?;
@@ -91,7 +89,7 @@ impl Lambda {
         }
     }
 
-    fn bind(self, name: &'static str, mut args: Vec<Expr>, data_type: DataType, kernel: Kernel) -> Result<Expr> {
+    fn bind(self, name: &'static str, mut args: Vec<Expr>, data_type: Type, kernel: Kernel) -> Result<Expr> {
         let (mut inputs, own_args) = (Numbering::default(), args.len());
         self.parameters.iter().chain(self.body.symbols()).for_each(|symbol| _ = inputs.position(symbol));
         args.extend(inputs[self.parameters.len()..].iter().map(Expr::column));
@@ -115,7 +113,7 @@ pub(super) fn with_value(value: Expr, body: impl FnOnce(&Expr) -> Result<Expr>) 
     if value.args.is_empty() {
         return body(&value);
     }
-    let parameters = vec![Symbol::new("value", value.data_type.clone()), Symbol::new("i", DataType::Int64)];
+    let parameters = vec![Symbol::new("value", value.data_type.clone()), Symbol::new("i", Type::Int64)];
     let lambda = Lambda { body: body(&Expr::column(&parameters[0]))?, parameters };
     let results = lambda.pass_to("list_transform", vec![Expr::call("list_value", vec![value])?])?;
     Expr::call("list_extract", vec![results, Expr::literal(1)])
@@ -125,7 +123,7 @@ pub(super) fn with_value(value: Expr, body: impl FnOnce(&Expr) -> Result<Expr>) 
 #[derive(PartialEq)]
 pub(crate) struct Form {
     /// Each node's operation and number of arguments, or for a column its position among the inputs.
-    nodes: Vec<(Option<Op>, usize, DataType)>,
+    nodes: Vec<(Option<Op>, usize, Type)>,
     depth: usize,
 }
 
@@ -165,15 +163,14 @@ impl Body {
 }
 
 /// New items for each of `lists` that is not NULL.
-fn refill(lists: &ArrayRef, offsets: OffsetBuffer<i32>, items: ArrayRef) -> Result<ArrayRef> {
-    let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-    Ok(Arc::new(ListArray::try_new(field, offsets, items, lists.logical_nulls())?))
+fn refill(args: &Args, lists: &ArrayRef, offsets: OffsetBuffer<i32>, items: ArrayRef) -> Result<ArrayRef> {
+    Ok(Arc::new(ListArray::try_new(args.item_field()?, offsets, items, lists.logical_nulls())?))
 }
 
 fn transform(args: &Args, body: &mut Body) -> Result<ArrayRef> {
     let array = args.expanded(0)?;
     let lists = Lists::of(&array)?;
-    refill(&array, lists.offsets.clone(), body.run_on_items(args, &lists)?)
+    refill(args, &array, lists.offsets.clone(), body.run_on_items(args, &lists)?)
 }
 
 fn filter(args: &Args, body: &mut Body) -> Result<ArrayRef> {
@@ -182,7 +179,7 @@ fn filter(args: &Args, body: &mut Body) -> Result<ArrayRef> {
     let passes = body.run_on_items(args, &lists)?;
     let passes = passes.as_boolean().values() & &crate::select::valid_rows(&passes, passes.len());
     let lengths = (0..args.rows).map(|row| lists.row(row).filter(|&place| passes.value(place)).count());
-    refill(&array, OffsetBuffer::from_lengths(lengths), gather::array(&lists.items, &gather::set_rows(&passes))?)
+    refill(args, &array, OffsetBuffer::from_lengths(lengths), gather::array(&lists.items, &gather::set_rows(&passes))?)
 }
 
 /// Each round takes one more item of every list that has one.
@@ -196,11 +193,11 @@ fn reduce(args: &Args, body: &mut Body) -> Result<ArrayRef> {
     let mut so_far = if has_start {
         gather::array(&args.expanded(1)?, &rows)?
     } else if rows.iter().all(|&row| place(row, 0).is_some()) {
-        crate::cast::cast(&items(&rows, 0)?, args.data_type, false)?
+        crate::cast::cast(&items(&rows, 0)?, &args.types[0].item().unwrap_or(Type::Null), args.data_type, false)?
     } else {
         return Err(Error::Value("list_reduce needs a start for an empty list".into()));
     };
-    let (mut results, mut picks) = (vec![new_null_array(args.data_type, 1)], vec![(0, 0); args.rows]);
+    let (mut results, mut picks) = (vec![new_null_array(&args.data_type.physical(), 1)], vec![(0, 0); args.rows]);
     for taken in usize::from(!has_start).. {
         let (going, ended): (Vec<_>, Vec<_>) =
             (0..rows.len() as u32).partition(|&at| place(rows[at as usize], taken).is_some());

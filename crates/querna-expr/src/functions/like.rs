@@ -2,11 +2,10 @@
 
 use arrow::array::{AsArray, ByteView, StringViewArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::DataType::*;
 use memchr::memmem::Finder;
 
 use super::lists;
-use crate::coerce::item;
+use crate::Type::*;
 use crate::compare::refine;
 use crate::function::{Call, Definition, define};
 use crate::stop::paced;
@@ -20,7 +19,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         like,
     ),
     define("ilike ilike_escape", "text, pattern[, escape]", "`LIKE` in any letter case.", |call| {
-        let args = call.takes_up_to(2, &[Utf8View, Utf8View, Utf8View])?.args.into_iter();
+        let args = call.takes_up_to(2, &[Text, Text, Text])?.args.into_iter();
         Expr::call("like", args.map(|arg| Expr::call("lower", vec![arg])).collect::<Result<_>>()?)
     }),
     define("starts_with prefix ^@", "text, part", "Whether the text starts with `part`.", |call| {
@@ -30,7 +29,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         search(call, |part| Pattern::of_pieces(&["", part]), |text, part| text.ends_with(part))
     }),
     define("contains", "text, part", "Whether `part` occurs in the text, or an item in a list.", |call| {
-        if item(&call.type_of(0)).is_some() {
+        if call.type_of(0).item().is_some() {
             return lists::contains(call);
         }
         search(call, |part| Pattern::of_pieces(&["", part, ""]), |text, part| text.contains(part))
@@ -46,7 +45,7 @@ fn by_pattern(call: Call, pattern: Pattern) -> Result<Expr> {
 }
 
 fn search(call: Call, pattern: fn(&str) -> Pattern, test: fn(&str, &str) -> bool) -> Result<Expr> {
-    let call = call.takes(&[Utf8View, Utf8View])?;
+    let call = call.takes(&[Text, Text])?;
     if let Some(part) = constant_text(&call.args[1]) {
         return by_pattern(call, pattern(&part));
     }
@@ -54,7 +53,7 @@ fn search(call: Call, pattern: fn(&str) -> Pattern, test: fn(&str, &str) -> bool
 }
 
 fn like(call: Call) -> Result<Expr> {
-    let call = call.takes_up_to(2, &[Utf8View, Utf8View, Utf8View])?;
+    let call = call.takes_up_to(2, &[Text, Text, Text])?;
     if let Some(constants) = call.args[1..].iter().map(constant_text).collect::<Option<Vec<_>>>() {
         let tokens = tokens(&constants[0], constants.get(1).map_or("", String::as_str))?;
         return by_pattern(call, Pattern::new(tokens));

@@ -1,10 +1,10 @@
 //! Functions that reduce a list to one value. They skip NULL items.
 
 use arrow::array::Array;
-use arrow::datatypes::DataType::*;
 
 use super::lambdas::with_value;
 use super::lists::item_type;
+use crate::Type::{self, *};
 use crate::args::Args;
 use crate::cast::{narrow, widen};
 use crate::coerce::{bounds, digits};
@@ -12,7 +12,7 @@ use crate::compare::comparator;
 use crate::function::{Call, Definition, define};
 use crate::list::Lists;
 use crate::select::valid_rows;
-use crate::types::{self, DECIMAL_DIGITS, sql_name};
+use crate::types::{self, DECIMAL_DIGITS};
 use crate::{Error, Expr, Result};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -76,16 +76,17 @@ fn sum(call: Call) -> Result<Expr> {
     let item = item_type(&call)?;
     let call = call.arity(1..=1)?;
     if item.is_floating() {
-        return call.convert(0, &types::list(Float64))?.returns(Float64, |args| {
+        return call.convert(0, &Type::list(&Float64))?.returns(Float64, |args| {
             let lists = Lists::of(&args.arrays[0])?;
             let (present, values) = (present(&lists), types::values::<f64>(&lists.items));
             args.each_or_null(|row| Ok(present[row].iter().map(|&place| values[place]).reduce(|a, b| a + b)))
         });
     }
     let data_type = match digits(&item).ok_or_else(|| call.mismatch())? {
+        _ if item == HugeInt => HugeInt,
         _ if item.is_signed_integer() => Int64,
         _ if item.is_unsigned_integer() => UInt64,
-        (_, scale) => types::decimal(DECIMAL_DIGITS, scale as i8),
+        (_, scale) => Type::Decimal(DECIMAL_DIGITS, scale as i8),
     };
     call.fallible().returns(data_type, |args: &Args| {
         let lists = Lists::of(&args.arrays[0])?;
@@ -95,7 +96,7 @@ fn sum(call: Call) -> Result<Expr> {
             let total = places.iter().try_fold(0_i128, |total, &place| total.checked_add(values[place]));
             total.filter(|total| (low..=high).contains(total))
         };
-        let overflow = || Error::Overflow(format!("list_sum: the total does not fit {}", sql_name(args.data_type)));
+        let overflow = || Error::Overflow(format!("list_sum: the total does not fit {}", args.data_type));
         let totals = present.iter().map(total).collect::<Option<_>>().ok_or_else(overflow)?;
         narrow(totals, args.data_type, Some(present.iter().map(|places| !places.is_empty()).collect()))
     })

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, StringViewBuilder, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, take};
-use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::Field;
 
 use super::lambdas::with_value;
 use super::structs;
 use super::substring::{boundary, parts, split};
+use crate::Type::{self, *};
 use crate::args::{Args, row_mask};
-use crate::coerce::{common_of, is_written_text, item};
+use crate::coerce::{common_of, is_written_text};
 use crate::compare::comparator;
 use crate::function::{Call, Definition, define};
 use crate::list::Lists;
@@ -22,7 +21,7 @@ use crate::{Error, Expr, Lambda, Result, Scalar, Symbol, calendar, types};
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_value list_pack", "a, ...", "A list of the arguments: `[a, ...]`.", |call| {
         let item = call.common_type()?;
-        call.convert_all(&item)?.sees_nulls().returns(types::list(item), |args| {
+        call.convert_all(&item)?.sees_nulls().returns(Type::list(&item), |args| {
             picked(args, args.arrays, |row, picks| {
                 picks.extend(args.arrays.iter().enumerate().map(|(source, array)| (source, row & row_mask(array))));
             })
@@ -109,8 +108,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("flatten", "lists", "Joins a list of lists into one.", |call| {
-        let inner = item(&item_type(&call)?).ok_or_else(|| call.mismatch())?;
-        call.arity(1..=1)?.returns(types::list(inner), |args| {
+        let inner = item_type(&call)?.item().ok_or_else(|| call.mismatch())?;
+        call.arity(1..=1)?.returns(Type::list(&inner), |args| {
             let outer = Lists::of(&args.arrays[0])?;
             let inner = Lists::of(&outer.items)?;
             let items = |row| outer.row(row).flat_map(|list| inner.row(list)).map(|place| (0, place));
@@ -131,7 +130,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, separator",
         "The pieces between separators.",
         |call| {
-            call.takes(&[Utf8View, Utf8View])?.returns(types::list(Utf8View), |args| {
+            call.takes(&[Text, Text])?.returns(Type::list(&Text), |args| {
                 text_lists(args, |row, items| {
                     items.extend(split(args.text(0)(row), args.text(1)(row)).map(Some));
                     Ok(())
@@ -141,7 +140,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     ),
     define("array_to_string", "list, separator", "Joins the items that are not NULL as text.", |call| {
         item_type(&call)?;
-        call.arity(2..=2)?.convert(0, &types::list(Utf8View))?.expect(1, &Utf8View)?.returns(Utf8View, |args| {
+        call.arity(2..=2)?.convert(0, &Type::list(&Text))?.expect(1, &Text)?.returns(Text, |args| {
             let lists = Lists::of(&args.arrays[0])?;
             let items = lists.items.as_string_view();
             super::text::write_each(args, |row, out| {
@@ -154,16 +153,15 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 ];
 
 /// The type of the items of the first argument.
-pub(super) fn item_type(call: &Call) -> Result<DataType> {
-    item(&call.type_of(0)).ok_or_else(|| call.mismatch())
+pub(super) fn item_type(call: &Call) -> Result<Type> {
+    call.type_of(0).item().ok_or_else(|| call.mismatch())
 }
 
 /// Makes the result from the items of all rows and the number of items at the end of each row.
 fn assemble(args: &Args, ends: Vec<usize>, items: ArrayRef) -> Result<ArrayRef> {
     let offsets = std::iter::once(0).chain(ends).map(|end| i32::try_from(end).map_err(|_| too_many(end as u128)));
     let offsets = OffsetBuffer::new(offsets.collect::<Result<Vec<_>>>()?.into());
-    let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-    Ok(Arc::new(ListArray::try_new(item, offsets, items, args.nulls.clone())?))
+    Ok(Arc::new(ListArray::try_new(args.item_field()?, offsets, items, args.nulls.clone())?))
 }
 
 fn too_many(items: u128) -> Error {
@@ -184,8 +182,8 @@ fn picked(
         ends.push(picks.len());
     }
     let sources: Vec<_> = sources.iter().map(AsRef::as_ref).collect();
-    let items = match item(args.data_type) {
-        Some(item) if picks.is_empty() || item.is_null() => arrow::array::new_null_array(&item, picks.len()),
+    let items = match args.data_type.item() {
+        Some(item) if picks.is_empty() || item.is_null() => arrow::array::new_null_array(&item.physical(), picks.len()),
         _ => interleave(&sources, &picks)?,
     };
     assemble(args, ends, items)
@@ -209,7 +207,7 @@ pub(super) fn text_lists(
 fn extract(call: Call) -> Result<Expr> {
     match call.type_of(0) {
         Struct(_) => return structs::extract(call),
-        Utf8View => return Expr::call("substring", [call.arity(2..=2)?.args, vec![Expr::literal(1)]].concat()),
+        Text => return Expr::call("substring", [call.arity(2..=2)?.args, vec![Expr::literal(1)]].concat()),
         _ => {}
     }
     let item = item_type(&call)?;
@@ -221,7 +219,7 @@ fn extract(call: Call) -> Result<Expr> {
         };
         let places: UInt32Array = (0..args.rows).map(|row| place(row).map(|place| place as u32)).collect();
         if lists.items.is_empty() {
-            return Ok(arrow::array::new_null_array(args.data_type, args.rows));
+            return Ok(arrow::array::new_null_array(&args.data_type.physical(), args.rows));
         }
         Ok(take(&lists.items, &places, None)?)
     })
@@ -236,15 +234,15 @@ fn span(from: i64, to: i64, length: usize) -> std::ops::Range<usize> {
 
 fn slice(call: Call) -> Result<Expr> {
     let call = call.arity(3..=3)?.expect(1, &Int64)?.expect(2, &Int64)?;
-    if call.type_of(0) == Utf8View {
-        return call.returns(Utf8View, |args| {
+    if call.type_of(0) == Text {
+        return call.returns(Text, |args| {
             parts(args, |row, text| {
                 let span = span(args.get(1)(row), args.get(2)(row), text.chars().count());
                 &text[boundary(text, span.start as i64)..boundary(text, span.end as i64)]
             })
         });
     }
-    let data_type = types::list(item_type(&call)?);
+    let data_type = Type::list(&item_type(&call)?);
     call.returns(data_type, |args| {
         let lists = Lists::of(&args.arrays[0])?;
         picked(args, std::slice::from_ref(&lists.items), |row, picks| {
@@ -266,7 +264,7 @@ fn with_item(call: Call) -> Result<Call> {
     let call = call.arity(2..=2)?;
     let items = item_type(&call)?;
     let data_type = common_of([&Expr::literal(Scalar::null(&items)), &call.args[1]].into_iter(), call.name)?;
-    let call = if items == data_type { call } else { call.convert(0, &types::list(data_type.clone()))? };
+    let call = if items == data_type { call } else { call.convert(0, &Type::list(&data_type))? };
     call.convert(1, &data_type)
 }
 
@@ -285,8 +283,8 @@ pub(super) fn contains(call: Call) -> Result<Expr> {
 }
 
 pub(super) fn concat(call: Call) -> Result<Expr> {
-    let item = call.common_type().ok().as_ref().and_then(item).filter(|_| !call.args.iter().any(is_written_text));
-    let data_type = types::list(item.ok_or_else(|| call.mismatch())?);
+    let item = call.common_type().ok().as_ref().and_then(Type::item).filter(|_| !call.args.iter().any(is_written_text));
+    let data_type = Type::list(&item.ok_or_else(|| call.mismatch())?);
     call.convert_all(&data_type)?.returns(data_type, |args| {
         let lists: Vec<_> = args.arrays.iter().map(Lists::of).collect::<Result<_>>()?;
         let sources: Vec<_> = lists.iter().map(|lists| lists.items.clone()).collect();
@@ -302,7 +300,7 @@ pub(super) fn concat(call: Call) -> Result<Expr> {
 type Rearrangement = fn(&mut Vec<usize>, &dyn Fn(usize, usize) -> Ordering, &dyn Fn(usize) -> bool);
 
 fn rearrange(call: Call, edit: Rearrangement) -> Result<Expr> {
-    let data_type = types::list(item_type(&call)?);
+    let data_type = Type::list(&item_type(&call)?);
     call.arity(1..=1)?.returns(data_type, move |args| {
         let lists = Lists::of(&args.arrays[0])?;
         let (order, nulls) = (comparator(&lists.items, &lists.items)?, lists.items.logical_nulls());
@@ -318,10 +316,10 @@ fn rearrange(call: Call, edit: Rearrangement) -> Result<Expr> {
 const MOST_IN_SERIES: usize = 1 << 28;
 
 fn series(call: Call, includes_stop: bool) -> Result<Expr> {
-    if call.type_of(2) == types::INTERVAL {
+    if call.type_of(2) == Type::Interval {
         return moments(call, includes_stop);
     }
-    call.takes_up_to(1, &[Int64, Int64, Int64])?.fallible().returns(types::list(Int64), move |args| {
+    call.takes_up_to(1, &[Int64, Int64, Int64])?.fallible().returns(Type::list(&Int64), move |args| {
         let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
         for row in 0..args.rows {
             let arg = |position| i128::from(args.get::<i64>(position)(row));
@@ -343,8 +341,8 @@ fn series(call: Call, includes_stop: bool) -> Result<Expr> {
 /// Each timestamp is one step from the one before, so a day of the month that was cut short stays so.
 fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
     let moment = super::micros_type(&call.type_of(0));
-    let call = call.takes(&[moment.clone(), moment.clone(), types::INTERVAL])?.fallible();
-    call.returns(types::list(moment.clone()), move |args| {
+    let call = call.takes(&[moment.clone(), moment.clone(), Type::Interval])?.fallible();
+    call.returns(Type::list(&moment), move |args| {
         let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
         for row in 0..args.rows {
             let (start, stop, step) = (args.get::<i64>(0)(row), args.get::<i64>(1)(row), args.get(2)(row));
@@ -363,6 +361,6 @@ fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
             }
             ends.push(items.len());
         }
-        assemble(args, ends, types::from_storage(&moment, items, None)?)
+        assemble(args, ends, types::from_storage(&moment.physical(), items, None)?)
     })
 }

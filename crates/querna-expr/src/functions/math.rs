@@ -1,16 +1,14 @@
 //! Functions of floats, and of the bits and divisors of integers.
 
 use std::f64::consts::PI;
-use std::sync::atomic::{AtomicU64, Ordering};
-
-use arrow::datatypes::DataType::*;
 
 use super::arithmetic::{number_type, overflow};
+use crate::Type::*;
 use crate::args::Args;
 use crate::cast::{narrow, widen};
 use crate::coerce::bounds;
 use crate::function::{Call, Definition, cost, define};
-use crate::types::DECIMAL_DIGITS;
+use crate::random::RandomBits;
 use crate::{Error, Expr, Result, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -60,13 +58,16 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("isinf", "x", "Whether `x` is infinite.", |call| test(call, f64::is_infinite)),
     define("isfinite", "x", "Whether `x` is neither NaN nor infinite.", |call| test(call, f64::is_finite)),
     define("gcd greatest_common_divisor", "a, b", "The greatest common divisor.", |call| {
-        of_integers(call.takes(&[Int64, Int64])?.fallible(), |a, b, _| Some(gcd(a, b)))
+        of_integers(wide_pair(call)?, |a, b, _| gcd(a.unsigned_abs(), b.unsigned_abs()).try_into().ok())
     }),
     define("lcm least_common_multiple", "a, b", "The least common multiple.", |call| {
-        of_integers(call.takes(&[Int64, Int64])?.fallible(), |a, b, _| Some((a * b).abs() / gcd(a, b).max(1)))
+        of_integers(wide_pair(call)?, |a, b, _| {
+            let (a, b) = (a.unsigned_abs(), b.unsigned_abs());
+            (a / gcd(a, b).max(1)).checked_mul(b)?.try_into().ok()
+        })
     }),
     define("factorial", "n", "The product of the integers from 1 to `n`.", |call| {
-        call.takes(&[Int32])?.fallible().returns(Decimal128(DECIMAL_DIGITS, 0), |args| {
+        call.takes(&[Int32])?.fallible().returns(HugeInt, |args| {
             let product = |row| (1..=args.get::<i32>(0)(row).into()).try_fold(1, i128::checked_mul);
             let product = |row| product(row).filter(|_| args.get::<i32>(0)(row) >= 0);
             args.each(|row| {
@@ -78,7 +79,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("|", "a, b", "Bitwise OR.", |call| of_integers(call, |a, b, _| Some(a | b))),
     define("xor", "a, b", "Bitwise exclusive OR.", |call| of_integers(call, |a, b, _| Some(a ^ b))),
     define("<<", "a, bits", "Shifts left. Losing a bit is an error.", |call| {
-        let shift = |a: i128, b: i128, bits| (a >= 0 && b >= 0 && (a == 0 || b < bits)).then(|| a << b.min(63));
+        let shift = |a: i128, b: i128, bits| {
+            let fits = a >= 0 && b >= 0 && (a == 0 || b < i128::min(bits, a.leading_zeros().into()));
+            fits.then(|| a << b.min(127))
+        };
         of_integers(call.fallible(), shift)
     }),
     define(">>", "a, bits", "Shifts right.", |call| {
@@ -87,13 +91,16 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("~", "a", "Bitwise NOT.", |call| {
         let data_type = number_type(&call)?;
         integers(call.arity(1..=1)?)?.returns(data_type, |args| {
-            narrow(lanes::map(&widen::<i64>(&args.arrays[0])?, |a| !a), args.data_type, args.nulls.clone())
+            narrow(lanes::map(&widen::<i128>(&args.arrays[0])?, |a| !a), args.data_type, args.nulls.clone())
         })
     }),
     define("bit_count", "a", "The number of set bits.", |call| {
-        integers(call.arity(1..=1)?)?.returns(Int8, |args| {
-            let unused = 64 - bit_width(args);
-            args.finish(lanes::map(&widen::<i64>(&args.arrays[0])?, |a| (a << unused).count_ones() as i8))
+        let call = integers(call.arity(1..=1)?)?;
+        let data_type = if call.type_of(0) == HugeInt { Int16 } else { Int8 };
+        call.returns(data_type, |args| {
+            let unused = 128 - bit_width(args);
+            let counts = lanes::map(&widen::<i128>(&args.arrays[0])?, |a| (a << unused).count_ones() as i32);
+            narrow(counts, args.data_type, args.nulls.clone())
         })
     }),
 ];
@@ -140,16 +147,20 @@ fn of_integers(call: Call, f: fn(i128, i128, i128) -> Option<i128>) -> Result<Ex
     })
 }
 
-fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a.abs() } else { gcd(b, a % b) }
+/// Converts two integers to BIGINT, or to HUGEINT if either needs it.
+fn wide_pair(call: Call) -> Result<Call> {
+    let wide = if call.args.iter().any(|arg| matches!(arg.data_type, HugeInt | UInt64)) { HugeInt } else { Int64 };
+    call.fallible().takes(&[wide.clone(), wide])
 }
 
-/// Each row hashes its own number under keys that are drawn for the call.
+fn gcd(a: u128, b: u128) -> u128 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
 fn random(call: Call) -> Result<Expr> {
-    let (keys, drawn) = (std::hash::RandomState::new(), AtomicU64::new(0));
+    let random = RandomBits::default();
     call.takes(&[])?.volatile().returns(Float64, move |args| {
-        let first = drawn.fetch_add(args.rows as u64, Ordering::Relaxed);
-        let bits = |row| std::hash::BuildHasher::hash_one(&keys, first + row as u64) >> 11;
-        args.each(|row| Ok(bits(row) as f64 / (1_u64 << 53) as f64))
+        let bits = random.draw(args.rows);
+        args.each(|row| Ok((bits(row) >> 11) as f64 / (1_u64 << 53) as f64))
     })
 }

@@ -41,7 +41,7 @@ const SUBJECTS: &[(&str, &[&[Definition]])] = &[
     ("Dates and times", &[dates::FUNCTIONS, time_text::FUNCTIONS]),
     ("Lists and structs", &[lists::FUNCTIONS, list_summaries::FUNCTIONS, lambdas::FUNCTIONS, structs::FUNCTIONS]),
     ("JSON", &[json::FUNCTIONS]),
-    ("Hashes", &[hashes::FUNCTIONS]),
+    ("Hashes and identifiers", &[hashes::FUNCTIONS, crate::types::UUID_FUNCTIONS]),
 ];
 
 fn definitions() -> impl Iterator<Item = &'static Definition> {

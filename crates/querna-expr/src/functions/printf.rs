@@ -1,10 +1,10 @@
 //! `printf` and `format`: values placed in a template.
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::DataType::{self, *};
 
 use super::text::{within_limit, write_each};
-use crate::cast::{Cursor, cast};
+use crate::Type::{self, *};
+use crate::cast::Cursor;
 use crate::function::{Call, Definition, define};
 use crate::{Error, Expr, Result, types};
 
@@ -55,16 +55,16 @@ impl Slot {
     }
 
     /// The type that a value is converted to before it is written.
-    fn reads(&self, given: &DataType) -> Option<DataType> {
+    fn reads(&self, given: &Type) -> Option<Type> {
         match self.kind {
-            Some('d' | 'x' | 'X') => (given.is_integer() || given.is_null()).then_some(Int64),
+            Some('d' | 'x' | 'X') => (given.is_integer() || given.is_null()).then_some(HugeInt),
             Some('f') => (given.is_numeric() || given.is_null()).then_some(Float64),
-            _ => (self.places.is_none() || !given.is_numeric()).then_some(Utf8View),
+            _ => (self.places.is_none() || !given.is_numeric()).then_some(Text),
         }
     }
 
     fn text(&self, values: &ArrayRef, row: usize) -> String {
-        let integer = || types::values::<i64>(values)[row];
+        let integer = || types::values::<i128>(values)[row];
         let sign = || if integer() < 0 { "-" } else { "" };
         match self.kind {
             Some('d') => integer().to_string(),
@@ -143,13 +143,13 @@ fn bind(call: Call, opener: char, read_slot: fn(&mut Cursor) -> Option<Slot>) ->
         slots.push((std::mem::take(&mut literal), slot, position, data_type));
     }
     within_limit(slots.iter().map(|(_, slot, ..)| slot.width).sum())?;
-    call.fallible().returns(Utf8View, move |args| {
-        let values = slots.iter().map(|(.., position, data_type)| cast(&args.expanded(*position)?, data_type, false));
+    call.fallible().returns(Text, move |args| {
+        let values = slots.iter().map(|(.., position, data_type)| args.cast(*position, data_type));
         let values: Vec<_> = values.collect::<Result<_>>()?;
         write_each(args, |row, out| {
             for ((before, slot, position, _), values) in slots.iter().zip(&values) {
                 out.push_str(before);
-                slot.pad(slot.text(values, row), args.arrays[*position].data_type().is_numeric(), out);
+                slot.pad(slot.text(values, row), args.types[*position].is_numeric(), out);
             }
             out.push_str(&literal);
         })

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::DataType::{self, *};
 use regex::{Regex, RegexBuilder};
 
 use super::lambdas::with_value;
 use super::lists::text_lists;
+use crate::Type::{self, *};
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
-use crate::{Error, Expr, Op, Result, types};
+use crate::{Error, Expr, Op, Result};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define(
@@ -30,8 +30,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             if let Some(names) = call.constant_texts(2)? {
                 return named_groups(call, &names);
             }
-            let call = call.takes_up_to(2, &[Utf8View, Utf8View, Int32, Utf8View])?;
-            bind(call, 3, false, Utf8View, |args, patterns| {
+            let call = call.takes_up_to(2, &[Text, Text, Int32, Text])?;
+            bind(call, 3, false, Text, |args, patterns| {
                 args.each_text(|row, out| {
                     let (regex, text) = (patterns.at(row)?, args.text(0)(row));
                     let found = match group(args, row)? {
@@ -49,8 +49,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, pattern[, group[, options]]",
         "A list of all matches, or of a group of each.",
         |call| {
-            let call = call.takes_up_to(2, &[Utf8View, Utf8View, Int32, Utf8View])?;
-            bind(call, 3, false, types::list(Utf8View), |args, patterns| {
+            let call = call.takes_up_to(2, &[Text, Text, Int32, Text])?;
+            bind(call, 3, false, Type::list(&Text), |args, patterns| {
                 text_lists(args, |row, items| {
                     let (group, matches) = (group(args, row)?, patterns.at(row)?.captures_iter(args.text(0)(row)));
                     items.extend(matches.map(|groups| groups.get(group).map(|found| found.as_str())));
@@ -64,8 +64,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, pattern, replacement[, options]",
         "Replaces the first match, or all with the option `g`. `\\1` is a group.",
         |call| {
-            let call = call.takes_up_to(3, &[Utf8View, Utf8View, Utf8View, Utf8View])?;
-            bind(call, 3, false, Utf8View, |args, patterns| {
+            let call = call.takes_up_to(3, &[Text, Text, Text, Text])?;
+            bind(call, 3, false, Text, |args, patterns| {
                 let most = usize::from(!patterns.options.contains('g'));
                 let (text, replacement, mut last) = (args.text(0), args.text(2), ("", String::new()));
                 args.each_text(|row, out| {
@@ -79,11 +79,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         },
     ),
     define("parse_filename", "path", "What follows the last slash or backslash.", |call| {
-        let [path] = call.takes(&[Utf8View])?.into_args()?;
+        let [path] = call.takes(&[Text])?.into_args()?;
         Expr::call("regexp_extract", vec![path, Expr::literal(r"[^/\\]*\z")])
     }),
     define("regexp_escape", "text", "A pattern that matches just this text.", |call| {
-        call.takes(&[Utf8View])?.returns(Utf8View, |args| {
+        call.takes(&[Text])?.returns(Text, |args| {
             super::text::write_each(args, |row, out| {
                 for c in args.text(0)(row).chars() {
                     out.extend(
@@ -98,25 +98,19 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, pattern[, options]",
         "The pieces between matches.",
         |call| {
-            bind(
-                call.takes_up_to(2, &[Utf8View, Utf8View, Utf8View])?,
-                2,
-                false,
-                types::list(Utf8View),
-                |args, patterns| {
-                    text_lists(args, |row, items| {
-                        let (text, mut start) = (args.text(0)(row), 0);
-                        for found in patterns.at(row)?.find_iter(text) {
-                            if !found.is_empty() || (start + 1..text.len()).contains(&found.start()) {
-                                items.append_value(&text[start..found.start()]);
-                                start = found.end();
-                            }
+            bind(call.takes_up_to(2, &[Text, Text, Text])?, 2, false, Type::list(&Text), |args, patterns| {
+                text_lists(args, |row, items| {
+                    let (text, mut start) = (args.text(0)(row), 0);
+                    for found in patterns.at(row)?.find_iter(text) {
+                        if !found.is_empty() || (start + 1..text.len()).contains(&found.start()) {
+                            items.append_value(&text[start..found.start()]);
+                            start = found.end();
                         }
-                        items.append_value(&text[start..]);
-                        Ok(())
-                    })
-                },
-            )
+                    }
+                    items.append_value(&text[start..]);
+                    Ok(())
+                })
+            })
         },
     ),
 ];
@@ -144,7 +138,7 @@ fn bind(
     call: Call,
     options_position: usize,
     whole: bool,
-    data_type: DataType,
+    data_type: Type,
     kernel: fn(&Args, &mut Patterns) -> Result<ArrayRef>,
 ) -> Result<Expr> {
     let options = if call.args.len() > options_position {
@@ -162,7 +156,7 @@ fn bind(
 }
 
 fn test(call: Call, whole: bool) -> Result<Expr> {
-    bind(call.takes_up_to(2, &[Utf8View, Utf8View, Utf8View])?, 2, whole, Boolean, |args, patterns| {
+    bind(call.takes_up_to(2, &[Text, Text, Text])?, 2, whole, Boolean, |args, patterns| {
         let test = |row| Ok(args.is_valid(row) && patterns.at(row)?.is_match(args.text(0)(row)));
         args.finish_bits((0..args.rows).map(crate::stop::paced(test)).collect::<Result<_>>()?)
     })

@@ -1,16 +1,16 @@
 //! Rounds numbers to a number of decimal places.
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::DataType::*;
 use strength_reduce::StrengthReducedU64;
 
 use super::arithmetic::number_type;
+use crate::Type::{self, *};
 use crate::args::Args;
-use crate::cast::{cast, narrow, widen};
+use crate::cast::{narrow, widen};
 use crate::coerce::{bounds, digits};
 use crate::function::{Call, Definition, cost, define};
-use crate::types::{self, sql_name};
-use crate::{Error, Expr, Result, Scalar, lanes};
+use crate::types;
+use crate::{Error, Expr, Result, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("floor", "x", "Rounds down.", |call| to_whole(call, Mode::Floor)),
@@ -93,9 +93,9 @@ fn bind(call: Call, mode: Mode) -> Result<Expr> {
     if call.args.len() == 2 {
         call = call.expect(1, &Int32)?;
     }
-    let (precision, scale) = match call.type_of(0) {
+    let (precision, scale) = match call.type_of(0).computed().clone() {
         float @ (Float32 | Float64) => return call.returns(float, move |args| floats(args, mode)),
-        Null | Decimal256(..) => return bind(call.convert(0, &Float64)?, mode),
+        Null | WideDecimal(..) => return bind(call.convert(0, &Float64)?, mode),
         other => digits(&other).ok_or_else(|| call.mismatch())?,
     };
     let places = match call.args.get(1).map(Expr::constant) {
@@ -105,7 +105,7 @@ fn bind(call: Call, mode: Mode) -> Result<Expr> {
     };
     let kept = places.max(0).min(scale);
     let data_type =
-        if call.type_of(0).is_integer() { call.type_of(0) } else { types::decimal(precision as u8, kept as i8) };
+        if call.type_of(0).is_integer() { call.type_of(0) } else { Type::Decimal(precision as u8, kept as i8) };
     let power = |exponent: i32| 10_i128.checked_pow(exponent.max(0) as u32);
     let (step, factor) = power(scale - places).zip(power(kept - places)).unwrap_or((1, 0));
     let step = Divisor::new(step.unsigned_abs());
@@ -121,7 +121,7 @@ fn bind(call: Call, mode: Mode) -> Result<Expr> {
             Some(rounded) if (low..=high).contains(&rounded) => Ok(rounded),
             _ if !args.is_valid(row) => Ok(0),
             _ => {
-                let (value, data_type) = (Scalar::at(&args.arrays[0], row), sql_name(args.data_type));
+                let (value, data_type) = (args.scalar(0, row), args.data_type);
                 Err(Error::Overflow(format!("the rounding of {value}: the result does not fit {data_type}")))
             }
         };
@@ -140,7 +140,7 @@ fn scale(value: f64, unit: f64) -> f64 {
 }
 
 fn floats(args: &Args, mode: Mode) -> Result<ArrayRef> {
-    let doubles = cast(&args.expanded(0)?, &Float64, false)?;
+    let doubles = args.cast(0, &Float64)?;
     let values = types::values::<f64>(&doubles);
     let rounded = if args.len() == 1 {
         mode.floats(values)

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::StructArray;
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::Fields;
 
 use crate::function::{Call, Definition, cost, define};
-use crate::types::{self, sql_name};
-use crate::{Error, Expr, Result, cast};
+use crate::{Error, Expr, Result, Type, cast};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("named_struct", "name, value, ...", "A struct of the values: `{'name': value, ...}`.", |mut call| {
@@ -31,9 +30,8 @@ fn pack(call: Call, names: Vec<String>) -> Result<Expr> {
     if let Some(name) = names.iter().find(|name| !seen.insert(name.to_ascii_lowercase())) {
         return Err(Error::Type(format!("a struct cannot have two fields named {name}")));
     }
-    let fields: Fields =
-        names.iter().zip(&call.args).map(|(name, arg)| Field::new(name, arg.data_type.clone(), true)).collect();
-    call.sees_nulls().costs(cost::VECTOR).returns(DataType::Struct(fields.clone()), move |args| {
+    let fields: Fields = names.iter().zip(&call.args).map(|(name, arg)| arg.data_type.field(name)).collect();
+    call.sees_nulls().costs(cost::VECTOR).returns(Type::Struct(fields.clone()), move |args| {
         let columns = (0..args.len()).map(|position| args.expanded(position)).collect::<Result<_>>()?;
         Ok(Arc::new(StructArray::try_new(fields.clone(), columns, None)?))
     })
@@ -41,15 +39,15 @@ fn pack(call: Call, names: Vec<String>) -> Result<Expr> {
 
 pub(super) fn extract(call: Call) -> Result<Expr> {
     let call = call.arity(2..=2)?;
-    let (DataType::Struct(fields), Some(key)) = (call.type_of(0), call.args[1].constant()) else {
+    let (Type::Struct(fields), Some(key)) = (call.type_of(0), call.args[1].constant()) else {
         return Err(call.mismatch());
     };
     let position = match key.as_str() {
-        Some(name) => fields.iter().position(|field| field.name().eq_ignore_ascii_case(name)),
+        Some(name) => cast::position_of(&fields, name),
         None => (0..fields.len())
             .find(|&position| key.data_type().is_integer() && key.stored_integer() == Some(position as i128 + 1)),
     };
-    let position = position.ok_or_else(|| Error::Type(format!("{} has no field {key}", sql_name(&call.type_of(0)))))?;
-    let data_type = types::internal(fields[position].data_type());
+    let position = position.ok_or_else(|| Error::Type(format!("{} has no field {key}", call.type_of(0))))?;
+    let data_type = Type::of(&fields[position]);
     call.costs(cost::VECTOR).returns(data_type, move |args| cast::field(&args.expanded(0)?, position))
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, ByteView, StringViewArray, make_view};
-use arrow::datatypes::DataType::*;
 
+use crate::Type::*;
 use crate::args::{Args, row_mask};
 use crate::function::{Call, Definition, define};
 use crate::{Expr, Result};
@@ -15,20 +15,20 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, start[, length]",
         "Characters from `start`, which counts from the end if negative.",
         |call| {
-            call.takes_up_to(2, &[Utf8View, Int64, Int64])?.returns(Utf8View, |args| {
+            call.takes_up_to(2, &[Text, Int64, Int64])?.returns(Text, |args| {
                 let (start, length) = (args.get(1), (args.len() == 3).then(|| args.get(2)));
                 parts(args, |row, text| substring(text, start(row), length.map_or(i64::MAX, |length| length(row))))
             })
         },
     ),
     define("left", "text, count", "The first characters, or with a negative count all but the last.", |call| {
-        call.takes(&[Utf8View, Int64])?.returns(Utf8View, |args| {
+        call.takes(&[Text, Int64])?.returns(Text, |args| {
             let count = args.get::<i64>(1);
             parts(args, |row, text| &text[..boundary(text, count(row))])
         })
     }),
     define("right", "text, count", "The last characters, or with a negative count all but the first.", |call| {
-        call.takes(&[Utf8View, Int64])?.returns(Utf8View, |args| {
+        call.takes(&[Text, Int64])?.returns(Text, |args| {
             let count = args.get::<i64>(1);
             parts(
                 args,
@@ -46,7 +46,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, separator, n",
         "The n-th piece, from the end if `n` is negative, or empty text.",
         |call| {
-            call.takes(&[Utf8View, Utf8View, Int64])?.returns(Utf8View, |args| {
+            call.takes(&[Text, Text, Int64])?.returns(Text, |args| {
                 let (separator, n) = (args.text(1), args.get::<i64>(2));
                 parts(args, |row, text| {
                     let mut pieces = split(text, separator(row));
@@ -106,7 +106,7 @@ fn substring(text: &str, start: i64, length: i64) -> &str {
 }
 
 fn trim(call: Call, start: bool, end: bool) -> Result<Expr> {
-    call.takes_up_to(1, &[Utf8View, Utf8View])?.returns(Utf8View, move |args| {
+    call.takes_up_to(1, &[Text, Text])?.returns(Text, move |args| {
         let characters = (args.len() == 2).then(|| args.text(1));
         parts(args, |row, text| {
             let is_trimmed = |c| characters.map_or_else(|| is_space(c), |characters| characters(row).contains(c));

@@ -4,12 +4,11 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
-use arrow::datatypes::DataType::*;
 
 use super::lists;
+use crate::Type::*;
 use crate::args::Args;
 use crate::cast::widen;
-use crate::coerce::item;
 use crate::function::{Call, Definition, cost, define};
 use crate::{Error, Expr, Result, Scalar, lanes};
 
@@ -19,32 +18,32 @@ const LONGEST: usize = 1 << 30;
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("||", "a, b", "Joins two texts, BLOBs or lists. NULL if either is.", |call| {
         let call = call.arity(2..=2)?;
-        if call.args.iter().any(|arg| item(&arg.data_type).is_some()) {
+        if call.args.iter().any(|arg| arg.data_type.item().is_some()) {
             return lists::concat(call);
         }
-        if call.args.iter().any(|arg| arg.data_type == BinaryView) {
-            return call.takes(&[BinaryView, BinaryView])?.returns(BinaryView, |args| {
+        if call.args.iter().any(|arg| arg.data_type == Blob) {
+            return call.takes(&[Blob, Blob])?.returns(Blob, |args| {
                 let (a, b) = (args.expanded(0)?, args.expanded(1)?);
                 let joined = a.as_binary_view().iter().zip(b.as_binary_view()).map(|(a, b)| Some([a?, b?].concat()));
                 Ok(Arc::new(BinaryViewArray::from_iter(joined)))
             });
         }
-        call.convert_all(&Utf8View)?.returns(Utf8View, |args| {
+        call.convert_all(&Text)?.returns(Text, |args| {
             let (a, b) = (args.text(0), args.text(1));
             write_each(args, |row, out| out.extend([a(row), b(row)]))
         })
     }),
     define("concat", "a, ...", "Joins the arguments as text, skipping NULLs.", |call| {
-        if call.args.iter().any(|arg| item(&arg.data_type).is_some()) {
+        if call.args.iter().any(|arg| arg.data_type.item().is_some()) {
             return lists::concat(call.sees_nulls());
         }
         call.arity(1..)?
-            .convert_all(&Utf8View)?
+            .convert_all(&Text)?
             .sees_nulls()
-            .returns(Utf8View, |args| write_each(args, |row, out| out.extend(present(args, row))))
+            .returns(Text, |args| write_each(args, |row, out| out.extend(present(args, row))))
     }),
     define("concat_ws", "separator, a, ...", "Joins the arguments with a separator, skipping NULLs.", |call| {
-        call.arity(2..)?.convert_all(&Utf8View)?.sees_nulls().returns(Utf8View, |args| {
+        call.arity(2..)?.convert_all(&Text)?.sees_nulls().returns(Text, |args| {
             args.each_text_or_null(&mut |row, out| {
                 for (place, text) in present(args, row).skip(1).enumerate() {
                     out.extend([if place > 0 { args.text(0)(row) } else { "" }, text]);
@@ -58,17 +57,17 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text",
         "The number of characters, or of a list's items.",
         |call| {
-            if item(&call.type_of(0)).is_some() {
+            if call.type_of(0).item().is_some() {
                 return lists::length(call);
             }
-            call.takes(&[Utf8View])?.returns(Int64, |args| {
+            call.takes(&[Text])?.returns(Int64, |args| {
                 let text = args.text(0);
                 args.each(|row| Ok(text(row).chars().count() as i64))
             })
         },
     ),
     define("strlen octet_length", "text", "The number of bytes in a text or a BLOB.", |call| {
-        let call = if call.type_of(0) == BinaryView { call.arity(1..=1) } else { call.takes(&[Utf8View]) }?;
+        let call = if call.type_of(0) == Blob { call.arity(1..=1) } else { call.takes(&[Text]) }?;
         call.costs(cost::VECTOR).returns(Int64, |args| {
             let array = &args.arrays[0];
             let views = array.as_string_view_opt().map_or_else(|| array.as_binary_view().views(), |text| text.views());
@@ -76,27 +75,26 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("bit_length", "text", "The number of bits in a text.", |call| {
-        Expr::call("*", vec![Expr::call("strlen", call.takes(&[Utf8View])?.args)?, Expr::literal(8)])
+        Expr::call("*", vec![Expr::call("strlen", call.takes(&[Text])?.args)?, Expr::literal(8)])
     }),
     define("md5", "text", "The MD5 digest, in hexadecimal.", |call| {
-        call.takes(&[Utf8View])?.returns(Utf8View, |args| {
-            args.each_text(|row, out| Ok(write!(out, "{:x}", md5::compute(args.text(0)(row)))?))
-        })
+        call.takes(&[Text])?
+            .returns(Text, |args| args.each_text(|row, out| Ok(write!(out, "{:x}", md5::compute(args.text(0)(row)))?)))
     }),
     define("upper ucase", "text", "In upper case.", |call| recase(call, str::make_ascii_uppercase, upper)),
     define("lower lcase", "text", "In lower case.", |call| recase(call, str::make_ascii_lowercase, lower)),
     define("reverse", "text", "The characters in reverse order.", |call| {
-        call.takes(&[Utf8View])?
-            .returns(Utf8View, |args| write_each(args, |row, out| out.extend(args.text(0)(row).chars().rev())))
+        call.takes(&[Text])?
+            .returns(Text, |args| write_each(args, |row, out| out.extend(args.text(0)(row).chars().rev())))
     }),
     define("strpos instr position", "text, part", "Where `part` first occurs, or 0.", |call| {
-        call.takes(&[Utf8View, Utf8View])?.returns(Int64, |args| {
+        call.takes(&[Text, Text])?.returns(Int64, |args| {
             let (text, part) = (args.text(0), args.text(1));
             args.each(|row| Ok(text(row).find(part(row)).map_or(0, |at| text(row)[..at].chars().count() as i64 + 1)))
         })
     }),
     define("replace", "text, from, to", "Replaces every `from`.", |call| {
-        call.takes(&[Utf8View, Utf8View, Utf8View])?.returns(Utf8View, |args| {
+        call.takes(&[Text, Text, Text])?.returns(Text, |args| {
             let (text, from, to) = (args.text(0), args.text(1), args.text(2));
             write_each(args, |row, out| {
                 let most = if from(row).is_empty() { 1 } else { usize::MAX };
@@ -111,7 +109,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, from, to",
         "Replaces each character of `from` by its match in `to`, or drops it.",
         |call| {
-            call.takes(&[Utf8View, Utf8View, Utf8View])?.returns(Utf8View, |args| {
+            call.takes(&[Text, Text, Text])?.returns(Text, |args| {
                 let (text, from, to) = (args.text(0), args.text(1), args.text(2));
                 let translated = |row, c| {
                     from(row).chars().position(|known| known == c).map_or(Some(c), |at| to(row).chars().nth(at))
@@ -121,7 +119,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         },
     ),
     define("repeat", "text, count", "The text so many times over.", |call| {
-        call.takes(&[Utf8View, Int64])?.fallible().returns(Utf8View, |args| {
+        call.takes(&[Text, Int64])?.fallible().returns(Text, |args| {
             args.each_text(|row, out| {
                 let (text, count) = (args.text(0)(row), args.get::<i64>(1)(row).max(0) as usize);
                 let bytes = within_limit(text.len().saturating_mul(count))?;
@@ -135,7 +133,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("ascii", "text", "The code point of the first character, or 0.", |call| first_code_point(call, 0)),
     define("unicode ord", "text", "The code point of the first character, or -1.", |call| first_code_point(call, -1)),
     define("chr", "code_point", "The character.", |call| {
-        call.takes(&[Int32])?.fallible().returns(Utf8View, |args| {
+        call.takes(&[Int32])?.fallible().returns(Text, |args| {
             args.each_text(|row, out| {
                 let code = args.get::<i32>(0)(row);
                 out.push(
@@ -149,9 +147,9 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         if call.type_of(0).is_integer() {
             return in_radix(call, |value, out| write!(out, "{value:X}"));
         }
-        let call = if call.type_of(0) == BinaryView { call.arity(1..=1) } else { call.takes(&[Utf8View]) }?;
-        call.returns(Utf8View, |args| {
-            let bytes = arrow::compute::cast(&args.arrays[0], &BinaryView)?;
+        let call = if call.type_of(0) == Blob { call.arity(1..=1) } else { call.takes(&[Text]) }?;
+        call.returns(Text, |args| {
+            let bytes = arrow::compute::cast(&args.arrays[0], &Blob.physical())?;
             let digits =
                 |byte: &u8| [byte >> 4, byte & 15].map(|digit| char::from(b"0123456789ABCDEF"[usize::from(digit)]));
             write_each(args, |row, out| out.extend(bytes.as_binary_view().value(row).iter().flat_map(digits)))
@@ -161,10 +159,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         in_radix(call, |value, out| write!(out, "{value:b}"))
     }),
     define("encode", "text", "The UTF-8 bytes as a BLOB.", |call| {
-        call.takes(&[Utf8View])?.returns(BinaryView, |args| Ok(arrow::compute::cast(&args.arrays[0], &BinaryView)?))
+        call.takes(&[Text])?.returns(Blob, |args| Ok(arrow::compute::cast(&args.arrays[0], &Blob.physical())?))
     }),
     define("decode", "blob", "The text that a BLOB holds in UTF-8.", |call| {
-        call.takes(&[BinaryView])?.fallible().returns(Utf8View, |args| {
+        call.takes(&[Blob])?.fallible().returns(Text, |args| {
             args.each_text(|row, out| {
                 let invalid = |_| Error::Value(format!("{} is not UTF-8", Scalar::at(&args.arrays[0], row)));
                 out.push_str(str::from_utf8(args.arrays[0].as_binary_view().value(row)).map_err(invalid)?);
@@ -173,7 +171,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("levenshtein editdist3", "a, b", "The fewest insertions, deletions and changes from `a` to `b`.", |call| {
-        call.takes(&[Utf8View, Utf8View])?.returns(Int64, |args| {
+        call.takes(&[Text, Text])?.returns(Int64, |args| {
             args.each(|row| Ok(strsim::levenshtein(args.text(0)(row), args.text(1)(row)) as i64))
         })
     }),
@@ -184,7 +182,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         similarity(call, |a, b| strsim::generic_jaro_winkler(a, b))
     }),
     define("bar", "x, min, max[, width]", "A bar of blocks, `width` or 80 characters long at `max`.", |call| {
-        call.takes_up_to(3, &[Float64, Float64, Float64, Float64])?.fallible().returns(Utf8View, |args| {
+        call.takes_up_to(3, &[Float64, Float64, Float64, Float64])?.fallible().returns(Text, |args| {
             args.each_text(|row, out| {
                 let arg = |position| if position < args.len() { args.get::<f64>(position)(row) } else { 80.0 };
                 if !(1.0..=1000.0).contains(&arg(3)) {
@@ -203,7 +201,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 
 /// Empty text is like nothing, not even itself.
 fn similarity(call: Call, measure: fn(&Vec<u8>, &Vec<u8>) -> f64) -> Result<Expr> {
-    call.takes(&[Utf8View, Utf8View])?.returns(Float64, move |args| {
+    call.takes(&[Text, Text])?.returns(Float64, move |args| {
         args.each(|row| {
             let [a, b] = [0, 1].map(|position| args.text(position)(row).as_bytes().to_vec());
             Ok(if a.is_empty() { 0.0 } else { measure(&a, &b) })
@@ -225,7 +223,7 @@ fn present<'a>(args: &'a Args, row: usize) -> impl Iterator<Item = &'a str> {
 }
 
 fn recase(call: Call, ascii: fn(&mut str), other: fn(char) -> char) -> Result<Expr> {
-    call.takes(&[Utf8View])?.returns(Utf8View, move |args| {
+    call.takes(&[Text])?.returns(Text, move |args| {
         let text = args.text(0);
         write_each(args, |row, out| {
             if text(row).is_ascii() {
@@ -258,7 +256,7 @@ pub(super) fn within_limit(bytes: usize) -> Result<usize> {
 }
 
 fn pad(call: Call, on_left: bool) -> Result<Expr> {
-    call.takes(&[Utf8View, Int32, Utf8View])?.fallible().returns(Utf8View, move |args| {
+    call.takes(&[Text, Int32, Text])?.fallible().returns(Text, move |args| {
         let (text, length, fill) = (args.text(0), args.get::<i32>(1), args.text(2));
         args.each_text(|row, out| {
             let length = within_limit(length(row).max(0) as usize)?;
@@ -278,15 +276,17 @@ fn pad(call: Call, on_left: bool) -> Result<Expr> {
 }
 
 fn first_code_point(call: Call, if_empty: i32) -> Result<Expr> {
-    call.takes(&[Utf8View])?.returns(Int32, move |args| {
+    call.takes(&[Text])?.returns(Int32, move |args| {
         args.each(|row| Ok(args.text(0)(row).chars().next().map_or(if_empty, |c| c as i32)))
     })
 }
 
-fn in_radix(call: Call, write: fn(u64, &mut String) -> std::fmt::Result) -> Result<Expr> {
-    let call = if call.type_of(0) == UInt64 { call.arity(1..=1) } else { call.takes(&[Int64]) }?;
-    call.returns(Utf8View, move |args| {
-        let values = widen::<i64>(&args.arrays[0])?;
-        args.each_text(|row, out| Ok(write(values[row] as u64, out)?))
+/// Writes the two's complement of a negative number in 64 bits, or for a HUGEINT in 128.
+fn in_radix(call: Call, write: fn(u128, &mut String) -> std::fmt::Result) -> Result<Expr> {
+    let call = if matches!(call.type_of(0), UInt64 | HugeInt) { call.arity(1..=1) } else { call.takes(&[Int64]) }?;
+    let mask = if call.type_of(0) == HugeInt { u128::MAX } else { u64::MAX.into() };
+    call.returns(Text, move |args| {
+        let values = widen::<i128>(&args.arrays[0])?;
+        args.each_text(|row, out| Ok(write(values[row] as u128 & mask, out)?))
     })
 }

@@ -2,17 +2,16 @@
 
 use std::fmt::{self, Write};
 
-use arrow::datatypes::DataType::*;
 use arrow::datatypes::TimeUnit;
 
 use super::lambdas::with_value;
 use super::time_arithmetic::micros_type;
+use crate::Type::{self, *};
 use crate::calendar::{
     self, Civil, DAY, HOUR, MINUTE, MONTHS, SECOND, WEEKDAYS, Zone, date_of, day_of_year, iso_week, weekday,
 };
 use crate::cast::Cursor;
 use crate::function::{Call, Definition, define};
-use crate::types::{TIMESTAMP, timestamp_tz};
 use crate::{Error, Expr, Result};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -62,10 +61,10 @@ fn strftime(mut call: Call) -> Result<Expr> {
         call.args.swap(0, 1);
     }
     let (items, given) = (items(&call.constant_text(1, "format")?, WRITTEN)?, call.type_of(0));
-    let zone = if micros_type(&given) == TIMESTAMP { "" } else { "UTC" };
+    let zone = if micros_type(&given) == Type::TIMESTAMP { "" } else { "UTC" };
     let (timestamp, ticks) =
         if matches!(given, Timestamp(TimeUnit::Nanosecond, _)) { (given, 1000) } else { (micros_type(&given), 1) };
-    call.takes(&[timestamp, Utf8View])?.returns(Utf8View, move |args| {
+    call.takes(&[timestamp, Text])?.returns(Text, move |args| {
         args.each_text(|row, out| {
             let value = args.get::<i64>(0)(row);
             Ok(items
@@ -127,8 +126,8 @@ fn strptime(call: Call, lenient: bool) -> Result<Expr> {
     let mut items = items(format.trim_ascii(), READ)?;
     items.dedup_by(|a, b| [a, b].iter().all(|item| matches!(item, Item::Literal(c) if c.is_ascii_whitespace())));
     let has_zone = items.iter().any(|item| matches!(item, Item::Field { letter: 'z' | 'Z', .. }));
-    call.takes(&[Utf8View, Utf8View])?.can_fail(!lenient).returns(
-        if has_zone { timestamp_tz() } else { TIMESTAMP },
+    call.takes(&[Text, Text])?.can_fail(!lenient).returns(
+        if has_zone { Type::timestamp_tz() } else { Type::TIMESTAMP },
         move |args| {
             let text = args.text(0);
             args.each_or_null(|row| match read(&items, text(row)) {

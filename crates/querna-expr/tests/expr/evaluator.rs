@@ -33,7 +33,7 @@ impl Tree {
         let both = |pair: &[Tree; 2]| pair.iter().map(|tree| tree.expr(columns)).collect();
         match self {
             Self::Column(position) => Ok(Expr::column(&columns[*position])),
-            Self::Literal(value) => Ok(Expr::literal(value.map_or(Scalar::null(&DataType::Int64), Scalar::from))),
+            Self::Literal(value) => Ok(Expr::literal(value.map_or(Scalar::null(DataType::Int64), Scalar::from))),
             Self::Divide(pair) => Expr::call("//", both(pair)),
             Self::Coalesce(pair) => Expr::coalesce(both(pair)),
             Self::Case(case) => {

@@ -55,7 +55,7 @@ proptest! {
 
     #[test]
     fn a_comparison_with_a_finer_constant_keeps_its_meaning(values in column(-3..4_i8), tenths in -35..35_i128) {
-        let constant = Scalar::from_stored_integer(&types::decimal(2, 1), tenths).unwrap();
+        let constant = Scalar::from_stored_integer(types::decimal(2, 1), tenths).unwrap();
         for (comparison, model) in COMPARISONS {
             let found = run([sliced::<Int8Array, _>(values.clone())], |[x]| Expr::compare(comparison.mirrored(), Expr::literal(constant.clone()), x))?;
             let expected: Vec<_> = values.iter().map(|&x| Some(model((i128::from(x?) * 10).cmp(&tenths)))).collect();
@@ -123,7 +123,7 @@ proptest! {
 }
 
 fn through_text(column: &Column) -> querna_expr::Result<ArrayRef> {
-    run([column.clone()], |[x]| x.cast(&DataType::Utf8View)?.cast(column.data_type()))
+    run([column.clone()], |[x]| x.cast(DataType::Utf8View)?.cast(column.data_type()))
 }
 
 #[test]
@@ -131,5 +131,5 @@ fn a_column_is_not_cast_for_a_constant() {
     let column = Expr::column(&querna_expr::Symbol::new("x", types::decimal(15, 2)));
     let shown = |constant| Expr::compare(Comparison::Less, column.clone(), constant).unwrap().to_string();
     assert_eq!(shown(Expr::literal(24_i64)), "x < 24.00");
-    assert_eq!(shown(Expr::literal(Scalar::from_stored_integer(&types::decimal(4, 3), -5).unwrap())), "x <= -0.01");
+    assert_eq!(shown(Expr::literal(Scalar::from_stored_integer(types::decimal(4, 3), -5).unwrap())), "x <= -0.01");
 }

@@ -2,30 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use arrow::datatypes::{DataType, TimeUnit};
-use querna_expr::{Expr, Op, with_integer_storage};
+use arrow::datatypes::TimeUnit;
+use querna_expr::{Expr, Op, Type};
 
 pub(crate) type Range = RangeInclusive<i128>;
 
-/// Every stored integer that a type allows.
-pub(crate) fn of_type(data_type: &DataType) -> Option<Range> {
-    match data_type {
-        DataType::Decimal64(digits, _) | DataType::Decimal128(digits, _) => {
-            let most = 10_i128.checked_pow(u32::from(*digits))? - 1;
-            Some(-most..=most)
-        }
-        _ => with_integer_storage!(data_type, T => Some(widen(T::MIN, T::MAX)), _ => None),
-    }
-}
-
-fn widen<T: Into<i128>>(low: T, high: T) -> Range {
-    low.into()..=high.into()
-}
-
 /// The digits after the point, for integers and decimals.
-pub(crate) fn scale(data_type: &DataType) -> Option<i32> {
+pub(crate) fn scale(data_type: &Type) -> Option<i32> {
     match data_type {
-        DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => Some(i32::from(*scale)),
+        Type::Decimal(_, scale) => Some(i32::from(*scale)),
         _ => data_type.is_integer().then_some(0),
     }
 }
@@ -65,8 +50,8 @@ pub(crate) fn of_operation(expr: &Expr, args: &[Option<Range>]) -> Option<Range>
     }
 }
 
-fn cast(range: &Range, from: &DataType, to: &DataType) -> Option<Range> {
-    if let (DataType::Timestamp(..), DataType::Date32) = (from, to) {
+fn cast(range: &Range, from: &Type, to: &Type) -> Option<Range> {
+    if let (Type::Timestamp(..), Type::Date) = (from, to) {
         return days(range, from);
     }
     let gained = scale(to)? - scale(from)?;
@@ -79,7 +64,7 @@ fn cast(range: &Range, from: &DataType, to: &DataType) -> Option<Range> {
 }
 
 fn arithmetic(operator: &str, expr: &Expr, a: Option<&Range>, b: &Range) -> Option<Range> {
-    let unit = |data_type: &DataType| if *data_type == DataType::Date32 { Some(0) } else { scale(data_type) };
+    let unit = |data_type: &Type| if *data_type == Type::Date { Some(0) } else { scale(data_type) };
     let (left, right, result) =
         (unit(&expr.args[0].data_type)?, unit(&expr.args[1].data_type)?, unit(&expr.data_type)?);
     let same_unit = left == result && right == result;
@@ -103,8 +88,8 @@ fn arithmetic(operator: &str, expr: &Expr, a: Option<&Range>, b: &Range) -> Opti
     }
 }
 
-fn date_part(part: &str, from: &DataType, range: Option<&Range>) -> Option<Range> {
-    if !matches!(from, DataType::Date32 | DataType::Timestamp(..)) {
+fn date_part(part: &str, from: &Type, range: Option<&Range>) -> Option<Range> {
+    if !matches!(from, Type::Date | Type::Timestamp(..)) {
         return None;
     }
     match part {
@@ -122,13 +107,13 @@ fn date_part(part: &str, from: &DataType, range: Option<&Range>) -> Option<Range
 }
 
 /// The days since 1970 that dates or timestamps fall on, unless they may be infinite.
-pub(crate) fn days(range: &Range, data_type: &DataType) -> Option<Range> {
-    let all = of_type(data_type)?;
+pub(crate) fn days(range: &Range, data_type: &Type) -> Option<Range> {
+    let all = data_type.stored_range()?;
     if !contains(&(all.start() + 2..=all.end() - 1), range) {
         return None;
     }
-    let DataType::Timestamp(unit, zone) = data_type else {
-        return (*data_type == DataType::Date32).then(|| range.clone());
+    let Type::Timestamp(unit, zone) = data_type else {
+        return (*data_type == Type::Date).then(|| range.clone());
     };
     let per_day = 86_400
         * match unit {

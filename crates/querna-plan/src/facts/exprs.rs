@@ -3,8 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, Op, Symbol};
+use querna_expr::{Comparison, Expr, Op, Symbol, Type};
 use querna_source::ColumnStatistics;
 
 use super::bounds;
@@ -82,11 +81,11 @@ pub(super) fn either<'a>(mut parts: impl Iterator<Item = &'a ColumnStatistics>) 
 
 /// A result outside its type is an error or NULL, so the type bounds it too.
 fn range(expr: &Expr, args: &[ColumnStatistics]) -> Option<bounds::Range> {
-    Some(bounds::clamp(&unchecked_range(expr, args)?, &bounds::of_type(&expr.data_type)?))
+    Some(bounds::clamp(&unchecked_range(expr, args)?, &expr.data_type.stored_range()?))
 }
 
 fn unchecked_range(expr: &Expr, args: &[ColumnStatistics]) -> Option<bounds::Range> {
-    let narrow = |data_type: &DataType| bounds::scale(data_type).and_then(|_| bounds::of_type(data_type));
+    let narrow = |data_type: &Type| bounds::scale(data_type).and_then(|_| data_type.stored_range());
     let ranges = args.iter().zip(&expr.args).map(|(known, arg)| known.range.clone().or_else(|| narrow(&arg.data_type)));
     bounds::of_operation(expr, &ranges.collect::<Vec<_>>())
 }
@@ -101,7 +100,7 @@ pub(crate) fn may_fail(expr: &Expr, lookup: Lookup) -> bool {
     }
     let fits = || {
         let args: Vec<_> = expr.args.iter().map(|arg| statistics(arg, lookup)).collect();
-        let ranges = unchecked_range(expr, &args).zip(bounds::of_type(&expr.data_type));
+        let ranges = unchecked_range(expr, &args).zip(expr.data_type.stored_range());
         ranges.is_some_and(|(result, allowed)| bounds::contains(&allowed, &result))
     };
     match &expr.op {
@@ -119,7 +118,7 @@ pub(crate) fn needs_guard(expr: &Expr) -> bool {
         Op::Call(function) => matches!(function.name(), "+" | "-" | "*" | "abs"),
         Op::Cast { .. } => {
             let (from, to) = (&node.args[0].data_type, &node.data_type);
-            (bounds::scale(from).is_some() && matches!(to, DataType::Decimal64(..) | DataType::Decimal128(..)))
+            (bounds::scale(from).is_some() && matches!(to, Type::Decimal(..)))
                 || (from.is_temporal() && to.is_temporal())
         }
         _ => true,
@@ -131,7 +130,7 @@ pub(crate) fn needs_guard(expr: &Expr) -> bool {
 fn fails_by_itself(expr: &Expr) -> bool {
     let stand_in = |arg: &Expr| match arg.op {
         Op::Column(_) | Op::Literal(_) => arg.clone(),
-        _ => Expr::column(&Symbol::new("", arg.data_type.clone())),
+        _ => Expr::column(&Symbol::computed("", arg)),
     };
     Expr { op: expr.op.clone(), args: expr.args.iter().map(stand_in).collect(), data_type: expr.data_type.clone() }
         .can_fail()

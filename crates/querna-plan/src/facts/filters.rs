@@ -54,7 +54,7 @@ impl Facts {
 impl ColumnFacts {
     fn narrow(&mut self, symbol: &Symbol, allowed: &bounds::Range) {
         let statistics = &mut self.statistics;
-        let Some(old) = statistics.range.clone().or_else(|| bounds::of_type(symbol.data_type())) else { return };
+        let Some(old) = statistics.range.clone().or_else(|| symbol.data_type().stored_range()) else { return };
         let new = bounds::clamp(allowed, &old);
         if statistics.range.is_some() {
             let share = bounds::width(&new) / bounds::width(&old);

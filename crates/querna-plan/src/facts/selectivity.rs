@@ -63,7 +63,7 @@ fn interval(condition: &Expr, facts: &Facts) -> Option<f64> {
     let (symbol, allowed) = filters::allowed_range(condition)?;
     let range = facts.statistics(symbol)?.range.as_ref()?;
     // A range that reaches the end of its type was not measured, and says nothing of where the values lie.
-    let all = bounds::of_type(symbol.data_type())?;
+    let all = symbol.data_type().stored_range()?;
     (range.start() > all.start() && range.end() < all.end())
         .then(|| bounds::width(&bounds::clamp(&allowed, range)) / bounds::width(range))
 }

@@ -205,7 +205,7 @@ impl Class {
 /// Whether values are too long to be handled as one word.
 pub(super) fn is_wide(expr: &Expr, facts: &Facts) -> bool {
     let data_type = &expr.data_type;
-    !types::is_stored_as_integer(data_type)
+    !types::is_stored_as_integer(&data_type.physical())
         && !data_type.is_floating()
         && facts.of_expr(expr).statistics.dictionary.is_none()
 }

@@ -1,7 +1,6 @@
 //! Makes aggregations cheaper: fewer keys, fewer aggregates, and no hash set for each group.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Op, Symbol};
+use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Op, Symbol, Type};
 
 use super::dependencies::Dependencies;
 use super::partial::{Stages, intern, plain};
@@ -92,7 +91,7 @@ fn take_dependent_keys(input: &Plan, keys: &mut Keys) -> Calls {
     let dependencies = Dependencies::of(input);
     let mut candidates: Vec<_> = keys.iter().map(|(symbol, _)| symbol.clone()).collect();
     candidates.sort_by_key(|symbol| symbol.data_type().is_integer());
-    for symbol in candidates.into_iter().filter(|symbol| *symbol.data_type() != DataType::Null) {
+    for symbol in candidates.into_iter().filter(|symbol| *symbol.data_type() != Type::Null) {
         let Some(index) = keys.iter().position(|(key, _)| *key == symbol) else { continue };
         let others: Vec<_> = keys.iter().filter(|(key, _)| *key != symbol).map(|(_, expr)| expr).collect();
         if !others.is_empty() && dependencies.settle(&others, &keys[index].1) {
@@ -108,7 +107,7 @@ fn take_dependent_keys(input: &Plan, keys: &mut Keys) -> Calls {
 /// around it.
 fn two_groupings(calls: &Calls) -> Option<((Symbol, Expr), Stages)> {
     let arg = calls.iter().find(|(_, call)| call.distinct)?.1.args.first()?;
-    let value = arg.as_column().map_or_else(|| Symbol::new("value", arg.data_type.clone()), Symbol::fresh);
+    let value = arg.as_column().map_or_else(|| Symbol::computed("value", arg), Symbol::fresh);
     let mut stages = Stages::default();
     for (symbol, call) in calls {
         if !call.distinct {

@@ -1,7 +1,7 @@
 //! Splits aggregates in two: one that runs on parts of a group, and one that combines the parts.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Symbol, types};
+use querna_expr::types::NARROW_DECIMAL_DIGITS;
+use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Symbol, Type};
 
 use crate::Plan;
 use crate::facts::bounds;
@@ -52,8 +52,10 @@ impl Stages {
 }
 
 /// Whether the sum of any table's worth of this type fits the sum's type.
-pub(crate) fn sum_has_room(data_type: &DataType) -> bool {
-    data_type.is_floating() || matches!(data_type, DataType::Decimal64(..)) || data_type.primitive_width() <= Some(4)
+pub(crate) fn sum_has_room(data_type: &Type) -> bool {
+    data_type.is_floating()
+        || matches!(data_type, Type::Decimal(..=NARROW_DECIMAL_DIGITS, _))
+        || data_type.physical().primitive_width() <= Some(4)
 }
 
 /// The column of `call` among `calls`, to which it is added under the name of `name` if it is new.
@@ -62,7 +64,7 @@ pub(crate) fn intern(calls: &mut AggregateCalls, name: &Symbol, call: Aggregate)
 }
 
 /// A call on one argument, with no options.
-pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: DataType) -> Aggregate {
+pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: Type) -> Aggregate {
     Aggregate { function, args: vec![arg], distinct: false, filter: None, order: Vec::new(), data_type }
 }
 
@@ -70,7 +72,7 @@ pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: DataType)
 fn sum_of(call: &Aggregate) -> Option<Aggregate> {
     let arg = match call.args[0].clone() {
         arg if sum_has_room(&arg.data_type) => arg,
-        arg if arg.data_type.is_integer() => arg.cast(&types::decimal(38, 0)).ok()?,
+        arg if arg.data_type.is_integer() && arg.data_type != Type::HugeInt => arg.cast(Type::Decimal(38, 0)).ok()?,
         _ => return None,
     };
     Some(Aggregate { filter: call.filter.clone(), ..Aggregate::call("sum", vec![arg]).ok()?? })
@@ -78,12 +80,12 @@ fn sum_of(call: &Aggregate) -> Option<Aggregate> {
 
 /// The count of what `call` aggregates.
 fn count_of(call: &Aggregate) -> Aggregate {
-    Aggregate { function: AggregateFunction::Count, data_type: DataType::Int64, ..call.clone() }
+    Aggregate { function: AggregateFunction::Count, data_type: Type::Int64, ..call.clone() }
 }
 
 /// `sum / count`. A decimal's digits are divided once, not rounded to a DOUBLE first.
 fn mean(sum: Expr, count: Expr) -> Option<Expr> {
-    let double = |expr: Expr| expr.cast(&DataType::Float64).ok();
+    let double = |expr: Expr| expr.cast(Type::Float64).ok();
     let times = |expr: Expr, factor: Expr| Expr::call("*", vec![expr, factor]).ok();
     let (sum, count) = match bounds::scale(&sum.data_type) {
         None | Some(0) => (sum, double(count)?),

@@ -1,7 +1,6 @@
 //! Simplifies expressions and folds constants.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, Op, Scalar};
+use querna_expr::{Comparison, Expr, Op, Scalar, Type};
 
 use crate::facts::Facts;
 use crate::facts::exprs::needs_guard;
@@ -85,7 +84,7 @@ fn comparison(comparison: Comparison, mut expr: Expr, inputs: &[Facts]) -> Expr 
     use Comparison::*;
     let nulls_compare = matches!(comparison, Distinct | NotDistinct);
     if !nulls_compare && expr.args.iter().any(is_null) {
-        return null(&DataType::Boolean);
+        return null(&Type::Boolean);
     }
     if expr.args[0].as_literal().is_some() {
         expr.args.swap(0, 1);
@@ -156,7 +155,7 @@ fn as_in_list(terms: &[Expr]) -> Option<Expr> {
     Some(Expr::boolean(Op::InList(list.into()), vec![value.clone()]))
 }
 
-fn case(args: Vec<Expr>, data_type: DataType) -> Expr {
+fn case(args: Vec<Expr>, data_type: Type) -> Expr {
     let (mut kept, mut args) = (Vec::new(), args.into_iter());
     while let Some(first) = args.next() {
         match args.next() {

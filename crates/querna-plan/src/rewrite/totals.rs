@@ -82,7 +82,7 @@ fn by_distinct_argument(input: &Plan, keys: &[(Symbol, Expr)], calls: &Calls) ->
 /// the keys and calls know as `columns`.
 fn with_totals(left: Plan, (rows, columns): (&Shared, &[Symbol]), keys: &[(Expr, &Expr)], calls: &Calls) -> Plan {
     let (rows, names) = rows.read_anew(columns);
-    let named = |key: &Expr| (Symbol::new(key.to_string(), key.data_type.clone()), renamed(key, &names));
+    let named = |key: &Expr| (Symbol::computed(key.to_string(), key), renamed(key, &names));
     let group_keys: Vec<_> = keys.iter().map(|(_, key)| named(key)).collect();
     let same = (keys.iter().zip(&group_keys))
         .map(|((key, _), (symbol, _))| compare(Comparison::NotDistinct, key.clone(), Expr::column(symbol)))

@@ -4,8 +4,7 @@
 //! is changed to work for all of them at once, and to say in extra columns which one a row belongs to. Those columns
 //! then join the result to the outer rows.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, SortKey, Symbol};
+use querna_expr::{Comparison, Expr, SortKey, Symbol, Type};
 
 use super::surface::results_of_no_rows;
 use crate::walk::{SymbolMap, SymbolSet, compare, or_else, passed, reads_any, rename};
@@ -178,7 +177,7 @@ impl Domain<'_> {
         };
         let order = expose_order(&mut input);
         let tags = self.push_into(&mut input);
-        let number = Symbol::new("row_number", DataType::Int64);
+        let number = Symbol::new("row_number", Type::Int64);
         let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Current };
         let calls = vec![(number.clone(), WindowCall { function: WindowFunction::RowNumber, args: Vec::new(), frame })];
         let partition = tags.iter().map(Expr::column).collect();
@@ -197,7 +196,7 @@ fn expose_order(plan: &mut Plan) -> Vec<SortKey> {
     match plan {
         Plan::Sort { input, keys, limit } => {
             let name = |key: &mut SortKey| {
-                let symbol = Symbol::new("order", key.expr.data_type.clone());
+                let symbol = Symbol::computed("order", &key.expr);
                 (symbol.clone(), std::mem::replace(&mut key.expr, Expr::column(&symbol)))
             };
             **input = input.take().extend(keys.iter_mut().map(name).collect());

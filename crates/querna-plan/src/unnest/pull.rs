@@ -90,7 +90,7 @@ pub(super) fn from_aggregate(plan: &mut Plan, outer: &SymbolSet) -> Option<Vec<E
         let symbol = match keys.iter().find(|(_, existing)| existing == key) {
             Some((symbol, _)) => symbol.clone(),
             None => {
-                let symbol = key.as_column().map_or_else(|| Symbol::new("key", key.data_type.clone()), Symbol::fresh);
+                let symbol = key.as_column().map_or_else(|| Symbol::computed("key", key), Symbol::fresh);
                 keys.push((symbol.clone(), key.clone()));
                 symbol
             }

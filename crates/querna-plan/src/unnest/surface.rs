@@ -2,8 +2,7 @@
 //!
 //! There they may read outer columns freely, and they see the `0` that `count` gives where no row matched.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Symbol};
+use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Symbol, Type};
 
 use super::pull;
 use crate::facts::exprs::{is_null_on, needs_guard};
@@ -120,7 +119,7 @@ impl Subquery {
         }
         if kind != JoinKind::Inner {
             let inner = core.output_set();
-            let matched = Symbol::new("matched", DataType::Boolean);
+            let matched = Symbol::new("matched", Type::Boolean);
             for (symbol, value) in &mut columns {
                 let null_anyway = is_null_on(value, &|symbol| inner.contains(symbol));
                 if !null_anyway || (needs_guard(value) && value.nodes().any(|node| outer_only(node, &inner))) {

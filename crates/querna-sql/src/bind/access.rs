@@ -1,6 +1,6 @@
 //! Dots and subscripts: columns of tables, fields of structs, and items of lists.
 
-use querna_expr::Expr;
+use querna_expr::{Expr, Type};
 use sqlparser::ast::{self, AccessExpr, Ident, Subscript};
 
 use super::{Binder, literal};
@@ -75,7 +75,7 @@ impl Binder<'_> {
                 AccessExpr::Dot(ast::Expr::Identifier(name)) => field(value, name)?,
                 AccessExpr::Dot(ast::Expr::Function(method)) => self.method(value, method)?,
                 AccessExpr::Subscript(Subscript::Index { index }) => {
-                    let is_struct = matches!(value.data_type, arrow::datatypes::DataType::Struct(_));
+                    let is_struct = matches!(value.data_type, Type::Struct(_));
                     Expr::call(
                         if is_struct { "struct_extract" } else { "array_extract" },
                         vec![value, self.expr(index)?],

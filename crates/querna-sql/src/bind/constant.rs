@@ -1,7 +1,6 @@
 //! Values that must be known before a query runs: counts, settings, and the options of readers and writers.
 
-use arrow::datatypes::DataType;
-use querna_expr::Scalar;
+use querna_expr::{Scalar, Type};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options};
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
@@ -14,7 +13,7 @@ use crate::{Error, Result};
 
 impl Binder<'_> {
     /// The value of an expression that reads no column. Subqueries in it run now.
-    pub(super) fn constant(&mut self, expr: &ast::Expr, clause: &'static str, to: Option<&DataType>) -> Result<Scalar> {
+    pub(super) fn constant(&mut self, expr: &ast::Expr, clause: &'static str, to: Option<&Type>) -> Result<Scalar> {
         let evaluate = |binder: &mut Self| {
             binder.block.clause = Clause::Plain(clause);
             let value = binder.expr(expr)?;
@@ -22,12 +21,13 @@ impl Binder<'_> {
             if value.symbols().next().is_none() {
                 return Ok(value.evaluate_constant()?);
             }
+            let data_type = value.data_type.clone();
             let plan = binder.block.steps.provide(Plan::unit(), [&value]).project(vec![named("value", value)]);
             let batches = binder.run_now(plan, clause)?;
             let batch = batches.iter().find(|batch| batch.rows > 0);
             let column =
                 batch.ok_or_else(|| querna_source::Error::internal("a constant gave no row"))?.columns[0].to_array()?;
-            Ok(Scalar::at(&column, 0))
+            Ok(Scalar::typed(&column, 0, data_type))
         };
         Ok(self.in_block(Scope::default(), evaluate).at(place::of_expr(expr))?.0)
     }

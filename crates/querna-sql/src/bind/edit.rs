@@ -1,7 +1,6 @@
 //! A table's rows as `UPDATE` and `DELETE` leave them.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr};
+use querna_expr::{Comparison, Expr, Type};
 use querna_plan::Plan;
 use sqlparser::ast::{self, Ident};
 
@@ -16,7 +15,7 @@ impl Binder<'_> {
         &mut self,
         table: Plan,
         name: &str,
-        assignments: impl IntoIterator<Item = (&'e Ident, &'e ast::Expr, Option<&'e DataType>)>,
+        assignments: impl IntoIterator<Item = (&'e Ident, &'e ast::Expr, Option<&'e Type>)>,
         condition: Option<&ast::Expr>,
     ) -> Result<Plan> {
         let mut columns = pass(&table.output());

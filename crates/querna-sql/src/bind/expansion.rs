@@ -1,7 +1,6 @@
 //! `COLUMNS(...)`, which repeats the expression around it for each of a set of columns.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Expr, Lambda, Symbol};
+use querna_expr::{Expr, Lambda, Symbol, Type};
 use querna_source::OptionValue;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
@@ -95,7 +94,7 @@ impl Binder<'_> {
         }
         let FunctionArgExpr::Expr(choice) = argument else { return Ok(all.columns) };
         if let ast::Expr::Lambda(lambda) = choice {
-            let Lambda { parameters, body } = self.lambda(lambda, &[DataType::Utf8View])?;
+            let Lambda { parameters, body } = self.lambda(lambda, &[Type::Text])?;
             return those_named(all.columns, |name| {
                 let mut test = body.clone();
                 test.replace(&mut |node| (node.as_column() == parameters.first()).then(|| name.clone()));

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Expr, Formula, Scalar, SortKey, Symbol, types};
+use querna_expr::{Aggregate, AggregateFunction, Expr, Formula, Scalar, SortKey, Symbol, Type};
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
 };
@@ -168,9 +167,9 @@ impl Binder<'_> {
             Some(call) => call(arguments)?,
             None => match (name, &arguments[..]) {
                 ("now" | "current_timestamp" | "get_current_timestamp" | "transaction_timestamp", []) => self.now()?,
-                ("localtimestamp" | "current_localtimestamp", []) => self.now()?.cast(&types::TIMESTAMP)?,
-                ("today" | "current_date", []) => self.now()?.cast(&DataType::Date32)?,
-                ("date", [value]) => value.clone().cast(&DataType::Date32)?,
+                ("localtimestamp" | "current_localtimestamp", []) => self.now()?.cast(Type::TIMESTAMP)?,
+                ("today" | "current_date", []) => self.now()?.cast(Type::Date)?,
+                ("date", [value]) => value.clone().cast(Type::Date)?,
                 _ => Expr::call(name, arguments)?,
             },
         })
@@ -224,7 +223,7 @@ impl Binder<'_> {
             return Err(Error::invalid("grouping() takes 1 to 63 keys"));
         }
         let keys = self.in_clause(Clause::AggregateArgument, |binder| binder.exprs(call.arguments.iter().copied()))?;
-        let symbol = Symbol::new("grouping", DataType::Int64);
+        let symbol = Symbol::new("grouping", Type::Int64);
         self.block.groupings.push((symbol.clone(), keys));
         Ok(Expr::column(&symbol))
     }

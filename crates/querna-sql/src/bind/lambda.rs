@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use arrow::datatypes::DataType;
-use querna_expr::{Expr, Lambda, Symbol, types};
+use querna_expr::{Expr, Lambda, Symbol, Type};
 use sqlparser::ast::{self, Ident, LambdaFunction};
 
 use super::Binder;
@@ -26,7 +25,7 @@ impl Binder<'_> {
         let mut lambda = self.lambda(written, &parameter_types)?;
         // The value so far of a fold must hold what the body gives.
         if let [so_far, _, _] = &mut parameter_types[..]
-            && let Some(wider) = types::common(so_far, &lambda.body.data_type).filter(|wider| wider != so_far)
+            && let Some(wider) = so_far.common(&lambda.body.data_type).filter(|wider| wider != so_far)
         {
             *so_far = wider;
             self.context.copy(&lambda.body)?;
@@ -36,7 +35,7 @@ impl Binder<'_> {
     }
 
     /// Binds a lambda that is given values of these types. It need not name the last of several.
-    pub(super) fn lambda(&mut self, written: &LambdaFunction, types: &[DataType]) -> Result<Lambda> {
+    pub(super) fn lambda(&mut self, written: &LambdaFunction, types: &[Type]) -> Result<Lambda> {
         let (names, least) = (&written.params[..], (types.len() - 1).max(1));
         if !(least..=types.len()).contains(&names.len()) {
             return Err(Error::invalid(format!("this lambda has {} parameters, and must have {least}", names.len())));

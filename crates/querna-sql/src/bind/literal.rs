@@ -1,39 +1,21 @@
 //! Literals and parameters.
 
-use arrow::datatypes::DataType;
-use querna_expr::types::{self, DECIMAL_DIGITS, INTERVAL};
-use querna_expr::{Expr, Scalar};
+use querna_expr::{Expr, Scalar, Type};
 use sqlparser::ast::{self, Value};
 
 use super::{Binder, refuse};
 use crate::{Error, Result};
 
 pub(super) fn null() -> Expr {
-    Expr::literal(Scalar::null(&DataType::Null))
+    Expr::literal(Scalar::null(Type::Null))
 }
 
-/// A number as written: an integer of the least type from INTEGER up, an exact decimal, or with an exponent a DOUBLE.
 pub(super) fn number(written: &str) -> Result<Expr> {
-    let written = written.replace('_', "");
-    let exact = || {
-        let (whole, fraction) = written.split_once('.').unwrap_or((&written, ""));
-        let value: i128 = format!("{whole}{fraction}").parse().ok()?;
-        if !written.contains('.') {
-            let wide = DataType::Decimal128(DECIMAL_DIGITS, 0);
-            let types = [DataType::Int32, DataType::Int64, wide];
-            let fits = value.unsigned_abs() < 10_u128.pow(DECIMAL_DIGITS.into());
-            return types.iter().find_map(|data_type| Scalar::from_stored_integer(data_type, value)).filter(|_| fits);
-        }
-        let digits = u8::try_from(whole.trim_start_matches('-').len() + fraction.len()).ok()?;
-        let data_type = (digits <= DECIMAL_DIGITS).then(|| types::decimal(digits, fraction.len() as i8))?;
-        Scalar::from_stored_integer(&data_type, value)
-    };
-    let float = || written.parse::<f64>().ok().filter(|value| value.is_finite()).map(Scalar::from);
-    exact().or_else(float).map(Expr::literal).ok_or_else(|| Error::invalid(format!("{written} is not a valid number")))
+    Scalar::number(written).map(Expr::literal).ok_or_else(|| Error::invalid(format!("{written} is not a valid number")))
 }
 
 /// A value of a type, written as text. A mistake in it is an error even if no row needs it.
-pub(super) fn typed(text: &str, data_type: &DataType) -> Result<Expr> {
+pub(super) fn typed(text: &str, data_type: &Type) -> Result<Expr> {
     Ok(Expr::literal(Expr::literal(text).cast(data_type)?.evaluate_constant()?).cast(data_type)?)
 }
 
@@ -61,16 +43,16 @@ impl Binder<'_> {
         let count = self.expr(&interval.value)?;
         let Some(unit) = &interval.leading_field else {
             return match count.as_literal().and_then(Scalar::as_str) {
-                Some(text) => typed(text, &INTERVAL),
+                Some(text) => typed(text, &Type::Interval),
                 None => Err(Error::invalid("this INTERVAL needs a unit, such as DAY")),
             };
         };
         let unit = unit.to_string().to_ascii_lowercase();
         let count = match unit.trim_end_matches('s') {
-            "second" | "millisecond" => count.cast(&DataType::Float64)?,
+            "second" | "millisecond" => count.cast(Type::Float64)?,
             _ if count.data_type.is_integer() => count,
-            _ => Expr::call("trunc", vec![count.cast(&DataType::Float64)?])?.cast(&DataType::Int64)?,
+            _ => Expr::call("trunc", vec![count.cast(Type::Float64)?])?.cast(Type::Int64)?,
         };
-        Ok(Expr::call("*", vec![typed(&format!("1 {unit}"), &INTERVAL)?, count])?)
+        Ok(Expr::call("*", vec![typed(&format!("1 {unit}"), &Type::Interval)?, count])?)
     }
 }

@@ -214,7 +214,7 @@ fn pass(symbols: &[Symbol]) -> Vec<(Symbol, Expr)> {
 
 /// A column of a projection, under a new symbol.
 pub(crate) fn named(name: impl Into<String>, value: Expr) -> (Symbol, Expr) {
-    (Symbol::new(name, value.data_type.clone()), value)
+    (Symbol::computed(name, &value), value)
 }
 
 /// Refuses the first of the clauses that is present.

@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Symbol};
+use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Symbol, Type};
 use querna_plan::{Plan, SharedId};
 use sqlparser::ast::{self, ExprWithAlias, NullInclusion, PivotValueSource, TableFactor};
 
@@ -144,13 +143,14 @@ impl Binder<'_> {
         }
         if written.is_none() {
             let (symbol, key) = named("value", key.clone());
+            let data_type = key.data_type.clone();
             let present = not(Expr::boolean(Op::IsNull, vec![key.clone()]));
             let keys = vec![SortKey { expr: Expr::column(&symbol), descending: false, nulls_first: false }];
             let distinct = Box::new(input.clone().filter(vec![present]).aggregate(vec![(symbol, key)], Vec::new()));
             let plan = Plan::Sort { input: distinct, keys, limit: Some(limits::PIVOT_COLUMNS + 1) };
             for batch in self.run_now(plan, "a PIVOT without IN")? {
                 let array = batch.columns[0].to_array()?;
-                for value in (0..batch.rows).map(|row| Scalar::at(&array, row)) {
+                for value in (0..batch.rows).map(|row| Scalar::typed(&array, row, &data_type)) {
                     values.push((text_of(&value)?, value));
                 }
             }
@@ -188,7 +188,7 @@ impl Binder<'_> {
             inputs.push(Plan::Reference { id, columns }.filter(conditions).project(outputs));
             shared.push((symbol, value));
         }
-        let added = [Symbol::new(unpivot.name, DataType::Utf8View), Symbol::new(unpivot.value, data_type)];
+        let added = [Symbol::new(unpivot.name, Type::Text), Symbol::new(unpivot.value, data_type)];
         let union = Plan::Union { inputs, columns: kept.iter().map(Symbol::fresh).chain(added).collect() };
         Ok(Plan::With { id, definition: Box::new(input.project(shared)), input: Box::new(union) })
     }
@@ -217,6 +217,6 @@ fn multiply(headings: &[Heading], key: &Expr, values: &[(String, Expr)]) -> Resu
 }
 
 fn text_of(value: &Scalar) -> Result<String> {
-    let text = Expr::literal(value.clone()).cast(&DataType::Utf8View)?.evaluate_constant()?;
+    let text = Expr::literal(value.clone()).cast(Type::Text)?.evaluate_constant()?;
     Ok(text.as_str().unwrap_or("NULL").to_owned())
 }

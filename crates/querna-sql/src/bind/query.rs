@@ -1,6 +1,6 @@
 //! Whole queries: their body, `VALUES` and `LIMIT`.
 
-use querna_expr::{Expr, Symbol};
+use querna_expr::{Expr, Symbol, Type};
 use querna_plan::Plan;
 use sqlparser::ast::{self, LimitClause, SetExpr};
 
@@ -123,7 +123,7 @@ impl Binder<'_> {
     /// NULL is as good as no count.
     pub(crate) fn row_count(&mut self, count: Option<&ast::Expr>) -> Result<Option<usize>> {
         let Some(count) = count else { return Ok(None) };
-        let value = self.constant(count, "LIMIT or OFFSET", Some(&arrow::datatypes::DataType::Int64))?;
+        let value = self.constant(count, "LIMIT or OFFSET", Some(&Type::Int64))?;
         let negative = |_| Error::invalid("LIMIT and OFFSET cannot be negative").at(place::of_expr(count));
         value.stored_integer().map(|rows| usize::try_from(rows).map_err(negative)).transpose()
     }

@@ -1,7 +1,6 @@
 //! `TABLESAMPLE` and `USING SAMPLE`.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, SortKey};
+use querna_expr::{Comparison, Expr, SortKey, Type};
 use querna_plan::Plan;
 use sqlparser::ast::{self, TableFactor, TableSample, TableSampleKind, TableSampleUnit, TableWithJoins};
 
@@ -35,7 +34,7 @@ impl Binder<'_> {
         };
         let (draw, random) = named("draw", random);
         if size.unit == Some(TableSampleUnit::Percent) {
-            let percent = self.constant(&size.value, "a sample's size", Some(&DataType::Float64))?.as_f64();
+            let percent = self.constant(&size.value, "a sample's size", Some(&Type::Float64))?.as_f64();
             let outside = || Error::invalid("a sample is from 0 to 100 percent").at(place::of_expr(&size.value));
             let percent = percent.filter(|percent| (0.0..=100.0).contains(percent)).ok_or_else(outside)?;
             let is_drawn = Expr::compare(Comparison::Less, random, Expr::literal(percent / 100.0))?;
@@ -50,7 +49,7 @@ impl Binder<'_> {
     /// A number from 0 to below 1 for each row, which depends on the seed and the row's position alone.
     fn seeded(&mut self, plan: Plan, seed: &ast::Expr) -> Result<(Plan, Expr)> {
         const STEPS: i64 = 1 << 53;
-        let seed = Expr::literal(self.constant(seed, "a sample's seed", Some(&DataType::Int64))?);
+        let seed = Expr::literal(self.constant(seed, "a sample's seed", Some(&Type::Int64))?);
         let (plan, position) = with_row_number(plan, Vec::new(), Vec::new());
         let bits =
             Expr::call("&", vec![Expr::call("spark_xxhash64", vec![seed, position])?, Expr::literal(STEPS - 1)])?;

@@ -1,8 +1,7 @@
 //! One `SELECT`, with the `ORDER BY` that follows it.
 
-use arrow::datatypes::DataType;
 use hashbrown::HashMap;
-use querna_expr::{Aggregate, AggregateFunction, Comparison, Expr, SortKey, Symbol};
+use querna_expr::{Aggregate, AggregateFunction, Comparison, Expr, SortKey, Symbol, Type};
 use querna_plan::Plan;
 use sqlparser::ast::{self, Distinct, OrderByKind, OrderByOptions, OrderBySort, SelectItem, Value};
 
@@ -204,7 +203,7 @@ impl Binder<'_> {
             return Ok(outputs.reference(position));
         }
         let value = self.expr(expr)?;
-        if matches!(expr, ast::Expr::Value(_)) && value.data_type == DataType::Utf8View {
+        if matches!(expr, ast::Expr::Value(_)) && value.data_type == Type::Text {
             let message = "ordering by constant text has no effect; a column's name takes double quotes";
             return Err(Error::invalid(message).at(place::of_expr(expr)));
         }

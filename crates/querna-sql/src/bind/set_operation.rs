@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, Scalar, Symbol};
+use querna_expr::{Comparison, Expr, Scalar, Symbol, Type};
 use querna_plan::{JoinKind, Plan};
 use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 
@@ -61,7 +60,7 @@ fn align_by_name(parts: Vec<Plan>) -> Vec<Plan> {
         let own: HashMap<_, _> = part.output().into_iter().map(|own| (own.name().to_ascii_lowercase(), own)).collect();
         let column = |wanted: &Symbol| {
             let found = own.get(&wanted.name().to_ascii_lowercase());
-            named(wanted.name(), found.map_or_else(|| Expr::literal(Scalar::null(&DataType::Null)), Expr::column))
+            named(wanted.name(), found.map_or_else(|| Expr::literal(Scalar::null(Type::Null)), Expr::column))
         };
         part.project(all.iter().map(column).collect())
     };

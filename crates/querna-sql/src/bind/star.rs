@@ -1,7 +1,6 @@
 //! `*`, with `EXCLUDE`, `REPLACE` and `RENAME`.
 
-use arrow::datatypes::DataType;
-use querna_expr::Expr;
+use querna_expr::{Expr, Type};
 use sqlparser::ast::{ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, WildcardAdditionalOptions};
 
 use super::scope::Field;
@@ -12,7 +11,7 @@ use crate::{Error, Result};
 impl Binder<'_> {
     /// What `name.*` stands for if the name is not a table's.
     fn struct_fields(&mut self, name: &Ident) -> Result<Vec<Field>> {
-        let Some(value @ Expr { data_type: DataType::Struct(fields), .. }) = &self.find_column(None, name)? else {
+        let Some(value @ Expr { data_type: Type::Struct(fields), .. }) = &self.find_column(None, name)? else {
             return Err(self.unknown_column(Some(name), name));
         };
         let field =

@@ -200,7 +200,7 @@ impl Binder<'_> {
             return Ok(value);
         }
         self.context.count_relation()?;
-        let symbol = Symbol::new(value.to_string(), value.data_type.clone());
+        let symbol = Symbol::computed(value.to_string(), &value);
         Ok(self.block.steps.push(symbol.clone(), Plan::unit().project(vec![(symbol, value)])))
     }
 }

@@ -1,7 +1,6 @@
 //! Subqueries in expressions, each of which becomes a join.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, Symbol};
+use querna_expr::{Comparison, Expr, Symbol, Type};
 use querna_plan::{JoinKind, Plan};
 use sqlparser::ast;
 
@@ -18,7 +17,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Expr> {
-        let (plan, mark) = (self.query(query)?, Symbol::new("exists", DataType::Boolean));
+        let (plan, mark) = (self.query(query)?, Symbol::new("exists", Type::Boolean));
         self.join_step(mark.clone(), JoinKind::Mark { mark, test: None }, plan)
     }
 
@@ -50,7 +49,7 @@ impl Binder<'_> {
             _ if comparison == Comparison::Equal || tests.len() == 1 => Expr::all(tests),
             _ => return Err(Error::unsupported("ordering rows of several columns against a subquery")),
         };
-        let mark = Symbol::new("any", DataType::Boolean);
+        let mark = Symbol::new("any", Type::Boolean);
         self.join_step(mark.clone(), JoinKind::Mark { mark, test: Some(test) }, plan)
     }
 }

@@ -1,7 +1,6 @@
 //! `SUMMARIZE`: a row of statistics for each column.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, Comparison, Expr, Scalar, SortKey, Symbol, types};
+use querna_expr::{Aggregate, Comparison, Expr, Scalar, SortKey, Symbol, Type};
 use querna_plan::{JoinKind, Plan};
 
 use super::{function, named};
@@ -14,7 +13,7 @@ pub(crate) fn summarize(input: Plan) -> Result<Plan> {
     let columns = input.output();
     let table = columns.iter().map(|column| statistics(column, &rows, &mut aggregates)).collect::<Result<Vec<_>>>()?;
 
-    let number = Symbol::new("number", DataType::Int64);
+    let number = Symbol::new("number", Type::Int64);
     let numbers = (0..columns.len() as i64).map(|number| vec![Expr::literal(number)]).collect();
     let mut outputs = Vec::new();
     for (position, name) in NAMES.into_iter().enumerate() {
@@ -48,20 +47,20 @@ const NAMES: [&str; 12] = [
 fn statistics(column: &Symbol, rows: &Expr, aggregates: &mut Vec<(Symbol, Aggregate)>) -> Result<[Expr; NAMES.len()]> {
     let (value, data_type) = (Expr::column(column), column.data_type());
     let (is_ordered, is_number) = (!data_type.is_nested(), data_type.is_numeric());
-    let has_quantiles = is_number || matches!(data_type, DataType::Date32 | DataType::Timestamp(..));
-    let mut of = |applies: bool, name, fraction: Option<f64>, to: &DataType| -> Result<Expr> {
+    let has_quantiles = is_number || matches!(data_type, Type::Date | Type::Timestamp(..));
+    let mut of = |applies: bool, name, fraction: Option<f64>, to: &Type| -> Result<Expr> {
         if !applies {
             return Ok(Expr::literal(Scalar::null(to)));
         }
         Ok(add(aggregates, name, [value.clone()].into_iter().chain(fraction.map(Expr::literal)).collect())?.cast(to)?)
     };
-    let (text, integer) = (&DataType::Utf8View, &DataType::Int64);
+    let (text, integer) = (&Type::Text, &Type::Int64);
     let nulls = Expr::call("-", vec![rows.clone(), of(true, "count", None, integer)?])?;
     let divisor = Expr::call("nullif", vec![rows.clone(), Expr::literal(0_i64)])?;
     let share = Expr::call("/", vec![Expr::call("*", vec![nulls, Expr::literal(100.0)])?, divisor])?;
     Ok([
         Expr::literal(column.name()),
-        Expr::literal(types::sql_name(data_type).as_str()),
+        Expr::literal(data_type.to_string().as_str()),
         of(is_ordered, "min", None, text)?,
         of(is_ordered, "max", None, text)?,
         of(is_ordered, "approx_count_distinct", None, integer)?,
@@ -71,7 +70,7 @@ fn statistics(column: &Symbol, rows: &Expr, aggregates: &mut Vec<(Symbol, Aggreg
         of(has_quantiles, "quantile_disc", Some(0.5), text)?,
         of(has_quantiles, "quantile_disc", Some(0.75), text)?,
         rows.clone(),
-        share.cast(&types::decimal(9, 2))?,
+        share.cast(Type::Decimal(9, 2))?,
     ])
 }
 

@@ -1,7 +1,6 @@
 //! `unnest`, in a select list and in `FROM`.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Expr, Symbol, types};
+use querna_expr::{Expr, Symbol, Type};
 use querna_plan::Plan;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 
@@ -29,13 +28,13 @@ impl Binder<'_> {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(value)),
                 FunctionArg::Named { name, arg: FunctionArgExpr::Expr(flag), .. },
             ] if name.value.eq_ignore_ascii_case("recursive") => {
-                (value, self.constant(flag, "an option", Some(&DataType::Boolean))?.as_bool() == Some(true))
+                (value, self.constant(flag, "an option", Some(&Type::Boolean))?.as_bool() == Some(true))
             }
             _ => return Ok(None),
         };
         let mut columns = Vec::new();
         for (name, mut value) in self.expand(|binder| binder.expr(value))? {
-            let is_struct = matches!(value.data_type, DataType::Struct(_));
+            let is_struct = matches!(value.data_type, Type::Struct(_));
             if !is_struct {
                 value = self.unnest(vec![value]).at(place::of_expr(item))?;
             }
@@ -49,7 +48,7 @@ impl Binder<'_> {
 
     /// Adds a column, or its fields as far as so many levels of structs.
     fn spread(&mut self, column: (Option<String>, Expr), levels: usize, columns: &mut Expanded) -> Result<()> {
-        let (DataType::Struct(fields), 1..) = (column.1.data_type.clone(), levels) else {
+        let (Type::Struct(fields), 1..) = (column.1.data_type.clone(), levels) else {
             columns.push(column);
             return Ok(());
         };
@@ -70,14 +69,12 @@ impl Binder<'_> {
             return Err(Error::invalid("unnest takes one list or struct"));
         };
         let (list, item_type) = match list.data_type.clone() {
-            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-                (list, types::internal(item.data_type()))
-            }
-            DataType::Null => (list.cast(&DataType::new_list(DataType::Int32, true))?, DataType::Int32),
-            DataType::Struct(_) => {
+            Type::List(item) | Type::LargeList(item) | Type::FixedSizeList(item, _) => (list, Type::of(&item)),
+            Type::Null => (list.cast(Type::list(&Type::Int32))?, Type::Int32),
+            Type::Struct(_) => {
                 return Err(Error::invalid("unnest of a struct must be a whole item of the select list"));
             }
-            other => return Err(Error::unsupported(format!("unnest of {}", types::sql_name(&other)))),
+            other => return Err(Error::unsupported(format!("unnest of {other}"))),
         };
         self.unnest_step(Symbol::new("unnest", item_type), list)
     }

@@ -1,7 +1,6 @@
 //! Window functions, their windows and their frames.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, Formula, Op, SortKey, Symbol, types};
+use querna_expr::{Comparison, Expr, Formula, Op, SortKey, Symbol, Type};
 use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
 use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
 
@@ -40,13 +39,13 @@ pub(super) struct Over {
 
 /// Numbers the rows of each partition, and gives the number's column.
 pub(super) fn with_row_number(input: Plan, partition: Vec<Expr>, order: Vec<SortKey>) -> (Plan, Expr) {
-    with_window(input, ("row_number", DataType::Int64), (WindowFunction::RowNumber, Vec::new()), partition, order)
+    with_window(input, ("row_number", Type::Int64), (WindowFunction::RowNumber, Vec::new()), partition, order)
 }
 
 /// Adds one window function under the default frame, and gives its column.
 pub(super) fn with_window(
     input: Plan,
-    (name, data_type): (&str, DataType),
+    (name, data_type): (&str, Type),
     (function, args): (WindowFunction, Vec<Expr>),
     partition: Vec<Expr>,
     order: Vec<SortKey>,
@@ -59,7 +58,7 @@ pub(super) fn with_window(
 /// A function of [`NAMES`], and its arguments in the types that it takes.
 pub(super) fn window_function(name: &str, args: Vec<Expr>) -> Result<(WindowFunction, Vec<Expr>)> {
     use WindowFunction::*;
-    let count = |count: &Expr| count.clone().cast(&DataType::Int64);
+    let count = |count: &Expr| count.clone().cast(Type::Int64);
     Ok(match (name, &args[..]) {
         ("row_number", []) => (RowNumber, args),
         ("rank", []) => (Rank, args),
@@ -171,8 +170,8 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         use WindowFunction::*;
         let data_type = match &function {
-            RowNumber | Rank | DenseRank | Ntile => DataType::Int64,
-            PercentRank | CumeDist => DataType::Float64,
+            RowNumber | Rank | DenseRank | Ntile => Type::Int64,
+            PercentRank | CumeDist => Type::Float64,
             Lag | Lead | FirstValue | LastValue | NthValue => args[0].data_type.clone(),
             Aggregate(aggregate) => aggregate.data_type.clone(),
         };
@@ -234,21 +233,21 @@ impl Binder<'_> {
 
 /// What [`FrameBound::At`] holds for a bound at this distance from the current row.
 fn bound_at(unit: FrameUnit, distance: Expr, preceding: bool, order: &[SortKey]) -> Result<Expr> {
-    let zero = if distance.data_type == types::INTERVAL { "0 days" } else { "0" };
+    let zero = if distance.data_type == Type::Interval { "0 days" } else { "0" };
     let negative = Expr::compare(Comparison::Less, distance.clone(), Expr::literal(zero))?.evaluate_constant();
     if negative.is_ok_and(|negative| negative.as_bool() == Some(true)) {
         return Err(Error::invalid("a frame's distance cannot be negative"));
     }
     if unit == FrameUnit::Rows {
-        let distance = distance.cast(&DataType::Int64)?;
+        let distance = distance.cast(Type::Int64)?;
         return Ok(if preceding { Expr::call("-", vec![distance])? } else { distance });
     }
     let [key] = order else {
         return Err(Error::invalid("a RANGE frame with a distance needs exactly one ORDER BY key"));
     };
     // A bound may lie outside the range of a narrow key.
-    let is_narrow = key.expr.data_type.is_integer() && key.expr.data_type.primitive_width() < Some(8);
-    let value = if is_narrow { key.expr.clone().cast(&DataType::Int64)? } else { key.expr.clone() };
+    let is_narrow = key.expr.data_type.is_integer() && key.expr.data_type.physical().primitive_width() < Some(8);
+    let value = if is_narrow { key.expr.clone().cast(Type::Int64)? } else { key.expr.clone() };
     Ok(Expr::call(if preceding != key.descending { "-" } else { "+" }, vec![value, distance])?)
 }
 

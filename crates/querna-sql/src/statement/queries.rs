@@ -1,7 +1,6 @@
 //! The statements that give rows: queries, `DESCRIBE`, `SHOW`, `SUMMARIZE`, `PIVOT` and `UNPIVOT`.
 
-use arrow::datatypes::DataType;
-use querna_expr::{Expr, Scalar, Symbol, types};
+use querna_expr::{Expr, Scalar, Symbol, Type};
 use querna_plan::Plan;
 use sqlparser::ast::{self, ExprWithAlias};
 use sqlparser::keywords::Keyword;
@@ -105,17 +104,16 @@ fn list_after<'a, T>(
 }
 
 fn describe(columns: &[Symbol]) -> Plan {
-    let types: Vec<_> = columns.iter().map(|column| types::sql_name(column.data_type())).collect();
+    let types: Vec<_> = columns.iter().map(|column| column.data_type().to_string()).collect();
     let rows = columns.iter().zip(&types);
     let rows = rows.map(|(column, name)| vec![Some(column.name()), Some(name.as_str()), Some("YES"), None, None, None]);
     text_table(&["column_name", "column_type", "null", "key", "default", "extra"], rows)
 }
 
 fn text_table<'a>(names: &[&str], rows: impl Iterator<Item = Vec<Option<&'a str>>>) -> Plan {
-    let value =
-        |text: Option<&str>| Expr::literal(text.map_or_else(|| Scalar::null(&DataType::Utf8View), Scalar::from));
+    let value = |text: Option<&str>| Expr::literal(text.map_or_else(|| Scalar::null(Type::Text), Scalar::from));
     Plan::Values {
-        columns: names.iter().map(|name| Symbol::new(*name, DataType::Utf8View)).collect(),
+        columns: names.iter().map(|name| Symbol::new(*name, Type::Text)).collect(),
         rows: rows.map(|row| row.into_iter().map(value).collect()).collect(),
     }
 }

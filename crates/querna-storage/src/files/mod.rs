@@ -14,7 +14,7 @@ mod text_sink;
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use querna_expr::types;
 
 pub(crate) use self::batch_cursor::BatchCursor;
@@ -30,7 +30,7 @@ pub(crate) use self::text_sink::{Speller, TextEncoder, TextSink};
 
 /// These columns in the engine's types.
 pub(crate) fn engine_schema(schema: &Schema) -> SchemaRef {
-    let fields = schema.fields().iter().map(|field| Field::new(field.name(), types::internal(field.data_type()), true));
+    let fields = schema.fields().iter().map(|field| types::internal_field(field));
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
@@ -52,6 +52,6 @@ pub(crate) fn distinct_names(names: impl IntoIterator<Item = String>) -> Vec<Str
 pub(crate) fn table_schema(schema: &Schema) -> SchemaRef {
     let names = distinct_names(schema.fields().iter().map(|field| field.name().clone()));
     let fields = names.into_iter().zip(schema.fields());
-    let fields = fields.map(|(name, field)| Field::new(name, types::internal(field.data_type()), true));
+    let fields = fields.map(|(name, field)| types::internal_field(field).with_name(name));
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }

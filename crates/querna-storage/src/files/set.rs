@@ -127,10 +127,12 @@ fn union_by_name(paths: &[PathBuf], tables: &[Arc<dyn Source>]) -> Result<Vec<Fi
             });
             let (before, here) = (fields[position].data_type(), field.data_type());
             let text = [before, here].contains(&&DataType::Utf8View).then_some(DataType::Utf8View);
-            let common = text.or_else(|| types::common(before, here)).ok_or_else(|| {
-                let (name, here, before) = (field.name(), types::sql_name(here), types::sql_name(before));
-                cannot_read(path, format!("the column {name:?} is {here} here, but {before} in an earlier file"))
-            })?;
+            let common = text
+                .or_else(|| Some(querna_expr::Type::from(before).common(&here.into())?.physical()))
+                .ok_or_else(|| {
+                    let (name, here, before) = (field.name(), types::sql_name(here), types::sql_name(before));
+                    cannot_read(path, format!("the column {name:?} is {here} here, but {before} in an earlier file"))
+                })?;
             fields[position].set_data_type(common);
         }
     }

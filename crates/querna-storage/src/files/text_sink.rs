@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, Schema};
-use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
+use arrow::datatypes::Schema;
+use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
 use querna_files::{NewFile, Output};
 use querna_source::{Result, Sink, Workers};
 
@@ -36,12 +36,13 @@ pub(crate) trait TextEncoder: Send + Sync {
 pub(crate) struct Speller(Evaluator);
 
 impl Speller {
-    pub(crate) fn new(schema: &Schema, is_spelled: impl Fn(&DataType) -> bool) -> Result<Self> {
-        let symbols: Vec<_> =
-            schema.fields().iter().map(|field| Symbol::new(field.name(), field.data_type().clone())).collect();
+    pub(crate) fn new(schema: &Schema, is_spelled: impl Fn(&Type) -> bool) -> Result<Self> {
+        let symbols: Vec<_> = schema.fields().iter().map(|field| Symbol::of(field)).collect();
         let columns = symbols.iter().map(Expr::column);
-        let columns = columns
-            .map(|column| if is_spelled(&column.data_type) { column.cast(&DataType::Utf8View) } else { Ok(column) });
+        let columns = columns.map(|column| {
+            let to = if is_spelled(&column.data_type) { Type::Text } else { column.data_type.spellable() };
+            column.cast(to)
+        });
         Ok(Self(Evaluator::new(&columns.collect::<Result<Vec<_>, _>>()?, &symbols)?))
     }
 

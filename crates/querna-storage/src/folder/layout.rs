@@ -111,7 +111,7 @@ fn take_columns(schema: &Schema, options: &mut Options, option: &'static str) ->
 /// A column in the type of `field`. This is Arrow's cast, which also reaches types that SQL has no name for.
 fn convert(column: &Symbol, field: &Field) -> Expr {
     let to = field.data_type().clone();
-    if column.data_type() == &to {
+    if column.data_type().physical() == to {
         return Expr::column(column);
     }
     Expr::custom("to_spark_type", vec![Expr::column(column)], to.clone(), move |arrays, _| {

@@ -1,8 +1,8 @@
 //! Writes an object for each row: one to a line, or all in an array.
 
-use arrow::datatypes::{DataType, Fields, Schema};
+use arrow::datatypes::{Fields, Schema};
 use arrow::json::writer::{EncoderOptions, make_encoder};
-use querna_expr::Batch;
+use querna_expr::{Batch, Type};
 use querna_files::Output;
 use querna_source::{Options, Result, Sink};
 
@@ -13,7 +13,7 @@ pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options)
     let (array, compression) = (options.flag("array")?.unwrap_or(false), Compression::take(&mut options)?);
     options.finish("FORMAT json")?;
     // JSON has no such types, so they are written as SQL spells them.
-    let speller = Speller::new(schema, |data_type| data_type.is_temporal() || data_type == &DataType::BinaryView)?;
+    let speller = Speller::new(schema, |data_type| data_type.is_temporal() || data_type == &Type::Blob)?;
     TextSink::create(output, compression, Box::new(JsonEncoder { fields: schema.fields().clone(), speller, array }))
 }
 

@@ -98,7 +98,7 @@ pub fn mixed_batch(random: &mut Random, rows: usize) -> RecordBatch {
 }
 
 pub fn symbols(table: &Arc<dyn Source>) -> Vec<Symbol> {
-    table.schema().fields().iter().map(|field| Symbol::new(field.name(), field.data_type().clone())).collect()
+    table.schema().fields().iter().map(|field| Symbol::of(field)).collect()
 }
 
 pub fn start(

@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
-use querna_expr::{Expr, types};
+use querna_expr::Expr;
 
 use super::catch_panic;
 use crate::{Error, Result, Session};
@@ -47,10 +47,10 @@ impl Session {
                 let message = format!("{name} takes {} arguments, not {}", parameters.len(), args.len());
                 return Err(querna_expr::Error::Type(message));
             }
-            let args = args.into_iter().zip(&*parameters).map(|(arg, to)| arg.cast(&types::internal(to)));
+            let args = args.into_iter().zip(&*parameters).map(|(arg, to)| arg.cast(to));
             let args = args.collect::<Result<_, _>>()?;
             let (label, parameters, body) = (name.clone(), parameters.clone(), body.clone());
-            Ok(Expr::custom(&name, args, types::internal(&result), move |arrays, _| {
+            Ok(Expr::custom(&name, args, &result, move |arrays, _| {
                 let strict = CastOptions { safe: false, ..CastOptions::default() };
                 let arrays = arrays.iter().zip(&*parameters).map(|(array, to)| cast_with_options(array, to, &strict));
                 let arrays = arrays.collect::<Result<Vec<_>, _>>()?;

@@ -51,7 +51,7 @@ impl Session {
     /// Makes a source a view, replacing any table or view of that name.
     pub fn register_source(&self, name: &str, source: impl TableSource) -> Result<()> {
         let declared = source.schema();
-        let field = |field: &Arc<Field>| Field::new(field.name(), types::internal(field.data_type()), true);
+        let field = |field: &Arc<Field>| types::internal_field(field);
         let schema = Arc::new(Schema::new(declared.fields().iter().map(field).collect::<Vec<_>>()));
         let table = HostTable { name: name.to_owned(), declared, schema, source: Arc::new(source) };
         self.entries().write().create(name, Entry::Frame(Arc::new(Plan::scan(Arc::new(table)))), IfTaken::Replace)

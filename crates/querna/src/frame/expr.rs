@@ -203,12 +203,12 @@ impl Expr {
 
     /// The value in another type. One that cannot be converted is an error.
     pub fn cast(self, to: DataType) -> Expr {
-        node(Form::Cast(to), [self])
+        node(Form::Cast(to.into()), [self])
     }
 
     /// The value in another type, or NULL if it cannot be converted.
     pub fn try_cast(self, to: DataType) -> Expr {
-        node(Form::TryCast(to), [self])
+        node(Form::TryCast(to.into()), [self])
     }
 
     /// The number of distinct values that are not NULL.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use querna_expr::{Batch, types};
+use querna_expr::Batch;
 use querna_plan::Plan;
 use querna_source::Workers;
 use querna_sql::{IfTaken, with_distinct_names};
@@ -22,7 +22,7 @@ pub use self::steps::{GroupBy, JoinType};
 pub use self::stream::Stream;
 use crate::catalog::Entry;
 use crate::error::{Public, guarded};
-use crate::execute::schema_of;
+use crate::execute::result_schema;
 use crate::text::Table;
 use crate::{CancelToken, Options, Result, Session};
 
@@ -53,13 +53,13 @@ impl DataFrame {
 
     /// The names and types of the columns.
     pub fn schema(&self) -> Result<SchemaRef> {
-        guarded(|| Ok(schema_of(self.plan()?, types::external)))
+        guarded(|| Ok(result_schema(self.plan()?)))
     }
 
     /// Computes all rows, in order. There is at least one batch, so that an empty result has its columns.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
         guarded(|| {
-            let schema = schema_of(self.plan()?, types::external);
+            let schema = result_schema(self.plan()?);
             let mut batches = self.session.run(self.plan()?.clone(), querna_exec::Query::collect).public()?;
             batches.retain(|batch| batch.rows > 0);
             if batches.is_empty() {

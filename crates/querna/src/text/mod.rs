@@ -6,28 +6,41 @@ mod table;
 
 use std::borrow::Cow;
 
-use arrow::array::{ArrayRef, AsArray, StringViewArray};
-use arrow::datatypes::DataType;
-use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, types};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringViewArray};
+use arrow::datatypes::Field;
+use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
 
 pub use self::table::Table;
 use crate::Result;
 use crate::error::Public;
 
 /// Each value as `CAST(value AS VARCHAR)` spells it. NULL stays NULL.
-pub fn values(array: &ArrayRef) -> Result<StringViewArray> {
-    let cast = || {
-        let column = Column::import(array)?;
-        let symbol = Symbol::new("value", column.data_type().clone());
-        let mut evaluator = Evaluator::new(&[Expr::column(&symbol).cast(&DataType::Utf8View)?], &[symbol])?;
-        evaluator.evaluate(&Batch::new(vec![column], array.len()))?[0].to_array()
-    };
-    Ok(cast().public()?.as_string_view().clone())
+pub fn values(array: &ArrayRef, field: &Field) -> Result<StringViewArray> {
+    Ok(cast(array, field, Type::Text).public()?.as_string_view().clone())
 }
 
-/// The name of a type in SQL, such as `DECIMAL(12,2)`.
-pub fn type_name(data_type: &DataType) -> String {
-    types::sql_name(&types::internal(data_type))
+/// The [`values`] of each column.
+pub fn columns(batch: &RecordBatch) -> Result<Vec<StringViewArray>> {
+    batch.columns().iter().zip(batch.schema_ref().fields()).map(|(array, field)| values(array, field)).collect()
+}
+
+/// A column for Arrow's JSON writer. Numbers, booleans, lists and structs have forms of their own there. All else is
+/// spelled as in SQL.
+pub fn for_json(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
+    let own = Type::of(field);
+    let is_native = own.is_numeric() || own.is_nested() || own == Type::Boolean;
+    cast(array, field, if is_native { own.spellable() } else { Type::Text }).public()
+}
+
+fn cast(array: &ArrayRef, field: &Field, to: Type) -> querna_expr::Result<ArrayRef> {
+    let symbol = Symbol::of(field);
+    let mut evaluator = Evaluator::new(&[Expr::column(&symbol).cast(to)?], &[symbol])?;
+    evaluator.evaluate(&Batch::new(vec![Column::import(array)?], array.len()))?[0].export()
+}
+
+/// The name in SQL of a field's type, such as `DECIMAL(12,2)`.
+pub fn type_name(field: &Field) -> String {
+    Type::of(field).to_string()
 }
 
 /// Text that is safe to show on a terminal: characters that would move the cursor, start an escape sequence or reorder

@@ -5,9 +5,10 @@ use std::fmt::{self, Write};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use querna_expr::Type;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{printable, type_name, values};
+use super::{columns, printable, type_name};
 use crate::{Error, Result};
 
 /// A column is not squeezed below this width to make room for others.
@@ -106,14 +107,14 @@ impl Table {
     }
 
     fn align(&self, column: usize) -> Align {
-        if self.schema.field(column).data_type().is_numeric() { Align::Right } else { Align::Left }
+        if Type::of(self.schema.field(column)).is_numeric() { Align::Right } else { Align::Left }
     }
 }
 
 fn cells(batch: &RecordBatch) -> Result<Vec<Vec<String>>> {
     let mut rows = vec![Vec::new(); batch.num_rows()];
-    for column in batch.columns().iter().filter(|column| !column.is_empty()) {
-        for (row, value) in rows.iter_mut().zip(&values(column)?) {
+    for column in columns(batch)? {
+        for (row, value) in rows.iter_mut().zip(&column) {
             row.push(printable(value.unwrap_or("NULL")).into_owned());
         }
     }
@@ -128,7 +129,7 @@ impl fmt::Display for Table {
         }
         let headings = [
             fields.iter().map(|field| printable(field.name()).into_owned()).collect(),
-            fields.iter().map(|field| printable(&type_name(field.data_type()).to_lowercase()).into_owned()).collect(),
+            fields.iter().map(|field| printable(&type_name(field).to_lowercase()).into_owned()).collect(),
         ];
         let layout = self.layout(&headings);
         let shown_rows = self.head.len() + self.tail.len();

@@ -15,7 +15,7 @@ use querna::{DataFrame, text};
 fn rows(frame: &DataFrame) -> Vec<String> {
     let mut rows = Vec::new();
     for batch in frame.collect().unwrap() {
-        let columns: Vec<_> = batch.columns().iter().map(|column| text::values(column).unwrap()).collect();
+        let columns = text::columns(&batch).unwrap();
         let mut columns: Vec<_> = columns.iter().map(|column| column.iter()).collect();
         for _ in 0..batch.num_rows() {
             let values: Vec<_> = columns.iter_mut().map(|column| column.next().flatten().unwrap_or("NULL")).collect();

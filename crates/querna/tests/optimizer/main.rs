@@ -13,7 +13,7 @@ fn rows(session: &Session, sql: &str) -> Vec<String> {
     let batches = session.sql(sql).and_then(|frame| frame.collect()).unwrap_or_else(|error| panic!("{error}\n{sql}"));
     let mut rows = Vec::new();
     for batch in batches {
-        let columns: Vec<_> = batch.columns().iter().map(|column| text::values(column).unwrap()).collect();
+        let columns = text::columns(&batch).unwrap();
         let mut columns: Vec<_> = columns.iter().map(IntoIterator::into_iter).collect();
         let mut row = || columns.iter_mut().map(|cells| cells.next().flatten().unwrap_or("NULL")).collect::<Vec<_>>();
         rows.extend((0..batch.num_rows()).map(|_| row().join(" ")));

@@ -92,7 +92,7 @@ impl Scratch {
 fn rows(frame: &DataFrame) -> Result<Vec<String>> {
     let mut rows = Vec::new();
     for batch in frame.collect()? {
-        let columns = batch.columns().iter().map(text::values).collect::<Result<Vec<_>>>()?;
+        let columns = text::columns(&batch)?;
         let mut columns: Vec<_> = columns.iter().map(|column| column.iter()).collect();
         for _ in 0..batch.num_rows() {
             let values: Vec<_> = columns.iter_mut().map(|column| column.next().flatten().unwrap_or("NULL")).collect();

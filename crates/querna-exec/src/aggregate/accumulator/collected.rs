@@ -70,7 +70,11 @@ impl Call {
             _ => return Err(Error::internal(format!("{call} has no accumulator"))),
         };
         let (keys, order): (Vec<_>, _) = order.into_iter().unzip();
-        Ok((Self { result, order, data_type: call.data_type.clone() }, [&call.args[..1], &keys].concat(), 0..required))
+        Ok((
+            Self { result, order, data_type: call.data_type.physical() },
+            [&call.args[..1], &keys].concat(),
+            0..required,
+        ))
     }
 
     pub(in crate::aggregate) fn depends_on_order(&self) -> bool {

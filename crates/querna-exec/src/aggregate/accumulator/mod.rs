@@ -15,13 +15,14 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::storage;
-use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr};
+use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Type};
 use querna_source::Result;
 
 pub(crate) use self::collected::between;
 pub(super) use self::contenders::Contenders;
 pub(super) use self::distinct::Distinct;
 pub(super) use self::narrow::Numbered;
+pub(crate) use self::sum::total_overflow;
 use crate::keys::{Groups, has_interval};
 
 /// A state for each group.
@@ -64,12 +65,12 @@ impl Kind {
         let kind = match call.function {
             Count => Self::Count,
             Sum | Avg => Self::Sum,
-            Min | Max if !has_interval(&call.data_type) => {
-                if args[0].data_type == DataType::Boolean {
-                    args = vec![args.remove(0).cast(&DataType::UInt8)?];
+            Min | Max if !has_interval(&call.data_type.physical()) => {
+                if args[0].data_type == Type::Boolean {
+                    args = vec![args.remove(0).cast(Type::UInt8)?];
                 }
                 let greatest = call.function == Max;
-                if extreme::is_numeric(&args[0].data_type) {
+                if extreme::is_numeric(&args[0].data_type.physical()) {
                     Self::Extreme { greatest }
                 } else {
                     Self::ExtremeBytes { greatest }
@@ -108,8 +109,8 @@ impl Kind {
 /// A call's results, from its accumulator's states and, if it needs them, the counts of its rows.
 pub(super) fn finish(
     function: AggregateFunction,
-    argument_type: &DataType,
-    result_type: &DataType,
+    argument_type: &Type,
+    result_type: &Type,
     states: &Column,
     counts: Option<&Column>,
 ) -> Result<Column> {
@@ -118,7 +119,7 @@ pub(super) fn finish(
     let results = match (function, &counts) {
         (Sum, _) => sum::total(states, result_type)?,
         (Avg, Some(counts)) => sum::mean(states, counts, argument_type)?,
-        (Min | Max, _) => cast(&states.to_array()?, result_type)?,
+        (Min | Max, _) => cast(&states.to_array()?, &result_type.physical())?,
         (VarSamp | VarPop | StddevSamp | StddevPop | CovarSamp | CovarPop | Corr, _) => {
             moments::finish(function, states)?
         }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Float64Array};
 use arrow::compute::cast;
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, i256};
 use querna_expr::types::{from_storage, sql_name, storage};
-use querna_expr::{Batch, Column, vectorised, with_integer_storage};
+use querna_expr::{Batch, Column, Type, vectorised, with_integer_storage};
 use querna_source::{Error, Result};
 
 use super::{Accumulator, take_states, values};
@@ -14,6 +14,8 @@ use crate::keys::{Groups, Stored};
 
 /// How an exact total travels, whatever its scale.
 const EXACT: DataType = DataType::Decimal128(DECIMAL128_MAX_PRECISION, 0);
+/// The same, for totals beyond 128 bits. They may yet come back within them.
+const VAST: DataType = DataType::Decimal256(DECIMAL256_MAX_PRECISION, 0);
 
 fn overflow(what: &str) -> Error {
     querna_expr::Error::Overflow(what.into()).into()
@@ -61,14 +63,15 @@ pub(super) fn start(data_type: &DataType) -> Box<dyn Accumulator> {
     if data_type.is_floating() { Box::new(FloatSum::default()) } else { Box::new(ExactSum::default()) }
 }
 
-/// Sums in 128 bits, but touches only the low 64 of a group until they overflow, which halves the table.
+/// Sums in 256 bits, but touches only the low 64 of a group until they overflow, which keeps the table small.
 /// The order of the rows therefore never decides whether a sum fits.
 #[derive(Default)]
 struct ExactSum {
     low: Vec<i64>,
     /// What to add to `low`, for as many groups as have needed it.
     rest: Vec<i128>,
-    overflowed: bool,
+    /// Likewise, what `rest` could not hold.
+    excess: Vec<i256>,
 }
 
 impl ExactSum {
@@ -76,24 +79,38 @@ impl ExactSum {
     fn add(&mut self, group: usize, amount: i128) {
         match i64::try_from(amount).ok().and_then(|amount| self.low[group].checked_add(amount)) {
             Some(sum) => self.low[group] = sum,
-            None => self.carry(group, Some(amount)),
+            None => self.carry(group, amount),
         }
     }
 
     #[cold]
-    fn carry(&mut self, group: usize, amount: Option<i128>) {
+    fn carry(&mut self, group: usize, amount: i128) {
         self.rest.resize(self.low.len(), 0);
-        let low = std::mem::take(&mut self.low[group]);
-        match amount.and_then(|amount| self.rest[group].checked_add(low.into())?.checked_add(amount)) {
-            Some(sum) => self.rest[group] = sum,
-            None => self.overflowed = true,
+        let low = i128::from(self.low[group]);
+        match self.rest[group].checked_add(low).and_then(|sum| sum.checked_add(amount)) {
+            Some(sum) => (self.low[group], self.rest[group]) = (0, sum),
+            None => self.add_excess(group, i256::from_i128(amount)),
+        }
+    }
+
+    /// No count of rows, even with weights, can overflow this.
+    #[cold]
+    fn add_excess(&mut self, group: usize, amount: i256) {
+        self.excess.resize(self.low.len(), i256::ZERO);
+        self.excess[group] = self.excess[group].wrapping_add(amount);
+    }
+
+    fn add_times(&mut self, group: usize, value: i128, times: i128) {
+        match value.checked_mul(times) {
+            Some(amount) => self.carry(group, amount),
+            None => self.add_excess(group, i256::from_i128(value).wrapping_mul(i256::from_i128(times))),
         }
     }
 
     fn add_all<T: Stored>(&mut self, groups: &Groups, values: &[T], weights: Option<&[u64]>) {
         match (groups, weights) {
             (_, Some(weights)) => {
-                groups.for_each(|group, row| self.carry(group, values[row].into().checked_mul(weights[row].into())))
+                groups.for_each(|group, row| self.add_times(group, values[row].into(), weights[row].into()))
             }
             (Groups::Runs(runs), _) if size_of::<T>() <= 8 => {
                 runs.iter().for_each(|(group, rows)| self.add(*group as usize, sum_narrow(&values[rows.clone()])));
@@ -102,7 +119,7 @@ impl ExactSum {
             (Groups::Each(groups), _) => {
                 let mut done = 0;
                 while let Some(stop) = add_until_overflow(&mut self.low, &groups[done..], &values[done..]) {
-                    self.carry(groups[done + stop] as usize, Some(values[done + stop].into()));
+                    self.carry(groups[done + stop] as usize, values[done + stop].into());
                     done += stop + 1;
                 }
             }
@@ -134,24 +151,32 @@ impl Accumulator for ExactSum {
     fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
         self.low.resize(group_count, 0);
         let array = args.columns[0].to_array()?;
+        if *array.data_type() == VAST {
+            let totals = storage::<i256>(&array);
+            groups.for_each(|group, row| self.add_excess(group, totals[row]));
+            return Ok(());
+        }
         with_integer_storage!(array.data_type(), T => self.add_all(groups, &storage::<T>(&array), args.weights.as_deref()), _ => {
             return Err(Error::unsupported(format!("a sum of {}", sql_name(array.data_type()))));
         });
-        if self.overflowed { Err(overflow("sum: the total has more than 38 digits")) } else { Ok(()) }
+        Ok(())
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {
         let low = take_states(&mut self.low, group_count, 0);
-        if self.rest.is_empty() {
+        if self.rest.is_empty() && self.excess.is_empty() {
             return Ok(Column::Flat(from_storage(&DataType::Int64, low, None)?));
         }
         let rest = take_states(&mut self.rest, group_count, 0);
-        let totals: Option<Vec<_>> = rest.iter().zip(low).map(|(rest, low)| rest.checked_add(low.into())).collect();
-        Ok(Column::Flat(from_storage(
-            &EXACT,
-            totals.ok_or_else(|| overflow("sum: the total has more than 38 digits"))?,
-            None,
-        )?))
+        let totals: Option<Vec<_>> = rest.iter().zip(&low).map(|(rest, &low)| rest.checked_add(low.into())).collect();
+        if let Some(totals) = totals.filter(|_| self.excess.is_empty()) {
+            return Ok(Column::Flat(from_storage(&EXACT, totals, None)?));
+        }
+        let mut totals = take_states(&mut self.excess, group_count, i256::ZERO);
+        for (group, total) in totals.iter_mut().enumerate() {
+            *total = total.wrapping_add(i256::from_i128(rest[group])).wrapping_add(low[group].into());
+        }
+        Ok(Column::Flat(from_storage(&VAST, totals, None)?))
     }
 }
 
@@ -203,28 +228,35 @@ impl Accumulator for FloatSum {
 }
 
 /// The sums in the type of their result, if they fit.
-pub(super) fn total(states: &Column, result_type: &DataType) -> Result<ArrayRef> {
-    let states = states.to_array()?;
-    if states.data_type() == result_type && *result_type != EXACT {
+pub(super) fn total(states: &Column, result_type: &Type) -> Result<ArrayRef> {
+    let (states, physical) = (states.to_array()?, &result_type.physical());
+    if states.data_type() == physical && *physical != EXACT {
         return Ok(states);
     }
     let sums: Vec<i128> = match states.data_type() {
         DataType::Int64 => storage::<i64>(&states).iter().map(|&sum| sum.into()).collect(),
-        _ => storage::<i128>(&states).to_vec(),
-    };
-    with_integer_storage!(result_type, T => {
-        const MOST: i128 = 10_i128.pow(DECIMAL128_MAX_PRECISION as u32) - 1;
-        if !sums.iter().all(|sum| (T::RANGE.0.max(-MOST)..=T::RANGE.1.min(MOST)).contains(sum)) {
-            let advice = if result_type.is_integer() { "; cast the values to DECIMAL(38,0)" } else { "" };
-            return Err(overflow(&format!("sum: the total does not fit in {}{advice}", sql_name(result_type))));
+        DataType::Decimal128(..) => storage::<i128>(&states).to_vec(),
+        _ => {
+            let narrowed = storage::<i256>(&states).iter().map(|sum| sum.to_i128()).collect::<Option<_>>();
+            narrowed.ok_or_else(|| total_overflow(result_type))?
         }
-        Ok(from_storage(result_type, sums.into_iter().map(T::truncate).collect::<Vec<_>>(), None)?)
-    }, _ => Err(Error::unsupported(format!("a sum of {}", sql_name(result_type)))))
+    };
+    if !result_type.stored_range().is_some_and(|range| sums.iter().all(|sum| range.contains(sum))) {
+        return Err(total_overflow(result_type).into());
+    }
+    with_integer_storage!(physical, T => {
+        Ok(from_storage(physical, sums.into_iter().map(T::truncate).collect::<Vec<_>>(), None)?)
+    }, _ => Err(Error::unsupported(format!("a sum of {result_type}"))))
 }
 
-pub(super) fn mean(states: &Column, counts: &[i64], argument_type: &DataType) -> Result<ArrayRef> {
+pub(crate) fn total_overflow(result_type: &Type) -> querna_expr::Error {
+    let advice = if matches!(result_type, Type::Int64 | Type::UInt64) { "; cast the values to HUGEINT" } else { "" };
+    querna_expr::Error::Overflow(format!("sum: the total does not fit in {result_type}{advice}"))
+}
+
+pub(super) fn mean(states: &Column, counts: &[i64], argument_type: &Type) -> Result<ArrayRef> {
     let unit = match argument_type {
-        DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => 10_f64.powi((*scale).into()),
+        Type::Decimal(_, scale) => 10_f64.powi((*scale).into()),
         _ => 1.0,
     };
     let sums = storage::<f64>(&cast(&states.to_array()?, &DataType::Float64)?);

@@ -25,7 +25,7 @@ impl Calls {
             if let Kind::Collected(call) = &mut kind {
                 rows = call.narrow(context, rows)?;
             }
-            let types: Vec<_> = rows.args.iter().map(|arg| arg.data_type().clone()).collect();
+            let types: Vec<_> = rows.args.iter().map(|arg| arg.data_type().physical()).collect();
             let (mut accumulator, held) = (kind.start(&types)?, context.reserve("a group-by"));
             let args: Vec<_> = rows.args.iter().map(|arg| (arg.fresh(), Expr::column(arg))).collect();
             for batch in Stream::new(context.clone(), run(context, &rows.plan.project(args))?, None) {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, DynComparator, Float64Array};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::compute::SortOptions;
-use arrow::datatypes::{DataType, i256};
-use querna_expr::types::{from_storage, sql_name, storage};
-use querna_expr::{Aggregate, AggregateFunction, Column, comparator};
+use arrow::datatypes::i256;
+use querna_expr::types::{from_storage, storage};
+use querna_expr::{Aggregate, AggregateFunction, Column, Type, comparator};
 use querna_plan::Frame;
-use querna_source::{Error, Result, Workers};
+use querna_source::{Result, Workers};
 
 use super::frames::Frames;
 use super::layout::Layout;
@@ -18,6 +18,7 @@ use super::moving::Moving;
 use super::positional::{integers, values_at};
 use super::tree::{Summary, Tree};
 use super::{Prepared, holistic};
+use crate::aggregate::total_overflow;
 use crate::order::ordered_bytes;
 
 pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &Aggregate, frame: &Frame) -> Result<Prepared> {
@@ -48,7 +49,7 @@ pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &Aggregate, 
             over.tree(counted, Total(|_| 0_i64), |states| Ok(integers(states.map(|(count, _)| count.into()).collect())))
         }
         Sum | Avg if call.args[0].data_type.is_floating() => {
-            let values = layout.whole(workers, &call.args[0].clone().cast(&DataType::Float64)?)?;
+            let values = layout.whole(workers, &call.args[0].clone().cast(Type::Float64)?)?;
             let (counted, values) = (present(&values)?, storage::<f64>(&values));
             let finish = move |(count, sum): (u32, f64)| {
                 (count > 0).then(|| if function == Avg { sum / f64::from(count) } else { sum })
@@ -123,47 +124,46 @@ impl<'a> Over<'a> {
 fn exact_sum(over: Over, layout: &Layout, call: &Aggregate) -> Result<Prepared> {
     let (function, data_type) = (call.function, call.data_type.clone());
     let (stored, scale) = match call.args[0].data_type {
-        ref decimal @ (DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale)) => (decimal.clone(), scale),
-        DataType::UInt64 => (DataType::Decimal128(20, 0), 0),
-        _ => (DataType::Int64, 0),
+        Type::Decimal(digits, scale) => (Type::Decimal(digits, scale), scale),
+        Type::UInt64 | Type::HugeInt => (Type::HugeInt, 0),
+        _ => (Type::Int64, 0),
     };
     let values = layout.whole(over.workers, &call.args[0].clone().cast(&stored)?)?;
     let counted = counted(over.workers, layout, call, std::slice::from_ref(&values))?;
-    let finish = move |states: &mut dyn Iterator<Item = (u32, Option<i128>)>| {
-        let overflow = || {
-            let advice = if data_type.is_integer() { "; cast the values to DECIMAL(38,0)" } else { "" };
-            querna_expr::Error::Overflow(format!("sum: the total does not fit in {}{advice}", sql_name(&data_type)))
-        };
-        let states: Vec<_> =
-            states.map(|(count, sum)| Some((count, sum?))).collect::<Option<_>>().ok_or_else(overflow)?;
-        if function == AggregateFunction::Avg {
-            let unit = 10_f64.powi(scale.into());
-            return Ok(floats(
-                states.iter().map(|&(count, sum)| (count > 0).then(|| sum as f64 / (f64::from(count) * unit))),
-            ));
-        }
-        let nulls = Some(BooleanBuffer::collect_bool(states.len(), |row| states[row].0 > 0).into());
-        let fits = match data_type {
-            DataType::Int64 => i64::MIN.into()..=i64::MAX.into(),
-            DataType::UInt64 => 0..=u64::MAX.into(),
-            _ => 1 - 10_i128.pow(38)..=10_i128.pow(38) - 1,
-        };
-        let sums = states.iter().map(|&(_, sum)| sum);
-        Ok(Column::Flat(match data_type {
-            _ if !sums.clone().all(|sum| fits.contains(&sum)) => return Err(Error::from(overflow())),
-            DataType::Decimal128(..) => from_storage(&data_type, Vec::from_iter(sums), nulls)?,
-            _ => from_storage(&data_type, Vec::from_iter(sums.map(|sum| sum as i64)), nulls)?,
-        }))
-    };
-    if let DataType::Decimal128(..) = stored {
+    let unit = 10_f64.powi(scale.into());
+    let mean = move |count: u32, sum: f64| (count > 0).then(|| sum / (f64::from(count) * unit));
+    if stored.physical().primitive_width() == Some(size_of::<i128>()) {
         let values = storage::<i128>(&values);
         let total = Total(move |place| i256::from_i128(values[place]));
-        return over.tree(counted, total, move |states| finish(&mut states.map(|(count, sum)| (count, sum.to_i128()))));
+        return over.tree(counted, total, move |states| match function {
+            AggregateFunction::Avg => Ok(floats(states.map(|(count, sum)| mean(count, as_double(sum))))),
+            _ => totals(states.map(|(count, sum)| (count, sum.to_i128())), &data_type),
+        });
     }
     let values = storage::<i64>(&values);
-    over.tree(counted, Total(move |place| i128::from(values[place])), move |states| {
-        finish(&mut states.map(|(count, sum)| (count, Some(sum))))
+    over.tree(counted, Total(move |place| i128::from(values[place])), move |states| match function {
+        AggregateFunction::Avg => Ok(floats(states.map(|(count, sum)| mean(count, sum as f64)))),
+        _ => totals(states.map(|(count, sum)| (count, Some(sum))), &data_type),
     })
+}
+
+fn as_double(sum: i256) -> f64 {
+    let (low, high) = sum.to_parts();
+    sum.to_i128().map_or_else(|| high as f64 * 2_f64.powi(128) + low as f64, |sum| sum as f64)
+}
+
+/// The sums of frames of so many values, if all of them fit their type.
+fn totals(states: impl Iterator<Item = (u32, Option<i128>)>, data_type: &Type) -> Result<Column> {
+    let fits = data_type.stored_range().unwrap_or(0..=0);
+    let states = states.map(|(count, sum)| Some((count, sum.filter(|sum| fits.contains(sum))?)));
+    let states: Vec<_> = states.collect::<Option<_>>().ok_or_else(|| total_overflow(data_type))?;
+    let nulls = Some(BooleanBuffer::collect_bool(states.len(), |row| states[row].0 > 0).into());
+    let (sums, physical) = (states.iter().map(|&(_, sum)| sum), data_type.physical());
+    Ok(Column::Flat(if physical.primitive_width() == Some(size_of::<i128>()) {
+        from_storage(&physical, Vec::from_iter(sums), nulls)?
+    } else {
+        from_storage(&physical, Vec::from_iter(sums.map(|sum| sum as i64)), nulls)?
+    }))
 }
 
 /// A summary of only the rows whose bit is set.

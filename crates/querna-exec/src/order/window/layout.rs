@@ -92,7 +92,7 @@ impl Layout {
         Ok(Reader {
             positions: positions(&read, &self.columns)?,
             evaluator: Evaluator::new(std::slice::from_ref(expr), &read)?,
-            data_type: expr.data_type.clone(),
+            data_type: expr.data_type.physical(),
         })
     }
 
@@ -109,7 +109,7 @@ impl Layout {
         let (reader, workers) = (self.reader(expr)?, workers.unless_few(self.rows(), TASK_ROWS));
         let parts = workers
             .map(cut(0..self.rows(), TASK_ROWS), |places| Ok(Column::Flat(reader.read(self, places)?.to_array()?)))?;
-        let whole = concat(workers, &expr.data_type, &parts.iter().collect::<Vec<_>>())?;
+        let whole = concat(workers, &expr.data_type.physical(), &parts.iter().collect::<Vec<_>>())?;
         self.sorted.memory.hold(std::slice::from_ref(&whole))?;
         Ok(whole.to_array()?)
     }

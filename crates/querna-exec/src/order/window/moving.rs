@@ -170,7 +170,7 @@ impl<'a> Moving<'a> {
         });
         let workers = self.workers.unless_few(self.layout.rows(), TASK_ROWS);
         let results = workers.map(tasks, task)?;
-        concat(workers, &self.call.data_type, &results.iter().flatten().collect::<Vec<_>>())
+        concat(workers, &self.call.data_type.physical(), &results.iter().flatten().collect::<Vec<_>>())
     }
 
     fn spread(self, results: Column) -> Prepared {

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, UInt32Array};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::take;
-use arrow::datatypes::DataType;
-use querna_expr::{Column, Scalar, types};
+use querna_expr::{Column, Scalar, Type, types};
 use querna_plan::{FrameBound, FrameUnit, WindowCall, WindowFunction};
 use querna_source::{Error, Result, Workers};
 
@@ -25,12 +24,7 @@ pub(super) fn needs_peers(WindowCall { function, frame, .. }: &WindowCall) -> bo
     }
 }
 
-pub(super) fn prepare(
-    workers: &dyn Workers,
-    layout: &Layout,
-    call: &WindowCall,
-    data_type: &DataType,
-) -> Result<Prepared> {
+pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &WindowCall, data_type: &Type) -> Result<Prepared> {
     use WindowFunction::*;
     let whole_argument = || layout.values(workers, &call.args[0].clone().cast(data_type)?);
     Ok(match call.function {

@@ -2,33 +2,33 @@
 
 use std::collections::HashMap;
 
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::TimeUnit;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use querna_expr::{Comparison, Expr, Scalar, Symbol, types};
+use querna_expr::{Comparison, Expr, Scalar, Symbol, Type};
 use querna_source::ColumnStatistics;
 
 /// A recipe for an expression. Some do not type, and are skipped.
 #[derive(Clone, Debug)]
 enum Recipe {
     /// A column of this type, whose range is these distances around the value that it holds.
-    Column(DataType, Option<i128>, (i128, i128)),
+    Column(Type, Option<i128>, (i128, i128)),
     Literal(i64),
     Call(&'static str, Vec<Recipe>),
-    Cast(Box<Recipe>, DataType, bool),
+    Cast(Box<Recipe>, Type, bool),
     Choice(Box<[Recipe; 2]>, bool),
 }
 
-fn number_type() -> impl Strategy<Value = DataType> + Clone {
-    use DataType::*;
+fn number_type() -> impl Strategy<Value = Type> + Clone {
+    use Type::*;
     proptest::sample::select(vec![
         Int8,
         UInt8,
         Int32,
         Int64,
-        types::decimal(4, 1),
-        types::decimal(12, 2),
-        types::decimal(30, 3),
+        Type::Decimal(4, 1),
+        Type::Decimal(12, 2),
+        Type::Decimal(30, 3),
     ])
 }
 
@@ -40,8 +40,8 @@ fn recipe() -> impl Strategy<Value = Recipe> {
         proptest::sample::select(&["year", "quarter", "month", "week", "day", "dayofweek", "dayofyear", "hour"][..]);
     let date_part = (part, -400..400_i128, -2..3_i128, any::<bool>()).prop_map(|(part, year, offset, is_date)| {
         let day = (year * 146_097).div_euclid(400) + offset;
-        let timestamp = (DataType::Timestamp(TimeUnit::Microsecond, None), day * 86_400_000_000 + offset);
-        let (data_type, value) = if is_date { (DataType::Date32, day) } else { timestamp };
+        let timestamp = (Type::Timestamp(TimeUnit::Microsecond, None), day * 86_400_000_000 + offset);
+        let (data_type, value) = if is_date { (Type::Date, day) } else { timestamp };
         Recipe::Call(part, vec![Recipe::Column(data_type, Some(value), (0, 0))])
     });
     prop_oneof![3 => column, 1 => (-9..10_i64).prop_map(Recipe::Literal), 1 => date_part].prop_recursive(
@@ -131,9 +131,9 @@ proptest! {
 fn bounds_are_tight() {
     let range = |recipe| Row::default().evaluate(&recipe).and_then(|(claimed, _)| claimed.range);
     // 1992-01-01 to 1998-12-31.
-    let dates = Recipe::Column(DataType::Date32, Some(8035), (0, 2556));
+    let dates = Recipe::Column(Type::Date, Some(8035), (0, 2556));
     assert_eq!(range(Recipe::Call("year", vec![dates])), Some(1992..=1998));
-    let small = || Recipe::Column(DataType::Int32, Some(0), (2, 5));
+    let small = || Recipe::Column(Type::Int32, Some(0), (2, 5));
     assert_eq!(range(Recipe::Call("-", vec![small(), small()])), Some(-7..=7));
-    assert_eq!(range(Recipe::Cast(small().into(), types::decimal(12, 2), false)), Some(-200..=500));
+    assert_eq!(range(Recipe::Cast(small().into(), Type::Decimal(12, 2), false)), Some(-200..=500));
 }

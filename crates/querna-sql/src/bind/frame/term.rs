@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
-use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, types};
+use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Type};
 use querna_plan::{Frame, FrameBound, FrameUnit};
 use sqlparser::ast::Ident;
 
@@ -56,9 +55,9 @@ pub enum Form {
     /// `when, then, ..., else`.
     Case,
     /// `CAST`.
-    Cast(DataType),
+    Cast(Type),
     /// `TRY_CAST`.
-    TryCast(DataType),
+    TryCast(Type),
     /// The first argument over a window. The keys of the partition follow, and then those of the order.
     Over {
         /// One for each key of the order.
@@ -192,8 +191,8 @@ impl Binder<'_> {
                 let branch = |[when, then]: &[Term; 2]| Ok((self.term(when, sight)?, self.term(then, sight)?));
                 Expr::case(branches.as_chunks().0.iter().map(branch).collect::<Result<_>>()?, Some(otherwise))?
             }
-            (Form::Cast(to), [value]) => self.term(value, sight)?.cast(&types::internal(to))?,
-            (Form::TryCast(to), [value]) => self.term(value, sight)?.try_cast(&types::internal(to))?,
+            (Form::Cast(to), [value]) => self.term(value, sight)?.cast(to)?,
+            (Form::TryCast(to), [value]) => self.term(value, sight)?.try_cast(to)?,
             (Form::Over { order, rows }, [value, keys @ ..]) if order.len() <= keys.len() => {
                 let over = self.window_of(keys, order, *rows)?;
                 self.term(value, &Sight { over: Some(over), filter: sight.filter.clone() })?

@@ -1,4 +1,4 @@
-//! The engine's types: one Arrow type for each SQL type.
+//! The physical forms of types, as sources produce them and kernels read them.
 //!
 //! Text is `Utf8View`, binary is `BinaryView`, a decimal is `Decimal64` up to 18 digits and `Decimal128` above, a date
 //! is `Date32` and an interval is `MonthDayNano`. A dictionary is a layout of a [`Column`](crate::Column), not a type.
@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, PrimitiveArray, downcast_primitive, downcast_primitive_array};
 use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
-use arrow::datatypes::{ArrowNativeType, DataType, IntervalUnit, TimeUnit};
+use arrow::datatypes::{ArrowNativeType, DataType, Field, IntervalUnit, TimeUnit};
 
-pub use crate::coerce::common;
+use super::Type;
 use crate::{Error, Result};
 
 /// `TIMESTAMP`.
@@ -20,7 +20,7 @@ pub const TIME: DataType = DataType::Time64(TimeUnit::Microsecond);
 /// `INTERVAL`.
 pub const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
 
-/// `TIMESTAMP WITH TIME ZONE`: an instant. Whatever zone its Arrow type names, it is read and shown in UTC.
+/// `TIMESTAMP WITH TIME ZONE`.
 pub fn timestamp_tz() -> DataType {
     DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
 }
@@ -47,26 +47,25 @@ pub fn decimal(precision: u8, scale: i8) -> DataType {
 
 /// The type that the engine holds values of an Arrow type in.
 pub fn internal(data_type: &DataType) -> DataType {
-    use DataType::*;
+    Type::from(data_type).physical()
+}
+
+/// The type that results leave the engine in: few Arrow consumers take a decimal of under 128 bits.
+pub fn external(data_type: &DataType) -> DataType {
     match data_type {
-        Utf8 | LargeUtf8 => Utf8View,
-        Binary | LargeBinary => BinaryView,
-        Float16 => Float32,
-        Date64 => Date32,
-        Decimal32(p, s) | Decimal64(p, s) | Decimal128(p, s) => decimal(*p, *s),
-        Interval(_) => Interval(IntervalUnit::MonthDayNano),
-        Dictionary(_, values) => internal(values),
-        RunEndEncoded(_, values) => internal(values.data_type()),
+        DataType::Decimal32(p, s) | DataType::Decimal64(p, s) => DataType::Decimal128(*p, *s),
+        DataType::List(item) => DataType::List(external_field(item).into()),
+        DataType::LargeList(item) => DataType::LargeList(external_field(item).into()),
+        DataType::FixedSizeList(item, length) => DataType::FixedSizeList(external_field(item).into(), *length),
+        DataType::Map(entry, is_sorted) => DataType::Map(external_field(entry).into(), *is_sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| external_field(field)).collect()),
         other => other.clone(),
     }
 }
 
-/// The type that results leave the engine in: few Arrow consumers take `Decimal64`.
-pub fn external(data_type: &DataType) -> DataType {
-    match data_type {
-        DataType::Decimal64(p, s) => DataType::Decimal128(*p, *s),
-        other => other.clone(),
-    }
+/// The field of [`external`] arrays.
+pub fn external_field(field: &Field) -> Field {
+    field.clone().with_data_type(external(field.data_type()))
 }
 
 /// Runs `$body` with `$T` as the integer type that stores `$data_type`, or else `$otherwise`.
@@ -158,41 +157,7 @@ fn from_buffer(data_type: &DataType, values: Buffer, nulls: Option<NullBuffer>) 
     downcast_primitive!(data_type => (build), _ => Err(Error::Internal(format!("{data_type} has no fixed width"))))
 }
 
-/// A type as SQL spells it.
+/// The name in SQL of a bare Arrow type.
 pub fn sql_name(data_type: &DataType) -> String {
-    use DataType::*;
-    let name = match data_type {
-        Null => "NULL",
-        Boolean => "BOOLEAN",
-        Int8 => "TINYINT",
-        Int16 => "SMALLINT",
-        Int32 => "INTEGER",
-        Int64 => "BIGINT",
-        UInt8 => "UTINYINT",
-        UInt16 => "USMALLINT",
-        UInt32 => "UINTEGER",
-        UInt64 => "UBIGINT",
-        Float16 | Float32 => "FLOAT",
-        Float64 => "DOUBLE",
-        Utf8 | LargeUtf8 | Utf8View => "VARCHAR",
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => "BLOB",
-        Date32 | Date64 => "DATE",
-        Time32(_) | Time64(_) => "TIME",
-        Timestamp(_, Some(_)) => "TIMESTAMP WITH TIME ZONE",
-        Timestamp(TimeUnit::Second, None) => "TIMESTAMP_S",
-        Timestamp(TimeUnit::Millisecond, None) => "TIMESTAMP_MS",
-        Timestamp(TimeUnit::Microsecond, None) => "TIMESTAMP",
-        Timestamp(TimeUnit::Nanosecond, None) => "TIMESTAMP_NS",
-        Interval(_) | Duration(_) => "INTERVAL",
-        Decimal32(p, s) | Decimal64(p, s) | Decimal128(p, s) | Decimal256(p, s) => return format!("DECIMAL({p},{s})"),
-        List(item) | LargeList(item) => return format!("{}[]", sql_name(item.data_type())),
-        FixedSizeList(item, length) => return format!("{}[{length}]", sql_name(item.data_type())),
-        Dictionary(_, values) => return sql_name(values),
-        Struct(fields) => {
-            let fields = fields.iter().map(|field| format!("{} {}", field.name(), sql_name(field.data_type())));
-            return format!("STRUCT({})", fields.collect::<Vec<_>>().join(", "));
-        }
-        other => return other.to_string(),
-    };
-    name.to_owned()
+    Type::from(data_type).to_string()
 }
