@@ -75,6 +75,7 @@ pub fn attributes(
         let (object, attributes) = match node {
             Node::Group { attributes, .. } => (if path.is_empty() { "/" } else { path }.to_owned(), attributes),
             Node::Array(array) => (public_path(array), &array.attributes),
+            Node::BrokenLink(_) => continue,
         };
         rows.extend(attributes.0.iter().map(|attribute| (object.clone(), attribute, file)));
     }
@@ -134,6 +135,7 @@ pub(crate) fn walk(opened: &Opened, root: &str, most_arrays: usize) -> Result<Ve
         match &node {
             Node::Array(array) if array.is_bare_dimension => continue,
             Node::Array(_) => arrays += 1,
+            Node::BrokenLink(_) => continue,
             Node::Group { identity, .. } if !seen.insert(identity.clone()) => continue,
             Node::Group { .. } => pending.extend(opened.children(&path)?.into_iter().rev()),
         }

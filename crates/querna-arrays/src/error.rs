@@ -1,7 +1,11 @@
 //! What goes wrong, and where.
 
+use std::error::Error as StdError;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
+
+use querna_source::{Cause, Failure, FailureKind};
+use rust_hdf5::format::FormatError;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -15,7 +19,8 @@ pub enum Error {
         /// The file or store.
         path: PathBuf,
         /// What is wrong with it.
-        cause: String,
+        #[source]
+        cause: Failure,
     },
     /// An array or group could not be read.
     #[error("'{object}' in {}: {cause}", path.display())]
@@ -25,7 +30,8 @@ pub enum Error {
         /// The array or group.
         object: String,
         /// What is wrong with it.
-        cause: String,
+        #[source]
+        cause: Failure,
     },
     /// A stored chunk could not be read.
     #[error("chunk {chunk:?} of '{array}' in {}: {cause}", path.display())]
@@ -37,18 +43,30 @@ pub enum Error {
         /// The chunk's position in the array's grid of chunks.
         chunk: Vec<u64>,
         /// What is wrong with it.
-        cause: String,
+        #[source]
+        cause: Failure,
     },
     /// The arguments of a call, or the rows given to a writer, do not describe a grid.
     #[error("{0}")]
     Invalid(String),
 }
 
-/// A cause that does not yet know its place. The layer that knows turns it into an [`Error`].
+/// A failure that does not yet know its place. The layer that knows turns it into an [`Error`].
+///
+/// Any error converts to one. It means a damaged file, unless it tells of a failed disk or an unsupported feature.
 #[derive(Clone, Debug)]
-pub(crate) struct Fault(pub String);
+pub(crate) struct Fault(pub Failure);
 
 impl Fault {
+    /// For a decompressor, whose errors look like those of a disk.
+    pub fn damaged(cause: impl Into<Cause>) -> Self {
+        Self(Failure::caused_by(FailureKind::Damaged, cause))
+    }
+
+    pub fn is_damage(&self) -> bool {
+        self.0.kind() == FailureKind::Damaged
+    }
+
     pub fn in_file(self, path: &Path) -> Error {
         Error::File { path: path.to_owned(), cause: self.0 }
     }
@@ -60,27 +78,61 @@ impl Fault {
 
     /// Names the part of an object that was being read.
     pub fn within(self, part: impl Display) -> Self {
-        Self(format!("{part}: {}", self.0))
+        Self(self.0.within(part))
     }
 }
 
 impl Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        self.0.fmt(f)
     }
 }
 
-impl<E: std::error::Error> From<E> for Fault {
+impl<E: StdError + Send + Sync + 'static> From<E> for Fault {
     fn from(error: E) -> Self {
-        Self(error.to_string())
+        let cause = Cause::from(error);
+        let cause = match cause.downcast::<Error>() {
+            Ok(placed) => return Self(Failure::from(*placed)),
+            Err(cause) => cause,
+        };
+        let is_unsupported = matches!(cause.downcast_ref(), Some(FormatError::UnsupportedFeature(_)));
+        Self(Failure::of(cause, if is_unsupported { FailureKind::Unsupported } else { FailureKind::Damaged }))
     }
 }
 
-macro_rules! fault {
-    ($($format:tt)*) => { $crate::error::Fault(format!($($format)*)) };
+macro_rules! fault_of_kind {
+    ($kind:ident, $($format:tt)*) => {
+        $crate::error::Fault(querna_source::Failure::new(querna_source::FailureKind::$kind, format!($($format)*)))
+    };
 }
 
+/// The bytes are not what their format allows.
+macro_rules! fault {
+    ($($format:tt)*) => { $crate::error::fault_of_kind!(Damaged, $($format)*) };
+}
+
+/// The file is sound, and uses something that is not read.
+macro_rules! unsupported {
+    ($($format:tt)*) => { $crate::error::fault_of_kind!(Unsupported, $($format)*) };
+}
+
+/// The file is sound, and does not suit the options, the query or the other files.
+macro_rules! invalid {
+    ($($format:tt)*) => { $crate::error::fault_of_kind!(Invalid, $($format)*) };
+}
+
+/// The file is past a limit on size or depth.
+macro_rules! too_large {
+    ($($format:tt)*) => { $crate::error::fault_of_kind!(TooLarge, $($format)*) };
+}
+
+/// Returns a fault unless the condition holds: that of a damaged file, if only a message is given.
 macro_rules! ensure {
+    ($condition:expr, $kind:ident!($($format:tt)*)) => {
+        if !$condition {
+            return Err($kind!($($format)*));
+        }
+    };
     ($condition:expr, $($format:tt)*) => {
         if !$condition {
             return Err($crate::error::fault!($($format)*));
@@ -88,10 +140,23 @@ macro_rules! ensure {
     };
 }
 
-pub(crate) use {ensure, fault};
+pub(crate) use {ensure, fault, fault_of_kind, invalid, too_large, unsupported};
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::File { path, cause } => cause.within(path.display()),
+            Error::Object { path, object, cause } => cause.within(format_args!("'{object}' in {}", path.display())),
+            Error::Chunk { path, array, chunk, cause } => {
+                cause.within(format_args!("chunk {chunk:?} of '{array}' in {}", path.display()))
+            }
+            Error::Invalid(message) => Self::invalid(message),
+        }
+    }
+}
 
 impl From<Error> for querna_source::Error {
     fn from(error: Error) -> Self {
-        querna_source::Failure::caused_by(querna_source::FailureKind::Io, error).into()
+        Failure::from(error).into()
     }
 }

@@ -137,6 +137,11 @@ impl Opened {
         guarded(|| self.hierarchy.node(object)).map_err(|fault| fault.in_object(&self.path, object))
     }
 
+    /// The length of the longest array along the unlimited dimension that has its coordinate at `path`.
+    pub fn longest_along(&self, path: &str) -> Result<u64> {
+        guarded(|| self.hierarchy.longest_along(path)).map_err(|fault| fault.in_object(&self.path, path))
+    }
+
     /// The paths of a group's members.
     pub fn children(&self, group: &str) -> Result<Vec<String>> {
         let names = guarded(|| self.hierarchy.children(group)).map_err(|fault| fault.in_object(&self.path, group))?;

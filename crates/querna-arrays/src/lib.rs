@@ -16,11 +16,15 @@
 //! # Why these libraries
 //!
 //! Skipping needs the list of stored chunks, with an error where it cannot be had, and a scan needs to decode chunks
-//! on threads that it does not own. Neither `zarrs` nor the reader of `rust-hdf5` gives that list, so the walks over
-//! stores, groups and chunk indexes are ours. Beyond that walk Zarr is a JSON document and codecs, which would not repay
-//! the compile time of `zarrs`. `rust-hdf5` parses HDF5's messages and heaps, decodes the rarer filters and Blosc, and
-//! writes files. Decompression bounds a dense scan, so deflate goes to libdeflate and Zstandard to libzstd; both
-//! build with only a C compiler.
+//! on threads that it does not own. The reader of `rust-hdf5` gives no such list, so the walks over groups and chunk
+//! indexes are ours. It parses HDF5's messages and heaps, decodes the rarer filters and Blosc, and writes files.
+//!
+//! Zarr's metadata and shards are ours rather than those of `zarrs`, although that also reads nested shards. Through
+//! its Python binding (0.2.3), only to read the races' arrays takes it 1.1 times the processor time of our whole query
+//! on the dense one, and 16 times on the sparse one, whose absent chunks it fills.
+//!
+//! Decompression bounds a dense scan, so deflate goes to libdeflate and Zstandard to libzstd; both build with only a
+//! C compiler.
 
 mod catalog;
 mod cf;
@@ -30,6 +34,7 @@ mod error;
 mod fetch;
 mod format;
 mod hdf5;
+mod indices;
 mod model;
 mod netcdf3;
 mod scan;

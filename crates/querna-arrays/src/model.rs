@@ -8,7 +8,7 @@ use arrow::array::ArrayRef;
 use querna_files::{Extent, Location, Part, guarded};
 
 use crate::element::Element;
-use crate::error::{Error, Fault, Result, ensure};
+use crate::error::{Error, Fault, Result, ensure, fault, too_large};
 use crate::fetch::Tickets;
 
 /// No chunk decodes to more than this, whatever its metadata claims.
@@ -24,6 +24,12 @@ pub(crate) trait Hierarchy {
 
     /// The names in the group at `path`. Not all of them need lead to an object.
     fn children(&self, path: &str) -> Result<Vec<String>, Fault>;
+
+    /// The length of the longest array along the unlimited dimension whose coordinate would be at `path`, in a format
+    /// that lets them differ.
+    fn longest_along(&self, _path: &str) -> Result<u64, Fault> {
+        Ok(0)
+    }
 }
 
 pub(crate) enum Node {
@@ -33,6 +39,8 @@ pub(crate) enum Node {
         attributes: Attributes,
     },
     Array(Box<Array>),
+    /// A link to another file that leads nowhere, and why.
+    BrokenLink(Fault),
 }
 
 /// An array's description. Nothing of its data has been touched.
@@ -75,9 +83,9 @@ pub(crate) struct Axis {
 impl Axis {
     /// The unnamed axes of an array whose chunks are in C order.
     pub fn of(shape: &[u64], chunk_shape: &[u64]) -> Result<Vec<Self>, Fault> {
-        ensure!(shape.len() <= MAX_DIMENSIONS, "it has more than {MAX_DIMENSIONS} dimensions");
+        ensure!(shape.len() <= MAX_DIMENSIONS, too_large!("it has more than {MAX_DIMENSIONS} dimensions"));
         ensure!(shape.len() == chunk_shape.len(), "chunks of shape {chunk_shape:?} do not fit the shape {shape:?}");
-        ensure!(shape.iter().all(|&len| len <= i64::MAX as u64), "the shape {shape:?} is too large");
+        ensure!(shape.iter().all(|&len| len <= i64::MAX as u64), too_large!("the shape {shape:?} is too large"));
         let mut axes = Vec::with_capacity(shape.len());
         let mut stride = 1usize;
         for (&len, &chunk_len) in shape.iter().zip(chunk_shape).rev() {
@@ -85,7 +93,7 @@ impl Axis {
             let chunk_len = chunk_len.max(1);
             axes.push(Self { len, chunk_len, stride, name: None, coordinate: None, unlimited: false });
             stride = stride.saturating_mul(usize::try_from(chunk_len)?);
-            ensure!(stride <= MAX_CHUNK_BYTES, "chunks of shape {chunk_shape:?} are too large");
+            ensure!(stride <= MAX_CHUNK_BYTES, too_large!("chunks of shape {chunk_shape:?} are too large"));
         }
         axes.reverse();
         Ok(axes)
@@ -173,7 +181,7 @@ impl Array {
         });
         chunks.sort_unstable_by(|a, b| a.position.cmp(&b.position));
         match chunks.windows(2).find(|pair| pair[0].position == pair[1].position) {
-            Some(pair) => Err(self.chunk_error(&pair[0], Fault("it is stored twice".into()))),
+            Some(pair) => Err(self.chunk_error(&pair[0], fault!("it is stored twice"))),
             None => Ok(chunks),
         }
     }
@@ -192,7 +200,7 @@ impl Array {
         let last: usize =
             self.axes.iter().zip(self.extent(chunk)).map(|(axis, len)| len.saturating_sub(1) * axis.stride).sum();
         if cells.len() <= last {
-            return Err(self.chunk_error(chunk, Fault(format!("it holds only {} cells", cells.len()))));
+            return Err(self.chunk_error(chunk, fault!("it holds only {} cells", cells.len())));
         }
         Ok(Some(cells))
     }

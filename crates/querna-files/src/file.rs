@@ -53,6 +53,19 @@ impl File {
         }
     }
 
+    /// Whether a writer holds a lock on it, as libhdf5 does. Not every file system can tell, and no server can.
+    pub fn is_locked(&self) -> bool {
+        let Backing::Local(local) = &self.backing else { return false };
+        match local.0.try_lock_shared() {
+            Ok(()) => {
+                // If this fails, the lock goes when the file is closed.
+                let _ = local.0.unlock();
+                false
+            }
+            Err(error) => matches!(error, fs::TryLockError::WouldBlock),
+        }
+    }
+
     /// This file, with parts that have been fetched already, each after its offset. Reads within them ask no server.
     pub fn holding(self, parts: Vec<(u64, Vec<u8>)>) -> Self {
         let Backing::Remote(object, _) = self.backing else { return self };

@@ -1,6 +1,9 @@
 //! The compressors, checksums and filters of both formats, as steps from bytes to bytes.
 
+mod lzma;
 mod numeric;
+mod pcodec;
+mod scale_offset;
 mod shuffle;
 
 use std::io::Read;
@@ -8,9 +11,10 @@ use std::io::Read;
 use libdeflater::{DecompressionError, Decompressor};
 use rust_hdf5::format::messages::filter::{self, Filter, FilterPipeline};
 
+pub(crate) use self::lzma::Lzma;
 pub(crate) use self::numeric::Conversion;
 pub(crate) use self::shuffle::shuffle;
-use crate::error::{Fault, ensure, fault};
+use crate::error::{Fault, ensure, fault, unsupported};
 use crate::model::MAX_CHUNK_BYTES;
 
 #[derive(Clone, Debug)]
@@ -21,6 +25,8 @@ pub(crate) enum Codec {
     Blosc,
     /// One LZ4 block after its decoded length, as numcodecs writes it.
     Lz4,
+    Lzma(Lzma),
+    Pcodec,
     /// Byte shuffling of cells of this size.
     Shuffle(usize),
     Checksum {
@@ -71,6 +77,8 @@ impl Codec {
                 decoded.truncate(len);
                 Ok(decoded)
             }
+            Self::Lzma(form) => form.decode(&bytes, most).map_err(|fault| fault.within("lzma")),
+            Self::Pcodec => pcodec::decode(&bytes, most).map_err(|fault| fault.within("pcodec")),
             Self::Shuffle(size) => Ok(shuffle::unshuffle(bytes, *size)),
             Self::Checksum { function, at_start } => {
                 let len = bytes.len().checked_sub(4).ok_or_else(|| fault!("the checksum is missing"))?;
@@ -88,10 +96,16 @@ impl Codec {
             Self::Identity => Ok(bytes),
             Self::Registered(filter) => {
                 let pipeline = FilterPipeline { filters: vec![filter.clone()] };
-                filter::reverse_filters_masked_bounded(&pipeline, &bytes, 0, most)
-                    .map_err(|error| Fault::from(error).within(filter_name(filter)))
+                let mut decoded = filter::reverse_filters_masked_bounded(&pipeline, &bytes, 0, most)
+                    .map_err(|error| Fault::from(error).within(filter_name(filter)))?;
+                if filter.id == filter::FILTER_SCALEOFFSET
+                    && let Some(size) = scale_offset::reversed_cell_size(filter, &bytes)
+                {
+                    decoded.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+                }
+                Ok(decoded)
             }
-            Self::Unknown(name) => Err(fault!("the codec '{name}' is not supported")),
+            Self::Unknown(name) => Err(unsupported!("the codec '{name}' is not supported")),
         }
     }
 }
@@ -138,7 +152,7 @@ fn most_bytes(expected: usize) -> usize {
     }
 }
 
-fn too_large(most: usize) -> Fault {
+fn overlong(most: usize) -> Fault {
     fault!("it decodes to more than {most} bytes, so it is damaged")
 }
 
@@ -148,7 +162,7 @@ fn declared_room(bytes: &[u8], at: usize, most: usize) -> Result<Vec<u8>, Fault>
     const BEST_RATIO: usize = 1 << 15;
     let field = bytes.get(at..).and_then(<[u8]>::first_chunk).ok_or_else(|| fault!("the header is cut short"))?;
     let (len, most) = (u32::from_le_bytes(*field) as usize, most.min(bytes.len().saturating_mul(BEST_RATIO)));
-    if len <= most { Ok(vec![0; len]) } else { Err(too_large(most)) }
+    if len <= most { Ok(vec![0; len]) } else { Err(overlong(most)) }
 }
 
 type Inflater = fn(&mut Decompressor, &[u8], &mut [u8]) -> Result<usize, DecompressionError>;
@@ -179,12 +193,14 @@ fn unzstd(bytes: &[u8], expected: usize) -> Result<Vec<u8>, Fault> {
     let mut decoded = Vec::new();
     decoded.try_reserve_exact(expected)?;
     if zstd::bulk::Decompressor::new()?.decompress_to_buffer(bytes, &mut decoded).is_err() {
-        decoded.clear();
-        let most = most_bytes(expected);
-        zstd::Decoder::with_buffer(bytes)?.take(most as u64 + 1).read_to_end(&mut decoded)?;
-        if decoded.len() > most {
-            return Err(too_large(most));
-        }
+        return read_at_most(zstd::Decoder::with_buffer(bytes)?, most_bytes(expected));
     }
     Ok(decoded)
+}
+
+/// All that a streaming decompressor gives.
+fn read_at_most(decompressor: impl Read, most: usize) -> Result<Vec<u8>, Fault> {
+    let mut decoded = Vec::new();
+    decompressor.take(most as u64 + 1).read_to_end(&mut decoded).map_err(Fault::damaged)?;
+    if decoded.len() > most { Err(overlong(most)) } else { Ok(decoded) }
 }

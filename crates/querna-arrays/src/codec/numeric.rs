@@ -3,7 +3,7 @@
 use half::f16;
 
 use crate::element::Element;
-use crate::error::{Fault, fault};
+use crate::error::{Fault, unsupported};
 use crate::model::Number;
 
 #[derive(Clone, Debug)]
@@ -48,7 +48,7 @@ fn read(element: &Element, cell: &[u8]) -> Result<Number, Fault> {
             Ok(Number::Integer((order.read(cell) as i64).into()))
         }
         Element::Float(float) => Ok(Number::Float(float.read(cell))),
-        other => Err(fault!("{other} is not a type of number")),
+        other => Err(unsupported!("{other} is not a type of number")),
     }
 }
 
@@ -65,7 +65,7 @@ impl Element {
             Self::Float(float) if float.size == 2 => (f16::from_f64(number.as_f64()).to_bits().into(), float.order),
             Self::Float(float) if float.size == 4 => ((number.as_f64() as f32).to_bits().into(), float.order),
             Self::Float(float) if float.size == 8 => (number.as_f64().to_bits().into(), float.order),
-            other => return Err(fault!("a number cannot be stored as {other}")),
+            other => return Err(unsupported!("a number cannot be stored as {other}")),
         };
         bytes.extend(order.write(bits, self.size()));
         Ok(())

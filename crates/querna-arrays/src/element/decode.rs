@@ -11,7 +11,7 @@ use arrow::datatypes::DataType;
 use half::f16;
 
 use super::{Element, Float, Integer, Member, Order, Padding, complex_members, fields, item_field};
-use crate::error::{Fault, ensure, fault};
+use crate::error::{Fault, ensure, fault, too_large};
 
 /// Where values of variable length are kept.
 pub(crate) trait Heap {
@@ -128,7 +128,7 @@ fn structs(members: &[Member], bytes: &[u8], size: usize, heap: &mut dyn Heap) -
 }
 
 fn lists(item: &Element, lengths: Vec<usize>, items: Vec<u8>, heap: &mut dyn Heap) -> Result<ArrayRef, Fault> {
-    ensure!(items.len() / item.size() <= i32::MAX as usize, "the lists of one chunk are too long");
+    ensure!(items.len() / item.size() <= i32::MAX as usize, too_large!("the lists of one chunk are too long"));
     let offsets = OffsetBuffer::from_lengths(lengths);
     Ok(Arc::new(ListArray::try_new(item_field(item), offsets, item.decode(items, heap)?, None)?))
 }

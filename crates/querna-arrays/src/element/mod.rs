@@ -2,6 +2,7 @@
 
 mod decode;
 mod float;
+pub(crate) mod numpy;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -10,6 +11,9 @@ use arrow::datatypes::{DataType, Field, Fields};
 
 pub(crate) use self::decode::{Heap, NoHeap};
 pub(crate) use self::float::Float;
+
+/// A fill value is built whenever an array is listed, so an element is bounded far below a chunk.
+pub(crate) const MAX_ELEMENT_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {

@@ -10,7 +10,7 @@ use super::datatype;
 use super::file::{File, GlobalHeap, name_at};
 use super::object::{Object, heap_object, message_from_table, shared_message, tree_records};
 use crate::element::{Element, Heap};
-use crate::error::{Fault, fault};
+use crate::error::{Fault, unsupported};
 use crate::model::{Attribute, Attributes};
 use crate::values;
 
@@ -32,13 +32,13 @@ struct Stored {
 }
 
 impl<'a> StoredAttributes<'a> {
-    pub fn read(mut file: &'a File, object: &Object) -> Result<Self, Fault> {
+    pub fn read(file: &'a File, object: &Object) -> Result<Self, Fault> {
         let mut messages = object.all(file, MSG_ATTRIBUTE).collect::<Result<Vec<_>, _>>()?;
         if let Some(message) = object.first(file, MSG_ATTR_INFO)?
             && let (info, _) = AttributeInfoMessage::decode(&message, file.sizes())?
             && info.is_dense()
         {
-            let heap = FractalHeapHeader::read(info.fractal_heap_address, file.sizes(), &mut file)?;
+            let heap = file.parse(|blocks| FractalHeapHeader::read(info.fractal_heap_address, file.sizes(), blocks))?;
             let (records, size) = tree_records(file, info.name_btree_address)?;
             for record in records.chunks_exact(size) {
                 let mut cursor = file.cursor(record);
@@ -89,11 +89,24 @@ impl<'a> StoredAttributes<'a> {
         let Some(stored) = self.get("DIMENSION_LIST") else { return Ok(Vec::new()) };
         let (Element::VariableList { size, item }, lists) = stored.cells(self.file)? else { return Ok(Vec::new()) };
         if item.size() != self.file.address_size() {
-            return Err(fault!("dimension scales attached by HDF5 1.12's references are not supported"));
+            return Err(unsupported!("dimension scales attached by HDF5 1.12's references are not supported"));
         }
         let mut heap = GlobalHeap::new(self.file);
         let first = |list| Ok(self.file.cursor(heap.follow(list, item.size())?).address().ok().flatten());
         lists.chunks_exact(size).map(first).collect()
+    }
+
+    /// The address of each dataset that this scale is attached to, with the number of its axis.
+    pub fn attached(&self) -> Result<Vec<(u64, usize)>, Fault> {
+        let Some(stored) = self.get("REFERENCE_LIST") else { return Ok(Vec::new()) };
+        let (Element::Compound { size, members }, entries) = stored.cells(self.file)? else { return Ok(Vec::new()) };
+        let [dataset, axis] = &members[..] else { return Ok(Vec::new()) };
+        let Element::Integer(number) = axis.element else { return Ok(Vec::new()) };
+        let user = |entry: &[u8]| {
+            let address = self.file.cursor(&entry[dataset.offset..]).address().ok()??;
+            Some((address, usize::try_from(number.read(&entry[axis.offset..][..number.size])).ok()?))
+        };
+        Ok(entries.chunks_exact(size).filter_map(user).collect())
     }
 
     fn get(&self, name: &str) -> Option<&Stored> {
@@ -132,7 +145,7 @@ impl Stored {
     fn values(&self, file: &File, heap: &mut GlobalHeap) -> Result<ArrayRef, Fault> {
         let (element, bytes) = self.cells(file)?;
         match element.unsupported() {
-            Some(description) => Err(fault!("{description}")),
+            Some(description) => Err(unsupported!("{description}")),
             None => element.decode(bytes.to_vec(), heap),
         }
     }

@@ -15,18 +15,25 @@ use rust_hdf5::format::messages::{
 };
 
 use super::datatype;
+use super::elsewhere::{self, Role};
 use super::file::{File, GlobalHeap, Superblock, defined, name_at};
 use super::index::ChunkIndex;
 use super::object::Object;
 use super::virtual_dataset::VirtualChunks;
 use crate::codec::{self, Codec};
-use crate::element::Element;
-use crate::error::{Fault, ensure, fault};
+use crate::element::{Element, MAX_ELEMENT_BYTES};
+use crate::error::{Fault, ensure, fault, too_large};
 use crate::model::{Array, Attributes, Axis, Chunks, MAX_CHUNK_BYTES, StoredChunk, Wanted, split};
 use crate::slabs;
 
 pub(super) fn is_dataset(object: &Object) -> bool {
     object.has(MSG_DATA_LAYOUT)
+}
+
+/// Empty if the object is no dataset.
+pub(super) fn shape(file: &File, object: &Object) -> Result<Vec<u64>, Fault> {
+    let Some(message) = object.first(file, MSG_DATASPACE)? else { return Ok(Vec::new()) };
+    Ok(DataspaceMessage::decode(&message, file.sizes())?.0.dims)
 }
 
 /// The dataset, without attributes or dimension names.
@@ -64,7 +71,9 @@ pub(super) fn describe(file: &File, object: &Object, path: &str) -> Result<Array
         })
     };
     let chunks: Arc<dyn Chunks> = match layout {
-        _ if chunk_bytes > MAX_CHUNK_BYTES as u64 => Arc::new(fault!("chunks of more than 4 GiB are not supported")),
+        _ if chunk_bytes > MAX_CHUNK_BYTES as u64 => {
+            Arc::new(too_large!("chunks of more than 4 GiB are not supported"))
+        }
         _ if space.is_null() => contiguous(Place::Nowhere),
         DataLayoutMessage::Compact { data, .. } => contiguous(Place::Header(data)),
         DataLayoutMessage::Contiguous { address, .. } => {
@@ -124,12 +133,10 @@ fn layout(file: &File, message: &[u8]) -> Result<DataLayoutMessage, Fault> {
 }
 
 fn fill_value(file: &File, object: &Object, element: &Element) -> Result<ArrayRef, Fault> {
-    /// The fill value is decoded whenever a dataset is listed, so its size is bounded far below a chunk's.
-    const MAX_ELEMENT_BYTES: usize = 256 << 20;
     if matches!(element, Element::Unsupported { .. }) {
         return Ok(new_null_array(&element.data_type(), 1));
     }
-    ensure!(element.size() <= MAX_ELEMENT_BYTES, "elements of {} bytes are not supported", element.size());
+    ensure!(element.size() <= MAX_ELEMENT_BYTES, too_large!("elements of {} bytes are not supported", element.size()));
     let stored = match (object.first(file, MSG_FILL_VALUE)?, object.first(file, MSG_FILL_VALUE_OLD)?) {
         (Some(message), _) => FillValueMessage::decode(&message)?.0.fill_value,
         (None, Some(message)) => {
@@ -250,7 +257,7 @@ fn external_segments(file: &File, message: &[u8]) -> Result<Vec<Segment>, Fault>
     let (list, _) = ExternalFileListMessage::decode(message, file.sizes())?;
     let names = file.local_heap(list.heap_addr)?;
     let segments = list.slots.iter().map(|slot| {
-        let file = file.superblock.file.beside(&name_at(&names, slot.name_offset)?);
+        let file = elsewhere::find(&file.superblock.file, &name_at(&names, slot.name_offset)?, Role::RawStorage);
         Ok(Segment { file, offset: slot.offset, size: slot.size })
     });
     segments.collect()

@@ -1,8 +1,8 @@
 //! Parses a datatype message into an [`Element`], from the file's own description and nothing about the host.
 
 use super::file::Cursor;
-use crate::element::{Element, Float, Integer, Member, Order, Padding};
-use crate::error::{Fault, ensure, fault};
+use crate::element::{Element, Float, Integer, Member, Order, Padding, numpy};
+use crate::error::{Fault, ensure, fault, too_large};
 use crate::model::MAX_CHUNK_BYTES;
 
 const MAX_DEPTH: usize = 32;
@@ -34,7 +34,7 @@ pub(super) fn parse(mut cursor: Cursor) -> Result<Element, Fault> {
 }
 
 fn nested(cursor: &mut Cursor, depth: usize) -> Result<Element, Fault> {
-    ensure!(depth < MAX_DEPTH, "a datatype is nested more than {MAX_DEPTH} deep");
+    ensure!(depth < MAX_DEPTH, too_large!("a datatype is nested more than {MAX_DEPTH} deep"));
     let class_and_version = cursor.take(1)?[0];
     let header = Header { version: class_and_version >> 4, flags: cursor.count(3)?, size: cursor.count(4)?, depth };
     let Header { flags, size, .. } = header;
@@ -49,7 +49,7 @@ fn nested(cursor: &mut Cursor, depth: usize) -> Result<Element, Fault> {
             _ => Element::Text { size, padding: Padding::Terminated },
         },
         4 => integer(cursor, &header, false)?,
-        5 => cursor.take(flags & 0xFF).map(|_tag| Element::Opaque { size })?,
+        5 => opaque(cursor.take(flags & 0xFF)?, size),
         6 => compound(cursor, &header)?,
         7 => header.unsupported("reference", String::new()),
         8 => enumeration(cursor, &header)?,
@@ -73,6 +73,12 @@ fn nested(cursor: &mut Cursor, depth: usize) -> Result<Element, Fault> {
     };
     ensure!(element.size() == size, "the datatype {element} claims a size of {size} bytes");
     Ok(element)
+}
+
+/// HDF5 has no usable type for times, so h5py stores them as opaque bytes under the tag `NUMPY:<M8[s]`.
+fn opaque(tag: &[u8], size: usize) -> Element {
+    let code = str::from_utf8(tag).ok().and_then(|tag| tag.trim_end_matches('\0').strip_prefix("NUMPY:"));
+    code.and_then(numpy::of_code).filter(|element| element.size() == size).unwrap_or(Element::Opaque { size })
 }
 
 fn integer(cursor: &mut Cursor, header: &Header, signed: bool) -> Result<Element, Fault> {

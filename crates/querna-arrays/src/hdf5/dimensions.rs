@@ -6,7 +6,7 @@ use rust_hdf5::format::messages::link::LinkTarget;
 
 use super::attributes::StoredAttributes;
 use super::object::Object;
-use super::{Hdf5, Place, dataset, links};
+use super::{Destination, Hdf5, Place, dataset, links};
 use crate::cf::default_fill;
 use crate::error::Fault;
 use crate::model::{Array, join, split};
@@ -15,6 +15,9 @@ use crate::values;
 /// NetCDF puts this before the name of a variable that is named as a dimension but is not its coordinate.
 pub(super) const NOT_A_COORDINATE: &str = "_nc4_non_coord_";
 const BARE_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variable";
+
+/// Tells whether the object at an address is the one that is sought.
+type Matches<'a> = &'a dyn Fn(u64) -> Result<bool, Fault>;
 
 impl Hdf5 {
     pub(super) fn name_axes(&self, place: &Place, array: &mut Array, stored: &StoredAttributes) -> Result<(), Fault> {
@@ -29,8 +32,6 @@ impl Hdf5 {
         array.is_netcdf = stored.has("_Netcdf4Coordinates")
             || stored.has("_Netcdf4Dimid")
             || (array.axes.is_empty() || stored.has("DIMENSION_LIST")) && has_default_fill();
-        // Addresses mean nothing in the file that holds only an external link to the dataset.
-        let is_local = place.file.superblock.file.path() == self.root.file.superblock.file.path();
         let group = split(&array.path).0;
         let mut scales = Vec::new();
         if array.attributes.text("CLASS") == Some("DIMENSION_SCALE") {
@@ -39,16 +40,12 @@ impl Hdf5 {
             scales.push(Some(array.path.clone()));
             // A scale cannot have scales, so NetCDF lists the further dimensions of a coordinate by number.
             for &id in stored.integers("_Netcdf4Coordinates")?.iter().skip(1) {
-                scales.push(self.find_near(group, &|address| self.is_dimension(address, id))?);
+                scales.push(self.find_scale(place, group, &|address| is_dimension(place, address, id))?);
             }
-        } else if is_local {
+        } else {
             for scale in stored.scales()? {
-                let Some(scale) = scale else {
-                    scales.push(None);
-                    continue;
-                };
-                let near = self.find_near(group, &|address| Ok(address == scale))?;
-                scales.push(if near.is_some() { near } else { self.find_anywhere(scale)? });
+                let found = scale.map(|scale| self.find_scale(place, group, &|address| Ok(address == scale)));
+                scales.push(found.transpose()?.flatten());
             }
         }
         for (axis, scale) in array.axes.iter_mut().zip(scales) {
@@ -60,22 +57,43 @@ impl Hdf5 {
         Ok(())
     }
 
-    fn is_dimension(&self, address: u64, id: i128) -> Result<bool, Fault> {
-        let object = Object::read(&self.root.file, address)?;
-        let stored = StoredAttributes::read(&self.root.file, &object)?;
-        Ok(dataset::is_dataset(&object)
-            && stored.texts("CLASS")? == ["DIMENSION_SCALE"]
-            && stored.integers("_Netcdf4Dimid")? == [id])
+    /// The length of the longest dataset along the scale at `path`. NetCDF stores no other length for an unlimited
+    /// dimension, and each variable ends at the last record that was written to it.
+    pub(super) fn longest_user(&self, path: &str) -> Result<u64, Fault> {
+        let Some(Place { file, address }) = self.resolve(path)? else { return Ok(0) };
+        let users = StoredAttributes::read(&file, &Object::read(&file, address)?)?.attached()?;
+        let length = |(address, axis): (u64, usize)| {
+            Ok(dataset::shape(&file, &Object::read(&file, address)?)?.get(axis).copied().unwrap_or(0))
+        };
+        // The list of users is not kept up when one is deleted.
+        let of_live_user =
+            |user| length(user).or_else(|fault: Fault| if fault.is_damage() { Ok(0) } else { Err(fault) });
+        users.into_iter().map(of_live_user).try_fold(length((address, 0))?, |most, len| Ok(most.max(len?)))
     }
 
-    /// The path of a matching object in `group` or a group above it, which is where NetCDF keeps dimensions.
-    fn find_near(
-        &self,
-        mut group: &str,
-        matches: &dyn Fn(u64) -> Result<bool, Fault>,
-    ) -> Result<Option<String>, Fault> {
+    /// A path to a scale of the dataset at `user`, which is a member of `group`. Addresses count in the dataset's file.
+    fn find_scale(&self, user: &Place, group: &str, matches: Matches) -> Result<Option<String>, Fault> {
+        if let Some(near) = self.find_near(user, group, matches)? {
+            return Ok(Some(near));
+        }
+        let is_linked = !user.shares_file_with(&self.root);
+        if is_linked && let Some(linked) = self.find_behind_links(user, group, matches)? {
+            return Ok(Some(linked));
+        }
+        let Some((path, scale)) = self.find_anywhere(user, matches)? else { return Ok(None) };
+        if !is_linked {
+            return Ok(Some(path));
+        }
+        // No path from our root leads there, so it gets one that no link can have.
+        let alias = format!("{}//{path}", scale.file.superblock.file.path().display());
+        self.aliases.borrow_mut().insert(alias.clone(), (scale.file.superblock.clone(), scale.address));
+        Ok(Some(alias))
+    }
+
+    /// Looks in `group` and the groups above it, which is where NetCDF keeps dimensions.
+    fn find_near(&self, user: &Place, mut group: &str, matches: Matches) -> Result<Option<String>, Fault> {
         loop {
-            if let Some(place) = self.resolve(group)? {
+            if let Some(place) = self.resolve(group)?.filter(|place| place.shares_file_with(user)) {
                 for link in self.links(&place)?.iter() {
                     if let LinkTarget::Hard { address } = link.target
                         && matches(address)?
@@ -91,21 +109,46 @@ impl Hdf5 {
         }
     }
 
-    fn find_anywhere(&self, wanted: u64) -> Result<Option<String>, Fault> {
-        let file = &self.root.file;
-        let (mut pending, mut seen) = (VecDeque::from([(String::new(), self.root.address)]), HashSet::new());
+    /// A group that links to an array in another file often links to its scales too.
+    fn find_behind_links(&self, user: &Place, group: &str, matches: Matches) -> Result<Option<String>, Fault> {
+        let Some(place) = self.resolve(group)? else { return Ok(None) };
+        for link in self.links(&place)?.iter() {
+            // A broken link fails those who read it, and no one else.
+            if let Ok(Destination::Found(target)) = self.follow(place.clone(), &link.name, &mut 0)
+                && target.shares_file_with(user)
+                && matches(target.address)?
+            {
+                return Ok(Some(join(group, &link.name)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Searches the whole file of `user`, and gives a path from that file's root.
+    fn find_anywhere(&self, user: &Place, matches: Matches) -> Result<Option<(String, Place)>, Fault> {
+        let (file, root) = (&user.file, user.file.superblock.root);
+        let (mut pending, mut seen) = (VecDeque::from([(String::new(), root)]), HashSet::new());
         while let Some((path, address)) = pending.pop_front() {
             if !seen.insert(address) || !links::is_group(&Object::read(file, address)?) {
                 continue;
             }
             for link in self.links(&Place { file: file.clone(), address })?.iter() {
-                match link.target {
-                    LinkTarget::Hard { address } if address == wanted => return Ok(Some(join(&path, &link.name))),
-                    LinkTarget::Hard { address } => pending.push_back((join(&path, &link.name), address)),
-                    _ => {}
+                let LinkTarget::Hard { address } = link.target else { continue };
+                if matches(address)? {
+                    return Ok(Some((join(&path, &link.name), Place { file: file.clone(), address })));
                 }
+                pending.push_back((join(&path, &link.name), address));
             }
         }
         Ok(None)
     }
+}
+
+/// Whether the object at `address` in the file of `user` is NetCDF's dimension with this number.
+fn is_dimension(user: &Place, address: u64, id: i128) -> Result<bool, Fault> {
+    let object = Object::read(&user.file, address)?;
+    let stored = StoredAttributes::read(&user.file, &object)?;
+    Ok(dataset::is_dataset(&object)
+        && stored.texts("CLASS")? == ["DIMENSION_SCALE"]
+        && stored.integers("_Netcdf4Dimid")? == [id])
 }

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::io;
 use std::ops::Range;
 
 use querna_files::Location;
 use rust_hdf5::format::checksum::checksum_metadata;
-use rust_hdf5::format::superblock::{SuperblockV0V1, SuperblockV2V3};
+use rust_hdf5::format::superblock::{FLAG_SWMR_WRITE, FLAG_WRITE_ACCESS, SuperblockV0V1, SuperblockV2V3};
 use rust_hdf5::format::{BlockReader, FormatContext, FormatError, FormatResult};
 
 use crate::element::{Heap, Order};
-use crate::error::{Fault, ensure, fault};
+use crate::error::{Fault, ensure, fault, unsupported};
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
@@ -48,11 +49,23 @@ impl File {
             }
             base = (2 * base).max(512);
         };
+        // A writer keeps chunks and their index in memory, and what it has not flushed would read as fill.
+        if bytes.is_locked() {
+            return Err(
+                io::Error::new(io::ErrorKind::ResourceBusy, "it is locked by a program that is writing it").into()
+            );
+        }
         let (sizeof_addr, sizeof_size, root, extension) = if block[SIGNATURE.len()] < 2 {
             let old = SuperblockV0V1::decode(&block)?;
             (old.sizeof_offsets, old.sizeof_lengths, old.root_symbol_table_entry.obj_header_addr, u64::MAX)
         } else {
             let new = SuperblockV2V3::decode(&block)?;
+            // Before version 3 these flags were left set in sound files.
+            ensure!(
+                new.version < 3 || new.file_consistency_flags & (FLAG_WRITE_ACCESS | FLAG_SWMR_WRITE) == 0,
+                "its writer is still at work or never closed it, so cells may be missing; \
+                 `h5clear -s` accepts what was written"
+            );
             (
                 new.sizeof_offsets,
                 new.sizeof_lengths,
@@ -62,7 +75,7 @@ impl File {
         };
         ensure!(
             [sizeof_addr, sizeof_size].iter().all(|size| matches!(size, 2 | 4 | 8)),
-            "addresses of {sizeof_addr} bytes with lengths of {sizeof_size} are not supported"
+            unsupported!("addresses of {sizeof_addr} bytes with lengths of {sizeof_size} are not supported")
         );
         let sizes = FormatContext { sizeof_addr, sizeof_size };
         let extension = defined(extension, &sizes);
@@ -118,6 +131,12 @@ impl File {
         Ok(bytes)
     }
 
+    /// Runs one of the library's parsers that read further blocks as they go.
+    pub fn parse<T>(&self, parser: impl FnOnce(&mut Blocks) -> FormatResult<T>) -> Result<T, Fault> {
+        let mut blocks = Blocks { file: self, fault: None };
+        parser(&mut blocks).map_err(|error| blocks.fault.unwrap_or_else(|| error.into()))
+    }
+
     pub fn cursor<'a>(&self, bytes: &'a [u8]) -> Cursor<'a> {
         Cursor { rest: bytes, sizes: *self.sizes() }
     }
@@ -131,9 +150,16 @@ impl File {
     }
 }
 
-impl BlockReader for &File {
+/// A file as the library's parsers read it. Their errors hold only text, so ours is kept aside.
+pub(super) struct Blocks<'a> {
+    file: &'a File,
+    fault: Option<Fault>,
+}
+
+impl BlockReader for Blocks<'_> {
     fn read_block(&mut self, address: u64, len: u64) -> FormatResult<Vec<u8>> {
-        self.read_up_to(address, len).map_err(|fault| FormatError::InvalidData(fault.0))
+        let read = self.file.read_up_to(address, len);
+        read.map_err(|fault| FormatError::InvalidData(self.fault.insert(fault).to_string()))
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) fn is_group(object: &Object) -> bool {
 }
 
 /// In order of creation where the file records it, and otherwise by name.
-pub(super) fn read(mut file: &File, group: &Object) -> Result<Vec<LinkMessage>, Fault> {
+pub(super) fn read(file: &File, group: &Object) -> Result<Vec<LinkMessage>, Fault> {
     let mut links = Vec::new();
     for message in group.all(file, MSG_LINK) {
         links.push(LinkMessage::decode(&message?, file.sizes())?.0);
@@ -22,7 +22,7 @@ pub(super) fn read(mut file: &File, group: &Object) -> Result<Vec<LinkMessage>, 
     if let Some(message) = group.first(file, MSG_LINK_INFO)? {
         let (info, _) = LinkInfoMessage::decode(&message, file.sizes())?;
         if info.is_dense() {
-            links.extend(read_dense_links(&info, file.sizes(), &mut file)?.whole()?);
+            links.extend(file.parse(|blocks| read_dense_links(&info, file.sizes(), blocks)?.whole())?);
         }
     }
     if let Some(message) = group.first(file, MSG_SYMBOL_TABLE)? {

@@ -6,14 +6,18 @@ mod attributes;
 mod dataset;
 mod datatype;
 mod dimensions;
+mod elsewhere;
 mod file;
 mod index;
 mod links;
 mod object;
+mod selection;
 mod virtual_dataset;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use querna_files::Location;
@@ -21,17 +25,24 @@ use rust_hdf5::format::messages::link::{LinkMessage, LinkTarget};
 
 use self::attributes::StoredAttributes;
 use self::dimensions::NOT_A_COORDINATE;
-use self::file::File;
+use self::elsewhere::Role;
+use self::file::{File, Superblock};
 use self::object::Object;
-use crate::error::{Fault, ensure};
+use crate::error::{Fault, ensure, unsupported};
 use crate::model::{Hierarchy, Node, join, split};
 
 /// How many soft and external links one path may follow, as in libhdf5.
 const MAX_LINKS: usize = 16;
 
+const MAX_OPEN_FILES: usize = 16;
+
 pub(crate) struct Hdf5 {
     root: Place,
     links: RefCell<HashMap<String, Rc<[LinkMessage]>>>,
+    /// The roots of the files that external links have led to, by the path under which each was found.
+    linked_files: RefCell<HashMap<PathBuf, Place>>,
+    /// The file and address of each scale in those files to which no link leads.
+    aliases: RefCell<HashMap<String, (Superblock, u64)>>,
 }
 
 /// An object, in this file or in one that an external link leads to.
@@ -41,9 +52,20 @@ struct Place {
     address: u64,
 }
 
+enum Destination {
+    Found(Place),
+    Nothing,
+    /// A link that leads out of the file, and then nowhere.
+    Broken(Fault),
+}
+
 impl Place {
     fn root(file: Rc<File>) -> Self {
         Self { address: file.superblock.root, file }
+    }
+
+    fn shares_file_with(&self, other: &Self) -> bool {
+        self.file.superblock.file.path() == other.file.superblock.file.path()
     }
 
     fn identity(&self) -> String {
@@ -53,7 +75,8 @@ impl Place {
 
 impl Hdf5 {
     pub fn open(file: &Location) -> Result<Self, Fault> {
-        Ok(Self { root: Place::root(Rc::new(File::open(file)?)), links: RefCell::default() })
+        let root = Place::root(Rc::new(File::open(file)?));
+        Ok(Self { root, links: RefCell::default(), linked_files: RefCell::default(), aliases: RefCell::default() })
     }
 
     fn links(&self, group: &Place) -> Result<Rc<[LinkMessage]>, Fault> {
@@ -67,41 +90,91 @@ impl Hdf5 {
     }
 
     fn resolve(&self, path: &str) -> Result<Option<Place>, Fault> {
+        Ok(match self.destination(path)? {
+            Destination::Found(place) => Some(place),
+            _ => None,
+        })
+    }
+
+    fn destination(&self, path: &str) -> Result<Destination, Fault> {
+        if let Some((superblock, address)) = self.aliases.borrow().get(path) {
+            return Ok(Destination::Found(Place { file: Rc::new(superblock.reopen()?), address: *address }));
+        }
         self.follow(self.root.clone(), path, &mut 0)
     }
 
-    /// Where `path` leads from `place`. A link to nothing leads nowhere.
-    fn follow(&self, mut place: Place, path: &str, followed: &mut usize) -> Result<Option<Place>, Fault> {
+    /// Where `path` leads from `place`.
+    fn follow(&self, mut place: Place, path: &str, followed: &mut usize) -> Result<Destination, Fault> {
         if path.starts_with('/') {
             place = Place::root(place.file);
         }
         for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
             let links = self.links(&place)?;
-            let Some(link) = links.iter().find(|link| link.name == name) else { return Ok(None) };
-            let (start, path) = match &link.target {
-                LinkTarget::Hard { address } => {
-                    place.address = *address;
-                    continue;
+            let Some(link) = links.iter().find(|link| link.name == name) else { return Ok(Destination::Nothing) };
+            if !matches!(link.target, LinkTarget::Hard { .. }) {
+                *followed += 1;
+                ensure!(*followed <= MAX_LINKS, "the link '{name}' leads through more than {MAX_LINKS} others");
+            }
+            let destination = match &link.target {
+                LinkTarget::Hard { address } => Destination::Found(Place { address: *address, ..place }),
+                LinkTarget::Soft { target } => self.follow(place, target, followed)?,
+                LinkTarget::External { file, path } => self.follow_external(&place, file, path, followed)?,
+                LinkTarget::UserDefined { .. } => {
+                    Destination::Broken(unsupported!("links of a user-defined class are not supported"))
                 }
-                LinkTarget::Soft { target } => (place, target),
-                LinkTarget::External { file, path } => {
-                    let Some(other) = linked_file(&place.file.superblock.file.beside(file))? else { return Ok(None) };
-                    (Place::root(Rc::new(other)), path)
-                }
-                LinkTarget::UserDefined { .. } => return Ok(None),
             };
-            *followed += 1;
-            ensure!(*followed <= MAX_LINKS, "the link '{name}' leads through more than {MAX_LINKS} others");
-            let Some(target) = self.follow(start, path, followed)? else { return Ok(None) };
+            let Destination::Found(target) = destination else { return Ok(destination) };
             place = target;
         }
-        Ok(Some(place))
+        Ok(Destination::Found(place))
+    }
+
+    fn follow_external(
+        &self,
+        from: &Place,
+        file: &str,
+        path: &str,
+        followed: &mut usize,
+    ) -> Result<Destination, Fault> {
+        let target = elsewhere::find(&from.file.superblock.file, file, Role::LinkTarget);
+        let shown = target.path().display();
+        let missing = |what: &str| {
+            let message = format!("it links to '{path}' in {shown}, and there is no such {what}");
+            Destination::Broken(io::Error::new(io::ErrorKind::NotFound, message).into())
+        };
+        let Some(root) = self.linked_root(&target).map_err(|fault| fault.within(&shown))? else {
+            return Ok(missing("file"));
+        };
+        Ok(match self.follow(root, path, followed)? {
+            Destination::Nothing => missing("object"),
+            destination => destination,
+        })
+    }
+
+    /// A linked file goes by its real path, which tells a cycle of links.
+    fn linked_root(&self, target: &Location) -> Result<Option<Place>, Fault> {
+        if let Some(root) = self.linked_files.borrow().get(&**target.path()) {
+            return Ok(Some(root.clone()));
+        }
+        let Some(real) = target.real()? else { return Ok(None) };
+        let root = Place::root(Rc::new(File::open(&real)?));
+        let mut linked_files = self.linked_files.borrow_mut();
+        // Each holds a descriptor, and an index file may link to thousands.
+        if linked_files.len() == MAX_OPEN_FILES {
+            linked_files.clear();
+        }
+        linked_files.insert(target.path().to_path_buf(), root.clone());
+        Ok(Some(root))
     }
 }
 
 impl Hierarchy for Hdf5 {
     fn node(&self, path: &str) -> Result<Option<Node>, Fault> {
-        let Some(place) = self.resolve(path)? else { return Ok(None) };
+        let place = match self.destination(path)? {
+            Destination::Found(place) => place,
+            Destination::Nothing => return Ok(None),
+            Destination::Broken(fault) => return Ok(Some(Node::BrokenLink(fault))),
+        };
         let object = Object::read(&place.file, place.address)?;
         let stored = StoredAttributes::read(&place.file, &object)?;
         if !dataset::is_dataset(&object) {
@@ -123,16 +196,14 @@ impl Hierarchy for Hdf5 {
             .filter(|name| !matches!(name.as_str(), "" | "."))
             .collect())
     }
+
+    fn longest_along(&self, path: &str) -> Result<u64, Fault> {
+        self.longest_user(path)
+    }
 }
 
 /// The path under which NetCDF stores the variable `path` when a dimension has its name.
 pub(crate) fn displaced_variable(path: &str) -> String {
     let (group, name) = split(path);
     join(group, &format!("{NOT_A_COORDINATE}{name}"))
-}
-
-/// The target of an external link, if it exists. It goes by its real path, which tells a cycle of links.
-fn linked_file(target: &Location) -> Result<Option<File>, Fault> {
-    let open = || target.real()?.as_ref().map(File::open).transpose();
-    open().map_err(|fault: Fault| fault.within(target.path().display()))
 }

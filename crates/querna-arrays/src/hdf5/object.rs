@@ -93,7 +93,7 @@ pub(super) fn shared_message(file: &File, kind: u16, pointer: &[u8]) -> Result<V
     }
 }
 
-pub(super) fn message_from_table(mut file: &File, kind: u16, id: &[u8]) -> Result<Vec<u8>, Fault> {
+pub(super) fn message_from_table(file: &File, kind: u16, id: &[u8]) -> Result<Vec<u8>, Fault> {
     let missing = || fault!("the table of shared messages is missing");
     let extension = Object::read(file, file.superblock.extension.ok_or_else(missing)?)?;
     let message = extension.into_own(MSG_SHARED_MESSAGE_TABLE)?;
@@ -101,18 +101,18 @@ pub(super) fn message_from_table(mut file: &File, kind: u16, id: &[u8]) -> Resul
     let (_version, address, indexes) = (cursor.take(1)?, cursor.required_address()?, cursor.take(1)?[0]);
     let table = file.read_up_to(address, 8 + 32 * u64::from(indexes))?;
     let heap = SohmMasterTable::decode(&table, file.sizes(), indexes)?.heap_addr(kind).ok_or_else(missing)?;
-    heap_object(file, &FractalHeapHeader::read(heap, file.sizes(), &mut file)?, id)
+    heap_object(file, &file.parse(|blocks| FractalHeapHeader::read(heap, file.sizes(), blocks))?, id)
 }
 
-pub(super) fn heap_object(mut file: &File, heap: &FractalHeapHeader, id: &[u8]) -> Result<Vec<u8>, Fault> {
-    Ok(read_object(&HeapId::parse(id, heap, file.sizes())?, heap, file.sizes(), &mut file)?)
+pub(super) fn heap_object(file: &File, heap: &FractalHeapHeader, id: &[u8]) -> Result<Vec<u8>, Fault> {
+    file.parse(|blocks| read_object(&HeapId::parse(id, heap, file.sizes())?, heap, file.sizes(), blocks))
 }
 
 /// The records of a version 2 B-tree, end to end, and the size of each.
-pub(super) fn tree_records(mut file: &File, address: u64) -> Result<(Vec<u8>, usize), Fault> {
+pub(super) fn tree_records(file: &File, address: u64) -> Result<(Vec<u8>, usize), Fault> {
     let header = Bt2Header::decode(&file.read(address, Bt2Header::disk_size(file.sizes()) as u64)?, file.sizes())?;
     ensure!(header.record_size > 0, "the B-tree at address {address} is damaged");
-    Ok((collect_btree_v2_records(&header, file.sizes(), &mut file)?, header.record_size.into()))
+    Ok((file.parse(|blocks| collect_btree_v2_records(&header, file.sizes(), blocks))?, header.record_size.into()))
 }
 
 /// Calls `visit` with the key and the address of each leaf entry of a version 1 B-tree, in order.

@@ -3,17 +3,20 @@
 use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use arrow::compute::{CastOptions, cast_with_options, interleave};
+use arrow::array::{Array as _, ArrayRef, AsArray, StructArray, UInt32Array};
+use arrow::compute::{CastOptions, cast_with_options, interleave, take};
 use querna_files::Location;
-use rust_hdf5::format::messages::virtual_mapping::VirtualMappingList;
-use rust_hdf5::format::selection::{Hyperslab, Selection};
+use rust_hdf5::format::messages::virtual_mapping::{VirtualMappingList, parse_source_name};
+use rust_hdf5::format::selection::Selection;
 
 use super::Hdf5;
+use super::elsewhere::{self, Role};
 use super::file::{File, GlobalHeap, defined};
+use super::selection::{Picked, cell_count};
 use crate::element::Element;
-use crate::error::{Fault, ensure, fault};
+use crate::error::{Fault, ensure, fault, too_large, unsupported};
 use crate::fetch::Tickets;
 use crate::model::{Array, Axis, Chunks, Hierarchy, Node, StoredChunk, Wanted, for_each_position};
 
@@ -41,69 +44,7 @@ struct Mapping {
     file: Location,
     dataset: String,
     source: Selection,
-    target: Vec<Stripes>,
-}
-
-/// Along one axis, `count` runs of `block` indices, `stride` apart.
-#[derive(Clone, Copy)]
-struct Stripes {
-    start: u64,
-    stride: u64,
-    count: u64,
-    block: u64,
-}
-
-impl Stripes {
-    fn of(selection: &Selection, shape: &[u64]) -> Result<Vec<Self>, Fault> {
-        let run = |start, block| Self { start, stride: block, count: 1, block };
-        let axes: Vec<Self> = match selection {
-            _ if selection.unlim_dim().is_some() => return Err(fault!("unlimited virtual mappings are not supported")),
-            Selection::All => shape.iter().map(|&len| run(0, len)).collect(),
-            Selection::Hyperslab { form: Hyperslab::Regular(slab), .. } => {
-                let steps = slab.start.iter().zip(&slab.stride).zip(slab.count.iter().zip(&slab.block));
-                steps
-                    .map(|((&start, &stride), (&count, &block))| Self {
-                        start,
-                        stride: stride.max(block),
-                        count,
-                        block,
-                    })
-                    .collect()
-            }
-            Selection::Hyperslab { form: Hyperslab::Blocks(blocks), .. } if blocks.len() == 1 => {
-                let corners = blocks[0].start.iter().zip(&blocks[0].end);
-                corners.map(|(&start, &last)| run(start, last.saturating_add(1).saturating_sub(start))).collect()
-            }
-            _ => return Err(fault!("virtual mappings of irregular selections are not supported")),
-        };
-        let fits = axes.len() == shape.len() && axes.iter().zip(shape).all(|(axis, &len)| axis.bounds().end <= len);
-        ensure!(fits && cell_count(&axes) < u64::MAX, "a virtual mapping does not fit the shape {shape:?}");
-        Ok(axes)
-    }
-
-    fn len(&self) -> u64 {
-        self.count.saturating_mul(self.block)
-    }
-
-    fn bounds(&self) -> Range<u64> {
-        let span = self.count.saturating_sub(1).saturating_mul(self.stride).saturating_add(self.block);
-        self.start..self.start.saturating_add(if self.len() == 0 { 0 } else { span })
-    }
-
-    /// The `n`th selected index.
-    fn nth(&self, n: u64) -> u64 {
-        self.start + n / self.block * self.stride + n % self.block
-    }
-
-    /// How many selected indices lie before `index`.
-    fn before(&self, index: u64) -> u64 {
-        let (offset, stride) = (index.saturating_sub(self.start), self.stride.max(1));
-        (offset / stride * self.block + (offset % stride).min(self.block)).min(self.len())
-    }
-}
-
-fn cell_count(axes: &[Stripes]) -> u64 {
-    axes.iter().fold(1, |cells, axis| cells.saturating_mul(axis.len()))
+    target: Vec<Picked>,
 }
 
 impl VirtualChunks {
@@ -124,10 +65,16 @@ impl VirtualChunks {
         let own = &file.superblock.file;
         let mut mappings = Vec::new();
         for mapping in stored.into_iter().filter(|mapping| !matches!(mapping.virtual_selection, Selection::None)) {
+            // A name spells `%` as `%%`. Only unlimited mappings have a block's number in it.
+            let unescaped = |name: &str| parse_source_name(name).map(|name| name.build(0));
+            let source_file = match unescaped(&mapping.source_file_name)?.as_str() {
+                "." => own.clone(),
+                name => elsewhere::find(own, name, Role::VirtualSource),
+            };
             mappings.push(Mapping {
-                file: if mapping.source_file_name == "." { own.clone() } else { own.beside(&mapping.source_file_name) },
-                target: Stripes::of(&mapping.virtual_selection, &shape)?,
-                dataset: mapping.source_dset_name,
+                file: source_file,
+                target: Picked::of(&mapping.virtual_selection, &shape)?,
+                dataset: unescaped(&mapping.source_dset_name)?,
                 source: mapping.source_selection,
             });
         }
@@ -140,14 +87,13 @@ impl VirtualChunks {
         let mut parts = vec![self.fill.clone()];
         let mut picks = vec![(0, 0); self.axes.iter().map(|axis| axis.chunk_len as usize).product()];
         for mapping in &self.mappings {
-            let ranks =
-                mapping.target.iter().zip(&cells).map(|(axis, cells)| axis.before(cells.start)..axis.before(cells.end));
+            let ranks = mapping.target.iter().zip(&cells).map(|(axis, cells)| axis.ranks(cells.clone()));
             let ranks: Vec<_> = ranks.collect();
             if !ranks.iter().any(Range::is_empty) {
                 INNER_MAPPINGS.set(INNER_MAPPINGS.get() + usize::from(NESTING.get() > 1));
                 ensure!(
                     INNER_MAPPINGS.get() <= MAX_INNER_MAPPINGS,
-                    "one chunk needs more than {MAX_INNER_MAPPINGS} mappings of nested virtual datasets"
+                    too_large!("one chunk needs more than {MAX_INNER_MAPPINGS} mappings of nested virtual datasets")
                 );
                 let name = format!("the source '{}' in {}", mapping.dataset, mapping.file.path().display());
                 self.pick(mapping, &ranks, &mut parts, &mut picks).map_err(|fault| fault.within(name))?;
@@ -164,12 +110,13 @@ impl VirtualChunks {
         parts: &mut Vec<ArrayRef>,
         picks: &mut [(usize, usize)],
     ) -> Result<(), Fault> {
-        let Some(Node::Array(source)) = Hdf5::open(&mapping.file)?.node(mapping.dataset.trim_start_matches('/'))?
-        else {
-            return Err(fault!("there is no such dataset"));
+        let source = match Hdf5::open(&mapping.file)?.node(mapping.dataset.trim_start_matches('/'))? {
+            Some(Node::Array(source)) => source,
+            Some(Node::BrokenLink(fault)) => return Err(fault),
+            _ => return Err(fault!("there is no such dataset")),
         };
-        ensure!(source.element.unsupported().is_none(), "its type is {}", source.element);
-        let selected = Stripes::of(&mapping.source, &source.shape())?;
+        ensure!(source.element.unsupported().is_none(), unsupported!("its type is {}", source.element));
+        let selected = Picked::of(&mapping.source, &source.shape())?;
         ensure!(
             cell_count(&selected) == cell_count(&mapping.target),
             "it does not have the size that the mapping needs"
@@ -179,13 +126,13 @@ impl VirtualChunks {
         let (mut chunk, mut placed) = (vec![0; selected.len()], Vec::new());
         for_each_position(ranks, |ranks| {
             let (mut number, mut place, mut offset) = (0, 0, 0);
-            for ((stripes, axis), &rank) in mapping.target.iter().zip(&self.axes).zip(ranks) {
-                number = number * stripes.len() + rank;
-                place += (stripes.nth(rank) % axis.chunk_len) as usize * axis.stride;
+            for ((picked, axis), &rank) in mapping.target.iter().zip(&self.axes).zip(ranks) {
+                number = number * picked.len() + rank;
+                place += (picked.nth(rank) % axis.chunk_len) as usize * axis.stride;
             }
-            for ((stripes, axis), chunk) in selected.iter().zip(&source.axes).zip(&mut chunk).rev() {
-                let index = stripes.nth(number % stripes.len());
-                number /= stripes.len();
+            for ((picked, axis), chunk) in selected.iter().zip(&source.axes).zip(&mut chunk).rev() {
+                let index = picked.nth(number % picked.len());
+                number /= picked.len();
                 *chunk = index / axis.chunk_len;
                 offset += (index % axis.chunk_len) as usize * axis.stride;
             }
@@ -207,19 +154,40 @@ impl VirtualChunks {
 
     /// Each numbered chunk of `source` in our type, and whether it is stored. If not, it is one cell of fill.
     fn load(&self, source: &Array, numbers: &HashMap<Vec<u64>, usize>) -> Result<Vec<(ArrayRef, bool)>, Fault> {
-        let exact = CastOptions { safe: false, ..CastOptions::default() };
-        let convert = |cells: &ArrayRef| cast_with_options(cells, self.fill.data_type(), &exact);
-        let mut loaded = vec![(convert(&source.fill)?, false); numbers.len()];
+        let mut loaded = vec![(converted(&source.fill, &self.fill)?, false); numbers.len()];
         let stored = source.stored_chunks(&|_, _| true)?;
         for (index, chunk) in stored.iter().enumerate() {
             if let Some(&number) = numbers.get(&chunk.position)
                 && let Some(cells) = source.read_chunk(&stored, index, &Tickets::default())?
             {
-                loaded[number] = (convert(&cells)?, true);
+                loaded[number] = (converted(&cells, &self.fill)?, true);
             }
         }
         Ok(loaded)
     }
+}
+
+/// Cells in the type of `fill`. The members of a compound go by name, and one that the source lacks keeps its fill.
+fn converted(cells: &ArrayRef, fill: &ArrayRef) -> Result<ArrayRef, Fault> {
+    if cells.data_type() == fill.data_type() {
+        return Ok(cells.clone());
+    }
+    let (Some(source), Some(wanted)) = (cells.as_struct_opt(), fill.as_struct_opt()) else {
+        let holds_compounds = |cells: &ArrayRef| {
+            let items = std::iter::successors(Some(cells), |lists| Some(lists.as_list_opt::<i32>()?.values()));
+            items.last().is_some_and(|item| item.as_struct_opt().is_some())
+        };
+        ensure!(!holds_compounds(cells), unsupported!("converting its compounds to another type is not supported"));
+        let exact = CastOptions { safe: false, ..CastOptions::default() };
+        return Ok(cast_with_options(cells, fill.data_type(), &exact)?);
+    };
+    let members =
+        wanted.fields().iter().zip(wanted.columns()).map(|(field, fill)| match source.column_by_name(field.name()) {
+            Some(member) => converted(member, fill),
+            None => Ok(take(fill, &UInt32Array::from(vec![0; cells.len()]), None)?),
+        });
+    let members = members.collect::<Result<_, _>>()?;
+    Ok(Arc::new(StructArray::try_new_with_length(wanted.fields().clone(), members, None, cells.len())?))
 }
 
 impl Chunks for VirtualChunks {
@@ -229,11 +197,14 @@ impl Chunks for VirtualChunks {
         const MAX_LISTED: usize = 1 << 22;
         let (mut positions, mut pace) = (BTreeSet::new(), querna_expr::stop::Pace::default());
         for mapping in &self.mappings {
-            let chunks = mapping.target.iter().map(Stripes::bounds).zip(&self.axes);
+            let chunks = mapping.target.iter().map(Picked::bounds).zip(&self.axes);
             let chunks: Vec<_> =
                 chunks.map(|(cells, axis)| cells.start / axis.chunk_len..cells.end.div_ceil(axis.chunk_len)).collect();
             let count = chunks.iter().fold(1u64, |count, side| count.saturating_mul(side.end - side.start));
-            ensure!(count <= MAX_CHUNKS, "a virtual mapping of {} cells is too large", cell_count(&mapping.target));
+            ensure!(
+                count <= MAX_CHUNKS,
+                too_large!("a virtual mapping of {} cells is too large", cell_count(&mapping.target))
+            );
             for_each_position(&chunks, |position| {
                 pace.step();
                 let is_wanted = |axis: usize| wanted(axis, self.axes[axis].chunk_cells(position[axis]));
@@ -241,15 +212,21 @@ impl Chunks for VirtualChunks {
                     positions.insert(position.to_vec());
                 }
             });
-            ensure!(positions.len() <= MAX_LISTED, "reading more than 2 TiB of a virtual dataset is not supported");
+            ensure!(
+                positions.len() <= MAX_LISTED,
+                too_large!("reading more than 2 TiB of a virtual dataset is not supported")
+            );
         }
         Ok(positions.into_iter().map(|position| StoredChunk { position, ..StoredChunk::default() }).collect())
     }
 
     fn read(&self, chunk: &StoredChunk, _: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {
-        ensure!(*element == self.element, "a virtual dataset of characters can be read only with raw => true");
+        ensure!(
+            *element == self.element,
+            unsupported!("a virtual dataset of characters can be read only with raw => true")
+        );
         let depth = NESTING.get();
-        ensure!(depth < MAX_NESTING, "virtual datasets are nested more than {MAX_NESTING} deep");
+        ensure!(depth < MAX_NESTING, too_large!("virtual datasets are nested more than {MAX_NESTING} deep"));
         if depth == 0 {
             INNER_MAPPINGS.set(0);
         }

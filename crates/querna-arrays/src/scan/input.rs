@@ -8,9 +8,9 @@ use arrow::array::{Array as _, ArrayRef};
 use parking_lot::Mutex;
 use querna_kernels::fill::Strided;
 
-use super::indices::Indices;
 use crate::error::Result;
 use crate::fetch::Tickets;
+use crate::indices::Indices;
 use crate::model::{Array, StoredChunk};
 
 /// What the cache of a scan may hold, beyond the chunks that cursors are working on.

@@ -5,7 +5,6 @@
 
 mod cursor;
 mod gather;
-mod indices;
 mod input;
 mod plan;
 mod prune;

@@ -7,12 +7,12 @@ use querna_expr::{Scalar, Symbol};
 use querna_files::ReadAhead;
 use querna_source::ScanRequest;
 
-use super::indices::Indices;
 use super::input::Input;
 use super::prune;
 use super::regions::{Region, Tiling};
-use crate::error::{Result, fault};
+use crate::error::{Result, too_large};
 use crate::fetch::Tickets;
+use crate::indices::Indices;
 use crate::model::{Axis, StoredChunk, for_each_position};
 use crate::table::{Content, Grid, Variable};
 
@@ -144,7 +144,9 @@ impl GridScan {
             .try_fold(1u64, u64::checked_mul)
             .is_none_or(|cells| cells > i64::MAX as u64)
         {
-            return Err(fault!("the table has more than 2^63 rows, which cannot be counted").in_file(&self.grid.path));
+            return Err(
+                too_large!("the table has more than 2^63 rows, which cannot be counted").in_file(&self.grid.path)
+            );
         }
         let mut is_filtered = vec![false; self.inputs.len()];
         for (&(column, input), (_, symbol)) in self.outputs.iter().zip(&request.columns) {

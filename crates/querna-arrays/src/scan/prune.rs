@@ -7,8 +7,8 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 use querna_expr::{Batch, Column, Comparison, Expr, Op, Predicate, Scalar, Symbol};
 
-use super::indices::Indices;
 use crate::error::Result;
+use crate::indices::Indices;
 use crate::table::Dimension;
 
 /// An arbitrary filter is tried on each index of a dimension up to this long, which takes tens of milliseconds.

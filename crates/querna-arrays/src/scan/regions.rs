@@ -14,7 +14,7 @@
 
 use std::ops::Range;
 
-use super::indices::Indices;
+use crate::indices::Indices;
 
 /// A box of selected cells.
 #[derive(Clone, Debug)]

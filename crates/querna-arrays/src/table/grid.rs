@@ -11,7 +11,7 @@ use querna_expr::Scalar;
 
 use crate::cf::Decoding;
 use crate::element::Element;
-use crate::error::{Result, fault};
+use crate::error::{Result, unsupported};
 use crate::model::Array;
 use crate::scan::read_whole;
 
@@ -115,7 +115,7 @@ impl Variable {
             (element, _) => element,
         };
         match element.unsupported() {
-            Some(description) => Err(self.array.error(fault!("its type is not supported: {description}"))),
+            Some(description) => Err(self.array.error(unsupported!("its type is not supported: {description}"))),
             None => self.decoding.fault.clone().map_or(Ok(()), |fault| Err(self.array.error(fault))),
         }
     }

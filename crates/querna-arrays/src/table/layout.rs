@@ -10,7 +10,7 @@ use super::grid::{Content, Dimension, Grid, GridColumn, Variable};
 use crate::catalog::{public_path, walk};
 use crate::cf::Decoding;
 use crate::element::{Element, Padding};
-use crate::error::{Error, Result, fault};
+use crate::error::{Error, Result, invalid};
 use crate::format::{Format, Opened};
 use crate::hdf5::displaced_variable;
 use crate::model::{Array, Axis, Node};
@@ -28,6 +28,7 @@ pub(super) fn grid(opened: &Opened, object: &str, request: &Request) -> Result<G
         }
         Some(Node::Array(array)) => layout.of_array(layout.with_strings(*array)?),
         Some(Node::Group { .. }) => layout.of_group(),
+        Some(Node::BrokenLink(fault)) => Err(fault.in_object(&opened.path, object)),
         None => Err(layout.listing("", "there is no such array or group")),
     }
 }
@@ -164,6 +165,12 @@ impl Layout<'_> {
                 self.listing(self.object, &format!("its arrays differ in the length of the dimension '{name}'"))
             );
         }
+        let is_netcdf = arrays.iter().any(|(array, _)| array.is_netcdf) && !self.request.conventions.raw;
+        if let Some(path) =
+            axes.iter().find_map(|axis| axis.coordinate.as_deref().filter(|_| axis.unlimited && is_netcdf))
+        {
+            len = len.max(self.opened.longest_along(path)?);
+        }
         let path = axes.iter().find_map(|axis| axis.coordinate.as_deref()).filter(|_| !self.request.conventions.raw);
         let Some(Node::Array(scale)) = path.map(|path| self.opened.node(path)).transpose()?.flatten() else {
             return Ok((len, None));
@@ -227,7 +234,7 @@ impl Layout<'_> {
     }
 
     fn error(&self, cause: &str) -> Error {
-        fault!("{cause}").in_object(&self.opened.path, self.object)
+        invalid!("{cause}").in_object(&self.opened.path, self.object)
     }
 
     /// An error that shows the call which reads each array under `group`.

@@ -3,8 +3,10 @@
 use rust_hdf5::format::messages::filter::{FILTER_BZIP2, FILTER_FLETCHER32};
 use serde_json::Value;
 
+use super::packbits::BitPacking;
+use super::shard::Sharding;
 use super::{datatype, json};
-use crate::codec::{Codec, Conversion};
+use crate::codec::{Codec, Conversion, Lzma};
 use crate::element::{Element, Order};
 use crate::error::{Fault, ensure, fault};
 
@@ -15,18 +17,11 @@ pub(super) struct Pipeline {
     pub byte_order: Order,
     /// The type that a codec for values of variable length stores.
     pub variable: Option<Element>,
+    pub bit_packing: Option<BitPacking>,
     pub codecs: Vec<Codec>,
     /// The codecs' names, for people.
     pub names: Vec<String>,
     pub sharding: Option<Box<Sharding>>,
-}
-
-/// Several chunks in one value, with an index of where each lies.
-pub(super) struct Sharding {
-    pub chunk_shape: Vec<u64>,
-    pub chunks: Pipeline,
-    pub index: Pipeline,
-    pub index_at_start: bool,
 }
 
 impl Pipeline {
@@ -36,6 +31,7 @@ impl Pipeline {
             axis_order: (0..rank).collect(),
             byte_order: Order::Little,
             variable: None,
+            bit_packing: None,
             codecs,
             names,
             sharding: None,
@@ -68,20 +64,20 @@ impl Pipeline {
                     pipeline.axis_order = order.iter().map(|&axis| pipeline.axis_order[axis as usize]).collect();
                     pipeline.names.push(name.to_owned());
                 }
+                "packbits" if pipeline.codecs.is_empty() => {
+                    pipeline.bit_packing = Some(BitPacking::parse(configuration));
+                    pipeline.names.push(name.to_owned());
+                }
                 "sharding_indexed" => {
-                    let sharding = Sharding {
-                        chunk_shape: json::sizes(configuration, "chunk_shape")?,
-                        chunks: Self::of_version_3(&configuration["codecs"], rank)?,
-                        index: Self::of_version_3(&configuration["index_codecs"], rank + 1)?,
-                        index_at_start: configuration["index_location"] == "start",
-                    };
-                    let is_plain = pipeline.names.is_empty() && sharding.chunks.sharding.is_none();
-                    if !is_plain || !sharding.index.axis_order.is_sorted() {
+                    let sharding = Sharding::parse(configuration, &pipeline.axis_order)?;
+                    pipeline.codecs.retain(|codec| !matches!(codec, Codec::Identity));
+                    if !pipeline.codecs.is_empty() || sharding.chunks.sharding.is_some() {
                         pipeline.codecs.push(Codec::Unknown("sharding_indexed, nested or after a filter".into()));
                     }
                     pipeline.names.extend(sharding.chunks.names.iter().cloned().chain([name.to_owned()]));
                     pipeline.sharding = Some(Box::new(sharding));
                 }
+                "packbits" => pipeline.codecs.push(Codec::Unknown("packbits, after a filter".into())),
                 _ => pipeline.push(name.trim_start_matches("numcodecs."), configuration),
             }
         }
@@ -110,6 +106,8 @@ impl Pipeline {
             "zlib" => Codec::Zlib,
             "blosc" => Codec::Blosc,
             "lz4" => Codec::Lz4,
+            "lzma" => lzma(configuration),
+            "pcodec" => Codec::Pcodec,
             "bz2" => Codec::registered(FILTER_BZIP2),
             "fletcher32" => Codec::registered(FILTER_FLETCHER32),
             "crc32c" => checksum(crc32c::crc32c, "end"),
@@ -124,4 +122,24 @@ impl Pipeline {
             _ => Codec::Unknown(name.to_owned()),
         });
     }
+}
+
+/// The configuration holds the arguments of Python's `lzma.decompress`.
+fn lzma(configuration: &Value) -> Codec {
+    const FORMAT_RAW: u64 = 3;
+    const FILTER_DELTA: u64 = 0x03;
+    const FILTER_LZMA2: u64 = 0x21;
+    if configuration["format"] != FORMAT_RAW {
+        return Codec::Lzma(Lzma::Framed);
+    }
+    let distance = |filter: &Value| {
+        let distance = filter["dist"].as_u64().unwrap_or(1);
+        (filter["id"] == FILTER_DELTA && (1..=256).contains(&distance)).then_some(distance as usize)
+    };
+    let deltas = match configuration["filters"].as_array().and_then(|filters| filters.split_last()) {
+        Some((last, before)) if last["id"] == FILTER_LZMA2 && before.len() < 4 => before.iter().map(distance).collect(),
+        _ => None,
+    };
+    let unknown = || Codec::Unknown(format!("lzma with the filters {}", configuration["filters"]));
+    deltas.map_or_else(unknown, |deltas| Codec::Lzma(Lzma::Raw { deltas }))
 }

@@ -8,32 +8,50 @@ mod chunks;
 mod codecs;
 mod datatype;
 mod json;
-mod search;
+mod keys;
+mod packbits;
+mod shard;
 mod store;
-mod zip;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use querna_files::{Location, Part, ReadAhead};
 use serde_json::Value;
 
-use self::chunks::{Keys, ZarrChunks};
+use self::chunks::ZarrChunks;
 use self::codecs::Pipeline;
+use self::keys::Keys;
 pub(crate) use self::store::is_zip_name;
 use self::store::{MARKERS, Store};
 use crate::element::Element;
-use crate::error::{Fault, ensure, fault};
+use crate::error::{Fault, ensure, fault, unsupported};
 use crate::model::{Array, Attributes, Axis, Chunks, Hierarchy, Node, join, split};
 
 /// A node may be of version 3 whatever its root is, so that document is looked for first.
 const VERSION_2_DOCUMENTS: [&str; 4] = ["zarr.json", ".zattrs", ".zarray", ".zgroup"];
 
+/// The fields of a document of version 3 that are read, or that change no value.
+const KNOWN_FIELDS: [&str; 12] = [
+    "zarr_format",
+    "node_type",
+    "attributes",
+    "consolidated_metadata",
+    "shape",
+    "data_type",
+    "chunk_grid",
+    "chunk_key_encoding",
+    "fill_value",
+    "codecs",
+    "storage_transformers",
+    "dimension_names",
+];
+
 pub(crate) struct Zarr {
     path: Arc<Path>,
-    store: Arc<Store>,
+    store: Arc<dyn Store>,
     consolidated: BTreeMap<String, Value>,
     /// The documents that a node has in the version of the root.
     documents: &'static [&'static str],
@@ -47,6 +65,7 @@ struct Metadata<'a> {
     /// The shape of what one key stores: a chunk, or a shard.
     value_shape: Vec<u64>,
     keys: Keys,
+    declares_separator: bool,
     pipeline: Pipeline,
     element: Element,
 }
@@ -76,18 +95,27 @@ fn is_name(dimension: &str) -> bool {
     !dimension.is_empty() && !dimension.starts_with("_Anonymous_Dim_") && !dimension.starts_with("_zdim_")
 }
 
+/// Any other field of a document of version 3 may change what the data means, unless it says that it does not.
+fn check_understood(document: &Value) -> Result<(), Fault> {
+    let is_optional = |extension: &Value| extension["must_understand"] == false;
+    let is_harmless = |name: &str, value: &Value| match value.as_array() {
+        Some(extensions) if name == "extensions" => extensions.iter().all(is_optional),
+        _ => KNOWN_FIELDS.contains(&name) || is_optional(value),
+    };
+    ensure!(document["zarr_format"] == 3, unsupported!("Zarr of version {} is not supported", document["zarr_format"]));
+    match document.as_object().into_iter().flatten().find(|(name, value)| !is_harmless(name, value)) {
+        Some((name, _)) => Err(unsupported!("the extension '{name}' must be understood, and is not supported")),
+        None => Ok(()),
+    }
+}
+
 impl Zarr {
     pub fn open(root: &Location) -> Result<Self, Fault> {
-        let (path, store) = (root.path().clone(), Arc::new(Store::open(root)?));
+        let (path, store) = (root.path().clone(), store::open(root)?);
         let mut zarr = Self { path, store, consolidated: BTreeMap::new(), documents: &VERSION_2_DOCUMENTS };
-        if zarr.store.is_on_server() {
-            zarr.store.expect(VERSION_2_DOCUMENTS.map(str::to_owned));
-            if zarr.document("zarr.json")?.is_some() {
-                zarr.documents = &["zarr.json"];
-                return Ok(zarr);
-            }
-            let mut markers = MARKERS.iter().filter_map(|marker| zarr.document(marker).transpose());
-            ensure!(markers.next().transpose()?.is_some() || root.is_folder()?, "the server has no Zarr store there");
+        if zarr.store.read("zarr.json", Part::Whole)?.is_some() {
+            zarr.documents = &["zarr.json"];
+            return Ok(zarr);
         }
         if zarr.document(".zgroup")?.is_none()
             && let Some(document) = zarr.document(".zmetadata")?
@@ -120,12 +148,15 @@ impl Zarr {
                 return Ok(store::names_under(&nodes.keys().map(|path| (path.clone(), ())).collect(), inside));
             }
         }
-        Err(fault!("a web server cannot list a group that has no consolidated metadata; name one array to read it"))
+        Err(unsupported!(
+            "a web server cannot list a group that has no consolidated metadata; name one array to read it"
+        ))
     }
 
     /// Has a server send the metadata of these nodes all at once.
     fn expect(&self, paths: impl IntoIterator<Item = String>) {
-        self.store.expect(paths.into_iter().flat_map(|path| self.documents.iter().map(move |name| join(&path, name))));
+        let mut keys = paths.into_iter().flat_map(|path| self.documents.iter().map(move |name| join(&path, name)));
+        self.store.expect(&mut keys);
     }
 
     fn version_2(&self, path: &str, document: &Value, attributes: &Value) -> Result<Array, Fault> {
@@ -134,8 +165,18 @@ impl Zarr {
         let element = pipeline.variable.clone().unwrap_or_else(|| datatype::numpy(&document["dtype"]));
         let keys = Keys { prefixed: false, separator: if document["dimension_separator"] == "/" { "/" } else { "." } };
         let dimension_names = &attributes["_ARRAY_DIMENSIONS"];
-        let array =
-            self.array(path, Metadata { document, attributes, dimension_names, value_shape, keys, pipeline, element })?;
+        let declares_separator = document["dimension_separator"].is_string();
+        let metadata = Metadata {
+            document,
+            attributes,
+            dimension_names,
+            value_shape,
+            keys,
+            declares_separator,
+            pipeline,
+            element,
+        };
+        let array = self.array(path, metadata)?;
         Ok(Array { fill_is_missing: dimension_names.is_array() && !document["fill_value"].is_null(), ..array })
     }
 
@@ -159,18 +200,30 @@ impl Zarr {
             dimension_names: &document["dimension_names"],
             value_shape,
             keys: Keys { prefixed, separator: if has_slashes { "/" } else { "." } },
+            declares_separator: true,
             pipeline,
             element: datatype::named(&document["data_type"], order),
         };
         let mut array = self.array(path, metadata)?;
         if let Some((kind, name)) = unsupported {
-            array.chunks = Arc::new(fault!("the {kind} '{name}' is not supported"));
+            array.chunks = Arc::new(unsupported!("the {kind} '{name}' is not supported"));
+        } else if let Err(fault) = check_understood(document) {
+            array.chunks = Arc::new(fault);
         }
         Ok(array)
     }
 
     fn array(&self, path: &str, metadata: Metadata) -> Result<Array, Fault> {
-        let Metadata { document, attributes, dimension_names, value_shape, keys, pipeline, element } = metadata;
+        let Metadata {
+            document,
+            attributes,
+            dimension_names,
+            value_shape,
+            keys,
+            declares_separator,
+            pipeline,
+            element,
+        } = metadata;
         let (chunk_shape, inner) = match &pipeline.sharding {
             Some(sharding) => (&sharding.chunk_shape, &sharding.chunks),
             None => (&value_shape, &pipeline),
@@ -194,7 +247,9 @@ impl Zarr {
         let chunks: Arc<dyn Chunks> = Arc::new(ZarrChunks {
             store: self.store.clone(),
             path: path.to_owned(),
-            keys,
+            declared_keys: keys,
+            declares_separator,
+            found_keys: OnceLock::new(),
             chunks_per_value: value_shape.iter().zip(&axes).map(|(len, axis)| len.max(&1) / axis.chunk_len).collect(),
             axes: axes.clone(),
             cell_size: element.size(),
@@ -230,16 +285,15 @@ impl Hierarchy for Zarr {
         if !path.is_empty() && path.split(['/', '\\']).any(|name| matches!(name, "" | "." | "..")) {
             return Ok(None);
         }
-        // Symbolic links can give a folder many paths.
-        let real = || self.path.join(path).canonicalize().ok().filter(|_| !self.store.root.is_remote());
-        let identity = || real().map_or(path.to_owned(), |real| real.display().to_string());
         self.expect([path.to_owned()]);
-        let group = |attributes: Attributes| Ok(Some(Node::Group { identity: identity(), attributes }));
+        let group = |attributes: Attributes| Ok(Some(Node::Group { identity: self.store.identity(path), attributes }));
         let array = |array: Array| Ok(Some(Node::Array(Box::new(array))));
         if let Some(document) = self.document(&join(path, "zarr.json"))? {
             return match document["node_type"].as_str() {
                 Some("array") => array(self.version_3(path, &document)?),
-                Some("group") => group(json::attributes(&document["attributes"])),
+                Some("group") => {
+                    check_understood(&document).and_then(|()| group(json::attributes(&document["attributes"])))
+                }
                 _ => Err(fault!("zarr.json has the node type {}", document["node_type"])),
             };
         }
@@ -255,8 +309,8 @@ impl Hierarchy for Zarr {
     fn children(&self, path: &str) -> Result<Vec<String>, Fault> {
         let mut names = if !self.consolidated.is_empty() {
             store::names_under(&self.consolidated, path)
-        } else if self.store.can_list() {
-            self.store.list(path)?
+        } else if let Some(names) = self.store.names(path)? {
+            names
         } else {
             self.consolidated_names(path)?
         };

@@ -11,8 +11,7 @@ fn decoded(file: &str, object: &str) -> Vec<String> {
 
 /// The values of a one-dimensional array.
 fn values(file: &str, object: &str) -> Vec<String> {
-    let rows = rows(open(&data(file), object, Options::new()).unwrap()).unwrap();
-    rows.iter().map(|row| row.split_once('|').unwrap().1.to_owned()).collect()
+    last_column(&data(file), object).unwrap()
 }
 
 #[test]

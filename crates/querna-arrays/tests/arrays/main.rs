@@ -2,6 +2,8 @@
 
 mod damage;
 mod formats;
+mod libhdf5;
 mod skipping;
 mod support;
 mod writing;
+mod zarr;

@@ -7,7 +7,7 @@ use arrow::array::{Array, AsArray};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use querna_arrays::Format;
 use querna_expr::{Batch, Symbol};
-use querna_source::{Options, Pieces, Result, ScanRequest, Source};
+use querna_source::{Error, FailureKind, Options, Pieces, Result, ScanRequest, Source};
 
 pub fn data(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
@@ -75,6 +75,12 @@ pub fn table(path: &Path, object: &str, options: Options) -> Result<Vec<String>>
     Ok([vec![header], rows].concat())
 }
 
+/// The table's last column, in the order of a scan.
+pub fn last_column(path: &Path, object: &str) -> Result<Vec<String>> {
+    let rows = rows(open(path, object, Options::new())?)?;
+    Ok(rows.iter().filter_map(|row| row.rsplit('|').next()).map(str::to_owned).collect())
+}
+
 pub fn array_names(path: &Path) -> Result<Vec<String>> {
     let arrays = querna_arrays::arrays(&Default::default(), &[path], Options::new())?;
     Ok(arrays["name"].as_string_view().iter().flatten().map(str::to_owned).collect())
@@ -84,4 +90,11 @@ pub fn array_names(path: &Path) -> Result<Vec<String>> {
 pub fn assert_fails<T>(result: Result<T>, fragments: &[&str]) {
     let message = result.err().expect("an error").to_string();
     assert!(fragments.iter().all(|fragment| message.contains(fragment)), "{message}");
+}
+
+#[track_caller]
+pub fn assert_fails_as<T>(kind: FailureKind, result: Result<T>, fragments: &[&str]) {
+    let error = result.as_ref().err();
+    assert!(matches!(error, Some(Error::Failed(failure)) if failure.kind() == kind), "{error:?}");
+    assert_fails(result, fragments);
 }

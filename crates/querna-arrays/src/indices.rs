@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// Ascending runs of indices. The `n`th index in the set has rank `n`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Indices {
+pub(crate) struct Indices {
     runs: Vec<Range<u64>>,
     /// The rank that follows each run.
     ends: Vec<u64>,

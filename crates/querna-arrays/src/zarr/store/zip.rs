@@ -1,20 +1,22 @@
-//! The members of a zip file that holds a Zarr store.
+//! A store in a zip file, on a disk or a server, with a member for each key.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::io::{self, Read};
 
 use libdeflater::Decompressor;
-use querna_files::{File, Part};
+use querna_files::{Extent, File, Location, Part};
 use rawzip::{CompressionMethod, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
 
-use super::store::{MARKERS, names_under};
+use super::{Found, MARKERS, Store, StoredValue, names_under};
 use crate::codec::inflate;
-use crate::error::{Fault, ensure, fault};
+use crate::error::{Fault, ensure, fault, unsupported};
 
 /// The fixed part of the header before each member. It ends with the lengths of a name and of extra fields.
 const HEADER_BYTES: usize = 30;
 
 pub(super) struct Zip {
+    root: Location,
     archive: ZipArchive<Reader>,
     members: BTreeMap<String, Member>,
     /// Where each header starts, and then the directory, in order.
@@ -37,12 +39,15 @@ impl ReaderAt for Reader {
 }
 
 impl Zip {
-    pub fn open(file: File) -> Result<Self, Fault> {
+    pub fn open(root: &Location) -> Result<Self, Fault> {
+        let file = root.open()?;
         // A larger buffer than a disk needs takes a server's directory in fewer round trips.
         let (mut buffer, len) = (vec![0; 4 * rawzip::RECOMMENDED_BUFFER_SIZE], file.len());
         let archive = ZipLocator::new()
             .locate_in_reader(Reader(file), &mut buffer[..rawzip::RECOMMENDED_BUFFER_SIZE], len)
-            .map_err(|(_, error)| fault!("a Zarr store is a folder or a zip file, and this is neither ({error})"))?;
+            .map_err(|(_, error)| {
+                Fault::from(error).within("a Zarr store is a folder or a zip file, and this is neither")
+            })?;
         let (mut members, mut starts) = (BTreeMap::new(), vec![archive.directory_offset()]);
         let mut entries = archive.entries(&mut buffer);
         while let Some(entry) = entries.next_entry()? {
@@ -55,14 +60,10 @@ impl Zip {
             }
         }
         starts.sort_unstable();
-        Ok(Self { members: without_wrapper(members), starts, archive })
+        Ok(Self { root: root.clone(), members: without_wrapper(members), starts, archive })
     }
 
-    pub fn names_under(&self, folder: &str) -> Vec<String> {
-        names_under(&self.members, folder)
-    }
-
-    pub fn read(&self, key: &str, part: Part) -> Result<Option<Vec<u8>>, Fault> {
+    fn read_member(&self, key: &str, part: Part) -> Found {
         let Some(member) = self.members.get(key) else { return Ok(None) };
         let (start, end) = self.archive.get_entry(member.place)?.compressed_data_range();
         ensure!(start <= end && end <= self.archive.end_offset(), "it lies outside the zip file");
@@ -75,16 +76,32 @@ impl Zip {
             _ => part.cut(member.decode(stored(Part::Whole)?)?)?,
         }))
     }
+}
 
-    /// A member with its header, whose length only that header gives.
-    pub fn place(&self, key: &str) -> Option<Part> {
-        let offset = self.members.get(key)?.start;
-        let end = self.starts.get(self.starts.partition_point(|&start| start <= offset))?;
-        Some(Part::Range { offset, len: end - offset })
+impl Store for Zip {
+    fn read(&self, key: &str, part: Part) -> Found {
+        let bytes = self.read_member(key, part);
+        if !self.root.is_remote() {
+            self.archive.get_ref().0.stamp().check(&fs::metadata(self.root.path())?)?;
+        }
+        bytes.map_err(|fault| fault.within(key))
     }
 
-    /// A member from the bytes at its [`place`](Self::place).
-    pub fn unpack(&self, key: &str, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
+    fn names(&self, folder: &str) -> Result<Option<Vec<String>>, Fault> {
+        Ok(Some(names_under(&self.members, folder)))
+    }
+
+    /// A whole member with its header, since only that header says where the member starts.
+    fn extent(&self, _: &StoredValue, key: &dyn Fn() -> String, part: Part, _: u64) -> Option<Extent> {
+        if !self.root.is_remote() || !matches!(part, Part::Whole) {
+            return None;
+        }
+        let offset = self.members.get(&key())?.start;
+        let end = self.starts.get(self.starts.partition_point(|&start| start <= offset))?;
+        self.root.extent(Part::Range { offset, len: end - offset }, 0)
+    }
+
+    fn unpack(&self, key: &str, bytes: Vec<u8>) -> Result<Vec<u8>, Fault> {
         let found = || {
             let (member, (&[.., a, b, c, d], rest)) =
                 (self.members.get(key)?, bytes.split_first_chunk::<HEADER_BYTES>()?);
@@ -116,7 +133,7 @@ impl Member {
                 let expected = usize::try_from(self.place.uncompressed_size_hint())?;
                 inflate(&stored, expected, Decompressor::deflate_decompress)?
             }
-            method => return Err(fault!("the zip compression method {method:?} is not supported")),
+            method => return Err(unsupported!("the zip compression method {method:?} is not supported")),
         };
         ensure!(libdeflater::crc32(&bytes) == self.checksum, "the zip checksum does not match");
         Ok(bytes)

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use querna_files::Location;
 
-use super::chunks::Keys;
-use crate::error::{Fault, fault};
+use super::WantedValues;
+use crate::error::{Fault, too_large};
 
 const PAGE_KEYS: usize = 1000;
 
@@ -27,11 +27,7 @@ const MOST_GUESSES: usize = 1 << 20;
 pub(super) struct Search<'a> {
     /// The array's folder.
     pub folder: Location,
-    pub keys: &'a Keys,
-    /// How many values there are along each axis.
-    pub grid: Vec<u64>,
-    /// Whether any of these values along this axis is wanted.
-    pub wanted: &'a dyn Fn(usize, Range<u64>) -> bool,
+    pub wanted: &'a WantedValues<'a>,
 }
 
 /// The keys that have these indices on the first axes, and on the next an index that starts with these digits.
@@ -46,9 +42,9 @@ impl Search<'_> {
     pub fn run(&self) -> Result<Vec<(Vec<u64>, Location)>, Fault> {
         if !self.folder.has_listing() {
             let positions = self.positions(&Start::default(), MOST_GUESSES).ok_or_else(|| {
-                fault!("a web server cannot list the stored chunks, and more than {MOST_GUESSES} are too many to ask for one by one; filter the dimensions, or use an s3:// URL")
+                too_large!("a web server cannot list the stored chunks, and more than {MOST_GUESSES} are too many to ask for one by one; filter the dimensions, or use an s3:// URL")
             })?;
-            let place = |position: Vec<u64>| (self.folder.join(&self.keys.spell(&position)), position);
+            let place = |position: Vec<u64>| (self.folder.join(&self.wanted.keys.spell(&position)), position);
             return Ok(positions.into_iter().map(place).map(|(place, position)| (position, place)).collect());
         }
         let (mut found, mut named, mut open) = (Vec::new(), Vec::new(), vec![Start::default()]);
@@ -71,7 +67,7 @@ impl Search<'_> {
                 }
             }
         }
-        let keys: Vec<_> = named.iter().map(|position| self.keys.spell(position)).collect();
+        let keys: Vec<_> = named.iter().map(|position| self.wanted.keys.spell(position)).collect();
         let places = self.folder.objects_at(&keys)?;
         found.extend(named.into_iter().zip(places).filter_map(|(position, place)| Some((position, place?))));
         Ok(found)
@@ -79,27 +75,25 @@ impl Search<'_> {
 
     fn spell(&self, start: &Start) -> String {
         let indices = start.fixed.iter().chain(&start.digits).copied().collect::<Vec<_>>();
-        let is_empty = indices.is_empty() && !self.keys.prefixed;
-        let text = if is_empty { String::new() } else { self.keys.spell(&indices) };
-        if is_empty || start.digits.is_some() { text } else { text + self.keys.separator }
+        let is_empty = indices.is_empty() && !self.wanted.keys.prefixed;
+        let text = if is_empty { String::new() } else { self.wanted.keys.spell(&indices) };
+        if is_empty || start.digits.is_some() { text } else { text + self.wanted.keys.separator }
     }
 
     /// The position that a key spells, if that is wanted.
     fn parse(&self, key: &str) -> Option<Vec<u64>> {
-        let is_wanted = |(axis, &index): (usize, &u64)| self.any(axis, index..index.saturating_add(1));
-        self.keys
-            .parse(key)
-            .filter(|position| position.len() == self.grid.len() && position.iter().enumerate().all(is_wanted))
+        let is_wanted = |position: &Vec<u64>| position.len() == self.wanted.grid.len() && self.wanted.admits(position);
+        self.wanted.keys.parse(key).filter(is_wanted)
     }
 
     fn any(&self, axis: usize, indices: Range<u64>) -> bool {
-        let indices = indices.start..indices.end.min(self.grid[axis]);
-        !indices.is_empty() && (self.wanted)(axis, indices)
+        let indices = indices.start..indices.end.min(self.wanted.grid[axis]);
+        !indices.is_empty() && (self.wanted.along)(axis, indices)
     }
 
     /// The indices along an axis that the keys with this start have.
     fn indices(&self, start: &Start, axis: usize) -> Vec<Range<u64>> {
-        let count = self.grid[axis];
+        let count = self.wanted.grid[axis];
         let (first, has_longer) = match (start.fixed.get(axis), start.digits.filter(|_| axis == start.fixed.len())) {
             (Some(&index), _) => (index..index + 1, false),
             (None, Some(digits)) => (digits..digits.saturating_add(1), digits > 0),
@@ -113,7 +107,7 @@ impl Search<'_> {
     /// The starts of wanted keys that are one character longer.
     fn longer(&self, start: &Start) -> Vec<Start> {
         let (axis, mut longer) = (start.fixed.len(), Vec::new());
-        if axis == self.grid.len() {
+        if axis == self.wanted.grid.len() {
             return longer;
         }
         if let Some(digits) = start.digits.filter(|&digits| self.any(axis, digits..digits + 1)) {
@@ -129,7 +123,7 @@ impl Search<'_> {
 
     /// The longest start that all the wanted keys with this one share, if there are any.
     fn narrow(&self, mut start: Start) -> Option<Start> {
-        while start.fixed.len() < self.grid.len() {
+        while start.fixed.len() < self.wanted.grid.len() {
             match &self.longer(&start)[..] {
                 [] => return None,
                 [only] => start = only.clone(),
@@ -141,11 +135,11 @@ impl Search<'_> {
 
     /// The wanted positions with this start, if asking for each is cheaper than listing could be.
     fn few(&self, start: &Start, most: usize) -> Option<Vec<Vec<u64>>> {
-        if start.fixed.len() == self.grid.len() {
+        if start.fixed.len() == self.wanted.grid.len() {
             return Some(vec![start.fixed.clone()]);
         }
         let side = |axis| self.indices(start, axis).iter().map(|run| run.end - run.start).sum();
-        let possible = (0..self.grid.len()).map(side).fold(1, u64::saturating_mul);
+        let possible = (0..self.wanted.grid.len()).map(side).fold(1, u64::saturating_mul);
         let most = most.min((possible / KEYS_PER_REQUEST).try_into().unwrap_or(most));
         (possible > PAGE_KEYS as u64).then(|| self.positions(start, most))?
     }
@@ -153,7 +147,7 @@ impl Search<'_> {
     /// The wanted positions with this start, unless there are more than `most`.
     fn positions(&self, start: &Start, most: usize) -> Option<Vec<Vec<u64>>> {
         let mut positions = vec![Vec::new()];
-        for axis in 0..self.grid.len() {
+        for axis in 0..self.wanted.grid.len() {
             let (mut wanted, mut runs) = (Vec::new(), self.indices(start, axis));
             while let Some(run) = runs.pop() {
                 match run.end - run.start {
