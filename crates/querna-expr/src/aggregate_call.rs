@@ -126,7 +126,7 @@ fn quantile(function: AggregateFunction, call: Call) -> Result<Aggregate> {
     call.args[1] = Expr::literal(fraction.ok_or_else(wrong)?);
     let call = match call.type_of(0) {
         _ if function == QuantileDisc => call,
-        Type::Decimal(..) | Type::Timestamp(..) | Type::Time(_) => call,
+        Type::Decimal(..) | Type::Timestamp(..) | Type::CalendarTime(_) | Type::Time(_) => call,
         Type::Date => call.convert(0, &Type::TIMESTAMP)?,
         _ => call.expect(0, &Float64)?,
     };

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::TimeUnit;
 
-use crate::types::DECIMAL_DIGITS;
+use crate::types::{DECIMAL_DIGITS, is_written_date};
 use crate::{Error, Expr, Result, Scalar, Type};
 
 impl Type {
@@ -91,7 +91,7 @@ pub(crate) fn bounds(data_type: &Type) -> Option<(i128, i128)> {
 }
 
 /// How many of a unit make a second.
-pub(crate) fn per_second(unit: TimeUnit) -> i64 {
+pub fn per_second(unit: TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => 1,
         TimeUnit::Millisecond => 1_000,
@@ -129,7 +129,10 @@ pub(crate) fn common_of<'a>(exprs: impl Iterator<Item = &'a Expr> + Clone, place
             Error::Type(format!("cannot mix {so_far} and {} in {place}; cast one of them", expr.data_type))
         })
     };
-    let mut firm = exprs.clone().filter(|expr| written_integer(expr).is_none() && !is_written_text(expr));
+    let has_calendar = exprs.clone().any(|expr| matches!(expr.data_type, Type::CalendarTime(_)));
+    let gives_way =
+        |expr: &Expr| written_integer(expr).is_some() || is_written_text(expr) || has_calendar && is_written_date(expr);
+    let mut firm = exprs.clone().filter(|expr| !gives_way(expr));
     let mut result = firm.try_fold(Type::Null, meet)?;
     for (expr, value) in exprs.clone().filter_map(|expr| Some((expr, written_integer(expr)?))) {
         if !(result.is_integer() && bounds(&result).is_some_and(|(low, high)| (low..=high).contains(&value))) {

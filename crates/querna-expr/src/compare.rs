@@ -12,7 +12,7 @@ use crate::args::{any_null, row_mask};
 use crate::lanes::{self, expand_bits, repeat_bit};
 use crate::select::valid_rows;
 use crate::types::values;
-use crate::{Column, Comparison, Error, Result, Scalar, Type, calendar, coerce, with_integer_storage};
+use crate::{Column, Comparison, Error, Result, Scalar, Type, time, coerce, with_integer_storage};
 
 /// Compares two arrays of one type.
 pub(crate) fn compare(comparison: Comparison, a: &ArrayRef, b: &ArrayRef, rows: usize) -> Result<ArrayRef> {
@@ -143,7 +143,7 @@ pub fn comparator(a: &dyn Array, b: &dyn Array) -> Result<DynComparator> {
         DataType::Null => return Ok(Box::new(|_, _| Ordering::Equal)),
         DataType::Float32 => by_key::<f32>(a, b, |a, b| floats(a.into(), b.into())),
         DataType::Float64 => by_key::<f64>(a, b, floats),
-        DataType::Interval(_) => by_key::<IntervalMonthDayNano>(a, b, |a, b| calendar::span(a).cmp(&calendar::span(b))),
+        DataType::Interval(_) => by_key::<IntervalMonthDayNano>(a, b, |a, b| time::span(a).cmp(&time::span(b))),
         DataType::Struct(_) => {
             let pairs = a.as_struct().columns().iter().zip(b.as_struct().columns());
             let fields: Vec<_> = pairs.map(|(a, b)| inner(a, b)).collect::<Result<_>>()?;

@@ -1,11 +1,12 @@
 //! Aggregates that are expressions over other aggregates, and so need no accumulator of their own.
 
-use crate::Type::{self, Date, Float64, Int64, Timestamp};
-use crate::calendar::{self, DAY};
+use querna_time::{DAY, Interval};
+
+use crate::Type::{self, Float64, Int64};
+use crate::cast::divide_rounding;
 use crate::function::{Call, Definition, define};
-use crate::functions::micros_type;
 use crate::types::DECIMAL_DIGITS;
-use crate::{Aggregate, Comparison, Error, Expr, Op, Result, Scalar, SortKey, Symbol};
+use crate::{Aggregate, Comparison, Error, Expr, Op, Result, Scalar, SortKey, Symbol, time};
 
 /// What the name of an aggregate stands for: one or more calls, and an expression over their results.
 pub struct Formula {
@@ -58,7 +59,7 @@ impl Formula {
             ("min" | "max", [value, count]) => best(value, value, name == "max", count),
             ("arg_min" | "argmin" | "min_by", [value, by, count]) => best(value, by, false, count),
             ("arg_max" | "argmax" | "max_by", [value, by, count]) => best(value, by, true, count),
-            ("avg" | "mean", [value]) if matches!(value.data_type, Date | Timestamp(..)) => mean_moment(value),
+            ("avg" | "mean", [value]) if value.data_type.has_date() => mean_moment(value),
             ("avg" | "mean", [value]) if value.data_type == Type::Interval => mean_interval(value),
             (_, [value, fractions])
                 if fractions.data_type.is_list() && (name.contains("quantile") || name.starts_with("percentile")) =>
@@ -163,25 +164,30 @@ fn quantiles(name: &str, value: &Expr, fractions: &Expr) -> Result<Formula> {
     })
 }
 
+/// In integers, since a DOUBLE has no digits for the microseconds of a distant year.
 fn mean_moment(value: &Expr) -> Result<Formula> {
-    let data_type: Type = micros_type(&value.data_type);
-    let micros = Expr::call("epoch_us", vec![value.clone().coerce(&data_type)?])?;
+    let data_type = value.data_type.in_microseconds();
+    let micros = Call::new("stored_microseconds", "x", vec![value.clone().coerce(&data_type)?])
+        .returns(Type::HugeInt, |args| args.map(|micros: i64| i128::from(micros)))?;
     Formula::of(|parts| {
-        let mean = Call::new("from_microseconds", "x", vec![parts.add("avg", vec![micros], None)?]);
-        mean.returns(data_type, |args| args.map(|micros: f64| micros.round() as i64))
+        let totals = vec![parts.add("sum", vec![micros], None)?, parts.add("count", vec![value.clone()], None)?];
+        Call::new("mean_time", "microseconds, count", totals).returns(data_type, |args| {
+            let (total, count) = (args.get::<i128>(0), args.get::<i64>(1));
+            args.each(|row| Ok(divide_rounding(total(row), count(row).max(1).into()) as i64))
+        })
     })
 }
 
 /// Interpolates between lengths, in which a month is 30 days.
 fn interval_quantile(name: &str, value: &Expr, rest: &[Expr]) -> Result<Formula> {
     let length = Call::new("interval_length", "x", vec![value.clone()])
-        .returns(Type::Decimal(DECIMAL_DIGITS, 0), |args| args.map(|value| calendar::span(value) / 1000))?;
+        .returns(Type::Decimal(DECIMAL_DIGITS, 0), |args| args.map(|value| time::interval(value).span()))?;
     Formula::of(|parts| {
         let quantile = parts.add(name, [&[length], rest].concat(), None)?;
         Call::new("of_length", "x", vec![quantile]).fallible().returns(Type::Interval, |args| {
             args.each(|row| {
                 let (length, day) = (args.get::<i128>(0)(row), i128::from(DAY));
-                let interval = calendar::interval(0, (length / day) as i64, (length % day) as i64);
+                let interval = time::stored(Interval { months: 0, days: (length / day) as i64, micros: (length % day) as i64 });
                 interval.ok_or_else(|| Error::Overflow("a quantile of intervals".into()))
             })
         })
@@ -192,9 +198,10 @@ fn interval_quantile(name: &str, value: &Expr, rest: &[Expr]) -> Result<Formula>
 fn mean_interval(value: &Expr) -> Result<Formula> {
     Formula::of(|parts| {
         let mut totals = Vec::new();
+        let fields = |Interval { months, days, micros }| [months, days, micros];
         for (index, name) in ["interval_months", "interval_days", "interval_microseconds"].into_iter().enumerate() {
             let part = Call::new(name, "x", vec![value.clone()])
-                .returns(Int64, move |args| args.map(|interval| <[i64; 3]>::from(calendar::parts(interval))[index]))?;
+                .returns(Int64, move |args| args.map(|stored| fields(time::interval(stored))[index]))?;
             totals.push(parts.add("sum", vec![part.coerce(&Type::HugeInt)?], None)?);
         }
         totals.push(parts.add("count", vec![value.clone()], None)?);
@@ -203,7 +210,8 @@ fn mean_interval(value: &Expr) -> Result<Formula> {
                 let (total, count) = (|part| args.get::<i128>(part)(row), i128::from(args.get::<i64>(3)(row)).max(1));
                 let days = total(1) + total(0) % count * 30;
                 let micros = total(2) + days % count * i128::from(DAY);
-                Ok(calendar::interval((total(0) / count) as i64, (days / count) as i64, (micros / count) as i64))
+                let [months, days, micros] = [total(0), days, micros].map(|total| (total / count) as i64);
+                Ok(time::stored(Interval { months, days, micros }))
             })
         })
     })

@@ -10,6 +10,8 @@ use arrow::datatypes::TimeUnit;
 use crate::args::Args;
 use crate::coerce::{common_of, is_written_text};
 use crate::functions::Form;
+use crate::time::keeping_infinity;
+use crate::types::is_written_date;
 use crate::{Error, Expr, Op, Result, Type};
 
 type Kernel = dyn Fn(&Args) -> Result<ArrayRef> + Send + Sync;
@@ -192,7 +194,8 @@ impl Call {
         if let (Type::Timestamp(Nanosecond, _), Type::Timestamp(Microsecond, _)) = (self.type_of(position), to) {
             // A cast would round, perhaps into the next day.
             let cut = Self::new("whole_microseconds", "x", vec![self.args.remove(position)]).costs(cost::SCALAR);
-            self.args.insert(position, cut.returns(to.clone(), |args| args.map(|nanos: i64| nanos.div_euclid(1000)))?);
+            let kernel = |args: &Args| keeping_infinity(args, 0, |args| args.map(|nanos: i64| nanos.div_euclid(1000)));
+            self.args.insert(position, cut.returns(to.clone(), kernel)?);
         }
         let arg = &self.args[position];
         let allowed = is_written_text(arg)
@@ -200,6 +203,7 @@ impl Call {
                 (Type::Boolean, to) => *to == Type::Boolean,
                 (from, to) if from.is_integer() && to.is_integer() => true,
                 (Type::Timestamp(..), Type::Timestamp(..)) => true,
+                (_, Type::CalendarTime(_)) if is_written_date(arg) => true,
                 (from, to) => from.common(to).as_ref() == Some(to),
             };
         if allowed { self.convert(position, to) } else { Err(self.mismatch()) }

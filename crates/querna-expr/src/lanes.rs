@@ -119,6 +119,15 @@ vectorised! {
         (results, state)
     }
 
+    /// Whether any value passes. It looks at all, since none usually does.
+    pub(crate) fn any<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> bool {
+        let mut any = false;
+        for &value in values {
+            any |= f(value);
+        }
+        any
+    }
+
     /// Whether each value passes.
     pub(crate) fn test<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> BooleanBuffer {
         let (whole, rest) = values.as_chunks::<64>();

@@ -1,6 +1,8 @@
 //! Builds expressions from operands of any type, inserting the casts that DuckDB would.
 
 use crate::coerce::{bounds, common_of, widening_factor};
+use crate::time::is_infinite;
+use crate::types::compared_by_date;
 use crate::{Batch, Comparison, Error, Evaluator, Expr, Op, Result, Scalar, Type, cast, functions};
 
 impl Expr {
@@ -162,9 +164,17 @@ fn narrowed(comparison: Comparison, narrow: &Type, constant: &Expr, wide: &Type)
     if constant.symbols().next().is_some() || narrow.is_null() {
         return None;
     }
+    if let Type::CalendarTime(calendar) = narrow
+        && let Some(restated) = compared_by_date(comparison, *calendar, constant)
+    {
+        return Some(restated);
+    }
     let value = constant.clone().coerce(wide).ok()?.constant()?;
     if narrow == wide {
         return Some((comparison, value));
+    }
+    if is_infinite(&value) {
+        return Some((comparison, value.cast(narrow, false).ok()?));
     }
     if value.is_null() {
         return Some((comparison, Scalar::null(narrow)));

@@ -56,9 +56,15 @@ impl Series {
     }
 
     fn of_timestamps(&self, start: &Scalar, stop: &Scalar, step: &Scalar) -> Result<Plan> {
-        let is_zoned = [start, stop].iter().any(|end| matches!(end.data_type(), Type::Timestamp(_, Some(_))));
-        let data_type = if is_zoned { Type::timestamp_tz() } else { Type::TIMESTAMP };
-        let instant = |value: &Scalar| Expr::literal(value.clone()).cast(Type::TIMESTAMP)?.evaluate_constant();
+        let types = || [start, stop].into_iter().map(Scalar::data_type);
+        let in_calendar = types().find(|given| matches!(given, Type::CalendarTime(_)));
+        let data_type = match in_calendar {
+            Some(given) => given.clone(),
+            None if types().any(|given| matches!(given, Type::Timestamp(_, Some(_)))) => Type::timestamp_tz(),
+            None => Type::TIMESTAMP,
+        };
+        let counted = in_calendar.unwrap_or(&Type::TIMESTAMP);
+        let instant = |value: &Scalar| Expr::literal(value.clone()).cast(counted)?.evaluate_constant();
         let microseconds =
             |value: Option<i128>| value.and_then(|value| i64::try_from(value).ok()).ok_or_else(|| self.misused());
         let (mut next, stop) = (instant(start)?, microseconds(instant(stop)?.stored_integer())?);
@@ -67,7 +73,10 @@ impl Series {
         let fixed = i128::from(interval.days) * MICROSECONDS_PER_DAY + i128::from(interval.nanoseconds / 1000);
         if interval.months == 0 {
             let numbers = self.of_integers(microseconds(next.stored_integer())?, stop, microseconds(Some(fixed))?)?;
-            return self.with_column(numbers, |number| Expr::call("make_timestamp", vec![number])?.cast(&data_type));
+            return self.with_column(numbers, |number| match in_calendar {
+                Some(_) => Ok(Expr::custom("from_microseconds", vec![number], counted, |args, _| Ok(args[0].clone()))),
+                None => Expr::call("make_timestamp", vec![number])?.cast(&data_type),
+            });
         }
         if fixed * i128::from(interval.months) < 0 {
             return Err(self.misused());
@@ -78,7 +87,7 @@ impl Series {
         loop {
             let side = microseconds(next.stored_integer())?.cmp(&stop);
             if side == past || side.is_eq() && !self.inclusive {
-                let columns = vec![Symbol::new(self.function, Type::TIMESTAMP)];
+                let columns = vec![Symbol::new(self.function, counted)];
                 return self.with_column(Plan::Values { columns, rows }, |instant| instant.cast(&data_type));
             }
             if rows.len() == MOST_MONTH_STEPS {

@@ -11,7 +11,7 @@ use querna_expr::types::storage;
 use querna_expr::{vectorised, with_integer_storage};
 
 use super::packing::Packing;
-use super::reinterpreted;
+use super::{is_dimension_coordinate, reinterpreted};
 use crate::error::Fault;
 use crate::model::{Array, Attribute, Number};
 use crate::values;
@@ -66,7 +66,7 @@ impl Mask {
         numbers.extend(default_fill(&stored).filter(|_| has_default));
 
         // Every index of a dimension has its coordinate, so there the storage's fill is a value like any other.
-        let is_coordinate = matches!(&array.axes[..], [axis] if axis.name.as_ref() == Some(&array.name));
+        let is_coordinate = is_dimension_coordinate(array);
         let is_asked = fill_as_null && !is_coordinate;
         let mut warning = None;
         if is_asked || array.fill_is_missing && stored != DataType::Boolean {

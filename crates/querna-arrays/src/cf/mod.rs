@@ -8,6 +8,7 @@ use arrow::array::{Array as _, ArrayRef, make_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
+use querna_expr::Type;
 use querna_time::Calendar;
 use querna_time::udunits::Units;
 
@@ -17,7 +18,7 @@ use self::packing::Packing;
 use self::time::Time;
 use crate::element::Element;
 use crate::error::Fault;
-use crate::model::{Array, Attributes};
+use crate::model::{Array, Attributes, Axis};
 
 /// The user's choices about decoding.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +36,7 @@ pub(crate) struct Decoding {
     valid_range: Option<ValidRange>,
     packing: Option<Packing>,
     time: Option<Time>,
-    pub data_type: DataType,
+    pub data_type: Type,
     /// What a user who reads these values should know.
     pub warning: Option<String>,
     /// Why they cannot be decoded. Only a query that reads them fails.
@@ -55,7 +56,7 @@ impl Decoding {
             signedness: None,
             valid_range: None,
             packing: None,
-            data_type: time.as_ref().map_or_else(|| element.data_type(), Time::data_type),
+            data_type: time.as_ref().map_or_else(|| element.data_type().into(), Time::data_type),
             time,
             warning: None,
             fault: None,
@@ -84,10 +85,13 @@ impl Decoding {
         decoding.valid_range = ValidRange::of(array, &meant, decoding.packing.as_ref());
         decoding.data_type = match (&decoding.time, &decoding.packing) {
             (Some(time), _) => time.data_type(),
-            (_, Some(packing)) => packing.data_type(),
-            _ if attributes.text("dtype") == Some("bool") => DataType::Boolean,
-            _ => meant,
+            (_, Some(packing)) => packing.data_type().into(),
+            _ if attributes.text("dtype") == Some("bool") => Type::Boolean,
+            _ => meant.into(),
         };
+        if decoding.data_type == Type::Float32 && (bounded.is_some() || is_coordinate(array)) {
+            decoding.data_type = Type::Coordinate;
+        }
         Ok(decoding)
     }
 
@@ -132,10 +136,29 @@ impl Decoding {
             cells = make_array(cells.to_data().into_builder().nulls(nulls).build()?);
         }
         if let Some(time) = &self.time {
-            cells = time.decode(&cells)?;
+            cells = time.decode(&cells, &self.data_type)?;
         }
-        Ok(if *cells.data_type() == self.data_type { cells } else { cast(&cells, &self.data_type)? })
+        Ok(if self.data_type == Type::Boolean { cast(&cells, &DataType::Boolean)? } else { cells })
     }
+}
+
+/// Whether an array gives the values along its one dimension.
+fn is_dimension_coordinate(array: &Array) -> bool {
+    let is_own = |axis: &Axis| axis.name.as_ref() == Some(&array.name) || axis.coordinate.as_ref() == Some(&array.path);
+    matches!(&array.axes[..], [axis] if is_own(axis))
+}
+
+/// Whether an array places cells: along a dimension, or by the marks that CF gives an auxiliary coordinate, such as
+/// the latitude of a curved grid or of a station.
+fn is_coordinate(array: &Array) -> bool {
+    let text = |name| array.attributes.text(name).unwrap_or_default().to_ascii_lowercase();
+    let units = text("units");
+    let direction = units.strip_prefix("degree").map(|rest| rest.trim_start_matches('s').trim_start_matches('_'));
+    is_dimension_coordinate(array)
+        || matches!(direction, Some("north" | "n" | "east" | "e"))
+        || matches!(text("standard_name").as_str(), "latitude" | "longitude")
+        || matches!(text("axis").as_str(), "x" | "y" | "z" | "t")
+        || matches!(text("positive").as_str(), "up" | "down") && array.axes.len() <= 1
 }
 
 fn with_signedness(stored: &DataType, unsigned: &str) -> Option<DataType> {

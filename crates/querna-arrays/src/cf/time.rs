@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, IntervalMonthDayNanoArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type, IntervalMonthDayNano, IntervalUnit, TimeUnit};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, IntervalMonthDayNano, TimeUnit};
+use querna_expr::Type;
 use querna_expr::types::from_storage;
 use querna_time::udunits::{self, Units};
 use querna_time::{Calendar, day_of};
@@ -41,14 +42,13 @@ impl Time {
         Some(Self::Duration(Tick::Nanoseconds(udunits::step(unit.trim(), Calendar::Gregorian)?)))
     }
 
-    pub fn data_type(&self) -> DataType {
-        match self {
-            Self::Duration(_) => DataType::Interval(IntervalUnit::MonthDayNano),
-            Self::Instant { calendar: Calendar::Julian | Calendar::AllLeap | Calendar::Day360, .. } => {
-                DataType::Utf8View
-            }
-            _ if self.resolution() == 1 => DataType::Timestamp(TimeUnit::Nanosecond, None),
-            _ => DataType::Timestamp(TimeUnit::Microsecond, None),
+    /// The standard calendar is what most files name, and since 1582 it is SQL's.
+    pub fn data_type(&self) -> Type {
+        match *self {
+            Self::Duration(_) => Type::Interval,
+            _ if self.resolution() == 1 => Type::Timestamp(TimeUnit::Nanosecond, None),
+            Self::Instant { calendar: Calendar::Gregorian | Calendar::Standard, .. } => Type::TIMESTAMP,
+            Self::Instant { calendar, .. } => Type::CalendarTime(calendar),
         }
     }
 
@@ -64,7 +64,7 @@ impl Time {
         }
     }
 
-    pub fn decode(&self, cells: &dyn Array) -> Result<ArrayRef, Fault> {
+    pub fn decode(&self, cells: &dyn Array, data_type: &Type) -> Result<ArrayRef, Fault> {
         let (Self::Instant { tick, .. } | Self::Duration(tick)) = *self;
         let (Tick::Nanoseconds(step) | Tick::Months(step)) = tick;
         let amounts = self.amounts(cells, step)?;
@@ -78,7 +78,7 @@ impl Time {
                 amounts.map(|(row, amount)| amount.map(|it| interval(it, tick).ok_or_else(|| beyond(row))).transpose());
             return Ok(Arc::new(intervals.collect::<Result<IntervalMonthDayNanoArray, _>>()?));
         };
-        let (resolution, data_type) = (self.resolution(), self.data_type());
+        let (resolution, shown_in) = (self.resolution(), data_type.calendar());
         let stamp = |amount: i128| {
             let nanoseconds = match tick {
                 Tick::Months(_) => {
@@ -87,25 +87,12 @@ impl Time {
                 Tick::Nanoseconds(_) => amount.checked_add(reference)?,
             };
             let ticks = i64::try_from(nanoseconds.div_euclid(resolution)).ok()?;
-            let is_as_counted =
-                resolution == 1 || data_type == DataType::Utf8View || calendar.is_gregorian_from(day_of(ticks));
-            if is_as_counted { Some(ticks) } else { calendar.convert(ticks, Calendar::Gregorian) }
+            let is_as_counted = resolution == 1 || calendar == shown_in || calendar.is_gregorian_from(day_of(ticks));
+            if is_as_counted { Some(ticks) } else { calendar.convert(ticks, shown_in) }
         };
         let nulls = amounts.clone().map(|(_, amount)| amount.is_some()).collect();
-        let stamps =
-            amounts.clone().map(|(row, amount)| amount.map_or(Ok(0), |it| stamp(it).ok_or_else(|| beyond(row))));
-        let stamps = stamps.collect::<Result<Vec<_>, _>>()?;
-        if data_type == DataType::Utf8View {
-            let text = |(row, amount): (usize, &Option<i128>)| {
-                let mut text = String::new();
-                amount.and_then(|_| {
-                    querna_time::write::timestamp(stamps[row], querna_time::SECOND, calendar, None, &mut text)
-                })?;
-                Some(text)
-            };
-            return Ok(Arc::new(amounts.map(text).collect::<StringViewArray>()));
-        }
-        Ok(from_storage(&data_type, stamps, Some(nulls))?)
+        let stamps = amounts.map(|(row, amount)| amount.map_or(Ok(0), |it| stamp(it).ok_or_else(|| beyond(row))));
+        Ok(from_storage(&data_type.physical(), stamps.collect::<Result<Vec<_>, _>>()?, Some(nulls))?)
     }
 
     /// Each cell times `step`, saturating. NaN and NumPy's NaT are missing.

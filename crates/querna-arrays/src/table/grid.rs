@@ -6,8 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, new_empty_array};
 use arrow::compute::cast;
-use arrow::datatypes::DataType;
-use querna_expr::Scalar;
+use querna_expr::{Scalar, Type};
 
 use crate::cf::Decoding;
 use crate::element::Element;
@@ -52,14 +51,14 @@ pub(crate) struct Variable {
     pub member: Option<usize>,
     pub decoding: Decoding,
     /// What the column holds: the decoded type, or a wider one that other files of the table need.
-    pub data_type: DataType,
+    pub data_type: Type,
 }
 
 impl Grid {
-    pub fn data_type(&self, column: usize) -> DataType {
+    pub fn data_type(&self, column: usize) -> Type {
         match &self.columns[column].content {
-            Content::Constant(value) => value.data_type().physical(),
-            _ => self.variable(column).map_or(DataType::Int64, |variable| variable.data_type.clone()),
+            Content::Constant(value) => value.data_type().clone(),
+            _ => self.variable(column).map_or(Type::Int64, |variable| variable.data_type.clone()),
         }
     }
 
@@ -100,7 +99,7 @@ impl Dimension {
             return Ok(entries);
         }
         let entries = match &self.coordinate {
-            Some(coordinate) if self.len == 0 => new_empty_array(&coordinate.data_type),
+            Some(coordinate) if self.len == 0 => new_empty_array(&coordinate.data_type.physical()),
             Some(coordinate) => read_whole(coordinate, self.len)?,
             None => Arc::new(Int64Array::from_iter_values(0..self.len as i64)),
         };
@@ -126,15 +125,15 @@ impl Variable {
     }
 
     pub fn decode(&self, stored: ArrayRef) -> Result<ArrayRef> {
-        let decoded = self.decoding.apply(stored).and_then(|decoded| match *decoded.data_type() == self.data_type {
+        let decoded = self.decoding.apply(stored).and_then(|decoded| match self.decoding.data_type == self.data_type {
             true => Ok(decoded),
-            false => Ok(cast(&decoded, &self.data_type)?),
+            false => Ok(cast(&decoded, &self.data_type.physical())?),
         });
         decoded.map_err(|fault| self.array.error(fault))
     }
 
     /// The value of every cell of an absent chunk.
     pub fn fill(&self) -> Result<Scalar> {
-        Ok(Scalar::at(&self.decode(self.select(&self.array.fill))?, 0))
+        Ok(Scalar::typed(&self.decode(self.select(&self.array.fill))?, 0, &self.data_type))
     }
 }

@@ -9,7 +9,8 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
+use querna_expr::Type;
 use querna_files::{Location, Preload, preloading};
 use querna_source::{ColumnStatistics, Pieces, ScanRequest, Source};
 
@@ -128,18 +129,18 @@ fn unify(grids: &mut [Grid]) -> Result<SchemaRef> {
             .iter_mut()
             .filter_map(|grid| grid.variable_mut(column))
             .for_each(|variable| variable.data_type = data_type.clone());
-        fields.push(Field::new(name, data_type, true));
+        fields.push(data_type.field(name));
     }
     Ok(Arc::new(Schema::new(fields)))
 }
 
-fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
+fn wider(a: &Type, b: &Type) -> Option<Type> {
     if a == b {
         Some(a.clone())
     } else if a.is_integer() && b.is_integer() {
-        (![a, b].contains(&&DataType::UInt64)).then_some(DataType::Int64)
+        (![a, b].contains(&&Type::UInt64)).then_some(Type::Int64)
     } else {
-        (a.is_numeric() && b.is_numeric()).then_some(DataType::Float64)
+        (a.is_numeric() && b.is_numeric()).then_some(Type::Float64)
     }
 }
 

@@ -3,16 +3,15 @@
 use std::fmt::{self, Write};
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::IntervalMonthDayNano;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use querna_time::{Calendar, SECOND, write};
 
 use super::{cast, field, widen};
 use crate::args::Args;
-use crate::calendar::{self, Civil};
 use crate::coerce::per_second;
 use crate::list::Lists;
 use crate::types::values;
-use crate::{Error, Result, Type};
+use crate::{Error, Result, Type, time};
 
 pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
     use Type::*;
@@ -36,25 +35,33 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
             let values = widen::<i128>(array)?;
             each(&|row, out| decimal(values[row], *precision, *scale as u8, out))
         }
-        Date => each(&|row, out| date(values::<i32>(array)[row].into(), out)),
+        Date => each(&|row, out| {
+            write::day(values(array)[row], Calendar::Gregorian, out);
+            Ok(())
+        }),
         Time(unit) => {
             let values = widen::<i64>(array)?;
-            each(&|row, out| clock(values[row].unsigned_abs(), per_second(*unit), out))
+            each(&|row, out| {
+                write::clock(values[row], per_second(*unit), out);
+                Ok(())
+            })
         }
         Timestamp(unit, zone) => each(&|row, out| {
-            let (ticks, day) = (values::<i64>(array)[row], 86_400 * per_second(*unit));
-            date(ticks.div_euclid(day), out)?;
-            out.push(' ');
-            clock(ticks.rem_euclid(day) as u64, per_second(*unit), out)?;
-            out.write_str(if zone.is_some() { "+00" } else { "" })
+            let offset = zone.as_ref().map(|_| 0);
+            write::timestamp(values(array)[row], per_second(*unit), Calendar::Gregorian, offset, out).ok_or(fmt::Error)
         }),
-        Interval => each(&|row, out| interval(values(array)[row], out)),
+        CalendarTime(calendar) => {
+            each(&|row, out| write::timestamp(values(array)[row], SECOND, *calendar, None, out).ok_or(fmt::Error))
+        }
+        Interval => each(&|row, out| {
+            write::interval(time::interval(values(array)[row]), out);
+            Ok(())
+        }),
         // As an interval is written, though a duration can be longer than any.
         Duration(unit) => each(&|row, out| {
-            let finer = (per_second(*unit) / calendar::SECOND).max(1);
-            let ticks = values::<i64>(array)[row] / finer;
-            out.push_str(if ticks < 0 { "-" } else { "" });
-            clock(ticks.unsigned_abs(), per_second(*unit) / finer, out)
+            let finer = (per_second(*unit) / SECOND).max(1);
+            write::clock(values::<i64>(array)[row] / finer, per_second(*unit) / finer, out);
+            Ok(())
         }),
         Blob => each(&|row, out| blob(array.as_binary_view().value(row), out)),
         FixedBlob(_) => each(&|row, out| blob(array.as_fixed_size_binary().value(row), out)),
@@ -132,39 +139,6 @@ fn decimal(value: i128, precision: u8, scale: u8, out: &mut String) -> fmt::Resu
         out.insert(out.len() - usize::from(scale), '.');
     }
     Ok(())
-}
-
-fn date(days: i64, out: &mut String) -> fmt::Result {
-    let Civil { year, month, day } = Civil::of(days.try_into().map_err(|_| fmt::Error)?);
-    if year > 0 {
-        write!(out, "{year:04}-{month:02}-{day:02}")
-    } else {
-        write!(out, "{:04}-{month:02}-{day:02} (BC)", 1 - year)
-    }
-}
-
-fn clock(ticks: u64, per_second: i64, out: &mut String) -> fmt::Result {
-    let (seconds, fraction) = (ticks / per_second as u64, ticks % per_second as u64);
-    write!(out, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
-    if fraction > 0 {
-        write!(out, ".{fraction:00$}", per_second.ilog10() as usize)?;
-        out.truncate(out.trim_end_matches('0').len());
-    }
-    Ok(())
-}
-
-fn interval(value: IntervalMonthDayNano, out: &mut String) -> fmt::Result {
-    let (months, days, micros) = calendar::parts(value);
-    for (count, unit) in [(months / 12, "year"), (months % 12, "month"), (days, "day")] {
-        if count != 0 {
-            write!(out, "{count} {unit}{} ", if count.abs() == 1 { "" } else { "s" })?;
-        }
-    }
-    if micros == 0 && out.pop().is_some() {
-        return Ok(());
-    }
-    out.push_str(if micros < 0 { "-" } else { "" });
-    clock(micros.unsigned_abs(), calendar::SECOND, out)
 }
 
 fn blob(bytes: &[u8], out: &mut String) -> fmt::Result {

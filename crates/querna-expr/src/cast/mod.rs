@@ -4,7 +4,7 @@ mod format;
 mod nested;
 mod number;
 mod parse;
-mod parse_time;
+mod time;
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
@@ -13,9 +13,8 @@ use arrow::datatypes::FieldRef;
 
 pub(crate) use self::nested::position_of;
 pub(crate) use self::number::{Wide, divide_rounding, narrow, widen};
-pub(crate) use self::parse_time::{Cursor, interval_unit};
 use crate::args::Args;
-use crate::coerce::{bounds, digits, per_second, widening_factor};
+use crate::coerce::{bounds, digits, widening_factor};
 use crate::{Error, Result, Scalar, Type};
 
 /// Converts every row, and gives NULL for those that it cannot.
@@ -24,6 +23,7 @@ pub(crate) type Conversion = fn(&Args) -> Result<ArrayRef>;
 fn conversion(from: &Type, to: &Type) -> Option<Conversion> {
     use Type::*;
     let own = from.rules().and_then(|rules| rules.cast_to(to)).or_else(|| to.rules()?.cast_from(from));
+    let own = own.or_else(|| time::conversion(from, to));
     if own.is_some() {
         return own;
     }
@@ -40,8 +40,6 @@ fn conversion(from: &Type, to: &Type) -> Option<Conversion> {
         (from, Float32 | Float64) if is_number(from) => number::to_float,
         (Float32 | Float64, to) if is_exact(to) => number::from_float,
         (from, to) if is_exact(from) && is_exact(to) => number::rescale,
-        (Date | Timestamp(..), Date | Timestamp(..)) | (Time(_), Time(_)) => number::rescale,
-        (Timestamp(..), Time(_)) => time_of_day,
         (Struct(from), Struct(to)) => {
             let possible = |(from, to): (&FieldRef, &FieldRef)| is_possible(&Type::of(from), &Type::of(to));
             let pairs = nested::sources(from, to)?.into_iter().map(|source| &from[source]).zip(to);
@@ -69,7 +67,7 @@ pub(crate) fn is_possible(from: &Type, to: &Type) -> bool {
 pub(crate) fn can_fail(from: &Type, to: &Type) -> bool {
     use Type::*;
     match (from, to) {
-        (Null, _) | (_, Text) | (Timestamp(..), Time(_)) => false,
+        (Null, _) | (_, Text) => false,
         (Float64, Float32) | (Text, _) => true,
         (_, Boolean | Float32 | Coordinate | Float64) => false,
         (Boolean, _) => !to.is_integer(),
@@ -110,14 +108,6 @@ fn first_lost(before: &ArrayRef, after: &ArrayRef) -> Result<Option<usize>> {
 /// The argument's NULLs, and a NULL for each row that does not fit.
 fn nulls_or_misfits(args: &Args, fits: BooleanBuffer) -> Option<NullBuffer> {
     NullBuffer::union(args.nulls.as_ref(), Some(&NullBuffer::new(fits)).filter(|nulls| nulls.null_count() > 0))
-}
-
-fn time_of_day(args: &Args) -> Result<ArrayRef> {
-    let (Type::Timestamp(from, _), Type::Time(to)) = (&args.types[0], args.data_type) else {
-        return by_arrow(args);
-    };
-    let (from, to) = (per_second(*from), per_second(*to));
-    args.map(|ticks: i64| ticks.rem_euclid(86_400 * from) * (1_000_000_000 / from) / (1_000_000_000 / to))
 }
 
 pub(crate) fn by_arrow(args: &Args) -> Result<ArrayRef> {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray, BooleanArray};
-use arrow::datatypes::{ArrowNativeType, TimeUnit};
+use arrow::datatypes::ArrowNativeType;
 
-use super::{Conversion, cast, parse_time};
+use super::{Conversion, cast};
 use crate::args::Args;
-use crate::coerce::{digits, per_second};
+use crate::coerce::digits;
 use crate::types::DECIMAL_DIGITS;
 use crate::{Result, Type};
 
@@ -17,15 +17,6 @@ pub(super) fn from_text(to: &Type) -> Option<Conversion> {
         Type::Blob => |args| Ok(Arc::new(BinaryViewArray::from_iter(rows(args).map(|text| blob(text?))))),
         Type::Float32 => |args| each(args, float::<f32>),
         Type::Float64 => |args| each(args, float::<f64>),
-        Type::Date => |args| each(args, parse_time::date),
-        Type::Interval => |args| each(args, parse_time::interval),
-        Type::Time(TimeUnit::Microsecond) => |args| each(args, parse_time::time),
-        Type::Time(_) => |args| through(args, &Type::TIME),
-        Type::Duration(_) => |args| through(args, &Type::Interval),
-        Type::Timestamp(..) => |args| {
-            let Type::Timestamp(unit, zone) = args.data_type else { return super::by_arrow(args) };
-            each(args, |text| parse_time::timestamp(text, per_second(*unit), zone.is_some()))
-        },
         exact if digits(exact).is_some() => |args| {
             let scale = digits(args.data_type).map_or(0, |(_, scale)| scale);
             let is_integer = args.data_type.is_integer();
@@ -42,12 +33,12 @@ fn rows<'a>(args: &'a Args) -> impl Iterator<Item = Option<&'a str>> {
     (0..args.rows).map(move |row| args.is_valid(row).then(|| text(row)))
 }
 
-fn each<T: ArrowNativeType>(args: &Args, parse: impl Fn(&str) -> Option<T>) -> Result<ArrayRef> {
+pub(super) fn each<T: ArrowNativeType>(args: &Args, parse: impl Fn(&str) -> Option<T>) -> Result<ArrayRef> {
     let text = args.text(0);
     args.each_or_null(|row| Ok(parse(text(row).trim_ascii())))
 }
 
-fn through(args: &Args, step: &Type) -> Result<ArrayRef> {
+pub(super) fn through(args: &Args, step: &Type) -> Result<ArrayRef> {
     cast(&cast(&args.arrays[0], &Type::Text, step, true)?, step, args.data_type, true)
 }
 

@@ -4,7 +4,7 @@
 //! computes nodes on demand, for all rows of a batch or for those that reach a branch.
 
 mod branch;
-mod calendar;
+mod days;
 mod frame;
 mod program;
 
@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 
-use self::calendar::Calendar;
+use self::days::Days;
 use self::frame::{Frame, Memory};
 use self::program::{NodeId, Program, Reads, Step};
 use crate::{Batch, Column, Expr, Result, Symbol};
@@ -25,7 +25,7 @@ pub struct Evaluator {
     outputs: Vec<NodeId>,
     memories: Vec<Memory>,
     /// By the position of a column that some node reads by the day.
-    calendars: BTreeMap<usize, Calendar>,
+    days: BTreeMap<usize, Days>,
 }
 
 impl Evaluator {
@@ -36,10 +36,10 @@ impl Evaluator {
             Reads::One(input) if let Step::Input(position) = program.nodes[input].step => Some(position),
             _ => None,
         });
-        let calendars = by_day.map(|position| (position, Calendar::default())).collect();
+        let days = by_day.map(|position| (position, Days::default())).collect();
         Ok(Self {
             memories: vec![Memory::default(); program.nodes.len()],
-            calendars,
+            days,
             program: Arc::new(program),
             outputs,
         })
@@ -53,10 +53,10 @@ impl Evaluator {
     }
 
     fn days_of(&mut self, batch: &Batch) -> BTreeMap<usize, Column> {
-        let code = |(&position, calendar): (&usize, &mut Calendar)| {
-            Some((position, calendar.code(batch.columns.get(position)?)?))
+        let code = |(&position, days): (&usize, &mut Days)| {
+            Some((position, days.code(batch.columns.get(position)?)?))
         };
-        self.calendars.iter_mut().filter_map(code).collect()
+        self.days.iter_mut().filter_map(code).collect()
     }
 }
 

@@ -4,18 +4,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::ArrowNativeType;
+use querna_time::{Calendar, DAY, Date, Interval, MILLISECOND, MINUTE, SECOND, Zone};
 
 use super::date_parts::as_date;
-use super::time_arithmetic::micros_type;
-use crate::Type::{self, *};
+use crate::Type::{self, CalendarTime, Float64, Int64, Text, Timestamp};
 use crate::args::Args;
-use crate::calendar::{self, Civil, DAY, MINUTE, SECOND, Zone, date_of, month_length, month_start, parts};
-use crate::cast::interval_unit;
 use crate::function::{Call, Definition, cost, define};
+use crate::time::{self, keeping_infinity, null_at_infinity};
 use crate::{Error, Expr, Result, Scalar};
-
-/// Monday 3 January 2000, from which buckets of days and less are counted.
-const BUCKET_ORIGIN: i64 = 10_959 * DAY;
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define(
@@ -24,31 +20,20 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "The instant at which the query was planned.",
         now,
     ),
-    define("today current_date", "", "Today's date in UTC.", |call| now(call)?.coerce(&Date)),
+    define("today current_date", "", "Today's date in UTC.", |call| now(call)?.coerce(&Type::Date)),
     define("make_date", "year, month, day", "The date.", |call| {
-        call.takes(&[Int64, Int64, Int64])?.fallible().returns(Date, |args| each(args, |row| date_from(args, row)))
+        let call = call.takes(&[Int64, Int64, Int64])?.fallible();
+        call.returns(Type::Date, |args| each(args, |row| date_from(args, row)))
     }),
     define("make_time", "hour, minute, seconds", "The time.", |call| {
-        call.takes(&[Int64, Int64, Float64])?
-            .fallible()
-            .returns(Type::TIME, |args| each(args, |row| time_from(args, 0, row)))
+        let call = call.takes(&[Int64, Int64, Float64])?.fallible();
+        call.returns(Type::TIME, |args| each(args, |row| time_from(args, 0, row)))
     }),
     define(
         "make_timestamp",
         "year, month, day, hour, minute, seconds",
         "The timestamp; or from one argument, microseconds since 1970.",
-        |call| {
-            if call.args.len() == 1 {
-                return call
-                    .takes(&[Int64])?
-                    .returns(Type::TIMESTAMP, |args| args.finish(args.values::<i64>(0).to_vec()));
-            }
-            call.takes(&[Int64, Int64, Int64, Int64, Int64, Float64])?.fallible().returns(Type::TIMESTAMP, |args| {
-                each(args, |row| {
-                    i64::from(date_from(args, row)?).checked_mul(DAY)?.checked_add(time_from(args, 3, row)?)
-                })
-            })
-        },
+        make_timestamp,
     ),
     define("to_timestamp", "seconds", "The instant so many seconds after the start of 1970.", |call| {
         call.takes(&[Float64])?
@@ -58,11 +43,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("days_in_month", "date", "The number of days in the month.", |call| {
         Expr::call("day", vec![Expr::call("last_day", call.args)?])
     }),
-    define("last_day", "date", "The last day of the month.", |call| {
-        as_date(call)?.fallible().returns(Date, |args| {
-            each(args, |row| i32::try_from(month_start(Civil::of(args.get(0)(row)).months() + 1) - 1).ok())
-        })
-    }),
+    define("last_day", "date", "The last day of the month.", last_day),
     define(
         "date_trunc datetrunc",
         "part, x",
@@ -77,36 +58,12 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     ),
     define("date_add", "x, interval", "`x + interval`.", |call| Expr::call("+", call.arity(2..=2)?.args)),
     define("date_diff datediff", "part, from, to", "How many boundaries of the part lie between two times.", |call| {
-        between(call, |(months, days, micros), from, to| match months {
-            0 if days > 0 => Some(i64::from(date_of(to) - date_of(from)) / days),
-            0 => to.div_euclid(micros).checked_sub(from.div_euclid(micros)),
-            _ => Some(months_of(to).div_euclid(months) - months_of(from).div_euclid(months)),
-        })
+        between(call, Calendar::boundaries_between)
     }),
     define("date_sub datesub", "part, from, to", "How many whole parts lie between two times.", |call| {
-        between(call, |(months, days, micros), from, to| {
-            if months == 0 {
-                return Some(to.checked_sub(from)? / (days * DAY + micros));
-            }
-            let (early, late) = (from.min(to), from.max(to));
-            let crossed = months_of(late) - months_of(early);
-            let whole = crossed - i64::from(calendar::shift(early, (crossed, 0, 0))? > late);
-            Some(if from <= to { whole } else { -whole } / months)
-        })
+        between(call, Calendar::units_between)
     }),
-    define(
-        "age",
-        "[to, ]from",
-        "The years, months, days and time since `from`, by default until today.",
-        |mut call| {
-            if call.args.len() == 1 {
-                call.args.insert(0, Expr::call("today", Vec::new())?);
-            }
-            call.takes(&[Type::TIMESTAMP, Type::TIMESTAMP])?
-                .fallible()
-                .returns(Type::Interval, |args| each(args, |row| age(args.get(0)(row), args.get(1)(row))))
-        },
-    ),
+    define("age", "[to, ]from", "The years, months, days and time since `from`, by default until today.", age),
     define(
         "timezone",
         "zone, x",
@@ -145,7 +102,7 @@ fn whole(value: f64) -> Option<i64> {
 }
 
 fn date_from(args: &Args, row: usize) -> Option<i32> {
-    calendar::date(args.get(0)(row), args.get(1)(row), args.get(2)(row))
+    Calendar::Gregorian.day(Date::new(args.get(0)(row), args.get(1)(row), args.get(2)(row))?)
 }
 
 fn time_from(args: &Args, first: usize, row: usize) -> Option<i64> {
@@ -155,129 +112,137 @@ fn time_from(args: &Args, first: usize, row: usize) -> Option<i64> {
     is_valid.then(|| (hour * 60 + minute) * MINUTE + micros).filter(|&time| time <= DAY)
 }
 
-fn months_of(timestamp: i64) -> i64 {
-    Civil::of(date_of(timestamp)).months()
-}
-
-fn unit(call: &Call) -> Result<(i64, i64, i64)> {
-    let part = call.constant_text(0, "part")?;
-    interval_unit(&part).ok_or_else(|| Error::Type(format!("{} does not know the part '{part}'", call.name)))
-}
-
-/// The start of the bucket that holds a timestamp, if one bucket starts at `origin`.
-fn bucket(timestamp: i64, (months, days, micros): (i64, i64, i64), origin: i64) -> Option<i64> {
-    if months == 0 {
-        let width = days.checked_mul(DAY)?.checked_add(micros)?;
-        return timestamp.checked_sub(timestamp.checked_sub(origin)?.checked_rem_euclid(width)?);
+fn make_timestamp(call: Call) -> Result<Expr> {
+    if call.args.len() == 1 {
+        return call.takes(&[Int64])?.returns(Type::TIMESTAMP, |args| args.finish(args.values::<i64>(0).to_vec()));
     }
-    let month = months_of(timestamp);
-    month_start(month - (month - months_of(origin)).rem_euclid(months)).checked_mul(DAY)
+    call.takes(&[Int64, Int64, Int64, Int64, Int64, Float64])?.fallible().returns(Type::TIMESTAMP, |args| {
+        each(args, |row| i64::from(date_from(args, row)?).checked_mul(DAY)?.checked_add(time_from(args, 3, row)?))
+    })
+}
+
+/// Only the Gregorian calendar has a type for dates. In the others, the result is the start of the day.
+fn last_day(call: Call) -> Result<Expr> {
+    let call = as_date(call)?.fallible();
+    let (data_type, calendar) = (call.type_of(0), call.type_of(0).calendar());
+    let last = move |date: Date| calendar.month_start(date.months() + 1) - 1;
+    call.returns(data_type, move |args| {
+        null_at_infinity(args, |args| match args.data_type {
+            Type::Date => each(args, |row| i32::try_from(last(calendar.date(args.get(0)(row)))).ok()),
+            _ => each(args, |row| last(calendar.date_at(args.get(0)(row))).checked_mul(DAY)),
+        })
+    })
+}
+
+fn unit(call: &Call) -> Result<Interval> {
+    let part = call.constant_text(0, "part")?;
+    Interval::unit(&part).ok_or_else(|| Error::Type(format!("{} does not know the part '{part}'", call.name)))
 }
 
 fn date_trunc(call: Call) -> Result<Expr> {
-    let (unit, timestamp) = (unit(&call)?, micros_type(&call.type_of(1)));
-    let origin = if unit.0 > 0 { month_start(0) * DAY } else { BUCKET_ORIGIN };
+    let (unit, timestamp) = (unit(&call)?, call.type_of(1).in_microseconds());
     let mut call = call.arity(2..=2)?.costs(cost::SCALAR).fallible();
-    if unit.2 == 0 && matches!(call.type_of(1), Timestamp(..)) {
-        call = call.convert(1, &Date)?;
+    if unit.micros == 0 && matches!(call.type_of(1), Timestamp(..)) {
+        call = call.convert(1, &Type::Date)?;
     }
+    let calendar = timestamp.calendar();
+    let origin = calendar.unit_origin(unit);
     call.expect(1, &timestamp)?.returns(timestamp, move |args| {
         let value = args.get(1);
-        each(args, |row| bucket(value(row), unit, origin))
+        keeping_infinity(args, 1, |args| match calendar {
+            Calendar::Gregorian => each(args, |row| Calendar::Gregorian.bucket(value(row), unit, origin)),
+            _ => each(args, |row| calendar.bucket(value(row), unit, origin)),
+        })
     })
 }
 
 fn time_bucket(call: Call) -> Result<Expr> {
-    let (given, is_shifted) = (call.type_of(1), matches!(call.type_of(2), Interval | Duration(_)));
-    let (timestamp, is_date) = (micros_type(&given), given == Date && !matches!(call.type_of(2), Timestamp(..)));
-    let call = call.takes_up_to(
-        2,
-        &[Type::Interval, timestamp.clone(), if is_shifted { Type::Interval } else { timestamp.clone() }],
-    )?;
-    let start = call.fallible().costs(cost::SCALAR).returns(timestamp, move |args| {
-        let (width, value) = (args.get(0), args.get::<i64>(1));
-        let is_valid = |(months, days, micros)| {
-            if months == 0 {
-                i128::from(days) * i128::from(DAY) + i128::from(micros) > 0
-            } else {
-                months > 0 && (days, micros) == (0, 0)
-            }
-        };
-        if (0..args.arrays[0].len()).any(|row| !args.is_null(0, row) && !is_valid(parts(width(row)))) {
+    let (given, is_shifted) = (call.type_of(1), call.type_of(2).is_interval());
+    let is_date = given == Type::Date && !matches!(call.type_of(2), Timestamp(..));
+    let (timestamp, calendar) = (given.in_microseconds(), given.calendar());
+    let third = if is_shifted { Type::Interval } else { timestamp.clone() };
+    let call = call.takes_up_to(2, &[Type::Interval, timestamp.clone(), third])?.fallible().costs(cost::SCALAR);
+    let usual_origin = calendar.bucket_origin();
+    let start = call.returns(timestamp, move |args| {
+        let (widths, value) = (args.get(0), args.get::<i64>(1));
+        let width = |row| time::interval(widths(row));
+        let is_valid = |width: Interval| width.span() > 0 && (width.months == 0 || (width.days, width.micros) == (0, 0));
+        if (0..args.arrays[0].len()).any(|row| !args.is_null(0, row) && !is_valid(width(row))) {
             return Err(Error::Value(
                 "the width of time_bucket must be positive, and either all months or none".into(),
             ));
         }
-        each(args, |row| {
-            let origin = if args.len() == 3 && !is_shifted { args.get(2)(row) } else { BUCKET_ORIGIN };
-            let (months, days, micros) = if is_shifted { parts(args.get(2)(row)) } else { (0, 0, 0) };
-            let start = bucket(calendar::shift(value(row), (-months, -days, -micros))?, parts(width(row)), origin)?;
-            calendar::shift(start, (months, days, micros))
+        keeping_infinity(args, 1, |args| match args.len() {
+            2 => each(args, |row| calendar.bucket(value(row), width(row), usual_origin)),
+            _ if is_shifted => each(args, |row| {
+                let shift = time::interval(args.get(2)(row));
+                calendar.shift(calendar.bucket(calendar.shift(value(row), -shift)?, width(row), usual_origin)?, shift)
+            }),
+            _ => null_at_infinity(args, |args| {
+                each(args, |row| calendar.bucket(value(row), width(row), args.get(2)(row)))
+            }),
         })
     })?;
-    if is_date { start.coerce(&Date) } else { Ok(start) }
+    if is_date { start.coerce(&Type::Date) } else { Ok(start) }
 }
 
-type Count = fn((i64, i64, i64), i64, i64) -> Option<i64>;
+/// The type in which the times among the arguments are subtracted.
+fn common_timestamp(call: &Call) -> Type {
+    let mut types = call.args.iter().map(|arg| &arg.data_type);
+    types.find(|given| matches!(given, CalendarTime(_))).cloned().unwrap_or(Type::TIMESTAMP)
+}
 
-fn between(call: Call, count: Count) -> Result<Expr> {
-    let unit = unit(&call)?;
-    let moment = if matches!(call.type_of(1), Time(_)) { Type::TIME } else { Type::TIMESTAMP };
+fn between(call: Call, count: fn(Calendar, Interval, i64, i64) -> Option<i64>) -> Result<Expr> {
+    let moment = if matches!(call.type_of(1), Type::Time(_)) { Type::TIME } else { common_timestamp(&call) };
+    let (unit, calendar) = (unit(&call)?, moment.calendar());
     call.takes(&[Text, moment.clone(), moment])?.fallible().costs(cost::SCALAR).returns(Int64, move |args| {
         let (from, to) = (args.get(1), args.get(2));
-        each(args, |row| count(unit, from(row), to(row)))
+        null_at_infinity(args, |args| each(args, |row| count(calendar, unit, from(row), to(row))))
     })
 }
 
-/// Subtracts field by field, borrowing the days of the earlier month.
-fn age(to: i64, from: i64) -> Option<arrow::datatypes::IntervalMonthDayNano> {
-    let (sign, early, late) = (if to < from { -1 } else { 1 }, from.min(to), from.max(to));
-    let (first, last) = (Civil::of(date_of(early)), Civil::of(date_of(late)));
-    let micros = late.rem_euclid(DAY) - early.rem_euclid(DAY);
-    let days = i64::from(last.day) - i64::from(first.day) - i64::from(micros < 0);
-    let months = last.months() - first.months() - i64::from(days < 0);
-    calendar::interval(
-        sign * months,
-        sign * (days + i64::from(days < 0) * month_length(first.months())),
-        sign * micros.rem_euclid(DAY),
-    )
+fn age(mut call: Call) -> Result<Expr> {
+    if call.args.len() == 1 {
+        call.args.insert(0, Expr::call("today", Vec::new())?);
+    }
+    let timestamp = common_timestamp(&call);
+    let calendar = timestamp.calendar();
+    call.takes(&[timestamp.clone(), timestamp])?.fallible().returns(Type::Interval, move |args| {
+        let (to, from) = (args.get(0), args.get(1));
+        null_at_infinity(args, |args| each(args, |row| time::stored(calendar.age(from(row), to(row)))))
+    })
 }
 
 fn timezone(call: Call) -> Result<Expr> {
-    let given = micros_type(&call.type_of(1));
-    let is_instant = given != Type::TIMESTAMP;
-    call.takes(&[Text, given])?.fallible().returns(
-        if is_instant { Type::TIMESTAMP } else { Type::timestamp_tz() },
-        move |args| {
-            let (name, value, mut last) = (args.text(0), args.get(1), None);
+    let (given, result) = match call.type_of(1) {
+        instant @ Timestamp(_, Some(_)) => (instant.in_microseconds(), Type::TIMESTAMP),
+        _ => (Type::TIMESTAMP, Type::timestamp_tz()),
+    };
+    let convert = if result == Type::TIMESTAMP { Zone::local } else { Zone::instant };
+    call.takes(&[Text, given])?.fallible().returns(result, move |args| {
+        let (name, value) = (args.text(0), args.get(1));
+        let (mut last_name, mut zone) = (None, Zone::UTC);
+        keeping_infinity(args, 1, |args| {
             args.each(|row| {
-                let zone = match last {
-                    Some((known, zone)) if known == name(row) => zone,
-                    _ => last.insert((name(row), Zone::named(name(row))?)).1,
-                };
-                let result = if is_instant { zone.local(value(row)) } else { zone.instant(value(row)) };
-                result.ok_or_else(|| Error::Overflow(format!("timezone({})", args.show(row, ", "))))
+                if last_name.replace(name(row)) != Some(name(row)) {
+                    zone = Zone::named(name(row)).map_err(|unknown| Error::Value(unknown.to_string()))?;
+                }
+                convert(&zone, value(row)).ok_or_else(|| Error::Overflow(format!("timezone({})", args.show(row, ", "))))
             })
-        },
-    )
+        })
+    })
 }
 
 /// The function's name says the unit. Only seconds and milliseconds come in fractions.
 fn to_interval(call: Call) -> Result<Expr> {
-    let (months, days, micros) = interval_unit(call.name.trim_start_matches("to_")).ok_or_else(|| call.mismatch())?;
-    if micros == SECOND || micros == 1000 {
+    let unit = Interval::unit(call.name.trim_start_matches("to_")).ok_or_else(|| call.mismatch())?;
+    if matches!(unit.micros, SECOND | MILLISECOND) {
         return call.takes(&[Float64])?.fallible().returns(Type::Interval, move |args| {
-            each(args, |row| calendar::interval(0, 0, whole(args.get::<f64>(0)(row) * micros as f64)?))
+            each(args, |row| time::stored(Interval::micros(whole(args.get::<f64>(0)(row) * unit.micros as f64)?)))
         });
     }
     call.takes(&[Int64])?.fallible().returns(Type::Interval, move |args| {
         let count = args.get::<i64>(0);
-        each(args, |row| {
-            calendar::interval(
-                count(row).checked_mul(months)?,
-                count(row).checked_mul(days)?,
-                count(row).checked_mul(micros)?,
-            )
-        })
+        each(args, |row| time::stored(unit.checked_mul(count(row))?))
     })
 }

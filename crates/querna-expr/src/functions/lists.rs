@@ -16,7 +16,7 @@ use crate::coerce::{common_of, is_written_text};
 use crate::compare::comparator;
 use crate::function::{Call, Definition, define};
 use crate::list::Lists;
-use crate::{Error, Expr, Lambda, Result, Scalar, Symbol, calendar, types};
+use crate::{Error, Expr, Lambda, Result, Scalar, Symbol, time, types};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_value list_pack", "a, ...", "A list of the arguments: `[a, ...]`.", |call| {
@@ -340,16 +340,17 @@ fn series(call: Call, includes_stop: bool) -> Result<Expr> {
 
 /// Each timestamp is one step from the one before, so a day of the month that was cut short stays so.
 fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
-    let moment = super::micros_type(&call.type_of(0));
+    let moment = call.type_of(0).in_microseconds();
+    let calendar = moment.calendar();
     let call = call.takes(&[moment.clone(), moment.clone(), Type::Interval])?.fallible();
     call.returns(Type::list(&moment), move |args| {
         let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
         for row in 0..args.rows {
             let (start, stop, step) = (args.get::<i64>(0)(row), args.get::<i64>(1)(row), args.get(2)(row));
-            let step = calendar::parts(step);
-            let span = i128::from(step.0 * 30 + step.1) * i128::from(calendar::DAY) + i128::from(step.2);
+            let step = time::interval(step);
+            let span = step.span();
             if args.is_valid(row) && span != 0 {
-                if [step.0, step.1, step.2].iter().any(|&part| i128::from(part.signum()) == -span.signum()) {
+                if [step.months, step.days, step.micros].iter().any(|&part| i128::from(part.signum()) == -span.signum()) {
                     return Err(Error::Value("the step of a series cannot mix positive and negative parts".into()));
                 }
                 let count = (i128::from(stop) - i128::from(start)) / span + items.len() as i128;
@@ -357,7 +358,7 @@ fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
                     return Err(too_many(count as u128));
                 }
                 let is_within = |&at: &i64| if at == stop { includes_stop } else { (at < stop) == (span > 0) };
-                items.extend(std::iter::successors(Some(start), |&at| calendar::shift(at, step)).take_while(is_within));
+                items.extend(std::iter::successors(Some(start), |&at| calendar.shift(at, step)).take_while(is_within));
             }
             ends.push(items.len());
         }

@@ -26,7 +26,6 @@ use hashbrown::HashMap;
 
 pub(crate) use self::lambdas::Form;
 pub use self::lambdas::Lambda;
-pub(crate) use self::time_arithmetic::micros_type;
 use crate::aggregate_call::AGGREGATES;
 use crate::formula::FORMULAS;
 use crate::function::Definition;

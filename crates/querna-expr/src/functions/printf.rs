@@ -4,7 +4,6 @@ use arrow::array::{ArrayRef, AsArray};
 
 use super::text::{within_limit, write_each};
 use crate::Type::{self, *};
-use crate::cast::Cursor;
 use crate::function::{Call, Definition, define};
 use crate::{Error, Expr, Result, types};
 
@@ -154,4 +153,26 @@ fn bind(call: Call, opener: char, read_slot: fn(&mut Cursor) -> Option<Slot>) ->
             out.push_str(&literal);
         })
     })
+}
+
+/// The part of a template that is still to be read.
+struct Cursor<'a>(&'a str);
+
+impl<'a> Cursor<'a> {
+    /// Steps over `expected` if it comes next.
+    fn eat(&mut self, expected: &str) -> bool {
+        self.0.strip_prefix(expected).map(|rest| self.0 = rest).is_some()
+    }
+
+    /// At most so many ASCII characters that pass a test.
+    fn take_while(&mut self, most: usize, test: fn(&u8) -> bool) -> &'a str {
+        let length = self.0.bytes().take(most).take_while(|byte| byte.is_ascii() && test(byte)).count();
+        let (taken, rest) = self.0.split_at(length);
+        self.0 = rest;
+        taken
+    }
+
+    fn number(&mut self, most_digits: usize) -> Option<i64> {
+        self.take_while(most_digits, u8::is_ascii_digit).parse().ok()
+    }
 }

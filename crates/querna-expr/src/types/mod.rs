@@ -13,6 +13,7 @@ mod physical;
 mod rules;
 mod uuid;
 
+pub(crate) use self::calendar_time::{compared_by_date, is_written_date};
 pub use self::field::{Attributes, internal_field};
 pub(crate) use self::field::{attributes_of, with_attributes};
 pub use self::logical::Type;

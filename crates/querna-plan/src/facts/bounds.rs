@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use arrow::datatypes::TimeUnit;
-use querna_expr::{Expr, Op, Type};
+use querna_expr::{Expr, Op, Type, per_second};
+use querna_time::{DAY, SECOND};
 
 pub(crate) type Range = RangeInclusive<i128>;
 
@@ -72,7 +72,8 @@ fn arithmetic(operator: &str, expr: &Expr, a: Option<&Range>, b: &Range) -> Opti
         let most = (b.start().checked_abs()?.max(*b.end()) - 1).max(0);
         return Some(if a.is_some_and(|a| *a.start() >= 0) { 0..=most } else { -most..=most });
     }
-    let a = a?;
+    // Infinity stays where it is.
+    let a = a.filter(|a| expr.data_type != Type::Date || days(a, &Type::Date).is_some())?;
     let corners = |apply: fn(i128, i128) -> Option<i128>| {
         let pairs = [(a.start(), b.start()), (a.start(), b.end()), (a.end(), b.start()), (a.end(), b.end())];
         let [p, q, r, s] = pairs.map(|(a, b)| apply(*a, *b));
@@ -89,11 +90,15 @@ fn arithmetic(operator: &str, expr: &Expr, a: Option<&Range>, b: &Range) -> Opti
 }
 
 fn date_part(part: &str, from: &Type, range: Option<&Range>) -> Option<Range> {
-    if !matches!(from, Type::Date | Type::Timestamp(..)) {
+    if !from.has_date() {
         return None;
     }
     match part {
-        "year" => days(range?, from).map(|days| year(*days.start())..=year(*days.end())),
+        "year" => {
+            let days = days(range?, from)?;
+            let year = |day: i128| Some(from.calendar().date(day.try_into().ok()?).year.into());
+            Some(year(*days.start())?..=year(*days.end())?)
+        }
         "quarter" => Some(1..=4),
         "month" => Some(1..=12),
         "week" => Some(1..=53),
@@ -112,26 +117,12 @@ pub(crate) fn days(range: &Range, data_type: &Type) -> Option<Range> {
     if !contains(&(all.start() + 2..=all.end() - 1), range) {
         return None;
     }
-    let Type::Timestamp(unit, zone) = data_type else {
-        return (*data_type == Type::Date).then(|| range.clone());
+    let (per_second, has_zone) = match data_type {
+        Type::Date => return Some(range.clone()),
+        Type::Timestamp(unit, zone) => (per_second(*unit), zone.is_some()),
+        Type::CalendarTime(_) => (SECOND, false),
+        _ => return None,
     };
-    let per_day = 86_400
-        * match unit {
-            TimeUnit::Second => 1,
-            TimeUnit::Millisecond => 1_000,
-            TimeUnit::Microsecond => 1_000_000,
-            TimeUnit::Nanosecond => 1_000_000_000,
-        };
-    let slack = i128::from(zone.is_some());
+    let (per_day, slack) = (i128::from(DAY / SECOND * per_second), i128::from(has_zone));
     Some(range.start().div_euclid(per_day) - slack..=range.end().div_euclid(per_day) + slack)
-}
-
-/// The Gregorian year of a day since 1970.
-fn year(day: i128) -> i128 {
-    let first_day = |year: i128| {
-        let past = year - 1;
-        past * 365 + past.div_euclid(4) - past.div_euclid(100) + past.div_euclid(400) - 719_162
-    };
-    let guess = 1970 + (day * 400).div_euclid(146_097);
-    guess + i128::from(day >= first_day(guess + 1)) - i128::from(day < first_day(guess))
 }

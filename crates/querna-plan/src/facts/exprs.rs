@@ -119,7 +119,7 @@ pub(crate) fn needs_guard(expr: &Expr) -> bool {
         Op::Cast { .. } => {
             let (from, to) = (&node.args[0].data_type, &node.data_type);
             (bounds::scale(from).is_some() && matches!(to, Type::Decimal(..)))
-                || (from.is_temporal() && to.is_temporal())
+                || (from.is_temporal() && to.is_temporal() && from.calendar() == to.calendar())
         }
         _ => true,
     };

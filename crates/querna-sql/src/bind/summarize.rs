@@ -47,7 +47,7 @@ const NAMES: [&str; 12] = [
 fn statistics(column: &Symbol, rows: &Expr, aggregates: &mut Vec<(Symbol, Aggregate)>) -> Result<[Expr; NAMES.len()]> {
     let (value, data_type) = (Expr::column(column), column.data_type());
     let (is_ordered, is_number) = (!data_type.is_nested(), data_type.is_numeric());
-    let has_quantiles = is_number || matches!(data_type, Type::Date | Type::Timestamp(..));
+    let has_quantiles = is_number || data_type.has_date();
     let mut of = |applies: bool, name, fraction: Option<f64>, to: &Type| -> Result<Expr> {
         if !applies {
             return Ok(Expr::literal(Scalar::null(to)));

@@ -18,12 +18,12 @@ const MOST_DAYS: i64 = 1 << 16;
 
 /// Consecutive days, as the entries of a dictionary with NULL last.
 #[derive(Clone, Default)]
-pub(super) struct Calendar {
+pub(super) struct Days {
     days: Option<(Range<i64>, ArrayRef)>,
     rows_seen: usize,
 }
 
-impl Calendar {
+impl Days {
     /// The same dates as a dictionary, unless they lie far apart or too few have come for that to pay.
     pub fn code(&mut self, column: &Column) -> Option<Column> {
         let Column::Flat(array) = column else { return None };
