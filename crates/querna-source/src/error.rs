@@ -14,6 +14,9 @@ pub enum Error {
     /// A source, a sink, a device or the host's code failed.
     #[error(transparent)]
     Failed(#[from] Failure),
+    /// A source had judged a file by a sample, and now knows better. To bind and run the statement again may succeed.
+    #[error(transparent)]
+    Misjudged(Failure),
     /// The query was cancelled.
     #[error("the query was cancelled")]
     Cancelled,

@@ -137,7 +137,7 @@ impl IntoPublic for querna_source::Error {
     fn into_public(self) -> Error {
         let kind = match self {
             Self::Expr(error) => return error.into_public(),
-            Self::Failed(failure) => return failure.into_public(),
+            Self::Failed(failure) | Self::Misjudged(failure) => return failure.into_public(),
             Self::Cancelled => ErrorKind::Cancelled,
             Self::TimedOut(_) => ErrorKind::TimedOut,
             Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use arrow::buffer::Buffer;
 use querna_source::Result;
 
-use super::CsvFile;
+use super::lessons::Lessons;
+use super::options::Escape;
 use super::records::{Dialect, Field, Record, Records, is_line_break};
+use super::{CsvFile, unsuited};
 use crate::error::InFile;
 use crate::files::{BufferPool, NOT_UTF8, OpenFile};
 
@@ -87,6 +89,9 @@ impl Blocks {
         }
         let text = self.read().reading(csv.text.path())?;
         self.block.records.find(&text, self.block.dialect, false);
+        if self.block.records.may_have_escapes {
+            self.check_escapes(csv, &text)?;
+        }
         let mut len = self.block.records.len();
         if !self.exhausted && len == text.len() && text.ends_with(b"\r") {
             // The next byte may be the rest of a CRLF, so this record waits for it.
@@ -100,6 +105,23 @@ impl Blocks {
             return Err(csv.text.fault_at(self.block.offset + error.valid_up_to() as u64, NOT_UTF8));
         }
         self.choose_rows(csv, &text).map(|()| true)
+    }
+
+    /// Fails if this block is the first to show that backslashes escape quotes.
+    #[cold]
+    fn check_escapes(&self, csv: &CsvFile, text: &[u8]) -> Result<()> {
+        let (dialect, offset) = (self.block.dialect, self.block.offset);
+        let is_undecided = csv.options.escape == Escape::Detected && dialect.escape.is_none();
+        if !(is_undecided && dialect.reads_better_with_backslashes(text, self.exhausted)) {
+            return Ok(());
+        }
+        let first = dialect.quote.and_then(|quote| memchr::memmem::find(text, &[b'\\', quote])).unwrap_or(0);
+        let cause = "a backslash seems to escape a quote, unlike in the first rows; pass escape => '\\' or escape => ''";
+        let failure = unsuited(&csv.text, offset + first as u64, cause);
+        Err(match csv.lessons.escapes_at == Some(offset) {
+            true => failure.into(),
+            false => Lessons::learn(&csv.text, |lessons| lessons.escapes_at = Some(offset), failure),
+        })
     }
 
     /// What was carried and what comes next, with a line break at the end of the part.
@@ -128,7 +150,8 @@ impl Blocks {
             }
             let blank_from = |first| (first..record.fields()).all(|column| block.field(record, column).is_blank());
             // With one column, an empty line is how a NULL is written.
-            if columns > 1 && blank_from(0) && (record.fields() == 1 || !csv.options.keep_empty_rows) {
+            let is_row_of_nulls = record.fields() >= columns && csv.options.keep_empty_rows;
+            if columns > 1 && !is_row_of_nulls && blank_from(0) {
                 self.empty_rows += u64::from(record.fields() > 1);
             } else if blank_from(columns) && (record.fields() >= columns || csv.options.pad_short_rows) {
                 block.rows.push(record);

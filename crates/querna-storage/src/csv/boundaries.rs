@@ -116,7 +116,7 @@ impl Search<'_> {
             let mut states = [false, true].map(Quoting::new);
             for position in memchr::memchr_iter(quote, text) {
                 for state in &mut states {
-                    state.pass_quote(text, position, dialect.delimiter);
+                    state.pass_quote(text, position, dialect);
                 }
             }
             states.map(|state| state.inside)

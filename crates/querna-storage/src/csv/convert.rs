@@ -11,12 +11,13 @@ use querna_expr::types::{self, from_storage};
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
 use querna_source::{Error, Result};
 use querna_time::parse::{self, Order, Syntax};
-use querna_time::{Calendar, Pattern, SECOND, Zone};
+use querna_time::{Calendar, INFINITE_DAY, INFINITE_TIMESTAMP, Pattern, SECOND, Zone};
 
 use super::blocks::Block;
+use super::lessons::Lessons;
 use super::numbers::{self, Decimal};
 use super::records::Record;
-use super::{CsvFile, shown};
+use super::{CsvFile, shown, unsuited};
 
 /// A column's type, and how its values are spelled.
 #[derive(Clone, Debug, PartialEq)]
@@ -83,13 +84,18 @@ impl Kind {
 
 #[inline(always)]
 fn date(value: &[u8], order: Order) -> Option<i32> {
-    Calendar::Gregorian.day(parse::date(value, Syntax::Customary(order))?)
+    match parse::date(value, Syntax::Customary(order)) {
+        Some(date) => Calendar::Gregorian.day(date),
+        None => Some(i32::from(parse::infinity(value)?) * INFINITE_DAY),
+    }
 }
 
 #[inline(always)]
 fn timestamp(value: &[u8], order: Order, zoned: bool) -> Option<i64> {
-    let written = parse::date_time(value, Syntax::Customary(order))?;
-    written.instant(&Zone::UTC, SECOND).filter(|_| zoned || written.offset.is_none())
+    match parse::date_time(value, Syntax::Customary(order)) {
+        Some(written) => written.instant(&Zone::UTC, SECOND).filter(|_| zoned || written.offset.is_none()),
+        None => Some(i64::from(parse::infinity(value)?) * INFINITE_TIMESTAMP),
+    }
 }
 
 fn time(value: &[u8]) -> Option<i64> {
@@ -144,7 +150,7 @@ impl Fields<'_> {
         for &row in self.rows {
             let field = self.block.field(row, self.column);
             let value = field.value.trim_ascii();
-            let is_null = value.is_empty() || self.file.options.is_null(value, false);
+            let is_null = value.is_empty() || self.file.options.is_null(value, field.quoted);
             nulls.append(!is_null);
             values.push(if is_null { T::default() } else { parse(value).ok_or_else(|| self.misfit(row))? });
         }
@@ -197,15 +203,20 @@ impl Fields<'_> {
     #[cold]
     fn misfit(&self, row: Record) -> Error {
         let (name, value) = (&self.file.layout.names[self.column], shown(&self.block.field(row, self.column).value));
-        let advice = match self.kind {
-            Kind::Cast(..) => "",
-            _ => {
-                ", as the first rows are; pass sample_size => -1 to look at all rows, or see the options types and nullstr"
-            }
+        let (file, expected) = (self.file, types::sql_name(&self.kind.data_type()));
+        let failure = |advice| {
+            let cause = format!("column {name:?}: {value} is not {expected}{advice}");
+            unsuited(&file.text, self.block.offset_of(row), cause)
         };
-        let expected = types::sql_name(&self.kind.data_type());
-        self.file
-            .text
-            .fault_at(self.block.offset_of(row), format!("column {name:?}: {value} is not {expected}{advice}"))
+        if matches!(self.kind, Kind::Cast(..)) || file.options.given_type(name).is_some() {
+            return failure("").into();
+        }
+        let failure = failure(
+            ", as the first rows are; pass sample_size => -1 to look at all rows, or see the options types and nullstr",
+        );
+        match file.options.sample_rows.is_none() && !file.lessons.has_late_values {
+            true => Lessons::learn(&file.text, |lessons| lessons.has_late_values = true, failure),
+            false => failure.into(),
+        }
     }
 }

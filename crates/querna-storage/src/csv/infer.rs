@@ -11,7 +11,7 @@ use super::blocks::Blocks;
 use super::convert::Kind;
 use super::numbers::{self, Decimal};
 use super::options::ReadOptions;
-use super::{CsvFile, shown};
+use super::{CsvFile, shown, unsuited};
 use crate::error::cannot_read;
 
 /// The rows that are looked at, shared among the files.
@@ -27,7 +27,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 const EXPLAINED_VALUES: usize = 200;
 
 /// What a column may be, in order of preference.
-const CANDIDATES: [Kind; 15] = [
+const CANDIDATES: [Kind; 18] = [
     Kind::Boolean,
     Kind::Integer,
     Kind::Number { decimal: Decimal::Point, grouped: false },
@@ -36,12 +36,15 @@ const CANDIDATES: [Kind; 15] = [
     Kind::Date(Order::Unknown),
     Kind::Date(Order::DayFirst),
     Kind::Date(Order::MonthFirst),
+    Kind::Date(Order::YearFirst),
     Kind::Timestamp { order: Order::Unknown, zoned: false },
     Kind::Timestamp { order: Order::DayFirst, zoned: false },
     Kind::Timestamp { order: Order::MonthFirst, zoned: false },
+    Kind::Timestamp { order: Order::YearFirst, zoned: false },
     Kind::Timestamp { order: Order::Unknown, zoned: true },
     Kind::Timestamp { order: Order::DayFirst, zoned: true },
     Kind::Timestamp { order: Order::MonthFirst, zoned: true },
+    Kind::Timestamp { order: Order::YearFirst, zoned: true },
     Kind::Time,
 ];
 
@@ -106,7 +109,10 @@ fn sample<'a>(file: &'a CsvFile, rows: usize, positions: &[usize], evidence: &mu
     loop {
         let habits = Habits::of(positions.iter().map(|&position| &evidence[position]));
         let ambiguous = positions.iter().any(|&position| evidence[position].rivals(&habits).is_some());
-        let enough = seen >= rows || bytes >= SAMPLE_BYTES && file.options.sample_rows.is_none();
+        let enough = match file.options.sample_rows {
+            None => (seen >= rows || bytes >= SAMPLE_BYTES) && !file.lessons.has_late_values,
+            Some(_) => seen >= rows,
+        };
         if enough && !ambiguous || !blocks.advance(file)? {
             return Ok((bytes as f64 + 1.0) / seen.max(1) as f64);
         }
@@ -118,7 +124,7 @@ fn sample<'a>(file: &'a CsvFile, rows: usize, positions: &[usize], evidence: &mu
                     break;
                 }
                 let field = block.field(row, column);
-                if !field.is_blank() && !file.options.is_null(field.value.trim_ascii(), false) {
+                if !field.is_blank() && !file.options.is_null(field.value.trim_ascii(), field.quoted) {
                     evidence.see(field.value.trim_ascii(), file, block.offset_of(row));
                 }
             }
@@ -146,6 +152,8 @@ struct Evidence<'a> {
     typed: usize,
     /// How many of them are numbers with a currency, a unit or the like.
     amounts: usize,
+    /// Whether each number with a comma or a point was only groups of three digits, as in `101,102`.
+    only_triples: bool,
     /// The last value that changed which kind is preferred.
     decisive: Option<Example<'a>>,
     /// The first word.
@@ -154,7 +162,6 @@ struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     fn new(name: &'a str, options: &ReadOptions) -> Self {
-        let typed = options.types.iter().rfind(|(typed, _)| typed.to_lowercase() == name.to_lowercase());
         let mut candidates: Vec<_> = CANDIDATES.into();
         candidates.retain(|kind| match kind {
             Kind::Number { decimal, grouped } => options.decimal.is_none_or(|given| given == *decimal && *grouped),
@@ -164,7 +171,7 @@ impl<'a> Evidence<'a> {
         candidates.splice(..0, options.timestamp_format.clone().map(Kind::FormattedTimestamp));
         candidates.splice(..0, options.date_format.clone().map(Kind::FormattedDate));
         let mut given = options.all_text.then_some(Kind::Text);
-        if let Some((_, data_type)) = typed {
+        if let Some(data_type) = options.given_type(name) {
             // How dates and floats are spelled is still inferred.
             let spelled = data_type.is_temporal() || data_type == &DataType::Float64;
             candidates.retain(|kind| spelled && kind.data_type() == *data_type);
@@ -173,7 +180,7 @@ impl<'a> Evidence<'a> {
         } else if options.all_text {
             candidates.clear();
         }
-        Self { name, given, candidates, values: 0, typed: 0, amounts: 0, decisive: None, word: None }
+        Self { name, given, candidates, values: 0, typed: 0, amounts: 0, only_triples: true, decisive: None, word: None }
     }
 
     fn is_settled(&self) -> bool {
@@ -188,6 +195,9 @@ impl<'a> Evidence<'a> {
         // Every integer is a number too, and most columns hold them.
         if self.values == 0 || self.candidates.first() != Some(&Kind::Integer) || numbers::integer(value).is_none() {
             self.candidates.retain(|kind| kind.reads(value));
+        }
+        if self.only_triples && matches!(self.candidates.first(), Some(Kind::Number { .. })) {
+            self.only_triples = numbers::may_be_identifiers(value);
         }
         self.values += 1;
         if self.values <= EXPLAINED_VALUES || self.candidates.is_empty() {
@@ -212,16 +222,25 @@ impl<'a> Evidence<'a> {
                     && if *grouped { habits.decimal.is_none() } else { habits.decimal == Some(Decimal::Comma) }
             }
             _ => {
-                let orders = (first.order(), rival.order());
-                orders == (Some(Order::DayFirst), Some(Order::MonthFirst)) && habits.order.is_none()
+                let (first, rival) = (first.order().filter(|&order| order != Order::Unknown), rival.order());
+                let is_settled = habits.order.is_some_and(|habit| self.orders().any(|order| order == habit));
+                first.is_some() && first != rival && self.orders().any(|order| Some(order) == rival) && !is_settled
             }
         });
         rival.map(|rival| (first, rival))
     }
 
+    /// The orders in which all values are dates. Only with dashes is a short year as likely to come first as last.
+    fn orders(&self) -> impl Iterator<Item = Order> {
+        let all = || self.candidates.iter().filter_map(Kind::order);
+        let has_dashes = self.decisive.as_ref().is_some_and(|seen| seen.value.get(2) == Some(&b'-'));
+        let year_may_lead = has_dashes || all().all(|order| order == Order::YearFirst);
+        all().filter(move |&order| order != Order::YearFirst || year_may_lead)
+    }
+
     fn decide(&self, habits: &Habits, files: &[CsvFile]) -> Result<Kind> {
-        if let (Some((kind, _)), Some(example)) = (self.rivals(habits), &self.decisive) {
-            return Err(self.ambiguous(kind, example));
+        if let (Some((_, rival)), Some(example)) = (self.rivals(habits), &self.decisive) {
+            return Err(self.ambiguous(rival, example));
         }
         // Between commas, `"1,5"` and `"1,234"` are as likely to be lists as numbers.
         let may_be_list = files[0].options.decimal.is_none()
@@ -239,21 +258,34 @@ impl<'a> Evidence<'a> {
             Kind::Number { grouped: true, .. } => kind.decimal() == habits.decimal,
             _ => first.order().is_some() && kind.order() == habits.order && kind.data_type() == first.data_type(),
         };
-        Ok(self.candidates.iter().find(habitual).unwrap_or(first).clone())
+        let chosen = self.candidates.iter().find(habitual).unwrap_or(first);
+        let is_left_open = files[0].options.decimal.is_none() && self.given.is_none();
+        Ok(if is_left_open && self.may_be_lists(chosen) { Kind::Text } else { chosen.clone() })
     }
 
-    fn ambiguous(&self, kind: &Kind, example: &Example) -> Error {
-        let advice = match kind {
-            Kind::Number { .. } => {
-                "may have a decimal mark or a separator of thousands: pass decimal_separator => ',' or '.'"
+    /// Whether what a kind takes for thousands are as likely to be lists or addresses: `101,102` or `192.168.100.200`.
+    fn may_be_lists(&self, kind: &Kind) -> bool {
+        let Kind::Number { decimal, grouped: true } = *kind else { return false };
+        let has_groups = |seen: &Example| numbers::ungrouped(&seen.value, decimal).is_none();
+        self.only_triples && self.decisive.as_ref().is_some_and(has_groups)
+    }
+
+    fn ambiguous(&self, rival: &Kind, example: &Example) -> Error {
+        let advice = match (rival, rival.order()) {
+            (_, None) => "may have a decimal mark or a separator of thousands: pass decimal_separator => ',' or '.'",
+            (Kind::Date(_), Some(Order::YearFirst)) => {
+                "may have the year first or last: pass dateformat => '%y-%m-%d' or '%d-%m-%y'"
             }
-            Kind::Date(_) => "may have the day or the month first: pass dateformat => '%d/%m/%Y' or '%m/%d/%Y'",
+            (_, Some(Order::YearFirst)) => {
+                "may have the year first or last: pass a format such as timestampformat => '%y-%m-%d %H:%M:%S'"
+            }
+            (Kind::Date(_), _) => {
+                "may have the day or the month first: pass dateformat => '%d/%m/%Y' or '%m/%d/%Y', with %y for a short year"
+            }
             _ => "may have the day or the month first: pass a format such as timestampformat => '%d/%m/%Y %H:%M:%S'",
         };
-        example
-            .file
-            .text
-            .fault_at(example.offset, format!("column {:?}: {} {advice}", self.name, shown(&example.value)))
+        let cause = format!("column {:?}: {} {advice}", self.name, shown(&example.value));
+        unsuited(&example.file.text, example.offset, cause).into()
     }
 
     /// Tells why a column of `file` that is mostly numbers or dates is text, if the reason stands in that file.
@@ -285,11 +317,10 @@ impl Habits {
         fn only<T: PartialEq>(mut each: impl Iterator<Item = T>) -> Option<T> {
             each.next().filter(|first| each.all(|other| other == *first))
         }
-        let candidates =
-            || columns.clone().into_iter().filter(|column| column.typed > 0).map(|column| &column.candidates);
+        let typed = || columns.clone().into_iter().filter(|column| column.typed > 0);
         Self {
-            decimal: only(candidates().filter_map(|kinds| only(kinds.iter().filter_map(Kind::decimal)))),
-            order: only(candidates().filter_map(|kinds| only(kinds.iter().filter_map(Kind::order)))),
+            decimal: only(typed().filter_map(|column| only(column.candidates.iter().filter_map(Kind::decimal)))),
+            order: only(typed().filter_map(|column| only(column.orders()))),
         }
     }
 }

@@ -1,13 +1,16 @@
 //! CSV and TSV files.
 //!
-//! Opening a file looks at its start: [`sniff`] finds the separator and the header, and [`infer`] the types. A scan cuts
-//! the rest into pieces at record [`boundaries`] (or, if it cannot seek, in [`sequence`]), reads each in [`blocks`] of
-//! whole [`records`], and [`convert`]s only the fields that are asked for.
+//! Opening a file looks at its start: [`sniff`] finds the dialect, [`header`] the names, and [`infer`] the types. A
+//! scan cuts the rest into pieces at record [`boundaries`] (or, if it cannot seek, in [`sequence`]), reads each in
+//! [`blocks`] of whole [`records`], and [`convert`]s only the fields that are asked for. Where the start of a file has
+//! misled, it leaves [`lessons`].
 
 mod blocks;
 mod boundaries;
 mod convert;
+mod header;
 mod infer;
+mod lessons;
 mod numbers;
 mod options;
 mod records;
@@ -16,23 +19,28 @@ mod sequence;
 mod sniff;
 mod writer;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use querna_files::Preload;
-use querna_source::{Options, Pieces, Result, ScanRequest, Source};
+use querna_source::{Failure, Options, Pieces, Result, ScanRequest, Source};
 
 use self::convert::Kind;
+use self::lessons::Lessons;
 use self::options::ReadOptions;
-use self::sniff::Layout;
+use self::sniff::{Head, Layout};
 pub(crate) use self::writer::create;
 use crate::files::{InputFile, TextFile};
 
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
     let options = Arc::new(ReadOptions::take(options)?);
-    let files = InputFile::preloading(inputs, Preload::Start).map(|input| {
-        let text = TextFile::new(input, options.text)?;
-        Ok(CsvFile { layout: sniff::layout(&text, &options)?, text, options: options.clone() })
+    let heads = InputFile::preloading(inputs, Preload::Start).map(|input| Head::of(TextFile::new(input, options.text)?, &options));
+    let heads = heads.collect::<Result<Vec<_>>>()?;
+    let has_header = header::decide(&heads, &options)?;
+    let files = heads.into_iter().map(|head| {
+        let layout = head.layout(has_header, &options)?;
+        Ok(CsvFile { layout, text: head.text, lessons: head.lessons, options: options.clone() })
     });
     let files = files.collect::<Result<Vec<_>>>()?;
     let inferred = infer::infer(&files)?;
@@ -52,6 +60,14 @@ struct CsvFile {
     text: TextFile,
     layout: Layout,
     options: Arc<ReadOptions>,
+    /// What was known when it was opened.
+    lessons: Lessons,
+}
+
+/// The failure of a sound file that needs other options, because of what stands at `offset`.
+fn unsuited(text: &TextFile, offset: u64, cause: impl Display) -> Failure {
+    let line = text.line_at(offset).map_or_else(|_| format!("byte {offset}"), |line| format!("line {line}"));
+    Failure::invalid(format!("{line}: {cause}")).reading(text.path())
 }
 
 /// A value as a message shows it: escaped, and not too long.

@@ -100,6 +100,13 @@ pub(super) fn without_groups(text: &[u8], decimal: Decimal) -> Option<Vec<u8>> {
         .then(|| format!("{sign}{}{fraction}", groups.concat()).into())
 }
 
+/// Whether a number is digits alone, or nothing but groups of three with one kind of mark between them.
+pub(super) fn may_be_identifiers(text: &[u8]) -> bool {
+    let is_digits = |part: &[u8]| part.iter().all(u8::is_ascii_digit);
+    let has_triples = |mark| text.split(|&byte| byte == mark).all(|group| group.len() == 3 && is_digits(group));
+    is_digits(text) || has_triples(b',') || has_triples(b'.')
+}
+
 pub(super) fn boolean(text: &[u8]) -> Option<bool> {
     [false, true].into_iter().find(|&value| text.eq_ignore_ascii_case(if value { b"true" } else { b"false" }))
 }

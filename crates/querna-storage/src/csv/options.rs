@@ -8,11 +8,20 @@ use querna_time::Pattern;
 use super::numbers::Decimal;
 use crate::files::TextOptions;
 
+/// What makes a quote within quotes a part of the value, besides doubling it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Escape {
+    /// A backslash, if the file reads better that way.
+    Detected,
+    Given(Option<u8>),
+}
+
 #[derive(Debug)]
 pub(super) struct ReadOptions {
     pub text: TextOptions,
     pub delimiter: Option<u8>,
     pub quote: Option<u8>,
+    pub escape: Escape,
     pub header: Option<bool>,
     pub skip: Option<usize>,
     pub names: Vec<String>,
@@ -34,7 +43,13 @@ pub(super) struct ReadOptions {
 
 impl ReadOptions {
     pub(super) fn take(mut options: Options) -> Result<Self> {
+        let escape = options.text("escape")?;
         let (quote, columns) = (take_quote(&mut options)?, take_types(&mut options, "columns")?);
+        let escape = match escape.as_deref() {
+            None => Escape::Detected,
+            Some("") => Escape::Given(None),
+            Some(text) => Escape::Given(Some(one_byte("escape", text)?).filter(|&escape| Some(escape) != quote)),
+        };
         let names = options.texts("names")?.unwrap_or_else(|| columns.iter().map(|(name, _)| name.clone()).collect());
         let decimal = match options.text("decimal_separator")?.as_deref() {
             None => None,
@@ -53,17 +68,23 @@ impl ReadOptions {
             nulls: options.texts("nullstr")?.unwrap_or_else(|| vec![String::new()]),
             quoted_nulls: options.flag("allow_quoted_nulls")?.unwrap_or(true),
             pad_short_rows: options.flag("null_padding")?.unwrap_or(false),
-            keep_empty_rows: options.flag("keep_empty_rows")?.unwrap_or(false),
+            keep_empty_rows: options.flag("keep_empty_rows")?.unwrap_or(true),
             date_format: take_pattern(&mut options, "dateformat")?,
             timestamp_format: take_pattern(&mut options, "timestampformat")?,
             piece_bytes: take_count(&mut options, "buffer_size")?.unwrap_or(4 << 20).clamp(16, 64 << 20),
             quote,
+            escape,
             names,
             decimal,
             sample_rows,
         };
         options.finish("read_csv")?;
         Ok(taken)
+    }
+
+    /// The type that a column is given.
+    pub(super) fn given_type(&self, name: &str) -> Option<&DataType> {
+        self.types.iter().rfind(|(typed, _)| typed.to_lowercase() == name.to_lowercase()).map(|(_, given)| given)
     }
 
     pub(super) fn is_null(&self, value: &[u8], quoted: bool) -> bool {

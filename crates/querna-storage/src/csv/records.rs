@@ -8,8 +8,32 @@ use std::ops::Range;
 pub(super) struct Dialect {
     pub delimiter: u8,
     pub quote: Option<u8>,
+    /// Within quotes, this makes a quote or itself a part of the value. Doubling a quote always does.
+    pub escape: Option<u8>,
     /// A space follows each delimiter, and is no part of the next field.
     pub spaced: bool,
+}
+
+impl Dialect {
+    /// Whether a text, which starts with a record, has fewer misplaced quotes if a backslash escapes them, as in the
+    /// files that Spark writes. A path such as `"C:\\"` has more.
+    pub(super) fn reads_better_with_backslashes(self, text: &[u8], is_whole: bool) -> bool {
+        let Some(quote) = self.quote.filter(|&quote| memchr::memmem::find(text, &[b'\\', quote]).is_some()) else {
+            return false;
+        };
+        let misplaced_quotes = |escape| {
+            let (dialect, mut quoting) = (Self { escape, ..self }, Quoting::new(false));
+            let is_misplaced = |&position: &usize| {
+                let was_inside = quoting.inside;
+                quoting.pass_quote(text, position, dialect);
+                let next = text[position + 1..].iter().find(|&&byte| byte != b' ' || byte == self.delimiter);
+                let may_close = next.is_none_or(|&byte| byte == quote || byte == self.delimiter || is_line_break(byte));
+                !quoting.inside && !(was_inside && may_close)
+            };
+            memchr::memchr_iter(quote, text).filter(is_misplaced).count() + usize::from(is_whole && quoting.inside)
+        };
+        misplaced_quotes(Some(b'\\')) < misplaced_quotes(None)
+    }
 }
 
 pub(super) fn is_line_break(byte: u8) -> bool {
@@ -22,22 +46,31 @@ pub(super) struct Quoting {
     pub inside: bool,
     /// The position after the quote that closed last.
     closed_at: usize,
+    /// Whether any quote that closed came after a backslash.
+    has_met_backslash: bool,
 }
 
 impl Quoting {
     /// The state at the start of a line.
     pub(super) fn new(inside: bool) -> Self {
-        Self { inside, closed_at: usize::MAX }
+        Self { inside, closed_at: usize::MAX, has_met_backslash: false }
     }
 
     /// Takes in the quote at `position`, and tells whether it opens or closes. The one in `5" disk` does neither.
     #[inline(always)]
-    pub(super) fn pass_quote(&mut self, text: &[u8], position: usize, delimiter: u8) -> bool {
+    pub(super) fn pass_quote(&mut self, text: &[u8], position: usize, dialect: Dialect) -> bool {
+        let delimiter = dialect.delimiter;
         let starts_field = || {
             let before = text[..position].iter().rfind(|&&byte| byte != b' ' || byte == delimiter);
             before.is_none_or(|&byte| byte == delimiter || is_line_break(byte))
         };
         if self.inside {
+            if let Some(escape) = dialect.escape
+                && text[..position].iter().rev().take_while(|&&byte| byte == escape).count() % 2 == 1
+            {
+                return false;
+            }
+            self.has_met_backslash |= text.get(position.wrapping_sub(1)) == Some(&b'\\');
             self.closed_at = position + 1;
         } else if self.closed_at != position && !starts_field() {
             return false;
@@ -54,6 +87,8 @@ pub(super) struct Records {
     starts: Vec<u32>,
     /// The index in `starts` at which each record begins, and one for the end.
     firsts: Vec<u32>,
+    /// Whether a backslash stands before a closing quote, and so may be meant to escape it.
+    pub may_have_escapes: bool,
 }
 
 /// One record: its index in [`Records::starts`], and its number of fields.
@@ -83,7 +118,7 @@ impl Records {
         for (lane, start) in lanes.iter().chain([&last]).zip((0..).step_by(64)) {
             let mut quoted = if quoting.inside { u64::MAX } else { 0 };
             for bit in set_bits(dialect.quote.map_or(0, |quote| positions(lane, quote))) {
-                if quoting.pass_quote(text, (start + bit) as usize, dialect.delimiter) {
+                if quoting.pass_quote(text, (start + bit) as usize, dialect) {
                     quoted ^= u64::MAX << bit;
                 }
             }
@@ -98,6 +133,7 @@ impl Records {
                 start + bit + 1
             }));
         }
+        self.may_have_escapes = quoting.has_met_backslash;
     }
 
     /// The bytes that the whole records take up.
@@ -150,11 +186,21 @@ impl<'a> Field<'a> {
             return Self { value: Cow::Borrowed(if dialect.spaced { unspaced } else { raw }), quoted: false };
         };
         let mut value = Vec::new();
-        while let Some(end) = memchr::memchr(quote, rest) {
-            let (before, after) = (&rest[..end], &rest[end + 1..]);
-            if after.first() == Some(&quote) {
-                value.extend_from_slice(&rest[..=end]);
+        let next_special = |rest| match dialect.escape {
+            None => memchr::memchr(quote, rest),
+            Some(escape) => memchr::memchr2(quote, escape, rest),
+        };
+        while let Some(end) = next_special(rest) {
+            let (before, special, after) = (&rest[..end], rest[end], &rest[end + 1..]);
+            if let Some(&escaped) = after.first().filter(|&&next| next == quote || next == special) {
+                value.extend_from_slice(before);
+                value.push(escaped);
                 rest = &after[1..];
+                continue;
+            }
+            if special != quote {
+                value.extend_from_slice(&rest[..=end]);
+                rest = after;
                 continue;
             }
             // Text after the closing quote is kept, as spreadsheets do.

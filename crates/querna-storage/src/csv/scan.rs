@@ -76,8 +76,7 @@ impl Pieces for CsvScan {
         let (titles, empty) = (self.table.file.layout.title_lines, self.empty_rows.load(Ordering::Relaxed));
         let titles = (titles > 0)
             .then(|| format!("lines above the header were left out ({titles}); the option skip sets how many"));
-        let empty = (empty > 0)
-            .then(|| format!("rows with no values were left out ({empty}); keep_empty_rows => true keeps them"));
+        let empty = (empty > 0).then(|| format!("lines of bare separators were left out ({empty})"));
         let columns = self.table.warnings.iter().filter(|(column, _)| self.columns.contains(column));
         let all = titles.into_iter().chain(empty).chain(columns.map(|(_, warning)| warning.clone()));
         all.map(|warning| format!("'{}': {warning}", self.table.file.text.path().display())).collect()

@@ -55,7 +55,7 @@ fn whole_records(csv: &CsvFile, text: &mut dyn BufRead, bytes: &mut Vec<u8>) -> 
     while overrun.read_until(b'\n', bytes)? > 0 && bytes.ends_with(b"\n") {
         if let Some(quote) = dialect.quote {
             for position in memchr::memchr_iter(quote, &bytes[scanned..]) {
-                quoting.pass_quote(bytes, scanned + position, dialect.delimiter);
+                quoting.pass_quote(bytes, scanned + position, dialect);
             }
         }
         if !quoting.inside {

@@ -1,15 +1,17 @@
-//! Works out a file's separator, its header and where its rows start, from its first lines.
+//! Works out a file's separator, its escapes and where its table starts, from its first lines.
 
 use std::io::Read;
 
-use querna_source::Result;
+use querna_source::{Failure, Result};
 
 use super::blocks::{MAX_RECORD, UNCLOSED};
+use super::header::{self, Verdict};
 use super::infer::looks_typed;
-use super::options::ReadOptions;
+use super::lessons::Lessons;
+use super::options::{Escape, ReadOptions};
 use super::records::{Dialect, Records, is_line_break};
 use crate::error::{InFile, cannot_read};
-use crate::files::{NOT_UTF8, TextFile, distinct_names};
+use crate::files::{Compression, NOT_UTF8, TextFile, distinct_names};
 
 /// The bytes that are looked at, unless they hold fewer than [`MIN_LINES`].
 const HEAD_BYTES: usize = 32 << 10;
@@ -18,6 +20,8 @@ const MAX_LINES: usize = 200;
 
 /// In order of preference. A comma comes after those that numbers do not contain.
 const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b'|'];
+/// The delimiter of a file with one column. No text in UTF-8 has this byte.
+const NO_DELIMITER: u8 = 0xFF;
 
 #[derive(Debug)]
 pub(super) struct Layout {
@@ -30,12 +34,12 @@ pub(super) struct Layout {
 }
 
 /// A record from the start of a file.
-struct Line {
-    start: usize,
+pub(super) struct Line {
+    pub start: usize,
     /// Where the next one starts.
     end: usize,
     /// The fields, without spaces around them.
-    cells: Vec<Vec<u8>>,
+    pub cells: Vec<Vec<u8>>,
 }
 
 impl Line {
@@ -44,76 +48,130 @@ impl Line {
     }
 }
 
-pub(super) fn layout(text: &TextFile, options: &ReadOptions) -> Result<Layout> {
-    let mut wanted = HEAD_BYTES;
-    let (head, dialect, lines) = loop {
-        let mut head = Vec::new();
-        let stream = text.stream(&text.input.open()?, 0..wanted as u64);
-        stream.and_then(|mut stream| stream.read_to_end(&mut head)).reading(text.path())?;
-        let whole = head.len() < wanted;
-        if whole && !head.last().is_some_and(|&byte| is_line_break(byte)) {
-            head.push(b'\n');
-        }
-        let (dialect, lines) = split_best(&head, options);
-        if whole || lines.len() >= MIN_LINES || wanted >= MAX_RECORD {
-            break (head, dialect, lines);
-        }
-        wanted *= 8;
-    };
-    let Some(last) = lines.last() else {
-        let unclosed = options.skip.is_none() && options.quote.is_some_and(|quote| head.contains(&quote));
-        return Err(if unclosed { text.fault_at(0, UNCLOSED) } else { cannot_read(text.path(), "it has no rows") });
-    };
-    if let Err(error) = str::from_utf8(&head[..last.end]) {
-        return Err(text.fault_at(error.valid_up_to() as u64, NOT_UTF8));
-    } else if lines[0].cells.iter().any(|cell| cell.contains(&0)) {
-        return Err(cannot_read(text.path(), "it is not text, or needs an option such as encoding => 'utf-16le'"));
-    }
-
-    let title_lines = if options.skip.is_none() && options.header != Some(false) { title_lines(&lines) } else { 0 };
-    let table = &lines[title_lines..];
-    let header = options.header.unwrap_or_else(|| starts_with_header(table, options));
-    let names = names(table, header, options);
-    if options.names.len() > names.len() {
-        let cause = format!("{} columns are named, but it has {}", options.names.len(), names.len());
-        return Err(cannot_read(text.path(), cause));
-    }
-    let spaced = |line: &Line| {
-        let after = head[line.start..line.end].windows(2).filter(|pair| pair == &[dialect.delimiter, b' ']);
-        after.count() + 1 >= line.cells.len()
-    };
-    let dialect = Dialect { spaced: names.len() > 1 && table.iter().all(spaced), ..dialect };
-    Ok(Layout { dialect, names, body_start: if header { table[0].end } else { table[0].start } as u64, title_lines })
+/// The start of a file, split into lines.
+pub(super) struct Head {
+    pub text: TextFile,
+    pub lessons: Lessons,
+    dialect: Dialect,
+    /// Those that have a value. There is at least one below the title.
+    lines: Vec<Line>,
+    title_lines: usize,
+    /// The offset after the lines that are skipped.
+    start: usize,
 }
 
-/// The dialect that splits `head` most evenly, and the lines that it gives.
-fn split_best(head: &[u8], options: &ReadOptions) -> (Dialect, Vec<Line>) {
-    let mut start = (0..options.skip.unwrap_or(0).min(head.len())).fold(0, |start, _| next_line(head, start));
-    // Excel's way of naming the separator.
-    let mut declared = options.delimiter;
-    if let [b's', b'e', b'p', b'=', delimiter @ 1..0x80, b'\r' | b'\n', ..] = head[start..] {
-        (declared, start) = (declared.or(Some(delimiter)), next_line(head, start));
+impl Head {
+    pub fn of(text: TextFile, options: &ReadOptions) -> Result<Self> {
+        let (lessons, mut wanted) = (Lessons::of(&text), HEAD_BYTES);
+        let later = lessons.escapes_at.map(|offset| read(&text, offset, options.piece_bytes.max(HEAD_BYTES)));
+        let later = later.transpose()?;
+        let has_tabs = Compression::inner_extension(text.path()).is_some_and(|extension| extension == "tsv");
+        let (bytes, start, mut dialect, lines) = loop {
+            let (bytes, is_whole) = read(&text, 0, wanted)?;
+            let (start, declared) = preamble(&bytes, options);
+            let split_by = |delimiter| {
+                let mut dialect = Dialect { delimiter, quote: options.quote, escape: None, spaced: false };
+                let (sample, is_whole) = later.as_ref().map_or((&bytes[start..], is_whole), |(it, whole)| (it, *whole));
+                dialect.escape = match options.escape {
+                    Escape::Given(escape) => escape,
+                    Escape::Detected => dialect.reads_better_with_backslashes(sample, is_whole).then_some(b'\\'),
+                };
+                (dialect, split(&bytes, start, dialect))
+            };
+            let usual = if has_tabs { b'\t' } else { b',' };
+            let (dialect, lines) = declared.map_or_else(|| split_best(split_by, usual, options), split_by);
+            if is_whole || lines.len() >= MIN_LINES || wanted >= MAX_RECORD {
+                break (bytes, start, dialect, lines);
+            }
+            wanted *= 8;
+        };
+        let Some(last) = lines.last() else {
+            let unclosed = options.skip.is_none() && options.quote.is_some_and(|quote| bytes.contains(&quote));
+            let empty = || cannot_read(text.path(), Failure::invalid("it has no rows"));
+            return Err(if unclosed { text.fault_at(0, UNCLOSED) } else { empty() });
+        };
+        if let Err(error) = str::from_utf8(&bytes[..last.end]) {
+            return Err(text.fault_at(error.valid_up_to() as u64, NOT_UTF8));
+        } else if lines[0].cells.iter().any(|cell| cell.contains(&0)) {
+            return Err(cannot_read(text.path(), "it is not text, or needs an option such as encoding => 'utf-16le'"));
+        }
+
+        let title_lines = if options.skip.is_none() && options.header != Some(false) { title_lines(&lines) } else { 0 };
+        let is_spaced = |line: &Line| {
+            let spaces = bytes[line.start..line.end].windows(2).filter(|pair| pair == &[dialect.delimiter, b' ']);
+            spaces.count() + 1 >= line.cells.len()
+        };
+        dialect.spaced = lines[title_lines].cells.len() > 1 && lines[title_lines..].iter().all(is_spaced);
+        Ok(Self { text, lessons, dialect, lines, title_lines, start })
     }
-    let split_by = |delimiter| {
-        let dialect = Dialect { delimiter, quote: options.quote, spaced: false };
-        (dialect, split(head, start, dialect))
+
+    /// The lines from the header on, or if there is none from the first row.
+    pub fn table(&self) -> &[Line] {
+        &self.lines[self.title_lines..]
+    }
+
+    pub fn layout(&self, has_header: bool, options: &ReadOptions) -> Result<Layout> {
+        let spelled = names(self.table(), has_header, options);
+        if options.names.len() > spelled.len() {
+            let cause = format!("{} columns are named, but it has {}", options.names.len(), spelled.len());
+            return Err(cannot_read(self.text.path(), Failure::invalid(cause)));
+        }
+        let body_start = match has_header {
+            true => self.table()[0].end,
+            // The first rows may be all NULL.
+            false if self.title_lines == 0 => self.start,
+            false => self.table()[0].start,
+        };
+        let (dialect, title_lines) = (self.dialect, self.title_lines);
+        Ok(Layout { dialect, names: distinct_names(spelled), body_start: body_start as u64, title_lines })
+    }
+}
+
+/// So many bytes of a text, and whether they are all the rest. If so, they end with a line break.
+fn read(text: &TextFile, offset: u64, len: usize) -> Result<(Vec<u8>, bool)> {
+    let mut bytes = Vec::new();
+    let stream = text.stream(&text.input.open()?, offset..offset + len as u64);
+    stream.and_then(|mut stream| stream.read_to_end(&mut bytes)).reading(text.path())?;
+    let is_whole = bytes.len() < len;
+    if is_whole && !bytes.last().is_some_and(|&byte| is_line_break(byte)) {
+        bytes.push(b'\n');
+    }
+    Ok((bytes, is_whole))
+}
+
+/// The offset after the lines to skip, and the delimiter if the options or those lines name it.
+fn preamble(head: &[u8], options: &ReadOptions) -> (usize, Option<u8>) {
+    let start = (0..options.skip.unwrap_or(0).min(head.len())).fold(0, |start, _| next_line(head, start));
+    match head[start..] {
+        // Excel's way of naming the separator.
+        [b's', b'e', b'p', b'=', delimiter @ 1..0x80, b'\r' | b'\n', ..] => {
+            (next_line(head, start), options.delimiter.or(Some(delimiter)))
+        }
+        _ => (start, options.delimiter),
+    }
+}
+
+/// The dialect that splits the lines most evenly, and those lines. `usual` is the delimiter of the file's extension.
+fn split_best(split_by: impl Fn(u8) -> (Dialect, Vec<Line>), usual: u8, options: &ReadOptions) -> (Dialect, Vec<Line>) {
+    let has_columns = |(dialect, lines): &(Dialect, Vec<Line>)| {
+        if lines.first().is_some_and(|first| first.cells.len() > 1) {
+            return true;
+        }
+        // A line with no delimiter is a title, or else the name of one column whose values hold that character. A
+        // writer would have quoted the usual delimiter, but no other.
+        let titles = if usual_width(lines) > 1 { title_lines(lines) } else { 0 };
+        let is_plainly_title = || {
+            let stands_apart = titles > 1 || lines[0].end < lines[1].start || lines[0].cells[0].starts_with(b"#");
+            stands_apart || header::judge(&lines[titles..], options) == Verdict::Names
+        };
+        titles > 0 && (dialect.delimiter == usual || is_plainly_title())
     };
-    if let Some(delimiter) = declared {
-        return split_by(delimiter);
-    }
-    let splits = DELIMITERS.into_iter().rev().filter(|&delimiter| Some(delimiter) != options.quote).map(split_by);
-    let (splits, whole_lines): (Vec<_>, Vec<_>) = splits.partition(|(_, lines)| {
-        lines.first().is_some_and(|first| first.cells.len() > 1) || usual_width(lines) > 1 && title_lines(lines) > 0
-    });
-    let even_lines = |lines: &[Line]| {
+    let even_lines = |(_, lines): &(Dialect, Vec<Line>)| {
         let width = usual_width(lines);
         lines.iter().filter(|line| width > 1 && line.cells.len() == width).count()
     };
-    // One column is split by a delimiter that it does not hold.
-    let absent = || {
-        whole_lines.into_iter().rfind(|(dialect, _)| dialect.delimiter != b',' && !head.contains(&dialect.delimiter))
-    };
-    splits.into_iter().max_by_key(|(_, lines)| even_lines(lines)).or_else(absent).unwrap_or_else(|| split_by(b','))
+    let delimiters = DELIMITERS.into_iter().rev().filter(|&delimiter| Some(delimiter) != options.quote);
+    delimiters.map(&split_by).filter(has_columns).max_by_key(even_lines).unwrap_or_else(|| split_by(NO_DELIMITER))
 }
 
 fn next_line(head: &[u8], start: usize) -> usize {
@@ -158,18 +216,6 @@ fn title_lines(lines: &[Line]) -> usize {
     if headed && table.len() > 1 { titles } else { 0 }
 }
 
-/// Whether the first line has only words, or a word above a column of numbers or dates.
-fn starts_with_header(table: &[Line], options: &ReadOptions) -> bool {
-    let is_word = |cell: &[u8]| !cell.is_empty() && !options.is_null(cell, false) && !looks_typed(cell);
-    let typed_below = |column: usize| {
-        let cells = table[1..].iter().filter_map(|line| line.cells.get(column));
-        cells.clone().any(|cell| looks_typed(cell)) && !cells.clone().any(|cell| is_word(cell))
-    };
-    let first = &table[0].cells;
-    !first.iter().any(|cell| looks_typed(cell))
-        || first.iter().enumerate().any(|(column, cell)| is_word(cell) && typed_below(column))
-}
-
 fn names(table: &[Line], header: bool, options: &ReadOptions) -> Vec<String> {
     let mut width = table[0].cells.len();
     if options.pad_short_rows {
@@ -181,9 +227,10 @@ fn names(table: &[Line], header: bool, options: &ReadOptions) -> Vec<String> {
         width -= 1;
     }
     let digits = (width - 1).to_string().len();
-    distinct_names((0..width).map(|column| {
+    let name = |column: usize| {
         let in_header = table[0].cells.get(column).filter(|cell| header && !cell.is_empty());
         let given = options.names.get(column).cloned().or(in_header.map(|cell| String::from_utf8_lossy(cell).into()));
         given.unwrap_or_else(|| format!("column{column:0digits$}"))
-    }))
+    };
+    (0..width).map(name).collect()
 }

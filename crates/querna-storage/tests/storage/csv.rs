@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use querna_source::{OptionValue, Options, Result};
+use querna_source::{Error, OptionValue, Options, Result};
 use querna_storage::Format;
 
 use crate::support::*;
@@ -62,13 +62,17 @@ fn saved_another_way_it_reads_the_same() {
         CLEAN.replace('\n', ",\n"),
         CLEAN.replace('\n', "\n\n  \n"),
         CLEAN.trim_end().to_owned(),
-        format!("{CLEAN},,,,,\n,,,,,\n"),
+        format!("{CLEAN},,,\n"),
         format!("Sales report\n\n{CLEAN}"),
         format!("Sales, 2024,,,,\n,,,,,\n{CLEAN}"),
         format!("# Exported: today\n# Source: here, there\n{CLEAN}"),
         CLEAN.replace("id,name", " id ,\"name\" ").replace("\n1,", "\n\"1\","),
         dated("13/01/2024", "03/02/2024"),
         dated("1/13/2024", "2/3/2024"),
+        dated("13/01/24", "03/02/24"),
+        dated("1/13/24", "2/3/24"),
+        dated("13.01.24", "03.02.24"),
+        dated("13-Jan-24", "3-Feb-24"),
         dated("13.01.2024", "03.02.2024"),
         dated("2024/01/13", "2024/02/03"),
         dated("13 Jan 2024", "3-FEB-2024"),
@@ -205,11 +209,117 @@ fn headers_are_recognised_and_made_distinct() {
 }
 
 #[test]
+fn headers_of_numbers_and_rows_that_look_like_headers() {
+    let cases = [
+        ("country,2019,2020\nChad,15,16\n", "country VARCHAR|2019 BIGINT|2020 BIGINT"),
+        ("2020,2015,2010\n1.5,2,3\n", "2020 DOUBLE|2015 BIGINT|2010 BIGINT"),
+        ("site,2024-01-31\nx,4\n", "site VARCHAR|2024-01-31 BIGINT"),
+        ("400,410,420\n0.1,0.2,0.3\n0.4,0.5,0.6\n", "400 DOUBLE|410 DOUBLE|420 DOUBLE"),
+        (",0,1\n0,7,8\n1,9,9\n", "column0 BIGINT|0 BIGINT|1 BIGINT"),
+        ("Ann,2019,2020\nBob,2015,2021\n", "column0 VARCHAR|column1 BIGINT|column2 BIGINT"),
+        ("1,2,3\n4,5,6\n7,8,9\n", "column0 BIGINT|column1 BIGINT|column2 BIGINT"),
+        ("3,NA\n4,1.5\n", "column0 BIGINT|column1 VARCHAR"),
+        ("apple,red,\ncherry,red,5\n", "column0 VARCHAR|column1 VARCHAR|column2 BIGINT"),
+    ];
+    for (text, columns) in cases {
+        assert_eq!(read(text).unwrap()[0], columns, "{text}");
+    }
+    assert_fails(read("apple,red,\npear,green,5\n"), &["line 1", "field 3", "header =>"]);
+}
+
+#[test]
+fn parts_agree_on_having_a_header() {
+    let read_parts = |first: &str, second: &str| {
+        let folder = Folder::new();
+        lines(&Format::Csv.read(&[folder.put("0.csv", first), folder.put("1.csv", second)], Options::new())?)
+    };
+    assert_eq!(read_parts("1,2.5\n", "3,NA\n4,1.5\n").unwrap()[1..], ["1|2.5", "3|NA", "4|1.5"]);
+    assert_eq!(read_parts("a,1\nb,2\n", "c,\nd,3\n").unwrap().len(), 5);
+    assert_eq!(read_parts("k,2020\nx,1.5\ny,2.5\n", "k,2020\nz,3\n").unwrap()[1..], ["x|1.5", "y|2.5", "z|3.0"]);
+    assert_eq!(read_parts("a,b\nx,y\n", "b,c\nz,w\n").unwrap()[0], "a VARCHAR|b VARCHAR|c VARCHAR");
+    assert_fails(read_parts("a,b\n1,2\n", "3,4\n"), &["1.csv", "0.csv", "header =>"]);
+    assert_fails(read_parts("ann,rome\nbob,oslo\n", "cy,bern\ndi,riga\n"), &["1.csv", "header =>"]);
+}
+
+#[test]
+fn rows_of_nulls_are_rows() {
+    assert_eq!(read("a,b\n,\n1,2\n,\n").unwrap()[1..], ["NULL|NULL", "1|2", "NULL|NULL"]);
+    assert_eq!(read(",\n1,2\n").unwrap()[1..], ["NULL|NULL", "1|2"]);
+    assert_eq!(read_with("\n1\n", "header", false).unwrap()[1..], ["NULL", "1"]);
+    assert_eq!(read_with("a,b\n1,2\n,\n", "keep_empty_rows", false).unwrap()[1..], ["1|2"]);
+}
+
+#[test]
+fn one_column_is_not_split_by_what_its_values_hold() {
+    for value in ["red|blue", "red;blue", "red\tblue", "a|b;c\td"] {
+        assert_eq!(read(format!("colours\n{value}\n{value}x\n")).unwrap(), ["colours VARCHAR", value, &format!("{value}x")]);
+    }
+    assert_eq!(read_as("t.tsv", "name\nSmith, J\nDoe, A\n", Options::new()).unwrap()[1..], ["Smith, J", "Doe, A"]);
+    for titled in ["Stock\nname;n\nx;1\n", "Stock\n\nname;n\nx;y\n"] {
+        assert!(read(titled).unwrap()[0].starts_with("name VARCHAR|n "), "{titled}");
+    }
+}
+
+#[test]
+fn short_years_need_a_plain_order() {
+    assert_eq!(read("d\n99-01-13\n05-02-03\n").unwrap()[1..], ["1999-01-13", "2005-02-03"]);
+    assert_eq!(read("d\n13-01-99\n03-02-05\n").unwrap()[1..], ["1999-01-13", "2005-02-03"]);
+    assert_fails(read("d\n24-01-13\n"), &["line 2", "year first or last"]);
+    assert_fails(read("d\n03/04/24\n"), &["line 2", "day or the month first"]);
+    assert_eq!(read("version\n1.2.10\n").unwrap()[0], "version VARCHAR");
+}
+
+#[test]
+fn groups_of_three_digits_are_thousands_only_with_some_proof() {
+    let lists = "a\tb\n0.5\t101,102\n1.5\t103,104,105\n2.5\t107\n";
+    assert_eq!(read(lists).unwrap()[1], "0.5|101,102");
+    assert!(warnings(lists).contains("decimal_separator"));
+    assert_eq!(read_with(lists, "decimal_separator", ".").unwrap()[1], "0.5|101102.0");
+    assert_eq!(read(format!("{lists}3.5\t1,000\n")).unwrap()[1], "0.5|101102.0");
+    assert_eq!(read("host\n192.168.100.200\n").unwrap()[1], "192.168.100.200");
+}
+
+/// Opens a file again for as long as that may help, as a session does.
+fn read_until_right(name: &str, bytes: impl AsRef<[u8]>, buffer_size: i32) -> (Vec<String>, usize) {
+    let folder = Folder::new();
+    let path = folder.put(name, bytes);
+    let attempt = || lines(&Format::Csv.read(&[&path], Options::new().with("buffer_size", buffer_size))?);
+    let mut outcomes = (1..10).map(|attempts| (attempt(), attempts));
+    let (rows, attempts) = outcomes.find(|(rows, _)| !matches!(rows, Err(Error::Misjudged(_)))).unwrap();
+    (rows.unwrap(), attempts)
+}
+
+#[test]
+fn a_scan_teaches_the_next_what_the_sample_missed() {
+    let (rows, attempts) = read_until_right("t.csv", format!("n,m\n{}0.5,x\n", "1,2\n".repeat(40_000)), 1 << 20);
+    assert_eq!((&*rows[0], &*rows[40_001], attempts), ("n DOUBLE|m VARCHAR", "0.5|x", 2));
+    let late_escape = format!("n,s\n{}2,\"say \\\"a, b\\\"\"\n", "1,\"x,y\"\n".repeat(40_000));
+    assert_eq!(read_until_right("t.csv", late_escape, 1 << 20).0[40_001], "2|say \"a, b\"");
+}
+
+/// As Spark writes by default: within quotes, a backslash stands before each quote and each backslash.
+#[test]
+fn backslashes_escape_quotes_where_the_file_reads_better_so() {
+    for seed in 0..40 {
+        let random = &mut Random(seed);
+        let (mut text, mut expected) = ("n,s\n0,\"5\\\" x\"\n".to_owned(), vec!["0|5\" x".to_owned()]);
+        for row in 1..30 {
+            let value: String = (0..1 + random.below(8)).map(|_| random.pick(&["\"", "\\", ",", "\n", "a"])).collect();
+            text += &format!("{row},\"{}\"\n", value.replace('\\', "\\\\").replace('"', "\\\""));
+            expected.push(format!("{row}|{value}"));
+        }
+        assert_eq!(read_with(&text, "buffer_size", random.pick(&[16, 100, 1 << 20])).unwrap()[1..], expected, "{text}");
+    }
+    let paths = "n,s\n1,\"C:\\a,b\\\"\n2,\"\\\\host,\\\"\n";
+    assert_eq!(read(paths).unwrap()[1..], ["1|C:\\a,b\\", "2|\\\\host,\\"]);
+    assert_eq!(read_with("s\n\"a~\"b\"\n", "escape", "~").unwrap()[1], "a\"b");
+}
+
+#[test]
 fn what_is_left_out_or_kept_as_text_is_told() {
     assert_eq!(warnings(CLEAN), "");
     assert!(warnings(&format!("Title\n{CLEAN}")).contains("above the header were left out (1)"));
-    assert!(warnings("a,b\n1,2\n,\n").contains("keep_empty_rows"));
-    assert_eq!(read_with("a,b\n1,2\n,\n", "keep_empty_rows", true).unwrap()[2], "NULL|NULL");
+    assert!(warnings("a,b,c\n1,2,3\n,\n").contains("bare separators were left out (1)"));
     assert!(warnings("a,b\nx,1\ny,n/a\nz,3\n").contains("\"b\" is read as text because of \"n/a\" on line 3"));
     for amount in ["$12.50", "-£3", "12.5 €", "EUR 12", "45%", "(7.99)", "7.99-", "3 kg", "１２"] {
         let warned = warnings(&format!("a,b\nx,{amount}\ny,{amount}\n"));

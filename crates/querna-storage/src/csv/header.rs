@@ -1,0 +1,158 @@
+//! Tells whether the first line of a table holds names or values.
+
+use hashbrown::HashSet;
+use querna_source::Result;
+use querna_time::parse::{self, Order, Syntax};
+
+use super::infer::looks_typed;
+use super::options::ReadOptions;
+use super::sniff::{Head, Line};
+use super::{numbers, shown, unsuited};
+
+/// How programs write a missing number. These are no NULL unless `nullstr` says so, but neither are they names.
+const GAPS: [&str; 9] = ["NA", "N/A", "NaN", "null", "None", "\\N", "-", "?", "."];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// It differs from the lines below as names do.
+    Names,
+    /// It has only words, and so have the lines below. Most such files have a header.
+    Words,
+    Values,
+    /// It has only words, and nothing above the numbers of this column.
+    Unclear(usize),
+}
+
+pub(super) fn judge(table: &[Line], options: &ReadOptions) -> Verdict {
+    let table = Table { lines: table, options };
+    let first = table.first();
+    let typed: Vec<_> = (0..first.len()).filter(|&column| table.is_typed_below(column)).collect();
+    let stands_out = |&column: &usize| table.is_word(&first[column]) || table.is_date_above_numbers(column);
+    if typed.iter().any(stands_out) || table.has_numbers_for_names(&typed) {
+        return Verdict::Names;
+    }
+    match typed[..] {
+        _ if first.iter().any(|cell| looks_typed(cell)) => Verdict::Values,
+        [] => Verdict::Words,
+        _ if table.repeats_a_word() || !first.iter().any(|cell| table.is_word(cell)) => Verdict::Values,
+        // pandas and R give their index no name.
+        [0] if first[0].is_empty() && table.are_distinct_below(0) => Verdict::Names,
+        [.., column] => Verdict::Unclear(column),
+    }
+}
+
+/// Whether each file has a header. The parts of one table all do, or none does.
+pub(super) fn decide(heads: &[Head], options: &ReadOptions) -> Result<bool> {
+    if let Some(given) = options.header {
+        return Ok(given);
+    }
+    let verdicts: Vec<_> = heads.iter().map(|head| judge(head.table(), options)).collect();
+    let with = |wanted| heads.iter().zip(&verdicts).find(|(_, verdict)| **verdict == wanted).map(|(head, _)| head);
+    let first_line = |head: &'_ Head| head.table()[0].cells.clone();
+    let doubt = |head: &Head, reason: String| {
+        let cause = format!("this line may be a header or a row, since {reason}; pass header => true or false");
+        Err(unsuited(&head.text, head.table()[0].start as u64, cause).into())
+    };
+
+    if let Some(named) = with(Verdict::Names) {
+        let names = first_line(named);
+        let mut others = heads.iter().zip(&verdicts);
+        return match others.find(|(head, verdict)| **verdict == Verdict::Values && first_line(head) != names) {
+            Some((head, _)) => doubt(head, format!("'{}' has a header and this looks like none", named.text.path().display())),
+            None => Ok(true),
+        };
+    }
+    if let Some(bare) = with(Verdict::Values) {
+        // A part with one line of words shows too little to contradict the others.
+        return match heads.iter().zip(&verdicts).find(|(head, verdict)| **verdict == Verdict::Words && head.table().len() > 1) {
+            Some((head, _)) => doubt(head, format!("'{}' has no header", bare.text.path().display())),
+            None => Ok(false),
+        };
+    }
+    let all_start_alike = heads.len() > 1 && heads.iter().all(|head| first_line(head) == first_line(&heads[0]));
+    for (head, verdict) in heads.iter().zip(verdicts).filter(|_| !all_start_alike) {
+        if let Verdict::Unclear(column) = verdict {
+            let cell = shown(&head.table()[0].cells[column]);
+            return doubt(head, format!("it has only words, and {cell} above the numbers or dates in field {}", column + 1));
+        }
+        let (own, known) = (first_line(head), first_line(&heads[0]));
+        let shares_a_name = own.iter().any(|name| known.iter().any(|other| name.eq_ignore_ascii_case(other)));
+        if own != known && (!shares_a_name || Table { lines: head.table(), options }.repeats_a_word()) {
+            return doubt(head, format!("it has only words, and not those of '{}'", heads[0].text.path().display()));
+        }
+    }
+    Ok(true)
+}
+
+/// The first lines of a table, of which there is at least one.
+struct Table<'a> {
+    lines: &'a [Line],
+    options: &'a ReadOptions,
+}
+
+impl Table<'_> {
+    fn first(&self) -> &[Vec<u8>] {
+        &self.lines[0].cells
+    }
+
+    /// The cells below the first line that have a value.
+    fn below(&self, column: usize) -> impl Iterator<Item = &[u8]> + Clone {
+        let cells = self.lines[1..].iter().filter_map(move |line| line.cells.get(column));
+        cells.map(Vec::as_slice).filter(|cell| !self.is_gap(cell))
+    }
+
+    fn is_gap(&self, cell: &[u8]) -> bool {
+        let is_usual = GAPS.iter().any(|gap| gap.as_bytes().eq_ignore_ascii_case(cell));
+        cell.is_empty() || is_usual || self.options.is_null(cell, false)
+    }
+
+    fn is_word(&self, cell: &[u8]) -> bool {
+        !self.is_gap(cell) && !looks_typed(cell)
+    }
+
+    fn is_typed_below(&self, column: usize) -> bool {
+        self.below(column).next().is_some() && self.below(column).all(looks_typed)
+    }
+
+    fn are_distinct_below(&self, column: usize) -> bool {
+        self.below(column).collect::<HashSet<_>>().len() == self.lines.len() - 1
+    }
+
+    /// Whether a word of the first line comes again in its column, other than in a repeat of that whole line.
+    fn repeats_a_word(&self) -> bool {
+        let shares_a_word = |line: &Line| line.cells.iter().zip(self.first()).any(|(a, b)| a == b && self.is_word(a));
+        self.lines[1..].iter().any(|line| line.cells != self.first() && shares_a_word(line))
+    }
+
+    fn is_date_above_numbers(&self, column: usize) -> bool {
+        let is_number = |cell: &[u8]| cell.iter().all(|byte| byte.is_ascii_digit() || b"-.,".contains(byte));
+        is_date(&self.first()[column]) && self.below(column).all(|cell| is_number(cell) && !is_date(cell))
+    }
+
+    /// Whether the integers above the `typed` columns are labels, such as years or positions, and those below are not.
+    fn has_numbers_for_names(&self, typed: &[usize]) -> bool {
+        let labelled: Vec<_> = typed.iter().filter(|&&column| !self.first()[column].is_empty()).collect();
+        let labels = labelled.iter().map(|&&column| numbers::integer(&self.first()[column]));
+        let Some(labels) = labels.collect::<Option<Vec<_>>>().filter(|labels| !labels.is_empty()) else { return false };
+        let steps: Vec<_> = labels.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect();
+        let integers_below = || labelled.iter().flat_map(|&&column| self.below(column)).filter_map(numbers::integer);
+        let has_only_fractions_below = self.lines.len() > 2 && integers_below().next().is_none();
+
+        let is_year = |number: &i64| (1750..=2200).contains(number);
+        let go_one_way = |range: std::ops::RangeInclusive<i64>| steps.iter().all(|step| range.contains(step));
+        let are_years = labels.iter().all(is_year) && (go_one_way(1..=25) || go_one_way(-25..=-1));
+        let are_evenly_spaced = steps.len() > 1 && steps[0] > 0 && steps.iter().all(|&step| step == steps[0]);
+        // What pandas writes for columns that have no names, after its index.
+        let are_positions = self.first()[0].is_empty() && labels.iter().copied().eq(0..labels.len() as i64);
+        let is_index = || self.below(0).map(numbers::integer).eq((0..self.lines.len() as i64 - 1).map(Some));
+
+        are_years && !integers_below().any(|number| is_year(&number)) && (labels.len() > 1 || has_only_fractions_below)
+            || are_evenly_spaced && has_only_fractions_below
+            || are_positions && is_index()
+    }
+}
+
+fn is_date(cell: &[u8]) -> bool {
+    let orders = [Order::DayFirst, Order::MonthFirst, Order::YearFirst];
+    orders.into_iter().any(|order| parse::date_time(cell, Syntax::Customary(order)).is_some())
+}
