@@ -12,7 +12,7 @@ use crate::args::{any_null, row_mask};
 use crate::lanes::{self, expand_bits, repeat_bit};
 use crate::select::valid_rows;
 use crate::types::values;
-use crate::{Column, Comparison, Error, Result, Scalar, Type, time, coerce, with_integer_storage};
+use crate::{Column, Comparison, Error, Result, Scalar, Type, coerce, time, with_integer_storage};
 
 /// Compares two arrays of one type.
 pub(crate) fn compare(comparison: Comparison, a: &ArrayRef, b: &ArrayRef, rows: usize) -> Result<ArrayRef> {

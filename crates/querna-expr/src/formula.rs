@@ -187,7 +187,8 @@ fn interval_quantile(name: &str, value: &Expr, rest: &[Expr]) -> Result<Formula>
         Call::new("of_length", "x", vec![quantile]).fallible().returns(Type::Interval, |args| {
             args.each(|row| {
                 let (length, day) = (args.get::<i128>(0)(row), i128::from(DAY));
-                let interval = time::stored(Interval { months: 0, days: (length / day) as i64, micros: (length % day) as i64 });
+                let interval =
+                    time::stored(Interval { months: 0, days: (length / day) as i64, micros: (length % day) as i64 });
                 interval.ok_or_else(|| Error::Overflow("a quantile of intervals".into()))
             })
         })

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use querna::Type;
 use querna::arrow::array::{Array, ArrayRef, AsArray};
 use querna::arrow::compute::cast;
 use querna::arrow::datatypes::{DataType, Field, FieldRef, Float64Type, TimeUnit};
@@ -30,12 +31,15 @@ pub struct Levels {
 
 impl Column {
     pub fn new(field: &FieldRef, array: &ArrayRef) -> Result<Self, Failure> {
+        let data_type = Type::of(field);
+        let time = Some(Unit::Time(data_type.calendar()));
         let (unit, factor) = match field.data_type() {
+            _ if matches!(data_type, Type::CalendarTime(_)) => (time, 1e-6),
             DataType::Date32 => (Some(Unit::Date), DAY),
-            DataType::Timestamp(TimeUnit::Second, _) => (Some(Unit::Time), 1.0),
-            DataType::Timestamp(TimeUnit::Millisecond, _) => (Some(Unit::Time), 1e-3),
-            DataType::Timestamp(TimeUnit::Microsecond, _) => (Some(Unit::Time), 1e-6),
-            DataType::Timestamp(TimeUnit::Nanosecond, _) => (Some(Unit::Time), 1e-9),
+            DataType::Timestamp(TimeUnit::Second, _) => (time, 1.0),
+            DataType::Timestamp(TimeUnit::Millisecond, _) => (time, 1e-3),
+            DataType::Timestamp(TimeUnit::Microsecond, _) => (time, 1e-6),
+            DataType::Timestamp(TimeUnit::Nanosecond, _) => (time, 1e-9),
             other if other.is_integer() => (Some(Unit::Whole), 1.0),
             other => (other.is_numeric().then_some(Unit::Real), 1.0),
         };

@@ -1,6 +1,6 @@
 //! Ranges of numbers and times, and round values along them.
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Utc};
+use querna_time::{Calendar, Format};
 
 const HOUR: f64 = 3600.0;
 pub const DAY: f64 = 24.0 * HOUR;
@@ -11,12 +11,16 @@ pub enum Unit {
     Real,
     Whole,
     Date,
-    Time,
+    Time(Calendar),
 }
 
 impl Unit {
     pub fn is_time(self) -> bool {
-        matches!(self, Self::Date | Self::Time)
+        matches!(self, Self::Date | Self::Time(_))
+    }
+
+    fn calendar(self) -> Calendar {
+        if let Self::Time(calendar) = self { calendar } else { Calendar::Gregorian }
     }
 }
 
@@ -31,9 +35,11 @@ pub struct Scale {
 /// A label, and its share of the way along an axis.
 pub type Tick = (f64, String);
 
-/// The time that is so many seconds after 1970, if the calendar reaches that far.
-pub fn moment(seconds: f64) -> Option<DateTime<Utc>> {
-    DateTime::from_timestamp_millis((seconds * 1e3).round() as i64)
+/// The timestamp that is so many seconds after 1970, to the millisecond, if timestamps reach that far.
+pub fn moment(seconds: f64) -> Option<i64> {
+    // Well short of `infinity`, and with room for a tick beyond the last value.
+    const FARTHEST: f64 = 250_000.0 * 365.0 * DAY;
+    (seconds.abs() < FARTHEST).then(|| (seconds * 1e3).round() as i64 * querna_time::MILLISECOND)
 }
 
 impl Scale {
@@ -42,7 +48,7 @@ impl Scale {
         let (low, high) = values.fold((f64::NAN, f64::NAN), |(low, high), value| (low.min(value), high.max(value)));
         let room = match unit {
             _ if high - low > 1e-300 => 0.0,
-            Unit::Date | Unit::Time => DAY,
+            Unit::Date | Unit::Time(_) => DAY,
             _ => (low.abs() * 1e-3).max(1.0),
         };
         (!low.is_nan()).then(|| Self { unit, low: (low - room).max(f64::MIN), high: (high + room).min(f64::MAX) })
@@ -66,7 +72,7 @@ impl Scale {
             Unit::Whole => self.numbers(round_up(least_step.max(1.0))),
             _ if least_step > 14.0 * DAY => self.months(least_step / MONTH),
             Unit::Date => self.times(least_step.max(DAY)),
-            Unit::Time => self.times(least_step.max(1e-3)),
+            Unit::Time(_) => self.times(least_step.max(1e-3)),
         };
         let placed = ticks.into_iter().map(|(value, label)| (self.share(value), label));
         placed.filter(|(share, _)| (-1e-9..=1.0 + 1e-9).contains(share)).collect()
@@ -102,21 +108,28 @@ impl Scale {
             _ if self.high - self.low >= DAY => "%m-%d %H:%M",
             60.0.. => "%H:%M",
             1.0.. => "%H:%M:%S",
-            _ => "%H:%M:%S%.3f",
+            _ => "%H:%M:%S.%g",
         };
-        self.multiples(step).filter_map(|value| Some((value, moment(value)?.format(format).to_string()))).collect()
+        self.labelled(self.multiples(step), format)
+    }
+
+    fn labelled(self, times: impl Iterator<Item = f64>, format: &str) -> Vec<(f64, String)> {
+        let Ok(format) = Format::new(format) else { return Vec::new() };
+        let tick = |seconds| {
+            let mut label = String::new();
+            format.write(moment(seconds)?, 0, self.unit.calendar(), None, &mut label);
+            Some((seconds, label))
+        };
+        times.filter_map(tick).collect()
     }
 
     fn months(self, least_step: f64) -> Vec<(f64, String)> {
         let step = [1.0, 2.0, 3.0, 6.0, 12.0].into_iter().find(|&step| step >= least_step);
-        let step = step.unwrap_or_else(|| 12.0 * round_up(least_step / 12.0)) as i32;
-        let month = |seconds| moment(seconds).map_or(0, |time| time.year() * 12 + time.month0() as i32);
-        let tick = |month: i32| {
-            let day = NaiveDate::from_ymd_opt(month.div_euclid(12), month.rem_euclid(12) as u32 + 1, 1)?;
-            let label = day.format(if step < 12 { "%Y-%m" } else { "%Y" }).to_string();
-            Some((day.and_time(NaiveTime::MIN).and_utc().timestamp() as f64, label))
-        };
-        (month(self.low).div_euclid(step)..=month(self.high).div_euclid(step)).filter_map(|n| tick(n * step)).collect()
+        let step = step.unwrap_or_else(|| 12.0 * round_up(least_step / 12.0)) as i64;
+        let calendar = self.unit.calendar();
+        let steps = |seconds| moment(seconds).map_or(0, |time| calendar.date_at(time).months().div_euclid(step));
+        let starts = (steps(self.low)..=steps(self.high)).map(|count| calendar.month_start(count * step) as f64 * DAY);
+        self.labelled(starts, if step < 12 { "%Y-%m" } else { "%Y" })
     }
 }
 

@@ -38,7 +38,9 @@ fn ticks_per_second(data_type: &Type) -> i64 {
 fn timestamps_from_text(args: &Args) -> Result<ArrayRef> {
     let (calendar, per_second) = (args.data_type.calendar(), ticks_per_second(args.data_type));
     match args.data_type {
-        Type::Timestamp(_, Some(_)) => dates_from_text(args, INFINITE_TIMESTAMP, |it| it.instant(&Zone::UTC, per_second)),
+        Type::Timestamp(_, Some(_)) => {
+            dates_from_text(args, INFINITE_TIMESTAMP, |it| it.instant(&Zone::UTC, per_second))
+        }
         &Type::TIMESTAMP => dates_from_text(args, INFINITE_TIMESTAMP, |it| it.local(Calendar::Gregorian, SECOND)),
         _ => dates_from_text(args, INFINITE_TIMESTAMP, |it| it.local(calendar, per_second)),
     }

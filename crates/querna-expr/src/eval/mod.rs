@@ -37,12 +37,7 @@ impl Evaluator {
             _ => None,
         });
         let days = by_day.map(|position| (position, Days::default())).collect();
-        Ok(Self {
-            memories: vec![Memory::default(); program.nodes.len()],
-            days,
-            program: Arc::new(program),
-            outputs,
-        })
+        Ok(Self { memories: vec![Memory::default(); program.nodes.len()], days, program: Arc::new(program), outputs })
     }
 
     /// One column for each expression.
@@ -53,9 +48,7 @@ impl Evaluator {
     }
 
     fn days_of(&mut self, batch: &Batch) -> BTreeMap<usize, Column> {
-        let code = |(&position, days): (&usize, &mut Days)| {
-            Some((position, days.code(batch.columns.get(position)?)?))
-        };
+        let code = |(&position, days): (&usize, &mut Days)| Some((position, days.code(batch.columns.get(position)?)?));
         self.days.iter_mut().filter_map(code).collect()
     }
 }

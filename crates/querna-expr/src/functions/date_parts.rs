@@ -2,7 +2,9 @@
 
 use arrow::datatypes::TimeUnit;
 use querna_time::parse::{self, Syntax};
-use querna_time::{Calendar, DAY, Date, HOUR, Interval, MILLISECOND, MINUTE, MONTH_NAMES, SECOND, WEEKDAY_NAMES, day_of};
+use querna_time::{
+    Calendar, DAY, Date, HOUR, Interval, MILLISECOND, MINUTE, MONTH_NAMES, SECOND, WEEKDAY_NAMES, day_of,
+};
 
 use crate::Type::{self, CalendarTime, Float64, Int64, Text, Timestamp};
 use crate::cast::divide_rounding;
@@ -78,7 +80,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 ];
 
 fn date_part(call: Call) -> Result<Expr> {
-    const UNITS: &str = "millennium century decade year quarter month week day hour minute second millisecond microsecond";
+    const UNITS: &str =
+        "millennium century decade year quarter month week day hour minute second millisecond microsecond";
     let part = call.constant_text(0, "part")?.to_ascii_lowercase();
     let [_, value] = call.into_args()?;
     let name = match part.as_str() {

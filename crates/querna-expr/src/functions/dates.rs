@@ -166,7 +166,8 @@ fn time_bucket(call: Call) -> Result<Expr> {
     let start = call.returns(timestamp, move |args| {
         let (widths, value) = (args.get(0), args.get::<i64>(1));
         let width = |row| time::interval(widths(row));
-        let is_valid = |width: Interval| width.span() > 0 && (width.months == 0 || (width.days, width.micros) == (0, 0));
+        let is_valid =
+            |width: Interval| width.span() > 0 && (width.months == 0 || (width.days, width.micros) == (0, 0));
         if (0..args.arrays[0].len()).any(|row| !args.is_null(0, row) && !is_valid(width(row))) {
             return Err(Error::Value(
                 "the width of time_bucket must be positive, and either all months or none".into(),

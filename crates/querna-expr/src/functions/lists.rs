@@ -350,7 +350,8 @@ fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
             let step = time::interval(step);
             let span = step.span();
             if args.is_valid(row) && span != 0 {
-                if [step.months, step.days, step.micros].iter().any(|&part| i128::from(part.signum()) == -span.signum()) {
+                if [step.months, step.days, step.micros].iter().any(|&part| i128::from(part.signum()) == -span.signum())
+                {
                     return Err(Error::Value("the step of a series cannot mix positive and negative parts".into()));
                 }
                 let count = (i128::from(stop) - i128::from(start)) / span + items.len() as i128;

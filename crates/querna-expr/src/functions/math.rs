@@ -55,8 +55,13 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         call.takes(&[Float64])?.costs(cost::VECTOR).returns(Int8, move |args| args.map(sign))
     }),
     define("isnan", "x", "Whether `x` is NaN.", |call| test(call, f64::is_nan)),
-    define("isinf", "x", "Whether `x` is infinite.", |call| test(call, f64::is_infinite)),
-    define("isfinite", "x", "Whether `x` is neither NaN nor infinite.", |call| test(call, f64::is_finite)),
+    define("isinf", "x", "Whether `x` is infinite.", |call| {
+        if call.type_of(0).has_date() { is_infinite_time(call) } else { test(call, f64::is_infinite) }
+    }),
+    define("isfinite", "x", "Whether `x` is neither NaN nor infinite.", |call| match call.type_of(0).has_date() {
+        true => Ok(Expr::boolean(crate::Op::Not, vec![is_infinite_time(call)?])),
+        false => test(call, f64::is_finite),
+    }),
     define("gcd greatest_common_divisor", "a, b", "The greatest common divisor.", |call| {
         of_integers(wide_pair(call)?, |a, b, _| gcd(a.unsigned_abs(), b.unsigned_abs()).try_into().ok())
     }),
@@ -163,4 +168,9 @@ fn random(call: Call) -> Result<Expr> {
         let bits = random.draw(args.rows);
         args.each(|row| Ok((bits(row) >> 11) as f64 / (1_u64 << 53) as f64))
     })
+}
+
+fn is_infinite_time(call: Call) -> Result<Expr> {
+    let [time] = call.into_args()?;
+    Expr::in_list(time, vec![Expr::literal("infinity"), Expr::literal("-infinity")])
 }

@@ -116,7 +116,8 @@ impl Blocks {
             return Ok(());
         }
         let first = dialect.quote.and_then(|quote| memchr::memmem::find(text, &[b'\\', quote])).unwrap_or(0);
-        let cause = "a backslash seems to escape a quote, unlike in the first rows; pass escape => '\\' or escape => ''";
+        let cause =
+            "a backslash seems to escape a quote, unlike in the first rows; pass escape => '\\' or escape => ''";
         let failure = unsuited(&csv.text, offset + first as u64, cause);
         Err(match csv.lessons.escapes_at == Some(offset) {
             true => failure.into(),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use arrow::array::builder::make_view;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, NullBufferBuilder, StringViewArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{ArrowNativeType, DataType};
-use querna_expr::types::{self, from_storage};
-use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
+use arrow::datatypes::ArrowNativeType;
+use querna_expr::types::from_storage;
+use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
 use querna_source::{Error, Result};
 use querna_time::parse::{self, Order, Syntax};
 use querna_time::{Calendar, INFINITE_DAY, INFINITE_TIMESTAMP, Pattern, SECOND, Zone};
@@ -38,21 +38,21 @@ pub(super) enum Kind {
     FormattedDate(Pattern),
     FormattedTimestamp(Pattern),
     /// A type that the user gave, read as SQL casts text to it.
-    Cast(DataType, Decimal),
+    Cast(Type, Decimal),
 }
 
 impl Kind {
-    pub(super) fn data_type(&self) -> DataType {
+    pub(super) fn data_type(&self) -> Type {
         match self {
-            Self::Text => DataType::Utf8View,
-            Self::Boolean => DataType::Boolean,
-            Self::Integer => DataType::Int64,
-            Self::Number { .. } => DataType::Float64,
-            Self::Date(_) | Self::FormattedDate(_) => DataType::Date32,
-            Self::Timestamp { zoned: true, .. } => types::timestamp_tz(),
-            Self::FormattedTimestamp(format) if format.has_zone() => types::timestamp_tz(),
-            Self::Timestamp { .. } | Self::FormattedTimestamp(_) => types::TIMESTAMP,
-            Self::Time => types::TIME,
+            Self::Text => Type::Text,
+            Self::Boolean => Type::Boolean,
+            Self::Integer => Type::Int64,
+            Self::Number { .. } => Type::Float64,
+            Self::Date(_) | Self::FormattedDate(_) => Type::Date,
+            Self::Timestamp { zoned: true, .. } => Type::timestamp_tz(),
+            Self::FormattedTimestamp(format) if format.has_zone() => Type::timestamp_tz(),
+            Self::Timestamp { .. } | Self::FormattedTimestamp(_) => Type::TIMESTAMP,
+            Self::Time => Type::TIME,
             Self::Cast(data_type, _) => data_type.clone(),
         }
     }
@@ -135,14 +135,14 @@ impl Fields<'_> {
             Kind::Time => self.fixed(time),
             Kind::FormattedDate(format) => self.fixed(|value| formatted_date(value, format)),
             Kind::FormattedTimestamp(format) => self.fixed(|value| formatted_timestamp(value, format)),
-            Kind::Cast(DataType::Utf8View, _) => Ok(self.texts()),
+            Kind::Cast(Type::Text, _) => Ok(self.texts()),
             Kind::Cast(data_type, decimal) => self.cast(data_type, *decimal),
         }
     }
 
     fn fixed<T: ArrowNativeType>(&self, parse: impl Fn(&[u8]) -> Option<T>) -> Result<ArrayRef> {
         let (values, nulls) = self.parse(parse)?;
-        Ok(from_storage(&self.kind.data_type(), values, nulls)?)
+        Ok(from_storage(&self.kind.data_type().physical(), values, nulls)?)
     }
 
     fn parse<T: Default>(&self, parse: impl Fn(&[u8]) -> Option<T>) -> Result<(Vec<T>, Option<NullBuffer>)> {
@@ -179,7 +179,7 @@ impl Fields<'_> {
         Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls.finish()) })
     }
 
-    fn cast(&self, data_type: &DataType, decimal: Decimal) -> Result<ArrayRef> {
+    fn cast(&self, data_type: &Type, decimal: Decimal) -> Result<ArrayRef> {
         let mut texts = self.texts();
         if decimal == Decimal::Comma && data_type.is_numeric() {
             let respelled = texts.as_string_view().iter().map(|text| {
@@ -188,7 +188,7 @@ impl Fields<'_> {
             });
             texts = Arc::new(StringViewArray::from_iter(respelled));
         }
-        let text = Symbol::new("text", DataType::Utf8View);
+        let text = Symbol::new("text", Type::Text);
         let mut cast = Evaluator::new(&[Expr::column(&text).cast(data_type)?], &[text])?;
         let batch = Batch::new(vec![Column::Flat(texts)], self.rows.len());
         match cast.evaluate(&batch) {
@@ -203,7 +203,7 @@ impl Fields<'_> {
     #[cold]
     fn misfit(&self, row: Record) -> Error {
         let (name, value) = (&self.file.layout.names[self.column], shown(&self.block.field(row, self.column).value));
-        let (file, expected) = (self.file, types::sql_name(&self.kind.data_type()));
+        let (file, expected) = (self.file, self.kind.data_type());
         let failure = |advice| {
             let cause = format!("column {name:?}: {value} is not {expected}{advice}");
             unsuited(&file.text, self.block.offset_of(row), cause)

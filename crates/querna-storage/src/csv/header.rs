@@ -58,13 +58,19 @@ pub(super) fn decide(heads: &[Head], options: &ReadOptions) -> Result<bool> {
         let names = first_line(named);
         let mut others = heads.iter().zip(&verdicts);
         return match others.find(|(head, verdict)| **verdict == Verdict::Values && first_line(head) != names) {
-            Some((head, _)) => doubt(head, format!("'{}' has a header and this looks like none", named.text.path().display())),
+            Some((head, _)) => {
+                doubt(head, format!("'{}' has a header and this looks like none", named.text.path().display()))
+            }
             None => Ok(true),
         };
     }
     if let Some(bare) = with(Verdict::Values) {
         // A part with one line of words shows too little to contradict the others.
-        return match heads.iter().zip(&verdicts).find(|(head, verdict)| **verdict == Verdict::Words && head.table().len() > 1) {
+        return match heads
+            .iter()
+            .zip(&verdicts)
+            .find(|(head, verdict)| **verdict == Verdict::Words && head.table().len() > 1)
+        {
             Some((head, _)) => doubt(head, format!("'{}' has no header", bare.text.path().display())),
             None => Ok(false),
         };
@@ -73,7 +79,10 @@ pub(super) fn decide(heads: &[Head], options: &ReadOptions) -> Result<bool> {
     for (head, verdict) in heads.iter().zip(verdicts).filter(|_| !all_start_alike) {
         if let Verdict::Unclear(column) = verdict {
             let cell = shown(&head.table()[0].cells[column]);
-            return doubt(head, format!("it has only words, and {cell} above the numbers or dates in field {}", column + 1));
+            return doubt(
+                head,
+                format!("it has only words, and {cell} above the numbers or dates in field {}", column + 1),
+            );
         }
         let (own, known) = (first_line(head), first_line(&heads[0]));
         let shares_a_name = own.iter().any(|name| known.iter().any(|other| name.eq_ignore_ascii_case(other)));

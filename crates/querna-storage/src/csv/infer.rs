@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
 use hashbrown::HashMap;
+use querna_expr::Type;
 use querna_source::{Error, Failure, Result};
 use querna_time::parse::Order;
 
@@ -173,14 +173,24 @@ impl<'a> Evidence<'a> {
         let mut given = options.all_text.then_some(Kind::Text);
         if let Some(data_type) = options.given_type(name) {
             // How dates and floats are spelled is still inferred.
-            let spelled = data_type.is_temporal() || data_type == &DataType::Float64;
+            let spelled = data_type.is_temporal() || data_type == &Type::Float64;
             candidates.retain(|kind| spelled && kind.data_type() == *data_type);
             let decimal = options.decimal.unwrap_or(Decimal::Point);
             given = Some(Kind::Cast(data_type.clone(), decimal));
         } else if options.all_text {
             candidates.clear();
         }
-        Self { name, given, candidates, values: 0, typed: 0, amounts: 0, only_triples: true, decisive: None, word: None }
+        Self {
+            name,
+            given,
+            candidates,
+            values: 0,
+            typed: 0,
+            amounts: 0,
+            only_triples: true,
+            decisive: None,
+            word: None,
+        }
     }
 
     fn is_settled(&self) -> bool {

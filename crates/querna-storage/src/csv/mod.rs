@@ -22,7 +22,7 @@ mod writer;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use querna_files::Preload;
 use querna_source::{Failure, Options, Pieces, Result, ScanRequest, Source};
 
@@ -35,7 +35,8 @@ use crate::files::{InputFile, TextFile};
 
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
     let options = Arc::new(ReadOptions::take(options)?);
-    let heads = InputFile::preloading(inputs, Preload::Start).map(|input| Head::of(TextFile::new(input, options.text)?, &options));
+    let heads = InputFile::preloading(inputs, Preload::Start)
+        .map(|input| Head::of(TextFile::new(input, options.text)?, &options));
     let heads = heads.collect::<Result<Vec<_>>>()?;
     let has_header = header::decide(&heads, &options)?;
     let files = heads.into_iter().map(|head| {
@@ -46,7 +47,7 @@ pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<d
     let inferred = infer::infer(&files)?;
     let tables = files.into_iter().zip(inferred).map(|(file, inferred)| {
         let fields = file.layout.names.iter().zip(&inferred.kinds);
-        let fields: Vec<_> = fields.map(|(name, kind)| Field::new(name, kind.data_type(), true)).collect();
+        let fields: Vec<_> = fields.map(|(name, kind)| kind.data_type().field(name)).collect();
         let rows = file.text.estimated_len() / inferred.row_bytes;
         let schema = Arc::new(Schema::new(fields));
         Arc::new(CsvTable { file, schema, kinds: inferred.kinds, rows, warnings: inferred.warnings }) as _

@@ -1,7 +1,6 @@
 //! The options of `read_csv`.
 
-use arrow::datatypes::DataType;
-use querna_expr::types;
+use querna_expr::Type;
 use querna_source::{Error, Options, Result};
 use querna_time::Pattern;
 
@@ -25,7 +24,7 @@ pub(super) struct ReadOptions {
     pub header: Option<bool>,
     pub skip: Option<usize>,
     pub names: Vec<String>,
-    pub types: Vec<(String, DataType)>,
+    pub types: Vec<(String, Type)>,
     pub all_text: bool,
     /// The spellings of NULL.
     pub nulls: Vec<String>,
@@ -83,7 +82,7 @@ impl ReadOptions {
     }
 
     /// The type that a column is given.
-    pub(super) fn given_type(&self, name: &str) -> Option<&DataType> {
+    pub(super) fn given_type(&self, name: &str) -> Option<&Type> {
         self.types.iter().rfind(|(typed, _)| typed.to_lowercase() == name.to_lowercase()).map(|(_, given)| given)
     }
 
@@ -131,44 +130,11 @@ pub(super) fn take_quote(options: &mut Options) -> Result<Option<u8>> {
     (!quote.is_empty()).then(|| one_byte("quote", &quote)).transpose()
 }
 
-fn take_types(options: &mut Options, name: &'static str) -> Result<Vec<(String, DataType)>> {
+fn take_types(options: &mut Options, name: &'static str) -> Result<Vec<(String, Type)>> {
     let typed = options.text_map(name)?.into_iter().flatten().map(|(column, spelled)| {
         let invalid =
             || Options::invalid(name, &format!("the names of types that are not nested, and {spelled:?} is none"));
-        Ok((column, named_type(&spelled).ok_or_else(invalid)?))
+        Ok((column, spelled.parse().ok().filter(|given: &Type| !given.is_nested()).ok_or_else(invalid)?))
     });
     typed.collect()
-}
-
-fn named_type(name: &str) -> Option<DataType> {
-    let name = name.to_ascii_uppercase().replace(' ', "");
-    if let Some(digits) = name.strip_prefix("DECIMAL(").or(name.strip_prefix("NUMERIC(")) {
-        let digits = digits.strip_suffix(')')?;
-        let (precision, scale) = digits.split_once(',').unwrap_or((digits, "0"));
-        let (precision, scale) = (precision.parse::<u8>().ok()?, scale.parse::<u8>().ok()?);
-        let valid = (1..=types::DECIMAL_DIGITS).contains(&precision) && scale <= precision;
-        return valid.then(|| types::decimal(precision, scale as i8));
-    }
-    Some(match name.as_str() {
-        "BOOLEAN" | "BOOL" => DataType::Boolean,
-        "TINYINT" => DataType::Int8,
-        "SMALLINT" => DataType::Int16,
-        "INTEGER" | "INT" => DataType::Int32,
-        "BIGINT" => DataType::Int64,
-        "UTINYINT" => DataType::UInt8,
-        "USMALLINT" => DataType::UInt16,
-        "UINTEGER" => DataType::UInt32,
-        "UBIGINT" => DataType::UInt64,
-        "FLOAT" | "REAL" => DataType::Float32,
-        "DOUBLE" => DataType::Float64,
-        "DECIMAL" | "NUMERIC" => types::decimal(18, 3),
-        "VARCHAR" | "TEXT" | "STRING" => DataType::Utf8View,
-        "BLOB" => DataType::BinaryView,
-        "DATE" => DataType::Date32,
-        "TIME" => types::TIME,
-        "TIMESTAMP" | "DATETIME" => types::TIMESTAMP,
-        "TIMESTAMPTZ" | "TIMESTAMPWITHTIMEZONE" => types::timestamp_tz(),
-        "INTERVAL" => types::INTERVAL,
-        _ => return None,
-    })
 }

@@ -28,7 +28,8 @@ impl Dialect {
                 quoting.pass_quote(text, position, dialect);
                 let next = text[position + 1..].iter().find(|&&byte| byte != b' ' || byte == self.delimiter);
                 let may_close = next.is_none_or(|&byte| byte == quote || byte == self.delimiter || is_line_break(byte));
-                !quoting.inside && !(was_inside && may_close)
+                let closes_well = was_inside && may_close;
+                !quoting.inside && !closes_well
             };
             memchr::memchr_iter(quote, text).filter(is_misplaced).count() + usize::from(is_whole && quoting.inside)
         };

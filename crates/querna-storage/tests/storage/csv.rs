@@ -252,7 +252,10 @@ fn rows_of_nulls_are_rows() {
 #[test]
 fn one_column_is_not_split_by_what_its_values_hold() {
     for value in ["red|blue", "red;blue", "red\tblue", "a|b;c\td"] {
-        assert_eq!(read(format!("colours\n{value}\n{value}x\n")).unwrap(), ["colours VARCHAR", value, &format!("{value}x")]);
+        assert_eq!(
+            read(format!("colours\n{value}\n{value}x\n")).unwrap(),
+            ["colours VARCHAR", value, &format!("{value}x")]
+        );
     }
     assert_eq!(read_as("t.tsv", "name\nSmith, J\nDoe, A\n", Options::new()).unwrap()[1..], ["Smith, J", "Doe, A"]);
     for titled in ["Stock\nname;n\nx;1\n", "Stock\n\nname;n\nx;y\n"] {
