@@ -137,16 +137,16 @@ class DataFrame:
         return rows[0][0]
 
     def to_arrow(self) -> pyarrow.Table:
-        """All rows, as a table of pyarrow, with no copy."""
+        """All rows, as a table of pyarrow. Only text and bytes are copied, since most of pyarrow takes no views."""
         return _export.to_arrow(self)
 
     def to_pandas(self) -> pandas.DataFrame:
         """All rows, as a dataframe of pandas. This needs pyarrow too."""
-        return _export.to_pandas(self)
+        return _export.to_pandas(self._with_durations())
 
     def to_polars(self) -> polars.DataFrame:
         """All rows, as a dataframe of Polars."""
-        return _export.to_polars(self)
+        return _export.to_polars(self._with_durations())
 
     def to_xarray(self, dims: str | Iterable[str]) -> xarray.Dataset:
         """All rows, as a dataset of xarray. This needs pyarrow too.
@@ -154,7 +154,7 @@ class DataFrame:
         The sorted distinct values of each column of `dims` become a coordinate, and each other column a variable.
         Cells with no row are NaN. A NULL in `dims`, or two rows for one cell, is an error.
         """
-        return _export.to_xarray(self, _names(dims))
+        return _export.to_xarray(self._with_durations(), _names(dims))
 
     def write(self, path: Path, **options: object) -> int:
         """Writes a file in the format of its extension, with the options of `COPY`, and gives the number of rows."""
@@ -184,6 +184,9 @@ class DataFrame:
     @functools.cached_property
     def _preview(self) -> _display.Preview:
         return _display.Preview(self._native, self._rows)
+
+    def _with_durations(self) -> DataFrame:
+        return _holding(self._collected().with_durations())
 
     def _collected(self) -> _native.Rows:
         return self._rows or self._native.collect()

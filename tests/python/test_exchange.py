@@ -71,6 +71,27 @@ def test_pandas_gets_types_that_it_computes_with(session: Session) -> None:
     assert frame["price"].sum() == -0.75 and frame["text"].str.upper()[0] == "A"
 
 
+def test_pandas_keeps_every_digit_of_integers_beside_nulls(session: Session) -> None:
+    big = 2**53 + 1
+    frame = session.sql(f"FROM (VALUES ({big}, ['a'], [{big}, NULL], 1), (NULL, [], [], 2)) t(id, tags, ids, n)")
+    table = frame.to_pandas()
+    assert list(table.columns) == frame.columns and [str(table[name].dtype) for name in ("id", "n")] == ["Int64", "int32"]
+    assert (table.id[0], table.id[1], list(table.tags[0]), list(table.ids[0])) == (big, pd.NA, ["a"], [big, None])
+    assert frame.select("id").to_pandas().id.tolist() == [big, pd.NA]
+
+
+def test_pyarrow_gets_plain_text_at_every_depth(session: Session) -> None:
+    table = session.sql("SELECT 'b' AS name, [{'raw': 'x'::BLOB}] AS parts UNION ALL SELECT 'a', []").to_arrow()
+    assert table.schema.types == [pa.string(), pa.list_(pa.struct([("raw", pa.binary())]))]
+    assert table.sort_by("name").to_pylist() == [{"name": "a", "parts": []}, {"name": "b", "parts": [{"raw": b"x"}]}]
+
+
+def test_intervals_are_durations_in_polars_and_pandas(session: Session) -> None:
+    frame = session.sql("""SELECT TIMESTAMP '2020-01-02 06:00' - TIMESTAMP '2020-01-01' AS gap, [INTERVAL 1 MONTH] AS gaps""")
+    assert frame.to_polars().rows() == [(dt.timedelta(hours=30), [dt.timedelta(days=30)])]
+    assert frame.to_pandas().gap.dt.total_seconds()[0] == 30 * 3600
+
+
 def test_nothing_is_copied(session: Session) -> None:
     numbers = np.arange(1000, dtype=np.float64)
     for table in (pa.table({"x": numbers}), pd.DataFrame({"x": numbers}, copy=False), pl.DataFrame({"x": numbers})):

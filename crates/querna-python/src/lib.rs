@@ -8,6 +8,7 @@
 #![cfg(not(test))]
 
 mod capsule;
+mod durations;
 mod error;
 mod expr;
 mod frame;

@@ -6,14 +6,13 @@ use pyo3::types::{PyDate, PyDateTime, PyDelta, PyDict, PyInt, PyString, PyTzInfo
 use querna::arrow::array::{Array, ArrayRef, AsArray};
 use querna::arrow::compute::cast;
 use querna::arrow::datatypes::{DataType, Float64Type, Int32Type, Int64Type, IntervalMonthDayNanoType, UInt64Type};
-use querna::arrow::datatypes::{Field, IntervalMonthDayNano, IntervalUnit, TimeUnit};
+use querna::arrow::datatypes::{Field, IntervalUnit, TimeUnit};
 use querna::{Type, text};
 
+use crate::durations::DAY_MICROS;
 use crate::error::{DataError, UnsupportedError, exception};
 
 type Object<'py> = Bound<'py, PyAny>;
-
-const DAY_MICROS: i128 = 86_400_000_000;
 
 /// One object for each row. As in DuckDB's package, nanoseconds are dropped and a month is 30 days.
 pub fn of<'py>(py: Python<'py>, array: &ArrayRef, field: &Field) -> PyResult<Vec<Object<'py>>> {
@@ -71,9 +70,7 @@ fn plain<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> {
         Interval(_) => {
             let intervals = convert(Interval(IntervalUnit::MonthDayNano))?;
             each(py, intervals.as_primitive::<IntervalMonthDayNanoType>(), |interval| {
-                let IntervalMonthDayNano { months, days, nanoseconds } = interval;
-                let days = i128::from(months) * 30 + i128::from(days);
-                delta(py, days * DAY_MICROS + micros(nanoseconds, &TimeUnit::Nanosecond))
+                delta(py, crate::durations::microseconds(interval))
             })
         }
         List(item) => each(py, array.as_list::<i32>().iter(), |items| of(py, &items, item)),

@@ -9,10 +9,10 @@ use querna::arrow::array::{RecordBatch, RecordBatchIterator};
 use querna::arrow::datatypes::SchemaRef;
 use querna::text::{self, Table};
 
-use crate::error::exception;
+use crate::error::{DataError, exception};
 use crate::frame::Frame;
 use crate::running::brief;
-use crate::{capsule, objects};
+use crate::{capsule, durations, objects};
 
 #[pyclass(frozen, module = "querna._native")]
 pub struct Rows {
@@ -44,6 +44,13 @@ impl Rows {
     fn frame(&self, py: Python<'_>) -> PyResult<Frame> {
         let frame = brief(py, || self.session.read_batches(&self.schema, self.batches.iter().cloned()))?;
         Ok(Frame { session: self.session.clone(), frame })
+    }
+
+    /// The same rows, with durations in place of intervals.
+    fn with_durations(&self) -> PyResult<Self> {
+        let schema = durations::schema(&self.schema);
+        let batches = self.batches.iter().map(|batch| durations::batch(batch, &schema)).collect::<Result<_, _>>();
+        Ok(Self::new(&self.session, schema, batches.map_err(|error| DataError::new_err(error.to_string()))?))
     }
 
     fn export_stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {

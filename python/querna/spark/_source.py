@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql.datasource import DataSource, DataSourceReader, Filter, InputPartition
-from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from querna.spark._filters import translate
 from querna.spark._table import Table
-from querna.spark._types import spark_schema
+from querna.spark._types import handed_over, spark_schema
 
 
 class QuernaSource(DataSource):
@@ -36,7 +35,7 @@ class Reader(DataSourceReader):
         for asked, own in zip(schema, spark_schema(given)):
             if asked.dataType != own.dataType:
                 raise TypeError(f"the column {own.name} is {own.dataType.simpleString()}; read it so, and then cast it")
-        self._table, self._schema = table, to_arrow_schema(schema, timezone="UTC")
+        self._table, self._schema = table, pa.schema(zip(schema.names, handed_over(given).types))
         # Spark's order of lists and structs is left to Spark.
         self._plain = {name for name, field in zip(schema.names, given) if not pa.types.is_nested(field.type)}
         self._filters: list[Filter] = []

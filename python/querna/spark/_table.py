@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -39,6 +40,7 @@ class Table:
         paths = ([options["path"]] if "path" in options else []) + json.loads(options.get("paths", "[]"))
         if not paths:
             raise ValueError("the format querna needs a path to load")
+        paths = [_without_file_scheme(path) for path in paths]
         self._paths = [_absolute(path) for path in paths]
 
         is_store = ".zarr" in os.path.basename(paths[0].rstrip("/")).lower() or os.path.isdir(paths[0])
@@ -110,6 +112,11 @@ class Table:
         options = self._reader | more
         arguments = "".join(f", {name} => ${name}" for name in options)
         return session.sql(f"FROM read_{self._format}($paths{arguments})", {"paths": paths, **options})
+
+
+def _without_file_scheme(path: str) -> str:
+    """Hadoop writes a local path as `file:/data`, `file:///data` or `file://localhost/data`, and escapes nothing."""
+    return re.sub(r"^file:(//(localhost)?(?=/)|(?=/(?!/)))", "", path, flags=re.IGNORECASE)
 
 
 def _absolute(pattern: str) -> str:

@@ -20,7 +20,13 @@ _WIDER = {
 
 
 def spark_schema(schema: pa.Schema) -> StructType:
-    return StructType([StructField(field.name, from_arrow_type(_known(field.type, field.name))) for field in schema])
+    fields = handed_over(schema)
+    return StructType([StructField(it.name, from_arrow_type(it.type, prefer_timestamp_ntz=True)) for it in fields])
+
+
+def handed_over(schema: pa.Schema) -> pa.Schema:
+    """The columns of the batches that Spark gets."""
+    return pa.schema([(field.name, _known(field.type, field.name)) for field in schema])
 
 
 def _known(dtype: pa.DataType, column: str) -> pa.DataType:
@@ -34,4 +40,10 @@ def _known(dtype: pa.DataType, column: str) -> pa.DataType:
             f"Spark takes no {'INTERVAL' if pa.types.is_interval(dtype) else 'TIME'}, the type in the column {column}; "
             f'convert it in the option sql, as in SELECT * REPLACE (epoch("{column}") AS "{column}") FROM split'
         )
+    if pa.types.is_timestamp(dtype):
+        return pa.timestamp("us", tz=dtype.tz and "UTC")
+    if pa.types.is_duration(dtype):
+        return pa.duration("us")
+    if pa.types.is_fixed_size_binary(dtype):
+        return pa.binary()
     return _WIDER.get(dtype, dtype)
