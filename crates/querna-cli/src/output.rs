@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use querna::Type;
 use querna::arrow::array::{Array, ArrayRef, StringViewArray};
 use querna::arrow::datatypes::{Field, Schema};
 use querna::arrow::json::writer::{EncoderOptions, make_encoder};
-use querna::text::{self, Table, printable};
+use querna::text::{self, Table, Type, printable};
 
 use crate::failure::Failure;
 use crate::plot::Recorder;

@@ -4,8 +4,8 @@ use std::ops::Bound::{Included, Unbounded};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use querna::arrow::datatypes::DataType;
-use querna::{Confinement, Session, SortKey, Window};
+use querna::text::Type;
+use querna::{SortKey, Window};
 
 use crate::error::QueryError;
 use crate::value::Value;
@@ -26,14 +26,6 @@ pub fn sort_keys(keys: Vec<Key>) -> impl Iterator<Item = SortKey> {
         let key = if descending { expr.desc() } else { expr.asc() };
         if nulls_last { key.nulls_last() } else { key }
     })
-}
-
-/// The type of a name in SQL. The name is bound where there is nothing that it could reach, and nothing is run.
-fn data_type(name: &str) -> querna::Result<DataType> {
-    let session = Session::new();
-    session.confine(Confinement::new())?;
-    let null = session.sql("SELECT 1")?.select([querna::sql_expr(format!("CAST(NULL AS {name})"))]);
-    Ok(null.schema()?.field(0).data_type().clone())
 }
 
 #[pymethods]
@@ -105,7 +97,8 @@ impl Expr {
     }
 
     fn cast(&self, to: &str, strict: bool) -> PyResult<Self> {
-        let to = data_type(to).map_err(|error| QueryError::new_err(format!("cannot cast to '{to}': {error}")))?;
+        // A wrong name is raised at once, so that the traceback shows its line.
+        to.parse::<Type>().map_err(|error| QueryError::new_err(format!("cannot cast to '{to}': {error}")))?;
         Ok(Self(if strict { self.0.clone().cast(to) } else { self.0.clone().try_cast(to) }))
     }
 

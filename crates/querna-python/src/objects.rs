@@ -7,7 +7,7 @@ use querna::arrow::array::{Array, ArrayRef, AsArray};
 use querna::arrow::compute::cast;
 use querna::arrow::datatypes::{DataType, Float64Type, Int32Type, Int64Type, IntervalMonthDayNanoType, UInt64Type};
 use querna::arrow::datatypes::{Field, IntervalUnit, TimeUnit};
-use querna::{Type, text};
+use querna::text::{self, Type};
 
 use crate::durations::DAY_MICROS;
 use crate::error::{DataError, UnsupportedError, exception};

@@ -49,6 +49,7 @@ mod secrets;
 mod series;
 mod session;
 mod settings;
+mod sql_type;
 #[doc(hidden)]
 pub mod text;
 mod value;
@@ -60,8 +61,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use extend::{Condition, Filter, TableSource};
 pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
 pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
-pub use querna_expr::Type;
 pub use running::CancelToken;
 pub use secrets::without_secrets;
 pub use session::Session;
+pub use sql_type::SqlType;
 pub use value::{Options, Parameters, Value};

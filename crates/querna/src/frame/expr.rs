@@ -2,12 +2,11 @@
 
 use std::ops;
 
-use arrow::datatypes::DataType;
-use querna_expr::Comparison;
+use querna_expr::{Comparison, Type};
 use querna_sql::frame::{Form, Term};
 
 use super::order::{SortKey, Window};
-use crate::Value;
+use crate::{SqlType, Value};
 
 /// A value for each row or each group, built from [`col`], [`lit`], operators and methods.
 ///
@@ -202,13 +201,17 @@ impl Expr {
     }
 
     /// The value in another type. One that cannot be converted is an error.
-    pub fn cast(self, to: DataType) -> Expr {
-        node(Form::Cast(to.into()), [self])
+    pub fn cast(self, to: impl Into<SqlType>) -> Expr {
+        self.converted(Form::Cast, &to.into())
     }
 
     /// The value in another type, or NULL if it cannot be converted.
-    pub fn try_cast(self, to: DataType) -> Expr {
-        node(Form::TryCast(to.into()), [self])
+    pub fn try_cast(self, to: impl Into<SqlType>) -> Expr {
+        self.converted(Form::TryCast, &to.into())
+    }
+
+    fn converted(self, cast: fn(Type) -> Form, to: &SqlType) -> Expr {
+        node(to.logical().map_or_else(|error| Form::Invalid(error.to_string()), cast), [self])
     }
 
     /// The number of distinct values that are not NULL.

@@ -8,7 +8,8 @@ use std::borrow::Cow;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::Field;
-use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
+pub use querna_expr::Type;
+use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
 
 pub use self::table::Table;
 use crate::Result;

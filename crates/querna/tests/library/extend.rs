@@ -31,6 +31,23 @@ fn a_function_gets_the_types_that_it_declared() {
 }
 
 #[test]
+fn types_can_be_named() {
+    let session = Session::new();
+    let same = |args: &[ArrayRef]| Ok(args[0].clone());
+    let (id, most) = ("550e8400-e29b-41d4-a716-446655440000", i128::MAX.to_string());
+    for (name, value) in [("UUID", id), ("HUGEINT", &most), ("DECIMAL(4, 1)", "1.5"), ("DATE", "2024-02-29")] {
+        let function = format!("same_{}", &name[..4]);
+        session.register_function(&function, &[name], name, same).unwrap();
+        let frame = session.sql(&format!("SELECT '{value}' AS x")).unwrap();
+        assert_eq!(rows(&frame.select([call(&function, [col("x")])])), [value]);
+        assert_eq!(rows(&frame.select([call("typeof", [col("x").cast(name)])])), [name.replace(' ', "")]);
+    }
+    let unknown = session.sql("SELECT 1 AS x").unwrap().select([col("x").try_cast("INTEGER) FROM secrets --")]);
+    assert_eq!(unknown.schema().unwrap_err().kind(), ErrorKind::Invalid);
+    assert!(session.register_function("f", &["NUMBER PLATE"], "DOUBLE", same).is_err());
+}
+
+#[test]
 fn a_faulty_function_fails_only_its_query() {
     type Body = fn(&[ArrayRef]) -> Result<ArrayRef, ArrowError>;
     let bodies: [(Body, ErrorKind, &str); 4] = [
