@@ -8,10 +8,11 @@ use arrow::array::{ArrayRef, Int64Array, ListArray, RecordBatch, StringViewArray
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Field;
 use querna_files::{Access, Location};
-use querna_source::Options;
+use querna_source::fileset::{self, Folders};
+use querna_source::{Options, Serial};
 
 use crate::error::{Fault, Result};
-use crate::format::{Format, Opened, find};
+use crate::format::{Format, Opened};
 use crate::model::{Array, Axis, Node, StoredChunk, join, split};
 use crate::{values, zarr};
 
@@ -114,7 +115,7 @@ impl Listing {
         let has_filename = options.flag("filename")?.unwrap_or(false);
         options.finish(function)?;
         let mut nodes = Vec::new();
-        for file in find(patterns, access)? {
+        for file in fileset::Listing::of(patterns, Folders::Stores, access, &Serial)?.files {
             let path = file.path();
             let opened = format_of(&file).map_err(|fault| fault.in_file(path))?.open(&file)?;
             nodes.extend(

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use querna_files::{Access, Location, Output, guarded};
-use querna_source::{Options, Sink, Source};
+use querna_source::fileset::{Folders, Listing};
+use querna_source::{Options, Serial, Sink, Source, Workers};
 
 use crate::cf::Conventions;
 use crate::error::{Error, Fault, Result, fault};
@@ -69,13 +70,14 @@ impl Format {
         object: Option<&str>,
         options: Options,
     ) -> querna_source::Result<Arc<dyn Source>> {
-        self.read_within(&Access::default(), patterns, object, options)
+        self.read_within(&Access::default(), &Serial, patterns, object, options)
     }
 
     /// Like [`read`](Self::read). The files, and any that they name or hold, must be allowed.
     pub fn read_within(
         self,
         access: &Access,
+        workers: &dyn Workers,
         patterns: &[impl AsRef<Path>],
         object: Option<&str>,
         mut options: Options,
@@ -94,7 +96,8 @@ impl Format {
             );
         }
         let request = Request { object: object.unwrap_or_default(), dims, conventions, filename, split };
-        Ok(Arc::new(Table::open(self, &find(patterns, access)?, &request)?))
+        let files = Listing::of(patterns, Folders::Stores, access, workers)?.files;
+        Ok(Arc::new(Table::open(self, &files, &request, workers)?))
     }
 
     /// Starts a file or store that appears, whole, when the sink finishes. `schema` has the engine's types.
@@ -147,14 +150,4 @@ impl Opened {
         let names = guarded(|| self.hierarchy.children(group)).map_err(|fault| fault.in_object(&self.path, group))?;
         Ok(names.iter().map(|name| join(group, name)).collect())
     }
-}
-
-/// The files and stores that paths and globs stand for. A path that exists is never taken for a glob.
-pub(crate) fn find(patterns: &[impl AsRef<Path>], access: &Access) -> Result<Vec<Location>> {
-    let mut paths = Vec::new();
-    for pattern in patterns.iter().map(AsRef::as_ref) {
-        let failed = |error| Fault::from(error).in_file(&querna_files::shown(pattern));
-        paths.extend(Location::matching(pattern, access).map_err(failed)?);
-    }
-    if paths.is_empty() { Err(Error::Invalid("the list of files is empty".into())) } else { Ok(paths) }
 }

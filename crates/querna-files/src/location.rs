@@ -6,7 +6,7 @@ use std::{fmt, fs, io};
 
 use crate::absence::{if_present, is_folder};
 use crate::remote::Object;
-use crate::{Access, File, Stamp, is_url, wildcards};
+use crate::{Access, File, Stamp, is_url};
 
 /// A file or a folder. It holds no descriptor, so a table can have thousands.
 ///
@@ -27,7 +27,10 @@ impl Location {
     /// The place that a path or a URL names. Nothing is read.
     pub fn new(path: &Path, access: &Access) -> io::Result<Self> {
         match path.to_str().filter(|_| is_url(path)) {
-            Some(url) => Ok(Self::remote(Object::new(url, access)?)),
+            Some(url) => {
+                access.observer().saw_server();
+                Ok(Self::remote(Object::new(url, access)?))
+            }
             None => Ok(Self::local(path, access)),
         }
     }
@@ -44,15 +47,9 @@ impl Location {
         }
     }
 
-    /// The allowed files and folders that a path, a URL or a glob stands for, in order of name: at least one.
-    ///
-    /// Wildcards skip hidden names, among which is the unfinished output of writers. A match that is not allowed is an
-    /// error, since leaving it out would give part of a table.
-    pub fn matching(pattern: &Path, access: &Access) -> io::Result<Vec<Self>> {
-        if is_url(pattern) {
-            return Self::new(pattern, access)?.remote_matches();
-        }
-        Ok(wildcards::expand(pattern, access)?.iter().map(|path| Self::local(path, access)).collect())
+    /// The allowed objects and folders that a URL stands for as a glob, in order of name: at least one.
+    pub fn matches_on_server(self) -> io::Result<Vec<Self>> {
+        self.remote_matches()
     }
 
     /// The path, or the URL without its secrets.
@@ -136,9 +133,11 @@ impl Location {
         match &self.place {
             Place::Remote(object) => object.stamp(),
             Place::Local(local) => {
-                local.0.checkpoint();
-                let now = Stamp::of(&fs::metadata(&self.path)?);
-                Ok(*local.1.get_or_init(|| now))
+                let (access, first) = &**local;
+                access.checkpoint();
+                let now =
+                    first.get().copied().map_or_else(|| fs::metadata(&self.path).map(|now| Stamp::of(&now)), Ok)?;
+                Ok(self.first_version(local, now))
             }
         }
     }
@@ -148,11 +147,17 @@ impl Location {
         match &self.place {
             Place::Remote(object) => File::remote(object),
             Place::Local(local) => {
-                let (access, first) = &**local;
-                let file = File::local(access.open(&self.path)?, access)?;
-                if *first.get_or_init(|| file.stamp()) == file.stamp() { Ok(file) } else { Err(Stamp::changed()) }
+                let file = File::local(local.0.open(&self.path)?, &local.0)?;
+                if self.first_version(local, file.stamp()) == file.stamp() { Ok(file) } else { Err(Stamp::changed()) }
             }
         }
+    }
+
+    fn first_version(&self, (access, first): &(Access, OnceLock<Stamp>), now: Stamp) -> Stamp {
+        *first.get_or_init(|| {
+            access.observer().saw(&self.path, now);
+            now
+        })
     }
 }
 

@@ -1,11 +1,14 @@
-//! The interface between the engine and its formats: how a table is scanned or written, and what can go wrong.
+//! The interface between the engine and its formats: how a table is scanned or written, how several files make one,
+//! and what can go wrong.
 //!
 //! This crate knows nothing of plans, operators or any one format.
 
 mod dataset;
 mod error;
 mod failure;
+pub mod fileset;
 mod options;
+pub mod prune;
 mod sink;
 mod source;
 mod statistics;

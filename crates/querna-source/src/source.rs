@@ -109,6 +109,11 @@ pub trait Pieces: Send + Sync {
         None
     }
 
+    /// The number in the table of a piece's first row, from zero, if its spans leave out no row after that.
+    fn first_row(&self, _piece: usize) -> Option<u64> {
+        None
+    }
+
     /// Figures for `EXPLAIN ANALYZE`, such as `("row groups pruned", 3)`.
     fn counters(&self) -> Vec<(&'static str, u64)> {
         Vec::new()

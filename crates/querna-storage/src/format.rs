@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, SchemaRef};
 use querna_files::{Access, Output};
+use querna_source::fileset::{FileSet, Folders, Listing, Reader, SetOptions};
 use querna_source::{Options, Result, Serial, Sink, Source, Workers};
 
-use crate::files::{self, Compression, FileSet, InputFile, PathColumns};
+use crate::files::{Compression, FormatReader, judge};
 use crate::{csv, folder, ipc, json, parquet};
 
 /// A format of files that hold tables.
@@ -36,7 +37,7 @@ impl Format {
         }
     }
 
-    /// The format that a path's extension stands for, looking past `.gz` and `.zst`.
+    /// The format that a path's extension stands for, looking past that of a compression.
     pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
         Self::from_name(&Compression::inner_extension(path.as_ref())?)
     }
@@ -55,29 +56,25 @@ impl Format {
     ///
     /// The table stands for the files as they are now. Open it again for each query.
     pub fn read(self, patterns: &[impl AsRef<Path>], options: Options) -> Result<Arc<dyn Source>> {
-        self.read_within(&Access::default(), &Serial, patterns, options)
+        self.list(&Access::default(), &Serial, patterns, options)?.open(&Serial)
     }
 
-    /// Like [`read`](Self::read), and fails before it opens any file if one of them is not allowed.
-    /// `workers` help to find the columns.
-    pub fn read_within(
+    /// Lists the files of such a table, and opens none.
+    pub fn list(
         self,
         access: &Access,
         workers: &dyn Workers,
         patterns: &[impl AsRef<Path>],
         mut options: Options,
-    ) -> Result<Arc<dyn Source>> {
-        let path_columns = PathColumns::take(&mut options)?;
-        let found = files::find(patterns, self, access)?;
-        let paths: Vec<_> = found.iter().map(|file| file.path().to_path_buf()).collect();
-        let inputs = found.iter().map(InputFile::new).collect::<Result<Vec<_>>>()?;
-        let tables = match self {
-            Self::Parquet => parquet::open(inputs, options),
-            Self::Csv => csv::open(inputs, options),
-            Self::Json => json::open(inputs, options, workers),
-            Self::Arrow => ipc::open(inputs, options),
-        }?;
-        FileSet::combine(self, &paths, tables, &path_columns)
+    ) -> Result<Arc<FileSet>> {
+        let set_options = SetOptions::take(&mut options)?;
+        let listing = Listing::of(patterns, Folders::Of(self.name(), &|path| judge(self, path)), access, workers)?;
+        Ok(Arc::new(FileSet::listed(self.reader(options), listing, &Fields::empty(), set_options)?))
+    }
+
+    /// The reader of this format, with its own options, for the files that a log lists.
+    pub fn reader(self, options: Options) -> Box<dyn Reader> {
+        Box::new(FormatReader { format: self, options })
     }
 
     /// Starts a file that appears, whole, when the sink finishes. `schema` has the engine's types.

@@ -12,22 +12,22 @@ use arrow::ipc::convert::try_fb_to_schema;
 use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
 use arrow::ipc::{Block, MetadataVersion, root_as_footer};
 use querna_files::{Preload, ReadAhead, Stamp};
-use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Source};
+use querna_source::fileset::open_each;
+use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Source, Workers};
 
 pub(crate) use self::writer::create;
 use crate::error::{Attempt, InFile, guarded};
-use crate::files::{BatchCursor, InputFile, OpenFile, table_schema};
+use crate::files::{BatchCursor, InputFile, OpenFile, engine_schema};
 
 /// Record batches are joined into pieces of about this size.
 const PIECE_BYTES: i64 = 4 << 20;
 
-pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
+pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Workers) -> Result<Vec<Arc<dyn Source>>> {
     options.finish("read_arrow")?;
-    let tables = InputFile::preloading(inputs, Preload::Start).map(|input| {
+    open_each(inputs, InputFile::location, Preload::Start, workers, |input| {
         let file = input.open()?;
         Ok(Arc::new(guarded(|| IpcTable::read(&input, &file)).reading(input.path())?) as _)
-    });
-    tables.collect()
+    })
 }
 
 #[derive(Debug)]
@@ -59,7 +59,7 @@ impl IpcTable {
         if let Some(field) = schema.fields().iter().find(|field| !is_well_formed(field.data_type())) {
             return Err(format!("the type of column {:?} is damaged: {}", field.name(), field.data_type()).into());
         }
-        Ok(Self { input: input.clone(), schema: table_schema(&schema), footer })
+        Ok(Self { input: input.clone(), schema: engine_schema(&schema), footer })
     }
 }
 

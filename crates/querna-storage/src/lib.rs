@@ -12,7 +12,6 @@ mod ipc;
 mod json;
 mod memory;
 mod parquet;
-mod prune;
 mod range;
 
 pub use format::Format;

@@ -155,17 +155,17 @@ impl Arguments {
 
 fn read(format: Format, mut arguments: Arguments) -> Result<Plan> {
     let (paths, access, engine) = (arguments.take_paths()?, arguments.access.clone(), arguments.engine.clone());
-    Ok(Plan::scan(format.read_within(&access, &engine, &paths, arguments.into_options()?)?))
+    Ok(Plan::scan(format.list(&access, &engine, &paths, arguments.into_options()?)?.open(&engine)?))
 }
 
 /// After the paths may come the array or group to read.
 fn read_arrays(format: ArrayFormat, mut arguments: Arguments) -> Result<Plan> {
-    let (paths, access) = (arguments.take_paths()?, arguments.access.clone());
+    let (paths, access, engine) = (arguments.take_paths()?, arguments.access.clone(), arguments.engine.clone());
     if !arguments.positional.is_empty() {
         arguments.options.set("object", arguments.positional.remove(0));
     }
     let object = arguments.options.text("object")?;
-    Ok(Plan::scan(format.read_within(&access, &paths, object.as_deref(), arguments.into_options()?)?))
+    Ok(Plan::scan(format.read_within(&access, &engine, &paths, object.as_deref(), arguments.into_options()?)?))
 }
 
 /// A table that lists what files hold.

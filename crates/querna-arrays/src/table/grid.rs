@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, new_empty_array};
-use arrow::compute::cast;
 use querna_expr::{Scalar, Type};
+use querna_source::fileset::Conversion;
 
 use crate::cf::Decoding;
 use crate::element::Element;
@@ -127,7 +127,9 @@ impl Variable {
     pub fn decode(&self, stored: ArrayRef) -> Result<ArrayRef> {
         let decoded = self.decoding.apply(stored).and_then(|decoded| match self.decoding.data_type == self.data_type {
             true => Ok(decoded),
-            false => Ok(cast(&decoded, &self.data_type.physical())?),
+            false => {
+                Ok(Conversion::new(&self.decoding.data_type.field(""), &self.data_type.field("")).apply(&decoded)?)
+            }
         });
         decoded.map_err(|fault| self.array.error(fault))
     }

@@ -9,10 +9,11 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use querna_expr::Type;
-use querna_files::{Location, Preload, preloading};
-use querna_source::{ColumnStatistics, Pieces, ScanRequest, Source};
+use querna_files::{Location, Preload};
+use querna_source::fileset::{open_each, unite};
+use querna_source::{ColumnStatistics, Pieces, ScanRequest, Source, Workers};
 
 pub(crate) use self::grid::{Content, Dimension, Grid, GridColumn, Variable};
 pub(crate) use self::layout::quoted_list;
@@ -42,24 +43,34 @@ pub(crate) struct Table {
 
 impl Table {
     /// `files` is not empty.
-    pub fn open(format: Format, files: &[Location], request: &Request) -> Result<Self> {
+    pub fn open(
+        format: Format,
+        files: &[Location],
+        request: &Request,
+        workers: &dyn Workers,
+    ) -> querna_source::Result<Self> {
         let object = request.object.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/");
-        let mut grids = Vec::new();
         let need = if format == Format::Hdf5 { Preload::Start } else { Preload::Nothing };
-        for file in preloading(files, |file| file, need) {
-            let enclosing = enclosing_store(format, file, &object).map_err(|fault| fault.in_file(file.path()))?;
-            let (store, object) = enclosing.unwrap_or_else(|| (file.clone(), object.clone()));
-            let mut grid = layout::grid(&format.open(&store)?, &object, request)?;
-            if request.filename {
-                let content = Content::Constant(file.path().display().to_string().as_str().into());
-                grid.columns.push(GridColumn { name: "filename".into(), content });
-            }
-            if let Some(split) = request.split {
-                split.apply(&mut grid);
-            }
-            make_names_distinct(&mut grid);
-            grids.push(grid);
-        }
+        let mut grids = open_each(
+            files.iter().collect(),
+            |file| file,
+            need,
+            workers,
+            |file| {
+                let enclosing = enclosing_store(format, file, &object).map_err(|fault| fault.in_file(file.path()))?;
+                let (store, object) = enclosing.unwrap_or_else(|| (file.clone(), object.clone()));
+                let mut grid = layout::grid(&format.open(&store)?, &object, request)?;
+                if request.filename {
+                    let content = Content::Constant(file.path().display().to_string().as_str().into());
+                    grid.columns.push(GridColumn { name: "filename".into(), content });
+                }
+                if let Some(split) = request.split {
+                    split.apply(&mut grid);
+                }
+                make_names_distinct(&mut grid);
+                Ok(grid)
+            },
+        )?;
         let schema = unify(&mut grids)?;
         let mut description = format!("{} '{}'", format.name(), files[0].path().display());
         if files.len() > 1 {
@@ -97,7 +108,7 @@ fn make_names_distinct(grid: &mut Grid) {
 }
 
 /// Gives every grid the columns of the first, in a type that holds all their values.
-fn unify(grids: &mut [Grid]) -> Result<SchemaRef> {
+fn unify(grids: &mut [Grid]) -> querna_source::Result<SchemaRef> {
     let first = grids[0].path.display().to_string();
     let names: Vec<String> = grids[0].columns.iter().map(|column| column.name.clone()).collect();
     for grid in grids.iter_mut().skip(1) {
@@ -107,41 +118,30 @@ fn unify(grids: &mut [Grid]) -> Result<SchemaRef> {
             return Err(fault!(
                 "its columns are {own}, but those of {first} are {names}; name one array to read it from all"
             )
-            .in_file(&grid.path));
+            .in_file(&grid.path)
+            .into());
         }
         grid.columns.sort_by_key(|column| names.iter().position(|name| *name == column.name));
     }
-    let mut fields = Vec::new();
-    for (column, name) in names.iter().enumerate() {
-        let mut data_type = grids[0].data_type(column);
-        for grid in grids.iter() {
-            let own = grid.data_type(column);
-            let clash =
-                || fault!("its column '{name}' is {own}, but in the files before it {data_type}").in_file(&grid.path);
-            let is_alike = grid.variable(column).is_some() == grids[0].variable(column).is_some();
-            if !is_alike {
-                return Err(fault!("the dimension '{name}' has a coordinate in only one of this file and {first}")
-                    .in_file(&grid.path));
+    let own_fields = |grid: &Grid| -> Fields {
+        names.iter().enumerate().map(|(column, name)| grid.data_type(column).field(name)).collect()
+    };
+    let own_fields: Vec<_> = grids.iter().map(own_fields).collect();
+    let fields = unite(grids.iter().map(|grid| grid.path.as_path()).zip(&own_fields))?;
+    for (column, field) in fields.iter().enumerate() {
+        let has_coordinate = grids[0].variable(column).is_some();
+        for grid in grids.iter_mut() {
+            if grid.variable(column).is_some() != has_coordinate {
+                let name = field.name();
+                let cause = fault!("the dimension '{name}' has a coordinate in only one of this file and {first}");
+                return Err(cause.in_file(&grid.path).into());
             }
-            data_type = wider(&data_type, &own).ok_or_else(clash)?;
+            if let Some(variable) = grid.variable_mut(column) {
+                variable.data_type = Type::of(field);
+            }
         }
-        grids
-            .iter_mut()
-            .filter_map(|grid| grid.variable_mut(column))
-            .for_each(|variable| variable.data_type = data_type.clone());
-        fields.push(data_type.field(name));
     }
     Ok(Arc::new(Schema::new(fields)))
-}
-
-fn wider(a: &Type, b: &Type) -> Option<Type> {
-    if a == b {
-        Some(a.clone())
-    } else if a.is_integer() && b.is_integer() {
-        (![a, b].contains(&&Type::UInt64)).then_some(Type::Int64)
-    } else {
-        (a.is_numeric() && b.is_numeric()).then_some(Type::Float64)
-    }
 }
 
 impl fmt::Debug for Table {

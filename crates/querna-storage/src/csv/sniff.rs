@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use querna_source::fileset::distinct_names;
 use querna_source::{Failure, Result};
 
 use super::blocks::{MAX_RECORD, UNCLOSED};
@@ -11,7 +12,7 @@ use super::lessons::Lessons;
 use super::options::{Escape, ReadOptions};
 use super::records::{Dialect, Records, is_line_break};
 use crate::error::{InFile, cannot_read};
-use crate::files::{Compression, NOT_UTF8, TextFile, distinct_names};
+use crate::files::{Compression, NOT_UTF8, TextFile};
 
 /// The bytes that are looked at, unless they hold fewer than [`MIN_LINES`].
 const HEAD_BYTES: usize = 32 << 10;

@@ -1,15 +1,16 @@
 //! Compression of whole text files.
 
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
-use querna_source::{Options, Result};
+use querna_source::{Failure, FailureKind, Options, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compression {
     None,
     Gzip,
     Zstd,
+    Bzip2,
 }
 
 impl Compression {
@@ -18,6 +19,7 @@ impl Compression {
             "none" | "uncompressed" => Some(Self::None),
             "gz" | "gzip" => Some(Self::Gzip),
             "zst" | "zstd" => Some(Self::Zstd),
+            "bz2" | "bzip2" => Some(Self::Bzip2),
             _ => None,
         }
     }
@@ -25,7 +27,7 @@ impl Compression {
     /// Takes the `compression` option.
     pub(crate) fn take(options: &mut Options) -> Result<Option<Self>> {
         let name = options.text("compression")?.filter(|name| !name.eq_ignore_ascii_case("auto"));
-        let invalid = || Options::invalid("compression", "'none', 'gzip' or 'zstd'");
+        let invalid = || Options::invalid("compression", "'none', 'gzip', 'zstd' or 'bzip2'");
         name.map(|name| Self::from_name(&name).ok_or_else(invalid)).transpose()
     }
 
@@ -42,12 +44,13 @@ impl Compression {
     pub(crate) fn decoder(self, compressed: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
         Ok(match self {
             Self::None => Box::new(compressed),
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(compressed))),
-            Self::Zstd => Box::new(zstd::Decoder::new(compressed)?),
+            Self::Gzip => Box::new(Decoder(flate2::read::MultiGzDecoder::new(Marked(compressed)))),
+            Self::Zstd => Box::new(Decoder(zstd::Decoder::new(Marked(compressed))?)),
+            Self::Bzip2 => Box::new(Decoder(bzip2::read::MultiBzDecoder::new(Marked(compressed)))),
         })
     }
 
-    /// Compresses one part of a file. Both formats allow such parts to follow each other.
+    /// Compresses one part of a file. Each format allows such parts to follow each other.
     pub(crate) fn compress(self, bytes: Vec<u8>) -> io::Result<Vec<u8>> {
         match self {
             Self::None => Ok(bytes),
@@ -56,7 +59,33 @@ impl Compression {
                 encoder.write_all(&bytes)?;
                 encoder.finish()
             }
+            Self::Bzip2 => {
+                let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::default());
+                encoder.write_all(&bytes)?;
+                encoder.finish()
+            }
             Self::Zstd => zstd::bulk::compress(&bytes, zstd::DEFAULT_COMPRESSION_LEVEL),
         }
+    }
+}
+
+/// Gives the errors of a disk or a server their kind before a decompressor passes them on among its own.
+struct Marked<R>(R);
+
+impl<R: Read> Read for Marked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| io::Error::new(error.kind(), Failure::of(error, FailureKind::Io)))
+    }
+}
+
+/// Whatever else a decompressor fails with is damage.
+struct Decoder<R>(R);
+
+impl<R: Read> Read for Decoder<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| match error.get_ref() {
+            Some(cause) if cause.is::<Failure>() => error,
+            _ => io::Error::new(io::ErrorKind::InvalidData, error),
+        })
     }
 }

@@ -11,7 +11,7 @@ pub(crate) use querna_files::{File as OpenFile, FileStream};
 use querna_source::Result;
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::error::{InFile, cannot_read};
+use crate::error::InFile;
 
 /// A file as it was when a query began. It holds no descriptor, so a table can have thousands.
 #[derive(Clone, Debug)]
@@ -25,8 +25,7 @@ pub(crate) struct InputFile {
 
 impl InputFile {
     pub(crate) fn new(location: &Location) -> Result<Self> {
-        let input = Self::examine(location).reading(location.path())?;
-        if input.len() == 0 { Err(cannot_read(location.path(), "the file is empty")) } else { Ok(input) }
+        Self::examine(location).reading(location.path())
     }
 
     fn examine(location: &Location) -> io::Result<Self> {
@@ -47,6 +46,10 @@ impl InputFile {
     /// These files, for opening one by one. What that needs of remote ones is fetched for many at once.
     pub(crate) fn preloading(inputs: Vec<Self>, need: Preload) -> impl Iterator<Item = Self> {
         querna_files::preloading(inputs, |input| &input.location, need)
+    }
+
+    pub(crate) fn location(&self) -> &Location {
+        &self.location
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -89,7 +92,9 @@ impl<T> FileCache<T> {
 
     /// What `read` gives, or gave before, for this version of the file. First it gives its size in bytes.
     pub(crate) fn get(&self, input: &InputFile, read: impl FnOnce() -> Result<(usize, T)>) -> Result<Arc<T>> {
-        if let Some((_, value)) = self.0.lock().by_path.get(input.path()).filter(|(stamp, _)| *stamp == input.stamp) {
+        if let Some((_, value)) =
+            self.0.lock().by_path.get(input.path()).filter(|(stamp, _)| input.stamp.is_untouched_since(stamp))
+        {
             return Ok(value.clone());
         }
         let is_settled = input.stamp.is_settled();

@@ -12,7 +12,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 const MAX_KEYS: usize = 1 << 16;
 
 /// The narrowest type that holds the values seen in one place.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 enum Shape {
     #[default]
     Unseen,
@@ -24,7 +24,7 @@ enum Shape {
 }
 
 /// Within each family, a later kind holds the earlier ones.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Scalar {
     Boolean,
     Integer,
@@ -162,7 +162,7 @@ impl<'de> Visitor<'de> for &mut Shape {
 }
 
 /// The keys of the objects in one place, in order of first appearance.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Keys {
     shapes: Vec<(String, Shape)>,
     positions: HashMap<String, usize>,
@@ -201,6 +201,15 @@ impl Keys {
             }),
         };
         Ok(self.last)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.shapes.is_empty()
+    }
+
+    /// Of this one's `fields`, those for the keys of `part`, which it has taken in.
+    pub(super) fn fields_of(&self, part: &Self, fields: &Fields) -> Fields {
+        part.shapes.iter().filter_map(|(key, _)| Some(fields[*self.positions.get(key)?].clone())).collect()
     }
 
     pub(super) fn fields(&self) -> Fields {

@@ -8,15 +8,17 @@ mod writer;
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use arrow::json::ReaderBuilder;
 use querna_files::Preload;
-use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::fileset::open_each;
+use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Serial, Source, Workers};
 
+use self::infer::Keys;
 use self::survey::{PIECE_BYTES, Survey};
 pub(crate) use self::writer::create;
-use crate::error::InFile;
-use crate::files::{BatchCursor, FileCache, InputFile, Reach, Relay, TextFile, TextOptions, table_schema};
+use crate::error::{InFile, cannot_read};
+use crate::files::{BatchCursor, FileCache, InputFile, Reach, Relay, TextFile, TextOptions};
 
 static SURVEYS: FileCache<Survey> = FileCache::new();
 
@@ -37,14 +39,35 @@ pub(crate) fn open(
         return Err(Options::invalid("format", "'auto', 'array', 'newline_delimited' or 'unstructured'"));
     }
     options.finish("read_json")?;
-    let tables = InputFile::preloading(inputs, Preload::Start).map(|input| {
+    let survey = |input: InputFile, workers: &dyn Workers| {
         let text = TextFile::new(input, text_options)?;
         let sized = || Survey::of(&text, workers).map(|survey| (survey.bytes(), survey));
         let survey =
             if text_options == TextOptions::NONE { SURVEYS.get(&text.input, sized)? } else { sized()?.1.into() };
-        Ok(Arc::new(JsonTable { schema: table_schema(&survey.schema), text, survey }) as _)
-    });
-    tables.collect()
+        Ok((text, survey))
+    };
+    // The threads share out either the files or the text of each.
+    let are_small = inputs.iter().all(|input| input.len() < PIECE_BYTES as u64) && inputs.len() >= workers.threads();
+    let (across, within): (&dyn Workers, &dyn Workers) =
+        if are_small { (workers, &Serial) } else { (&Serial, workers) };
+    let files = open_each(inputs, InputFile::location, Preload::Start, across, |input| survey(input, within))?;
+
+    // A key has the type that it would have if all files were one.
+    let mut keys = Keys::default();
+    for (text, survey) in &files {
+        keys.merge(survey.keys.clone()).reading(text.path())?;
+    }
+    if let Some((text, _)) = files.iter().find(|(_, survey)| survey.rows > 0).filter(|_| keys.is_empty()) {
+        return Err(cannot_read(text.path(), "it holds no JSON object with a key"));
+    }
+    let all = keys.fields();
+    let table = |(text, survey): (TextFile, Arc<Survey>)| {
+        // Rows with no keys are rows of NULLs.
+        let has_empty_rows = survey.keys.is_empty() && survey.rows > 0;
+        let own = if has_empty_rows { all.clone() } else { keys.fields_of(&survey.keys, &all) };
+        Arc::new(JsonTable { schema: Arc::new(Schema::new(own)), text, survey }) as _
+    };
+    Ok(files.into_iter().map(table).collect())
 }
 
 #[derive(Debug)]
@@ -69,7 +92,7 @@ impl Source for JsonTable {
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
-        let schema = Arc::new(self.survey.schema.project(&columns)?);
+        let schema = Arc::new(self.schema.project(&columns)?);
         Ok(Arc::new(JsonScan { table: self, schema, batch_rows: request.batch_rows, relay: Relay::default() }))
     }
 }

@@ -6,14 +6,13 @@
 use std::io::Read;
 use std::ops::Range;
 
-use arrow::datatypes::Schema;
 use memchr::memmem;
 use parking_lot::Mutex;
 use querna_source::{Result, Workers};
 use serde::de::{Deserializer, IgnoredAny};
 
 use super::infer::{Keys, Row};
-use crate::error::{InFile, cannot_read};
+use crate::error::InFile;
 use crate::files::{NOT_UTF8, TextFile};
 
 /// What one task of a scan reads. Measured on 240 MB of flat rows: 1 and 16 MiB are within 9%.
@@ -32,7 +31,7 @@ const MAX_ROW_BYTES: usize = 256 << 20;
 
 #[derive(Debug)]
 pub(super) struct Survey {
-    pub schema: Schema,
+    pub keys: Keys,
     pub rows: u64,
     pub pieces: Vec<Piece>,
 }
@@ -96,18 +95,15 @@ impl Survey {
             window.drain(..parsed);
             window.append(ahead);
         }
-        let fields = all.keys.fields();
         if all.place != Place::Outside {
             return Err(fault(all.end, "the array is never closed"));
-        } else if fields.is_empty() {
-            return Err(cannot_read(text.path(), "it holds no JSON object with a key"));
         }
-        Ok(Self { schema: Schema::new(fields), rows: all.rows, pieces: all.pieces })
+        Ok(Self { keys: all.keys, rows: all.rows, pieces: all.pieces })
     }
 
     /// About how much memory this takes.
     pub(super) fn bytes(&self) -> usize {
-        self.schema.fields().size() + size_of_val(self.pieces.as_slice())
+        self.keys.fields().size() + size_of_val(self.pieces.as_slice())
     }
 }
 

@@ -8,10 +8,10 @@ use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, UInt32Type};
 use querna_expr::{Batch, Column, gather};
 use querna_source::Result;
+use querna_source::prune::Zone;
 
 use super::narrow::{Narrow, NarrowColumn};
 use crate::files::joined;
-use crate::prune::Zone;
 
 /// The rows in a chunk that this crate cuts: the unit of pruning, and of choosing a width. Measured on TPC-H: a quarter
 /// of it is 13% slower, and four times it no faster.

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, MAX_INLINE_VIEW_LEN, StringViewArray};
 use hashbrown::HashMap;
 use querna_expr::Column;
+use querna_source::prune::{Bound, Zone};
 use querna_source::{Result, Workers};
 
 use super::chunk::Stored;
 use super::narrow::Narrow;
 use super::rank::dense_ranks;
-use crate::prune::{Bound, Zone};
 
 /// A dictionary pays when each entry is used this often on average. Measured on 4 million texts: at 8 uses, a group-by
 /// takes 30 ms and not 191, and a `LIKE` 50 ms and not 19. At 2 uses these are 75 ms and 114 ms.

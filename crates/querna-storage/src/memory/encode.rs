@@ -4,13 +4,13 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{max, max_string_view, min, min_string_view};
 use arrow::datatypes::{DataType, Float64Type, Schema};
 use querna_expr::{Batch, Column, integer_bounds};
+use querna_source::prune::{Bound, Zone};
 use querna_source::{Result, Workers};
 
 use super::chunk::{CHUNK_ROWS, Chunk, Stored};
 use super::dictionary;
 use super::narrow::NarrowColumn;
 use crate::files::{Regrouper, joined};
-use crate::prune::{Bound, Zone};
 
 pub(super) fn encode(schema: &Schema, batches: Vec<Batch>, workers: &dyn Workers) -> Result<Vec<Chunk>> {
     let mut regrouper = Regrouper::new(CHUNK_ROWS);

@@ -14,11 +14,11 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use querna_expr::{Batch, Column};
+use querna_source::prune::Zone;
 use querna_source::{Backing, ColumnStatistics, Dependents, Pieces, Result, ScanRequest, Source, Workers};
 
 use self::chunk::Chunk;
 use crate::files::engine_schema;
-use crate::prune::Zone;
 
 /// How many rows [`Source::sample`] gives.
 const SAMPLE_ROWS: usize = 1024;

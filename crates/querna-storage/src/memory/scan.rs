@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::Column;
+use querna_source::prune::{Pruner, overall_numbers};
 use querna_source::{Cursor, Offsets, Pieces, Result, ScanRequest, Span};
 
 use super::MemoryTable;
 use super::chunk::{CHUNK_ROWS, Stored};
-use crate::prune::{Pruner, overall_numbers};
 
 /// A piece has one to four full chunks, and about one in this many of the rows that are left, so that threads end
 /// together. Measured on TPC-H: 8 is no faster, and 128 is 2% slower.
@@ -28,7 +28,7 @@ pub(super) struct MemoryScan {
 
 impl MemoryScan {
     pub(super) fn new(table: Arc<MemoryTable>, request: &ScanRequest) -> Self {
-        let pruner = Pruner::new(request);
+        let pruner = Pruner::new(&request.columns, &request.filters);
         let mut chunks: Vec<_> = (0..table.chunks.len()).collect();
         pruner.retain(&mut chunks, &|column| table.zones(column));
 

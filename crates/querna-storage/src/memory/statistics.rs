@@ -8,12 +8,12 @@ use arrow::row::{RowConverter, SortField};
 use hashbrown::{HashMap, HashSet};
 use querna_expr::types::{is_stored_as_integer, storage};
 use querna_expr::{integer_bounds, with_integer_storage};
+use querna_source::prune::{Bound, Zone, overall_numbers};
 use querna_source::{ColumnStatistics, Result};
 
 use super::MemoryTable;
 use super::chunk::Stored;
 use super::narrow::Integer;
-use crate::prune::{Bound, Zone, overall_numbers};
 
 /// Distinct integers are counted exactly, in a bitmap, when that takes no more bits than this for each row.
 const BITMAP_BITS_PER_ROW: u128 = 64;

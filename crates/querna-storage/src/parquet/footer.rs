@@ -6,14 +6,14 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
+use querna_source::prune::Zone;
 use querna_source::{ColumnStatistics, Result};
 
 use super::decode::schema_depth;
 use super::general::Reader;
 use super::{retype, zones};
 use crate::error::{Attempt, InFile, guarded};
-use crate::files::{FileCache, InputFile, OpenFile, table_schema};
-use crate::prune::Zone;
+use crate::files::{FileCache, InputFile, OpenFile, engine_schema};
 
 static FOOTERS: FileCache<Footer> = FileCache::new();
 
@@ -71,7 +71,7 @@ impl Footer {
             group_rows.ok_or("its footer is damaged: the counts or offsets of a row group are impossible")?;
         Ok(Self {
             rows: group_rows.iter().sum(),
-            schema: table_schema(&Schema::new(fields)),
+            schema: engine_schema(&Schema::new(fields)),
             arrow,
             columns,
             group_rows,

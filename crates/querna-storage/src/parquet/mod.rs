@@ -19,25 +19,35 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use querna_expr::types::is_stored_as_integer;
 use querna_files::Preload;
-use querna_source::{ColumnStatistics, Options, Pieces, Result, ScanRequest, Source};
+use querna_source::fileset::open_each;
+use querna_source::prune::overall_numbers;
+use querna_source::{ColumnStatistics, Options, Pieces, Result, ScanRequest, Source, Workers};
 
 use self::fetch::SharedQueue;
 use self::footer::Footer;
 pub(crate) use self::writer::{ParquetWriter, WriterSettings, create};
 use crate::files::InputFile;
-use crate::prune::overall_numbers;
 
 /// Beyond so many remote files, an estimate is not worth a request to each.
-const FEW_FILES: usize = 2;
+const FEW_REMOTE_FILES: usize = 2;
 
-pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
+/// Estimates read beyond the footers of only the first so many files on a disk.
+const PROBED_FILES: usize = 64;
+
+pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Workers) -> Result<Vec<Arc<dyn Source>>> {
     options.finish("read_parquet")?;
-    let (queue, are_few) = (SharedQueue::default(), inputs.len() <= FEW_FILES);
-    let tables = InputFile::preloading(inputs, Preload::End).map(|input| {
-        let (footer, may_probe) = (Footer::of(&input)?, are_few || !input.is_remote());
-        Ok(Arc::new(ParquetTable { input, footer, queue: queue.clone(), may_probe }) as _)
-    });
-    tables.collect()
+    let (queue, are_few) = (SharedQueue::default(), inputs.len() <= FEW_REMOTE_FILES);
+    let inputs = inputs.into_iter().enumerate().collect();
+    open_each(
+        inputs,
+        |(_, input)| input.location(),
+        Preload::End,
+        workers,
+        |(number, input)| {
+            let may_probe = if input.is_remote() { are_few } else { number < PROBED_FILES };
+            Ok(Arc::new(ParquetTable { footer: Footer::of(&input)?, input, queue: queue.clone(), may_probe }) as _)
+        },
+    )
 }
 
 #[derive(Debug)]

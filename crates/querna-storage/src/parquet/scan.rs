@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use hashbrown::HashMap;
 use querna_expr::{Column, integer_bounds};
+use querna_source::prune::{Pruner, Zone};
 use querna_source::{Cursor, Failure, FailureKind, Pieces, Result, ScanRequest, Span};
 
 use super::ParquetTable;
@@ -14,7 +15,6 @@ use super::fetch::GroupFetch;
 use super::general::GeneralReader;
 use crate::error::{Attempt, InFile, cannot_read};
 use crate::files::{BufferPool, OpenFile};
-use crate::prune::{Pruner, Zone};
 
 /// A row group is cut into pieces only if each gets this many rows, since each must decode the dictionaries again.
 /// Measured on TPC-H, whose groups have 113,000 rows: parts of 32,768 make it 1.6 times as slow.
@@ -43,7 +43,7 @@ pub(super) struct ParquetScan {
 
 impl ParquetScan {
     pub(super) fn new(table: Arc<ParquetTable>, request: &ScanRequest) -> Self {
-        let (footer, pruner) = (&table.footer, Pruner::new(request));
+        let (footer, pruner) = (&table.footer, Pruner::new(&request.columns, &request.filters));
         let mut groups: Vec<_> = (0..footer.group_rows.len()).filter(|&group| footer.group_rows[group] > 0).collect();
         pruner.retain(&mut groups, &|column| footer.zones(column));
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
@@ -115,6 +115,11 @@ impl Pieces for ParquetScan {
     fn range(&self, piece: usize, column: usize) -> Option<RangeInclusive<i128>> {
         let zone = self.table.footer.zones(self.columns[column]).get(self.pieces[piece].0)?;
         zone.numbers().map(|(min, max)| min..=max)
+    }
+
+    fn first_row(&self, piece: usize) -> Option<u64> {
+        let (group, rows) = &self.pieces[piece];
+        Some((self.table.footer.group_rows[..*group].iter().sum::<usize>() + rows.start) as u64)
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

@@ -6,8 +6,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use querna_expr::Scalar;
 use querna_expr::types::is_stored_as_integer;
-
-use crate::prune::{Bound, Zone};
+use querna_source::prune::{Bound, Zone};
 
 pub(super) fn of_chunk(chunk: &ColumnChunkMetaData, order: Option<ColumnOrder>, data_type: &DataType) -> Zone {
     let required = chunk.column_descr().max_def_level() == 0;

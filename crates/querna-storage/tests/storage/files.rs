@@ -3,20 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::*;
-use parquet::file::properties::WriterProperties;
 use querna_expr::{Comparison, Expr};
 use querna_source::Options;
 use querna_storage::Format;
 
 use crate::support::*;
-
-fn parquet<const N: usize>(columns: [(&str, ArrayRef); N]) -> Vec<u8> {
-    parquet_bytes(&RecordBatch::try_from_iter(columns).unwrap(), WriterProperties::new())
-}
-
-fn number(value: i32) -> Vec<u8> {
-    parquet([("n", Arc::new(Int32Array::from(vec![value])))])
-}
 
 #[test]
 fn extensions_match_in_any_case() {
@@ -92,12 +83,27 @@ fn a_list_of_files_can_carry_their_names() {
     assert_eq!(lines(&table).unwrap()[1..], rows);
 }
 
+fn set_old_time(path: &std::path::Path) {
+    std::fs::File::options().write(true).open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+}
+
+#[test]
+fn a_footer_does_not_outlive_a_rewrite_that_keeps_the_time() {
+    let folder = Folder::new();
+    for value in [1, 2] {
+        let path = folder.put("a.parquet", number(value));
+        set_old_time(&path);
+        // Only the footer of a file that has been still for a while is kept.
+        std::thread::sleep(std::time::Duration::from_millis(60));
+        assert_eq!(open(&path).unwrap().statistics(0).range, Some(value.into()..=value.into()));
+    }
+}
+
 #[test]
 fn a_changed_file_gives_new_data_or_an_error() {
     let folder = Folder::new();
     let path = folder.put("a.parquet", number(1));
-    // Only the footer of a file that has been still for a while is kept.
-    std::fs::File::options().write(true).open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    set_old_time(&path);
     let before = open(&path).unwrap();
     folder.put("a.parquet", number(2));
     assert_fails(lines(&before), &["a.parquet", "changed"]);

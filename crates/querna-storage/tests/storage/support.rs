@@ -211,6 +211,15 @@ pub fn parquet_bytes(batch: &RecordBatch, properties: WriterProperties) -> Vec<u
     writer.into_inner().unwrap()
 }
 
+pub fn parquet<const N: usize>(columns: [(&str, ArrayRef); N]) -> Vec<u8> {
+    parquet_bytes(&RecordBatch::try_from_iter(columns).unwrap(), WriterProperties::new())
+}
+
+/// A Parquet file with one row of the column `n`.
+pub fn number(value: i32) -> Vec<u8> {
+    parquet([("n", Arc::new(Int32Array::from(vec![value])))])
+}
+
 pub fn open(path: &Path) -> Result<Arc<dyn Source>> {
     Format::from_path(path).unwrap().read(&[path], Options::new())
 }

@@ -3,18 +3,19 @@
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Float32Type};
 use querna_expr::{Comparison, Expr, Op, Scalar, Symbol};
-use querna_source::ScanRequest;
 
 /// A value, in a form that orders as SQL orders it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Bound {
+pub enum Bound {
+    /// A stored integer, or a [float](Self::float).
     Number(i128),
+    /// Text or a blob.
     Bytes(Box<[u8]>),
 }
 
 impl Bound {
     /// All NaNs are one value, above infinity, and `-0.0` equals `0.0`.
-    pub(crate) fn float(value: f64) -> Self {
+    pub fn float(value: f64) -> Self {
         let magnitude = i128::from(value.abs().to_bits());
         Self::Number(match value {
             _ if value.is_nan() => i128::MAX,
@@ -24,7 +25,7 @@ impl Bound {
     }
 
     /// The bound for a value, unless it is NULL or of a type that is not pruned by.
-    pub(crate) fn of(value: &Scalar) -> Option<Self> {
+    pub fn of(value: &Scalar) -> Option<Self> {
         match value.array().data_type() {
             DataType::Boolean => Some(Self::Number(value.as_bool()?.into())),
             DataType::Float32 => Some(Self::float(value.array().as_primitive::<Float32Type>().iter().next()??.into())),
@@ -38,55 +39,64 @@ impl Bound {
 
 /// What is certain about one column in one part of a table.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Zone {
+pub struct Zone {
     /// No value lies below the first or above the second.
     pub bounds: Option<(Bound, Bound)>,
+    /// No row is NULL.
     pub never_null: bool,
+    /// Every row is.
     pub always_null: bool,
 }
 
 impl Zone {
     /// The zone of a column that holds one value.
-    pub(crate) fn constant(value: &Scalar) -> Self {
+    pub fn constant(value: &Scalar) -> Self {
         let bounds = Bound::of(value).map(|bound| (bound.clone(), bound));
         Self { bounds, never_null: !value.is_null(), always_null: value.is_null() }
     }
 
     /// The bounds of a column that is stored as integers.
-    pub(crate) fn numbers(&self) -> Option<(i128, i128)> {
+    pub fn numbers(&self) -> Option<(i128, i128)> {
         if let Some((Bound::Number(min), Bound::Number(max))) = self.bounds { Some((min, max)) } else { None }
     }
 }
 
 /// The least and greatest number in all of `zones`, if each has bounds or no value.
-pub(crate) fn overall_numbers<'a>(zones: impl IntoIterator<Item = &'a Zone>) -> Option<(i128, i128)> {
+pub fn overall_numbers<'a>(zones: impl IntoIterator<Item = &'a Zone>) -> Option<(i128, i128)> {
     let each = zones.into_iter().filter(|zone| !zone.always_null).map(Zone::numbers);
     each.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))?
 }
 
 /// A condition that holds for the zones of every part in which the filters are true for some row.
 #[derive(Debug)]
-pub(crate) enum Pruner {
+pub enum Pruner {
+    /// Each of these holds.
     All(Vec<Pruner>),
+    /// One of these holds.
     Any(Vec<Pruner>),
     /// A test of the column at this position in the schema.
     Column(usize, Test),
 }
 
+/// What some value of a column must be.
 #[derive(Debug)]
-pub(crate) enum Test {
+pub enum Test {
+    /// NULL.
     Null,
+    /// Anything else.
     NotNull,
+    /// In this relation to a bound.
     Compare(Comparison, Bound),
-    /// The values ascend.
+    /// One of these, which ascend.
     Among(Vec<Bound>),
 }
 
 impl Pruner {
     const ALWAYS: Self = Self::All(Vec::new());
 
-    pub(crate) fn new(request: &ScanRequest) -> Self {
-        Self::All(request.filters.iter().map(|filter| Self::wanting(true, filter, &request.columns)).collect())
+    /// For filters over these columns, each of which has its position in the schema.
+    pub fn new(columns: &[(usize, Symbol)], filters: &[Expr]) -> Self {
+        Self::All(filters.iter().map(|filter| Self::wanting(true, filter, columns)).collect())
     }
 
     /// The condition under which `expr` can have the value `wanted`.
@@ -104,7 +114,7 @@ impl Pruner {
     }
 
     /// Keeps the parts that must be read, given each column's zones. Going test by test costs far less for each part.
-    pub(crate) fn retain<'a>(&self, parts: &mut Vec<usize>, zones: &dyn Fn(usize) -> &'a [Zone]) {
+    pub fn retain<'a>(&self, parts: &mut Vec<usize>, zones: &dyn Fn(usize) -> &'a [Zone]) {
         match self {
             Self::All(terms) => terms.iter().for_each(|term| term.retain(parts, zones)),
             Self::Any(_) => parts.retain(|&part| self.may_match(&|column| zones(column).get(part))),
@@ -116,7 +126,7 @@ impl Pruner {
     }
 
     /// Whether a part must be read, given the zones that it has.
-    pub(crate) fn may_match<'a>(&self, zone: &dyn Fn(usize) -> Option<&'a Zone>) -> bool {
+    pub fn may_match<'a>(&self, zone: &dyn Fn(usize) -> Option<&'a Zone>) -> bool {
         match self {
             Self::All(terms) => terms.iter().all(|term| term.may_match(zone)),
             Self::Any(terms) => terms.iter().any(|term| term.may_match(zone)),

@@ -1,0 +1,220 @@
+//! Several files as one table.
+//!
+//! ```text
+//! patterns --Listing--> FileSet --Selection--> the files that can match --Reader--> one Source
+//!       or a table's log --^
+//! ```
+//!
+//! A [`FileSet`] knows its files' paths, their partitions and whatever a log says of them, and has opened none. A
+//! [`Selection`] finds those that one query needs. Their tables are then united by `schema` and scanned by `scan`.
+
+mod deletions;
+mod listing;
+mod partitions;
+mod pruning;
+mod scan;
+mod schema;
+mod selection;
+mod table;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringViewArray};
+use arrow::datatypes::{DataType, Field, Fields};
+use querna_files::{Location, Preload, preloading};
+
+pub use self::deletions::Deletions;
+pub use self::listing::{Folders, Listing, Verdict};
+pub use self::schema::{Conversion, distinct_names, unite};
+pub use self::selection::Selection;
+use self::table::FileTable;
+use crate::prune::Zone;
+use crate::{InFile, Options, Result, Source, Workers};
+
+/// Opens the files of one format.
+pub trait Reader: Send + Sync {
+    /// The format's name.
+    fn format(&self) -> &'static str;
+
+    /// What opening a file needs first.
+    fn preload(&self) -> Preload;
+
+    /// A table for each file, with the names as they are stored. A file with neither rows nor columns has none.
+    ///
+    /// Where types are inferred, they are inferred from all of these files together.
+    fn open(&self, files: &[Location], workers: &dyn Workers) -> Result<Vec<Option<Arc<dyn Source>>>>;
+}
+
+/// Opens many files: those on a disk in parallel, and those on a server with many requests in flight.
+///
+/// The error is that of the first file that fails.
+pub fn open_each<T: Send, U: Send>(
+    files: Vec<T>,
+    location: fn(&T) -> &Location,
+    need: Preload,
+    workers: &dyn Workers,
+    open: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    if files.len() == 1 || files.iter().any(|file| location(file).is_remote()) {
+        return preloading(files, location, need).map(open).collect();
+    }
+    workers.map(files, |file| Ok(open(file)))?.into_iter().collect()
+}
+
+/// The options that every reader of tables takes.
+#[derive(Clone, Copy, Debug)]
+pub struct SetOptions {
+    filename: bool,
+    partitions: bool,
+    union_by_name: bool,
+}
+
+impl SetOptions {
+    /// Takes out `filename`, `hive_partitioning` and `union_by_name`.
+    pub fn take(options: &mut Options) -> Result<Self> {
+        Ok(Self {
+            union_by_name: options.flag("union_by_name")?.unwrap_or(true),
+            filename: options.flag("filename")?.unwrap_or(false),
+            partitions: options.flag("hive_partitioning")?.unwrap_or(true),
+        })
+    }
+}
+
+/// A file of a table, as the table's log has it.
+#[derive(Clone, Debug)]
+pub struct LoggedFile {
+    /// Where it is.
+    pub location: Location,
+    /// What is certain of some columns, each by its position in the table, and in the table's type.
+    pub statistics: Vec<(usize, Zone)>,
+    /// The rows that no longer count.
+    pub deletions: Option<Arc<dyn Deletions>>,
+}
+
+/// A table, as its log has it.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// All columns, in the engine's types. A field with a `PARQUET:field_id` is found by that in files that have ids.
+    pub columns: Fields,
+    /// The files.
+    pub files: Vec<LoggedFile>,
+    /// The columns that have one value in each file: each one's position, and its value for each file.
+    pub partitions: Vec<(usize, ArrayRef)>,
+}
+
+/// A column with one value in each file, which is known before the file is opened.
+#[derive(Debug)]
+struct PathColumn {
+    field: Field,
+    values: ArrayRef,
+}
+
+/// The files of a table, none of them opened.
+pub struct FileSet {
+    reader: Box<dyn Reader>,
+    files: Vec<LoggedFile>,
+    path_columns: Vec<PathColumn>,
+    /// The columns, if a log gives them. Otherwise they are the union of the files'.
+    declared: Option<Fields>,
+    options: SetOptions,
+    warnings: Vec<String>,
+}
+
+impl FileSet {
+    /// Listed files, with the partitions in their paths. Those in `recorded` have the type given there.
+    pub fn listed(reader: Box<dyn Reader>, listing: Listing, recorded: &Fields, options: SetOptions) -> Result<Self> {
+        let paths = listing.files.iter().map(|file| &**file.path());
+        let mut path_columns = Vec::new();
+        for partition in if options.partitions { partitions::of(paths) } else { Vec::new() } {
+            path_columns.push(match recorded.iter().find(|field| field.name().eq_ignore_ascii_case(&partition.name)) {
+                Some(field) => {
+                    let conversion = Conversion::new(&Field::new("", DataType::Utf8View, true), field);
+                    let values = conversion.apply(&partition.texts()?).reading(listing.files[0].path())?;
+                    PathColumn { field: field.as_ref().clone(), values }
+                }
+                None => {
+                    let values = partition.inferred()?;
+                    PathColumn { field: Field::new(partition.name, values.data_type().clone(), true), values }
+                }
+            });
+        }
+        let file = |location| LoggedFile { location, statistics: Vec::new(), deletions: None };
+        let (files, warnings) = (listing.files.into_iter().map(file).collect(), listing.warnings);
+        Ok(Self { reader, files, path_columns, declared: None, options, warnings }.with_filename())
+    }
+
+    /// The files that a log lists.
+    pub fn logged(reader: Box<dyn Reader>, snapshot: Snapshot, options: SetOptions) -> Self {
+        let Snapshot { columns, files, partitions } = snapshot;
+        let path_column = |(column, values): (usize, _)| PathColumn { field: columns[column].as_ref().clone(), values };
+        let path_columns = partitions.into_iter().map(path_column).collect();
+        Self { reader, files, path_columns, declared: Some(columns), options, warnings: Vec::new() }.with_filename()
+    }
+
+    fn with_filename(mut self) -> Self {
+        if self.options.filename {
+            let names = self.files.iter().map(|file| file.location.path().to_string_lossy());
+            let values = Arc::new(StringViewArray::from_iter_values(names));
+            self.path_columns.push(PathColumn { field: Field::new(FILENAME, DataType::Utf8View, true), values });
+        }
+        self
+    }
+
+    /// Whether a query could rule out some of the files before they are opened.
+    pub fn can_be_pruned(&self) -> bool {
+        let has_statistics = || self.files.iter().any(|file| !file.statistics.is_empty());
+        self.files.len() > 1 && (!self.path_columns.is_empty() || has_statistics())
+    }
+
+    /// Opens all files. The table stands for them as they are now.
+    pub fn open(self: &Arc<Self>, workers: &dyn Workers) -> Result<Arc<dyn Source>> {
+        let opened = self.open_files(0..self.files.len(), workers)?;
+        if let ([_], [only]) = (&self.files[..], &opened[..])
+            && self.adds_nothing_to(&*only.table)
+        {
+            return Ok(only.table.clone());
+        }
+        let stored = self.stored_columns(&opened)?;
+        Ok(Arc::new(FileTable::new(self, opened, &stored)?))
+    }
+
+    fn adds_nothing_to(&self, only: &dyn Source) -> bool {
+        let is_plain = self.path_columns.is_empty() && self.declared.is_none() && self.warnings.is_empty();
+        is_plain && !schema::has_clashes(only.schema().fields())
+    }
+
+    /// Those of these files that are not empty.
+    fn open_files(&self, files: impl Iterator<Item = usize> + Clone, workers: &dyn Workers) -> Result<Vec<Opened>> {
+        let locations: Vec<_> = files.clone().map(|file| self.files[file].location.clone()).collect();
+        let tables = if locations.is_empty() { Vec::new() } else { self.reader.open(&locations, workers)? };
+        Ok(files.zip(tables).filter_map(|(file, table)| Some(Opened::new(file, table?))).collect())
+    }
+
+    fn path(&self, file: usize) -> &Path {
+        self.files[file].location.path()
+    }
+}
+
+impl fmt::Debug for FileSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} files", self.files.len(), self.reader.format())
+    }
+}
+
+const FILENAME: &str = "filename";
+
+/// A file of a set, and its own table.
+#[derive(Clone, Debug)]
+struct Opened {
+    file: usize,
+    table: Arc<dyn Source>,
+    fields: Fields,
+}
+
+impl Opened {
+    fn new(file: usize, table: Arc<dyn Source>) -> Self {
+        Self { file, fields: table.schema().fields().clone(), table }
+    }
+}

@@ -1,0 +1,181 @@
+//! Scans the files of a set one after another, each with its own reader.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use querna_expr::{Column, Scalar, Symbol};
+
+use super::deletions::MaskedCursor;
+use super::schema::Conversion;
+use super::table::{FileTable, Member, Origin};
+use crate::prune::{Pruner, Zone};
+use crate::{Cursor, Failure, Pieces, Result, ScanRequest, Span};
+
+pub(super) struct SetScan {
+    table: Arc<FileTable>,
+    /// The requested columns.
+    columns: Vec<usize>,
+    members: Vec<MemberScan>,
+    /// Each piece's place in `members`, and its number there.
+    pieces: Vec<(usize, usize)>,
+}
+
+struct MemberScan {
+    member: usize,
+    pieces: Arc<dyn Pieces>,
+    readings: Vec<Reading>,
+    deleted: Option<Arc<[u64]>>,
+}
+
+/// How to get a requested column. Positions are those of the file's own request.
+enum Reading {
+    Stored(usize),
+    Converted(usize, Arc<Conversion>),
+    Constant(Scalar),
+}
+
+impl SetScan {
+    pub fn new(table: Arc<FileTable>, mut request: ScanRequest) -> Result<Self> {
+        // The filters now include the keys of joins, which were not known when the files were chosen.
+        let path_values = |(column, number): (usize, usize)| {
+            let own = &table.set.path_columns[number];
+            Some((column, Conversion::new(&own.field, table.field(column)).apply(&own.values).ok()?))
+        };
+        let known: Vec<_> = table.unstored_path_columns().into_iter().filter_map(path_values).collect();
+        let passing = table.set.may_match(&request.columns, &request.filters, &known);
+        let pruner = Pruner::new(&request.columns, &request.filters);
+        let mut chosen = Vec::new();
+        for (number, member) in table.members.iter().enumerate() {
+            if passing.value(member.opened.file) {
+                let (readings, own_columns) = readings(&table, member, &request)?;
+                if constants_may_match(&readings, &request, &pruner) {
+                    chosen.push((number, readings, own_columns));
+                }
+            }
+        }
+
+        request.threads = request.threads.div_ceil(chosen.len().max(1));
+        let (mut members, mut pieces) = (Vec::new(), Vec::new());
+        for (member, readings, columns) in chosen {
+            let opened = &table.members[member].opened;
+            let own =
+                opened.table.clone().scan(ScanRequest { columns, weighted: false, limit: None, ..request.clone() })?;
+            let deletions = table.set.files[opened.file].deletions.as_ref().filter(|_| own.count() > 0);
+            let deleted = deletions.map(|deletions| deletions.rows()).transpose()?;
+            pieces.extend((0..own.count()).map(|piece| (members.len(), piece)));
+            members.push(MemberScan { member, pieces: own, readings, deleted });
+        }
+        Ok(Self { columns: request.columns.iter().map(|(column, _)| *column).collect(), table, members, pieces })
+    }
+}
+
+/// The columns to ask of one file. Filters reach only those that it stores in the table's type.
+type OwnColumns = Vec<(usize, Symbol)>;
+
+fn readings(table: &FileTable, member: &Member, request: &ScanRequest) -> Result<(Vec<Reading>, OwnColumns)> {
+    let (mut readings, mut own_columns) = (Vec::new(), Vec::new());
+    for (column, symbol) in &request.columns {
+        let position = own_columns.len();
+        readings.push(match &member.origins[*column] {
+            Origin::Constant => Reading::Constant(table.constant(member, *column)?),
+            Origin::Stored(stored) => {
+                own_columns.push((*stored, symbol.clone()));
+                Reading::Stored(position)
+            }
+            Origin::Converted(stored, conversion) => {
+                own_columns.push((*stored, Symbol::of(&member.opened.fields[*stored])));
+                Reading::Converted(position, conversion.clone())
+            }
+        });
+    }
+    Ok((readings, own_columns))
+}
+
+/// A file that lacks a column fails most filters on it.
+fn constants_may_match(readings: &[Reading], request: &ScanRequest, pruner: &Pruner) -> bool {
+    let zone = |(reading, (column, _)): (&Reading, &(usize, Symbol))| match reading {
+        Reading::Constant(value) => Some((*column, Zone::constant(value))),
+        _ => None,
+    };
+    let zones: Vec<_> = readings.iter().zip(&request.columns).filter_map(zone).collect();
+    pruner.may_match(&|column| zones.iter().find(|(at, _)| *at == column).map(|(_, zone)| zone))
+}
+
+impl Pieces for SetScan {
+    fn count(&self) -> usize {
+        self.pieces.len()
+    }
+
+    fn cursor_bytes(&self) -> usize {
+        self.members.iter().map(|member| member.pieces.cursor_bytes()).max().unwrap_or(0)
+    }
+
+    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
+        let (member, piece) = self.pieces[piece];
+        let MemberScan { pieces, deleted, .. } = &self.members[member];
+        let mut inner = pieces.clone().open(piece)?;
+        if let Some(deleted) = deleted {
+            let path = self.table.path(&self.table.members[self.members[member].member]);
+            let unnumbered = || Failure::unsupported("deleted rows are not supported in this format").reading(path);
+            inner =
+                Box::new(MaskedCursor::new(inner, deleted.clone(), pieces.first_row(piece).ok_or_else(unnumbered)?));
+        }
+        Ok(Box::new(SetCursor { scan: self, member, inner, rows: 0 }))
+    }
+
+    fn range(&self, piece: usize, column: usize) -> Option<RangeInclusive<i128>> {
+        let (member, piece) = self.pieces[piece];
+        match &self.members[member].readings[column] {
+            Reading::Stored(position) => self.members[member].pieces.range(piece, *position),
+            Reading::Constant(value) => value.stored_integer().map(|value| value..=value),
+            Reading::Converted(..) => None,
+        }
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        let (read, all) = (self.members.len() as u64, self.table.set.files.len() as u64);
+        let mut totals = vec![("files read", read), ("files pruned", all - read)];
+        for (name, count) in self.members.iter().flat_map(|member| member.pieces.counters()) {
+            match totals.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, total)) => *total += count,
+                None => totals.push((name, count)),
+            }
+        }
+        totals
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let of_files = self.members.iter().flat_map(|member| member.pieces.warnings());
+        self.table.set.warnings.iter().cloned().chain(of_files).collect()
+    }
+}
+
+struct SetCursor {
+    scan: Arc<SetScan>,
+    member: usize,
+    inner: Box<dyn Cursor>,
+    rows: usize,
+}
+
+impl Cursor for SetCursor {
+    fn advance(&mut self) -> Result<Option<Span>> {
+        Ok(self.inner.advance()?.inspect(|span| self.rows = span.rows))
+    }
+
+    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column> {
+        let SetScan { table, columns, members, .. } = &*self.scan;
+        let MemberScan { member, readings, .. } = &members[self.member];
+        match &readings[column] {
+            Reading::Stored(position) => self.inner.read(*position, rows),
+            Reading::Constant(value) => {
+                Ok(Column::Constant { value: value.clone(), rows: rows.map_or(self.rows, <[u32]>::len) })
+            }
+            Reading::Converted(position, conversion) => {
+                let converted = conversion.apply(&self.inner.read(*position, rows)?.to_array()?);
+                converted
+                    .map(Column::Flat)
+                    .map_err(|error| table.misfit(&table.members[*member], columns[column], error))
+            }
+        }
+    }
+}

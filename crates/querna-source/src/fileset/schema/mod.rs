@@ -1,0 +1,14 @@
+//! Unites the columns of several files, at any depth, and brings each file's values to the united types.
+//!
+//! Names stay as they are stored until the end, when those that SQL could not tell apart are [`numbered`].
+
+mod convert;
+mod names;
+mod union;
+mod widen;
+
+pub use self::convert::Conversion;
+pub use self::names::distinct_names;
+pub(super) use self::names::{Matching, has_clashes, numbered};
+pub(super) use self::union::supplemented;
+pub use self::union::unite;

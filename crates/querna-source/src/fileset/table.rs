@@ -1,0 +1,208 @@
+//! The opened files of a set as one table: its columns, and where each file gets them from.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use querna_expr::{Scalar, Type};
+
+use super::scan::SetScan;
+use super::schema::{Conversion, Matching, numbered, unite};
+use super::{FILENAME, FileSet, Opened};
+use crate::{ColumnStatistics, Error, Failure, FailureKind, Pieces, Result, ScanRequest, Source};
+
+impl FileSet {
+    /// The columns that a log declares, or else the union of those that these files store.
+    pub(super) fn stored_columns(&self, opened: &[Opened]) -> Result<Fields> {
+        if let Some(declared) = &self.declared {
+            return Ok(declared.clone());
+        }
+        let union = unite(opened.iter().map(|opened| (self.path(opened.file), &opened.fields)))?;
+        if let [first, others @ ..] = opened
+            && !self.options.union_by_name
+        {
+            others.iter().try_for_each(|other| self.check_same_names(first, other))?;
+        }
+        Ok(union)
+    }
+
+    fn check_same_names(&self, first: &Opened, other: &Opened) -> Result<()> {
+        for (has, lacks, verb) in [(first, other, "lacks"), (other, first, "adds")] {
+            let positions = Matching::ByName.positions(&lacks.fields, &has.fields);
+            if let Some(column) = positions.iter().position(Option::is_none) {
+                let (name, first) = (has.fields[column].name(), self.path(first.file).display());
+                let cause = format!("it {verb} the column {name:?}, unlike '{first}', and union_by_name is false");
+                return Err(Failure::invalid(cause).reading(self.path(other.file)).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// The table's columns, and for each the path column that also gives it.
+    ///
+    /// A column that the files store as well keeps its stored type and values.
+    pub(super) fn all_columns(&self, stored: &Fields) -> Result<(Fields, Vec<Option<usize>>)> {
+        let (mut fields, mut from_path) = (stored.to_vec(), vec![None; stored.len()]);
+        let path_fields: Fields = self.path_columns.iter().map(|column| column.field.clone()).collect();
+        for (number, position) in Matching::ByName.positions(stored, &path_fields).into_iter().enumerate() {
+            match position {
+                Some(_) if self.options.filename && number + 1 == path_fields.len() => {
+                    let cause = format!("it has a column named {FILENAME} already");
+                    return Err(Failure::invalid(cause).reading(self.path(0)).into());
+                }
+                Some(column) => from_path[column] = Some(number),
+                None => {
+                    fields.push(path_fields[number].clone());
+                    from_path.push(Some(number));
+                }
+            }
+        }
+        Ok((fields.into(), from_path))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct FileTable {
+    pub set: Arc<FileSet>,
+    schema: SchemaRef,
+    /// The path column that gives each column to the files that do not store it.
+    from_path: Vec<Option<usize>>,
+    pub members: Vec<Member>,
+    statistics: Vec<OnceLock<ColumnStatistics>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Member {
+    pub opened: Opened,
+    /// For each column of the table. Files with the same columns share these.
+    pub origins: Arc<[Origin]>,
+}
+
+#[derive(Debug)]
+pub(super) enum Origin {
+    Stored(usize),
+    Converted(usize, Arc<Conversion>),
+    /// It comes from the path, or is NULL.
+    Constant,
+}
+
+impl FileTable {
+    /// The table of these files alone. `stored` holds the columns of each.
+    pub fn new(set: &Arc<FileSet>, opened: Vec<Opened>, stored: &Fields) -> Result<Self> {
+        if stored.is_empty() {
+            return Err(Failure::damaged("the file is empty").reading(set.path(0)).into());
+        }
+        let (fields, from_path) = set.all_columns(stored)?;
+        let matching = if set.declared.is_some() { Matching::ById } else { Matching::ByName };
+        let origins = |own: &Fields| -> Arc<[Origin]> {
+            let origin = |(column, position): (usize, Option<usize>)| match position {
+                // A log's partitions count, whatever the file stores.
+                Some(position) if set.declared.is_none() || from_path[column].is_none() => {
+                    match Conversion::matching(&own[position], &fields[column], matching) {
+                        conversion if conversion.is_identity() => Origin::Stored(position),
+                        conversion => Origin::Converted(position, Arc::new(conversion)),
+                    }
+                }
+                _ => Origin::Constant,
+            };
+            matching.positions(own, &fields).into_iter().enumerate().map(origin).collect()
+        };
+        let mut members: Vec<Member> = Vec::with_capacity(opened.len());
+        for opened in opened {
+            let alike = members.last().filter(|last| last.opened.fields == opened.fields);
+            let origins = alike.map_or_else(|| origins(&opened.fields), |last| last.origins.clone());
+            members.push(Member { opened, origins });
+        }
+        let (schema, statistics) = (Arc::new(Schema::new(numbered(&fields))), vec![OnceLock::new(); fields.len()]);
+        Ok(Self { set: set.clone(), schema, from_path, members, statistics })
+    }
+
+    pub fn path(&self, member: &Member) -> &Path {
+        self.set.path(member.opened.file)
+    }
+
+    pub fn field(&self, column: usize) -> &Field {
+        self.schema.field(column)
+    }
+
+    /// The value of a column in a file that does not store it.
+    pub fn constant(&self, member: &Member, column: usize) -> Result<Scalar> {
+        let Some(path_column) = self.from_path[column].map(|number| &self.set.path_columns[number]) else {
+            return Ok(Scalar::null(Type::of(self.field(column))));
+        };
+        let value = path_column.values.slice(member.opened.file, 1);
+        let value = Conversion::new(&path_column.field, self.field(column)).apply(&value);
+        Ok(Scalar::typed(&value.map_err(|error| self.misfit(member, column, error))?, 0, Type::of(self.field(column))))
+    }
+
+    /// The error for a value that the type of its column cannot hold.
+    pub fn misfit(&self, member: &Member, column: usize, error: Error) -> Error {
+        let place = format!("the column {:?}", self.field(column).name());
+        Failure::of(error, FailureKind::Invalid).within(place).reading(self.path(member)).into()
+    }
+
+    /// The path columns that no opened file stores, each with its position in the table.
+    pub fn unstored_path_columns(&self) -> Vec<(usize, usize)> {
+        let is_unstored =
+            |column: usize| self.members.iter().all(|member| matches!(member.origins[column], Origin::Constant));
+        let path_columns = self.from_path.iter().enumerate().filter_map(|(column, number)| Some((column, (*number)?)));
+        path_columns.filter(|(column, _)| is_unstored(*column)).collect()
+    }
+
+    fn member_statistics(&self, member: &Member, column: usize) -> ColumnStatistics {
+        match &member.origins[column] {
+            Origin::Stored(position) => member.opened.table.statistics(*position),
+            Origin::Converted(..) => ColumnStatistics::default(),
+            Origin::Constant => self.constant(member, column).map_or_else(
+                |_| ColumnStatistics::default(),
+                |value| ColumnStatistics {
+                    range: value.stored_integer().map(|value| value..=value),
+                    never_null: !value.is_null(),
+                    distinct: Some(1.0),
+                    ..ColumnStatistics::default()
+                },
+            ),
+        }
+    }
+}
+
+/// What is known of the rows of two tables together.
+fn of_both(a: ColumnStatistics, b: ColumnStatistics) -> ColumnStatistics {
+    let ranges = a.range.zip(b.range);
+    let are_apart = ranges.as_ref().is_some_and(|(a, b)| a.end() < b.start() || b.end() < a.start());
+    let estimates = a.distinct.into_iter().chain(b.distinct);
+    ColumnStatistics {
+        range: ranges.map(|(a, b)| *a.start().min(b.start())..=*a.end().max(b.end())),
+        never_null: a.never_null && b.never_null,
+        distinct: estimates.reduce(|a, b| if are_apart { a + b } else { a.max(b) }),
+        ..ColumnStatistics::default()
+    }
+}
+
+impl Source for FileTable {
+    fn describe(&self) -> String {
+        let (format, files) = (self.set.reader.format(), &self.set.files);
+        match files.len() {
+            0 => format!("{format}, no files"),
+            1 => format!("{format} '{}'", self.set.path(0).display()),
+            count => format!("{format} '{}' and {} more", self.set.path(0).display(), count - 1),
+        }
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.members.iter().map(|member| member.opened.table.estimated_rows()).sum()
+    }
+
+    fn statistics(&self, column: usize) -> ColumnStatistics {
+        let each = self.members.iter().map(|member| self.member_statistics(member, column));
+        self.statistics[column].get_or_init(|| each.reduce(of_both).unwrap_or_default()).clone()
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+        Ok(Arc::new(SetScan::new(self, request)?))
+    }
+}
