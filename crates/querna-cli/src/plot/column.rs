@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use querna::Type;
 use querna::arrow::array::{Array, ArrayRef, AsArray};
 use querna::arrow::compute::cast;
 use querna::arrow::datatypes::{DataType, Field, FieldRef, Float64Type, TimeUnit};
+use querna::text::Type;
 use querna::text::{self, printable};
 
 use super::refusal;
