@@ -75,7 +75,10 @@ def test_pandas_keeps_every_digit_of_integers_beside_nulls(session: Session) -> 
     big = 2**53 + 1
     frame = session.sql(f"FROM (VALUES ({big}, ['a'], [{big}, NULL], 1), (NULL, [], [], 2)) t(id, tags, ids, n)")
     table = frame.to_pandas()
-    assert list(table.columns) == frame.columns and [str(table[name].dtype) for name in ("id", "n")] == ["Int64", "int32"]
+    assert list(table.columns) == frame.columns and [str(table[name].dtype) for name in ("id", "n")] == [
+        "Int64",
+        "int32",
+    ]
     assert (table.id[0], table.id[1], list(table.tags[0]), list(table.ids[0])) == (big, pd.NA, ["a"], [big, None])
     assert frame.select("id").to_pandas().id.tolist() == [big, pd.NA]
 
@@ -87,7 +90,9 @@ def test_pyarrow_gets_plain_text_at_every_depth(session: Session) -> None:
 
 
 def test_intervals_are_durations_in_polars_and_pandas(session: Session) -> None:
-    frame = session.sql("""SELECT TIMESTAMP '2020-01-02 06:00' - TIMESTAMP '2020-01-01' AS gap, [INTERVAL 1 MONTH] AS gaps""")
+    frame = session.sql(
+        """SELECT TIMESTAMP '2020-01-02 06:00' - TIMESTAMP '2020-01-01' AS gap, [INTERVAL 1 MONTH] AS gaps"""
+    )
     assert frame.to_polars().rows() == [(dt.timedelta(hours=30), [dt.timedelta(days=30)])]
     assert frame.to_pandas().gap.dt.total_seconds()[0] == 30 * 3600
 

@@ -85,6 +85,11 @@ def test_splits_hold_each_cell_once(grids: Path, splits: int, monkeypatch: pytes
     assert splits / 2 <= len(table.splits()) <= splits + 2
 
 
+def test_a_local_path_may_be_spelled_as_hadoop_does(grids: Path) -> None:
+    for scheme in ("file:", "file://", "file://localhost"):
+        assert len(Table({"path": f"{scheme}{grids}/0.nc"}).whole().rows()) == 35
+
+
 def test_wrong_options_are_refused(grids: Path) -> None:
     for name, value in {"colour": "red", "splits": "0", "pushdown": "yes", "format": "csv('x') --"}.items():
         with pytest.raises(ValueError, match=name):
