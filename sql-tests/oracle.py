@@ -19,6 +19,13 @@ import duckdb
 FOLDER = Path(__file__).resolve().parent
 SCRATCH = "__TEST_DIR__"
 ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+# Where the manual says that a type differs: a pattern for the query, DuckDB's type, and querna's.
+DEPARTURES = [
+    # A sum of signed integers is BIGINT. A query that sums any other integer names HUGEINT.
+    (r"\A(?!.*hugeint).*(sum|count_?if)", "HUGEINT", "BIGINT"),
+    (r"unnest\(NULL\)", "NULL", "INTEGER"),
+    ("", "JSON", "VARCHAR"),
+]
 
 
 class Disagreement(Exception):
@@ -43,10 +50,14 @@ def spell(text: str | None, sql_type: str) -> str:
     return "".join(map(printable, text))
 
 
-def type_letter(sql_type: str) -> str:
-    if re.fullmatch(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)", sql_type):
-        return "I"
-    return "R" if re.fullmatch(r"FLOAT|DOUBLE|DECIMAL\(.*\)", sql_type) else "T"
+def spell_types(types: list[str], sql: str) -> str:
+    """The types that querna must give, as the runner spells them: DuckDB's, but for the departures."""
+    word = ",".join(types).replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")
+    word = word.replace('"', "").replace(", ", ",").replace(" ", ":")
+    for applies, theirs, ours in DEPARTURES:
+        if re.search(applies, sql, re.IGNORECASE | re.DOTALL):
+            word = re.sub(rf"\b{theirs}\b", ours, word)
+    return word
 
 
 class Oracle:
@@ -65,7 +76,7 @@ class Oracle:
             [spell(text, sql_type).replace(self.scratch, SCRATCH) for text, sql_type in zip(row, types, strict=True)]
             for row in texts
         ]
-        return "".join(map(type_letter, types)), rows
+        return spell_types(types, sql), rows
 
     def answer(self, record: list[str]) -> list[str]:
         """The lines of a record as they should be."""
@@ -78,7 +89,7 @@ class Oracle:
         expects_error = header[1:2] == ["error"]
         try:
             if header[0] == "query" and not expects_error:
-                letters, rows = self.rows(sql)
+                types, rows = self.rows(sql)
             else:
                 self.connection.execute(sql).fetchall()
         except duckdb.Error as error:
@@ -92,7 +103,7 @@ class Oracle:
         order = [word for word in header[1:] if word in ("rowsort", "nosort")]
         if "rowsort" in order:
             rows.sort()
-        query = [*record[:start], " ".join(["query", letters, *order]), *record[start + 1 : end]]
+        query = [*record[:start], " ".join(["query", types, *order]), *record[start + 1 : end]]
         return [*query, "----", *(" ".join(row).strip(" ") for row in rows)]
 
 

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import os
+import uuid
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,8 +24,12 @@ def to_value(value: object) -> Value:
             return Value.integer(value)
         case int() if 0 <= value < 2**64:
             return Value.parse(f"{value:d}", "UInt64")
-        case int() | decimal.Decimal():
-            return _decimal(decimal.Decimal(value))
+        case int():
+            return Value.hugeint(f"{value:d}")
+        case decimal.Decimal():
+            return _decimal(value)
+        case uuid.UUID():
+            return Value.uuid(str(value))
         case float():
             return Value.double(value)
         case str():

@@ -52,6 +52,11 @@ def test_categories_and_columns_of_nulls_come_in(session: Session) -> None:
         assert session.from_arrow(table).rows() == [("b", None), (None, None), ("a", None)]
 
 
+def test_a_struct_that_is_null_is_a_row_of_nulls() -> None:
+    structs = pa.StructArray.from_arrays([pa.array([1, 99])], ["v"], mask=pa.array([False, True]))
+    assert querna.from_arrow(pa.chunked_array([structs])).rows() == [(1,), (None,)]
+
+
 def test_each_library_takes_a_dataframe_or_a_stream(session: Session) -> None:
     frame = session.from_arrow(TABLE)
     for make in (lambda: frame, frame.collect, frame.stream):

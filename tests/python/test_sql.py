@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import uuid
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
@@ -43,7 +44,8 @@ print(frame.item(), {"numpy", "pandas", "polars", "pyarrow", "pyspark", "xarray"
         (-7, "INTEGER"),
         (-(2**63), "BIGINT"),
         (2**64 - 1, "UBIGINT"),
-        (-(10**37), "DECIMAL(38,0)"),
+        (-(2**127), "HUGEINT"),
+        (uuid.UUID(int=7), "UUID"),
         (0.1, "DOUBLE"),
         (float("inf"), "DOUBLE"),
         (Decimal("-12.50"), "DECIMAL(4,2)"),
@@ -93,8 +95,8 @@ def test_wrong_parameters_are_refused(session: Session) -> None:
     for value in (object(), 1j, {1}, np.timedelta64(1, "M"), dt.time(1, tzinfo=dt.timezone.utc)):
         with pytest.raises(TypeError, match="no type"):
             session.sql("SELECT ?", [value])
-    with pytest.raises(querna.DataError, match="38 digits"):
-        session.sql("SELECT ?", [10**38])
+    with pytest.raises(querna.DataError, match="HUGEINT"):
+        session.sql("SELECT ?", [2**127])
     with pytest.raises(TypeError, match="list or a dict"):
         session.sql("SELECT ?", "a")
     with pytest.raises(querna.QueryError):

@@ -1,7 +1,7 @@
 //! The registry of aggregates: their names, and the types they take and give.
 
 use crate::AggregateFunction::{self, *};
-use crate::Type::{self, Boolean, Float64, Int32, Int64, Text, UInt64};
+use crate::Type::{self, Boolean, Float64, Int32, Int64, Text};
 use crate::function::{Call, Definition, define};
 use crate::types::DECIMAL_DIGITS;
 use crate::{Aggregate, Error, Expr, Result};
@@ -19,14 +19,12 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
     define(
         "sum",
         "number",
-        "The total: BIGINT for signed integers of up to 64 bits, DECIMAL(38, s) for decimals.",
+        "The total: BIGINT for signed integers of up to 64 bits, HUGEINT for others, DECIMAL(38, s) for decimals.",
         |call| {
             let call = summable(call)?;
             let data_type = match call.type_of(0) {
                 Type::Decimal(_, scale) => Type::Decimal(DECIMAL_DIGITS, scale),
-                Type::HugeInt => Type::HugeInt,
-                signed if signed.is_signed_integer() => Int64,
-                unsigned if unsigned.is_unsigned_integer() => UInt64,
+                integer if integer.is_integer() => integer_total(&integer),
                 _ => Float64,
             };
             Ok(aggregate(Sum, call, data_type))
@@ -95,6 +93,11 @@ pub(crate) const AGGREGATES: &[Definition<Aggregate>] = &[
 
 fn aggregate(function: AggregateFunction, call: Call, data_type: Type) -> Aggregate {
     Aggregate { function, args: call.args, distinct: false, filter: None, order: Vec::new(), data_type }
+}
+
+/// The type of a sum of integers. DuckDB's is always HUGEINT, which Arrow does not have.
+pub(crate) fn integer_total(integer: &Type) -> Type {
+    if matches!(integer, Type::Int8 | Type::Int16 | Int32 | Int64) { Int64 } else { Type::HugeInt }
 }
 
 fn summable(call: Call) -> Result<Call> {

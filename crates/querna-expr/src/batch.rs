@@ -27,7 +27,11 @@ impl Batch {
 
     /// Takes in an Arrow batch. See [`Column::import`].
     pub fn import(batch: &RecordBatch) -> Result<Self> {
-        Ok(Self::new(batch.columns().iter().map(Column::import).collect::<Result<_>>()?, batch.num_rows()))
+        let columns = batch.columns().iter().zip(batch.schema_ref().fields());
+        Ok(Self::new(
+            columns.map(|(array, field)| Column::import_field(array, field)).collect::<Result<_>>()?,
+            batch.num_rows(),
+        ))
     }
 
     /// The Arrow batch that leaves the engine, which holds nothing but its values. See [`Column::export`].

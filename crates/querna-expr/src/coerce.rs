@@ -113,8 +113,7 @@ pub(crate) fn widening_factor(from: &Type, to: &Type) -> Option<i128> {
 /// The value of an integer as written in a query: INTEGER, or BIGINT if it needs to be.
 fn written_integer(expr: &Expr) -> Option<i128> {
     let value = expr.as_literal()?.stored_integer()?;
-    let written = if i32::try_from(value).is_ok() { Type::Int32 } else { Type::Int64 };
-    (expr.data_type == written).then_some(value)
+    (expr.data_type == Scalar::written_type(value)).then_some(value)
 }
 
 /// Whether this is a text literal, which stands for a value of whichever type it meets.

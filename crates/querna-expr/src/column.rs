@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{CastOptions, cast_with_options, concat};
-use arrow::datatypes::{DataType, Decimal64Type, Decimal128Type};
+use arrow::datatypes::{DataType, Decimal64Type, Decimal128Type, Field};
 
 use crate::gather::Selection;
 use crate::{Result, Scalar, Type, gather, types};
@@ -49,6 +49,14 @@ impl Column {
             entries = concat(&[&entries, &new_null_array(entries.data_type(), 1)])?;
         }
         Ok(Self::Dictionary { codes, entries })
+    }
+
+    /// Like [`Column::import`], for an array whose field may name a type that is held in another form.
+    pub fn import_field(array: &ArrayRef, field: &Field) -> Result<Self> {
+        match Type::of(field) {
+            Type::Boolean if array.data_type().is_integer() => Ok(Self::Flat(convert(array, &DataType::Boolean)?)),
+            _ => Self::import(array),
+        }
     }
 
     /// The flat array that leaves the engine, of type [`types::external`].

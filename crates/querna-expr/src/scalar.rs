@@ -52,7 +52,7 @@ impl Scalar {
         let exact = || {
             let Some((whole, fraction)) = written.split_once('.') else {
                 let value = written.parse().ok()?;
-                let types = [Type::Int32, Type::Int64, Type::HugeInt];
+                let types = [Self::written_type(value), Type::HugeInt];
                 return types.into_iter().find_map(|data_type| Self::from_stored_integer(data_type, value));
             };
             let digits = u8::try_from(whole.trim_start_matches('-').len() + fraction.len()).ok()?;
@@ -60,6 +60,11 @@ impl Scalar {
             Self::from_stored_integer(data_type, format!("{whole}{fraction}").parse().ok()?)
         };
         exact().or_else(|| written.parse::<f64>().ok().filter(|value| value.is_finite()).map(Self::from))
+    }
+
+    /// INTEGER, or else BIGINT. As in DuckDB, the digits of an INTEGER must fit without their sign.
+    pub(crate) fn written_type(integer: i128) -> Type {
+        if i32::try_from(integer.unsigned_abs()).is_ok() { Type::Int32 } else { Type::Int64 }
     }
 
     /// The value as another type. What cannot be converted is NULL if `lenient`, and else an error.

@@ -14,6 +14,10 @@ impl Expr {
     /// `CAST(self AS to)`.
     pub fn cast(self, to: impl Into<Type>) -> Result<Self> {
         let to = to.into();
+        // Only a comparison may take a number that is too large for a coordinate as infinite.
+        if to == Type::Coordinate && self.data_type == Type::Float64 {
+            return self.convert(&Type::Float32, false)?.convert(&to, false);
+        }
         // A bare INTEGER literal would go on adapting to its neighbours.
         if to == Type::Int32 && self.as_literal().is_some() && self.data_type.is_numeric() {
             return Ok(Self { op: Op::Cast { lenient: false }, args: vec![self], data_type: to });

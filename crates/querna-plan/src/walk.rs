@@ -187,6 +187,27 @@ pub(crate) fn equal_means_same(data_type: &Type) -> bool {
     !(data_type.is_floating() || data_type.is_nested() || matches!(data_type, Type::Interval))
 }
 
+/// Whether an expression gives one result for values that compare equal, such as `1 month` and `30 days`.
+pub(crate) fn treats_equals_alike(expr: &Expr) -> bool {
+    /// The same, except that the results need only compare equal.
+    fn keeps_equals_equal(expr: &Expr) -> bool {
+        let keeps_zeros_zero = |name| matches!(name, "+" | "-" | "*" | "abs");
+        match &expr.op {
+            Op::Column(_) => true,
+            Op::Cast { .. } if expr.data_type.is_numeric() => keeps_equals_equal(&expr.args[0]),
+            Op::Call(function) if expr.data_type.is_floating() && keeps_zeros_zero(function.name()) => {
+                expr.args.iter().all(keeps_equals_equal)
+            }
+            _ => treats_equals_alike(expr),
+        }
+    }
+    match &expr.op {
+        Op::Column(symbol) => equal_means_same(symbol.data_type()),
+        Op::Compare(_) | Op::InList(_) | Op::IsNull => expr.args.iter().all(keeps_equals_equal),
+        _ => expr.args.iter().all(treats_equals_alike),
+    }
+}
+
 pub(crate) fn compare(comparison: Comparison, a: Expr, b: Expr) -> Expr {
     Expr::boolean(Op::Compare(comparison), vec![a, b])
 }

@@ -5,11 +5,14 @@ use std::ffi::CStr;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use querna::arrow::array::{RecordBatch, RecordBatchReader};
-use querna::arrow::datatypes::{Schema, SchemaRef};
+use querna::arrow::array::{
+    Array, ArrayReader, AsArray, RecordBatch, RecordBatchOptions, RecordBatchReader, StructArray,
+};
+use querna::arrow::compute::nullif;
+use querna::arrow::datatypes::{DataType, Schema, SchemaRef};
 use querna::arrow::error::ArrowError;
 use querna::arrow::ffi::FFI_ArrowSchema;
-use querna::arrow::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use querna::arrow::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
 
 use crate::error::DataError;
 
@@ -32,13 +35,33 @@ pub fn import(data: &Bound<'_, PyAny>) -> PyResult<(SchemaRef, Vec<RecordBatch>)
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.cast().as_ptr()) };
 
     let failed = |error: ArrowError| DataError::new_err(format!("cannot read the Arrow data: {error}"));
-    let mut reader = py.detach(|| RecordBatchStreamReader::try_new(stream)).map_err(failed)?;
+    let mut reader = py.detach(|| ArrayStreamReader::try_new(stream)).map_err(failed)?;
+    let table = reader.field();
+    let DataType::Struct(fields) = table.data_type() else {
+        return Err(DataError::new_err(format!("expected a table, not a column of {}", table.data_type())));
+    };
+    let fields: Vec<_> = fields.iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
+    let schema = SchemaRef::new(Schema::new(fields).with_metadata(table.metadata().clone()));
     let mut batches = Vec::new();
-    while let Some(batch) = py.detach(|| reader.next()) {
+    while let Some(rows) = py.detach(|| reader.next()) {
         py.check_signals()?;
-        batches.push(batch.map_err(failed)?);
+        batches.push(rows.and_then(|rows| as_batch(rows.as_struct(), &schema)).map_err(failed)?);
     }
-    Ok((reader.schema(), batches))
+    Ok((schema, batches))
+}
+
+/// A row that is NULL as a whole is NULL in each column, whatever lies beneath it.
+fn as_batch(rows: &StructArray, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
+    let mut columns = rows.columns().to_vec();
+    if let Some(nulls) = rows.nulls().filter(|nulls| nulls.null_count() > 0) {
+        let is_null = (!nulls.inner()).into();
+        columns = columns.iter().map(|column| nullif(column, &is_null)).collect::<Result<_, _>>()?;
+    }
+    RecordBatch::try_new_with_options(
+        schema.clone(),
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows.len())),
+    )
 }
 
 pub fn export_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyCapsule>> {

@@ -49,6 +49,16 @@ impl Value {
         Self(value.into())
     }
 
+    #[staticmethod]
+    fn hugeint(digits: &str) -> PyResult<Self> {
+        querna::Value::from(digits).cast("HUGEINT").map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn uuid(text: &str) -> PyResult<Self> {
+        querna::Value::from(text).cast("UUID").map(Self).map_err(exception)
+    }
+
     /// The value that `text` spells, in the type that Arrow calls `arrow_type`.
     #[staticmethod]
     fn parse(text: &str, arrow_type: &str) -> PyResult<Self> {

@@ -30,6 +30,12 @@ impl Value {
         Ok(Self(Scalar::at(&array, 0).into()))
     }
 
+    /// The value as another type, by SQL's `CAST`. This is how text becomes a UUID or a HUGEINT.
+    pub fn cast(self, to: impl Into<crate::SqlType>) -> Result<Self> {
+        let cast = querna_expr::Expr::literal(self.into_scalar()?).cast(to.into().logical()?);
+        Ok(Self(cast.and_then(|cast| cast.evaluate_constant()).public()?.into()))
+    }
+
     /// Named values, for an option such as `types => {'zip': 'VARCHAR'}`.
     pub fn named(values: impl IntoIterator<Item = (impl Into<String>, impl Into<Value>)>) -> Self {
         Self(OptionValue::Map(values.into_iter().map(|(name, value)| (name.into(), value.into().0)).collect()))

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use querna::arrow::array::{ArrayRef, AsArray};
-use querna::arrow::datatypes::Float64Type;
+use querna::arrow::datatypes::{Float64Type, Schema};
 use querna::{Session, text};
 use sqllogictest::harness::{Arguments, Failed, Trial, glob, run};
-use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
+use sqllogictest::{ColumnType, DB, DBOutput, Runner, TestError, TestErrorKind, strict_column_validator};
 
 /// Each mode's label for `skipif` and `onlyif`, and its settings.
 const MODES: [(&str, &str); 5] = [
@@ -41,9 +41,23 @@ pub(crate) fn run_file(path: &Path, mode: &str, settings: &str) -> Result<(), Fa
     let database = Database { session, scratch: scratch.path().display().to_string() };
     let mut runner = Runner::new(move || std::future::ready(Ok(database.clone())));
     runner.add_label(mode);
+    runner.with_column_validator(strict_column_validator);
     let records = sqllogictest::parse_file(path)?.into_iter();
-    let failures: Vec<_> = records.filter_map(|record| Some(runner.run(record).err()?.to_string())).collect();
+    let failures: Vec<_> = records.filter_map(|record| runner.run(record).err().map(describe)).collect();
     if failures.is_empty() { Ok(()) } else { Err(failures.join("\n").into()) }
+}
+
+/// The crate would compare the names of types letter by letter.
+fn describe(error: TestError) -> String {
+    match error.kind() {
+        TestErrorKind::QueryResultColumnsMismatch { sql, expected, actual } => {
+            format!(
+                "query columns mismatch:\n[SQL] {sql}\n[Expected] {expected}\n[Actual] {actual}\nat {}\n",
+                error.location()
+            )
+        }
+        _ => error.to_string(),
+    }
 }
 
 #[derive(Clone)]
@@ -55,9 +69,9 @@ struct Database {
 
 impl DB for Database {
     type Error = querna::Error;
-    type ColumnType = DefaultColumnType;
+    type ColumnType = Letter;
 
-    fn run(&mut self, sql: &str) -> querna::Result<DBOutput<DefaultColumnType>> {
+    fn run(&mut self, sql: &str) -> querna::Result<DBOutput<Letter>> {
         let batches = self.session.sql(&sql.replace("__TEST_DIR__", &self.scratch))?.collect()?;
         if batches[0].num_columns() == 0 {
             return Ok(DBOutput::StatementComplete(0));
@@ -72,7 +86,7 @@ impl DB for Database {
             }
             rows.extend(own);
         }
-        Ok(DBOutput::Rows { types: vec![DefaultColumnType::Any; batches[0].num_columns()], rows })
+        Ok(DBOutput::Rows { types: header(batches[0].schema_ref()), rows })
     }
 
     fn engine_name(&self) -> &str {
@@ -90,6 +104,27 @@ impl Database {
             Some(text) => text::printable(&text.replace(&self.scratch, "__TEST_DIR__")).into_owned(),
         }
     }
+}
+
+/// The format has one letter for each column's type. Here the letters spell out the names of all the types.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Letter(char);
+
+impl ColumnType for Letter {
+    fn from_char(letter: char) -> Option<Self> {
+        Some(Self(letter))
+    }
+
+    fn to_char(&self) -> char {
+        self.0
+    }
+}
+
+/// The types as one word, as `sql-tests/oracle.py` spells them.
+fn header(schema: &Schema) -> Vec<Letter> {
+    let names: Vec<_> = schema.fields().iter().map(|field| text::type_name(field)).collect();
+    let word = names.join(",").replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ").replace(", ", ",").replace(' ', ":");
+    word.chars().map(Letter).collect()
 }
 
 /// DOUBLEs count to 12 digits, since the order of a sum moves the last few.

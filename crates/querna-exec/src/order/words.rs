@@ -3,7 +3,7 @@
 use arrow::array::{Array, AsArray, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
-use querna_expr::types::{is_stored_as_integer, values};
+use querna_expr::types::{DECIMAL_DIGITS, is_stored_as_integer, values};
 use querna_expr::{gather, vectorised, with_integer_storage};
 
 /// The bytes of a text that one word holds. The eighth counts how many of them there are.
@@ -13,6 +13,8 @@ pub(super) const TEXT_BYTES: usize = 7;
 pub(super) fn count(data_type: &DataType) -> Option<usize> {
     match data_type {
         DataType::Null => Some(0),
+        // Also the form of a HUGEINT.
+        DataType::Decimal128(DECIMAL_DIGITS, 0) => Some(3),
         DataType::Decimal128(..) => Some(2),
         DataType::Boolean | DataType::Float32 | DataType::Float64 => Some(1),
         other => is_stored_as_integer(other).then_some(1),
@@ -23,6 +25,7 @@ vectorised! {
     /// One of the words of each value, the most significant being number 0. That of a NULL is arbitrary.
     pub(super) fn of(array: &dyn Array, number: usize, descending: bool) -> Vec<u64> {
         const SIGN: u64 = 1 << 63;
+        const OFFSET: i128 = 1 << 63;
         fn signed(value: impl Into<i128>) -> u64 {
             value.into() as u64 ^ SIGN
         }
@@ -48,9 +51,13 @@ vectorised! {
             DataType::Float32 => floats!(f32, i32),
             DataType::Float64 => floats!(f64, i64),
             DataType::UInt64 => fill!(values::<u64>(array), |value| value),
-            // Half a word's offset keeps small values of either sign in one high word.
+            // Half a word's offset keeps small values of either sign in one high word. A third word tells apart the
+            // greatest HUGEINTs, which have no room for it.
+            DataType::Decimal128(..) if number == 2 => {
+                fill!(values::<i128>(array), |value| (value.max(i128::MAX - OFFSET) - (i128::MAX - OFFSET)) as u64)
+            }
             DataType::Decimal128(..) => fill!(values::<i128>(array), |value| {
-                ((value as u128).wrapping_add(1 << 127 | 1 << 63) >> (64 - 64 * number)) as u64
+                ((value.saturating_add(OFFSET) ^ i128::MIN) as u128 >> (64 - 64 * number)) as u64
             }),
             other => {
                 with_integer_storage!(other, T => fill!(values::<T>(array), |value| signed(value)), _ => {})

@@ -71,11 +71,10 @@ impl Lambda {
 
     /// The call of a function with this lambda.
     pub fn pass_to(self, name: &str, mut args: Vec<Expr>) -> Result<Expr> {
-        let (first, item) =
-            (self.parameters[0].data_type().clone(), self.parameters[self.parameters.len() - 2].data_type());
         if args[0].data_type.is_null() {
-            args[0] = args[0].clone().coerce(&Type::list(item))?;
+            return Ok(Expr::literal(crate::Scalar::null(Type::Null)));
         }
+        let first = self.parameters[0].data_type().clone();
         if TRANSFORM.is_named(name) {
             let data_type = Type::list(&self.body.data_type);
             self.bind("list_transform", args, data_type, transform)

@@ -1,10 +1,12 @@
 //! Functions that reduce a list to one value. They skip NULL items.
 
 use arrow::array::Array;
+use arrow::datatypes::i256;
 
 use super::lambdas::with_value;
 use super::lists::item_type;
 use crate::Type::{self, *};
+use crate::aggregate_call::integer_total;
 use crate::args::Args;
 use crate::cast::{narrow, widen};
 use crate::coerce::{bounds, digits};
@@ -36,7 +38,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_first", "list", "The first item.", |call| item_at(call, 1)),
     define("list_last", "list", "The last item.", |call| item_at(call, -1)),
     define("list_unique array_unique", "list", "The number of distinct items.", |call| {
-        Expr::call("array_length", vec![Expr::call("list_distinct", call.args)?])
+        Expr::call("array_length", vec![Expr::call("list_distinct", call.args)?])?.coerce(&UInt64)
     }),
     define(
         "list_aggregate list_aggr array_aggregate array_aggr",
@@ -83,9 +85,7 @@ fn sum(call: Call) -> Result<Expr> {
         });
     }
     let data_type = match digits(&item).ok_or_else(|| call.mismatch())? {
-        _ if item == HugeInt => HugeInt,
-        _ if item.is_signed_integer() => Int64,
-        _ if item.is_unsigned_integer() => UInt64,
+        _ if item.is_integer() => integer_total(&item),
         (_, scale) => Type::Decimal(DECIMAL_DIGITS, scale as i8),
     };
     call.fallible().returns(data_type, |args: &Args| {
@@ -93,8 +93,9 @@ fn sum(call: Call) -> Result<Expr> {
         let (present, values) = (present(&lists), widen::<i128>(&lists.items)?);
         let (low, high) = bounds(args.data_type).unwrap_or_default();
         let total = |places: &Vec<usize>| {
-            let total = places.iter().try_fold(0_i128, |total, &place| total.checked_add(values[place]));
-            total.filter(|total| (low..=high).contains(total))
+            let total =
+                places.iter().fold(i256::ZERO, |total, &place| total.wrapping_add(i256::from_i128(values[place])));
+            total.to_i128().filter(|total| (low..=high).contains(total))
         };
         let overflow = || Error::Overflow(format!("list_sum: the total does not fit {}", args.data_type));
         let totals = present.iter().map(total).collect::<Option<_>>().ok_or_else(overflow)?;

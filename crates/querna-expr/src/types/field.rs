@@ -1,12 +1,14 @@
 //! Arrow fields, which take a column's type and attributes across every boundary of the engine.
 
-use arrow::datatypes::{Field, Metadata};
+use arrow::datatypes::{DataType, Field, FieldRef, Metadata};
 
 use super::{Type, rules};
 
 const EXTENSION_NAME: &str = "ARROW:extension:name";
 const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
 const REFINEMENT: &str = "querna:type";
+/// The starts of keys that are no attributes. Polars keeps its own types under `_PL_`.
+const RESERVED: [&str; 4] = ["ARROW:", "PARQUET:", "_PL_", REFINEMENT];
 
 /// What is known of a column besides its type, such as its `units`.
 pub type Attributes = Metadata;
@@ -42,8 +44,11 @@ impl Mark {
 impl Type {
     /// The type of a field's values. An extension type that querna does not know is read as its storage.
     pub fn of(field: &Field) -> Self {
-        let marked = if field.metadata().is_empty() { None } else { rules::marked(field) };
-        marked.unwrap_or_else(|| field.data_type().into())
+        match field {
+            _ if field.metadata().is_empty() => field.data_type().into(),
+            _ if is_bool8(field) => Self::Boolean,
+            _ => rules::marked(field).unwrap_or_else(|| field.data_type().into()),
+        }
     }
 
     /// A nullable field of this type, in its physical form: the inverse of [`Type::of`].
@@ -53,9 +58,31 @@ impl Type {
     }
 }
 
+/// Whether a field has Arrow's extension type for booleans of one byte each.
+fn is_bool8(field: &Field) -> bool {
+    field.extension_type_name() == Some("arrow.bool8") && *field.data_type() == DataType::Int8
+}
+
+/// Whether a list's items or a struct's field can be held as they come. Their layout can, but not bytes for bits.
+pub(super) fn is_held_as_given(member: &FieldRef) -> bool {
+    use DataType::*;
+    match member.data_type() {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) => {
+            is_held_as_given(item)
+        }
+        Struct(fields) => fields.iter().all(is_held_as_given),
+        _ => !is_bool8(member),
+    }
+}
+
+/// The field in which a list's items or a struct's field are held.
+pub(super) fn held(member: &FieldRef) -> FieldRef {
+    if is_held_as_given(member) { member.clone() } else { internal_field(member).into() }
+}
+
 /// The metadata of a field that describes its values, and not their type or their place in one file.
 pub(crate) fn attributes_of(field: &Field) -> Attributes {
-    let is_attribute = |key: &str| !(key.starts_with("ARROW:") || key.starts_with("PARQUET:") || key == REFINEMENT);
+    let is_attribute = |key: &str| !RESERVED.iter().any(|prefix| key.starts_with(prefix));
     field.metadata().iter().filter(|(key, _)| is_attribute(key)).collect()
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use querna_time::Calendar;
 
+use super::field::{held, is_held_as_given};
 use super::{DECIMAL_DIGITS, INTERVAL, decimal};
 
 /// The type of a value. It prints as SQL spells it, and parses from that.
@@ -241,10 +242,11 @@ impl From<&DataType> for Type {
             Arrow::Timestamp(unit, zone) => Timestamp(*unit, zone.clone()),
             Arrow::Interval(_) => Interval,
             Arrow::Duration(unit) => Duration(*unit),
-            Arrow::List(item) | Arrow::ListView(item) => List(item.clone()),
-            Arrow::LargeList(item) | Arrow::LargeListView(item) => LargeList(item.clone()),
-            Arrow::FixedSizeList(item, length) => FixedSizeList(item.clone(), *length),
-            Arrow::Struct(fields) => Struct(fields.clone()),
+            Arrow::List(item) | Arrow::ListView(item) => List(held(item)),
+            Arrow::LargeList(item) | Arrow::LargeListView(item) => LargeList(held(item)),
+            Arrow::FixedSizeList(item, length) => FixedSizeList(held(item), *length),
+            Arrow::Struct(fields) if fields.iter().all(is_held_as_given) => Struct(fields.clone()),
+            Arrow::Struct(fields) => Struct(fields.iter().map(held).collect()),
             Arrow::Dictionary(_, values) => values.as_ref().into(),
             Arrow::RunEndEncoded(_, values) => values.data_type().into(),
             Arrow::Map(..) | Arrow::Union(..) => Other(data_type.clone().into()),

@@ -32,6 +32,8 @@ fn no_arguments_cause_a_panic() {
         Expr::literal(Scalar::null(&arrow::datatypes::DataType::Null)),
         Expr::literal(i64::MIN),
         Expr::literal(i64::MAX),
+        Expr::literal(Scalar::number(&i128::MIN.to_string()).unwrap()),
+        Expr::call("uuid", Vec::new()).unwrap(),
         Expr::literal(-f64::MAX),
         Expr::literal("day"),
         Expr::literal("é"),

@@ -6,7 +6,7 @@ use arrow::array::*;
 use arrow::datatypes::{DataType, Int64Type};
 use chrono::Datelike;
 use proptest::prelude::*;
-use querna_expr::{Column, Comparison, Expr, Scalar, types};
+use querna_expr::{Column, Comparison, Expr, Scalar, Type, types};
 
 use crate::{run, sliced};
 
@@ -132,4 +132,34 @@ fn a_column_is_not_cast_for_a_constant() {
     let shown = |constant| Expr::compare(Comparison::Less, column.clone(), constant).unwrap().to_string();
     assert_eq!(shown(Expr::literal(24_i64)), "x < 24.00");
     assert_eq!(shown(Expr::literal(Scalar::from_stored_integer(types::decimal(4, 3), -5).unwrap())), "x <= -0.01");
+}
+
+proptest! {
+    #![proptest_config(crate::config())]
+
+    /// The standard library reads digits as the nearest double.
+    #[test]
+    fn a_decimal_becomes_the_nearest_double(values in prop::collection::vec((any::<i128>(), 1..127_u32), 1..100), scale in 0..=38_i8) {
+        let values: Vec<_> = values.into_iter().map(|(bits, shift)| bits >> shift).collect();
+        let decimals = Decimal128Array::from(values.clone()).with_precision_and_scale(38, scale).unwrap();
+        let doubles = run([Column::Flat(std::sync::Arc::new(decimals))], |[x]| x.cast(Type::Float64)).unwrap();
+        let expected: Vec<f64> = values.iter().map(|value| format!("{value}e-{scale}").parse().unwrap()).collect();
+        prop_assert_eq!(types::values::<f64>(&doubles), expected);
+    }
+
+    #[test]
+    fn hugeints_are_exact_or_overflow(a in hugeints(), b in hugeints()) {
+        let literal = |value| Expr::literal(Scalar::from_stored_integer(Type::HugeInt, value).unwrap());
+        let operators: [(_, Operator); 4] =
+            [("+", i128::checked_add), ("-", i128::checked_sub), ("*", i128::checked_mul), ("//", i128::checked_div)];
+        for (name, exact) in operators {
+            let result = Expr::call(name, vec![literal(a), literal(b)]).unwrap().evaluate_constant();
+            prop_assert_eq!(result.ok().and_then(|result| result.stored_integer()), exact(a, b), "{} {} {}", a, name, b);
+        }
+    }
+}
+
+fn hugeints() -> impl Strategy<Value = i128> {
+    let any_length = (any::<i128>(), 0..128_u32).prop_map(|(bits, shift)| bits >> shift);
+    prop_oneof![any_length, prop::sample::select(vec![i128::MIN, i128::MAX, -1, 0, 1, 1 << 63, -1 << 64])]
 }

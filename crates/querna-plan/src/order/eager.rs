@@ -14,7 +14,7 @@ use super::search::search;
 use super::tree::{Builder, equalities};
 use crate::facts::exprs::is_null_on;
 use crate::facts::{Analyzer, Facts, distinct_draws};
-use crate::rewrite::partial::{Stages, sum_has_room};
+use crate::rewrite::partial::{Stages, has_room};
 use crate::walk::{SymbolSet, passed};
 use crate::{JoinKind, Plan};
 
@@ -34,8 +34,9 @@ pub(super) fn aggregate(graph: Graph, keys: Keys, calls: Calls, analyzer: &Analy
     let total = |joined: &Candidate| joined.cost + joined.rows * per_row;
 
     let mut stages = Stages::default();
-    let splits =
-        calls.iter().all(|(symbol, call)| runs_on_any_row(call, &graph.facts) && stages.add(symbol, call).is_some());
+    let splits = calls
+        .iter()
+        .all(|(symbol, call)| runs_on_any_row(call, &graph.facts) && stages.add(symbol, call, &graph.facts).is_some());
     let read = calls.iter().flat_map(|(_, call)| call.exprs()).fold(0, |set, expr| set | graph.readers(expr));
     let parts = found.subsets.iter().flatten().filter(|part| splits && read & !part.set == 0);
     let options = parts.filter_map(|part| {
@@ -59,13 +60,8 @@ pub(super) fn aggregate(graph: Graph, keys: Keys, calls: Calls, analyzer: &Analy
 
 /// Whether an aggregate cannot fail on rows that the join would have dropped.
 fn runs_on_any_row(call: &Aggregate, facts: &Facts) -> bool {
-    let has_room = |arg: &Expr| {
-        let range = facts.of_expr(arg).statistics.range;
-        let limit = if arg.data_type.is_integer() { 1 << 32 } else { 1 << 64 };
-        sum_has_room(&arg.data_type) || range.is_some_and(|range| *range.start() > -limit && *range.end() < limit)
-    };
     !call.exprs().any(|expr| expr.is_volatile() || facts.may_fail(expr))
-        && (call.function != AggregateFunction::Sum || call.args.iter().all(has_room))
+        && (call.function != AggregateFunction::Sum || call.args.iter().all(|arg| has_room(arg, facts)))
 }
 
 /// How many groups so many of the graph's rows fall into.

@@ -39,7 +39,7 @@ fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> 
     if !shared.iter().any(|(_, call)| call.distinct) {
         shared.extend(take_dependent_keys(&input, &mut keys));
     }
-    match two_groupings(&shared) {
+    match two_groupings(&shared, facts) {
         Some((value, mut stages)) => {
             let second_keys = keys.iter().map(|(symbol, _)| (symbol.clone(), Expr::column(symbol))).collect();
             keys.push(value);
@@ -105,13 +105,13 @@ fn take_dependent_keys(input: &Plan, keys: &mut Keys) -> Calls {
 
 /// Where every DISTINCT aggregate has the same argument, that argument as one more key, and the aggregates in stages
 /// around it.
-fn two_groupings(calls: &Calls) -> Option<((Symbol, Expr), Stages)> {
+fn two_groupings(calls: &Calls, facts: &Facts) -> Option<((Symbol, Expr), Stages)> {
     let arg = calls.iter().find(|(_, call)| call.distinct)?.1.args.first()?;
     let value = arg.as_column().map_or_else(|| Symbol::computed("value", arg), Symbol::fresh);
     let mut stages = Stages::default();
     for (symbol, call) in calls {
         if !call.distinct {
-            stages.add(symbol, call)?;
+            stages.add(symbol, call, facts)?;
             continue;
         }
         if call.args != std::slice::from_ref(arg) || call.filter.is_some() || !call.order.is_empty() {

@@ -7,8 +7,7 @@ use crate::{Plan, SharedId};
 pub(crate) fn inline(plan: Plan) -> Plan {
     match plan.map_inputs(inline) {
         Plan::With { id, definition, mut input } => {
-            let uses = input.nodes().filter(|node| matches!(node, Plan::Reference { id: read, .. } if *read == id));
-            if uses.count() > 1 && !is_cheap(&definition) {
+            if readings(&input, id) > 1 && !is_cheap(&definition) {
                 return Plan::With { id, definition, input };
             }
             replace(&mut input, id, &definition);
@@ -16,6 +15,14 @@ pub(crate) fn inline(plan: Plan) -> Plan {
         }
         other => other,
     }
+}
+
+/// How often `plan` reads the shared rows, at least. A recursion reads them in each of its rounds.
+fn readings(plan: &Plan, shared: SharedId) -> usize {
+    let references =
+        |plan: &Plan| plan.nodes().filter(|node| matches!(node, Plan::Reference { id, .. } if *id == shared)).count();
+    let recurs = |node: &Plan| matches!(node, Plan::Recursive { inputs, .. } if references(&inputs[1]) > 0);
+    references(plan) + usize::from(plan.nodes().any(recurs))
 }
 
 /// Whether running `plan` again costs no more than a filtered scan, which gains from its own filters and columns.

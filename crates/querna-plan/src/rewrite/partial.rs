@@ -4,7 +4,7 @@ use querna_expr::types::NARROW_DECIMAL_DIGITS;
 use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Symbol, Type};
 
 use crate::Plan;
-use crate::facts::bounds;
+use crate::facts::{Facts, bounds};
 use crate::walk::{or_else, passed};
 
 /// Aggregates in two stages.
@@ -19,13 +19,17 @@ pub(crate) struct Stages {
 }
 
 impl Stages {
-    /// Splits one more aggregate, if it can be split.
-    pub fn add(&mut self, symbol: &Symbol, call: &Aggregate) -> Option<()> {
+    /// Splits one more aggregate, if it can be split. `facts` are those of the rows.
+    pub fn add(&mut self, symbol: &Symbol, call: &Aggregate, facts: &Facts) -> Option<()> {
         use AggregateFunction::*;
         if call.distinct || !call.order.is_empty() {
             return None;
         }
         let result = match call.function {
+            // A part's total may not fit where the whole does.
+            Sum if !has_room(&call.args[0], facts) => {
+                self.stage(symbol, sum_of(call)?, Sum).cast(&call.data_type).ok()?
+            }
             Sum | Min | Max | AnyValue => self.stage(symbol, call.clone(), call.function),
             Count => or_else(self.stage(symbol, call.clone(), Sum), Expr::literal(0_i64)),
             Avg => {
@@ -51,9 +55,17 @@ impl Stages {
     }
 }
 
+/// Whether the sum of any table's worth of these values fits the sum's type.
+pub(crate) fn has_room(values: &Expr, facts: &Facts) -> bool {
+    let limit = if values.data_type == Type::Int64 { 1 << 32 } else { 1 << 64 };
+    let is_small = |range: bounds::Range| *range.start() > -limit && *range.end() < limit;
+    sum_has_room(&values.data_type) || facts.of_expr(values).statistics.range.is_some_and(is_small)
+}
+
 /// Whether the sum of any table's worth of this type fits the sum's type.
-pub(crate) fn sum_has_room(data_type: &Type) -> bool {
+fn sum_has_room(data_type: &Type) -> bool {
     data_type.is_floating()
+        || data_type.is_unsigned_integer()
         || matches!(data_type, Type::Decimal(..=NARROW_DECIMAL_DIGITS, _))
         || data_type.physical().primitive_width() <= Some(4)
 }
@@ -72,7 +84,7 @@ pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: Type) -> 
 fn sum_of(call: &Aggregate) -> Option<Aggregate> {
     let arg = match call.args[0].clone() {
         arg if sum_has_room(&arg.data_type) => arg,
-        arg if arg.data_type.is_integer() && arg.data_type != Type::HugeInt => arg.cast(Type::Decimal(38, 0)).ok()?,
+        arg if arg.data_type == Type::Int64 => arg.cast(Type::HugeInt).ok()?,
         _ => return None,
     };
     Some(Aggregate { filter: call.filter.clone(), ..Aggregate::call("sum", vec![arg]).ok()?? })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ipc::CompressionType;
 use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
 use querna_expr::{Batch, Column, types};
@@ -26,7 +26,7 @@ pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options)
         Some(_) => return Err(Options::invalid("compression", "lz4, zstd or uncompressed")),
     };
     options.finish("FORMAT arrow")?;
-    let fields = schema.fields().iter().map(|field| Field::new(field.name(), types::external(field.data_type()), true));
+    let fields = schema.fields().iter().map(|field| types::external_field(field).with_nullable(true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     let (path, options) = (output.name(), IpcWriteOptions::default().try_with_compression(compression)?);
     let file = BufWriter::new(output.file().writing(path)?);

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::compute::{cast, concat};
-use arrow::datatypes::{DataType, UInt32Type};
+use arrow::datatypes::{DataType, Field, FieldRef, UInt32Type};
 use querna_expr::{Batch, Column, gather};
 use querna_source::Result;
 use querna_source::prune::Zone;
@@ -35,6 +35,7 @@ pub(super) enum Stored {
     /// A user's array, in any Arrow type. The entries of a dictionary are converted once, on first use.
     Foreign {
         array: ArrayRef,
+        field: FieldRef,
         entries: Arc<OnceLock<ArrayRef>>,
     },
 }
@@ -48,8 +49,9 @@ impl Chunk {
         let entries: Vec<_> = batch.columns().iter().map(|_| Arc::default()).collect();
         (0..batch.num_rows()).step_by(CHUNK_ROWS).map(move |start| {
             let rows = CHUNK_ROWS.min(batch.num_rows() - start);
-            let columns = batch.columns().iter().zip(&entries);
-            let columns = columns.map(|(array, entries)| Stored::Foreign {
+            let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(&entries);
+            let columns = columns.map(|((array, field), entries)| Stored::Foreign {
+                field: field.clone(),
                 array: array.slice(start, rows),
                 entries: Arc::clone(entries),
             });
@@ -80,16 +82,18 @@ impl Stored {
             }
             Self::Plain(column) if column.rows() == span.len() => column.clone(),
             Self::Plain(column) => column.slice(span.start, span.len()),
-            Self::Foreign { array, entries } => return import(&array.slice(span.start, span.len()), entries, rows),
+            Self::Foreign { array, field, entries } => {
+                return import(&array.slice(span.start, span.len()), field, entries, rows);
+            }
         };
         Ok(if let Some(rows) = rows { whole.take(rows)? } else { whole })
     }
 }
 
 /// [`Column::import`] of some rows, with the same entries for every span of a dictionary.
-fn import(array: &ArrayRef, converted: &OnceLock<ArrayRef>, rows: Option<&[u32]>) -> Result<Column> {
+fn import(array: &ArrayRef, field: &Field, converted: &OnceLock<ArrayRef>, rows: Option<&[u32]>) -> Result<Column> {
     let Some(dictionary) = array.as_any_dictionary_opt() else {
-        let column = Column::import(array)?;
+        let column = Column::import_field(array, field)?;
         return Ok(if let Some(rows) = rows { column.take(rows)? } else { column });
     };
     let entries = match converted.get() {

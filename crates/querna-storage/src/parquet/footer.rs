@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::{ConvertedType, LogicalType};
+use parquet::basic::ConvertedType;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use querna_source::prune::Zone;
 use querna_source::{ColumnStatistics, Result};
@@ -48,10 +48,9 @@ impl Footer {
 
     fn read(file: &OpenFile) -> Attempt<Self> {
         check_outline(file)?;
-        let arrow =
-            retype::int96_as_micros(ArrowReaderMetadata::load(&Reader(file.clone()), ArrowReaderOptions::new())?)?;
+        let arrow = retype::corrected(ArrowReaderMetadata::load(&Reader(file.clone()), ArrowReaderOptions::new())?)?;
         file.check_unchanged()?;
-        let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
+        let (fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
         if fields.is_empty() || fields.len() != leaves.root_schema().get_fields().len() {
             return Err("it has no columns, or an empty group of them".into());
         }
@@ -61,9 +60,6 @@ impl Footer {
             columns[column].has_intervals |= descriptor.converted_type() == ConvertedType::INTERVAL;
             if leaves.get_column_root(leaf).is_primitive() && descriptor.max_rep_level() == 0 {
                 columns[column].leaf = Some(leaf);
-                if descriptor.logical_type_ref() == Some(&LogicalType::Uuid) {
-                    Arc::make_mut(&mut fields[column]).set_data_type(DataType::Utf8View);
-                }
             }
         }
         let group_rows = arrow.metadata().row_groups().iter().map(checked_rows).collect::<Option<Vec<_>>>();

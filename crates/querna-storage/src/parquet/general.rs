@@ -3,8 +3,6 @@
 use std::io::BufReader;
 use std::ops::Range;
 
-use arrow::array::AsArray;
-use arrow::datatypes::DataType;
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelector};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
@@ -12,7 +10,6 @@ use parquet::file::reader::{ChunkReader, Length};
 use querna_expr::Column;
 
 use super::footer::Footer;
-use super::retype::uuids_as_text;
 use super::vetted::VettedGroup;
 use crate::error::{Attempt, guarded};
 use crate::files::{FileStream, OpenFile};
@@ -22,7 +19,6 @@ pub(super) struct GeneralReader {
     batches: ParquetRecordBatchReader,
     /// The row that the next batch starts at.
     next_row: usize,
-    is_text: bool,
 }
 
 impl GeneralReader {
@@ -42,12 +38,11 @@ impl GeneralReader {
         let pages = VettedGroup { file, metadata, group: metadata.row_group(group) };
         let rest = [RowSelector::skip(first.start), RowSelector::select(footer.group_rows[group] - first.start)];
         let selection = (first.start > 0).then(|| Vec::from(rest).into());
-        let is_text = footer.schema.field(column).data_type().is_string();
         guarded(|| {
             let types = Some(footer.arrow.schema().fields());
             let levels = parquet_to_arrow_field_levels(leaves, ProjectionMask::roots(leaves, [column]), types)?;
             let batches = ParquetRecordBatchReader::try_new_with_row_groups(&levels, &pages, first.len(), selection)?;
-            Ok(Self { batches, next_row: first.start, is_text })
+            Ok(Self { batches, next_row: first.start })
         })
     }
 
@@ -57,14 +52,9 @@ impl GeneralReader {
                 let start = self.next_row;
                 self.next_row += batch.num_rows();
                 if start == span.start && self.next_row >= span.end {
-                    let column = Column::import(&batch.column(0).slice(0, span.len()))?;
-                    let column = if let Some(rows) = rows { column.take(rows)? } else { column };
-                    if self.is_text
-                        && let DataType::FixedSizeBinary(_) = column.data_type()
-                    {
-                        return Ok(Column::Flat(uuids_as_text(column.to_array()?.as_fixed_size_binary())));
-                    }
-                    return Ok(column);
+                    let column =
+                        Column::import_field(&batch.column(0).slice(0, span.len()), batch.schema_ref().field(0))?;
+                    return Ok(if let Some(rows) = rows { column.take(rows)? } else { column });
                 }
             }
             Err("it has fewer values than its row group has rows".into())

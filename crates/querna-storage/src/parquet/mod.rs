@@ -10,6 +10,7 @@ mod footer;
 mod general;
 mod retype;
 mod scan;
+mod uuid;
 mod vetted;
 mod writer;
 mod zones;

@@ -3,9 +3,9 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::Field;
 use hashbrown::HashMap;
-use querna_expr::{Column, integer_bounds};
+use querna_expr::{Column, Type, integer_bounds};
 use querna_source::prune::{Pruner, Zone};
 use querna_source::{Cursor, Failure, FailureKind, Pieces, Result, ScanRequest, Span};
 
@@ -180,9 +180,10 @@ impl Cursor for ParquetCursor {
     fn read(&mut self, requested: usize, rows: Option<&[u32]>) -> Result<Column> {
         let decoded = self.decode(requested, rows);
         let (table, column) = (&self.scan.table, self.scan.columns[requested]);
-        decoded.and_then(|values| within(&table.footer.zones(column)[self.group], values)).map_err(|cause| {
+        let field = table.footer.schema.field(column);
+        decoded.and_then(|values| within(&table.footer.zones(column)[self.group], field, values)).map_err(|cause| {
             let cause = self.file.check_unchanged().map_or_else(Into::into, |()| cause);
-            let name = table.footer.schema.field(column).name();
+            let name = field.name();
             let place = format!("column {name:?} of row group {}", self.group);
             cannot_read(table.input.path(), Failure::of(cause, FailureKind::Damaged).within(place))
         })
@@ -190,9 +191,9 @@ impl Cursor for ParquetCursor {
 }
 
 /// Operators size arrays and drop checks by statistics and by the digits of decimals, so values are held to both.
-fn within(zone: &Zone, values: Column) -> Attempt<Column> {
-    let digits = match values.data_type() {
-        DataType::Decimal64(digits, _) | DataType::Decimal128(digits, _) => 10i128.checked_pow((*digits).into()),
+fn within(zone: &Zone, field: &Field, values: Column) -> Attempt<Column> {
+    let digits = match Type::of(field) {
+        Type::Decimal(digits, _) => 10i128.checked_pow(digits.into()),
         _ => None,
     };
     let limits = [zone.numbers(), digits.map(|beyond| (1 - beyond, beyond - 1))];

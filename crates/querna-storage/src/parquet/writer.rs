@@ -77,10 +77,12 @@ impl ParquetWriter {
         guarded(|| {
             let retyped = |convert: fn(&DataType) -> DataType| {
                 let fields = schema.fields().iter();
-                fields.map(|field| Field::new(field.name(), convert(field.data_type()), true)).collect::<Vec<_>>()
+                fields
+                    .map(|field| field.as_ref().clone().with_data_type(convert(field.data_type())).with_nullable(true))
+                    .collect::<Vec<_>>()
             };
             let (declared, stored) = (Schema::new(retyped(declared_type)), retyped(stored_type));
-            let leaves = ArrowSchemaConverter::new().convert(&declared)?;
+            let leaves = super::uuid::declare(ArrowSchemaConverter::new().convert(&declared)?, &declared)?;
             let mut fields: Vec<_> = stored.iter().map(|field| (field.clone(), 0)).collect();
             (0..leaves.num_columns()).for_each(|leaf| fields[leaves.get_column_root_idx(leaf)].1 += 1);
 

@@ -142,7 +142,7 @@ fn values_beyond_their_statistics_are_an_error() {
 }
 
 #[test]
-fn old_timestamps_reach_the_year_9999_and_uuids_are_spelled() {
+fn old_timestamps_reach_the_year_9999_and_uuids_are_known() {
     use parquet::data_type::{FixedLenByteArrayType, Int96, Int96Type};
     let schema = "message m { required int96 at; required group inner { required int96 at; } required fixed_len_byte_array(16) id (UUID); }";
     let schema = Arc::new(parquet::schema::parser::parse_message_type(schema).unwrap());
@@ -158,6 +158,8 @@ fn old_timestamps_reach_the_year_9999_and_uuids_are_spelled() {
     column.typed::<FixedLenByteArrayType>().write_batch(&[Vec::from_iter(0..16u8).into()], None, None).unwrap();
     column.close().and(group.close()).unwrap();
     let folder = Folder::new();
-    let rows = lines(&open(&folder.put("t.parquet", file.into_inner().unwrap())).unwrap()).unwrap();
-    assert_eq!(rows[1], "9999-12-31T00:00:00.001|{at: 9999-12-31T00:00:00.001}|00010203-0405-0607-0809-0a0b0c0d0e0f");
+    let table = open(&folder.put("t.parquet", file.into_inner().unwrap())).unwrap();
+    assert_eq!(querna_expr::Type::of(table.schema().field(2)), querna_expr::Type::Uuid);
+    let rows = lines(&table).unwrap();
+    assert_eq!(rows[1], "9999-12-31T00:00:00.001|{at: 9999-12-31T00:00:00.001}|000102030405060708090a0b0c0d0e0f");
 }

@@ -8,6 +8,7 @@ mod limits;
 mod remote;
 mod session;
 mod table;
+mod types;
 
 use querna::{DataFrame, text};
 

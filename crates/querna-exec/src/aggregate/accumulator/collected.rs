@@ -23,6 +23,8 @@ use crate::order::ordered_bytes;
 pub(in crate::aggregate) struct Call {
     pub(super) result: Outcome,
     pub(super) order: Vec<SortOptions>,
+    /// Whether a value may still come twice, under different sort keys, and is wanted only where it comes first.
+    drops_repeats: bool,
     data_type: DataType,
 }
 
@@ -70,8 +72,10 @@ impl Call {
             _ => return Err(Error::internal(format!("{call} has no accumulator"))),
         };
         let (keys, order): (Vec<_>, _) = order.into_iter().unzip();
+        let drops_repeats =
+            call.distinct && matches!(call.function, List | StringAgg) && keys.iter().any(|key| *key != call.args[0]);
         Ok((
-            Self { result, order, data_type: call.data_type.physical() },
+            Self { result, order, drops_repeats, data_type: call.data_type.physical() },
             [&call.args[..1], &keys].concat(),
             0..required,
         ))
@@ -142,6 +146,9 @@ impl Accumulator for Collected {
             let mut key = paced(|row| key(&row));
             ranges.clone().for_each(|range| order[range].sort_by_key(|&row| key(row)));
         }
+        let kept = self.call.drops_repeats.then(|| drop_repeats(values, &mut order, ranges.clone())).transpose()?;
+        let ranges =
+            (0..group_count).map(|group| kept.as_ref().map_or_else(|| bounds.of(group), |kept| kept[group].clone()));
         let members = ranges.clone().map(|range| Some(&order[range]).filter(|rows| !rows.is_empty()));
         let pick = |choose: &dyn Fn(&[u32]) -> u32| {
             take(values, &members.clone().map(|rows| rows.map(choose)).collect::<UInt32Array>(), None)
@@ -218,4 +225,20 @@ pub(crate) fn between<T: Stored>(below: T, above: T, part: f64) -> T {
     let step = above.into().abs_diff(below.into()) as f64 * part;
     let floor = below.into().saturating_add_unsigned(step as u128).min(above.into());
     T::truncate(floor + i128::from(floor < 0 && step.fract() > 0.0))
+}
+
+/// Keeps in `order` only the first row of each value in each group, and gives where the groups then lie.
+fn drop_repeats(
+    values: &ArrayRef,
+    order: &mut Vec<u32>,
+    groups: impl Iterator<Item = Range<usize>>,
+) -> Result<Vec<Range<usize>>> {
+    let values = ordered_bytes(std::slice::from_ref(values), &[SortOptions::default()])?;
+    let all = std::mem::take(order);
+    let keep_firsts = |group: Range<usize>| {
+        let (start, mut seen) = (order.len(), std::collections::HashSet::new());
+        order.extend(all[group].iter().filter(|&&row| seen.insert(values.row(row as usize))));
+        start..order.len()
+    };
+    Ok(groups.map(keep_firsts).collect())
 }

@@ -250,7 +250,7 @@ pub(super) fn total(states: &Column, result_type: &Type) -> Result<ArrayRef> {
 }
 
 pub(crate) fn total_overflow(result_type: &Type) -> querna_expr::Error {
-    let advice = if matches!(result_type, Type::Int64 | Type::UInt64) { "; cast the values to HUGEINT" } else { "" };
+    let advice = if *result_type == Type::Int64 { "; cast the values to HUGEINT" } else { "" };
     querna_expr::Error::Overflow(format!("sum: the total does not fit in {result_type}{advice}"))
 }
 

@@ -10,7 +10,7 @@ use querna_expr::{Comparison, Expr, Symbol};
 
 use super::simplify::{conjuncts, distinct};
 use crate::facts::{self, Facts, exprs::needs_guard};
-use crate::walk::{SymbolSet, can_substitute, column_against_literal, reads_only, substitute};
+use crate::walk::{SymbolSet, can_substitute, column_against_literal, reads_only, substitute, treats_equals_alike};
 use crate::{Plan, Scan, Window, WindowFunction};
 
 pub(crate) fn push_down(plan: Plan) -> Plan {
@@ -43,8 +43,8 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
             **definition = push(definition.take(), wanted);
             return plan;
         }
-        Plan::Project { columns, .. } => through(&mut conditions, columns),
-        Plan::Aggregate { keys, .. } if !keys.is_empty() => through(&mut conditions, keys),
+        Plan::Project { columns, .. } => through(&mut conditions, columns, |_| true),
+        Plan::Aggregate { keys, .. } if !keys.is_empty() => through(&mut conditions, keys, treats_equals_alike),
         Plan::Sort { limit: None, .. } => std::mem::take(&mut conditions),
         Plan::Unnest { input, .. } => {
             let repeated = input.output_set();
@@ -54,7 +54,9 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         Plan::Window(window) => {
             window.first_rows = first_rows(window, &conditions).or(window.first_rows);
             let partition: SymbolSet = window.partition.iter().filter_map(Expr::as_column).cloned().collect();
-            take_passing(&mut conditions, |condition| reads_only(condition, &partition))
+            take_passing(&mut conditions, |condition| {
+                reads_only(condition, &partition) && treats_equals_alike(condition)
+            })
         }
         _ => Vec::new(),
     };
@@ -88,13 +90,14 @@ fn take_passing(conditions: &mut Vec<Expr>, can_pass: impl Fn(&Expr) -> bool) ->
     conditions.extract_if(.., passes).collect()
 }
 
-/// Takes out the conditions on `columns`, restated in terms of what those are computed from.
-fn through(conditions: &mut Vec<Expr>, columns: &[(Symbol, Expr)]) -> Vec<Expr> {
+/// Takes out the conditions on `columns` that `may_pass`, restated in terms of what those are computed from.
+fn through(conditions: &mut Vec<Expr>, columns: &[(Symbol, Expr)], may_pass: fn(&Expr) -> bool) -> Vec<Expr> {
     if conditions.is_empty() {
         return Vec::new();
     }
     let defined: SymbolSet = columns.iter().map(|(symbol, _)| symbol.clone()).collect();
-    let mut passing = take_passing(conditions, |term| reads_only(term, &defined) && can_substitute(term, columns));
+    let mut passing =
+        take_passing(conditions, |term| reads_only(term, &defined) && can_substitute(term, columns) && may_pass(term));
     passing.iter_mut().for_each(|condition| substitute(condition, columns));
     conjuncts(passing, &[])
 }
