@@ -1,0 +1,169 @@
+//! Statements, apart from those that define things.
+
+use super::{Alter, Argument, Create, Drop, Expr, Ident, Item, Name, OrderKey, Pairing, Query, Table, Type, With};
+use crate::Span;
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub kind: StatementKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum StatementKind {
+    Query(Box<Query>),
+    Change(Box<Change>),
+    Create(Box<Create>),
+    Alter(Box<Alter>),
+    Drop(Drop),
+    Copy(Box<Copy>),
+    Explain {
+        analyze: bool,
+        options: Vec<Setting>,
+        statement: Box<Statement>,
+    },
+    /// `SET`, or with no value `RESET`. `SET TIME ZONE` and `SET SCHEMA` name the settings that they stand for.
+    Set {
+        is_variable: bool,
+        setting: Box<Setting>,
+    },
+    Prepare {
+        name: Ident,
+        types: Vec<Type>,
+        statement: Box<Statement>,
+    },
+    Execute(Ident, Vec<Argument>),
+    Deallocate(Ident),
+    Begin {
+        read_only: bool,
+    },
+    Commit,
+    Rollback,
+    /// A statement about databases, indexes, extensions and the like. It is known by its first words, and not read.
+    Other(String),
+}
+
+/// `name` or `name value`, in a list of options.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub name: Ident,
+    pub value: Option<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Copy {
+    pub rows: Copied,
+    /// Whether the file is read, and not written.
+    pub is_from: bool,
+    pub path: Expr,
+    /// The old forms with no brackets are given as the options that they stand for.
+    pub options: Vec<Setting>,
+    /// The option `ORDER_BY (...)`.
+    pub order: Vec<OrderKey>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Copied {
+    Table(Name, Vec<Ident>),
+    Query(Box<Query>),
+}
+
+/// A change to the rows of a table.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub with: Option<With>,
+    pub table: Name,
+    pub alias: Option<Ident>,
+    pub kind: ChangeKind,
+    pub returning: Vec<Item>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ChangeKind {
+    Insert(Insert),
+    Update {
+        assignments: Vec<Assignment>,
+        from: Vec<Table>,
+        filter: Option<Expr>,
+    },
+    /// `DELETE`, or `TRUNCATE`.
+    Delete {
+        using: Vec<Table>,
+        filter: Option<Expr>,
+    },
+    Merge {
+        source: Table,
+        pairing: Pairing,
+        branches: Vec<MergeBranch>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Insert {
+    pub columns: Vec<Ident>,
+    pub by_name: bool,
+    /// `DEFAULT VALUES` has none.
+    pub rows: Option<Box<Query>>,
+    pub on_conflict: Option<OnConflict>,
+}
+
+/// `column = value`, or `(a, b) = row`. A column may be followed by its fields.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub columns: Vec<Name>,
+    pub value: Expr,
+}
+
+/// `ON CONFLICT`, `OR IGNORE` or `OR REPLACE`.
+#[derive(Clone, Debug)]
+pub struct OnConflict {
+    pub key: Vec<Ident>,
+    pub key_filter: Option<Expr>,
+    pub constraint: Option<Ident>,
+    pub action: ConflictAction,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ConflictAction {
+    Nothing,
+    Replace,
+    Update(Vec<Assignment>, Option<Expr>),
+}
+
+/// `WHEN ... THEN ...`.
+#[derive(Clone, Debug)]
+pub struct MergeBranch {
+    pub rows: MergeRows,
+    pub condition: Option<Expr>,
+    pub action: MergeAction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MergeRows {
+    Matched,
+    /// `NOT MATCHED [BY TARGET]`.
+    OnlyInSource,
+    /// `NOT MATCHED BY SOURCE`.
+    OnlyInTarget,
+}
+
+#[derive(Clone, Debug)]
+pub enum MergeAction {
+    Update(Vec<Assignment>),
+    /// Takes every column from the source.
+    UpdateAll {
+        by_name: bool,
+    },
+    /// `DEFAULT VALUES` has neither columns nor values.
+    Insert {
+        columns: Vec<Ident>,
+        values: Vec<Expr>,
+    },
+    InsertAll {
+        by_name: bool,
+    },
+    Delete,
+    Nothing,
+    Error(Option<Expr>),
+}
