@@ -7,7 +7,6 @@ use clap::ValueEnum;
 use querna::text::{printable, type_name};
 
 use crate::failure::Failure;
-use crate::lexer::{is_in_word, is_keyword};
 use crate::output::Format;
 use crate::shell::{Shell, Stop};
 
@@ -30,8 +29,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 /// A name as SQL needs it, in quotes unless it is a plain word.
 pub fn quoted_name(name: &str) -> String {
-    let is_plain = name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(is_in_word);
-    if is_plain && !is_keyword(name) { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+    if querna::text::is_plain_name(name) { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 
 /// An argument without the quotes around it, if it has any.

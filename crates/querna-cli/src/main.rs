@@ -4,12 +4,12 @@ mod allocator;
 mod arguments;
 mod commands;
 mod failure;
-mod lexer;
 mod output;
 mod plot;
 mod repl;
 mod shell;
 mod watch;
+mod words;
 
 use std::io::{self, BufReader, IsTerminal};
 use std::process::ExitCode;

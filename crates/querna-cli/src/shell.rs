@@ -10,10 +10,10 @@ use querna::text::{printable, statement_length};
 
 use crate::arguments::Arguments;
 use crate::failure::{Failure, Origin, tell};
-use crate::lexer::first_word;
 use crate::output::{self, Format};
 use crate::plot::{Kept, Recorder};
 use crate::watch;
+use crate::words::first_word;
 
 /// How many scripts may be reading one another, so that one that reads itself is an error.
 const MOST_SCRIPTS: usize = 32;

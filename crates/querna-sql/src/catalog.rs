@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use querna_expr::{Batch, Expr, Scalar};
+use querna_expr::{Batch, Expr};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options};
 
@@ -48,6 +48,3 @@ pub struct View {
     /// New names for the first columns.
     pub(crate) columns: Vec<String>,
 }
-
-/// The values of a statement's parameters, by name. `?` and `$1` have the names `1`, `2` and so on.
-pub type Parameters = [(String, Scalar)];

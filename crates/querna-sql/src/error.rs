@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use sqlparser::parser::ParserError;
-use sqlparser::tokenizer::{Location, Span};
+use querna_parser::{Problem, Span};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,7 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[error("{cause}")]
 pub struct Error {
     cause: Box<Cause>,
-    span: Option<Span>,
+    span: Span,
 }
 
 /// What went wrong.
@@ -58,23 +57,17 @@ impl Error {
 
     /// Sets the place, unless a more exact one is known.
     pub(crate) fn at(self, span: Span) -> Self {
-        self.or_at(|| span)
-    }
-
-    /// Like [`at`](Self::at), for a place that costs something to find.
-    pub(crate) fn or_at(mut self, span: impl FnOnce() -> Span) -> Self {
-        self.span = self.span.or_else(|| Some(span()).filter(|span| span.start.line > 0));
-        self
+        if self.span == Span::NOWHERE { Self { span, ..self } } else { self }
     }
 
     /// Forgets a place that lies in another text, such as a view's.
     pub(crate) fn elsewhere(self) -> Self {
-        Self { span: None, ..self }
+        Self { span: Span::NOWHERE, ..self }
     }
 
     /// The bytes of the statement's text that the error is about.
-    pub fn place(&self, sql: &str) -> Option<Range<usize>> {
-        self.span.map(|span| byte_offset(sql, span.start)..byte_offset(sql, span.end.max(span.start)))
+    pub fn place(&self) -> Option<Range<usize>> {
+        (self.span != Span::NOWHERE).then(|| self.span.range())
     }
 
     /// What went wrong.
@@ -83,17 +76,9 @@ impl Error {
     }
 }
 
-/// The parser counts lines and characters from one.
-pub(crate) fn byte_offset(sql: &str, location: Location) -> usize {
-    let lines = sql.split_inclusive('\n').take((location.line as usize).saturating_sub(1));
-    let start: usize = lines.map(str::len).sum();
-    let column = sql[start..].char_indices().nth((location.column as usize).saturating_sub(1));
-    column.map_or(sql.len(), |(offset, _)| start + offset)
-}
-
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
-        Self { cause: Box::new(cause), span: None }
+        Self { cause: Box::new(cause), span: Span::NOWHERE }
     }
 }
 
@@ -115,19 +100,13 @@ impl From<querna_expr::Error> for Error {
     }
 }
 
-impl From<ParserError> for Error {
-    fn from(error: ParserError) -> Self {
-        let (ParserError::TokenizerError(text) | ParserError::ParserError(text)) = error else {
-            return Self::too_large("the statement is nested too deeply", crate::limits::NESTING);
-        };
-        // The parser gives the place only as the end of its message.
-        let located = text.rsplit_once(" at Line: ").and_then(|(message, place)| {
-            let (line, column) = place.split_once(", Column: ")?;
-            Some((message, Location::new(line.parse().ok()?, column.parse().ok()?)))
-        });
-        let (message, location) = located.unwrap_or((&text, Location::empty()));
-        let message = message.replacen("Expected: ", "expected ", 1).replacen(", found: ", ", found ", 1);
-        Self::from(Cause::Syntax(message.replace("found EOF", "found the end"))).at(Span::new(location, location))
+impl From<querna_parser::Error> for Error {
+    fn from(error: querna_parser::Error) -> Self {
+        match *error.problem {
+            Problem::Syntax(message) => Cause::Syntax(message).into(),
+            Problem::TooLarge(what, limit) => Self::too_large(what, limit),
+        }
+        .at(error.span)
     }
 }
 

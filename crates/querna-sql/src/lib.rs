@@ -10,13 +10,13 @@ mod bind;
 mod catalog;
 mod error;
 pub mod limits;
+mod parameters;
 mod stack;
 mod statement;
-mod syntax;
 
 pub use bind::{frame, function_names, with_distinct_names};
-pub use catalog::{Catalog, HostFunction, Parameters, Table, View};
+pub use catalog::{Catalog, HostFunction, Table, View};
 pub use error::{Cause, Error, Result};
+pub use parameters::Parameters;
 pub use stack::with_deep_stack;
 pub use statement::{Definition, IfTaken, Statement, bind, table};
-pub use syntax::split::statement_length;

@@ -1,18 +1,10 @@
 //! Bounds on the size of a statement, which keep every recursive walk within its stack.
 
 use querna_expr::Expr;
+pub use querna_parser::limits::{EXPRESSION_DEPTH, NESTING};
 use querna_plan::Plan;
 
 use crate::{Error, Result};
-
-/// The most brackets, subqueries, prefix operators or views inside one another.
-pub const NESTING: usize = 200;
-
-/// The greatest depth of an expression, to which each `+` of a chain adds one. `AND` and `OR` chains count once.
-pub const EXPRESSION_DEPTH: usize = 500;
-
-/// The most tokens in a row with no comma between them, counting those of enclosing brackets.
-pub const CHAIN_TOKENS: usize = 50_000;
 
 /// The most tables, subqueries and windows in a statement, with its views expanded.
 pub const RELATIONS: usize = 20_000;

@@ -11,12 +11,10 @@ use querna_source::{Failure, FailureKind};
 
 use crate::Result;
 
-/// What binding, rewriting or running a plan may need, in a debug build.
-const PLAN_BYTES: usize = 48 << 20;
-/// What printing or dropping the parser's tree may need for each of its levels, in a debug build.
-const LEVEL_BYTES: usize = 12 << 10;
-/// The size of the stacks that are reused.
-const USUAL_BYTES: usize = 64 << 20;
+/// What parsing, binding, rewriting or running a statement may need, in a debug build.
+const NEEDED_BYTES: usize = 48 << 20;
+/// The rest is for what has run before a nested statement starts.
+const STACK_BYTES: usize = 64 << 20;
 /// Stacks beyond these, from a burst of queries at once, are unmapped.
 const MOST_SPARE: usize = 16;
 
@@ -30,21 +28,14 @@ thread_local! {
 
 /// Runs `work` on a stack that is deep enough for any plan.
 pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> Result<T> {
-    with_room_for_tree(0, work)
-}
-
-/// Like [`with_deep_stack`], with further room for a syntax tree of this height.
-pub(crate) fn with_room_for_tree<T>(height: usize, work: impl FnOnce() -> T) -> Result<T> {
-    let needed = PLAN_BYTES + height * LEVEL_BYTES;
-    if room() >= needed {
+    if room() >= NEEDED_BYTES {
         return Ok(work());
     }
-    let is_usual = needed <= USUAL_BYTES;
-    let spare = SPARE.try_lock().ok().filter(|_| is_usual).and_then(|mut spare| spare.pop());
-    let mut stack = spare.map_or_else(|| map(needed.max(USUAL_BYTES)), Ok)?;
+    let spare = SPARE.try_lock().ok().and_then(|mut spare| spare.pop());
+    let mut stack = spare.map_or_else(|| map(STACK_BYTES), Ok)?;
     let _outer = Restore(CURRENT.replace((stack.limit().get(), stack.base().get() - stack.limit().get())));
     let result = corosensei::on_stack(&mut stack, work);
-    if let Some(mut spare) = SPARE.try_lock().ok().filter(|spare| is_usual && spare.len() < MOST_SPARE) {
+    if let Some(mut spare) = SPARE.try_lock().ok().filter(|spare| spare.len() < MOST_SPARE) {
         spare.push(stack);
     }
     Ok(result)

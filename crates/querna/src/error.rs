@@ -106,7 +106,7 @@ impl Error {
 
     /// The error of a statement whose text starts `offset` bytes into the caller's.
     pub(crate) fn in_statement(error: querna_sql::Error, statement: &str, offset: usize) -> Self {
-        let place = error.place(statement).map(|place| place.start + offset..place.end + offset);
+        let place = error.place().map(|place| place.start + offset..place.end + offset);
         let error = Self { place, ..error.into_public() };
         // A message may quote any word of its statement.
         match crate::secrets::secret_setting(statement) {

@@ -1,6 +1,6 @@
 //! Keeps keys and passwords out of logs and errors.
 
-use querna_sql::statement_length;
+use querna_parser::lexer::statement_length;
 
 /// SQL that is safe to log: URLs lose their passwords and query strings, and S3's keys are cut from `SET`.
 ///

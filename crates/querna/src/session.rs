@@ -11,6 +11,7 @@ use parking_lot::RwLock;
 use querna_exec::{Engine, Query, Stops};
 use querna_expr::stop;
 use querna_files::Access;
+use querna_parser::lexer::statement_length;
 use querna_plan::Plan;
 use querna_sql::IfTaken;
 use querna_storage::MemoryTable;
@@ -64,18 +65,21 @@ impl Session {
     }
 
     /// Like [`sql`](Self::sql), with values for `?`, `$1` or `$name`.
+    ///
+    /// `?` is numbered through all of the statements. If a value has no place in them, none runs.
     pub fn sql_with(&self, sql: &str, parameters: Parameters) -> Result<DataFrame> {
         guarded(|| {
-            let parameters = parameters.into_scalars()?;
+            let mut parameters = querna_sql::Parameters::new(sql, parameters.into_scalars()?).public()?;
             let (mut result, mut offset) = (None, 0);
             while offset < sql.len() {
                 let rest = &sql[offset..];
-                let text = &rest[..querna_sql::statement_length(rest).unwrap_or(rest.len())];
+                let text = &rest[..statement_length(rest).unwrap_or(rest.len())];
                 let (began, lookup) = (Instant::now(), Lookup::new(self));
                 let bound = querna_sql::bind(text, &parameters, &lookup);
                 if let Some(statement) = bound.map_err(|error| Error::in_statement(error, text, offset))? {
                     result = self.execute(statement, &lookup, began)?;
                 }
+                parameters.pass(text);
                 offset += text.len();
             }
             Ok(DataFrame::new(self, Ok(result.unwrap_or(Plan::Values { columns: Vec::new(), rows: Vec::new() }))))

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use querna::Session;
-use querna::text::printable;
+use querna::text::{Kind, Lexeme, lexemes, printable};
 use reedline::{Completer, CompletionResult, Span, Suggestion};
 
 use crate::commands::{self, quoted_name};
-use crate::lexer::{KEYWORDS, Kind, is_keyword, lexemes};
+use crate::words::{KEYWORDS, is_keyword};
 
 pub struct Names {
     session: Session,
@@ -29,21 +29,23 @@ impl Names {
             };
         }
         match lexemes(before).last() {
-            Some((Kind::Text, text)) if text.len() == 1 || !text.ends_with('\'') => {
+            Some(Lexeme { kind: Kind::Text, text, is_open: true }) if text.starts_with('\'') => {
                 (&text[1..], paths(&text[1..]).iter().map(|path| path.replace('\'', "''")).collect())
             }
-            Some((Kind::Word, start)) => {
+            Some(Lexeme { kind: Kind::Word, text: start, .. }) => {
                 let in_case =
                     |word: &str| if start.starts_with(char::is_lowercase) { word.to_lowercase() } else { word.into() };
                 let names = matching(start, self.names(entry)).into_iter().map(|name| quoted_name(&name));
                 let words = KEYWORDS.split(' ').map(in_case).chain(self.session.function_names());
                 (start, names.chain(matching(start, words)).collect())
             }
-            Some((Kind::QuotedName, start)) if start.len() == 1 || !start.ends_with('"') => {
+            Some(Lexeme { kind: Kind::QuotedName, text: start, is_open: true }) => {
                 let quote = |name: String| format!("\"{}\"", name.replace('"', "\"\""));
                 (start, matching(start, self.names(entry).into_iter().map(quote)))
             }
-            Some((Kind::Other, _)) => ("", self.names(entry).iter().map(|name| quoted_name(name)).collect()),
+            Some(Lexeme { kind: Kind::Symbol | Kind::Space, .. }) => {
+                ("", self.names(entry).iter().map(|name| quoted_name(name)).collect())
+            }
             _ => ("", Vec::new()),
         }
     }
@@ -51,7 +53,7 @@ impl Names {
     /// The columns of the tables and files that the entry names, or of all tables if it names none, and the tables.
     fn names(&self, entry: &str) -> Vec<String> {
         let tables = self.session.table_names();
-        let named = lexemes(entry).filter_map(|(kind, text)| match kind {
+        let named = lexemes(entry).filter_map(|Lexeme { kind, text, .. }| match kind {
             Kind::Word if !is_keyword(text) => self.session.table(text).ok(),
             Kind::QuotedName => self.session.table(text.trim_matches('"')).ok(),
             Kind::Text => Some(text.trim_matches('\''))

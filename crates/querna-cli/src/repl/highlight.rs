@@ -1,9 +1,10 @@
 //! Colours SQL as it is typed.
 
 use nu_ansi_term::{Color, Style};
+use querna::text::{Kind, Lexeme, lexemes};
 use reedline::{Highlighter, StyledText};
 
-use crate::lexer::{Kind, is_keyword, lexemes};
+use crate::words::is_keyword;
 
 pub struct Sql;
 
@@ -16,6 +17,8 @@ impl Highlighter for Sql {
             Kind::Comment => Style::new().dimmed(),
             _ => Style::new(),
         };
-        StyledText { buffer: lexemes(entry).map(|(kind, text)| (style(kind, text), text.to_owned())).collect() }
+        StyledText {
+            buffer: lexemes(entry).map(|Lexeme { kind, text, .. }| (style(kind, text), text.to_owned())).collect(),
+        }
     }
 }

@@ -15,9 +15,9 @@ use reedline::{
 };
 
 use crate::failure::tell;
-use crate::lexer::first_word;
 use crate::shell::{Shell, Stop, wants_colour};
 use crate::watch::Watch;
+use crate::words::first_word;
 
 const HISTORY_ENTRIES: usize = 10_000;
 const MENU: &str = "completions";

@@ -49,7 +49,9 @@ impl Catalog for Files {
 }
 
 fn bind(sql: &str) -> Statement {
-    querna_sql::bind(sql, &[], &Files).unwrap_or_else(|error| panic!("{sql}: {error}")).unwrap()
+    querna_sql::bind(sql, querna_sql::Parameters::NONE, &Files)
+        .unwrap_or_else(|error| panic!("{sql}: {error}"))
+        .unwrap()
 }
 
 fn plan(sql: &str) -> Plan {

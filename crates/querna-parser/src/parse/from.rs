@@ -150,6 +150,7 @@ impl Parser<'_> {
         if self.eat("ON") {
             self.expr().map(Pairing::On)
         } else if self.eat("USING") {
+            self.tighten();
             self.bracketed_list(Self::ident).map(Pairing::Using)
         } else if self.starts_nearest() {
             self.nearest().map(|nearest| Pairing::Nearest(Box::new(nearest)))
@@ -191,7 +192,7 @@ impl Parser<'_> {
         let mut method = self.when(self.is_ident(0) && self.word_at(1) == "(", Self::ident)?;
         let has_brackets = self.eat("(");
         if !matches!(self.token().kind, Kind::Number | Kind::Parameter) {
-            return self.expected("a sample, which is written as 100, 10% or 10% (bernoulli, seed)");
+            return self.expected("a sample such as 100, 10% or 10% (bernoulli, seed)");
         }
         let (size, mut seed) = (self.constant()?, None);
         let is_percent = matches!(self.eat_any(&["%", "PERCENT", "ROWS"]), Some("%" | "PERCENT"));

@@ -95,7 +95,10 @@ impl Parser<'_> {
             }
             ("ARRAY", "(" | "[") | ("MAP", "{") => self.collection(),
             (_, "(") if let Some(special) = self.special_call()? => Ok(special),
-            _ if self.is_typed_literal() => Ok(ExprKind::Typed(Box::new(self.data_type()?), self.text()?)),
+            _ if self.is_typed_literal() => {
+                let (data_type, start) = (self.data_type()?, self.span());
+                Ok(ExprKind::Typed(Box::new(data_type), self.text()?, self.since(start)))
+            }
             (_, "(") if self.is_function_name(0) => {
                 let name = self.label()?;
                 self.call(name.into(), false).map(ExprKind::Call)

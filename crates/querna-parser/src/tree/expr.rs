@@ -44,8 +44,8 @@ pub enum ExprKind {
     /// `#2`.
     Position(String),
     Literal(Literal),
-    /// `DATE '2024-01-31'`.
-    Typed(Box<Type>, String),
+    /// `DATE '2024-01-31'`, with the place of the text.
+    Typed(Box<Type>, String, Span),
     /// `INTERVAL '3 days'`, `INTERVAL 3 DAY` or `INTERVAL '1:30' HOUR TO MINUTE`.
     Interval(Box<Expr>, Vec<Ident>),
     /// A parameter's name or number. Each `?` has been given its number.
@@ -216,6 +216,13 @@ impl Call {
             exports_state: false,
             over: None,
         }
+    }
+
+    /// Whether it has no clauses.
+    pub fn is_plain(&self) -> bool {
+        let has_order = !self.order.is_empty() || !self.within_group.is_empty();
+        let has_words = self.distinct || self.exports_state || self.ignores_nulls.is_some();
+        !has_order && !has_words && self.filter.is_none() && self.over.is_none()
     }
 }
 

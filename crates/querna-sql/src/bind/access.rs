@@ -1,49 +1,57 @@
 //! Dots and subscripts: columns of tables, fields of structs, and items of lists.
 
 use querna_expr::{Expr, Type};
-use sqlparser::ast::{self, AccessExpr, Ident, Subscript};
+use querna_parser::tree::{self, Ident};
+use smallvec::SmallVec;
 
-use super::{Binder, literal};
+use super::{Binder, literal, refuse};
 use crate::error::At;
-use crate::{Error, Result, limits};
+use crate::{Error, Result};
 
 /// Functions that SQL calls without brackets.
 const BARE_FUNCTIONS: [&str; 3] = ["current_date", "current_timestamp", "localtimestamp"];
 
 impl Binder<'_> {
     /// `a.b.c` is a table's column and its field, or else a column and its fields.
-    pub(super) fn column(&mut self, names: &[Ident]) -> Result<Expr> {
-        let (mut value, fields) = 'column: {
-            if let [name, fields @ ..] = names
-                && let Some(value) = self.lambda_parameter(name)
-            {
-                break 'column (value, fields);
-            }
-            if let [schema, table, name, fields @ ..] = names
-                && schema.value.eq_ignore_ascii_case("main")
-                && let Some(value) = self.find_column(Some(&table.value), name)?
-            {
-                break 'column (value, fields);
-            }
-            if let [table, name, fields @ ..] = names
-                && let Some(value) = self.find_column(Some(&table.value), name)?
-            {
-                break 'column (value, fields);
-            }
-            let [name, fields @ ..] = names else { return Err(Error::invalid("a name is missing")) };
-            match (self.find_column(None, name)?, fields) {
-                (Some(value), _) => (value, fields),
-                (None, []) if BARE_FUNCTIONS.contains(&name.value.to_ascii_lowercase().as_str()) => {
-                    return self.scalar(&name.value.to_ascii_lowercase(), Vec::new());
-                }
-                (None, []) => return self.whole_row(name),
-                (None, [column, ..]) => return Err(self.unknown_column(Some(name), column)),
-            }
-        };
-        for name in fields {
-            value = field(value, name)?;
+    pub(super) fn column(&mut self, qualifiers: &[Ident], last: &Ident) -> Result<Expr> {
+        let names: SmallVec<[_; 4]> = qualifiers.iter().chain([last]).collect();
+        let (value, fields) = self.first_column(&names)?;
+        fields.iter().try_fold(value, |value, name| field(value, name))
+    }
+
+    /// The column that some names start with, and the rest of them.
+    fn first_column<'n>(&mut self, names: &'n [&'n Ident]) -> Result<(Expr, &'n [&'n Ident])> {
+        let [first, rest @ ..] = names else { return Err(Error::invalid("a name is missing")) };
+        if let Some(value) = self.lambda_parameter(first) {
+            return Ok((value, rest));
         }
-        Ok(value)
+        if let [table, name, fields @ ..] = rest
+            && first.is("main")
+            && let Some(value) = self.find_column(Some(&table.value), name)?
+        {
+            return Ok((value, fields));
+        }
+        if let [name, fields @ ..] = rest
+            && let Some(value) = self.find_column(Some(&first.value), name)?
+        {
+            return Ok((value, fields));
+        }
+        let value = match (self.find_column(None, first)?, rest) {
+            (Some(value), _) => value,
+            (None, []) if BARE_FUNCTIONS.iter().any(|name| first.is(name)) => {
+                self.scalar(&first.value.to_ascii_lowercase(), Vec::new())?
+            }
+            (None, []) => self.whole_row(first)?,
+            (None, [column, ..]) => return Err(self.unknown_column(Some(first), column)),
+        };
+        Ok((value, rest))
+    }
+
+    /// `#2`, the second column of `FROM`.
+    pub(super) fn column_at(&mut self, number: &str) -> Result<Expr> {
+        let count = self.starred_fields(None).len();
+        let outside = || Error::invalid(format!("#{number} is not among the {count} columns of FROM"));
+        Ok(self.block.scope.numbered(number).ok_or_else(outside)?.value.clone())
     }
 
     /// A table's name, where no column has it, stands for a struct of its columns.
@@ -56,46 +64,24 @@ impl Binder<'_> {
         self.context.copy(&Expr::call("named_struct", arguments)?)
     }
 
-    pub(super) fn access(&mut self, root: &ast::Expr, mut chain: &[AccessExpr]) -> Result<Expr> {
-        if chain.len() > limits::EXPRESSION_DEPTH {
-            return Err(limits::too_deep());
-        }
-        let mut value = if let ast::Expr::Identifier(first) = root {
-            let mut names = vec![first.clone()];
-            while let [AccessExpr::Dot(ast::Expr::Identifier(name)), rest @ ..] = chain {
-                names.push(name.clone());
-                chain = rest;
-            }
-            self.column(&names)?
-        } else {
-            self.expr(root)?
+    pub(super) fn index(&mut self, whole: &tree::Expr, index: &tree::Expr) -> Result<Expr> {
+        let whole = self.expr(whole)?;
+        let function = if matches!(whole.data_type, Type::Struct(_)) { "struct_extract" } else { "array_extract" };
+        Ok(Expr::call(function, vec![whole, self.expr(index)?])?)
+    }
+
+    pub(super) fn slice(&mut self, whole: &tree::Expr, [start, end, step]: &[Option<tree::Expr>; 3]) -> Result<Expr> {
+        refuse(&[(step.is_some(), "a step in a slice")])?;
+        let whole = self.expr(whole)?;
+        let mut bound = |bound: &Option<tree::Expr>, default| match bound {
+            Some(bound) => self.expr(bound),
+            None => literal::number(default),
         };
-        for access in chain {
-            value = match access {
-                AccessExpr::Dot(ast::Expr::Identifier(name)) => field(value, name)?,
-                AccessExpr::Dot(ast::Expr::Function(method)) => self.method(value, method)?,
-                AccessExpr::Subscript(Subscript::Index { index }) => {
-                    let is_struct = matches!(value.data_type, Type::Struct(_));
-                    Expr::call(
-                        if is_struct { "struct_extract" } else { "array_extract" },
-                        vec![value, self.expr(index)?],
-                    )?
-                }
-                AccessExpr::Subscript(Subscript::Slice { lower_bound, upper_bound, stride: None }) => {
-                    let mut bound = |bound: &Option<ast::Expr>, default| match bound {
-                        Some(bound) => self.expr(bound),
-                        None => literal::number(default),
-                    };
-                    Expr::call("array_slice", vec![value, bound(lower_bound, "1")?, bound(upper_bound, "-1")?])?
-                }
-                other => return Err(Error::unsupported(format!("`{other}` after a value"))),
-            };
-        }
-        Ok(value)
+        Ok(Expr::call("array_slice", vec![whole, bound(start, "1")?, bound(end, "-1")?])?)
     }
 
     /// `{'name': value, ...}`.
-    pub(super) fn structure<'e>(&mut self, fields: impl Iterator<Item = (&'e Ident, &'e ast::Expr)>) -> Result<Expr> {
+    pub(super) fn structure<'e>(&mut self, fields: impl Iterator<Item = (&'e Ident, &'e tree::Expr)>) -> Result<Expr> {
         let mut arguments = Vec::new();
         for (name, value) in fields {
             arguments.extend([Expr::literal(name.value.as_str()), self.expr(value)?]);

@@ -1,13 +1,12 @@
 //! The tables that `WITH` defines, recursive ones too.
 
 use querna_expr::{Batch, Expr, Symbol};
+use querna_parser::tree::{self, Body, SetKind, StatementKind};
 use querna_plan::{Plan, SharedId};
-use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::steps::free_symbols;
 use super::{Binder, from, refuse};
 use crate::error::At;
-use crate::syntax::place;
 use crate::{Error, Result, limits};
 
 /// A table that `WITH` defines.
@@ -27,10 +26,24 @@ enum State {
 }
 
 impl Binder<'_> {
-    /// Brings the tables of a `WITH` into sight.
-    pub(super) fn with(&mut self, with: &ast::With) -> Result<()> {
+    /// Binds a plan with the tables of a `WITH` in sight.
+    pub(crate) fn within(
+        &mut self,
+        with: Option<&tree::With>,
+        bind: impl FnOnce(&mut Self) -> Result<Plan>,
+    ) -> Result<Plan> {
         let outer_tables = self.common_tables.len();
-        for ast::Cte { alias, query, .. } in &with.cte_tables {
+        with.into_iter().try_for_each(|with| self.with(with))?;
+        bind(self).map(|plan| self.close_common_tables(plan, outer_tables))
+    }
+
+    fn with(&mut self, with: &tree::With) -> Result<()> {
+        let outer_tables = self.common_tables.len();
+        for tree::CommonTable { alias, key, definition, .. } in &with.tables {
+            refuse(&[(!key.is_empty(), "USING KEY")]).at(alias.name.span)?;
+            let StatementKind::Query(query) = &definition.kind else {
+                return Err(Error::unsupported("a statement other than a query in WITH").at(definition.span));
+            };
             self.context.count_relation()?;
             let name = &alias.name.value;
             if self.common_tables[outer_tables..].iter().any(|table| table.name.eq_ignore_ascii_case(name)) {
@@ -51,42 +64,55 @@ impl Binder<'_> {
     }
 
     /// Binds the definition of `common_tables[position]`, which may read itself after a `UNION`.
-    fn recursive(&mut self, query: &ast::Query, alias: &ast::TableAlias, position: usize) -> Result<Plan> {
-        let SetExpr::SetOperation { op: SetOperator::Union, set_quantifier, left, right } = &*query.body else {
-            return self.query(query);
-        };
-        query.with.iter().try_for_each(|with| self.with(with))?;
-        let first = from::rename_as(self.body(left)?, alias)?;
+    fn recursive(&mut self, query: &tree::Query, alias: &tree::Alias, position: usize) -> Result<Plan> {
+        match &query.body {
+            Body::Combined(first, operations)
+                if let [earlier @ .., last] = &operations[..]
+                    && last.operator.kind == SetKind::Union =>
+            {
+                self.within(query.with.as_ref(), |binder| {
+                    let first = from::rename_as(binder.combined(first, earlier)?, alias)?;
+                    binder.recursive_union(query, first, last, position).at(last.span)
+                })
+            }
+            _ => self.query(query),
+        }
+    }
+
+    fn recursive_union(
+        &mut self,
+        query: &tree::Query,
+        first: Plan,
+        last: &tree::SetOperation,
+        position: usize,
+    ) -> Result<Plan> {
         let columns: Vec<_> = first.output().iter().map(Symbol::fresh).collect();
         self.common_tables[position].state = State::Recurring(columns.clone());
-        let step = self.body(right)?;
+        let step = self.body(&last.right)?;
         if !self.common_tables[position].used {
-            let parts = super::set_operation::combine(SetOperator::Union, *set_quantifier, vec![first, step])?;
-            return self.finish_query(parts, query, position + 1);
+            return self.order_and_limit(super::set_operation::combine(last.operator, vec![first, step])?, query);
         }
-        let distinct = matches!(set_quantifier, SetQuantifier::None | SetQuantifier::Distinct);
         refuse(&[
-            (
-                query.order_by.is_some() || query.limit_clause.is_some() || query.fetch.is_some(),
-                "ORDER BY or LIMIT in a recursive CTE",
-            ),
-            (!distinct && *set_quantifier != SetQuantifier::All, "UNION BY NAME in a recursive CTE"),
+            (query.has_modifiers(), "ORDER BY or LIMIT in a recursive CTE"),
+            (last.operator.by_name, "UNION BY NAME in a recursive CTE"),
         ])?;
         let given = step.output();
         if given.len() != columns.len() {
-            let message = format!("the sides of UNION have {} and {} columns", columns.len(), given.len());
-            return Err(Error::invalid(message).at(place::of_body(right)));
+            return Err(Error::invalid(format!(
+                "the sides of UNION have {} and {} columns",
+                columns.len(),
+                given.len()
+            )));
         }
         // As in DuckDB, the first part alone decides the types.
         let cast = |(from, to): (&Symbol, &Symbol)| Ok((to.fresh(), Expr::column(from).cast(to.data_type())?));
-        let step = step.project(given.iter().zip(&columns).map(cast).collect::<Result<_>>().at(place::of_body(right))?);
-        let plan =
-            Plan::Recursive { id: self.common_tables[position].id, inputs: Box::new([first, step]), columns, distinct };
-        Ok(self.close_common_tables(plan, position + 1))
+        let step = step.project(given.iter().zip(&columns).map(cast).collect::<Result<_>>()?);
+        let (id, distinct) = (self.common_tables[position].id, !last.operator.all);
+        Ok(Plan::Recursive { id, inputs: Box::new([first, step]), columns, distinct })
     }
 
     /// Puts out of sight all tables but the first `kept`, and defines for `plan` those that were read.
-    pub(super) fn close_common_tables(&mut self, mut plan: Plan, kept: usize) -> Plan {
+    fn close_common_tables(&mut self, mut plan: Plan, kept: usize) -> Plan {
         for table in self.common_tables.drain(kept..).rev() {
             if let CommonTable { id, state: State::Defined(definition), used: true, .. } = table {
                 plan = Plan::With { id, definition: Box::new(definition), input: Box::new(plan) };

@@ -1,19 +1,18 @@
 //! Values that must be known before a query runs: counts, settings, and the options of readers and writers.
 
 use querna_expr::{Scalar, Type};
+use querna_parser::tree::{self, Argument, ExprKind};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options};
-use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
 
 use super::scope::Scope;
 use super::{Binder, Clause, named};
 use crate::error::At;
-use crate::syntax::place;
 use crate::{Error, Result};
 
 impl Binder<'_> {
     /// The value of an expression that reads no column. Subqueries in it run now.
-    pub(super) fn constant(&mut self, expr: &ast::Expr, clause: &'static str, to: Option<&Type>) -> Result<Scalar> {
+    pub(crate) fn constant(&mut self, expr: &tree::Expr, clause: &'static str, to: Option<&Type>) -> Result<Scalar> {
         let evaluate = |binder: &mut Self| {
             binder.block.clause = Clause::Plain(clause);
             let value = binder.expr(expr)?;
@@ -29,20 +28,18 @@ impl Binder<'_> {
                 batch.ok_or_else(|| querna_source::Error::internal("a constant gave no row"))?.columns[0].to_array()?;
             Ok(Scalar::typed(&column, 0, data_type))
         };
-        Ok(self.in_block(Scope::default(), evaluate).at(place::of_expr(expr))?.0)
+        Ok(self.in_block(Scope::default(), evaluate).at(expr.span)?.0)
     }
 
     /// The value of an option or a setting, in which a bare name is text.
-    pub(crate) fn option_value(&mut self, expr: &ast::Expr) -> Result<OptionValue> {
-        Ok(match expr {
-            ast::Expr::Identifier(name) => name.value.as_str().into(),
-            ast::Expr::Nested(inner) => self.option_value(inner)?,
-            ast::Expr::Tuple(items) | ast::Expr::Array(ast::Array { elem: items, .. }) => {
+    pub(crate) fn option_value(&mut self, expr: &tree::Expr) -> Result<OptionValue> {
+        Ok(match &expr.bare().kind {
+            _ if let Some(name) = expr.as_name() => name.value.as_str().into(),
+            ExprKind::Row(items) | ExprKind::List(items) => {
                 OptionValue::List(items.iter().map(|item| self.option_value(item)).collect::<Result<_>>()?)
             }
-            ast::Expr::Dictionary(fields) => {
-                let pair =
-                    |field: &ast::DictionaryField| Ok((field.key.value.clone(), self.option_value(&field.value)?));
+            ExprKind::Struct(fields) => {
+                let pair = |(name, value): &(tree::Ident, _)| Ok((name.value.clone(), self.option_value(value)?));
                 OptionValue::Map(fields.iter().map(pair).collect::<Result<_>>()?)
             }
             _ => OptionValue::Scalar(self.constant(expr, "an option or a table function's argument", None)?),
@@ -50,23 +47,16 @@ impl Binder<'_> {
     }
 
     /// The arguments by position, and those written `name => value`, `name := value` or `name = value`.
-    pub(super) fn table_arguments(&mut self, arguments: &[FunctionArg]) -> Result<(Vec<OptionValue>, Options)> {
+    pub(super) fn table_arguments(&mut self, arguments: &[Argument]) -> Result<(Vec<OptionValue>, Options)> {
         let (mut positional, mut options) = (Vec::new(), Options::new());
-        for argument in arguments {
-            let (name, value) = match argument {
-                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } => (Some(name), value),
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(whole)) => match whole {
-                    ast::Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => match &**left {
-                        ast::Expr::Identifier(name) => (Some(name), &**right),
-                        _ => (None, whole),
-                    },
-                    _ => (None, whole),
-                },
-                other => return Err(Error::unsupported(format!("`{other}` as a table function's argument"))),
+        for Argument { name, value } in arguments {
+            let (name, value) = match (name, &value.kind) {
+                (None, ExprKind::Binary(left, "=", right)) if let Some(name) = left.as_name() => (Some(name), &**right),
+                _ => (name.as_ref(), value),
             };
-            match (name, value) {
+            match (name, value.as_name()) {
                 (Some(name), _) => self.set_option(&mut options, name, Some(value))?,
-                (None, ast::Expr::Identifier(name)) if self.find_column(None, name)?.is_some() => {
+                (None, Some(name)) if self.find_column(None, name)?.is_some() => {
                     return Err(Error::unsupported("a column as a table function's argument").at(name.span));
                 }
                 (None, _) => positional.push(self.option_value(value)?),
@@ -79,8 +69,8 @@ impl Binder<'_> {
     pub(crate) fn set_option(
         &mut self,
         options: &mut Options,
-        name: &ast::Ident,
-        value: Option<&ast::Expr>,
+        name: &tree::Ident,
+        value: Option<&tree::Expr>,
     ) -> Result<()> {
         if options.contains(&name.value) {
             return Err(Error::invalid(format!("the option {} is given twice", name.value)).at(name.span));

@@ -1,8 +1,8 @@
 //! A table's rows as `UPDATE` and `DELETE` leave them.
 
 use querna_expr::{Comparison, Expr, Type};
+use querna_parser::tree::{self, Ident};
 use querna_plan::Plan;
-use sqlparser::ast::{self, Ident};
 
 use super::scope::Scope;
 use super::{Binder, Clause, named, pass};
@@ -15,8 +15,8 @@ impl Binder<'_> {
         &mut self,
         table: Plan,
         name: &str,
-        assignments: impl IntoIterator<Item = (&'e Ident, &'e ast::Expr, Option<&'e Type>)>,
-        condition: Option<&ast::Expr>,
+        assignments: impl IntoIterator<Item = (&'e Ident, &'e tree::Expr, Option<&'e Type>)>,
+        condition: Option<&tree::Expr>,
     ) -> Result<Plan> {
         let mut columns = pass(&table.output());
         let ((), mut block) = self.in_block(Scope::of_table(Some(name), &table.output()), |binder| {
@@ -25,7 +25,7 @@ impl Binder<'_> {
             let condition = condition.map(|condition| binder.stable(condition)).transpose()?;
             for (name, value, data_type) in assignments {
                 let (symbol, old) = &mut columns[binder.block.scope.require(name)?];
-                let mut value = binder.expr(value)?.cast(data_type.unwrap_or(&old.data_type)).at(name.span)?;
+                let mut value = binder.new_value(value)?.cast(data_type.unwrap_or(&old.data_type)).at(name.span)?;
                 if let Some(condition) = &condition {
                     value = Expr::case(vec![(binder.context.copy(condition)?, value)], Some(old.clone()))?;
                 }
@@ -36,8 +36,13 @@ impl Binder<'_> {
         Ok(block.steps.provide(table, columns.iter().map(|(_, value)| value)).project(columns))
     }
 
+    /// A value for a column of a table. No column has a default but NULL.
+    pub(super) fn new_value(&mut self, value: &tree::Expr) -> Result<Expr> {
+        if matches!(value.kind, tree::ExprKind::Default) { Ok(super::literal::null()) } else { self.expr(value) }
+    }
+
     /// The rows in which the condition is false or NULL.
-    pub(crate) fn without(&mut self, table: Plan, name: &str, condition: &ast::Expr) -> Result<Plan> {
+    pub(crate) fn without(&mut self, table: Plan, name: &str, condition: &tree::Expr) -> Result<Plan> {
         let columns = table.output();
         let (condition, mut block) = self.in_block(Scope::of_table(Some(name), &columns), |binder| {
             binder.in_clause(Clause::Plain("WHERE"), |binder| binder.condition(condition))

@@ -1,8 +1,8 @@
 //! `COLUMNS(...)`, which repeats the expression around it for each of a set of columns.
 
 use querna_expr::{Expr, Lambda, Symbol, Type};
+use querna_parser::tree::{self, ExprKind, Ident};
 use querna_source::OptionValue;
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
 use super::select::Outputs;
 use super::{Binder, named};
@@ -22,7 +22,12 @@ pub(super) struct Expansion {
 
 impl Binder<'_> {
     /// Adds an item to the select list: once, or if it holds `COLUMNS` once for each of those, under their names.
-    pub(super) fn select_item(&mut self, expr: &ast::Expr, alias: Option<&Ident>, outputs: &mut Outputs) -> Result<()> {
+    pub(super) fn select_item(
+        &mut self,
+        expr: &tree::Expr,
+        alias: Option<&Ident>,
+        outputs: &mut Outputs,
+    ) -> Result<()> {
         let (is_unnest, columns) = match self.unnest_item(expr)? {
             Some(columns) => (true, columns),
             None => (false, self.expand(|binder| binder.expr(expr))?),
@@ -63,38 +68,32 @@ impl Binder<'_> {
     }
 
     /// The column that a call of `COLUMNS` stands for this time.
-    pub(super) fn expanded_column(&mut self, call: &ast::Function) -> Result<Expr> {
+    pub(super) fn expanded_column(&mut self, choice: &tree::Expr) -> Result<Expr> {
         let outside =
             || Error::unsupported("COLUMNS(...) outside the select list, WHERE, HAVING, QUALIFY, ORDER BY and UNPIVOT");
         let (Expansion { found, position }, written) =
-            (self.block.expansion.take().ok_or_else(outside)?, call.args.to_string());
+            (self.block.expansion.take().ok_or_else(outside)?, self.text.tidy(choice.span));
         let columns = match found {
             Some((first, _)) if first != written => {
                 return Err(Error::invalid("one item cannot hold different COLUMNS"));
             }
             Some((_, columns)) => columns,
-            None => self.chosen_columns(&call.args)?,
+            None => self.chosen_columns(choice)?,
         };
         let (_, value) = columns.get(position).cloned().ok_or_else(|| Error::invalid("COLUMNS matches no column"))?;
         self.block.expansion = Some(Expansion { found: Some((written, columns)), position });
         Ok(value)
     }
 
-    fn chosen_columns(&mut self, arguments: &FunctionArguments) -> Result<Vec<(Symbol, Expr)>> {
+    fn chosen_columns(&mut self, choice: &tree::Expr) -> Result<Vec<(Symbol, Expr)>> {
         let usage = || Error::invalid("COLUMNS takes *, a regular expression, a lambda or a list of names");
-        let FunctionArguments::List(list) = arguments else { return Err(usage()) };
-        let [FunctionArg::Unnamed(argument)] = &list.args[..] else { return Err(usage()) };
         let mut all = Outputs::default();
-        match argument {
-            FunctionArgExpr::WildcardWithOptions(options) => self.star(None, options, &mut all)?,
-            FunctionArgExpr::QualifiedWildcard(table) => {
-                self.star(Some(super::plain_name(table)?), &Default::default(), &mut all)?
-            }
-            FunctionArgExpr::Wildcard | FunctionArgExpr::Expr(_) => self.star(None, &Default::default(), &mut all)?,
+        if let ExprKind::Star(star) = &choice.kind {
+            return self.star(star, &mut all).map(|()| all.columns);
         }
-        let FunctionArgExpr::Expr(choice) = argument else { return Ok(all.columns) };
-        if let ast::Expr::Lambda(lambda) = choice {
-            let Lambda { parameters, body } = self.lambda(lambda, &[Type::Text])?;
+        self.star(&tree::Star::default(), &mut all)?;
+        if let ExprKind::Lambda(lambda) = &choice.kind {
+            let Lambda { parameters, body } = self.lambda(&lambda.parameters, &lambda.body, &[Type::Text])?;
             return those_named(all.columns, |name| {
                 let mut test = body.clone();
                 test.replace(&mut |node| (node.as_column() == parameters.first()).then(|| name.clone()));

@@ -4,67 +4,56 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use querna_expr::{Aggregate, AggregateFunction, Expr, Formula, Scalar, SortKey, Symbol, Type};
-use sqlparser::ast::{
-    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
-};
+use querna_parser::tree::{self, ExprKind};
 
 use super::{Binder, Clause, refuse};
 use crate::{Error, Result};
 
-/// The parts of a call, wherever the syntax put them.
-#[derive(Default)]
+/// A call whose parts have been checked.
 pub(super) struct Call<'a> {
     /// In lower case.
     pub name: String,
-    pub arguments: Vec<&'a ast::Expr>,
+    pub arguments: Vec<&'a tree::Expr>,
     /// The names of the arguments, for `struct_pack`.
-    names: Vec<&'a ast::Ident>,
+    names: Vec<&'a tree::Ident>,
     distinct: bool,
     pub ignores_nulls: bool,
-    filter: Option<&'a ast::Expr>,
-    order: &'a [ast::OrderByExpr],
-    within_group: &'a [ast::OrderByExpr],
+    filter: Option<&'a tree::Expr>,
+    order: &'a [tree::OrderKey],
+    within_group: &'a [tree::OrderKey],
 }
 
 impl<'a> Call<'a> {
-    fn new(function: &'a ast::Function) -> Result<Self> {
+    fn new(written: &'a tree::Call) -> Result<Self> {
         let mut call = Self {
-            name: name_parts(function).last().map(|name| name.value.to_ascii_lowercase()).unwrap_or_default(),
-            filter: function.filter.as_deref(),
-            within_group: &function.within_group,
-            ..Self::default()
+            name: written.name.last.value.to_ascii_lowercase(),
+            arguments: Vec::new(),
+            names: Vec::new(),
+            distinct: written.distinct,
+            ignores_nulls: written.ignores_nulls == Some(true),
+            filter: written.filter.as_ref(),
+            order: &written.order,
+            within_group: &written.within_group,
         };
-        let mut nulls = function.null_treatment;
-        if let FunctionArguments::List(list) = &function.args {
-            call.distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
-            for argument in &list.args {
-                match argument {
-                    FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => call.arguments.push(value),
-                    FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if call.name == "count" && list.args.len() == 1 => {
-                    }
-                    FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
-                        if call.name == "struct_pack" =>
-                    {
-                        call.names.push(name);
-                        call.arguments.push(value);
-                    }
-                    other => return Err(Error::unsupported(format!("`{other}` as an argument of {}", call.name))),
+        let counts_rows = call.name == "count" && written.arguments.len() == 1;
+        for tree::Argument { name, value } in &written.arguments {
+            match (name, &value.kind) {
+                (None, ExprKind::Star(star)) if counts_rows && star.is_plain() => continue,
+                (Some(name), _) if call.name == "struct_pack" => call.names.push(name),
+                (None, ExprKind::Column(column)) if call.name == "struct_pack" => call.names.push(&column.last),
+                (Some(name), _) => {
+                    let what = format!("the named argument {} of {}", name.value, call.name);
+                    return Err(Error::unsupported(what).at(name.span));
                 }
+                (None, _) => {}
             }
-            for clause in &list.clauses {
-                match clause {
-                    FunctionArgumentClause::OrderBy(order) => call.order = order,
-                    FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => nulls = Some(*treatment),
-                    other => return Err(Error::unsupported(format!("`{other}` in a call"))),
-                }
-            }
+            call.arguments.push(value);
         }
-        call.ignores_nulls = nulls == Some(ast::NullTreatment::IgnoreNulls);
         refuse(&[
-            (call.ignores_nulls && function.over.is_none(), "IGNORE NULLS without OVER"),
-            (matches!(function.args, FunctionArguments::Subquery(_)), "ARRAY(subquery)"),
-            (function.parameters != FunctionArguments::None, "a second list of arguments"),
+            (call.ignores_nulls && written.over.is_none(), "IGNORE NULLS without OVER"),
+            (written.exports_state, "EXPORT_STATE"),
             (call.distinct && call.arguments.is_empty(), "DISTINCT with no argument"),
+            (call.name == "try", "TRY(...)"),
         ])?;
         Ok(call)
     }
@@ -79,10 +68,6 @@ impl<'a> Call<'a> {
         }
         Ok(())
     }
-}
-
-fn name_parts(function: &ast::Function) -> Vec<ast::Ident> {
-    function.name.0.iter().filter_map(|part| part.as_ident().cloned()).collect()
 }
 
 /// The names of all scalar, aggregate and window functions, some more than once.
@@ -116,14 +101,11 @@ pub(super) fn aggregate(name: &str, arguments: Vec<Expr>, distinct: bool) -> Res
 }
 
 impl Binder<'_> {
-    pub(super) fn function(&mut self, function: &ast::Function) -> Result<Expr> {
-        match &name_parts(function)[..] {
-            [name] if name.value.eq_ignore_ascii_case("columns") => return self.expanded_column(function),
-            [schema, _] if schema.value.eq_ignore_ascii_case("main") => {}
-            [column @ .., _] if !column.is_empty() => {
-                return self.column(column).and_then(|value| self.method(value, function));
-            }
-            _ => {}
+    pub(super) fn function(&mut self, function: &tree::Call) -> Result<Expr> {
+        match &function.name.qualifiers[..] {
+            [] => {}
+            [schema] if schema.is("main") => {}
+            [table @ .., column] => return self.column(table, column).and_then(|value| self.method(value, function)),
         }
         let call = Call::new(function)?;
         if let Some(window) = &function.over {
@@ -151,7 +133,7 @@ impl Binder<'_> {
     }
 
     /// `value.name(...)`, which is `name(value, ...)`.
-    pub(super) fn method(&mut self, value: Expr, function: &ast::Function) -> Result<Expr> {
+    pub(super) fn method(&mut self, value: Expr, function: &tree::Call) -> Result<Expr> {
         let call = Call::new(function)?;
         refuse(&[(function.over.is_some() || is_aggregate(&call.name), "an aggregate or a window called with a dot")])?;
         call.require_plain()?;

@@ -3,14 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use querna_expr::{Expr, Numbering, Symbol};
+use querna_parser::Span;
+use querna_parser::tree::{self, GroupBy};
 use querna_plan::{GroupingSets, KeySet, Plan};
-use sqlparser::ast::{self, GroupByExpr};
-use sqlparser::tokenizer::Span;
 
 use super::select::Outputs;
-use super::{Binder, Clause, named, refuse};
+use super::{Binder, Clause, named};
 use crate::error::At;
-use crate::syntax::place;
 use crate::{Error, Result, limits};
 
 pub(super) struct Grouping {
@@ -47,12 +46,10 @@ fn check_set_count(count: usize) -> Result<()> {
 }
 
 impl Binder<'_> {
-    pub(super) fn group_by(&mut self, group_by: &GroupByExpr, outputs: &Outputs, having: bool) -> Result<Grouping> {
-        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
-        refuse(&[(!modifiers.is_empty(), "GROUP BY ... WITH")])?;
+    pub(super) fn group_by(&mut self, group_by: &GroupBy, outputs: &Outputs, having: bool) -> Result<Grouping> {
         let mut grouping = Grouping::by([]);
         let has_items = self.in_clause(Clause::Plain("GROUP BY"), |binder| {
-            let GroupByExpr::Expressions(items, _) = group_by else {
+            let GroupBy::Items(items) = group_by else {
                 binder.group_by_all(outputs, &mut grouping)?;
                 return Ok(!grouping.keys.is_empty());
             };
@@ -82,38 +79,44 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn sets_of(&mut self, item: &ast::Expr, outputs: &Outputs, grouping: &mut Grouping) -> Result<Vec<KeySet>> {
+    fn sets_of(&mut self, item: &tree::Grouping, outputs: &Outputs, grouping: &mut Grouping) -> Result<Vec<KeySet>> {
         let union = |parts: &mut dyn Iterator<Item = &KeySet>| parts.flatten().copied().collect::<KeySet>();
-        let mut parts = |lists: &[Vec<ast::Expr>]| {
-            lists.iter().map(|list| self.key_set(list, outputs, grouping)).collect::<Result<Vec<_>>>()
+        let mut parts = |lists: &[tree::Expr]| {
+            lists.iter().map(|list| self.key_set(list.as_row(), outputs, grouping)).collect::<Result<Vec<_>>>()
         };
         Ok(match item {
-            ast::Expr::GroupingSets(lists) => parts(lists)?,
-            ast::Expr::Rollup(lists) => {
+            tree::Grouping::Rollup(lists) => {
                 check_set_count(lists.len())?;
                 let parts = parts(lists)?;
                 (0..=parts.len()).rev().map(|length| union(&mut parts[..length].iter())).collect()
             }
-            ast::Expr::Cube(lists) => {
+            tree::Grouping::Cube(lists) => {
                 check_set_count(1 << lists.len().min(20))?;
                 let parts = parts(lists)?;
                 let subset =
                     |mask: usize| union(&mut (0..parts.len()).filter(|i| mask >> i & 1 == 1).map(|i| &parts[i]));
                 (0..1 << parts.len()).rev().map(subset).collect()
             }
-            ast::Expr::Tuple(keys) => vec![self.key_set(keys, outputs, grouping)?],
-            key => vec![self.key_set(std::slice::from_ref(key), outputs, grouping)?],
+            tree::Grouping::Sets(items) => {
+                let mut sets = Vec::new();
+                for item in items {
+                    sets.extend(self.sets_of(item, outputs, grouping)?);
+                    check_set_count(sets.len())?;
+                }
+                sets
+            }
+            tree::Grouping::Keys(keys) => vec![self.key_set(keys.as_row(), outputs, grouping)?],
         })
     }
 
-    fn key_set(&mut self, keys: &[ast::Expr], outputs: &Outputs, grouping: &mut Grouping) -> Result<KeySet> {
-        keys.iter().map(|key| Ok(grouping.key(self.group_key(key, outputs).at(place::of_expr(key))?))).collect()
+    fn key_set(&mut self, keys: &[tree::Expr], outputs: &Outputs, grouping: &mut Grouping) -> Result<KeySet> {
+        keys.iter().map(|key| Ok(grouping.key(self.group_key(key, outputs).at(key.span)?))).collect()
     }
 
     /// A name is a column before it is an alias.
-    fn group_key(&mut self, key: &ast::Expr, outputs: &Outputs) -> Result<Expr> {
-        let is_column = matches!(key, ast::Expr::Identifier(name)
-            if matches!(self.block.scope.position(None, &name.value), Ok(Some(_))));
+    fn group_key(&mut self, key: &tree::Expr, outputs: &Outputs) -> Result<Expr> {
+        let is_column =
+            key.as_name().is_some_and(|name| matches!(self.block.scope.position(None, &name.value), Ok(Some(_))));
         match outputs.by_number(key)?.or_else(|| outputs.by_name(key).filter(|_| !is_column)) {
             Some(position) => {
                 let value = &outputs.columns[position].1;
@@ -143,7 +146,7 @@ impl Binder<'_> {
         let read = self.block.steps.sources(later.iter().map(|expr| &**expr));
         if let Some(loose) = input.output().into_iter().find(|column| read.contains(column)) {
             let message = format!("\"{}\" must be in GROUP BY or inside an aggregate", loose.name());
-            return Err(Error::invalid(message).at(self.block.mentions.get(&loose).copied().unwrap_or(Span::empty())));
+            return Err(Error::invalid(message).at(self.block.mentions.get(&loose).copied().unwrap_or(Span::NOWHERE)));
         }
         if sets.len() == 1 && groupings.is_empty() {
             return Ok(input.aggregate(keys, aggregates));

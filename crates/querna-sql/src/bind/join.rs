@@ -1,44 +1,40 @@
 //! Joins in `FROM`, and the commas between its items.
 
 use querna_expr::{Comparison, Expr};
+use querna_parser::tree::{self, Ident, Pairing, TableKind};
 use querna_plan::{Join, JoinKind, Plan};
-use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, TableWithJoins};
 
-use super::sample::sample_of_whole_from;
 use super::scope::{Field, Scope};
 use super::steps::{Steps, free_symbols};
-use super::{Binder, Clause, plain_name};
+use super::{Binder, Clause};
 use crate::error::At;
-use crate::syntax::place;
 use crate::{Error, Result};
 
 /// A plan, and the names of its columns.
 type Side = (Plan, Scope);
 
 impl Binder<'_> {
-    pub(super) fn from(&mut self, items: &[TableWithJoins]) -> Result<Side> {
+    pub(super) fn from(&mut self, items: &[tree::Table]) -> Result<Side> {
         let Some((first, rest)) = items.split_first() else { return Ok((Plan::unit(), Scope::default())) };
-        let mut left = self.joins(first)?;
-        for item in rest {
-            left = match sample_of_whole_from(item) {
-                Some(sample) => (self.sample(left.0, sample)?, left.1),
-                None => self.join(left, (JoinKind::Inner, false), None, |binder| binder.joins(item))?,
-            };
-        }
-        Ok(left)
+        let first = self.joined_item(first)?;
+        rest.iter().try_fold(first, |left, item| self.join(left, (JoinKind::Inner, false), &Pairing::Cross, item))
     }
 
-    pub(super) fn joins(&mut self, item: &TableWithJoins) -> Result<Side> {
-        let mut left = self.joined_item(&item.relation)?;
-        for join in &item.joins {
-            let (kind, constraint) = kind_of(join)?;
-            // The parser knows `ASOF` as `GLOBAL`: see `short_forms`.
-            let is_asof = join.global;
-            left = self
-                .join(left, (kind, is_asof), constraint, |binder| binder.joined_item(&join.relation))
-                .at(place::of_factor(&join.relation))?;
-            if is_asof {
-                left.0 = super::asof::nearest_only(left.0)?;
+    /// An item in the `FROM` of a `SELECT`, which can name any array of a file.
+    fn joined_item(&mut self, table: &tree::Table) -> Result<Side> {
+        let (mut plan, mut scope) = self.table_item(table)?;
+        if !matches!(table.kind, TableKind::Joined(..)) {
+            self.offer_arrays(&mut plan, &mut scope);
+        }
+        Ok((plan, scope))
+    }
+
+    pub(super) fn joins(&mut self, first: &tree::Table, joins: &[tree::Join]) -> Result<Side> {
+        let mut left = self.joined_item(first)?;
+        for join in joins {
+            left = self.join(left, (kind_of(&join.kind)?, join.is_asof), &join.pairing, &join.right).at(join.span)?;
+            if join.is_asof {
+                left.0 = super::asof::nearest_only(left.0).at(join.span)?;
             }
         }
         Ok(left)
@@ -49,58 +45,55 @@ impl Binder<'_> {
         &mut self,
         (left, left_scope): Side,
         (kind, is_asof): (JoinKind, bool),
-        constraint: Option<&JoinConstraint>,
-        bind_right: impl FnOnce(&mut Self) -> Result<Side>,
+        pairing: &Pairing,
+        right: &tree::Table,
     ) -> Result<Side> {
-        let ((right, right_scope), block) = self.in_block(left_scope, bind_right)?;
+        let ((right, right_scope), block) = self.in_block(left_scope, |binder| binder.joined_item(right))?;
         let (mut scope, outer) = (block.scope, free_symbols(&right));
         let lateral = !outer.is_empty() && scope.symbols().any(|symbol| outer.contains(symbol));
         if lateral && !matches!(kind, JoinKind::Inner | JoinKind::Left) {
             return Err(Error::invalid("only an inner or left join may use the left side's columns on its right side"));
         }
         let mut join = Join { kind, left, right, conditions: Vec::new(), lateral };
-        let shared_names = match constraint {
-            Some(JoinConstraint::Using(names)) => names.iter().map(|name| plain_name(name).cloned()).collect(),
-            Some(JoinConstraint::Natural) => common_names(&scope, &right_scope),
-            Some(JoinConstraint::UsingAlias(..)) => Err(Error::unsupported("an alias after USING")),
-            Some(JoinConstraint::None) => Err(Error::invalid("this JOIN needs ON or USING")),
-            Some(JoinConstraint::On(condition)) => return self.join_on(join, scope, right_scope, condition),
-            None => {
+        let shared_names = match pairing {
+            Pairing::Using(names) => names,
+            Pairing::Natural => &common_names(&scope, &right_scope)?,
+            Pairing::On(condition) => return self.join_on(join, scope, right_scope, condition),
+            Pairing::Positional => return Err(Error::unsupported("POSITIONAL JOIN")),
+            Pairing::Nearest(_) => return Err(Error::unsupported("a NEAREST join")),
+            Pairing::Cross => {
                 scope.extend(right_scope.into_fields());
                 return Ok((Plan::Join(Box::new(join)), scope));
             }
         };
-        let scope = merge_columns(&mut join, scope, right_scope, &shared_names?, is_asof)?;
+        let scope = merge_columns(&mut join, scope, right_scope, shared_names, is_asof)?;
         Ok((Plan::Join(Box::new(join)), scope))
     }
 
-    fn join_on(&mut self, mut join: Join, mut scope: Scope, right: Scope, condition: &ast::Expr) -> Result<Side> {
+    fn join_on(&mut self, mut join: Join, mut scope: Scope, right: Scope, condition: &tree::Expr) -> Result<Side> {
         let left_fields = scope.fields().len();
         scope.extend(right.into_fields());
         let (conditions, block) =
             self.in_block(scope, |binder| binder.conditions(Clause::Plain("ON"), Some(condition)))?;
         let scope = output_scope(&join.kind, block.scope, left_fields);
         join.conditions = conditions;
-        Ok((with_subqueries(join, block.steps).at(place::of_expr(condition))?, scope))
+        Ok((with_subqueries(join, block.steps).at(condition.span)?, scope))
     }
 }
 
-/// The kind of join, and its constraint unless it is a cross join.
-fn kind_of(join: &ast::Join) -> Result<(JoinKind, Option<&JoinConstraint>)> {
-    use JoinOperator::*;
-    let (kind, constraint) = match &join.join_operator {
-        CrossJoin(JoinConstraint::None) => return Ok((JoinKind::Inner, None)),
-        Join(constraint) | Inner(constraint) => (JoinKind::Inner, constraint),
-        Left(constraint) | LeftOuter(constraint) => (JoinKind::Left, constraint),
-        Right(constraint) | RightOuter(constraint) => (JoinKind::Right, constraint),
-        FullOuter(constraint) => (JoinKind::Full, constraint),
-        Semi(constraint) | LeftSemi(constraint) => (JoinKind::Semi, constraint),
-        Anti(constraint) | LeftAnti(constraint) => (JoinKind::Anti, constraint),
-        RightSemi(constraint) => (JoinKind::RightSemi, constraint),
-        RightAnti(constraint) => (JoinKind::RightAnti, constraint),
-        _ => return Err(Error::unsupported(format!("`{join}`"))),
-    };
-    Ok((kind, Some(constraint)))
+fn kind_of(written: &tree::JoinKind) -> Result<JoinKind> {
+    use tree::JoinKind::*;
+    Ok(match written {
+        Inner => JoinKind::Inner,
+        Left => JoinKind::Left,
+        Right => JoinKind::Right,
+        Full => JoinKind::Full,
+        Semi => JoinKind::Semi,
+        Anti => JoinKind::Anti,
+        RightSemi => JoinKind::RightSemi,
+        RightAnti => JoinKind::RightAnti,
+        Named(name) => return Err(Error::unsupported("JOIN BY (TYPE ...)").at(name.span)),
+    })
 }
 
 /// Drops from the fields of both sides those of a side that the join does not give.

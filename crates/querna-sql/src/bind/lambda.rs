@@ -3,48 +3,72 @@
 use std::collections::HashSet;
 
 use querna_expr::{Expr, Lambda, Symbol, Type};
-use sqlparser::ast::{self, Ident, LambdaFunction};
+use querna_parser::tree::{self, Comprehension, ExprKind, Ident};
 
-use super::Binder;
+use super::{Binder, refuse};
 use crate::{Error, Result};
 
 impl Binder<'_> {
     /// Calls a scalar function on `arguments` and then `written`, one of which may be a lambda.
-    pub(super) fn scalar_call(&mut self, name: &str, mut arguments: Vec<Expr>, written: &[&ast::Expr]) -> Result<Expr> {
+    pub(super) fn scalar_call(
+        &mut self,
+        name: &str,
+        mut arguments: Vec<Expr>,
+        written: &[&tree::Expr],
+    ) -> Result<Expr> {
         let mut lambda = None;
         for argument in written {
-            match argument {
-                ast::Expr::Lambda(found) if arguments.len() == 1 && lambda.is_none() && Lambda::is_taken_by(name) => {
+            match &argument.bare().kind {
+                ExprKind::Lambda(found) if arguments.len() == 1 && lambda.is_none() && Lambda::is_taken_by(name) => {
                     lambda = Some(found);
                 }
-                value => arguments.push(self.expr(value)?),
+                _ => arguments.push(self.expr(argument)?),
             }
         }
-        let Some(written) = lambda else { return self.scalar(name, arguments) };
+        match lambda {
+            Some(lambda) => self.lambda_call(name, arguments, &lambda.parameters, &lambda.body),
+            None => self.scalar(name, arguments),
+        }
+    }
+
+    pub(super) fn comprehension(
+        &mut self,
+        Comprehension { value, parameters, list, condition }: &Comprehension,
+    ) -> Result<Expr> {
+        let mut list = self.expr(list)?;
+        if let Some(condition) = condition {
+            // After a filter, positions would be those of what is left.
+            refuse(&[(parameters.len() > 1, "IF in a list comprehension with a position")])?;
+            list = self.lambda_call("list_filter", vec![list], parameters, condition)?;
+        }
+        self.lambda_call("list_apply", vec![list], parameters, value)
+    }
+
+    fn lambda_call(&mut self, name: &str, arguments: Vec<Expr>, names: &[Ident], body: &tree::Expr) -> Result<Expr> {
         let mut parameter_types = Lambda::parameter_types(name, &arguments)?;
-        let mut lambda = self.lambda(written, &parameter_types)?;
+        let mut lambda = self.lambda(names, body, &parameter_types)?;
         // The value so far of a fold must hold what the body gives.
         if let [so_far, _, _] = &mut parameter_types[..]
             && let Some(wider) = so_far.common(&lambda.body.data_type).filter(|wider| wider != so_far)
         {
             *so_far = wider;
             self.context.copy(&lambda.body)?;
-            lambda = self.lambda(written, &parameter_types)?;
+            lambda = self.lambda(names, body, &parameter_types)?;
         }
         Ok(lambda.pass_to(name, arguments)?)
     }
 
     /// Binds a lambda that is given values of these types. It need not name the last of several.
-    pub(super) fn lambda(&mut self, written: &LambdaFunction, types: &[Type]) -> Result<Lambda> {
-        let (names, least) = (&written.params[..], (types.len() - 1).max(1));
+    pub(super) fn lambda(&mut self, names: &[Ident], body: &tree::Expr, types: &[Type]) -> Result<Lambda> {
+        let least = (types.len() - 1).max(1);
         if !(least..=types.len()).contains(&names.len()) {
             return Err(Error::invalid(format!("this lambda has {} parameters, and must have {least}", names.len())));
         }
-        let name = |position: usize| names.get(position).map_or("", |parameter| parameter.name.value.as_str());
+        let name = |position: usize| names.get(position).map_or("", |parameter| parameter.value.as_str());
         let parameters: Vec<_> = types.iter().enumerate().map(|(at, to)| Symbol::new(name(at), to.clone())).collect();
         let outer = self.lambda_parameters.len();
         self.lambda_parameters.extend_from_slice(&parameters[..names.len()]);
-        let body = self.expr(&written.body);
+        let body = self.expr(body);
         let checked = self.refuse_lambda_parameters(&self.block.steps.reads());
         self.lambda_parameters.truncate(outer);
         checked.and(body).map(|body| Lambda { parameters, body })

@@ -1,7 +1,7 @@
 //! Literals and parameters.
 
 use querna_expr::{Expr, Scalar, Type};
-use sqlparser::ast::{self, Value};
+use querna_parser::tree::{self, Ident, Literal};
 
 use super::{Binder, refuse};
 use crate::{Error, Result};
@@ -19,35 +19,42 @@ pub(super) fn typed(text: &str, data_type: &Type) -> Result<Expr> {
     Ok(Expr::literal(Expr::literal(text).cast(data_type)?.evaluate_constant()?).cast(data_type)?)
 }
 
-impl Binder<'_> {
-    pub(super) fn value(&self, value: &Value) -> Result<Expr> {
-        match value {
-            Value::Number(written, _) => number(written),
-            Value::Boolean(value) => Ok(Expr::literal(*value)),
-            Value::Null => Ok(null()),
-            Value::SingleQuotedString(text) => Ok(Expr::literal(text.as_str())),
-            Value::DollarQuotedString(text) => Ok(Expr::literal(text.value.as_str())),
-            Value::Placeholder(_) if !self.views.is_empty() => Err(Error::invalid("a view cannot hold a parameter")),
-            Value::Placeholder(written) if written.starts_with(['$', '?']) => {
-                let given = self.context.parameters.iter().find(|(name, _)| name.eq_ignore_ascii_case(&written[1..]));
-                let missing = || Error::invalid(format!("no value is given for the parameter {written}"));
-                Ok(Expr::literal(given.ok_or_else(missing)?.1.clone()))
+pub(super) fn literal(literal: &Literal) -> Result<Expr> {
+    match literal {
+        Literal::Null => Ok(null()),
+        Literal::Boolean(value) => Ok(Expr::literal(*value)),
+        Literal::Number(written) => number(written),
+        Literal::Text(text) => Ok(Expr::literal(text.as_str())),
+        Literal::Hex(digits) => {
+            if digits.len() % 2 == 1 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+                return Err(Error::invalid("x'...' holds pairs of hexadecimal digits"));
             }
-            other => Err(Error::unsupported(format!("the literal {other}"))),
+            let escapes: String = (0..digits.len()).step_by(2).flat_map(|at| ["\\x", &digits[at..at + 2]]).collect();
+            typed(&escapes, &Type::Blob)
         }
+        Literal::Bits(_) => Err(Error::unsupported("a literal of bits")),
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn parameter(&self, name: &str) -> Result<Expr> {
+        if !self.views.is_empty() {
+            return Err(Error::invalid("a view cannot hold a parameter"));
+        }
+        self.context.parameters.value(name).cloned().map(Expr::literal)
     }
 
     /// `INTERVAL '3 days'`, or `INTERVAL count DAY`.
-    pub(super) fn interval(&mut self, interval: &ast::Interval) -> Result<Expr> {
-        refuse(&[(interval.last_field.is_some(), "INTERVAL ... TO ...")])?;
-        let count = self.expr(&interval.value)?;
-        let Some(unit) = &interval.leading_field else {
+    pub(super) fn interval(&mut self, count: &tree::Expr, units: &[Ident]) -> Result<Expr> {
+        refuse(&[(units.len() > 1, "INTERVAL ... TO ...")])?;
+        let count = self.expr(count)?;
+        let Some(unit) = units.first() else {
             return match count.as_literal().and_then(Scalar::as_str) {
                 Some(text) => typed(text, &Type::Interval),
                 None => Err(Error::invalid("this INTERVAL needs a unit, such as DAY")),
             };
         };
-        let unit = unit.to_string().to_ascii_lowercase();
+        let unit = unit.value.to_ascii_lowercase();
         let count = match unit.trim_end_matches('s') {
             "second" | "millisecond" => count.cast(Type::Float64)?,
             _ if count.data_type.is_integer() => count,

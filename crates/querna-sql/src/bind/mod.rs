@@ -9,6 +9,7 @@ mod asof;
 mod common_table;
 mod constant;
 mod dataset;
+mod describe;
 mod edit;
 mod expansion;
 mod expr;
@@ -19,7 +20,10 @@ mod grouping;
 mod join;
 mod lambda;
 mod literal;
+mod naming;
+mod operator;
 mod pivot;
+mod predicate;
 mod query;
 mod sample;
 mod scope;
@@ -34,17 +38,16 @@ mod unnest;
 mod window;
 
 use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
 
 use hashbrown::HashMap;
-use querna_expr::{AggregateCalls, Expr, Op, Symbol};
+use querna_expr::{AggregateCalls, Expr, Lambda, Op, Symbol};
+use querna_parser::{Span, Text};
 use querna_plan::Naming;
-use sqlparser::tokenizer::Span;
 
 pub(crate) use self::from::{plain_name, rename};
 pub use self::function::function_names;
-pub(crate) use self::pivot::{Pivot, Unpivot};
 pub use self::scope::with_distinct_names;
-pub(crate) use self::summarize::summarize;
 pub(crate) use self::types::data_type;
 use self::{common_table::CommonTable, scope::Scope, steps::Steps, window::Over};
 use crate::{Catalog, Error, Parameters, Result, limits};
@@ -64,9 +67,11 @@ impl<'a> Context<'a> {
         Self { catalog, parameters, relations: Cell::new(0), copied_nodes: Cell::new(0), now: OnceCell::new() }
     }
 
-    pub fn binder(&'a self) -> Binder<'a> {
+    /// A binder for the trees of one text.
+    pub fn binder(&'a self, text: Rc<Text>) -> Binder<'a> {
         Binder {
             context: self,
+            text,
             block: Block::default(),
             lambda_parameters: Vec::new(),
             enclosing: Vec::new(),
@@ -98,6 +103,7 @@ fn spend(spent: &Cell<usize>, amount: usize, limit: usize, what: &str) -> Result
 /// Binds one text: a statement or a view.
 pub(crate) struct Binder<'a> {
     context: &'a Context<'a>,
+    text: Rc<Text>,
     block: Block,
     /// The blocks around `block`, outermost first.
     enclosing: Vec<Block>,
@@ -182,6 +188,11 @@ impl<'a> Binder<'a> {
         self.context.catalog
     }
 
+    /// What is written at a place.
+    pub(crate) fn written(&self, place: Span) -> &str {
+        self.text.at(place)
+    }
+
     /// Runs `work` in a new block inside the current one, and gives that block back.
     fn in_block<T>(&mut self, scope: Scope, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Block)> {
         self.enclosing.push(std::mem::replace(&mut self.block, Block { scope, ..Block::default() }));
@@ -197,6 +208,11 @@ impl<'a> Binder<'a> {
         self.block.clause = outer;
         result
     }
+}
+
+/// What the parser must know, in a statement that comes after so many `?`.
+pub(crate) fn syntax(question_marks: u32) -> querna_parser::Context {
+    querna_parser::Context { question_marks, takes_lambda: Lambda::is_taken_by }
 }
 
 fn not(condition: Expr) -> Expr {
@@ -218,6 +234,6 @@ pub(crate) fn named(name: impl Into<String>, value: Expr) -> (Symbol, Expr) {
 }
 
 /// Refuses the first of the clauses that is present.
-fn refuse(clauses: &[(bool, &str)]) -> Result<()> {
+pub(crate) fn refuse(clauses: &[(bool, &str)]) -> Result<()> {
     clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(Error::unsupported(*name)))
 }

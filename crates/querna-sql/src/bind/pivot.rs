@@ -3,74 +3,29 @@
 use std::collections::{HashMap, HashSet};
 
 use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Symbol, Type};
+use querna_parser::tree::{Item, Pivot, PivotValues, Unpivot};
 use querna_plan::{Plan, SharedId};
-use sqlparser::ast::{self, ExprWithAlias, NullInclusion, PivotValueSource, TableFactor};
 
 use super::scope::Scope;
 use super::{Binder, Clause, function, named, not, types};
 use crate::error::At;
-use crate::syntax::{naming, place};
 use crate::{Error, Result, limits};
-
-/// Turns values into columns.
-pub(crate) struct Pivot<'a> {
-    pub source: &'a TableFactor,
-    /// What gives the new columns, each with its values unless they are to be found in the data.
-    pub on: Vec<(&'a ast::Expr, Option<&'a [ExprWithAlias]>)>,
-    /// What fills the cells: `count(*)` if nothing.
-    pub using: &'a [ExprWithAlias],
-    /// What gives the rows: all other columns if nothing.
-    pub group_by: &'a [ast::Expr],
-}
-
-/// Turns columns into values.
-pub(crate) struct Unpivot<'a> {
-    pub source: &'a TableFactor,
-    pub columns: &'a [ExprWithAlias],
-    pub name: &'a str,
-    pub value: &'a str,
-    pub keep_nulls: bool,
-}
 
 /// The parts of a new column's name, and the conditions for its rows.
 type Heading = (Vec<String>, Vec<Expr>);
 
 impl Binder<'_> {
-    /// The standard's `PIVOT (...)` or `UNPIVOT (...)` after a table.
-    pub(super) fn reshape(&mut self, factor: &TableFactor) -> Result<Plan> {
-        match factor {
-            TableFactor::Pivot {
-                table,
-                aggregate_functions,
-                value_column,
-                value_source: PivotValueSource::List(values),
-                default_on_null: None,
-                ..
-            } if value_column.len() == 1 => {
-                let on = vec![(&value_column[0], Some(&values[..]))];
-                self.pivot(&Pivot { source: table, on, using: aggregate_functions, group_by: &[] })
-            }
-            TableFactor::Unpivot {
-                table, value: ast::Expr::Identifier(value), name, columns, null_inclusion, ..
-            } => {
-                let keep_nulls = *null_inclusion == Some(NullInclusion::IncludeNulls);
-                self.unpivot(&Unpivot { source: table, columns, name: &name.value, value: &value.value, keep_nulls })
-            }
-            _ => Err(Error::unsupported("this form of PIVOT or UNPIVOT")),
-        }
-    }
-
-    pub(crate) fn pivot(&mut self, pivot: &Pivot) -> Result<Plan> {
-        let (input, scope) = self.table_factor(pivot.source)?;
+    pub(super) fn pivot(&mut self, pivot: &Pivot) -> Result<Plan> {
+        let (input, scope) = self.table_item(&pivot.source)?;
         Ok(self.in_block(scope, |binder| binder.pivot_rows(input, pivot))?.0)
     }
 
     fn pivot_rows(&mut self, input: Plan, pivot: &Pivot) -> Result<Plan> {
         self.block.clause = Clause::Plain("ON or GROUP BY of a PIVOT");
-        let on = self.exprs(pivot.on.iter().map(|(on, _)| *on))?;
+        let on = self.exprs(pivot.on.iter().map(|(on, _)| on))?;
         let group_by = pivot.group_by.iter().map(|key| Ok(named(self.column_name(key), self.expr(key)?)));
         let mut keys = group_by.collect::<Result<Vec<_>>>()?;
-        let cells = self.in_clause(Clause::Having, |binder| binder.cells(pivot.using))?;
+        let cells = self.in_clause(Clause::Having, |binder| binder.cells(&pivot.using))?;
         let calls = std::mem::take(&mut self.block.aggregates).into_vec();
         if !self.block.steps.is_empty() {
             return Err(Error::unsupported("a subquery in PIVOT"));
@@ -81,7 +36,7 @@ impl Binder<'_> {
         }
         let mut headings = vec![Heading::default()];
         for (key, (written, values)) in on.iter().zip(&pivot.on) {
-            let values = self.pivot_values(&input, key, *values).at(place::of_expr(written))?;
+            let values = self.pivot_values(&input, key, values).at(written.span)?;
             headings = multiply(&headings, key, &values)?;
         }
 
@@ -108,40 +63,41 @@ impl Binder<'_> {
     }
 
     /// Each expression of `USING`, with what it adds to the names of its columns.
-    fn cells(&mut self, using: &[ExprWithAlias]) -> Result<Vec<(Option<String>, Expr)>> {
+    fn cells(&mut self, using: &[Item]) -> Result<Vec<(Option<String>, Expr)>> {
         if using.is_empty() {
             return Ok(vec![(
                 None,
                 function::aggregate("count", Vec::new(), false)?.with(|call| self.add_aggregate(call))?,
             )]);
         }
-        let cell = |ExprWithAlias { expr, alias }: &ExprWithAlias| {
+        let cell = |Item { value: expr, alias }: &Item| {
             let value = self.expr(expr)?;
             let is_aggregate = |symbol| self.block.aggregates.gives(symbol);
             if value.symbols().next().is_none() || !value.symbols().all(is_aggregate) {
-                return Err(Error::invalid("the cells of a PIVOT must be aggregates").at(place::of_expr(expr)));
+                return Err(Error::invalid("the cells of a PIVOT must be aggregates").at(expr.span));
             }
             let suffix = alias.as_ref().map(|alias| alias.value.clone());
-            Ok((suffix.or_else(|| (using.len() > 1).then(|| naming::spell(expr))), value))
+            Ok((suffix.or_else(|| (using.len() > 1).then(|| self.spell(expr))), value))
         };
         using.iter().map(cell).collect()
     }
 
     /// The values that become columns, with their names.
-    fn pivot_values(
-        &mut self,
-        input: &Plan,
-        key: &Expr,
-        written: Option<&[ExprWithAlias]>,
-    ) -> Result<Vec<(String, Expr)>> {
+    fn pivot_values(&mut self, input: &Plan, key: &Expr, written: &PivotValues) -> Result<Vec<(String, Expr)>> {
         let mut values = Vec::new();
-        for ExprWithAlias { expr, alias } in written.unwrap_or_default() {
+        let listed = match written {
+            PivotValues::Found => None,
+            PivotValues::List(items) => Some(items),
+            PivotValues::Query(_) => return Err(Error::unsupported("a subquery after IN of a PIVOT")),
+            PivotValues::Enum(_) => return Err(Error::unsupported("an ENUM after IN of a PIVOT")),
+        };
+        for Item { value: expr, alias } in listed.into_iter().flatten() {
             let querna_source::OptionValue::Scalar(value) = self.option_value(expr)? else {
                 return Err(Error::unsupported("a row of values in PIVOT"));
             };
             values.push((alias.as_ref().map_or_else(|| text_of(&value), |alias| Ok(alias.value.clone()))?, value));
         }
-        if written.is_none() {
+        if listed.is_none() {
             let (symbol, key) = named("value", key.clone());
             let data_type = key.data_type.clone();
             let present = not(Expr::boolean(Op::IsNull, vec![key.clone()]));
@@ -158,12 +114,15 @@ impl Binder<'_> {
         Ok(values.into_iter().map(|(name, value)| (name, Expr::literal(value))).collect())
     }
 
-    pub(crate) fn unpivot(&mut self, unpivot: &Unpivot) -> Result<Plan> {
-        let (input, scope) = self.table_factor(unpivot.source)?;
+    pub(super) fn unpivot(&mut self, unpivot: &Unpivot) -> Result<Plan> {
+        let [value_name] = &unpivot.values[..] else {
+            return Err(Error::unsupported("UNPIVOT into several columns of values").at(unpivot.name.span));
+        };
+        let (input, scope) = self.table_item(&unpivot.source)?;
         let (values, block) = self.in_block(scope, |binder| {
             binder.block.clause = Clause::Plain("UNPIVOT");
             let mut values = Vec::new();
-            for ExprWithAlias { expr, alias } in unpivot.columns {
+            for Item { value: expr, alias } in &unpivot.columns {
                 for (column, value) in binder.expand(|binder| binder.expr(expr))? {
                     let name = alias.as_ref().map(|alias| alias.value.clone()).or(column);
                     values.push((name.unwrap_or_else(|| binder.column_name(expr)), value));
@@ -179,16 +138,16 @@ impl Binder<'_> {
         let kept: Vec<_> = shared.iter().map(|(symbol, _)| symbol.clone()).collect();
         let (id, mut inputs) = (SharedId::fresh(), Vec::new());
         for (name, value) in values {
-            let (symbol, value) = named(unpivot.value, value.cast(&data_type)?);
+            let (symbol, value) = named(&value_name.value, value.cast(&data_type)?);
             let columns: Vec<_> = kept.iter().chain([&symbol]).map(|column| (column.fresh(), column.clone())).collect();
             let mut outputs: Vec<_> = columns.iter().map(|(own, _)| (own.clone(), Expr::column(own))).collect();
             let present = not(Expr::boolean(Op::IsNull, vec![outputs[kept.len()].1.clone()]));
-            outputs.insert(kept.len(), named(unpivot.name, Expr::literal(name.as_str())));
-            let conditions = if unpivot.keep_nulls { Vec::new() } else { vec![present] };
+            outputs.insert(kept.len(), named(&unpivot.name.value, Expr::literal(name.as_str())));
+            let conditions = if unpivot.keeps_nulls { Vec::new() } else { vec![present] };
             inputs.push(Plan::Reference { id, columns }.filter(conditions).project(outputs));
             shared.push((symbol, value));
         }
-        let added = [Symbol::new(unpivot.name, Type::Text), Symbol::new(unpivot.value, data_type)];
+        let added = [Symbol::new(&unpivot.name.value, Type::Text), Symbol::new(&value_name.value, data_type)];
         let union = Plan::Union { inputs, columns: kept.iter().map(Symbol::fresh).chain(added).collect() };
         Ok(Plan::With { id, definition: Box::new(input.project(shared)), input: Box::new(union) })
     }

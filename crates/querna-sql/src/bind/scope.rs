@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use querna_expr::{Expr, Symbol};
+use querna_parser::tree::Ident;
 use querna_plan::Plan;
 use smallvec::SmallVec;
-use sqlparser::ast::Ident;
 
 use super::{Binder, Block, Clause, Context, named};
 use crate::error::At;
@@ -90,6 +90,11 @@ impl Scope {
 
     pub fn visible(&self) -> impl Iterator<Item = &Field> {
         self.fields.iter().filter(|field| field.is_in_star && !field.hidden)
+    }
+
+    /// The column that `#2` stands for.
+    pub fn numbered(&self, number: &str) -> Option<&Field> {
+        self.visible().nth(number.parse::<usize>().ok()?.checked_sub(1)?)
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = &Symbol> {

@@ -3,48 +3,36 @@
 use std::collections::{HashMap, HashSet};
 
 use querna_expr::{Comparison, Expr, Scalar, Symbol, Type};
+use querna_parser::tree::{Body, SetKind, SetOperation, SetOperator};
 use querna_plan::{JoinKind, Plan};
-use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 
 use super::window::with_row_number;
 use super::{Binder, named, pass, types, with_distinct_names};
 use crate::error::At;
-use crate::syntax::place;
 use crate::{Error, Result};
 
 impl Binder<'_> {
-    /// Loops down the left side, and makes one union of each run of like unions, since a run may be long.
-    pub(super) fn set_operation(&mut self, mut body: &SetExpr) -> Result<Plan> {
-        let mut links = Vec::new();
-        while let SetExpr::SetOperation { left, op, set_quantifier, right } = body {
-            links.push((*op, *set_quantifier, &**right));
-            body = left;
-        }
-        links.reverse();
-        let mut plan = self.body(body)?;
-        for run in links.chunk_by(|a, b| a.0 == SetOperator::Union && (a.0, a.1) == (b.0, b.1)) {
+    /// Makes one union of each run of like unions, since a run may be long.
+    pub(super) fn combined(&mut self, first: &Body, operations: &[SetOperation]) -> Result<Plan> {
+        let mut plan = self.body(first)?;
+        for run in operations.chunk_by(|a, b| a.operator.kind == SetKind::Union && a.operator == b.operator) {
             self.context.count_relation()?;
-            let (operator, quantifier, second) = run[0];
             let mut parts = vec![plan];
-            for (_, _, part) in run {
-                parts.push(self.body(part)?);
+            for operation in run {
+                parts.push(self.body(&operation.right)?);
             }
-            plan = combine(operator, quantifier, parts).at(place::of_body(second))?;
+            plan = combine(run[0].operator, parts).at(run[0].span)?;
         }
         Ok(plan)
     }
 }
 
-pub(super) fn combine(operator: SetOperator, quantifier: SetQuantifier, mut parts: Vec<Plan>) -> Result<Plan> {
-    if matches!(quantifier, SetQuantifier::ByName | SetQuantifier::AllByName | SetQuantifier::DistinctByName) {
-        parts = align_by_name(parts);
-    }
-    let keep_copies = matches!(quantifier, SetQuantifier::All | SetQuantifier::AllByName);
-    let (columns, inputs) = align_types(operator, parts)?;
-    let plan = match operator {
-        SetOperator::Union => Plan::Union { inputs, columns },
-        SetOperator::Intersect => match_rows(JoinKind::Semi, inputs, keep_copies)?,
-        SetOperator::Except | SetOperator::Minus => match_rows(JoinKind::Anti, inputs, keep_copies)?,
+pub(super) fn combine(SetOperator { kind, all: keep_copies, by_name }: SetOperator, parts: Vec<Plan>) -> Result<Plan> {
+    let (columns, inputs) = align_types(kind, if by_name { align_by_name(parts) } else { parts })?;
+    let plan = match kind {
+        SetKind::Union => Plan::Union { inputs, columns },
+        SetKind::Intersect => match_rows(JoinKind::Semi, inputs, keep_copies)?,
+        SetKind::Except => match_rows(JoinKind::Anti, inputs, keep_copies)?,
     };
     let columns = pass(&plan.output());
     Ok(if keep_copies { plan } else { plan.aggregate(columns, Vec::new()) })
@@ -68,10 +56,11 @@ fn align_by_name(parts: Vec<Plan>) -> Vec<Plan> {
 }
 
 /// Casts the parts to common types, and makes symbols of those types with the first part's names.
-fn align_types(operator: SetOperator, parts: Vec<Plan>) -> Result<(Vec<Symbol>, Vec<Plan>)> {
+fn align_types(kind: SetKind, parts: Vec<Plan>) -> Result<(Vec<Symbol>, Vec<Plan>)> {
     let outputs: Vec<_> = parts.iter().map(Plan::output).collect();
     let width = outputs[0].len();
     if let Some(other) = outputs.iter().find(|output| output.len() != width) {
+        let operator = format!("{kind:?}").to_uppercase();
         let message = format!("the sides of {operator} have {width} and {} columns", other.len());
         return Err(Error::invalid(message));
     }

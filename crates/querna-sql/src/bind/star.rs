@@ -1,7 +1,7 @@
 //! `*`, with `EXCLUDE`, `REPLACE` and `RENAME`.
 
 use querna_expr::{Expr, Type};
-use sqlparser::ast::{ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, WildcardAdditionalOptions};
+use querna_parser::tree::{Ident, Name, Star};
 
 use super::scope::Field;
 use super::select::Outputs;
@@ -19,71 +19,47 @@ impl Binder<'_> {
         fields.iter().map(|own| field(own.name())).collect()
     }
 
-    pub(super) fn star(
-        &mut self,
-        table: Option<&Ident>,
-        options: &WildcardAdditionalOptions,
-        outputs: &mut Outputs,
-    ) -> Result<()> {
-        let place = options.wildcard_token.0.span;
+    pub(super) fn star(&mut self, star: &Star, outputs: &mut Outputs) -> Result<()> {
+        let table = match &star.qualifiers[..] {
+            [] => None,
+            [table] => Some(table),
+            [schema, table] if schema.is("main") => Some(table),
+            _ => return Err(Error::unsupported("* after a name of several parts")),
+        };
         let mut fields = self.starred_fields(table.map(|table| table.value.as_str()));
         match table {
             _ if !fields.is_empty() => {}
             Some(name) => fields = self.struct_fields(name)?,
-            None => return Err(Error::invalid("* needs a FROM").at(place)),
+            None => return Err(Error::invalid("* needs a FROM")),
         }
 
-        for name in excluded(options) {
-            let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).collect();
-            let Some((name, qualifiers)) = parts.split_last() else { continue };
-            let matches = |field: &Field| {
-                field.name.eq_ignore_ascii_case(&name.value)
-                    && qualifiers.last().is_none_or(|table| field.is_in(Some(&table.value)))
-            };
-            if !fields.iter().any(matches) {
-                return Err(unknown(name, &fields));
-            }
-            fields.retain(|field| !matches(field));
+        for name in &star.exclude {
+            position(&fields, name)?;
+            fields.retain(|field| !is_named(field, name));
         }
-        for item in options.opt_replace.iter().flat_map(|replace| &replace.items) {
-            let field = find(&mut fields, &item.column_name)?;
-            (field.name, field.value) = (item.column_name.value.clone(), self.expr(&item.expr)?);
+        for (value, name) in &star.replace {
+            let position = position(&fields, &name.clone().into())?;
+            (fields[position].name, fields[position].value) = (name.value.clone(), self.expr(value)?);
         }
-        let renamed = match &options.opt_rename {
-            Some(RenameSelectItem::Single(one)) => std::slice::from_ref(one),
-            Some(RenameSelectItem::Multiple(all)) => all,
-            None => &[],
-        };
         // All names are looked up before any changes, so that two columns can swap theirs.
-        let positions = renamed.iter().map(|item| position(&fields, &item.ident)).collect::<Result<Vec<_>>>()?;
-        for (position, item) in positions.into_iter().zip(renamed) {
-            fields[position].name = item.alias.value.clone();
+        let positions = star.rename.iter().map(|(old, _)| position(&fields, old)).collect::<Result<Vec<_>>>()?;
+        for (position, (_, new)) in positions.into_iter().zip(&star.rename) {
+            fields[position].name = new.value.clone();
         }
 
         if fields.is_empty() {
-            return Err(Error::invalid("EXCLUDE leaves no column").at(place));
+            return Err(Error::invalid("EXCLUDE leaves no column"));
         }
         fields.into_iter().for_each(|field| outputs.push(field.name, field.value, false));
         Ok(())
     }
 }
 
-fn excluded(options: &WildcardAdditionalOptions) -> &[ObjectName] {
-    match &options.opt_exclude {
-        Some(ExcludeSelectItem::Single(one)) => std::slice::from_ref(one),
-        Some(ExcludeSelectItem::Multiple(all)) => all,
-        None => &[],
-    }
+fn is_named(field: &Field, name: &Name) -> bool {
+    name.last.is(&field.name) && name.qualifiers.last().is_none_or(|table| field.is_in(Some(&table.value)))
 }
 
-fn position(fields: &[Field], name: &Ident) -> Result<usize> {
-    fields.iter().position(|field| field.name.eq_ignore_ascii_case(&name.value)).ok_or_else(|| unknown(name, fields))
-}
-
-fn find<'a>(fields: &'a mut [Field], name: &Ident) -> Result<&'a mut Field> {
-    Ok(&mut fields[position(fields, name)?])
-}
-
-fn unknown(name: &Ident, fields: &[Field]) -> Error {
-    Error::unknown("column", &name.value, fields.iter().map(|field| &field.name)).at(name.span)
+fn position(fields: &[Field], name: &Name) -> Result<usize> {
+    let unknown = || Error::unknown("column", &name.last.value, fields.iter().map(|field| &field.name)).at(name.span());
+    fields.iter().position(|field| is_named(field, name)).ok_or_else(unknown)
 }

@@ -1,14 +1,14 @@
 //! Subqueries in expressions, each of which becomes a join.
 
 use querna_expr::{Comparison, Expr, Symbol, Type};
+use querna_parser::tree;
 use querna_plan::{JoinKind, Plan};
-use sqlparser::ast;
 
 use super::Binder;
 use crate::{Error, Result};
 
 impl Binder<'_> {
-    pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Expr> {
+    pub(super) fn scalar_subquery(&mut self, query: &tree::Query) -> Result<Expr> {
         let plan = self.query(query)?;
         match &plan.output()[..] {
             [column] => self.join_step(column.clone(), JoinKind::Single, plan),
@@ -16,27 +16,23 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Expr> {
+    pub(super) fn exists(&mut self, query: &tree::Query) -> Result<Expr> {
         let (plan, mark) = (self.query(query)?, Symbol::new("exists", Type::Boolean));
         self.join_step(mark.clone(), JoinKind::Mark { mark, test: None }, plan)
     }
 
     /// `left op ANY (query)`, where `left` may be a row. `ALL` is the negation of `ANY` with the opposite comparison.
-    pub(super) fn any(&mut self, left: &ast::Expr, comparison: Comparison, query: &ast::Query) -> Result<Expr> {
+    pub(super) fn any(&mut self, left: &tree::Expr, comparison: Comparison, query: &tree::Query) -> Result<Expr> {
         self.any_row(left, comparison, |binder| binder.query(query))
     }
 
     pub(super) fn any_row(
         &mut self,
-        left: &ast::Expr,
+        left: &tree::Expr,
         comparison: Comparison,
         rows: impl FnOnce(&mut Self) -> Result<Plan>,
     ) -> Result<Expr> {
-        let values = match left {
-            ast::Expr::Tuple(items) => self.exprs(items)?,
-            value => vec![self.expr(value)?],
-        };
-        let values = values.into_iter().map(|value| self.stable(value)).collect::<Result<Vec<_>>>()?;
+        let values = self.stable_row(left.as_row())?;
         let plan = rows(self)?;
         let columns = plan.output();
         if columns.len() != values.len() {

@@ -1,51 +1,71 @@
 //! The names of types, and the types that mixed columns take.
 
 use querna_expr::{Expr, Type};
-use sqlparser::ast::{self, ArrayElemTypeDef, TimezoneInfo};
+use querna_parser::tree::{self, Ident, TypeKind};
 
+use crate::error::At;
 use crate::{Error, Result};
 
+/// The most lists inside one another.
+const MOST_LEVELS: usize = 32;
+
+/// The types of DuckDB that the engine may lack. Any other name that it does not know is a mistake.
+const OTHER_TYPES: [&str; 18] = [
+    "BIGNUM",
+    "BIT",
+    "BIT VARYING",
+    "BITSTRING",
+    "ENUM",
+    "GEOMETRY",
+    "INET",
+    "JSON",
+    "MAP",
+    "STRUCT",
+    "TIMETZ",
+    "TIME WITH TIME ZONE",
+    "TIME_NS",
+    "TYPE",
+    "UHUGEINT",
+    "UINT128",
+    "VARIANT",
+    "VARINT",
+];
+
 /// The engine's type for a type as SQL spells it.
-pub(crate) fn data_type(written: &ast::DataType) -> Result<Type> {
-    use ast::DataType as Sql;
-    Ok(match written {
-        Sql::Timestamp(_, TimezoneInfo::WithTimeZone | TimezoneInfo::Tz) => Type::timestamp_tz(),
-        Sql::Array(ArrayElemTypeDef::SquareBracket(..)) => list(written)?,
-        Sql::Struct(fields, _) => {
-            let field = |field: &ast::StructField| {
-                let name = field.field_name.as_ref().ok_or_else(|| Error::invalid("a STRUCT's fields need names"))?;
-                Ok(data_type(&field.field_type)?.field(&name.value))
-            };
-            Type::Struct(fields.iter().map(field).collect::<Result<_>>()?)
-        }
-        _ => {
-            let spelled = written.to_string().to_ascii_uppercase();
-            let (name, modifiers) = spelled.split_once('(').unwrap_or((&spelled, ""));
-            let modifiers: Vec<_> =
-                modifiers.split([',', ')']).map_while(|number| number.trim().parse().ok()).collect();
-            let name = name.trim_matches('"');
-            match Type::named(name, &modifiers)? {
-                Some(data_type) => data_type,
-                None if matches!(written, Sql::Custom(..)) => {
-                    return Err(Error::unknown("type", name, Type::names()));
-                }
-                None => return Err(Error::unsupported(format!("the type {name}"))),
-            }
-        }
-    })
+pub(crate) fn data_type(written: &tree::Type) -> Result<Type> {
+    within_levels(written, MOST_LEVELS)
 }
 
-/// The parser builds `INTEGER[][]...` in a loop, so its depth is not yet bounded.
-fn list(mut written: &ast::DataType) -> Result<Type> {
-    const MOST_LEVELS: usize = 32;
-    let mut levels = 0;
-    while let ast::DataType::Array(ArrayElemTypeDef::SquareBracket(item, _)) = written {
-        (written, levels) = (item, levels + 1);
+fn within_levels(written: &tree::Type, levels: usize) -> Result<Type> {
+    let inner = |inner| match levels.checked_sub(1) {
+        Some(levels) => within_levels(inner, levels),
+        None => Err(Error::too_large("a list type is nested too deeply", MOST_LEVELS)),
+    };
+    match &written.kind {
+        TypeKind::Named(name, modifiers) => super::plain_name(name).and_then(|name| named(name, modifiers)),
+        // An array's length is not kept.
+        TypeKind::List(item) | TypeKind::Array(item, _) => inner(item).map(|item| Type::list(&item)),
+        TypeKind::Struct(fields) => {
+            let fields = fields.iter().map(|(name, written)| Ok(within_levels(written, levels)?.field(&name.value)));
+            fields.collect::<Result<_>>().map(Type::Struct)
+        }
+        TypeKind::Union(_) => Err(Error::unsupported("the type UNION")),
+        TypeKind::Tuple(_) => Err(Error::unsupported("the type TUPLE")),
+        TypeKind::Map(_) => Err(Error::unsupported("the type MAP")),
+        TypeKind::Collated(..) => Err(Error::unsupported("COLLATE")),
     }
-    if levels > MOST_LEVELS {
-        return Err(Error::too_large("a list type is nested too deeply", MOST_LEVELS));
+    .at(written.span)
+}
+
+fn named(name: &Ident, modifiers: &[tree::Expr]) -> Result<Type> {
+    let name = name.value.to_ascii_uppercase();
+    let numbers: Option<Vec<i64>> = modifiers.iter().map(|modifier| modifier.as_number()?.parse().ok()).collect();
+    match Type::named(&name, numbers.as_deref().unwrap_or_default())? {
+        Some(_) if numbers.is_none() => Err(Error::invalid(format!("the brackets after {name} take whole numbers"))),
+        Some(data_type) => Ok(data_type),
+        None if OTHER_TYPES.contains(&name.as_str()) => Err(Error::unsupported(format!("the type {name}"))),
+        None => Err(Error::unknown("type", &name, Type::names())),
     }
-    Ok((0..levels).fold(data_type(written)?, |item, _| Type::list(&item)))
 }
 
 /// The type of a column of a set operation. Anything can be mixed with text.

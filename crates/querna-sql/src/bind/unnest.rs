@@ -1,33 +1,26 @@
 //! `unnest`, in a select list and in `FROM`.
 
 use querna_expr::{Expr, Symbol, Type};
+use querna_parser::tree::{self, Argument, ExprKind};
 use querna_plan::Plan;
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 
 use super::expansion::Expanded;
 use super::scope::Scope;
 use super::{Binder, Clause, named};
 use crate::error::At;
-use crate::syntax::place;
 use crate::{Error, Result};
 
 impl Binder<'_> {
     /// The columns of an item of the select list, if it is a call of `unnest`: the items of a list, or the fields of a
     /// struct under their names. A recursive one goes on until it meets a list within a struct.
-    pub(super) fn unnest_item(&mut self, item: &ast::Expr) -> Result<Option<Expanded>> {
-        let ast::Expr::Function(function @ ast::Function { args: FunctionArguments::List(list), .. }) = item else {
-            return Ok(None);
-        };
-        let is_plain = function.over.is_none() && function.filter.is_none() && list.clauses.is_empty();
-        if !is_plain || !function.name.to_string().eq_ignore_ascii_case("unnest") {
+    pub(super) fn unnest_item(&mut self, item: &tree::Expr) -> Result<Option<Expanded>> {
+        let ExprKind::Call(call) = &item.bare().kind else { return Ok(None) };
+        if !call.is_plain() || !call.name.as_single().is_some_and(|name| name.is("unnest")) {
             return Ok(None);
         }
-        let (value, is_recursive) = match &list.args[..] {
-            [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] => (value, false),
-            [
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(value)),
-                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(flag), .. },
-            ] if name.value.eq_ignore_ascii_case("recursive") => {
+        let (value, is_recursive) = match &call.arguments[..] {
+            [Argument { name: None, value }] => (value, false),
+            [Argument { name: None, value }, Argument { name: Some(name), value: flag }] if name.is("recursive") => {
                 (value, self.constant(flag, "an option", Some(&Type::Boolean))?.as_bool() == Some(true))
             }
             _ => return Ok(None),
@@ -36,7 +29,7 @@ impl Binder<'_> {
         for (name, mut value) in self.expand(|binder| binder.expr(value))? {
             let is_struct = matches!(value.data_type, Type::Struct(_));
             if !is_struct {
-                value = self.unnest(vec![value]).at(place::of_expr(item))?;
+                value = self.unnest(vec![value]).at(item.span)?;
             }
             while is_recursive && value.data_type.is_list() {
                 value = self.unnest(vec![value])?;
@@ -86,14 +79,14 @@ impl Binder<'_> {
     }
 
     /// `FROM unnest(list)`. The list may use the columns to its left.
-    pub(super) fn unnest_table(&mut self, arguments: &[FunctionArg], with_ordinality: bool) -> Result<Plan> {
-        let [FunctionArg::Unnamed(FunctionArgExpr::Expr(list))] = arguments else {
+    pub(super) fn unnest_table(&mut self, arguments: &[Argument], with_ordinality: bool) -> Result<Plan> {
+        let [Argument { name: None, value: list }] = arguments else {
             return Err(Error::invalid("unnest in FROM takes one list"));
         };
         self.unnested(list, with_ordinality)
     }
 
-    pub(super) fn unnested(&mut self, list: &ast::Expr, with_ordinality: bool) -> Result<Plan> {
+    pub(super) fn unnested(&mut self, list: &tree::Expr, with_ordinality: bool) -> Result<Plan> {
         let (columns, mut block) = self.in_block(Scope::default(), |binder| {
             let mut list = binder.expr(list)?;
             binder.block.clause = Clause::Output;

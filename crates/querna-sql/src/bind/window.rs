@@ -1,13 +1,12 @@
 //! Window functions, their windows and their frames.
 
 use querna_expr::{Comparison, Expr, Formula, Op, SortKey, Symbol, Type};
+use querna_parser::tree::{self, Ident};
 use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
-use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
 
 use super::function::{Call, aggregate, is_aggregate};
 use super::{Binder, Clause, literal, not, refuse};
 use crate::error::At;
-use crate::syntax::place;
 use crate::{Error, Result};
 
 /// The functions that exist only over a window.
@@ -87,12 +86,9 @@ pub(super) fn window_function(name: &str, args: Vec<Expr>) -> Result<(WindowFunc
 }
 
 impl Binder<'_> {
-    pub(super) fn define_windows(&mut self, definitions: &[ast::NamedWindowDefinition]) -> Result<()> {
-        for ast::NamedWindowDefinition(name, definition) in definitions {
-            let over = self.in_clause(Clause::WindowArgument, |binder| match definition {
-                NamedWindowExpr::NamedWindow(other) => binder.named_window(other),
-                NamedWindowExpr::WindowSpec(spec) => binder.over(spec),
-            });
+    pub(super) fn define_windows(&mut self, definitions: &[(Ident, tree::Window)]) -> Result<()> {
+        for (name, definition) in definitions {
+            let over = self.in_clause(Clause::WindowArgument, |binder| binder.over(definition));
             if self.block.named_windows.insert(name.value.to_ascii_lowercase(), over.at(name.span)?).is_some() {
                 return Err(Error::invalid(format!("the window \"{}\" is defined twice", name.value)).at(name.span));
             }
@@ -100,27 +96,23 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn named_window(&self, name: &ast::Ident) -> Result<Over> {
+    fn named_window(&self, name: &Ident) -> Result<Over> {
         let windows = &self.block.named_windows;
         let unknown = || Error::unknown("window", &name.value, windows.keys()).at(name.span);
         windows.get(&name.value.to_ascii_lowercase()).cloned().ok_or_else(unknown)
     }
 
-    pub(super) fn window(&mut self, call: &Call, window: &WindowType) -> Result<Expr> {
+    pub(super) fn window(&mut self, call: &Call, window: &tree::Window) -> Result<Expr> {
         self.block.clause.allow_window()?;
-        let over = |binder: &mut Self| match window {
-            WindowType::NamedWindow(name) => binder.named_window(name),
-            WindowType::WindowSpec(spec) => binder.over(spec),
-        };
         self.in_clause(Clause::WindowArgument, |binder| {
             if is_aggregate(&call.name) {
                 refuse(&[(call.ignores_nulls, "IGNORE NULLS in an aggregate")])?;
-                let (formula, over) = (binder.aggregate_call(call)?, over(binder)?);
+                let (formula, over) = (binder.aggregate_call(call)?, binder.over(window)?);
                 return binder.add_formula_window(&call.name, formula, &over);
             }
             call.require_plain()?;
             let (function, args) = window_function(&call.name, binder.exprs(call.arguments.iter().copied())?)?;
-            let over = over(binder)?;
+            let over = binder.over(window)?;
             match call.ignores_nulls {
                 true => binder.nearest_value(&call.name, &function, args, over),
                 false => binder.add_window(&call.name, function, args, over),
@@ -180,47 +172,52 @@ impl Binder<'_> {
     }
 
     /// A window may add an order and a frame to a named one.
-    fn over(&mut self, spec: &ast::WindowSpec) -> Result<Over> {
+    fn over(&mut self, window: &tree::Window) -> Result<Over> {
         let mut over = Over::default();
-        if let Some(name) = &spec.window_name {
+        if let Some(name) = &window.base {
             over = self.named_window(name)?;
-            let reorders = !over.order.is_empty() && !spec.order_by.is_empty();
-            if !spec.partition_by.is_empty() || reorders || over.frame.is_some() {
+            if window.partition.is_empty() && window.order.is_empty() && window.frame.is_none() {
+                return Ok(over);
+            }
+            let reorders = !over.order.is_empty() && !window.order.is_empty();
+            if !window.partition.is_empty() || reorders || over.frame.is_some() {
                 let message =
                     format!("a window built on \"{}\" cannot replace its clauses or copy its frame", name.value);
                 return Err(Error::invalid(message).at(name.span));
             }
         }
-        over.partition.extend(self.exprs(&spec.partition_by)?);
-        over.order.extend(self.sort_keys(&spec.order_by)?);
-        if spec.window_frame.as_ref().is_some_and(|frame| frame.units == WindowFrameUnits::Groups) {
+        over.partition.extend(self.exprs(&window.partition)?);
+        over.order.extend(self.sort_keys(&window.order)?);
+        if window.frame.as_ref().is_some_and(|frame| frame.unit == tree::FrameUnit::Groups) {
             // Groups of peers are a range of their dense ranks.
             let expr = self.add_window("dense_rank", WindowFunction::DenseRank, Vec::new(), over.clone())?;
             over.order = vec![SortKey { expr, descending: false, nulls_first: false }];
         }
-        over.frame = spec.window_frame.as_ref().map(|frame| self.frame(frame, &mut over.order)).transpose()?;
+        over.frame =
+            window.frame.as_ref().map(|frame| self.frame(frame, &mut over.order).at(frame.span)).transpose()?;
         Ok(over)
     }
 
-    fn frame(&mut self, frame: &ast::WindowFrame, order: &mut [SortKey]) -> Result<Frame> {
-        use WindowFrameBound::*;
-        let (start, end) = (&frame.start_bound, frame.end_bound.as_ref().unwrap_or(&CurrentRow));
+    fn frame(&mut self, frame: &tree::Frame, order: &mut [SortKey]) -> Result<Frame> {
+        use tree::FrameBound::*;
+        refuse(&[(frame.exclude.is_some(), "EXCLUDE in a frame")])?;
+        let (start, end) = (&frame.start, &frame.end);
         if matches!(start, Following(None)) || matches!(end, Preceding(None)) {
             return Err(Error::invalid("a frame cannot start at UNBOUNDED FOLLOWING or end at UNBOUNDED PRECEDING"));
         }
         if matches!((start, end), (Following(_), Preceding(_) | CurrentRow) | (CurrentRow, Preceding(_))) {
             return Err(Error::invalid("a frame cannot end before it starts"));
         }
-        let unit = match frame.units {
-            WindowFrameUnits::Rows => FrameUnit::Rows,
-            WindowFrameUnits::Range | WindowFrameUnits::Groups => FrameUnit::Range,
+        let unit = match frame.unit {
+            tree::FrameUnit::Rows => FrameUnit::Rows,
+            tree::FrameUnit::Range | tree::FrameUnit::Groups => FrameUnit::Range,
         };
-        let mut bound = |bound: &WindowFrameBound| match bound {
+        let mut bound = |bound: &tree::FrameBound| match bound {
             CurrentRow => Ok(FrameBound::Current),
             Preceding(None) | Following(None) => Ok(FrameBound::Unbounded),
             Preceding(Some(distance)) | Following(Some(distance)) => {
                 let at = |distance| bound_at(unit, distance, matches!(bound, Preceding(_)), order);
-                self.expr(distance).and_then(at).map(FrameBound::At).at(place::of_expr(distance))
+                self.expr(distance).and_then(at).map(FrameBound::At).at(distance.span)
             }
         };
         let mut frame = Frame { unit, start: bound(start)?, end: bound(end)? };

@@ -1,19 +1,17 @@
-//! Statements. Everything around a query is parsed here, since DuckDB's forms differ from sqlparser's.
+//! Statements, and what each asks of the session.
 
+mod alter;
 mod changes;
-mod queries;
+mod insert;
 mod tables;
 
+use querna_parser::tree::{self, Copied, StatementKind};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options};
-use sqlparser::ast;
-use sqlparser::keywords::Keyword;
-use sqlparser::parser::Parser;
-use sqlparser::tokenizer::Token;
 
-use crate::bind::{Binder, Context};
+use crate::bind::{Binder, Context, plain_name, refuse, syntax};
 use crate::error::At;
-use crate::{Catalog, Error, Parameters, Result, View, syntax, with_distinct_names};
+use crate::{Catalog, Error, Parameters, Result, View, with_deep_stack, with_distinct_names};
 
 /// A statement whose names and types are settled.
 #[derive(Debug)]
@@ -101,14 +99,12 @@ pub enum IfTaken {
 
 /// Parses and binds one statement, or gives `None` if `sql` holds only comments and white space.
 pub fn bind(sql: &str, parameters: &Parameters, catalog: &dyn Catalog) -> Result<Option<Statement>> {
-    syntax::parse(sql, |parser| {
-        if syntax::is_at_end(parser) {
-            return Ok(None);
-        }
-        let statement = Context::new(catalog, parameters).binder().statement(parser, sql)?;
-        syntax::expect_end(parser)?;
-        Ok(Some(statement))
-    })
+    with_deep_stack(|| {
+        let (statement, text) = querna_parser::parse_statement(sql, syntax(parameters.question_marks()))?;
+        statement
+            .map(|statement| Context::new(catalog, parameters).binder(text.into()).statement(&statement))
+            .transpose()
+    })?
 }
 
 /// The table or view of this name. Unlike a name in SQL, it is never taken for a path.
@@ -116,116 +112,67 @@ pub fn table(name: &str, catalog: &dyn Catalog) -> Result<Plan> {
     if catalog.table(name).is_none() {
         return Err(Error::unknown("table", name, catalog.table_names()));
     }
-    Context::new(catalog, &[]).binder().table(name)
-}
-
-/// Takes the next token if it is this word, which need not be one of sqlparser's keywords.
-fn take_word(parser: &mut Parser, word: &str) -> bool {
-    let found = syntax::is_word(&parser.peek_token_ref().token, word);
-    if found {
-        parser.advance_token();
-    }
-    found
+    Context::new(catalog, Parameters::NONE).binder(Default::default()).table(name)
 }
 
 impl Binder<'_> {
-    fn statement(&mut self, parser: &mut Parser, sql: &str) -> Result<Statement> {
-        use Keyword::*;
-        const UNSUPPORTED: &[Keyword] = &[
-            ATTACH, BEGIN, CALL, COMMENT, COMMIT, DETACH, EXECUTE, EXPORT, INSTALL, LOAD, MERGE, PRAGMA, PREPARE,
-            ROLLBACK, START, USE, VACUUM,
-        ];
-        let place = parser.peek_token_ref().span;
-        if let Some(keyword) = parser.parse_one_of_keywords(UNSUPPORTED) {
-            return Err(Error::unsupported(format!("{keyword:?}")).at(place));
-        }
-        match parser
-            .parse_one_of_keywords(&[CREATE, DROP, INSERT, UPDATE, DELETE, TRUNCATE, ALTER, COPY, SET, RESET, EXPLAIN])
-        {
-            Some(CREATE) => self.create(parser, sql),
-            Some(DROP) => tables::drop(parser),
-            Some(INSERT) => self.insert(parser),
-            Some(UPDATE) => self.update(parser),
-            Some(DELETE) => self.delete(parser),
-            Some(TRUNCATE) => self.truncate(parser),
-            Some(ALTER) => self.alter(parser),
-            Some(COPY) => self.copy(parser),
-            Some(SET) => self.set(parser, true),
-            Some(RESET) => self.set(parser, false),
-            Some(_) => Ok(Statement::Explain { analyze: parser.parse_keyword(ANALYZE), plan: self.any_query(parser)? }),
-            None => Ok(Statement::Query(self.any_query(parser)?)),
+    fn statement(&mut self, statement: &tree::Statement) -> Result<Statement> {
+        let unsupported = |what: &str| Err(Error::unsupported(what).at(statement.span));
+        match &statement.kind {
+            StatementKind::Query(query) => self.whole_query(query).map(Statement::Query),
+            StatementKind::Change(change) => self.change(change),
+            StatementKind::Create(create) => self.create(create),
+            StatementKind::Alter(alter) => self.alter(alter),
+            StatementKind::Drop(drop) => tables::drop(drop),
+            StatementKind::Copy(copy) => self.copy(copy),
+            StatementKind::Explain { options, .. } if !options.is_empty() => unsupported("EXPLAIN with options"),
+            StatementKind::Explain { analyze, statement, .. } => {
+                Ok(Statement::Explain { analyze: *analyze, plan: self.rows(statement, "EXPLAIN")? })
+            }
+            StatementKind::Set { is_variable: true, .. } => unsupported("SET VARIABLE"),
+            StatementKind::Set { setting, .. } => {
+                let value = setting.value.as_ref().map(|value| self.option_value(value)).transpose()?;
+                Ok(Statement::Set { name: setting.name.value.clone(), value })
+            }
+            StatementKind::Prepare { .. } => unsupported("PREPARE"),
+            StatementKind::Execute(..) => unsupported("EXECUTE"),
+            StatementKind::Deallocate(_) => unsupported("DEALLOCATE"),
+            StatementKind::Begin { .. } => unsupported("BEGIN"),
+            StatementKind::Commit => unsupported("COMMIT"),
+            StatementKind::Rollback => unsupported("ROLLBACK"),
+            StatementKind::Other(words) => unsupported(words),
         }
     }
 
-    fn copy(&mut self, parser: &mut Parser) -> Result<Statement> {
-        let plan = if parser.consume_token(&Token::LParen) {
-            let plan = self.any_query(parser)?;
-            parser.expect_token(&Token::RParen)?;
-            plan
-        } else {
-            let table = tables::name(parser)?;
-            let plan = self.table(&table.value).at(table.span)?;
-            tables::select(plan, &tables::column_names(parser)?)?
-        };
-        if parser.peek_keyword(Keyword::FROM) {
-            let form = "COPY ... FROM (write INSERT INTO table FROM 'file')";
-            return Err(Error::unsupported(form).at(parser.peek_token_ref().span));
+    /// The plan of a statement that follows some words, and must be a query.
+    fn rows(&mut self, statement: &tree::Statement, words: &str) -> Result<Plan> {
+        match &statement.kind {
+            StatementKind::Query(query) => self.whole_query(query),
+            _ => Err(Error::unsupported(format!("{words} before anything but a query")).at(statement.span)),
         }
-        parser.expect_keyword_is(Keyword::TO)?;
-        let place = parser.peek_token_ref().span;
-        // An expression would take the options for the arguments of a call.
-        let path = match self.option_value(&ast::Expr::Value(parser.parse_value()?))? {
-            OptionValue::Scalar(path) => path.as_str().map(str::to_owned),
-            _ => None,
-        };
-        let path = path.ok_or_else(|| Error::invalid("COPY needs a path in single quotes").at(place))?;
+    }
 
-        let mut options = Options::new();
-        let _ = parser.parse_keyword(Keyword::WITH);
-        if parser.consume_token(&Token::LParen) {
-            for (name, value) in parser.parse_comma_separated(copy_option)? {
-                self.set_option(&mut options, &name, value.as_ref())?;
+    fn copy(&mut self, copy: &tree::Copy) -> Result<Statement> {
+        refuse(&[
+            (copy.is_from, "COPY ... FROM (write INSERT INTO table FROM 'file')"),
+            (!copy.order.is_empty(), "the option ORDER_BY"),
+        ])
+        .at(copy.path.span)?;
+        let plan = match &copy.rows {
+            Copied::Query(query) => self.whole_query(query)?,
+            Copied::Table(name, columns) => {
+                tables::select(self.table(&plain_name(name)?.value).at(name.span())?, columns)?
             }
-            parser.expect_token(&Token::RParen)?;
+        };
+        let path = match &copy.path.kind {
+            tree::ExprKind::Column(_) => None,
+            _ => self.constant(&copy.path, "the path of COPY", None)?.as_str().map(str::to_owned),
+        };
+        let path = path.ok_or_else(|| Error::invalid("COPY needs a path in single quotes").at(copy.path.span))?;
+        let mut options = Options::new();
+        for tree::Setting { name, value } in &copy.options {
+            self.set_option(&mut options, name, value.as_ref())?;
         }
         Ok(Statement::Copy { plan: with_distinct_names(plan), path, options })
     }
-
-    fn set(&mut self, parser: &mut Parser, has_value: bool) -> Result<Statement> {
-        let _ = parser.parse_one_of_keywords(&[Keyword::GLOBAL, Keyword::SESSION]);
-        let name = parser.parse_identifier()?.value;
-        if has_value && !parser.parse_keyword(Keyword::TO) {
-            parser.expect_token(&Token::Eq)?;
-        }
-        let has_value = has_value && !parser.parse_keyword(Keyword::DEFAULT);
-        Ok(Statement::Set { name, value: has_value.then(|| self.option_value(&parser.parse_expr()?)).transpose()? })
-    }
-}
-
-/// `NAME`, `NAME value` or `NAME (value, ...)`. A name may be any word, even a reserved one.
-fn copy_option(parser: &mut Parser) -> Result<(ast::Ident, Option<ast::Expr>), sqlparser::parser::ParserError> {
-    fn value(parser: &mut Parser) -> Result<ast::Expr, sqlparser::parser::ParserError> {
-        match parser.peek_tokens() {
-            [Token::Word(word), Token::Comma | Token::RParen]
-                if !matches!(word.keyword, Keyword::TRUE | Keyword::FALSE | Keyword::NULL) =>
-            {
-                Ok(ast::Expr::Identifier(parser.parse_identifier()?))
-            }
-            _ => parser.parse_expr(),
-        }
-    }
-    let name = parser.parse_identifier()?;
-    let _ = parser.consume_token(&Token::Eq);
-    if matches!(parser.peek_token_ref().token, Token::Comma | Token::RParen) {
-        return Ok((name, None));
-    }
-    if !parser.consume_token(&Token::LParen) {
-        return Ok((name, Some(value(parser)?)));
-    }
-    let mut items = vec![value(parser)?];
-    while parser.consume_token(&Token::Comma) {
-        items.push(value(parser)?);
-    }
-    parser.expect_token(&Token::RParen)?;
-    Ok((name, if items.len() == 1 { items.pop() } else { Some(ast::Expr::Tuple(items)) }))
 }

@@ -10,6 +10,8 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::Field;
 pub use querna_expr::Type;
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
+pub use querna_parser::is_plain_name;
+pub use querna_parser::lexer::{Kind, Lexeme, lexemes, statement_length};
 
 pub use self::table::Table;
 use crate::Result;
@@ -56,14 +58,4 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
     }
     escaped.into()
-}
-
-/// The length of the first statement in `sql` with its semicolon, or `None` if that has not come yet.
-///
-/// ```
-/// assert_eq!(querna::text::statement_length("SELECT ';'; SELECT 2"), Some(11));
-/// assert_eq!(querna::text::statement_length("SELECT ';"), None);
-/// ```
-pub fn statement_length(sql: &str) -> Option<usize> {
-    querna_sql::statement_length(sql)
 }

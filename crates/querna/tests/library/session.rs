@@ -103,6 +103,32 @@ fn parameters_are_values_and_never_text() {
 }
 
 #[test]
+fn question_marks_are_numbered_through_the_whole_text() {
+    let session = Session::new();
+    session.sql("CREATE TABLE account AS FROM (VALUES (1, 100), (2, 100)) t(id, balance)").unwrap();
+    let transfer = "UPDATE account SET balance = balance - ? WHERE id = ?; -- why?
+        UPDATE account SET balance = balance + ? WHERE id = ? AND '?' != ''";
+    let values = |values: &[i32]| values.iter().fold(Parameters::new(), |all, &value| all.with(value));
+    let balances = || rows(&session.sql("SELECT balance FROM account ORDER BY id").unwrap());
+    session.sql_with(transfer, values(&[10, 1, 10, 2])).unwrap();
+    assert_eq!(balances(), ["90", "110"]);
+
+    for (sql, given, message) in [
+        (transfer, &[10, 1][..], "no value is given for the parameter $3"),
+        (transfer, &[10, 1, 10, 2, 7], "a value is given for the parameter $5"),
+        ("DELETE FROM account WHERE id = $2", &[1, 2], "a value is given for the parameter $1"),
+        ("DELETE FROM account", &[1], "a value is given for the parameter $1"),
+    ] {
+        let error = session.sql_with(sql, values(given)).unwrap_err();
+        assert!(error.kind() == ErrorKind::Invalid && error.to_string().starts_with(message), "{sql}: {error}");
+        assert_eq!(balances(), ["90", "110"]);
+    }
+    let nested =
+        session.sql_with("SELECT ? + sum(\"2\") FROM (PIVOT account ON id IN (?) USING max(balance))", values(&[1, 2]));
+    assert_eq!(rows(&nested.unwrap()), ["111"]);
+}
+
+#[test]
 fn errors_point_at_their_place() {
     let session = Session::new();
     session
@@ -122,7 +148,7 @@ fn errors_point_at_their_place() {
         assert_eq!((error.kind(), &sql[error.place().unwrap()]), (kind, marked), "{sql}: {error}");
     }
     let error = session.sql("SELECT (1 2)").unwrap_err();
-    assert_eq!((error.kind(), error.place()), (ErrorKind::Syntax, Some(10..10)));
+    assert_eq!((error.kind(), error.place()), (ErrorKind::Syntax, Some(10..11)));
 }
 
 #[test]

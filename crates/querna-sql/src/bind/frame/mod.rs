@@ -4,15 +4,15 @@ mod term;
 
 use hashbrown::HashSet;
 use querna_expr::{Comparison, Expr, Symbol};
+use querna_parser::tree::{Ident, SetKind, SetOperator};
 use querna_plan::{JoinKind, Plan};
-use sqlparser::ast::{Ident, SetOperator, SetQuantifier};
 
 use self::term::Sight;
 pub use self::term::{Direction, Form, Term};
 use super::grouping::Grouping;
 use super::scope::{Field, Scope};
 use super::{Binder, Clause, Context, join, named, pass, set_operation, with_distinct_names};
-use crate::{Catalog, Error, Result, limits};
+use crate::{Catalog, Error, Parameters, Result, limits};
 
 /// What a join adds to the name of a right column, if a left one has it too.
 const RIGHT_SUFFIX: &str = "_right";
@@ -73,9 +73,13 @@ pub enum Step {
 /// Puts a step on top of a plan. The plans in a step must have symbols of their own.
 pub fn apply(input: Plan, step: Step, catalog: &dyn Catalog) -> Result<Plan> {
     crate::with_deep_stack(|| {
-        let (input, context) = (with_distinct_names(input), Context::new(catalog, &[]));
+        let (input, context) = (with_distinct_names(input), Context::new(catalog, Parameters::NONE));
         let scope = Scope::of_table(None, &input.output());
-        let plan = context.binder().in_block(scope, |binder| binder.step(input, step)).map_err(Error::elsewhere)?.0;
+        let plan = context
+            .binder(Default::default())
+            .in_block(scope, |binder| binder.step(input, step))
+            .map_err(Error::elsewhere)?
+            .0;
         limits::check_depth(&plan)?;
         let (columns, mut names) = (plan.output(), HashSet::new());
         match columns.iter().find(|column| !names.insert(column.name().to_ascii_lowercase())) {
@@ -139,7 +143,10 @@ impl Binder<'_> {
             }
             Step::Slice { offset, limit } => Plan::Limit { input: Box::new(input), offset, limit: Some(limit) },
             Step::Distinct => input.aggregate(pass(&columns), Vec::new()),
-            Step::Union(other) => set_operation::combine(SetOperator::Union, SetQuantifier::All, vec![input, other])?,
+            Step::Union(other) => {
+                let union_all = SetOperator { kind: SetKind::Union, all: true, by_name: false };
+                set_operation::combine(union_all, vec![input, other])?
+            }
             Step::Join { right, kind, keys } => self.join_on_keys(input, with_distinct_names(right), kind, &keys)?,
             Step::JoinWhere { right, kind, condition } => {
                 let right = with_distinct_names(right);

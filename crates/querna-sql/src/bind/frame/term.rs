@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Type};
+use querna_parser::tree::Ident;
 use querna_plan::{Frame, FrameBound, FrameUnit};
-use sqlparser::ast::Ident;
 
 use crate::bind::window::{self, Over};
-use crate::bind::{Binder, Clause, function, not};
-use crate::{Error, Result, limits, syntax};
+use crate::bind::{Binder, Clause, function, not, syntax};
+use crate::{Error, Result, limits};
 
 /// An expression whose names are not looked up yet. It is cheap to clone, and never too deep to walk.
 #[derive(Clone, Debug)]
@@ -153,13 +153,13 @@ impl Binder<'_> {
 
     fn node(&mut self, Node { form, args, .. }: &Node, sight: &Sight) -> Result<Expr> {
         Ok(match (form, &args[..]) {
-            (Form::Column(name), []) => self.column(&[Ident::new(name)])?,
+            (Form::Column(name), []) => self.column(&[], &Ident::new(name))?,
             (Form::Literal(value), []) => Expr::literal(value.clone()),
-            (Form::Sql(sql), []) => syntax::parse(sql, |parser| {
-                let expr = parser.parse_expr()?;
-                syntax::expect_end(parser)?;
-                self.expr(&expr)
-            })?,
+            (Form::Sql(sql), []) => {
+                let (expr, text) = querna_parser::parse_expr(sql, syntax(0))?;
+                self.text = text.into();
+                self.expr(&expr)?
+            }
             (Form::Alias(_), [value]) => self.term(value, sight)?,
             (Form::Call(name), _) => self.named_call(name, args, false, sight)?,
             (Form::DistinctCall(name), _) => self.named_call(name, args, true, sight)?,

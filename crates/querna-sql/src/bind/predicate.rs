@@ -1,0 +1,113 @@
+//! Comparisons, and the tests that are written as words: `IS`, `BETWEEN`, `IN` and `LIKE`.
+
+use querna_expr::{Comparison, Expr, Op};
+use querna_parser::tree::{self, ExprKind, Pattern, Test};
+
+use super::{Binder, not_if};
+use crate::{Error, Result};
+
+impl Binder<'_> {
+    pub(super) fn test(&mut self, value: &tree::Expr, negated: bool, test: &Test) -> Result<Expr> {
+        let sameness = |same| if same { Comparison::NotDistinct } else { Comparison::Distinct };
+        let passes = match test {
+            Test::Is(truth) => {
+                return Ok(Expr::compare(sameness(!negated), self.condition(value)?, Expr::literal(*truth))?);
+            }
+            Test::IsDistinctFrom(other) => return self.compare(sameness(negated), value, other),
+            Test::IsNull | Test::IsUnknown => Expr::boolean(Op::IsNull, vec![self.expr(value)?]),
+            Test::Between(low, high) => self.between(value, low, high)?,
+            Test::InList(items) => self.is_in(value, items)?,
+            Test::InQuery(query) => self.any(value, Comparison::Equal, query)?,
+            Test::InValue(whole) => self.is_part(value, whole)?,
+            Test::Matches { kind, pattern, escape } => {
+                let function = match (kind, escape) {
+                    (Pattern::Like, None) => "like",
+                    (Pattern::Like, Some(_)) => "like_escape",
+                    (Pattern::ILike, None) => "ilike",
+                    (Pattern::ILike, Some(_)) => "ilike_escape",
+                    (Pattern::SimilarTo, None) => "regexp_full_match",
+                    (Pattern::Glob, None) => return Err(Error::unsupported("GLOB")),
+                    (_, Some(_)) => return Err(Error::unsupported("ESCAPE after GLOB or SIMILAR TO")),
+                };
+                self.call(function, [value, pattern].into_iter().chain(escape))?
+            }
+        };
+        Ok(not_if(negated, passes))
+    }
+
+    pub(super) fn compare(&mut self, comparison: Comparison, left: &tree::Expr, right: &tree::Expr) -> Result<Expr> {
+        match (&left.kind, &right.kind) {
+            (ExprKind::Row(left), ExprKind::Row(right)) => {
+                let (left, right) = (self.stable_row(left)?, self.stable_row(right)?);
+                self.compare_rows(comparison, &left, &right)
+            }
+            _ => Ok(Expr::compare(comparison, self.expr(left)?, self.expr(right)?)?),
+        }
+    }
+
+    pub(super) fn stable_row(&mut self, row: &[tree::Expr]) -> Result<Vec<Expr>> {
+        row.iter().map(|value| self.expr(value).and_then(|value| self.stable(value))).collect()
+    }
+
+    /// Rows compare as in the SQL standard: by their first difference, with NULL unknown.
+    pub(super) fn compare_rows(&self, comparison: Comparison, left: &[Expr], right: &[Expr]) -> Result<Expr> {
+        use Comparison::*;
+        if left.len() != right.len() || left.is_empty() {
+            return Err(Error::invalid(format!("cannot compare rows of {} and {} values", left.len(), right.len())));
+        }
+        let at = |comparison, position: usize| -> Result<Expr> {
+            Ok(Expr::compare(comparison, self.context.copy(&left[position])?, self.context.copy(&right[position])?)?)
+        };
+        let first = |comparison, count| (0..count).map(|position| at(comparison, position)).collect::<Result<Vec<_>>>();
+        let strict = match comparison {
+            Equal | NotDistinct => return Ok(Expr::all(first(comparison, left.len())?)),
+            NotEqual | Distinct => return Ok(Expr::any(first(comparison, left.len())?)),
+            Less | LessOrEqual => Less,
+            Greater | GreaterOrEqual => Greater,
+        };
+        let decided_at = |position: usize| {
+            let last = at(if position + 1 == left.len() { comparison } else { strict }, position)?;
+            Ok(Expr::all(first(Equal, position)?.into_iter().chain([last])))
+        };
+        Ok(Expr::any((0..left.len()).map(decided_at).collect::<Result<Vec<_>>>()?))
+    }
+
+    fn between(&mut self, value: &tree::Expr, low: &tree::Expr, high: &tree::Expr) -> Result<Expr> {
+        let (value, low, high) = (self.expr(value)?, self.expr(low)?, self.expr(high)?);
+        let value = self.stable(value)?;
+        let above = Expr::compare(Comparison::GreaterOrEqual, self.context.copy(&value)?, low)?;
+        Ok(Expr::all([above, Expr::compare(Comparison::LessOrEqual, value, high)?]))
+    }
+
+    /// `item IN list` or `part IN text`.
+    fn is_part(&mut self, part: &tree::Expr, whole: &tree::Expr) -> Result<Expr> {
+        let (part, whole) = (self.expr(part)?, self.expr(whole)?);
+        let function = if whole.data_type.is_list() { "list_contains" } else { "contains" };
+        Ok(Expr::call(function, vec![whole, part])?)
+    }
+
+    fn is_in(&mut self, value: &tree::Expr, items: &[tree::Expr]) -> Result<Expr> {
+        let ExprKind::Row(row) = &value.kind else {
+            let (value, items) = (self.expr(value)?, self.exprs(items)?);
+            return self.in_list(value, items);
+        };
+        let (row, mut matches) = (self.stable_row(row)?, Vec::new());
+        for item in items {
+            let item = self.exprs(item.as_row())?;
+            matches.push(self.compare_rows(Comparison::Equal, &row, &item)?);
+        }
+        Ok(Expr::any(matches))
+    }
+
+    pub(super) fn in_list(&mut self, value: Expr, items: Vec<Expr>) -> Result<Expr> {
+        if items.is_empty() {
+            return Ok(Expr::literal(false));
+        }
+        let value = self.stable(value)?;
+        // The value is copied for each item that is not a constant.
+        for _ in items.iter().filter(|item| item.as_literal().is_none()) {
+            self.context.copy(&value)?;
+        }
+        Ok(Expr::in_list(value, items)?)
+    }
+}
