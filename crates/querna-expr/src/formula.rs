@@ -1,6 +1,6 @@
 //! Aggregates that are expressions over other aggregates, and so need no accumulator of their own.
 
-use querna_time::{DAY, Interval};
+use querna_time::{DAY, INFINITE_TIMESTAMP, Interval};
 
 use crate::Type::{self, Float64, Int64};
 use crate::cast::divide_rounding;
@@ -167,13 +167,16 @@ fn quantiles(name: &str, value: &Expr, fractions: &Expr) -> Result<Formula> {
 /// In integers, since a DOUBLE has no digits for the microseconds of a distant year.
 fn mean_moment(value: &Expr) -> Result<Formula> {
     let data_type = value.data_type.in_microseconds();
-    let micros = Call::new("stored_microseconds", "x", vec![value.clone().coerce(&data_type)?])
-        .returns(Type::HugeInt, |args| args.map(|micros: i64| i128::from(micros)))?;
+    // An infinite time outweighs billions of others.
+    let weighed = |micros: i64| i128::from(micros) << if micros.unsigned_abs() == INFINITE_TIMESTAMP as u64 { 32 } else { 0 };
+    let micros = Call::new("weighed_microseconds", "x", vec![value.clone().coerce(&data_type)?])
+        .returns(Type::HugeInt, move |args| args.map(weighed))?;
     Formula::of(|parts| {
         let totals = vec![parts.add("sum", vec![micros], None)?, parts.add("count", vec![value.clone()], None)?];
         Call::new("mean_time", "microseconds, count", totals).returns(data_type, |args| {
             let (total, count) = (args.get::<i128>(0), args.get::<i64>(1));
-            args.each(|row| Ok(divide_rounding(total(row), count(row).max(1).into()) as i64))
+            let (mean, infinity) = (|row| divide_rounding(total(row), count(row).max(1).into()), i128::from(INFINITE_TIMESTAMP));
+            args.each(|row| Ok(mean(row).clamp(-infinity, infinity) as i64))
         })
     })
 }

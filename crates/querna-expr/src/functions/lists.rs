@@ -344,6 +344,9 @@ fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
     let calendar = moment.calendar();
     let call = call.takes(&[moment.clone(), moment.clone(), Type::Interval])?.fallible();
     call.returns(Type::list(&moment), move |args| {
+        if time::first_infinite(args).is_some() {
+            return Err(Error::Value("a series cannot start or end at infinity".into()));
+        }
         let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
         for row in 0..args.rows {
             let (start, stop, step) = (args.get::<i64>(0)(row), args.get::<i64>(1)(row), args.get(2)(row));

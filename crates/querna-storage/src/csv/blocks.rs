@@ -37,6 +37,12 @@ impl Block {
         self.records.field(&self.text, row, column, self.dialect)
     }
 
+    /// Whether its last row has several fields and no value. `None` if it has no rows.
+    pub(super) fn ends_with_nulls(&self) -> Option<bool> {
+        let row = *self.rows.last()?;
+        Some(row.fields() > 1 && (0..row.fields()).all(|column| self.field(row, column).is_blank()))
+    }
+
     /// Where a row starts in the file's text.
     pub(super) fn offset_of(&self, row: Record) -> u64 {
         self.offset + self.records.span(row).start as u64
@@ -151,7 +157,7 @@ impl Blocks {
             }
             let blank_from = |first| (first..record.fields()).all(|column| block.field(record, column).is_blank());
             // With one column, an empty line is how a NULL is written.
-            let is_row_of_nulls = record.fields() >= columns && csv.options.keep_empty_rows;
+            let is_row_of_nulls = record.fields() >= columns && csv.options.keep_empty_rows != Some(false);
             if columns > 1 && !is_row_of_nulls && blank_from(0) {
                 self.empty_rows += u64::from(record.fields() > 1);
             } else if blank_from(columns) && (record.fields() >= columns || csv.options.pad_short_rows) {

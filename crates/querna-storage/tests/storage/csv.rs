@@ -322,6 +322,8 @@ fn backslashes_escape_quotes_where_the_file_reads_better_so() {
 fn what_is_left_out_or_kept_as_text_is_told() {
     assert_eq!(warnings(CLEAN), "");
     assert!(warnings(&format!("Title\n{CLEAN}")).contains("above the header were left out (1)"));
+    assert!(warnings("a,b\n1,2\n,\n").contains("keep_empty_rows"));
+    assert_eq!(warnings("a,b\n,\n1,2\n"), "");
     assert!(warnings("a,b,c\n1,2,3\n,\n").contains("bare separators were left out (1)"));
     assert!(warnings("a,b\nx,1\ny,n/a\nz,3\n").contains("\"b\" is read as text because of \"n/a\" on line 3"));
     for amount in ["$12.50", "-£3", "12.5 €", "EUR 12", "45%", "(7.99)", "7.99-", "3 kg", "１２"] {
