@@ -168,14 +168,16 @@ fn quantiles(name: &str, value: &Expr, fractions: &Expr) -> Result<Formula> {
 fn mean_moment(value: &Expr) -> Result<Formula> {
     let data_type = value.data_type.in_microseconds();
     // An infinite time outweighs billions of others.
-    let weighed = |micros: i64| i128::from(micros) << if micros.unsigned_abs() == INFINITE_TIMESTAMP as u64 { 32 } else { 0 };
+    let weighed =
+        |micros: i64| i128::from(micros) << if micros.unsigned_abs() == INFINITE_TIMESTAMP as u64 { 32 } else { 0 };
     let micros = Call::new("weighed_microseconds", "x", vec![value.clone().coerce(&data_type)?])
         .returns(Type::HugeInt, move |args| args.map(weighed))?;
     Formula::of(|parts| {
         let totals = vec![parts.add("sum", vec![micros], None)?, parts.add("count", vec![value.clone()], None)?];
         Call::new("mean_time", "microseconds, count", totals).returns(data_type, |args| {
             let (total, count) = (args.get::<i128>(0), args.get::<i64>(1));
-            let (mean, infinity) = (|row| divide_rounding(total(row), count(row).max(1).into()), i128::from(INFINITE_TIMESTAMP));
+            let (mean, infinity) =
+                (|row| divide_rounding(total(row), count(row).max(1).into()), i128::from(INFINITE_TIMESTAMP));
             args.each(|row| Ok(mean(row).clamp(-infinity, infinity) as i64))
         })
     })

@@ -46,7 +46,7 @@ pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<d
     let files = files.collect::<Result<Vec<_>>>()?;
     let inferred = infer::infer(&files)?;
     let tables = files.into_iter().zip(inferred).map(|(file, inferred)| {
-        let fields = file.layout.names.iter().zip(&inferred.kinds);
+        let fields = file.layout.spelled.iter().zip(&inferred.kinds);
         let fields: Vec<_> = fields.map(|(name, kind)| kind.data_type().field(name)).collect();
         let rows = file.text.estimated_len() / inferred.row_bytes;
         let schema = Arc::new(Schema::new(fields));

@@ -81,8 +81,10 @@ impl Pieces for CsvScan {
             .then(|| format!("lines above the header were left out ({titles}); the option skip sets how many"));
         let empty = (empty > 0).then(|| format!("lines of bare separators were left out ({empty})"));
         // Only the author knows whether these are data or a spreadsheet's padding.
-        let may_be_padded = self.table.file.options.keep_empty_rows.is_none() && self.latest_block.load(Ordering::Relaxed) % 2 == 1;
-        let padding = may_be_padded.then(|| "it ends with a row of NULLs; keep_empty_rows => false leaves such rows out".into());
+        let may_be_padded =
+            self.table.file.options.keep_empty_rows.is_none() && self.latest_block.load(Ordering::Relaxed) % 2 == 1;
+        let padding =
+            may_be_padded.then(|| "it ends with a row of NULLs; keep_empty_rows => false leaves such rows out".into());
         let columns = self.table.warnings.iter().filter(|(column, _)| self.columns.contains(column));
         let all = titles.into_iter().chain(empty).chain(padding).chain(columns.map(|(_, warning)| warning.clone()));
         all.map(|warning| format!("'{}': {warning}", self.table.file.text.path().display())).collect()
@@ -105,7 +107,9 @@ impl Cursor for CsvCursor {
             }
             self.scan.empty_rows.fetch_add(std::mem::take(&mut self.blocks.empty_rows), Ordering::Relaxed);
             if let Some(ends_with_nulls) = self.blocks.block.ends_with_nulls() {
-                self.scan.latest_block.fetch_max(2 * self.blocks.block.offset + u64::from(ends_with_nulls), Ordering::Relaxed);
+                self.scan
+                    .latest_block
+                    .fetch_max(2 * self.blocks.block.offset + u64::from(ends_with_nulls), Ordering::Relaxed);
             }
         }
         self.span = self.span.end..self.blocks.block.rows.len().min(self.span.end + self.scan.batch_rows);

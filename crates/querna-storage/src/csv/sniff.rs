@@ -27,6 +27,9 @@ const NO_DELIMITER: u8 = 0xFF;
 #[derive(Debug)]
 pub(super) struct Layout {
     pub dialect: Dialect,
+    /// As the file spells them, which tells the columns of several files apart.
+    pub spelled: Vec<String>,
+    /// As a query and the options name them: no two alike.
     pub names: Vec<String>,
     /// The offset of the first row.
     pub body_start: u64,
@@ -124,7 +127,13 @@ impl Head {
             false => self.table()[0].start,
         };
         let (dialect, title_lines) = (self.dialect, self.title_lines);
-        Ok(Layout { dialect, names: distinct_names(spelled), body_start: body_start as u64, title_lines })
+        Ok(Layout {
+            dialect,
+            names: distinct_names(spelled.clone()),
+            spelled,
+            body_start: body_start as u64,
+            title_lines,
+        })
     }
 }
 

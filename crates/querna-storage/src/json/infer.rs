@@ -2,11 +2,14 @@
 
 use std::fmt;
 
-use arrow::compute::kernels::cast_utils::{Parser, string_to_datetime};
-use arrow::datatypes::{DataType, Date32Type, Field, Fields};
+use arrow::datatypes::Fields;
 use hashbrown::HashMap;
-use querna_expr::types;
+use querna_expr::Type;
+use querna_time::Calendar;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use super::numbers::LEAST_LONG;
+use super::text::iso_time;
 
 /// An object with more keys than this uses them as data.
 const MAX_KEYS: usize = 1 << 16;
@@ -38,18 +41,11 @@ enum Scalar {
 
 impl Scalar {
     fn of_text(text: &str) -> Self {
-        match text.as_bytes() {
-            [_, _, _, _, b'-', _, _, b'-', _, _] if Date32Type::parse(text).is_some() => Self::Date,
-            [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', time @ ..]
-                if string_to_datetime(&chrono::Utc, text).is_ok() =>
-            {
-                if time.iter().all(|byte| b"0123456789:.".contains(byte)) {
-                    Self::Timestamp
-                } else {
-                    Self::ZonedTimestamp
-                }
-            }
-            _ => Self::Text,
+        match iso_time(text).filter(|time| Calendar::Gregorian.day(time.date).is_some()) {
+            None => Self::Text,
+            Some(_) if text.len() == "2024-01-31".len() => Self::Date,
+            Some(time) if time.offset.is_none() => Self::Timestamp,
+            Some(_) => Self::ZonedTimestamp,
         }
     }
 
@@ -82,18 +78,18 @@ impl Shape {
         Ok(())
     }
 
-    fn data_type(&self) -> DataType {
+    fn data_type(&self) -> Type {
         match self {
-            Self::Unseen | Self::Mixed | Self::Scalar(Scalar::Text) => DataType::Utf8View,
-            Self::Scalar(Scalar::Boolean) => DataType::Boolean,
-            Self::Scalar(Scalar::Integer) => DataType::Int64,
-            Self::Scalar(Scalar::HugeInteger) => types::decimal(types::DECIMAL_DIGITS, 0),
-            Self::Scalar(Scalar::Float) => DataType::Float64,
-            Self::Scalar(Scalar::Date) => DataType::Date32,
-            Self::Scalar(Scalar::Timestamp) => types::TIMESTAMP,
-            Self::Scalar(Scalar::ZonedTimestamp) => types::timestamp_tz(),
-            Self::List(item) => types::list(item.data_type()),
-            Self::Object(keys) => DataType::Struct(keys.fields()),
+            Self::Unseen | Self::Mixed | Self::Scalar(Scalar::Text) => Type::Text,
+            Self::Scalar(Scalar::Boolean) => Type::Boolean,
+            Self::Scalar(Scalar::Integer) => Type::Int64,
+            Self::Scalar(Scalar::HugeInteger) => Type::HugeInt,
+            Self::Scalar(Scalar::Float) => Type::Float64,
+            Self::Scalar(Scalar::Date) => Type::Date,
+            Self::Scalar(Scalar::Timestamp) => Type::TIMESTAMP,
+            Self::Scalar(Scalar::ZonedTimestamp) => Type::timestamp_tz(),
+            Self::List(item) => Type::list(&item.data_type()),
+            Self::Object(keys) => Type::Struct(keys.fields()),
         }
     }
 }
@@ -129,7 +125,11 @@ impl<'de> Visitor<'de> for &mut Shape {
         self.see(if i64::try_from(value).is_ok() { Scalar::Integer } else { Scalar::HugeInteger })
     }
 
-    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
+        // Only its spelling tells whether it is an integer, so the row is parsed again with a stand-in.
+        if value.abs() >= LEAST_LONG {
+            return Err(E::custom("a number is too long"));
+        }
         self.see(Scalar::Float)
     }
 
@@ -213,7 +213,7 @@ impl Keys {
     }
 
     pub(super) fn fields(&self) -> Fields {
-        self.shapes.iter().map(|(key, shape)| Field::new(key, shape.data_type(), true)).collect()
+        self.shapes.iter().map(|(key, shape)| shape.data_type().field(key)).collect()
     }
 }
 

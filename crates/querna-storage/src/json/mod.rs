@@ -1,6 +1,7 @@
 //! JSON files: objects one after another, or in an array.
 
 mod infer;
+mod numbers;
 mod survey;
 mod text;
 mod writer;
@@ -134,7 +135,8 @@ impl Pieces for JsonScan {
 
     fn cursor_bytes(&self) -> usize {
         // The decoder's record of each value, its text, and its place in an array.
-        let text = READ_BYTES + if self.is_relayed() { PIECE_BYTES } else { 0 };
+        let is_respelled = self.table.survey.pieces.iter().any(|piece| piece.has_non_finite);
+        let text = READ_BYTES + PIECE_BYTES * (usize::from(self.is_relayed()) + 2 * usize::from(is_respelled));
         text + 64 * self.decoded_rows() * self.schema.flattened_fields().len()
     }
 
@@ -149,11 +151,16 @@ impl Pieces for JsonScan {
         } else {
             text.stream(&file, piece.part.clone())
         };
-        let rows = rows.reading(text.path())?;
+        let mut rows = rows.reading(text.path())?;
+        if piece.has_non_finite {
+            let mut bytes = Vec::new();
+            rows.read_to_end(&mut bytes).reading(text.path())?;
+            rows = Box::new(io::Cursor::new(numbers::with_non_finite_quoted(&bytes)));
+        }
         let (open, close) = (b"[".take(piece.starts_in_array.into()), b"]".take(piece.ends_in_array.into()));
         let stream = BufReader::with_capacity(READ_BYTES, open.chain(rows).chain(close));
         let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.decoded_rows());
-        let builder = builder.with_decoder_factory(Arc::new(text::AnyAsText));
+        let builder = builder.with_decoder_factory(Arc::new(text::Decoders));
         let mut batches = builder.with_flatten(true).build(stream).reading(text.path())?;
         Ok(BatchCursor::boxed(&text.input, file, self.batch_rows, move || Ok(batches.next().transpose()?)))
     }

@@ -12,6 +12,7 @@ use querna_source::{Result, Workers};
 use serde::de::{Deserializer, IgnoredAny};
 
 use super::infer::{Keys, Row};
+use super::numbers::StandIn;
 use crate::error::InFile;
 use crate::files::{NOT_UTF8, TextFile};
 
@@ -42,6 +43,8 @@ pub(super) struct Piece {
     pub part: Range<u64>,
     pub starts_in_array: bool,
     pub ends_in_array: bool,
+    /// Whether it has a bare `NaN` or `Infinity`.
+    pub has_non_finite: bool,
 }
 
 /// A place between rows.
@@ -193,34 +196,41 @@ impl Findings {
 
     /// Parses the row that `text` starts with, and gives its length if it ends there.
     fn row(&mut self, text: &str) -> Result<Option<usize>, Fault> {
-        let mut parser = serde_json::Deserializer::from_str(text);
-        let parsed = parser.deserialize_map(Row(&mut self.keys));
-        let len = parser.into_iter::<IgnoredAny>().byte_offset();
+        let (mut parsed, mut has_non_finite) = (self.parse(text), false);
+        if parsed.1.as_ref().is_err_and(|error| !error.is_eof()) {
+            let stand_in = StandIn::of_row(text);
+            (parsed, has_non_finite) = (self.parse(&stand_in.text), stand_in.has_non_finite);
+        }
+        let (len, outcome) = parsed;
         let (part, in_array) = (self.end..self.end + len as u64, self.place != Place::Outside);
-        if let Err(error) = parsed {
+        if let Err(error) = outcome {
             // The parser counts lines from the start of the row.
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).to_owned();
             if !error.is_eof() {
-                // Python writes these unless told not to.
-                let near = &text.as_bytes()[len.saturating_sub(2)..text.len().min(len + 3)];
-                let is_infinite = [b"NaN", b"Inf"].iter().any(|word| memmem::find(near, *word).is_some());
-                return Err((
-                    part.end,
-                    if is_infinite { "JSON has no NaN or Infinity; write null".into() } else { cause },
-                ));
+                return Err((part.end, cause));
             }
             self.unfinished = cause;
             return Ok(None);
         }
-        self.add_piece(Piece { part, starts_in_array: in_array, ends_in_array: in_array });
+        self.add_piece(Piece { part, starts_in_array: in_array, ends_in_array: in_array, has_non_finite });
         self.rows += 1;
         Ok(Some(len))
     }
 
+    /// Takes in the keys of a row, and tells how far the parser came.
+    fn parse(&mut self, text: &str) -> (usize, serde_json::Result<()>) {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        let outcome = parser.deserialize_map(Row(&mut self.keys));
+        (parser.into_iter::<IgnoredAny>().byte_offset(), outcome)
+    }
+
     fn add_piece(&mut self, next: Piece) {
         match self.pieces.last_mut().filter(|last| next.part.end - last.part.start <= PIECE_BYTES as u64) {
-            Some(last) => (last.part.end, last.ends_in_array) = (next.part.end, next.ends_in_array),
+            Some(last) => {
+                (last.part.end, last.ends_in_array) = (next.part.end, next.ends_in_array);
+                last.has_non_finite |= next.has_non_finite;
+            }
             None => self.pieces.push(next),
         }
     }

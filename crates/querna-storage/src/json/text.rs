@@ -1,25 +1,90 @@
-//! Decodes columns of text, in which any value that is not a string stays JSON.
+//! Decodes the columns that Arrow would read otherwise than SQL: times, long integers, and text, in which any other value stays JSON.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringViewBuilder};
+use arrow::array::{ArrayRef, Date32Array, Decimal128Array, StringViewBuilder, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, FieldRef};
 use arrow::error::ArrowError;
 use arrow::json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
+use querna_time::parse::{self, DateTime, Syntax};
+use querna_time::{Calendar, SECOND, Zone};
 
 #[derive(Debug)]
-pub(super) struct AnyAsText;
+pub(super) struct Decoders;
 
-impl DecoderFactory for AnyAsText {
+impl DecoderFactory for Decoders {
     fn make_default_decoder(
         &self,
         _context: &DecoderContext,
         field: &FieldRef,
         _is_nullable: bool,
     ) -> Result<Option<Box<dyn ArrayDecoder>>, ArrowError> {
-        Ok((field.data_type() == &DataType::Utf8View).then(|| Box::new(Self) as _))
+        Ok(match field.data_type() {
+            DataType::Utf8View => Some(Box::new(AnyAsText)),
+            DataType::Date32 => Some(Box::new(Dates)),
+            DataType::Timestamp(_, zone) => Some(Box::new(Timestamps(zone.clone()))),
+            DataType::Decimal128(..) => Some(Box::new(LongIntegers(field.data_type().clone()))),
+            _ => None,
+        })
     }
 }
+
+/// A date or a timestamp of ISO 8601, with its seconds if it has a time.
+pub(super) fn iso_time(text: &str) -> Option<DateTime> {
+    match text.as_bytes() {
+        iso @ ([_, _, _, _, b'-', _, _, b'-', _, _]
+        | [_, _, _, _, b'-', _, _, b'-', _, _, _, _, _, b':', _, _, b':', ..]) => parse::date_time(iso, Syntax::Sql),
+        _ => None,
+    }
+}
+
+/// Each string or number, parsed. The survey has seen that all can be.
+fn parsed<T, A: FromIterator<Option<T>>>(
+    tape: &Tape<'_>,
+    positions: &[u32],
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<A, ArrowError> {
+    let value = |&position: &u32| {
+        let value = match tape.get(position) {
+            TapeElement::Null => return Ok(None),
+            TapeElement::String(text) | TapeElement::Number(text) => parse(tape.get_string(text)),
+            _ => None,
+        };
+        value.map(Some).ok_or_else(|| tape.error(position, "a value like the others of its key"))
+    };
+    positions.iter().map(value).collect()
+}
+
+struct Dates;
+
+impl ArrayDecoder for Dates {
+    fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Result<ArrayRef, ArrowError> {
+        let days: Date32Array = parsed(tape, positions, |text| Calendar::Gregorian.day(iso_time(text)?.date))?;
+        Ok(Arc::new(days))
+    }
+}
+
+struct Timestamps(Option<Arc<str>>);
+
+impl ArrayDecoder for Timestamps {
+    fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Result<ArrayRef, ArrowError> {
+        let times: TimestampMicrosecondArray =
+            parsed(tape, positions, |text| iso_time(text)?.instant(&Zone::UTC, SECOND))?;
+        Ok(Arc::new(times.with_timezone_opt(self.0.clone())))
+    }
+}
+
+/// Arrow's decoder stops at 38 digits, and a HUGEINT may have 39.
+struct LongIntegers(DataType);
+
+impl ArrayDecoder for LongIntegers {
+    fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Result<ArrayRef, ArrowError> {
+        let integers: Decimal128Array = parsed(tape, positions, |digits| digits.parse::<i128>().ok())?;
+        Ok(Arc::new(integers.with_data_type(self.0.clone())))
+    }
+}
+
+struct AnyAsText;
 
 impl ArrayDecoder for AnyAsText {
     fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Result<ArrayRef, ArrowError> {

@@ -40,6 +40,25 @@ fn nested_and_mixed_values_are_kept() {
     assert_eq!(rows.unwrap()[1..], expected);
 }
 
+/// As Python's `json.dumps` and DuckDB write them.
+#[test]
+fn nan_and_infinity_may_stand_bare() {
+    let rows = read(r#"{"x": 1, "s": "NaN \" NaN"} {"x": NaN, "l": [Infinity,-Infinity]} {"x": 1e300}"#).unwrap();
+    assert_eq!(
+        rows,
+        ["x DOUBLE|s VARCHAR|l DOUBLE[]", r#"1.0|NaN " NaN|NULL"#, "NaN|NULL|[inf, -inf]", "1e300|NULL|NULL"]
+    );
+}
+
+#[test]
+fn long_integers_keep_every_digit() {
+    for digits in
+        ["-9223372036854775808", "-9223372036854775809", "89014103211118510721", &"9".repeat(38), &"9".repeat(400)]
+    {
+        assert_eq!(read(format!(r#"{{"n": 1}} {{"n": {digits}}}"#)).unwrap()[1..], ["1", digits]);
+    }
+}
+
 #[test]
 fn values_of_several_shapes_stay_json() {
     let rows =
@@ -82,11 +101,12 @@ fn objects_within_rows_may_look_like_rows() {
 
 #[test]
 fn a_row_may_be_cut_anywhere_by_a_read() {
-    let (folder, row) = (Folder::new(), r#"{"n":-1.5e+3,"t":"é\ud83d\ude00","b":[true,null]}"#);
+    let (folder, row) =
+        (Folder::new(), r#"{"i":-Infinity,"h":100000000000000000001,"n":-1.5e+3,"t":"é\ud83d\ude00","b":[true,null]}"#);
     for cut in 0..=row.len() {
         // Reads take 256 KiB.
         let table = open(&folder.put("t.json", " ".repeat((256 << 10) - cut) + row)).unwrap();
-        assert_eq!(lines(&table).unwrap()[1..], ["-1500.0|é😀|[true, NULL]"]);
+        assert_eq!(lines(&table).unwrap()[1..], ["-inf|100000000000000000001|-1500.0|é😀|[true, NULL]"]);
         assert_eq!(drain(&start(&table, &[], Vec::new(), 100).unwrap(), 0).unwrap()[0].rows, 1);
     }
 }
@@ -95,8 +115,7 @@ fn a_row_may_be_cut_anywhere_by_a_read() {
 fn mistakes_are_placed() {
     assert_fails(read("[{\"a\": 1},\n]"), &["t.json", "trailing comma", "line 2"]);
     assert_fails(read("[{\"a\": 1}"), &["never closed"]);
-    assert_fails(read("{\"a\": NaN}"), &["no NaN or Infinity"]);
-    assert_fails(read("{\"a\": -Infinity}"), &["no NaN or Infinity"]);
+    assert_fails(read("{\"a\": NaN,\n\"b\": Infinite}"), &["line 2", "expected value"]);
     assert_fails(read("[1, 2]"), &["an object for each row"]);
     assert_fails(read("{\"a\": 1}\n{\"a\""), &["line 2"]);
     assert_fails(read(b"{\"a\": \"Zo\xEB\"}"), &["line 1", "encoding =>"]);
