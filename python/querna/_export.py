@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from querna import _calendars
 from querna._errors import DataError, QueryError
 
 if TYPE_CHECKING:
@@ -99,10 +100,17 @@ def to_xarray(frame: DataFrame, dims: list[str]) -> xarray.Dataset:
     for name in dims:
         if table[name].hasnans:
             raise DataError(f"the dimension {name} has a NULL or a NaN")
+    columns = zip(frame.columns, frame.dtypes, strict=True)
+    calendars = {name: calendar for name, dtype in columns if (calendar := _calendars.calendar_of(dtype))}
+    for name in calendars.keys() - dims:
+        table[name] = _calendars.to_cftime(table[name], calendars[name])
     # xarray marks what is missing by NaN, and so holds such integers as floats.
     table = table.astype({name: "float64" for name, values in table.select_dtypes("integer").items() if values.hasnans})
     table = table.set_index(dims)
     if table.index.has_duplicates:
         raise DataError(f"two rows are for the same cell of {dims}; aggregate them, or give more dimensions")
     # An index of several columns has sorted levels, and those become the coordinates.
-    return xarray.Dataset.from_dataframe(table.sort_index() if len(dims) == 1 else table)
+    dataset = xarray.Dataset.from_dataframe(table.sort_index() if len(dims) == 1 else table)
+    # Dimensions are converted last, when each time is there only once.
+    times = {name: _calendars.to_cftime(dataset[name].values, calendars[name]) for name in calendars.keys() & dims}
+    return dataset.assign_coords(times)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from querna import _display, _export, _native
+from querna import _calendars, _display, _export, _native
 from querna._errors import DataError
 from querna._expr import Columns, Expr, all_of, col, columns, operand, sort_keys
 from querna._values import to_named
@@ -142,19 +142,20 @@ class DataFrame:
 
     def to_pandas(self) -> pandas.DataFrame:
         """All rows, as a dataframe of pandas. This needs pyarrow too."""
-        return _export.to_pandas(self._with_durations())
+        return _export.to_pandas(self._with_times_as_text()._with_durations())
 
     def to_polars(self) -> polars.DataFrame:
         """All rows, as a dataframe of Polars."""
-        return _export.to_polars(self._with_durations())
+        return _export.to_polars(self._with_times_as_text()._with_durations())
 
     def to_xarray(self, dims: str | Iterable[str]) -> xarray.Dataset:
         """All rows, as a dataset of xarray. This needs pyarrow too.
 
         The sorted distinct values of each column of `dims` become a coordinate, and each other column a variable.
-        Cells with no row are NaN. A NULL in `dims`, or two rows for one cell, is an error.
+        Cells with no row are NaN. A NULL in `dims`, or two rows for one cell, is an error. Times in a model calendar
+        become objects of cftime.
         """
-        return _export.to_xarray(self._with_durations(), _names(dims))
+        return _export.to_xarray(self._with_times_as_text(only_nested=True)._with_durations(), _names(dims))
 
     def write(self, path: Path, **options: object) -> int:
         """Writes a file in the format of its extension, with the options of `COPY`, and gives the number of rows."""
@@ -184,6 +185,15 @@ class DataFrame:
     @functools.cached_property
     def _preview(self) -> _display.Preview:
         return _display.Preview(self._native, self._rows)
+
+    def _with_times_as_text(self, only_nested: bool = False) -> DataFrame:
+        """Spells the times of model calendars, for which pandas and Polars have no type."""
+        casts = [
+            col(name).cast(_calendars.as_text(dtype)).alias(name)
+            for name, dtype in self._native.columns()
+            if _calendars.as_text(dtype) != dtype and not (only_nested and _calendars.calendar_of(dtype))
+        ]
+        return self.with_columns(casts) if casts else self
 
     def _with_durations(self) -> DataFrame:
         return _holding(self._collected().with_durations())

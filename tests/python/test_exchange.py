@@ -191,3 +191,21 @@ def test_to_xarray_fills_gaps_and_refuses_clashes(session: Session) -> None:
         frame.to_xarray(["v", "w"])
     with pytest.raises(querna.QueryError, match="dims takes"):
         frame.to_xarray(["i", "nothing"])
+
+
+@pytest.mark.parametrize("calendar", ["360_day", "noleap", "all_leap", "julian"])
+def test_times_of_a_model_calendar_leave_as_cftime_objects(session: Session, calendar: str) -> None:
+    times = xr.date_range("0100-02-27T00:00:00", periods=4, calendar=calendar, use_cftime=True)
+    frame = session.sql(
+        f"""SELECT '0100-02-27'::TIMESTAMP_{calendar} + to_days(3 - range) AS time, 0 AS x, 3 - range AS v,
+                   CASE WHEN range > 0 THEN time + INTERVAL 1 MICROSECOND END AS after FROM range(4)"""
+    )
+    for dims in (["time"], ["x", "time"]):
+        dataset = frame.to_xarray(dims).squeeze()
+        assert dataset.indexes["time"].equals(times) and dataset.time.dt.calendar == calendar
+        assert dataset.v.values.tolist() == [0, 1, 2, 3]
+        assert dataset.after.values[:3].tolist() == [time + dt.timedelta(microseconds=1) for time in times[:3]]
+        assert dataset.after.isnull()[3]
+    spelled = [str(time) for time in times[::-1]]
+    assert frame.to_pandas().time.tolist() == frame.to_polars()["time"].to_list() == spelled
+    assert frame.select(querna.sql_expr("[time]").alias("all")).to_polars()["all"].to_list() == [[t] for t in spelled]
