@@ -9,8 +9,9 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use querna_expr::Type;
-use querna_time::Calendar;
+use querna_expr::types::storage;
 use querna_time::udunits::Units;
+use querna_time::{Calendar, day_of};
 
 pub(crate) use self::mask::default_fill;
 use self::mask::{Mask, ValidRange};
@@ -18,6 +19,7 @@ use self::packing::Packing;
 use self::time::Time;
 use crate::element::Element;
 use crate::error::Fault;
+use crate::fetch::Tickets;
 use crate::model::{Array, Attributes, Axis};
 
 /// The user's choices about decoding.
@@ -92,7 +94,27 @@ impl Decoding {
         if decoding.data_type == Type::Float32 && (bounded.is_some() || is_coordinate(array)) {
             decoding.data_type = Type::Coordinate;
         }
+        if decoding.time.as_ref().is_some_and(Time::counts_from_julian_times) {
+            let standard = Self { data_type: Type::CalendarTime(Calendar::Standard), ..decoding.clone() };
+            if standard.reaches_julian_times(array) == Some(true) {
+                return Ok(standard);
+            }
+        }
         Ok(decoding)
+    }
+
+    /// Whether the first or the last time is older than the Gregorian calendar. Many files count from the year 1 and
+    /// hold only recent times, so the units do not tell. What cannot be read here fails the query that reads it.
+    fn reaches_julian_times(&self, array: &Array) -> Option<bool> {
+        let stored = array.stored_chunks(&|_, _| true).ok()?;
+        let is_julian = |chunk, cell| {
+            let cells = array.read_chunk(&stored, chunk, &Tickets::default()).ok()??;
+            let time = self.apply(cells.slice(cell, 1)).ok()?;
+            Some(time.is_valid(0) && !Calendar::Standard.is_gregorian_from(day_of(storage::<i64>(&time)[0])))
+        };
+        let sides = array.axes.iter().zip(array.extent(stored.last()?));
+        let last_cell = sides.map(|(axis, len)| len.saturating_sub(1) * axis.stride).sum();
+        Some(is_julian(0, 0)? || is_julian(stored.len() - 1, last_cell)?)
     }
 
     fn read_time(&mut self, array: &Array, bounded: Option<&Attributes>) {

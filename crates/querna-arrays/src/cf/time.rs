@@ -11,7 +11,7 @@ use querna_time::udunits::{self, Units};
 use querna_time::{Calendar, day_of};
 
 use crate::element::Tick;
-use crate::error::{Fault, fault};
+use crate::error::{Fault, unsupported};
 
 const MICROSECOND: i128 = 1_000;
 const SECOND: i128 = 1_000_000_000;
@@ -40,6 +40,12 @@ impl Time {
 
     pub fn duration(unit: &str) -> Option<Self> {
         Some(Self::Duration(Tick::Nanoseconds(udunits::step(unit.trim(), Calendar::Gregorian)?)))
+    }
+
+    /// Whether this is the standard calendar, with a reference time before it turns Gregorian.
+    pub fn counts_from_julian_times(&self) -> bool {
+        let Self::Instant { reference, calendar: calendar @ Calendar::Standard, .. } = *self else { return false };
+        self.resolution() == MICROSECOND && !calendar.is_gregorian_from(reference.div_euclid(DAY) as i32)
     }
 
     /// The standard calendar is what most files name, and since 1582 it is SQL's.
@@ -71,7 +77,7 @@ impl Time {
         let amounts = amounts.iter().enumerate();
         let beyond = |row| {
             let number = crate::values::text(&cells.slice(row, 1)).unwrap_or_default();
-            fault!("the time {number} is out of range; raw => true reads the stored numbers")
+            unsupported!("the time {number} is no {data_type}; raw => true reads the stored numbers")
         };
         let Self::Instant { reference, calendar, .. } = *self else {
             let intervals =

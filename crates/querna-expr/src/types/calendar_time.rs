@@ -23,6 +23,12 @@ impl Rules for Calendar {
     fn mark(&self) -> Mark {
         Mark::Extension("querna.calendar_time", Calendar::name(*self))
     }
+
+    /// The files of one run in the standard calendar have this type before 1582, and TIMESTAMP after.
+    fn meets(&self, other: &Type) -> Option<Type> {
+        let is_standard = *self == Calendar::Standard && matches!(other, Type::Date | Type::Timestamp(_, None));
+        is_standard.then_some(Type::CalendarTime(*self))
+    }
 }
 
 /// Whether this is a constant that names a date. It belongs to no calendar, and so takes that of the time it meets.
