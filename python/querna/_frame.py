@@ -27,7 +27,7 @@ class DataFrame:
     """A query: the result of SQL, a file or another library's table, or steps on top of those.
 
     It runs anew each time that its rows are asked for, unless it came from `collect`. It sees its tables as they were
-    when it was made. pyarrow, pandas, Polars and DuckDB take it as it is.
+    when it was made, and its files as they are. pyarrow, pandas, Polars and DuckDB take it as it is.
     """
 
     def __init__(self, native: _native.Frame, rows: _native.Rows | None = None) -> None:

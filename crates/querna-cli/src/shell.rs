@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use querna::Session;
+use querna::arrow::array::RecordBatchReader;
 use querna::text::{printable, statement_length};
 
 use crate::arguments::Arguments;
@@ -149,12 +150,12 @@ impl Shell {
     }
 
     fn print_result(&mut self, sql: &str) -> Result<(), Failure> {
-        let frame = self.session.sql(sql)?;
-        if frame.schema()?.fields().is_empty() {
+        let rows = self.session.sql(sql)?.stream()?;
+        if rows.schema().fields().is_empty() {
             return Ok(());
         }
         self.last_result = Kept::Nothing;
-        let mut result = Recorder::new(frame.stream()?, self.may_plot);
+        let mut result = Recorder::new(rows, self.may_plot);
         let mut out = self.writer();
         if self.format == Format::Table && first_word(sql).is_some_and(|word| word.eq_ignore_ascii_case("explain")) {
             output::lines(&mut result, &mut out)?;

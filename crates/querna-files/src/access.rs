@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use crate::observed::{Observed, Observer};
+use crate::observed::Observed;
 use crate::remote::{Address, Blocks};
 use crate::{Network, is_url};
 
@@ -21,7 +21,7 @@ struct Reading {
     network: Arc<Network>,
     checkpoint: Option<fn()>,
     blocks: Blocks,
-    observer: Observer,
+    observed: Observed,
 }
 
 /// The paths are free of links.
@@ -49,18 +49,14 @@ impl Access {
     ///
     /// Threads call `checkpoint` before each read and often while they wait. It unwinds if their query has been stopped.
     pub fn for_table(&self, network: Arc<Network>, checkpoint: fn()) -> Self {
-        let (blocks, observer) = (Blocks::default(), Observer::started());
-        let reading = Reading { network, checkpoint: Some(checkpoint), blocks, observer };
+        let (blocks, observed) = (Blocks::default(), Observed::started());
+        let reading = Reading { network, checkpoint: Some(checkpoint), blocks, observed };
         Self { limits: self.limits.clone(), reading: Arc::new(reading) }
     }
 
-    /// What has been looked at since [`for_table`](Self::for_table). What follows is not noted.
-    pub fn take_observed(&self) -> Observed {
-        self.reading.observer.stop()
-    }
-
-    pub(crate) fn observer(&self) -> &Observer {
-        &self.reading.observer
+    /// What has been looked at since [`for_table`](Self::for_table).
+    pub fn observed(&self) -> &Observed {
+        &self.reading.observed
     }
 
     pub(crate) fn network(&self) -> &Network {

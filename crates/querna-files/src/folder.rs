@@ -46,7 +46,7 @@ impl Access {
         }
         // If another folder took its place meanwhile, the list may lack files of either.
         stamp.check(&fs::metadata(folder)?)?;
-        self.observer().saw(folder, stamp);
+        self.observed().saw(folder, stamp);
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(Some(entries))
     }

@@ -28,7 +28,7 @@ impl Location {
     pub fn new(path: &Path, access: &Access) -> io::Result<Self> {
         match path.to_str().filter(|_| is_url(path)) {
             Some(url) => {
-                access.observer().saw_server();
+                access.observed().saw_server();
                 Ok(Self::remote(Object::new(url, access)?))
             }
             None => Ok(Self::local(path, access)),
@@ -155,7 +155,7 @@ impl Location {
 
     fn first_version(&self, (access, first): &(Access, OnceLock<Stamp>), now: Stamp) -> Stamp {
         *first.get_or_init(|| {
-            access.observer().saw(&self.path, now);
+            access.observed().saw(&self.path, now);
             now
         })
     }

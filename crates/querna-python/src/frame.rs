@@ -24,9 +24,11 @@ pub struct Frame {
 impl Frame {
     /// A mistake in the step is raised at once, so that the traceback shows its line.
     fn then(&self, py: Python<'_>, step: impl FnOnce(&DataFrame) -> DataFrame + Send) -> PyResult<Self> {
-        let frame = py.detach(|| step(&self.frame));
-        frame.schema().map_err(exception)?;
-        Ok(Self { session: self.session.clone(), frame })
+        let frame = py.detach(|| {
+            let frame = step(&self.frame);
+            frame.check().map(|()| frame)
+        });
+        Ok(Self { session: self.session.clone(), frame: frame.map_err(exception)? })
     }
 
     fn run<T: Send>(&self, py: Python<'_>, run: impl FnOnce(DataFrame) -> querna::Result<T> + Send) -> PyResult<T> {
@@ -104,18 +106,18 @@ impl Frame {
     }
 
     /// Each column's name, and its type in SQL.
-    fn columns(&self) -> PyResult<Vec<(String, String)>> {
-        let schema = self.frame.schema().map_err(exception)?;
+    fn columns(&self, py: Python<'_>) -> PyResult<Vec<(String, String)>> {
+        let schema = py.detach(|| self.frame.schema()).map_err(exception)?;
         let fields = schema.fields().iter();
         Ok(fields.map(|field| (field.name().clone(), querna::text::type_name(field))).collect())
     }
 
     fn export_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        capsule::export_schema(py, self.frame.schema().map_err(exception)?.as_ref())
+        capsule::export_schema(py, py.detach(|| self.frame.schema()).map_err(exception)?.as_ref())
     }
 
     fn collect(&self, py: Python<'_>) -> PyResult<Rows> {
-        self.run(py, |frame| Ok(Rows::new(&self.session, frame.schema()?, frame.collect()?)))
+        self.run(py, |frame| frame.collect().map(|batches| Rows::new(&self.session, batches[0].schema(), batches)))
     }
 
     fn stream(&self, py: Python<'_>) -> PyResult<Stream> {

@@ -11,12 +11,12 @@ use crate::Result;
 /// The tables and table functions that a statement can name. Names are case-insensitive.
 pub trait Catalog {
     /// The table or view of this name.
-    fn table(&self, name: &str) -> Option<Table>;
+    fn table(&self, name: &str) -> Option<Result<Table>>;
 
     /// The names of all tables and views, in order.
     fn table_names(&self) -> Vec<String>;
 
-    /// Reads the file that stands where a table's name should, if its extension names a format.
+    /// Reads the file that stands where a table's name should, if its format can be told.
     fn file(&self, path: &str) -> Option<Result<Plan>>;
 
     /// Calls a table function, whose name is in lower case.

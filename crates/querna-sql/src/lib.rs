@@ -14,7 +14,7 @@ mod parameters;
 mod stack;
 mod statement;
 
-pub use bind::{frame, function_names, with_distinct_names};
+pub use bind::{Clue, frame, function_names, with_distinct_names};
 pub use catalog::{Catalog, HostFunction, Table, View};
 pub use error::{Cause, Error, Result};
 pub use parameters::Parameters;

@@ -6,7 +6,7 @@ use querna_parser::lexer::{Kind, lexemes};
 use crate::{Error, Result};
 
 /// Values by name. `?` and `$1` have the names `1`, `2` and so on, and `?` is numbered through the whole text.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Parameters {
     /// In the order of their names, which are in lower case.
     values: Vec<(String, Scalar)>,

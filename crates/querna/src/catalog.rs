@@ -1,19 +1,14 @@
-//! A session's tables and views, and how the binder sees them.
+//! A session's tables and views.
 
-use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use querna_exec::Engine;
-use querna_expr::Batch;
-use querna_files::Access;
-use querna_plan::Plan;
-use querna_source::{OptionValue, Options};
-use querna_sql::{HostFunction, IfTaken, Table, View};
+use querna_sql::{HostFunction, IfTaken, View};
 use querna_storage::MemoryTable;
 
 use crate::error::IntoPublic;
-use crate::{Error, ErrorKind, Result, Session, formats};
+use crate::frame::Recipe;
+use crate::{Error, ErrorKind, Result};
 
 /// What a name stands for.
 #[derive(Clone)]
@@ -21,7 +16,7 @@ pub(crate) enum Entry {
     Table(Arc<MemoryTable>),
     View(Arc<View>),
     /// A view of a dataframe or of the host's source.
-    Frame(Arc<Plan>),
+    Frame(Arc<Recipe>),
 }
 
 impl Entry {
@@ -100,85 +95,5 @@ impl Entries {
             Some((_, Entry::Table(table))) => Ok(table),
             _ => Err(Error::invalid(format!("\"{name}\" is not a table"))),
         }
-    }
-}
-
-/// One statement's view of a session.
-pub(crate) struct Lookup<'a> {
-    session: &'a Session,
-    /// Whether the statement has named anything that is in memory.
-    pub reads_memory: Cell<bool>,
-    /// What the first name stood for, which is the table that a statement changes.
-    pub first_entry: OnceCell<Entry>,
-    /// Files that are named twice are opened once, so that both uses see the same rows and may share work.
-    opened: RefCell<Vec<(Reading, Plan)>>,
-}
-
-#[derive(PartialEq)]
-enum Reading {
-    File(String),
-    Call(String, Vec<OptionValue>, Options),
-}
-
-impl<'a> Lookup<'a> {
-    pub fn new(session: &'a Session) -> Self {
-        Self { session, reads_memory: Cell::new(false), first_entry: OnceCell::new(), opened: RefCell::default() }
-    }
-
-    fn open_once(
-        &self,
-        reading: Reading,
-        open: impl FnOnce(&Access, Engine) -> Option<querna_source::Result<Plan>>,
-    ) -> Option<querna_source::Result<Plan>> {
-        if let Some((_, plan)) = self.opened.borrow().iter().find(|(known, _)| *known == reading) {
-            return Some(Ok(plan.with_fresh_symbols()));
-        }
-        Some(self.session.open(open)?.inspect(|plan| self.opened.borrow_mut().push((reading, plan.clone()))))
-    }
-}
-
-impl querna_sql::Catalog for Lookup<'_> {
-    fn table(&self, name: &str) -> Option<Table> {
-        let entry = self.session.entries().read().get(name).cloned()?;
-        self.first_entry.get_or_init(|| entry.clone());
-        self.reads_memory.update(|reads| reads || !matches!(entry, Entry::View(_)));
-        Some(match entry {
-            Entry::Table(table) => Table::Plan(Plan::scan(table)),
-            Entry::Frame(plan) => Table::Plan(plan.with_fresh_symbols()),
-            Entry::View(view) => Table::View(view),
-        })
-    }
-
-    fn table_names(&self) -> Vec<String> {
-        self.session.table_names()
-    }
-
-    fn file(&self, path: &str) -> Option<querna_sql::Result<Plan>> {
-        let access = self.session.rights().reads;
-        let unknown_format = || {
-            let message =
-                format!("the extension of '{path}' names no format; call a reader, such as read_csv('{path}')");
-            let is_file = access.allows(path.as_ref()) && std::path::Path::new(path).is_file();
-            is_file.then(|| Err(querna_expr::Error::Type(message).into()))
-        };
-        let opened = self.open_once(Reading::File(path.to_owned()), |access, engine| {
-            formats::open(access, engine, path, Options::new())
-        });
-        Some(opened.or_else(unknown_format)?.map_err(Into::into))
-    }
-
-    fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> querna_sql::Result<Plan> {
-        let unknown = || querna_sql::Error::unknown("table function", name, formats::table_function_names());
-        let reading = Reading::Call(name.to_owned(), arguments.clone(), options.clone());
-        let called = self.open_once(reading, |access, engine| formats::call(access, engine, name, arguments, options));
-        Ok(called.ok_or_else(unknown)??)
-    }
-
-    fn function(&self, name: &str) -> Option<HostFunction> {
-        self.session.entries().read().functions.get(name).cloned()
-    }
-
-    fn run(&self, plan: Plan) -> querna_sql::Result<Vec<Batch>> {
-        Ok(self.session.run(plan, querna_exec::Query::collect)?)
     }
 }

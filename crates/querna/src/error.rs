@@ -23,6 +23,8 @@ pub struct Error {
     message: String,
     place: Option<Range<usize>>,
     source: Option<Arc<dyn StdError + Send + Sync>>,
+    /// Whether a source has learnt from it, so that to bind and run again may succeed.
+    is_misjudged: bool,
 }
 
 impl std::fmt::Display for Error {
@@ -89,7 +91,13 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: without_secrets(&message.into()).into_owned(), place: None, source: None }
+        Self {
+            kind,
+            message: without_secrets(&message.into()).into_owned(),
+            place: None,
+            source: None,
+            is_misjudged: false,
+        }
     }
 
     /// Keeps the error beneath this one, unless it would show a password or a signature.
@@ -98,6 +106,10 @@ impl Error {
         let mut texts = successors(Some(outermost), |&error| error.source()).map(|error| format!("{error} {error:?}"));
         let is_safe = texts.all(|text| without_secrets(&text) == text);
         Self { source: is_safe.then_some(source), ..self }
+    }
+
+    pub(crate) fn is_misjudged(&self) -> bool {
+        self.is_misjudged
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -137,7 +149,8 @@ impl IntoPublic for querna_source::Error {
     fn into_public(self) -> Error {
         let kind = match self {
             Self::Expr(error) => return error.into_public(),
-            Self::Failed(failure) | Self::Misjudged(failure) => return failure.into_public(),
+            Self::Failed(failure) => return failure.into_public(),
+            Self::Misjudged(failure) => return Error { is_misjudged: true, ..failure.into_public() },
             Self::Cancelled => ErrorKind::Cancelled,
             Self::TimedOut(_) => ErrorKind::TimedOut,
             Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,

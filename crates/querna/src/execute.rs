@@ -10,12 +10,14 @@ use querna_expr::{Expr, Symbol, Type, types};
 use querna_files::DiskOutput;
 use querna_plan::Plan;
 use querna_source::Options;
-use querna_sql::{Definition, IfTaken, Statement};
+use querna_sql::{Clue, Definition, IfTaken, Parameters, Statement};
 use querna_storage::MemoryTable;
 
-use crate::catalog::{Entry, Lookup};
+use crate::binding::{Binding, Origin, Surroundings};
+use crate::catalog::Entry;
 use crate::error::Public;
-use crate::{Result, Session, formats};
+use crate::frame::{Recipe, Source};
+use crate::{DataFrame, Error, Result, Session, formats};
 
 /// A plan's columns, as sources and sinks see them.
 pub(crate) fn schema_of(plan: &Plan) -> SchemaRef {
@@ -34,9 +36,51 @@ fn only_scans(plan: &Plan) -> bool {
     picks && plan.inputs().into_iter().all(only_scans)
 }
 
+/// The result of a statement that has none.
+pub(crate) fn nothing() -> Plan {
+    Plan::Values { columns: Vec::new(), rows: Vec::new() }
+}
+
+/// The plan that a statement runs at once. A query's waits for its dataframe, and a view's for a query.
+fn runs_now(statement: &Option<Statement>) -> Option<&Plan> {
+    use Statement::*;
+    match statement.as_ref()? {
+        Explain { plan, .. } | Create { definition: Definition::Table(plan), .. } | Copy { plan, .. } => Some(plan),
+        Insert { rows, .. } | Replace { rows, .. } => Some(rows),
+        Query(_) | Create { .. } | Drop { .. } | Set { .. } => None,
+    }
+}
+
 impl Session {
+    /// Binds the statement that starts `offset` bytes into the caller's text, if it is more than comments, and runs it
+    /// unless it is a query.
+    pub(crate) fn statement(
+        &self,
+        sql: &str,
+        offset: usize,
+        parameters: &Parameters,
+        binding: &Binding,
+    ) -> Result<Option<DataFrame>> {
+        let (began, origin) = (Instant::now(), Origin::now(self));
+        let bind = || {
+            let lookup = Surroundings::top(binding).lookup(&origin, Some(Clue::Sql(sql, parameters)));
+            querna_sql::bind(sql, parameters, &lookup)
+        };
+        Ok(match binding.settle(bind, runs_now).map_err(|error| Error::in_statement(error, sql, offset))? {
+            None => None,
+            Some(Statement::Query(plan)) => {
+                let recipe = Recipe::new(origin, Source::Sql(sql.to_owned(), parameters.clone()));
+                Some(DataFrame::new(self, Ok(recipe), binding.prepared(&Arc::new(plan))))
+            }
+            Some(statement) => {
+                binding.start_run();
+                Some(DataFrame::of_plan(self, self.execute(statement, binding, began)?.unwrap_or_else(nothing)))
+            }
+        })
+    }
+
     /// Runs a statement, unless it is a query. Gives the plan of its result, if it has one.
-    pub(crate) fn execute(&self, statement: Statement, lookup: &Lookup, began: Instant) -> Result<Option<Plan>> {
+    fn execute(&self, statement: Statement, binding: &Binding, began: Instant) -> Result<Option<Plan>> {
         self.rights().check(&statement)?;
         match statement {
             Statement::Query(plan) => return Ok(Some(plan)),
@@ -53,7 +97,7 @@ impl Session {
                 self.entries().write().create(&name, Entry::View(Arc::new(view)), if_taken)?;
             }
             Statement::Create { name, definition: Definition::Table(plan), if_taken } => {
-                let is_load = !lookup.reads_memory.get() && only_scans(&plan);
+                let is_load = !binding.reads_memory.get() && only_scans(&plan);
                 self.create_table(&name, plan, is_load, if_taken)?;
             }
             Statement::Drop { name, is_view, if_exists } => {
@@ -68,14 +112,14 @@ impl Session {
                 *table = Arc::new(table.append(batches).public()?);
             }
             Statement::Replace { name, new_name, rows } => {
-                let Some(Entry::Table(old)) = lookup.first_entry.get() else {
-                    return Err(crate::Error::invalid(format!("\"{name}\" is not a table")));
+                let Some(Entry::Table(old)) = binding.first_entry.get() else {
+                    return Err(Error::invalid(format!("\"{name}\" is not a table")));
                 };
                 let schema = schema_of(&rows);
                 let table = MemoryTable::from_batches(schema, self.run(rows, Query::collect).public()?);
                 self.entries().write().replace(&name, old, &new_name, table)?;
             }
-            Statement::Copy { plan, path, options } => drop(self.write(plan, path.as_ref(), options)?),
+            Statement::Copy { plan, path, options } => drop(self.write(plan, path.as_ref(), options, binding)?),
             Statement::Set { name, value } => self.configuration().write().set(&name, value)?,
         }
         Ok(None)
@@ -99,8 +143,12 @@ impl Session {
         self.entries().write().create(name, table, if_taken)
     }
 
-    pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options) -> Result<u64> {
+    pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options, binding: &Binding) -> Result<u64> {
         self.rights().check_target(path)?;
+        // A pipe or a device has had the rows of a run that fails.
+        if path.starts_with("/dev") || path.starts_with("/proc") || path.exists() && !path.is_file() && !path.is_dir() {
+            binding.forbid_repeats();
+        }
         let sink = formats::create(&DiskOutput::new(path), schema_of(&plan), options).public()?;
         self.run(arranged_for(&*sink, plan).public()?, |query| query.write(sink)).public()
     }

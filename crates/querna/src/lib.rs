@@ -37,6 +37,7 @@ mod limits {}
 #[doc = include_str!("../../../README.md")]
 mod readme {}
 
+mod binding;
 mod catalog;
 mod confinement;
 mod error;

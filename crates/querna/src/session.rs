@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -9,19 +10,21 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use parking_lot::RwLock;
 use querna_exec::{Engine, Query, Stops};
-use querna_expr::stop;
-use querna_files::Access;
 use querna_parser::lexer::statement_length;
 use querna_plan::Plan;
+use querna_source::Workers;
 use querna_sql::IfTaken;
 use querna_storage::MemoryTable;
 
-use crate::catalog::{Entries, Entry, Lookup};
+use crate::binding::{Binding, Origin, Reading, Surroundings};
+use crate::catalog::{Entries, Entry};
 use crate::confinement::Rights;
 use crate::error::{Public, guarded};
+use crate::execute::nothing;
+use crate::frame::{Recipe, Source, unknown_format};
 use crate::running::{Activity, Running};
 use crate::settings::Configuration;
-use crate::{CancelToken, Confinement, DataFrame, Error, Options, Parameters, Result, Value, formats};
+use crate::{CancelToken, Confinement, DataFrame, Error, Options, Parameters, Result, Value};
 
 /// Tables, views and settings, and the threads that run queries on them.
 ///
@@ -34,6 +37,8 @@ pub struct Session {
 }
 
 struct Shared {
+    /// Unlike that of any other session.
+    id: u64,
     entries: RwLock<Entries>,
     configuration: RwLock<Configuration>,
     activity: Arc<Activity>,
@@ -44,9 +49,10 @@ struct Shared {
 impl Session {
     /// A session with no tables, which uses every core.
     pub fn new() -> Self {
-        let configuration = RwLock::new(Configuration::new());
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let (id, configuration) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), RwLock::new(Configuration::new()));
         let (entries, activity, rights) = Default::default();
-        Self { shared: Arc::new(Shared { entries, configuration, activity, rights }), token: None }
+        Self { shared: Arc::new(Shared { id, entries, configuration, activity, rights }), token: None }
     }
 
     /// Runs SQL, and gives the result of its last statement.
@@ -74,15 +80,11 @@ impl Session {
             while offset < sql.len() {
                 let rest = &sql[offset..];
                 let text = &rest[..statement_length(rest).unwrap_or(rest.len())];
-                let (began, lookup) = (Instant::now(), Lookup::new(self));
-                let bound = querna_sql::bind(text, &parameters, &lookup);
-                if let Some(statement) = bound.map_err(|error| Error::in_statement(error, text, offset))? {
-                    result = self.execute(statement, &lookup, began)?;
-                }
+                result = self.with_binding(|binding| self.statement(text, offset, &parameters, binding))?.or(result);
                 parameters.pass(text);
                 offset += text.len();
             }
-            Ok(DataFrame::new(self, Ok(result.unwrap_or(Plan::Values { columns: Vec::new(), rows: Vec::new() }))))
+            Ok(result.unwrap_or_else(|| DataFrame::of_plan(self, nothing())))
         })
     }
 
@@ -112,10 +114,10 @@ impl Session {
     /// Arrow batches as a dataframe, with no copy and no name.
     pub fn read_batches(&self, schema: &Schema, batches: impl IntoIterator<Item = RecordBatch>) -> Result<DataFrame> {
         let table = MemoryTable::from_arrow(schema, batches).public()?;
-        Ok(DataFrame::new(self, Ok(Plan::scan(Arc::new(table)))))
+        Ok(DataFrame::of_plan(self, Plan::scan(Arc::new(table))))
     }
 
-    /// Reads a file, a folder or a glob, by a path or a URL, in the format of its extension.
+    /// Reads a file, a folder or a glob, by a path or a URL, in the format that it is seen to have.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
         self.read_with(path, Options::new())
     }
@@ -125,15 +127,16 @@ impl Session {
         let path = path.as_ref();
         let text =
             path.to_str().ok_or_else(|| Error::invalid(format!("the path '{}' is not UTF-8", path.display())))?;
-        let unknown = || Error::invalid(format!("the format of '{text}' is not one that querna reads"));
-        let open =
-            || self.open(|access, engine| formats::open(access, engine, text, options.0)).ok_or_else(unknown)?.public();
-        guarded(|| Ok(DataFrame::new(self, Ok(open()?))))
+        let (origin, reading) = (Origin::now(self), Reading::Path(text.to_owned(), options.0));
+        let open = |binding: &Binding| Surroundings::top(binding).lookup(&origin, None).open(&reading).public();
+        guarded(|| self.with_binding(open))?.ok_or_else(|| unknown_format(&reading)).public()?;
+        Ok(DataFrame::new(self, Ok(Recipe::new(origin, Source::Files(reading))), None))
     }
 
     /// A table or a view as a dataframe.
     pub fn table(&self, name: &str) -> Result<DataFrame> {
-        guarded(|| Ok(DataFrame::new(self, Ok(querna_sql::table(name, &Lookup::new(self)).public()?))))
+        let frame = DataFrame::new(self, Ok(Recipe::new(Origin::now(self), Source::Table(name.to_owned()))), None);
+        frame.check().map(|()| frame)
     }
 
     /// The names of all tables and views, in order.
@@ -143,7 +146,7 @@ impl Session {
 
     /// The names of all functions: scalar, aggregate, window and table.
     pub fn function_names(&self) -> Vec<String> {
-        let built_in = querna_sql::function_names().chain(formats::table_function_names());
+        let built_in = querna_sql::function_names().chain(crate::formats::table_function_names());
         let mut names: Vec<_> =
             built_in.map(str::to_owned).chain(self.entries().read().functions.keys().cloned()).collect();
         names.sort_unstable();
@@ -203,6 +206,14 @@ impl Session {
         self.shared.activity.take_warnings()
     }
 
+    pub(crate) fn id(&self) -> u64 {
+        self.shared.id
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.shared.rights.get().is_some()
+    }
+
     pub(crate) fn rights(&self) -> Rights {
         self.shared.rights.get().cloned().unwrap_or_else(Rights::all)
     }
@@ -225,19 +236,17 @@ impl Session {
         self.start_with(plan, |plan| querna_plan::prepare(plan, optimize))
     }
 
-    /// Opens a table. That can take long, so it counts as a query under way, and stops as one does.
-    pub(crate) fn open(
+    /// Lists or opens files. That can take long, so it counts as a query under way, and stops as one does.
+    pub(crate) fn as_query<T>(
         &self,
-        open: impl FnOnce(&Access, Engine) -> Option<querna_source::Result<Plan>>,
-    ) -> Option<querna_source::Result<Plan>> {
-        let access = self.rights().reads.for_table(self.configuration().read().network.clone(), stop::checkpoint);
-        let mut is_known = true;
-        let started = self.start_with(Plan::Values { columns: Vec::new(), rows: Vec::new() }, |nothing| {
-            let opened = open(&access, self.engine());
-            is_known = opened.is_some();
-            opened.unwrap_or(Ok(nothing))
-        });
-        is_known.then(|| started.map(|(query, _)| query.into_plan()))
+        work: impl FnOnce(&dyn Workers) -> querna_source::Result<T>,
+    ) -> querna_source::Result<T> {
+        let mut done = None;
+        self.start_with(nothing(), |nothing| {
+            done = Some(work(&self.engine())?);
+            Ok(nothing)
+        })?;
+        done.ok_or_else(|| querna_source::Error::internal("a table was not opened"))
     }
 
     fn start_with(

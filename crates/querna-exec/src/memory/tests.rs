@@ -19,8 +19,8 @@ const WITH: &str = "WITH t AS (SELECT range AS k, range % 4 AS g, 'a rather long
 struct Files;
 
 impl Catalog for Files {
-    fn table(&self, name: &str) -> Option<Table> {
-        (name == "numbers").then(|| Table::Plan(Plan::scan(querna_storage::range(0, 96, 1).unwrap())))
+    fn table(&self, name: &str) -> Option<querna_sql::Result<Table>> {
+        (name == "numbers").then(|| Ok(Table::Plan(Plan::scan(querna_storage::range(0, 96, 1)?))))
     }
 
     fn table_names(&self) -> Vec<String> {

@@ -56,8 +56,8 @@ impl Tables {
 }
 
 impl Catalog for Tables {
-    fn table(&self, name: &str) -> Option<Table> {
-        Some(Table::Plan(Plan::scan(self.0.get(name)?.clone())))
+    fn table(&self, name: &str) -> Option<querna_sql::Result<Table>> {
+        Some(Ok(Table::Plan(Plan::scan(self.0.get(name)?.clone()))))
     }
 
     fn table_names(&self) -> Vec<String> {

@@ -28,7 +28,7 @@ use querna_files::{Location, Preload, preloading};
 pub use self::deletions::Deletions;
 pub use self::listing::{Folders, Listing, Verdict};
 pub use self::schema::{Conversion, distinct_names, unite};
-pub use self::selection::Selection;
+pub use self::selection::{Selection, stands_for_other_columns};
 use self::table::FileTable;
 use crate::prune::Zone;
 use crate::{InFile, Options, Result, Source, Workers};

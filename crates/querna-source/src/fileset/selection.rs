@@ -19,13 +19,17 @@ use querna_expr::{Comparison, Expr, Op, Scalar, Symbol, Type};
 use super::schema::{Conversion, Matching, numbered, supplemented};
 use super::table::FileTable;
 use super::{FileSet, Opened, open_each};
-use crate::{Error, Pieces, Result, ScanRequest, Serial, Source, Workers};
+use crate::{Error, FailureKind, Pieces, Result, ScanRequest, Serial, Source, Workers};
 
 /// No statement can spell this.
 const OTHER_COLUMNS: &str = "\0other columns";
 
+/// Whether this is the name of a draft's last column, or one made from it.
+pub fn stands_for_other_columns(name: &str) -> bool {
+    name.starts_with(OTHER_COLUMNS)
+}
+
 /// The files of a set that one statement has needed so far.
-#[derive(Clone)]
 pub struct Selection {
     set: Arc<FileSet>,
     needed: BooleanBuffer,
@@ -69,7 +73,9 @@ impl Selection {
 
     /// A table with the columns that are known so far. It has no statistics, and cannot be scanned.
     pub fn draft(&mut self, workers: &dyn Workers) -> Result<Arc<dyn Source>> {
-        while self.stored.is_empty() && self.consult_more(workers)? {}
+        if self.stored.is_empty() {
+            self.consult_more(true, workers)?;
+        }
         if self.stored.is_empty() {
             self.need_all(workers)?;
             return self.table();
@@ -81,18 +87,15 @@ impl Selection {
         Ok(Arc::new(Draft(Arc::new(Schema::new(fields)))))
     }
 
-    /// Whether this column of a draft stands for those that are not yet known.
-    pub fn is_unknown(column: &Symbol) -> bool {
-        column.name() == OTHER_COLUMNS
-    }
-
     /// Opens files until one adds a column, and says whether one did. Those that cannot be read are passed over.
-    pub fn consult_more(&mut self, workers: &dyn Workers) -> Result<bool> {
+    ///
+    /// Unless it `may_stray`, it keeps to the files that are likely to match.
+    pub fn consult_more(&mut self, may_stray: bool, workers: &dyn Workers) -> Result<bool> {
         let before = self.stored.clone();
         let mut wave = 1;
         while self.set.declared.is_none()
             && self.stored == before
-            && let Some(queue) = self.queues.iter_mut().find(|queue| !queue.is_empty())
+            && let Some(queue) = self.queues[..=usize::from(may_stray)].iter_mut().find(|queue| !queue.is_empty())
         {
             let files = queue.drain(..wave.min(queue.len())).filter(|&file| !self.needed.value(file));
             let files = files.map(|file| (file, self.set.files[file].location.clone())).collect();
@@ -127,7 +130,11 @@ impl Selection {
         if needed == self.needed {
             return Ok(true);
         }
-        self.open(needed, workers)?;
+        match self.open(needed, workers) {
+            // What an option names, or what makes a value clear, may be in the other files.
+            Err(Error::Failed(failure)) if failure.kind() == FailureKind::Invalid => self.need_all(workers)?,
+            opened => opened?,
+        }
         Ok(self.is_whole() || self.stored == before && self.known_values()?.len() == known.len())
     }
 

@@ -49,7 +49,9 @@ impl Binder<'_> {
 
     /// `#2`, the second column of `FROM`.
     pub(super) fn column_at(&mut self, number: &str) -> Result<Expr> {
-        let count = self.starred_fields(None).len();
+        let fields = self.starred_fields(None);
+        super::clues::require_all(fields.iter().map(|field| field.name.as_str()))?;
+        let count = fields.len();
         let outside = || Error::invalid(format!("#{number} is not among the {count} columns of FROM"));
         Ok(self.block.scope.numbered(number).ok_or_else(outside)?.value.clone())
     }

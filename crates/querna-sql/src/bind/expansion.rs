@@ -121,6 +121,7 @@ fn those_named(
     columns: Vec<(Symbol, Expr)>,
     test: impl Fn(Expr) -> querna_expr::Result<Expr>,
 ) -> Result<Vec<(Symbol, Expr)>> {
+    super::clues::require_all(columns.iter().map(|(column, _)| column.name()))?;
     let mut chosen = Vec::new();
     for column in columns {
         let passes = test(Expr::literal(column.0.name()))?.evaluate_constant()?.as_bool() == Some(true);

@@ -10,7 +10,7 @@ use querna_plan::Plan;
 
 use super::dataset::with_fixed_rows;
 use super::scope::{Field, Scope};
-use super::{Binder, named, refuse, syntax};
+use super::{Binder, clues, named, refuse, syntax};
 use crate::error::At;
 use crate::{Error, Result, Table, View, limits};
 
@@ -88,11 +88,17 @@ impl Binder<'_> {
         }
         let catalog = self.context.catalog;
         match catalog.table(name) {
-            Some(Table::Plan(plan)) => Ok(with_fixed_rows(plan)),
-            Some(Table::View(view)) => self.view(name, &view).map_err(Error::elsewhere),
+            Some(table) => self.named_table(name, table?),
             None => catalog.file(name).unwrap_or_else(|| {
                 Err(Error::unknown("table", name, self.common_table_names().chain(catalog.table_names())))
             }),
+        }
+    }
+
+    pub(crate) fn named_table(&self, name: &str, table: Table) -> Result<Plan> {
+        match table {
+            Table::Plan(plan) => Ok(with_fixed_rows(plan)),
+            Table::View(view) => self.view(name, &view).map_err(Error::elsewhere),
         }
     }
 
@@ -167,6 +173,7 @@ pub(crate) fn rename(plan: Plan, names: &[String]) -> Result<Plan> {
         return Ok(plan);
     }
     let columns = plan.output();
+    clues::require_all(columns.iter().map(|column| column.name()))?;
     if names.len() > columns.len() {
         return Err(Error::invalid(format!("{} names are given for {} columns", names.len(), columns.len())));
     }

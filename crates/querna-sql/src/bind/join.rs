@@ -127,6 +127,7 @@ pub(super) fn with_subqueries(mut join: Join, mut steps: Steps) -> Result<Plan> 
 }
 
 fn common_names(left: &Scope, right: &Scope) -> Result<Vec<Ident>> {
+    super::clues::require_all(left.visible().chain(right.visible()).map(|field| field.name.as_str()))?;
     let in_right = |field: &&Field| !matches!(right.position(None, &field.name), Ok(None));
     let names: Vec<_> = left.visible().filter(in_right).map(|field| Ident::new(&field.name)).collect();
     if names.is_empty() {

@@ -6,6 +6,7 @@
 
 mod access;
 mod asof;
+mod clues;
 mod common_table;
 mod constant;
 mod dataset;
@@ -45,6 +46,7 @@ use querna_expr::{AggregateCalls, Expr, Lambda, Op, Symbol};
 use querna_parser::{Span, Text};
 use querna_plan::Naming;
 
+pub use self::clues::Clue;
 pub(crate) use self::from::{plain_name, rename};
 pub use self::function::function_names;
 pub use self::scope::with_distinct_names;

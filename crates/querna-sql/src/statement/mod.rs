@@ -109,10 +109,8 @@ pub fn bind(sql: &str, parameters: &Parameters, catalog: &dyn Catalog) -> Result
 
 /// The table or view of this name. Unlike a name in SQL, it is never taken for a path.
 pub fn table(name: &str, catalog: &dyn Catalog) -> Result<Plan> {
-    if catalog.table(name).is_none() {
-        return Err(Error::unknown("table", name, catalog.table_names()));
-    }
-    Context::new(catalog, Parameters::NONE).binder(Default::default()).table(name)
+    let table = catalog.table(name).unwrap_or_else(|| Err(Error::unknown("table", name, catalog.table_names())))?;
+    Context::new(catalog, Parameters::NONE).binder(Default::default()).named_table(name, table)
 }
 
 impl Binder<'_> {

@@ -85,7 +85,7 @@ impl<R: Read> Read for Decoder<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).map_err(|error| match error.get_ref() {
             Some(cause) if cause.is::<Failure>() => error,
-            _ => io::Error::new(io::ErrorKind::InvalidData, error),
+            _ => io::Error::new(io::ErrorKind::InvalidData, Failure::caused_by(FailureKind::Damaged, error)),
         })
     }
 }

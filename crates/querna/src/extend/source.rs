@@ -9,11 +9,9 @@ use arrow::error::ArrowError;
 use querna_expr::{Batch, Column, types};
 use querna_plan::Plan;
 use querna_source::{Cause, Cursor, Failure, FailureKind, Pieces, ScanRequest, Source, Span};
-use querna_sql::IfTaken;
 
 use super::{Filter, catch_panic};
-use crate::catalog::Entry;
-use crate::{Result, Session};
+use crate::{DataFrame, Result, Session};
 
 /// What the planner assumes of a source that gives no estimate.
 const UNKNOWN_ROWS: u64 = 1_000_000;
@@ -54,7 +52,7 @@ impl Session {
         let field = |field: &Arc<Field>| types::internal_field(field);
         let schema = Arc::new(Schema::new(declared.fields().iter().map(field).collect::<Vec<_>>()));
         let table = HostTable { name: name.to_owned(), declared, schema, source: Arc::new(source) };
-        self.entries().write().create(name, Entry::Frame(Arc::new(Plan::scan(Arc::new(table)))), IfTaken::Replace)
+        DataFrame::of_plan(self, Plan::scan(Arc::new(table))).create_view(name)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod expr;
 mod order;
+mod recipe;
 mod steps;
 mod stream;
 
@@ -9,8 +10,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
+use parking_lot::Mutex;
 use querna_expr::Batch;
 use querna_plan::Plan;
 use querna_source::Workers;
@@ -18,49 +20,93 @@ use querna_sql::{IfTaken, with_distinct_names};
 
 pub use self::expr::{Expr, Then, When, call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
 pub use self::order::{SortKey, Window};
+pub(crate) use self::recipe::{Recipe, Source, unknown_format};
 pub use self::steps::{GroupBy, JoinType};
 pub use self::stream::Stream;
+use crate::binding::{Binding, Origin, Prepared, Surroundings};
 use crate::catalog::Entry;
 use crate::error::{Public, guarded};
 use crate::execute::result_schema;
 use crate::text::Table;
-use crate::{CancelToken, Options, Result, Session};
+use crate::{CancelToken, ErrorKind, Options, Result, Session};
 
 /// A query that has not run: the result of SQL, a file, or steps on top of either.
 ///
-/// A dataframe sees its tables as they were when it was made. It is cheap to clone, and runs anew each time that it is
-/// collected, streamed or written. A mistake in one of its steps is reported then.
+/// A dataframe sees its tables as they were when it was made, and its files as they are when it runs. It is cheap to
+/// clone, and runs anew each time that it is collected, streamed or written. A mistake in one of its steps is reported
+/// then.
 #[derive(Clone)]
 pub struct DataFrame {
     session: Session,
-    plan: Result<Arc<Plan>>,
+    recipe: Result<Arc<Recipe>>,
+    /// The plan that it was last bound to.
+    prepared: Arc<Mutex<Option<Prepared>>>,
 }
 
 impl DataFrame {
-    pub(crate) fn new(session: &Session, plan: Result<Plan>) -> Self {
-        Self { session: session.clone(), plan: plan.map(Arc::new) }
+    pub(crate) fn new(session: &Session, recipe: Result<Arc<Recipe>>, prepared: Option<Prepared>) -> Self {
+        Self { session: session.clone(), recipe, prepared: Arc::new(Mutex::new(prepared)) }
     }
 
-    fn plan(&self) -> Result<&Plan> {
-        self.plan.as_deref().map_err(Clone::clone)
+    /// Of a plan that reads neither files nor the session's tables.
+    pub(crate) fn of_plan(session: &Session, plan: Plan) -> Self {
+        let recipe = Recipe::new(Origin::now(session), Source::Plan(plan.clone()));
+        Self::new(session, Ok(recipe), Some(Prepared::fixed(plan)))
+    }
+
+    /// Its plan for the files as they are now. Unless it is `to_run`, the plan may read drafts of their tables.
+    fn plan(&self, binding: &Binding, to_run: bool) -> Result<Arc<Plan>> {
+        let (recipe, last) = (self.recipe.clone()?, self.prepared.lock().clone());
+        if let Some(prepared) = last.filter(|prepared| binding.adopt(prepared)) {
+            return Ok(prepared.plan);
+        }
+        let plan =
+            binding.settle(|| recipe.bind(Surroundings::top(binding)), |plan| to_run.then_some(plan)).public()?;
+        let plan = Arc::new(plan);
+        *self.prepared.lock() = binding.prepared(&plan);
+        Ok(plan)
+    }
+
+    fn run<T>(&self, run: impl Fn(Plan, &Binding) -> Result<T>) -> Result<T> {
+        guarded(|| {
+            self.session.with_binding(|binding| {
+                let plan = self.plan(binding, true)?;
+                binding.start_run();
+                run(Arc::unwrap_or_clone(plan), binding)
+            })
+        })
     }
 
     /// This dataframe, with runs that `token` stops, in place of any earlier token. See [`Session::with_cancel`].
     #[must_use]
     pub fn with_cancel(&self, token: &CancelToken) -> Self {
-        Self { session: self.session.with_cancel(token), plan: self.plan.clone() }
+        Self { session: self.session.with_cancel(token), ..self.clone() }
     }
 
     /// The names and types of the columns.
     pub fn schema(&self) -> Result<SchemaRef> {
-        guarded(|| Ok(result_schema(self.plan()?)))
+        guarded(|| self.session.with_binding(|binding| Ok(result_schema(&*self.plan(binding, true)?))))
+    }
+
+    /// Reports a mistake in a step, as [`schema`](Self::schema) does, but opens as few files as it can.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        let check = |trusts_openings| {
+            self.session.with_binding(|binding| {
+                binding.trust_openings(trusts_openings);
+                self.plan(binding, false).map(drop)
+            })
+        };
+        guarded(|| {
+            check(true).or_else(|error| if error.kind() == ErrorKind::Invalid { check(false) } else { Err(error) })
+        })
     }
 
     /// Computes all rows, in order. There is at least one batch, so that an empty result has its columns.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
-        guarded(|| {
-            let schema = result_schema(self.plan()?);
-            let mut batches = self.session.run(self.plan()?.clone(), querna_exec::Query::collect).public()?;
+        self.run(|plan, _| {
+            let schema = result_schema(&plan);
+            let mut batches = self.session.run(plan, querna_exec::Query::collect).public()?;
             batches.retain(|batch| batch.rows > 0);
             if batches.is_empty() {
                 return Ok(vec![RecordBatch::new_empty(schema)]);
@@ -72,9 +118,10 @@ impl DataFrame {
 
     /// Computes rows as they are read. Sorts, groupings and the like run before this returns.
     pub fn stream(&self) -> Result<Stream> {
-        guarded(|| {
-            let (query, running) = self.session.start(self.plan()?.clone()).public()?;
-            Ok(Stream::new(self.schema()?, query.stream().public()?, running))
+        self.run(|plan, _| {
+            let schema = result_schema(&plan);
+            let (query, running) = self.session.start(plan).public()?;
+            Ok(Stream::new(schema, query.stream().public()?, running))
         })
     }
 
@@ -85,22 +132,26 @@ impl DataFrame {
 
     /// Like [`write`](Self::write), with the options of `COPY`.
     pub fn write_with(&self, path: impl AsRef<Path>, options: Options) -> Result<u64> {
-        guarded(|| self.session.write(with_distinct_names(self.plan()?.clone()), path.as_ref(), options.0))
+        let path = path.as_ref();
+        self.run(|plan, binding| self.session.write(with_distinct_names(plan), path, options.0.clone(), binding))
     }
 
     /// The plan that would run, as `EXPLAIN` shows it.
     pub fn explain(&self) -> Result<String> {
-        guarded(|| self.session.run(self.plan()?.clone(), |query| query.explain(false)).public())
+        self.run(|plan, _| self.session.run(plan, |query| query.explain(false)).public())
     }
 
     /// Gives this query a name for SQL, replacing any table or view of that name.
+    ///
+    /// Like any view, it reads its tables and files anew at each use.
     pub fn create_view(&self, name: &str) -> Result<()> {
-        self.session.entries().write().create(name, Entry::Frame(self.plan.clone()?), IfTaken::Replace)
+        self.check()?;
+        self.session.entries().write().create(name, Entry::Frame(self.recipe.clone()?), IfTaken::Replace)
     }
 
     /// Runs this query and keeps its rows as a table, replacing any table or view of that name.
     pub fn create_table(&self, name: &str) -> Result<()> {
-        guarded(|| self.session.create_table(name, with_distinct_names(self.plan()?.clone()), false, IfTaken::Replace))
+        self.run(|plan, _| self.session.create_table(name, with_distinct_names(plan), false, IfTaken::Replace))
     }
 }
 
@@ -108,7 +159,8 @@ impl DataFrame {
 impl fmt::Display for DataFrame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let table = || -> Result<Table> {
-            let (mut table, mut rows) = (Table::new(self.schema()?).max_rows(20).max_width(120), self.stream()?);
+            let mut rows = self.stream()?;
+            let mut table = Table::new(rows.schema()).max_rows(20).max_width(120);
             while let Some(batch) = rows.next_batch()? {
                 table.push(&batch)?;
             }

@@ -1,12 +1,14 @@
 //! The steps that make one dataframe from another.
 
-use querna_plan::{JoinKind, Plan};
-use querna_sql::frame::{Step, Term, apply};
+use std::sync::Arc;
 
-use super::{DataFrame, Expr, SortKey, lit};
-use crate::catalog::Lookup;
+use querna_plan::{JoinKind, Plan};
+use querna_sql::frame::{Step, Term};
+
+use super::{DataFrame, Expr, Recipe, SortKey, Source, lit};
+use crate::binding::{Origin, Prepared, Surroundings};
 use crate::error::{Public, guarded};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Which rows a join gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,16 +63,35 @@ fn terms(exprs: impl IntoIterator<Item = impl Into<Expr>>) -> Vec<Term> {
 
 impl DataFrame {
     fn then(&self, step: Step) -> Self {
-        self.try_then(|| Ok(step))
+        self.derived(&[self], || Ok(Source::Step(self.recipe.clone()?, step)))
     }
 
-    fn try_then(&self, step: impl FnOnce() -> Result<Step>) -> Self {
-        Self::new(&self.session, guarded(|| apply(self.plan()?.clone(), step()?, &Lookup::new(&self.session)).public()))
+    fn with_other(&self, other: &Self, step: impl Fn(Plan) -> Step + Send + Sync + 'static) -> Self {
+        self.derived(&[self, other], || Ok(Source::Pair([self.recipe.clone()?, other.recipe.clone()?], Box::new(step))))
     }
 
-    /// A copy of the plan that can stand beside any other, this one's own included.
-    fn fresh_plan(&self) -> Result<Plan> {
-        Ok(self.plan()?.with_fresh_symbols())
+    /// A step on tables in memory is bound at once. One on files waits for a run, which may need only some of them.
+    fn derived(&self, inputs: &[&Self], source: impl FnOnce() -> Result<Source>) -> Self {
+        let fixed = inputs.iter().map(|input| input.prepared.lock().clone().filter(Prepared::is_fixed));
+        let fixed: Option<Vec<_>> = fixed.collect();
+        let made = guarded(|| {
+            let recipe = Recipe::new(Origin::now(&self.session), source()?);
+            if recipe.is_too_deep() {
+                return Err(Error::new(ErrorKind::TooLarge, "the dataframe has too many steps on top of one another"));
+            }
+            let Some(fixed) = fixed else { return Ok(Self::new(&self.session, Ok(recipe), None)) };
+            // The second may be the first, and needs symbols of its own.
+            let input = |number: usize| match number {
+                0 => Plan::clone(&fixed[0].plan),
+                _ => fixed[number].plan.with_fresh_symbols(),
+            };
+            self.session.with_binding(|binding| {
+                let bind = || recipe.bind_with(Surroundings::top(binding), |number, _, _| Ok(input(number)));
+                let plan = Arc::new(binding.settle(bind, |_| None).public()?);
+                Ok(Self::new(&self.session, Ok(recipe.clone()), binding.prepared(&plan)))
+            })
+        });
+        made.unwrap_or_else(|error| Self::new(&self.session, Err(error), None))
     }
 
     /// Computes these columns and drops all others. Aggregates alone give one row; beside a column, each row gets them.
@@ -144,7 +165,7 @@ impl DataFrame {
     /// The rows of both, repeats included. Columns match by position.
     #[must_use]
     pub fn union(&self, other: &Self) -> Self {
-        self.try_then(|| Ok(Step::Union(other.fresh_plan()?)))
+        self.with_other(other, Step::Union)
     }
 
     /// Joins on equal keys. NULL matches nothing.
@@ -171,21 +192,19 @@ impl DataFrame {
         how: JoinType,
     ) -> Self {
         let (left, right) = (terms(left_on), terms(right_on));
-        self.try_then(|| {
-            if left.len() != right.len() || left.is_empty() {
-                let (left, right) = (left.len(), right.len());
-                return Err(Error::invalid(format!(
-                    "a join needs keys in pairs, and has {left} left and {right} right"
-                )));
-            }
-            Ok(Step::Join { right: other.fresh_plan()?, kind: how.kind(), keys: left.into_iter().zip(right).collect() })
-        })
+        if left.len() != right.len() || left.is_empty() {
+            let (left, right) = (left.len(), right.len());
+            let message = format!("a join needs keys in pairs, and has {left} left and {right} right");
+            return Self::new(&self.session, Err(Error::invalid(message)), None);
+        }
+        let keys: Vec<_> = left.into_iter().zip(right).collect();
+        self.with_other(other, move |right| Step::Join { right, kind: how.kind(), keys: keys.clone() })
     }
 
     /// Joins on any condition. It knows a right column whose name is taken by the suffix `_right`.
     #[must_use]
     pub fn join_where(&self, other: &Self, condition: Expr, how: JoinType) -> Self {
-        self.try_then(|| Ok(Step::JoinWhere { right: other.fresh_plan()?, kind: how.kind(), condition: condition.0 }))
+        self.with_other(other, move |right| Step::JoinWhere { right, kind: how.kind(), condition: condition.0.clone() })
     }
 
     /// Pairs every row with every row of `other`.

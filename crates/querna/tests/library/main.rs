@@ -2,6 +2,7 @@
 
 mod errors;
 mod extend;
+mod files;
 mod frames;
 mod limits;
 #[cfg(feature = "remote")]

@@ -14,7 +14,7 @@ fn summary(value: usize) -> [String; 1] {
 }
 
 #[test]
-fn a_view_gives_the_new_data_and_an_earlier_dataframe_no_mixture() {
+fn a_view_and_an_earlier_dataframe_give_the_new_data() {
     for (name, options) in WRITERS {
         let scratch = Scratch::new();
         let copy = |value: &str| format!("COPY ({}) TO '$dir/{name}' ({options})", table(100, value));
@@ -22,7 +22,7 @@ fn a_view_gives_the_new_data_and_an_earlier_dataframe_no_mixture() {
         let earlier = scratch.frame(SUMMARY).unwrap();
         scratch.rows(&copy("2"));
         assert_eq!(scratch.rows(SUMMARY), summary(2));
-        assert_eq!(rows(&earlier).expect_err(name).kind(), ErrorKind::Io);
+        assert_eq!(rows(&earlier).expect(name), summary(2));
     }
 }
 
@@ -32,14 +32,14 @@ fn rewriting_in_place_is_noticed() {
         let scratch = Scratch::new();
         scratch.rows(&format!("COPY ({}) TO '$dir/{name}' ({options})", table(100, "1")));
         scratch.rows(&format!("COPY ({}) TO '$dir/new' ({options})", table(100, "2")));
-        let earlier = scratch.frame(&format!("SELECT sum(v * k) FROM '$dir/{name}'")).unwrap();
+        let mut begun = scratch.frame(&format!("SELECT v * k FROM '$dir/{name}'")).unwrap().stream().unwrap();
         // File systems count time in ticks of some milliseconds.
         thread::sleep(Duration::from_millis(30));
         let [old, new] = [name, "new"].map(|name| files_under(&scratch.path(name)));
         // In a store, only two files of metadata come after the last chunk of `v`.
         let chunk = old.len().saturating_sub(3);
         fs::write(&old[chunk], fs::read(&new[chunk]).unwrap()).unwrap();
-        let error = rows(&earlier).expect_err(name).to_string();
+        let error = begun.find_map(Result::err).expect(name).to_string();
         assert!(error.contains(name) && error.contains("changed"), "{error}");
     }
 }

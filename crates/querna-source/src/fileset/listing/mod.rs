@@ -213,7 +213,7 @@ fn data_among(
             Verdict::Foreign => {
                 let cause = format!(
                     "its folder is read as {format}, and its name stands for something else; \
-                     name the files that you want with a glob, such as '**/*.{format}'"
+                     call the reader of that, or name the files that you want with a glob, such as '**/*.{format}'"
                 );
                 return Err(Failure::invalid(cause).reading(file.path()).into());
             }

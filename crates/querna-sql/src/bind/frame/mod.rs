@@ -18,7 +18,7 @@ use crate::{Catalog, Error, Parameters, Result, limits};
 const RIGHT_SUFFIX: &str = "_right";
 
 /// One step on top of a plan.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Step {
     /// Computes columns and drops the rest. Aggregates alone give one row; beside columns, they repeat in each row.
     Select(Vec<Term>),
@@ -166,7 +166,7 @@ impl Binder<'_> {
         self.block.scope.require(&Ident::new(name))
     }
 
-    fn key(&mut self, key: &Term) -> Result<Expr> {
+    pub(super) fn key(&mut self, key: &Term) -> Result<Expr> {
         self.in_clause(Clause::Plain("a key or a join's condition"), |binder| binder.term(key, &Sight::default()))
     }
 

@@ -110,6 +110,10 @@ impl Term {
         }
     }
 
+    pub(crate) fn parts(&self) -> (&Form, &[Term]) {
+        (&self.0.form, &self.0.args)
+    }
+
     pub(super) fn as_column(&self) -> Option<&str> {
         if let Form::Column(name) = &self.0.form { Some(name) } else { None }
     }

@@ -195,9 +195,19 @@ fn an_object_that_changes_is_an_error() {
     }
     site.server.follow(|_| Answer::Serve);
     site.array("t.zarr");
-    let sum = site.session.sql(&site.expand("SELECT sum(v) FROM read_zarr('$url/t.zarr', 'v')")).unwrap();
-    fs::remove_dir_all(site.folder.path().join("t.zarr/v")).unwrap();
-    assert!(sum.collect().unwrap_err().to_string().contains("changed while"));
+    // A query asks for the array's metadata a last time as its scan starts.
+    let sum = "CREATE OR REPLACE TABLE total AS SELECT sum(v) FROM read_zarr('$url/t.zarr', 'v')";
+    site.server.take();
+    site.rows(sum);
+    let asks = site.server.take().0.iter().filter(|request| request.target.ends_with("v/zarr.json")).count();
+    let (array, asks_left) = (site.folder.path().join("t.zarr/v"), std::sync::atomic::AtomicUsize::new(asks));
+    site.server.follow(move |request| {
+        if request.target.ends_with("v/zarr.json") && asks_left.fetch_sub(1, std::sync::atomic::Ordering::SeqCst) == 1 {
+            fs::remove_dir_all(&array).unwrap();
+        }
+        Answer::Serve
+    });
+    site.fails(sum, "changed while");
 }
 
 #[test]

@@ -1,0 +1,226 @@
+//! What the names in a statement, or in one part of a dataframe, stand for.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::iter::successors;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use querna_expr::{Batch, Expr, Symbol, stop};
+use querna_files::Access;
+use querna_plan::Plan;
+use querna_source::fileset::Selection;
+use querna_source::{OptionValue, Options};
+use querna_sql::limits::PLAN_DEPTH;
+use querna_sql::{Catalog, Cause, Clue, Error, HostFunction, Result, Table, View};
+
+use super::{Binding, Opening, Reading};
+use crate::catalog::Entry;
+use crate::{Session, formats};
+
+/// A session, before or after it was confined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Standing {
+    session: u64,
+    is_confined: bool,
+}
+
+impl Standing {
+    fn of(session: &Session) -> Self {
+        Self { session: session.id(), is_confined: session.is_confined() }
+    }
+}
+
+/// The session as it was when a statement or a part of a dataframe was made.
+pub(crate) struct Origin {
+    standing: Standing,
+    reads: Access,
+    pins: Mutex<Pins>,
+}
+
+/// What each name stood for when it was first looked up.
+#[derive(Default)]
+struct Pins {
+    entries: BTreeMap<String, Option<Entry>>,
+    functions: BTreeMap<String, HostFunction>,
+    /// The latest for each reading.
+    openings: Vec<Arc<Opening>>,
+}
+
+impl Origin {
+    pub fn now(session: &Session) -> Self {
+        // Read after this, the rights are never wider than it says.
+        let standing = Standing::of(session);
+        Self { standing, reads: session.rights().reads, pins: Mutex::default() }
+    }
+}
+
+/// What lies around a part of a dataframe.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    binding: &'a Binding<'a>,
+    /// The part that reads this one.
+    above: Option<&'a Lookup<'a>>,
+    /// The name of the view that it is bound as, and the part that has named that view.
+    view: Option<(&'a str, &'a Lookup<'a>)>,
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn top(binding: &'a Binding<'a>) -> Self {
+        Self { binding, above: None, view: None }
+    }
+
+    pub fn lookup(self, origin: &'a Origin, clue: Option<Clue<'a>>) -> Lookup<'a> {
+        Lookup { around: self, origin, clue, views: RefCell::default() }
+    }
+}
+
+/// The catalog of one statement, or of one part of a dataframe.
+pub(crate) struct Lookup<'a> {
+    around: Surroundings<'a>,
+    origin: &'a Origin,
+    clue: Option<Clue<'a>>,
+    /// The views in SQL that it has named.
+    views: RefCell<Vec<Arc<View>>>,
+}
+
+impl<'a> Lookup<'a> {
+    /// The surroundings of the parts that this one reads.
+    pub fn below(&'a self) -> Surroundings<'a> {
+        Surroundings { above: Some(self), ..self.around }
+    }
+
+    pub fn note_memory(&self) {
+        self.around.binding.reads_memory.set(true);
+    }
+
+    fn session(&self) -> &Session {
+        self.around.binding.session
+    }
+
+    fn enclosing_views(&self) -> impl Iterator<Item = &str> {
+        successors(self.around.view, |(_, user)| user.around.view).map(|(name, _)| name)
+    }
+
+    /// A dataframe keeps its tables, and as a view it has those of the query that uses it.
+    ///
+    /// A view keeps what it has taken the place of, though. So does one that may read more files than that query, which
+    /// could otherwise lead it to any.
+    fn entry(&self, name: &str) -> Option<Entry> {
+        if let Some((_, user)) = self.around.view.filter(|(_, user)| user.origin.standing == self.origin.standing)
+            && !self.enclosing_views().any(|view| view.eq_ignore_ascii_case(name))
+        {
+            return user.entry(name);
+        }
+        let is_at_home = self.origin.standing == Standing::of(self.session());
+        let current = || self.session().entries().read().get(name).filter(|_| is_at_home).cloned();
+        self.origin.pins.lock().entries.entry(name.to_ascii_lowercase()).or_insert_with(current).clone()
+    }
+
+    /// The conditions on columns of these names, here and in the parts above.
+    fn conditions(&self, columns: &[Symbol]) -> Vec<Expr> {
+        let mut conditions = Vec::new();
+        for part in successors(Some(self), |part| part.around.above) {
+            let views = part.views.borrow();
+            let clues = views.iter().map(|view| Clue::View(view)).chain(part.clue);
+            conditions.extend(clues.flat_map(|clue| clue.conditions(columns)));
+        }
+        conditions
+    }
+
+    /// Lists a table's files, and opens them unless a query could rule some out. Gives its place in the binding, or
+    /// `None` if there is no such format or function.
+    pub fn open(&self, reading: &Reading) -> querna_source::Result<Option<usize>> {
+        let (binding, is_confined) = (self.around.binding, self.origin.standing.is_confined);
+        let is_same = |opening: &Opening| opening.reading == *reading && opening.is_confined == is_confined;
+        let known = binding.tables.borrow().iter().position(|table| is_same(&table.opening));
+        let earlier = self.origin.pins.lock().openings.iter().find(|opening| is_same(opening)).cloned();
+        if known.is_some() {
+            return Ok(known);
+        } else if let Some(opening) = earlier.filter(|it| binding.trusts_openings.get() || it.is_current()) {
+            return Ok(Some(binding.add(opening, false)));
+        }
+        let network = self.session().configuration().read().network.clone();
+        let access = self.origin.reads.for_table(network, stop::checkpoint);
+        let found = self.session().as_query(|workers| match reading.clone() {
+            Reading::Path(path, options) => formats::open(&access, workers, &path, options),
+            Reading::Call(name, arguments, options) => {
+                formats::call(&access, workers, &name, arguments, options).transpose()
+            }
+        });
+        let Some(found) = found? else { return Ok(None) };
+        let opening = Arc::new(Opening::new(reading.clone(), is_confined, found, access));
+        let openings = &mut self.origin.pins.lock().openings;
+        openings.retain(|earlier| !is_same(earlier));
+        openings.push(opening.clone());
+        Ok(Some(binding.add(opening, true)))
+    }
+
+    pub fn read(&self, reading: &Reading) -> Option<Result<Plan>> {
+        let select = |set| Selection::new(set, |columns| self.conditions(columns));
+        let table = self.open(reading).transpose()?;
+        Some(self.for_good(table.and_then(|table| self.around.binding.scan(table, select))))
+    }
+
+    /// Marks an error as one that binding again would not mend.
+    fn for_good<T>(&self, result: querna_source::Result<T>) -> Result<T> {
+        Ok(result.inspect_err(|_| self.around.binding.has_failed.set(true))?)
+    }
+}
+
+impl Catalog for Lookup<'_> {
+    fn table(&self, name: &str) -> Option<Result<Table>> {
+        let entry = self.entry(name)?;
+        self.around.binding.first_entry.get_or_init(|| entry.clone());
+        Some(match entry {
+            Entry::Table(table) => {
+                self.note_memory();
+                Ok(Table::Plan(Plan::scan(table)))
+            }
+            Entry::Frame(_) if self.enclosing_views().count() >= PLAN_DEPTH => {
+                Err(Cause::TooLarge(format!("views are nested too deeply: the limit is {PLAN_DEPTH}")).into())
+            }
+            Entry::Frame(recipe) => {
+                let around = Surroundings { view: Some((name, self)), ..self.below() };
+                recipe.bind(around).map(Table::Plan)
+            }
+            Entry::View(view) => {
+                self.views.borrow_mut().push(view.clone());
+                Ok(Table::View(view))
+            }
+        })
+    }
+
+    fn table_names(&self) -> Vec<String> {
+        self.session().table_names()
+    }
+
+    fn file(&self, path: &str) -> Option<Result<Plan>> {
+        let unknown_format = || {
+            let message = format!("the format of '{path}' is not known; call a reader, such as read_csv('{path}')");
+            let is_file = self.origin.reads.allows(path.as_ref()) && std::path::Path::new(path).is_file();
+            is_file.then(|| Err(querna_expr::Error::Type(message).into()))
+        };
+        self.read(&Reading::Path(path.to_owned(), Options::new())).or_else(unknown_format)
+    }
+
+    fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> Result<Plan> {
+        let unknown = || Err(Error::unknown("table function", name, formats::table_function_names()));
+        self.read(&Reading::Call(name.to_owned(), arguments, options)).unwrap_or_else(unknown)
+    }
+
+    fn function(&self, name: &str) -> Option<HostFunction> {
+        let functions = &mut self.origin.pins.lock().functions;
+        if !functions.contains_key(name) {
+            functions.insert(name.to_owned(), self.session().entries().read().functions.get(name)?.clone());
+        }
+        functions.get(name).cloned()
+    }
+
+    fn run(&self, plan: Plan) -> Result<Vec<Batch>> {
+        if self.for_good(self.around.binding.has_to_start_over(&plan))? {
+            return Err(querna_source::Error::internal("a draft of a table was to be scanned").into());
+        }
+        self.for_good(self.session().run(plan, querna_exec::Query::collect))
+    }
+}

@@ -1,0 +1,55 @@
+//! The readers and writers of arrays.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use querna_arrays::Format;
+use querna_files::{Access, Location, Output};
+use querna_plan::Plan;
+use querna_source::{Options, Result, Sink};
+use querna_storage::MemoryTable;
+
+use super::{Arguments, Found};
+
+/// The format that a path's extension stands for, or for a folder on a disk its marker files.
+pub(super) fn format_of(path: &Path) -> Option<&'static str> {
+    Format::from_path(path).map(Format::name)
+}
+
+pub(super) fn is_zarr_store(folder: &Location) -> Result<bool> {
+    Format::is_zarr_store(folder)
+}
+
+fn named(format: &str) -> Format {
+    Format::from_name(format).unwrap_or(Format::Hdf5)
+}
+
+/// After the paths may come the array or group to read.
+pub(super) fn read(format: &str, mut arguments: Arguments) -> Result<Found> {
+    let (paths, access, workers) = (arguments.take_paths()?, arguments.access, arguments.workers);
+    if !arguments.positional.is_empty() {
+        arguments.options.set("object", arguments.positional.remove(0));
+    }
+    let object = arguments.options.text("object")?;
+    let table = named(format).read_within(access, workers, &paths, object.as_deref(), arguments.into_options()?)?;
+    Ok(Found::Plan(Plan::scan(table)))
+}
+
+pub(super) fn list_arrays(arguments: Arguments) -> Result<Found> {
+    list(querna_arrays::arrays, arguments)
+}
+
+pub(super) fn list_attributes(arguments: Arguments) -> Result<Found> {
+    list(querna_arrays::attributes, arguments)
+}
+
+fn list(lister: fn(&Access, &[String], Options) -> Result<RecordBatch>, mut arguments: Arguments) -> Result<Found> {
+    let rows = lister(arguments.access, &arguments.take_paths()?, arguments.into_options()?)?;
+    Ok(Found::Plan(Plan::scan(Arc::new(MemoryTable::from_arrow(&rows.schema(), [rows])?))))
+}
+
+pub(super) fn write(format: &str, output: &dyn Output, schema: SchemaRef, options: Options) -> Result<Box<dyn Sink>> {
+    named(format).write(output, schema, options)
+}

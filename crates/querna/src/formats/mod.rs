@@ -1,0 +1,157 @@
+//! The tables of table functions and of writers, and the extensions that pick them.
+
+#[cfg(feature = "arrays")]
+mod arrays;
+mod detect;
+#[cfg(not(feature = "arrays"))]
+mod without_arrays;
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use querna_files::{Access, Output};
+use querna_plan::Plan;
+use querna_source::fileset::FileSet;
+use querna_source::{Error, FailureKind, OptionValue, Options, Result, Sink, Workers};
+use querna_storage::Format;
+
+#[cfg(not(feature = "arrays"))]
+use self::without_arrays as arrays;
+use crate::series::series;
+
+/// What a table function gives.
+pub(crate) enum Found {
+    /// A table.
+    Plan(Plan),
+    /// Files that are not opened yet, since a query may need only some.
+    Files(Arc<FileSet>),
+}
+
+/// The arguments of a table function.
+pub(crate) struct Arguments<'a> {
+    /// The function's name.
+    pub function: &'static str,
+    /// The arguments that have no name.
+    pub positional: Vec<OptionValue>,
+    /// Those that have.
+    pub options: Options,
+    /// The files that it may read.
+    pub access: &'a Access,
+    /// The threads that it may borrow.
+    pub workers: &'a dyn Workers,
+}
+
+type TableFunction = fn(Arguments) -> Result<Found>;
+
+const TABLE_FUNCTIONS: &[(&str, TableFunction)] = &[
+    ("range", |arguments| series(arguments, false).map(Found::Plan)),
+    ("generate_series", |arguments| series(arguments, true).map(Found::Plan)),
+    ("read_parquet", |arguments| read(Format::Parquet, arguments)),
+    ("parquet_scan", |arguments| read(Format::Parquet, arguments)),
+    ("read_csv", |arguments| read(Format::Csv, arguments)),
+    ("read_csv_auto", |arguments| read(Format::Csv, arguments)),
+    ("read_json", |arguments| read(Format::Json, arguments)),
+    ("read_json_auto", |arguments| read(Format::Json, arguments)),
+    ("read_ndjson", |arguments| read(Format::Json, arguments)),
+    ("read_arrow", |arguments| read(Format::Arrow, arguments)),
+    ("read_hdf5", |arguments| arrays::read("hdf5", arguments)),
+    ("read_zarr", |arguments| arrays::read("zarr", arguments)),
+    ("arrays", arrays::list_arrays),
+    ("attributes", arrays::list_attributes),
+];
+
+/// Starts an output, for rows in the engine's types.
+type Writer = fn(&dyn Output, SchemaRef, Options) -> Result<Box<dyn Sink>>;
+
+const WRITERS: &[(&str, Writer)] = &[
+    ("parquet", |output, schema, options| Format::Parquet.write(output, schema, options)),
+    ("csv", |output, schema, options| Format::Csv.write(output, schema, options)),
+    ("json", |output, schema, options| Format::Json.write(output, schema, options)),
+    ("arrow", |output, schema, options| Format::Arrow.write(output, schema, options)),
+    ("hdf5", |output, schema, options| arrays::write("hdf5", output, schema, options)),
+    ("zarr", |output, schema, options| arrays::write("zarr", output, schema, options)),
+];
+
+pub(crate) fn table_function_names() -> impl Iterator<Item = &'static str> {
+    TABLE_FUNCTIONS.iter().map(|(name, _)| *name)
+}
+
+/// Calls a table function, if there is one of this name.
+pub(crate) fn call(
+    access: &Access,
+    workers: &dyn Workers,
+    name: &str,
+    positional: Vec<OptionValue>,
+    options: Options,
+) -> Option<Result<Found>> {
+    let (function, call) = TABLE_FUNCTIONS.iter().find(|(known, _)| *known == name)?;
+    Some(call(Arguments { function, positional, options, access, workers }))
+}
+
+/// Reads a path in the format of its `format` option, or else in the one that it is seen to have.
+pub(crate) fn open(access: &Access, workers: &dyn Workers, path: &str, mut options: Options) -> Result<Option<Found>> {
+    let named = options.text("format")?.map(|format| format.to_ascii_lowercase());
+    let read = |format: &str| call(access, workers, &format!("read_{format}"), vec![path.into()], options.clone());
+    if let Some(format) = named {
+        return read(&format).transpose();
+    }
+    let Some(guess) = detect::guess(path.as_ref(), access, workers)? else { return Ok(None) };
+    match read(guess).transpose() {
+        Err(Error::Failed(failure))
+            if failure.kind() != FailureKind::Io
+                && let Some(format) = detect::by_bytes(path.as_ref(), access).filter(|format| *format != guess) =>
+        {
+            read(format).transpose()
+        }
+        outcome => outcome,
+    }
+}
+
+/// Starts an output in the format of its `format` option or its extension.
+pub(crate) fn create(output: &dyn Output, schema: SchemaRef, mut options: Options) -> Result<Box<dyn Sink>> {
+    let path = output.name();
+    let named = options.text("format")?;
+    let format = named.as_deref().or_else(|| detect::by_name(path));
+    if let Some((_, write)) =
+        WRITERS.iter().find(|(name, _)| format.is_some_and(|format| name.eq_ignore_ascii_case(format)))
+    {
+        return write(output, schema, options);
+    }
+    let names = WRITERS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    Err(wrong(match format {
+        Some(format) => format!("there is no format \"{format}\"; FORMAT takes {names}"),
+        None => format!("the extension of '{}' names no format; give FORMAT, which takes {names}", path.display()),
+    }))
+}
+
+fn wrong(message: String) -> Error {
+    querna_expr::Error::Type(message).into()
+}
+
+impl Arguments<'_> {
+    /// Takes out the first argument: a path or a list of them.
+    pub fn take_paths(&mut self) -> Result<Vec<String>> {
+        let first = (!self.positional.is_empty()).then(|| self.positional.remove(0));
+        let paths = first.and_then(|first| Options::new().with("path", first).texts("path").ok()?);
+        let missing = || wrong(format!("{} takes a path or a list of paths first", self.function));
+        paths.filter(|paths| !paths.is_empty()).ok_or_else(missing)
+    }
+
+    /// The named arguments, once all others are taken out.
+    pub fn into_options(self) -> Result<Options> {
+        if self.positional.is_empty() {
+            return Ok(self.options);
+        }
+        Err(wrong(format!("{} has too many arguments; options are written as name => value", self.function)))
+    }
+}
+
+fn read(format: Format, mut arguments: Arguments) -> Result<Found> {
+    let (paths, access, workers) = (arguments.take_paths()?, arguments.access, arguments.workers);
+    let files = format.list(access, workers, &paths, arguments.into_options()?)?;
+    // To choose among files may mean opening one twice.
+    if files.can_be_pruned() && !access.observed().has_pipe() {
+        return Ok(Found::Files(files));
+    }
+    Ok(Found::Plan(Plan::scan(files.open(workers)?)))
+}
