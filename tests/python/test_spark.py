@@ -90,6 +90,16 @@ def test_a_local_path_may_be_spelled_as_hadoop_does(grids: Path) -> None:
         assert len(Table({"path": f"{scheme}{grids}/0.nc"}).whole().rows()) == 35
 
 
+def test_splits_merge_files_and_refuse_overlaps_as_a_query_does(grids: Path, tmp_path: Path) -> None:
+    for name in ("a", "b"):
+        xr.Dataset({name: ("x", [1, 2, 3])}, {"x": [7, 8, 9]}).to_netcdf(tmp_path / f"{name}.nc")
+    table = Table({"path": str(tmp_path / "*.nc"), "splits": "2"})
+    rows = [row for split in table.splits() for row in table.query(split, threads=1).rows()]
+    assert sorted(rows) == [(7, 1, 1), (8, 2, 2), (9, 3, 3)]
+    with pytest.raises(querna.QueryError, match="overlap"):
+        Table({"path": f"{glob.escape(str(grids))}/*.nc"}).splits()
+
+
 def test_wrong_options_are_refused(grids: Path) -> None:
     for name, value in {"colour": "red", "splits": "0", "pushdown": "yes", "format": "csv('x') --"}.items():
         with pytest.raises(ValueError, match=name):
@@ -98,8 +108,8 @@ def test_wrong_options_are_refused(grids: Path) -> None:
 
 def test_two_executors_read_every_cell(spark: SparkSession, grids: Path) -> None:
     paths = [str(grids / name) for name in ("0.nc", "1.nc", "2.nc", "1.nc")]
-    cells = load(spark, paths, splits=6)
-    assert in_order(cells.collect()) == in_order(querna.sql("FROM read_hdf5(?)", [paths]).rows())
+    cells = load(spark, paths, splits=6, filename=True)
+    assert in_order(cells.collect()) == in_order(querna.sql("FROM read_hdf5(?, filename => true)", [paths]).rows())
     executors = cells.rdd.mapPartitions(lambda _: [os.getppid()]).collect()
     assert len(executors) > 4 and len(set(executors)) == 2
 

@@ -154,10 +154,10 @@ def test_an_error_shows_its_place(session: Session) -> None:
     assert str(raised.value).splitlines()[-2:] == ["line 2: SELECT 'é', nothing", " " * 20 + "^"]
 
 
-def test_a_warning_points_at_the_users_line(session: Session, data: Path) -> None:
-    frame = session.read(data / "climate.nc").select(querna.col("region").sum())
+def test_a_warning_points_at_the_users_line(session: Session, array_data: Path) -> None:
+    frame = session.read(array_data / "xarray_v2.zarr.zip").select(querna.col("rain").sum())
     for run in (frame.rows, frame.to_arrow, lambda: list(frame.stream())):
-        with pytest.warns(querna.QueryWarning, match="repeated along time") as caught:
+        with pytest.warns(querna.QueryWarning, match="every 0 in 'rain' is NULL") as caught:
             run()
         assert [warning.filename for warning in caught] == [__file__]
 

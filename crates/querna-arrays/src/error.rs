@@ -2,54 +2,15 @@
 
 use std::error::Error as StdError;
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use querna_source::{Cause, Failure, FailureKind};
 use rust_hdf5::format::FormatError;
 
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+/// A failure that names its place.
+pub(crate) type Error = Failure;
 
-/// Why arrays could not be read or written.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// A file or store could not be opened or written.
-    #[error("{}: {cause}", path.display())]
-    File {
-        /// The file or store.
-        path: PathBuf,
-        /// What is wrong with it.
-        #[source]
-        cause: Failure,
-    },
-    /// An array or group could not be read.
-    #[error("'{object}' in {}: {cause}", path.display())]
-    Object {
-        /// The file or store.
-        path: PathBuf,
-        /// The array or group.
-        object: String,
-        /// What is wrong with it.
-        #[source]
-        cause: Failure,
-    },
-    /// A stored chunk could not be read.
-    #[error("chunk {chunk:?} of '{array}' in {}: {cause}", path.display())]
-    Chunk {
-        /// The file or store.
-        path: PathBuf,
-        /// The array.
-        array: String,
-        /// The chunk's position in the array's grid of chunks.
-        chunk: Vec<u64>,
-        /// What is wrong with it.
-        #[source]
-        cause: Failure,
-    },
-    /// The arguments of a call, or the rows given to a writer, do not describe a grid.
-    #[error("{0}")]
-    Invalid(String),
-}
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure that does not yet know its place. The layer that knows turns it into an [`Error`].
 ///
@@ -68,12 +29,12 @@ impl Fault {
     }
 
     pub fn in_file(self, path: &Path) -> Error {
-        Error::File { path: path.to_owned(), cause: self.0 }
+        self.0.within(path.display())
     }
 
     pub fn in_object(self, path: &Path, object: &str) -> Error {
         let object = if object.is_empty() { "/" } else { object };
-        Error::Object { path: path.to_owned(), object: object.to_owned(), cause: self.0 }
+        self.0.within(format_args!("'{object}' in {}", path.display()))
     }
 
     /// Names the part of an object that was being read.
@@ -91,10 +52,6 @@ impl Display for Fault {
 impl<E: StdError + Send + Sync + 'static> From<E> for Fault {
     fn from(error: E) -> Self {
         let cause = Cause::from(error);
-        let cause = match cause.downcast::<Error>() {
-            Ok(placed) => return Self(Failure::from(*placed)),
-            Err(cause) => cause,
-        };
         let is_unsupported = matches!(cause.downcast_ref(), Some(FormatError::UnsupportedFeature(_)));
         Self(Failure::of(cause, if is_unsupported { FailureKind::Unsupported } else { FailureKind::Damaged }))
     }
@@ -141,22 +98,3 @@ macro_rules! ensure {
 }
 
 pub(crate) use {ensure, fault, fault_of_kind, invalid, too_large, unsupported};
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::File { path, cause } => cause.within(path.display()),
-            Error::Object { path, object, cause } => cause.within(format_args!("'{object}' in {}", path.display())),
-            Error::Chunk { path, array, chunk, cause } => {
-                cause.within(format_args!("chunk {chunk:?} of '{array}' in {}", path.display()))
-            }
-            Error::Invalid(message) => Self::invalid(message),
-        }
-    }
-}
-
-impl From<Error> for querna_source::Error {
-    fn from(error: Error) -> Self {
-        Failure::from(error).into()
-    }
-}

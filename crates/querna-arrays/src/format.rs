@@ -8,12 +8,11 @@ use querna_files::{Access, Location, Output, guarded};
 use querna_source::fileset::{Folders, Listing};
 use querna_source::{Options, Serial, Sink, Source, Workers};
 
-use crate::cf::Conventions;
-use crate::error::{Error, Fault, Result, fault};
+use crate::error::{Fault, Result, invalid};
 use crate::hdf5::Hdf5;
 use crate::model::{Hierarchy, Node, join};
 use crate::netcdf3::Classic;
-use crate::table::{Request, Split, Table};
+use crate::table::Request;
 use crate::write::GridSink;
 use crate::zarr::{self, Zarr};
 
@@ -63,7 +62,7 @@ impl Format {
     /// Opens files, stores or globs as one table: `read_hdf5` and `read_zarr`.
     ///
     /// `object` is an array or a group, and the root if left out. The options are `dims`, `raw`, `nan_as_null`,
-    /// `fill_as_null`, `filename` and `split`. Only metadata is read here.
+    /// `fill_as_null`, `encoding`, `indices`, `filename` and `split`. Only metadata is read here.
     pub fn read(
         self,
         patterns: &[impl AsRef<Path>],
@@ -80,24 +79,11 @@ impl Format {
         workers: &dyn Workers,
         patterns: &[impl AsRef<Path>],
         object: Option<&str>,
-        mut options: Options,
+        options: Options,
     ) -> querna_source::Result<Arc<dyn Source>> {
-        let conventions = Conventions {
-            raw: options.flag("raw")?.unwrap_or(false),
-            nan_as_null: options.flag("nan_as_null")?.unwrap_or(true),
-            fill_as_null: options.flag("fill_as_null")?.unwrap_or(false),
-        };
-        let (dims, filename) = (options.texts("dims")?, options.flag("filename")?.unwrap_or(false));
-        let split = Split::take_from(&mut options)?;
-        options.finish(&format!("read_{}", self.name()))?;
-        if conventions.raw && conventions.fill_as_null {
-            return Err(
-                Error::Invalid("raw => true masks nothing, so it cannot go with fill_as_null => true".into()).into()
-            );
-        }
-        let request = Request { object: object.unwrap_or_default(), dims, conventions, filename, split };
+        let request = Request::new(self, object.unwrap_or_default(), options)?;
         let files = Listing::of(patterns, Folders::Stores, access, workers)?.files;
-        Ok(Arc::new(Table::open(self, &files, &request, workers)?))
+        Ok(Arc::new(request.open(self, &files, workers)?))
     }
 
     /// Starts a file or store that appears, whole, when the sink finishes. `schema` has the engine's types.
@@ -116,7 +102,7 @@ impl Format {
         let path: &Path = file.path();
         let hierarchy: Result<Box<dyn Hierarchy>, Fault> = guarded(|| match self {
             Self::Hdf5 if !file.is_remote() && path.is_dir() => {
-                Err(fault!("it is a folder; give a glob of files, or call read_zarr for a store"))
+                Err(invalid!("it is a folder; give a glob of files, or call read_zarr for a store"))
             }
             Self::Hdf5 => Classic::open(file).and_then(|classic| match classic {
                 Some(file) => Ok(Box::new(file) as _),

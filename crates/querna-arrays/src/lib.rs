@@ -2,11 +2,12 @@
 //!
 //! ```text
 //! hdf5, netcdf3, zarr --> model --> table --> scan --> the engine
-//! (codec, element)                  (cf)
+//! (codec, element)                  (libraries, cf)
 //! ```
 //!
 //! - Each format is read into one `model`: arrays with named axes, a fill value and a list of stored chunks.
-//! - `table` lays arrays side by side on shared dimensions, and `cf` says how each is masked, scaled and read as time.
+//! - `table` lays arrays side by side on the dimensions that a query spans, through any number of files. `libraries`
+//!   reads the layouts of AnnData, MATLAB and NetCDF's strings, and `cf` says how an array is masked, scaled and timed.
 //! - `scan` turns filters into indices on each axis, and covers those with stored chunks and with boxes of fill. A
 //!   box of fill is a few weighted rows, so a scan costs what the stored chunks and the result cost, whatever the shape.
 //! - `write` turns rows back into arrays.
@@ -35,6 +36,7 @@ mod fetch;
 mod format;
 mod hdf5;
 mod indices;
+mod libraries;
 mod model;
 mod netcdf3;
 mod scan;
@@ -45,5 +47,4 @@ mod write;
 mod zarr;
 
 pub use catalog::{arrays, attributes};
-pub use error::Error;
 pub use format::Format;

@@ -53,6 +53,8 @@ pub(crate) struct Array {
     pub element: Element,
     /// One stored value, which every cell of an absent chunk has.
     pub fill: ArrayRef,
+    /// The fill as the metadata spells it, for a raw read, where its writer meant another.
+    pub literal_fill: Option<ArrayRef>,
     /// Whether the format's conventions make `fill` mean "missing".
     pub fill_is_missing: bool,
     /// Whether it is a NetCDF variable, which has a default for `_FillValue`.
@@ -119,7 +121,7 @@ pub(crate) trait Chunks: Send + Sync {
     /// Chunks that are not `wanted` may be left out.
     fn list(&self, wanted: Wanted) -> Result<Vec<StoredChunk>, Fault>;
 
-    /// Decodes a chunk to cells of `element`, laid out by the axes' strides. None of them is null.
+    /// Decodes a chunk to cells of `element`, laid out by the axes' strides.
     /// `fetched` are the bytes of its [`remote`](StoredChunk::remote) extent, if it has one.
     fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault>;
 }
@@ -158,6 +160,10 @@ impl StoredChunk {
 impl Array {
     pub fn shape(&self) -> Vec<u64> {
         self.axes.iter().map(|axis| axis.len).collect()
+    }
+
+    pub fn cells(&self) -> u64 {
+        self.axes.iter().map(|axis| axis.len).fold(1, u64::saturating_mul)
     }
 
     pub fn axis_name(&self, axis: usize) -> String {
@@ -214,8 +220,8 @@ impl Array {
     }
 
     fn chunk_error(&self, chunk: &StoredChunk, fault: Fault) -> Error {
-        let array = if self.path.is_empty() { &self.name } else { &self.path }.clone();
-        Error::Chunk { path: self.file.to_path_buf(), array, chunk: chunk.position.clone(), cause: fault.0 }
+        let array = if self.path.is_empty() { &self.name } else { &self.path };
+        fault.0.within(format_args!("chunk {:?} of '{array}' in {}", chunk.position, self.file.display()))
     }
 }
 

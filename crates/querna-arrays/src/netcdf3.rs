@@ -10,7 +10,7 @@ use arrow::array::ArrayRef;
 use querna_files::{FileStream, Location, Part};
 
 use crate::cf;
-use crate::element::{Element, Float, Integer, NoHeap, Order, Padding};
+use crate::element::{Element, Float, Integer, NoHeap, Order, Padding, utf8_or_latin_1};
 use crate::error::{Fault, ensure, fault};
 use crate::model::{Array, Attribute, Attributes, Axis, Chunks, Hierarchy, Node, StoredChunk, Wanted};
 use crate::{slabs, values};
@@ -111,6 +111,7 @@ fn describe(file: &Location, variable: Variable, records: u64, record_stride: u6
         axes,
         fill: fill(&variable.element, &variable.attributes)?,
         element: variable.element,
+        literal_fill: None,
         fill_is_missing: false,
         is_netcdf: true,
         is_bare_dimension: false,
@@ -159,7 +160,7 @@ impl Header {
     fn name(&mut self) -> Result<String, Fault> {
         let len = self.count()?;
         ensure!(len > 0, "the NetCDF header has an empty name");
-        Ok(String::from_utf8_lossy(&self.bytes(len)?).into_owned())
+        Ok(utf8_or_latin_1(&self.bytes(len)?))
     }
 
     fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
@@ -188,7 +189,7 @@ impl Header {
             let (name, element, count) = (header.name()?, header.element()?, header.count()?);
             let bytes = header.bytes(count.saturating_mul(element.size() as u64))?;
             if matches!(element, Element::Text { .. }) {
-                let text = String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned();
+                let text = utf8_or_latin_1(&bytes).trim_end_matches('\0').to_owned();
                 return Ok(Attribute { name, text, numbers: Vec::new(), is_32_bit: false });
             }
             let cells = element.decode(bytes, &mut NoHeap)?;

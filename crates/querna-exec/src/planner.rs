@@ -30,8 +30,6 @@ pub(crate) struct Demand {
     pub(crate) limit: Option<usize>,
     /// Whether it takes weighted rows.
     pub(crate) weighted: bool,
-    /// Whether it sums or counts the rows.
-    pub(crate) sums: bool,
 }
 
 impl Demand {
@@ -192,7 +190,6 @@ impl<'a> Planner<'a> {
             cutoff: demand.cutoff.as_ref().and_then(|cutoff| cutoff.below(columns)),
             limit: None,
             weighted: demand.weighted,
-            sums: demand.sums,
         };
         self.pipeline(input, below.reading(wanted.clone().map(|(_, expr)| expr)))?.project(wanted.cloned())
     }

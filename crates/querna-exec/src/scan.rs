@@ -45,9 +45,6 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
     })?;
     context.meter.watch(&pieces);
     context.warnings.extend(pieces.warnings());
-    if demand.sums {
-        context.warnings.extend(pieces.sum_warnings());
-    }
 
     let mut tests = Test::of_conditions(&scan.filters, &read)?;
     for KeyFilter { symbol, keys } in demand.filters {

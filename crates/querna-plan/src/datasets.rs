@@ -40,7 +40,7 @@ impl Naming {
 
     /// Notes that a `*` stands for a column, be it this scan's or not.
     pub fn star(&mut self, column: &Expr) {
-        self.has_star |= column.symbols().any(|symbol| self.columns.contains(symbol));
+        self.has_star = self.has_star || column.symbols().any(|symbol| self.columns.contains(symbol));
     }
 
     /// Makes the scan in `query` read the table that the named columns span, or else the main table.

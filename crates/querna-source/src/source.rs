@@ -123,11 +123,6 @@ pub trait Pieces: Send + Sync {
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
-
-    /// What the user should know if these rows are summed or counted.
-    fn sum_warnings(&self) -> Vec<String> {
-        Vec::new()
-    }
 }
 
 /// A position in a piece.

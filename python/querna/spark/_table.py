@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from querna import DataFrame, Session, col
+from querna import DataFrame, Session, col, lit
 from querna import len as row_count
 
 #: Unless told, a split has about this many cells, which take longer to read than a task takes to start.
@@ -17,17 +17,19 @@ SPLIT_CELLS = 1 << 25
 #: A sparse array may have any number of cells, and little work in them.
 MOST_SPLITS = 200
 
-FLAGS = ("raw", "nan_as_null", "fill_as_null", "filename")
-OPTIONS = ("path", "paths", "format", "object", "dims", *FLAGS, "sql", "splits", "pushdown", "memory_limit")
+READER = ("object", "encoding", "raw", "nan_as_null", "fill_as_null", "indices", "filename")
+OPTIONS = ("path", "paths", "format", "dims", *READER, "sql", "splits", "pushdown", "memory_limit")
 
 
 @dataclass(frozen=True)
 class Split:
-    """Whole files, or split `index` of `count` in one file."""
+    """Split `index` of `count` in some files."""
 
     paths: list[str]
     index: int = 0
     count: int = 1
+    #: Whether these are only some of the files, which must not be judged as a dataset of their own.
+    is_part: bool = False
 
 
 class Table:
@@ -48,7 +50,7 @@ class Table:
         if self._format not in ("hdf5", "zarr"):
             raise ValueError(f"the option format takes hdf5, which reads NetCDF too, or zarr, not {self._format}")
 
-        self._reader: dict[str, object] = {name: options[name] for name in ("object", *FLAGS) if name in options}
+        self._reader: dict[str, object] = {name: options[name] for name in READER if name in options}
         if "dims" in options:
             self._reader["dims"] = [name.strip() for name in options["dims"].split(",")]
         self._sql, self._memory_limit = options.get("sql"), options.get("memory_limit")
@@ -70,10 +72,15 @@ class Table:
 
     def query(self, split: Split, threads: int) -> DataFrame:
         session = Session(threads=threads, memory_limit=self._memory_limit)
-        cells = self._read(session, split.paths, split=[split.index, split.count])
-        # Other files may have their columns in another order, or in wider types.
+        stacking = {"filename": True} if split.is_part else {}
+        cells = self._read(session, split.paths, split=[split.index, split.count], **stacking)
+        # Other files may have more columns, in another order, or in wider types.
         own = dict(zip(cells.columns, cells.dtypes))
-        cells = cells.select(col(name) if own[name] == to else col(name).cast(to) for name, to in self._types.items())
+        columns = {name: col(name) if name in own else lit(None) for name in self._types}
+        cells = cells.select(
+            (column if own.get(name) == self._types[name] else column.cast(self._types[name])).alias(name)
+            for name, column in columns.items()
+        )
         if self._sql is None:
             return cells
         cells.create_view("split")
@@ -86,15 +93,19 @@ class Table:
         if total == 0:
             return [Split(self._paths)]
         wanted = self._splits or min(-(-total // SPLIT_CELLS), MOST_SPLITS)
+        # Files that are merged into fewer rows are read together, as are those whose indices run through all.
+        # Files that overlap fail here.
+        if self._read(Session(), self._paths).select(row_count()).rows()[0][0] != total or "indices" in self._reader:
+            return [Split(self._paths, index, wanted) for index in range(wanted)]
         splits: list[Split] = []
         gathered = 0
         for path, cells in files:
             if (count := round(cells * wanted / total)) > 1:
-                splits += [Split([path], index, count) for index in range(count)]
+                splits += [Split([path], index, count, is_part=True) for index in range(count)]
                 gathered = 0
                 continue
             if gathered == 0 or gathered * wanted >= total:
-                splits.append(Split([]))
+                splits.append(Split([], is_part=True))
                 gathered = 0
             splits[-1].paths.append(path)
             gathered += cells

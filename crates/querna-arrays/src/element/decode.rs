@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayData, ArrayRef, BinaryViewArray, BinaryViewBuilder, BooleanArray, Float32Array, Float64Array, ListArray,
-    NullArray, StringViewArray, StringViewBuilder, StructArray, make_array,
+    NullArray, StringViewArray, StructArray, make_array,
 };
 use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use half::f16;
 
-use super::{Element, Float, Integer, Member, Order, Padding, complex_members, fields, item_field};
+use super::{Element, Float, Integer, Member, Order, complex_members, fields, item_field, text};
 use crate::error::{Fault, ensure, fault, too_large};
 
 /// Where values of variable length are kept.
@@ -29,6 +29,11 @@ impl Heap for NoHeap {
 }
 
 impl Element {
+    /// Like [`decode`](Self::decode), for an attribute or a fill value: text that is not UTF-8 is taken as Latin-1.
+    pub fn decode_metadata(&self, bytes: Vec<u8>, heap: &mut dyn Heap) -> Result<ArrayRef, Fault> {
+        self.decode(bytes.clone(), heap).or_else(|_| self.clone().in_latin_1().decode(bytes, heap))
+    }
+
     /// Decodes as many cells as `bytes` holds. An unsupported type gives nulls: ask [`Element::unsupported`] first.
     pub fn decode(&self, bytes: Vec<u8>, heap: &mut dyn Heap) -> Result<ArrayRef, Fault> {
         ensure!(bytes.len().is_multiple_of(self.size()), "{} bytes are not a whole number of cells", bytes.len());
@@ -40,8 +45,9 @@ impl Element {
             Self::Float(float) => floats(float, bytes)?,
             Self::Complex(float) => structs(&complex_members(float), &bytes, self.size(), heap)?,
             Self::Compound { size, members } => structs(members, &bytes, *size, heap)?,
-            Self::Text { padding, .. } => texts(cells.map(|cell| String::from_utf8_lossy(unpadded(cell, *padding)))),
-            Self::Utf32 { order, .. } => texts(cells.map(|cell| utf32(cell, *order))),
+            Self::Text { .. } | Self::Utf32 { .. } | Self::VariableText { .. } | Self::Latin1(_) => {
+                text::decode(self, &bytes, heap)?
+            }
             Self::Opaque { .. } => Arc::new(BinaryViewArray::from_iter_values(cells)),
             Self::Enum { base, names } => texts(cells.map(|cell| {
                 let value = base.read(cell);
@@ -49,13 +55,6 @@ impl Element {
                 found.map_or_else(|_| value.to_string(), |at| names[at].1.clone())
             })),
             Self::Repeated { count, item } => lists(item, vec![*count; cells.len()], bytes, heap)?,
-            Self::VariableText { .. } => {
-                let mut builder = StringViewBuilder::with_capacity(cells.len());
-                for cell in cells {
-                    builder.append_value(String::from_utf8_lossy(unpadded(heap.follow(cell, 1)?, Padding::Terminated)));
-                }
-                Arc::new(builder.finish())
-            }
             Self::VariableBytes { .. } => {
                 let mut builder = BinaryViewBuilder::with_capacity(cells.len());
                 for cell in cells {
@@ -135,20 +134,4 @@ fn lists(item: &Element, lengths: Vec<usize>, items: Vec<u8>, heap: &mut dyn Hea
 
 fn texts(texts: impl Iterator<Item = impl AsRef<str>>) -> ArrayRef {
     Arc::new(StringViewArray::from_iter_values(texts))
-}
-
-fn unpadded(cell: &[u8], padding: Padding) -> &[u8] {
-    let end = match padding {
-        Padding::Terminated => cell.iter().position(|&byte| byte == 0).unwrap_or(cell.len()),
-        Padding::Zeros => cell.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1),
-        Padding::Spaces => cell.iter().rposition(|&byte| byte != b' ' && byte != 0).map_or(0, |last| last + 1),
-    };
-    &cell[..end]
-}
-
-fn utf32(cell: &[u8], order: Order) -> String {
-    let character = |unit| char::from_u32(order.read(unit) as u32).unwrap_or(char::REPLACEMENT_CHARACTER);
-    let mut text: String = cell.chunks_exact(4).map(character).collect();
-    text.truncate(text.trim_end_matches('\0').len());
-    text
 }

@@ -3,6 +3,7 @@
 mod decode;
 mod float;
 pub(crate) mod numpy;
+mod text;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 
 pub(crate) use self::decode::{Heap, NoHeap};
 pub(crate) use self::float::Float;
+pub(crate) use self::text::utf8_or_latin_1;
 
 /// A fill value is built whenever an array is listed, so an element is bounded far below a chunk.
 pub(crate) const MAX_ELEMENT_BYTES: usize = 256 << 20;
@@ -146,6 +148,8 @@ pub(crate) enum Element {
         size: usize,
         item: Box<Element>,
     },
+    /// Text of fixed or variable length whose bytes are ISO 8859-1 rather than UTF-8.
+    Latin1(Box<Element>),
     Unsupported {
         size: usize,
         description: String,
@@ -156,6 +160,7 @@ impl Element {
     pub fn size(&self) -> usize {
         match self {
             Self::Boolean => 1,
+            Self::Latin1(text) => text.size(),
             Self::Integer(integer) | Self::Enum { base: integer, .. } => integer.size,
             Self::Float(float) => float.size,
             Self::Complex(float) => 2 * float.size,
@@ -180,13 +185,29 @@ impl Element {
             Self::Float(float) => float.data_type(),
             Self::Complex(float) => DataType::Struct(fields(&complex_members(float))),
             Self::Instant(..) | Self::Duration(..) => DataType::Int64,
-            Self::Text { .. } | Self::Utf32 { .. } | Self::Enum { .. } | Self::VariableText { .. } => {
-                DataType::Utf8View
-            }
+            Self::Text { .. }
+            | Self::Utf32 { .. }
+            | Self::Enum { .. }
+            | Self::VariableText { .. }
+            | Self::Latin1(_) => DataType::Utf8View,
             Self::Opaque { .. } | Self::VariableBytes { .. } => DataType::BinaryView,
             Self::Compound { members, .. } => DataType::Struct(fields(members)),
             Self::Repeated { item, .. } | Self::VariableList { item, .. } => DataType::List(item_field(item)),
             Self::Unsupported { .. } => DataType::Null,
+        }
+    }
+
+    /// This type with all its text in Latin-1.
+    pub fn in_latin_1(self) -> Self {
+        match self {
+            Self::Text { .. } | Self::VariableText { .. } => Self::Latin1(Box::new(self)),
+            Self::Compound { size, members } => {
+                let members = members.into_iter().map(|it| Member { element: it.element.in_latin_1(), ..it });
+                Self::Compound { size, members: members.collect() }
+            }
+            Self::Repeated { count, item } => Self::Repeated { count, item: Box::new(item.in_latin_1()) },
+            Self::VariableList { size, item } => Self::VariableList { size, item: Box::new(item.in_latin_1()) },
+            other => other,
         }
     }
 
@@ -238,6 +259,7 @@ impl Display for Element {
                 write!(f, "compound({})", members.join(", "))
             }
             Self::Repeated { count, item } => write!(f, "{item}[{count}]"),
+            Self::Latin1(text) => text.fmt(f),
             Self::VariableText { .. } => write!(f, "string"),
             Self::VariableBytes { .. } => write!(f, "bytes"),
             Self::VariableList { item, .. } => write!(f, "{item}[]"),

@@ -146,7 +146,7 @@ impl Stored {
         let (element, bytes) = self.cells(file)?;
         match element.unsupported() {
             Some(description) => Err(unsupported!("{description}")),
-            None => element.decode(bytes.to_vec(), heap),
+            None => element.decode_metadata(bytes.to_vec(), heap),
         }
     }
 }

@@ -101,6 +101,7 @@ pub(super) fn describe(file: &File, object: &Object, path: &str) -> Result<Array
         axes,
         element,
         fill,
+        literal_fill: None,
         fill_is_missing: false,
         is_netcdf: false,
         is_bare_dimension: false,
@@ -148,7 +149,7 @@ fn fill_value(file: &File, object: &Object, element: &Element) -> Result<ArrayRe
     };
     let bytes = stored.filter(|bytes| !bytes.is_empty()).unwrap_or_else(|| vec![0; element.size()]);
     ensure!(bytes.len() == element.size(), "the fill value has {} bytes, but the type is {element}", bytes.len());
-    element.decode(bytes, &mut GlobalHeap::new(file))
+    element.decode_metadata(bytes, &mut GlobalHeap::new(file))
 }
 
 struct Chunked {

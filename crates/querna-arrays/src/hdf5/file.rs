@@ -10,10 +10,14 @@ use rust_hdf5::format::checksum::checksum_metadata;
 use rust_hdf5::format::superblock::{FLAG_SWMR_WRITE, FLAG_WRITE_ACCESS, SuperblockV0V1, SuperblockV2V3};
 use rust_hdf5::format::{BlockReader, FormatContext, FormatError, FormatResult};
 
-use crate::element::{Heap, Order};
+use crate::element::{Heap, Order, utf8_or_latin_1};
 use crate::error::{Fault, ensure, fault, unsupported};
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
+
+/// Formats that go by the same extensions, by their first bytes.
+const OTHER_FORMATS: [(&[u8], &str); 2] =
+    [(b"\x0e\x03\x13\x01", "HDF4"), (b"MATLAB 5.0 MAT-file", "a MATLAB file of a version before 7.3")];
 
 /// What is needed to open a file again. Arrays keep this and no descriptor, so a table may span any number of files.
 #[derive(Clone)]
@@ -46,6 +50,9 @@ impl File {
             let block = bytes.checked_bytes_at(base, (bytes.len() - base).min(256))?;
             if block.starts_with(SIGNATURE) {
                 break block;
+            }
+            if let Some((_, format)) = OTHER_FORMATS.iter().find(|(start, _)| base == 0 && block.starts_with(start)) {
+                return Err(unsupported!("it is {format}, which is not supported"));
             }
             base = (2 * base).max(512);
         };
@@ -212,7 +219,7 @@ impl<'a> Cursor<'a> {
 /// The zero-terminated name at `offset`.
 pub(super) fn name_at(bytes: &[u8], offset: u64) -> Result<String, Fault> {
     let rest = bytes.get(usize::try_from(offset)?..).ok_or_else(|| fault!("a name lies outside its heap"))?;
-    Ok(std::ffi::CStr::from_bytes_until_nul(rest)?.to_string_lossy().into_owned())
+    Ok(utf8_or_latin_1(std::ffi::CStr::from_bytes_until_nul(rest)?.to_bytes()))
 }
 
 /// The global heap, which holds values of variable length. Each collection is read once.

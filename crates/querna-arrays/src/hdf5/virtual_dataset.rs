@@ -223,7 +223,7 @@ impl Chunks for VirtualChunks {
     fn read(&self, chunk: &StoredChunk, _: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {
         ensure!(
             *element == self.element,
-            unsupported!("a virtual dataset of characters can be read only with raw => true")
+            unsupported!("a virtual dataset can be read only in its stored type; try raw => true")
         );
         let depth = NESTING.get();
         ensure!(depth < MAX_NESTING, too_large!("virtual datasets are nested more than {MAX_NESTING} deep"));

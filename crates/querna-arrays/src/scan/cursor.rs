@@ -15,7 +15,7 @@ use super::regions::Region;
 use super::{Piece, Scan};
 use crate::error::Result;
 use crate::model::slab_shape;
-use crate::table::{Content, Variable};
+use crate::table::{Content, Labels, Variable};
 
 /// Up to this many indices, a dimension without a coordinate is coded against one lasting array of them all.
 const MAX_CODED_INDICES: u64 = 1 << 16;
@@ -133,9 +133,11 @@ impl GridCursor {
     fn column(&mut self, grid: &GridScan, output: usize) -> Result<Column> {
         let (column, input) = grid.outputs[output];
         let block = self.block.clone().unwrap_or_default();
-        match (&grid.grid.columns[column].content, input) {
+        match (&grid.grid.columns[column], input) {
             (Content::Constant(value), _) => Ok(Column::Constant { value: value.clone(), rows: self.rows }),
-            (Content::Dimension(at), _) => self.remembered(output, &block, &[*at], |_| dimension(grid, *at, &block)),
+            (Content::Dimension(at, labels), _) => {
+                self.remembered(output, &block, &[*at], |_| dimension(grid, *at, labels, &block))
+            }
             (Content::Variable(variable), Some(input)) if !grid.inputs[input].is_tiled => {
                 self.remembered(output, &block, &variable.dimensions, |cursor| {
                     cursor.variable(grid, variable, input, &block)
@@ -177,16 +179,15 @@ impl GridCursor {
 }
 
 /// A dimension's column: a constant, or codes into its values.
-fn dimension(grid: &GridScan, at: usize, block: &[Range<u64>]) -> Result<Column> {
-    let dimension = &grid.grid.dimensions[at];
+fn dimension(grid: &GridScan, at: usize, labels: &Labels, block: &[Range<u64>]) -> Result<Column> {
     let cells = |sides: &[Range<u64>]| sides.iter().map(|side| (side.end - side.start) as usize).product::<usize>();
     let (rows, inner) = (cells(block), cells(&block[at + 1..]));
     let indices = grid.selection[at].runs(block[at].clone()).flatten();
     let is_repeated = rows > cells(&block[at..=at]);
 
-    let is_coded = dimension.coordinate.is_some() || dimension.len <= MAX_CODED_INDICES && block.len() > 1;
+    let is_coded = labels.are_listed || labels.len <= MAX_CODED_INDICES && block.len() > 1;
     let (entries, codes): (ArrayRef, Vec<u32>) = if is_coded {
-        (dimension.entries()?.clone(), indices.map(|index| index as u32).collect())
+        (labels.entries()?.clone(), indices.map(|index| index as u32).collect())
     } else {
         let values = Int64Array::from_iter_values(indices.map(|index| index as i64));
         if !is_repeated {

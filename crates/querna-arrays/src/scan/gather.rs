@@ -53,9 +53,9 @@ pub(super) fn gather(variable: &Variable, block: &Block, load: Load) -> Result<C
     // The chunks that the block touches along each axis. Their combinations are its parts, in C order.
     let mut touched = vec![Vec::new(); variable.dimensions.len()];
     let mut part_stride = 1;
-    for ((axis, &dimension), touched) in variable.array.axes.iter().zip(&variable.dimensions).zip(&mut touched).rev() {
-        let mut runs = Vec::new();
-        for Range { mut start, end } in block[dimension].iter().cloned() {
+    for (number, (axis, touched)) in variable.array.axes.iter().zip(&mut touched).enumerate().rev() {
+        let (dimension, mut runs) = (variable.dimensions[number], Vec::new());
+        for Range { mut start, end } in block[dimension].iter().map(|run| variable.own_indices(number, run.clone())) {
             while start < end {
                 let chunk = if start < axis.len { start / axis.chunk_len } else { BEYOND };
                 let stop = if chunk == BEYOND { end } else { axis.chunk_cells(chunk).end.min(end) };
@@ -143,7 +143,8 @@ fn copy(parts: &[Part], runs: &[Run], stride: usize, rows: usize) -> Result<Arra
         Part::Cells(_) => (run.part, run.offset, stride, run.len),
         Part::Uniform(_) => (run.part, 0, 0, run.len),
     });
-    match arrays[0].data_type().primitive_width() {
+    let has_nulls = arrays.iter().any(|array| array.null_count() > 0);
+    match arrays[0].data_type().primitive_width().filter(|_| !has_nulls) {
         Some(1) => copy_words::<u8>(&arrays, &mut runs, rows),
         Some(2) => copy_words::<u16>(&arrays, &mut runs, rows),
         Some(4) => copy_words::<u32>(&arrays, &mut runs, rows),

@@ -1,5 +1,6 @@
 //! The stored chunks of one array that a scan may read, and the cache of those that several pieces need.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -12,6 +13,7 @@ use crate::error::Result;
 use crate::fetch::Tickets;
 use crate::indices::Indices;
 use crate::model::{Array, StoredChunk};
+use crate::table::Variable;
 
 /// What the cache of a scan may hold, beyond the chunks that cursors are working on.
 const CACHE_BYTES: usize = 96 << 20;
@@ -25,6 +27,8 @@ pub(super) struct Input {
     pub array: Arc<Array>,
     /// The grid's dimension for each axis.
     pub dimensions: Vec<usize>,
+    /// Whether its indices are not the grid's.
+    pub is_shifted: bool,
     /// Those that hold selected cells, in C order.
     pub stored: Vec<StoredChunk>,
     /// Whether the scan's tiles follow this array's chunks: it is fill wherever no tile is stored.
@@ -44,20 +48,28 @@ pub(super) struct Counts {
 }
 
 impl Input {
-    pub fn list(array: &Arc<Array>, dimensions: &[usize], selection: &[Indices]) -> Result<Self> {
-        let axes = array.axes.iter().zip(dimensions);
-        let counts = axes.map(|(axis, &dimension)| selection[dimension].chunk_count(axis.chunk_len, axis.len));
+    pub fn list(variable: &Variable, selection: &[Indices]) -> Result<Self> {
+        let Variable { array, dimensions, shifts, .. } = variable;
+        let own_selection = |(axis, &dimension): (usize, &usize)| match &selection[dimension] {
+            selected if shifts[axis] == 0 => Cow::Borrowed(selected),
+            selected => {
+                Cow::Owned(selected.runs(0..selected.len()).map(|run| variable.own_indices(axis, run)).collect())
+            }
+        };
+        let own: Vec<Cow<Indices>> = dimensions.iter().enumerate().map(own_selection).collect();
+        let counts = array.axes.iter().zip(&own).map(|(axis, selected)| selected.chunk_count(axis.chunk_len, axis.len));
         let is_empty = selection.iter().any(|indices| indices.len() == 0);
         let selected_chunks = counts.fold(u64::from(!is_empty), u64::saturating_mul);
         let stored = match selected_chunks {
             0 => Vec::new(),
-            _ => array.stored_chunks(&|axis, cells| !selection[dimensions[axis]].ranks(cells).is_empty())?,
+            _ => array.stored_chunks(&|axis, cells| !own[axis].ranks(cells).is_empty())?,
         };
         let outcomes = stored.iter().map(|_| AtomicU8::new(UNREAD)).collect();
         let (array, dimensions) = (array.clone(), dimensions.to_vec());
         Ok(Self {
             array,
             dimensions,
+            is_shifted: shifts.iter().any(|&shift| shift != 0),
             stored,
             is_tiled: false,
             is_aligned: false,
@@ -85,7 +97,7 @@ impl Input {
 
     /// Only the cells inside the array count: the rest of an edge chunk may hold anything.
     fn holds_only_fill(&self, chunk: &StoredChunk, cells: &ArrayRef) -> bool {
-        let Some(width) = cells.data_type().primitive_width() else { return false };
+        let Some(width) = cells.data_type().primitive_width().filter(|_| cells.null_count() == 0) else { return false };
         let (cells, fill) = (cells.to_data(), self.array.fill.to_data());
         let (cells, fill) =
             (&cells.buffers()[0][cells.offset() * width..], &fill.buffers()[0][fill.offset() * width..]);

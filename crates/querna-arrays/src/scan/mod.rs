@@ -8,21 +8,20 @@ mod gather;
 mod input;
 mod plan;
 mod prune;
+mod reader;
 mod regions;
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use querna_files::ReadAhead;
 use querna_source::{Cursor, Pieces, ScanRequest};
 
 use self::cursor::GridCursor;
 use self::input::{Cache, Counts};
 use self::plan::GridScan;
+pub(crate) use self::reader::Reader;
 use self::regions::Region;
-use crate::error::{Fault, Result};
-use crate::fetch::Tickets;
-use crate::table::{Content, Grid, Variable, quoted_list};
+use crate::error::Result;
+use crate::table::Grid;
 
 /// Small regions are gathered into pieces of about this many rows. Measured on chunks of 3,600 cells: an eighth of it
 /// is 6% slower, and eight times it 2%.
@@ -44,7 +43,6 @@ pub(crate) struct Scan {
     cache: Cache,
     batch_rows: usize,
     warnings: Vec<String>,
-    broadcast_warning: Option<String>,
 }
 
 struct Piece {
@@ -62,7 +60,6 @@ impl Scan {
             cache: Cache::default(),
             batch_rows: request.batch_rows.min(MAX_SLAB_CELLS),
             warnings: Vec::new(),
-            broadcast_warning: grids.iter().find_map(|grid| broadcast_warning(grid, request)),
         };
         // One for each variable, through all the files.
         let mut queues = Vec::new();
@@ -80,6 +77,10 @@ impl Scan {
         scan.warnings.sort_unstable();
         scan.warnings.dedup();
         Ok(scan)
+    }
+
+    pub fn warn(&mut self, warnings: impl Iterator<Item = String>) {
+        self.warnings.extend(warnings);
     }
 
     fn add_pieces(&mut self, grid: &Arc<GridScan>, regions: Vec<Region>) {
@@ -112,29 +113,6 @@ impl Scan {
     }
 }
 
-/// A sum over a mask counts each of its cells once for every time step, which is rarely what was meant.
-fn broadcast_warning(grid: &Grid, request: &ScanRequest) -> Option<String> {
-    let (mut names, mut spanned) = (Vec::new(), vec![false; grid.dimensions.len()]);
-    for column in request.columns.iter().map(|(column, _)| &grid.columns[*column]) {
-        match &column.content {
-            Content::Dimension(at) => spanned[*at] = true,
-            Content::Variable(variable) => {
-                names.push(format!("'{}'", column.name));
-                variable.dimensions.iter().for_each(|&at| spanned[at] = true);
-            }
-            Content::Constant(_) => {}
-        }
-    }
-    let dimensions = |keep: &dyn Fn(usize) -> bool| -> Vec<&str> {
-        (0..spanned.len()).filter(|&at| keep(at)).map(|at| grid.dimensions[at].name.as_str()).collect()
-    };
-    let lacking = dimensions(&|at| !spanned[at] && grid.dimensions[at].len > 1);
-    (!names.is_empty() && !lacking.is_empty()).then(|| {
-        let (names, lacking, own) = (names.join(" and "), lacking.join(" and "), quoted_list(&dimensions(&|at| spanned[at])));
-        format!("each cell of {names} is repeated along {lacking}, and sums and counts include the repeats; dims => {own} reads each once")
-    })
-}
-
 impl Pieces for Scan {
     fn count(&self) -> usize {
         self.pieces.len()
@@ -165,21 +143,4 @@ impl Pieces for Scan {
     fn warnings(&self) -> Vec<String> {
         self.warnings.clone()
     }
-
-    fn sum_warnings(&self) -> Vec<String> {
-        self.broadcast_warning.iter().cloned().collect()
-    }
-}
-
-/// The first `len` values of a coordinate, which is not empty.
-pub(crate) fn read_whole(coordinate: &Variable, len: u64) -> Result<ArrayRef> {
-    coordinate.check_readable()?;
-    let (array, alone) = (&coordinate.array, Variable { dimensions: vec![0], ..coordinate.clone() });
-    let stored = array.stored_chunks(&|_, _| true)?;
-    let tickets = Tickets::new(&stored, &Arc::new(ReadAhead::new(1)), |_| ());
-    let column = gather::gather(&alone, &[std::iter::once(0..len).collect()], &mut |position| {
-        let found = stored.binary_search_by_key(&position[0], |chunk| chunk.position[0]);
-        found.map_or(Ok(None), |number| array.read_chunk(&stored, number, &tickets))
-    })?;
-    column.to_array().map_err(|error| array.error(Fault::from(error)))
 }

@@ -32,21 +32,20 @@ pub(super) struct GridScan {
 
 impl GridScan {
     pub fn plan(grid: &Arc<Grid>, request: &ScanRequest) -> Result<(Self, Vec<Region>)> {
-        let requested = || request.columns.iter().map(|(column, symbol)| (&grid.columns[*column].content, symbol));
+        let requested = || request.columns.iter().map(|(column, symbol)| (&grid.columns[*column], symbol));
         request
             .columns
             .iter()
             .filter_map(|(column, _)| grid.variable(*column))
             .try_for_each(Variable::check_readable)?;
 
-        let mut selection: Vec<_> =
-            grid.dimensions.iter().map(|dimension| Indices::from_iter([dimension.window.clone()])).collect();
+        let mut selection: Vec<_> = grid.windows.iter().map(|window| Indices::from_iter([window.clone()])).collect();
         let mut used = vec![!request.weighted; selection.len()];
         let mut constants = Vec::new();
         for (content, symbol) in requested() {
             match content {
-                Content::Dimension(number) => {
-                    let passing = prune::select(&grid.dimensions[*number], symbol, &request.filters)?;
+                Content::Dimension(number, labels) => {
+                    let passing = prune::select(labels, symbol, &request.filters)?;
                     (selection[*number], used[*number]) = (selection[*number].intersection(&passing), true);
                 }
                 Content::Constant(value) => constants.push((symbol.clone(), value.clone())),
@@ -68,7 +67,7 @@ impl GridScan {
             probes: Vec::new(),
         };
         for (column, _) in &request.columns {
-            let input = match &grid.columns[*column].content {
+            let input = match &grid.columns[*column] {
                 Content::Variable(variable) => Some(scan.input_for(variable)?),
                 _ => None,
             };
@@ -100,7 +99,7 @@ impl GridScan {
     fn input_for(&mut self, variable: &Variable) -> Result<usize> {
         let known = self.inputs.iter().position(|input| Arc::ptr_eq(&input.array, &variable.array));
         if known.is_none() {
-            self.inputs.push(Input::list(&variable.array, &variable.dimensions, &self.selection)?);
+            self.inputs.push(Input::list(variable, &self.selection)?);
         }
         Ok(known.unwrap_or(self.inputs.len() - 1))
     }
@@ -108,9 +107,9 @@ impl GridScan {
     /// Tiles the grid by the chunks of the largest array. Arrays on the same dimensions are tiled with it. The others,
     /// such as a mask, are treated as functions of their dimensions, so a dense one does not make every tile stored.
     fn choose_tiles(&mut self) -> Vec<Option<u64>> {
-        let dimensions = &self.grid.dimensions;
+        let shape = &self.grid.shape;
         let is_whole = |input: &Input| {
-            input.array.axes.iter().zip(&input.dimensions).all(|(axis, &at)| axis.len == dimensions[at].len)
+            !input.is_shifted && input.array.axes.iter().zip(&input.dimensions).all(|(axis, &at)| axis.len == shape[at])
         };
         let size = |input: &&Input| {
             let product = |(cells, chunk): (u64, u64), axis: &Axis| {
@@ -118,7 +117,7 @@ impl GridScan {
             };
             input.array.axes.iter().fold((1, 1), product)
         };
-        let mut tile = vec![None; dimensions.len()];
+        let mut tile = vec![None; shape.len()];
         if let Some(lead) = self.inputs.iter().filter(|input| is_whole(input)).max_by_key(size) {
             lead.array.axes.iter().zip(&lead.dimensions).for_each(|(axis, &at)| tile[at] = Some(axis.chunk_len));
         }

@@ -9,49 +9,48 @@ use querna_expr::{Batch, Column, Comparison, Expr, Op, Predicate, Scalar, Symbol
 
 use crate::error::Result;
 use crate::indices::Indices;
-use crate::table::Dimension;
+use crate::table::Labels;
 
 /// An arbitrary filter is tried on each index of a dimension up to this long, which takes tens of milliseconds.
 const MAX_TRIED: u64 = 1 << 24;
 const TRIED_AT_ONCE: u64 = 1 << 16;
 
 /// The indices of the dimension behind `symbol` at which all `filters` may be true.
-pub(super) fn select(dimension: &Dimension, symbol: &Symbol, filters: &[Expr]) -> Result<Indices> {
-    let mut selected = Indices::all(dimension.len);
+pub(super) fn select(labels: &Labels, symbol: &Symbol, filters: &[Expr]) -> Result<Indices> {
+    let mut selected = Indices::all(labels.len);
     for filter in filters {
-        if let Some(passing) = passing(dimension, symbol, filter)? {
+        if let Some(passing) = passing(labels, symbol, filter)? {
             selected = selected.intersection(&passing);
         }
     }
     Ok(selected)
 }
 
-fn passing(dimension: &Dimension, symbol: &Symbol, filter: &Expr) -> Result<Option<Indices>> {
+fn passing(labels: &Labels, symbol: &Symbol, filter: &Expr) -> Result<Option<Indices>> {
     if !filter.symbols().any(|used| used == symbol) {
         return Ok(None);
     }
     match filter.op {
-        Op::And => select(dimension, symbol, &filter.args).map(Some),
+        Op::And => select(labels, symbol, &filter.args).map(Some),
         Op::Or => {
             let mut any = Indices::default();
             for term in &filter.args {
-                let Some(passing) = passing(dimension, symbol, term)? else { return Ok(None) };
+                let Some(passing) = passing(labels, symbol, term)? else { return Ok(None) };
                 any = any.union(&passing);
             }
             Ok(Some(any))
         }
         _ if filter.is_volatile() || filter.symbols().any(|used| used != symbol) => Ok(None),
-        _ if dimension.coordinate.is_some() => {
-            let entries = Column::Flat(dimension.entries()?.clone());
+        _ if labels.are_listed => {
+            let entries = Column::Flat(labels.entries()?.clone());
             Ok(tried(filter, symbol, std::iter::once((0, entries))))
         }
-        _ => Ok(solved(filter, dimension.len).or_else(|| {
-            let starts = (0..dimension.len).step_by(TRIED_AT_ONCE as usize);
-            let indices = |start: u64| {
-                Int64Array::from_iter_values(start as i64..(start + TRIED_AT_ONCE).min(dimension.len) as i64)
-            };
+        _ => Ok(solved(filter, labels.len).or_else(|| {
+            let starts = (0..labels.len).step_by(TRIED_AT_ONCE as usize);
+            let indices =
+                |start: u64| Int64Array::from_iter_values(start as i64..(start + TRIED_AT_ONCE).min(labels.len) as i64);
             let batches = starts.map(|start| (start, Column::Flat(Arc::new(indices(start)))));
-            if dimension.len <= MAX_TRIED { tried(filter, symbol, batches) } else { None }
+            if labels.len <= MAX_TRIED { tried(filter, symbol, batches) } else { None }
         })),
     }
 }

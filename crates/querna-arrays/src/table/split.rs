@@ -31,20 +31,24 @@ impl Split {
         }
     }
 
+    /// About how much of a table this is.
+    pub fn share_of_rows(self) -> f64 {
+        1.0 / self.count as f64
+    }
+
     /// Narrows a grid to this split. The cuts follow its largest array, and so do not depend on the query.
     pub fn apply(mut self, grid: &mut Grid) {
-        let variables = grid.columns.iter().filter_map(|column| match &column.content {
+        let arrays = grid.columns.iter().filter_map(|content| match content {
             Content::Variable(variable) => Some(variable),
             _ => None,
         });
-        let largest = variables
-            .max_by_key(|variable| variable.array.axes.iter().fold(1u64, |cells, axis| cells.saturating_mul(axis.len)));
+        let largest = arrays.max_by_key(|variable| variable.array.cells());
         for (axis, &at) in largest.into_iter().flat_map(|variable| variable.array.axes.iter().zip(&variable.dimensions))
         {
-            let dimension = &mut grid.dimensions[at];
-            let chunks = self.share(dimension.len.div_ceil(axis.chunk_len).max(1).into());
-            let cell = |chunk: u128| (chunk * u128::from(axis.chunk_len)).min(dimension.len.into()) as u64;
-            dimension.window = cell(chunks.start)..cell(chunks.end);
+            let (len, window) = (grid.shape[at], grid.windows[at].clone());
+            let chunks = self.share(len.div_ceil(axis.chunk_len).max(1).into());
+            let cell = |chunk: u128| (chunk * u128::from(axis.chunk_len)).clamp(window.start.into(), window.end.into());
+            grid.windows[at] = cell(chunks.start) as u64..cell(chunks.end) as u64;
         }
         // Splits that outnumber the chunks are left with the same box, and the first of them reads it.
         grid.is_void |= self.index > 0;

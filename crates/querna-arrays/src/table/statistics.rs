@@ -9,18 +9,17 @@ use querna_source::ColumnStatistics;
 
 use super::grid::{Content, Grid};
 
-pub(super) fn of_column(grid: &Grid, column: usize) -> ColumnStatistics {
-    let Content::Dimension(number) = grid.columns[column].content else { return ColumnStatistics::default() };
-    let dimension = &grid.dimensions[number];
-    let is_alone = grid.dimensions.len() == 1;
-    let mut statistics = ColumnStatistics { distinct: Some(dimension.len as f64), ..ColumnStatistics::default() };
-    if dimension.coordinate.is_none() {
-        let range = dimension.len.checked_sub(1).map(|last| 0..=last.into());
-        return ColumnStatistics { range, never_null: true, unique: is_alone, ..statistics };
+pub(super) fn of_column(grid: &Grid, column: usize) -> Option<ColumnStatistics> {
+    let Content::Dimension(_, labels) = grid.columns.get(column)? else { return None };
+    let is_alone = grid.shape.len() == 1;
+    let mut statistics = ColumnStatistics { distinct: Some(labels.len as f64), ..ColumnStatistics::default() };
+    if !labels.are_listed {
+        let range = labels.len.checked_sub(1).map(|last| 0..=last.into());
+        return Some(ColumnStatistics { range, never_null: true, unique: is_alone, ..statistics });
     }
     // A coordinate that cannot be read fails the scan that needs it.
-    let Some(entries) = dimension.entries().ok().filter(|entries| entries.logical_null_count() == 0) else {
-        return statistics;
+    let Some(entries) = labels.entries().ok().filter(|entries| entries.logical_null_count() == 0) else {
+        return Some(statistics);
     };
     statistics.never_null = true;
     let are_distinct = with_integer_storage!(entries.data_type(), T => {
@@ -30,7 +29,7 @@ pub(super) fn of_column(grid: &Grid, column: usize) -> ColumnStatistics {
     }, _ => floats_are_monotonic(entries));
     statistics.unique = are_distinct && is_alone;
     statistics.dictionary = (are_distinct && !is_alone).then(|| entries.clone());
-    statistics
+    Some(statistics)
 }
 
 fn widen(value: impl Into<i128>) -> i128 {

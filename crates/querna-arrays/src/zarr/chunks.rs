@@ -189,7 +189,8 @@ fn variable_cells(mut bytes: &[u8], cells: usize, element: &Element) -> Result<A
         values.append_value(value.ok_or_else(|| fault!("its values are cut short"))?);
     }
     match element {
-        Element::VariableText { .. } => Ok(Arc::new(values.finish().to_string_view()?)),
+        // The codec says that the text is UTF-8.
+        Element::VariableText { .. } | Element::Latin1(_) => Ok(Arc::new(values.finish().to_string_view()?)),
         Element::VariableBytes { .. } => Ok(Arc::new(values.finish())),
         _ => Err(fault!("its codec stores values of variable length, but its type is {element}")),
     }

@@ -94,9 +94,15 @@ pub(super) fn fill(element: &Element, value: &Value) -> Result<ArrayRef, Fault> 
         _ => {
             let mut bytes = Vec::new();
             append(element, value, &mut bytes)?;
-            element.decode(bytes, &mut NoHeap)?
+            element.decode_metadata(bytes, &mut NoHeap)?
         }
     })
+}
+
+/// The fill 0 of text taken at its word, as zarr-python 3 takes it.
+pub(super) fn literal_fill(element: &Element, value: &Value) -> Option<ArrayRef> {
+    let is_text = matches!(element, Element::VariableText { .. } | Element::Utf32 { .. });
+    (is_text && is_zero(value)).then(|| Arc::new(StringViewArray::from(vec![value.to_string()])) as _)
 }
 
 fn is_zero(value: &Value) -> bool {

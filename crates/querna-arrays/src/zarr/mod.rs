@@ -261,6 +261,7 @@ impl Zarr {
             name: if path.is_empty() { self.stem() } else { split(path).1.to_owned() },
             axes,
             fill: datatype::fill(&element, &document["fill_value"])?,
+            literal_fill: datatype::literal_fill(&element, &document["fill_value"]),
             element,
             fill_is_missing: false,
             is_netcdf: false,

@@ -2,7 +2,9 @@
 
 mod damage;
 mod formats;
+mod layouts;
 mod libhdf5;
+mod several;
 mod skipping;
 mod support;
 mod writing;

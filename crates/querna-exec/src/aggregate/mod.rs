@@ -13,7 +13,7 @@ mod spilled;
 
 use std::sync::Arc;
 
-use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol, Type};
+use querna_expr::{Aggregate, Expr, Symbol, Type};
 use querna_plan::Plan;
 use querna_source::{Result, Workers};
 
@@ -82,9 +82,7 @@ pub(crate) fn aggregate(
     output.extend(aggregates.iter().map(|(symbol, _)| symbol.clone()));
     let calls = Calls::new(aggregates.iter().map(|(_, call)| call), !keys.is_empty(), &never_null)?;
     let exprs: Vec<_> = keys.iter().map(|(_, key)| key).chain(calls.inputs()).collect();
-    let is_sum = |call: &Aggregate| matches!(call.function, AggregateFunction::Sum | AggregateFunction::Count);
-    let sums = aggregates.iter().any(|(_, call)| is_sum(call) && !call.distinct);
-    let below = Demand { filters: demand.filters_below(keys), weighted: calls.can_merge(), sums, ..Demand::default() };
+    let below = Demand { filters: demand.filters_below(keys), weighted: calls.can_merge(), ..Demand::default() };
     let rows = planner.pipeline(input, below.reading(exprs.iter().copied()))?.compute(exprs)?;
 
     let expected_rows = facts.rows(input) as usize;

@@ -135,7 +135,6 @@ pub(crate) fn join(planner: &mut Planner, context: &Context, join: &Join, demand
         return divided::join(context, spec, planner.exactly(&join.left, left)?, right);
     }
     left.weighted = demand.weighted && !join.conditions.iter().chain(&spec.test).any(Expr::is_volatile);
-    left.sums = demand.sums;
     left.cutoff = demand.cutoff.filter(|cutoff| !spec.has_tail() && spec.left.contains(&cutoff.symbol));
     let table = Table::build(context, spec, right)?;
     left.filters.extend(table.filters.iter().cloned());

@@ -1,0 +1,203 @@
+//! A dataset's tables as the engine sees them: the main one, and those that span what a query names.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use parking_lot::Mutex;
+use querna_source::fileset::distinct_names;
+use querna_source::{Backing, ColumnStatistics, Pieces, ScanRequest, Source};
+
+use super::combine::{self, Combination};
+use super::dataset::Dataset;
+use super::grid::Grid;
+use super::layout::Role;
+use super::{Request, statistics};
+use crate::error::{Error, Fault, Result, invalid};
+use crate::scan::Scan;
+
+/// What all tables of one call of a reader share.
+pub(super) struct Call {
+    pub description: String,
+    pub request: Request,
+    pub dataset: Dataset,
+}
+
+impl Call {
+    pub fn error(&self, fault: Fault) -> Error {
+        fault.in_object(&self.dataset.files[0].path, &self.request.object)
+    }
+}
+
+pub(crate) struct Table {
+    call: Arc<Call>,
+    dimensions: Vec<usize>,
+    /// The dataset's number for each column of the schema.
+    columns: Vec<usize>,
+    schema: SchemaRef,
+    /// Made for the first scan, since several files must be read for it.
+    grids: OnceLock<Vec<Arc<Grid>>>,
+    /// Present in the main table of a group, unless `dims` has fixed its rows.
+    others: Option<Others>,
+}
+
+struct Others {
+    columns: Vec<usize>,
+    fields: Vec<FieldRef>,
+    /// A query that reads the same columns twice gets the same table, so that it can share the work.
+    tables: Mutex<Vec<Arc<Table>>>,
+}
+
+impl Table {
+    /// The main table, or that of `dims`.
+    pub(super) fn main(call: Call, is_group: bool) -> Result<Self> {
+        let dataset = &call.dataset;
+        let asked = call.request.dims.as_deref().map(|names| dataset.resolve(names));
+        let dimensions = asked.transpose().map_err(|fault| call.error(fault))?.unwrap_or_else(|| dataset.main.clone());
+        let (mut columns, others): (Vec<usize>, Vec<usize>) =
+            (0..dataset.columns.len()).partition(|&column| dataset.columns[column].lies_on(&dimensions));
+        columns.sort_by_key(|&column| {
+            let column = &dataset.columns[column];
+            let place = dimensions.iter().position(|dimension| column.dimensions == [*dimension]);
+            (column.role, place.filter(|_| column.role < Role::Array))
+        });
+
+        let all = || columns.iter().chain(&others).map(|&column| &dataset.columns[column]);
+        let names = distinct_names(all().map(|column| column.name.clone()));
+        let mut fields: Vec<FieldRef> = all().zip(names).map(|(it, name)| it.data_type.field(name).into()).collect();
+        let others = Others { columns: others, fields: fields.split_off(columns.len()), tables: Mutex::default() };
+        let others = (is_group && call.request.dims.is_none()).then_some(others);
+        let schema = Arc::new(Schema::new(fields));
+        Ok(Self { call: Arc::new(call), dimensions, columns, schema, grids: OnceLock::new(), others })
+    }
+
+    fn grids(&self) -> Result<&[Arc<Grid>]> {
+        if let Some(grids) = self.grids.get() {
+            return Ok(grids);
+        }
+        let Call { dataset, request, .. } = &*self.call;
+        let no_table = dataset.no_main_table.as_ref().filter(|_| self.others.is_some());
+        if let Some(error) = no_table.or(self.columns.iter().find_map(|&column| dataset.columns[column].fault.as_ref()))
+        {
+            return Err(error.clone());
+        }
+        let table = Combination { dataset, dimensions: &self.dimensions, columns: &self.columns };
+        let mut grids = if request.filename { combine::stacked(&table) } else { combine::merged(&table)? };
+        if let Some(split) = request.split {
+            grids.iter_mut().for_each(|grid| split.apply(grid));
+        }
+        Ok(self.grids.get_or_init(|| grids.into_iter().map(Arc::new).collect()))
+    }
+
+    /// The dataset's number and the field of a column, as a [`querna_source::Dataset`] numbers them.
+    fn column(&self, column: usize) -> (usize, &FieldRef) {
+        match (column.checked_sub(self.columns.len()), &self.others) {
+            (Some(other), Some(others)) => (others.columns[other], &others.fields[other]),
+            _ => (self.columns[column], &self.schema.fields()[column]),
+        }
+    }
+}
+
+impl querna_source::Dataset for Table {
+    fn other_columns(&self) -> &[FieldRef] {
+        self.others.as_ref().map_or(&[], |others| &others.fields)
+    }
+
+    fn spanning(&self, named: &[usize]) -> querna_source::Result<Option<Arc<dyn Source>>> {
+        let Call { dataset, request, .. } = &*self.call;
+        let (columns, fields): (Vec<usize>, Vec<FieldRef>) =
+            named.iter().map(|&column| self.column(column)).map(|(column, field)| (column, field.clone())).unzip();
+        let names_nothing = columns.iter().all(|&column| dataset.columns[column].role == Role::Filename);
+        // The splits of one table must not depend on what is read from each.
+        let Some(others) = self.others.as_ref().filter(|_| !names_nothing && request.split.is_none()) else {
+            return Ok(None);
+        };
+        if let Some(error) = columns.iter().find_map(|&column| dataset.columns[column].fault.clone()) {
+            return Err(error.into());
+        }
+        let mut tables = others.tables.lock();
+        if let Some(known) = tables.iter().find(|table| table.columns == columns) {
+            return Ok(Some(known.clone()));
+        }
+        let dimensions = dataset.span(&columns).map_err(|fault| self.call.error(fault))?;
+        let (call, schema) = (self.call.clone(), Arc::new(Schema::new(fields)));
+        let table = Arc::new(Self { call, dimensions, columns, schema, grids: OnceLock::new(), others: None });
+        tables.push(table.clone());
+        Ok(Some(table))
+    }
+
+    fn not_in_main_table(&self, column: usize) -> querna_source::Error {
+        let (dataset, (column, field)) = (&self.call.dataset, self.column(column));
+        let (column, name) = (&dataset.columns[column], field.name());
+        let (main, own) = (dataset.named(&self.dimensions), dataset.named(&column.dimensions));
+        let fault =
+            invalid!("'{name}' is not in its main table, which lies on {main}; dims => {own} gives a table with it");
+        column.fault.clone().unwrap_or_else(|| self.call.error(fault)).into()
+    }
+
+    fn check_sum(&self, read: &[usize]) -> querna_source::Result<()> {
+        let dataset = &self.call.dataset;
+        let read = || read.iter().map(|&column| &dataset.columns[self.column(column).0]);
+        let is_spanned = |dimension: &usize| read().any(|column| column.dimensions.contains(dimension));
+        let (spanned, mut repeated): (Vec<usize>, Vec<usize>) = self.dimensions.iter().copied().partition(is_spanned);
+        // Files of one step each repeat a mask as one file of many steps does.
+        repeated.retain(|dimension| dataset.files.len() > 1 || dataset.files[0].lens[dimension] > 1);
+        let arrays: Vec<_> =
+            read().filter(|column| column.role == Role::Array).map(|it| format!("'{}'", it.name)).collect();
+        if arrays.is_empty() || repeated.is_empty() {
+            return Ok(());
+        }
+        let (arrays, main) = (arrays.join(" and "), dataset.named(&self.dimensions));
+        let (repeated, spanned) = (dataset.named(&repeated), dataset.named(&spanned));
+        let fault = invalid!(
+            "its main table repeats {arrays} along {repeated}, so a sum or a count would take each cell many times; \
+             dims => {spanned} reads each once, and dims => {main} keeps the repeats"
+        );
+        Err(self.call.error(fault).into())
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.call.description)
+    }
+}
+
+impl Source for Table {
+    fn describe(&self) -> String {
+        self.call.description.clone()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        let rows = self.call.dataset.files.iter().filter_map(|file| {
+            self.dimensions.iter().map(|dimension| Some(*file.lens.get(dimension)? as f64)).product::<Option<f64>>()
+        });
+        rows.sum::<f64>() * self.call.request.split.map_or(1.0, |split| split.share_of_rows())
+    }
+
+    fn statistics(&self, column: usize) -> ColumnStatistics {
+        let only_grid = (self.call.dataset.files.len() == 1).then(|| self.grids().ok()?.first()).flatten();
+        only_grid.and_then(|grid| statistics::of_column(grid, column)).unwrap_or_default()
+    }
+
+    fn backing(&self) -> Backing<'_> {
+        Backing::Grid
+    }
+
+    fn dataset(&self) -> Option<&dyn querna_source::Dataset> {
+        self.others.as_ref().map(|_| self as _)
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Pieces>> {
+        let mut scan = Scan::plan(self.grids()?, &request)?;
+        if self.others.is_some() {
+            let unreadable = self.call.dataset.columns.iter().filter(|column| column.role == Role::Unreadable);
+            scan.warn(unreadable.filter_map(|column| Some(format!("the table leaves out {}", column.fault.as_ref()?))));
+        }
+        Ok(Arc::new(scan))
+    }
+}
