@@ -1,6 +1,8 @@
 //! Stacks that are deep enough for any statement within the limits, whatever the caller's thread has.
 //!
-//! Mapping one takes longer than a small query, so they are reused. Only the pages that are touched cost memory.
+//! They are reused, and only the pages that are touched cost memory. `stacker` maps a new one at each switch, which adds
+//! 18 to 28 µs to a small query of 50 µs; a switch here adds under 0.1 µs. `recursive` would have to mark every walk of a
+//! tree, and cannot mark those that are derived, such as `Clone` and `Drop`.
 
 use std::cell::Cell;
 use std::sync::Mutex;

@@ -38,6 +38,12 @@ impl Binder<'_> {
         }
         let value = match (self.find_column(None, first)?, rest) {
             (Some(value), _) => value,
+            (None, [name, fields @ ..]) if first.is("alias") => {
+                return Ok((
+                    self.block.alias(self.context, name)?.ok_or_else(|| self.block.unknown_alias(name))?,
+                    fields,
+                ));
+            }
             (None, []) if BARE_FUNCTIONS.iter().any(|name| first.is(name)) => {
                 self.scalar(&first.value.to_ascii_lowercase(), Vec::new())?
             }

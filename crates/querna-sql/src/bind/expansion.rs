@@ -1,11 +1,12 @@
 //! `COLUMNS(...)`, which repeats the expression around it for each of a set of columns.
 
 use querna_expr::{Expr, Lambda, Symbol, Type};
-use querna_parser::tree::{self, ExprKind, Ident};
+use querna_parser::tree::{self, ExprKind, Ident, Test};
 use querna_source::OptionValue;
 
 use super::select::Outputs;
 use super::{Binder, named};
+use crate::error::At;
 use crate::{Error, Result};
 
 /// The values that one expression stands for, each with the name of its column or field if it has one.
@@ -30,6 +31,7 @@ impl Binder<'_> {
     ) -> Result<()> {
         let (is_unnest, columns) = match self.unnest_item(expr)? {
             Some(columns) => (true, columns),
+            None if let Some(columns) = self.starred(expr).at(expr.span)? => (false, columns),
             None => (false, self.expand(|binder| binder.expr(expr))?),
         };
         let is_spread = is_unnest && columns.len() > 1;
@@ -47,6 +49,58 @@ impl Binder<'_> {
                 (Some(column), Some(alias)) => alias.value.replace("\\0", column),
             };
             outputs.push(name, value, column.is_none() && alias.is_some());
+        }
+        Ok(())
+    }
+
+    /// The columns of an item that is `*`, or a pattern for their names such as `* LIKE 'a%'`.
+    fn starred(&mut self, item: &tree::Expr) -> Result<Option<Expanded>> {
+        let is_star = |operand: &tree::Expr| matches!(operand.kind, ExprKind::Star(_));
+        let operand = match &item.kind {
+            ExprKind::Test { value, test, .. } if matches!(**test, Test::Matches { .. }) && is_star(value) => value,
+            ExprKind::Binary(value, operator, _) if operator.contains('~') && is_star(value) => value,
+            _ => item,
+        };
+        let (ExprKind::Star(star), mut all) = (&operand.kind, Outputs::default()) else { return Ok(None) };
+        self.star(star, &mut all)?;
+        if !is_star(item) {
+            if !star.replace.is_empty() || !star.rename.is_empty() {
+                return Err(Error::invalid("* with a pattern takes no REPLACE or RENAME"));
+            }
+            // The test is a lambda, whose parameter stands in the place of the star.
+            let (name, mut test) = (Ident::new("*"), item.clone());
+            if let ExprKind::Test { value, .. } | ExprKind::Binary(value, ..) = &mut test.kind {
+                **value = name.clone().into();
+            }
+            all.columns = self.chosen_by(&[name], &test, all.columns)?;
+            if all.columns.is_empty() {
+                return Err(Error::invalid("the pattern after * matches no column"));
+            }
+        }
+        Ok(Some(all.columns.into_iter().map(|(symbol, value)| (Some(symbol.name().to_owned()), value)).collect()))
+    }
+
+    /// The arguments of a call or the items of a list, where `*COLUMNS(...)` stands for several.
+    pub(super) fn arguments<'e>(&mut self, written: impl IntoIterator<Item = &'e tree::Expr>) -> Result<Vec<Expr>> {
+        let written = written.into_iter();
+        let mut arguments = Vec::with_capacity(written.size_hint().0);
+        for argument in written {
+            self.add_argument(argument, &mut arguments)?;
+        }
+        Ok(arguments)
+    }
+
+    pub(super) fn add_argument(&mut self, written: &tree::Expr, arguments: &mut Vec<Expr>) -> Result<()> {
+        let ExprKind::Unpack(each) = &written.kind else {
+            return self.expr(written).map(|value| arguments.push(value));
+        };
+        let outer = self.block.expansion.take();
+        let values = self.expand(|binder| binder.expr(each))?;
+        self.block.expansion = outer;
+        for (column, value) in values {
+            column.ok_or_else(|| Error::invalid("UNPACK needs COLUMNS(...) in it").at(written.span))?;
+            // One within another multiplies.
+            arguments.push(self.context.copy(&value)?);
         }
         Ok(())
     }
@@ -85,6 +139,21 @@ impl Binder<'_> {
         Ok(value)
     }
 
+    /// The columns whose names a lambda holds for.
+    fn chosen_by(
+        &mut self,
+        names: &[Ident],
+        body: &tree::Expr,
+        columns: Vec<(Symbol, Expr)>,
+    ) -> Result<Vec<(Symbol, Expr)>> {
+        let Lambda { parameters, body } = self.lambda(names, body, &[Type::Text])?;
+        those_named(columns, |name| {
+            let mut test = body.clone();
+            test.replace(&mut |node| (node.as_column() == parameters.first()).then(|| name.clone()));
+            test.into_condition()
+        })
+    }
+
     fn chosen_columns(&mut self, choice: &tree::Expr) -> Result<Vec<(Symbol, Expr)>> {
         let usage = || Error::invalid("COLUMNS takes *, a regular expression, a lambda or a list of names");
         let mut all = Outputs::default();
@@ -93,12 +162,7 @@ impl Binder<'_> {
         }
         self.star(&tree::Star::default(), &mut all)?;
         if let ExprKind::Lambda(lambda) = &choice.kind {
-            let Lambda { parameters, body } = self.lambda(&lambda.parameters, &lambda.body, &[Type::Text])?;
-            return those_named(all.columns, |name| {
-                let mut test = body.clone();
-                test.replace(&mut |node| (node.as_column() == parameters.first()).then(|| name.clone()));
-                test.into_condition()
-            });
+            return self.chosen_by(&lambda.parameters, &lambda.body, all.columns);
         }
         match self.option_value(choice)? {
             OptionValue::Scalar(pattern) if pattern.as_str().is_some() => those_named(all.columns, |name| {

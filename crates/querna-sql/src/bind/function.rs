@@ -58,6 +58,10 @@ impl<'a> Call<'a> {
         Ok(call)
     }
 
+    pub fn has_order(&self) -> bool {
+        !self.order.is_empty()
+    }
+
     /// Fails if the call has a part that only an aggregate may have.
     pub fn require_plain(&self) -> Result<()> {
         if self.distinct || self.filter.is_some() || !self.order.is_empty() || !self.within_group.is_empty() {
@@ -163,7 +167,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Formula> {
-        let mut arguments = self.exprs(call.arguments.iter().copied())?;
+        let mut arguments = self.arguments(call.arguments.iter().copied())?;
         let mut order = self.sort_keys(call.order)?;
         match (call.name.as_str(), self.sort_keys(call.within_group)?) {
             (_, keys) if keys.is_empty() => {}

@@ -59,7 +59,10 @@ impl Binder<'_> {
             Pairing::Using(names) => names,
             Pairing::Natural => &common_names(&scope, &right_scope)?,
             Pairing::On(condition) => return self.join_on(join, scope, right_scope, condition),
-            Pairing::Positional => return Err(Error::unsupported("POSITIONAL JOIN")),
+            Pairing::Positional => {
+                scope.extend(right_scope.into_fields());
+                return Ok((super::position::positional_join(join)?, scope));
+            }
             Pairing::Nearest(_) => return Err(Error::unsupported("a NEAREST join")),
             Pairing::Cross => {
                 scope.extend(right_scope.into_fields());

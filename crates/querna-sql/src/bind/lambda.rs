@@ -22,7 +22,7 @@ impl Binder<'_> {
                 ExprKind::Lambda(found) if arguments.len() == 1 && lambda.is_none() && Lambda::is_taken_by(name) => {
                     lambda = Some(found);
                 }
-                _ => arguments.push(self.expr(argument)?),
+                _ => self.add_argument(argument, &mut arguments)?,
             }
         }
         match lambda {

@@ -24,6 +24,7 @@ mod literal;
 mod naming;
 mod operator;
 mod pivot;
+mod position;
 mod predicate;
 mod query;
 mod sample;
@@ -36,6 +37,7 @@ mod subquery;
 mod summarize;
 mod types;
 mod unnest;
+mod unpivot;
 mod window;
 
 use std::cell::{Cell, OnceCell};

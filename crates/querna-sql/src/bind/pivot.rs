@@ -1,13 +1,13 @@
-//! `PIVOT` and `UNPIVOT`.
+//! `PIVOT`, which turns values into columns.
 
 use std::collections::{HashMap, HashSet};
 
 use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Symbol, Type};
-use querna_parser::tree::{Item, Pivot, PivotValues, Unpivot};
-use querna_plan::{Plan, SharedId};
+use querna_parser::tree::{Item, Pivot, PivotValues};
+use querna_plan::Plan;
 
 use super::scope::Scope;
-use super::{Binder, Clause, function, named, not, types};
+use super::{Binder, Clause, function, named, not};
 use crate::error::At;
 use crate::{Error, Result, limits};
 
@@ -16,6 +16,9 @@ type Heading = (Vec<String>, Vec<Expr>);
 
 impl Binder<'_> {
     pub(super) fn pivot(&mut self, pivot: &Pivot) -> Result<Plan> {
+        if pivot.on.is_empty() && pivot.using.is_empty() && pivot.group_by.is_empty() {
+            return Err(Error::invalid("PIVOT needs ON, USING or GROUP BY").at(pivot.source.span));
+        }
         let (input, scope) = self.table_item(&pivot.source)?;
         Ok(self.in_block(scope, |binder| binder.pivot_rows(input, pivot))?.0)
     }
@@ -25,12 +28,13 @@ impl Binder<'_> {
         let on = self.exprs(pivot.on.iter().map(|(on, _)| on))?;
         let group_by = pivot.group_by.iter().map(|key| Ok(named(self.column_name(key), self.expr(key)?)));
         let mut keys = group_by.collect::<Result<Vec<_>>>()?;
-        let cells = self.in_clause(Clause::Having, |binder| binder.cells(&pivot.using))?;
+        let cells = self.in_clause(Clause::Having, |binder| binder.cells(pivot))?;
         let calls = std::mem::take(&mut self.block.aggregates).into_vec();
         if !self.block.steps.is_empty() {
             return Err(Error::unsupported("a subquery in PIVOT"));
         }
-        if keys.is_empty() {
+        // With no ON, it is a plain aggregation.
+        if keys.is_empty() && !on.is_empty() {
             let read = self.block.steps.sources(on.iter().chain(calls.iter().flat_map(|(_, call)| call.exprs())));
             keys = unread_columns(&self.block.scope, &read);
         }
@@ -63,8 +67,8 @@ impl Binder<'_> {
     }
 
     /// Each expression of `USING`, with what it adds to the names of its columns.
-    fn cells(&mut self, using: &[Item]) -> Result<Vec<(Option<String>, Expr)>> {
-        if using.is_empty() {
+    fn cells(&mut self, Pivot { on, using, .. }: &Pivot) -> Result<Vec<(Option<String>, Expr)>> {
+        if using.is_empty() && !on.is_empty() {
             return Ok(vec![(
                 None,
                 function::aggregate("count", Vec::new(), false)?.with(|call| self.add_aggregate(call))?,
@@ -77,83 +81,44 @@ impl Binder<'_> {
                 return Err(Error::invalid("the cells of a PIVOT must be aggregates").at(expr.span));
             }
             let suffix = alias.as_ref().map(|alias| alias.value.clone());
-            Ok((suffix.or_else(|| (using.len() > 1).then(|| self.spell(expr))), value))
+            Ok((suffix.or_else(|| (using.len() > 1 || on.is_empty()).then(|| self.spell(expr))), value))
         };
         using.iter().map(cell).collect()
     }
 
     /// The values that become columns, with their names.
     fn pivot_values(&mut self, input: &Plan, key: &Expr, written: &PivotValues) -> Result<Vec<(String, Expr)>> {
-        let mut values = Vec::new();
-        let listed = match written {
-            PivotValues::Found => None,
-            PivotValues::List(items) => Some(items),
-            PivotValues::Query(_) => return Err(Error::unsupported("a subquery after IN of a PIVOT")),
+        let found = match written {
+            PivotValues::List(items) => return items.iter().map(|item| self.listed_value(item)).collect(),
+            PivotValues::Found => {
+                let (symbol, key) = named("value", key.clone());
+                let keys = vec![SortKey { expr: Expr::column(&symbol), descending: false, nulls_first: false }];
+                let present = not(Expr::boolean(Op::IsNull, vec![key.clone()]));
+                let distinct = input.clone().filter(vec![present]).aggregate(vec![(symbol, key)], Vec::new());
+                Plan::Sort { input: Box::new(distinct), keys, limit: Some(limits::PIVOT_COLUMNS + 1) }
+            }
+            PivotValues::Query(query) => super::position::first_of_each(self.query(query)?, limits::PIVOT_COLUMNS + 1)?,
             PivotValues::Enum(_) => return Err(Error::unsupported("an ENUM after IN of a PIVOT")),
         };
-        for Item { value: expr, alias } in listed.into_iter().flatten() {
-            let querna_source::OptionValue::Scalar(value) = self.option_value(expr)? else {
-                return Err(Error::unsupported("a row of values in PIVOT"));
-            };
-            values.push((alias.as_ref().map_or_else(|| text_of(&value), |alias| Ok(alias.value.clone()))?, value));
-        }
-        if listed.is_none() {
-            let (symbol, key) = named("value", key.clone());
-            let data_type = key.data_type.clone();
-            let present = not(Expr::boolean(Op::IsNull, vec![key.clone()]));
-            let keys = vec![SortKey { expr: Expr::column(&symbol), descending: false, nulls_first: false }];
-            let distinct = Box::new(input.clone().filter(vec![present]).aggregate(vec![(symbol, key)], Vec::new()));
-            let plan = Plan::Sort { input: distinct, keys, limit: Some(limits::PIVOT_COLUMNS + 1) };
-            for batch in self.run_now(plan, "a PIVOT without IN")? {
-                let array = batch.columns[0].to_array()?;
-                for value in (0..batch.rows).map(|row| Scalar::typed(&array, row, &data_type)) {
-                    values.push((text_of(&value)?, value));
-                }
+        let (columns, mut values) = (found.output(), Vec::new());
+        for batch in self.run_now(found, "a PIVOT with no list after IN")? {
+            let array = batch.columns[0].to_array()?;
+            for value in (0..batch.rows).map(|row| Scalar::typed(&array, row, columns[0].data_type())) {
+                values.push((text_of(&value)?, Expr::literal(value)));
             }
         }
-        Ok(values.into_iter().map(|(name, value)| (name, Expr::literal(value))).collect())
+        Ok(values)
     }
 
-    pub(super) fn unpivot(&mut self, unpivot: &Unpivot) -> Result<Plan> {
-        let [value_name] = &unpivot.values[..] else {
-            return Err(Error::unsupported("UNPIVOT into several columns of values").at(unpivot.name.span));
+    fn listed_value(&mut self, Item { value, alias }: &Item) -> Result<(String, Expr)> {
+        let querna_source::OptionValue::Scalar(value) = self.option_value(value)? else {
+            return Err(Error::unsupported("a row of values in PIVOT"));
         };
-        let (input, scope) = self.table_item(&unpivot.source)?;
-        let (values, block) = self.in_block(scope, |binder| {
-            binder.block.clause = Clause::Plain("UNPIVOT");
-            let mut values = Vec::new();
-            for Item { value: expr, alias } in &unpivot.columns {
-                for (column, value) in binder.expand(|binder| binder.expr(expr))? {
-                    let name = alias.as_ref().map(|alias| alias.value.clone()).or(column);
-                    values.push((name.unwrap_or_else(|| binder.column_name(expr)), value));
-                }
-            }
-            Ok(values)
-        })?;
-        if !block.steps.is_empty() {
-            return Err(Error::unsupported("a subquery in UNPIVOT"));
-        }
-        let data_type = types::of_union(values.iter().map(|(_, value)| &value.data_type))?;
-        let mut shared = unread_columns(&block.scope, &block.steps.sources(values.iter().map(|(_, value)| value)));
-        let kept: Vec<_> = shared.iter().map(|(symbol, _)| symbol.clone()).collect();
-        let (id, mut inputs) = (SharedId::fresh(), Vec::new());
-        for (name, value) in values {
-            let (symbol, value) = named(&value_name.value, value.cast(&data_type)?);
-            let columns: Vec<_> = kept.iter().chain([&symbol]).map(|column| (column.fresh(), column.clone())).collect();
-            let mut outputs: Vec<_> = columns.iter().map(|(own, _)| (own.clone(), Expr::column(own))).collect();
-            let present = not(Expr::boolean(Op::IsNull, vec![outputs[kept.len()].1.clone()]));
-            outputs.insert(kept.len(), named(&unpivot.name.value, Expr::literal(name.as_str())));
-            let conditions = if unpivot.keeps_nulls { Vec::new() } else { vec![present] };
-            inputs.push(Plan::Reference { id, columns }.filter(conditions).project(outputs));
-            shared.push((symbol, value));
-        }
-        let added = [Symbol::new(&unpivot.name.value, Type::Text), Symbol::new(&value_name.value, data_type)];
-        let union = Plan::Union { inputs, columns: kept.iter().map(Symbol::fresh).chain(added).collect() };
-        Ok(Plan::With { id, definition: Box::new(input.project(shared)), input: Box::new(union) })
+        Ok((alias.as_ref().map_or_else(|| text_of(&value), |alias| Ok(alias.value.clone()))?, Expr::literal(value)))
     }
 }
 
-fn unread_columns(scope: &Scope, read: &HashSet<Symbol>) -> Vec<(Symbol, Expr)> {
+pub(super) fn unread_columns(scope: &Scope, read: &HashSet<Symbol>) -> Vec<(Symbol, Expr)> {
     let unread = scope.visible().filter(|field| !field.value.symbols().any(|symbol| read.contains(symbol)));
     unread.map(|field| named(&field.name, field.value.clone())).collect()
 }

@@ -88,7 +88,7 @@ impl Binder<'_> {
 
     fn is_in(&mut self, value: &tree::Expr, items: &[tree::Expr]) -> Result<Expr> {
         let ExprKind::Row(row) = &value.kind else {
-            let (value, items) = (self.expr(value)?, self.exprs(items)?);
+            let (value, items) = (self.expr(value)?, self.arguments(items)?);
             return self.in_list(value, items);
         };
         let (row, mut matches) = (self.stable_row(row)?, Vec::new());

@@ -86,11 +86,14 @@ impl Binder<'_> {
     }
 
     fn limit(&mut self, plan: Plan, query: &tree::Query) -> Result<Plan> {
-        if let Some(limit) = &query.limit {
-            refuse(&[(limit.with_ties, "FETCH WITH TIES"), (limit.is_percent, "LIMIT n%")]).at(limit.count.span)?;
+        let offset = self.row_count(query.offset.as_ref())?.unwrap_or(0);
+        if let Some(tree::Limit { count, is_percent, with_ties }) = &query.limit {
+            refuse(&[(*with_ties, "FETCH WITH TIES")]).at(count.span)?;
+            if *is_percent {
+                return self.limit_to_share(plan, count, offset).at(count.span);
+            }
         }
         let limit = self.row_count(query.limit.as_ref().map(|limit| &limit.count))?;
-        let offset = self.row_count(query.offset.as_ref())?.unwrap_or(0);
         Ok(if limit.is_none() && offset == 0 { plan } else { Plan::Limit { input: Box::new(plan), offset, limit } })
     }
 

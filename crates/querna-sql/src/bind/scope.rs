@@ -182,18 +182,28 @@ impl Block {
         };
         if table.is_none()
             && column.is_none_or(out_of_reach)
-            && let Some(value) = self.aliases.get(&name.value.to_ascii_lowercase())
+            && let Some(value) = self.alias(context, name)?
         {
-            if value.is_volatile() {
-                return Err(Error::unsupported(format!("reusing \"{}\", which differs at each call,", name.value)));
-            }
-            self.check_clause(value)?;
-            return context.copy(value).map(Some);
+            return Ok(Some(value));
         }
         for symbol in column.iter().filter(|_| per_group).flat_map(|column| column.symbols()) {
             self.mentions.entry(symbol.clone()).or_insert(name.span);
         }
         Ok(column.cloned())
+    }
+
+    /// The item of the select list that has this alias.
+    pub fn alias(&self, context: &Context, name: &Ident) -> Result<Option<Expr>> {
+        let Some(value) = self.aliases.get(&name.value.to_ascii_lowercase()) else { return Ok(None) };
+        if value.is_volatile() {
+            return Err(Error::unsupported(format!("reusing \"{}\", which differs at each call,", name.value)));
+        }
+        self.check_clause(value)?;
+        context.copy(value).map(Some)
+    }
+
+    pub fn unknown_alias(&self, name: &Ident) -> Error {
+        Error::unknown("alias", &name.value, self.aliases.keys()).at(name.span)
     }
 
     /// Fails if an item of the select list holds what the current clause may not.

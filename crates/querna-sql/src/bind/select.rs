@@ -115,14 +115,25 @@ impl Binder<'_> {
                 _ => self.select_item(value, alias.as_ref(), &mut outputs)?,
             }
         }
+        if outputs.shown == 0 {
+            return Err(Error::invalid("EXCLUDE leaves no column"));
+        }
         Ok(outputs)
     }
 
-    /// The conjuncts of a clause that may be absent.
+    /// The conjuncts of a clause that may be absent. Each may hold `COLUMNS` of its own.
     pub(super) fn conditions(&mut self, clause: Clause, condition: Option<&tree::Expr>) -> Result<Vec<Expr>> {
-        let Some(condition) = condition else { return Ok(Vec::new()) };
-        let each = self.in_clause(clause, |binder| binder.expand(|binder| binder.condition(condition)))?;
-        Ok(each.into_iter().flat_map(|(_, condition)| condition.into_conjuncts()).collect())
+        let terms = match condition {
+            Some(tree::Expr { kind: ExprKind::And(terms), .. }) => terms,
+            Some(condition) => std::slice::from_ref(condition),
+            None => &[],
+        };
+        let mut conjuncts = Vec::new();
+        for term in terms {
+            let each = self.in_clause(clause, |binder| binder.expand(|binder| binder.condition(term)))?;
+            conjuncts.extend(each.into_iter().flat_map(|(_, condition)| condition.into_conjuncts()));
+        }
+        Ok(conjuncts)
     }
 
     fn filter(&mut self, plan: Plan, conditions: Vec<Expr>) -> Plan {
@@ -147,8 +158,10 @@ impl Binder<'_> {
     fn order_by(&mut self, order_by: &[OrderKey], outputs: &mut Outputs) -> Result<Vec<SortKey>> {
         let mut order = Vec::new();
         for key in order_by {
-            let Some(value) = &key.value else {
-                return Ok((0..outputs.shown).map(|position| sort_key(outputs.reference(position), key)).collect());
+            let is_all = |value: &&tree::Expr| matches!(&value.kind, ExprKind::Star(star) if star.is_plain());
+            let Some(value) = key.value.as_ref().filter(|value| !is_all(value)) else {
+                order.extend((0..outputs.shown).map(|position| sort_key(outputs.reference(position), key)));
+                continue;
             };
             let values = self.expand(|binder| binder.output(value, outputs))?;
             order.extend(values.into_iter().map(|(_, value)| sort_key(value, key)));

@@ -47,9 +47,6 @@ impl Binder<'_> {
             fields[position].name = new.value.clone();
         }
 
-        if fields.is_empty() {
-            return Err(Error::invalid("EXCLUDE leaves no column"));
-        }
         fields.into_iter().for_each(|field| outputs.push(field.name, field.value, false));
         Ok(())
     }

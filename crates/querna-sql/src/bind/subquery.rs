@@ -10,10 +10,7 @@ use crate::{Error, Result};
 impl Binder<'_> {
     pub(super) fn scalar_subquery(&mut self, query: &tree::Query) -> Result<Expr> {
         let plan = self.query(query)?;
-        match &plan.output()[..] {
-            [column] => self.join_step(column.clone(), JoinKind::Single, plan),
-            columns => Err(wrong_width(columns.len(), 1)),
-        }
+        self.join_step(only_column(&plan)?, JoinKind::Single, plan)
     }
 
     pub(super) fn exists(&mut self, query: &tree::Query) -> Result<Expr> {
@@ -48,6 +45,11 @@ impl Binder<'_> {
         let mark = Symbol::new("any", Type::Boolean);
         self.join_step(mark.clone(), JoinKind::Mark { mark, test: Some(test) }, plan)
     }
+}
+
+pub(super) fn only_column(subquery: &Plan) -> Result<Symbol> {
+    let [column] = <[Symbol; 1]>::try_from(subquery.output()).map_err(|columns| wrong_width(columns.len(), 1))?;
+    Ok(column)
 }
 
 fn wrong_width(given: usize, expected: usize) -> Error {

@@ -110,6 +110,7 @@ impl Binder<'_> {
                 let (formula, over) = (binder.aggregate_call(call)?, binder.over(window)?);
                 return binder.add_formula_window(&call.name, formula, &over);
             }
+            refuse(&[(call.has_order(), "ORDER BY among the arguments of a window function")])?;
             call.require_plain()?;
             let (function, args) = window_function(&call.name, binder.exprs(call.arguments.iter().copied())?)?;
             let over = binder.over(window)?;

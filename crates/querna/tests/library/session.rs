@@ -142,7 +142,9 @@ fn errors_point_at_their_place() {
         ("SELECT DATE '2021-02-30'", ErrorKind::Value, "'2021-02-30'"),
         ("SELECT 1 FROM v", ErrorKind::Invalid, "v"),
         ("FROM 'no such file.csv'", ErrorKind::Io, "'no such file.csv'"),
-        ("FROM t POSITIONAL JOIN t", ErrorKind::Unsupported, "POSITIONAL JOIN"),
+        ("FROM t JOIN t u NEAREST BY DISTANCE 1", ErrorKind::Unsupported, "JOIN"),
+        ("FROM (DESCRIBE SELECT nope FROM t)", ErrorKind::Invalid, "nope"),
+        ("FROM (PIVOT t ON a USING sum(nope))", ErrorKind::Invalid, "nope"),
     ] {
         let error = session.sql(sql).unwrap_err();
         assert_eq!((error.kind(), &sql[error.place().unwrap()]), (kind, marked), "{sql}: {error}");
