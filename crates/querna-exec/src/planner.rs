@@ -9,7 +9,7 @@ use crate::concat::concat;
 use crate::context::Context;
 use crate::cutoff::Cutoff;
 use crate::device::Placement;
-use crate::explain::{Meter, Profile};
+use crate::explain::Profile;
 use crate::key_filter::KeyFilter;
 use crate::pipeline::Pipeline;
 use crate::recursion::Recursion;
@@ -105,7 +105,7 @@ impl<'a> Planner<'a> {
 
     /// The meter of a node that does not pass through [`pipeline`](Self::pipeline).
     #[cfg(feature = "cuda")]
-    pub(crate) fn meter(&mut self, plan: &Plan) -> Meter {
+    pub(crate) fn meter(&mut self, plan: &Plan) -> crate::explain::Meter {
         self.profile.as_mut().map(|profile| profile.meter(plan)).unwrap_or_default()
     }
 
