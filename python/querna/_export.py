@@ -57,7 +57,15 @@ def _without_views(dtype: pyarrow.DataType, large: bool) -> pyarrow.DataType:
 def to_polars(frame: DataFrame) -> polars.DataFrame:
     import polars
 
-    return polars.DataFrame(frame)
+    table = polars.DataFrame(frame)
+    for name, dtype in zip(table.columns, frame.dtypes, strict=True):
+        if dtype == "HUGEINT":
+            table = table.with_columns(table[name].to_physical())
+        elif dtype == "UUID":
+            # Polars has no UUIDs, and would show their bytes.
+            digits = table[name].bin.encode("hex")
+            table = table.with_columns(digits.str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-"))
+    return table
 
 
 def to_pandas(frame: DataFrame) -> pandas.DataFrame:
@@ -65,18 +73,31 @@ def to_pandas(frame: DataFrame) -> pandas.DataFrame:
     import pyarrow
 
     table = to_arrow(frame)
-    # pandas computes with no decimals, and would hold each as an object.
-    for at, field in enumerate(table.schema):
-        if pyarrow.types.is_decimal(field.type):
-            table = table.set_column(at, field.name, table.column(at).cast(pyarrow.float64()))
+    objects: dict[int, list[object]] = {}
+    for at, (field, dtype) in enumerate(zip(table.schema, frame.dtypes, strict=True)):
+        column = table.column(at)
+        if dtype == "HUGEINT":
+            try:
+                table = table.set_column(at, field.name, column.cast(pyarrow.int64()))
+            except pyarrow.ArrowInvalid:
+                objects[at] = [None if value is None else int(value) for value in column.to_pylist()]
+        elif pyarrow.types.is_decimal(field.type):
+            # pandas computes with no decimals, and would hold each as an object.
+            table = table.set_column(at, field.name, column.cast(pyarrow.float64()))
+        elif pyarrow.types.is_nested(field.type) and "arrow.uuid" in str(field.type):
+            # pyarrow has no conversion for these.
+            objects[at] = column.to_pylist()
     # NumPy's integers have no NULL, and floats would round large ones.
     with_nulls = {at for at, column in enumerate(table.columns) if _is_integer_with_nulls(column)}
-    others = [at for at in range(table.num_columns) if at not in with_nulls]
+    others = [at for at in range(table.num_columns) if at not in with_nulls and at not in objects]
     result = table.select(others).to_pandas(date_as_object=False, integer_object_nulls=True)
-    for at in sorted(with_nulls):
-        name = str(table.column(at).type).replace("uint", "UInt").replace("int", "Int")
-        masked = pandas.api.types.pandas_dtype(name).__from_arrow__(table.column(at))
-        result.insert(at, table.column_names[at], masked, allow_duplicates=True)
+    for at in sorted(with_nulls | objects.keys()):
+        if at in objects:
+            values = pandas.Series(objects[at], dtype=object)
+        else:
+            name = str(table.column(at).type).replace("uint", "UInt").replace("int", "Int")
+            values = pandas.api.types.pandas_dtype(name).__from_arrow__(table.column(at))
+        result.insert(at, table.column_names[at], values, allow_duplicates=True)
     return result
 
 

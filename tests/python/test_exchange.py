@@ -2,6 +2,7 @@
 
 import datetime as dt
 import gc
+import uuid
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -86,6 +87,17 @@ def test_pandas_keeps_every_digit_of_integers_beside_nulls(session: Session) -> 
     ]
     assert (table.id[0], table.id[1], list(table.tags[0]), list(table.ids[0])) == (big, pd.NA, ["a"], [big, None])
     assert frame.select("id").to_pandas().id.tolist() == [big, pd.NA]
+
+
+def test_hugeints_and_uuids_keep_their_values(session: Session) -> None:
+    key, most = uuid.UUID(int=2**127 + 5), 2**127 - 1
+    frame = session.sql("SELECT ? AS h, sum(?::UBIGINT) AS s, ? AS u, ? AS us", [most, 2**53 + 1, key, [key]])
+    assert frame.rows() == [(most, 2**53 + 1, key, [key])]
+    table = frame.to_pandas()
+    assert (table["h"][0], table["s"][0], table["us"][0]) == (most, 2**53 + 1, [key])
+    assert table["s"].dtype == np.int64
+    assert frame.to_polars().drop("us").rows() == [(most, 2**53 + 1, str(key))]
+    assert querna.from_arrow(frame.to_arrow()).dtypes == ["HUGEINT", "HUGEINT", "UUID", "UUID[]"]
 
 
 def test_pyarrow_gets_plain_text_at_every_depth(session: Session) -> None:

@@ -82,12 +82,12 @@ pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: Type) -> 
 
 /// The sum of what `call` aggregates, if there is a type in which it cannot overflow.
 fn sum_of(call: &Aggregate) -> Option<Aggregate> {
-    let arg = match call.args[0].clone() {
-        arg if sum_has_room(&arg.data_type) => arg,
-        arg if arg.data_type == Type::Int64 => arg.cast(Type::HugeInt).ok()?,
+    let data_type = match &call.args[0].data_type {
+        Type::Int64 => Type::HugeInt,
+        roomy if sum_has_room(roomy) => Aggregate::call("sum", call.args.clone()).ok()??.data_type,
         _ => return None,
     };
-    Some(Aggregate { filter: call.filter.clone(), ..Aggregate::call("sum", vec![arg]).ok()?? })
+    Some(Aggregate { function: AggregateFunction::Sum, data_type, ..call.clone() })
 }
 
 /// The count of what `call` aggregates.

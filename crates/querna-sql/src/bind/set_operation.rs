@@ -65,8 +65,11 @@ fn align_types(kind: SetKind, parts: Vec<Plan>) -> Result<(Vec<Symbol>, Vec<Plan
         return Err(Error::invalid(message));
     }
     let column = |position: usize| {
-        let data_type = types::of_union(outputs.iter().map(|output| output[position].data_type()))?;
-        Ok(Symbol::new(outputs[0][position].name(), data_type))
+        let (first, parts) = (&outputs[0][position], outputs.iter().map(|output| &output[position]));
+        if parts.clone().all(|part| (part.data_type(), part.attributes()) == (first.data_type(), first.attributes())) {
+            return Ok(first.fresh());
+        }
+        Ok(Symbol::new(first.name(), types::of_union(parts.map(Symbol::data_type))?))
     };
     let columns = (0..width).map(column).collect::<Result<Vec<_>>>()?;
     let cast = |(part, output): (Plan, &Vec<Symbol>)| {

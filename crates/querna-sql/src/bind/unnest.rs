@@ -63,7 +63,7 @@ impl Binder<'_> {
         };
         let (list, item_type) = match list.data_type.clone() {
             Type::List(item) | Type::LargeList(item) | Type::FixedSizeList(item, _) => (list, Type::of(&item)),
-            Type::Null => (list.cast(Type::list(&Type::Int32))?, Type::Int32),
+            Type::Null => (list.cast(Type::list(&Type::Null))?, Type::Null),
             Type::Struct(_) => {
                 return Err(Error::invalid("unnest of a struct must be a whole item of the select list"));
             }

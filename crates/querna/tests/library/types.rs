@@ -73,6 +73,7 @@ fn attributes_follow_a_column_that_is_unchanged() {
     for unchanged in [
         "SELECT v AS w FROM t WHERE v > 1 ORDER BY v",
         "WITH c AS (FROM t) SELECT b.v FROM c AS a JOIN c AS b USING (v) GROUP BY ALL",
+        "FROM t UNION FROM t",
         "CREATE TABLE u AS FROM t; INSERT INTO u VALUES (3); FROM u",
         "COPY t TO 'DIR/t.parquet'; FROM 'DIR/t.parquet'",
         "COPY t TO 'DIR/t.arrow'; FROM 'DIR/t.arrow'",
