@@ -28,6 +28,7 @@
 //! | | Ours | `jiff` 1.1 | `chrono` 0.4 |
 //! | --- | --- | --- | --- |
 //! | The year of a day | 3.4 | 2.3 | 5.0 |
+//! | The same with AVX2, which queries use if the processor has it | 1.2 | 2.2 | 4.7 |
 //! | Reading `2024-01-31` | 6.8 | 8.0 | 44 |
 //! | Reading `2024-01-31 09:30:00` | 18 | 22 | |
 //! | `strptime` of the same | 25 | 51 | 67 |

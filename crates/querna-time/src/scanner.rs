@@ -130,7 +130,7 @@ impl<'a> Scanner<'a> {
         let mut offset = self.number(least_digits..=2)? * HOUR;
         for unit in [MINUTE, SECOND] {
             if self.byte(b':') || self.digits_ahead() > 0 {
-                offset += self.number(least_digits..=2).filter(|&count| count < 60)? * unit;
+                offset += self.number(least_digits..=2)? * unit;
             }
         }
         Some(sign * offset)
