@@ -75,3 +75,12 @@ fn a_plan_is_plain_text() {
     let plan = print("table", "-- the plan\nEXPLAIN SELECT sum(range) FROM range(10)");
     assert!(plan.contains("cpu") && !plan.contains("varchar"), "{plan}");
 }
+
+#[test]
+fn a_table_starts_again_for_a_late_value_of_another_type() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("late.csv");
+    std::fs::write(&path, format!("v\n{0}0.5\n{0}", "1\n".repeat(50_000))).unwrap();
+    let table = print("table", &format!("FROM read_csv('{}', buffer_size => 4096)", path.display()));
+    assert!(table.contains("double") && table.matches('┌').count() == 1, "{table}");
+}

@@ -47,6 +47,25 @@ impl Boundaries {
     }
 }
 
+/// The start of a record in the `last` bytes of a text, if they show one for certain.
+pub(super) fn record_near_end(csv: &CsvFile, last: Range<u64>) -> Option<u64> {
+    let (dialect, mut bytes) = (csv.layout.dialect, Vec::new());
+    csv.text.stream(&csv.text.input.open().ok()?, last.clone()).ok()?.read_to_end(&mut bytes).ok()?;
+    let cut = memchr::memchr(b'\n', &bytes)? + 1;
+    let (text, start) = (&bytes[cut..], last.start + cut as u64);
+    let Some(quote) = dialect.quote else { return Some(start) };
+    let mut states = [false, true].map(Quoting::new);
+    for position in memchr::memchr2_iter(quote, b'\n', text) {
+        if text[position] == quote {
+            states.iter_mut().for_each(|state| _ = state.pass_quote(text, position, dialect));
+        } else if states.iter().all(|state| !state.inside) {
+            return Some(start + position as u64 + 1);
+        }
+    }
+    // No text ends within quotes.
+    (states.map(|state| state.inside) == [false, true]).then_some(start)
+}
+
 struct Search<'a> {
     boundaries: &'a Boundaries,
     csv: &'a CsvFile,

@@ -7,11 +7,11 @@ use querna_expr::Type;
 use querna_source::{Error, Failure, Result};
 use querna_time::parse::Order;
 
-use super::blocks::Blocks;
+use super::blocks::{Block, Blocks};
 use super::convert::Kind;
 use super::numbers::{self, Decimal};
 use super::options::ReadOptions;
-use super::{CsvFile, shown, unsuited};
+use super::{CsvFile, boundaries, shown, unsuited};
 use crate::error::cannot_read;
 
 /// The rows that are looked at, shared among the files.
@@ -22,6 +22,7 @@ const MIN_ROWS_PER_FILE: usize = 512;
 const SAMPLE_BYTES: usize = 4 << 20;
 
 const BLOCK_BYTES: usize = 64 << 10;
+const END_BYTES: u64 = 16 << 10;
 
 /// How many values of a column are judged one by one, to explain why it is text.
 const EXPLAINED_VALUES: usize = 200;
@@ -101,35 +102,55 @@ pub(super) fn infer(files: &[CsvFile]) -> Result<Vec<Inferred>> {
     inferred.collect()
 }
 
-/// Looks at `rows` rows of a file, and further while a column is ambiguous. Gives their average length.
+/// Looks at `rows` rows of a file, at its end, and further while a column is ambiguous. Gives their average length.
 fn sample<'a>(file: &'a CsvFile, rows: usize, positions: &[usize], evidence: &mut [Evidence<'a>]) -> Result<f64> {
     let part = file.layout.body_start..u64::MAX;
     let mut blocks = Blocks::new(file, part, BLOCK_BYTES.min(file.options.piece_bytes), Arc::default())?;
+    // Where many files share the sample, each is too small a part of the table to repay another read.
+    let mut is_end_due = file.options.sample_rows.is_none() && rows > MIN_ROWS_PER_FILE;
     let (mut seen, mut bytes) = (0, 0);
     loop {
-        let habits = Habits::of(positions.iter().map(|&position| &evidence[position]));
-        let ambiguous = positions.iter().any(|&position| evidence[position].rivals(&habits).is_some());
         let enough = match file.options.sample_rows {
             None => (seen >= rows || bytes >= SAMPLE_BYTES) && !file.lessons.has_late_values,
             Some(_) => seen >= rows,
         };
+        if enough
+            && std::mem::take(&mut is_end_due)
+            && let Some(last) = last_block(file, blocks.block.offset + blocks.block.text.len() as u64)
+        {
+            see_rows(&last.block, file, positions, evidence);
+        }
+        let habits = Habits::of(positions.iter().map(|&position| &evidence[position]));
+        let ambiguous = positions.iter().any(|&position| evidence[position].rivals(&habits).is_some());
         if enough && !ambiguous || !blocks.advance(file)? {
             return Ok((bytes as f64 + 1.0) / seen.max(1) as f64);
         }
-        let block = &blocks.block;
-        for (column, &position) in positions.iter().enumerate() {
-            let evidence = &mut evidence[position];
-            for &row in &block.rows {
-                if evidence.is_settled() {
-                    break;
-                }
-                let field = block.field(row, column);
-                if !field.is_blank() && !file.options.is_null(field.value.trim_ascii(), field.quoted) {
-                    evidence.see(field.value.trim_ascii(), file, block.offset_of(row));
-                }
+        see_rows(&blocks.block, file, positions, evidence);
+        (seen, bytes) = (seen + blocks.block.rows.len(), bytes + blocks.block.text.len());
+    }
+}
+
+/// The last rows of a file, after `sampled`. Totals stand there, and values that have changed over time. What is wrong
+/// there is left to the scan, which may never get so far.
+fn last_block(file: &CsvFile, sampled: u64) -> Option<Blocks> {
+    let len = file.text.seekable_len()?;
+    let start = boundaries::record_near_end(file, len.saturating_sub(END_BYTES).max(sampled.saturating_sub(1))..len)?;
+    let mut blocks = Blocks::new(file, start..len, END_BYTES as usize + 1, Arc::default()).ok()?;
+    blocks.advance(file).ok()?.then_some(blocks)
+}
+
+fn see_rows<'a>(block: &Block, file: &'a CsvFile, positions: &[usize], evidence: &mut [Evidence<'a>]) {
+    for (column, &position) in positions.iter().enumerate() {
+        let evidence = &mut evidence[position];
+        for &row in &block.rows {
+            if evidence.is_settled() {
+                break;
+            }
+            let field = block.field(row, column);
+            if !field.is_blank() && !file.options.is_null(field.value.trim_ascii(), field.quoted) {
+                evidence.see(field.value.trim_ascii(), file, block.offset_of(row));
             }
         }
-        (seen, bytes) = (seen + block.rows.len(), bytes + block.text.len());
     }
 }
 

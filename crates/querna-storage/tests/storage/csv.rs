@@ -294,8 +294,13 @@ fn read_until_right(name: &str, bytes: impl AsRef<[u8]>, buffer_size: i32) -> (V
 
 #[test]
 fn a_scan_teaches_the_next_what_the_sample_missed() {
-    let (rows, attempts) = read_until_right("t.csv", format!("n,m\n{}0.5,x\n", "1,2\n".repeat(40_000)), 1 << 20);
-    assert_eq!((&*rows[0], &*rows[40_001], attempts), ("n DOUBLE|m VARCHAR", "0.5|x", 2));
+    let usual = "1,2\n".repeat(40_000);
+    for (after, expected_attempts) in [("", 1), (&usual, 2)] {
+        let (rows, attempts) = read_until_right("t.csv", format!("n,m\n{usual}0.5,x\n{after}"), 1 << 20);
+        assert_eq!((&*rows[0], &*rows[40_001], attempts), ("n DOUBLE|m VARCHAR", "0.5|x", expected_attempts));
+    }
+    let rows_within_quotes = format!("n,m\n{usual}3,\"{}\"\n", "0.5,x\n".repeat(5000));
+    assert_eq!(read_until_right("t.csv", rows_within_quotes, 1 << 20).0[0], "n BIGINT|m VARCHAR");
     let late_escape = format!("n,s\n{}2,\"say \\\"a, b\\\"\"\n", "1,\"x,y\"\n".repeat(40_000));
     assert_eq!(read_until_right("t.csv", late_escape, 1 << 20).0[40_001], "2|say \"a, b\"");
 }

@@ -226,7 +226,7 @@ fn binary_formats_are_known_by_their_bytes() {
 fn a_late_value_of_another_type_makes_the_query_start_again() {
     let folder = Folder::new();
     for (name, sql) in [("a", "SELECT sum(v) FROM $"), ("b", "CREATE TABLE t AS FROM $; SELECT sum(v) FROM t")] {
-        fs::write(folder.path(name), format!("v\n{}0.5\n", "1\n".repeat(100_000))).unwrap();
+        fs::write(folder.path(name), format!("v\n{0}0.5\n{0}", "1\n".repeat(50_000))).unwrap();
         assert_eq!(folder.rows(&sql.replace('$', &format!("read_csv('$dir/{name}')"))), ["100000.5"]);
     }
 }
