@@ -16,6 +16,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession, Window, functions
 from session import literal, querna, start_spark
 
@@ -164,7 +165,8 @@ def textbook_export(shell: Path, model: Path, folder: Path) -> None:
     """Repeats the export `model` with the textbook Murmur3, which differs from Spark's in a string's last bytes."""
     folder.mkdir()
     script = (model / "_spark_table.sql").read_text(encoding="utf-8")
-    (folder / "_spark_table.sql").write_text(script.replace(model.name, folder.name, 1), encoding="utf-8")
+    creation = script.split(";\n")[-2].replace(model.name, folder.name, 1)
+    (folder / "_spark_table.sql").write_text(creation + ";\n", encoding="utf-8")
     for bucket in range(BUCKETS):
         rows = f"FROM {literal(model)} WHERE coalesce(murmur3(text, 42), 42) % {BUCKETS} = {bucket}"
         path = folder / f"part_{bucket:05}.c000.parquet"
@@ -177,6 +179,33 @@ def reads_back(shell: Path, rows: DataFrame, source: Path, scratch: Path) -> boo
     table.write.partitionBy("region").bucketBy(BUCKETS, "text").saveAsTable("by_spark", path=str(scratch / "by_spark"))
     select = "SELECT id, text, wide, region FROM {} WHERE region IS DISTINCT FROM 'NULL' ORDER BY id"
     return querna(shell, select.format(literal(scratch / "by_spark"))) == querna(shell, select.format(literal(source)))
+
+
+def registers_anew(spark: SparkSession, shell: Path, folder: Path) -> bool:
+    """Whether each script of a folder that is exported again gives the new table, also when it is run twice."""
+    found = []
+    for rows, day, options in [
+        (3, "7", ", BUCKET_BY (id), BUCKETS 2"),
+        (4, "DATE '0001-01-01' - 400", ", BUCKET_BY (id), BUCKETS 3"),
+        (5, "'12'", ""),
+        (0, "'12'", ""),
+    ]:
+        select = f"SELECT range::UINTEGER AS id, {day} AS day FROM range({rows})"
+        querna(shell, f"COPY ({select}) TO {literal(folder)} (FORMAT parquet, PARTITION_BY (day), OVERWRITE{options})")
+        register(spark, folder)
+        found.append(tuple(register(spark, folder).selectExpr("count(id)", "max(CAST(day AS STRING))").collect()[0]))
+    return found == [(3, "7"), (4, "-0001-11-28"), (5, "12"), (0, None)]
+
+
+def spares_another_table(spark: SparkSession, shell: Path, folder: Path) -> bool:
+    """Whether the script stops at a table of the same name whose data Spark manages."""
+    spark.range(5).write.saveAsTable(folder.name)
+    querna(shell, f"COPY (SELECT 1 AS id) TO {literal(folder)} (FORMAT parquet, BUCKET_BY (id), BUCKETS 2)")
+    try:
+        register(spark, folder)
+    except PySparkException as error:
+        return "not an export" in str(error) and spark.table(folder.name).count() == 5
+    return False
 
 
 def verdicts(spark: SparkSession, shell: Path, scratch: Path) -> Iterator[tuple[bool, str]]:
@@ -193,6 +222,8 @@ def verdicts(spark: SparkSession, shell: Path, scratch: Path) -> Iterator[tuple[
     expected = ["rows are in the wrong bucket", "the join differs from a shuffled one"]
     yield found == expected, f"an export with a wrong hash is caught: {', '.join(found)}"
     yield reads_back(shell, rows, source, scratch), "querna reads a table that Spark wrote"
+    yield spares_another_table(spark, shell, scratch / "managed"), "a script spares another table of its name"
+    yield registers_anew(spark, shell, scratch / "again"), "a script can be run again"
 
 
 def main() -> int:

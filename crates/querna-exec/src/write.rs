@@ -27,7 +27,8 @@ pub fn arranged_for(sink: &dyn Sink, rows: Plan) -> Result<Plan> {
 
 fn arranged(rows: Plan, Arrangement { columns, order }: Arrangement) -> Plan {
     let keys: Vec<_> = order.into_iter().map(|column| columns[column].0.clone()).collect();
-    sorted(rows.project(columns), &keys)
+    let rows = rows.project(columns);
+    if keys.is_empty() { rows } else { sorted(rows, &keys) }
 }
 
 fn sorted(rows: Plan, keys: &[Symbol]) -> Plan {

@@ -97,7 +97,7 @@ impl Access {
     }
 
     /// Fails unless the path can be replaced by a rename within an allowed folder, which that folder itself cannot.
-    pub fn check_target(&self, path: &Path) -> io::Result<()> {
+    pub(crate) fn check_target(&self, path: &Path) -> io::Result<()> {
         if is_url(path) {
             let cause = "writing to a URL is not supported; write to a disk and upload the result";
             return Err(io::Error::new(ErrorKind::Unsupported, cause));

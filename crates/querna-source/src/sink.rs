@@ -50,7 +50,7 @@ pub trait Sink: Send {
 pub struct Arrangement {
     /// Each column, and how it is computed.
     pub columns: Vec<(Symbol, Expr)>,
-    /// The positions in `columns` to sort by: ascending, with NULLs first.
+    /// The positions in `columns` to sort by, if any: ascending, with NULLs first.
     pub order: Vec<usize>,
 }
 

@@ -69,7 +69,9 @@ impl Format {
     ) -> Result<Arc<FileSet>> {
         let set_options = SetOptions::take(&mut options)?;
         let listing = Listing::of(patterns, Folders::Of(self.name(), &|path| judge(self, path)), access, workers)?;
-        Ok(Arc::new(FileSet::listed(self.reader(options), listing, &Fields::empty(), set_options)?))
+        let recorded =
+            if self == Self::Parquet { folder::recorded_partitions(&listing.files)? } else { Fields::empty() };
+        Ok(Arc::new(FileSet::listed(self.reader(options), listing, &recorded, set_options)?))
     }
 
     /// The reader of this format, with its own options, for the files that a log lists.
@@ -81,7 +83,10 @@ impl Format {
     pub fn write(self, output: &dyn Output, schema: SchemaRef, options: Options) -> Result<Box<dyn Sink>> {
         match self {
             Self::Parquet if folder::is_requested(&options) => folder::create(output, &schema, options),
-            Self::Parquet => parquet::create(output, &schema, options),
+            Self::Parquet => {
+                folder::check_neighbours(output, None)?;
+                parquet::create(output, &schema, options)
+            }
             Self::Csv => csv::create(output, &schema, options),
             Self::Json => json::create(output, &schema, options),
             Self::Arrow => ipc::create(output, &schema, options),

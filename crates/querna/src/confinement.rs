@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use querna_files::{Access, shown};
+use querna_files::{Access, DiskOutput, shown};
 use querna_sql::Statement;
 
 use crate::{Error, ErrorKind, Result};
@@ -103,8 +103,8 @@ impl Rights {
     }
 
     /// Writers touch only their target, and a hidden name beside it.
-    pub fn check_target(&self, path: &Path) -> Result<()> {
+    pub fn output(&self, path: &Path) -> Result<DiskOutput> {
         let refused = |error| Error::new(ErrorKind::Io, format!("cannot write '{}': {error}", shown(path).display()));
-        self.writes.check_target(path).map_err(refused)
+        DiskOutput::within(path, &self.writes).map_err(refused)
     }
 }

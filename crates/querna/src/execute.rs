@@ -7,7 +7,7 @@ use std::time::Instant;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use querna_exec::{Query, arranged_for};
 use querna_expr::{Expr, Symbol, Type, types};
-use querna_files::DiskOutput;
+use querna_files::Output;
 use querna_plan::Plan;
 use querna_source::Options;
 use querna_sql::{Clue, Definition, IfTaken, Parameters, Statement};
@@ -144,12 +144,12 @@ impl Session {
     }
 
     pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options, binding: &Binding) -> Result<u64> {
-        self.rights().check_target(path)?;
+        let output = self.rights().output(path)?;
         // A pipe or a device has had the rows of a run that fails.
-        if path.starts_with("/dev") || path.starts_with("/proc") || path.exists() && !path.is_file() && !path.is_dir() {
+        if !matches!(output.location(), Ok(Some(_))) {
             binding.forbid_repeats();
         }
-        let sink = formats::create(&DiskOutput::new(path), schema_of(&plan), options).public()?;
+        let sink = formats::create(&output, schema_of(&plan), options).public()?;
         self.run(arranged_for(&*sink, plan).public()?, |query| query.write(sink)).public()
     }
 }

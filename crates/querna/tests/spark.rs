@@ -32,10 +32,11 @@ impl Scratch {
         self.try_rows(sql).unwrap_or_else(|error| panic!("{sql}: {error}"))
     }
 
-    /// The names in a folder, in order.
+    /// The names in a folder, in order, apart from those that readers skip.
     fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.folder.path().join(folder)).unwrap();
         let mut names = Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
+        names.retain(|name| !name.starts_with('_'));
         names.sort();
         names
     }
@@ -113,7 +114,7 @@ fn each_row_is_in_its_bucket_and_in_order() {
     let scratch = Scratch::new();
     scratch.rows("CREATE VIEW t AS SELECT range AS id, nullif(range * 7919 % 101, 5)::UINTEGER AS k FROM range(3000)");
     scratch.rows("COPY t TO '$dir/out' (FORMAT parquet, BUCKET_BY (K), BUCKETS 4, SORT_BY (k, id))");
-    assert_eq!(scratch.list("out").len(), 5);
+    assert_eq!(scratch.list("out").len(), 4);
     let expected = scratch.rows("SELECT spark_bucket(4, k::BIGINT) AS b, k, id FROM t ORDER BY b, k NULLS FIRST, id");
     assert_eq!(
         scratch.rows(&format!("SELECT {BUCKET_IN_NAME}, k, id FROM read_parquet('$dir/out', filename => true)")),
@@ -169,7 +170,8 @@ fn the_script_quotes_names_and_gives_sparks_types() {
         r#"COPY (SELECT 1::UBIGINT AS "a`b", DATE '2024-05-01' AS day, [{'x y': 1::UTINYINT}] AS parts)
            TO '$dir/my-table' (FORMAT parquet, PARTITION_BY (day), BUCKET_BY ("a`b"), BUCKETS 2, SORT_BY ("a`b"))"#,
     );
-    let expected = "CREATE TABLE `my_table` (
+    let ending = "DROP TABLE IF EXISTS `my_table`;
+CREATE TABLE `my_table` (
   `a``b` DECIMAL(20,0),
   `parts` ARRAY<STRUCT<`x y`: SMALLINT>>,
   `day` DATE
@@ -180,8 +182,8 @@ CLUSTERED BY (`a``b`) SORTED BY (`a``b`) INTO 2 BUCKETS
 LOCATION '${location}';
 MSCK REPAIR TABLE `my_table`;
 ";
-    assert_eq!(scratch.script("my-table"), expected);
-    assert_eq!(scratch.list("my-table"), ["_spark_table.sql", "day=2024-05-01"]);
+    assert!(scratch.script("my-table").ends_with(ending), "{}", scratch.script("my-table"));
+    assert_eq!(scratch.list("my-table"), ["day=2024-05-01"]);
 }
 
 #[test]
@@ -189,6 +191,64 @@ fn an_empty_export_keeps_its_columns() {
     let scratch = Scratch::new();
     scratch.rows("COPY (FROM range(0)) TO '$dir/out' (FORMAT parquet, BUCKET_BY (range), BUCKETS 4)");
     assert_eq!(scratch.rows("SELECT count(range) FROM '$dir/out'"), ["0"]);
+    scratch.rows("COPY (SELECT 1 AS v, true AS p WHERE false) TO '$dir/parts' (FORMAT parquet, PARTITION_BY (p))");
+    assert_eq!(scratch.rows("SELECT count(v), count(*) FILTER (p) FROM '$dir/parts'"), ["0|0"]);
+}
+
+#[test]
+fn a_record_from_a_later_version_is_refused() {
+    let scratch = Scratch::new();
+    scratch.rows("COPY (SELECT 1 AS v, '12' AS p) TO '$dir/out' (FORMAT parquet, PARTITION_BY (p))");
+    assert_eq!(scratch.rows("SELECT typeof(p) FROM '$dir/out'"), ["VARCHAR"]);
+    fs::write(scratch.folder.path().join("out/_querna.json"), r#"{"version": 2}"#).unwrap();
+    assert_eq!(scratch.try_rows("FROM '$dir/out'").unwrap_err().kind(), querna::ErrorKind::Unsupported);
+}
+
+#[test]
+fn partitions_before_the_year_one_are_spelled_as_spark_casts_them() {
+    let scratch = Scratch::new();
+    let rows = "SELECT DATE '0001-01-01' - unnest([1, 400]) AS day, 1 AS v";
+    scratch.rows(&format!("COPY ({rows}) TO '$dir/out' (FORMAT parquet, PARTITION_BY (day))"));
+    assert_eq!(scratch.list("out"), ["day=-0001-11-28", "day=0000-12-31"]);
+}
+
+#[test]
+fn a_folder_with_no_buckets_gets_a_script_unless_spark_cannot_read_it() {
+    let scratch = Scratch::new();
+    let copy = |v| {
+        scratch.rows(&format!(
+            "COPY (SELECT {v} AS v, 1 AS p) TO '$dir/out' (FORMAT parquet, PARTITION_BY (p), OVERWRITE)"
+        ))
+    };
+    copy("1::UINTEGER");
+    assert!(scratch.script("out").contains("`v` BIGINT") && !scratch.script("out").contains("BUCKETS"));
+    copy("TIME '12:00'");
+    assert!(matches!(&scratch.session.take_warnings()[..], [only] if only.contains("\"v\": Spark cannot read TIME")));
+    assert!(!scratch.folder.path().join("out/_spark_table.sql").exists());
+}
+
+#[test]
+fn only_rows_in_a_tables_own_buckets_join_it() {
+    let scratch = Scratch::new();
+    let copy = |id: &str, to: &str, options: &str| {
+        scratch.try_rows(&format!("COPY (SELECT {id} AS id, 1 AS day) TO '$dir/{to}' (FORMAT parquet {options})"))
+    };
+    let four = ", BUCKET_BY (id), BUCKETS 4";
+    copy("1", "table", &format!("{four}, PARTITION_BY (day)")).unwrap();
+    // This one stands for a table that 0.1.0 wrote, and the next for one that grows a day at a time.
+    copy("1", "old", &format!("{four}, PARTITION_BY (day)")).unwrap();
+    fs::remove_file(scratch.folder.path().join("old/_querna.json")).unwrap();
+    fs::create_dir(scratch.folder.path().join("days")).unwrap();
+    copy("1", "days/day=1", four).unwrap();
+    for table in ["table", "old", "days"] {
+        for other in [", BUCKET_BY (id), BUCKETS 3", ", BUCKET_BY (day), BUCKETS 4", ", PARTITION_BY (day)"] {
+            let refusal = copy("1", &format!("{table}/day=2"), other).unwrap_err().to_string();
+            assert!(refusal.contains("buckets"), "{refusal}");
+        }
+        copy("1", &format!("{table}/day=2"), four).unwrap();
+    }
+    assert!(copy("1::BIGINT", "table/day=3", four).unwrap_err().to_string().contains("id INTEGER"));
+    assert!(copy("1", "table/day=1/more_3.parquet", "").unwrap_err().to_string().contains("no buckets"));
 }
 
 #[test]
@@ -220,6 +280,8 @@ fn what_spark_would_get_wrong_is_refused() {
     for (other, message) in [
         ("TIMESTAMP '2024-05-01'::TIMESTAMP_NS AS t", "cast it to TIMESTAMP"),
         ("[TIME '12:00'] AS t", "cast it to VARCHAR"),
+        ("{'id': NULL::UUID} AS s", "cannot read UUID"),
+        ("NULL::TIMESTAMP_360_DAY AS t", "cannot read TIMESTAMP_360_DAY"),
         ("2 AS \"${env:HOME}\"", "rename"),
         ("{'a;\nb': 1} AS s", "rename"),
     ] {

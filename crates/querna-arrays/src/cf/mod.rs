@@ -22,6 +22,9 @@ use crate::error::Fault;
 use crate::fetch::Tickets;
 use crate::model::{Array, Attributes, Axis};
 
+/// The attribute in which our exports name a type that CF has no way to. A name that is not known is ignored.
+pub(crate) const OWN_TYPE: &str = "querna_type";
+
 /// The user's choices about decoding.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conventions {
@@ -88,7 +91,9 @@ impl Decoding {
         decoding.data_type = match (&decoding.time, &decoding.packing) {
             (Some(time), _) => time.data_type(),
             (_, Some(packing)) => packing.data_type().into(),
-            _ if attributes.text("dtype") == Some("bool") => Type::Boolean,
+            _ if attributes.text("dtype") == Some("bool") || attributes.text(OWN_TYPE) == Some("boolean") => {
+                Type::Boolean
+            }
             _ => meant.into(),
         };
         if decoding.data_type == Type::Float32 && (bounded.is_some() || is_coordinate(array)) {

@@ -3,8 +3,10 @@
 //! No cell's place is known until every coordinate is, so nothing is written until the last row has come. Rows that
 //! fit in memory are placed there, and others go by way of `spilled`.
 
+mod encoding;
 mod hdf5;
 mod layer;
+mod marker;
 mod placement;
 mod spilled;
 mod zarr;
@@ -14,18 +16,22 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
-use querna_expr::{Batch, Column};
+use querna_expr::stop::checkpoint;
+use querna_expr::{Batch, Column, Expr, Symbol};
 use querna_files::{NewFolder, Output, Replacing, SeekableFile, Sign};
-use querna_source::{Cause, Failure, InFile, Options, Result, Runner, Sink, Source, Workers};
+use querna_source::{Arrangement, Cause, Failure, InFile, Options, Result, Runner, Sink, Source, Workers};
 
+use self::encoding::Encoding;
 use self::hdf5::Hdf5Target;
-use self::layer::{Cells, Encoding, Layer, longest_text};
+use self::layer::{Cells, Layer};
+use self::marker::Survey;
 use self::placement::{Coordinate, Run, Tiling};
 use self::zarr::ZarrTarget;
 use crate::format::Format;
 use crate::model::{MAX_DIMENSIONS, unravel};
 use crate::table::quoted_list;
 use crate::values;
+use crate::zarr::MARKERS;
 
 /// Without `CHUNKS`, a chunk has at most this many cells: a megabyte or two.
 const DEFAULT_CHUNK_CELLS: u64 = 1 << 18;
@@ -94,7 +100,7 @@ impl GridSink {
 
         let dimensions = find_dimensions(schema, &dims.unwrap_or_default())?;
         let encode = |(column, field): (usize, &FieldRef)| {
-            Encoding::new(field.name(), field.data_type(), fill.as_ref().filter(|_| !dimensions.contains(&column)))
+            Encoding::new(field, fill.as_ref().filter(|_| !dimensions.contains(&column)))
         };
         let grid = Grid {
             encodings: schema.fields().iter().enumerate().map(encode).collect::<Result<_, _>>()?,
@@ -105,7 +111,7 @@ impl GridSink {
             dimensions,
             compression,
         };
-        let replacing = Replacing { overwrite, kind: "a Zarr store", sign: Sign::Marker(&zarr::MARKERS) };
+        let replacing = Replacing { overwrite, kind: "a Zarr store", sign: Sign::Marker(&MARKERS) };
         let destination = match format {
             Format::Hdf5 => output.seekable_file().map(Destination::Hdf5),
             Format::Zarr => output.folder(replacing).map(Destination::Zarr),
@@ -133,22 +139,28 @@ impl Grid {
         Ok(Tiling::new(shape, chunk_shape)?)
     }
 
-    /// The coordinates, and then the variables.
-    fn layers(&self, tiling: &Tiling, longest_text: impl Fn(usize) -> usize) -> Vec<Layer> {
-        let layer = |column: usize, dimensions: &[usize], tiling| Layer {
-            encoding: self.encodings[column].clone(),
-            dimensions: dimensions.iter().map(|&dimension| self.schema.field(dimension).name().clone()).collect(),
-            tiling,
-            longest_text: longest_text(column),
-        };
-        let coordinate = |(&column, &len): (&usize, &u64)| {
-            layer(column, &[column], Tiling { shape: vec![len], chunk_shape: vec![len.clamp(1, DEFAULT_CHUNK_CELLS)] })
-        };
-        let variables = self.variables().map(|column| layer(column, &self.dimensions, tiling.clone()));
-        self.dimensions.iter().zip(&tiling.shape).map(coordinate).chain(variables).collect()
+    /// The column of each layer: the coordinates, and then the variables.
+    fn columns(&self) -> impl Iterator<Item = usize> {
+        self.dimensions.iter().copied().chain(self.variables())
     }
 
-    fn create(&self, destination: Destination, layers: &[Layer]) -> Result<Box<dyn Target>> {
+    /// `surveys` has one for each column, which has seen all `rows`.
+    fn layers(&self, tiling: &Tiling, mut surveys: Vec<Survey>, rows: u64) -> Result<Vec<Layer>> {
+        let layer = |(number, column): (usize, usize)| {
+            let (dimensions, tiling) = match tiling.shape.get(number) {
+                Some(&len) => {
+                    (&[column][..], Tiling { shape: vec![len], chunk_shape: vec![len.clamp(1, DEFAULT_CHUNK_CELLS)] })
+                }
+                None => (&self.dimensions[..], tiling.clone()),
+            };
+            let names = dimensions.iter().map(|&dimension| self.schema.field(dimension).name().clone()).collect();
+            let survey = std::mem::take(&mut surveys[column]);
+            Layer::new(self.format, self.encodings[column].clone(), (names, tiling), (survey, rows))
+        };
+        self.columns().enumerate().map(layer).collect()
+    }
+
+    fn create<'a>(&self, destination: Destination, layers: &'a [Layer]) -> Result<Box<dyn Target + 'a>> {
         Ok(match destination {
             Destination::Hdf5(file) => {
                 Box::new(Hdf5Target::create(file, layers, self.compression).writing(&self.path)?)
@@ -199,7 +211,7 @@ impl Grid {
     /// Writes the rows that are in memory.
     fn build(&self, batches: &[Batch], destination: Destination, workers: &dyn Workers) -> Result<()> {
         let coordinate =
-            |&column: &usize| Coordinate::of(batches, column, self.schema.field(column).data_type(), workers);
+            |&column: &usize| Coordinate::of(batches, column, &self.encodings[column].given.physical(), workers);
         let coordinates = self.dimensions.iter().map(coordinate).collect::<Result<Vec<_>>>()?;
         let tiling = self.tiling(coordinates.iter().map(|coordinate| coordinate.values.len() as u64).collect())?;
         let runs = tiling.runs(&coordinates, batches, workers)?;
@@ -214,12 +226,22 @@ impl Grid {
             None => workers.map(batches, |batch| Ok(encoding.store(&batch.columns[column].to_array()?)?)),
         };
         let stored = self.encodings.iter().enumerate().map(stored).collect::<Result<Vec<_>>>()?;
-        let layers = self.layers(&tiling, |column| stored[column].iter().map(longest_text).max().unwrap_or(0));
+        let surveys = workers.map(&stored, |values| {
+            let mut survey = Survey::default();
+            for values in values {
+                checkpoint();
+                survey.add(values);
+            }
+            Ok(survey)
+        })?;
+        let layers = self.layers(&tiling, surveys, batches.iter().map(|batch| batch.rows as u64).sum())?;
         let target = self.create(destination, &layers)?;
-        let columns = self.dimensions.iter().copied().chain(self.variables());
-        for ((number, layer), column) in layers.iter().enumerate().zip(columns) {
+        for ((number, layer), column) in layers.iter().enumerate().zip(self.columns()) {
+            // Its marker may have needed a wider type.
+            let values =
+                stored[column].iter().map(|values| layer.encoding.store(values)).collect::<Result<Vec<_>, _>>()?;
             let own = (number < coordinates.len()).then(|| layer.tiling.runs_in_order());
-            self.put(&*target, (number, layer), &stored[column], own.as_ref().unwrap_or(&runs), workers)?;
+            self.put(&*target, (number, layer), &values, own.as_ref().unwrap_or(&runs), workers)?;
         }
         target.commit().writing(&self.path)
     }
@@ -275,6 +297,14 @@ fn default_chunks(mut shape: Vec<u64>) -> Vec<u64> {
 }
 
 impl Sink for GridSink {
+    fn arrangement(&self, columns: &[Symbol]) -> Result<Option<Arrangement>> {
+        let cast = |(column, encoding): (&Symbol, &Encoding)| {
+            Ok((Symbol::new(column.name(), &encoding.given), Expr::column(column).cast(&encoding.given)?))
+        };
+        let columns = columns.iter().zip(&self.grid.encodings).map(cast).collect::<Result<_>>()?;
+        Ok(Some(Arrangement { columns, order: Vec::new() }))
+    }
+
     fn write(&mut self, mut batch: Batch, _: &dyn Workers) -> Result<()> {
         for &at in &self.grid.dimensions {
             let column = &mut batch.columns[at];

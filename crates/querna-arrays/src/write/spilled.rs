@@ -11,10 +11,10 @@ use querna_expr::types::values;
 use querna_expr::{Batch, Expr, Symbol};
 use querna_source::{Arrangement, InFile, Result, Runner, Source};
 
-use super::layer::{Layer, longest_text};
+use super::layer::Layer;
+use super::marker::Survey;
 use super::placement::{Run, Tiling};
 use super::{Destination, Grid, Target};
-use crate::format::Format;
 
 /// Whole chunks are written once they have this many rows, which gives several threads work.
 const WAITING_ROWS: usize = 1 << 19;
@@ -29,8 +29,7 @@ impl Grid {
         let coordinate = |&column: &usize| runner.distinct(rows, column);
         let coordinates = self.dimensions.iter().map(coordinate).collect::<Result<Vec<_>>>()?;
         let tiling = self.tiling(coordinates.iter().map(|values| values.estimated_rows() as u64).collect())?;
-        let longest = self.longest_texts(rows, runner)?;
-        let layers = self.layers(&tiling, |column| longest[column]);
+        let layers = self.layers(&tiling, self.surveys(rows, runner)?, rows.estimated_rows() as u64)?;
         let target = self.create(destination, &layers)?;
 
         for (number, coordinate) in coordinates.iter().enumerate() {
@@ -64,19 +63,17 @@ impl Grid {
         target.commit().writing(&self.path)
     }
 
-    /// The length of each column's longest text, where the format must know it beforehand.
-    fn longest_texts(&self, rows: &Arc<dyn Source>, runner: &dyn Runner) -> Result<Vec<usize>> {
-        let mut longest = vec![0; self.encodings.len()];
-        let is_text = |&column: &usize| self.encodings[column].stored == DataType::Utf8View;
-        let texts: Vec<_> = (0..longest.len()).filter(is_text).collect();
-        if self.format == Format::Hdf5 && !texts.is_empty() {
-            for batch in runner.scan(rows, &texts)? {
-                for (column, &text) in batch?.columns.iter().zip(&texts) {
-                    longest[text] = longest[text].max(longest_text(&column.to_array()?));
-                }
+    /// One for each column. Floats need none, since their marker is always NaN.
+    fn surveys(&self, rows: &Arc<dyn Source>, runner: &dyn Runner) -> Result<Vec<Survey>> {
+        let mut surveys: Vec<_> = self.encodings.iter().map(|_| Survey::default()).collect();
+        let columns: Vec<_> =
+            (0..surveys.len()).filter(|&column| !self.encodings[column].stored.is_floating()).collect();
+        for batch in runner.scan(rows, &columns)? {
+            for (values, &column) in batch?.columns.iter().zip(&columns) {
+                surveys[column].add(&self.encodings[column].store(&values.to_array()?)?);
             }
         }
-        Ok(longest)
+        Ok(surveys)
     }
 
     /// The variables, and then each row's chunk and its offset there, in the order of those.

@@ -56,9 +56,9 @@ fn every_kind_of_column_comes_back() {
         write(&folder.path().join(name), columns, options).unwrap();
         let expected = [
             "day|site|a|b|c|d|e",
-            "1970-01-01T00:00:00|Bern|-2.0|0|true|longer than twelve bytes|1969-12-31T00:00:00",
-            "1970-01-01T00:00:00|Zürich|NULL|0|false||NULL",
-            "1970-02-01T00:00:00|Bern|NULL|8|false||NULL",
+            "1970-01-01T00:00:00|Bern|-2.0|NULL|true|longer than twelve bytes|1969-12-31T00:00:00",
+            "1970-01-01T00:00:00|Zürich|NULL|NULL|NULL|NULL|NULL",
+            "1970-02-01T00:00:00|Bern|NULL|8|false|NULL|NULL",
             "1970-02-01T00:00:00|Zürich|1.5|7|true|x|1970-01-02T00:00:00",
         ];
         assert_eq!(table(&folder.path().join(name), "", Options::new()).unwrap(), expected, "{name}");

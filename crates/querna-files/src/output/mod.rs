@@ -9,11 +9,15 @@ use std::io::{self, Write};
 use std::path::Path;
 
 pub use self::disk::DiskOutput;
+use crate::Location;
 
 /// The place of one file or one folder.
 pub trait Output: Sync {
     /// What the user calls it. That serves for messages and tells the extension, but cannot be opened.
     fn name(&self) -> &Path;
+
+    /// Where it will be, for a writer that must read what lies around it. A stream is nowhere.
+    fn location(&self) -> io::Result<Option<Location>>;
 
     /// Starts a file that is written from its first byte to its last.
     fn file(&self) -> io::Result<Box<dyn NewFile>>;

@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Schema;
-use querna_expr::Batch;
+use querna_expr::{Batch, Type};
 use querna_files::Output;
 use querna_source::{Options, Result, Sink};
 
@@ -17,10 +17,11 @@ pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options)
     let header = options.flag("header")?.unwrap_or(true);
     let encoder = CsvEncoder {
         names: header.then(|| schema.fields().iter().map(|field| field.name().clone()).collect()),
-        speller: Speller::new(schema, |_| true)?,
+        speller: Speller::new(schema, |_| Type::Text)?,
         delimiter: take_delimiter(&mut options, Some(quote))?.unwrap_or(if tabs { b'\t' } else { b',' }),
         null: options.text("nullstr")?.or(options.text("null")?).unwrap_or_default(),
         quote,
+        is_lone_column: schema.fields().len() == 1,
     };
     let compression = Compression::take(&mut options)?;
     options.finish("FORMAT csv")?;
@@ -33,6 +34,8 @@ struct CsvEncoder {
     delimiter: u8,
     quote: u8,
     null: String,
+    /// Its lines have no delimiter, so a reader would take any usual one in a value for the file's.
+    is_lone_column: bool,
 }
 
 impl CsvEncoder {
@@ -59,7 +62,8 @@ impl CsvEncoder {
 
     fn needs_quotes(&self, value: &str) -> bool {
         let special = |byte| (byte == self.delimiter) | (byte == self.quote) | is_line_break(byte);
-        value.bytes().fold(value == self.null, |needs, byte| needs | special(byte))
+        let seems_to_split = self.is_lone_column && value.contains([',', ';', '|', '\t']);
+        value.bytes().fold(value == self.null || seems_to_split, |needs, byte| needs | special(byte))
     }
 }
 

@@ -64,7 +64,11 @@ impl Compression {
                 encoder.write_all(&bytes)?;
                 encoder.finish()
             }
-            Self::Zstd => zstd::bulk::compress(&bytes, zstd::DEFAULT_COMPRESSION_LEVEL),
+            Self::Zstd => {
+                let mut compressor = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
+                compressor.set_parameter(zstd::zstd_safe::CParameter::ChecksumFlag(true))?;
+                compressor.compress(&bytes)
+            }
         }
     }
 }

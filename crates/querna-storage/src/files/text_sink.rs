@@ -32,15 +32,15 @@ pub(crate) trait TextEncoder: Send + Sync {
     }
 }
 
-/// Casts some columns of a batch to text.
+/// Casts the columns of a batch to the types that a text format can spell.
 pub(crate) struct Speller(Evaluator);
 
 impl Speller {
-    pub(crate) fn new(schema: &Schema, is_spelled: impl Fn(&Type) -> bool) -> Result<Self> {
+    pub(crate) fn new(schema: &Schema, spelled: fn(&Type) -> Type) -> Result<Self> {
         let symbols: Vec<_> = schema.fields().iter().map(|field| Symbol::of(field)).collect();
         let columns = symbols.iter().map(Expr::column);
         let columns = columns.map(|column| {
-            let to = if is_spelled(&column.data_type) { Type::Text } else { column.data_type.spellable() };
+            let to = spelled(&column.data_type);
             column.cast(to)
         });
         Ok(Self(Evaluator::new(&columns.collect::<Result<Vec<_>, _>>()?, &symbols)?))

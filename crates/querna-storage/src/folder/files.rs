@@ -49,6 +49,11 @@ impl Files {
         Self { large: None, waiting: Vec::new(), folder }
     }
 
+    /// Writes a file beside the data.
+    pub(super) fn put(&self, name: &str, contents: &[u8]) -> Result<()> {
+        self.folder.output.put(name, contents).writing(&self.folder.path.join(name))
+    }
+
     pub(super) fn folder(&self) -> &Path {
         &self.folder.path
     }

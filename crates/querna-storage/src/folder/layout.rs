@@ -1,21 +1,22 @@
 //! Which columns choose a row's folder, its bucket and its place in a file.
 
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, Schema};
-use querna_expr::{Expr, Symbol, types};
+use arrow::datatypes::{Field, Schema};
+use parquet::basic::Compression;
+use querna_expr::{Expr, Symbol, Type, types};
 use querna_source::{Arrangement, Options, Result};
 
 use super::spark;
 use crate::error::Attempt;
 
 /// The options of a folder, checked. Columns are named by their position in the query's result.
-pub(super) struct Layout {
+pub(crate) struct Layout {
     /// Every column, in the type that it is written as.
     pub fields: Vec<Field>,
     /// The columns that the files hold: all but the partitions.
     pub stored: Vec<usize>,
     pub partitions: Vec<usize>,
-    pub buckets: Option<Buckets>,
+    pub(super) buckets: Option<Buckets>,
     pub sort: Vec<usize>,
 }
 
@@ -25,7 +26,12 @@ pub(super) struct Buckets {
 }
 
 impl Layout {
-    pub(super) fn take(schema: &Schema, options: &mut Options) -> Attempt<Self> {
+    pub(super) fn new(fields: Vec<Field>, partitions: Vec<usize>, buckets: Option<Buckets>, sort: Vec<usize>) -> Self {
+        let stored = (0..fields.len()).filter(|column| !partitions.contains(column)).collect();
+        Self { fields, stored, partitions, buckets, sort }
+    }
+
+    pub(super) fn take(schema: &Schema, options: &mut Options, compression: Compression) -> Attempt<Self> {
         let partitions = take_columns(schema, options, "partition_by")?;
         let keys = take_columns(schema, options, "bucket_by")?;
         let sort = take_columns(schema, options, "sort_by")?;
@@ -36,10 +42,9 @@ impl Layout {
             _ => return Err("BUCKET_BY and BUCKETS go together, as in (BUCKET_BY (id), BUCKETS 16)".into()),
         };
         let fields = schema.fields().iter().map(|field| field.as_ref().clone()).collect();
-        let stored = (0..schema.fields().len()).filter(|column| !partitions.contains(column)).collect();
-        let mut layout = Self { fields, stored, partitions, buckets, sort };
+        let mut layout = Self::new(fields, partitions, buckets, sort);
         if layout.buckets.is_some() {
-            spark::conform(&mut layout)?;
+            spark::conform(&mut layout, compression)?;
         }
         layout.check_partitions()?;
         Ok(layout)
@@ -50,17 +55,21 @@ impl Layout {
             return Err("PARTITION_BY takes every column, which leaves none for the files".into());
         }
         for column in &self.partitions {
-            let (name, data_type) = (self.fields[*column].name(), self.fields[*column].data_type());
+            let (name, data_type) = (self.fields[*column].name(), Type::of(&self.fields[*column]));
             if self.sort.contains(column) || self.buckets.iter().any(|buckets| buckets.keys.contains(column)) {
                 return Err(format!("the partition column {name:?} cannot also be in BUCKET_BY or SORT_BY").into());
             }
             // Other types have equal values with different texts, or no text that reads back.
-            if !types::is_stored_as_integer(data_type) && !matches!(data_type, DataType::Utf8View | DataType::Boolean) {
-                let data_type = types::sql_name(data_type);
+            let has_one_text = matches!(data_type, Type::Text | Type::Boolean | Type::Uuid);
+            if !has_one_text && !types::is_stored_as_integer(&data_type.physical()) {
                 return Err(format!("the partition column {name:?} is {data_type}; cast it to VARCHAR").into());
             }
         }
         Ok(())
+    }
+
+    pub(super) fn names(&self, columns: &[usize]) -> Vec<&str> {
+        columns.iter().map(|&column| self.fields[column].name().as_str()).collect()
     }
 
     pub(super) fn stored_schema(&self) -> Schema {
@@ -70,7 +79,7 @@ impl Layout {
     /// The stored columns, then the partitions and the bucket, with each file's rows together and in Spark's order.
     pub(super) fn arrangement(&self, columns: &[Symbol]) -> Result<Arrangement> {
         let typed = columns.iter().zip(&self.fields).map(|(column, field)| convert(column, field));
-        let typed: Vec<Expr> = typed.collect();
+        let typed: Vec<Expr> = typed.collect::<Result<_>>()?;
         let pick = |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| typed[column].clone()));
         let mut exprs = [pick(&self.stored), pick(&self.partitions)].concat();
         if let Some(Buckets { count, keys }) = &self.buckets {
@@ -109,12 +118,13 @@ fn take_columns(schema: &Schema, options: &mut Options, option: &'static str) ->
 }
 
 /// A column in the type of `field`. This is Arrow's cast, which also reaches types that SQL has no name for.
-fn convert(column: &Symbol, field: &Field) -> Expr {
+fn convert(column: &Symbol, field: &Field) -> Result<Expr> {
     let to = field.data_type().clone();
     if column.data_type().physical() == to {
-        return Expr::column(column);
+        // A HUGEINT may have a digit too many for the decimal that holds it.
+        return Ok(Expr::column(column).cast(Type::of(field))?);
     }
-    Expr::custom("to_spark_type", vec![Expr::column(column)], to.clone(), move |arrays, _| {
+    Ok(Expr::custom("to_spark_type", vec![Expr::column(column)], to.clone(), move |arrays, _| {
         Ok(cast_with_options(&arrays[0], &to, &CastOptions { safe: false, ..CastOptions::default() })?)
-    })
+    }))
 }

@@ -6,6 +6,9 @@
 mod files;
 mod layout;
 mod names;
+mod neighbours;
+mod record;
+mod script;
 mod spark;
 
 use arrow::array::ArrayRef;
@@ -18,8 +21,12 @@ use querna_source::{Arrangement, Options, Result, Sink, Workers};
 use self::files::{Files, Folder};
 use self::layout::Layout;
 use self::names::Names;
+pub(crate) use self::neighbours::check_neighbours;
+use self::record::RECORD;
+pub(crate) use self::record::recorded_partitions;
+use self::script::SCRIPT;
 use crate::Format;
-use crate::error::InFile;
+use crate::error::{Attempt, InFile};
 use crate::parquet::WriterSettings;
 
 /// The empty file by which Spark and Hadoop tell that a folder is whole.
@@ -29,7 +36,7 @@ const SUCCESS: &str = "_SUCCESS";
 const DATA_SET: Sign = Sign::OnlyHolds { file: belongs_to_data_set, folder: |name| name.contains('=') };
 
 fn belongs_to_data_set(name: &str) -> bool {
-    const BOOKKEEPING: [&str; 5] = [SUCCESS, "_metadata", "_common_metadata", ".DS_Store", spark::STATEMENTS_FILE];
+    const BOOKKEEPING: [&str; 6] = [SUCCESS, RECORD, SCRIPT, "_metadata", "_common_metadata", ".DS_Store"];
     let is_checksum = name.starts_with('.') && name.ends_with(".crc");
     Format::from_path(name) == Some(Format::Parquet) || BOOKKEEPING.contains(&name) || is_checksum
 }
@@ -41,23 +48,24 @@ pub(crate) fn is_requested(options: &Options) -> bool {
 
 pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
     let path = output.name();
-    let layout = Layout::take(schema, &mut options).writing(path)?;
     let settings = WriterSettings::take(&mut options)?;
+    let layout = Layout::take(schema, &mut options, settings.compression).writing(path)?;
     let overwrite = options.flag("overwrite")?.unwrap_or(false);
     options.finish("FORMAT parquet")?;
-    let names = Names::new(&layout, settings.compression).writing(path)?;
+    check_neighbours(output, Some(&layout))?;
+    let names = Names::new(&layout, settings.compression);
+    let script = spark::fields(&layout, settings.compression).map(|fields| script::script(&layout, &fields, path));
 
     let folder = output.folder(Replacing { overwrite, kind: "a Parquet data set", sign: DATA_SET }).writing(path)?;
-    if let Some(statements) = spark::statements(&layout, path) {
-        folder.put(spark::STATEMENTS_FILE, statements.as_bytes()).writing(path)?;
-    }
     let files = Files::new(Folder { output: folder, path: path.to_owned(), schema: layout.stored_schema(), settings });
-    Ok(Box::new(FolderSink { layout, names, files, current_keys: None }))
+    Ok(Box::new(FolderSink { layout, names, script, files, current_keys: None }))
 }
 
 struct FolderSink {
     layout: Layout,
     names: Names,
+    /// Or why Spark cannot read the folder, which only one with no buckets is written in spite of.
+    script: Attempt<String>,
     files: Files,
     /// The partition values and the bucket of the file that is being written.
     current_keys: Option<Vec<Scalar>>,
@@ -69,7 +77,8 @@ impl Sink for FolderSink {
     }
 
     fn warnings(&self) -> Vec<String> {
-        spark::warnings(&self.layout)
+        let no_script = |cause| format!("'{}' gets no {SCRIPT}: {cause}", self.files.folder().display());
+        spark::warnings(&self.layout).into_iter().chain(self.script.as_ref().err().map(no_script)).collect()
     }
 
     fn write(&mut self, mut batch: Batch, workers: &dyn Workers) -> Result<()> {
@@ -96,11 +105,18 @@ impl Sink for FolderSink {
     }
 
     fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
-        // An empty file keeps the columns of an empty table. With partitions there is no folder to put it in.
-        if self.current_keys.is_none() && self.layout.partitions.is_empty() {
-            let name = self.names.of(&[0.into()]).writing(self.files.folder())?;
+        // An empty file keeps the columns of an empty table, for any reader. Its partitions are NULL.
+        if self.current_keys.is_none() {
+            let partitions =
+                self.layout.partitions.iter().map(|&column| Scalar::null(self.layout.fields[column].data_type()));
+            let keys: Vec<_> = partitions.chain(self.layout.buckets.as_ref().map(|_| 0.into())).collect();
+            let name = self.names.of(&keys).writing(self.files.folder())?;
             self.files.start(name, workers)?;
         }
+        if let Some(script) = self.script.ok().filter(|_| self.names.suit_spark) {
+            self.files.put(SCRIPT, script.as_bytes())?;
+        }
+        self.files.put(RECORD, &record::encode(&self.layout))?;
         self.files.commit(workers)
     }
 }

@@ -2,55 +2,67 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::Field;
 use parquet::basic::Compression;
-use querna_expr::{Expr, Scalar};
+use querna_expr::{Expr, Scalar, Type};
 
 use super::layout::Layout;
 use crate::error::Attempt;
 
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
+/// What the names of our files match in SQL. Their id is a UUID of version 8, which is left to applications, with one
+/// group that is always the same.
+pub(super) const OWN_FILES: &str = "%-8a51-%";
+
 pub(super) struct Names {
-    partitions: Vec<String>,
+    partitions: Vec<Field>,
     is_bucketed: bool,
+    /// Whether Spark can read every partition value so far. A bucketed table has no others.
+    pub suit_spark: bool,
     /// Differs from one export to the next, so that their files can share a folder.
     id: String,
     extension: &'static str,
 }
 
 impl Names {
-    pub(super) fn new(layout: &Layout, compression: Compression) -> Attempt<Self> {
-        let is_bucketed = layout.buckets.is_some();
+    pub(super) fn new(layout: &Layout, compression: Compression) -> Self {
         let extension = match compression {
             Compression::SNAPPY => "snappy.parquet",
             Compression::ZSTD(_) => "zstd.parquet",
             Compression::GZIP(_) => "gz.parquet",
             Compression::LZ4_RAW => "lz4raw.parquet",
-            Compression::BROTLI(_) if is_bucketed => {
-                return Err("Spark comes without a brotli codec; use snappy, zstd, gzip or lz4".into());
-            }
             _ => "parquet",
         };
         let random = RandomState::new();
         let id = format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1));
-        let id = [&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]].join("-");
-        let partitions = layout.partitions.iter().map(|&column| layout.fields[column].name().clone()).collect();
-        Ok(Self { partitions, is_bucketed, id, extension })
+        let id = [&id[..8], &id[8..12], OWN_FILES.trim_matches(['%', '-']), &format!("8{}", &id[17..20]), &id[20..]]
+            .join("-");
+        let partitions = layout.partitions.iter().map(|&column| layout.fields[column].clone()).collect();
+        Self { partitions, is_bucketed: layout.buckets.is_some(), suit_spark: true, id, extension }
     }
 
     /// The file, within the folder, for these partition values and then, if there are buckets, this bucket.
-    pub(super) fn of(&self, keys: &[Scalar]) -> Attempt<String> {
+    pub(super) fn of(&mut self, keys: &[Scalar]) -> Attempt<String> {
         let mut path = String::new();
-        for (name, value) in self.partitions.iter().zip(keys) {
-            let text = Expr::literal(value.clone()).cast(&DataType::Utf8View)?.evaluate_constant()?;
+        for (field, value) in self.partitions.iter().zip(keys) {
+            let (name, data_type) = (field.name(), Type::of(field));
+            let value = Expr::literal(Scalar::typed(value.array(), 0, &data_type));
+            let text = value.cast(Type::Text)?.evaluate_constant()?;
+            let is_foreign = |text: &&str| {
+                matches!(*text, "" | NULL_PARTITION) || data_type.is_temporal() && text.ends_with("infinity")
+            };
+            if let Some(text) = text.as_str().filter(is_foreign) {
+                self.suit_spark = false;
+                if self.is_bucketed {
+                    return Err(format!("Spark has no partition for {text:?} in {name:?}; use nullif").into());
+                }
+            }
             let value = match text.as_str() {
                 None => NULL_PARTITION.to_owned(),
-                Some(text @ ("" | NULL_PARTITION)) if self.is_bucketed => {
-                    return Err(format!("Spark has no partition for the text {text:?} in {name:?}; use nullif").into());
-                }
+                Some(time) if data_type.is_temporal() => escape(&with_signed_year(time), false),
                 // Readers take these two for NULL.
-                Some(text) => escape(text, matches!(text, "NULL" | NULL_PARTITION)),
+                Some(text) => escape(text, text.eq_ignore_ascii_case("NULL") || text == NULL_PARTITION),
             };
             // Readers skip hidden folders.
             path += &format!("{}={value}/", escape(name, name.starts_with('.')));
@@ -59,6 +71,16 @@ impl Names {
         let bucket = bucket.map(|bucket| format!("_{bucket:05}")).unwrap_or_default();
         Ok(format!("{path}part-00000-{}{bucket}.c000.{}", self.id, self.extension))
     }
+}
+
+/// A date or a timestamp as ISO 8601 and Spark write it, for which 1 BC is the year 0 and 2 BC the year -1.
+fn with_signed_year(time: &str) -> String {
+    let before_christ = time.split_once(" (BC)").and_then(|(date, clock)| {
+        let (year, month_and_day) = date.split_once('-')?;
+        let year = year.parse::<u32>().ok()?.checked_sub(1)?;
+        Some(format!("{}{year:04}-{month_and_day}{clock}", if year > 0 { "-" } else { "" }))
+    });
+    before_christ.unwrap_or_else(|| time.to_owned())
 }
 
 /// Percent-escapes what Hive does, which leaves nothing that could end a folder's name, and on request the first

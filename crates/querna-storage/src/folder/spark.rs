@@ -1,11 +1,12 @@
-//! What Spark asks of a bucketed table: its types, its names, and the statements that register it.
+//! What Spark asks of a table: its types and its names.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use hashbrown::HashSet;
-use querna_expr::types::{self, DECIMAL_DIGITS, sql_name};
+use parquet::basic::Compression;
+use querna_expr::Type;
+use querna_expr::types::{self, DECIMAL_DIGITS};
 
 use super::layout::Layout;
 use crate::error::Attempt;
@@ -13,16 +14,23 @@ use crate::error::Attempt;
 /// The default of `spark.sql.sources.bucketing.maxBuckets`.
 pub(super) const MOST_BUCKETS: i64 = 100_000;
 
-/// The underscore hides it from Spark's scans.
-pub(super) const STATEMENTS_FILE: &str = "_spark_table.sql";
-
-/// Gives each column the type that Spark would read it as, and refuses what Spark would get wrong.
-pub(super) fn conform(layout: &mut Layout) -> Attempt<()> {
-    check_names(layout.fields.iter())?;
-    for field in &mut layout.fields {
-        let read_as = read_as(field.data_type()).map_err(|cause| format!("column {:?}: {cause}", field.name()))?;
-        field.set_data_type(types::internal(&read_as));
+/// The columns as Spark would read them from files with this compression, unless it cannot.
+pub(super) fn fields(layout: &Layout, compression: Compression) -> Attempt<Vec<Field>> {
+    if let Compression::BROTLI(_) = compression {
+        return Err("Spark comes without a brotli codec; use snappy, zstd, gzip or lz4".into());
     }
+    check_names(layout.fields.iter())?;
+    let read = |field: &Field| {
+        let read = read_as(field).map_err(|cause| format!("column {:?}: {cause}", field.name()))?;
+        Ok(types::internal_field(&read))
+    };
+    layout.fields.iter().map(read).collect()
+}
+
+/// Gives each column of a bucketed table the type that Spark reads and hashes it as, and refuses what Spark would get
+/// wrong.
+pub(super) fn conform(layout: &mut Layout, compression: Compression) -> Attempt<()> {
+    layout.fields = fields(layout, compression)?;
     // Spark puts NULLs first at every depth, and the engine only at the top.
     match layout.sort.iter().map(|&column| &layout.fields[column]).find(|field| field.data_type().is_nested()) {
         Some(field) => {
@@ -46,12 +54,15 @@ fn check_names<'a>(fields: impl Iterator<Item = &'a Field>) -> Attempt<()> {
     Ok(())
 }
 
-/// The type that Spark reads from a Parquet column of this type.
-fn read_as(data_type: &DataType) -> Attempt<DataType> {
+/// The field that Spark reads from a Parquet column of this one's type.
+fn read_as(field: &Field) -> Attempt<Field> {
     use DataType::*;
-    let refuse = |to: &str| Err(format!("Spark cannot read {}; cast it to {to}", sql_name(data_type)).into());
-    let inner = |field: &FieldRef| Attempt::Ok(field.as_ref().clone().with_data_type(read_as(field.data_type())?));
-    Ok(match data_type {
+    let (own, data_type) = (Type::of(field), field.data_type());
+    let refuse = |to: &str| Err(format!("Spark cannot read {own}; cast it to {to}").into());
+    let inner = |field: &FieldRef| read_as(field);
+    let read = match data_type {
+        // A UUID, or a time in a model's calendar, is more than the values that Spark would see.
+        _ if !own.is_plain() && !own.is_numeric() => return refuse("VARCHAR"),
         Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Date32 => data_type.clone(),
         Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => data_type.clone(),
         UInt8 => Int16,
@@ -71,8 +82,8 @@ fn read_as(data_type: &DataType) -> Attempt<DataType> {
             }
             Decimal128(*digits, *scale)
         }
-        Dictionary(_, values) => read_as(values)?,
-        RunEndEncoded(_, values) => read_as(values.data_type())?,
+        Dictionary(_, values) => read_as(&field.clone().with_data_type(values.as_ref().clone()))?.data_type().clone(),
+        RunEndEncoded(_, values) => read_as(values)?.data_type().clone(),
         List(item) | ListView(item) | FixedSizeList(item, _) => List(Arc::new(inner(item)?)),
         LargeList(item) | LargeListView(item) => LargeList(Arc::new(inner(item)?)),
         Map(entries, is_sorted) => Map(Arc::new(inner(entries)?), *is_sorted),
@@ -81,70 +92,17 @@ fn read_as(data_type: &DataType) -> Attempt<DataType> {
             Struct(fields.iter().map(inner).collect::<Attempt<_>>()?)
         }
         _ => return refuse("VARCHAR"),
-    })
-}
-
-/// A type that [`read_as`] gave, as Spark spells it.
-fn type_name(data_type: &DataType) -> String {
-    use DataType::*;
-    match data_type {
-        Int32 => "INT".to_owned(),
-        Utf8 | LargeUtf8 | Utf8View => "STRING".to_owned(),
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => "BINARY".to_owned(),
-        Timestamp(_, Some(_)) => "TIMESTAMP".to_owned(),
-        Timestamp(_, None) => "TIMESTAMP_NTZ".to_owned(),
-        List(item) | LargeList(item) => format!("ARRAY<{}>", type_name(item.data_type())),
-        Struct(fields) => {
-            format!(
-                "STRUCT<{}>",
-                listed(fields, |field| format!("{}: {}", quote(field.name()), type_name(field.data_type())))
-            )
-        }
-        Map(..) => format!("MAP<{}>", listed(parts(data_type).into_iter().flat_map(parts), type_name)),
-        same => sql_name(same),
-    }
+    };
+    Ok(Field::new(field.name(), read, field.is_nullable()))
 }
 
 /// The types directly inside a type that [`read_as`] gave.
-fn parts(data_type: &DataType) -> Vec<&DataType> {
+pub(super) fn parts(data_type: &DataType) -> Vec<&DataType> {
     match data_type {
         DataType::List(inner) | DataType::LargeList(inner) | DataType::Map(inner, _) => vec![inner.data_type()],
         DataType::Struct(fields) => fields.iter().map(|field| field.data_type()).collect(),
         _ => Vec::new(),
     }
-}
-
-fn quote(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
-
-fn listed<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> String {
-    Vec::from_iter(items.into_iter().map(show)).join(", ")
-}
-
-/// The script that registers a bucketed folder, as a table that is named after it.
-pub(super) fn statements(layout: &Layout, folder: &Path) -> Option<String> {
-    let buckets = layout.buckets.as_ref()?;
-    // Spark's catalog takes only these characters in the name of a table.
-    let table = folder.file_name().map_or("exported".into(), |name| name.to_string_lossy());
-    let table = quote(&table.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
-    let names = |columns: &[usize]| listed(columns, |&column| quote(layout.fields[column].name()));
-    let columns = layout.stored.iter().chain(&layout.partitions).map(|&column| &layout.fields[column]);
-    let columns = columns.map(|field| format!("  {} {}", quote(field.name()), type_name(field.data_type())));
-
-    let mut script = format!("CREATE TABLE {table} (\n{}\n)\nUSING parquet\n", Vec::from_iter(columns).join(",\n"));
-    if !layout.partitions.is_empty() {
-        script += &format!("PARTITIONED BY ({})\n", names(&layout.partitions));
-    }
-    script += &format!("CLUSTERED BY ({}) ", names(&buckets.keys));
-    if !layout.sort.is_empty() {
-        script += &format!("SORTED BY ({}) ", names(&layout.sort));
-    }
-    script += &format!("INTO {} BUCKETS\nLOCATION '${{location}}';\n", buckets.count);
-    if !layout.partitions.is_empty() {
-        script += &format!("MSCK REPAIR TABLE {table};\n");
-    }
-    Some(script)
 }
 
 pub(super) fn warnings(layout: &Layout) -> Vec<String> {

@@ -11,7 +11,7 @@ use querna_source::{ColumnStatistics, Result};
 
 use super::decode::schema_depth;
 use super::general::Reader;
-use super::{retype, zones};
+use super::{intervals, retype, zones};
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{FileCache, InputFile, OpenFile, engine_schema};
 
@@ -50,7 +50,7 @@ impl Footer {
         check_outline(file)?;
         let arrow = retype::corrected(ArrowReaderMetadata::load(&Reader(file.clone()), ArrowReaderOptions::new())?)?;
         file.check_unchanged()?;
-        let (fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
+        let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
         if fields.is_empty() || fields.len() != leaves.root_schema().get_fields().len() {
             return Err("it has no columns, or an empty group of them".into());
         }
@@ -61,6 +61,9 @@ impl Footer {
             if leaves.get_column_root(leaf).is_primitive() && descriptor.max_rep_level() == 0 {
                 columns[column].leaf = Some(leaf);
             }
+        }
+        for (field, _) in fields.iter_mut().zip(&columns).filter(|(_, column)| column.has_intervals) {
+            *field = Arc::new(field.as_ref().clone().with_data_type(intervals::with_months(field.data_type())));
         }
         let group_rows = arrow.metadata().row_groups().iter().map(checked_rows).collect::<Option<Vec<_>>>();
         let group_rows =

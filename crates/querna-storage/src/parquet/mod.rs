@@ -8,6 +8,7 @@ mod estimate;
 mod fetch;
 mod footer;
 mod general;
+mod intervals;
 mod retype;
 mod scan;
 mod uuid;

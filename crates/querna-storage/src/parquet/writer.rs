@@ -3,20 +3,21 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryBuilder};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, IntervalMonthDayNanoType, IntervalUnit, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, IntervalUnit, Schema, TimeUnit};
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
-use querna_expr::{Batch, Column, types};
+use querna_expr::{Batch, Column, compact, types};
 use querna_files::{NewFile, Output};
 use querna_source::{Options, Result, Sink, Workers};
 
+use super::intervals;
 use crate::error::{Attempt, InFile, guarded};
-use crate::files::Regrouper;
+use crate::files::{Regrouper, with_leaf_types, with_leaves};
 
 /// Few enough for a row group to be a good piece of work, and enough for its dictionaries to pay.
 const ROW_GROUP_ROWS: usize = 122_880;
@@ -87,10 +88,9 @@ impl ParquetWriter {
             (0..leaves.num_columns()).for_each(|leaf| fields[leaves.get_column_root_idx(leaf)].1 += 1);
 
             let mut properties = WriterProperties::builder().set_compression(settings.compression).build();
-            // Other Arrow readers would take a hint of intervals for a type that the file does not have.
-            if !declared.fields().iter().any(|field| matches!(field.data_type(), DataType::Interval(_))) {
-                add_encoded_arrow_schema_to_metadata(&declared, &mut properties);
-            }
+            // Arrow has no interval like Parquet's, so other readers are told of bytes.
+            let hint = retyped(|data_type| intervals::as_bytes(&declared_type(data_type)));
+            add_encoded_arrow_schema_to_metadata(&Schema::new(hint), &mut properties);
             let options = ArrowWriterOptions::new().with_properties(properties);
             let options = options.with_skip_arrow_metadata(true).with_parquet_schema(leaves);
             let writer = ArrowWriter::try_new_with_options(output, Arc::new(Schema::new(stored)), options)?;
@@ -136,7 +136,7 @@ impl ParquetWriter {
         let chunks = workers.map(tasks, |(batches, column, field, mut encoders)| {
             let encoded = guarded(|| {
                 for batch in batches {
-                    let leaves = compute_leaves(field, &stored_array(&batch.columns[column])?)?;
+                    let leaves = compute_leaves(field, &stored_array(&batch.columns[column], field.data_type())?)?;
                     encoders.iter_mut().zip(&leaves).try_for_each(|(encoder, leaf)| encoder.write(leaf))?;
                 }
                 Ok(encoders.into_iter().map(|encoder| encoder.close()).collect::<Result<Vec<_>, _>>()?)
@@ -178,39 +178,33 @@ fn declared_type(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Utf8View => DataType::Utf8,
         DataType::BinaryView => DataType::Binary,
-        DataType::Interval(_) => DataType::Interval(IntervalUnit::DayTime),
-        other => stored_type(other),
+        other => with_leaf_types(other, |leaf| match leaf {
+            DataType::Interval(_) => DataType::Interval(IntervalUnit::DayTime),
+            other => stored_type(other),
+        }),
     }
 }
 
 /// The type of the arrays that the encoder gets. Parquet has no unit of seconds.
 fn stored_type(data_type: &DataType) -> DataType {
-    match data_type {
+    with_leaf_types(data_type, |leaf| match leaf {
         DataType::Timestamp(TimeUnit::Second, zone) => DataType::Timestamp(TimeUnit::Millisecond, zone.clone()),
         DataType::Time32(TimeUnit::Second) => DataType::Time32(TimeUnit::Millisecond),
-        DataType::Interval(_) => DataType::FixedSizeBinary(12),
-        other => types::external(other),
-    }
+        other => intervals::as_bytes(&types::external(other)),
+    })
 }
 
-fn stored_array(column: &Column) -> Attempt<ArrayRef> {
-    let array = column.to_array()?;
-    let Some(intervals) = array.as_primitive_opt::<IntervalMonthDayNanoType>() else {
+fn stored_array(column: &Column, stored: &DataType) -> Attempt<ArrayRef> {
+    // Items that no row reaches would be converted too, and might not fit.
+    let converts_items = stored.is_nested() && column.data_type() != stored;
+    let array = if converts_items { compact::column(column)? } else { column.to_array()? };
+    with_leaves(array, stored, |leaf, stored| {
         let strict = CastOptions { safe: false, ..CastOptions::default() };
-        return Ok(cast_with_options(&array, &stored_type(array.data_type()), &strict)?);
-    };
-    let mut stored = FixedSizeBinaryBuilder::with_capacity(intervals.len(), 12);
-    for interval in intervals {
-        let Some(interval) = interval else {
-            stored.append_null();
-            continue;
-        };
-        let parts = [interval.months.into(), interval.days.into(), interval.nanoseconds / 1_000_000];
-        let ([Ok(months), Ok(days), Ok(millis)], 0) = (parts.map(u32::try_from), interval.nanoseconds % 1_000_000)
-        else {
-            return Err("an interval in Parquet is not negative, and has whole milliseconds, fewer than 2^32".into());
-        };
-        stored.append_value([months, days, millis].map(u32::to_le_bytes).as_flattened())?;
-    }
-    Ok(Arc::new(stored.finish()))
+        match leaf.data_type() {
+            DataType::Interval(_) => {
+                intervals::encode(cast_with_options(leaf, &types::INTERVAL, &strict)?.as_primitive())
+            }
+            _ => Ok(cast_with_options(leaf, stored, &strict)?),
+        }
+    })
 }

@@ -72,6 +72,17 @@ fn an_arrow_stream_with_a_dictionary_is_read() {
 }
 
 #[test]
+fn a_nested_dictionary_may_differ_from_batch_to_batch() {
+    let texts = (0..70_000).map(|row| if row < 66_000 { "early" } else { "late" });
+    let kinds: ArrayRef = Arc::new(DictionaryArray::<arrow::datatypes::Int32Type>::from_iter(texts));
+    let (batch, folder) = (one_column(StructArray::try_from(vec![("kind", kinds)]).unwrap()), Folder::new());
+    write(&folder.path("t.arrow"), &batch, Options::new()).unwrap();
+    let read = column(&batches(&open(&folder.path("t.arrow")).unwrap()).unwrap(), 0);
+    let kinds = read.as_struct().column(0).as_string::<i32>();
+    assert_eq!([kinds.value(65_999), kinds.value(66_000)], ["early", "late"]);
+}
+
+#[test]
 fn parquet_intervals_keep_their_months() {
     let (folder, interval) = (Folder::new(), |days| Some(IntervalMonthDayNano::new(14, days, 5_000_000)));
     let batch = one_column(IntervalMonthDayNanoArray::from(vec![interval(3), None]));

@@ -11,6 +11,7 @@ mod mutants;
 mod object_store;
 #[cfg(unix)]
 mod outputs;
+mod round_trip;
 mod stopping;
 mod versions;
 mod writes;

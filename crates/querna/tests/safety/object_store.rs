@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use querna_exec::{Engine, Settings, arranged_for};
-use querna_files::{NewFile, NewFolder, Output, Replacing, SeekableFile};
+use querna_files::{Location, NewFile, NewFolder, Output, Replacing, SeekableFile};
 use querna_plan::{Plan, prepare};
 use querna_source::{Options, Sink, Source};
 use querna_storage::{Format, MemoryTable};
@@ -28,6 +28,10 @@ struct Upload {
 impl Output for Upload {
     fn name(&self) -> &Path {
         self.key.as_ref()
+    }
+
+    fn location(&self) -> io::Result<Option<Location>> {
+        Ok(None)
     }
 
     fn file(&self) -> io::Result<Box<dyn NewFile>> {

@@ -1,7 +1,8 @@
 //! Decodes values of a fixed width: numbers, dates, times, decimals and intervals.
 
+use crate::parquet::intervals;
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{ArrowNativeType, DataType, IntervalMonthDayNano};
+use arrow::datatypes::{ArrowNativeType, DataType};
 use parquet::basic::{ConvertedType, Type};
 use parquet::schema::types::ColumnDescriptor;
 use querna_expr::Column;
@@ -34,10 +35,7 @@ pub(super) fn values(column: &ColumnDescriptor, data_type: &DataType) -> Option<
             Fixed::boxed(data_type, width, move |bytes| i128::from_be_bytes(bytes) >> (128 - 8 * width))
         }
         (Type::FIXED_LEN_BYTE_ARRAY, Interval(_)) if column.converted_type() == ConvertedType::INTERVAL => {
-            Fixed::boxed(data_type, 12, |bytes: [u8; 12]| {
-                let [months, days, millis] = bytemuck::cast::<_, [u32; 3]>(bytes).map(u32::from_le);
-                IntervalMonthDayNano::new(months as i32, days as i32, i64::from(millis) * 1_000_000)
-            })
+            Fixed::boxed(data_type, 12, intervals::decode)
         }
         _ => return None,
     })
