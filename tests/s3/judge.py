@@ -41,6 +41,15 @@ def generate(folder: Path) -> None:
         duckdb.sql(f"COPY ({small}) TO '{folder}/{name}'")
     pyarrow.feather.write_feather(pyarrow.table(duckdb.sql(small)), folder / "t.arrow", chunksize=500)
 
+    added = '{"path": "s3a://elsewhere/stream/day=1/kept.parquet", "isDir": false, "action": "add"}'
+    for name, text in {"stream/_spark_metadata/0": f"v1\n{added}", "delta/_delta_log/0.json": "{}"}.items():
+        (folder / name).parent.mkdir(parents=True)
+        (folder / name).write_text(text)
+    for name in ("stream/day=1/kept", "stream/day=1/retried", "delta/day=1/a", "hive/a", "hive/_temporary/a"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        duckdb.sql(f"COPY (SELECT 1 AS v) TO '{folder}/{name}.parquet' (FORMAT parquet)")
+    shutil.copy(folder / "hive/a.parquet", folder / "hive/000000_0")
+
     stores: list[tuple[str, Literal[2, 3], dict[str, Any]]] = [
         ("slashes.zarr", 3, {"chunks": (2, 3, 4)}),
         ("dots.zarr", 2, {"chunks": (2, 15, 20)}),
@@ -108,10 +117,19 @@ def tables(judge: Judge) -> None:
     judge.as_duckdb("SELECT p, sum(l[1]) FROM '$/parts/p=1?/**/*.parquet' GROUP BY p ORDER BY p")
     for folder in ("parts", "parts/"):
         judge.expect(f"SELECT sum(k) FROM '$/{folder}' WHERE p = 149", [[sum(range(149, 3300, 150))]])
+        assert sum(".parquet" in request.target for request in judge.requests) == 1, judge.requests
     judge.expect("SELECT count(*), sum(k) FROM '$/t.arrow'", [[3300, sum(range(3300))]])
     judge.as_duckdb("SELECT sum(k), sum(l[1]) FROM '$/t.parquet'")
     judge.as_duckdb("SELECT sum(k) FROM '$/t.parquet' WHERE k < 5000")
     assert judge.bytes() < (judge.folder / "t.parquet").stat().st_size / 20, judge.requests
+
+
+def folders(judge: Judge) -> None:
+    for files in ("", "/day=1", "/**/*.parquet", "/*/*.parquet", "/day=*/*.parquet", "/day=1/*.parquet"):
+        judge.expect(f"SELECT sum(v) FROM '$/stream{files}'", [[1]])
+        judge.refuses(f"SELECT sum(v) FROM '$/delta{files}'", "Delta")
+    for files, total in {"": 2, "/*": 2, "/**/*.parquet": 1, "/000000_0": 1}.items():
+        judge.expect(f"SELECT sum(v) FROM '$/hive{files}'", [[total]])
 
 
 def arrays(judge: Judge) -> None:
@@ -242,7 +260,7 @@ def main() -> None:
         print(upload(bucket(port), Path(scratch)), "objects")
         bucket(port, PUBLIC).put("open.csv", b"a\n1\n2\n")
         judge = Judge(arguments.query, Proxy(port, delay=0), Path(scratch))
-        for check in (arrays, tables, manual, command_line, refusals, credentials, encryption):
+        for check in (arrays, tables, folders, manual, command_line, refusals, credentials, encryption):
             check(judge)
     print("All answers from S3 are right.")
 

@@ -117,9 +117,12 @@ impl File {
 }
 
 pub(crate) fn beyond_end(offset: u64, len: u64, total: u64) -> io::Error {
-    io::Error::other(format!(
-        "{len} bytes at offset {offset} lie beyond the end of the file, which has {total}: it is cut short or damaged"
-    ))
+    io::Error::new(
+        io::ErrorKind::InvalidData,
+        format!(
+            "{len} bytes at offset {offset} lie beyond the end of the file, which has {total}: it is cut short or damaged"
+        ),
+    )
 }
 
 impl fmt::Debug for File {

@@ -47,11 +47,6 @@ impl Location {
         }
     }
 
-    /// The allowed objects and folders that a URL stands for as a glob, in order of name: at least one.
-    pub fn matches_on_server(self) -> io::Result<Vec<Self>> {
-        self.remote_matches()
-    }
-
     /// The path, or the URL without its secrets.
     pub fn path(&self) -> &Arc<Path> {
         &self.path

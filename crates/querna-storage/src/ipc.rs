@@ -1,21 +1,27 @@
 //! Arrow IPC files, also known as Feather, and Arrow streams that were saved to files.
 
+mod feather;
+mod schema;
 mod writer;
 
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
-use arrow::datatypes::{DataType, FieldRef, SchemaRef};
-use arrow::ipc::convert::try_fb_to_schema;
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
-use arrow::ipc::{Block, MetadataVersion, root_as_footer};
+use arrow::ipc::{Block, MetadataVersion, root_as_footer, root_as_message};
 use querna_files::{Preload, ReadAhead, Stamp};
 use querna_source::fileset::open_each;
-use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{Cursor, Failure, Options, Pieces, Result, ScanRequest, Source, Workers};
 
+use self::feather::FeatherTable;
+pub(crate) use self::schema::Holder;
+use self::schema::Stored;
 pub(crate) use self::writer::create;
+use crate::amend::Amendments;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{BatchCursor, InputFile, OpenFile, engine_schema};
 
@@ -26,68 +32,92 @@ pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Worke
     options.finish("read_arrow")?;
     open_each(inputs, InputFile::location, Preload::Start, workers, |input| {
         let file = input.open()?;
-        Ok(Arc::new(guarded(|| IpcTable::read(&input, &file)).reading(input.path())?) as _)
+        let table = guarded(|| match file.bytes_at(0, file.len().min(6))? {
+            start if start.starts_with(feather::MAGIC) => Ok(Arc::new(FeatherTable::read(&input, &file)?) as _),
+            start => Ok(Arc::new(IpcTable::read(&input, &file, start == b"ARROW1")?) as _),
+        });
+        table.reading(input.path())
     })
 }
 
 #[derive(Debug)]
 struct IpcTable {
     input: InputFile,
+    stored: SchemaRef,
+    /// For each column.
+    amendments: Vec<Option<Amendments>>,
     schema: SchemaRef,
-    /// A stream has none, and is read from its start.
-    footer: Option<Footer>,
+    layout: Layout,
+}
+
+#[derive(Debug)]
+enum Layout {
+    File(Footer),
+    /// It is read from its start, with this in place of its first message.
+    Stream(Vec<u8>),
 }
 
 #[derive(Debug)]
 struct Footer {
-    schema: SchemaRef,
-    version: MetadataVersion,
     dictionaries: Vec<Block>,
     pieces: Vec<Vec<Block>>,
 }
 
 impl IpcTable {
-    fn read(input: &InputFile, file: &OpenFile) -> Attempt<Self> {
-        let (schema, footer) = match file.bytes_at(0, 6).as_deref() {
-            Ok(b"ARROW1") => Footer::read(file).map(|footer| (footer.schema.clone(), Some(footer)))?,
-            Ok([0xFF, 0xFF, 0xFF, 0xFF, ..]) => (StreamReader::try_new_buffered(file.stream(0), None)?.schema(), None),
-            _ => return Err("it is not an Arrow file".into()),
-        };
-        if schema.fields().is_empty() {
-            return Err("it has no columns".into());
+    fn read(input: &InputFile, file: &OpenFile, has_footer: bool) -> Attempt<Self> {
+        let (stored, layout) = if has_footer { Footer::read(file)? } else { read_first_message(file)? };
+        if stored.schema.fields().is_empty() {
+            return Err(Failure::unsupported("it has no columns, which is not supported").into());
         }
-        if let Some(field) = schema.fields().iter().find(|field| !is_well_formed(field.data_type())) {
-            return Err(format!("the type of column {:?} is damaged: {}", field.name(), field.data_type()).into());
-        }
-        Ok(Self { input: input.clone(), schema: engine_schema(&schema), footer })
+        let amendments = stored.amendments();
+        let schema = engine_schema(&Schema::new(amended(stored.schema.fields(), amendments.iter())));
+        Ok(Self { input: input.clone(), stored: stored.schema, amendments, schema, layout })
+    }
+
+    fn footer(&self) -> Option<&Footer> {
+        if let Layout::File(footer) = &self.layout { Some(footer) } else { None }
     }
 }
 
-/// Whether a type keeps the rules of the format that Arrow's kernels assume, but its reader does not check.
-fn is_well_formed(data_type: &DataType) -> bool {
-    use DataType::*;
-    let holds = |field: &FieldRef| is_well_formed(field.data_type());
-    match data_type {
-        Map(entries, _) => matches!(entries.data_type(), Struct(pair) if pair.len() == 2) && holds(entries),
-        RunEndEncoded(ends, values) => ends.data_type().is_run_ends_type() && holds(values),
-        FixedSizeBinary(size) => *size >= 0,
-        FixedSizeList(item, size) => *size >= 0 && holds(item),
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => holds(item),
-        Struct(fields) => fields.iter().all(holds),
-        Union(fields, _) => fields.iter().all(|(_, field)| holds(field)),
-        Dictionary(_, values) => is_well_formed(values),
-        _ => true,
+fn amended<'a>(stored: &Fields, amendments: impl Iterator<Item = &'a Option<Amendments>>) -> Fields {
+    let fields = stored.iter().zip(amendments);
+    fields.map(|(field, amendments)| amendments.as_ref().map_or(field.clone(), |it| it.field.clone().into())).collect()
+}
+
+fn check_version(version: MetadataVersion) -> Attempt<()> {
+    if version < MetadataVersion::V4 {
+        return Err(Failure::unsupported("the format of Arrow before 0.8 is not supported").into());
     }
+    Ok(())
+}
+
+fn read_first_message(file: &OpenFile) -> Attempt<(Stored, Layout)> {
+    const FOREIGN: &str = "it is not an Arrow file, or it is cut short";
+    let number_at = |offset: u64| -> Attempt<u32> {
+        let bytes = file.bytes_at(offset, 4.min(file.len().saturating_sub(offset)))?;
+        Ok(u32::from_le_bytes(*bytes.first_chunk().ok_or(FOREIGN)?))
+    };
+    // Before Arrow 0.15, no mark came before the length.
+    let start = if number_at(0)? == u32::MAX { 8 } else { 4 };
+    let end = Some(start + u64::from(number_at(start - 4)?)).filter(|&end| end <= file.len()).ok_or(FOREIGN)?;
+    let mut bytes = file.bytes_at(0, end)?;
+    let message = &mut bytes[start as usize..];
+    check_version(root_as_message(message).or(Err(FOREIGN))?.version())?;
+    Ok((Holder::Message.read(message)?, Layout::Stream(bytes)))
 }
 
 impl Footer {
-    fn read(file: &OpenFile) -> Attempt<Self> {
+    fn read(file: &OpenFile) -> Attempt<(Stored, Layout)> {
         const CUT_SHORT: &str = "the file is cut short";
         let end = file.len().checked_sub(10).ok_or(CUT_SHORT)?;
         let len = read_footer_length(file.bytes_at(end, 10)?.as_slice().try_into()?).or(Err(CUT_SHORT))? as u64;
-        let bytes = file.bytes_at(end.checked_sub(len).ok_or(CUT_SHORT)?, len)?;
+        let mut bytes = file.bytes_at(end.checked_sub(len).ok_or(CUT_SHORT)?, len)?;
+        let stored = Holder::Footer.read(&mut bytes)?;
         let footer = root_as_footer(&bytes).map_err(|error| format!("its footer is damaged: {error}"))?;
-        let schema = footer.schema().filter(|schema| schema.endianness().equals_to_target_endianness());
+        // Some writers left the version out, which reads as the first.
+        if footer.version() != MetadataVersion::V1 {
+            check_version(footer.version())?;
+        }
         let (mut pieces, mut piece_bytes) = (Vec::<Vec<_>>::new(), 0i64);
         for block in footer.recordBatches().iter().flatten() {
             match pieces.last_mut().filter(|_| piece_bytes < PIECE_BYTES) {
@@ -99,12 +129,8 @@ impl Footer {
             }
             piece_bytes = piece_bytes.saturating_add(block.bodyLength());
         }
-        Ok(Self {
-            schema: Arc::new(try_fb_to_schema(schema.ok_or("it has no schema, or another byte order")?)?),
-            version: footer.version(),
-            dictionaries: footer.dictionaries().iter().flatten().copied().collect(),
-            pieces,
-        })
+        let dictionaries = footer.dictionaries().iter().flatten().copied().collect();
+        Ok((stored, Layout::File(Self { dictionaries, pieces })))
     }
 }
 
@@ -135,10 +161,11 @@ impl Source for IpcTable {
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
         let mut decoder = None;
-        if let Some(footer) = &self.footer {
+        if let Some(footer) = self.footer() {
             let file = self.input.open()?;
-            let decoder = decoder
-                .insert(FileDecoder::new(footer.schema.clone(), footer.version).with_projection(columns.clone()));
+            // With the first version, each message goes by its own, which need not be the footer's.
+            let own = FileDecoder::new(self.stored.clone(), MetadataVersion::V1);
+            let decoder = decoder.insert(own.with_projection(columns.clone()));
             for block in &footer.dictionaries {
                 guarded(|| Ok(decoder.read_dictionary(block, &read_block(&file, block)?)?))
                     .reading(self.input.path())?;
@@ -150,7 +177,7 @@ impl Source for IpcTable {
                 place(block).ok().filter(|(offset, len)| offset.saturating_add(*len) <= self.input.len())?;
             self.input.extent(offset, len)
         };
-        let (ahead, pieces) = (ReadAhead::new(1), self.footer.iter().flat_map(|footer| &footer.pieces));
+        let (ahead, pieces) = (ReadAhead::new(1), self.footer().into_iter().flat_map(|footer| &footer.pieces));
         let tickets =
             pieces.map(|piece| Some(ahead.plan(piece.iter().map(extent).collect::<Option<Vec<_>>>()?))).collect();
         Ok(Arc::new(IpcScan { table: self, columns, decoder, ahead, tickets, batch_rows: request.batch_rows }))
@@ -167,24 +194,42 @@ struct IpcScan {
     batch_rows: usize,
 }
 
+impl IpcScan {
+    fn amend(&self, batch: RecordBatch) -> Attempt<RecordBatch> {
+        let amendments = || self.columns.iter().map(|&column| &self.table.amendments[column]);
+        if amendments().all(Option::is_none) {
+            return Ok(batch);
+        }
+        let columns = batch.columns().iter().zip(amendments());
+        let columns =
+            columns.map(|(values, amendments)| amendments.as_ref().map_or(Ok(values.clone()), |it| it.apply(values)));
+        let schema = Arc::new(Schema::new(amended(batch.schema_ref().fields(), amendments())));
+        Ok(RecordBatch::try_new(schema, columns.collect::<Attempt<_>>()?)?)
+    }
+}
+
 impl Pieces for IpcScan {
     fn count(&self) -> usize {
-        self.table.footer.as_ref().map_or(1, |footer| footer.pieces.len())
+        self.table.footer().map_or(1, |footer| footer.pieces.len())
     }
 
     fn cursor_bytes(&self) -> usize {
-        let blocks = self.table.footer.iter().flat_map(|footer| footer.pieces.iter().flatten());
+        let blocks = self.table.footer().into_iter().flat_map(|footer| footer.pieces.iter().flatten());
         blocks.filter_map(|block| usize::try_from(block.bodyLength()).ok()).max().unwrap_or(0)
     }
 
     fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
         let (input, batch_rows) = (self.table.input.clone(), self.batch_rows);
         let file = input.open()?;
-        let Some(footer) = &self.table.footer else {
-            let stream =
-                guarded(|| Ok(StreamReader::try_new(BufReader::new(file.stream(0)), Some(self.columns.clone()))?));
-            let mut stream = stream.reading(input.path())?;
-            return Ok(BatchCursor::boxed(&input, file, batch_rows, move || Ok(stream.next().transpose()?)));
+        let footer = match &self.table.layout {
+            Layout::File(footer) => footer,
+            Layout::Stream(first) => {
+                let bytes = BufReader::new(io::Cursor::new(first.clone()).chain(file.stream(first.len() as u64)));
+                let stream = guarded(|| Ok(StreamReader::try_new(bytes, Some(self.columns.clone()))?));
+                let mut stream = stream.reading(input.path())?;
+                let next = move || stream.next().map(|batch| self.amend(batch?)).transpose();
+                return Ok(BatchCursor::boxed(&input, file, batch_rows, next));
+            }
         };
         let (mut blocks, mut tickets) = (footer.pieces[piece].clone().into_iter(), self.tickets[piece].clone());
         Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
@@ -193,7 +238,7 @@ impl Pieces for IpcScan {
                 Some(ticket) => self.ahead.take(ticket)?.ok_or_else(Stamp::changed)?.into(),
                 None => read_block(&file, &block)?,
             };
-            Ok(Some(decoder.read_record_batch(&block, &bytes)?.ok_or("a record batch is missing")?))
+            self.amend(decoder.read_record_batch(&block, &bytes)?.ok_or("a record batch is missing")?).map(Some)
         }))
     }
 }

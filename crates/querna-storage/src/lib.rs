@@ -3,6 +3,7 @@
 //! Each table is a [`Source`](querna_source::Source) and each writer a [`Sink`](querna_source::Sink). This crate knows
 //! nothing of SQL or operators, and starts no threads: parallel work goes through [`Workers`](querna_source::Workers).
 
+mod amend;
 mod csv;
 mod error;
 mod files;

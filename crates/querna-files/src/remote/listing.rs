@@ -131,8 +131,10 @@ impl Location {
         Ok(keys.zip(versions).map(|(key, version)| Some(object.listed(key, version?))).collect())
     }
 
-    /// What this stands for as a glob. Each level is listed by itself, so `*.zarr` does not list the stores' chunks.
-    pub(crate) fn remote_matches(self) -> io::Result<Vec<Self>> {
+    /// The allowed objects and folders that this stands for as a glob: at least one. `notice` gets all that are listed.
+    ///
+    /// Each level is listed by itself, so `*.zarr` does not list the stores' chunks.
+    pub fn matches_on_server(self, notice: &dyn Fn(&Self)) -> io::Result<Vec<Self>> {
         let (object, glob) = (self.folder()?.0, key(&self).trim_end_matches('/'));
         let Some(first) = glob.find(WILDCARDS) else { return Ok(vec![self]) };
         if !self.has_listing() {
@@ -147,6 +149,7 @@ impl Location {
                     (Pattern::new(rest).map_err(io::Error::other)?, glob[..start].matches('/').count());
                 break entries
                     .into_iter()
+                    .inspect(notice)
                     .filter_map(|entry| matching_start(object, entry, levels, &pattern))
                     .collect();
             }
@@ -155,7 +158,7 @@ impl Location {
             let (pattern, fixed) = (Pattern::new(text).map_err(io::Error::other)?, text.split(WILDCARDS).next());
             let prefixes: Vec<_> = folders.iter().map(|folder| folder.clone() + fixed.unwrap_or_default()).collect();
             let levels = glob[..start].matches('/').count();
-            let entries = object.list_all(&prefixes, depth)?.into_iter();
+            let entries = object.list_all(&prefixes, depth)?.into_iter().inspect(notice);
             let matches = entries.filter_map(|entry| matching_start(object, entry, levels, &pattern));
             if text == rest {
                 break matches.collect::<Vec<_>>();

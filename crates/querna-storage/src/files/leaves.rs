@@ -3,23 +3,43 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, make_array};
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::{DataType, Field, FieldRef};
 
 use crate::error::Attempt;
 
+/// The fields directly within a struct, a list or a map.
+pub(crate) fn children(data_type: &DataType) -> &[FieldRef] {
+    use DataType::*;
+    match data_type {
+        Struct(fields) => fields,
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) | Map(item, _) => {
+            std::slice::from_ref(item)
+        }
+        _ => &[],
+    }
+}
+
+/// A field with each of its leaves replaced, in order.
+pub(crate) fn with_leaf_fields(field: &Field, replace: &mut dyn FnMut(&Field) -> Field) -> Field {
+    use DataType::*;
+    let mut within = |field: &FieldRef| Arc::new(with_leaf_fields(field, replace));
+    let data_type = match field.data_type() {
+        Struct(fields) if !fields.is_empty() => Struct(fields.iter().map(within).collect()),
+        List(item) => List(within(item)),
+        LargeList(item) => LargeList(within(item)),
+        ListView(item) => ListView(within(item)),
+        LargeListView(item) => LargeListView(within(item)),
+        FixedSizeList(item, len) => FixedSizeList(within(item), *len),
+        Map(entries, is_sorted) => Map(within(entries), *is_sorted),
+        _ => return replace(field),
+    };
+    field.clone().with_data_type(data_type)
+}
+
 /// A type with `change` applied to each of its leaves.
 pub(crate) fn with_leaf_types(data_type: &DataType, change: fn(&DataType) -> DataType) -> DataType {
-    use DataType::*;
-    let inner =
-        |field: &FieldRef| Arc::new(field.as_ref().clone().with_data_type(with_leaf_types(field.data_type(), change)));
-    match data_type {
-        List(item) => List(inner(item)),
-        LargeList(item) => LargeList(inner(item)),
-        FixedSizeList(item, len) => FixedSizeList(inner(item), *len),
-        Map(entries, is_sorted) => Map(inner(entries), *is_sorted),
-        Struct(fields) => Struct(fields.iter().map(inner).collect()),
-        leaf => change(leaf),
-    }
+    let mut retyped = |leaf: &Field| leaf.clone().with_data_type(change(leaf.data_type()));
+    with_leaf_fields(&Field::new("", data_type.clone(), true), &mut retyped).data_type().clone()
 }
 
 /// An array in a type that differs from its own only in its leaves. `convert` gets each leaf that differs.
@@ -28,12 +48,10 @@ pub(crate) fn with_leaves(
     to: &DataType,
     convert: fn(&ArrayRef, &DataType) -> Attempt<ArrayRef>,
 ) -> Attempt<ArrayRef> {
-    use DataType::*;
-    let children = match to {
+    let children = match children(to) {
         _ if array.data_type() == to => return Ok(array),
-        List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => std::slice::from_ref(item),
-        Struct(fields) => fields,
-        _ => return convert(&array, to),
+        [] => return convert(&array, to),
+        children => children,
     };
     let data = array.to_data();
     let children = data.child_data().iter().zip(children);

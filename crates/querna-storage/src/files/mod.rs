@@ -21,7 +21,7 @@ pub(crate) use self::batch_cursor::BatchCursor;
 pub(crate) use self::buffers::BufferPool;
 pub(crate) use self::compression::Compression;
 pub(crate) use self::input::{FileCache, FileStream, InputFile, OpenFile};
-pub(crate) use self::leaves::{with_leaf_types, with_leaves};
+pub(crate) use self::leaves::{children, with_leaf_fields, with_leaf_types, with_leaves};
 pub(crate) use self::reader::{FormatReader, judge};
 pub(crate) use self::regroup::{Regrouper, joined};
 pub(crate) use self::relay::{Reach, Relay};

@@ -3,15 +3,18 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{Schema, SchemaRef};
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::basic::ConvertedType;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+    RowGroupMetaData,
+};
 use querna_source::prune::Zone;
-use querna_source::{ColumnStatistics, Result};
+use querna_source::{ColumnStatistics, Failure, FailureKind, Result};
 
-use super::decode::schema_depth;
-use super::general::Reader;
+use super::decode::{names_encryption, schema_depth};
 use super::{intervals, retype, zones};
+use crate::amend::Amendments;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{FileCache, InputFile, OpenFile, engine_schema};
 
@@ -33,6 +36,7 @@ pub(super) struct ColumnFacts {
     pub leaf: Option<usize>,
     /// Whether it holds intervals, at any depth.
     pub has_intervals: bool,
+    pub amendments: Option<Amendments>,
     zones: OnceLock<Vec<Zone>>,
     pub statistics: OnceLock<ColumnStatistics>,
 }
@@ -47,14 +51,19 @@ impl Footer {
     }
 
     fn read(file: &OpenFile) -> Attempt<Self> {
-        check_outline(file)?;
-        let arrow = retype::corrected(ArrowReaderMetadata::load(&Reader(file.clone()), ArrowReaderOptions::new())?)?;
+        let options = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let metadata = ParquetMetaDataReader::decode_metadata_with_options(&checked_bytes(file)?, Some(&options))?;
         file.check_unchanged()?;
+        let (arrow, amendments) = retype::columns(Arc::new(metadata))?;
         let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
         if fields.is_empty() || fields.len() != leaves.root_schema().get_fields().len() {
             return Err("it has no columns, or an empty group of them".into());
         }
         let mut columns: Vec<_> = fields.iter().map(|_| ColumnFacts::default()).collect();
+        for (column, amendments) in amendments.into_iter().enumerate().filter_map(|(column, it)| Some((column, it?))) {
+            fields[column] = Arc::new(amendments.field.clone());
+            columns[column].amendments = Some(amendments);
+        }
         for (leaf, descriptor) in leaves.columns().iter().enumerate() {
             let column = leaves.get_column_root_idx(leaf);
             columns[column].has_intervals |= descriptor.converted_type() == ConvertedType::INTERVAL;
@@ -90,17 +99,27 @@ impl Footer {
     pub(super) fn zones(&self, column: usize) -> &[Zone] {
         self.columns[column].zones.get_or_init(|| {
             let zone = |group| {
-                let order = self.metadata().file_metadata().column_orders();
-                let order = order.and_then(|orders| orders.get(self.columns[column].leaf?).copied());
-                Some(zones::of_chunk(self.chunk(group, column)?, order, self.schema.field(column).data_type()))
+                let (file, facts) = (self.metadata().file_metadata(), &self.columns[column]);
+                let order = file.column_orders().and_then(|orders| orders.get(facts.leaf?).copied());
+                let data_type = self.schema.field(column).data_type();
+                let zone = zones::of_chunk(self.chunk(group, column)?, order, file.created_by(), data_type);
+                // Statistics are of the stored values.
+                let stays = |amendments: &Amendments| zone.numbers().is_some_and(|(min, _)| amendments.keep_from(min));
+                Some(if facts.amendments.as_ref().is_none_or(stays) { zone } else { Zone { bounds: None, ..zone } })
             };
             (0..self.group_rows.len()).map(|group| zone(group).unwrap_or_default()).collect()
         })
     }
 }
 
-/// The `parquet` crate walks a schema by recursion, and a stack that overflows ends the process.
-fn check_outline(file: &OpenFile) -> Attempt<()> {
+/// Whether some columns are encrypted, though the footer is not. Only a failure to decode one is worth asking.
+pub(super) fn has_encrypted_columns(file: &OpenFile) -> bool {
+    checked_bytes(file).is_ok_and(|footer| names_encryption(&footer))
+}
+
+/// The footer, unless its schema is too deep: the `parquet` crate walks that by recursion, and a stack that overflows
+/// ends the process.
+fn checked_bytes(file: &OpenFile) -> Attempt<Vec<u8>> {
     const MAX_LEVELS: usize = 256;
     let end = file.len().saturating_sub(8);
     let len = match file.bytes_at(end, 8).as_deref() {
@@ -110,9 +129,12 @@ fn check_outline(file: &OpenFile) -> Attempt<()> {
         }
         _ => return Err("it is not a Parquet file, or it is cut short".into()),
     };
-    match schema_depth(&file.bytes_at(end.wrapping_sub(len), len)?) {
-        Some(..=MAX_LEVELS) => Ok(()),
-        Some(_) => Err(format!("its schema is more than {MAX_LEVELS} levels deep").into()),
+    let bytes = file.bytes_at(end.wrapping_sub(len), len)?;
+    match schema_depth(&bytes) {
+        Some(..=MAX_LEVELS) => Ok(bytes),
+        Some(_) => {
+            Err(Failure::new(FailureKind::TooLarge, format!("its schema is more than {MAX_LEVELS} levels deep")).into())
+        }
         None => Err("the schema in its footer is damaged".into()),
     }
 }

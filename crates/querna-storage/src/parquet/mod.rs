@@ -11,6 +11,7 @@ mod general;
 mod intervals;
 mod retype;
 mod scan;
+mod spark;
 mod uuid;
 mod vetted;
 mod writer;

@@ -1,51 +1,91 @@
-//! Corrects the types that the `parquet` crate would give some columns.
+//! Corrects the types that the `parquet` crate would give some columns, and finds those whose values need amending.
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::{LogicalType, Type};
-use parquet::schema::types::ColumnDescPtr;
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
+use parquet::basic::{ConvertedType, LogicalType, Type};
+use parquet::file::metadata::{KeyValue, ParquetMetaData};
+use parquet::schema::types::ColumnDescriptor;
 
+use super::spark::{Interval, SparkFile};
+use crate::amend::{Amendment, Amendments};
 use crate::error::Attempt;
+use crate::files::with_leaf_fields;
+use crate::ipc::Holder;
 
-/// Reads the INT96 timestamps of Spark and Hive as microseconds, since as nanoseconds `9999-12-31` would wrap around.
-/// Marks the fields of UUIDs as such.
-pub(super) fn corrected(found: ArrowReaderMetadata) -> Attempt<ArrowReaderMetadata> {
-    let leaves = found.parquet_schema().columns();
-    if leaves.iter().all(|leaf| leaf.physical_type() != Type::INT96 && !is_uuid(leaf)) {
-        return Ok(found);
-    }
-    let mut leaves = leaves.iter();
-    let fields: Vec<_> = found.schema().fields().iter().map(|field| correct(field, &mut leaves)).collect();
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-    Ok(ArrowReaderMetadata::try_new(found.metadata().clone(), options)?)
-}
-
-/// `leaves` starts with those of this field, and is moved past them.
-fn correct(field: &FieldRef, leaves: &mut std::slice::Iter<ColumnDescPtr>) -> FieldRef {
-    use DataType::*;
-    let data_type = match field.data_type() {
-        Struct(fields) => Struct(fields.iter().map(|field| correct(field, leaves)).collect()),
-        List(item) => List(correct(item, leaves)),
-        LargeList(item) => LargeList(correct(item, leaves)),
-        FixedSizeList(item, len) => FixedSizeList(correct(item, leaves), *len),
-        Map(entries, sorted) => Map(correct(entries, leaves), *sorted),
-        leaf => match (leaves.next(), leaf) {
-            (Some(stored), Timestamp(_, zone)) if stored.physical_type() == Type::INT96 => {
-                Timestamp(TimeUnit::Microsecond, zone.clone())
-            }
-            (Some(stored), FixedSizeBinary(16)) if is_uuid(stored) => {
-                let mut field = field.as_ref().clone();
-                field.metadata_mut().extend(querna_expr::Type::Uuid.field("").metadata());
-                return field.into();
-            }
-            _ => leaf.clone(),
-        },
+/// The columns as they are to be decoded, and the amendments of each.
+pub(super) fn columns(metadata: Arc<ParquetMetaData>) -> Attempt<(ArrowReaderMetadata, Vec<Option<Amendments>>)> {
+    let (found, wide_integers) = match ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new()) {
+        Ok(found) => (found, Vec::new()),
+        Err(error) => with_wide_integers(&metadata).ok_or(error)?,
     };
-    Arc::new(field.as_ref().clone().with_data_type(data_type))
+    let (spark, leaves) = (SparkFile::of(metadata.file_metadata())?, found.parquet_schema().columns());
+    let is_plain = |leaf: &ColumnDescriptor| leaf.physical_type() != Type::INT96 && !is_uuid(leaf) && !is_enum(leaf);
+    if spark.is_none() && wide_integers.is_empty() && leaves.iter().all(|leaf| is_plain(leaf)) {
+        return Ok((found, Vec::new()));
+    }
+    let (mut leaves, mut fields, mut amendments) = (leaves.iter().enumerate(), Vec::new(), Vec::new());
+    for field in found.schema().fields() {
+        let mut own = Vec::new();
+        let field = with_leaf_fields(field, &mut |field| {
+            let Some((number, leaf)) = leaves.next() else { return field.clone() };
+            let interval = spark.as_ref().and_then(|spark| spark.interval(number));
+            own.push(match field.data_type() {
+                DataType::Int32 if interval == Some(Interval::Months) => Some(Amendment::Months),
+                DataType::FixedSizeBinary(16) => wide_integers.get(number).cloned().flatten(),
+                DataType::Date32 | DataType::Timestamp(..) => spark.as_ref().and_then(|spark| spark.calendar(leaf)),
+                _ => None,
+            });
+            corrected(field, leaf, spark.is_some(), interval)
+        });
+        amendments.push(Amendments::of(&field, own));
+        fields.push(Arc::new(field));
+    }
+    let is_changed = fields[..] != found.schema().fields()[..];
+    Ok((if is_changed { read_as(&metadata, Schema::new(fields))? } else { found }, amendments))
 }
 
-fn is_uuid(leaf: &ColumnDescPtr) -> bool {
+fn read_as(metadata: &Arc<ParquetMetaData>, schema: Schema) -> Attempt<ArrowReaderMetadata> {
+    Ok(ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new().with_schema(Arc::new(schema)))?)
+}
+
+fn corrected(field: &Field, leaf: &ColumnDescriptor, is_sparks: bool, interval: Option<Interval>) -> Field {
+    use DataType::*;
+    let mut field = field.clone();
+    match field.data_type() {
+        // As nanoseconds, `9999-12-31` would wrap around. Spark's are instants, and other writers' local times.
+        Timestamp(_, zone) if leaf.physical_type() == Type::INT96 => {
+            let zone = zone.clone().or_else(|| is_sparks.then(|| "UTC".into()));
+            field.set_data_type(Timestamp(TimeUnit::Microsecond, zone));
+        }
+        Int64 if interval == Some(self::Interval::Microseconds) => field.set_data_type(Duration(TimeUnit::Microsecond)),
+        Binary if is_enum(leaf) => field.set_data_type(Utf8),
+        FixedSizeBinary(16) if is_uuid(leaf) => {
+            field.metadata_mut().extend(querna_expr::Type::Uuid.field("").metadata())
+        }
+        _ => {}
+    }
+    field
+}
+
+fn is_uuid(leaf: &ColumnDescriptor) -> bool {
     leaf.logical_type_ref() == Some(&LogicalType::Uuid)
+}
+
+fn is_enum(leaf: &ColumnDescriptor) -> bool {
+    leaf.converted_type() == ConvertedType::ENUM
+}
+
+/// Reads a footer whose Arrow schema has Polars' integers of 128 bits, and gives each leaf's amendment.
+fn with_wide_integers(metadata: &Arc<ParquetMetaData>) -> Option<(ArrowReaderMetadata, Vec<Option<Amendment>>)> {
+    let file = metadata.file_metadata();
+    let encoded = file.key_value_metadata()?.iter().find(|entry| entry.key == ARROW_SCHEMA_META_KEY)?.value.as_ref()?;
+    let mut bytes = BASE64_STANDARD.decode(encoded).ok()?;
+    let start = if bytes.starts_with(&[0xFF; 4]) { 8 } else { 0 };
+    let leaves = Holder::Message.read(bytes.get_mut(start..)?).ok()?.leaves.concat();
+    let entries = vec![KeyValue::new(ARROW_SCHEMA_META_KEY.to_owned(), BASE64_STANDARD.encode(bytes))];
+    Some((read_as(metadata, parquet_to_arrow_schema(file.schema_descr(), Some(&entries)).ok()?).ok()?, leaves))
 }

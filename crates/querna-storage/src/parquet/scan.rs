@@ -12,6 +12,7 @@ use querna_source::{Cursor, Failure, FailureKind, Pieces, Result, ScanRequest, S
 use super::ParquetTable;
 use super::decode::{ChunkDecoder, Unsupported, first_page_values};
 use super::fetch::GroupFetch;
+use super::footer::has_encrypted_columns;
 use super::general::GeneralReader;
 use crate::error::{Attempt, InFile, cannot_read};
 use crate::files::{BufferPool, OpenFile};
@@ -148,7 +149,8 @@ impl ParquetCursor {
         let (footer, column) = (&self.scan.table.footer, self.scan.columns[requested]);
         let reader = &mut self.readers[requested];
         if let (None, Some(chunk)) = (&reader, footer.chunk(self.group, column)) {
-            let data_type = footer.schema.field(column).data_type();
+            let is_amended = footer.columns[column].amendments.is_some();
+            let data_type = if is_amended { footer.arrow.schema() } else { &footer.schema }.field(column).data_type();
             *reader =
                 ChunkDecoder::new(&self.file, chunk, data_type, &self.scan.buffers).map(Box::new).map(Reader::Own);
         }
@@ -181,8 +183,20 @@ impl Cursor for ParquetCursor {
         let decoded = self.decode(requested, rows);
         let (table, column) = (&self.scan.table, self.scan.columns[requested]);
         let field = table.footer.schema.field(column);
-        decoded.and_then(|values| within(&table.footer.zones(column)[self.group], field, values)).map_err(|cause| {
-            let cause = self.file.check_unchanged().map_or_else(Into::into, |()| cause);
+        let zone = &table.footer.zones(column)[self.group];
+        // A chunk keeps its bounds only if its values stay as they are.
+        let decoded = match table.footer.columns[column].amendments.as_ref().filter(|_| zone.bounds.is_none()) {
+            Some(amendments) => decoded.and_then(|values| Ok(Column::Flat(amendments.apply(&values.to_array()?)?))),
+            None => decoded,
+        };
+        decoded.and_then(|values| within(zone, field, values)).map_err(|cause| {
+            let cause = match self.file.check_unchanged() {
+                Err(changed) => changed.into(),
+                Ok(()) if has_encrypted_columns(&self.file) => {
+                    Failure::unsupported("encryption is not supported").into()
+                }
+                Ok(()) => cause,
+            };
             let name = field.name();
             let place = format!("column {name:?} of row group {}", self.group);
             cannot_read(table.input.path(), Failure::of(cause, FailureKind::Damaged).within(place))

@@ -1,20 +1,41 @@
 //! Takes from a column chunk's statistics what can be trusted.
 
 use arrow::datatypes::DataType;
-use parquet::basic::ColumnOrder;
+use parquet::basic::{ColumnOrder, Type};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use querna_expr::Scalar;
 use querna_expr::types::is_stored_as_integer;
 use querna_source::prune::{Bound, Zone};
 
-pub(super) fn of_chunk(chunk: &ColumnChunkMetaData, order: Option<ColumnOrder>, data_type: &DataType) -> Zone {
+use super::spark::major_and_minor;
+
+pub(super) fn of_chunk(
+    chunk: &ColumnChunkMetaData,
+    order: Option<ColumnOrder>,
+    writer: Option<&str>,
+    data_type: &DataType,
+) -> Zone {
+    let is_decimal_in_bytes = chunk.column_type() == Type::FIXED_LEN_BYTE_ARRAY && is_stored_as_integer(data_type);
+    let has_bounds = !(is_decimal_in_bytes && writer.is_some_and(misorders_decimals));
     let required = chunk.column_descr().max_def_level() == 0;
     let nulls = if required { Some(0) } else { chunk.statistics().and_then(Statistics::null_count_opt) };
     Zone {
-        bounds: chunk.statistics().and_then(|statistics| bounds(statistics, order, data_type)),
+        bounds: chunk.statistics().filter(|_| has_bounds).and_then(|statistics| bounds(statistics, order, data_type)),
         never_null: nulls == Some(0) && !data_type.is_null(),
         always_null: nulls == Some(chunk.num_values() as u64),
+    }
+}
+
+/// These declared the right order, and compared the bytes of decimals in another.
+fn misorders_decimals(writer: &str) -> bool {
+    let Some((name, version)) = writer.split_once(" version ") else { return false };
+    let is_before = |fixed| major_and_minor(version).is_none_or(|version| version < fixed);
+    match name {
+        "parquet-cpp" => true,
+        "parquet-cpp-arrow" => is_before((4, 0)),
+        "parquet-rs" => is_before((15, 0)),
+        _ => false,
     }
 }
 

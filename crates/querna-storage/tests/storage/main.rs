@@ -3,6 +3,7 @@
 mod csv;
 mod damage;
 mod files;
+mod foreign;
 mod json;
 mod listing;
 mod logs;

@@ -103,8 +103,8 @@ pub(super) fn base(glob: &Path) -> &Path {
 }
 
 /// What a URL stands for: itself, or as a glob its matches that are not hidden.
-pub(super) fn on_server(url: &Location) -> std::io::Result<Vec<Location>> {
-    let mut matches = url.clone().matches_on_server()?;
+pub(super) fn on_server(url: &Location, notice: &dyn Fn(&Location)) -> std::io::Result<Vec<Location>> {
+    let mut matches = url.clone().matches_on_server(notice)?;
     let base = base(url.path());
     let hidden_parts = url.path().iter().filter(|part| is_hidden(part));
     let hidden_parts = hidden_parts.map(Wildcard::new).collect::<std::io::Result<Vec<_>>>()?;

@@ -1,6 +1,7 @@
 //! Folders with a log, which says which of their files are the table. The others are old versions or failed attempts.
 
 use std::ffi::OsStr;
+use std::io;
 use std::path::Path;
 
 use hashbrown::HashSet;
@@ -12,6 +13,7 @@ use crate::{Failure, InFile, Result};
 
 const DELTA: &str = "_delta_log";
 const ICEBERG: &str = "metadata";
+const FOLDERS: [&str; 3] = [DELTA, ICEBERG, spark_log::FOLDER];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Log {
@@ -74,11 +76,17 @@ impl Lister<'_> {
         }
     }
 
+    /// Takes in what a glob has listed on a server. If that may be a log's own folder, gives the one to probe.
+    pub(super) fn note_listed(&self, listed: &Location) -> Option<Location> {
+        self.note_in_key(listed);
+        FOLDERS.iter().find(|name| listed.path().ends_with(name)).and_then(|_| listed.parent())
+    }
+
     /// Looks for a log in a folder that is not listed.
     pub(super) fn probe(&self, folder: &Location) -> Result<()> {
         /// One page of a listing.
         const MOST_OBJECTS: usize = 1000;
-        let (path, names): (&Path, _) = (folder.path(), [DELTA, spark_log::FOLDER, ICEBERG]);
+        let (path, names): (&Path, _) = (folder.path(), FOLDERS);
         if !folder.is_remote() {
             for name in names.into_iter().filter(|name| folder.join(name).check().is_ok()) {
                 if folder.join(name).is_folder().reading(path)? {
@@ -87,7 +95,11 @@ impl Lister<'_> {
             }
             return Ok(());
         }
-        let listings = folder.objects_starting(&names.map(|name| format!("{name}/")), MOST_OBJECTS).reading(path)?;
+        let listings = match folder.objects_starting(&names.map(|name| format!("{name}/")), MOST_OBJECTS) {
+            // Leave to list one prefix on a server says nothing of those beside it.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(()),
+            listings => listings.reading(path)?,
+        };
         for (name, listing) in names.into_iter().zip(listings) {
             match listing {
                 Some(objects) => objects.iter().for_each(|(_, object)| self.note_in_key(object)),
@@ -104,8 +116,7 @@ impl Lister<'_> {
         while folder.path().file_name().is_some_and(is_part)
             && let Some(above) = folder.parent().filter(|above| above.check().is_ok())
         {
-            // Leave to list a prefix on a server says nothing of the prefixes above it.
-            self.probe(&above).or_else(|error| if above.is_remote() { Ok(()) } else { Err(error) })?;
+            self.probe(&above)?;
             folder = above;
         }
         Ok(())

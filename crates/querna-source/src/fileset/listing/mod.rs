@@ -124,7 +124,13 @@ impl Lister<'_> {
     fn matches(&self, pattern: &Location, meaning: Folders) -> Result<Matches> {
         let (path, mut matches): (&Path, _) = (pattern.path(), Matches::default());
         if pattern.is_remote() {
-            for place in glob::on_server(pattern).reading(path)? {
+            let suspects = Mutex::new(Vec::new());
+            let places = glob::on_server(pattern, &|listed| suspects.lock().extend(self.note_listed(listed)));
+            let places = places.reading(path)?;
+            if let Folders::Of(..) = meaning {
+                suspects.into_inner().iter().try_for_each(|folder| self.probe(folder))?;
+            }
+            for place in places {
                 let is_folder = matches!(meaning, Folders::Of(..)) && place.is_folder().reading(place.path())?;
                 matches.is_glob |= place.path() != pattern.path();
                 matches.add(place, is_folder);
@@ -146,13 +152,16 @@ impl Lister<'_> {
         Ok(matches)
     }
 
-    /// The folder that a glob starts from. On a server it has not been listed whole, so a log is sought there.
+    /// The folder that a glob starts from. A server has listed only the names there that start as the glob's do, so a
+    /// log is sought apart.
     fn glob_base(&self, glob: &Location) -> Result<Location> {
-        let mut base = glob.clone();
+        let (mut base, mut first_part) = (glob.clone(), None);
         while let Some(above) = base.parent().filter(|_| Wildcard::is_in(&**base.path())) {
-            base = above;
+            first_part = Some(std::mem::replace(&mut base, above));
         }
-        if base.is_remote() {
+        let is_listed_whole =
+            |part: Location| part.path().file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"*"));
+        if base.is_remote() && !first_part.is_some_and(is_listed_whole) {
             self.probe(&base)?;
         }
         Ok(base)

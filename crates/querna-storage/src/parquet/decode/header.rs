@@ -14,6 +14,8 @@ pub(super) struct PageHeader {
     /// The rows of a flat column, or the entries of a dictionary.
     pub values: usize,
     pub encoding: usize,
+    /// The CRC-32 of the bytes that follow.
+    pub checksum: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,6 +45,7 @@ impl PageHeader {
                 (1, I32) => page_type = Some(thrift.size()?),
                 (2, I32) => header.uncompressed_len = thrift.size()?,
                 (3, I32) => header.stored_len = thrift.size()?,
+                (4, I32) => header.checksum = Some(thrift.signed()? as u32),
                 (5..=8, STRUCT) => details[id as usize - 5] = Some(thrift.numbers()?),
                 _ => thrift.skip(kind, 0)?,
             }
@@ -76,6 +79,16 @@ pub(in crate::parquet) fn schema_depth(footer: &[u8]) -> Option<usize> {
         None
     });
     depth
+}
+
+/// Whether a footer names an algorithm of encryption.
+pub(in crate::parquet) fn names_encryption(footer: &[u8]) -> bool {
+    let mut is_named = false;
+    Thrift(footer).fields(|thrift, id, kind| {
+        is_named |= (id, kind) == (8, STRUCT);
+        thrift.skip(kind, 0)
+    });
+    is_named
 }
 
 /// Takes an unsigned LEB128 number from the front of `bytes`.

@@ -23,7 +23,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use querna_expr::{Column, gather, vectorised};
 
 use self::header::PageKind;
-pub(super) use self::header::{schema_depth, varint};
+pub(super) use self::header::{names_encryption, schema_depth, varint};
 use self::hybrid::Hybrid;
 pub(super) use self::pages::{HEADER_GUESS, chunk_start, first_page_values, has_possible_sizes};
 use self::pages::{Page, PageBytes, Pages};

@@ -196,6 +196,9 @@ impl Pages {
         let mut bytes = self.buffers.lend(len + HEADER_GUESS.max(PADDING));
         let available = (self.file.len() - page.offset).min((len + HEADER_GUESS) as u64) as usize;
         self.file.read_at(page.offset, &mut bytes[..available])?;
+        if page.header.checksum.is_some_and(|checksum| checksum != crc32fast::hash(&bytes[..len])) {
+            return Err(format!("the page at byte {} fails its checksum", page.offset).into());
+        }
         if page.offset + len as u64 == self.offset {
             bytes[len..available].clone_into(&mut self.ahead);
         }
