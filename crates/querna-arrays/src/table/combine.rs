@@ -100,10 +100,10 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     fn grids(&self) -> Result<Vec<Grid>> {
-        let (tiles, mut leads) = (self.tiles()?, Vec::new());
-        for column in self.leading_columns() {
-            leads.push((column, self.is_held_once(column, &tiles)?));
-        }
+        let (tiles, columns) = (self.tiles()?, self.leading_columns());
+        let are_masks = self.has_only_masks(&columns, &tiles)?;
+        let lead = |column| Ok((column, are_masks || self.is_held_once(column, &tiles)?));
+        let leads = columns.into_iter().map(lead).collect::<Result<Vec<_>>>()?;
         let layers = tiles.iter().map(|tile| self.layers(tile, &leads)).collect::<Result<Vec<_>>>()?;
         self.check_even(&tiles, &layers)?;
 
@@ -179,12 +179,9 @@ impl Merger<'_> {
 
     /// The columns that decide how many layers there are. Others go with those of their file.
     fn leading_columns(&self) -> Vec<usize> {
-        let Combination { dataset, dimensions, .. } = self.table;
-        let named: Vec<usize> = self.table.arrays().collect();
+        let (dataset, named) = (self.table.dataset, self.table.arrays().collect::<Vec<_>>());
         if named.is_empty() {
-            let is_spanned =
-                |&column: &usize| dataset.is_primary(column) && dataset.columns[column].lies_on(dimensions);
-            return (0..dataset.columns.len()).filter(is_spanned).collect();
+            return self.spanned_primary_columns().collect();
         }
         let primary: Vec<usize> = named.iter().copied().filter(|&column| dataset.is_primary(column)).collect();
         if primary.is_empty() { named } else { primary }
@@ -196,15 +193,39 @@ impl Merger<'_> {
     }
 
     /// Whether the files that share a tile all repeat the same values of a column. Members of an ensemble have the
-    /// same variables, and are stacked even if they agree.
+    /// same variables, and their data is stacked even where it agrees.
     fn is_held_once(&self, column: usize, tiles: &[Tile]) -> Result<bool> {
-        for tile in tiles {
+        let has_ensemble = |tile: &Tile| {
             let holders = self.holders(tile, column);
-            let [first, others @ ..] = &holders[..] else { continue };
-            let is_alike = |&other: &usize| self.primary_columns(other) == self.primary_columns(*first);
-            let is_ensemble = self.table.dataset.is_primary(column) && others.iter().any(is_alike);
-            if is_ensemble || !self.agree(tile, column, &holders)? {
-                return Ok(false);
+            holders.iter().skip(1).any(|&other| self.primary_columns(other) == self.primary_columns(holders[0]))
+        };
+        let is_stacked = self.table.dataset.is_primary(column) && tiles.iter().any(has_ensemble);
+        Ok(!is_stacked && self.all_agree([column], tiles)?)
+    }
+
+    /// Whether the table has only what an ensemble repeats beside its data, as a mask on all of the data's dimensions.
+    /// Files that agree in everything are copies, and those with no coordinates may be parts of one list.
+    fn has_only_masks(&self, leads: &[usize], tiles: &[Tile]) -> Result<bool> {
+        let data: Vec<usize> = self.spanned_primary_columns().filter(|column| !leads.contains(column)).collect();
+        Ok(!data.is_empty()
+            && self.alignments.iter().all(|alignment| alignment.has_coordinate)
+            && self.all_agree(self.table.arrays(), tiles)?
+            && !self.all_agree(data, tiles)?)
+    }
+
+    fn spanned_primary_columns(&self) -> impl Iterator<Item = usize> {
+        let Combination { dataset, dimensions, .. } = *self.table;
+        let is_spanned =
+            move |&column: &usize| dataset.is_primary(column) && dataset.columns[column].lies_on(dimensions);
+        (0..dataset.columns.len()).filter(is_spanned)
+    }
+
+    fn all_agree(&self, columns: impl IntoIterator<Item = usize>, tiles: &[Tile]) -> Result<bool> {
+        for column in columns {
+            for tile in tiles {
+                if !self.agree(tile, column, &self.holders(tile, column))? {
+                    return Ok(false);
+                }
             }
         }
         Ok(true)

@@ -16,15 +16,20 @@ use crate::{Error, Result, Table, View, limits};
 
 impl Binder<'_> {
     pub(super) fn table_item(&mut self, table: &tree::Table) -> Result<(Plan, Scope)> {
+        let (plan, scope) = self.unsampled_item(table)?;
+        Ok((self.sampled(plan, table)?, scope))
+    }
+
+    pub(super) fn sampled(&mut self, plan: Plan, table: &tree::Table) -> Result<Plan> {
+        table.sample.iter().try_fold(plan, |plan, sample| self.sample(plan, sample))
+    }
+
+    pub(super) fn unsampled_item(&mut self, table: &tree::Table) -> Result<(Plan, Scope)> {
         let (alias, is_function) = (&table.alias, matches!(table.kind, TableKind::Function { .. }));
-        let sampled =
-            |binder: &mut Self, plan| table.sample.iter().try_fold(plan, |plan, sample| binder.sample(plan, sample));
         if let (TableKind::Joined(first, joins), None) = (&table.kind, alias) {
-            let (plan, scope) = self.joins(first, joins)?;
-            return Ok((sampled(self, plan)?, scope));
+            return self.joins(first, joins);
         }
         let (plan, own_name) = self.rows_of(&table.kind)?;
-        let plan = sampled(self, plan)?;
         let plan = match alias {
             Some(alias) => rename_as(plan, alias)?,
             None => plan,

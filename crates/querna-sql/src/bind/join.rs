@@ -22,11 +22,11 @@ impl Binder<'_> {
 
     /// An item in the `FROM` of a `SELECT`, which can name any array of a file.
     fn joined_item(&mut self, table: &tree::Table) -> Result<Side> {
-        let (mut plan, mut scope) = self.table_item(table)?;
+        let (mut plan, mut scope) = self.unsampled_item(table)?;
         if !matches!(table.kind, TableKind::Joined(..)) {
             self.offer_arrays(&mut plan, &mut scope);
         }
-        Ok((plan, scope))
+        Ok((self.sampled(plan, table)?, scope))
     }
 
     pub(super) fn joins(&mut self, first: &tree::Table, joins: &[tree::Join]) -> Result<Side> {
