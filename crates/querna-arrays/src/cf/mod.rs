@@ -99,7 +99,7 @@ impl Decoding {
         if decoding.data_type == Type::Float32 && (bounded.is_some() || is_coordinate(array)) {
             decoding.data_type = Type::Coordinate;
         }
-        if decoding.time.as_ref().is_some_and(Time::counts_from_julian_times) {
+        if decoding.time.as_ref().is_some_and(Time::may_reach_julian_times) {
             let standard = Self { data_type: Type::CalendarTime(Calendar::Standard), ..decoding.clone() };
             if standard.reaches_julian_times(array) == Some(true) {
                 return Ok(standard);

@@ -42,10 +42,12 @@ impl Time {
         Some(Self::Duration(Tick::Nanoseconds(udunits::step(unit.trim(), Calendar::Gregorian)?)))
     }
 
-    /// Whether this is the standard calendar, with a reference time before it turns Gregorian.
-    pub fn counts_from_julian_times(&self) -> bool {
-        let Self::Instant { reference, calendar: calendar @ Calendar::Standard, .. } = *self else { return false };
-        self.resolution() == MICROSECOND && !calendar.is_gregorian_from(reference.div_euclid(DAY) as i32)
+    /// Whether this is the standard calendar, and worth a look for times before it turns Gregorian: it counts from
+    /// there, or in the microseconds of our own exports.
+    pub fn may_reach_julian_times(&self) -> bool {
+        let Self::Instant { tick, reference, calendar: calendar @ Calendar::Standard } = *self else { return false };
+        let counts_from_there = !calendar.is_gregorian_from(reference.div_euclid(DAY) as i32);
+        self.resolution() == MICROSECOND && (counts_from_there || tick == Tick::Nanoseconds(MICROSECOND))
     }
 
     /// The standard calendar is what most files name, and since 1582 it is SQL's.

@@ -150,7 +150,7 @@ impl Fields<'_> {
         for &row in self.rows {
             let field = self.block.field(row, self.column);
             let value = field.value.trim_ascii();
-            let is_null = value.is_empty() || self.file.options.is_null(value, field.quoted);
+            let is_null = value.is_empty() || self.file.is_null(value, field.quoted);
             nulls.append(!is_null);
             values.push(if is_null { T::default() } else { parse(value).ok_or_else(|| self.misfit(row))? });
         }
@@ -162,7 +162,7 @@ impl Fields<'_> {
         let mut unescaped = Vec::new();
         for &row in self.rows {
             let field = self.block.field(row, self.column);
-            nulls.append(self.column < row.fields() && !self.file.options.is_null(&field.value, field.quoted));
+            nulls.append(self.column < row.fields() && !self.file.is_null(&field.value, field.quoted));
             views.push(match &field.value {
                 Cow::Borrowed(value) => {
                     make_view(value, 0, (value.as_ptr().addr() - self.block.text.as_ptr().addr()) as u32)

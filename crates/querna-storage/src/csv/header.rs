@@ -112,7 +112,7 @@ impl Table<'_> {
 
     fn is_gap(&self, cell: &[u8]) -> bool {
         let is_usual = GAPS.iter().any(|gap| gap.as_bytes().eq_ignore_ascii_case(cell));
-        cell.is_empty() || is_usual || self.options.is_null(cell, false)
+        cell.is_empty() || is_usual || self.options.spells_null(cell)
     }
 
     fn is_word(&self, cell: &[u8]) -> bool {

@@ -147,7 +147,7 @@ fn see_rows<'a>(block: &Block, file: &'a CsvFile, positions: &[usize], evidence:
                 break;
             }
             let field = block.field(row, column);
-            if !field.is_blank() && !file.options.is_null(field.value.trim_ascii(), field.quoted) {
+            if !field.is_blank() && !file.is_null(field.value.trim_ascii(), field.quoted) {
                 evidence.see(field.value.trim_ascii(), file, block.offset_of(row));
             }
         }

@@ -65,6 +65,13 @@ struct CsvFile {
     lessons: Lessons,
 }
 
+impl CsvFile {
+    #[inline]
+    fn is_null(&self, value: &[u8], is_quoted: bool) -> bool {
+        self.options.spells_null(value) && (self.layout.quoted_nulls || !is_quoted)
+    }
+}
+
 /// The failure of a sound file that needs other options, because of what stands at `offset`.
 fn unsuited(text: &TextFile, offset: u64, cause: impl Display) -> Failure {
     let line = text.line_at(offset).map_or_else(|_| format!("byte {offset}"), |line| format!("line {line}"));

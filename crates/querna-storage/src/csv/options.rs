@@ -28,7 +28,7 @@ pub(super) struct ReadOptions {
     pub all_text: bool,
     /// The spellings of NULL.
     pub nulls: Vec<String>,
-    pub quoted_nulls: bool,
+    pub quoted_nulls: Option<bool>,
     pub pad_short_rows: bool,
     pub keep_empty_rows: Option<bool>,
     pub decimal: Option<Decimal>,
@@ -65,7 +65,7 @@ impl ReadOptions {
             types: [columns, take_types(&mut options, "types")?].concat(),
             all_text: options.flag("all_varchar")?.unwrap_or(false),
             nulls: options.texts("nullstr")?.unwrap_or_else(|| vec![String::new()]),
-            quoted_nulls: options.flag("allow_quoted_nulls")?.unwrap_or(true),
+            quoted_nulls: options.flag("allow_quoted_nulls")?,
             pad_short_rows: options.flag("null_padding")?.unwrap_or(false),
             keep_empty_rows: options.flag("keep_empty_rows")?,
             date_format: take_pattern(&mut options, "dateformat")?,
@@ -86,9 +86,9 @@ impl ReadOptions {
         self.types.iter().rfind(|(typed, _)| typed.to_lowercase() == name.to_lowercase()).map(|(_, given)| given)
     }
 
-    pub(super) fn is_null(&self, value: &[u8], quoted: bool) -> bool {
+    pub(super) fn spells_null(&self, value: &[u8]) -> bool {
         let spells = |null: &String| null.len() == value.len() && (value.is_empty() || null.as_bytes() == value);
-        self.nulls.iter().any(spells) && (self.quoted_nulls || !quoted)
+        self.nulls.iter().any(spells)
     }
 }
 

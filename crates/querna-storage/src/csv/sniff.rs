@@ -35,6 +35,8 @@ pub(super) struct Layout {
     pub body_start: u64,
     /// The lines above the header that were taken for a title.
     pub title_lines: usize,
+    /// Whether a spelling of NULL is NULL within quotes too.
+    pub quoted_nulls: bool,
 }
 
 /// A record from the start of a file.
@@ -44,6 +46,8 @@ pub(super) struct Line {
     end: usize,
     /// The fields, without spaces around them.
     pub cells: Vec<Vec<u8>>,
+    /// The fields that are in quotes although they hold nothing that needs any.
+    plain_in_quotes: Vec<Vec<u8>>,
 }
 
 impl Line {
@@ -126,6 +130,10 @@ impl Head {
             false if self.title_lines == 0 => self.start,
             false => self.table()[0].start,
         };
+        // A writer that quotes only what it must, as ours does, means text by `""`. Others quote NULLs too.
+        let mut plain_in_quotes = self.table().iter().flat_map(|line| &line.plain_in_quotes);
+        let quotes_freely = plain_in_quotes.any(|value| !value.is_empty() && !options.spells_null(value));
+        let quoted_nulls = options.quoted_nulls.unwrap_or(quotes_freely);
         let (dialect, title_lines) = (self.dialect, self.title_lines);
         Ok(Layout {
             dialect,
@@ -133,6 +141,7 @@ impl Head {
             spelled,
             body_start: body_start as u64,
             title_lines,
+            quoted_nulls,
         })
     }
 }
@@ -195,8 +204,16 @@ fn split(head: &[u8], start: usize, dialect: Dialect) -> Vec<Line> {
     records.find(text, dialect, false);
     let lines = records.iter(text).map(|record| {
         let cell = |column| records.field(text, record, column, dialect).value.trim_ascii().to_vec();
+        let fields = (0..record.fields()).map(|column| records.field(text, record, column, dialect));
+        let is_special = |byte: &u8| {
+            DELIMITERS.contains(byte)
+                || [dialect.quote, Some(dialect.delimiter)].contains(&Some(*byte))
+                || is_line_break(*byte)
+        };
+        let plain_in_quotes = fields.filter(|field| field.quoted && !field.value.iter().any(is_special));
         let span = records.span(record);
         Line {
+            plain_in_quotes: plain_in_quotes.map(|field| field.value.into_owned()).collect(),
             start: start + span.start,
             end: next_line(head, start + span.end),
             cells: (0..record.fields()).map(cell).collect(),

@@ -250,6 +250,15 @@ fn rows_of_nulls_are_rows() {
 }
 
 #[test]
+fn empty_quotes_are_text_unless_the_file_quotes_freely() {
+    let minimal = "n,s\n1,\"\"\n2,\n\"\",\"a,b\"\n";
+    assert_eq!(read(minimal).unwrap()[1..], ["1|", "2|NULL", "NULL|a,b"]);
+    assert_eq!(read_with(minimal, "allow_quoted_nulls", true).unwrap()[1], "1|NULL");
+    assert_eq!(read("\"n\",\"s\"\n\"1\",\"\"\n").unwrap()[1], "1|NULL");
+    assert_eq!(read_with("s\nNA\n\"NA\"\n", "nullstr", "NA").unwrap()[1..], ["NULL", "NA"]);
+}
+
+#[test]
 fn one_column_is_not_split_by_what_its_values_hold() {
     for value in ["red|blue", "red;blue", "red\tblue", "a|b;c\td"] {
         assert_eq!(

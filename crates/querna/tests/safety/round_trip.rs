@@ -128,8 +128,8 @@ fn csv_and_json_keep_values() {
                 .rows("COPY t TO '$dir/t.json.zst'; COPY t TO '$dir/t.csv.gz'; COPY (SELECT v FROM t) TO '$dir/v.csv'");
             for from in [
                 format!("(SELECT k, v::{own} AS v FROM '$dir/t.json.zst')"),
-                "read_csv('$dir/t.csv.gz', all_varchar => true, allow_quoted_nulls => false)".into(),
-                "(SELECT row_number() OVER () - 1 AS k, v FROM read_csv('$dir/v.csv', all_varchar => true, allow_quoted_nulls => false))".into(),
+                "read_csv('$dir/t.csv.gz', all_varchar => true)".into(),
+                "(SELECT row_number() OVER () - 1 AS k, v FROM read_csv('$dir/v.csv', all_varchar => true))".into(),
             ] {
                 assert_eq!(
                     spelled(scratch, "v", &format!("(SELECT k::INT AS k, v FROM {from})")),
