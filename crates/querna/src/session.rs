@@ -128,9 +128,12 @@ impl Session {
         let text =
             path.to_str().ok_or_else(|| Error::invalid(format!("the path '{}' is not UTF-8", path.display())))?;
         let (origin, reading) = (Origin::now(self), Reading::Path(text.to_owned(), options.0));
-        let open = |binding: &Binding| Surroundings::top(binding).lookup(&origin, None).open(&reading).public();
-        guarded(|| self.with_binding(open))?.ok_or_else(|| unknown_format(&reading)).public()?;
-        Ok(DataFrame::new(self, Ok(Recipe::new(origin, Source::Files(reading))), None))
+        let open = |binding: &Binding| {
+            let table = Surroundings::top(binding).lookup(&origin, None).open(&reading).public()?;
+            Ok(binding.prepared_table(table.ok_or_else(|| unknown_format(&reading)).public()?))
+        };
+        let prepared = guarded(|| self.with_binding(open))?;
+        Ok(DataFrame::new(self, Ok(Recipe::new(origin, Source::Files(reading))), prepared))
     }
 
     /// A table or a view as a dataframe.

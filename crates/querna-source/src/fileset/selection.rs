@@ -16,7 +16,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use querna_expr::{Comparison, Expr, Op, Scalar, Symbol, Type};
 
-use super::schema::{Conversion, Matching, numbered, supplemented};
+use super::schema::{Conversion, Matching, has_clashes, numbered, supplemented};
 use super::table::FileTable;
 use super::{FileSet, Opened, open_each};
 use crate::{Error, FailureKind, Pieces, Result, ScanRequest, Serial, Source, Workers};
@@ -134,6 +134,10 @@ impl Selection {
             // What an option names, or what makes a value clear, may be in the other files.
             Err(Error::Failed(failure)) if failure.kind() == FailureKind::Invalid => self.need_all(workers)?,
             opened => opened?,
+        }
+        // Which of `p` and `P` gets a number goes by the order of all files.
+        if has_clashes(&self.stored) {
+            self.need_all(workers)?;
         }
         Ok(self.is_whole() || self.stored == before && self.known_values()?.len() == known.len())
     }

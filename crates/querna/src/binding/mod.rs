@@ -147,9 +147,21 @@ impl<'a> Binding<'a> {
     pub fn adopt(&self, prepared: &Prepared) -> bool {
         let is_current = self.trusts_openings.get() || prepared.openings.iter().all(|opening| opening.is_current());
         if is_current {
-            prepared.openings.iter().for_each(|opening| _ = self.add(opening.clone(), false));
+            let is_known = |opening| self.tables.borrow().iter().any(|table| Arc::ptr_eq(&table.opening, opening));
+            prepared
+                .openings
+                .iter()
+                .filter(|opening| !is_known(opening))
+                .for_each(|it| _ = self.add(it.clone(), false));
         }
         is_current
+    }
+
+    /// The plan that reads all of one of the tables, unless its files are yet to be chosen.
+    pub fn prepared_table(&self, table: usize) -> Option<Prepared> {
+        let opening = self.tables.borrow()[table].opening.clone();
+        let Found::Plan(plan) = &opening.found else { return None };
+        self.prepared(&Arc::new(plan.with_fresh_symbols()))
     }
 
     /// Leaves the next run to open the files anew.

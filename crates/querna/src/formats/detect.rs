@@ -17,7 +17,9 @@ pub(super) fn by_name(path: &Path) -> Option<&'static str> {
 
 /// The format to try first. The reader of a binary format checks the bytes itself, so its extension is taken on trust.
 pub(super) fn guess(path: &Path, access: &Access, workers: &dyn Workers) -> Result<Option<&'static str>> {
-    if !is_url(path) && !access.allows(path) {
+    if path.as_os_str().is_empty() {
+        return Ok(None);
+    } else if !is_url(path) && !access.allows(path) {
         // Any reader refuses it, and none may look at it first. A bare word is more likely a misspelled table.
         return Ok(path.to_string_lossy().contains(['.', '/', '\\']).then_some("parquet"));
     }
@@ -41,7 +43,7 @@ pub(super) fn guess(path: &Path, access: &Access, workers: &dyn Workers) -> Resu
 /// The format of something whose extension tells nothing. A plain folder holds Parquet.
 fn unnamed(path: &Path, access: &Access) -> Result<Option<&'static str>> {
     if !is_url(path) {
-        return Ok(if path.is_dir() { Some("parquet") } else { by_bytes(path, access) });
+        return Ok(if Path::new(".").join(path).is_dir() { Some("parquet") } else { by_bytes(path, access) });
     }
     // The reader says what is wrong with a URL.
     let Ok(place) = Location::new(path, access) else { return Ok(Some("parquet")) };

@@ -70,28 +70,37 @@ impl DataFrame {
         self.derived(&[self, other], || Ok(Source::Pair([self.recipe.clone()?, other.recipe.clone()?], Box::new(step))))
     }
 
-    /// A step on tables in memory is bound at once. One on files waits for a run, which may need only some of them.
+    /// A step is bound at once on top of the plans that its inputs have. Otherwise it waits for a run, which may need
+    /// only some of their files.
     fn derived(&self, inputs: &[&Self], source: impl FnOnce() -> Result<Source>) -> Self {
-        let fixed = inputs.iter().map(|input| input.prepared.lock().clone().filter(Prepared::is_fixed));
-        let fixed: Option<Vec<_>> = fixed.collect();
+        let inputs: Option<Vec<_>> = inputs.iter().map(|input| input.prepared.lock().clone()).collect();
         let made = guarded(|| {
             let recipe = Recipe::new(Origin::now(&self.session), source()?);
             if recipe.is_too_deep() {
                 return Err(Error::new(ErrorKind::TooLarge, "the dataframe has too many steps on top of one another"));
             }
-            let Some(fixed) = fixed else { return Ok(Self::new(&self.session, Ok(recipe), None)) };
-            // The second may be the first, and needs symbols of its own.
-            let input = |number: usize| match number {
-                0 => Plan::clone(&fixed[0].plan),
-                _ => fixed[number].plan.with_fresh_symbols(),
+            let prepared = match inputs.as_ref().map(|inputs| self.bind_step(&recipe, inputs)).transpose() {
+                // The files may have other columns by the time that it runs.
+                Err(_) if !inputs.iter().flatten().all(Prepared::is_fixed) => None,
+                prepared => prepared?.flatten(),
             };
-            self.session.with_binding(|binding| {
-                let bind = || recipe.bind_with(Surroundings::top(binding), |number, _, _| Ok(input(number)));
-                let plan = Arc::new(binding.settle(bind, |_| None).public()?);
-                Ok(Self::new(&self.session, Ok(recipe.clone()), binding.prepared(&plan)))
-            })
+            Ok(Self::new(&self.session, Ok(recipe), prepared))
         });
         made.unwrap_or_else(|error| Self::new(&self.session, Err(error), None))
+    }
+
+    fn bind_step(&self, recipe: &Recipe, inputs: &[Prepared]) -> Result<Option<Prepared>> {
+        // The second may be the first, and needs symbols of its own.
+        let input = |number: usize| match number {
+            0 => Plan::clone(&inputs[0].plan),
+            _ => inputs[number].plan.with_fresh_symbols(),
+        };
+        self.session.with_binding(|binding| {
+            binding.trust_openings(true);
+            inputs.iter().for_each(|input| _ = binding.adopt(input));
+            let bind = || recipe.bind_with(Surroundings::top(binding), |number, _, _| Ok(input(number)));
+            Ok(binding.prepared(&Arc::new(binding.settle(bind, |_| None).public()?)))
+        })
     }
 
     /// Computes these columns and drops all others. Aggregates alone give one row; beside a column, each row gets them.

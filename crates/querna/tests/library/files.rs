@@ -125,6 +125,25 @@ fn a_query_that_does_not_name_its_columns_sees_all() {
 }
 
 #[test]
+fn names_that_differ_only_in_case_mean_the_same_under_any_filter() {
+    let folder = Folder::new();
+    fs::write(folder.path("t/day=1/a.csv"), "p,P\n1,100\n").unwrap();
+    fs::write(folder.path("t/day=2/a.csv"), "P,p\n200,2\n").unwrap();
+    assert_eq!(folder.rows("SELECT p, P_1 FROM read_csv('$dir/t') WHERE day = 2"), ["2 200"]);
+}
+
+#[test]
+fn a_step_may_name_a_column_that_its_file_gains_before_the_run() {
+    let folder = Folder::new();
+    folder.write("a.parquet", "SELECT 1 AS v");
+    let file = folder.session.read(folder.path("a.parquet")).unwrap();
+    let (old, new) = (file.select(["v"]), file.select(["late"]));
+    assert!(new.schema().is_err());
+    folder.write("a.parquet", "SELECT 2 AS late, 'three' AS v");
+    assert_eq!([rows(&old), rows(&new)], [["three"], ["2"]]);
+}
+
+#[test]
 fn a_folder_does_not_overrule_the_values_that_its_files_store() {
     let folder = Folder::new();
     for day in ["2024-01-01", "2024-01-02"] {
