@@ -5,9 +5,9 @@ use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Write};
 use std::path::Path;
 use std::time::Instant;
 
+use querna::Session;
 use querna::arrow::array::RecordBatchReader;
-use querna::text::{is_misjudged, printable, statement_length};
-use querna::{Session, Stream};
+use querna::text::{printable, statement_length};
 
 use crate::arguments::Arguments;
 use crate::failure::{Failure, Origin, tell};
@@ -15,9 +15,6 @@ use crate::output::{self, Format};
 use crate::plot::{Kept, Recorder};
 use crate::watch;
 use crate::words::first_word;
-
-/// How often a query is run, if it keeps meeting values that the first rows of its files did not foretell.
-const MOST_ATTEMPTS: usize = 100;
 
 /// How many scripts may be reading one another, so that one that reads itself is an error.
 const MOST_SCRIPTS: usize = 32;
@@ -153,19 +150,7 @@ impl Shell {
     }
 
     fn print_result(&mut self, sql: &str) -> Result<(), Failure> {
-        let frame = self.session.sql(sql)?;
-        // A table is drawn only after its last row has come, so until then the query can start again.
-        let is_held_back = self.format == Format::Table;
-        for _ in 1..MOST_ATTEMPTS {
-            match self.print_rows(frame.stream()?, sql) {
-                Err(Failure::Query(error)) if is_held_back && is_misjudged(&error) => _ = self.session.take_warnings(),
-                outcome => return outcome,
-            }
-        }
-        self.print_rows(frame.stream()?, sql)
-    }
-
-    fn print_rows(&mut self, rows: Stream, sql: &str) -> Result<(), Failure> {
+        let rows = self.session.sql(sql)?.stream()?;
         if rows.schema().fields().is_empty() {
             return Ok(());
         }

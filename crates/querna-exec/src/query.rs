@@ -31,6 +31,11 @@ impl Query {
         self
     }
 
+    /// What it is to run.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
     /// A handle that stops this query.
     pub fn cancel_handle(&self) -> Cancel {
         self.context.cancel.clone()
@@ -54,11 +59,6 @@ impl Query {
     /// Makes the plan anew, in a way that stops at a checkpoint when the query is stopped.
     pub fn replanned(self, replan: impl FnOnce(Plan) -> Result<Plan>) -> Result<Self> {
         Ok(Self { plan: self.context.guard(|| replan(self.plan))?, context: self.context })
-    }
-
-    /// Gives the plan back, without running it.
-    pub fn into_plan(self) -> Plan {
-        self.plan
     }
 
     /// Computes the whole result, in order.

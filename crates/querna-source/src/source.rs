@@ -47,6 +47,12 @@ pub trait Source: Debug + Send + Sync {
         None
     }
 
+    /// Whether its columns were judged by some of its rows, so that a scan may fail with
+    /// [`Error::Misjudged`](crate::Error::Misjudged).
+    fn may_be_misjudged(&self) -> bool {
+        false
+    }
+
     /// Starts a scan.
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>>;
 }

@@ -77,6 +77,23 @@ fn a_plan_is_plain_text() {
 }
 
 #[test]
+fn no_row_is_printed_before_a_late_value_has_settled_its_type() {
+    let folder = tempfile::tempdir().unwrap();
+    // The second result is too large to be held back.
+    for (name, width) in [("small.csv", 1), ("large.csv", 500)] {
+        let path = folder.path().join(name);
+        std::fs::write(&path, format!("v\n{0}0.5\n{0}", "1\n".repeat(50_000))).unwrap();
+        let sql = format!(
+            "SELECT v, repeat(left(v::VARCHAR, 1), {width}) FROM read_csv('{}', buffer_size => 4096)",
+            path.display()
+        );
+        let printed = print("csv", &sql);
+        let values: Vec<_> = printed.lines().skip(1).map(|line| &line[..3]).collect();
+        assert_eq!((values.len(), values[0], values[50_000]), (100_001, "1.0", "0.5"));
+    }
+}
+
+#[test]
 fn a_table_starts_again_for_a_late_value_of_another_type() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("late.csv");

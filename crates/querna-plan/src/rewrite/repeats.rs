@@ -22,7 +22,7 @@ const SCANNED_PER_KEPT_ROW: f64 = 4.0;
 type Names = SymbolMap<Symbol>;
 
 pub(crate) fn share(mut plan: Plan) -> Plan {
-    if !(2..=MOST_SCANS).contains(&scans(&plan).count()) {
+    if !(2..=MOST_SCANS).contains(&plan.scans().count()) {
         return plan;
     }
     // Each round takes a scan away.
@@ -35,15 +35,11 @@ pub(crate) fn share(mut plan: Plan) -> Plan {
     plan
 }
 
-fn scans(plan: &Plan) -> impl Iterator<Item = &Scan> {
-    plan.nodes().filter_map(|node| if let Plan::Scan(scan) = node { Some(scan) } else { None })
-}
-
 /// A fresh copy of the first subplan of `node` that is worth sharing within `root`.
 fn find(root: &Plan, node: &Plan, runs_in_full: bool) -> Option<Plan> {
     let is_copy = |other: &Plan| !std::ptr::eq(node, other) && merged(node, other, &mut Names::default()).is_some();
     if runs_in_full && matches!(node, Plan::Join(_) | Plan::Aggregate { .. }) && root.nodes().any(is_copy) {
-        let scanned: f64 = scans(node).map(|scan| scan.source.estimated_rows()).sum();
+        let scanned: f64 = node.scans().map(|scan| scan.source.estimated_rows()).sum();
         if Analyzer::sampling().facts(node).rows * SCANNED_PER_KEPT_ROW <= scanned {
             return Some(node.with_fresh_symbols());
         }

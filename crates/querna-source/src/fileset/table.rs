@@ -202,6 +202,10 @@ impl Source for FileTable {
         self.statistics[column].get_or_init(|| each.reduce(of_both).unwrap_or_default()).clone()
     }
 
+    fn may_be_misjudged(&self) -> bool {
+        self.members.iter().any(|member| member.opened.table.may_be_misjudged())
+    }
+
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
         Ok(Arc::new(SetScan::new(self, request)?))
     }

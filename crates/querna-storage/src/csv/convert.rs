@@ -214,7 +214,7 @@ impl Fields<'_> {
         let failure = failure(
             ", as the first rows are; pass sample_size => -1 to look at all rows, or see the options types and nullstr",
         );
-        match file.options.sample_rows.is_none() && !file.lessons.has_late_values {
+        match file.is_judged_by_sample() {
             true => Lessons::learn(&file.text, |lessons| lessons.has_late_values = true, failure),
             false => failure.into(),
         }

@@ -66,6 +66,11 @@ struct CsvFile {
 }
 
 impl CsvFile {
+    /// Whether its types come from a sample that the user did not choose.
+    fn is_judged_by_sample(&self) -> bool {
+        self.options.sample_rows.is_none() && !self.lessons.has_late_values
+    }
+
     #[inline]
     fn is_null(&self, value: &[u8], is_quoted: bool) -> bool {
         self.options.spells_null(value) && (self.layout.quoted_nulls || !is_quoted)
@@ -107,6 +112,10 @@ impl Source for CsvTable {
 
     fn estimated_rows(&self) -> f64 {
         self.rows
+    }
+
+    fn may_be_misjudged(&self) -> bool {
+        self.file.is_judged_by_sample()
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {

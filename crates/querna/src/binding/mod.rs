@@ -104,6 +104,11 @@ impl<'a> Binding<'a> {
         self.trusts_openings.set(trusts);
     }
 
+    /// Whether the run could start again from the beginning of its files.
+    pub fn can_be_repeated(&self) -> bool {
+        self.can_be_repeated.get()
+    }
+
     /// Notes that rows may leave the process before the run has ended.
     pub fn forbid_repeats(&self) {
         self.can_be_repeated.set(false);

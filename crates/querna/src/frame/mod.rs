@@ -118,11 +118,7 @@ impl DataFrame {
 
     /// Computes rows as they are read. Sorts, groupings and the like run before this returns.
     pub fn stream(&self) -> Result<Stream> {
-        self.run(|plan, _| {
-            let schema = result_schema(&plan);
-            let (query, running) = self.session.start(plan).public()?;
-            Ok(Stream::new(schema, query.stream().public()?, running))
-        })
+        self.run(|plan, binding| Stream::start(&self.session, plan, binding.can_be_repeated()))
     }
 
     /// Writes a file in the format of its extension, as `COPY` does, and gives the number of rows.

@@ -46,11 +46,6 @@ pub fn type_name(field: &Field) -> String {
     Type::of(field).to_string()
 }
 
-/// Whether a file has shown other types than its first rows, so that a stream that failed may succeed if it starts again.
-pub fn is_misjudged(error: &crate::Error) -> bool {
-    error.is_misjudged()
-}
-
 /// Text that is safe to show on a terminal: characters that would move the cursor, start an escape sequence or reorder
 /// a line are written as escapes, such as `\n` and `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
