@@ -249,3 +249,16 @@ fn a_late_value_of_another_type_makes_the_query_start_again() {
         assert_eq!(folder.rows(&sql.replace('$', &format!("read_csv('$dir/{name}')"))), ["100000.5"]);
     }
 }
+
+#[test]
+fn a_token_has_the_warnings_of_its_own_queries() {
+    let (folder, session) = (Folder::new(), querna::Session::new());
+    let [titled, plain] = [(); 2].map(|()| querna::CancelToken::new());
+    fs::write(folder.path("titled.csv"), "Sales by day\n\nday,sales\n1,2\n3,4\n").unwrap();
+    session.with_cancel(&titled).read(folder.path("titled.csv")).unwrap().collect().unwrap();
+    session.with_cancel(&plain).sql("SELECT 1").unwrap().collect().unwrap();
+    assert_eq!(plain.take_warnings(), [""; 0]);
+    let warnings = titled.take_warnings();
+    assert!(matches!(&warnings[..], [only] if only.contains("above the header")), "{warnings:?}");
+    assert_eq!((session.take_warnings(), titled.take_warnings()), (warnings, Vec::new()));
+}

@@ -32,7 +32,12 @@ fn rewriting_in_place_is_noticed() {
         let scratch = Scratch::new();
         scratch.rows(&format!("COPY ({}) TO '$dir/{name}' ({options})", table(100, "1")));
         scratch.rows(&format!("COPY ({}) TO '$dir/new' ({options})", table(100, "2")));
-        let mut begun = scratch.frame(&format!("SELECT v * k FROM '$dir/{name}'")).unwrap().stream().unwrap();
+        // A CSV file whose types come from a sample has been read by the time that its stream begins.
+        let source = match name.contains(".csv") {
+            true => format!("read_csv('$dir/{name}', sample_size => -1)"),
+            false => format!("'$dir/{name}'"),
+        };
+        let mut begun = scratch.frame(&format!("SELECT v * k FROM {source}")).unwrap().stream().unwrap();
         // File systems count time in ticks of some milliseconds.
         thread::sleep(Duration::from_millis(30));
         let [old, new] = [name, "new"].map(|name| files_under(&scratch.path(name)));
