@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use querna::arrow::array::{Array, ArrayRef, StringViewArray};
 use querna::arrow::datatypes::{Field, Schema};
-use querna::arrow::json::writer::{EncoderOptions, make_encoder};
-use querna::text::{self, Table, Type, printable};
+use querna::arrow::json::writer::make_encoder;
+use querna::text::{self, NonFinite, Table, Type, printable};
 
 use crate::failure::Failure;
 use crate::plot::Recorder;
@@ -148,7 +148,7 @@ fn push_inert(value: &str, text: &mut String) {
 
 /// Writes one object for each row, with this text before the first, between two, after the last, and if there are none.
 fn json(result: &mut Recorder, [start, between, end, empty]: [&str; 4], out: &mut dyn Write) -> Result<(), Failure> {
-    let options = EncoderOptions::default().with_explicit_nulls(true);
+    let options = NonFinite::Quoted.encoder_options();
     let field = |array: &ArrayRef| Arc::new(Field::new("", array.data_type().clone(), true));
     let keys: ArrayRef = Arc::new(names(&result.schema()).collect::<StringViewArray>());
     let (key_field, mut text, mut has_rows) = (field(&keys), Vec::new(), false);
@@ -159,22 +159,13 @@ fn json(result: &mut Recorder, [start, between, end, empty]: [&str; 4], out: &mu
         let fields: Vec<_> = columns.iter().map(field).collect();
         let encoders = fields.iter().zip(&columns).map(|(field, column)| make_encoder(field, column, &options));
         let mut encoders = encoders.collect::<Result<Vec<_>, _>>()?;
-        let spell_floats = |column: &ArrayRef| {
-            column.data_type().is_floating().then(|| text::values(column, &field(column))).transpose()
-        };
-        let floats = columns.iter().map(spell_floats).collect::<querna::Result<Vec<_>>>()?;
         for row in 0..batch.num_rows() {
             text.extend(if std::mem::replace(&mut has_rows, true) { between } else { start }.bytes());
             for (column, encoder) in encoders.iter_mut().enumerate() {
                 text.push(if column == 0 { b'{' } else { b',' });
                 keys.encode(column, &mut text);
                 text.push(b':');
-                match floats[column].as_ref().map(|floats| floats.value(row)) {
-                    _ if encoder.is_null(row) => text.extend(b"null"),
-                    // JSON has no NaN or infinity, and Arrow would write them as null.
-                    Some(word) if word.ends_with(char::is_alphabetic) => write!(text, "\"{word}\"")?,
-                    _ => encoder.encode(row, &mut text),
-                }
+                if encoder.is_null(row) { text.extend(b"null") } else { encoder.encode(row, &mut text) }
             }
             text.push(b'}');
         }

@@ -74,7 +74,6 @@ impl Query {
 
     /// Streams the result into a sink, and gives the number of rows.
     pub fn write(self, sink: Box<dyn Sink>) -> Result<u64> {
-        self.context.warnings.extend(sink.warnings());
         self.context.guard(|| crate::write::write(&self.context, self.start(None)?, sink))
     }
 

@@ -44,6 +44,7 @@ pub(crate) fn write(context: &Context, mut rows: Pipeline, sink: Box<dyn Sink>) 
         let store = Store::collect(context, rows, OPERATOR)?;
         if store.is_spilled() {
             let count = store.rows() as u64;
+            context.warnings.extend(sink.warnings());
             return sink.finish_from(Table::new(store), context).map(|()| count);
         }
         rows = store.clone().into_pipeline(context);
@@ -71,6 +72,7 @@ fn stream(context: &Context, rows: Pipeline, mut sink: Box<dyn Sink>) -> Result<
             (recent_rows, recent_bytes) = (0, 0);
         }
     }
+    context.warnings.extend(sink.warnings());
     sink.finish(context)?;
     Ok(count)
 }

@@ -13,7 +13,7 @@ pub trait Sink: Send {
         Ok(None)
     }
 
-    /// What the user should know about this output.
+    /// What the user should know about this output. It is asked just before the sink finishes.
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }

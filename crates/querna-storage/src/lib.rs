@@ -16,5 +16,6 @@ mod parquet;
 mod range;
 
 pub use format::Format;
+pub use json::{NonFinite, json_type};
 pub use memory::MemoryTable;
 pub use range::range;

@@ -225,6 +225,13 @@ fn a_folder_with_no_buckets_gets_a_script_unless_spark_cannot_read_it() {
     copy("TIME '12:00'");
     assert!(matches!(&scratch.session.take_warnings()[..], [only] if only.contains("\"v\": Spark cannot read TIME")));
     assert!(!scratch.folder.path().join("out/_spark_table.sql").exists());
+    for p in ["unnest(['a', ''])", "DATE 'infinity'"] {
+        scratch.rows(&format!(
+            "COPY (SELECT 1 AS v, {p} AS p) TO '$dir/out' (FORMAT parquet, PARTITION_BY (p), OVERWRITE)"
+        ));
+        let warnings = scratch.session.take_warnings();
+        assert!(matches!(&warnings[..], [only] if only.contains("no _spark_table.sql: Spark has no partition")));
+    }
 }
 
 #[test]

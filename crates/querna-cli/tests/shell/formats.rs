@@ -30,6 +30,8 @@ fn json_is_an_array_or_one_object_to_a_line() {
 fn json_keeps_numbers_that_it_has_no_form_for() {
     let sql = "SELECT x::DOUBLE AS x FROM (VALUES ('nan'), ('-inf'), ('0.5')) t(x)";
     assert_eq!(print("ndjson", sql), "{\"x\":\"nan\"}\n{\"x\":\"-inf\"}\n{\"x\":0.5}\n");
+    let nested = "SELECT ['nan'::DOUBLE, NULL] AS l, {'day': DATE 'infinity', 'term': INTERVAL 14 MONTH} AS s";
+    assert_eq!(print("ndjson", nested).trim(), r#"{"l":["nan",null],"s":{"day":"infinity","term":"1 year 2 months"}}"#);
 }
 
 #[test]

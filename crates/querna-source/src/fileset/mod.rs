@@ -41,6 +41,11 @@ pub trait Reader: Send + Sync {
     /// What opening a file needs first.
     fn preload(&self) -> Preload;
 
+    /// The one column of a table whose files all have no content, if that is how this format stores no rows.
+    fn column_of_empty(&self) -> Option<Field> {
+        None
+    }
+
     /// A table for each file, with the names as they are stored. A file with neither rows nor columns has none.
     ///
     /// Where types are inferred, they are inferred from all of these files together.

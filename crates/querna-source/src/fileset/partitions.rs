@@ -60,8 +60,8 @@ impl Partition<'_> {
 
     /// Each file's value, as a number or a date if all are spelled exactly as one. So `007` stays text.
     pub fn inferred(&self) -> Result<ArrayRef> {
-        // Among numbers or dates, the word can only be how some writers spell NULL. Among texts it is one of them.
-        let texts = self.distinct(|spelling| spelling != "NULL");
+        // Among numbers or dates, these can only be how some writers spell NULL. Among texts they are texts.
+        let texts = self.distinct(|spelling| !spelling.is_empty() && !spelling.eq_ignore_ascii_case("NULL"));
         match typed(&texts)? {
             Some(values) => self.for_each_file(&values),
             None => self.texts(),
@@ -93,7 +93,8 @@ fn typed(texts: &ArrayRef) -> Result<Option<ArrayRef>> {
             return Ok(Some(values));
         }
     }
-    if spellings().all(is_shortest_double) {
+    let is_double = |text| is_shortest_double(text) || matches!(text, "NaN" | "Infinity" | "-Infinity");
+    if spellings().all(is_double) && spellings().any(is_shortest_double) {
         return Ok(Some(cast(texts, &DataType::Float64)?));
     }
     // Decimals keep their last zeros, as in `2.50`.

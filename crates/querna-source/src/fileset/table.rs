@@ -89,10 +89,12 @@ pub(super) enum Origin {
 impl FileTable {
     /// The table of these files alone. `stored` holds the columns of each.
     pub fn new(set: &Arc<FileSet>, opened: Vec<Opened>, stored: &Fields) -> Result<Self> {
-        if stored.is_empty() {
-            return Err(Failure::damaged("the file is empty").reading(set.path(0)).into());
-        }
-        let (fields, from_path) = set.all_columns(stored)?;
+        let stored: Fields = match set.reader.column_of_empty() {
+            _ if !stored.is_empty() => stored.clone(),
+            Some(column) => vec![column].into(),
+            None => return Err(Failure::damaged("the file is empty").reading(set.path(0)).into()),
+        };
+        let (fields, from_path) = set.all_columns(&stored)?;
         let matching = if set.declared.is_some() { Matching::ById } else { Matching::ByName };
         let origins = |own: &Fields| -> Arc<[Origin]> {
             let origin = |(column, position): (usize, Option<usize>)| match position {

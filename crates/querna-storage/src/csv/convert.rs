@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::builder::make_view;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, NullBufferBuilder, StringViewArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::ArrowNativeType;
+use arrow::datatypes::{ArrowNativeType, TimeUnit};
 use querna_expr::types::from_storage;
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
 use querna_source::{Error, Result};
@@ -18,6 +18,7 @@ use super::lessons::Lessons;
 use super::numbers::{self, Decimal};
 use super::records::Record;
 use super::{CsvFile, shown, unsuited};
+use crate::files::precision::NANOS_PER_SECOND;
 
 /// A column's type, and how its values are spelled.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,12 +34,23 @@ pub(super) enum Kind {
     Timestamp {
         order: Order,
         zoned: bool,
+        fraction: Fraction,
     },
     Time,
     FormattedDate(Pattern),
     FormattedTimestamp(Pattern),
     /// A type that the user gave, read as SQL casts text to it.
     Cast(Type, Decimal),
+}
+
+/// How much of a second's fraction a timestamp keeps.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fraction {
+    /// Microseconds, as in a cast. Further digits are dropped.
+    Cut,
+    /// Microseconds. A value with further digits does not fit.
+    Micros,
+    Nanos,
 }
 
 impl Kind {
@@ -49,6 +61,9 @@ impl Kind {
             Self::Integer => Type::Int64,
             Self::Number { .. } => Type::Float64,
             Self::Date(_) | Self::FormattedDate(_) => Type::Date,
+            Self::Timestamp { zoned, fraction: Fraction::Nanos, .. } => {
+                Type::Timestamp(TimeUnit::Nanosecond, zoned.then(|| "UTC".into()))
+            }
             Self::Timestamp { zoned: true, .. } => Type::timestamp_tz(),
             Self::FormattedTimestamp(format) if format.has_zone() => Type::timestamp_tz(),
             Self::Timestamp { .. } | Self::FormattedTimestamp(_) => Type::TIMESTAMP,
@@ -74,7 +89,7 @@ impl Kind {
             Self::Number { decimal, grouped: false } => numbers::ungrouped(value, *decimal).is_some(),
             Self::Number { decimal, grouped: true } => numbers::grouped(value, *decimal).is_some(),
             Self::Date(order) => date(value, *order).is_some(),
-            Self::Timestamp { order, zoned } => timestamp(value, *order, *zoned).is_some(),
+            Self::Timestamp { order, zoned, fraction } => timestamp(value, *order, *zoned, *fraction).is_some(),
             Self::Time => time(value).is_some(),
             Self::FormattedDate(format) => formatted_date(value, format).is_some(),
             Self::FormattedTimestamp(format) => formatted_timestamp(value, format).is_some(),
@@ -91,9 +106,14 @@ fn date(value: &[u8], order: Order) -> Option<i32> {
 }
 
 #[inline(always)]
-fn timestamp(value: &[u8], order: Order, zoned: bool) -> Option<i64> {
+fn timestamp(value: &[u8], order: Order, zoned: bool, fraction: Fraction) -> Option<i64> {
     match parse::date_time(value, Syntax::Customary(order)) {
-        Some(written) => written.instant(&Zone::UTC, SECOND).filter(|_| zoned || written.offset.is_none()),
+        Some(written) if !zoned && written.offset.is_some() => None,
+        Some(written) => match fraction {
+            Fraction::Nanos => written.instant(&Zone::UTC, NANOS_PER_SECOND),
+            Fraction::Micros if written.nanos % 1000 != 0 => None,
+            Fraction::Micros | Fraction::Cut => written.instant(&Zone::UTC, SECOND),
+        },
         None => Some(i64::from(parse::infinity(value)?) * INFINITE_TIMESTAMP),
     }
 }
@@ -128,16 +148,27 @@ impl Fields<'_> {
                 Ok(Arc::new(BooleanArray::new(values.into(), nulls)))
             }
             Kind::Integer => self.fixed(numbers::integer),
-            Kind::Number { decimal, grouped: false } => self.fixed(|value| numbers::ungrouped(value, *decimal)),
-            Kind::Number { decimal, grouped: true } => self.fixed(|value| numbers::grouped(value, *decimal)),
+            Kind::Number { decimal, grouped } => self.doubles(*decimal, *grouped),
             Kind::Date(order) => self.fixed(|value| date(value, *order)),
-            Kind::Timestamp { order, zoned } => self.fixed(|value| timestamp(value, *order, *zoned)),
+            Kind::Timestamp { order, zoned, fraction } => {
+                self.fixed(|value| timestamp(value, *order, *zoned, *fraction))
+            }
             Kind::Time => self.fixed(time),
             Kind::FormattedDate(format) => self.fixed(|value| formatted_date(value, format)),
             Kind::FormattedTimestamp(format) => self.fixed(|value| formatted_timestamp(value, format)),
             Kind::Cast(Type::Text, _) => Ok(self.texts()),
             Kind::Cast(data_type, decimal) => self.cast(data_type, *decimal),
         }
+    }
+
+    fn doubles(&self, decimal: Decimal, grouped: bool) -> Result<ArrayRef> {
+        let read = match grouped {
+            true => self.fixed(|value| numbers::grouped(value, decimal)),
+            false => self.fixed(|value| numbers::ungrouped(value, decimal)),
+        };
+        // Whoever asks for DOUBLE accepts its rounding.
+        let is_given = || self.file.options.given_type(&self.file.layout.names[self.column]).is_some();
+        read.or_else(|misfit| if is_given() { self.cast(&Type::Float64, decimal) } else { Err(misfit) })
     }
 
     fn fixed<T: ArrowNativeType>(&self, parse: impl Fn(&[u8]) -> Option<T>) -> Result<ArrayRef> {

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 use querna_source::Result;
 use querna_time::parse::{self, Order, Syntax};
 
-use super::infer::looks_typed;
+use super::evidence::looks_typed;
 use super::options::ReadOptions;
 use super::sniff::{Head, Line};
 use super::{numbers, shown, unsuited};
@@ -21,6 +21,8 @@ pub(super) enum Verdict {
     Values,
     /// It has only words, and nothing above the numbers of this column.
     Unclear(usize),
+    /// It has numbers in even steps, which no line below has.
+    Steps,
 }
 
 pub(super) fn judge(table: &[Line], options: &ReadOptions) -> Verdict {
@@ -28,8 +30,13 @@ pub(super) fn judge(table: &[Line], options: &ReadOptions) -> Verdict {
     let first = table.first();
     let typed: Vec<_> = (0..first.len()).filter(|&column| table.is_typed_below(column)).collect();
     let stands_out = |&column: &usize| table.is_word(&first[column]) || table.is_date_above_numbers(column);
-    if typed.iter().any(stands_out) || table.has_numbers_for_names(&typed) {
+    if typed.iter().any(stands_out) || table.has_numbers_for_names(&typed) || table.has_quoted_names() {
         return Verdict::Names;
+    }
+    // A row may count up by chance, the more so the shorter it is.
+    let (least_in_doubt, least_certain) = if table.is_word(&first[0]) { (3, 10) } else { (5, usize::MAX) };
+    if typed.len() >= least_in_doubt && table.only_first_has_steps(&typed) {
+        return if typed.len() >= least_certain { Verdict::Names } else { Verdict::Steps };
     }
     match typed[..] {
         _ if first.iter().any(|cell| looks_typed(cell)) => Verdict::Values,
@@ -77,7 +84,9 @@ pub(super) fn decide(heads: &[Head], options: &ReadOptions) -> Result<bool> {
     }
     let all_start_alike = heads.len() > 1 && heads.iter().all(|head| first_line(head) == first_line(&heads[0]));
     for (head, verdict) in heads.iter().zip(verdicts).filter(|_| !all_start_alike) {
-        if let Verdict::Unclear(column) = verdict {
+        if verdict == Verdict::Steps {
+            return doubt(head, "its numbers rise in even steps as labels do, unlike those below".into());
+        } else if let Verdict::Unclear(column) = verdict {
             let cell = shown(&head.table()[0].cells[column]);
             return doubt(
                 head,
@@ -138,27 +147,53 @@ impl Table<'_> {
         is_date(&self.first()[column]) && self.below(column).all(|cell| is_number(cell) && !is_date(cell))
     }
 
+    /// Whether the numbers and dates of the first line are in quotes, and none below one of them. Writers mark names so.
+    fn has_quoted_names(&self) -> bool {
+        let is_quoted = |line: &Line, column| line.plain_in_quotes.contains(&column) && !line.cells[column].is_empty();
+        let mut typed = (0..self.first().len()).filter(|&column| looks_typed(&self.first()[column]));
+        self.lines.len() > 1
+            && typed.clone().all(|column| is_quoted(&self.lines[0], column))
+            && typed.any(|column| !self.lines[1..].iter().any(|line| is_quoted(line, column)))
+    }
+
+    /// Whether the `typed` columns rise in even steps in the first line, as months or sizes do, and in no other.
+    fn only_first_has_steps(&self, typed: &[usize]) -> bool {
+        let has_steps = |line: &Line| {
+            let integers = typed.iter().map(|&column| numbers::integer(line.cells.get(column)?));
+            let steps = steps(&integers.collect::<Option<Vec<_>>>().unwrap_or_default());
+            are_even(&steps)
+        };
+        has_steps(&self.lines[0]) && !self.lines[1..].iter().any(has_steps) && !self.repeats_a_word()
+    }
+
     /// Whether the integers above the `typed` columns are labels, such as years or positions, and those below are not.
     fn has_numbers_for_names(&self, typed: &[usize]) -> bool {
         let labelled: Vec<_> = typed.iter().filter(|&&column| !self.first()[column].is_empty()).collect();
         let labels = labelled.iter().map(|&&column| numbers::integer(&self.first()[column]));
         let Some(labels) = labels.collect::<Option<Vec<_>>>().filter(|labels| !labels.is_empty()) else { return false };
-        let steps: Vec<_> = labels.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect();
+        let steps = steps(&labels);
         let integers_below = || labelled.iter().flat_map(|&&column| self.below(column)).filter_map(numbers::integer);
         let has_only_fractions_below = self.lines.len() > 2 && integers_below().next().is_none();
 
         let is_year = |number: &i64| (1750..=2200).contains(number);
         let go_one_way = |range: std::ops::RangeInclusive<i64>| steps.iter().all(|step| range.contains(step));
         let are_years = labels.iter().all(is_year) && (go_one_way(1..=25) || go_one_way(-25..=-1));
-        let are_evenly_spaced = steps.len() > 1 && steps[0] > 0 && steps.iter().all(|&step| step == steps[0]);
         // What pandas writes for columns that have no names, after its index.
         let are_positions = self.first()[0].is_empty() && labels.iter().copied().eq(0..labels.len() as i64);
         let is_index = || self.below(0).map(numbers::integer).eq((0..self.lines.len() as i64 - 1).map(Some));
 
         are_years && !integers_below().any(|number| is_year(&number)) && (labels.len() > 1 || has_only_fractions_below)
-            || are_evenly_spaced && has_only_fractions_below
+            || are_even(&steps) && has_only_fractions_below
             || are_positions && is_index()
     }
+}
+
+fn steps(numbers: &[i64]) -> Vec<i64> {
+    numbers.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect()
+}
+
+fn are_even(steps: &[i64]) -> bool {
+    steps.len() > 1 && steps[0] > 0 && steps.iter().all(|&step| step == steps[0])
 }
 
 fn is_date(cell: &[u8]) -> bool {

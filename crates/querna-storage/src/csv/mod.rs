@@ -8,6 +8,7 @@
 mod blocks;
 mod boundaries;
 mod convert;
+mod evidence;
 mod header;
 mod infer;
 mod lessons;

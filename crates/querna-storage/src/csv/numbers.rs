@@ -1,5 +1,9 @@
 //! Parses numbers as people write them.
 
+use std::borrow::Cow;
+
+use crate::files::precision::suits_double;
+
 /// What separates the whole part of a number from its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Decimal {
@@ -65,16 +69,23 @@ pub(super) fn ungrouped(text: &[u8], decimal: Decimal) -> Option<f64> {
 
 fn any_magnitude(digits: &[u8], decimal: Decimal) -> Option<f64> {
     let text = str::from_utf8(digits).ok().filter(|text| !text.starts_with(['+', '-']))?;
-    if digits.iter().all(u8::is_ascii_digit) {
-        // More digits than a BIGINT has are an identifier, which a DOUBLE would round.
-        return text.parse::<i64>().ok().map(|value| value as f64);
+    // More digits than a BIGINT has are an identifier.
+    if digits.iter().all(u8::is_ascii_digit) && text.parse::<i64>().is_err() {
+        return None;
     }
-    let value: f64 = match decimal {
-        Decimal::Point => text.parse().ok()?,
-        Decimal::Comma => Some(text).filter(|text| !text.contains('.'))?.replace(',', ".").parse().ok()?,
+    let text = match decimal {
+        Decimal::Point => Cow::Borrowed(text),
+        Decimal::Comma => Some(text).filter(|text| !text.contains('.'))?.replace(',', ".").into(),
     };
+    let value = text.parse().ok().filter(|&value| suits_double(&text, value))?;
     // A code like `12e345` is no spelling of infinity.
     (value.is_finite() || digits[0].is_ascii_alphabetic()).then_some(value)
+}
+
+/// Whether this is a number with a point, or an integer, of which a DOUBLE would lose digits that count.
+pub(super) fn is_too_long(text: &[u8]) -> bool {
+    let loses_digits = |text: &str| text.parse().is_ok_and(|value| !suits_double(text, value));
+    text.len() > f64::DIGITS as usize && str::from_utf8(text).is_ok_and(loses_digits)
 }
 
 /// A number whose thousands may be set apart.
@@ -100,11 +111,16 @@ pub(super) fn without_groups(text: &[u8], decimal: Decimal) -> Option<Vec<u8>> {
         .then(|| format!("{sign}{}{fraction}", groups.concat()).into())
 }
 
-/// Whether a number is digits alone, or nothing but groups of three with one kind of mark between them.
+/// Whether a number is digits alone, or nothing but groups of one length, three or more, with one kind of mark between.
 pub(super) fn may_be_identifiers(text: &[u8]) -> bool {
     let is_digits = |part: &[u8]| part.iter().all(u8::is_ascii_digit);
-    let has_triples = |mark| text.split(|&byte| byte == mark).all(|group| group.len() == 3 && is_digits(group));
-    is_digits(text) || has_triples(b',') || has_triples(b'.')
+    let has_groups = |mark, len| text.split(|&byte| byte == mark).all(|group| group.len() == len && is_digits(group));
+    is_digits(text) || has_groups(b',', first_group(text).max(3)) || has_groups(b'.', 3)
+}
+
+/// The length of what stands before the first comma, or 0 if there is none.
+pub(super) fn first_group(text: &[u8]) -> usize {
+    memchr::memchr(b',', text).unwrap_or(0)
 }
 
 pub(super) fn boolean(text: &[u8]) -> Option<bool> {

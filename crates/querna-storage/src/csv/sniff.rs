@@ -6,8 +6,8 @@ use querna_source::fileset::distinct_names;
 use querna_source::{Failure, Result};
 
 use super::blocks::{MAX_RECORD, UNCLOSED};
+use super::evidence::looks_typed;
 use super::header::{self, Verdict};
-use super::infer::looks_typed;
 use super::lessons::Lessons;
 use super::options::{Escape, ReadOptions};
 use super::records::{Dialect, Records, is_line_break};
@@ -46,8 +46,8 @@ pub(super) struct Line {
     end: usize,
     /// The fields, without spaces around them.
     pub cells: Vec<Vec<u8>>,
-    /// The fields that are in quotes although they hold nothing that needs any.
-    plain_in_quotes: Vec<Vec<u8>>,
+    /// The positions of the fields that are in quotes although they hold nothing that needs any.
+    pub plain_in_quotes: Vec<usize>,
 }
 
 impl Line {
@@ -131,8 +131,12 @@ impl Head {
             false => self.table()[0].start,
         };
         // A writer that quotes only what it must, as ours does, means text by `""`. Others quote NULLs too.
-        let mut plain_in_quotes = self.table().iter().flat_map(|line| &line.plain_in_quotes);
-        let quotes_freely = plain_in_quotes.any(|value| !value.is_empty() && !options.spells_null(value));
+        let quotes_freely = self.table().iter().enumerate().any(|(number, line)| {
+            let must = |value: &[u8]| {
+                value.is_empty() || options.spells_null(value) || has_header && number == 0 && looks_typed(value)
+            };
+            line.plain_in_quotes.iter().any(|&column| !must(&line.cells[column]))
+        });
         let quoted_nulls = options.quoted_nulls.unwrap_or(quotes_freely);
         let (dialect, title_lines) = (self.dialect, self.title_lines);
         Ok(Layout {
@@ -189,8 +193,15 @@ fn split_best(split_by: impl Fn(u8) -> (Dialect, Vec<Line>), usual: u8, options:
         let width = usual_width(lines);
         lines.iter().filter(|line| width > 1 && line.cells.len() == width).count()
     };
+    // A writer that has quoted every comma takes it for the delimiter, and not for a decimal mark.
+    let one_column = || {
+        let (dialect, lines) = split_by(usual);
+        let is_quoted =
+            lines.iter().all(|line| line.cells.len() == 1) && lines.iter().any(|line| line.cells[0].contains(&usual));
+        if is_quoted { (dialect, lines) } else { split_by(NO_DELIMITER) }
+    };
     let delimiters = DELIMITERS.into_iter().rev().filter(|&delimiter| Some(delimiter) != options.quote);
-    delimiters.map(&split_by).filter(has_columns).max_by_key(even_lines).unwrap_or_else(|| split_by(NO_DELIMITER))
+    delimiters.map(&split_by).filter(has_columns).max_by_key(even_lines).unwrap_or_else(one_column)
 }
 
 fn next_line(head: &[u8], start: usize) -> usize {
@@ -210,10 +221,11 @@ fn split(head: &[u8], start: usize, dialect: Dialect) -> Vec<Line> {
                 || [dialect.quote, Some(dialect.delimiter)].contains(&Some(*byte))
                 || is_line_break(*byte)
         };
-        let plain_in_quotes = fields.filter(|field| field.quoted && !field.value.iter().any(is_special));
+        let plain_in_quotes =
+            fields.enumerate().filter(|(_, field)| field.quoted && !field.value.iter().any(is_special));
         let span = records.span(record);
         Line {
-            plain_in_quotes: plain_in_quotes.map(|field| field.value.into_owned()).collect(),
+            plain_in_quotes: plain_in_quotes.map(|(column, _)| column).collect(),
             start: start + span.start,
             end: next_line(head, start + span.end),
             cells: (0..record.fields()).map(cell).collect(),

@@ -6,6 +6,7 @@ use querna_expr::{Batch, Type};
 use querna_files::Output;
 use querna_source::{Options, Result, Sink};
 
+use super::evidence::looks_typed;
 use super::options::{take_delimiter, take_quote};
 use super::records::is_line_break;
 use crate::error::Attempt;
@@ -39,14 +40,21 @@ struct CsvEncoder {
 }
 
 impl CsvEncoder {
-    fn line<'a>(&self, values: impl Iterator<Item = Option<&'a str>>, text: &mut Vec<u8>) {
+    fn line<'a>(
+        &self,
+        values: impl Iterator<Item = Option<&'a str>>,
+        misleads: impl Fn(&str) -> bool,
+        text: &mut Vec<u8>,
+    ) {
         for (column, value) in values.enumerate() {
             if column > 0 {
                 text.push(self.delimiter);
             }
             match value {
                 None => text.extend_from_slice(self.null.as_bytes()),
-                Some(value) if !self.needs_quotes(value) => text.extend_from_slice(value.as_bytes()),
+                Some(value) if !self.needs_quotes(value) && !misleads(value) => {
+                    text.extend_from_slice(value.as_bytes())
+                }
                 Some(value) => {
                     text.push(self.quote);
                     for part in value.as_bytes().split_inclusive(|&byte| byte == self.quote) {
@@ -71,7 +79,8 @@ impl TextEncoder for CsvEncoder {
     fn head(&self) -> Vec<u8> {
         let mut text = Vec::new();
         if let Some(names) = &self.names {
-            self.line(names.iter().map(|name| Some(name.as_str())), &mut text);
+            // A name such as `2020` would make the header look like a row.
+            self.line(names.iter().map(|name| Some(name.as_str())), |name| looks_typed(name.as_bytes()), &mut text);
         }
         text
     }
@@ -80,7 +89,7 @@ impl TextEncoder for CsvEncoder {
         let arrays = self.speller.arrays(batch)?;
         let columns: Vec<_> = arrays.iter().map(AsArray::as_string_view).collect();
         for row in 0..batch.rows {
-            self.line(columns.iter().map(|column| column.is_valid(row).then(|| column.value(row))), text);
+            self.line(columns.iter().map(|column| column.is_valid(row).then(|| column.value(row))), |_| false, text);
         }
         Ok(())
     }

@@ -35,6 +35,26 @@ impl Compression {
         path.extension().and_then(|extension| Self::from_name(extension.to_str()?)).unwrap_or(Self::None)
     }
 
+    /// How many first bytes [`Self::of`] needs.
+    pub(crate) const MARK_BYTES: u64 = 10;
+
+    /// The compression that a file's first bytes show, or else its name. Fails for one that is not supported.
+    pub(crate) fn of(path: &Path, head: &[u8]) -> Result<Self, Failure> {
+        let extension = path.extension().and_then(|extension| extension.to_str());
+        let foreign = match (head, extension) {
+            ([0x1F, 0x8B, ..], _) => return Ok(Self::Gzip),
+            ([0x28, 0xB5, 0x2F, 0xFD, ..], _) => return Ok(Self::Zstd),
+            ([b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', b'S', b'Y', ..], _) => return Ok(Self::Bzip2),
+            ([0xFD, b'7', b'z', b'X', b'Z', ..], _) => "xz",
+            ([b'P', b'K', 3, 4, ..], _) => "ZIP",
+            (_, Some(name @ ("lz4" | "snappy" | "deflate" | "br" | "lzo" | "lzma"))) => name,
+            _ => return Ok(Self::from_path(path)),
+        };
+        Err(Failure::unsupported(format!(
+            "it is compressed as {foreign}, and text is read only from gzip, zstd and bzip2"
+        )))
+    }
+
     /// The extension before that of the compression, in lower case: `csv` for `a.CSV.gz`.
     pub(crate) fn inner_extension(path: &Path) -> Option<String> {
         let inner = if Self::from_path(path) == Self::None { path } else { Path::new(path.file_stem()?) };

@@ -5,6 +5,7 @@ mod buffers;
 mod compression;
 mod input;
 mod leaves;
+pub(crate) mod precision;
 mod reader;
 mod regroup;
 mod relay;

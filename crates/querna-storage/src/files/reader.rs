@@ -4,6 +4,8 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::datatypes::Field;
+use querna_expr::Type;
 use querna_files::{Location, Preload};
 use querna_source::fileset::{Reader, Verdict, open_each};
 use querna_source::{Options, Result, Source, Workers};
@@ -32,6 +34,11 @@ impl Reader for FormatReader {
         if self.format == Format::Parquet { Preload::End } else { Preload::Start }
     }
 
+    /// JSON has no header, so no rows are no text. DuckDB gives that table a column of this name too.
+    fn column_of_empty(&self) -> Option<Field> {
+        (self.format == Format::Json).then(|| Type::Text.field("json"))
+    }
+
     fn open(&self, files: &[Location], workers: &dyn Workers) -> Result<Vec<Option<Arc<dyn Source>>>> {
         let inputs = open_each(
             files.to_vec(),
@@ -42,6 +49,8 @@ impl Reader for FormatReader {
                 let input = InputFile::new(&file)?;
                 match self.format {
                     Format::Csv | Format::Json => Ok(Some(input).filter(|input| !is_empty_text(input))),
+                    // Hive leaves such a file for a bucket with no rows.
+                    _ if input.len() == 0 && is_hives(file.path()) => Ok(None),
                     _ if input.len() == 0 => Err(cannot_read(file.path(), "the file is empty")),
                     _ => Ok(Some(input)),
                 }
@@ -63,6 +72,12 @@ impl Reader for FormatReader {
             .map(|table| table.filter(|it| !it.schema().fields().is_empty()))
             .collect())
     }
+}
+
+/// Whether a file has a name such as `000003_0`.
+fn is_hives(path: &Path) -> bool {
+    let parts = path.file_name().and_then(|name| name.to_str()?.split_once('_'));
+    parts.is_some_and(|(task, attempt)| task.parse::<u32>().is_ok() && attempt.parse::<u32>().is_ok())
 }
 
 /// Spark writes a part for a task with no rows, and compresses it like the others.

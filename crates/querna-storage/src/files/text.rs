@@ -46,8 +46,9 @@ pub(crate) struct TextFile {
 
 impl TextFile {
     pub(crate) fn new(input: InputFile, options: TextOptions) -> Result<Self> {
-        let head = input.open()?.bytes_at(0, input.len().min(3)).reading(input.path())?;
-        let compression = options.compression.unwrap_or_else(|| Compression::from_path(input.path()));
+        let head = input.open()?.bytes_at(0, input.len().min(Compression::MARK_BYTES)).reading(input.path())?;
+        let compression = options.compression.map_or_else(|| Compression::of(input.path(), &head), Ok);
+        let compression = compression.reading(input.path())?;
         let (marked, mark_len) = Encoding::for_bom(&head).unwrap_or((UTF_8, 0));
         let as_it_is = compression == Compression::None && options.encoding.is_none() && marked == UTF_8;
         Ok(Self { input, compression, encoding: options.encoding, start: as_it_is.then_some(mark_len as u64) })

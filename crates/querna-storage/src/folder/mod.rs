@@ -78,7 +78,8 @@ impl Sink for FolderSink {
 
     fn warnings(&self) -> Vec<String> {
         let no_script = |cause| format!("'{}' gets no {SCRIPT}: {cause}", self.files.folder().display());
-        spark::warnings(&self.layout).into_iter().chain(self.script.as_ref().err().map(no_script)).collect()
+        let cause = self.script.as_ref().err().map(ToString::to_string).or_else(|| self.names.misfit.clone());
+        spark::warnings(&self.layout).into_iter().chain(cause.map(no_script)).collect()
     }
 
     fn write(&mut self, mut batch: Batch, workers: &dyn Workers) -> Result<()> {
@@ -113,7 +114,7 @@ impl Sink for FolderSink {
             let name = self.names.of(&keys).writing(self.files.folder())?;
             self.files.start(name, workers)?;
         }
-        if let Some(script) = self.script.ok().filter(|_| self.names.suit_spark) {
+        if let Some(script) = self.script.ok().filter(|_| self.names.misfit.is_none()) {
             self.files.put(SCRIPT, script.as_bytes())?;
         }
         self.files.put(RECORD, &record::encode(&self.layout))?;

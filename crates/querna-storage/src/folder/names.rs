@@ -18,8 +18,8 @@ pub(super) const OWN_FILES: &str = "%-8a51-%";
 pub(super) struct Names {
     partitions: Vec<Field>,
     is_bucketed: bool,
-    /// Whether Spark can read every partition value so far. A bucketed table has no others.
-    pub suit_spark: bool,
+    /// Why Spark cannot read one of the partition values so far. A bucketed table has no such value.
+    pub misfit: Option<String>,
     /// Differs from one export to the next, so that their files can share a folder.
     id: String,
     extension: &'static str,
@@ -39,7 +39,7 @@ impl Names {
         let id = [&id[..8], &id[8..12], OWN_FILES.trim_matches(['%', '-']), &format!("8{}", &id[17..20]), &id[20..]]
             .join("-");
         let partitions = layout.partitions.iter().map(|&column| layout.fields[column].clone()).collect();
-        Self { partitions, is_bucketed: layout.buckets.is_some(), suit_spark: true, id, extension }
+        Self { partitions, is_bucketed: layout.buckets.is_some(), misfit: None, id, extension }
     }
 
     /// The file, within the folder, for these partition values and then, if there are buckets, this bucket.
@@ -53,10 +53,11 @@ impl Names {
                 matches!(*text, "" | NULL_PARTITION) || data_type.is_temporal() && text.ends_with("infinity")
             };
             if let Some(text) = text.as_str().filter(is_foreign) {
-                self.suit_spark = false;
+                let misfit = format!("Spark has no partition for {text:?} in {name:?}; use nullif");
                 if self.is_bucketed {
-                    return Err(format!("Spark has no partition for {text:?} in {name:?}; use nullif").into());
+                    return Err(misfit.into());
                 }
+                self.misfit = Some(misfit);
             }
             let value = match text.as_str() {
                 None => NULL_PARTITION.to_owned(),

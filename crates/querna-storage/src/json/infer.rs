@@ -5,11 +5,10 @@ use std::fmt;
 use arrow::datatypes::Fields;
 use hashbrown::HashMap;
 use querna_expr::Type;
-use querna_time::Calendar;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::numbers::LEAST_LONG;
-use super::text::iso_time;
+use super::scalar::Scalar;
+use crate::files::precision::LARGE;
 
 /// An object with more keys than this uses them as data.
 const MAX_KEYS: usize = 1 << 16;
@@ -26,36 +25,6 @@ enum Shape {
     Mixed,
 }
 
-/// Within each family, a later kind holds the earlier ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Scalar {
-    Boolean,
-    Integer,
-    HugeInteger,
-    Float,
-    Date,
-    Timestamp,
-    ZonedTimestamp,
-    Text,
-}
-
-impl Scalar {
-    fn of_text(text: &str) -> Self {
-        match iso_time(text).filter(|time| Calendar::Gregorian.day(time.date).is_some()) {
-            None => Self::Text,
-            Some(_) if text.len() == "2024-01-31".len() => Self::Date,
-            Some(time) if time.offset.is_none() => Self::Timestamp,
-            Some(_) => Self::ZonedTimestamp,
-        }
-    }
-
-    fn common(self, other: Self) -> Self {
-        let families = [Self::Boolean..=Self::Boolean, Self::Integer..=Self::Float, Self::Date..=Self::ZonedTimestamp];
-        let related = families.iter().any(|family| family.contains(&self) && family.contains(&other));
-        if related { self.max(other) } else { Self::Text }
-    }
-}
-
 impl Shape {
     fn see<E>(&mut self, scalar: Scalar) -> Result<(), E> {
         *self = match self {
@@ -64,6 +33,12 @@ impl Shape {
             _ => Self::Mixed,
         };
         Ok(())
+    }
+
+    #[inline]
+    fn see_integer<E>(&mut self, value: i128) -> Result<(), E> {
+        let before = if let Self::Scalar(before) = self { Some(*before) } else { None };
+        self.see(Scalar::of_integer(value, before))
     }
 
     fn merge(&mut self, other: Self) -> Result<(), String> {
@@ -80,14 +55,8 @@ impl Shape {
 
     fn data_type(&self) -> Type {
         match self {
-            Self::Unseen | Self::Mixed | Self::Scalar(Scalar::Text) => Type::Text,
-            Self::Scalar(Scalar::Boolean) => Type::Boolean,
-            Self::Scalar(Scalar::Integer) => Type::Int64,
-            Self::Scalar(Scalar::HugeInteger) => Type::HugeInt,
-            Self::Scalar(Scalar::Float) => Type::Float64,
-            Self::Scalar(Scalar::Date) => Type::Date,
-            Self::Scalar(Scalar::Timestamp) => Type::TIMESTAMP,
-            Self::Scalar(Scalar::ZonedTimestamp) => Type::timestamp_tz(),
+            Self::Unseen | Self::Mixed => Type::Text,
+            Self::Scalar(scalar) => scalar.data_type(),
             Self::List(item) => Type::list(&item.data_type()),
             Self::Object(keys) => Type::Struct(keys.fields()),
         }
@@ -117,17 +86,17 @@ impl<'de> Visitor<'de> for &mut Shape {
         self.see(Scalar::Boolean)
     }
 
-    fn visit_i64<E>(self, _: i64) -> Result<(), E> {
-        self.see(Scalar::Integer)
+    fn visit_i64<E>(self, value: i64) -> Result<(), E> {
+        self.see_integer(value.into())
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<(), E> {
-        self.see(if i64::try_from(value).is_ok() { Scalar::Integer } else { Scalar::HugeInteger })
+        self.see_integer(value.into())
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
-        // Only its spelling tells whether it is an integer, so the row is parsed again with a stand-in.
-        if value.abs() >= LEAST_LONG {
+        // Only its spelling tells whether a double holds it, so the row is parsed again with a stand-in.
+        if value.abs() >= LARGE {
             return Err(E::custom("a number is too long"));
         }
         self.see(Scalar::Float)

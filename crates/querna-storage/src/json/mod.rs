@@ -2,6 +2,8 @@
 
 mod infer;
 mod numbers;
+mod scalar;
+mod spelling;
 mod survey;
 mod text;
 mod writer;
@@ -13,9 +15,10 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::json::ReaderBuilder;
 use querna_files::Preload;
 use querna_source::fileset::open_each;
-use querna_source::{Cursor, Options, Pieces, Result, ScanRequest, Serial, Source, Workers};
+use querna_source::{Cursor, Failure, Options, Pieces, Result, ScanRequest, Serial, Source, Workers};
 
 use self::infer::Keys;
+pub use self::spelling::{NonFinite, json_type};
 use self::survey::{PIECE_BYTES, Survey};
 pub(crate) use self::writer::create;
 use crate::error::{InFile, cannot_read};
@@ -32,19 +35,23 @@ pub(crate) fn open(
     workers: &dyn Workers,
 ) -> Result<Vec<Arc<dyn Source>>> {
     let text_options = TextOptions::take(&mut options)?;
-    // Every layout is recognised without being named.
-    if options
-        .text("format")?
-        .is_some_and(|name| !["auto", "array", "newline_delimited", "unstructured"].contains(&&*name))
-    {
-        return Err(Options::invalid("format", "'auto', 'array', 'newline_delimited' or 'unstructured'"));
-    }
+    // Every layout is recognised without being named, so a name is only checked.
+    let wants_array = match options.text("format")?.as_deref() {
+        None | Some("auto" | "unstructured") => None,
+        Some("array") => Some(true),
+        Some("newline_delimited") => Some(false),
+        Some(_) => return Err(Options::invalid("format", "'auto', 'array', 'newline_delimited' or 'unstructured'")),
+    };
     options.finish("read_json")?;
     let survey = |input: InputFile, workers: &dyn Workers| {
         let text = TextFile::new(input, text_options)?;
         let sized = || Survey::of(&text, workers).map(|survey| (survey.bytes(), survey));
         let survey =
             if text_options == TextOptions::NONE { SURVEYS.get(&text.input, sized)? } else { sized()?.1.into() };
+        if survey.pieces.first().is_some_and(|first| wants_array == Some(!first.starts_in_array)) {
+            let cause = "its rows are not laid out as the option format says; leave that option out";
+            return Err(cannot_read(text.path(), Failure::invalid(cause)));
+        }
         Ok((text, survey))
     };
     // The threads share out either the files or the text of each.

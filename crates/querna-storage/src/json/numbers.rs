@@ -1,10 +1,9 @@
 //! Numbers that the JSON parsers cannot take as they stand: `NaN` and `Infinity`, which Python and DuckDB write bare,
-//! and integers beyond 64 bits.
+//! and those with more digits than a double has.
 
 use std::ops::Range;
 
-/// From here on, the parser gives integers as floats.
-pub(super) const LEAST_LONG: f64 = i64::MAX as f64;
+use crate::files::precision::{LARGE, suits_double};
 
 const NOT_FINITE: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
 
@@ -47,15 +46,19 @@ impl StandIn {
 
 fn for_long_number(spelled: &str) -> Option<&'static str> {
     let digits = spelled.strip_prefix('-').unwrap_or(spelled);
-    if !digits.starts_with(|first: char| first.is_ascii_digit()) || spelled.parse::<f64>().ok()?.abs() < LEAST_LONG {
+    // The parser rounds a little differently, so this takes in more than it can have found large.
+    let nearest = spelled.parse::<f64>().ok().filter(|nearest| nearest.abs() >= LARGE / 2.0)?;
+    if !digits.starts_with(|first: char| first.is_ascii_digit()) {
         return None;
     }
     match digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        false => Some("0.5"),
+        false if suits_double(spelled, nearest) => Some("0.5"),
         true if spelled.parse::<i64>().is_ok() || spelled.parse::<u64>().is_ok() => None,
-        true if spelled.parse::<i128>().is_ok() => Some("18446744073709551615"),
+        true if spelled.parse::<i128>().is_ok() => {
+            Some(if suits_double(spelled, nearest) { "10000000000000000000" } else { "18446744073709551615" })
+        }
         // Only text keeps so many digits.
-        true => Some("\"\""),
+        _ => Some("\"\""),
     }
 }
 

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Date32Array, Decimal128Array, StringViewBuilder, TimestampMicrosecondArray};
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::array::{ArrayRef, Date32Array, Decimal128Array, Int64Array, StringViewBuilder};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, FieldRef, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
 use querna_time::parse::{self, DateTime, Syntax};
 use querna_time::{Calendar, SECOND, Zone};
+
+use crate::files::precision::NANOS_PER_SECOND;
 
 #[derive(Debug)]
 pub(super) struct Decoders;
@@ -22,7 +25,7 @@ impl DecoderFactory for Decoders {
         Ok(match field.data_type() {
             DataType::Utf8View => Some(Box::new(AnyAsText)),
             DataType::Date32 => Some(Box::new(Dates)),
-            DataType::Timestamp(_, zone) => Some(Box::new(Timestamps(zone.clone()))),
+            DataType::Timestamp(..) => Some(Box::new(Timestamps(field.data_type().clone()))),
             DataType::Decimal128(..) => Some(Box::new(LongIntegers(field.data_type().clone()))),
             _ => None,
         })
@@ -64,13 +67,17 @@ impl ArrayDecoder for Dates {
     }
 }
 
-struct Timestamps(Option<Arc<str>>);
+struct Timestamps(DataType);
 
 impl ArrayDecoder for Timestamps {
     fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Result<ArrayRef, ArrowError> {
-        let times: TimestampMicrosecondArray =
-            parsed(tape, positions, |text| iso_time(text)?.instant(&Zone::UTC, SECOND))?;
-        Ok(Arc::new(times.with_timezone_opt(self.0.clone())))
+        let ticks: Int64Array = match self.0 {
+            DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+                parsed(tape, positions, |text| iso_time(text)?.instant(&Zone::UTC, NANOS_PER_SECOND))
+            }
+            _ => parsed(tape, positions, |text| iso_time(text)?.instant(&Zone::UTC, SECOND)),
+        }?;
+        cast(&ticks, &self.0)
     }
 }
 

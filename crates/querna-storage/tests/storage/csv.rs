@@ -98,6 +98,8 @@ fn encodings_and_compression() {
     write!(gzip, "\u{FEFF}{CLEAN}").unwrap();
     assert_eq!(read_as("t.CSV.gz", gzip.finish().unwrap(), Options::new()).unwrap(), EXPECTED);
     assert_eq!(read_with(zstd::encode_all(CLEAN.as_bytes(), 1).unwrap(), "compression", "zstd").unwrap(), EXPECTED);
+    assert_eq!(read(zstd::encode_all(CLEAN.as_bytes(), 1).unwrap()).unwrap(), EXPECTED);
+    assert_fails(read(b"\xFD7zXZ\0\0\x04"), &["compressed as xz"]);
 }
 
 #[test]
@@ -218,12 +220,20 @@ fn headers_of_numbers_and_rows_that_look_like_headers() {
         (",0,1\n0,7,8\n1,9,9\n", "column0 BIGINT|0 BIGINT|1 BIGINT"),
         ("Ann,2019,2020\nBob,2015,2021\n", "column0 VARCHAR|column1 BIGINT|column2 BIGINT"),
         ("1,2,3\n4,5,6\n7,8,9\n", "column0 BIGINT|column1 BIGINT|column2 BIGINT"),
+        ("shop,\"1\"\nx,7\n", "shop VARCHAR|1 BIGINT"),
+        ("\"1\",\"2\"\n\"3\",\"4\"\n", "column0 BIGINT|column1 BIGINT"),
         ("3,NA\n4,1.5\n", "column0 BIGINT|column1 VARCHAR"),
         ("apple,red,\ncherry,red,5\n", "column0 VARCHAR|column1 VARCHAR|column2 BIGINT"),
     ];
     for (text, columns) in cases {
         assert_eq!(read(text).unwrap()[0], columns, "{text}");
     }
+    for text in ["shop,1,2,3\nx,7,4,9\n", "1,2,3,4,5\n9,3,8,1,9\n"] {
+        assert_fails(read(text), &["line 1", "even steps", "header =>"]);
+    }
+    let months = read("shop,1,2,3,4,5,6,7,8,9,10,11,12\nx,7,4,9,7,4,9,7,4,9,7,4,9\n").unwrap();
+    assert!(months[0].starts_with("shop VARCHAR|1 BIGINT"));
+    assert_eq!(read("\"7\",1\n8,2\n").unwrap()[1..], ["7|1", "8|2"]);
     assert_fails(read("apple,red,\npear,green,5\n"), &["line 1", "field 3", "header =>"]);
 }
 
@@ -288,6 +298,8 @@ fn groups_of_three_digits_are_thousands_only_with_some_proof() {
     assert!(warnings(lists).contains("decimal_separator"));
     assert_eq!(read_with(lists, "decimal_separator", ".").unwrap()[1], "0.5|101102.0");
     assert_eq!(read(format!("{lists}3.5\t1,000\n")).unwrap()[1], "0.5|101102.0");
+    assert_eq!(read("a\tb\n1\t1001,1002\n2\t1003\n").unwrap()[1], "1|1001,1002");
+    assert_eq!(read("a\tb\n1\t1001,1002\n2\t3,25\n").unwrap()[1], "1|1001.1002");
     assert_eq!(read("host\n192.168.100.200\n").unwrap()[1], "192.168.100.200");
 }
 
@@ -340,6 +352,7 @@ fn what_is_left_out_or_kept_as_text_is_told() {
     assert_eq!(warnings("a,b\n,\n1,2\n"), "");
     assert!(warnings("a,b,c\n1,2,3\n,\n").contains("bare separators were left out (1)"));
     assert!(warnings("a,b\nx,1\ny,n/a\nz,3\n").contains("\"b\" is read as text because of \"n/a\" on line 3"));
+    assert!(warnings("v\n9007199254740993\n0.5\n").contains("because of \"9007199254740993\" on line 2; no type"));
     for amount in ["$12.50", "-£3", "12.5 €", "EUR 12", "45%", "(7.99)", "7.99-", "3 kg", "１２"] {
         let warned = warnings(&format!("a,b\nx,{amount}\ny,{amount}\n"));
         assert!(warned.contains(&format!("because of \"{amount}\" on line 2; to compute")), "{amount}: {warned}");

@@ -24,7 +24,10 @@ fn a_missing_empty_or_wrong_file_is_named() {
         let name = format!("bad.{extension}");
         assert_fails(open(&folder.path(&name)), &[&name, "No such file"]);
         assert_fails(open(&folder.path(&format!("*.{extension}"))), &["*.", "no file matches"]);
-        assert_fails(open(&folder.put(&name, "")), &[&name, "empty"]);
+        // No text is how JSON has no rows.
+        if extension != "json" {
+            assert_fails(open(&folder.put(&name, "")), &[&name, "empty"]);
+        }
         assert_fails(open(&folder.put(&name, b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")), &[&name]);
     }
     let misspelled = Format::Parquet.read(&[folder.put("a.parquet", number(1))], Options::new().with("filname", true));

@@ -1,7 +1,8 @@
 //! Reading JSON.
 
 use querna_expr::types::sql_name;
-use querna_source::Result;
+use querna_source::{Options, Result};
+use querna_storage::Format;
 
 use crate::support::*;
 
@@ -120,4 +121,46 @@ fn mistakes_are_placed() {
     assert_fails(read("{\"a\": 1}\n{\"a\""), &["line 2"]);
     assert_fails(read(b"{\"a\": \"Zo\xEB\"}"), &["line 1", "encoding =>"]);
     assert_fails(read("{\"a\":".repeat(100_000)), &["recursion limit"]);
+}
+
+#[test]
+fn large_numbers_and_fine_times_lose_no_digit() {
+    for (values, expected) in [
+        (["9007199254740993", "0.5"], ["VARCHAR", "9007199254740993", "0.5"]),
+        (["0.5", "89014103211118510721"], ["VARCHAR", "0.5", "89014103211118510721"]),
+        (["1", "99999999999999.99"], ["VARCHAR", "1", "99999999999999.99"]),
+        // As JavaScript prints doubles.
+        (["0.5", "123456789012345680000"], ["DOUBLE", "0.5", "1.2345678901234568e20"]),
+        (["1e13", "1712345678901234.5"], ["DOUBLE", "10000000000000.0", "1712345678901234.5"]),
+        (
+            [r#""2024-01-31""#, r#""2024-01-31T10:00:00.123456789""#],
+            ["TIMESTAMP_NS", "2024-01-31T00:00:00", "2024-01-31T10:00:00.123456789"],
+        ),
+        (
+            [r#""9999-12-31""#, r#""2024-01-31T10:00:00.1234567""#],
+            ["VARCHAR", "9999-12-31", "2024-01-31T10:00:00.1234567"],
+        ),
+    ] {
+        let rows = read(values.map(|value| format!(r#"{{"v": {value}}}"#)).concat()).unwrap();
+        assert_eq!([&rows[0][2..], &rows[1], &rows[2]], expected);
+    }
+}
+
+#[test]
+fn no_rows_are_a_table() {
+    for text in ["", "\n", "[]"] {
+        assert_eq!(read(text).unwrap(), ["json VARCHAR"]);
+    }
+}
+
+#[test]
+fn a_layout_that_is_named_is_checked() {
+    let folder = Folder::new();
+    let read = |text, layout| Format::Json.read(&[folder.put("t.json", text)], Options::new().with("format", layout));
+    for (text, own, other) in
+        [(r#"[{"a": 1}]"#, "array", "newline_delimited"), (r#"{"a": 1}"#, "newline_delimited", "array")]
+    {
+        assert_eq!(lines(&read(text, own).unwrap()).unwrap()[1..], ["1"]);
+        assert_fails(read(text, other), &["the option format"]);
+    }
 }

@@ -31,11 +31,22 @@ fn nothing_else_is_left_out_in_silence() {
         folder.put(name, number(value));
     }
     folder.put("t/README.md", "words");
+    folder.put("t/000001_0", "");
     let table = Format::Parquet.read(&[folder.path("t")], Options::new()).unwrap();
     assert_eq!(lines(&table).unwrap()[1..], ["1", "2", "3"]);
     assert!(start(&table, &[], Vec::new(), 10).unwrap().warnings()[0].contains("README.md"));
     folder.put("t/more.csv", "n\n4\n");
     assert_fails(rows(Format::Parquet, &folder, "t"), &["more.csv", "glob"]);
+}
+
+#[test]
+fn a_hudi_table_is_refused_by_name() {
+    let folder = Folder::new();
+    folder.put("t/.hoodie/hoodie.properties", "hoodie.table.name=t");
+    folder.put("t/day=1/a.parquet", number(1));
+    for pattern in ["t", "t/day=1", "t/*/*.parquet"] {
+        assert_fails(rows(Format::Parquet, &folder, pattern), &["Hudi"]);
+    }
 }
 
 #[test]
@@ -87,6 +98,9 @@ fn partitions_get_a_type_only_if_it_keeps_their_spelling() {
         (["1e5", "2e3"], ["VARCHAR", "1e5", "2e3"]),
         (["1", "10000000000000000000"], ["VARCHAR", "1", "10000000000000000000"]),
         (["1", "NULL"], ["BIGINT", "1", "NULL"]),
+        (["1", "null"], ["BIGINT", "1", "NULL"]),
+        (["", "1"], ["BIGINT", "NULL", "1"]),
+        (["2.5", "NaN"], ["DOUBLE", "2.5", "NaN"]),
     ] {
         let folder = Folder::new();
         values.iter().for_each(|value| drop(folder.put(&format!("t/k={value}/a.parquet"), number(0))));

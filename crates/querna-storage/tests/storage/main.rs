@@ -2,6 +2,7 @@
 
 mod csv;
 mod damage;
+mod digits;
 mod files;
 mod foreign;
 mod json;

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use querna_files::{Access, Location, Wildcard, is_url, shown};
-use querna_source::fileset::{Folders, Listing};
+use querna_source::fileset::{Folders, Listing, Verdict};
 use querna_source::{Result, Workers};
 use querna_storage::Format;
 
@@ -32,15 +32,26 @@ pub(super) fn guess(path: &Path, access: &Access, workers: &dyn Workers) -> Resu
         return unnamed(path, access);
     }
     match Listing::of(&[path], Folders::Stores, access, workers) {
-        Ok(Listing { files, .. }) => {
-            by_name(files[0].path()).map_or_else(|| unnamed(files[0].path(), access), |it| Ok(Some(it)))
-        }
+        Ok(Listing { files, .. }) => match files.iter().find_map(|file| by_name(file.path())) {
+            None => unnamed(files[0].path(), access),
+            named => Ok(named),
+        },
         Err(_) if !path.to_string_lossy().contains('/') => Ok(None),
         Err(error) => Err(error),
     }
 }
 
-/// The format of something whose extension tells nothing. A plain folder holds Parquet.
+/// The format to try once the first has failed: that of a file's bytes, or the one that a folder's files name.
+pub(super) fn second_guess(path: &Path, access: &Access, workers: &dyn Workers) -> Option<&'static str> {
+    let by_contents = || {
+        let all = Listing::of(&[path], Folders::Of("data", &|_| Verdict::Data), access, workers).ok()?.files;
+        let mut formats = all.iter().filter_map(|file| Format::from_path(file.path()));
+        formats.next().filter(|first| formats.all(|other| other == *first)).map(Format::name)
+    };
+    by_bytes(path, access).or_else(|| by_name(&shown(path)).is_none().then(by_contents)?)
+}
+
+/// The format of something whose extension tells nothing. A plain folder most often holds Parquet.
 fn unnamed(path: &Path, access: &Access) -> Result<Option<&'static str>> {
     if !is_url(path) {
         return Ok(if Path::new(".").join(path).is_dir() { Some("parquet") } else { by_bytes(path, access) });
@@ -59,7 +70,7 @@ fn unnamed(path: &Path, access: &Access) -> Result<Option<&'static str>> {
 }
 
 /// The binary format that a file's bytes show. Its reader reports whatever keeps them from being read.
-pub(super) fn by_bytes(path: &Path, access: &Access) -> Option<&'static str> {
+fn by_bytes(path: &Path, access: &Access) -> Option<&'static str> {
     const HDF5: &[u8] = b"\x89HDF\r\n\x1a\n";
     let place = Location::new(path, access).ok()?;
     // To open a pipe would take its bytes, or end its writer.

@@ -99,7 +99,8 @@ pub(crate) fn open(access: &Access, workers: &dyn Workers, path: &str, mut optio
     match read(guess).transpose() {
         Err(Error::Failed(failure))
             if failure.kind() != FailureKind::Io
-                && let Some(format) = detect::by_bytes(path.as_ref(), access).filter(|format| *format != guess) =>
+                && let Some(format) =
+                    detect::second_guess(path.as_ref(), access, workers).filter(|format| *format != guess) =>
         {
             read(format).transpose()
         }

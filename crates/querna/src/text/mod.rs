@@ -12,6 +12,8 @@ pub use querna_expr::Type;
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
 pub use querna_parser::is_plain_name;
 pub use querna_parser::lexer::{Kind, Lexeme, lexemes, statement_length};
+pub use querna_storage::NonFinite;
+use querna_storage::json_type;
 
 pub use self::table::Table;
 use crate::Result;
@@ -32,7 +34,7 @@ pub fn columns(batch: &RecordBatch) -> Result<Vec<StringViewArray>> {
 pub fn for_json(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
     let own = Type::of(field);
     let is_native = own.is_numeric() || own.is_nested() || own == Type::Boolean;
-    cast(array, field, if is_native { own.spellable() } else { Type::Text }).public()
+    cast(array, field, if is_native { json_type(&own) } else { Type::Text }).public()
 }
 
 fn cast(array: &ArrayRef, field: &Field, to: Type) -> querna_expr::Result<ArrayRef> {

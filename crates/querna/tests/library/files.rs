@@ -262,3 +262,17 @@ fn a_token_has_the_warnings_of_its_own_queries() {
     assert!(matches!(&warnings[..], [only] if only.contains("above the header")), "{warnings:?}");
     assert_eq!((session.take_warnings(), titled.take_warnings()), (warnings, Vec::new()));
 }
+
+#[test]
+fn a_folder_of_text_is_known_by_its_files() {
+    let folder = Folder::new();
+    for (format, text) in [("csv", "v\n1\n"), ("json", r#"{"v": 1}"#)] {
+        for name in ["day=1/000000_0".to_owned(), format!("day=1/a.{format}"), format!("day=2/a.{format}")] {
+            fs::write(folder.path(&format!("{format}/{name}")), text).unwrap();
+        }
+        for pattern in ["", "/*", "/*/*"] {
+            assert_eq!(folder.rows(&format!("SELECT sum(v) FROM '$dir/{format}{pattern}' WHERE day = 1")), ["2"]);
+        }
+    }
+    folder.fails("FROM '$dir'", "a.csv");
+}

@@ -117,28 +117,36 @@ fn partitions_keep_types_and_values() {
 /// Text says nothing of types, so what is read is cast to them.
 #[test]
 fn csv_and_json_keep_values() {
-    each_type(|scratch, random, name, mut values| {
-        // In JSON a number with a point is read as a double, and a timestamp in microseconds.
-        values.retain(|value| !value.ends_with(".000000001"));
-        values.retain(|value| !name.starts_with("DECIMAL") || value.len() < 17);
+    each_type(|scratch, random, name, values| {
         for nesting in ["", "[", "{"] {
             create(scratch, random, (name, &values), nesting);
             let (own, expected) = (type_of(scratch, "t"), spelled(scratch, "v", "t"));
             scratch
                 .rows("COPY t TO '$dir/t.json.zst'; COPY t TO '$dir/t.csv.gz'; COPY (SELECT v FROM t) TO '$dir/v.csv'");
-            for from in [
-                format!("(SELECT k, v::{own} AS v FROM '$dir/t.json.zst')"),
-                "read_csv('$dir/t.csv.gz', all_varchar => true)".into(),
-                "(SELECT row_number() OVER () - 1 AS k, v FROM read_csv('$dir/v.csv', all_varchar => true))".into(),
-            ] {
+            for from in
+                ["'$dir/t.json.zst'", "'$dir/t.csv.gz'", "(SELECT row_number() OVER () - 1 AS k, v FROM '$dir/v.csv')"]
+            {
+                // No cast reads a list or a struct out of text, so CSV's are compared as they are spelled.
+                let v = if nesting.is_empty() || from.contains("json") { format!("v::{own}") } else { "v".into() };
                 assert_eq!(
-                    spelled(scratch, "v", &format!("(SELECT k::INT AS k, v FROM {from})")),
+                    spelled(scratch, "v", &format!("(SELECT k, {v} AS v FROM {from})")),
                     expected,
                     "{own} from {from}"
                 );
             }
         }
     });
+}
+
+#[test]
+fn csv_keeps_names_and_texts_that_look_like_numbers() {
+    let scratch = Scratch::new();
+    for rows in [r#"SELECT '' AS shop, 7 AS "1""#, r#"SELECT 2 AS "1""#, "SELECT unnest(['1,5', NULL, '101,102']) AS v"]
+    {
+        scratch.rows(&format!("COPY ({rows}) TO '$dir/t.csv'"));
+        let whole = |from: &str| scratch.rows(&format!("SELECT t::VARCHAR FROM {from} AS t"));
+        assert_eq!(whole("'$dir/t.csv'"), whole(&format!("({rows})")));
+    }
 }
 
 /// The rows lie on a grid of four by four, so that some cells have none.

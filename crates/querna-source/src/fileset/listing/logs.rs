@@ -13,12 +13,14 @@ use crate::{Failure, InFile, Result};
 
 const DELTA: &str = "_delta_log";
 const ICEBERG: &str = "metadata";
-const FOLDERS: [&str; 3] = [DELTA, ICEBERG, spark_log::FOLDER];
+const HUDI: &str = ".hoodie";
+const FOLDERS: [&str; 4] = [DELTA, ICEBERG, HUDI, spark_log::FOLDER];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Log {
     Delta,
     Iceberg,
+    Hudi,
     SparkStream,
 }
 
@@ -31,6 +33,7 @@ impl Log {
     fn of(folder: &OsStr, inner: &OsStr) -> Option<Self> {
         match folder.to_str()? {
             DELTA => Some(Self::Delta),
+            HUDI => Some(Self::Hudi),
             spark_log::FOLDER => Some(Self::SparkStream),
             ICEBERG if is_iceberg_metadata(inner) => Some(Self::Iceberg),
             _ => None,
@@ -139,6 +142,7 @@ impl Lister<'_> {
                 _ if !is_named && !matched.iter().any(governs) => continue,
                 Log::Delta => "it is a Delta Lake table (it has a _delta_log), which is not supported",
                 Log::Iceberg => "it is an Iceberg table (it has metadata/*.metadata.json), which is not supported",
+                Log::Hudi => "it is a Hudi table (it has a .hoodie), which is not supported",
                 Log::SparkStream => {
                     let logged = spark_log::files(&table)?;
                     let paths: HashSet<_> = logged.iter().map(|file| file.path().clone()).collect();
