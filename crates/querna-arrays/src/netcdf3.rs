@@ -92,6 +92,7 @@ fn describe(file: &Location, variable: Variable, records: u64, record_stride: u6
     let record_stride = if variable.has_records() { record_stride } else { record_bytes };
     shape.iter_mut().take(variable.has_records().into()).for_each(|len| *len = records);
     let mut axes = Axis::of(&shape, &slabs::shape(&shape, variable.element.size()))?;
+    axes.iter_mut().take(variable.has_records().into()).for_each(|axis| axis.unlimited = true);
     for (axis, (name, _)) in axes.iter_mut().zip(variable.dimensions) {
         (axis.name, axis.coordinate) = (Some(name.clone()), Some(name));
     }
@@ -160,7 +161,8 @@ impl Header {
     fn name(&mut self) -> Result<String, Fault> {
         let len = self.count()?;
         ensure!(len > 0, "the NetCDF header has an empty name");
-        Ok(utf8_or_latin_1(&self.bytes(len)?))
+        // Some files count the zeros that end a name, which the library, being C, never sees.
+        Ok(utf8_or_latin_1(&self.bytes(len)?).trim_end_matches('\0').to_owned())
     }
 
     fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {

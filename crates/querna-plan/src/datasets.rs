@@ -97,13 +97,15 @@ pub(crate) fn check_sums(plan: &Plan) -> Result<()> {
     if !plan.nodes().any(is_main_table) {
         return Ok(());
     }
-    Sums { whole: plan, entered: Vec::new() }.check(plan, &mut plan.output_set(), false)
+    Sums { whole: plan, entered: Vec::new(), is_of_one_sum: false }.check(plan, &mut plan.output_set(), false)
 }
 
 struct Sums<'a> {
     whole: &'a Plan,
     /// Each way in which a shared subplan has been read, so that a chain of them is not walked exponentially often.
     entered: Vec<(SharedId, SymbolSet, bool)>,
+    /// Whether this follows the rows of just one sum, and leaves those below it to the check of the whole plan.
+    is_of_one_sum: bool,
 }
 
 impl Sums<'_> {
@@ -120,15 +122,25 @@ impl Sums<'_> {
                 used.extend(values.into_iter().flat_map(Expr::symbols).cloned());
                 self.check(input, used, is_summed)
             }
+            Plan::Aggregate { .. } if self.is_of_one_sum => Ok(()),
             Plan::Aggregate { input, keys, aggregates } => {
                 let calls: Vec<_> = in_use(aggregates, used).collect();
+                self.check_each(input, keys.iter().map(|(_, key)| key).collect(), &calls)?;
                 let values = keys.iter().map(|(_, key)| key).chain(calls.iter().flat_map(|call| call.exprs()));
                 used.extend(values.flat_map(Expr::symbols).cloned());
                 self.check(input, used, calls.into_iter().any(adds_up_rows))
             }
             Plan::Window(window) => {
-                let sums = in_use(&window.calls, used)
-                    .any(|call| matches!(&call.function, WindowFunction::Aggregate(call) if adds_up_rows(call)));
+                let calls = in_use(&window.calls, used).filter_map(|call| match &call.function {
+                    WindowFunction::Aggregate(call) => Some(&**call),
+                    _ => None,
+                });
+                let calls: Vec<&Aggregate> = calls.collect();
+                if !self.is_of_one_sum {
+                    let keys = window.partition.iter().chain(window.order.iter().map(|key| &key.expr));
+                    self.check_each(&window.input, keys.collect(), &calls)?;
+                }
+                let sums = calls.into_iter().any(adds_up_rows);
                 used.extend(read_by(plan).into_iter().cloned());
                 self.check(&window.input, used, is_summed || sums)
             }
@@ -157,6 +169,35 @@ impl Sums<'_> {
         }
     }
 
+    /// Checks each sum by what it reads itself, so that `avg(t)` beside `sum(area)` does not excuse it. Only a sum that
+    /// it weights does: in `sum(t * area) / sum(area)`, both are meant to run over the cells of `t`.
+    fn check_each(&self, input: &Plan, keys: Vec<&Expr>, calls: &[&Aggregate]) -> Result<()> {
+        let sums = calls.iter().filter(|call| adds_up_rows(call));
+        let sums: Vec<_> = sums.map(|call| (call, self.origins(call))).collect();
+        // A count of rows reads nothing, and is about whatever the query is about.
+        for (_, own) in sums.iter().filter(|(_, own)| !own.is_empty()) {
+            let weighted = sums.iter().filter(|(_, other)| own.is_subset(other)).flat_map(|(call, _)| call.exprs());
+            let mut used = weighted.chain(keys.iter().copied()).flat_map(Expr::symbols).cloned().collect();
+            Self { whole: self.whole, entered: Vec::new(), is_of_one_sum: true }.check(input, &mut used, true)?;
+        }
+        Ok(())
+    }
+
+    /// The columns that a call's arguments are computed from, followed through projections and shared subplans.
+    fn origins(&self, call: &Aggregate) -> SymbolSet {
+        let mut origins: SymbolSet = call.exprs().flat_map(Expr::symbols).cloned().collect();
+        // A node comes before those that define its columns.
+        for node in self.whole.nodes() {
+            let sources: Vec<&Symbol> = match node {
+                Plan::Project { columns, .. } => taken(columns, &mut origins).flat_map(Expr::symbols).collect(),
+                Plan::Reference { columns, .. } => taken(columns, &mut origins).collect(),
+                _ => continue,
+            };
+            origins.extend(sources.into_iter().cloned());
+        }
+        origins
+    }
+
     fn enter(&mut self, id: SharedId, mut used: SymbolSet, is_summed: bool) -> Result<()> {
         let way = (id, used.clone(), is_summed);
         match self.whole.nodes().find(|node| node.shared_id() == Some(id)) {
@@ -172,6 +213,11 @@ impl Sums<'_> {
 /// What defines those of `columns` that are used.
 fn in_use<'a, T>(columns: &'a [(Symbol, T)], used: &SymbolSet) -> impl Iterator<Item = &'a T> {
     columns.iter().filter(|(symbol, _)| used.contains(symbol)).map(|(_, definition)| definition)
+}
+
+/// What defines those of `columns` that are `wanted`, which they then no longer are.
+fn taken<'a, T>(columns: &'a [(Symbol, T)], wanted: &mut SymbolSet) -> impl Iterator<Item = &'a T> {
+    columns.iter().filter(|(symbol, _)| wanted.remove(symbol)).map(|(_, definition)| definition)
 }
 
 fn adds_up_rows(call: &Aggregate) -> bool {

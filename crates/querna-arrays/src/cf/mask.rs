@@ -50,7 +50,7 @@ impl Mask {
         &mut self,
         array: &Array,
         meant: &DataType,
-        fill_as_null: bool,
+        fill_as_null: Option<bool>,
     ) -> Result<Option<String>, Fault> {
         let stored = array.element.data_type();
         let [fill_value, missing_value] = ["_FillValue", "missing_value"].map(|name| array.attributes.get(name));
@@ -67,9 +67,9 @@ impl Mask {
 
         // Every index of a dimension has its coordinate, so there the storage's fill is a value like any other.
         let is_coordinate = is_dimension_coordinate(array);
-        let is_asked = fill_as_null && !is_coordinate;
+        let is_asked = fill_as_null == Some(true) && !is_coordinate;
         let mut warning = None;
-        if is_asked || array.fill_is_missing && stored != DataType::Boolean {
+        if is_asked || array.fill_is_missing && fill_as_null != Some(false) && stored != DataType::Boolean {
             let mut fill = values::numbers(&array.fill);
             if fill.is_empty() && !stored.is_nested() && !stored.is_null() {
                 self.markers.push(array.fill.clone());
@@ -79,7 +79,7 @@ impl Mask {
                 } else {
                     warning = Some(format!(
                         "every 0 in '{}' is NULL, because xarray takes the fill value of a Zarr v2 array to mean \
-                         missing; raw => true keeps the zeros",
+                         missing; fill_as_null => false keeps the zeros",
                         array.name
                     ));
                 }
@@ -158,6 +158,18 @@ impl ValidRange {
     pub fn within(&self, cells: &ArrayRef) -> Option<NullBuffer> {
         not_outside(cells, self.least, self.greatest).map(NullBuffer::new)
     }
+}
+
+/// Classic NetCDF has only signed bytes. Before `_Unsigned`, a valid range such as 0 to 255 said that they were not.
+pub(super) fn has_range_of_unsigned_bytes(array: &Array) -> bool {
+    // The range of packed values may be that of the unpacked ones.
+    let is_packed = || ["scale_factor", "add_offset"].iter().any(|name| array.attributes.get(name).is_some());
+    let is_unsigned =
+        |range: ValidRange| matches!((range.least, range.greatest), (Number::Integer(0..), Number::Integer(128..=255)));
+    array.is_netcdf
+        && array.element.data_type() == DataType::Int8
+        && !is_packed()
+        && ValidRange::of(array, &DataType::Int8, None).is_some_and(is_unsigned)
 }
 
 /// An attribute's numbers, also if they are written as text, such as `-999.` or `0.f, 1.e20f`.

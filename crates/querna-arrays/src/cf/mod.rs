@@ -14,7 +14,7 @@ use querna_time::udunits::Units;
 use querna_time::{Calendar, day_of};
 
 pub(crate) use self::mask::default_fill;
-use self::mask::{Mask, ValidRange};
+use self::mask::{Mask, ValidRange, has_range_of_unsigned_bytes};
 use self::packing::Packing;
 use self::time::Time;
 use crate::element::Element;
@@ -30,7 +30,8 @@ pub(crate) const OWN_TYPE: &str = "querna_type";
 pub(crate) struct Conventions {
     pub raw: bool,
     pub nan_as_null: bool,
-    pub fill_as_null: bool,
+    /// If the user has not chosen, the format decides.
+    pub fill_as_null: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +43,8 @@ pub(crate) struct Decoding {
     packing: Option<Packing>,
     time: Option<Time>,
     pub data_type: Type,
+    /// Whether the units count from a date, but in steps or in a calendar that give no times.
+    pub is_unread_time: bool,
     /// What a user who reads these values should know.
     pub warning: Option<String>,
     /// Why they cannot be decoded. Only a query that reads them fails.
@@ -63,6 +66,7 @@ impl Decoding {
             packing: None,
             data_type: time.as_ref().map_or_else(|| element.data_type().into(), Time::data_type),
             time,
+            is_unread_time: false,
             warning: None,
             fault: None,
         }
@@ -79,7 +83,10 @@ impl Decoding {
             return Ok(decoding);
         }
         let (attributes, stored) = (&array.attributes, array.element.data_type());
-        decoding.signedness = attributes.text("_Unsigned").and_then(|flag| with_signedness(&stored, flag));
+        decoding.signedness = match attributes.text("_Unsigned") {
+            Some(flag) => with_signedness(&stored, flag),
+            None => has_range_of_unsigned_bytes(array).then_some(DataType::UInt8),
+        };
         let meant = decoding.signedness.clone().unwrap_or(stored);
         decoding.warning = decoding.mask.add_markers(array, &meant, conventions.fill_as_null)?;
         if !matches!(array.element, Element::Integer(_) | Element::Float(_)) {
@@ -132,7 +139,8 @@ impl Decoding {
         }
         let calendar = inherited("calendar").unwrap_or(Calendar::Standard.name());
         self.time = Calendar::from_name(calendar).and_then(|calendar| Time::of_units(units, calendar));
-        if self.time.is_none() && Units::are_meant(units) {
+        self.is_unread_time = self.time.is_none() && Units::are_meant(units);
+        if self.is_unread_time {
             let name = &array.name;
             self.warning =
                 Some(format!("'{name}' is left as numbers: '{units}' is not a time in the calendar '{calendar}'"));

@@ -79,10 +79,6 @@ impl Scan {
         Ok(scan)
     }
 
-    pub fn warn(&mut self, warnings: impl Iterator<Item = String>) {
-        self.warnings.extend(warnings);
-    }
-
     fn add_pieces(&mut self, grid: &Arc<GridScan>, regions: Vec<Region>) {
         // A stored tile costs a whole chunk, however few of its cells are selected.
         let chunk_cells = |input: &input::Input| input.array.axes.iter().map(|axis| axis.chunk_len).product::<u64>();

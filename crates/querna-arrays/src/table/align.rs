@@ -42,7 +42,9 @@ struct Keys {
 
 impl Alignment {
     pub fn of(dataset: &Dataset, dimension: usize) -> Result<Self> {
-        let contents = dataset.files.iter().map(|file| Some(&file.columns[&dataset.labels_of(file, dimension)?]));
+        let clock = dataset.clock_of(dimension);
+        let contents =
+            dataset.files.iter().map(|file| file.columns.get(&clock.or_else(|| dataset.labels_of(file, dimension))?));
         let contents: Vec<Option<&Content>> = contents.collect();
         let mut alignment = Self {
             has_coordinate: contents.iter().flatten().all(|content| content.variable().is_some()),
@@ -83,6 +85,11 @@ impl Alignment {
     /// Whether every file has the dimension, and no two have a cell in common.
     pub fn separates_all_files(&self) -> bool {
         self.variants.len() == self.variant_of.len() && self.starts.len() == self.lens.len()
+    }
+
+    /// Whether the files that have the dimension all have the same cells along it.
+    pub fn is_shared(&self) -> bool {
+        self.variants.len() <= 1
     }
 
     /// For each file that has the dimension, the index of each of its cells among those of all files. These ascend

@@ -49,7 +49,7 @@ pub(super) fn merged(table: &Combination) -> Result<Vec<Grid>> {
         return Ok(vec![table.whole_file(0)]);
     }
     // The coordinates of other dimensions need not be read if the first, as is usual, keeps all files apart.
-    let has_indices = table.columns.iter().any(|&column| table.dataset.columns[column].role == Role::Index);
+    let has_indices = table.columns.iter().any(|&column| table.counts_through_files(column));
     let mut alignments = Vec::new();
     for &dimension in table.dimensions {
         let alignment = Alignment::of(table.dataset, dimension)?;
@@ -59,12 +59,45 @@ pub(super) fn merged(table: &Combination) -> Result<Vec<Grid>> {
         }
         alignments.push(alignment);
     }
+    if table.runs_along_list(&alignments)? {
+        return Ok(stacked(table));
+    }
     Merger { table, alignments }.grids()
 }
 
 impl Combination<'_> {
     fn arrays(&self) -> impl Iterator<Item = usize> {
         self.columns.iter().copied().filter(|&column| self.dataset.columns[column].role == Role::Array)
+    }
+
+    /// Whether a column holds indices, along a dimension on which the files can be put in order.
+    fn counts_through_files(&self, column: usize) -> bool {
+        let column = &self.dataset.columns[column];
+        column.role == Role::Index
+            || column.role == Role::Dimension && self.dataset.clock_of(column.dimensions[0]).is_some()
+    }
+
+    /// Whether the files are parts of a list that the table runs along, so that values which agree are still other
+    /// cells. They are if they hold the same data, and only an open-ended dimension with no coordinate can part them.
+    fn runs_along_list(&self, alignments: &[Alignment]) -> Result<bool> {
+        let dataset = self.dataset;
+        let is_list = |(&dimension, alignment): (&usize, &Alignment)| {
+            !alignment.has_coordinate && dataset.main.contains(&dimension) && dataset.is_open_ended(dimension)
+        };
+        let is_in_all = |column: usize| dataset.files.iter().all(|file| file.columns.contains_key(&column));
+        if !self.dimensions.iter().zip(alignments).any(is_list)
+            || !dataset.files.iter().all(|file| file.has_all(self.dimensions))
+            || !(0..dataset.columns.len()).any(|column| dataset.is_primary(column) && is_in_all(column))
+        {
+            return Ok(false);
+        }
+        for &dimension in &dataset.main {
+            let alignment = Alignment::of(dataset, dimension)?;
+            if alignment.has_coordinate && !alignment.is_shared() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// A file's content for a column, on the table's dimensions. It is NULL if the file lacks it.
@@ -124,11 +157,13 @@ impl Merger<'_> {
 
     /// For each column of indices that differ from the files' own: its position, its dimension, and each file's.
     fn joint_indices(&self) -> Vec<(usize, usize, Vec<Option<ArrayRef>>)> {
-        let columns = self.table.columns.iter().map(|&column| &self.table.dataset.columns[column]).enumerate();
-        let joint = columns.filter(|(_, column)| column.role == Role::Index).filter_map(|(position, column)| {
-            let at = self.table.dimensions.iter().position(|dimension| column.dimensions == [*dimension])?;
-            Some((position, at, self.alignments[at].joint_indices()?))
-        });
+        let columns = self.table.columns.iter().copied().enumerate();
+        let joint =
+            columns.filter(|&(_, column)| self.table.counts_through_files(column)).filter_map(|(position, column)| {
+                let column = &self.table.dataset.columns[column];
+                let at = self.table.dimensions.iter().position(|dimension| column.dimensions == [*dimension])?;
+                Some((position, at, self.alignments[at].joint_indices()?))
+            });
         joint.collect()
     }
 

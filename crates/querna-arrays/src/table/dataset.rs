@@ -10,7 +10,7 @@ use querna_source::fileset::unite;
 
 use super::advice::quoted_list;
 use super::dimensions::has_names;
-use super::grid::Content;
+use super::grid::{Content, Variable};
 use super::layout::{Layout, Role};
 use crate::error::{Error, Fault, Result, invalid};
 
@@ -57,7 +57,7 @@ impl File {
 
 impl Column {
     pub fn lies_on(&self, dimensions: &[usize]) -> bool {
-        self.role != Role::Unreadable && is_subset(&self.dimensions, dimensions)
+        is_subset(&self.dimensions, dimensions)
     }
 }
 
@@ -125,6 +125,15 @@ impl Dataset {
         let (own_type, first_path) = (content.data_type(), first.path.display());
         if content.variable().is_some() != first.columns[&number].variable().is_some() {
             return Err(invalid!("the dimension '{name}' has a coordinate in only one of this file and {first_path}"));
+        }
+        if let [Some(own), Some(other)] =
+            [content, &first.columns[&number]].map(|it| it.variable()?.unread_time_units())
+            && own != other
+        {
+            return Err(invalid!(
+                "its '{name}' counts '{own}', and that of {first_path} '{other}', which are not times that can be \
+                 compared; raw => true gives the numbers"
+            ));
         }
         let dimensions = match content.dimensions() {
             own if is_subset(own, dimensions) => dimensions.clone(),
@@ -212,6 +221,36 @@ impl Dataset {
     pub fn labels_of(&self, file: &File, dimension: usize) -> Option<usize> {
         let is_it = |column: &Column| column.role == Role::Dimension && column.dimensions == [dimension];
         (0..self.columns.len()).find(|number| is_it(&self.columns[*number]) && file.columns.contains_key(number))
+    }
+
+    /// The column of times that places the steps of a grid whose first dimension has no coordinate, as WRF's `XTIME`
+    /// does. Times along a list of observations or profiles place nothing, since two of those may be of one moment.
+    pub fn clock_of(&self, dimension: usize) -> Option<usize> {
+        if self.main.len() < 3 || self.main[0] != dimension {
+            return None;
+        }
+        let is_placed =
+            |file: &File| self.labels_of(file, dimension).and_then(|it| file.columns[&it].variable()).is_some();
+        let is_time = |column: &Column| column.data_type.has_date() && !column.is_data && column.fault.is_none();
+        if self.columns.iter().any(|column| column.role == Role::Dimension && is_time(column)) {
+            return None;
+        }
+        let files = || self.files.iter().filter(|file| file.has_all(&[dimension]));
+        let is_clock = |number: &usize| {
+            let is_along_it = |file: &File| file.columns.get(number).is_some_and(|it| it.dimensions() == [dimension]);
+            is_time(&self.columns[*number]) && files().all(is_along_it)
+        };
+        (0..self.columns.len()).find(is_clock).filter(|_| !files().any(is_placed))
+    }
+
+    /// Whether a dimension has no one length: files differ in it, or it is unlimited.
+    pub fn is_open_ended(&self, dimension: usize) -> bool {
+        let is_unlimited = |variable: &Variable| {
+            variable.dimensions.iter().zip(&variable.array.axes).any(|(&own, axis)| own == dimension && axis.unlimited)
+        };
+        let first = &self.files[0];
+        self.files.iter().any(|file| file.lens.get(&dimension) != first.lens.get(&dimension))
+            || first.columns.values().filter_map(Content::variable).any(|it| it.array.is_netcdf && is_unlimited(it))
     }
 
     /// Dimensions as the option `dims` takes them.

@@ -139,7 +139,7 @@ impl Variable {
 
     /// An array's values as they are stored, on its own axes.
     pub fn stored(array: Array) -> Self {
-        let as_stored = Conventions { raw: true, nan_as_null: false, fill_as_null: false };
+        let as_stored = Conventions { raw: true, nan_as_null: false, fill_as_null: None };
         let (dimensions, decoding) = ((0..array.axes.len()).collect(), Decoding::of_element(&array.element, as_stored));
         Self::new(Arc::new(array), dimensions, None, decoding)
     }
@@ -153,6 +153,11 @@ impl Variable {
             Some(description) => Err(self.array.error(unsupported!("its type is not supported: {description}"))),
             None => self.decoding.fault.clone().map_or(Ok(()), |fault| Err(self.array.error(fault))),
         }
+    }
+
+    /// Its units, if they count from a date and yet its values are left as numbers.
+    pub fn unread_time_units(&self) -> Option<&str> {
+        self.decoding.is_unread_time.then(|| self.array.attributes.text("units"))?
     }
 
     /// The array's own indices along an axis, for these of the grid.

@@ -45,9 +45,9 @@ pub(super) enum Role {
     /// A dimension's indices beside that.
     Index,
     Array,
-    Filename,
-    /// A member that is known only by its name and its fault.
+    /// A member that is known only by its name and its fault. Every table has it, so that `*` cannot pass over it.
     Unreadable,
+    Filename,
 }
 
 impl Column {

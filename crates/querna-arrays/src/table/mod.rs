@@ -56,9 +56,9 @@ impl Request {
         let conventions = Conventions {
             raw: options.flag("raw")?.unwrap_or(false),
             nan_as_null: options.flag("nan_as_null")?.unwrap_or(true),
-            fill_as_null: options.flag("fill_as_null")?.unwrap_or(false),
+            fill_as_null: options.flag("fill_as_null")?,
         };
-        if conventions.raw && conventions.fill_as_null {
+        if conventions.raw && conventions.fill_as_null == Some(true) {
             return Err(Failure::invalid("raw => true masks nothing, so it cannot go with fill_as_null => true").into());
         }
         let is_latin_1 = match options.text("encoding")? {

@@ -32,5 +32,11 @@ pub(super) fn descriptive<'a>(group: &'a Attributes, arrays: &'a [Array]) -> Has
             .text("cf_role")
             .is_some_and(|role| role.ends_with("_topology") || role.ends_with("_connectivity"))
     };
-    named.map(|path| split(path).1).chain(arrays.iter().filter(is_topology).map(|array| array.name.as_str())).collect()
+    // Nothing names the bounds of a formula's terms, and tools that cut files drop the attribute `bounds`.
+    let is_bounds = |array: &&Array| {
+        let has_two_sides = array.axes.len() == 2 && array.axes[1].len == 2;
+        has_two_sides && (array.name.ends_with("_bnds") || array.name.ends_with("_bounds"))
+    };
+    let marked = arrays.iter().filter(|array| is_topology(array) || is_bounds(array));
+    named.map(|path| split(path).1).chain(marked.map(|array| array.name.as_str())).collect()
 }

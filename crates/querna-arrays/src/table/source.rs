@@ -77,8 +77,8 @@ impl Table {
         }
         let Call { dataset, request, .. } = &*self.call;
         let no_table = dataset.no_main_table.as_ref().filter(|_| self.others.is_some());
-        if let Some(error) = no_table.or(self.columns.iter().find_map(|&column| dataset.columns[column].fault.as_ref()))
-        {
+        let mut readable = self.columns.iter().map(|&it| &dataset.columns[it]).filter(|it| it.role != Role::Unreadable);
+        if let Some(error) = no_table.or(readable.find_map(|column| column.fault.as_ref())) {
             return Err(error.clone());
         }
         let table = Combination { dataset, dimensions: &self.dimensions, columns: &self.columns };
@@ -87,6 +87,36 @@ impl Table {
             grids.iter_mut().for_each(|grid| split.apply(grid));
         }
         Ok(self.grids.get_or_init(|| grids.into_iter().map(Arc::new).collect()))
+    }
+
+    /// The table of just these columns, unless they leave the rows to this one.
+    fn table_of(&self, named: &[usize]) -> Result<Option<Arc<Self>>> {
+        let Call { dataset, request, .. } = &*self.call;
+        let (columns, fields): (Vec<usize>, Vec<FieldRef>) =
+            named.iter().map(|&column| self.column(column)).map(|(column, field)| (column, field.clone())).unzip();
+        let names_nothing = columns.iter().all(|&column| dataset.columns[column].role == Role::Filename);
+        // The splits of one table must not depend on what is read from each.
+        let Some(others) = self.others.as_ref().filter(|_| !names_nothing && request.split.is_none()) else {
+            return Ok(None);
+        };
+        if let Some(error) = columns.iter().find_map(|&column| dataset.columns[column].fault.clone()) {
+            return Err(error);
+        }
+        let mut tables = others.tables.lock();
+        if let Some(known) = tables.iter().find(|table| table.columns == columns) {
+            return Ok(Some(known.clone()));
+        }
+        let dimensions = dataset.span(&columns).map_err(|fault| self.call.error(fault))?;
+        let (call, schema) = (self.call.clone(), Arc::new(Schema::new(fields)));
+        let table = Arc::new(Self { call, dimensions, columns, schema, grids: OnceLock::new(), others: None });
+        tables.push(table.clone());
+        Ok(Some(table))
+    }
+
+    fn cells(&self) -> Result<u64> {
+        let cells =
+            |grid: &Arc<Grid>| grid.windows.iter().map(|side| side.end - side.start).fold(1, u64::saturating_mul);
+        Ok(self.grids()?.iter().map(cells).fold(0, u64::saturating_add))
     }
 
     /// The dataset's number and the field of a column, as a [`querna_source::Dataset`] numbers them.
@@ -104,26 +134,7 @@ impl querna_source::Dataset for Table {
     }
 
     fn spanning(&self, named: &[usize]) -> querna_source::Result<Option<Arc<dyn Source>>> {
-        let Call { dataset, request, .. } = &*self.call;
-        let (columns, fields): (Vec<usize>, Vec<FieldRef>) =
-            named.iter().map(|&column| self.column(column)).map(|(column, field)| (column, field.clone())).unzip();
-        let names_nothing = columns.iter().all(|&column| dataset.columns[column].role == Role::Filename);
-        // The splits of one table must not depend on what is read from each.
-        let Some(others) = self.others.as_ref().filter(|_| !names_nothing && request.split.is_none()) else {
-            return Ok(None);
-        };
-        if let Some(error) = columns.iter().find_map(|&column| dataset.columns[column].fault.clone()) {
-            return Err(error.into());
-        }
-        let mut tables = others.tables.lock();
-        if let Some(known) = tables.iter().find(|table| table.columns == columns) {
-            return Ok(Some(known.clone()));
-        }
-        let dimensions = dataset.span(&columns).map_err(|fault| self.call.error(fault))?;
-        let (call, schema) = (self.call.clone(), Arc::new(Schema::new(fields)));
-        let table = Arc::new(Self { call, dimensions, columns, schema, grids: OnceLock::new(), others: None });
-        tables.push(table.clone());
-        Ok(Some(table))
+        Ok(self.table_of(named)?.map(|table| table as _))
     }
 
     fn not_in_main_table(&self, column: usize) -> querna_source::Error {
@@ -135,19 +146,39 @@ impl querna_source::Dataset for Table {
         column.fault.clone().unwrap_or_else(|| self.call.error(fault)).into()
     }
 
-    fn check_sum(&self, read: &[usize]) -> querna_source::Result<()> {
+    fn check_sum(&self, columns: &[usize]) -> querna_source::Result<()> {
         let dataset = &self.call.dataset;
-        let read = || read.iter().map(|&column| &dataset.columns[self.column(column).0]);
+        let read = || columns.iter().map(|&column| &dataset.columns[self.column(column).0]);
         let is_spanned = |dimension: &usize| read().any(|column| column.dimensions.contains(dimension));
         let (spanned, mut repeated): (Vec<usize>, Vec<usize>) = self.dimensions.iter().copied().partition(is_spanned);
         // Files of one step each repeat a mask as one file of many steps does.
         repeated.retain(|dimension| dataset.files.len() > 1 || dataset.files[0].lens[dimension] > 1);
+        // Stacked files lend each other nothing, so an array is repeated only along the dimensions of its own.
+        if self.call.request.filename {
+            let own = |&column: &usize| self.column(column).0;
+            let arrays: Vec<_> =
+                columns.iter().map(own).filter(|&it| dataset.columns[it].role == Role::Array).collect();
+            let holders = || dataset.files.iter().filter(|file| arrays.iter().any(|it| file.columns.contains_key(it)));
+            repeated.retain(|&dimension| holders().any(|file| file.has_all(&[dimension])));
+        }
         let arrays: Vec<_> =
             read().filter(|column| column.role == Role::Array).map(|it| format!("'{}'", it.name)).collect();
-        if arrays.is_empty() || repeated.is_empty() {
+        if arrays.is_empty() {
             return Ok(());
         }
         let (arrays, main) = (arrays.join(" and "), dataset.named(&self.dimensions));
+        if repeated.is_empty() {
+            let are_merged = dataset.files.len() > 1 && !self.call.request.filename;
+            let own = if are_merged { self.table_of(columns)? } else { None };
+            if own.map_or(Ok(false), |own| Ok::<_, Error>(own.cells()? < self.cells()?))? {
+                let fault = invalid!(
+                    "its main table repeats {arrays} for each file, so a sum or a count would take each cell many \
+                     times; a query on the path with no * reads each once, and dims => {main} keeps the repeats"
+                );
+                return Err(self.call.error(fault).into());
+            }
+            return Ok(());
+        }
         let (repeated, spanned) = (dataset.named(&repeated), dataset.named(&spanned));
         let fault = invalid!(
             "its main table repeats {arrays} along {repeated}, so a sum or a count would take each cell many times; \
@@ -193,11 +224,11 @@ impl Source for Table {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Pieces>> {
-        let mut scan = Scan::plan(self.grids()?, &request)?;
-        if self.others.is_some() {
-            let unreadable = self.call.dataset.columns.iter().filter(|column| column.role == Role::Unreadable);
-            scan.warn(unreadable.filter_map(|column| Some(format!("the table leaves out {}", column.fault.as_ref()?))));
+        let grids = self.grids()?;
+        let fault = |column: usize| self.call.dataset.columns[self.columns[column]].fault.clone();
+        if let Some(error) = request.columns.iter().find_map(|&(column, _)| fault(column)) {
+            return Err(error.into());
         }
-        Ok(Arc::new(scan))
+        Ok(Arc::new(Scan::plan(grids, &request)?))
     }
 }

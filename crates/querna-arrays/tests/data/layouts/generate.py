@@ -90,6 +90,35 @@ def profiles() -> None:
         assert file["wind"][:].tolist() == [5, None]
 
 
+def steps() -> None:
+    """Files whose first dimension has no coordinate, and whose lesser arrays agree."""
+    for name, hours in {"early": [0, 1], "late": [2, 3], "restart": [1, 2, 3]}.items():
+        with netCDF4.Dataset(HERE / f"steps_{name}.nc", "w", format="NETCDF3_CLASSIC") as file:
+            add(file, "xtime", "step", np.float32(hours), units="hours since 2000-01-01")
+            add(file, "rain", "step x", np.ones((len(hours), 2)), coordinates="xtime")
+            add(file, "theta", "step z x", np.ones((len(hours), 2, 2)), coordinates="xtime")
+    for number, length in enumerate([3, 3, 2]):
+        with netCDF4.Dataset(HERE / f"casts_{number}.nc", "w", format="NETCDF3_CLASSIC") as file:
+            file.createDimension("cast", None)
+            add(file, "bottles", "cast", np.ones(length))
+            add(file, "salt", "cast level", np.full((length, 2), float(number)))
+            add(file, "depth", "level", [5.0, 10.0])
+
+
+def months() -> None:
+    """Old files, with bounds that nothing names, and bytes that only their range shows to be unsigned."""
+    for year in (2000, 2001):
+        with netCDF4.Dataset(HERE / f"months_{year}.nc", "w", format="NETCDF3_CLASSIC") as file:
+            add(file, "time", "time", [0.0, 1.0, 2.0], units=f"months since {year}-01-01")
+            add(file, "time_bnds", "time side", [[0.0, 1.0], [1.0, 2.0], [2.0, 3.0]])
+            add(file, "cloud", "time", np.uint8([10, 200, 255]).view("i1"), valid_range=np.int16([0, 250]))
+    # A name that ends in a zero byte, which the library still reads.
+    path = HERE / "months_2001.nc"
+    path.write_bytes(path.read_bytes().replace(b"\5cloud", b"\6cloud"))
+    with netCDF4.Dataset(path) as file:
+        assert "cloud" in file.variables
+
+
 def scales() -> None:
     with h5py.File(HERE / "scales.h5", "w", libver="latest") as file:
         for motor, positions in {"coarse": [1.0, 2.0], "fine": [10.0, 20.0]}.items():
@@ -122,5 +151,7 @@ if __name__ == "__main__":
     codecs()
     model()
     profiles()
+    steps()
+    months()
     scales()
     libraries()
