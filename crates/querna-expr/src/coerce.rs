@@ -47,10 +47,11 @@ fn common_in_order(a: &Type, b: &Type) -> Option<Type> {
         _ if a.is_list() => Type::list(&a.item()?.common(&b.item()?)?),
         _ => {
             let ((a_digits, a_scale), (b_digits, b_scale)) = (digits(a)?, digits(b)?);
-            // Where both do not fit, whole digits matter more than fractional ones.
-            let whole = (a_digits - a_scale).max(b_digits - b_scale);
-            let scale = a_scale.max(b_scale).min(i32::from(DECIMAL_DIGITS) - whole);
-            Type::Decimal((whole + scale) as u8, scale as i8)
+            let (whole, scale) = ((a_digits - a_scale).max(b_digits - b_scale), a_scale.max(b_scale));
+            let most = i32::from(DECIMAL_DIGITS);
+            // Where both do not fit, a decimal's whole digits come first. An integer seldom uses all of its own.
+            let scale = if a.is_integer() || b.is_integer() { scale } else { scale.min(most - whole) };
+            Type::Decimal((whole + scale).min(most) as u8, scale as i8)
         }
     })
 }

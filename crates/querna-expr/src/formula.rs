@@ -6,7 +6,7 @@ use crate::Type::{self, Float64, Int64};
 use crate::cast::divide_rounding;
 use crate::function::{Call, Definition, define};
 use crate::types::DECIMAL_DIGITS;
-use crate::{Aggregate, Comparison, Error, Expr, Op, Result, Scalar, SortKey, Symbol, time};
+use crate::{Aggregate, AggregateFunction, Comparison, Error, Expr, Op, Result, Scalar, SortKey, Symbol, time};
 
 /// What the name of an aggregate stands for: one or more calls, and an expression over their results.
 pub struct Formula {
@@ -79,6 +79,30 @@ impl Formula {
     /// The call, if the result is that of one call as it is.
     pub fn as_plain(&mut self) -> Option<&mut Aggregate> {
         self.value.as_column().and(self.parts.first_mut()).map(|(_, call)| call).filter(|call| call.filter.is_none())
+    }
+
+    /// Puts the rows in order for each call whose result depends on that.
+    pub fn order_by(&mut self, keys: &[SortKey]) {
+        use AggregateFunction::{AnyValue, ArgMax, ArgMin, First, Last, List, Mode, StringAgg};
+        for (_, call) in &mut self.parts {
+            if matches!(call.function, AnyValue | ArgMax | ArgMin | First | Last | List | Mode | StringAgg) {
+                call.order.extend_from_slice(keys);
+            }
+        }
+    }
+
+    /// Makes a sum or mean of floats add them one by one, so that their order settles how it is rounded.
+    pub fn in_sequence(mut self) -> Result<Self> {
+        let Some(call) = self.as_plain().filter(|call| call.args.iter().any(|arg| arg.data_type.is_floating())) else {
+            return Ok(self);
+        };
+        let summary = match call.function {
+            AggregateFunction::Sum => "list_sum",
+            AggregateFunction::Avg => "list_avg",
+            _ => return Ok(self),
+        };
+        let list = Aggregate { distinct: call.distinct, ..named("list", call.args.clone())? };
+        Self::of(|parts| Expr::call(summary, vec![parts.push(list)]))
     }
 
     /// Leaves out the rows in which `condition` is not true.

@@ -1,6 +1,6 @@
 //! Builds expressions from operands of any type, inserting the casts that DuckDB would.
 
-use crate::coerce::{bounds, common_of, widening_factor};
+use crate::coerce::{bounds, common_of, digits, widening_factor};
 use crate::time::is_infinite;
 use crate::types::compared_by_date;
 use crate::{Batch, Comparison, Error, Evaluator, Expr, Op, Result, Scalar, Type, cast, functions};
@@ -157,6 +157,11 @@ fn comparison_type<'a>(exprs: impl Iterator<Item = &'a Expr> + Clone, for_equali
     let typed = exprs.clone().filter(|expr| expr.data_type != Type::Text);
     let reads_text = for_equality && typed.clone().any(|expr| !expr.data_type.is_null());
     let common = if reads_text { common_of(typed, "a comparison") } else { common_of(exprs.clone(), "a comparison") }?;
+    if let Type::Decimal(precision, scale) = common {
+        // Rounding either side would change the answer.
+        let scales = exprs.filter_map(|expr| digits(&expr.data_type)).map(|(_, scale)| scale as i8);
+        return Ok(Type::Decimal(precision, scales.fold(scale, i8::max)));
+    }
     let has_coordinate = exprs.into_iter().any(|expr| expr.data_type == Type::Coordinate);
     Ok(if has_coordinate && common.is_floating() { Type::Coordinate } else { common })
 }

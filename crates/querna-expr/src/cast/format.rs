@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::DataType;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use querna_time::{Calendar, SECOND, write};
 
@@ -92,6 +93,21 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
                 out.write_char('}')
             })
         }
+        Other(data_type) if matches!(**data_type, DataType::Map(..)) => {
+            let (entries, offsets) = (array.as_map().entries(), array.as_map().value_offsets());
+            let writer = |position| item_writer(&field(entries, position)?, &Type::of(&entries.fields()[position]));
+            let (key, value) = (writer(0)?, writer(1)?);
+            each(&|row, out| {
+                out.push('{');
+                for (count, entry) in (offsets[row] as usize..offsets[row + 1] as usize).enumerate() {
+                    out.push_str(if count > 0 { ", " } else { "" });
+                    key(entry, out);
+                    out.push('=');
+                    value(entry, out);
+                }
+                out.write_char('}')
+            })
+        }
         _ => {
             let formatter = ArrayFormatter::try_new(array, &FormatOptions::new().with_null("NULL"))?;
             args.each_text(|row, out| Ok(formatter.value(row).write(out)?))
@@ -99,7 +115,7 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
     }
 }
 
-/// Writes values within a list or struct, in quotes wherever they could be taken for its punctuation.
+/// Writes values within a list, struct or map, in quotes wherever they could be taken for its punctuation.
 fn item_writer(items: &ArrayRef, data_type: &Type) -> Result<impl Fn(usize, &mut String) + use<>> {
     let (texts, is_nested) = (cast(items, data_type, &Type::Text, true)?, data_type.is_nested());
     Ok(move |position, out: &mut String| {
@@ -107,7 +123,7 @@ fn item_writer(items: &ArrayRef, data_type: &Type) -> Result<impl Fn(usize, &mut
         let is_plain = !text.is_empty()
             && text.trim_ascii().len() == text.len()
             && !text.eq_ignore_ascii_case("null")
-            && !text.contains(['"', '\'', '(', ')', ',', ':', '=', '[', ']', '{', '}']);
+            && !text.contains(['"', '\'', '\\', '(', ')', ',', ':', '=', '[', ']', '{', '}']);
         match () {
             () if texts.is_null(position) => out.push_str("NULL"),
             () if is_nested || is_plain => out.push_str(text),

@@ -12,7 +12,7 @@ use arrow::compute::{CastOptions, can_cast_types, cast_with_options, nullif};
 use arrow::datatypes::FieldRef;
 
 pub(crate) use self::nested::position_of;
-pub(crate) use self::number::{Wide, divide_rounding, narrow, widen};
+pub(crate) use self::number::{Wide, divide_rounding, long_quotient, narrow, widen};
 use crate::args::Args;
 use crate::coerce::{bounds, digits, widening_factor};
 use crate::{Error, Result, Scalar, Type};
@@ -45,16 +45,14 @@ fn conversion(from: &Type, to: &Type) -> Option<Conversion> {
             let pairs = nested::sources(from, to)?.into_iter().map(|source| &from[source]).zip(to);
             return pairs.into_iter().all(possible).then_some(nested::structs);
         }
-        (List(_) | LargeList(_) | FixedSizeList(..), List(_)) if is_possible(&from.item()?, &to.item()?) => {
+        (List(_) | LargeList(_) | FixedSizeList(..), List(_) | FixedSizeList(..))
+            if is_possible(&from.item()?, &to.item()?) =>
+        {
             nested::lists
         }
         (WideDecimal(..), _) | (_, WideDecimal(..)) if from.is_numeric() && to.is_numeric() => by_arrow,
         (Duration(_), Interval | Duration(_)) | (Interval, Duration(_)) => by_arrow,
-        (FixedBlob(_) | List(_), Blob | LargeList(_) | FixedSizeList(..))
-            if can_cast_types(&from.physical(), &to.physical()) =>
-        {
-            by_arrow
-        }
+        (FixedBlob(_) | List(_), Blob | LargeList(_)) if can_cast_types(&from.physical(), &to.physical()) => by_arrow,
         _ => return None,
     })
 }

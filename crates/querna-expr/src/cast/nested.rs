@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Int32Array, ListArray, StructArray, new_null_array};
+use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Fields};
 
 use super::{cast, field};
@@ -53,9 +54,26 @@ pub(super) fn structs(args: &Args) -> Result<ArrayRef> {
 }
 
 pub(super) fn lists(args: &Args) -> Result<ArrayRef> {
-    let (Some(from), Type::List(item)) = (args.types[0].item(), args.data_type) else { return super::by_arrow(args) };
+    let (Some(from), Type::List(item) | Type::FixedSizeList(item, _)) = (args.types[0].item(), args.data_type) else {
+        return super::by_arrow(args);
+    };
     let Lists { offsets, items } = Lists::of(&args.arrays[0])?;
-    Ok(Arc::new(ListArray::try_new(item.clone(), offsets, convert(&items, &from, item)?, args.nulls.clone())?))
+    let items = convert(&items, &from, item)?;
+    let &Type::FixedSizeList(_, length) = args.data_type else {
+        return Ok(Arc::new(ListArray::try_new(item.clone(), offsets, items, args.nulls.clone())?));
+    };
+    // A list of another length becomes NULL, and even that has its items.
+    let fits = |row: usize| offsets[row + 1] - offsets[row] == length;
+    let places = (0..args.rows).flat_map(|row| {
+        let start = fits(row).then_some(offsets[row]);
+        (0..length).map(move |place| Some(start? + place))
+    });
+    let items = match items.is_empty() {
+        true => new_null_array(item.data_type(), args.rows * length as usize),
+        false => take(&items, &places.collect::<Int32Array>(), None)?,
+    };
+    let nulls = super::nulls_or_misfits(args, (0..args.rows).map(fits).collect());
+    Ok(Arc::new(FixedSizeListArray::try_new(item.clone(), length, items, nulls)?))
 }
 
 pub(super) fn first_lost(before: &ArrayRef, after: &ArrayRef) -> Result<Option<usize>> {

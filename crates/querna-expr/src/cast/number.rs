@@ -165,23 +165,41 @@ fn decimals_as_doubles<W: Wide>(values: &[W], scale: i8) -> Vec<f64> {
     if magnitudes.into() >= EXACT_INTEGERS {
         let inexact =
             doubles.iter_mut().zip(values).filter(|(_, value)| value.magnitude_bits().into() >= EXACT_INTEGERS);
-        inexact.for_each(|(double, &value)| *double = long_quotient(value.into(), scale));
+        inexact.for_each(|(double, &value)| *double = long_quotient(value.into(), 5_u128.pow(scale as u32), scale));
     }
     doubles
 }
 
-/// The double nearest to `value / 10^scale`, for a value that is not zero and a scale from 0 to 22.
-fn long_quotient(value: i128, scale: i8) -> f64 {
-    // The twos of the divisor only move the exponent.
-    let (fives, shift) = (5_u128.pow(scale as u32), value.unsigned_abs().leading_zeros());
+/// The double nearest to `value / divisor / 2^twos`, for a value that is not zero and a divisor of up to 72 bits.
+pub(crate) fn long_quotient(value: i128, divisor: u128, twos: i8) -> f64 {
+    let shift = value.unsigned_abs().leading_zeros();
     let dividend = value.unsigned_abs() << shift;
-    // The quotient has over 70 bits, so its lowest can stand for the remainder when it is rounded to 53.
-    let quotient = (dividend / fives) | u128::from(!dividend.is_multiple_of(fives));
-    (quotient as f64 * 0.5_f64.powi(shift as i32 + i32::from(scale))).copysign(value.signum() as f64)
+    // The quotient has over 55 bits, so its lowest can stand for the remainder when it is rounded to 53.
+    let quotient = (dividend / divisor) | u128::from(!dividend.is_multiple_of(divisor));
+    (quotient as f64 * 0.5_f64.powi(shift as i32 + i32::from(twos))).copysign(value.signum() as f64)
+}
+
+/// Rounds anew, from the digits, where a double lies halfway between two FLOATs only because it was rounded.
+fn break_float_ties(args: &Args, doubles: &mut Cow<[f64]>) -> Result<()> {
+    const SPARE_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+    let is_tie = |double: f64| double.to_bits() << (u64::BITS - SPARE_BITS) == 1 << 63;
+    if let Type::Decimal(digits, scale) = args.types[0]
+        && u32::from(digits) > f64::DIGITS
+        && lanes::any(doubles, is_tie)
+    {
+        let stored = widen::<i128>(&args.arrays[0])?;
+        for (double, value) in doubles.to_mut().iter_mut().zip(&*stored).filter(|(double, _)| is_tie(**double)) {
+            *double = format!("{value}e{}", -i32::from(scale)).parse::<f32>().map_or(*double, f64::from);
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn to_float(args: &Args) -> Result<ArrayRef> {
-    let values = doubles(args)?;
+    let mut values = doubles(args)?;
+    if *args.data_type != Type::Float64 {
+        break_float_ties(args, &mut values)?;
+    }
     if *args.data_type == Type::Float64 {
         return args.finish(values.into_owned());
     }

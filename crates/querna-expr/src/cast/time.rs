@@ -48,10 +48,10 @@ fn timestamps_from_text(args: &Args) -> Result<ArrayRef> {
 
 fn dates_from_text<T>(args: &Args, infinity: T, value: impl Fn(DateTime) -> Option<T>) -> Result<ArrayRef>
 where
-    T: ArrowNativeType + From<i8> + std::ops::Mul<Output = T>,
+    T: ArrowNativeType + From<i8> + std::ops::Mul<Output = T> + std::ops::Neg<Output = T>,
 {
     each(args, |text| match parse::date_time(text.as_bytes(), Syntax::Sql) {
-        Some(written) => value(written),
+        Some(written) => value(written).filter(|&value| -infinity < value && value < infinity),
         None => Some(T::from(parse::infinity(text.as_bytes())?) * infinity),
     })
 }

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, StringViewBuilder, UInt32Array};
-use arrow::buffer::OffsetBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListArray, StringViewBuilder, UInt32Array};
+use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 
 use super::lambdas::with_value;
@@ -16,6 +16,7 @@ use crate::coerce::{common_of, is_written_text};
 use crate::compare::comparator;
 use crate::function::{Call, Definition, define};
 use crate::list::Lists;
+use crate::stop::paced;
 use crate::{Error, Expr, Lambda, Result, Scalar, Symbol, time, types};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -98,7 +99,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("list_intersect array_intersect", "a, b", "The distinct items of `a` that `b` holds.", |call| {
-        let [a, b] = call.into_args()?;
+        let data_type = call.common_type()?;
+        let [a, b] = call.convert_all(&data_type)?.into_args()?;
         with_value(b, |b| {
             let args = vec![Expr::call("list_distinct", vec![a])?];
             let types = Lambda::parameter_types("list_filter", &args)?;
@@ -128,28 +130,27 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define(
         "string_split str_split string_to_array split",
         "text, separator",
-        "The pieces between separators.",
+        "The pieces between separators. A NULL separator leaves the text whole.",
         |call| {
-            call.takes(&[Text, Text])?.returns(Type::list(&Text), |args| {
-                text_lists(args, |row, items| {
-                    items.extend(split(args.text(0)(row), args.text(1)(row)).map(Some));
+            call.takes(&[Text, Text])?.sees_nulls().returns(Type::list(&Text), |args| {
+                pieces(args, |row, text, items| {
+                    items.extend(split(text, args.text(1)(row)).map(Some));
                     Ok(())
                 })
             })
         },
     ),
-    define("array_to_string", "list, separator", "Joins the items that are not NULL as text.", |call| {
-        item_type(&call)?;
-        call.arity(2..=2)?.convert(0, &Type::list(&Text))?.expect(1, &Text)?.returns(Text, |args| {
-            let lists = Lists::of(&args.arrays[0])?;
-            let items = lists.items.as_string_view();
-            super::text::write_each(args, |row, out| {
-                for (count, place) in lists.row(row).filter(|&place| items.is_valid(place)).enumerate() {
-                    out.extend([if count > 0 { args.text(1)(row) } else { "" }, items.value(place)]);
-                }
-            })
-        })
-    }),
+    define(
+        "array_to_string",
+        "list, separator",
+        "Joins the items that are not NULL as text. A NULL separator is a comma.",
+        |call| {
+            item_type(&call)?;
+            let mut call = call.arity(2..=2)?.expect(1, &Text)?;
+            call.args[1] = Expr::coalesce(vec![call.args[1].clone(), Expr::literal(",")])?;
+            join_items(call, true)
+        },
+    ),
 ];
 
 /// The type of the items of the first argument.
@@ -202,6 +203,39 @@ pub(super) fn text_lists(
         ends.push(arrow::array::ArrayBuilder::len(&items));
     }
     assemble(args, ends, Arc::new(items.finish()))
+}
+
+/// Lists of the pieces that `cut` makes of the first argument. The second is the separator.
+pub(super) fn pieces(
+    args: &Args,
+    mut cut: impl FnMut(usize, &str, &mut StringViewBuilder) -> Result<()>,
+) -> Result<ArrayRef> {
+    let (text, separator) = (args.text(0), args.text(1));
+    let nulls = args.expanded(0)?.logical_nulls();
+    text_lists(&Args { nulls, ..*args }, |row, items| {
+        if args.is_null(1, row) {
+            items.append_value(text(row));
+        } else if !text(row).is_empty() || !separator(row).is_empty() {
+            cut(row, text(row), items)?;
+        }
+        Ok(())
+    })
+}
+
+/// A list's items with a separator between them. With none but NULLs it is NULL, unless an empty list `is_empty_text`.
+pub(super) fn join_items(call: Call, is_empty_text: bool) -> Result<Expr> {
+    call.convert(0, &Type::list(&Text))?.returns(Text, move |args| {
+        let lists = Lists::of(&args.arrays[0])?;
+        let items = lists.items.as_string_view();
+        args.each_text_or_null(&mut |row, out| {
+            let mut has_text = false;
+            for place in lists.row(row).filter(|&place| items.is_valid(place)) {
+                out.extend([if has_text { args.text(1)(row) } else { "" }, items.value(place)]);
+                has_text = true;
+            }
+            Ok(has_text || is_empty_text && lists.row(row).is_empty())
+        })
+    })
 }
 
 fn extract(call: Call) -> Result<Expr> {
@@ -262,6 +296,7 @@ pub(super) fn length(call: Call) -> Result<Expr> {
 /// Converts a list and a value so that the value has the type of the items.
 fn with_item(call: Call) -> Result<Call> {
     let call = call.arity(2..=2)?;
+    let call = if call.type_of(0).is_null() { call.convert(0, &Type::list(&Null))? } else { call };
     let items = item_type(&call)?;
     let data_type = common_of([&Expr::literal(Scalar::null(&items)), &call.args[1]].into_iter(), call.name)?;
     let call = if items == data_type { call } else { call.convert(0, &Type::list(&data_type))? };
@@ -276,9 +311,16 @@ fn finder<'a>(args: &'a Args) -> Result<impl Fn(usize) -> Option<usize> + 'a> {
 }
 
 pub(super) fn contains(call: Call) -> Result<Expr> {
-    with_item(call)?.returns(Boolean, |args| {
+    with_item(call)?.sees_nulls().returns(Boolean, |args| {
         let find = finder(args)?;
-        args.each_test(|row| find(row).is_some())
+        let found = BooleanBuffer::collect_bool(args.rows, paced(|row| find(row).is_some()));
+        if args.arrays.iter().all(|array| array.logical_null_count() == 0) {
+            return args.finish_bits(found);
+        }
+        // An empty list holds nothing, whatever is sought.
+        let lists = Lists::of(&args.arrays[0])?;
+        let is_known = |row| !args.is_null(0, row) && (!args.is_null(1, row) || lists.row(row).is_empty());
+        Ok(Arc::new(BooleanArray::new(found, Some(BooleanBuffer::collect_bool(args.rows, is_known).into()))))
     })
 }
 

@@ -57,6 +57,7 @@ impl Slot {
     fn reads(&self, given: &Type) -> Option<Type> {
         match self.kind {
             Some('d' | 'x' | 'X') => (given.is_integer() || given.is_null()).then_some(HugeInt),
+            Some('f') if given.is_integer() => Some(HugeInt),
             Some('f') => (given.is_numeric() || given.is_null()).then_some(Float64),
             _ => (self.places.is_none() || !given.is_numeric()).then_some(Text),
         }
@@ -69,6 +70,10 @@ impl Slot {
             Some('d') => integer().to_string(),
             Some('x') => format!("{}{:x}", sign(), integer().unsigned_abs()),
             Some('X') => format!("{}{:X}", sign(), integer().unsigned_abs()),
+            Some('f') if !values.data_type().is_floating() => match self.places.unwrap_or(6) {
+                0 => integer().to_string(),
+                places => format!("{}.{}", integer(), "0".repeat(places)),
+            },
             Some('f') => format!("{:.*}", self.places.unwrap_or(6), types::values::<f64>(values)[row]).to_lowercase(),
             _ => values.as_string_view().value(row).chars().take(self.places.unwrap_or(usize::MAX)).collect(),
         }

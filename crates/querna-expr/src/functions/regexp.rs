@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use regex::{Regex, RegexBuilder};
+use regex::{Match, Regex, RegexBuilder};
 
 use super::lambdas::with_value;
-use super::lists::text_lists;
+use super::lists::{pieces, text_lists};
 use crate::Type::{self, *};
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
@@ -30,7 +30,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             if let Some(names) = call.constant_texts(2)? {
                 return named_groups(call, &names);
             }
-            let call = call.takes_up_to(2, &[Text, Text, Int32, Text])?;
+            let mut call = call.takes_up_to(2, &[Text, Text, Int32, Text])?;
+            if let Some(group) = call.args.get_mut(2).filter(|group| group.constant().is_some_and(|it| it.is_null())) {
+                // NULL stands for a group that no pattern has.
+                *group = Expr::literal(i32::MAX);
+            }
             bind(call, 3, false, Text, |args, patterns| {
                 args.each_text(|row, out| {
                     let (regex, text) = (patterns.at(row)?, args.text(0)(row));
@@ -52,8 +56,12 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             let call = call.takes_up_to(2, &[Text, Text, Int32, Text])?;
             bind(call, 3, false, Type::list(&Text), |args, patterns| {
                 text_lists(args, |row, items| {
-                    let (group, matches) = (group(args, row)?, patterns.at(row)?.captures_iter(args.text(0)(row)));
-                    items.extend(matches.map(|groups| groups.get(group).map(|found| found.as_str())));
+                    let (group, regex, text) = (group(args, row)?, patterns.at(row)?, args.text(0)(row));
+                    let mut from = Some(0);
+                    while let Some((whole, part)) = from.and_then(|from| next_match(regex, text, from, group)) {
+                        items.append_option(part.map(|part| part.as_str()));
+                        from = if whole.is_empty() { after_character(text, whole.end()) } else { Some(whole.end()) };
+                    }
                     Ok(())
                 })
             })
@@ -96,16 +104,21 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define(
         "regexp_split_to_array string_split_regex str_split_regex",
         "text, pattern[, options]",
-        "The pieces between matches.",
+        "The pieces between matches. A NULL pattern leaves the text whole.",
         |call| {
-            bind(call.takes_up_to(2, &[Text, Text, Text])?, 2, false, Type::list(&Text), |args, patterns| {
-                text_lists(args, |row, items| {
-                    let (text, mut start) = (args.text(0)(row), 0);
-                    for found in patterns.at(row)?.find_iter(text) {
-                        if !found.is_empty() || (start + 1..text.len()).contains(&found.start()) {
-                            items.append_value(&text[start..found.start()]);
-                            start = found.end();
-                        }
+            let call = call.takes_up_to(2, &[Text, Text, Text])?.sees_nulls();
+            bind(call, 2, false, Type::list(&Text), |args, patterns| {
+                pieces(args, |row, text, items| {
+                    let (regex, mut start) = (patterns.at(row)?, 0);
+                    while let Some(found) = regex.find_at(text, start) {
+                        // A separator that is empty comes after a character at the earliest.
+                        let separator = match found.end() > start {
+                            true => Some(found.range()),
+                            false => after_character(text, start).filter(|&at| at < text.len()).map(|at| at..at),
+                        };
+                        let Some(separator) = separator else { break };
+                        items.append_value(&text[start..separator.start]);
+                        start = separator.end;
                     }
                     items.append_value(&text[start..]);
                     Ok(())
@@ -114,6 +127,20 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         },
     ),
 ];
+
+/// The first match from a position on, and one of its groups. Unlike the regex crate's iterators, RE2 finds an empty
+/// match right after another match.
+fn next_match<'a>(regex: &Regex, text: &'a str, from: usize, group: usize) -> Option<(Match<'a>, Option<Match<'a>>)> {
+    if group == 0 {
+        return regex.find_at(text, from).map(|whole| (whole, Some(whole)));
+    }
+    let groups = regex.captures_at(text, from)?;
+    Some((groups.get(0)?, groups.get(group)))
+}
+
+fn after_character(text: &str, start: usize) -> Option<usize> {
+    text[start..].chars().next().map(|character| start + character.len_utf8())
+}
 
 /// The regular expression of each row. It is compiled again only when the pattern changes.
 struct Patterns<'a> {

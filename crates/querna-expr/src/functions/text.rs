@@ -4,7 +4,9 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
+use unicode_segmentation::UnicodeSegmentation;
 
+use super::lambdas::with_value;
 use super::lists;
 use crate::Type::*;
 use crate::args::Args;
@@ -42,16 +44,12 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             .sees_nulls()
             .returns(Text, |args| write_each(args, |row, out| out.extend(present(args, row))))
     }),
-    define("concat_ws", "separator, a, ...", "Joins the arguments with a separator, skipping NULLs.", |call| {
-        call.arity(2..)?.convert_all(&Text)?.sees_nulls().returns(Text, |args| {
-            args.each_text_or_null(&mut |row, out| {
-                for (place, text) in present(args, row).skip(1).enumerate() {
-                    out.extend([if place > 0 { args.text(0)(row) } else { "" }, text]);
-                }
-                Ok(!args.is_null(0, row))
-            })
-        })
-    }),
+    define(
+        "concat_ws",
+        "separator, a, ...",
+        "Joins the arguments, and the items of lists, with a separator, skipping NULLs.",
+        concat_ws,
+    ),
     define(
         "length len char_length character_length",
         "text",
@@ -83,9 +81,13 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     }),
     define("upper ucase", "text", "In upper case.", |call| recase(call, str::make_ascii_uppercase, upper)),
     define("lower lcase", "text", "In lower case.", |call| recase(call, str::make_ascii_lowercase, lower)),
-    define("reverse", "text", "The characters in reverse order.", |call| {
-        call.takes(&[Text])?
-            .returns(Text, |args| write_each(args, |row, out| out.extend(args.text(0)(row).chars().rev())))
+    define("reverse", "text", "The characters in reverse order, each with its accents and modifiers.", |call| {
+        call.takes(&[Text])?.returns(Text, |args| {
+            write_each(args, |row, out| match args.text(0)(row) {
+                ascii if ascii.is_ascii() => out.extend(ascii.bytes().rev().map(char::from)),
+                text => out.extend(text.graphemes(true).rev()),
+            })
+        })
     }),
     define("strpos instr position", "text, part", "Where `part` first occurs, or 0.", |call| {
         call.takes(&[Text, Text])?.returns(Int64, |args| {
@@ -188,16 +190,48 @@ pub(super) const FUNCTIONS: &[Definition] = &[
                 if !(1.0..=1000.0).contains(&arg(3)) {
                     return Err(Error::Value("the width of a bar is from 1 to 1000".into()));
                 }
-                let eighths = (8.0 * (arg(3) * (arg(0) - arg(1)) / (arg(2) - arg(1))).clamp(0.0, arg(3))) as usize;
+                let (x, min, max, width) = (arg(0), arg(1), arg(2), arg(3));
+                let length = match () {
+                    () if x <= min || min.is_nan() => 0.0,
+                    () if x >= max => width,
+                    () => width * (x - min) / (max - min),
+                };
+                let eighths = (8.0 * length.clamp(0.0, width)) as usize;
                 let block = |place: usize| {
                     [' ', '▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'][eighths.saturating_sub(8 * place).min(8)]
                 };
-                out.extend((0..eighths.div_ceil(8).max(arg(3) as usize)).map(block));
+                out.extend((0..eighths.div_ceil(8).max(width as usize)).map(block));
                 Ok(())
             })
         })
     }),
 ];
+
+fn concat_ws(call: Call) -> Result<Expr> {
+    let call = call.arity(2..)?.convert(0, &Text)?;
+    if call.args.iter().any(|arg| arg.data_type.is_list()) {
+        return with_value(call.args[0].clone(), |separator| {
+            let as_text = |arg: &Expr| match arg.data_type.item() {
+                None => Ok(arg.clone()),
+                Some(item) if item.is_list() => Err(call.mismatch()),
+                Some(_) => {
+                    let args = vec![arg.clone(), separator.clone()];
+                    lists::join_items(Call::new("join_items", "list, separator", args), false)
+                }
+            };
+            let args = std::iter::once(separator).chain(&call.args[1..]).map(as_text);
+            Expr::call("concat_ws", args.collect::<Result<_>>()?)
+        });
+    }
+    call.convert_all(&Text)?.sees_nulls().returns(Text, |args| {
+        args.each_text_or_null(&mut |row, out| {
+            for (place, text) in present(args, row).skip(1).enumerate() {
+                out.extend([if place > 0 { args.text(0)(row) } else { "" }, text]);
+            }
+            Ok(!args.is_null(0, row))
+        })
+    })
+}
 
 /// Empty text is like nothing, not even itself.
 fn similarity(call: Call, measure: fn(&Vec<u8>, &Vec<u8>) -> f64) -> Result<Expr> {

@@ -1,12 +1,12 @@
 //! `strftime` and `strptime`: timestamps to and from text, by a format.
 
 use arrow::datatypes::TimeUnit;
-use querna_time::{Format, INFINITE_TIMESTAMP, Pattern, SECOND, UnknownSpecifier, Zone, parse};
+use querna_time::{Format, INFINITE_TIMESTAMP, Pattern, UnknownSpecifier, Zone, parse};
 
 use super::lambdas::with_value;
-use crate::Type::{self, Text, Timestamp};
+use crate::Type::{Text, Timestamp};
 use crate::function::{Call, Definition, define};
-use crate::{Error, Expr, Result};
+use crate::{Error, Expr, Result, per_second};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("strftime", "x, format", "A date or timestamp as text, by a format such as `'%d %b %Y %H:%M'`.", strftime),
@@ -62,11 +62,12 @@ fn strptime(call: Call, lenient: bool) -> Result<Expr> {
     }
     let format = call.constant_text(1, "format")?;
     let pattern = Pattern::new(&format)?;
-    let data_type = if pattern.has_zone() { Type::timestamp_tz() } else { Type::TIMESTAMP };
+    let unit = if pattern.has_nanoseconds() { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+    let (data_type, per_second) = (Timestamp(unit, pattern.has_zone().then(|| "UTC".into())), per_second(unit));
     call.takes(&[Text, Text])?.can_fail(!lenient).returns(data_type, move |args| {
         let text = args.text(0);
         let read = |text: &[u8]| match pattern.read(text) {
-            Some(written) => written.instant(&Zone::UTC, SECOND),
+            Some(written) => written.instant(&Zone::UTC, per_second),
             None => Some(i64::from(parse::infinity(text.trim_ascii())?) * INFINITE_TIMESTAMP),
         };
         args.each_or_null(|row| match read(text(row).as_bytes()) {

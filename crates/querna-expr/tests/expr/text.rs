@@ -58,3 +58,20 @@ proptest! {
         prop_assert_eq!(found.as_string_view(), &texts.iter().map(|text| text.as_ref().map(model)).collect());
     }
 }
+
+/// DuckDB's spelling. SQL cannot build a map, so this has no place among its tests.
+#[test]
+fn a_map_is_written_with_equals_signs() {
+    let mut maps = MapBuilder::new(None, StringBuilder::new(), Time64MicrosecondBuilder::new());
+    for entries in [&[("skipped", None)][..], &[("a,", None), ("b", Some(1_000_000))], &[]] {
+        for &(key, value) in entries {
+            maps.keys().append_value(key);
+            maps.values().append_option(value);
+        }
+        maps.append(true).unwrap();
+    }
+    maps.append(false).unwrap();
+    let maps = querna_expr::Column::Flat(std::sync::Arc::new(maps.finish().slice(1, 3)));
+    let texts = run([maps], |[map]| map.cast(querna_expr::Type::Text)).unwrap();
+    assert_eq!(Vec::from_iter(texts.as_string_view()), [Some("{'a,'=NULL, b='00:00:01'}"), Some("{}"), None]);
+}

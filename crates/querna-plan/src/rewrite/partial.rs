@@ -34,7 +34,7 @@ impl Stages {
             Count => or_else(self.stage(symbol, call.clone(), Sum), Expr::literal(0_i64)),
             Avg => {
                 let (sum, count) = (self.stage(symbol, sum_of(call)?, Sum), self.stage(symbol, count_of(call), Sum));
-                mean(sum, count)?
+                Expr::mean(sum, count).ok()?
             }
             _ => return None,
         };
@@ -93,19 +93,4 @@ fn sum_of(call: &Aggregate) -> Option<Aggregate> {
 /// The count of what `call` aggregates.
 fn count_of(call: &Aggregate) -> Aggregate {
     Aggregate { function: AggregateFunction::Count, data_type: Type::Int64, ..call.clone() }
-}
-
-/// `sum / count`. A decimal's digits are divided once, not rounded to a DOUBLE first.
-fn mean(sum: Expr, count: Expr) -> Option<Expr> {
-    let double = |expr: Expr| expr.cast(Type::Float64).ok();
-    let times = |expr: Expr, factor: Expr| Expr::call("*", vec![expr, factor]).ok();
-    let (sum, count) = match bounds::scale(&sum.data_type) {
-        None | Some(0) => (sum, double(count)?),
-        Some(scale @ 1..=6) => {
-            let unit = 10_i64.pow(scale.unsigned_abs());
-            (times(sum, Expr::literal(unit))?, times(double(count)?, Expr::literal(unit as f64))?)
-        }
-        Some(_) => return None,
-    };
-    Expr::call("/", vec![double(sum)?, count]).ok()
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use querna_expr::{Aggregate, AggregateFunction, Expr, Formula, Scalar, SortKey, Symbol, Type};
+use querna_expr::{Aggregate, Expr, Formula, Scalar, SortKey, Symbol, Type};
 use querna_parser::tree::{self, ExprKind};
 
 use super::{Binder, Clause, refuse};
@@ -17,6 +17,7 @@ pub(super) struct Call<'a> {
     /// The names of the arguments, for `struct_pack`.
     names: Vec<&'a tree::Ident>,
     distinct: bool,
+    is_window: bool,
     pub ignores_nulls: bool,
     filter: Option<&'a tree::Expr>,
     order: &'a [tree::OrderKey],
@@ -30,6 +31,7 @@ impl<'a> Call<'a> {
             arguments: Vec::new(),
             names: Vec::new(),
             distinct: written.distinct,
+            is_window: written.over.is_some(),
             ignores_nulls: written.ignores_nulls == Some(true),
             filter: written.filter.as_ref(),
             order: &written.order,
@@ -171,6 +173,10 @@ impl Binder<'_> {
         let mut order = self.sort_keys(call.order)?;
         match (call.name.as_str(), self.sort_keys(call.within_group)?) {
             (_, keys) if keys.is_empty() => {}
+            ("mode", keys) if keys.len() == 1 => {
+                arguments.insert(0, keys[0].expr.clone());
+                order.extend(keys);
+            }
             ("percentile_cont" | "percentile_disc" | "mode", keys) => match &keys[..] {
                 [SortKey { expr, descending: false, .. }] => arguments.insert(0, expr.clone()),
                 _ => return Err(Error::unsupported("WITHIN GROUP with several keys or a descending one")),
@@ -178,12 +184,11 @@ impl Binder<'_> {
             (_, keys) => order.extend(keys),
         }
         let mut formula = aggregate(&call.name, arguments, call.distinct)?;
-        use AggregateFunction::{AnyValue, ArgMax, ArgMin, First, Last, List, Mode, StringAgg};
-        for (_, part) in &mut formula.parts {
-            if matches!(part.function, AnyValue | ArgMax | ArgMin | First | Last | List | Mode | StringAgg) {
-                part.order.extend(order.iter().cloned());
-            }
+        // A window would have to list every frame.
+        if !order.is_empty() && !call.is_window {
+            formula = formula.in_sequence()?;
         }
+        formula.order_by(&order);
         if let Some(filter) = call.filter {
             formula.filter(&self.condition(filter)?);
         }

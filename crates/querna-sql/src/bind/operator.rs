@@ -55,7 +55,8 @@ impl Binder<'_> {
             ExprKind::Subquery(query) => self.any(left, comparison, query)?,
             ExprKind::List(items) => {
                 let (value, items) = (self.stable_row(std::slice::from_ref(left))?, self.exprs(items)?);
-                let tests = items.into_iter().map(|item| self.compare_rows(comparison, &value, &[item]));
+                let tests =
+                    items.into_iter().map(|item| Ok(Expr::compare(comparison, self.context.copy(&value[0])?, item)?));
                 Expr::any(tests.collect::<Result<Vec<_>>>()?)
             }
             _ => {

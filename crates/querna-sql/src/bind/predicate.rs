@@ -3,7 +3,7 @@
 use querna_expr::{Comparison, Expr, Op};
 use querna_parser::tree::{self, ExprKind, Pattern, Test};
 
-use super::{Binder, not_if};
+use super::{Binder, not, not_if};
 use crate::{Error, Result};
 
 impl Binder<'_> {
@@ -49,8 +49,8 @@ impl Binder<'_> {
         row.iter().map(|value| self.expr(value).and_then(|value| self.stable(value))).collect()
     }
 
-    /// Rows compare as in the SQL standard: by their first difference, with NULL unknown.
-    pub(super) fn compare_rows(&self, comparison: Comparison, left: &[Expr], right: &[Expr]) -> Result<Expr> {
+    /// Rows compare as structs do: by their first difference, with NULL equal to itself and above all else.
+    fn compare_rows(&self, comparison: Comparison, left: &[Expr], right: &[Expr]) -> Result<Expr> {
         use Comparison::*;
         if left.len() != right.len() || left.is_empty() {
             return Err(Error::invalid(format!("cannot compare rows of {} and {} values", left.len(), right.len())));
@@ -59,17 +59,23 @@ impl Binder<'_> {
             Ok(Expr::compare(comparison, self.context.copy(&left[position])?, self.context.copy(&right[position])?)?)
         };
         let first = |comparison, count| (0..count).map(|position| at(comparison, position)).collect::<Result<Vec<_>>>();
-        let strict = match comparison {
-            Equal | NotDistinct => return Ok(Expr::all(first(comparison, left.len())?)),
-            NotEqual | Distinct => return Ok(Expr::any(first(comparison, left.len())?)),
-            Less | LessOrEqual => Less,
-            Greater | GreaterOrEqual => Greater,
+        let (strict, low, high) = match comparison {
+            Equal | NotDistinct => return Ok(Expr::all(first(NotDistinct, left.len())?)),
+            NotEqual | Distinct => return Ok(Expr::any(first(Distinct, left.len())?)),
+            Less | LessOrEqual => (Less, left, right),
+            Greater | GreaterOrEqual => (Greater, right, left),
         };
+        let is_null = |value| -> Result<Expr> { Ok(Expr::boolean(Op::IsNull, vec![self.context.copy(value)?])) };
         let decided_at = |position: usize| {
-            let last = at(if position + 1 == left.len() { comparison } else { strict }, position)?;
-            Ok(Expr::all(first(Equal, position)?.into_iter().chain([last])))
+            let is_above = Expr::any([at(strict, position)?, is_null(&high[position])?]);
+            let differs = [not(is_null(&low[position])?), is_above];
+            Ok(Expr::all(first(NotDistinct, position)?.into_iter().chain(differs)))
         };
-        Ok(Expr::any((0..left.len()).map(decided_at).collect::<Result<Vec<_>>>()?))
+        let mut ways = (0..left.len()).map(decided_at).collect::<Result<Vec<_>>>()?;
+        if comparison != strict {
+            ways.push(Expr::all(first(NotDistinct, left.len())?));
+        }
+        Ok(Expr::any(ways))
     }
 
     fn between(&mut self, value: &tree::Expr, low: &tree::Expr, high: &tree::Expr) -> Result<Expr> {

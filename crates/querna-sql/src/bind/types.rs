@@ -9,6 +9,9 @@ use crate::{Error, Result};
 /// The most lists inside one another.
 const MOST_LEVELS: usize = 32;
 
+/// The most items in an array, with those of the arrays inside it.
+const MOST_IN_ARRAY: usize = 100_000;
+
 /// The types of DuckDB that the engine may lack. Any other name that it does not know is a mistake.
 const OTHER_TYPES: [&str; 18] = [
     "BIGNUM",
@@ -43,8 +46,8 @@ fn within_levels(written: &tree::Type, levels: usize) -> Result<Type> {
     };
     match &written.kind {
         TypeKind::Named(name, modifiers) => super::plain_name(name).and_then(|name| named(name, modifiers)),
-        // An array's length is not kept.
-        TypeKind::List(item) | TypeKind::Array(item, _) => inner(item).map(|item| Type::list(&item)),
+        TypeKind::List(item) => inner(item).map(|item| Type::list(&item)),
+        TypeKind::Array(item, length) => inner(item).and_then(|item| array(&item, length)),
         TypeKind::Struct(fields) => {
             let fields = fields.iter().map(|(name, written)| Ok(within_levels(written, levels)?.field(&name.value)));
             fields.collect::<Result<_>>().map(Type::Struct)
@@ -55,6 +58,24 @@ fn within_levels(written: &tree::Type, levels: usize) -> Result<Type> {
         TypeKind::Collated(..) => Err(Error::unsupported("COLLATE")),
     }
     .at(written.span)
+}
+
+fn array(item: &Type, length: &tree::Expr) -> Result<Type> {
+    let length = length.as_number().and_then(|digits| digits.parse::<i32>().ok()).filter(|&length| length > 0);
+    let length = length.ok_or_else(|| Error::invalid("the length of an array is a positive whole number"))?;
+    if width(item).saturating_mul(length as usize) > MOST_IN_ARRAY {
+        return Err(Error::too_large("an array type has too many items", MOST_IN_ARRAY));
+    }
+    Ok(Type::FixedSizeList(item.field("item").into(), length))
+}
+
+/// How many values a row has room for, even if it is NULL.
+fn width(data_type: &Type) -> usize {
+    match data_type {
+        Type::FixedSizeList(item, length) => width(&Type::of(item)) * *length as usize,
+        Type::Struct(fields) => fields.iter().map(|field| width(&Type::of(field))).sum(),
+        _ => 1,
+    }
 }
 
 fn named(name: &Ident, modifiers: &[tree::Expr]) -> Result<Type> {

@@ -40,6 +40,11 @@ impl Pattern {
         self.items.iter().any(|item| matches!(item, Item::Field { letter: b'z' | b'Z', .. }))
     }
 
+    /// Whether it reads fractions that microseconds cannot hold.
+    pub fn has_nanoseconds(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Field { letter: b'n', .. }))
+    }
+
     /// What a text says, if all of it fits. What the format leaves out is as in the start of 1900.
     pub fn read(&self, text: &[u8]) -> Option<DateTime> {
         let mut fields = Fields {
@@ -95,7 +100,7 @@ impl Fields {
             b'S' => self.nanos_in_hour += scanner.number(1..=2).filter(|&second| second < 60)? * NANOS_PER_SECOND,
             b'p' => self.is_afternoon = Some(scanner.is_afternoon()?),
             b'y' => self.year = full_year(scanner.number(1..=2)?),
-            b'z' => self.offset = Some(scanner.offset(1)?),
+            b'z' => self.offset = Some(scanner.offset(2)?),
             b'Z' => {
                 let name = scanner.take_while(|byte| byte.is_ascii_alphanumeric() || b"/_+-".contains(byte));
                 self.zone = Some(Zone::named(name).ok()?);

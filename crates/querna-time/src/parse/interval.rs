@@ -3,7 +3,9 @@
 use crate::scanner::Scanner;
 use crate::{DAY, Interval, SECOND};
 
-const BILLION: i128 = 1_000_000_000;
+/// The digits of a fraction that count, and the number that stands for one whole.
+const PLACES: usize = 18;
+const WHOLE: i128 = 10_i128.pow(PLACES as u32);
 
 /// Amounts with their units, such as `1 year 2.5 days`, then perhaps a time, then perhaps `ago`.
 pub fn interval(text: &[u8]) -> Option<Interval> {
@@ -30,23 +32,33 @@ fn term(scanner: &mut Scanner, is_first: bool) -> Option<Interval> {
     if scanner.rest.get(scanner.digits_ahead()) == Some(&b':') {
         return Some(Interval::micros(scanner.clock(1)? / 1000));
     }
-    let billionths = i128::from(scanner.number(1..=18)?) * BILLION + i128::from(scanner.fraction());
+    let (count, fraction) = (scanner.number(1..=18)?, fraction(scanner));
     scanner.spaces();
     let unit = match is_first && scanner.is_done() {
         true => Interval::micros(SECOND),
         false => Interval::unit(scanner.take_while(u8::is_ascii_alphabetic))?,
     };
-    share_of(unit, billionths)
+    unit.checked_mul(count)?.checked_add(share_of(unit, fraction))
 }
 
-/// So many billionths of a unit. Part of a month or a quarter spills into days, and part of a day into time.
-fn share_of(unit: Interval, billionths: i128) -> Option<Interval> {
-    let [months, days, micros] = [unit.months, unit.days, unit.micros].map(|field| billionths * i128::from(field));
-    let spilled_days = if unit.months < 12 { months % BILLION * 30 / BILLION } else { 0 };
-    let time = days % BILLION * i128::from(DAY) + micros;
-    Some(Interval {
-        months: (months / BILLION).try_into().ok()?,
-        days: (spilled_days + days / BILLION).try_into().ok()?,
-        micros: ((time + BILLION / 2) / BILLION).try_into().ok()?,
-    })
+/// A decimal point and its digits, as a share of [`WHOLE`].
+fn fraction(scanner: &mut Scanner) -> i128 {
+    if !scanner.byte(b'.') {
+        return 0;
+    }
+    let digits = scanner.take_while(u8::is_ascii_digit).bytes().chain(std::iter::repeat(b'0'));
+    digits.take(PLACES).fold(0, |value, digit| value * 10 + i128::from(digit - b'0'))
+}
+
+/// Part of a unit. That of a year is rounded to months, that of a quarter to days, and that of a microsecond is cut.
+fn share_of(unit: Interval, fraction: i128) -> Interval {
+    let (cut, rounded) = (|share: i128| (share / WHOLE) as i64, |share: i128| ((share + WHOLE / 2) / WHOLE) as i64);
+    let [months, days, micros] = [unit.months, unit.days, unit.micros].map(|field| fraction * i128::from(field));
+    let days = days + months % WHOLE * 30;
+    match unit {
+        Interval { months: 12.., .. } => Interval::months(rounded(months)),
+        Interval { months: 2.., .. } => Interval { months: cut(months), days: rounded(days), micros: 0 },
+        Interval { micros: 1, .. } => Interval::default(),
+        _ => Interval { months: 0, days: cut(days), micros: rounded(days % WHOLE * i128::from(DAY) + micros) },
+    }
 }

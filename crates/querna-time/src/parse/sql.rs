@@ -29,7 +29,7 @@ pub(super) fn time_after(scanner: &mut Scanner, date: Date) -> Option<DateTime> 
         [first, _, ..] if first.is_ascii_alphabetic() => {
             local.offset_in(&Zone::named(scanner.take_while(u8::is_ascii_graphic)).ok()?)?
         }
-        _ => scanner.offset(1)?,
+        _ => scanner.offset(2)?,
     };
     Some(DateTime { offset: Some(offset), ..local })
 }

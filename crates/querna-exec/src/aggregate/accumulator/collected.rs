@@ -1,5 +1,6 @@
 //! Aggregates that need all of a group's rows at once: quantiles, the mode, and those that depend on order.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub(in crate::aggregate) struct Call {
     pub(super) result: Outcome,
     pub(super) order: Vec<SortOptions>,
     /// Whether a value may still come twice, under different sort keys, and is wanted only where it comes first.
-    drops_repeats: bool,
+    pub(super) drops_repeats: bool,
     data_type: DataType,
 }
 
@@ -37,7 +38,7 @@ pub(super) enum Outcome {
     Quantile(f64),
     /// Needs no order: it selects among numbers.
     Interpolated(f64),
-    /// The first of the longest stretch of equal rows.
+    /// The value that most rows have, and of several the one that comes first. The first sort key is the value.
     Commonest,
     Joined(String),
     List,
@@ -59,7 +60,7 @@ impl Call {
         let (result, order, required) = match call.function {
             QuantileCont => (Outcome::Interpolated(fraction()?), Vec::new(), 1),
             QuantileDisc => (Outcome::Quantile(fraction()?), by(0, false), 1),
-            Mode => (Outcome::Commonest, by(0, false), 1),
+            Mode => (Outcome::Commonest, [by(0, false), given].concat(), 1),
             ArgMin | ArgMax => (Outcome::First, [by(1, call.function == ArgMax), given].concat(), 2),
             Min | Max => (Outcome::First, by(0, call.function == Max), 1),
             AnyValue => (Outcome::First, given, 1),
@@ -72,8 +73,9 @@ impl Call {
             _ => return Err(Error::internal(format!("{call} has no accumulator"))),
         };
         let (keys, order): (Vec<_>, _) = order.into_iter().unzip();
-        let drops_repeats =
-            call.distinct && matches!(call.function, List | StringAgg) && keys.iter().any(|key| *key != call.args[0]);
+        let drops_repeats = call.distinct
+            && matches!(call.function, List | StringAgg | Mode)
+            && keys.iter().any(|key| *key != call.args[0]);
         Ok((
             Self { result, order, drops_repeats, data_type: call.data_type.physical() },
             [&call.args[..1], &keys].concat(),
@@ -159,10 +161,18 @@ impl Accumulator for Collected {
             Outcome::Quantile(fraction) => {
                 pick(&|rows| rows[((rows.len() as f64 * fraction).ceil() as usize).clamp(1, rows.len()) - 1])?
             }
-            Outcome::Commonest => pick(&|rows| {
-                let stretches = rows.chunk_by(|a, b| key(a) == key(b));
-                stretches.min_by_key(|equal| (std::cmp::Reverse(equal.len()), equal[0])).map_or(0, |equal| equal[0])
-            })?,
+            Outcome::Commonest => {
+                let is_ordered = self.call.order.len() > 1;
+                let bytes = |keys, order| is_ordered.then(|| ordered_bytes(keys, order)).transpose();
+                let alone = bytes(&args[1..2], &self.call.order[..1])?;
+                let given = bytes(&args[2..], &self.call.order[1..])?;
+                let value = |row: &u32| alone.as_ref().or(keys.as_ref()).map(|values| values.row(*row as usize));
+                let place = |row: u32| (given.as_ref().map(|given| given.row(row as usize)), row);
+                pick(&|rows| {
+                    let stretches = rows.chunk_by(|a, b| value(a) == value(b));
+                    stretches.min_by_key(|equal| (Reverse(equal.len()), place(equal[0]))).map_or(0, |equal| equal[0])
+                })?
+            }
             Outcome::Interpolated(fraction) => interpolate(&gather::array(values, &order)?, ranges, *fraction)?,
             Outcome::Joined(separator) => {
                 let text = |&row: &u32| values.as_string_view().value(row as usize);

@@ -31,13 +31,27 @@ impl Numbered {
     }
 
     fn sorted(self, keys: impl IntoIterator<Item = (Symbol, SortOptions)>, limit: Option<usize>) -> Self {
-        let key = |(symbol, SortOptions { descending, nulls_first }): (Symbol, _)| SortKey {
-            expr: Expr::column(&symbol),
-            descending,
-            nulls_first,
-        };
-        let keys = keys.into_iter().map(key).collect();
+        let keys = sort_keys(keys);
         Self { plan: Plan::Sort { input: Box::new(self.plan), keys, limit }, ..self }
+    }
+
+    /// One row with the commonest value. The arguments are the value twice, and then the keys of the call's `order`.
+    fn commonest(self, order: &[(Symbol, SortOptions)]) -> Result<Self> {
+        let (value, count, number) = (self.args[0].clone(), self.number.fresh(), self.number.fresh());
+        let mut aggregates = vec![(count.clone(), aggregate("count", Vec::new())?)];
+        let (mut args, mut best) = (vec![value.clone(); 2], vec![(count, !ASCENDING)]);
+        for (key, options) in order {
+            let first = match order.len() {
+                1 => aggregate("min", vec![Expr::column(key)])?,
+                _ => Aggregate { order: sort_keys(order.to_vec()), ..aggregate("first", vec![Expr::column(key)])? },
+            };
+            let symbol = if *key == self.number { number.clone() } else { key.fresh() };
+            args.extend((symbol != number).then(|| symbol.clone()));
+            aggregates.push((symbol.clone(), first));
+            best.push((symbol, *options));
+        }
+        let plan = self.plan.aggregate(vec![(value.clone(), Expr::column(&value))], aggregates);
+        Ok(Self { plan, args, number }.sorted(best, Some(1)))
     }
 
     /// So many rows, from a rank by the first argument on.
@@ -54,6 +68,15 @@ impl Numbered {
         let count = counts.first().map(|batch| batch.columns[0].to_array()).transpose()?;
         Ok(count.and_then(|count| Scalar::at(&count, 0).stored_integer()).unwrap_or(0) as usize)
     }
+}
+
+fn sort_keys(keys: impl IntoIterator<Item = (Symbol, SortOptions)>) -> Vec<SortKey> {
+    let key = |(symbol, SortOptions { descending, nulls_first }): (Symbol, _)| SortKey {
+        expr: Expr::column(&symbol),
+        descending,
+        nulls_first,
+    };
+    keys.into_iter().map(key).collect()
 }
 
 fn aggregate(name: &str, args: Vec<Expr>) -> Result<Aggregate> {
@@ -78,12 +101,9 @@ impl Call {
                 *fraction = place.fract();
                 rows.ranked(place as usize, 2)
             }
-            Outcome::Commonest => {
-                let count = rows.number.fresh();
-                let values = rows.distinct(vec![(count.clone(), aggregate("count", Vec::new())?)])?;
-                let first = (values.number.clone(), ASCENDING);
-                values.sorted([(count, !ASCENDING), first], Some(1))
-            }
+            // Of distinct values, the first is as common as any.
+            Outcome::Commonest if self.drops_repeats => rows.sorted(order.split_off(1), Some(1)),
+            Outcome::Commonest => rows.commonest(&order[1..])?,
             Outcome::Joined(_) | Outcome::List => rows.sorted([as_they_came], None),
         })
     }

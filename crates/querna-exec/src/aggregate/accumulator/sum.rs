@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, Float64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, i256};
 use querna_expr::types::{from_storage, sql_name, storage};
-use querna_expr::{Batch, Column, Type, vectorised, with_integer_storage};
+use querna_expr::{Batch, Column, Type, exact_mean, vectorised, with_integer_storage};
 use querna_source::{Error, Result};
 
 use super::{Accumulator, take_states, values};
@@ -255,12 +255,21 @@ pub(crate) fn total_overflow(result_type: &Type) -> querna_expr::Error {
 }
 
 pub(super) fn mean(states: &Column, counts: &[i64], argument_type: &Type) -> Result<ArrayRef> {
-    let unit = match argument_type {
-        Type::Decimal(_, scale) => 10_f64.powi((*scale).into()),
-        _ => 1.0,
-    };
-    let sums = storage::<f64>(&cast(&states.to_array()?, &DataType::Float64)?);
-    Ok(Arc::new(Float64Array::from_iter_values(
-        sums.iter().zip(counts).map(|(sum, &count)| sum / (count as f64 * unit)),
-    )))
+    let scale = if let Type::Decimal(_, scale) = argument_type { *scale } else { 0 };
+    let (states, unit) = (states.to_array()?, 10_f64.powi(scale.into()));
+    let sums = storage::<f64>(&cast(&states, &DataType::Float64)?);
+    let mut means: Vec<_> = sums.iter().zip(counts).map(|(sum, &count)| sum / (count as f64 * unit)).collect();
+    if !states.data_type().is_floating() && sums.iter().any(|&sum| is_rounded(sum)) {
+        let totals = cast(&states, &EXACT)?;
+        let stored = storage::<i128>(&totals);
+        for group in (0..means.len()).filter(|&group| is_rounded(sums[group]) && totals.is_valid(group)) {
+            means[group] = exact_mean(stored[group], counts[group] as u64, scale).unwrap_or(means[group]);
+        }
+    }
+    Ok(Arc::new(Float64Array::from(means)))
+}
+
+/// Whether an integer may have lost digits in becoming this double, so that a quotient would be rounded twice.
+fn is_rounded(total: f64) -> bool {
+    total.abs() >= (1_u64 << f64::MANTISSA_DIGITS) as f64
 }

@@ -8,7 +8,7 @@ use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::compute::SortOptions;
 use arrow::datatypes::i256;
 use querna_expr::types::{from_storage, storage};
-use querna_expr::{Aggregate, AggregateFunction, Column, Type, comparator};
+use querna_expr::{Aggregate, AggregateFunction, Column, Type, comparator, exact_mean};
 use querna_plan::Frame;
 use querna_source::{Result, Workers};
 
@@ -37,6 +37,7 @@ pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &Aggregate, 
             let column = argument(0)?;
             over.moving(&present(&column)?)?.distinct_quantile(&column)
         }
+        Mode if !call.order.is_empty() => over.moving(&present(&argument(0)?)?)?.listed(),
         Mode if !call.distinct => {
             let column = argument(0)?;
             over.moving(&present(&column)?)?.mode(&column)
@@ -131,18 +132,21 @@ fn exact_sum(over: Over, layout: &Layout, call: &Aggregate) -> Result<Prepared> 
     let values = layout.whole(over.workers, &call.args[0].clone().cast(&stored)?)?;
     let counted = counted(over.workers, layout, call, std::slice::from_ref(&values))?;
     let unit = 10_f64.powi(scale.into());
-    let mean = move |count: u32, sum: f64| (count > 0).then(|| sum / (f64::from(count) * unit));
+    let mean = move |count: u32, sum: f64, total: Option<i128>| {
+        let exact = total.and_then(|total| exact_mean(total, count.into(), scale));
+        (count > 0).then(|| exact.unwrap_or(sum / (f64::from(count) * unit)))
+    };
     if stored.physical().primitive_width() == Some(size_of::<i128>()) {
         let values = storage::<i128>(&values);
         let total = Total(move |place| i256::from_i128(values[place]));
         return over.tree(counted, total, move |states| match function {
-            AggregateFunction::Avg => Ok(floats(states.map(|(count, sum)| mean(count, as_double(sum))))),
+            AggregateFunction::Avg => Ok(floats(states.map(|(count, sum)| mean(count, as_double(sum), sum.to_i128())))),
             _ => totals(states.map(|(count, sum)| (count, sum.to_i128())), &data_type),
         });
     }
     let values = storage::<i64>(&values);
     over.tree(counted, Total(move |place| i128::from(values[place])), move |states| match function {
-        AggregateFunction::Avg => Ok(floats(states.map(|(count, sum)| mean(count, sum as f64)))),
+        AggregateFunction::Avg => Ok(floats(states.map(|(count, sum)| mean(count, sum as f64, Some(sum))))),
         _ => totals(states.map(|(count, sum)| (count, Some(sum))), &data_type),
     })
 }
@@ -215,7 +219,7 @@ impl Pick {
         match (call.function, call.order.is_empty()) {
             (Min, _) | (ArgMin, true) => return Ok(Self(comparator(by, by)?, Ordering::Less)),
             (Max, _) | (ArgMax, true) => return Ok(Self(comparator(by, by)?, Ordering::Greater)),
-            (Mode, _) | (_, true) => return Ok(Self(Box::new(|a, b| a.cmp(&b)), wins)),
+            (_, true) => return Ok(Self(Box::new(|a, b| a.cmp(&b)), wins)),
             _ => {}
         }
         let (mut keys, mut options) = (Vec::new(), Vec::new());
