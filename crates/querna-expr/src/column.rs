@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{CastOptions, cast_with_options, concat};
-use arrow::datatypes::{DataType, Decimal64Type, Decimal128Type, Field};
+use arrow::datatypes::{DataType, Date32Type, Date64Type, Decimal64Type, Decimal128Type, Field};
+use arrow::temporal_conversions::MILLISECONDS_IN_DAY;
 
 use crate::gather::Selection;
 use crate::{Result, Scalar, Type, gather, types};
@@ -168,6 +169,12 @@ fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         return Ok(Arc::new(
             wide.unary::<_, Decimal64Type>(|value| value as i64).with_precision_and_scale(digits, scale)?,
         ));
+    }
+    // Arrow's cast rounds towards 1970, which puts a time of day before then on the next day.
+    if let (Some(times), DataType::Date32) = (array.as_primitive_opt::<Date64Type>(), to) {
+        let day = |milliseconds: i64| i32::try_from(milliseconds.div_euclid(MILLISECONDS_IN_DAY));
+        let overflow = |_| crate::Error::Overflow("a date of 64 bits".into());
+        return Ok(Arc::new(times.try_unary::<_, Date32Type, _>(day).map_err(overflow)?));
     }
     Ok(cast_with_options(array, to, &STRICT)?)
 }

@@ -151,8 +151,9 @@ impl ParquetCursor {
         if let (None, Some(chunk)) = (&reader, footer.chunk(self.group, column)) {
             let is_amended = footer.columns[column].amendments.is_some();
             let data_type = if is_amended { footer.arrow.schema() } else { &footer.schema }.field(column).data_type();
-            *reader =
-                ChunkDecoder::new(&self.file, chunk, data_type, &self.scan.buffers).map(Box::new).map(Reader::Own);
+            let metadata = footer.metadata().file_metadata();
+            let decoder = ChunkDecoder::new(&self.file, metadata, chunk, data_type, &self.scan.buffers);
+            *reader = decoder.map(Box::new).map(Reader::Own);
         }
         match reader {
             Some(Reader::General(general)) => return general.read(self.span.clone(), rows),

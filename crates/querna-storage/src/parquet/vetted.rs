@@ -9,8 +9,9 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
+use querna_source::Failure;
 
-use super::decode::{has_possible_sizes, varint};
+use super::decode::{has_page_labelled_raw, has_possible_sizes, mislabels_compression, varint};
 use super::general::Reader;
 use crate::files::OpenFile;
 
@@ -34,6 +35,11 @@ impl RowGroups for VettedGroup<'_> {
         let width = i64::from(chunk.column_descr().type_length());
         if width > chunk.uncompressed_size().max(WIDEST_NULL) || !has_possible_sizes(self.file, chunk) {
             return Err(impossible());
+        }
+        // That reader believes the label, and would take compressed bytes for values.
+        if mislabels_compression(self.metadata.file_metadata()) && has_page_labelled_raw(self.file, chunk) {
+            let cause = "the compressed version 2 pages of parquet-cpp 1 are not supported for a column of this kind";
+            return Err(ParquetError::External(Box::new(Failure::unsupported(cause))));
         }
         let pages = SerializedPageReader::new(Arc::new(Reader(self.file.clone())), chunk, self.num_rows(), None)?;
         let pages = VettedPages { pages, column: chunk.column_descr_ptr(), most_values: chunk.num_values() as u64 };

@@ -163,3 +163,26 @@ fn old_timestamps_reach_the_year_9999_and_uuids_are_known() {
     let rows = lines(&table).unwrap();
     assert_eq!(rows[1], "9999-12-31T00:00:00.001|{at: 9999-12-31T00:00:00.001}|000102030405060708090a0b0c0d0e0f");
 }
+
+/// Old versions of parquet-cpp compressed every page of version 2 and said that they had not.
+#[test]
+fn old_pages_that_deny_their_compression() {
+    let (folder, random) = (Folder::new(), &mut Random(1));
+    let values: ArrayRef = Arc::new(Int64Array::from_iter_values((0..1000).map(|row| row % 7)));
+    let batch = RecordBatch::try_from_iter([("v", values)]).unwrap();
+    let write = |name, codec| {
+        let properties = WriterProperties::builder()
+            .set_created_by("parquet-cpp version 1.5.1-SNAPSHOT".into())
+            .set_writer_version(WriterVersion::PARQUET_2_0)
+            .set_dictionary_enabled(false)
+            .set_encoding(parquet::basic::Encoding::PLAIN)
+            .set_compression(codec);
+        let mut bytes = parquet_bytes(&batch, properties.build());
+        // In Thrift, the length 0 of the repetition levels and then `is_compressed`.
+        let label = bytes.windows(3).position(|fields| fields == [0x15, 0, 0x11]).unwrap() + 2;
+        bytes[label] = 0x12;
+        open(&folder.put(name, bytes)).unwrap()
+    };
+    assert_holds(&write("snappy.parquet", Compression::SNAPPY), &batch, random);
+    assert_fails(batches(&write("lz4.parquet", Compression::LZ4)), &["parquet-cpp 1", "not supported"]);
+}

@@ -115,3 +115,10 @@ fn fields_that_differ_only_in_case_keep_their_values() {
     let session = with_table(vec![(Field::new("bar", bar.data_type().clone(), true), Arc::new(bar))]);
     assert_eq!(rows(&session.sql("SELECT bar.*, bar.V, unnest(bar) FROM t").unwrap()), ["3 40 40 3 40"]);
 }
+
+#[test]
+fn a_date_of_64_bits_is_the_day_that_it_falls_in() {
+    let times = querna::arrow::array::Date64Array::from(vec![-86_400_001, -1, 86_399_999]);
+    let session = with_table(vec![(Field::new("day", DataType::Date64, true), Arc::new(times))]);
+    assert_eq!(sorted_rows(&session.table("t").unwrap()), ["1969-12-30", "1969-12-31", "1970-01-01"]);
+}

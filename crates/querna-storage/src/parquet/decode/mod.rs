@@ -19,13 +19,15 @@ use arrow::array::NullBufferBuilder;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use parquet::basic::{Encoding, Type};
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData};
 use querna_expr::{Column, gather, vectorised};
 
 use self::header::PageKind;
 pub(super) use self::header::{names_encryption, schema_depth, varint};
 use self::hybrid::Hybrid;
-pub(super) use self::pages::{HEADER_GUESS, chunk_start, first_page_values, has_possible_sizes};
+pub(super) use self::pages::{
+    HEADER_GUESS, chunk_start, first_page_values, has_page_labelled_raw, has_possible_sizes, mislabels_compression,
+};
 use self::pages::{Page, PageBytes, Pages};
 use crate::error::Attempt;
 use crate::files::{BufferPool, OpenFile};
@@ -106,6 +108,7 @@ impl ChunkDecoder {
     /// A decoder for the chunk of a flat column, unless its type or compression is an uncommon one.
     pub(super) fn new(
         file: &OpenFile,
+        metadata: &FileMetaData,
         chunk: &ColumnChunkMetaData,
         data_type: &DataType,
         buffers: &Arc<BufferPool>,
@@ -115,7 +118,7 @@ impl ChunkDecoder {
             _ => fixed::values(chunk.column_descr(), data_type)?,
         };
         Some(Self {
-            pages: Pages::new(file.clone(), chunk, buffers.clone())?,
+            pages: Pages::new(file.clone(), chunk, buffers.clone())?.written_as(metadata),
             values,
             optional: chunk.column_descr().max_def_level() > 0,
             unread_dictionary: None,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::buffer::Buffer;
 use parquet::basic::Compression;
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData};
 
 use super::header::{self, PageHeader, PageKind};
 use super::{CUT_SHORT, Unsupported, snappy};
@@ -107,14 +107,29 @@ pub(in crate::parquet) fn chunk_start(chunk: &ColumnChunkMetaData) -> Option<u64
 pub(in crate::parquet) fn has_possible_sizes(file: &OpenFile, chunk: &ColumnChunkMetaData) -> bool {
     const LARGE: usize = 64 << 20;
     let ratio = Codec::of(chunk).map_or(usize::MAX, Codec::max_ratio);
-    let Some(mut pages) = Pages::with_codec(file.clone(), chunk, Arc::default(), Codec::None) else { return false };
-    let end = pages.offset.saturating_add(chunk.compressed_size() as u64);
-    // Whoever reads the pages will report a damaged header.
-    let headers = std::iter::from_fn(|| (pages.offset < end).then(|| pages.next().ok()).flatten());
-    headers.map(|page| page.header).filter(|header| header.uncompressed_len > LARGE).all(|header| {
+    let Some(headers) = headers(file, chunk) else { return false };
+    headers.filter(|header| header.uncompressed_len > LARGE).all(|header| {
         header.uncompressed_len / ratio <= header.stored_len
             && header.uncompressed_len as i64 <= chunk.uncompressed_size()
     })
+}
+
+/// Whether the writer compressed every page of version 2, though their headers say that it did not.
+pub(in crate::parquet) fn mislabels_compression(file: &FileMetaData) -> bool {
+    file.created_by().is_some_and(|writer| writer.starts_with("parquet-cpp version 1."))
+}
+
+/// Whether a chunk has a codec, and a page that says that it is stored without it.
+pub(in crate::parquet) fn has_page_labelled_raw(file: &OpenFile, chunk: &ColumnChunkMetaData) -> bool {
+    let is_raw = |header: PageHeader| matches!(header.kind, PageKind::DataV2 { compressed: false, .. });
+    chunk.compression() != Compression::UNCOMPRESSED && headers(file, chunk).into_iter().flatten().any(is_raw)
+}
+
+/// The headers of a chunk's pages, up to a damaged one, which whoever reads the pages will report.
+fn headers(file: &OpenFile, chunk: &ColumnChunkMetaData) -> Option<impl Iterator<Item = PageHeader>> {
+    let mut pages = Pages::with_codec(file.clone(), chunk, Arc::default(), Codec::None)?;
+    let end = pages.offset.saturating_add(chunk.compressed_size() as u64);
+    Some(std::iter::from_fn(move || Some((pages.offset < end).then(|| pages.next().ok())??.header)))
 }
 
 /// The values in the first data page of a chunk, unless its header cannot be read.
@@ -127,6 +142,8 @@ pub(in crate::parquet) fn first_page_values(file: &OpenFile, chunk: &ColumnChunk
 pub(super) struct Pages {
     file: OpenFile,
     codec: Codec,
+    /// See [`mislabels_compression`].
+    is_always_compressed: bool,
     buffers: Arc<BufferPool>,
     /// Where the next header starts.
     offset: u64,
@@ -140,8 +157,20 @@ impl Pages {
         Self::with_codec(file, chunk, buffers, Codec::of(chunk)?)
     }
 
+    pub(super) fn written_as(self, file: &FileMetaData) -> Self {
+        Self { is_always_compressed: mislabels_compression(file), ..self }
+    }
+
     fn with_codec(file: OpenFile, chunk: &ColumnChunkMetaData, buffers: Arc<BufferPool>, codec: Codec) -> Option<Self> {
-        Some(Self { file, codec, buffers, offset: chunk_start(chunk)?, ahead: Vec::new(), zstd: None })
+        Some(Self {
+            file,
+            codec,
+            is_always_compressed: false,
+            buffers,
+            offset: chunk_start(chunk)?,
+            ahead: Vec::new(),
+            zstd: None,
+        })
     }
 
     pub(super) fn next(&mut self) -> Attempt<Page> {
@@ -178,6 +207,7 @@ impl Pages {
             let levels = bytes.split_front(repetition_len).and_then(|_| bytes.split_front(definition_len));
             let len = page.header.uncompressed_len.checked_sub(repetition_len + definition_len);
             let (levels, len) = levels.zip(len).ok_or(CUT_SHORT)?;
+            let compressed = compressed || self.is_always_compressed;
             return Ok((optional.then_some(levels), if compressed { self.decompress(bytes, len)? } else { bytes }));
         }
         let mut bytes = self.decompress(bytes, page.header.uncompressed_len)?;
