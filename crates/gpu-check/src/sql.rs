@@ -1,11 +1,8 @@
 //! Runs the files of `sql-tests/` with the CUDA backend forced.
 
-// A link to querna's `tests/sql.rs`, which a package follows.
-#[expect(dead_code, reason = "only its runner is used here, not its `main`")]
-mod runner;
-
 use querna::Session;
 use querna_cuda_testkit::{Outcome, StandIn, Step};
+use querna_sql_runner::run_file;
 use sqllogictest::harness::glob;
 
 /// The files whose point is lost unless kernels run.
@@ -25,7 +22,7 @@ pub fn check(words: &[String], stand_in: Option<&StandIn>) -> Outcome {
             continue;
         }
         let before = launches();
-        let problem = match runner::run_file(&path, "cuda", "SET backend = 'cuda'") {
+        let problem = match run_file(&path, "cuda", "SET backend = 'cuda'") {
             Err(failure) => failure.message().unwrap_or("failed").to_owned(),
             Ok(())
                 if before.is_some() && before == launches() && MUST_LAUNCH.iter().any(|name| path.ends_with(name)) =>

@@ -71,9 +71,12 @@ pub(super) fn aggregate(call: &Aggregate) -> Option<querna_cuda::Aggregate> {
         _ => return None,
     };
     let input = call.args.first().map_or(&Type::Boolean, |argument| &argument.data_type);
+    // The device divides doubles, which would round such a value twice.
+    let is_long_mean = matches!((function, input), (Avg, Type::Decimal(digits, _)) if u32::from(*digits) > f64::DIGITS);
     let can_filter = call.filter.is_none() || can_choose(input);
     (call.args.len() <= 1
         && can_filter
+        && !is_long_mean
         && input.computed().is_plain()
         && function.result_type(&input.physical())? == call.data_type.physical())
     .then_some(function)

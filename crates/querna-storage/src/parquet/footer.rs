@@ -52,7 +52,11 @@ impl Footer {
 
     fn read(file: &OpenFile) -> Attempt<Self> {
         let options = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let metadata = ParquetMetaDataReader::decode_metadata_with_options(&checked_bytes(file)?, Some(&options))?;
+        let metadata = ParquetMetaDataReader::decode_metadata_with_options(&checked_bytes(file)?, Some(&options))
+            .map_err(|error| {
+                Failure::of(error, FailureKind::Damaged)
+                    .within("its footer is damaged, or has fields of its writer's own")
+            })?;
         file.check_unchanged()?;
         let (arrow, amendments) = retype::columns(Arc::new(metadata))?;
         let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());

@@ -1,1 +1,0 @@
-../../../querna/tests/sql.rs
