@@ -39,7 +39,7 @@ def printable(character: str) -> str:
 
 
 def spell(text: str | None, sql_type: str) -> str:
-    """A value as the runner in crates/querna/tests/sql.rs spells it."""
+    """A value as the runner in tests/sql-runner spells it."""
     if text is None:
         return "NULL"
     if sql_type == "DOUBLE":

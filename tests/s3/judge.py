@@ -112,7 +112,8 @@ class Judge:
 def tables(judge: Judge) -> None:
     for name in ("t.parquet", "t.csv", "t.csv.gz", "t.json", "a b+ü%20.csv", "parts/*/*.parquet"):
         judge.as_duckdb(f"SELECT count(*), sum(k), sum(p), max(s) FROM '$/{name}'")
-    assert len(judge.listings()) == 2 and len(judge.requests) == 152, judge.requests
+    # The listings, the export's record, and each file once.
+    assert len(judge.listings()) == 2 and len(judge.requests) == 2 + 1 + 150, judge.requests
     judge.as_duckdb("SELECT count(*), sum(k) FROM read_csv('$/t.cs?')")
     judge.as_duckdb("SELECT p, sum(l[1]) FROM '$/parts/p=1?/**/*.parquet' GROUP BY p ORDER BY p")
     for folder in ("parts", "parts/"):
