@@ -60,13 +60,13 @@ impl Warnings {
 pub struct Progress(Arc<AtomicU64>);
 
 impl Progress {
-    /// The share of the pipeline's pieces that are done, from 0 to 1.
+    /// The share of the pipeline's morsels that are done, from 0 to 1.
     pub fn share(&self) -> f64 {
         f64::from_bits(self.0.load(Ordering::Relaxed))
     }
 
-    pub(crate) fn report(&self, done: usize, pieces: usize) {
-        self.0.store((done as f64 / pieces.max(1) as f64).to_bits(), Ordering::Relaxed);
+    pub(crate) fn report(&self, done: usize, morsels: usize) {
+        self.0.store((done as f64 / morsels.max(1) as f64).to_bits(), Ordering::Relaxed);
     }
 }
 

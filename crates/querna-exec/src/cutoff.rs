@@ -1,7 +1,7 @@
 //! The worst leading key that can still be among a sort's first rows, as a filter for the scan below it.
 //!
 //! The sort tightens it while the scan runs, so the other columns are read only for rows that have a chance. A scan
-//! that knows the range of its pieces starts with the most promising, and skips those that lie beyond the cutoff.
+//! that knows the range of its morsels starts with the most promising, and skips those that lie beyond the cutoff.
 
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
@@ -13,7 +13,7 @@ use arrow::compute::SortOptions;
 use parking_lot::Mutex;
 use querna_expr::types::is_stored_as_integer;
 use querna_expr::{Batch, Comparison, Expr, Op, Predicate, Scalar, SortKey, Symbol};
-use querna_source::{Pieces, Result};
+use querna_source::{Morsels, Result};
 
 /// Clones share one bound. Like a join's filter it is only a shortcut: the sort drops whatever it lets through.
 #[derive(Clone)]
@@ -73,7 +73,7 @@ impl Cutoff {
     }
 }
 
-/// The order in which to read a scan's pieces under a cutoff.
+/// The order in which to read a scan's morsels under a cutoff.
 pub(crate) struct Agenda {
     cutoff: Cutoff,
     ranges: Vec<Option<RangeInclusive<i128>>>,
@@ -82,17 +82,17 @@ pub(crate) struct Agenda {
 
 impl Agenda {
     /// `column` is the cutoff's position in the scan's request.
-    pub(crate) fn new(pieces: &dyn Pieces, cutoff: Cutoff, column: usize) -> Self {
+    pub(crate) fn new(morsels: &dyn Morsels, cutoff: Cutoff, column: usize) -> Self {
         let has_ranges = is_stored_as_integer(&cutoff.symbol.data_type().physical());
         let ranges: Vec<_> =
-            (0..pieces.count()).map(|piece| pieces.range(piece, column).filter(|_| has_ranges)).collect();
+            (0..morsels.count()).map(|morsel| morsels.range(morsel, column).filter(|_| has_ranges)).collect();
         let mut order: Vec<_> = (0..ranges.len()).collect();
-        order.sort_by_key(|&piece| ranges[piece].as_ref().map(|range| cutoff.rank(range)));
+        order.sort_by_key(|&morsel| ranges[morsel].as_ref().map(|range| cutoff.rank(range)));
         Self { cutoff, ranges, order }
     }
 
-    pub(crate) fn skips(&self, piece: usize) -> bool {
-        self.ranges[piece].as_ref().is_some_and(|range| self.cutoff.excludes(range))
+    pub(crate) fn skips(&self, morsel: usize) -> bool {
+        self.ranges[morsel].as_ref().is_some_and(|range| self.cutoff.excludes(range))
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use querna_plan::{Plan, PlanFacts};
-use querna_source::Pieces;
+use querna_plan::{Plan, PlanProperties};
+use querna_source::Morsels;
 
 use crate::device::Placement;
 
@@ -21,7 +21,7 @@ struct Readings {
     rows: AtomicU64,
     nanoseconds: AtomicU64,
     notes: Mutex<Vec<String>>,
-    scan: Mutex<Option<Arc<dyn Pieces>>>,
+    scan: Mutex<Option<Arc<dyn Morsels>>>,
 }
 
 impl Meter {
@@ -48,7 +48,7 @@ impl Meter {
     }
 
     /// Has the scan's own counters reported too.
-    pub(crate) fn watch(&self, scan: &Arc<dyn Pieces>) {
+    pub(crate) fn watch(&self, scan: &Arc<dyn Morsels>) {
         if let Some(readings) = &self.0 {
             *readings.scan.lock() = Some(scan.clone());
         }
@@ -64,22 +64,22 @@ impl Profile {
         Meter(Some(self.0.entry(node).or_default().clone()))
     }
 
-    pub(crate) fn render(&self, plan: &Plan, known: &PlanFacts, placement: &Placement) -> String {
+    pub(crate) fn render(&self, plan: &Plan, known: &PlanProperties, placement: &Placement) -> String {
         let mut text = String::new();
         self.render_node(plan, known, placement, 0, &mut text);
         text
     }
 
-    fn render_node(&self, node: &Plan, known: &PlanFacts, placement: &Placement, depth: usize, text: &mut String) {
-        let mut facts = vec![placement.describe(node), format!("about {:.0} rows", known.rows(node))];
+    fn render_node(&self, node: &Plan, known: &PlanProperties, placement: &Placement, depth: usize, text: &mut String) {
+        let mut properties = vec![placement.describe(node), format!("about {:.0} rows", known.rows(node))];
         if let Some(readings) = self.0.get(&std::ptr::from_ref(node)) {
             let milliseconds = readings.nanoseconds.load(Ordering::Relaxed) as f64 / 1e6;
-            facts.push(format!("gave {} rows in {milliseconds:.2} ms", readings.rows.load(Ordering::Relaxed)));
-            facts.extend(readings.notes.lock().iter().cloned());
+            properties.push(format!("gave {} rows in {milliseconds:.2} ms", readings.rows.load(Ordering::Relaxed)));
+            properties.extend(readings.notes.lock().iter().cloned());
             let counters = readings.scan.lock().as_ref().map(|scan| scan.counters()).unwrap_or_default();
-            facts.extend(counters.into_iter().map(|(name, count)| format!("{name}: {count}")));
+            properties.extend(counters.into_iter().map(|(name, count)| format!("{name}: {count}")));
         }
-        let _ = writeln!(text, "{:indent$}{}  [{}]", "", node.describe(), facts.join("; "), indent = 2 * depth);
+        let _ = writeln!(text, "{:indent$}{}  [{}]", "", node.describe(), properties.join("; "), indent = 2 * depth);
         for input in node.inputs() {
             self.render_node(input, known, placement, depth + 1, text);
         }

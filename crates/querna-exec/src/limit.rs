@@ -20,7 +20,7 @@ pub(crate) fn limit(context: &Context, input: Pipeline, offset: usize, limit: Op
 struct Limit(Mutex<Option<Range>>);
 
 impl Producer for Limit {
-    fn pieces(&self) -> usize {
+    fn morsels(&self) -> usize {
         1
     }
 

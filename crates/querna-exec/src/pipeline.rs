@@ -1,4 +1,4 @@
-//! Pipelines: a producer of independent pieces, and the steps that each batch is pushed through.
+//! Pipelines: a producer of independent morsels, and the steps that each batch is pushed through.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,23 +13,23 @@ use crate::explain::Meter;
 use crate::memory::Reservation;
 use crate::steps::{Count, Pick, Project, as_columns, positions};
 
-/// The batches of one piece.
+/// The batches of one morsel.
 pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
 /// The start of a pipeline.
 pub(crate) trait Producer: Send + Sync {
-    fn pieces(&self) -> usize;
+    fn morsels(&self) -> usize;
 
-    /// The piece to read in each turn, for a consumer that takes them in any order.
-    fn piece_in_turn(&self, turn: usize) -> usize {
+    /// The morsel to read in each turn, for a consumer that takes them in any order.
+    fn morsel_in_turn(&self, turn: usize) -> usize {
         turn
     }
 
-    /// Starts on a piece. Each is opened at most once, on the thread that will read it.
-    fn open(self: Arc<Self>, piece: usize) -> Result<Batches>;
+    /// Starts on a morsel. Each is opened at most once, on the thread that will read it.
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Batches>;
 
-    /// About the most bytes that an open piece holds.
-    fn piece_bytes(&self) -> usize {
+    /// About the most bytes that an open morsel holds.
+    fn morsel_bytes(&self) -> usize {
         0
     }
 }
@@ -40,9 +40,9 @@ pub(crate) fn slices(batch: Batch, batch_rows: usize) -> impl Iterator<Item = Ba
 }
 
 /// A streaming operator.
-pub(crate) trait Step: Send + Sync {
+pub(crate) trait Transform: Send + Sync {
     /// A copy for another thread.
-    fn fork(&self) -> Box<dyn Step>;
+    fn fork(&self) -> Box<dyn Transform>;
 
     /// The first output for a batch of at least one row. It may be empty, and then needs no columns.
     fn push(&mut self, batch: Batch) -> Result<Batch>;
@@ -66,7 +66,7 @@ pub(crate) struct Segments(VecDeque<Segment<Origin>>);
 
 pub(crate) struct Segment<P = Arc<dyn Producer>> {
     producer: (P, Option<Meter>),
-    steps: Vec<(Box<dyn Step>, Option<Meter>)>,
+    steps: Vec<(Box<dyn Transform>, Option<Meter>)>,
 }
 
 enum Origin {
@@ -93,7 +93,7 @@ impl Pipeline {
     }
 
     /// Adds a step that gives `columns`.
-    pub(crate) fn then(mut self, columns: Vec<Symbol>, step: impl Step + 'static) -> Self {
+    pub(crate) fn then(mut self, columns: Vec<Symbol>, step: impl Transform + 'static) -> Self {
         let mut segments = self.segments.0.iter_mut();
         let last = segments.next_back();
         segments.for_each(|segment| segment.steps.push((step.fork(), None)));
@@ -153,7 +153,7 @@ impl Pipeline {
     }
 
     /// Runs to the end on all threads. Each has a state from `start`, and gives `consume` its batches, none empty,
-    /// with the number of their piece. Those numbers order the rows. There is always at least one state.
+    /// with the number of their morsel. Those numbers order the rows. There is always at least one state.
     pub(crate) fn drive<S: Send>(
         self,
         context: &Context,
@@ -162,11 +162,11 @@ impl Pipeline {
     ) -> Result<Vec<S>> {
         // A state may be large, so its own thread makes it.
         let mut states = vec![None];
-        let mut earlier_pieces = 0;
+        let mut earlier_morsels = 0;
         for segment in self.segments {
             let segment = segment?;
-            let (pieces, next, done) = (segment.pieces(), AtomicUsize::new(0), AtomicUsize::new(0));
-            context.progress.report(0, pieces);
+            let (morsels, next, done) = (segment.morsels(), AtomicUsize::new(0), AtomicUsize::new(0));
+            context.progress.report(0, morsels);
             let (width, _buffers) = segment.width(context);
             states.resize_with(width.max(states.len()), || None);
             let work = |slot: &mut Option<S>| {
@@ -175,29 +175,29 @@ impl Pipeline {
                     None => slot.insert(start()?),
                 };
                 let mut lane = segment.lane(context);
-                while let Some(turn) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&turn| turn < pieces) {
-                    let piece = segment.producer.0.piece_in_turn(turn);
-                    lane.open(piece)?;
+                while let Some(turn) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&turn| turn < morsels) {
+                    let morsel = segment.producer.0.morsel_in_turn(turn);
+                    lane.open(morsel)?;
                     while let Some(batch) = lane.next_batch()? {
-                        context.meter.time(|| consume(state, earlier_pieces + piece, batch))?;
+                        context.meter.time(|| consume(state, earlier_morsels + morsel, batch))?;
                     }
-                    context.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, pieces);
+                    context.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, morsels);
                 }
                 Ok(())
             };
-            let stop_others = |_: &_| next.store(pieces, Ordering::Relaxed);
+            let stop_others = |_: &_| next.store(morsels, Ordering::Relaxed);
             let workers: &dyn Workers = &context.engine;
             workers.map(states.iter_mut().take(width), |state| work(state).inspect_err(stop_others))?;
-            earlier_pieces += pieces;
+            earlier_morsels += morsels;
         }
         states.into_iter().map(|state| state.map_or_else(&start, Ok)).collect()
     }
 
     /// All batches in order. `keep` sees each one first, on the thread that made it.
     pub(crate) fn collect(self, context: &Context, keep: impl Fn(&Batch) -> Result<()> + Sync) -> Result<Vec<Batch>> {
-        let consume = |batches: &mut Vec<_>, piece, batch| keep(&batch).map(|()| batches.push((piece, batch)));
+        let consume = |batches: &mut Vec<_>, morsel, batch| keep(&batch).map(|()| batches.push((morsel, batch)));
         let mut batches: Vec<_> = self.drive(context, || Ok(Vec::new()), consume)?.into_iter().flatten().collect();
-        batches.sort_by_key(|&(piece, _)| piece);
+        batches.sort_by_key(|&(morsel, _)| morsel);
         Ok(batches.into_iter().map(|(_, batch)| batch).collect())
     }
 }
@@ -224,14 +224,14 @@ impl Iterator for Segments {
 }
 
 impl Segment {
-    pub(crate) fn pieces(&self) -> usize {
-        self.producer.0.pieces()
+    pub(crate) fn morsels(&self) -> usize {
+        self.producer.0.morsels()
     }
 
-    /// How many pieces may be open at once, and the charge for their buffers.
+    /// How many morsels may be open at once, and the charge for their buffers.
     pub(crate) fn width(&self, context: &Context) -> (usize, Reservation) {
         let mut buffers = context.reserve("a scan");
-        (buffers.admit(self.pieces().min(context.threads()), self.producer.0.piece_bytes()), buffers)
+        (buffers.admit(self.morsels().min(context.threads()), self.producer.0.morsel_bytes()), buffers)
     }
 
     pub(crate) fn lane(&self, context: &Context) -> Lane {
@@ -249,16 +249,16 @@ pub(crate) struct Lane {
     context: Context,
     producer: Arc<dyn Producer>,
     batches: Batches,
-    steps: Vec<(Box<dyn Step>, Meter)>,
+    steps: Vec<(Box<dyn Transform>, Meter)>,
 }
 
 impl Lane {
-    pub(crate) fn open(&mut self, piece: usize) -> Result<()> {
-        self.batches = self.context.meter.time(|| self.producer.clone().open(piece))?;
+    pub(crate) fn open(&mut self, morsel: usize) -> Result<()> {
+        self.batches = self.context.meter.time(|| self.producer.clone().open(morsel))?;
         Ok(())
     }
 
-    /// The next batch of the open piece that has any rows.
+    /// The next batch of the open morsel that has any rows.
     pub(crate) fn next_batch(&mut self) -> Result<Option<Batch>> {
         while let Some((first_step, mut batch)) = self.next_input()? {
             for (step, meter) in &mut self.steps[first_step..] {

@@ -2,7 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 use querna_expr::{Batch, Column, Expr, Symbol};
-use querna_plan::{Plan, PlanFacts, SharedId};
+use querna_plan::{Plan, PlanProperties, SharedId};
 use querna_source::{Error, Result, Serial};
 
 use crate::concat::concat;
@@ -24,7 +24,7 @@ pub(crate) struct Demand {
     pub(crate) columns: HashSet<Symbol>,
     /// A join above will drop the rows that fail these, so the input may.
     pub(crate) filters: Vec<KeyFilter>,
-    /// A sort above will drop the rows beyond this, so the input may. Its pieces may then be read in any order.
+    /// A sort above will drop the rows beyond this, so the input may. Its morsels may then be read in any order.
     pub(crate) cutoff: Option<Cutoff>,
     /// It reads no more rows than this. Only a scan is told.
     pub(crate) limit: Option<usize>,
@@ -63,12 +63,12 @@ pub(crate) type Shared = HashMap<SharedId, Store>;
 
 /// The rows of a plan that an operator has made for its own use.
 pub(crate) fn run(context: &Context, plan: &Plan) -> Result<Pipeline> {
-    Planner::new(context, &PlanFacts::of(plan), Placement::default(), None).whole(plan)
+    Planner::new(context, &PlanProperties::of(plan), Placement::default(), None).whole(plan)
 }
 
 pub(crate) struct Planner<'a> {
     context: &'a Context,
-    pub(crate) facts: &'a PlanFacts<'a>,
+    pub(crate) properties: &'a PlanProperties<'a>,
     #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     pub(crate) placement: Placement,
     profile: Option<&'a mut Profile>,
@@ -78,11 +78,11 @@ pub(crate) struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub(crate) fn new(
         context: &'a Context,
-        facts: &'a PlanFacts<'a>,
+        properties: &'a PlanProperties<'a>,
         placement: Placement,
         profile: Option<&'a mut Profile>,
     ) -> Self {
-        Self { context, facts, placement, profile, shared: HashMap::new() }
+        Self { context, properties, placement, profile, shared: HashMap::new() }
     }
 
     /// A pipeline for exactly the plan's output.
@@ -132,7 +132,7 @@ impl<'a> Planner<'a> {
                 let kept = demand.among(&node.input.output());
                 order::window(
                     context,
-                    self.facts,
+                    self.properties,
                     self.exactly(&node.input, Demand::of(&kept).reading(plan.exprs()))?,
                     node,
                     kept,

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use querna_expr::Batch;
-use querna_plan::{Plan, PlanFacts};
+use querna_plan::{Plan, PlanProperties};
 use querna_source::{Result, Sink, Workers};
 
 use crate::context::Context;
@@ -79,7 +79,7 @@ impl Query {
 
     /// The plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all threads.
     pub fn explain(self, analyze: bool) -> Result<String> {
-        let facts = PlanFacts::of(&self.plan);
+        let properties = PlanProperties::of(&self.plan);
         let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan)?);
         let mut total = String::new();
         if analyze {
@@ -89,14 +89,14 @@ impl Query {
             let [all, shared] = [began.elapsed(), shared_time() - shared_before].map(|time| time.as_secs_f64() * 1e3);
             total = format!("Ran in {all:.2} ms, of which {shared:.2} ms on several threads\n");
         }
-        Ok(profile.render(&self.plan, &facts, &placement) + &total)
+        Ok(profile.render(&self.plan, &properties, &placement) + &total)
     }
 
     fn start(&self, profile: Option<&mut Profile>) -> Result<Pipeline> {
         self.context.guard(|| {
-            let facts = PlanFacts::of(&self.plan);
+            let properties = PlanProperties::of(&self.plan);
             let placement = Placement::choose(&self.context, &self.plan)?;
-            Planner::new(&self.context, &facts, placement, profile).whole(&self.plan)
+            Planner::new(&self.context, &properties, placement, profile).whole(&self.plan)
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Recursive CTEs. Each round runs only when the rows of the one before have been read, so a `LIMIT` ends them.
 
 use querna_expr::Symbol;
-use querna_plan::{Plan, PlanFacts, SharedId};
+use querna_plan::{Plan, PlanProperties, SharedId};
 use querna_source::{ColumnStatistics, Result};
 
 use crate::context::Context;
@@ -55,8 +55,8 @@ impl Recursion {
         Ok(this_round.chain(rows.into_pipeline(&self.context)).chain(Pipeline::deferred(
             self.columns.clone(),
             move || {
-                let facts = PlanFacts::of(&self.step);
-                let mut planner = Planner::new(&self.context, &facts, Placement::default(), None);
+                let properties = PlanProperties::of(&self.step);
+                let mut planner = Planner::new(&self.context, &properties, Placement::default(), None);
                 planner.shared.clone_from(&self.shared);
                 let next_round = planner.whole(&self.step)?;
                 self.rounds(next_round)

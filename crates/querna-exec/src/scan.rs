@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 use parking_lot::Mutex;
 use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather, integers_within};
 use querna_plan::{Scan, compared_range};
-use querna_source::{Cursor, Offsets, Pieces, Result, ScanRequest, Span};
+use querna_source::{Cursor, Morsels, Offsets, Result, ScanRequest, Span};
 
 use crate::context::Context;
 use crate::cutoff::{Agenda, Cutoff};
@@ -35,7 +35,7 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
 
     demand.cutoff.take_if(|cutoff| !output.contains(&cutoff.symbol));
     let read = demand.among(&all);
-    let pieces = scan.source.clone().scan(ScanRequest {
+    let morsels = scan.source.clone().scan(ScanRequest {
         columns: scan.columns.iter().filter(|(_, symbol)| demand.columns.contains(symbol)).cloned().collect(),
         filters: scan.filters.iter().cloned().chain(demand.filters.iter().flat_map(KeyFilter::hints)).collect(),
         limit: demand.limit.filter(|_| scan.filters.is_empty()),
@@ -43,8 +43,8 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
         batch_rows: context.settings().batch_rows,
         threads: context.settings().threads,
     })?;
-    context.meter.watch(&pieces);
-    context.warnings.extend(pieces.warnings());
+    context.meter.watch(&morsels);
+    context.warnings.extend(morsels.warnings());
 
     let mut tests = Test::of_conditions(&scan.filters, &read)?;
     for KeyFilter { symbol, keys } in demand.filters {
@@ -56,43 +56,43 @@ pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pip
     if let Some(cutoff) = demand.cutoff {
         context.meter.note(|| format!("a sort's cutoff filters {}", cutoff.symbol.name()));
         let column = positions(std::slice::from_ref(&cutoff.symbol), &read)?;
-        agenda = Some(Agenda::new(&*pieces, cutoff.clone(), column[0]));
+        agenda = Some(Agenda::new(&*morsels, cutoff.clone(), column[0]));
         tests.push(Test::new(Check::Cutoff(cutoff), column, false));
     }
     let (width, output_positions) = (read.len(), positions(&output, &read)?);
-    let scanner = Scanner { pieces, agenda, width, output: output_positions, tests, trained: Mutex::default() };
+    let scanner = Scanner { morsels, agenda, width, output: output_positions, tests, trained: Mutex::default() };
     Ok(Pipeline::new(output, scanner))
 }
 
 struct Scanner {
-    pieces: Arc<dyn Pieces>,
+    morsels: Arc<dyn Morsels>,
     agenda: Option<Agenda>,
     /// How many columns were requested.
     width: usize,
     output: Vec<usize>,
     tests: Vec<Test>,
-    /// Copies of `tests` from finished pieces, with what they have learnt.
+    /// Copies of `tests` from finished morsels, with what they have learnt.
     trained: Mutex<Vec<Vec<Test>>>,
 }
 
 impl Producer for Scanner {
-    fn pieces(&self) -> usize {
-        self.pieces.count()
+    fn morsels(&self) -> usize {
+        self.morsels.count()
     }
 
-    fn piece_bytes(&self) -> usize {
-        self.pieces.cursor_bytes()
+    fn morsel_bytes(&self) -> usize {
+        self.morsels.cursor_bytes()
     }
 
-    fn piece_in_turn(&self, turn: usize) -> usize {
+    fn morsel_in_turn(&self, turn: usize) -> usize {
         self.agenda.as_ref().map_or(turn, |agenda| agenda.order[turn])
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
-        if self.agenda.as_ref().is_some_and(|agenda| agenda.skips(piece)) {
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Batches> {
+        if self.agenda.as_ref().is_some_and(|agenda| agenda.skips(morsel)) {
             return Ok(Box::new(std::iter::empty()));
         }
-        let cursor = self.pieces.clone().open(piece)?;
+        let cursor = self.morsels.clone().open(morsel)?;
         let tests = self.trained.lock().pop().unwrap_or_else(|| self.tests.clone());
         Ok(Box::new(Reader { scanner: self, cursor, tests }))
     }

@@ -5,7 +5,7 @@ use querna_expr::{Batch, Evaluator, Expr, Predicate, Symbol};
 use querna_source::{Error, Result};
 
 use crate::explain::Meter;
-use crate::pipeline::Step;
+use crate::pipeline::Transform;
 
 #[derive(Clone)]
 pub(crate) struct Project(Evaluator);
@@ -16,8 +16,8 @@ impl Project {
     }
 }
 
-impl Step for Project {
-    fn fork(&self) -> Box<dyn Step> {
+impl Transform for Project {
+    fn fork(&self) -> Box<dyn Transform> {
         Box::new(self.clone())
     }
 
@@ -30,8 +30,8 @@ impl Step for Project {
 #[derive(Clone)]
 pub(crate) struct Pick(pub(crate) Vec<usize>);
 
-impl Step for Pick {
-    fn fork(&self) -> Box<dyn Step> {
+impl Transform for Pick {
+    fn fork(&self) -> Box<dyn Transform> {
         Box::new(self.clone())
     }
 
@@ -53,8 +53,8 @@ impl Filter {
     }
 }
 
-impl Step for Filter {
-    fn fork(&self) -> Box<dyn Step> {
+impl Transform for Filter {
+    fn fork(&self) -> Box<dyn Transform> {
         Box::new(self.clone())
     }
 
@@ -67,8 +67,8 @@ impl Step for Filter {
 #[derive(Clone)]
 pub(crate) struct Count(pub(crate) Meter);
 
-impl Step for Count {
-    fn fork(&self) -> Box<dyn Step> {
+impl Transform for Count {
+    fn fork(&self) -> Box<dyn Transform> {
         Box::new(self.clone())
     }
 

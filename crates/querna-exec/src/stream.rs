@@ -9,30 +9,30 @@ use crate::context::Context;
 use crate::memory::{Reservation, columns_bytes};
 use crate::pipeline::{Lane, Pipeline, Segment, Segments};
 
-/// How far a piece may run ahead of the reader. Most pieces end sooner, and so run wholly in parallel.
+/// How far a morsel may run ahead of the reader. Most morsels end sooner, and so run wholly in parallel.
 const ROWS_AHEAD: usize = 1 << 18;
 
 /// The batches of a result, in order.
 ///
-/// Work happens in waves, inside `next`: each thread takes a piece some way forward. Nothing runs between calls, so
+/// Work happens in waves, inside `next`: each thread takes a morsel some way forward. Nothing runs between calls, so
 /// dropping a stream is all it takes to stop it.
 pub struct Stream {
     context: Context,
     later: Segments,
     segment: Option<Segment>,
-    /// How many of its pieces may be open at once, and the charge for them.
+    /// How many of its morsels may be open at once, and the charge for them.
     width: Option<(usize, Reservation)>,
     /// Charged for the batches that wait for the reader.
     ahead: Reservation,
-    /// How many pieces of `segment` have been handed out.
+    /// How many morsels of `segment` have been handed out.
     started: usize,
-    running: VecDeque<Piece>,
+    running: VecDeque<Morsel>,
     idle: Vec<Lane>,
     /// How many more rows the reader may want.
     wanted: usize,
 }
 
-struct Piece {
+struct Morsel {
     lane: Lane,
     unopened: Option<usize>,
     ready: VecDeque<Result<Batch>>,
@@ -52,30 +52,30 @@ impl Stream {
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         self.context.check_cancelled()?;
         loop {
-            if let Some(batch) = self.running.front_mut().and_then(|piece| piece.ready.pop_front()) {
+            if let Some(batch) = self.running.front_mut().and_then(|morsel| morsel.ready.pop_front()) {
                 return batch.inspect(|batch| self.wanted = self.wanted.saturating_sub(batch.rows)).map(Some);
             }
-            match self.running.pop_front_if(|piece| piece.ended) {
-                Some(piece) => self.idle.push(piece.lane),
-                None if self.start_pieces()? => self.run_wave()?,
+            match self.running.pop_front_if(|morsel| morsel.ended) {
+                Some(morsel) => self.idle.push(morsel.lane),
+                None if self.start_morsels()? => self.run_wave()?,
                 None => return Ok(None),
             }
         }
     }
 
-    /// Gives each thread a piece, as far as there are any, and tells whether any is running.
-    fn start_pieces(&mut self) -> Result<bool> {
+    /// Gives each thread a morsel, as far as there are any, and tells whether any is running.
+    fn start_morsels(&mut self) -> Result<bool> {
         loop {
-            // A small limit is usually met by the first piece alone.
+            // A small limit is usually met by the first morsel alone.
             let width = match self.width {
                 Some((width, _)) if self.started > 0 || self.wanted >= ROWS_AHEAD => width,
                 _ => 1,
             };
             while let Some(segment) =
-                self.segment.as_ref().filter(|segment| self.running.len() < width && self.started < segment.pieces())
+                self.segment.as_ref().filter(|segment| self.running.len() < width && self.started < segment.morsels())
             {
                 let lane = self.idle.pop().unwrap_or_else(|| segment.lane(&self.context));
-                self.running.push_back(Piece {
+                self.running.push_back(Morsel {
                     lane,
                     unopened: Some(self.started),
                     ready: VecDeque::new(),
@@ -100,25 +100,25 @@ impl Stream {
     }
 
     fn run_wave(&mut self) -> Result<()> {
-        let pieces = self.segment.as_ref().map_or(0, Segment::pieces);
-        self.context.progress.report(self.started - self.running.len(), pieces);
+        let morsels = self.segment.as_ref().map_or(0, Segment::morsels);
+        self.context.progress.report(self.started - self.running.len(), morsels);
         // Half of a share, since the reader may be an operator that is about to ask for its own.
         let (rows, bytes) = (self.wanted.clamp(1, ROWS_AHEAD), self.ahead.share() / 2 / self.running.len());
         let workers: &dyn Workers = &self.context.engine;
-        workers.map(self.running.iter_mut().filter(|piece| !piece.ended), |piece| {
+        workers.map(self.running.iter_mut().filter(|morsel| !morsel.ended), |morsel| {
             // An error waits its turn, so that one beyond a limit is never seen.
-            if let Err(error) = piece.fill(rows, bytes) {
-                piece.ready.push_back(Err(error));
-                piece.ended = true;
+            if let Err(error) = morsel.fill(rows, bytes) {
+                morsel.ready.push_back(Err(error));
+                morsel.ended = true;
             }
             Ok(())
         })?;
-        self.ahead.claim(self.running.iter().map(|piece| piece.ready_rows() * piece.row_bytes).sum());
+        self.ahead.claim(self.running.iter().map(|morsel| morsel.ready_rows() * morsel.row_bytes).sum());
         Ok(())
     }
 }
 
-impl Piece {
+impl Morsel {
     fn ready_rows(&self) -> usize {
         self.ready.iter().flatten().map(|batch| batch.rows).sum()
     }

@@ -6,7 +6,7 @@ use querna_expr::{Batch, Column, Evaluator, Expr, Lists, Symbol};
 use querna_source::Result;
 
 use crate::context::Context;
-use crate::pipeline::{Pipeline, Step};
+use crate::pipeline::{Pipeline, Transform};
 use crate::steps::{pick, positions};
 
 /// Gives the `kept` columns of `input`, and then the items of each list.
@@ -41,8 +41,8 @@ struct Current {
     place: usize,
 }
 
-impl Step for Unnest {
-    fn fork(&self) -> Box<dyn Step> {
+impl Transform for Unnest {
+    fn fork(&self) -> Box<dyn Transform> {
         Box::new(Self { lists: self.lists.clone(), kept: self.kept.clone(), current: None, ..*self })
     }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use querna_expr::{Aggregate, Expr, Symbol};
 
 use crate::Plan;
-use crate::facts::Facts;
+use crate::properties::Properties;
 use crate::rewrite::partial::Stages;
 use crate::shared::Shared;
 use crate::walk::{SymbolMap, null, renamed, renamed_call};
@@ -34,7 +34,7 @@ impl GroupingSets {
     pub fn plan(self, input: Plan, sets: &[KeySet]) -> Plan {
         let mut stages = Stages::default();
         let is_staged = sets.iter().any(|set| set.len() == self.keys.len())
-            && self.aggregates.iter().all(|(symbol, call)| stages.add(symbol, call, &Facts::default()).is_some());
+            && self.aggregates.iter().all(|(symbol, call)| stages.add(symbol, call, &Properties::default()).is_some());
         let (shared, inputs) =
             if is_staged { self.each_from_a_finer(input, sets, &stages) } else { self.each_from_rows(input, sets) };
         let columns = (self.keys.into_iter().map(|(symbol, _)| symbol))

@@ -6,19 +6,19 @@
 //! 2. `rewrite` simplifies expressions, and moves conditions, limits and the choice of columns down to the scans.
 //! 3. `order` picks the order of joins and the side that each builds, by cost.
 //!
-//! All three, and the executor, go by `facts`: ranges, NULLs and keys, which are certain, and counts of rows, which are
+//! All three, and the executor, go by `properties`: ranges, NULLs and keys, which are certain, and counts of rows, which are
 //! estimates.
 //!
 //! This crate knows nothing of SQL text, file formats or threads.
 
 mod datasets;
 mod describe;
-mod facts;
 mod grouping_sets;
 mod join;
 mod order;
 mod plan;
 mod prepare;
+mod properties;
 mod reads;
 mod rewrite;
 mod shared;
@@ -27,10 +27,10 @@ mod walk;
 mod window;
 
 pub use datasets::Naming;
-pub use facts::{PlanFacts, compared_range};
 pub use grouping_sets::{GroupingSets, KeySet};
 pub use join::{Join, JoinKey, JoinKind};
 pub use plan::{Plan, Scan, SharedId};
 pub use prepare::prepare;
+pub use properties::{PlanProperties, compared_range};
 pub use reads::Reads;
 pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall, WindowFunction};

@@ -19,6 +19,6 @@ pub use error::{Error, Result};
 pub use failure::{Cause, Failure, FailureKind, InFile};
 pub use options::{OptionValue, Options};
 pub use sink::{Arrangement, Batches, Runner, Sink};
-pub use source::{Backing, Cursor, Dependents, Offsets, Pieces, ScanRequest, Source, Span};
+pub use source::{Backing, Cursor, Dependents, Morsels, Offsets, ScanRequest, Source, Span};
 pub use statistics::ColumnStatistics;
 pub use workers::{Serial, Workers};

@@ -1,6 +1,6 @@
 //! How the engine reads a table.
 //!
-//! A scan is cut into [`Pieces`], which threads read independently. A [`Cursor`] steps through a piece one [`Span`] of
+//! A scan is cut into [`Morsels`], which threads read independently. A [`Cursor`] steps through a morsel one [`Span`] of
 //! rows at a time, and decodes a column only when asked, for the rows asked. The engine runs the filters itself: it
 //! reads the columns of one filter, narrows the rows, and goes on, so a source has no filtering to do beyond skipping
 //! what cannot match.
@@ -54,7 +54,7 @@ pub trait Source: Debug + Send + Sync {
     }
 
     /// Starts a scan.
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>>;
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>>;
 }
 
 /// What a table's rows are kept in, which decides whether a device may work on them.
@@ -93,30 +93,30 @@ pub struct ScanRequest {
     pub weighted: bool,
     /// The most rows in a span.
     pub batch_rows: usize,
-    /// How many threads have no other work. Up to this many pieces pay even if they repeat some of it.
+    /// How many threads have no other work. Up to this many morsels pay even if they repeat some of it.
     pub threads: usize,
 }
 
-/// A scan, cut into pieces. The table's order is that of the pieces.
-pub trait Pieces: Send + Sync {
-    /// How many pieces there are. A hundred thousand rows or so to a piece keep all threads busy.
+/// A scan, cut into morsels. The table's order is that of the morsels.
+pub trait Morsels: Send + Sync {
+    /// How many morsels there are. A hundred thousand rows or so to a morsel keep all threads busy.
     fn count(&self) -> usize;
 
-    /// Starts on one piece.
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>>;
+    /// Starts on one morsel.
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>>;
 
-    /// About the most bytes that an open cursor holds. Fewer pieces are open at once when memory is short.
+    /// About the most bytes that an open cursor holds. Fewer morsels are open at once when memory is short.
     fn cursor_bytes(&self) -> usize {
         0
     }
 
-    /// Bounds on the values of `request.columns[column]` in one piece, if its type is stored as integers.
-    fn range(&self, _piece: usize, _column: usize) -> Option<RangeInclusive<i128>> {
+    /// Bounds on the values of `request.columns[column]` in one morsel, if its type is stored as integers.
+    fn range(&self, _morsel: usize, _column: usize) -> Option<RangeInclusive<i128>> {
         None
     }
 
-    /// The number in the table of a piece's first row, from zero, if its spans leave out no row after that.
-    fn first_row(&self, _piece: usize) -> Option<u64> {
+    /// The number in the table of a morsel's first row, from zero, if its spans leave out no row after that.
+    fn first_row(&self, _morsel: usize) -> Option<u64> {
         None
     }
 
@@ -131,7 +131,7 @@ pub trait Pieces: Send + Sync {
     }
 }
 
-/// A position in a piece.
+/// A position in a morsel.
 pub trait Cursor: Send {
     /// Moves to the next span of rows, if there is one.
     fn advance(&mut self) -> Result<Option<Span>>;
@@ -155,7 +155,7 @@ pub struct Offsets {
     pub distances: ArrayRef,
 }
 
-/// Consecutive rows of a piece.
+/// Consecutive rows of a morsel.
 #[derive(Clone, Debug)]
 pub struct Span {
     /// How many rows there are.

@@ -15,7 +15,7 @@ use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
 use arrow::ipc::{Block, MetadataVersion, root_as_footer, root_as_message};
 use querna_files::{Preload, ReadAhead, Stamp};
 use querna_source::fileset::open_each;
-use querna_source::{Cursor, Failure, Options, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{Cursor, Failure, Morsels, Options, Result, ScanRequest, Source, Workers};
 
 use self::feather::FeatherTable;
 pub(crate) use self::schema::Holder;
@@ -25,8 +25,8 @@ use crate::amend::Amendments;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{BatchCursor, InputFile, OpenFile, engine_schema};
 
-/// Record batches are joined into pieces of about this size.
-const PIECE_BYTES: i64 = 4 << 20;
+/// Record batches are joined into morsels of about this size.
+const MORSEL_BYTES: i64 = 4 << 20;
 
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Workers) -> Result<Vec<Arc<dyn Source>>> {
     options.finish("read_arrow")?;
@@ -60,7 +60,7 @@ enum Layout {
 #[derive(Debug)]
 struct Footer {
     dictionaries: Vec<Block>,
-    pieces: Vec<Vec<Block>>,
+    morsels: Vec<Vec<Block>>,
 }
 
 impl IpcTable {
@@ -118,19 +118,19 @@ impl Footer {
         if footer.version() != MetadataVersion::V1 {
             check_version(footer.version())?;
         }
-        let (mut pieces, mut piece_bytes) = (Vec::<Vec<_>>::new(), 0i64);
+        let (mut morsels, mut morsel_bytes) = (Vec::<Vec<_>>::new(), 0i64);
         for block in footer.recordBatches().iter().flatten() {
-            match pieces.last_mut().filter(|_| piece_bytes < PIECE_BYTES) {
-                Some(piece) => piece.push(*block),
+            match morsels.last_mut().filter(|_| morsel_bytes < MORSEL_BYTES) {
+                Some(morsel) => morsel.push(*block),
                 None => {
-                    pieces.push(vec![*block]);
-                    piece_bytes = 0;
+                    morsels.push(vec![*block]);
+                    morsel_bytes = 0;
                 }
             }
-            piece_bytes = piece_bytes.saturating_add(block.bodyLength());
+            morsel_bytes = morsel_bytes.saturating_add(block.bodyLength());
         }
         let dictionaries = footer.dictionaries().iter().flatten().copied().collect();
-        Ok((stored, Layout::File(Self { dictionaries, pieces })))
+        Ok((stored, Layout::File(Self { dictionaries, morsels })))
     }
 }
 
@@ -158,7 +158,7 @@ impl Source for IpcTable {
         self.input.len() as f64 / widths.sum::<usize>().max(1) as f64
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
         let mut decoder = None;
         if let Some(footer) = self.footer() {
@@ -177,9 +177,9 @@ impl Source for IpcTable {
                 place(block).ok().filter(|(offset, len)| offset.saturating_add(*len) <= self.input.len())?;
             self.input.extent(offset, len)
         };
-        let (ahead, pieces) = (ReadAhead::new(1), self.footer().into_iter().flat_map(|footer| &footer.pieces));
+        let (ahead, morsels) = (ReadAhead::new(1), self.footer().into_iter().flat_map(|footer| &footer.morsels));
         let tickets =
-            pieces.map(|piece| Some(ahead.plan(piece.iter().map(extent).collect::<Option<Vec<_>>>()?))).collect();
+            morsels.map(|morsel| Some(ahead.plan(morsel.iter().map(extent).collect::<Option<Vec<_>>>()?))).collect();
         Ok(Arc::new(IpcScan { table: self, columns, decoder, ahead, tickets, batch_rows: request.batch_rows }))
     }
 }
@@ -189,7 +189,7 @@ struct IpcScan {
     columns: Vec<usize>,
     decoder: Option<FileDecoder>,
     ahead: ReadAhead,
-    /// For the blocks of each piece of a remote file.
+    /// For the blocks of each morsel of a remote file.
     tickets: Vec<Option<Range<usize>>>,
     batch_rows: usize,
 }
@@ -208,17 +208,17 @@ impl IpcScan {
     }
 }
 
-impl Pieces for IpcScan {
+impl Morsels for IpcScan {
     fn count(&self) -> usize {
-        self.table.footer().map_or(1, |footer| footer.pieces.len())
+        self.table.footer().map_or(1, |footer| footer.morsels.len())
     }
 
     fn cursor_bytes(&self) -> usize {
-        let blocks = self.table.footer().into_iter().flat_map(|footer| footer.pieces.iter().flatten());
+        let blocks = self.table.footer().into_iter().flat_map(|footer| footer.morsels.iter().flatten());
         blocks.filter_map(|block| usize::try_from(block.bodyLength()).ok()).max().unwrap_or(0)
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
         let (input, batch_rows) = (self.table.input.clone(), self.batch_rows);
         let file = input.open()?;
         let footer = match &self.table.layout {
@@ -231,7 +231,7 @@ impl Pieces for IpcScan {
                 return Ok(BatchCursor::boxed(&input, file, batch_rows, next));
             }
         };
-        let (mut blocks, mut tickets) = (footer.pieces[piece].clone().into_iter(), self.tickets[piece].clone());
+        let (mut blocks, mut tickets) = (footer.morsels[morsel].clone().into_iter(), self.tickets[morsel].clone());
         Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
             let (Some(block), Some(decoder)) = (blocks.next(), &self.decoder) else { return Ok(None) };
             let bytes = match tickets.as_mut().and_then(Iterator::next) {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use querna_expr::Column;
-use querna_source::{ColumnStatistics, Cursor, Pieces, Result, ScanRequest, Source, Span};
+use querna_source::{ColumnStatistics, Cursor, Morsels, Result, ScanRequest, Source, Span};
 
-const PIECE_ROWS: u64 = 1 << 17;
+const MORSEL_ROWS: u64 = 1 << 17;
 
-/// Pieces grow beyond their usual size rather than outnumber this.
-const MAX_PIECES: u64 = 1 << 16;
+/// Morsels grow beyond their usual size rather than outnumber this.
+const MAX_MORSELS: u64 = 1 << 16;
 
 /// The table with one BIGINT column, `range`, that counts from `start` up or down to `stop`, which is left out.
 pub fn range(start: i64, stop: i64, step: i64) -> Result<Arc<dyn Source>> {
@@ -34,8 +34,8 @@ impl Range {
         self.start.wrapping_add(self.step.wrapping_mul(row as i64))
     }
 
-    fn piece_rows(&self) -> u64 {
-        PIECE_ROWS.max(self.rows.div_ceil(MAX_PIECES))
+    fn morsel_rows(&self) -> u64 {
+        MORSEL_ROWS.max(self.rows.div_ceil(MAX_MORSELS))
     }
 }
 
@@ -63,7 +63,7 @@ impl Source for Range {
         }
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         Ok(Arc::new(RangeScan { range: *self, batch_rows: request.batch_rows as u64 }))
     }
 }
@@ -74,14 +74,14 @@ struct RangeScan {
     batch_rows: u64,
 }
 
-impl Pieces for RangeScan {
+impl Morsels for RangeScan {
     fn count(&self) -> usize {
-        self.range.rows.div_ceil(self.range.piece_rows()) as usize
+        self.range.rows.div_ceil(self.range.morsel_rows()) as usize
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
-        let start = piece as u64 * self.range.piece_rows();
-        let end = self.range.rows.min(start.saturating_add(self.range.piece_rows()));
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
+        let start = morsel as u64 * self.range.morsel_rows();
+        let end = self.range.rows.min(start.saturating_add(self.range.morsel_rows()));
         Ok(Box::new(RangeCursor { scan: *self, start, rows: 0, end }))
     }
 }

@@ -12,7 +12,7 @@ use querna_source::{Cursor, Span};
 use super::gather::gather;
 use super::plan::GridScan;
 use super::regions::Region;
-use super::{Piece, Scan};
+use super::{Morsel, Scan};
 use crate::error::Result;
 use crate::model::slab_shape;
 use crate::table::{Content, Labels, Variable};
@@ -22,8 +22,8 @@ const MAX_CODED_INDICES: u64 = 1 << 16;
 
 pub(super) struct GridCursor {
     scan: Arc<Scan>,
-    piece: usize,
-    /// How many of the piece's regions have been started.
+    morsel: usize,
+    /// How many of the morsel's regions have been started.
     started: usize,
     region: Region,
     /// The most ranks along each dimension in one block.
@@ -38,8 +38,8 @@ pub(super) struct GridCursor {
 }
 
 impl GridCursor {
-    pub fn new(scan: Arc<Scan>, piece: usize) -> Self {
-        let grid = &scan.pieces[piece].grid;
+    pub fn new(scan: Arc<Scan>, morsel: usize) -> Self {
+        let grid = &scan.morsels[morsel].grid;
         Self {
             held: vec![HashMap::new(); grid.inputs.len()],
             last: vec![None; grid.outputs.len()],
@@ -49,7 +49,7 @@ impl GridCursor {
             rows: 0,
             started: 0,
             scan,
-            piece,
+            morsel,
         }
     }
 
@@ -68,7 +68,7 @@ impl GridCursor {
     /// Opens the next region that has rows, and gives its first block.
     fn start(&mut self) -> Result<Option<Vec<Range<u64>>>> {
         let scan = self.scan.clone();
-        let Piece { grid, regions, .. } = &scan.pieces[self.piece];
+        let Morsel { grid, regions, .. } = &scan.morsels[self.morsel];
         while let Some(region) = regions.get(self.started) {
             self.started += 1;
             self.region = region.clone();
@@ -119,7 +119,7 @@ impl GridCursor {
         let Some(chunk) = input.find(position) else { return Ok(None) };
         let cells = match before.remove(&chunk) {
             Some(cells) => cells,
-            None if input.is_aligned && !self.scan.pieces[self.piece].shares_tile => {
+            None if input.is_aligned && !self.scan.morsels[self.morsel].shares_tile => {
                 // Freed first, so that the next chunk can take the same memory while it is still in the processor's cache.
                 before.clear();
                 input.read(chunk)?
@@ -223,7 +223,7 @@ impl Cursor for GridCursor {
     }
 
     fn read(&mut self, column: usize, rows: Option<&[u32]>) -> querna_source::Result<Column> {
-        let grid = self.scan.pieces[self.piece].grid.clone();
+        let grid = self.scan.morsels[self.morsel].grid.clone();
         let column = self.column(&grid, column)?;
         Ok(match rows {
             Some(rows) => column.take(rows)?,

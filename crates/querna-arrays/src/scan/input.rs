@@ -1,4 +1,4 @@
-//! The stored chunks of one array that a scan may read, and the cache of those that several pieces need.
+//! The stored chunks of one array that a scan may read, and the cache of those that several morsels need.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};

@@ -13,7 +13,7 @@ mod regions;
 
 use std::sync::Arc;
 
-use querna_source::{Cursor, Pieces, ScanRequest};
+use querna_source::{Cursor, Morsels, ScanRequest};
 
 use self::cursor::GridCursor;
 use self::input::{Cache, Counts};
@@ -23,9 +23,9 @@ use self::regions::Region;
 use crate::error::Result;
 use crate::table::Grid;
 
-/// Small regions are gathered into pieces of about this many rows. Measured on chunks of 3,600 cells: an eighth of it
+/// Small regions are gathered into morsels of about this many rows. Measured on chunks of 3,600 cells: an eighth of it
 /// is 6% slower, and eight times it 2%.
-const PIECE_ROWS: u64 = 1 << 17;
+const MORSEL_ROWS: u64 = 1 << 17;
 /// A region of more rows is split among threads, into at most `MAX_PARTS` parts so that planning stays cheap. Measured
 /// on one chunk of 47 million cells: a quarter of it and four times it are within 1%, and not splitting is 18% slower.
 const MAX_REGION_ROWS: u64 = 1 << 22;
@@ -39,16 +39,16 @@ const MAX_SLAB_CELLS: usize = 1 << 13;
 
 pub(crate) struct Scan {
     grids: Vec<Arc<GridScan>>,
-    pieces: Vec<Piece>,
+    morsels: Vec<Morsel>,
     cache: Cache,
     batch_rows: usize,
     warnings: Vec<String>,
 }
 
-struct Piece {
+struct Morsel {
     grid: Arc<GridScan>,
     regions: Vec<Region>,
-    /// Whether other pieces read the same tile.
+    /// Whether other morsels read the same tile.
     shares_tile: bool,
 }
 
@@ -56,7 +56,7 @@ impl Scan {
     pub fn plan(grids: &[Arc<Grid>], request: &ScanRequest) -> Result<Self> {
         let mut scan = Self {
             grids: Vec::new(),
-            pieces: Vec::new(),
+            morsels: Vec::new(),
             cache: Cache::default(),
             batch_rows: request.batch_rows.min(MAX_SLAB_CELLS),
             warnings: Vec::new(),
@@ -69,7 +69,7 @@ impl Scan {
             let row_bytes: usize = planned.inputs.iter().map(|input| input.array.element.size()).sum();
             scan.batch_rows = scan.batch_rows.min(MAX_BATCH_BYTES / row_bytes.max(1)).max(1);
             scan.grids.push(Arc::new(planned));
-            scan.add_pieces(&scan.grids[scan.grids.len() - 1].clone(), regions);
+            scan.add_morsels(&scan.grids[scan.grids.len() - 1].clone(), regions);
             scan.warnings.extend(
                 request.columns.iter().filter_map(|(column, _)| grid.variable(*column)?.decoding.warning.clone()),
             );
@@ -79,7 +79,7 @@ impl Scan {
         Ok(scan)
     }
 
-    fn add_pieces(&mut self, grid: &Arc<GridScan>, regions: Vec<Region>) {
+    fn add_morsels(&mut self, grid: &Arc<GridScan>, regions: Vec<Region>) {
         // A stored tile costs a whole chunk, however few of its cells are selected.
         let chunk_cells = |input: &input::Input| input.array.axes.iter().map(|axis| axis.chunk_len).product::<u64>();
         let tile_cost = grid.inputs.iter().filter(|input| input.is_tiled).map(chunk_cells).max().unwrap_or(0);
@@ -88,7 +88,7 @@ impl Scan {
             let rows = region.rows();
             if rows > MAX_REGION_ROWS {
                 let parts = region.split(rows.div_ceil(MAX_REGION_ROWS / 2).min(MAX_PARTS));
-                self.pieces.extend(parts.into_iter().map(|part| Piece {
+                self.morsels.extend(parts.into_iter().map(|part| Morsel {
                     grid: grid.clone(),
                     regions: vec![part],
                     shares_tile: true,
@@ -97,11 +97,11 @@ impl Scan {
                 continue;
             }
             let cost = if region.is_fill { rows } else { rows.max(tile_cost) };
-            match self.pieces.last_mut() {
-                Some(piece) if cost <= room => piece.regions.push(region),
+            match self.morsels.last_mut() {
+                Some(morsel) if cost <= room => morsel.regions.push(region),
                 _ => {
-                    self.pieces.push(Piece { grid: grid.clone(), regions: vec![region], shares_tile: false });
-                    room = PIECE_ROWS;
+                    self.morsels.push(Morsel { grid: grid.clone(), regions: vec![region], shares_tile: false });
+                    room = MORSEL_ROWS;
                 }
             }
             room = room.saturating_sub(cost);
@@ -109,9 +109,9 @@ impl Scan {
     }
 }
 
-impl Pieces for Scan {
+impl Morsels for Scan {
     fn count(&self) -> usize {
-        self.pieces.len()
+        self.morsels.len()
     }
 
     fn cursor_bytes(&self) -> usize {
@@ -126,8 +126,8 @@ impl Pieces for Scan {
         self.grids.iter().map(stored).max().unwrap_or(0).saturating_mul(2)
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> querna_source::Result<Box<dyn Cursor>> {
-        Ok(Box::new(GridCursor::new(self, piece)))
+    fn open(self: Arc<Self>, morsel: usize) -> querna_source::Result<Box<dyn Cursor>> {
+        Ok(Box::new(GridCursor::new(self, morsel)))
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

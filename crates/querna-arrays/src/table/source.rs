@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use parking_lot::Mutex;
 use querna_source::fileset::distinct_names;
-use querna_source::{Backing, ColumnStatistics, Pieces, ScanRequest, Source};
+use querna_source::{Backing, ColumnStatistics, Morsels, ScanRequest, Source};
 
 use super::combine::{self, Combination};
 use super::dataset::Dataset;
@@ -223,7 +223,7 @@ impl Source for Table {
         self.others.as_ref().map(|_| self as _)
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Morsels>> {
         let grids = self.grids()?;
         let fault = |column: usize| self.call.dataset.columns[self.columns[column]].fault.clone();
         if let Some(error) = request.columns.iter().find_map(|&(column, _)| fault(column)) {

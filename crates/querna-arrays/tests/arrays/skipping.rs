@@ -9,7 +9,7 @@ use arrow::array::{Float64Array, Int64Array};
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use querna_expr::{Batch, Column, Comparison, Expr, Op, Predicate, Scalar, Symbol};
-use querna_source::{Options, Pieces, ScanRequest};
+use querna_source::{Morsels, Options, ScanRequest};
 use serde_json::json;
 
 use crate::support::*;
@@ -153,8 +153,8 @@ fn skipping_agrees_with_full_expansion() {
 
             let columns = request.columns.iter().map(|(column, _)| expanded.columns[*column].clone()).collect();
             let expected = tally([Batch::new(columns, expanded.rows)].into_iter(), &request);
-            let pieces = source.clone().scan(request.clone()).unwrap();
-            let scanned = batches(&pieces, symbols.len()).map(Result::unwrap).inspect(|batch| {
+            let morsels = source.clone().scan(request.clone()).unwrap();
+            let scanned = batches(&morsels, symbols.len()).map(Result::unwrap).inspect(|batch| {
                 assert!(
                     (1..=request.batch_rows).contains(&batch.rows) && (request.weighted || batch.weights.is_none())
                 );
@@ -165,7 +165,7 @@ fn skipping_agrees_with_full_expansion() {
 }
 
 /// A scan of `sparse.h5`: 10^12 cells of 0.5, but for three, in four stored chunks of 100 x 100.
-fn sparse(columns: &[usize], weighted: bool, filter: impl Fn(&[Expr]) -> Vec<Expr>) -> (Arc<dyn Pieces>, ScanRequest) {
+fn sparse(columns: &[usize], weighted: bool, filter: impl Fn(&[Expr]) -> Vec<Expr>) -> (Arc<dyn Morsels>, ScanRequest) {
     let source = open(&data("sparse.h5"), "", Options::new()).unwrap();
     let all = everything(&source);
     let filters = filter(&all.columns.iter().map(|(_, symbol)| Expr::column(symbol)).collect::<Vec<_>>());
@@ -174,22 +174,22 @@ fn sparse(columns: &[usize], weighted: bool, filter: impl Fn(&[Expr]) -> Vec<Exp
     (source.scan(request.clone()).unwrap(), request)
 }
 
-fn counters(pieces: &Arc<dyn Pieces>) -> Vec<u64> {
-    pieces.counters().into_iter().map(|(_, count)| count).collect()
+fn counters(morsels: &Arc<dyn Morsels>) -> Vec<u64> {
+    morsels.counters().into_iter().map(|(_, count)| count).collect()
 }
 
 #[test]
 fn a_trillion_cells_are_a_few_weighted_rows() {
-    let (pieces, request) = sparse(&[2], true, |_| Vec::new());
-    let counts = tally(batches(&pieces, 1).map(Result::unwrap), &request);
+    let (morsels, request) = sparse(&[2], true, |_| Vec::new());
+    let counts = tally(batches(&morsels, 1).map(Result::unwrap), &request);
     let expected = [("-1.5", 1), ("0.5", 999_999_999_997), ("2.5", 1), ("8.5", 1)];
     assert_eq!(counts, expected.map(|(value, count)| (value.to_owned(), count)).into());
-    assert_eq!(counters(&pieces), [4, 0, 100_000_000 - 3], "a stored chunk of fill is read, and answered as fill");
+    assert_eq!(counters(&morsels), [4, 0, 100_000_000 - 3], "a stored chunk of fill is read, and answered as fill");
 }
 
 #[test]
 fn filters_keep_cells_of_fill_from_being_expanded() {
-    let (pieces, request) = sparse(&[0, 1, 2], false, |columns| {
+    let (morsels, request) = sparse(&[0, 1, 2], false, |columns| {
         let half = Scalar::at(&arrow::array::Float32Array::from(vec![0.5]), 0);
         let compare = |comparison, column: &Expr, value| {
             Expr::boolean(Op::Compare(comparison), vec![column.clone(), Expr::literal(value)])
@@ -199,14 +199,14 @@ fn filters_keep_cells_of_fill_from_being_expanded() {
             compare(Comparison::GreaterOrEqual, &columns[0], 250.into()),
         ]
     });
-    let found: Vec<_> = tally(batches(&pieces, 3).map(Result::unwrap), &request).into_keys().collect();
+    let found: Vec<_> = tally(batches(&morsels, 3).map(Result::unwrap), &request).into_keys().collect();
     assert_eq!(found, ["500000|123456|-1.5", "999999|999999|8.5"]);
-    assert_eq!(counters(&pieces)[..2], [3, 20_000]);
+    assert_eq!(counters(&morsels)[..2], [3, 20_000]);
 }
 
 #[test]
 fn the_first_rows_of_a_trillion_come_at_once() {
-    let (pieces, _) = sparse(&[0, 1, 2], false, |_| Vec::new());
-    assert_eq!(lines(&batches(&pieces, 3).next().unwrap().unwrap())[..2], ["0|0|0.5", "0|1|2.5"]);
-    assert_eq!(counters(&pieces)[0], 1);
+    let (morsels, _) = sparse(&[0, 1, 2], false, |_| Vec::new());
+    assert_eq!(lines(&batches(&morsels, 3).next().unwrap().unwrap())[..2], ["0|0|0.5", "0|1|2.5"]);
+    assert_eq!(counters(&morsels)[0], 1);
 }

@@ -7,7 +7,7 @@ use arrow::array::{Array, AsArray};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use querna_arrays::Format;
 use querna_expr::{Batch, Symbol};
-use querna_source::{Error, FailureKind, Options, Pieces, Result, ScanRequest, Source};
+use querna_source::{Error, FailureKind, Morsels, Options, Result, ScanRequest, Source};
 
 pub fn data(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
@@ -36,9 +36,9 @@ pub fn everything(source: &Arc<dyn Source>) -> ScanRequest {
 }
 
 /// The batches of a scan, one at a time and unfiltered.
-pub fn batches(pieces: &Arc<dyn Pieces>, columns: usize) -> impl Iterator<Item = Result<Batch>> {
-    (0..pieces.count()).flat_map(move |piece| {
-        let mut cursor = pieces.clone().open(piece).unwrap();
+pub fn batches(morsels: &Arc<dyn Morsels>, columns: usize) -> impl Iterator<Item = Result<Batch>> {
+    (0..morsels.count()).flat_map(move |morsel| {
+        let mut cursor = morsels.clone().open(morsel).unwrap();
         std::iter::from_fn(move || {
             Some(cursor.advance().transpose()?.and_then(|span| {
                 let columns = (0..columns).map(|column| cursor.read(column, None)).collect::<Result<_>>()?;
@@ -62,8 +62,8 @@ pub fn lines(batch: &Batch) -> Vec<String> {
 pub fn rows(source: Arc<dyn Source>) -> Result<Vec<String>> {
     let request = everything(&source);
     let width = request.columns.len();
-    let pieces = source.scan(request)?;
-    Ok(batches(&pieces, width).map(|batch| Ok(lines(&batch?))).collect::<Result<Vec<_>>>()?.concat())
+    let morsels = source.scan(request)?;
+    Ok(batches(&morsels, width).map(|batch| Ok(lines(&batch?))).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// The table's header, then its rows sorted.

@@ -13,8 +13,8 @@ use crate::spill::{SpillFile, Spilled};
 pub(super) struct Chunk {
     /// Whether its rows are groups' states, or else the calls' inputs.
     pub(super) holds_states: bool,
-    /// The input's piece that it ends in.
-    pub(super) piece: usize,
+    /// The input's morsel that it ends in.
+    pub(super) morsel: usize,
     bounds: Bounds,
     place: Place,
 }
@@ -46,7 +46,7 @@ impl Chunk {
                 )
             }
         };
-        Ok(Self { holds_states: false, piece: 0, bounds, place })
+        Ok(Self { holds_states: false, morsel: 0, bounds, place })
     }
 
     pub(super) fn is_spilled(&self) -> bool {

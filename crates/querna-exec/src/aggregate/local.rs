@@ -34,7 +34,7 @@ pub(super) struct Local<'a> {
     waiting_keys: Keys,
     waiting: Vec<Batch>,
     waiting_bytes: usize,
-    piece: usize,
+    morsel: usize,
     chunks: Vec<Chunk>,
     file: Arc<SpillFile>,
     table_memory: Reservation,
@@ -59,7 +59,7 @@ impl<'a> Local<'a> {
             waiting_keys: spec.encoder.no_keys(),
             waiting: Vec::new(),
             waiting_bytes: 0,
-            piece: 0,
+            morsel: 0,
             chunks: Vec::new(),
             file: SpillFile::new(&spec.context),
             table_memory: spec.memory.sibling(),
@@ -77,7 +77,7 @@ impl<'a> Local<'a> {
         self.grouper.len() + self.waiting_keys.len()
     }
 
-    pub(super) fn add(&mut self, piece: usize, mut batch: Batch) -> Result<()> {
+    pub(super) fn add(&mut self, morsel: usize, mut batch: Batch) -> Result<()> {
         let bits = self.spec.partition_bits;
         batch = self.sift(batch)?;
         if batch.rows == 0 {
@@ -102,10 +102,10 @@ impl<'a> Local<'a> {
         }
         let is_full = self.waiting_keys.len() >= CHUNK_ROWS
             || self.waiting_keys.memory_size() + self.waiting_bytes > self.most_bytes;
-        if is_full || piece != self.piece && self.spec.calls.depends_on_order() {
+        if is_full || morsel != self.morsel && self.spec.calls.depends_on_order() {
             self.set_rows_aside(bits)?;
         }
-        self.piece = piece;
+        self.morsel = morsel;
         self.waiting_keys.append(&self.encoder.encode(&keys, batch.rows)?)?;
         self.waiting_bytes += columns_bytes(&batch.columns);
         self.waiting.push(batch);
@@ -166,7 +166,7 @@ impl<'a> Local<'a> {
 
     fn set_aside(&mut self, keys: Keys, batch: Batch, holds_states: bool, bits: u32) -> Result<()> {
         let mut chunk = Chunk::new(self.spec, &self.file, keys, batch, bits)?;
-        (chunk.holds_states, chunk.piece) = (holds_states, self.piece);
+        (chunk.holds_states, chunk.morsel) = (holds_states, self.morsel);
         self.chunks.push(chunk);
         Ok(())
     }

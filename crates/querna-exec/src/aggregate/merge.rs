@@ -23,7 +23,7 @@ pub(super) struct Merge {
 
 impl Merge {
     pub(super) fn new(spec: Arc<Spec>, mut chunks: Vec<Chunk>, partition_bits: u32) -> Self {
-        chunks.sort_by_key(|chunk| chunk.piece);
+        chunks.sort_by_key(|chunk| chunk.morsel);
         if chunks.iter().any(Chunk::is_spilled) {
             spec.context.meter.note(|| format!("spilled into {} parts", 1 << partition_bits));
         }
@@ -32,7 +32,7 @@ impl Merge {
 }
 
 impl Producer for Merge {
-    fn pieces(&self) -> usize {
+    fn morsels(&self) -> usize {
         1 << self.partition_bits
     }
 

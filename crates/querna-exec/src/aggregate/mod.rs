@@ -2,7 +2,7 @@
 //!
 //! Each thread aggregates into a table of its own. When that outgrows the cache, its groups are sorted by partition
 //! and set aside; if it has not been shrinking the input, later rows are set aside as they are. Then each partition
-//! is finished by one thread, as a piece of the next pipeline.
+//! is finished by one thread, as a morsel of the next pipeline.
 
 mod accumulator;
 mod calls;
@@ -60,16 +60,16 @@ pub(crate) fn aggregate(
     aggregates: &[(Symbol, Aggregate)],
     demand: &Demand,
 ) -> Result<Pipeline> {
-    let facts = planner.facts;
+    let properties = planner.properties;
     // Numbered text cannot spill, should the estimate be wrong.
     let may_number = keys.len() > 1 && context.settings().memory_limit.is_none();
     let key_column = |(_, key): &(Symbol, Expr)| {
-        let known = facts.statistics(input, key);
+        let known = properties.statistics(input, key);
         let has_few_texts = key.data_type == Type::Text && known.distinct.is_some_and(|count| count <= FEW_TEXTS);
         KeyColumn { is_numbered: may_number && has_few_texts, ..KeyColumn::new(&key.data_type.physical(), known) }
     };
     let key_columns: Vec<_> = keys.iter().map(key_column).collect();
-    let never_null = |expr: &Expr| facts.statistics(input, expr).never_null;
+    let never_null = |expr: &Expr| properties.statistics(input, expr).never_null;
     // An encoded interval is equal to the original but not alike, so the original is kept beside it.
     let mut aggregates = aggregates.to_vec();
     let mut output = Vec::new();
@@ -85,7 +85,7 @@ pub(crate) fn aggregate(
     let below = Demand { filters: demand.filters_below(keys), weighted: calls.can_merge(), ..Demand::default() };
     let rows = planner.pipeline(input, below.reading(exprs.iter().copied()))?.compute(exprs)?;
 
-    let expected_rows = facts.rows(input) as usize;
+    let expected_rows = properties.rows(input) as usize;
     let partitions = match context.settings().memory_limit {
         // Partitions must fit even if the estimate is far too low.
         Some(_) => MOST_PARTITIONS,

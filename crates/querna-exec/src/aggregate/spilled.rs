@@ -41,9 +41,9 @@ pub(super) fn finish(output: Vec<Symbol>, merge: Merge) -> Pipeline {
         true => bytes(partition) <= room || *key_count == 0,
         false => bytes(partition) <= if context.settings().force_spilling { 0 } else { room },
     };
-    let (fitting, large): (Vec<_>, Vec<_>) = (0..merge.pieces()).partition(fits);
-    let piece_bytes = fitting.iter().copied().map(bytes).max().unwrap_or(0);
-    let fitting = Pipeline::new(output.clone(), Fitting { merge: merge.clone(), partitions: fitting, piece_bytes });
+    let (fitting, large): (Vec<_>, Vec<_>) = (0..merge.morsels()).partition(fits);
+    let morsel_bytes = fitting.iter().copied().map(bytes).max().unwrap_or(0);
+    let fitting = Pipeline::new(output.clone(), Fitting { merge: merge.clone(), partitions: fitting, morsel_bytes });
     large.into_iter().fold(fitting, |earlier, partition| {
         let (merge, output, parts) = (merge.clone(), output.clone(), bytes(partition).div_ceil(room));
         earlier.chain(Pipeline::deferred(output.clone(), move || match merge.spec.calls.can_merge() {
@@ -68,7 +68,7 @@ fn by_hash(merge: &Merge, partition: usize, parts: usize, output: &[Symbol]) -> 
             for (part, chunks) in divided.iter_mut().enumerate().filter(|(part, _)| !bounds.of(*part).is_empty()) {
                 let rows = &order[bounds.of(part)];
                 let mut own = Chunk::new(spec, &file, keys.take(rows), batch.take(rows)?, 0)?;
-                (own.holds_states, own.piece) = (chunk.holds_states, chunk.piece);
+                (own.holds_states, own.morsel) = (chunk.holds_states, chunk.morsel);
                 chunks.push(own);
             }
             Ok(())
@@ -83,20 +83,20 @@ fn by_hash(merge: &Merge, partition: usize, parts: usize, output: &[Symbol]) -> 
 struct Fitting {
     merge: Arc<Merge>,
     partitions: Vec<usize>,
-    piece_bytes: usize,
+    morsel_bytes: usize,
 }
 
 impl Producer for Fitting {
-    fn pieces(&self) -> usize {
+    fn morsels(&self) -> usize {
         self.partitions.len()
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
-        self.merge.clone().open(self.partitions[piece])
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Batches> {
+        self.merge.clone().open(self.partitions[morsel])
     }
 
-    fn piece_bytes(&self) -> usize {
-        self.piece_bytes
+    fn morsel_bytes(&self) -> usize {
+        self.morsel_bytes
     }
 }
 

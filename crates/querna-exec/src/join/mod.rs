@@ -120,7 +120,7 @@ impl Spec {
 }
 
 pub(crate) fn join(planner: &mut Planner, context: &Context, join: &Join, demand: Demand) -> Result<Pipeline> {
-    let spec = Spec::new(join, &demand, planner.facts.rows(&join.left));
+    let spec = Spec::new(join, &demand, planner.properties.rows(&join.left));
     let right =
         Demand { filters: spec.filters_for_right(&demand.filters), ..spec.demand(&spec.right, |key| &key.right) };
     let right = Store::collect(context, planner.exactly(&join.right, right)?, "a join")?;

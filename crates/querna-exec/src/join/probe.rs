@@ -15,7 +15,7 @@ use super::directory::NONE;
 use super::ranges::Search;
 use crate::context::Context;
 use crate::keys::{Encoder, Memo};
-use crate::pipeline::Step;
+use crate::pipeline::Transform;
 use crate::planner::Demand;
 use crate::steps::{pick, positions};
 
@@ -218,8 +218,8 @@ impl Probe {
     }
 }
 
-impl Step for Probe {
-    fn fork(&self) -> Box<dyn Step> {
+impl Transform for Probe {
+    fn fork(&self) -> Box<dyn Transform> {
         Box::new(self.clone())
     }
 

@@ -40,12 +40,12 @@ impl Tail {
 }
 
 impl Producer for Tail {
-    fn pieces(&self) -> usize {
+    fn morsels(&self) -> usize {
         self.table.rows.div_ceil(CHUNK_ROWS)
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
-        let rows = self.rows(piece);
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Batches> {
+        let rows = self.rows(morsel);
         let starts = (0..rows.len()).step_by(self.batch_rows);
         Ok(Box::new(starts.map(move |start| self.batch(&rows[start..rows.len().min(start + self.batch_rows)]))))
     }

@@ -174,12 +174,12 @@ struct Stretches<F> {
 }
 
 impl<F: Fn(Range<usize>) -> Result<Batch> + Send + Sync + 'static> Producer for Stretches<F> {
-    fn pieces(&self) -> usize {
+    fn morsels(&self) -> usize {
         self.rows.div_ceil(TASK_ROWS)
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
-        let stretches = cut(piece * TASK_ROWS..self.rows.min((piece + 1) * TASK_ROWS), self.batch_rows);
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Batches> {
+        let stretches = cut(morsel * TASK_ROWS..self.rows.min((morsel + 1) * TASK_ROWS), self.batch_rows);
         Ok(Box::new(stretches.map(move |places| (self.make)(places))))
     }
 }

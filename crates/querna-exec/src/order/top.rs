@@ -28,9 +28,9 @@ pub(super) fn first_rows(
     limit: usize,
     cutoff: Option<&Cutoff>,
 ) -> Result<Sorted> {
-    // Pieces come in any order, so their number breaks ties. Within one, rows come in the input's order.
+    // Morsels come in any order, so their number breaks ties. Within one, rows come in the input's order.
     let keys = [keys, &[Key { position: input.columns.len(), options: SortOptions::default() }]].concat();
-    let columns = [&input.columns[..], &[Symbol::new("piece", DataType::Int64)]].concat();
+    let columns = [&input.columns[..], &[Symbol::new("morsel", DataType::Int64)]].concat();
     let start = || {
         let memory = context.reserve("a sort");
         Ok(Best { columns: &columns, keys: &keys, limit, cutoff, batches: Vec::new(), rows: 0, bound: None, memory })
@@ -42,7 +42,7 @@ pub(super) fn first_rows(
 }
 
 struct Best<'a> {
-    /// The input's, and then the number of the piece.
+    /// The input's, and then the number of the morsel.
     columns: &'a [Symbol],
     keys: &'a [Key],
     limit: usize,
@@ -54,8 +54,8 @@ struct Best<'a> {
 }
 
 impl Best<'_> {
-    fn add(&mut self, piece: usize, mut batch: Batch) -> Result<()> {
-        batch.columns.push(Column::Constant { value: Scalar::from(piece as i64), rows: batch.rows });
+    fn add(&mut self, morsel: usize, mut batch: Batch) -> Result<()> {
+        batch.columns.push(Column::Constant { value: Scalar::from(morsel as i64), rows: batch.rows });
         if let Some(bound) = &mut self.bound {
             let better = bound.test(&batch)?;
             if better.count_set_bits() == 0 {

@@ -5,7 +5,7 @@
 
 use arrow::buffer::BooleanBuffer;
 use querna_expr::{Batch, gather};
-use querna_plan::{PlanFacts, Window};
+use querna_plan::{PlanProperties, Window};
 use querna_source::Result;
 
 use super::{Key, TASK_ROWS, words};
@@ -22,7 +22,7 @@ const MOST_WORDS: usize = 1 << 23;
 /// Gives at least the first `wanted` rows of each partition, which is at least one, in the input's order.
 pub(super) fn candidates(
     context: &Context,
-    facts: &PlanFacts,
+    properties: &PlanProperties,
     input: Pipeline,
     window: &Window,
     keys: &[Key],
@@ -34,8 +34,8 @@ pub(super) fn candidates(
     let key_columns = window
         .partition
         .iter()
-        .map(|key| KeyColumn::new(&key.data_type.physical(), facts.statistics(&window.input, key)));
-    let (encoder, rows) = (Encoder::new(&key_columns.collect::<Vec<_>>())?, facts.rows(&window.input) as usize);
+        .map(|key| KeyColumn::new(&key.data_type.physical(), properties.statistics(&window.input, key)));
+    let (encoder, rows) = (Encoder::new(&key_columns.collect::<Vec<_>>())?, properties.rows(&window.input) as usize);
     let columns = input.columns.clone();
     let start = || {
         Ok(Leaders {
@@ -59,7 +59,7 @@ pub(super) fn candidates(
         Ok(leaders.held)
     })?;
     let mut held: Vec<_> = held.into_iter().flatten().collect();
-    held.sort_by_key(|held| held.piece);
+    held.sort_by_key(|held| held.morsel);
     Ok(Store::of(columns, held.into_iter().map(|held| held.batch), memory).into_pipeline(context))
 }
 
@@ -82,14 +82,14 @@ struct Leaders {
 
 /// Rows that were among the best when they came.
 struct Held {
-    piece: usize,
+    morsel: usize,
     batch: Batch,
     /// Each row's group and word, or nothing for rows that came after the grouper was dropped.
     entries: Vec<(u32, u64)>,
 }
 
 impl Leaders {
-    fn add(&mut self, piece: usize, batch: Batch) -> Result<()> {
+    fn add(&mut self, morsel: usize, batch: Batch) -> Result<()> {
         let groups = match &mut self.grouper {
             Some(grouper) => Some((grouper.group(&pick(&batch, &self.partition).columns, batch.rows)?, grouper.len())),
             None => None,
@@ -97,7 +97,7 @@ impl Leaders {
         let Some((groups, group_count)) = groups.filter(|(_, count)| count.saturating_mul(self.wanted) <= MOST_WORDS)
         else {
             self.grouper = None;
-            self.held.push(Held { piece, batch, entries: Vec::new() });
+            self.held.push(Held { morsel, batch, entries: Vec::new() });
             return Ok(());
         };
         let groups = groups.numbers();
@@ -118,7 +118,7 @@ impl Leaders {
         rows.retain(|&row| self.offer(groups[row as usize] as usize, words[row as usize]));
         if !rows.is_empty() {
             let entries = rows.iter().map(|&row| (groups[row as usize], words[row as usize])).collect();
-            self.held.push(Held { piece, batch: batch.take(&rows)?, entries });
+            self.held.push(Held { morsel, batch: batch.take(&rows)?, entries });
             self.held_rows += rows.len();
         }
         if self.held_rows > self.purge_at.max(8 * self.heaps.len()) { self.purge() } else { Ok(()) }

@@ -13,9 +13,9 @@ use crate::memory::{Reservation, columns_bytes};
 use crate::pipeline::{Batches, Pipeline, Producer, slices};
 use crate::steps::{as_columns, pick, positions};
 
-/// Enough that opening a piece costs nothing, and few enough that threads end together. Measured on TPC-H in memory: a
+/// Enough that opening a morsel costs nothing, and few enough that threads end together. Measured on TPC-H in memory: a
 /// quarter of it and four times it are within 1%.
-pub(super) const PIECE_ROWS: usize = 1 << 16;
+pub(super) const MORSEL_ROWS: usize = 1 << 16;
 /// More would make each write too short to be worth its header.
 const MOST_PARTS: usize = 128;
 
@@ -79,7 +79,7 @@ impl Store {
         let workers = <dyn Workers>::unless_few(context, waiting_rows, FEW_ROWS);
         let kept = workers.map(collectors, |mut collector| collector.join_small().map(|()| collector.kept))?;
         let mut kept: Vec<_> = kept.into_iter().flatten().collect();
-        kept.sort_by_key(|&(piece, _)| piece);
+        kept.sort_by_key(|&(morsel, _)| morsel);
         Ok(Self { columns, batches: kept.into_iter().map(|(_, stored)| stored).collect(), memory })
     }
 
@@ -116,10 +116,10 @@ impl Store {
     }
 
     pub(crate) fn into_pipeline(self, context: &Context) -> Pipeline {
-        let piece_rows = (self.rows() / (4 * context.settings().threads)).clamp(PIECE_ROWS / 8, PIECE_ROWS);
-        let (pieces, batch_rows) = (self.cut(piece_rows), context.settings().batch_rows);
+        let morsel_rows = (self.rows() / (4 * context.settings().threads)).clamp(MORSEL_ROWS / 8, MORSEL_ROWS);
+        let (morsels, batch_rows) = (self.cut(morsel_rows), context.settings().batch_rows);
         let on_disk = self.batches.iter().filter(|stored| matches!(stored, Stored::Disk(_)));
-        let reader = Reader { pieces, batch_rows, read_bytes: on_disk.map(Stored::bytes).max().unwrap_or(0) };
+        let reader = Reader { morsels, batch_rows, read_bytes: on_disk.map(Stored::bytes).max().unwrap_or(0) };
         Pipeline::new(self.columns, reader)
     }
 
@@ -166,17 +166,17 @@ impl Store {
     ) -> Result<Vec<Self>> {
         context.meter.note(|| format!("spilled {} rows into {parts} parts", self.rows()));
         let file = SpillFile::new(context);
-        // Every thread holds a piece twice, read and reordered.
-        let piece_rows = self.rows() / (self.parts_needed() * 2 * context.settings().threads);
-        let written = context.map(self.cut(piece_rows.min(PIECE_ROWS)), |piece| {
-            let batch = concat_batches(&Serial, &piece.batches.iter().map(Stored::read).collect::<Result<Vec<_>>>()?)?;
+        // Every thread holds a morsel twice, read and reordered.
+        let morsel_rows = self.rows() / (self.parts_needed() * 2 * context.settings().threads);
+        let written = context.map(self.cut(morsel_rows.min(MORSEL_ROWS)), |morsel| {
+            let batch = concat_batches(&Serial, &morsel.batches.iter().map(Stored::read).collect::<Result<Vec<_>>>()?)?;
             let Partitioning { order, bounds } = Partitioning::new(part_of(&batch)?.into_iter(), parts);
             let write = |rows: &[u32]| (!rows.is_empty()).then(|| file.write(&batch.take(rows)?)).transpose();
             (0..parts).map(|part| write(&order[bounds.of(part)])).collect::<Result<Vec<_>>>()
         })?;
         let memory = Arc::new(self.memory.sibling());
         let part = |part: usize| {
-            let batches = written.iter().filter_map(|piece| piece[part].clone()).map(Stored::Disk).collect();
+            let batches = written.iter().filter_map(|morsel| morsel[part].clone()).map(Stored::Disk).collect();
             Self { columns: self.columns.clone(), batches, memory: memory.clone() }
         };
         Ok((0..parts).map(part).collect())
@@ -191,28 +191,28 @@ struct Collector<'a> {
     context: &'a Context,
     memory: &'a Reservation,
     file: Arc<SpillFile>,
-    /// With the number of their piece.
+    /// With the number of their morsel.
     kept: Vec<(usize, Stored)>,
-    /// Consecutive batches of `piece`, which have `small_rows` rows together.
+    /// Consecutive batches of `morsel`, which have `small_rows` rows together.
     small: Vec<Batch>,
     small_rows: usize,
-    piece: usize,
+    morsel: usize,
 }
 
 impl<'a> Collector<'a> {
     fn new(context: &'a Context, memory: &'a Reservation) -> Self {
         let file = SpillFile::new(context);
-        Self { context, memory, file, kept: Vec::new(), small: Vec::new(), small_rows: 0, piece: 0 }
+        Self { context, memory, file, kept: Vec::new(), small: Vec::new(), small_rows: 0, morsel: 0 }
     }
 
-    fn add(&mut self, piece: usize, batch: Batch) -> Result<()> {
+    fn add(&mut self, morsel: usize, batch: Batch) -> Result<()> {
         // Text that waits here may keep pages of its file alive, which no limit sees.
         let settings = self.context.settings();
         let most_rows = if settings.memory_limit.is_some() { 0 } else { settings.batch_rows };
-        if piece != self.piece || self.small_rows + batch.rows > most_rows {
+        if morsel != self.morsel || self.small_rows + batch.rows > most_rows {
             self.join_small()?;
         }
-        (self.piece, self.small_rows) = (piece, self.small_rows + batch.rows);
+        (self.morsel, self.small_rows) = (morsel, self.small_rows + batch.rows);
         self.small.push(batch);
         if 2 * self.small_rows > most_rows { self.join_small() } else { Ok(()) }
     }
@@ -220,7 +220,7 @@ impl<'a> Collector<'a> {
     fn join_small(&mut self) -> Result<()> {
         if std::mem::take(&mut self.small_rows) > 0 {
             let batch = concat_batches(&Serial, &std::mem::take(&mut self.small))?;
-            self.kept.push((self.piece, Stored::new(self.context, &batch, self.memory, &self.file)?));
+            self.kept.push((self.morsel, Stored::new(self.context, &batch, self.memory, &self.file)?));
         }
         Ok(())
     }
@@ -253,27 +253,27 @@ impl<'a> Keeper<'a> {
 }
 
 struct Reader {
-    pieces: Vec<Store>,
+    morsels: Vec<Store>,
     batch_rows: usize,
     /// The size of the largest batch that is on disk.
     read_bytes: usize,
 }
 
 impl Producer for Reader {
-    fn pieces(&self) -> usize {
-        self.pieces.len()
+    fn morsels(&self) -> usize {
+        self.morsels.len()
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Batches> {
-        Ok(Box::new((0..self.pieces[piece].batches.len()).flat_map(move |number| -> Batches {
-            match self.pieces[piece].batch(number) {
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Batches> {
+        Ok(Box::new((0..self.morsels[morsel].batches.len()).flat_map(move |number| -> Batches {
+            match self.morsels[morsel].batch(number) {
                 Ok(batch) => Box::new(slices(batch, self.batch_rows).map(Ok)),
                 Err(error) => Box::new(std::iter::once(Err(error))),
             }
         })))
     }
 
-    fn piece_bytes(&self) -> usize {
+    fn morsel_bytes(&self) -> usize {
         self.read_bytes
     }
 }

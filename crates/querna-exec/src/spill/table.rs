@@ -8,10 +8,10 @@ use arrow::array::Int64Array;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use querna_expr::{Batch, Column, Symbol};
 use querna_plan::{Plan, Scan};
-use querna_source::{Cursor, Pieces, Result, ScanRequest, Serial, Source, Span};
+use querna_source::{Cursor, Morsels, Result, ScanRequest, Serial, Source, Span};
 
 use super::Store;
-use super::store::PIECE_ROWS;
+use super::store::MORSEL_ROWS;
 use crate::concat::concat_batches;
 
 pub(crate) struct Table {
@@ -76,7 +76,7 @@ impl Source for Table {
         self.rows() as f64
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         Ok(Arc::new(TableScan { table: self, request }))
     }
 }
@@ -86,13 +86,13 @@ struct TableScan {
     request: ScanRequest,
 }
 
-impl Pieces for TableScan {
+impl Morsels for TableScan {
     fn count(&self) -> usize {
-        self.table.rows().div_ceil(PIECE_ROWS)
+        self.table.rows().div_ceil(MORSEL_ROWS)
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
-        let (start, end) = (piece * PIECE_ROWS, self.table.rows().min((piece + 1) * PIECE_ROWS));
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
+        let (start, end) = (morsel * MORSEL_ROWS, self.table.rows().min((morsel + 1) * MORSEL_ROWS));
         Ok(Box::new(TableCursor { scan: self, span: start..start, end, batch: Batch::default(), held: start..start }))
     }
 }

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use querna_expr::{Expr, types};
 
 use super::graph::{Class, Graph, Set};
-use crate::facts::Facts;
+use crate::properties::Properties;
 use crate::{JoinKind, Plan};
 
 /// Testing a row in a scan.
@@ -73,7 +73,7 @@ const MOST_FILTERS: usize = 3;
 impl Candidate {
     pub fn relation(graph: &Graph, index: usize) -> Self {
         let (relation, set) = (&graph.relations[index], 1 << index);
-        let (rows, cost) = (relation.input.facts.rows.max(1.0), relation.input.cost);
+        let (rows, cost) = (relation.input.properties.rows.max(1.0), relation.input.cost);
         Self { set, rows, width: relation.width, cost, head: set, sides: None, items: vec![(set, cost)] }
     }
 
@@ -203,16 +203,16 @@ impl Class {
 }
 
 /// Whether values are too long to be handled as one word.
-pub(super) fn is_wide(expr: &Expr, facts: &Facts) -> bool {
+pub(super) fn is_wide(expr: &Expr, properties: &Properties) -> bool {
     let data_type = &expr.data_type;
     !types::is_stored_as_integer(&data_type.physical())
         && !data_type.is_floating()
-        && facts.of_expr(expr).statistics.dictionary.is_none()
+        && properties.of_expr(expr).statistics.dictionary.is_none()
 }
 
 /// The cost of grouping one row by these keys, into so many groups.
-pub(super) fn of_grouping(keys: &[&Expr], facts: &Facts, groups: f64) -> f64 {
-    let hashing: f64 = keys.iter().map(|key| if is_wide(key, facts) { 15.0 } else { 1.0 }).sum();
+pub(super) fn of_grouping(keys: &[&Expr], properties: &Properties, groups: f64) -> f64 {
+    let hashing: f64 = keys.iter().map(|key| if is_wide(key, properties) { 15.0 } else { 1.0 }).sum();
     2.0 + hashing + 3.0 * CACHE_MISS * (groups / CACHED_ROWS).min(1.0)
 }
 
@@ -223,7 +223,7 @@ pub(super) fn of_scanning(plan: &Plan) -> f64 {
 }
 
 /// The cost of an operator that is not part of a graph, apart from that of its inputs.
-pub(super) fn of_operator(plan: &Plan, inputs: &[Facts]) -> f64 {
+pub(super) fn of_operator(plan: &Plan, inputs: &[Properties]) -> f64 {
     let per_row = match plan {
         Plan::Aggregate { keys, .. } => {
             let keys: Vec<_> = keys.iter().map(|(_, key)| key).collect();

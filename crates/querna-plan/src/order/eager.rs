@@ -12,8 +12,8 @@ use super::cost::{self, Candidate};
 use super::graph::{Graph, Set, members};
 use super::search::search;
 use super::tree::{Builder, equalities};
-use crate::facts::exprs::is_null_on;
-use crate::facts::{Analyzer, Facts, distinct_draws};
+use crate::properties::exprs::is_null_on;
+use crate::properties::{Analyzer, Properties, distinct_draws};
 use crate::rewrite::partial::{Stages, has_room};
 use crate::walk::{SymbolSet, passed};
 use crate::{JoinKind, Plan};
@@ -29,14 +29,14 @@ pub(super) fn aggregate(graph: Graph, keys: Keys, calls: Calls, analyzer: &Analy
     let found = search(&graph);
     let key_exprs: Vec<_> = keys.iter().map(|(_, key)| key).collect();
     let groups = groups(&graph, &key_exprs, found.best.rows);
-    let per_row = cost::of_grouping(&key_exprs, &graph.facts, groups) + calls.len() as f64;
+    let per_row = cost::of_grouping(&key_exprs, &graph.properties, groups) + calls.len() as f64;
     let scans: f64 = graph.relations.iter().map(|relation| cost::of_scanning(&relation.input.plan)).sum();
     let total = |joined: &Candidate| joined.cost + joined.rows * per_row;
 
     let mut stages = Stages::default();
-    let splits = calls
-        .iter()
-        .all(|(symbol, call)| runs_on_any_row(call, &graph.facts) && stages.add(symbol, call, &graph.facts).is_some());
+    let splits = calls.iter().all(|(symbol, call)| {
+        runs_on_any_row(call, &graph.properties) && stages.add(symbol, call, &graph.properties).is_some()
+    });
     let read = calls.iter().flat_map(|(_, call)| call.exprs()).fold(0, |set, expr| set | graph.readers(expr));
     let parts = found.subsets.iter().flatten().filter(|part| splits && read & !part.set == 0);
     let options = parts.filter_map(|part| {
@@ -48,32 +48,32 @@ pub(super) fn aggregate(graph: Graph, keys: Keys, calls: Calls, analyzer: &Analy
 
     let mut builder = Builder::new(graph, analyzer);
     let Some(split) = split else {
-        let Ordered { plan, facts, .. } = builder.build(&found.best);
+        let Ordered { plan, properties, .. } = builder.build(&found.best);
         let plan = plan.aggregate(keys, calls);
-        return Ordered { facts: analyzer.derive(&plan, vec![facts]), plan, cost: total(&found.best) };
+        return Ordered { properties: analyzer.derive(&plan, vec![properties]), plan, cost: total(&found.best) };
     };
     let joined = split.build(&mut builder, std::mem::take(&mut stages.first).into_vec(), analyzer);
     let plan = stages.finish(joined.plan, keys);
-    let grouped = analyzer.derive(plan.inputs()[0], vec![joined.facts]);
-    Ordered { facts: analyzer.derive(&plan, vec![grouped]), plan, cost: total(&split.joined) }
+    let grouped = analyzer.derive(plan.inputs()[0], vec![joined.properties]);
+    Ordered { properties: analyzer.derive(&plan, vec![grouped]), plan, cost: total(&split.joined) }
 }
 
 /// Whether an aggregate cannot fail on rows that the join would have dropped.
-fn runs_on_any_row(call: &Aggregate, facts: &Facts) -> bool {
-    !call.exprs().any(|expr| expr.is_volatile() || facts.may_fail(expr))
-        && (call.function != AggregateFunction::Sum || call.args.iter().all(|arg| has_room(arg, facts)))
+fn runs_on_any_row(call: &Aggregate, properties: &Properties) -> bool {
+    !call.exprs().any(|expr| expr.is_volatile() || properties.may_fail(expr))
+        && (call.function != AggregateFunction::Sum || call.args.iter().all(|arg| has_room(arg, properties)))
 }
 
 /// How many groups so many of the graph's rows fall into.
 fn groups(graph: &Graph, keys: &[&Expr], rows: f64) -> f64 {
     let mut by_relation = BTreeMap::<Set, f64>::new();
     for key in keys {
-        *by_relation.entry(graph.readers(key)).or_insert(1.0) *= graph.facts.of_expr(key).domain();
+        *by_relation.entry(graph.readers(key)).or_insert(1.0) *= graph.properties.of_expr(key).domain();
     }
     // Keys of one relation have no more combinations than it has rows.
     let held = |(set, combinations): (Set, f64)| {
         distinct_draws(
-            members(set).map(|index| graph.relations[index].input.facts.rows.max(1.0)).product(),
+            members(set).map(|index| graph.relations[index].input.properties.rows.max(1.0)).product(),
             combinations,
         )
     };
@@ -118,7 +118,7 @@ impl Split {
         let columns: Vec<_> = columns.iter().collect();
         let groups = groups(graph, &columns, part.rows);
         let calls = stages.first.len() as f64;
-        let cost = part.rows * (cost::of_grouping(&columns, &graph.facts, groups) + calls) + groups * cost::GROUP;
+        let cost = part.rows * (cost::of_grouping(&columns, &graph.properties, groups) + calls) + groups * cost::GROUP;
         let reduced = Rc::new(part.reduced(groups, keys.len() as f64 + calls, cost));
         let mut pairing = graph.pairing(rest, &reduced)?;
         if graph.attachment(part.set).is_some() {
@@ -133,7 +133,7 @@ impl Split {
             let mut input = builder.build(side);
             if side.set == self.part {
                 input.plan = Plan::aggregate(input.plan, passed(&self.keys), calls.clone());
-                input.facts = analyzer.derive(&input.plan, vec![input.facts]);
+                input.properties = analyzer.derive(&input.plan, vec![input.properties]);
             }
             input
         });

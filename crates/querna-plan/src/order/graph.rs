@@ -3,8 +3,8 @@
 use querna_expr::{Comparison, Expr, Op, Symbol};
 
 use super::{Ordered, Orderer};
-use crate::facts::joins::{Matches, combined_domain, common_domain, in_use, joined_domains};
-use crate::facts::{Facts, selectivity};
+use crate::properties::joins::{Matches, combined_domain, common_domain, in_use, joined_domains};
+use crate::properties::{Properties, selectivity};
 use crate::rewrite::implied::equivalence_classes;
 use crate::walk::{SymbolMap, SymbolSet, equal_columns};
 use crate::{Join, JoinKey, JoinKind, Plan};
@@ -31,7 +31,7 @@ pub(super) struct Graph {
     /// independent columns would let.
     pub composites: Vec<(Set, f64)>,
     /// The columns of all relations.
-    pub facts: Facts,
+    pub properties: Properties,
     owners: SymbolMap<usize>,
 }
 
@@ -152,25 +152,26 @@ impl Graph {
 
     fn add(&mut self, input: Ordered, attachment: Option<Attachment>, orderer: &Orderer) {
         for symbol in input.plan.output() {
-            if let Some(column) = input.facts.columns.get(&symbol) {
-                self.facts.columns.insert(symbol.clone(), column.clone());
+            if let Some(column) = input.properties.columns.get(&symbol) {
+                self.properties.columns.insert(symbol.clone(), column.clone());
             }
             self.owners.insert(symbol, self.relations.len());
         }
-        self.relations.push(Relation { width: orderer.width(&input.plan, &input.facts), input, attachment });
+        self.relations.push(Relation { width: orderer.width(&input.plan, &input.properties), input, attachment });
     }
 
     fn class(&self, symbols: &[Symbol], scanned: &SymbolSet) -> Class {
-        let inputs: Vec<_> = symbols.iter().map(|symbol| &self.relations[self.owners[symbol]].input.facts).collect();
-        let facts: Vec<_> =
-            symbols.iter().zip(&inputs).map(|(symbol, facts)| facts.of_expr(&Expr::column(symbol))).collect();
-        let domains = joined_domains(&facts.iter().collect::<Vec<_>>());
+        let inputs: Vec<_> =
+            symbols.iter().map(|symbol| &self.relations[self.owners[symbol]].input.properties).collect();
+        let properties: Vec<_> =
+            symbols.iter().zip(&inputs).map(|(symbol, properties)| properties.of_expr(&Expr::column(symbol))).collect();
+        let domains = joined_domains(&properties.iter().collect::<Vec<_>>());
         let fewest = domains.iter().copied().fold(f64::MAX, f64::min);
         let member = |(index, symbol): (usize, &Symbol)| Member {
             symbol: symbol.clone(),
             relation: 1 << self.owners[symbol],
             domain: in_use(domains[index], inputs[index].rows, fewest),
-            values: domains[index] * (inputs[index].rows / facts[index].domain()).min(1.0),
+            values: domains[index] * (inputs[index].rows / properties[index].domain()).min(1.0),
             scanned: scanned.contains(symbol),
         };
         let columns: Vec<_> = symbols.iter().enumerate().map(member).collect();
@@ -178,11 +179,11 @@ impl Graph {
     }
 
     fn predicate(&self, condition: Expr) -> Predicate {
-        let (mut share, mut sides) = (selectivity::guess(&condition, &self.facts), None);
+        let (mut share, mut sides) = (selectivity::guess(&condition, &self.properties), None);
         if let (Op::Compare(Comparison::Equal | Comparison::NotDistinct), [a, b]) = (&condition.op, &condition.args[..])
         {
             sides = Some([a, b].map(|side| self.readers(side))).filter(|sides| !sides.contains(&0));
-            share = 1.0 / common_domain(&self.facts.of_expr(a), &self.facts.of_expr(b));
+            share = 1.0 / common_domain(&self.properties.of_expr(a), &self.properties.of_expr(b));
         }
         Predicate { relations: self.readers(&condition), condition, share, sides }
     }
@@ -194,7 +195,8 @@ impl Graph {
                 for b in class.columns[..index].iter().filter(|b| b.relation != a.relation) {
                     let (domains, smallest) = pairs.entry(a.relation | b.relation).or_insert((Vec::new(), f64::MAX));
                     domains.push(a.domain.max(b.domain));
-                    let origins = [a, b].map(|member| self.facts.of_expr(&Expr::column(&member.symbol)).origin_rows);
+                    let origins =
+                        [a, b].map(|member| self.properties.of_expr(&Expr::column(&member.symbol)).origin_rows);
                     *smallest = origins.into_iter().fold(*smallest, f64::min);
                 }
             }
@@ -221,11 +223,11 @@ impl Graph {
                 None => rest.push(condition.clone()),
             }
         }
-        self.facts.rows = ROWS;
-        let matches = Matches::estimate(&self.facts, &right.facts, &keys, &rest);
-        attachment.factor = matches.rows(&attachment.kind, ROWS, right.facts.rows) / ROWS;
+        self.properties.rows = ROWS;
+        let matches = Matches::estimate(&self.properties, &right.properties, &keys, &rest);
+        attachment.factor = matches.rows(&attachment.kind, ROWS, right.properties.rows) / ROWS;
         if !keys.is_empty() && !rest.is_empty() {
-            attachment.tested = Matches::estimate(&self.facts, &right.facts, &keys, &[]).pairs / ROWS;
+            attachment.tested = Matches::estimate(&self.properties, &right.properties, &keys, &[]).pairs / ROWS;
         }
         attachment.has_key = !keys.is_empty() || matches!(attachment.kind, JoinKind::Mark { .. });
         for (outer, inner) in keys.iter().filter_map(|key| key.left.as_column().zip(key.right.as_column())) {

@@ -11,7 +11,7 @@ mod tree;
 
 use querna_expr::Expr;
 
-use crate::facts::{Analyzer, Facts, selectivity};
+use crate::properties::{Analyzer, Properties, selectivity};
 use crate::walk::SymbolSet;
 use crate::{JoinKind, Plan};
 use graph::Graph;
@@ -25,7 +25,7 @@ pub(crate) fn order_joins(plan: Plan) -> Plan {
 /// A plan whose joins are in order.
 struct Ordered {
     plan: Plan,
-    facts: Facts,
+    properties: Properties,
     /// What it costs to run, in nanoseconds.
     cost: f64,
 }
@@ -57,7 +57,7 @@ impl Orderer {
         for input in plan.inputs_mut() {
             let ordered = self.order(input.take());
             (*input, cost) = (ordered.plan, cost + ordered.cost);
-            inputs.push(ordered.facts);
+            inputs.push(ordered.properties);
             self.analyzer.note_definition(shared, &inputs);
         }
         if let Plan::Join(join) = &mut plan
@@ -71,16 +71,16 @@ impl Orderer {
             scan.sampled = selectivity::sampled(scan);
         }
         cost += cost::of_operator(&plan, &inputs);
-        let facts = self.analyzer.derive(&plan, inputs);
+        let properties = self.analyzer.derive(&plan, inputs);
         if matches!(plan, Plan::Scan(_) | Plan::Reference { .. }) {
-            cost += facts.rows * cost::SCAN * self.width(&plan, &facts);
+            cost += properties.rows * cost::SCAN * self.width(&plan, &properties);
         }
-        Ordered { plan, facts, cost }
+        Ordered { plan, properties, cost }
     }
 
     /// The size of a row, in words.
-    fn width(&self, plan: &Plan, facts: &Facts) -> f64 {
+    fn width(&self, plan: &Plan, properties: &Properties) -> f64 {
         let carried = plan.output().into_iter().filter(|symbol| self.carried.contains(symbol));
-        carried.map(|symbol| if cost::is_wide(&Expr::column(&symbol), facts) { 3.0 } else { 1.0 }).sum()
+        carried.map(|symbol| if cost::is_wide(&Expr::column(&symbol), properties) { 3.0 } else { 1.0 }).sum()
     }
 }

@@ -5,7 +5,7 @@ use querna_expr::{Comparison, Expr};
 use super::Ordered;
 use super::cost::Candidate;
 use super::graph::{Class, Graph, Member, Set};
-use crate::facts::Analyzer;
+use crate::properties::Analyzer;
 use crate::walk::compare;
 use crate::{JoinKind, Plan};
 
@@ -22,7 +22,11 @@ impl<'a> Builder<'a> {
     pub fn build(&mut self, candidate: &Candidate) -> Ordered {
         let Some([left, right]) = candidate.sides.as_deref() else {
             let input = &mut self.graph.relations[candidate.set.trailing_zeros() as usize].input;
-            return Ordered { plan: input.plan.take(), facts: std::mem::take(&mut input.facts), cost: input.cost };
+            return Ordered {
+                plan: input.plan.take(),
+                properties: std::mem::take(&mut input.properties),
+                cost: input.cost,
+            };
         };
         let inputs = [self.build(left), self.build(right)];
         self.join(candidate, inputs)
@@ -40,9 +44,9 @@ impl<'a> Builder<'a> {
             None => ([equalities(graph, left, right), predicates].concat(), Vec::new()),
         };
         let plan: Plan = left_input.plan.join(kind, right_input.plan, conditions);
-        let mut facts = self.analyzer.derive(&plan, vec![left_input.facts, right_input.facts]);
-        facts.rows = candidate.rows;
-        Ordered { plan: plan.filter(above), facts, cost: candidate.cost }
+        let mut properties = self.analyzer.derive(&plan, vec![left_input.properties, right_input.properties]);
+        properties.rows = candidate.rows;
+        Ordered { plan: plan.filter(above), properties, cost: candidate.cost }
     }
 }
 

@@ -5,14 +5,14 @@ use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Op, Symbol
 use super::dependencies::Dependencies;
 use super::partial::{Stages, intern, plain};
 use crate::Plan;
-use crate::facts::{Analyzer, Facts};
+use crate::properties::{Analyzer, Properties};
 use crate::walk::{null, passed, when};
 
 type Keys = Vec<(Symbol, Expr)>;
 type Calls = Vec<(Symbol, Aggregate)>;
 
 pub(crate) fn improve(mut plan: Plan) -> Plan {
-    // Nothing above the topmost aggregations needs facts, unless they read a shared subplan.
+    // Nothing above the topmost aggregations needs properties, unless they read a shared subplan.
     if !matches!(plan, Plan::Aggregate { .. } | Plan::With { .. }) {
         return plan.map_inputs(improve);
     }
@@ -23,11 +23,11 @@ pub(crate) fn improve(mut plan: Plan) -> Plan {
     plan
 }
 
-fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> Plan {
-    calls.iter_mut().for_each(|(_, call)| simplify_call(call, facts));
+fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, properties: &Properties) -> Plan {
+    calls.iter_mut().for_each(|(_, call)| simplify_call(call, properties));
     let key_exprs: Vec<_> = keys.iter().map(|(_, key)| key).collect();
     if !keys.is_empty()
-        && facts.is_key(&key_exprs)
+        && properties.is_key(&key_exprs)
         && let Some(values) = calls.iter().map(|(symbol, call)| Some((symbol.clone(), of_one_row(call)?))).collect()
     {
         return input.project([keys, values].concat());
@@ -39,7 +39,7 @@ fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> 
     if !shared.iter().any(|(_, call)| call.distinct) {
         shared.extend(take_dependent_keys(&input, &mut keys));
     }
-    match two_groupings(&shared, facts) {
+    match two_groupings(&shared, properties) {
         Some((value, mut stages)) => {
             let second_keys = keys.iter().map(|(symbol, _)| (symbol.clone(), Expr::column(symbol))).collect();
             keys.push(value);
@@ -50,14 +50,14 @@ fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, facts: &Facts) -> 
     }
 }
 
-fn simplify_call(call: &mut Aggregate, facts: &Facts) {
+fn simplify_call(call: &mut Aggregate, properties: &Properties) {
     use AggregateFunction::*;
     let [arg] = &call.args[..] else { return };
-    let known = facts.of_expr(arg).statistics;
+    let known = properties.of_expr(arg).statistics;
     if known.unique || matches!(call.function, Min | Max | AnyValue) {
         call.distinct = false;
     }
-    if call.function == Count && !call.distinct && known.never_null && !facts.may_fail(arg) {
+    if call.function == Count && !call.distinct && known.never_null && !properties.may_fail(arg) {
         call.args.clear();
     }
 }
@@ -105,13 +105,13 @@ fn take_dependent_keys(input: &Plan, keys: &mut Keys) -> Calls {
 
 /// Where every DISTINCT aggregate has the same argument, that argument as one more key, and the aggregates in stages
 /// around it.
-fn two_groupings(calls: &Calls, facts: &Facts) -> Option<((Symbol, Expr), Stages)> {
+fn two_groupings(calls: &Calls, properties: &Properties) -> Option<((Symbol, Expr), Stages)> {
     let arg = calls.iter().find(|(_, call)| call.distinct)?.1.args.first()?;
     let value = arg.as_column().map_or_else(|| Symbol::computed("value", arg), Symbol::fresh);
     let mut stages = Stages::default();
     for (symbol, call) in calls {
         if !call.distinct {
-            stages.add(symbol, call, facts)?;
+            stages.add(symbol, call, properties)?;
             continue;
         }
         if call.args != std::slice::from_ref(arg) || call.filter.is_some() || !call.order.is_empty() {

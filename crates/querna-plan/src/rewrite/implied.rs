@@ -3,7 +3,7 @@
 use querna_expr::{Expr, Op, Symbol};
 
 use super::simplify::{simplify, terms_of};
-use crate::facts::exprs::needs_guard;
+use crate::properties::exprs::needs_guard;
 use crate::walk::{SymbolMap, SymbolSet, column_against_literal, equal_columns, reads_only};
 
 /// From `a = b` among `equalities` and `a < 5` among `conditions`, `b < 5`.

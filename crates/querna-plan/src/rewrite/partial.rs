@@ -4,7 +4,7 @@ use querna_expr::types::NARROW_DECIMAL_DIGITS;
 use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Symbol, Type};
 
 use crate::Plan;
-use crate::facts::{Facts, bounds};
+use crate::properties::{Properties, bounds};
 use crate::walk::{or_else, passed};
 
 /// Aggregates in two stages.
@@ -19,15 +19,15 @@ pub(crate) struct Stages {
 }
 
 impl Stages {
-    /// Splits one more aggregate, if it can be split. `facts` are those of the rows.
-    pub fn add(&mut self, symbol: &Symbol, call: &Aggregate, facts: &Facts) -> Option<()> {
+    /// Splits one more aggregate, if it can be split. `properties` are those of the rows.
+    pub fn add(&mut self, symbol: &Symbol, call: &Aggregate, properties: &Properties) -> Option<()> {
         use AggregateFunction::*;
         if call.distinct || !call.order.is_empty() {
             return None;
         }
         let result = match call.function {
             // A part's total may not fit where the whole does.
-            Sum if !has_room(&call.args[0], facts) => {
+            Sum if !has_room(&call.args[0], properties) => {
                 self.stage(symbol, sum_of(call)?, Sum).cast(&call.data_type).ok()?
             }
             Sum | Min | Max | AnyValue => self.stage(symbol, call.clone(), call.function),
@@ -56,10 +56,10 @@ impl Stages {
 }
 
 /// Whether the sum of any table's worth of these values fits the sum's type.
-pub(crate) fn has_room(values: &Expr, facts: &Facts) -> bool {
+pub(crate) fn has_room(values: &Expr, properties: &Properties) -> bool {
     let limit = if values.data_type == Type::Int64 { 1 << 32 } else { 1 << 64 };
     let is_small = |range: bounds::Range| *range.start() > -limit && *range.end() < limit;
-    sum_has_room(&values.data_type) || facts.of_expr(values).statistics.range.is_some_and(is_small)
+    sum_has_room(&values.data_type) || properties.of_expr(values).statistics.range.is_some_and(is_small)
 }
 
 /// Whether the sum of any table's worth of this type fits the sum's type.

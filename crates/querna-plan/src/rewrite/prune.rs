@@ -2,7 +2,7 @@
 
 use querna_expr::{Expr, Symbol};
 
-use crate::facts::Analyzer;
+use crate::properties::Analyzer;
 use crate::walk::{SymbolSet, passed};
 use crate::{Join, JoinKind, Plan};
 
@@ -84,7 +84,7 @@ fn gives_left_alone(join: &Join, used: &SymbolSet) -> bool {
         JoinKind::Mark { mark, .. } => !used.contains(mark),
         JoinKind::Left if !join.right.output().iter().any(|symbol| used.contains(symbol)) => {
             let (keys, _) = join.split_conditions();
-            Analyzer::default().facts(&join.right).is_key(&keys.iter().map(|key| &key.right).collect::<Vec<_>>())
+            Analyzer::default().properties(&join.right).is_key(&keys.iter().map(|key| &key.right).collect::<Vec<_>>())
         }
         _ => false,
     }

@@ -3,7 +3,7 @@
 use querna_expr::{Comparison, Expr, Op};
 
 use super::simplify::{conjuncts, never_null, simplify};
-use crate::facts::{Analyzer, Facts};
+use crate::properties::{Analyzer, Properties};
 use crate::{Join, JoinKind, Plan};
 
 pub(crate) fn refine(mut plan: Plan) -> Plan {
@@ -11,7 +11,7 @@ pub(crate) fn refine(mut plan: Plan) -> Plan {
     plan
 }
 
-fn node(mut plan: Plan, inputs: &[Facts]) -> Plan {
+fn node(mut plan: Plan, inputs: &[Properties]) -> Plan {
     match &mut plan {
         Plan::Filter { conditions, .. } => *conditions = keys_where_possible(std::mem::take(conditions), inputs),
         Plan::Join(join) => self::join(join, inputs),
@@ -20,7 +20,7 @@ fn node(mut plan: Plan, inputs: &[Facts]) -> Plan {
     plan
 }
 
-fn join(join: &mut Join, inputs: &[Facts]) {
+fn join(join: &mut Join, inputs: &[Properties]) {
     if let JoinKind::Mark { test, .. } = &mut join.kind {
         test.iter_mut().for_each(|test| simplify(test, inputs));
         // A test that is never NULL is one more condition, which lets NOT IN become an anti join.
@@ -61,7 +61,7 @@ fn trim_lookup(join: &mut Join) {
 }
 
 /// Simplifies conditions. Among them NULL is as good as false, so NULLs need not match where one side has none.
-fn keys_where_possible(conditions: Vec<Expr>, inputs: &[Facts]) -> Vec<Expr> {
+fn keys_where_possible(conditions: Vec<Expr>, inputs: &[Properties]) -> Vec<Expr> {
     let mut conditions = conjuncts(conditions, inputs);
     for Expr { op, args, .. } in &mut conditions {
         if *op == Op::Compare(Comparison::NotDistinct)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use querna_expr::{Expr, Symbol};
 use querna_source::Backing;
 
-use crate::facts::Analyzer;
+use crate::properties::Analyzer;
 use crate::walk::{SymbolMap, renamed, renamed_call};
 use crate::{Plan, Scan, SharedId};
 
@@ -40,7 +40,7 @@ fn find(root: &Plan, node: &Plan, runs_in_full: bool) -> Option<Plan> {
     let is_copy = |other: &Plan| !std::ptr::eq(node, other) && merged(node, other, &mut Names::default()).is_some();
     if runs_in_full && matches!(node, Plan::Join(_) | Plan::Aggregate { .. }) && root.nodes().any(is_copy) {
         let scanned: f64 = node.scans().map(|scan| scan.source.estimated_rows()).sum();
-        if Analyzer::sampling().facts(node).rows * SCANNED_PER_KEPT_ROW <= scanned {
+        if Analyzer::sampling().properties(node).rows * SCANNED_PER_KEPT_ROW <= scanned {
             return Some(node.with_fresh_symbols());
         }
     }

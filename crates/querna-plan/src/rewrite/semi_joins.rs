@@ -2,7 +2,7 @@
 
 use querna_expr::Expr;
 
-use crate::facts::Analyzer;
+use crate::properties::Analyzer;
 use crate::walk::SymbolSet;
 use crate::{Join, JoinKind, Plan};
 
@@ -37,5 +37,5 @@ fn only_filters(join: &Join, used: &SymbolSet) -> bool {
     }
     let (keys, rest) = join.split_conditions();
     let keys: Vec<_> = keys.iter().map(|key| &key.right).collect();
-    rest.is_empty() && !keys.is_empty() && Analyzer::default().facts(&join.right).is_key(&keys)
+    rest.is_empty() && !keys.is_empty() && Analyzer::default().properties(&join.right).is_key(&keys)
 }

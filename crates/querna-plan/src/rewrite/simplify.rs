@@ -2,12 +2,12 @@
 
 use querna_expr::{Comparison, Expr, Op, Scalar, Type};
 
-use crate::facts::Facts;
-use crate::facts::exprs::needs_guard;
+use crate::properties::Properties;
+use crate::properties::exprs::needs_guard;
 use crate::walk::{compare, not, null};
 
-/// Simplifies an expression over rows that have one of these sets of facts for each column.
-pub(crate) fn simplify(expr: &mut Expr, inputs: &[Facts]) {
+/// Simplifies an expression over rows that have one of these sets of properties for each column.
+pub(crate) fn simplify(expr: &mut Expr, inputs: &[Properties]) {
     if expr.args.is_empty() && !matches!(expr.op, Op::Call(_)) {
         return;
     }
@@ -17,7 +17,7 @@ pub(crate) fn simplify(expr: &mut Expr, inputs: &[Facts]) {
 }
 
 /// Simplifies conditions into conjuncts. If they can never all be true, the one conjunct is `false`.
-pub(crate) fn conjuncts(conditions: Vec<Expr>, inputs: &[Facts]) -> Vec<Expr> {
+pub(crate) fn conjuncts(conditions: Vec<Expr>, inputs: &[Properties]) -> Vec<Expr> {
     let mut terms = Vec::with_capacity(conditions.len());
     for mut condition in conditions {
         simplify(&mut condition, inputs);
@@ -37,9 +37,9 @@ pub(crate) fn distinct(mut terms: Vec<Expr>) -> Vec<Expr> {
     terms
 }
 
-pub(crate) fn never_null(expr: &Expr, inputs: &[Facts]) -> bool {
+pub(crate) fn never_null(expr: &Expr, inputs: &[Properties]) -> bool {
     let lookup = |symbol: &_| inputs.iter().find_map(|input| input.statistics(symbol));
-    !inputs.is_empty() && crate::facts::exprs::statistics(expr, &lookup).never_null
+    !inputs.is_empty() && crate::properties::exprs::statistics(expr, &lookup).never_null
 }
 
 fn truth(expr: &Expr) -> Option<bool> {
@@ -51,7 +51,7 @@ fn is_null(expr: &Expr) -> bool {
 }
 
 /// Simplifies an expression whose arguments are simple already.
-fn outermost(mut expr: Expr, inputs: &[Facts]) -> Expr {
+fn outermost(mut expr: Expr, inputs: &[Properties]) -> Expr {
     if expr.args.iter().all(|arg| arg.as_literal().is_some()) && !expr.is_volatile() {
         // A constant that fails is an error only if a row reaches it.
         return match expr.evaluate_constant() {
@@ -80,7 +80,7 @@ fn outermost(mut expr: Expr, inputs: &[Facts]) -> Expr {
     }
 }
 
-fn comparison(comparison: Comparison, mut expr: Expr, inputs: &[Facts]) -> Expr {
+fn comparison(comparison: Comparison, mut expr: Expr, inputs: &[Properties]) -> Expr {
     use Comparison::*;
     let nulls_compare = matches!(comparison, Distinct | NotDistinct);
     if !nulls_compare && expr.args.iter().any(is_null) {

@@ -11,7 +11,7 @@ mod surface;
 use querna_expr::Expr;
 use querna_source::{Error, Result};
 
-use crate::facts::exprs::needs_guard;
+use crate::properties::exprs::needs_guard;
 use crate::walk::{SymbolSet, passed, reads_any, reads_only};
 use crate::{Join, JoinKind, Plan};
 

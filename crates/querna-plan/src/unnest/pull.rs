@@ -3,7 +3,7 @@
 use querna_expr::{Comparison, Expr, Op, Symbol};
 
 use super::is_correlated;
-use crate::facts::exprs::needs_guard;
+use crate::properties::exprs::needs_guard;
 use crate::walk::{SymbolSet, compare, definition, reads_any, reads_only};
 use crate::{JoinKind, Plan};
 

@@ -5,7 +5,7 @@
 use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Symbol, Type};
 
 use super::pull;
-use crate::facts::exprs::{is_null_on, needs_guard};
+use crate::properties::exprs::{is_null_on, needs_guard};
 use crate::walk::{SymbolSet, can_substitute, not, null, or_else, passed, reads_any, substitute, when};
 use crate::{Join, JoinKind, Plan};
 

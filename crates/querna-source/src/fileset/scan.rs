@@ -9,20 +9,20 @@ use super::deletions::MaskedCursor;
 use super::schema::Conversion;
 use super::table::{FileTable, Member, Origin};
 use crate::prune::{Pruner, Zone};
-use crate::{Cursor, Failure, Pieces, Result, ScanRequest, Span};
+use crate::{Cursor, Failure, Morsels, Result, ScanRequest, Span};
 
 pub(super) struct SetScan {
     table: Arc<FileTable>,
     /// The requested columns.
     columns: Vec<usize>,
     members: Vec<MemberScan>,
-    /// Each piece's place in `members`, and its number there.
-    pieces: Vec<(usize, usize)>,
+    /// Each morsel's place in `members`, and its number there.
+    morsels: Vec<(usize, usize)>,
 }
 
 struct MemberScan {
     member: usize,
-    pieces: Arc<dyn Pieces>,
+    morsels: Arc<dyn Morsels>,
     readings: Vec<Reading>,
     deleted: Option<Arc<[u64]>>,
 }
@@ -55,17 +55,17 @@ impl SetScan {
         }
 
         request.threads = request.threads.div_ceil(chosen.len().max(1));
-        let (mut members, mut pieces) = (Vec::new(), Vec::new());
+        let (mut members, mut morsels) = (Vec::new(), Vec::new());
         for (member, readings, columns) in chosen {
             let opened = &table.members[member].opened;
             let own =
                 opened.table.clone().scan(ScanRequest { columns, weighted: false, limit: None, ..request.clone() })?;
             let deletions = table.set.files[opened.file].deletions.as_ref().filter(|_| own.count() > 0);
             let deleted = deletions.map(|deletions| deletions.rows()).transpose()?;
-            pieces.extend((0..own.count()).map(|piece| (members.len(), piece)));
-            members.push(MemberScan { member, pieces: own, readings, deleted });
+            morsels.extend((0..own.count()).map(|morsel| (members.len(), morsel)));
+            members.push(MemberScan { member, morsels: own, readings, deleted });
         }
-        Ok(Self { columns: request.columns.iter().map(|(column, _)| *column).collect(), table, members, pieces })
+        Ok(Self { columns: request.columns.iter().map(|(column, _)| *column).collect(), table, members, morsels })
     }
 }
 
@@ -101,32 +101,32 @@ fn constants_may_match(readings: &[Reading], request: &ScanRequest, pruner: &Pru
     pruner.may_match(&|column| zones.iter().find(|(at, _)| *at == column).map(|(_, zone)| zone))
 }
 
-impl Pieces for SetScan {
+impl Morsels for SetScan {
     fn count(&self) -> usize {
-        self.pieces.len()
+        self.morsels.len()
     }
 
     fn cursor_bytes(&self) -> usize {
-        self.members.iter().map(|member| member.pieces.cursor_bytes()).max().unwrap_or(0)
+        self.members.iter().map(|member| member.morsels.cursor_bytes()).max().unwrap_or(0)
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
-        let (member, piece) = self.pieces[piece];
-        let MemberScan { pieces, deleted, .. } = &self.members[member];
-        let mut inner = pieces.clone().open(piece)?;
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
+        let (member, morsel) = self.morsels[morsel];
+        let MemberScan { morsels, deleted, .. } = &self.members[member];
+        let mut inner = morsels.clone().open(morsel)?;
         if let Some(deleted) = deleted {
             let path = self.table.path(&self.table.members[self.members[member].member]);
             let unnumbered = || Failure::unsupported("deleted rows are not supported in this format").reading(path);
             inner =
-                Box::new(MaskedCursor::new(inner, deleted.clone(), pieces.first_row(piece).ok_or_else(unnumbered)?));
+                Box::new(MaskedCursor::new(inner, deleted.clone(), morsels.first_row(morsel).ok_or_else(unnumbered)?));
         }
         Ok(Box::new(SetCursor { scan: self, member, inner, rows: 0 }))
     }
 
-    fn range(&self, piece: usize, column: usize) -> Option<RangeInclusive<i128>> {
-        let (member, piece) = self.pieces[piece];
+    fn range(&self, morsel: usize, column: usize) -> Option<RangeInclusive<i128>> {
+        let (member, morsel) = self.morsels[morsel];
         match &self.members[member].readings[column] {
-            Reading::Stored(position) => self.members[member].pieces.range(piece, *position),
+            Reading::Stored(position) => self.members[member].morsels.range(morsel, *position),
             Reading::Constant(value) => value.stored_integer().map(|value| value..=value),
             Reading::Converted(..) => None,
         }
@@ -135,7 +135,7 @@ impl Pieces for SetScan {
     fn counters(&self) -> Vec<(&'static str, u64)> {
         let (read, all) = (self.members.len() as u64, self.table.set.files.len() as u64);
         let mut totals = vec![("files read", read), ("files pruned", all - read)];
-        for (name, count) in self.members.iter().flat_map(|member| member.pieces.counters()) {
+        for (name, count) in self.members.iter().flat_map(|member| member.morsels.counters()) {
             match totals.iter_mut().find(|(known, _)| *known == name) {
                 Some((_, total)) => *total += count,
                 None => totals.push((name, count)),
@@ -145,7 +145,7 @@ impl Pieces for SetScan {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let of_files = self.members.iter().flat_map(|member| member.pieces.warnings());
+        let of_files = self.members.iter().flat_map(|member| member.morsels.warnings());
         self.table.set.warnings.iter().cloned().chain(of_files).collect()
     }
 }

@@ -19,7 +19,7 @@ use querna_expr::{Comparison, Expr, Op, Scalar, Symbol, Type};
 use super::schema::{Conversion, Matching, has_clashes, numbered, supplemented};
 use super::table::FileTable;
 use super::{FileSet, Opened, open_each};
-use crate::{Error, FailureKind, Pieces, Result, ScanRequest, Serial, Source, Workers};
+use crate::{Error, FailureKind, Morsels, Result, ScanRequest, Serial, Source, Workers};
 
 /// No statement can spell this.
 const OTHER_COLUMNS: &str = "\0other columns";
@@ -215,7 +215,7 @@ impl Source for Draft {
         f64::from(u32::MAX)
     }
 
-    fn scan(self: Arc<Self>, _: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, _: ScanRequest) -> Result<Arc<dyn Morsels>> {
         Err(Error::internal("a draft of a table was scanned"))
     }
 }

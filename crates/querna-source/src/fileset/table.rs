@@ -9,7 +9,7 @@ use querna_expr::{Scalar, Type};
 use super::scan::SetScan;
 use super::schema::{Conversion, Matching, numbered, unite};
 use super::{FILENAME, FileSet, Opened};
-use crate::{ColumnStatistics, Error, Failure, FailureKind, Pieces, Result, ScanRequest, Source};
+use crate::{ColumnStatistics, Error, Failure, FailureKind, Morsels, Result, ScanRequest, Source};
 
 impl FileSet {
     /// The columns that a log declares, or else the union of those that these files store.
@@ -208,7 +208,7 @@ impl Source for FileTable {
         self.members.iter().any(|member| member.opened.table.may_be_misjudged())
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         Ok(Arc::new(SetScan::new(self, request)?))
     }
 }

@@ -22,28 +22,28 @@ const GLANCE: u64 = 4096;
 pub(super) struct Boundaries {
     /// The part of the text that holds the rows.
     body: Range<u64>,
-    piece_bytes: u64,
-    /// For each piece, whether the cut before it is within quotes.
+    morsel_bytes: u64,
+    /// For each morsel, whether the cut before it is within quotes.
     inside: Vec<OnceLock<bool>>,
 }
 
 impl Boundaries {
     /// `len` is that of the text.
     pub(super) fn new(csv: &CsvFile, len: u64) -> Self {
-        let (start, piece_bytes) = (csv.layout.body_start, csv.options.piece_bytes as u64);
-        let pieces = len.saturating_sub(start).div_ceil(piece_bytes);
-        let inside = (0..pieces).map(|piece| if piece == 0 { false.into() } else { OnceLock::new() }).collect();
-        Self { body: start..len, piece_bytes, inside }
+        let (start, morsel_bytes) = (csv.layout.body_start, csv.options.morsel_bytes as u64);
+        let morsels = len.saturating_sub(start).div_ceil(morsel_bytes);
+        let inside = (0..morsels).map(|morsel| if morsel == 0 { false.into() } else { OnceLock::new() }).collect();
+        Self { body: start..len, morsel_bytes, inside }
     }
 
     pub(super) fn count(&self) -> usize {
         self.inside.len()
     }
 
-    /// The whole records of a piece.
-    pub(super) fn part(&self, csv: &CsvFile, piece: usize) -> Result<Range<u64>> {
+    /// The whole records of a morsel.
+    pub(super) fn part(&self, csv: &CsvFile, morsel: usize) -> Result<Range<u64>> {
         let search = Search { boundaries: self, csv, file: csv.text.input.open()? };
-        Ok(search.first_record(piece)?..search.first_record(piece + 1)?)
+        Ok(search.first_record(morsel)?..search.first_record(morsel + 1)?)
     }
 }
 
@@ -73,12 +73,12 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn first_record(&self, piece: usize) -> Result<u64> {
-        if piece == self.boundaries.count() {
+    fn first_record(&self, morsel: usize) -> Result<u64> {
+        if morsel == self.boundaries.count() {
             return Ok(self.boundaries.body.end);
         }
-        let cut = self.cut(piece)?;
-        if !self.is_inside(piece)? {
+        let cut = self.cut(morsel)?;
+        if !self.is_inside(morsel)? {
             return Ok(cut);
         }
         let mut records = Records::default();
@@ -88,9 +88,9 @@ impl Search<'_> {
         })
     }
 
-    fn cut(&self, piece: usize) -> Result<u64> {
-        let even = self.boundaries.body.start + piece as u64 * self.boundaries.piece_bytes;
-        if piece == 0 { Ok(even) } else { self.after_line_break(even, |text| memchr::memchr2(b'\n', b'\r', text)) }
+    fn cut(&self, morsel: usize) -> Result<u64> {
+        let even = self.boundaries.body.start + morsel as u64 * self.boundaries.morsel_bytes;
+        if morsel == 0 { Ok(even) } else { self.after_line_break(even, |text| memchr::memchr2(b'\n', b'\r', text)) }
     }
 
     /// The offset after the line break that `find` finds in the text from `start` on, or else the end.
@@ -108,21 +108,21 @@ impl Search<'_> {
         Err(self.csv.text.fault_at(start, UNCLOSED))
     }
 
-    fn is_inside(&self, piece: usize) -> Result<bool> {
+    fn is_inside(&self, morsel: usize) -> Result<bool> {
         let known = &self.boundaries.inside;
         let mut open = Vec::new();
         let mut inside = loop {
-            let piece = piece - open.len();
-            if let Some(&inside) = known[piece].get() {
+            let morsel = morsel - open.len();
+            if let Some(&inside) = known[morsel].get() {
                 break inside;
             }
-            match self.outcomes(self.cut(piece - 1)?..self.cut(piece)?)? {
-                [outside, inside] if outside == inside => break *known[piece].get_or_init(|| inside),
-                outcomes => open.push((piece, outcomes)),
+            match self.outcomes(self.cut(morsel - 1)?..self.cut(morsel)?)? {
+                [outside, inside] if outside == inside => break *known[morsel].get_or_init(|| inside),
+                outcomes => open.push((morsel, outcomes)),
             }
         };
-        for (piece, outcomes) in open.into_iter().rev() {
-            inside = *known[piece].get_or_init(|| outcomes[usize::from(inside)]);
+        for (morsel, outcomes) in open.into_iter().rev() {
+            inside = *known[morsel].get_or_init(|| outcomes[usize::from(inside)]);
         }
         Ok(inside)
     }

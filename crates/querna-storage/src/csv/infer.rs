@@ -70,7 +70,7 @@ pub(super) fn infer(files: &[CsvFile]) -> Result<Vec<Inferred>> {
 /// Looks at `rows` rows of a file, at its end, and further while a column is ambiguous. Gives their average length.
 fn sample<'a>(file: &'a CsvFile, rows: usize, positions: &[usize], evidence: &mut [Evidence<'a>]) -> Result<f64> {
     let part = file.layout.body_start..u64::MAX;
-    let mut blocks = Blocks::new(file, part, BLOCK_BYTES.min(file.options.piece_bytes), Arc::default())?;
+    let mut blocks = Blocks::new(file, part, BLOCK_BYTES.min(file.options.morsel_bytes), Arc::default())?;
     // Where many files share the sample, each is too small a part of the table to repay another read.
     let mut is_end_due = file.options.sample_rows.is_none() && rows > MIN_ROWS_PER_FILE;
     let (mut seen, mut bytes) = (0, 0);

@@ -1,7 +1,7 @@
 //! CSV and TSV files.
 //!
 //! Opening a file looks at its start: [`sniff`] finds the dialect, [`header`] the names, and [`infer`] the types. A
-//! scan cuts the rest into pieces at record [`boundaries`] (or, if it cannot seek, in [`sequence`]), reads each in
+//! scan cuts the rest into morsels at record [`boundaries`] (or, if it cannot seek, in [`sequence`]), reads each in
 //! [`blocks`] of whole [`records`], and [`convert`]s only the fields that are asked for. Where the start of a file has
 //! misled, it leaves [`lessons`].
 
@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use querna_files::Preload;
-use querna_source::{Failure, Options, Pieces, Result, ScanRequest, Source};
+use querna_source::{Failure, Morsels, Options, Result, ScanRequest, Source};
 
 use self::convert::Kind;
 use self::lessons::Lessons;
@@ -119,7 +119,7 @@ impl Source for CsvTable {
         self.file.is_judged_by_sample()
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         Ok(Arc::new(scan::CsvScan::new(self, &request)))
     }
 }

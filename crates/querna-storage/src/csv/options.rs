@@ -36,8 +36,8 @@ pub(super) struct ReadOptions {
     pub timestamp_format: Option<Pattern>,
     /// The rows that types are inferred from.
     pub sample_rows: Option<usize>,
-    /// The bytes in a piece of a scan.
-    pub piece_bytes: usize,
+    /// The bytes in a morsel of a scan.
+    pub morsel_bytes: usize,
 }
 
 impl ReadOptions {
@@ -70,7 +70,7 @@ impl ReadOptions {
             keep_empty_rows: options.flag("keep_empty_rows")?,
             date_format: take_pattern(&mut options, "dateformat")?,
             timestamp_format: take_pattern(&mut options, "timestampformat")?,
-            piece_bytes: take_count(&mut options, "buffer_size")?.unwrap_or(4 << 20).clamp(16, 64 << 20),
+            morsel_bytes: take_count(&mut options, "buffer_size")?.unwrap_or(4 << 20).clamp(16, 64 << 20),
             quote,
             escape,
             names,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::{Column, gather};
-use querna_source::{Cursor, Pieces, Result, ScanRequest, Span};
+use querna_source::{Cursor, Morsels, Result, ScanRequest, Span};
 
 use super::CsvTable;
 use super::blocks::Blocks;
@@ -16,7 +16,7 @@ use crate::files::BufferPool;
 
 /// A block and the positions of its fields should stay in a core's cache. Measured on a group-by: 4 and 64 are within
 /// 4%.
-const BLOCKS_PER_PIECE: usize = 16;
+const BLOCKS_PER_MORSEL: usize = 16;
 
 pub(super) struct CsvScan {
     table: Arc<CsvTable>,
@@ -51,7 +51,7 @@ impl CsvScan {
     }
 }
 
-impl Pieces for CsvScan {
+impl Morsels for CsvScan {
     fn count(&self) -> usize {
         match &self.cuts {
             Cuts::Anywhere(boundaries) => boundaries.count(),
@@ -61,16 +61,16 @@ impl Pieces for CsvScan {
 
     fn cursor_bytes(&self) -> usize {
         // A block, the positions of its fields, and their values.
-        let piece_bytes = self.table.file.options.piece_bytes;
-        8 * (piece_bytes / BLOCKS_PER_PIECE) + if let Cuts::InOrder(_) = self.cuts { piece_bytes } else { 0 }
+        let morsel_bytes = self.table.file.options.morsel_bytes;
+        8 * (morsel_bytes / BLOCKS_PER_MORSEL) + if let Cuts::InOrder(_) = self.cuts { morsel_bytes } else { 0 }
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
         let file = &self.table.file;
-        let (block_bytes, buffers) = (file.options.piece_bytes / BLOCKS_PER_PIECE, self.buffers.clone());
+        let (block_bytes, buffers) = (file.options.morsel_bytes / BLOCKS_PER_MORSEL, self.buffers.clone());
         let blocks = match &self.cuts {
-            Cuts::Anywhere(boundaries) => Blocks::new(file, boundaries.part(file, piece)?, block_bytes, buffers),
-            Cuts::InOrder(sequence) => sequence.blocks(file, piece, block_bytes, buffers),
+            Cuts::Anywhere(boundaries) => Blocks::new(file, boundaries.part(file, morsel)?, block_bytes, buffers),
+            Cuts::InOrder(sequence) => sequence.blocks(file, morsel, block_bytes, buffers),
         }?;
         Ok(Box::new(CsvCursor { scan: self, blocks, span: 0..0 }))
     }

@@ -1,4 +1,4 @@
-//! Cuts a text that can be read only from its start into pieces of whole records.
+//! Cuts a text that can be read only from its start into morsels of whole records.
 
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
@@ -11,10 +11,10 @@ use super::records::Quoting;
 use crate::error::InFile;
 use crate::files::{BufferPool, Reach, Relay};
 
-/// The length of the text is not known, so there are pieces for four times the estimate. The last takes all the rest.
+/// The length of the text is not known, so there are morsels for four times the estimate. The last takes all the rest.
 const ALLOWANCE: f64 = 4.0;
 
-/// How far a piece's end is sought. Beyond that it takes the rest, as in a file whose lines end with CR.
+/// How far a morsel's end is sought. Beyond that it takes the rest, as in a file whose lines end with CR.
 const LONGEST_OVERRUN: u64 = 4 << 20;
 
 pub(super) struct Sequence {
@@ -24,33 +24,33 @@ pub(super) struct Sequence {
 
 impl Sequence {
     pub(super) fn new(csv: &CsvFile) -> Self {
-        let count = 1 + (ALLOWANCE * csv.text.estimated_len()) as usize / csv.options.piece_bytes;
+        let count = 1 + (ALLOWANCE * csv.text.estimated_len()) as usize / csv.options.morsel_bytes;
         Self { count, relay: Relay::default() }
     }
 
     pub(super) fn blocks(
         &self,
         csv: &CsvFile,
-        piece: usize,
+        morsel: usize,
         block_bytes: usize,
         buffers: Arc<BufferPool>,
     ) -> Result<Blocks> {
         let (file, start) = (csv.text.input.open()?, csv.layout.body_start);
-        let read = |piece, text: &mut dyn BufRead, bytes: &mut Vec<u8>| match piece + 1 < self.count {
+        let read = |morsel, text: &mut dyn BufRead, bytes: &mut Vec<u8>| match morsel + 1 < self.count {
             true => whole_records(csv, text, bytes),
             false => Ok(Reach::End),
         };
-        let taken = self.relay.take(piece, || csv.text.stream(&file, start..u64::MAX), read);
+        let taken = self.relay.take(morsel, || csv.text.stream(&file, start..u64::MAX), read);
         let (stream, offset) = taken.reading(csv.text.path())?;
         Ok(Blocks::of_stream(csv, file, (stream, start + offset), block_bytes, buffers))
     }
 }
 
-/// Reads the length of a piece, and on to a line break outside quotes.
+/// Reads the length of a morsel, and on to a line break outside quotes.
 fn whole_records(csv: &CsvFile, text: &mut dyn BufRead, bytes: &mut Vec<u8>) -> io::Result<Reach> {
     let (dialect, mut quoting, mut scanned) = (csv.layout.dialect, Quoting::new(false), 0);
-    bytes.reserve(csv.options.piece_bytes + csv.options.piece_bytes / 16);
-    text.take(csv.options.piece_bytes as u64).read_to_end(bytes)?;
+    bytes.reserve(csv.options.morsel_bytes + csv.options.morsel_bytes / 16);
+    text.take(csv.options.morsel_bytes as u64).read_to_end(bytes)?;
     let mut overrun = text.take(LONGEST_OVERRUN);
     while overrun.read_until(b'\n', bytes)? > 0 && bytes.ends_with(b"\n") {
         if let Some(quote) = dialect.quote {

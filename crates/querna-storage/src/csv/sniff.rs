@@ -71,7 +71,7 @@ pub(super) struct Head {
 impl Head {
     pub fn of(text: TextFile, options: &ReadOptions) -> Result<Self> {
         let (lessons, mut wanted) = (Lessons::of(&text), HEAD_BYTES);
-        let later = lessons.escapes_at.map(|offset| read(&text, offset, options.piece_bytes.max(HEAD_BYTES)));
+        let later = lessons.escapes_at.map(|offset| read(&text, offset, options.morsel_bytes.max(HEAD_BYTES)));
         let later = later.transpose()?;
         let has_tabs = Compression::inner_extension(text.path()).is_some_and(|extension| extension == "tsv");
         let (bytes, start, mut dialect, lines) = loop {

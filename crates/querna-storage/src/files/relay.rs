@@ -1,4 +1,4 @@
-//! Hands out the pieces of a text that can be read only from its start, so that threads parse while one decompresses.
+//! Hands out the morsels of a text that can be read only from its start, so that threads parse while one decompresses.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
@@ -7,41 +7,41 @@ use parking_lot::Mutex;
 
 type Stream = Box<dyn Read + Send>;
 
-/// A piece's text, and where it starts in the whole.
-type Piece = io::Result<(Stream, u64)>;
+/// A morsel's text, and where it starts in the whole.
+type Morsel = io::Result<(Stream, u64)>;
 
-/// Whoever asks for a piece reads as far as that one, so nobody waits for a thread that may never come.
+/// Whoever asks for a morsel reads as far as that one, so nobody waits for a thread that may never come.
 #[derive(Default)]
 pub(crate) struct Relay(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// Absent before the first piece and after the last.
+    /// Absent before the first morsel and after the last.
     rest: Option<BufReader<Stream>>,
     offset: u64,
     next: usize,
-    /// The pieces that were read on the way to later ones. An error stays with its piece.
-    parked: HashMap<usize, Piece>,
+    /// The morsels that were read on the way to later ones. An error stays with its morsel.
+    parked: HashMap<usize, Morsel>,
 }
 
-/// How far a piece reaches.
+/// How far a morsel reaches.
 pub(crate) enum Reach {
     /// It is what was read.
     Read,
-    /// It goes on to the end of the text, and later pieces are empty.
+    /// It goes on to the end of the text, and later morsels are empty.
     End,
 }
 
 impl Relay {
-    /// Takes a piece, once. `read` moves a piece, given by its number, from the text that `open` gave into a buffer.
+    /// Takes a morsel, once. `read` moves a morsel, given by its number, from the text that `open` gave into a buffer.
     pub(crate) fn take(
         &self,
-        piece: usize,
+        morsel: usize,
         open: impl Fn() -> io::Result<Stream>,
         read: impl Fn(usize, &mut dyn BufRead, &mut Vec<u8>) -> io::Result<Reach>,
-    ) -> Piece {
+    ) -> Morsel {
         let state = &mut *self.0.lock();
-        while state.next <= piece {
+        while state.next <= morsel {
             let (number, start, mut bytes) = (state.next, state.offset, Vec::new());
             let mut cut = || -> io::Result<Stream> {
                 let rest = if number == 0 { Some(BufReader::new(open()?)) } else { state.rest.take() };
@@ -59,6 +59,6 @@ impl Relay {
             state.parked.insert(number, text);
             state.next += 1;
         }
-        state.parked.remove(&piece).unwrap_or_else(|| Err(io::Error::other("a piece was opened twice")))
+        state.parked.remove(&morsel).unwrap_or_else(|| Err(io::Error::other("a morsel was opened twice")))
     }
 }

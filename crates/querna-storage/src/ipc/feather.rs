@@ -11,15 +11,15 @@ use arrow::buffer::Buffer;
 use arrow::compute::{TakeOptions, cast, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use querna_expr::types;
-use querna_source::{Cursor, Failure, Pieces, Result, ScanRequest, Source};
+use querna_source::{Cursor, Failure, Morsels, Result, ScanRequest, Source};
 
 use crate::error::Attempt;
 use crate::files::{BatchCursor, InputFile, OpenFile, engine_schema};
 
 pub(super) const MAGIC: &[u8] = b"FEA1";
 
-/// A multiple of eight, so that a piece starts at a byte of each bitmap.
-const PIECE_ROWS: u64 = 1 << 17;
+/// A multiple of eight, so that a morsel starts at a byte of each bitmap.
+const MORSEL_ROWS: u64 = 1 << 17;
 
 const DAMAGED: &str = "its metadata is damaged or cut short";
 
@@ -231,7 +231,7 @@ impl Source for FeatherTable {
         self.rows as f64
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         Ok(Arc::new(FeatherScan { table: self, request }))
     }
 }
@@ -252,18 +252,18 @@ impl FeatherScan {
     }
 }
 
-impl Pieces for FeatherScan {
+impl Morsels for FeatherScan {
     fn count(&self) -> usize {
-        self.table.rows.div_ceil(PIECE_ROWS) as usize
+        self.table.rows.div_ceil(MORSEL_ROWS) as usize
     }
 
     fn cursor_bytes(&self) -> usize {
-        self.request.columns.len() * size_of::<u128>() * PIECE_ROWS.min(self.table.rows) as usize
+        self.request.columns.len() * size_of::<u128>() * MORSEL_ROWS.min(self.table.rows) as usize
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
-        let (input, start) = (self.table.input.clone(), piece as u64 * PIECE_ROWS);
-        let (file, mut rows) = (input.open()?, Some(start..self.table.rows.min(start + PIECE_ROWS)));
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
+        let (input, start) = (self.table.input.clone(), morsel as u64 * MORSEL_ROWS);
+        let (file, mut rows) = (input.open()?, Some(start..self.table.rows.min(start + MORSEL_ROWS)));
         let batch_rows = self.request.batch_rows;
         Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
             rows.take().map(|rows| self.batch(&file, rows)).transpose()

@@ -15,11 +15,11 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::json::ReaderBuilder;
 use querna_files::Preload;
 use querna_source::fileset::open_each;
-use querna_source::{Cursor, Failure, Options, Pieces, Result, ScanRequest, Serial, Source, Workers};
+use querna_source::{Cursor, Failure, Morsels, Options, Result, ScanRequest, Serial, Source, Workers};
 
 use self::infer::Keys;
 pub use self::spelling::{NonFinite, json_type};
-use self::survey::{PIECE_BYTES, Survey};
+use self::survey::{MORSEL_BYTES, Survey};
 pub(crate) use self::writer::create;
 use crate::error::{InFile, cannot_read};
 use crate::files::{BatchCursor, FileCache, InputFile, Reach, Relay, TextFile, TextOptions};
@@ -48,14 +48,14 @@ pub(crate) fn open(
         let sized = || Survey::of(&text, workers).map(|survey| (survey.bytes(), survey));
         let survey =
             if text_options == TextOptions::NONE { SURVEYS.get(&text.input, sized)? } else { sized()?.1.into() };
-        if survey.pieces.first().is_some_and(|first| wants_array == Some(!first.starts_in_array)) {
+        if survey.morsels.first().is_some_and(|first| wants_array == Some(!first.starts_in_array)) {
             let cause = "its rows are not laid out as the option format says; leave that option out";
             return Err(cannot_read(text.path(), Failure::invalid(cause)));
         }
         Ok((text, survey))
     };
     // The threads share out either the files or the text of each.
-    let are_small = inputs.iter().all(|input| input.len() < PIECE_BYTES as u64) && inputs.len() >= workers.threads();
+    let are_small = inputs.iter().all(|input| input.len() < MORSEL_BYTES as u64) && inputs.len() >= workers.threads();
     let (across, within): (&dyn Workers, &dyn Workers) =
         if are_small { (workers, &Serial) } else { (&Serial, workers) };
     let files = open_each(inputs, InputFile::location, Preload::Start, across, |input| survey(input, within))?;
@@ -98,7 +98,7 @@ impl Source for JsonTable {
         self.survey.rows as f64
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
         let schema = Arc::new(self.schema.project(&columns)?);
         Ok(Arc::new(JsonScan { table: self, schema, batch_rows: request.batch_rows, relay: Relay::default() }))
@@ -114,14 +114,14 @@ struct JsonScan {
 }
 
 impl JsonScan {
-    /// Whether the pieces must be read one after another.
+    /// Whether the morsels must be read one after another.
     fn is_relayed(&self) -> bool {
         self.table.text.seekable_len().is_none() && self.count() > 1
     }
 
-    fn read_piece(&self, number: usize, text: &mut dyn BufRead, bytes: &mut Vec<u8>) -> io::Result<Reach> {
-        let pieces = &self.table.survey.pieces;
-        let (part, last_end) = (&pieces[number].part, pieces[..number].last().map_or(0, |last| last.part.end));
+    fn read_morsel(&self, number: usize, text: &mut dyn BufRead, bytes: &mut Vec<u8>) -> io::Result<Reach> {
+        let morsels = &self.table.survey.morsels;
+        let (part, last_end) = (&morsels[number].part, morsels[..number].last().map_or(0, |last| last.part.end));
         io::copy(&mut text.take(part.start - last_end), &mut io::sink())?;
         bytes.resize((part.end - part.start) as usize, 0);
         text.read_exact(bytes).map(|()| Reach::Read)
@@ -135,36 +135,36 @@ impl JsonScan {
     }
 }
 
-impl Pieces for JsonScan {
+impl Morsels for JsonScan {
     fn count(&self) -> usize {
-        self.table.survey.pieces.len()
+        self.table.survey.morsels.len()
     }
 
     fn cursor_bytes(&self) -> usize {
         // The decoder's record of each value, its text, and its place in an array.
-        let is_respelled = self.table.survey.pieces.iter().any(|piece| piece.has_non_finite);
-        let text = READ_BYTES + PIECE_BYTES * (usize::from(self.is_relayed()) + 2 * usize::from(is_respelled));
+        let is_respelled = self.table.survey.morsels.iter().any(|morsel| morsel.has_non_finite);
+        let text = READ_BYTES + MORSEL_BYTES * (usize::from(self.is_relayed()) + 2 * usize::from(is_respelled));
         text + 64 * self.decoded_rows() * self.schema.flattened_fields().len()
     }
 
     fn open(self: Arc<Self>, number: usize) -> Result<Box<dyn Cursor>> {
-        let (text, piece) = (&self.table.text, &self.table.survey.pieces[number]);
+        let (text, morsel) = (&self.table.text, &self.table.survey.morsels[number]);
         let file = text.input.open()?;
         let rows = if self.is_relayed() {
             let whole = || text.stream(&file, 0..u64::MAX);
             self.relay
-                .take(number, whole, |number, text, bytes| self.read_piece(number, text, bytes))
+                .take(number, whole, |number, text, bytes| self.read_morsel(number, text, bytes))
                 .map(|(rows, _)| rows)
         } else {
-            text.stream(&file, piece.part.clone())
+            text.stream(&file, morsel.part.clone())
         };
         let mut rows = rows.reading(text.path())?;
-        if piece.has_non_finite {
+        if morsel.has_non_finite {
             let mut bytes = Vec::new();
             rows.read_to_end(&mut bytes).reading(text.path())?;
             rows = Box::new(io::Cursor::new(numbers::with_non_finite_quoted(&bytes)));
         }
-        let (open, close) = (b"[".take(piece.starts_in_array.into()), b"]".take(piece.ends_in_array.into()));
+        let (open, close) = (b"[".take(morsel.starts_in_array.into()), b"]".take(morsel.ends_in_array.into()));
         let stream = BufReader::with_capacity(READ_BYTES, open.chain(rows).chain(close));
         let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.decoded_rows());
         let builder = builder.with_decoder_factory(Arc::new(text::Decoders));

@@ -17,7 +17,7 @@ use crate::error::InFile;
 use crate::files::{NOT_UTF8, TextFile};
 
 /// What one task of a scan reads. Measured on 240 MB of flat rows: 1 and 16 MiB are within 9%.
-pub(super) const PIECE_BYTES: usize = 4 << 20;
+pub(super) const MORSEL_BYTES: usize = 4 << 20;
 
 /// What one task of a survey reads. Measured on the same rows: 64 KiB and 1 MiB are within 7%.
 const STRETCH_BYTES: usize = 256 << 10;
@@ -34,12 +34,12 @@ const MAX_ROW_BYTES: usize = 256 << 20;
 pub(super) struct Survey {
     pub keys: Keys,
     pub rows: u64,
-    pub pieces: Vec<Piece>,
+    pub morsels: Vec<Morsel>,
 }
 
 /// Whole rows of a text. It is JSON by itself once the arrays that it starts and ends in are opened and closed.
 #[derive(Debug)]
-pub(super) struct Piece {
+pub(super) struct Morsel {
     pub part: Range<u64>,
     pub starts_in_array: bool,
     pub ends_in_array: bool,
@@ -101,12 +101,12 @@ impl Survey {
         if all.place != Place::Outside {
             return Err(fault(all.end, "the array is never closed"));
         }
-        Ok(Self { keys: all.keys, rows: all.rows, pieces: all.pieces })
+        Ok(Self { keys: all.keys, rows: all.rows, morsels: all.morsels })
     }
 
     /// About how much memory this takes.
     pub(super) fn bytes(&self) -> usize {
-        self.keys.fields().size() + size_of_val(self.pieces.as_slice())
+        self.keys.fields().size() + size_of_val(self.morsels.as_slice())
     }
 }
 
@@ -138,7 +138,7 @@ type Fault = (u64, String);
 struct Findings {
     keys: Keys,
     rows: u64,
-    pieces: Vec<Piece>,
+    morsels: Vec<Morsel>,
     seam: Option<Seam>,
     /// How far the text was taken in, and the place there.
     end: u64,
@@ -213,7 +213,7 @@ impl Findings {
             self.unfinished = cause;
             return Ok(None);
         }
-        self.add_piece(Piece { part, starts_in_array: in_array, ends_in_array: in_array, has_non_finite });
+        self.add_morsel(Morsel { part, starts_in_array: in_array, ends_in_array: in_array, has_non_finite });
         self.rows += 1;
         Ok(Some(len))
     }
@@ -225,13 +225,13 @@ impl Findings {
         (parser.into_iter::<IgnoredAny>().byte_offset(), outcome)
     }
 
-    fn add_piece(&mut self, next: Piece) {
-        match self.pieces.last_mut().filter(|last| next.part.end - last.part.start <= PIECE_BYTES as u64) {
+    fn add_morsel(&mut self, next: Morsel) {
+        match self.morsels.last_mut().filter(|last| next.part.end - last.part.start <= MORSEL_BYTES as u64) {
             Some(last) => {
                 (last.part.end, last.ends_in_array) = (next.part.end, next.ends_in_array);
                 last.has_non_finite |= next.has_non_finite;
             }
-            None => self.pieces.push(next),
+            None => self.morsels.push(next),
         }
     }
 
@@ -239,7 +239,7 @@ impl Findings {
     fn add(&mut self, next: Self) -> Result<(), Fault> {
         next.fault.map_or(Ok(()), Err)?;
         self.keys.merge(next.keys).map_err(|cause| (next.end, cause))?;
-        next.pieces.into_iter().for_each(|piece| self.add_piece(piece));
+        next.morsels.into_iter().for_each(|morsel| self.add_morsel(morsel));
         self.seam = next.seam.or(self.seam.take());
         (self.rows, self.end, self.place, self.unfinished) =
             (self.rows + next.rows, next.end, next.place, next.unfinished);

@@ -15,7 +15,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use querna_expr::{Batch, Column};
 use querna_source::prune::Zone;
-use querna_source::{Backing, ColumnStatistics, Dependents, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{Backing, ColumnStatistics, Dependents, Morsels, Result, ScanRequest, Source, Workers};
 
 use self::chunk::Chunk;
 use crate::files::engine_schema;
@@ -152,7 +152,7 @@ impl Source for MemoryTable {
         Backing::Memory(&self.dependents)
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         Ok(Arc::new(scan::MemoryScan::new(self, &request)))
     }
 }

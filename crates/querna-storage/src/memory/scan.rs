@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::Column;
 use querna_source::prune::{Pruner, overall_numbers};
-use querna_source::{Cursor, Offsets, Pieces, Result, ScanRequest, Span};
+use querna_source::{Cursor, Morsels, Offsets, Result, ScanRequest, Span};
 
 use super::MemoryTable;
 use super::chunk::{CHUNK_ROWS, Stored};
 
-/// A piece has one to four full chunks, and about one in this many of the rows that are left, so that threads end
+/// A morsel has one to four full chunks, and about one in this many of the rows that are left, so that threads end
 /// together. Measured on TPC-H: 8 is no faster, and 128 is 2% slower.
-const PIECES: usize = 32;
+const MORSELS: usize = 32;
 
 pub(super) struct MemoryScan {
     table: Arc<MemoryTable>,
@@ -22,7 +22,7 @@ pub(super) struct MemoryScan {
     /// The chunks that may hold a match.
     chunks: Vec<usize>,
     /// Ranges of `chunks`.
-    pieces: Vec<Range<usize>>,
+    morsels: Vec<Range<usize>>,
     narrow_tests: AtomicU64,
 }
 
@@ -33,30 +33,30 @@ impl MemoryScan {
         pruner.retain(&mut chunks, &|column| table.zones(column));
 
         let mut rows_left: usize = chunks.iter().map(|&chunk| table.chunk_rows[chunk]).sum();
-        let (mut pieces, mut start, mut rows) = (Vec::new(), 0, 0);
+        let (mut morsels, mut start, mut rows) = (Vec::new(), 0, 0);
         for (index, &chunk) in chunks.iter().enumerate() {
             rows += table.chunk_rows[chunk];
-            if rows >= (rows_left / PIECES).clamp(CHUNK_ROWS, 4 * CHUNK_ROWS) || index + 1 == chunks.len() {
-                pieces.push(start..index + 1);
+            if rows >= (rows_left / MORSELS).clamp(CHUNK_ROWS, 4 * CHUNK_ROWS) || index + 1 == chunks.len() {
+                morsels.push(start..index + 1);
                 (start, rows, rows_left) = (index + 1, 0, rows_left - rows);
             }
         }
         let columns = request.columns.iter().map(|(column, _)| *column).collect();
-        Self { table, columns, batch_rows: request.batch_rows, chunks, pieces, narrow_tests: AtomicU64::new(0) }
+        Self { table, columns, batch_rows: request.batch_rows, chunks, morsels, narrow_tests: AtomicU64::new(0) }
     }
 }
 
-impl Pieces for MemoryScan {
+impl Morsels for MemoryScan {
     fn count(&self) -> usize {
-        self.pieces.len()
+        self.morsels.len()
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
-        Ok(Box::new(MemoryCursor { remaining: self.pieces[piece].clone(), scan: self, chunk: 0, span: 0..0, end: 0 }))
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
+        Ok(Box::new(MemoryCursor { remaining: self.morsels[morsel].clone(), scan: self, chunk: 0, span: 0..0, end: 0 }))
     }
 
-    fn range(&self, piece: usize, column: usize) -> Option<RangeInclusive<i128>> {
-        let chunks = self.chunks[self.pieces[piece].clone()].iter().map(|&chunk| &self.table.chunks[chunk]);
+    fn range(&self, morsel: usize, column: usize) -> Option<RangeInclusive<i128>> {
+        let chunks = self.chunks[self.morsels[morsel].clone()].iter().map(|&chunk| &self.table.chunks[chunk]);
         let zones: Option<Vec<_>> = chunks.map(|chunk| chunk.zones.get(self.columns[column])).collect();
         overall_numbers(zones?).map(|(min, max)| min..=max)
     }

@@ -36,13 +36,13 @@ pub(super) struct GroupFetch {
     queue: Arc<ReadAhead>,
     offsets: Vec<u64>,
     tickets: Range<usize>,
-    /// How many of the group's pieces have yet to open it, and the file with what the first of them fetched.
+    /// How many of the group's morsels have yet to open it, and the file with what the first of them fetched.
     shared: Mutex<(usize, Option<OpenFile>)>,
 }
 
 impl GroupFetch {
     /// Queues the chunks, if the file is remote.
-    pub(super) fn plan(table: &ParquetTable, group: usize, columns: &[usize], pieces: usize) -> Option<Self> {
+    pub(super) fn plan(table: &ParquetTable, group: usize, columns: &[usize], morsels: usize) -> Option<Self> {
         if !table.input.is_remote() {
             return None;
         }
@@ -64,19 +64,19 @@ impl GroupFetch {
         let (offsets, extents): (_, Vec<_>) =
             parts.filter_map(|(offset, len)| Some((offset, table.input.extent(offset, len)?))).unzip();
         let queue = table.queue.get();
-        Some(Self { tickets: queue.plan(extents), queue, offsets, shared: Mutex::new((pieces, None)) })
+        Some(Self { tickets: queue.plan(extents), queue, offsets, shared: Mutex::new((morsels, None)) })
     }
 
     /// The file, holding the chunks.
     pub(super) fn complete(&self, file: OpenFile) -> io::Result<OpenFile> {
-        let (pieces, shared) = &mut *self.shared.lock();
+        let (morsels, shared) = &mut *self.shared.lock();
         let take = |(ticket, &offset)| Ok((offset, self.queue.take(ticket)?.ok_or_else(Stamp::changed)?));
         let file = match shared.take() {
             Some(file) => file,
             None => file.holding(self.tickets.clone().zip(&self.offsets).map(take).collect::<io::Result<_>>()?),
         };
-        *pieces = pieces.saturating_sub(1);
-        *shared = (*pieces > 0).then(|| file.clone());
+        *morsels = morsels.saturating_sub(1);
+        *shared = (*morsels > 0).then(|| file.clone());
         Ok(file)
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct GeneralReader {
 }
 
 impl GeneralReader {
-    /// Starts at the span `first`. Later spans have its length, or end the piece.
+    /// Starts at the span `first`. Later spans have its length, or end the morsel.
     pub(super) fn new(
         file: &OpenFile,
         footer: &Footer,

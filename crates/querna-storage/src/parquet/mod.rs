@@ -24,7 +24,7 @@ use querna_expr::types::is_stored_as_integer;
 use querna_files::Preload;
 use querna_source::fileset::open_each;
 use querna_source::prune::overall_numbers;
-use querna_source::{ColumnStatistics, Options, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{ColumnStatistics, Morsels, Options, Result, ScanRequest, Source, Workers};
 
 use self::fetch::SharedQueue;
 use self::footer::Footer;
@@ -90,7 +90,7 @@ impl Source for ParquetTable {
         statistics.clone()
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         Ok(Arc::new(scan::ParquetScan::new(self, &request)))
     }
 }

@@ -7,7 +7,7 @@ use arrow::datatypes::Field;
 use hashbrown::HashMap;
 use querna_expr::{Column, Type, integer_bounds};
 use querna_source::prune::{Pruner, Zone};
-use querna_source::{Cursor, Failure, FailureKind, Pieces, Result, ScanRequest, Span};
+use querna_source::{Cursor, Failure, FailureKind, Morsels, Result, ScanRequest, Span};
 
 use super::ParquetTable;
 use super::decode::{ChunkDecoder, Unsupported, first_page_values};
@@ -17,12 +17,12 @@ use super::general::GeneralReader;
 use crate::error::{Attempt, InFile, cannot_read};
 use crate::files::{BufferPool, OpenFile};
 
-/// A row group is cut into pieces only if each gets this many rows, since each must decode the dictionaries again.
+/// A row group is cut into morsels only if each gets this many rows, since each must decode the dictionaries again.
 /// Measured on TPC-H, whose groups have 113,000 rows: parts of 32,768 make it 1.6 times as slow.
 const MIN_PART_ROWS: usize = 1 << 18;
 
 /// Row groups stay whole in a file that has this many.
-const ENOUGH_PIECES: usize = 256;
+const ENOUGH_MORSELS: usize = 256;
 
 /// Common writers put no more rows than this in a page.
 const MOST_PAGE_ROWS: usize = 1 << 17;
@@ -35,7 +35,7 @@ pub(super) struct ParquetScan {
     columns: Vec<usize>,
     batch_rows: usize,
     /// A row group, and rows of it.
-    pieces: Vec<(usize, Range<usize>)>,
+    morsels: Vec<(usize, Range<usize>)>,
     groups_read: usize,
     /// By row group, in a remote file.
     fetches: HashMap<usize, GroupFetch>,
@@ -48,14 +48,14 @@ impl ParquetScan {
         let mut groups: Vec<_> = (0..footer.group_rows.len()).filter(|&group| footer.group_rows[group] > 0).collect();
         pruner.retain(&mut groups, &|column| footer.zones(column));
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
-        let pieces = cut(&table, &groups, &columns, request.threads);
-        let fetches = pieces.chunk_by(|a, b| a.0 == b.0).filter_map(|parts| {
+        let morsels = cut(&table, &groups, &columns, request.threads);
+        let fetches = morsels.chunk_by(|a, b| a.0 == b.0).filter_map(|parts| {
             let group = parts[0].0;
             Some((group, GroupFetch::plan(&table, group, &columns, parts.len())?))
         });
         Self {
             fetches: fetches.collect(),
-            pieces,
+            morsels,
             groups_read: groups.len(),
             columns,
             batch_rows: request.batch_rows,
@@ -70,7 +70,7 @@ impl ParquetScan {
 /// with two threads: a filtered sum takes 32 ms in two parts, and 117 ms in eleven.
 fn cut(table: &ParquetTable, groups: &[usize], columns: &[usize], threads: usize) -> Vec<(usize, Range<usize>)> {
     let footer = &table.footer;
-    let part_rows = MIN_PART_ROWS.max(footer.rows / ENOUGH_PIECES);
+    let part_rows = MIN_PART_ROWS.max(footer.rows / ENOUGH_MORSELS);
     let large_group = groups.iter().find(|&&group| footer.group_rows[group] >= 2 * part_rows);
     let page_rows = large_group.and_then(|&group| page_rows(table, group, columns)).unwrap_or(0).max(1);
     let parts_of = |&group: &usize| {
@@ -88,13 +88,13 @@ fn page_rows(table: &ParquetTable, group: usize, columns: &[usize]) -> Option<us
     first_page_values(&table.input.open().ok()?, largest)
 }
 
-impl Pieces for ParquetScan {
+impl Morsels for ParquetScan {
     fn count(&self) -> usize {
-        self.pieces.len()
+        self.morsels.len()
     }
 
     fn cursor_bytes(&self) -> usize {
-        let Some(&(group, _)) = self.pieces.first() else { return 0 };
+        let Some(&(group, _)) = self.morsels.first() else { return 0 };
         let footer = &self.table.footer;
         let pages = footer.group_rows[group].div_ceil(MOST_PAGE_ROWS);
         let page_bytes = |&column: &usize| match footer.chunk(group, column) {
@@ -104,8 +104,8 @@ impl Pieces for ParquetScan {
         self.columns.iter().map(page_bytes).fold(0, usize::saturating_add)
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> Result<Box<dyn Cursor>> {
-        let (group, rows) = self.pieces[piece].clone();
+    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
+        let (group, rows) = self.morsels[morsel].clone();
         let (mut file, readers) = (self.table.input.open()?, self.columns.iter().map(|_| None).collect());
         if let Some(fetch) = self.fetches.get(&group) {
             file = fetch.complete(file).reading(self.table.input.path())?;
@@ -113,13 +113,13 @@ impl Pieces for ParquetScan {
         Ok(Box::new(ParquetCursor { scan: self, file, group, span: rows.start..rows.start, end: rows.end, readers }))
     }
 
-    fn range(&self, piece: usize, column: usize) -> Option<RangeInclusive<i128>> {
-        let zone = self.table.footer.zones(self.columns[column]).get(self.pieces[piece].0)?;
+    fn range(&self, morsel: usize, column: usize) -> Option<RangeInclusive<i128>> {
+        let zone = self.table.footer.zones(self.columns[column]).get(self.morsels[morsel].0)?;
         zone.numbers().map(|(min, max)| min..=max)
     }
 
-    fn first_row(&self, piece: usize) -> Option<u64> {
-        let (group, rows) = &self.pieces[piece];
+    fn first_row(&self, morsel: usize) -> Option<u64> {
+        let (group, rows) = &self.morsels[morsel];
         Some((self.table.footer.group_rows[..*group].iter().sum::<usize>() + rows.start) as u64)
     }
 

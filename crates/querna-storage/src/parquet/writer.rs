@@ -19,7 +19,7 @@ use super::intervals;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{Regrouper, with_leaf_types, with_leaves};
 
-/// Few enough for a row group to be a good piece of work, and enough for its dictionaries to pay.
+/// Few enough for a row group to be a good morsel, and enough for its dictionaries to pay.
 const ROW_GROUP_ROWS: usize = 122_880;
 
 pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {

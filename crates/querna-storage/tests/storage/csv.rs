@@ -32,9 +32,9 @@ fn read_with(text: impl AsRef<[u8]>, name: &str, value: impl Into<OptionValue>) 
 fn warnings(text: &str) -> String {
     let folder = Folder::new();
     let table = open(&folder.put("t.csv", text)).unwrap();
-    let pieces = start(&table, &symbols(&table), Vec::new(), 10).unwrap();
-    drain(&pieces, 0).unwrap();
-    pieces.warnings().join("\n")
+    let morsels = start(&table, &symbols(&table), Vec::new(), 10).unwrap();
+    drain(&morsels, 0).unwrap();
+    morsels.warnings().join("\n")
 }
 
 fn separated(delimiter: &str) -> String {
@@ -103,7 +103,7 @@ fn encodings_and_compression() {
 }
 
 #[test]
-fn pieces_meet_exactly_whatever_the_quotes() {
+fn morsels_meet_exactly_whatever_the_quotes() {
     for seed in 0..60 {
         let random = &mut Random(seed);
         let (line_end, quoted_percent) = (random.pick(&["\n", "\r\n", "\r"]), random.pick(&[0, 3, 50]));

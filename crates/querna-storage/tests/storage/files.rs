@@ -71,9 +71,9 @@ fn folders_give_columns_and_are_pruned_by_them() {
     let month = Expr::call("month", vec![Expr::column(&symbols[1])]).unwrap();
     for tested in [month, Expr::call("-", vec![Expr::column(&symbols[3]), Expr::literal(4)]).unwrap()] {
         let filter = Expr::compare(Comparison::Equal, tested, Expr::literal(2)).unwrap();
-        let pieces = start(&table, &symbols, vec![filter], 10).unwrap();
-        assert_eq!(pieces.counters()[..2], [("files read", 1), ("files pruned", 2)]);
-        assert_eq!(&column(&drain(&pieces, 1).unwrap(), 0), &(Arc::new(Int32Array::from(vec![2])) as ArrayRef));
+        let morsels = start(&table, &symbols, vec![filter], 10).unwrap();
+        assert_eq!(morsels.counters()[..2], [("files read", 1), ("files pruned", 2)]);
+        assert_eq!(&column(&drain(&morsels, 1).unwrap(), 0), &(Arc::new(Int32Array::from(vec![2])) as ArrayRef));
     }
 }
 

@@ -69,7 +69,7 @@ fn values_of_several_shapes_stay_json() {
 }
 
 #[test]
-fn a_long_file_is_cut_into_pieces_and_a_late_key_counts() {
+fn a_long_file_is_cut_into_morsels_and_a_late_key_counts() {
     let (folder, padding) = (Folder::new(), "x".repeat(100_000));
     let rows = (0..45).map(|row| format!(r#"{{"n": {row}, "padding": "{padding}"}}"#));
     let rows: Vec<_> = rows.chain([r#"{"n": 45.5, "late": 1}"#.to_owned()]).collect();
@@ -77,10 +77,10 @@ fn a_long_file_is_cut_into_pieces_and_a_late_key_counts() {
     let compressed = zstd::encode_all(array.as_bytes(), 1).unwrap();
     for path in [folder.put("a.json", lines), folder.put("b.json", array), folder.put("c.json.zst", compressed)] {
         let table = open(&path).unwrap();
-        let pieces = start(&table, &symbols(&table)[..1], Vec::new(), 10).unwrap();
-        assert_eq!((pieces.count(), table.schema().field(2).name().as_str()), (2, "late"));
+        let morsels = start(&table, &symbols(&table)[..1], Vec::new(), 10).unwrap();
+        assert_eq!((morsels.count(), table.schema().field(2).name().as_str()), (2, "late"));
         let expected = arrow::array::Float64Array::from_iter_values((0..45).map(f64::from).chain([45.5]));
-        assert_eq!(column(&drain(&pieces, 1).unwrap(), 0).as_ref(), &expected as &dyn arrow::array::Array);
+        assert_eq!(column(&drain(&morsels, 1).unwrap(), 0).as_ref(), &expected as &dyn arrow::array::Array);
     }
 }
 

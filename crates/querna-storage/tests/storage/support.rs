@@ -10,7 +10,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use querna_expr::{Batch, Column, Expr, Symbol};
-use querna_source::{Options, Pieces, Result, ScanRequest, Source, Workers};
+use querna_source::{Morsels, Options, Result, ScanRequest, Source, Workers};
 use querna_storage::Format;
 
 pub struct Random(pub u64);
@@ -106,16 +106,16 @@ pub fn start(
     symbols: &[Symbol],
     filters: Vec<Expr>,
     batch_rows: usize,
-) -> Result<Arc<dyn Pieces>> {
+) -> Result<Arc<dyn Morsels>> {
     let columns = symbols.iter().cloned().enumerate().collect();
     table.clone().scan(ScanRequest { columns, filters, limit: None, weighted: false, batch_rows, threads: 2 })
 }
 
-/// Every span of every piece. The pieces are opened last first.
-pub fn drain(pieces: &Arc<dyn Pieces>, columns: usize) -> Result<Vec<Batch>> {
+/// Every span of every morsel. The morsels are opened last first.
+pub fn drain(morsels: &Arc<dyn Morsels>, columns: usize) -> Result<Vec<Batch>> {
     let mut all = Vec::new();
-    for piece in (0..pieces.count()).rev() {
-        let (mut cursor, mut batches) = (pieces.clone().open(piece)?, Vec::new());
+    for morsel in (0..morsels.count()).rev() {
+        let (mut cursor, mut batches) = (morsels.clone().open(morsel)?, Vec::new());
         while let Some(span) = cursor.advance()? {
             let read = (0..columns).map(|column| cursor.read(column, None));
             batches.push(Batch::new(read.collect::<Result<_>>()?, span.rows));
@@ -138,9 +138,9 @@ pub fn column(batches: &[Batch], column: usize) -> ArrayRef {
 pub fn assert_holds(table: &Arc<dyn Source>, expected: &RecordBatch, random: &mut Random) {
     let expected = Batch::import(expected).unwrap();
     let batch_rows = random.pick(&[37, 256, 8192]).max(expected.rows / 100);
-    let (pieces, mut first) = (start(table, &symbols(table), Vec::new(), batch_rows).unwrap(), 0);
-    for piece in 0..pieces.count() {
-        let mut cursor = pieces.clone().open(piece).unwrap();
+    let (morsels, mut first) = (start(table, &symbols(table), Vec::new(), batch_rows).unwrap(), 0);
+    for morsel in 0..morsels.count() {
+        let mut cursor = morsels.clone().open(morsel).unwrap();
         while let Some(span) = cursor.advance().unwrap() {
             assert!((1..=batch_rows).contains(&span.rows));
             for (column, expected) in expected.columns.iter().enumerate() {

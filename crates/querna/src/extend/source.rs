@@ -8,7 +8,7 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use querna_expr::{Batch, Column, types};
 use querna_plan::Plan;
-use querna_source::{Cause, Cursor, Failure, FailureKind, Pieces, ScanRequest, Source, Span};
+use querna_source::{Cause, Cursor, Failure, FailureKind, Morsels, ScanRequest, Source, Span};
 
 use super::{Filter, catch_panic};
 use crate::{DataFrame, Result, Session};
@@ -97,7 +97,7 @@ impl Source for HostTable {
         catch_panic(|| self.source.estimated_rows()).ok().flatten().unwrap_or(UNKNOWN_ROWS) as f64
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Morsels>> {
         let filters: Vec<_> =
             request.filters.iter().filter_map(|filter| Filter::of(filter, &request.columns, &self.declared)).collect();
         let narrowed = self.call(|| self.source.narrow(&filters, request.limit))?;
@@ -117,13 +117,13 @@ struct HostScan {
     batch_rows: usize,
 }
 
-impl Pieces for HostScan {
+impl Morsels for HostScan {
     fn count(&self) -> usize {
         self.partitions
     }
 
-    fn open(self: Arc<Self>, piece: usize) -> querna_source::Result<Box<dyn Cursor>> {
-        let reader = self.table.call(|| self.source.read(piece, &self.columns))?;
+    fn open(self: Arc<Self>, morsel: usize) -> querna_source::Result<Box<dyn Cursor>> {
+        let reader = self.table.call(|| self.source.read(morsel, &self.columns))?;
         Ok(Box::new(HostCursor { scan: self, reader, span: Batch::default(), rest: Batch::default() }))
     }
 }

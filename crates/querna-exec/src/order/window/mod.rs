@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use querna_expr::{Column, SortKey, Symbol};
-use querna_plan::{PlanFacts, Window, WindowCall, WindowFunction};
+use querna_plan::{PlanProperties, Window, WindowCall, WindowFunction};
 use querna_source::Result;
 
 use self::layout::Layout;
@@ -34,7 +34,7 @@ type Prepared = Box<dyn Fn(&Layout, Range<usize>) -> Result<Column> + Send + Syn
 /// Gives the `kept` columns of `input`, and then one for each call.
 pub(crate) fn window(
     context: &Context,
-    facts: &PlanFacts,
+    properties: &PlanProperties,
     input: Pipeline,
     window: &Window,
     kept: Vec<Symbol>,
@@ -48,7 +48,7 @@ pub(crate) fn window(
         Some(0) => return Ok(Pipeline::empty(output)),
         // Its candidates cannot spill.
         Some(wanted) if context.settings().memory_limit.is_none() => {
-            input = top_in_groups::candidates(context, facts, input, window, &keys, wanted)?;
+            input = top_in_groups::candidates(context, properties, input, window, &keys, wanted)?;
         }
         _ => {}
     }

@@ -3,7 +3,7 @@
 use querna_expr::{Comparison, Expr, Op};
 
 use super::{is_false, stop};
-use crate::facts::exprs::{needs_guard, rejects_nulls};
+use crate::properties::exprs::{needs_guard, rejects_nulls};
 use crate::rewrite::implied;
 use crate::rewrite::simplify::{conjuncts, distinct};
 use crate::walk::{SymbolSet, reads_any, reads_only, substitute};

@@ -9,7 +9,7 @@ mod shared;
 use querna_expr::{Comparison, Expr, Symbol};
 
 use super::simplify::{conjuncts, distinct};
-use crate::facts::{self, Facts, exprs::needs_guard};
+use crate::properties::{self, Properties, exprs::needs_guard};
 use crate::walk::{SymbolSet, can_substitute, column_against_literal, reads_only, substitute, treats_equals_alike};
 use crate::{Plan, Scan, Window, WindowFunction};
 
@@ -105,7 +105,7 @@ fn through(conditions: &mut Vec<Expr>, columns: &[(Symbol, Expr)], may_pass: fn(
 /// Gives the scan the conditions that it may test in any order, and returns the rest.
 fn into_scan(scan: &mut Scan, conditions: Vec<Expr>) -> Vec<Expr> {
     let mut conditions = distinct([std::mem::take(&mut scan.filters), conditions].concat());
-    let table = if conditions.iter().any(Expr::can_fail) { facts::table(scan) } else { Facts::default() };
+    let table = if conditions.iter().any(Expr::can_fail) { properties::table(scan) } else { Properties::default() };
     let is_safe = |condition: &mut Expr| !condition.is_volatile() && !table.may_fail(condition);
     scan.filters = conditions.extract_if(.., is_safe).collect();
     conditions

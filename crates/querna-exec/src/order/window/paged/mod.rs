@@ -1,6 +1,6 @@
 //! A window over one partition that does not fit in memory.
 //!
-//! The rows are sorted onto disk, and each page of them is a piece of the result. A page knows its places in the whole
+//! The rows are sorted onto disk, and each page of them is a morsel of the result. A page knows its places in the whole
 //! partition, so ranks and frames come out as they do in memory, and a call reads whatever other rows it needs.
 
 mod aggregates;
@@ -100,7 +100,7 @@ impl Paged {
 }
 
 impl Producer for Paged {
-    fn pieces(&self) -> usize {
+    fn morsels(&self) -> usize {
         self.pages.count()
     }
 
@@ -109,7 +109,7 @@ impl Producer for Paged {
         Ok(Box::new(slices(batch, self.pages.context.settings().batch_rows).map(Ok)))
     }
 
-    fn piece_bytes(&self) -> usize {
+    fn morsel_bytes(&self) -> usize {
         self.pages.working_bytes()
     }
 }

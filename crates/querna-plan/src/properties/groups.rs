@@ -3,22 +3,22 @@
 use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
 use querna_source::ColumnStatistics;
 
-use super::Facts;
+use super::Properties;
 
-pub(super) fn derive(input: &Facts, keys: &[(Symbol, Expr)], aggregates: &[(Symbol, Aggregate)]) -> Facts {
-    let mut facts = input.project(keys);
-    facts.rows = input.groups(keys.iter().map(|(_, key)| key));
+pub(super) fn derive(input: &Properties, keys: &[(Symbol, Expr)], aggregates: &[(Symbol, Aggregate)]) -> Properties {
+    let mut properties = input.project(keys);
+    properties.rows = input.groups(keys.iter().map(|(_, key)| key));
     match keys {
-        [(key, _)] => facts.columns.get_mut(key).into_iter().for_each(|column| column.statistics.unique = true),
-        _ => facts.keys.push(keys.iter().map(|(symbol, _)| symbol.clone()).collect()),
+        [(key, _)] => properties.columns.get_mut(key).into_iter().for_each(|column| column.statistics.unique = true),
+        _ => properties.keys.push(keys.iter().map(|(symbol, _)| symbol.clone()).collect()),
     }
     for (symbol, call) in aggregates {
-        facts.define(symbol, result(call, input, !keys.is_empty()));
+        properties.define(symbol, result(call, input, !keys.is_empty()));
     }
-    facts
+    properties
 }
 
-impl Facts {
+impl Properties {
     /// An estimate of how many combinations of these values the rows hold.
     pub fn groups<'a>(&self, keys: impl Iterator<Item = &'a Expr>) -> f64 {
         let keys: Vec<_> = keys.collect();
@@ -38,7 +38,7 @@ pub(crate) fn distinct_draws(draws: f64, values: f64) -> f64 {
     (-values * (-draws / values).exp_m1()).max(draws.min(1.0))
 }
 
-fn result(call: &Aggregate, input: &Facts, grouped: bool) -> ColumnStatistics {
+fn result(call: &Aggregate, input: &Properties, grouped: bool) -> ColumnStatistics {
     use AggregateFunction::*;
     let argument = call.args.first().map(|arg| input.of_expr(arg).statistics).unwrap_or_default();
     let never_null = grouped && call.filter.is_none() && argument.never_null;

@@ -1,6 +1,6 @@
 //! What is known, and what is estimated, about the rows of a plan.
 //!
-//! [`Facts`] flow from the leaves up. A rewrite that walks the same way derives each node's from its inputs', so that
+//! [`Properties`] flow from the leaves up. A rewrite that walks the same way derives each node's from its inputs', so that
 //! no subtree is looked at twice.
 
 pub(crate) mod bounds;
@@ -16,7 +16,7 @@ use querna_source::ColumnStatistics;
 
 pub use filters::compared_range;
 pub(crate) use groups::distinct_draws;
-pub use nodes::PlanFacts;
+pub use nodes::PlanProperties;
 
 use crate::walk::SymbolMap;
 use crate::{Plan, Scan, SharedId, Window, WindowFunction};
@@ -30,11 +30,11 @@ const ROUND_ROWS: f64 = 100.0;
 
 /// What is known about the rows of a plan.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Facts {
+pub(crate) struct Properties {
     /// An estimate of their number.
     pub rows: f64,
     /// The columns. Nothing is known about one that is missing.
-    pub columns: SymbolMap<ColumnFacts>,
+    pub columns: SymbolMap<ColumnProperties>,
     /// Sets of columns in which no two rows agree, beside the columns that are unique alone. An empty set means that
     /// there is at most one row.
     pub keys: Vec<Vec<Symbol>>,
@@ -42,14 +42,14 @@ pub(crate) struct Facts {
 
 /// What is known about one column.
 #[derive(Clone, Debug)]
-pub(crate) struct ColumnFacts {
+pub(crate) struct ColumnProperties {
     /// Here `distinct` counts the values that rows are drawn from, so filters on other columns leave it alone.
     pub statistics: ColumnStatistics,
     /// The rows of the table that the column comes from.
     pub origin_rows: f64,
 }
 
-impl ColumnFacts {
+impl ColumnProperties {
     /// How many values the rows are drawn from. Without a count, the most that there could be.
     pub fn domain(&self) -> f64 {
         let ColumnStatistics { range, dictionary, distinct, .. } = &self.statistics;
@@ -58,17 +58,17 @@ impl ColumnFacts {
     }
 }
 
-impl Facts {
+impl Properties {
     pub fn statistics(&self, symbol: &Symbol) -> Option<&ColumnStatistics> {
         self.columns.get(symbol).map(|column| &column.statistics)
     }
 
-    pub fn of_expr(&self, expr: &Expr) -> ColumnFacts {
+    pub fn of_expr(&self, expr: &Expr) -> ColumnProperties {
         if let Some(column) = expr.as_column().and_then(|symbol| self.columns.get(symbol)) {
             return column.clone();
         }
         let origins = expr.symbols().filter_map(|symbol| self.columns.get(symbol)).map(|column| column.origin_rows);
-        ColumnFacts {
+        ColumnProperties {
             statistics: exprs::statistics(expr, &|symbol| self.statistics(symbol)),
             origin_rows: origins.reduce(f64::max).unwrap_or(self.rows),
         }
@@ -90,7 +90,7 @@ impl Facts {
     }
 
     fn define(&mut self, symbol: &Symbol, statistics: ColumnStatistics) {
-        self.columns.insert(symbol.clone(), ColumnFacts { statistics, origin_rows: self.rows });
+        self.columns.insert(symbol.clone(), ColumnProperties { statistics, origin_rows: self.rows });
     }
 
     fn forget_keys(&mut self) {
@@ -119,11 +119,11 @@ impl Facts {
     }
 }
 
-/// Derives facts, and remembers those of shared subplans for their references.
+/// Derives properties, and remembers those of shared subplans for their references.
 #[derive(Default)]
 pub(crate) struct Analyzer {
     samples: bool,
-    shared: hashbrown::HashMap<SharedId, Facts>,
+    shared: hashbrown::HashMap<SharedId, Properties>,
 }
 
 impl Analyzer {
@@ -132,26 +132,30 @@ impl Analyzer {
         Self { samples: true, ..Self::default() }
     }
 
-    pub fn facts(&mut self, plan: &Plan) -> Facts {
+    pub fn properties(&mut self, plan: &Plan) -> Properties {
         let mut inputs = Vec::new();
         for input in plan.inputs() {
-            inputs.push(self.facts(input));
+            inputs.push(self.properties(input));
             self.note_definition(plan.shared_id(), &inputs);
         }
         self.derive(plan, inputs)
     }
 
-    /// Applies `rule` to each node from the leaves up, with the facts of the node's inputs.
-    pub fn rewrite(&mut self, plan: &mut Plan, rule: &mut dyn FnMut(Plan, &[Facts]) -> Plan) {
+    /// Applies `rule` to each node from the leaves up, with the properties of the node's inputs.
+    pub fn rewrite(&mut self, plan: &mut Plan, rule: &mut dyn FnMut(Plan, &[Properties]) -> Plan) {
         let inputs = self.rewrite_inputs(plan, rule);
         *plan = rule(plan.take(), &inputs);
     }
 
-    fn rewrite_inputs(&mut self, plan: &mut Plan, rule: &mut dyn FnMut(Plan, &[Facts]) -> Plan) -> Vec<Facts> {
+    fn rewrite_inputs(
+        &mut self,
+        plan: &mut Plan,
+        rule: &mut dyn FnMut(Plan, &[Properties]) -> Plan,
+    ) -> Vec<Properties> {
         let (mut inputs, shared) = (Vec::new(), plan.shared_id());
         for input in plan.inputs_mut() {
             let below = self.rewrite_inputs(input, rule);
-            // A rule keeps the rows, so the facts of the old node hold of the new.
+            // A rule keeps the rows, so the properties of the old node hold of the new.
             inputs.push(self.derive(input, below.clone()));
             *input = rule(input.take(), &below);
             self.note_definition(shared, &inputs);
@@ -159,15 +163,15 @@ impl Analyzer {
         inputs
     }
 
-    /// To be called after each input of a node, with the id that the node defines and the facts of its inputs so far.
-    pub fn note_definition(&mut self, shared: Option<SharedId>, inputs: &[Facts]) {
+    /// To be called after each input of a node, with the id that the node defines and the properties of its inputs so far.
+    pub fn note_definition(&mut self, shared: Option<SharedId>, inputs: &[Properties]) {
         if let (Some(id), [definition]) = (shared, inputs) {
             self.shared.insert(id, definition.clone());
         }
     }
 
-    /// The facts of a node, from those of its inputs.
-    pub fn derive(&self, plan: &Plan, mut inputs: Vec<Facts>) -> Facts {
+    /// The properties of a node, from those of its inputs.
+    pub fn derive(&self, plan: &Plan, mut inputs: Vec<Properties>) -> Properties {
         let last = inputs.pop().unwrap_or_default();
         match plan {
             Plan::Scan(scan) => {
@@ -186,59 +190,59 @@ impl Analyzer {
                 union(parts, &inputs, columns)
             }
             Plan::Unnest { .. } => {
-                let mut repeated = Facts { rows: last.rows * GROWTH, ..last };
+                let mut repeated = Properties { rows: last.rows * GROWTH, ..last };
                 repeated.forget_keys();
                 repeated
             }
-            Plan::Recursive { .. } => Facts { rows: last.rows * GROWTH, ..Facts::default() },
-            Plan::Previous { .. } => Facts { rows: ROUND_ROWS, ..Facts::default() },
+            Plan::Recursive { .. } => Properties { rows: last.rows * GROWTH, ..Properties::default() },
+            Plan::Previous { .. } => Properties { rows: ROUND_ROWS, ..Properties::default() },
             Plan::With { .. } => last,
             Plan::Reference { id, columns } => match self.shared.get(id) {
                 Some(definition) => {
                     let columns = columns.iter().map(|(symbol, defined)| (symbol.clone(), Expr::column(defined)));
                     definition.project(&columns.collect::<Vec<_>>())
                 }
-                None => Facts { rows: UNKNOWN_ROWS, ..Facts::default() },
+                None => Properties { rows: UNKNOWN_ROWS, ..Properties::default() },
             },
         }
     }
 }
 
-/// The facts of a scan before its filters.
-pub(crate) fn table(scan: &Scan) -> Facts {
-    let mut facts = Facts { rows: scan.source.estimated_rows(), ..Facts::default() };
-    facts.columns.reserve(scan.columns.len());
+/// The properties of a scan before its filters.
+pub(crate) fn table(scan: &Scan) -> Properties {
+    let mut properties = Properties { rows: scan.source.estimated_rows(), ..Properties::default() };
+    properties.columns.reserve(scan.columns.len());
     for (position, symbol) in &scan.columns {
         let mut statistics = scan.source.statistics(*position);
         statistics.range = statistics.range.filter(|range| !range.is_empty());
         if statistics.unique {
-            statistics.distinct = Some(facts.rows);
+            statistics.distinct = Some(properties.rows);
         }
-        facts.define(symbol, statistics);
+        properties.define(symbol, statistics);
     }
-    facts
+    properties
 }
 
-fn values(columns: &[Symbol], rows: &[Vec<Expr>]) -> Facts {
-    let mut facts = Facts { rows: rows.len() as f64, ..Facts::default() }.limit(Some(rows.len()));
+fn values(columns: &[Symbol], rows: &[Vec<Expr>]) -> Properties {
+    let mut properties = Properties { rows: rows.len() as f64, ..Properties::default() }.limit(Some(rows.len()));
     for (index, symbol) in columns.iter().enumerate() {
         let cells: Vec<_> = rows.iter().map(|row| exprs::statistics(&row[index], &|_| None)).collect();
-        facts.define(symbol, exprs::either(cells.iter()));
+        properties.define(symbol, exprs::either(cells.iter()));
     }
-    facts
+    properties
 }
 
-fn union(parts: &[Plan], inputs: &[Facts], columns: &[Symbol]) -> Facts {
-    let mut facts = Facts { rows: inputs.iter().map(|input| input.rows).sum(), ..Facts::default() };
+fn union(parts: &[Plan], inputs: &[Properties], columns: &[Symbol]) -> Properties {
+    let mut properties = Properties { rows: inputs.iter().map(|input| input.rows).sum(), ..Properties::default() };
     let (outputs, unknown) = (parts.iter().map(Plan::output).collect::<Vec<_>>(), ColumnStatistics::default());
     for (index, symbol) in columns.iter().enumerate() {
         let parts = inputs.iter().zip(&outputs).map(|(input, output)| input.statistics(&output[index]));
-        facts.define(symbol, exprs::either(parts.map(|part| part.unwrap_or(&unknown))));
+        properties.define(symbol, exprs::either(parts.map(|part| part.unwrap_or(&unknown))));
     }
-    facts
+    properties
 }
 
-fn window(window: &Window, mut facts: Facts) -> Facts {
+fn window(window: &Window, mut properties: Properties) -> Properties {
     use WindowFunction::*;
     for (symbol, call) in &window.calls {
         let statistics = ColumnStatistics {
@@ -246,7 +250,7 @@ fn window(window: &Window, mut facts: Facts) -> Facts {
             unique: call.function == RowNumber && window.partition.is_empty(),
             ..ColumnStatistics::default()
         };
-        facts.define(symbol, statistics);
+        properties.define(symbol, statistics);
     }
-    facts
+    properties
 }

@@ -2,11 +2,11 @@
 
 use querna_expr::{Comparison, Expr, Op, Symbol};
 
-use super::{ColumnFacts, Facts, bounds, exprs, selectivity};
+use super::{ColumnProperties, Properties, bounds, exprs, selectivity};
 use crate::walk::{column_against_literal, equal_columns};
 
-impl Facts {
-    /// The facts of the rows that meet all of `conditions`. `measured` is their share, where a sample gave it.
+impl Properties {
+    /// The properties of the rows that meet all of `conditions`. `measured` is their share, where a sample gave it.
     pub(super) fn filter(mut self, conditions: &[Expr], measured: Option<f64>) -> Self {
         let mut share = 1.0;
         // Each condition is judged on what the earlier ones left, so that two bounds on a column make one interval.
@@ -51,7 +51,7 @@ impl Facts {
     }
 }
 
-impl ColumnFacts {
+impl ColumnProperties {
     fn narrow(&mut self, symbol: &Symbol, allowed: &bounds::Range) {
         let statistics = &mut self.statistics;
         let Some(old) = statistics.range.clone().or_else(|| symbol.data_type().stored_range()) else { return };

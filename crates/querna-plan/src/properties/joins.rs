@@ -3,7 +3,7 @@
 use querna_expr::Expr;
 use querna_source::ColumnStatistics;
 
-use super::{ColumnFacts, Facts, bounds, selectivity};
+use super::{ColumnProperties, Properties, bounds, selectivity};
 use crate::{Join, JoinKey, JoinKind};
 
 /// An anti join is never assumed to drop more than this share: rows without a partner are what it is asked to find.
@@ -23,9 +23,9 @@ pub(crate) struct Matches {
 }
 
 impl Matches {
-    pub fn estimate(left: &Facts, right: &Facts, keys: &[JoinKey], rest: &[Expr]) -> Self {
+    pub fn estimate(left: &Properties, right: &Properties, keys: &[JoinKey], rest: &[Expr]) -> Self {
         let columns: Vec<_> = keys.iter().map(|key| [left.of_expr(&key.left), right.of_expr(&key.right)]).collect();
-        let used = |[a, b]: &[ColumnFacts; 2]| {
+        let used = |[a, b]: &[ColumnProperties; 2]| {
             let domains = joined_domains(&[a, b]);
             let fewest = domains[0].min(domains[1]);
             in_use(domains[0], left.rows, fewest).max(in_use(domains[1], right.rows, fewest)).max(1.0)
@@ -33,7 +33,8 @@ impl Matches {
         let domains: Vec<_> = columns.iter().map(used).collect();
         let smallest_table = columns.iter().flatten().map(|column| column.origin_rows).fold(f64::MAX, f64::min);
         let domain = combined_domain(&domains, smallest_table);
-        let residual: f64 = rest.iter().map(|condition| selectivity::guess(condition, &Facts::default())).product();
+        let residual: f64 =
+            rest.iter().map(|condition| selectivity::guess(condition, &Properties::default())).product();
         // The share of the common values that one side still holds.
         let coverage = |side: usize, rows: f64| {
             let own = columns.iter().map(|pair| pair[side].domain()).product::<f64>();
@@ -69,11 +70,11 @@ impl Matches {
 /// How many values each of some columns draws from, given that they are joined to each other.
 ///
 /// A column that was not counted is taken for a foreign key, whose values lie as densely as the sparsest column's.
-pub(crate) fn joined_domains(columns: &[&ColumnFacts]) -> Vec<f64> {
-    let width = |column: &ColumnFacts| column.statistics.range.as_ref().map(bounds::width);
+pub(crate) fn joined_domains(columns: &[&ColumnProperties]) -> Vec<f64> {
+    let width = |column: &ColumnProperties| column.statistics.range.as_ref().map(bounds::width);
     let fewest = columns.iter().map(|column| column.domain()).fold(f64::MAX, f64::min);
     let density = columns.iter().filter_map(|column| Some(column.domain() / width(column)?)).fold(1.0, f64::min);
-    let values = |column: &&ColumnFacts| match (column.statistics.distinct, width(column)) {
+    let values = |column: &&ColumnProperties| match (column.statistics.distinct, width(column)) {
         (Some(_), _) => column.domain(),
         (None, Some(width)) => column.domain().min(width * density).max(fewest),
         (None, None) => fewest,
@@ -89,7 +90,7 @@ pub(crate) fn in_use(domain: f64, rows: f64, fewest: f64) -> f64 {
 }
 
 /// One in how many pairs of rows agree in these two columns.
-pub(crate) fn common_domain(a: &ColumnFacts, b: &ColumnFacts) -> f64 {
+pub(crate) fn common_domain(a: &ColumnProperties, b: &ColumnProperties) -> f64 {
     joined_domains(&[a, b]).into_iter().fold(1.0, f64::max)
 }
 
@@ -99,7 +100,7 @@ pub(crate) fn combined_domain(domains: &[f64], smallest_table: f64) -> f64 {
     domains.iter().copied().fold(domains.iter().product::<f64>().min(smallest_table), f64::max).max(1.0)
 }
 
-pub(super) fn derive(join: &Join, mut left: Facts, mut right: Facts) -> Facts {
+pub(super) fn derive(join: &Join, mut left: Properties, mut right: Properties) -> Properties {
     let (keys, rest) = join.split_conditions();
     let rows = Matches::estimate(&left, &right, &keys, &rest).rows(&join.kind, left.rows, right.rows);
     let left_is_key = left.is_key(&keys.iter().map(|key| &key.left).collect::<Vec<_>>());
@@ -120,19 +121,20 @@ pub(super) fn derive(join: &Join, mut left: Facts, mut right: Facts) -> Facts {
     }
 
     // The columns of a side that does not come out stay in the map, where they do no harm.
-    let mut facts = left;
-    facts.rows = rows;
-    facts.columns.extend(right.columns);
-    facts.keys.extend(right.keys);
+    let mut properties = left;
+    properties.rows = rows;
+    properties.columns.extend(right.columns);
+    properties.keys.extend(right.keys);
     match &join.kind {
         JoinKind::Inner | JoinKind::Semi | JoinKind::RightSemi => {
-            join.conditions.iter().for_each(|condition| facts.assume(condition));
+            join.conditions.iter().for_each(|condition| properties.assume(condition));
         }
         JoinKind::Mark { mark, test } => {
-            let never_null = test.as_ref().is_none_or(|test| facts.of_expr(test).statistics.never_null);
-            facts.define(mark, ColumnStatistics { never_null, distinct: Some(2.0), ..ColumnStatistics::default() });
+            let never_null = test.as_ref().is_none_or(|test| properties.of_expr(test).statistics.never_null);
+            properties
+                .define(mark, ColumnStatistics { never_null, distinct: Some(2.0), ..ColumnStatistics::default() });
         }
         _ => {}
     }
-    facts
+    properties
 }

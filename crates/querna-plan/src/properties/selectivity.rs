@@ -2,7 +2,7 @@
 
 use querna_expr::{Comparison, Expr, Op, Predicate};
 
-use super::{Facts, bounds, filters};
+use super::{Properties, bounds, filters};
 use crate::Scan;
 
 /// The share that meets a condition about which nothing is known.
@@ -25,30 +25,32 @@ pub(crate) fn sampled(scan: &Scan) -> Option<f64> {
 }
 
 /// The share of rows that meet `condition`, judged by ranges and counts.
-pub(crate) fn guess(condition: &Expr, facts: &Facts) -> f64 {
+pub(crate) fn guess(condition: &Expr, properties: &Properties) -> f64 {
     match (&condition.op, &condition.args[..]) {
         (Op::Literal(value), _) => f64::from(value.as_bool() == Some(true)),
-        (Op::And, terms) => terms.iter().map(|term| guess(term, facts)).product(),
-        (Op::Or, terms) => 1.0 - terms.iter().map(|term| 1.0 - guess(term, facts)).product::<f64>(),
-        (Op::Not, [term]) => (1.0 - guess(term, facts)).max(RARE_SHARE),
+        (Op::And, terms) => terms.iter().map(|term| guess(term, properties)).product(),
+        (Op::Or, terms) => 1.0 - terms.iter().map(|term| 1.0 - guess(term, properties)).product::<f64>(),
+        (Op::Not, [term]) => (1.0 - guess(term, properties)).max(RARE_SHARE),
         (Op::IsNull, _) => RARE_SHARE,
-        (Op::InList(values), [value]) => (values.len() as f64 * one_value(value, facts)).min(1.0),
-        (Op::Compare(Comparison::Equal | Comparison::NotDistinct), [a, b]) => equality(a, b, facts),
-        (Op::Compare(Comparison::NotEqual | Comparison::Distinct), [a, b]) => (1.0 - equality(a, b, facts)).max(0.5),
+        (Op::InList(values), [value]) => (values.len() as f64 * one_value(value, properties)).min(1.0),
+        (Op::Compare(Comparison::Equal | Comparison::NotDistinct), [a, b]) => equality(a, b, properties),
+        (Op::Compare(Comparison::NotEqual | Comparison::Distinct), [a, b]) => {
+            (1.0 - equality(a, b, properties)).max(0.5)
+        }
         (Op::Compare(_), [a, b]) if a.as_literal().is_none() && b.as_literal().is_none() => 0.5,
-        (Op::Compare(_), _) => interval(condition, facts).unwrap_or(DEFAULT_SHARE),
+        (Op::Compare(_), _) => interval(condition, properties).unwrap_or(DEFAULT_SHARE),
         (Op::Call(_), _) => RARE_SHARE,
         _ => 0.5,
     }
 }
 
-fn equality(a: &Expr, b: &Expr, facts: &Facts) -> f64 {
-    one_value(a, facts).min(one_value(b, facts))
+fn equality(a: &Expr, b: &Expr, properties: &Properties) -> f64 {
+    one_value(a, properties).min(one_value(b, properties))
 }
 
 /// The share of rows that hold any one value of `expr`.
-fn one_value(expr: &Expr, facts: &Facts) -> f64 {
-    let column = facts.of_expr(expr);
+fn one_value(expr: &Expr, properties: &Properties) -> f64 {
+    let column = properties.of_expr(expr);
     let known = &column.statistics;
     let counted = known.distinct.is_some() || known.range.is_some() || known.dictionary.is_some();
     match (counted, &expr.op) {
@@ -59,9 +61,9 @@ fn one_value(expr: &Expr, facts: &Facts) -> f64 {
     }
 }
 
-fn interval(condition: &Expr, facts: &Facts) -> Option<f64> {
+fn interval(condition: &Expr, properties: &Properties) -> Option<f64> {
     let (symbol, allowed) = filters::allowed_range(condition)?;
-    let range = facts.statistics(symbol)?.range.as_ref()?;
+    let range = properties.statistics(symbol)?.range.as_ref()?;
     // A range that reaches the end of its type was not measured, and says nothing of where the values lie.
     let all = symbol.data_type().stored_range()?;
     (range.start() > all.start() && range.end() < all.end())
