@@ -57,6 +57,15 @@ impl<E: StdError + Send + Sync + 'static> From<E> for Fault {
     }
 }
 
+/// Text as a literal of SQL, for a message that shows what to write.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+pub(crate) fn quoted_list(names: &[impl AsRef<str>]) -> String {
+    format!("[{}]", names.iter().map(|name| quoted(name.as_ref())).collect::<Vec<_>>().join(", "))
+}
+
 macro_rules! fault_of_kind {
     ($kind:ident, $($format:tt)*) => {
         $crate::error::Fault(querna_source::Failure::new(querna_source::FailureKind::$kind, format!($($format)*)))

@@ -1,11 +1,13 @@
-//! Has the chunks of a remote array fetched before they are needed.
+//! Reads stored chunks, and has those of a remote array fetched before they are needed.
 
 use std::io;
 use std::sync::Arc;
 
-use querna_files::{Extent, ReadAhead};
+use arrow::array::ArrayRef;
+use querna_files::{Extent, ReadAhead, guarded};
 
-use crate::model::StoredChunk;
+use crate::error::{Result, fault};
+use crate::model::{Array, StoredChunk};
 
 /// The places of an array's stored chunks in a queue. Chunks that are not in it are fetched when they are read.
 #[derive(Default)]
@@ -33,5 +35,26 @@ impl Tickets {
             Some((queue, ticket)) => queue.take(ticket),
             None => extent.fetch(),
         }
+    }
+}
+
+impl Array {
+    /// Decodes one of the `stored` chunks, unless it turns out to be absent. The result reaches at least to the chunk's
+    /// last cell inside the array.
+    pub fn read_chunk(&self, stored: &[StoredChunk], number: usize, tickets: &Tickets) -> Result<Option<ArrayRef>> {
+        let chunk = &stored[number];
+        let failed = |fault| self.chunk_error(chunk, fault);
+        let fetched = chunk.remote.as_ref().map(|extent| tickets.fetch(number, extent));
+        let fetched = match fetched.transpose().map_err(|error| failed(error.into()))? {
+            Some(None) => return Ok(None),
+            fetched => fetched.flatten(),
+        };
+        let cells = guarded(|| self.chunks.read(chunk, fetched, &self.element)).map_err(failed)?;
+        let last: usize =
+            self.axes.iter().zip(self.extent(chunk)).map(|(axis, len)| len.saturating_sub(1) * axis.stride).sum();
+        if cells.len() <= last {
+            return Err(self.chunk_error(chunk, fault!("it holds only {} cells", cells.len())));
+        }
+        Ok(Some(cells))
     }
 }

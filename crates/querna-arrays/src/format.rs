@@ -1,19 +1,13 @@
-//! The formats of arrays, and the door to their readers and writers.
+//! The formats of arrays, and an open file of any of them.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
-use querna_files::{Access, Location, Output, guarded};
-use querna_source::fileset::{Folders, Listing};
-use querna_source::{Options, Serial, Sink, Source, Workers};
+use querna_files::{Location, guarded};
 
 use crate::error::{Fault, Result, invalid};
 use crate::hdf5::Hdf5;
 use crate::model::{Hierarchy, Node, join};
 use crate::netcdf3::Classic;
-use crate::table::Request;
-use crate::write::GridSink;
 use crate::zarr::{self, Zarr};
 
 /// A format of files that hold arrays.
@@ -57,45 +51,6 @@ impl Format {
             Self::Hdf5 => "hdf5",
             Self::Zarr => "zarr",
         }
-    }
-
-    /// Opens files, stores or globs as one table: `read_hdf5` and `read_zarr`.
-    ///
-    /// `object` is an array or a group, and the root if left out. The options are `dims`, `raw`, `nan_as_null`,
-    /// `fill_as_null`, `encoding`, `indices`, `filename` and `split`. Only metadata is read here.
-    pub fn read(
-        self,
-        patterns: &[impl AsRef<Path>],
-        object: Option<&str>,
-        options: Options,
-    ) -> querna_source::Result<Arc<dyn Source>> {
-        self.read_within(&Access::default(), &Serial, patterns, object, options)
-    }
-
-    /// Like [`read`](Self::read). The files, and any that they name or hold, must be allowed.
-    pub fn read_within(
-        self,
-        access: &Access,
-        workers: &dyn Workers,
-        patterns: &[impl AsRef<Path>],
-        object: Option<&str>,
-        options: Options,
-    ) -> querna_source::Result<Arc<dyn Source>> {
-        let request = Request::new(self, object.unwrap_or_default(), options)?;
-        let files = Listing::of(patterns, Folders::Stores, access, workers)?.files;
-        Ok(Arc::new(request.open(self, &files, workers)?))
-    }
-
-    /// Starts a file or store that appears, whole, when the sink finishes. `schema` has the engine's types.
-    ///
-    /// The options are `dims`, which is required, `chunks`, `fill_value`, `compression` and `overwrite`.
-    pub fn write(
-        self,
-        output: &dyn Output,
-        schema: SchemaRef,
-        options: Options,
-    ) -> querna_source::Result<Box<dyn Sink>> {
-        Ok(Box::new(GridSink::new(self, output, &schema, options)?))
     }
 
     pub(crate) fn open(self, file: &Location) -> Result<Opened> {

@@ -1,13 +1,21 @@
 //! HDF5, NetCDF and Zarr arrays as tables: one row for each cell.
 //!
 //! ```text
-//! hdf5, netcdf3, zarr --> model --> table --> scan --> the engine
-//! (codec, element)                  (libraries, cf)
+//! table         write                 Each module uses only those on the lines below it.
+//! scan
+//! grid          libraries   catalog
+//! variable      format
+//!               hdf5, netcdf3, zarr
+//! cf, codec
+//! model
+//! element
 //! ```
 //!
 //! - Each format is read into one `model`: arrays with named axes, a fill value and a list of stored chunks.
-//! - `table` lays arrays side by side on the dimensions that a query spans, through any number of files. `libraries`
-//!   reads the layouts of AnnData, MATLAB and NetCDF's strings, and `cf` says how an array is masked, scaled and timed.
+//! - A `variable` is an array with its decoding, which `cf` gives: how it is masked, scaled and timed. A `grid` is a
+//!   box of cells with variables laid on it.
+//! - `table` makes the grids of the dimensions that a query spans, through any number of files. `libraries` reads the
+//!   layouts of AnnData, MATLAB and NetCDF's strings.
 //! - `scan` turns filters into indices on each axis, and covers those with stored chunks and with boxes of fill. A
 //!   box of fill is a few weighted rows, so a scan costs what the stored chunks and the result cost, whatever the shape.
 //! - `write` turns rows back into arrays.
@@ -34,6 +42,7 @@ mod element;
 mod error;
 mod fetch;
 mod format;
+mod grid;
 mod hdf5;
 mod indices;
 mod libraries;
@@ -43,6 +52,7 @@ mod scan;
 mod slabs;
 mod table;
 mod values;
+mod variable;
 mod write;
 mod zarr;
 

@@ -9,7 +9,6 @@ use querna_files::{Extent, Location, Part, guarded};
 
 use crate::element::Element;
 use crate::error::{Error, Fault, Result, ensure, fault, too_large};
-use crate::fetch::Tickets;
 
 /// No chunk decodes to more than this, whatever its metadata claims.
 pub(crate) const MAX_CHUNK_BYTES: usize = u32::MAX as usize;
@@ -192,25 +191,6 @@ impl Array {
         }
     }
 
-    /// Decodes one of the `stored` chunks, unless it turns out to be absent. The result reaches at least to the chunk's
-    /// last cell inside the array.
-    pub fn read_chunk(&self, stored: &[StoredChunk], number: usize, tickets: &Tickets) -> Result<Option<ArrayRef>> {
-        let chunk = &stored[number];
-        let failed = |fault| self.chunk_error(chunk, fault);
-        let fetched = chunk.remote.as_ref().map(|extent| tickets.fetch(number, extent));
-        let fetched = match fetched.transpose().map_err(|error| failed(error.into()))? {
-            Some(None) => return Ok(None),
-            fetched => fetched.flatten(),
-        };
-        let cells = guarded(|| self.chunks.read(chunk, fetched, &self.element)).map_err(failed)?;
-        let last: usize =
-            self.axes.iter().zip(self.extent(chunk)).map(|(axis, len)| len.saturating_sub(1) * axis.stride).sum();
-        if cells.len() <= last {
-            return Err(self.chunk_error(chunk, fault!("it holds only {} cells", cells.len())));
-        }
-        Ok(Some(cells))
-    }
-
     /// How many of the chunk's cells along each axis lie inside the array.
     pub fn extent(&self, chunk: &StoredChunk) -> impl Iterator<Item = usize> {
         self.axes.iter().zip(&chunk.position).map(|(axis, &index)| {
@@ -219,7 +199,7 @@ impl Array {
         })
     }
 
-    fn chunk_error(&self, chunk: &StoredChunk, fault: Fault) -> Error {
+    pub fn chunk_error(&self, chunk: &StoredChunk, fault: Fault) -> Error {
         let array = if self.path.is_empty() { &self.name } else { &self.path };
         fault.0.within(format_args!("chunk {:?} of '{array}' in {}", chunk.position, self.file.display()))
     }

@@ -12,8 +12,7 @@ use crate::element::{Element, NoHeap};
 use crate::error::{Fault, Result, ensure, fault};
 use crate::format::Opened;
 use crate::model::{Array, Attributes, Node, join, split};
-use crate::scan::Reader;
-use crate::table::Variable;
+use crate::variable::{Reader, Variable};
 
 /// The column that the group at `path` stands for, if it is one.
 pub(super) fn column(opened: &Opened, path: &str, attributes: &Attributes) -> Result<Option<Array>> {

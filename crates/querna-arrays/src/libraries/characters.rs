@@ -9,8 +9,7 @@ use super::derived::derived;
 use crate::element::{Element, MAX_ELEMENT_BYTES, NoHeap, Padding};
 use crate::error::{Fault, ensure, too_large};
 use crate::model::Array;
-use crate::scan::Reader;
-use crate::table::Variable;
+use crate::variable::{Reader, Variable};
 
 pub(crate) fn is_characters(array: &Array) -> bool {
     let has_named_last_axis = array.axes.last().is_some_and(|axis| axis.coordinate.is_some());

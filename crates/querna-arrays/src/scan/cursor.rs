@@ -9,13 +9,13 @@ use arrow::buffer::ScalarBuffer;
 use querna_expr::{Column, Scalar};
 use querna_source::{Cursor, Span};
 
-use super::gather::gather;
 use super::plan::GridScan;
 use super::regions::Region;
 use super::{Morsel, Scan};
 use crate::error::Result;
+use crate::grid::{Content, Labels};
 use crate::model::slab_shape;
-use crate::table::{Content, Labels, Variable};
+use crate::variable::{Variable, gather};
 
 /// Up to this many indices, a dimension without a coordinate is coded against one lasting array of them all.
 const MAX_CODED_INDICES: u64 = 1 << 16;

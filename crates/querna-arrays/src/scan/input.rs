@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::fetch::Tickets;
 use crate::indices::Indices;
 use crate::model::{Array, StoredChunk};
-use crate::table::Variable;
+use crate::variable::Variable;
 
 /// What the cache of a scan may hold, beyond the chunks that cursors are working on.
 const CACHE_BYTES: usize = 96 << 20;

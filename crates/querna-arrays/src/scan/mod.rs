@@ -4,11 +4,9 @@
 //! covers the rest with weighted boxes of fill. A `cursor` cuts regions into blocks of rows, and `gather` reads them.
 
 mod cursor;
-mod gather;
 mod input;
 mod plan;
 mod prune;
-mod reader;
 mod regions;
 
 use std::sync::Arc;
@@ -18,10 +16,9 @@ use querna_source::{Cursor, Morsels, ScanRequest};
 use self::cursor::GridCursor;
 use self::input::{Cache, Counts};
 use self::plan::GridScan;
-pub(crate) use self::reader::Reader;
 use self::regions::Region;
 use crate::error::Result;
-use crate::table::Grid;
+use crate::grid::Grid;
 
 /// Small regions are gathered into morsels of about this many rows. Measured on chunks of 3,600 cells: an eighth of it
 /// is 6% slower, and eight times it 2%.

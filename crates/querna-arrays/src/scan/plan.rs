@@ -12,9 +12,10 @@ use super::prune;
 use super::regions::{Region, Tiling};
 use crate::error::{Result, too_large};
 use crate::fetch::Tickets;
+use crate::grid::{Content, Grid};
 use crate::indices::Indices;
 use crate::model::{Axis, StoredChunk, for_each_position};
-use crate::table::{Content, Grid, Variable};
+use crate::variable::Variable;
 
 pub(super) struct GridScan {
     pub grid: Arc<Grid>,

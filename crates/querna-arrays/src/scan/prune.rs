@@ -8,8 +8,8 @@ use arrow::array::Int64Array;
 use querna_expr::{Batch, Column, Comparison, Expr, Op, Predicate, Scalar, Symbol};
 
 use crate::error::Result;
+use crate::grid::Labels;
 use crate::indices::Indices;
-use crate::table::Labels;
 
 /// An arbitrary filter is tried on each index of a dimension up to this long, which takes tens of milliseconds.
 const MAX_TRIED: u64 = 1 << 24;

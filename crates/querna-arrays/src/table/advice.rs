@@ -1,7 +1,7 @@
 //! Errors that show what to write instead.
 
 use crate::catalog::{public_path, walk};
-use crate::error::{Error, invalid};
+use crate::error::{Error, invalid, quoted};
 use crate::format::{Format, Opened};
 use crate::model::{Array, Node};
 
@@ -29,12 +29,4 @@ pub(super) fn listing(opened: &Opened, object: &str, group: &str, cause: &str) -
         }
     };
     fault.in_object(&opened.path, object)
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
-
-pub(crate) fn quoted_list(names: &[impl AsRef<str>]) -> String {
-    format!("[{}]", names.iter().map(|name| quoted(name.as_ref())).collect::<Vec<_>>().join(", "))
 }

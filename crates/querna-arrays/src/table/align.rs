@@ -17,9 +17,9 @@ use arrow::datatypes::{DataType, Float64Type};
 use arrow::row::{Row, RowConverter, Rows, SortField};
 
 use super::dataset::Dataset;
-use super::grid::Content;
 use crate::error::{Fault, Result};
-use crate::scan::Reader;
+use crate::grid::Content;
+use crate::variable::Reader;
 
 pub(super) struct Alignment {
     /// Without a coordinate, nothing says where a file's cells lie. Files of one length then have one segment.

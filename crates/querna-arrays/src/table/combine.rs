@@ -13,10 +13,11 @@ use querna_expr::Scalar;
 use super::align::Alignment;
 use super::compare::are_equal;
 use super::dataset::Dataset;
-use super::grid::{Content, Grid, Labels, Variable};
 use super::layout::Role;
 use crate::error::{Error, Result, too_large};
+use crate::grid::{Content, Grid, Labels};
 use crate::model::for_each_position;
+use crate::variable::Variable;
 
 /// Files whose coordinates interleave along several dimensions would give a grid for nearly every cell.
 const MAX_TILES: usize = 1 << 20;

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use super::grid::Variable;
 use crate::error::Result;
 use crate::model::{slab_shape, unravel};
-use crate::scan::Reader;
+use crate::variable::{Reader, Variable};
 
 /// How many cells are compared at a time, unless a chunk has more.
 const CELLS_AT_ONCE: u64 = 1 << 18;

@@ -8,11 +8,11 @@ use arrow::datatypes::Fields;
 use querna_expr::Type;
 use querna_source::fileset::unite;
 
-use super::advice::quoted_list;
 use super::dimensions::has_names;
-use super::grid::{Content, Variable};
 use super::layout::{Layout, Role};
-use crate::error::{Error, Fault, Result, invalid};
+use crate::error::{Error, Fault, Result, invalid, quoted_list};
+use crate::grid::Content;
+use crate::variable::Variable;
 
 /// Dimensions and columns are numbered alike in all files.
 pub(super) struct Dataset {

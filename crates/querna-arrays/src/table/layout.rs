@@ -8,14 +8,16 @@ use querna_expr::{Scalar, Type};
 
 use super::advice::listing;
 use super::dimensions::{self, Dimension, fits, has_names};
-use super::grid::{Content, Labels, Variable};
 use super::members::Members;
-use super::{Request, roles};
+use super::request::Request;
+use super::roles;
 use crate::cf::Decoding;
 use crate::element::Element;
 use crate::error::{Error, Result, invalid};
 use crate::format::Opened;
+use crate::grid::{Content, Labels};
 use crate::model::Array;
+use crate::variable::Variable;
 
 pub(super) struct Layout {
     pub path: PathBuf,

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use querna_source::FailureKind;
 
-use super::Request;
 use super::advice::listing;
+use super::request::{Request, names_latin_1};
 use crate::element::Element;
 use crate::error::{Error, Fault, Result, invalid};
 use crate::format::Opened;
@@ -190,8 +190,4 @@ impl<'a> Members<'a> {
 /// A neighbour that cannot be read spoils no other array, but a failing disk must not change an answer.
 fn unless_unreadable<T: Default>(result: Result<T>) -> Result<T> {
     result.or_else(|error| if error.kind() == FailureKind::Io { Err(error) } else { Ok(T::default()) })
-}
-
-pub(super) fn names_latin_1(encoding: &str) -> bool {
-    matches!(encoding.to_ascii_lowercase().replace(['-', '_'], "").as_str(), "latin1" | "iso88591")
 }

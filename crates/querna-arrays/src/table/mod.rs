@@ -15,74 +15,63 @@ mod combine;
 mod compare;
 mod dataset;
 mod dimensions;
-mod grid;
 mod layout;
 mod members;
+mod request;
 mod roles;
 mod source;
 mod split;
 mod statistics;
 
-use querna_files::{Location, Preload};
-use querna_source::fileset::open_each;
-use querna_source::{Failure, Options, Workers};
+use std::path::Path;
+use std::sync::Arc;
 
-pub(crate) use self::advice::quoted_list;
+use querna_files::{Access, Location, Preload};
+use querna_source::fileset::{Folders, Listing, open_each};
+use querna_source::{Options, Serial, Source, Workers};
+
 use self::dataset::Dataset;
-pub(crate) use self::grid::{Content, Grid, Labels, Variable};
 use self::layout::{Column, Layout, Role};
+use self::request::Request;
 use self::source::{Call, Table};
-use self::split::Split;
-use crate::cf::Conventions;
 use crate::error::{Fault, Result};
 use crate::format::Format;
+use crate::grid::Content;
 use crate::model::join;
 use crate::zarr;
 
-/// The arguments of `read_hdf5` and `read_zarr`, after the paths.
-pub(crate) struct Request {
-    /// With no slash at either end.
-    object: String,
-    dims: Option<Vec<String>>,
-    conventions: Conventions,
-    is_latin_1: bool,
-    indices: bool,
-    filename: bool,
-    split: Option<Split>,
+impl Format {
+    /// Opens files, stores or globs as one table: `read_hdf5` and `read_zarr`.
+    ///
+    /// `object` is an array or a group, and the root if left out. The options are `dims`, `raw`, `nan_as_null`,
+    /// `fill_as_null`, `encoding`, `indices`, `filename` and `split`. Only metadata is read here.
+    pub fn read(
+        self,
+        patterns: &[impl AsRef<Path>],
+        object: Option<&str>,
+        options: Options,
+    ) -> querna_source::Result<Arc<dyn Source>> {
+        self.read_within(&Access::default(), &Serial, patterns, object, options)
+    }
+
+    /// Like [`read`](Self::read). The files, and any that they name or hold, must be allowed.
+    pub fn read_within(
+        self,
+        access: &Access,
+        workers: &dyn Workers,
+        patterns: &[impl AsRef<Path>],
+        object: Option<&str>,
+        options: Options,
+    ) -> querna_source::Result<Arc<dyn Source>> {
+        let request = Request::new(self, object.unwrap_or_default(), options)?;
+        let files = Listing::of(patterns, Folders::Stores, access, workers)?.files;
+        Ok(Arc::new(request.open(self, &files, workers)?))
+    }
 }
 
 impl Request {
-    pub fn new(format: Format, object: &str, mut options: Options) -> querna_source::Result<Self> {
-        let conventions = Conventions {
-            raw: options.flag("raw")?.unwrap_or(false),
-            nan_as_null: options.flag("nan_as_null")?.unwrap_or(true),
-            fill_as_null: options.flag("fill_as_null")?,
-        };
-        if conventions.raw && conventions.fill_as_null == Some(true) {
-            return Err(Failure::invalid("raw => true masks nothing, so it cannot go with fill_as_null => true").into());
-        }
-        let is_latin_1 = match options.text("encoding")? {
-            Some(name) if members::names_latin_1(&name) => true,
-            Some(name) if !name.replace('-', "").eq_ignore_ascii_case("utf8") => {
-                return Err(Options::invalid("encoding", "'utf-8' or 'latin-1'"));
-            }
-            _ => false,
-        };
-        let request = Self {
-            object: object.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/"),
-            dims: options.texts("dims")?,
-            conventions,
-            is_latin_1,
-            indices: options.flag("indices")?.unwrap_or(false),
-            filename: options.flag("filename")?.unwrap_or(false),
-            split: Split::take_from(&mut options)?,
-        };
-        options.finish(&format!("read_{}", format.name()))?;
-        Ok(request)
-    }
-
     /// Reads the metadata of `files`, which is not empty, and gives their main table.
-    pub fn open(self, format: Format, files: &[Location], workers: &dyn Workers) -> querna_source::Result<Table> {
+    fn open(self, format: Format, files: &[Location], workers: &dyn Workers) -> querna_source::Result<Table> {
         let need = if format == Format::Hdf5 { Preload::Start } else { Preload::Nothing };
         let layouts =
             open_each(files.iter().collect(), |file| file, need, workers, |file| Ok(self.layout(format, file)?))?;

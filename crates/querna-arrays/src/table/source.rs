@@ -10,10 +10,11 @@ use querna_source::{Backing, ColumnStatistics, Morsels, ScanRequest, Source};
 
 use super::combine::{self, Combination};
 use super::dataset::Dataset;
-use super::grid::Grid;
 use super::layout::Role;
-use super::{Request, statistics};
+use super::request::Request;
+use super::statistics;
 use crate::error::{Error, Fault, Result, invalid};
+use crate::grid::Grid;
 use crate::scan::Scan;
 
 /// What all tables of one call of a reader share.

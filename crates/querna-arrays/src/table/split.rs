@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use querna_source::Options;
 
-use super::grid::{Content, Grid};
+use crate::grid::{Content, Grid};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Split {

@@ -7,7 +7,7 @@ use querna_expr::types::storage;
 use querna_expr::with_integer_storage;
 use querna_source::ColumnStatistics;
 
-use super::grid::{Content, Grid};
+use crate::grid::{Content, Grid};
 
 pub(super) fn of_column(grid: &Grid, column: usize) -> Option<ColumnStatistics> {
     let Content::Dimension(_, labels) = grid.columns.get(column)? else { return None };

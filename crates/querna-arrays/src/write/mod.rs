@@ -27,9 +27,9 @@ use self::layer::{Cells, Layer};
 use self::marker::Survey;
 use self::placement::{Coordinate, Run, Tiling};
 use self::zarr::ZarrTarget;
+use crate::error::quoted_list;
 use crate::format::Format;
 use crate::model::{MAX_DIMENSIONS, unravel};
-use crate::table::quoted_list;
 use crate::values;
 use crate::zarr::MARKERS;
 
@@ -77,6 +77,15 @@ struct Grid {
     encodings: Vec<Encoding>,
     chunk_shape: Option<Vec<u64>>,
     compression: Compression,
+}
+
+impl Format {
+    /// Starts a file or store that appears, whole, when the sink finishes. `schema` has the engine's types.
+    ///
+    /// The options are `dims`, which is required, `chunks`, `fill_value`, `compression` and `overwrite`.
+    pub fn write(self, output: &dyn Output, schema: SchemaRef, options: Options) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(GridSink::new(self, output, &schema, options)?))
+    }
 }
 
 impl GridSink {

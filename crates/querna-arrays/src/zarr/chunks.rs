@@ -6,9 +6,8 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{ArrayRef, BinaryViewBuilder};
 use querna_files::{Extent, Part, ReadAhead};
 
-use super::codecs::Pipeline;
+use super::codecs::{Pipeline, Sharding};
 use super::keys::Keys;
-use super::shard::Sharding;
 use super::store::{Store, StoredValue, WantedValues};
 use crate::codec;
 use crate::element::{Element, NoHeap};

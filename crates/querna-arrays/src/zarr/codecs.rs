@@ -4,7 +4,6 @@ use rust_hdf5::format::messages::filter::{FILTER_BZIP2, FILTER_FLETCHER32};
 use serde_json::Value;
 
 use super::packbits::BitPacking;
-use super::shard::Sharding;
 use super::{datatype, json};
 use crate::codec::{Codec, Conversion, Lzma};
 use crate::element::{Element, Order};
@@ -122,6 +121,41 @@ impl Pipeline {
             _ => Codec::Unknown(name.to_owned()),
         });
     }
+}
+
+/// How several chunks become one stored value.
+pub(super) struct Sharding {
+    /// Along the array's own axes.
+    pub chunk_shape: Vec<u64>,
+    pub chunks: Pipeline,
+    pub index: Pipeline,
+    pub index_at_start: bool,
+    /// The array's axes from slowest to fastest in the index.
+    pub axis_order: Vec<usize>,
+}
+
+impl Sharding {
+    /// A transposition before the shard has put the array's axes in `axis_order`, and `configuration` is in its terms.
+    fn parse(configuration: &Value, axis_order: &[usize]) -> Result<Self, Fault> {
+        let (rank, transposed_shape) = (axis_order.len(), json::sizes(configuration, "chunk_shape")?);
+        ensure!(transposed_shape.len() == rank, "a shard's chunks of shape {transposed_shape:?} lack {rank} axes");
+        let mut chunks = Pipeline::of_version_3(&configuration["codecs"], rank)?;
+        chunks.axis_order.iter_mut().for_each(|axis| *axis = axis_order[*axis]);
+        Ok(Self {
+            chunk_shape: untransposed(&transposed_shape, axis_order),
+            chunks,
+            index: Pipeline::of_version_3(&configuration["index_codecs"], rank + 1)?,
+            index_at_start: configuration["index_location"] == "start",
+            axis_order: axis_order.to_vec(),
+        })
+    }
+}
+
+/// Numbers that are given for the axes in `axis_order`, put in the array's own order.
+pub(super) fn untransposed(numbers: &[u64], axis_order: &[usize]) -> Vec<u64> {
+    let mut own = vec![0; numbers.len()];
+    axis_order.iter().zip(numbers).for_each(|(&axis, &number)| own[axis] = number);
+    own
 }
 
 /// The configuration holds the arguments of Python's `lzma.decompress`.

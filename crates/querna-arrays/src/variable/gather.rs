@@ -11,15 +11,15 @@ use arrow::datatypes::ArrowNativeType;
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Column, Scalar};
 
+use super::Variable;
 use crate::error::{Fault, Result};
 use crate::model::for_each_position;
-use crate::table::Variable;
 
 /// The runs of indices along each of the grid's dimensions. Its cells are every combination, in C order.
-pub(super) type Block = [Vec<Range<u64>>];
+pub(crate) type Block = [Vec<Range<u64>>];
 
 /// Gives the cells of the chunk at a position, or nothing if they are all fill.
-pub(super) type Load<'a> = &'a mut dyn FnMut(&[u64]) -> Result<Option<ArrayRef>>;
+pub(crate) type Load<'a> = &'a mut dyn FnMut(&[u64]) -> Result<Option<ArrayRef>>;
 
 /// Stands for the chunk of indices past an array's end.
 const BEYOND: u64 = u64::MAX;
@@ -44,7 +44,7 @@ enum Part {
     Uniform(ArrayRef),
 }
 
-pub(super) fn gather(variable: &Variable, block: &Block, load: Load) -> Result<Column> {
+pub(crate) fn gather(variable: &Variable, block: &Block, load: Load) -> Result<Column> {
     let extent = |runs: &Vec<Range<u64>>| runs.iter().map(|run| (run.end - run.start) as usize).sum::<usize>();
     let rows = block.iter().map(extent).product();
     let broadcast = |runs| Steps { runs: vec![Run { part: 0, offset: 0, len: extent(runs) }], stride: 0 };

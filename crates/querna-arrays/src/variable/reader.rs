@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{ArrayRef, new_empty_array};
 use querna_files::ReadAhead;
 
+use super::Variable;
 use super::gather::gather;
 use crate::error::{Fault, Result};
 use crate::fetch::Tickets;
 use crate::model::StoredChunk;
-use crate::table::Variable;
 
 pub(crate) struct Reader {
     variable: Variable,
