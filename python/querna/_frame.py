@@ -250,7 +250,7 @@ def concat(items: Iterable[DataFrame]) -> DataFrame:
 
 
 def _holding(rows: _native.Rows) -> DataFrame:
-    return DataFrame(rows.frame(), rows)
+    return DataFrame(_native.Frame.of_rows(rows), rows)
 
 
 def _native_of(frame: DataFrame) -> _native.Frame:

@@ -8,7 +8,9 @@ use querna::text::{printable, type_name};
 
 use crate::failure::Failure;
 use crate::output::Format;
+use crate::plot::plot;
 use crate::shell::{Shell, Stop};
+use crate::words::{quoted_name, unquoted};
 
 /// Each command with its arguments, and what it does.
 const HELP: [(&str, &str); 9] = [
@@ -25,17 +27,6 @@ const HELP: [(&str, &str); 9] = [
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     HELP.iter().filter_map(|(usage, _)| usage.split(' ').next())
-}
-
-/// A name as SQL needs it, in quotes unless it is a plain word.
-pub fn quoted_name(name: &str) -> String {
-    if querna::text::is_plain_name(name) { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
-}
-
-/// An argument without the quotes around it, if it has any.
-pub fn unquoted(argument: &str) -> &str {
-    let within = |quote| argument.strip_prefix(quote)?.strip_suffix(quote);
-    within('\'').or_else(|| within('"')).unwrap_or(argument)
 }
 
 impl Shell {
@@ -71,7 +62,7 @@ impl Shell {
                     File::create(path).map_err(|error| Failure::Shell(format!("cannot write '{path}': {error}")));
                 self.output = Some(file?);
             }
-            (".plot", arguments) => self.plot(arguments)?,
+            (".plot", arguments) => plot(&self.last_result, arguments, self.screen_size(), &mut self.writer())?,
             _ => return Err(misused()),
         }
         Ok(())

@@ -8,6 +8,7 @@ mod output;
 mod plot;
 mod repl;
 mod shell;
+mod terminal;
 mod watch;
 mod words;
 

@@ -13,14 +13,11 @@ use crate::arguments::Arguments;
 use crate::failure::{Failure, Origin, tell};
 use crate::output::{self, Format};
 use crate::plot::{Kept, Recorder};
-use crate::watch;
 use crate::words::first_word;
+use crate::{terminal, watch};
 
 /// How many scripts may be reading one another, so that one that reads itself is an error.
 const MOST_SCRIPTS: usize = 32;
-
-/// The width and height to assume for a terminal that does not tell its own.
-pub const USUAL_SIZE: (usize, usize) = (80, 24);
 
 /// Why the shell is to read no further.
 pub enum Stop {
@@ -178,7 +175,7 @@ impl Shell {
 
     /// The width and height of the terminal, if results go to one.
     pub fn screen_size(&self) -> Option<(usize, usize)> {
-        (self.output.is_none() && io::stdout().is_terminal()).then(terminal_size)
+        (self.output.is_none() && io::stdout().is_terminal()).then(terminal::size)
     }
 
     /// Reports a failure, and decides whether to go on.
@@ -196,15 +193,6 @@ impl Shell {
             _ => Ok(()),
         }
     }
-}
-
-pub fn terminal_size() -> (usize, usize) {
-    let size = crossterm::terminal::window_size().ok().filter(|size| size.columns > 0);
-    size.map_or(USUAL_SIZE, |size| (size.columns.into(), size.rows.into()))
-}
-
-pub fn wants_colour() -> bool {
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 fn cannot_read(name: &str, error: &io::Error) -> Failure {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use querna::Session;
 
-use crate::shell::terminal_size;
+use crate::terminal;
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -54,7 +54,7 @@ fn progress_line(share: Option<f64>, elapsed: Duration) -> String {
         format!("{:>3}% {done:░<BAR_WIDTH$} ", (share * 100.0) as u8)
     });
     let line = format!("{bar}{:.1} s; Ctrl-C cancels", elapsed.as_secs_f64());
-    line.chars().take(terminal_size().0 - 1).collect()
+    line.chars().take(terminal::size().0 - 1).collect()
 }
 
 fn draw_progress(share: Option<f64>) {

@@ -1,4 +1,4 @@
-//! The words of SQL that the shell looks for.
+//! The words of SQL that the shell looks for, and their quotes.
 
 use querna::text::lexemes;
 
@@ -17,4 +17,15 @@ pub fn is_keyword(word: &str) -> bool {
 /// The first piece of SQL that is neither white space nor a comment.
 pub fn first_word(sql: &str) -> Option<&str> {
     lexemes(sql).find(|lexeme| !lexeme.is_blank()).map(|lexeme| lexeme.text)
+}
+
+/// A name as SQL needs it, in quotes unless it is a plain word.
+pub fn quoted_name(name: &str) -> String {
+    if querna::text::is_plain_name(name) { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+}
+
+/// An argument without the quotes around it, if it has any.
+pub fn unquoted(argument: &str) -> &str {
+    let within = |quote| argument.strip_prefix(quote)?.strip_suffix(quote);
+    within('\'').or_else(|| within('"')).unwrap_or(argument)
 }

@@ -34,6 +34,7 @@ mod hash;
 mod join;
 mod keys;
 mod map;
+mod open;
 mod reduce;
 mod rows;
 mod scalar;

@@ -55,6 +55,12 @@ fn join_type(how: &str) -> PyResult<JoinType> {
 
 #[pymethods]
 impl Frame {
+    #[staticmethod]
+    fn of_rows(py: Python<'_>, rows: &Rows) -> PyResult<Self> {
+        let frame = brief(py, || rows.session.read_batches(&rows.schema, rows.batches.iter().cloned()))?;
+        Ok(Self { session: rows.session.clone(), frame })
+    }
+
     fn select(&self, py: Python<'_>, columns: Vec<Expr>) -> PyResult<Self> {
         self.then(py, |frame| frame.select(exprs(columns)))
     }

@@ -10,15 +10,13 @@ use querna::arrow::datatypes::SchemaRef;
 use querna::text::{self, Table};
 
 use crate::error::{DataError, exception};
-use crate::frame::Frame;
-use crate::running::brief;
 use crate::{capsule, durations, objects};
 
 #[pyclass(frozen, module = "querna._native")]
 pub struct Rows {
-    session: Session,
-    schema: SchemaRef,
-    batches: Arc<[RecordBatch]>,
+    pub session: Session,
+    pub schema: SchemaRef,
+    pub batches: Arc<[RecordBatch]>,
 }
 
 impl Rows {
@@ -39,11 +37,6 @@ impl Rows {
 impl Rows {
     fn count(&self) -> usize {
         self.batches.iter().map(RecordBatch::num_rows).sum()
-    }
-
-    fn frame(&self, py: Python<'_>) -> PyResult<Frame> {
-        let frame = brief(py, || self.session.read_batches(&self.schema, self.batches.iter().cloned()))?;
-        Ok(Frame { session: self.session.clone(), frame })
     }
 
     /// The same rows, with durations in place of intervals.

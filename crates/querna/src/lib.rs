@@ -47,7 +47,6 @@ mod formats;
 mod frame;
 mod running;
 mod secrets;
-mod series;
 mod session;
 mod settings;
 mod sql_type;

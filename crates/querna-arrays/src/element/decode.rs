@@ -10,23 +10,8 @@ use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use half::f16;
 
-use super::{Element, Float, Integer, Member, Order, complex_members, fields, item_field, text};
+use super::{Element, Float, Heap, Integer, Member, Order, complex_members, fields, item_field, text};
 use crate::error::{Fault, ensure, fault, too_large};
-
-/// Where values of variable length are kept.
-pub(crate) trait Heap {
-    /// The bytes of the items, each of `item_size`, that `reference` leads to.
-    fn follow(&mut self, reference: &[u8], item_size: usize) -> Result<&[u8], Fault>;
-}
-
-/// For formats whose chunks refer to nothing outside them.
-pub(crate) struct NoHeap;
-
-impl Heap for NoHeap {
-    fn follow(&mut self, _: &[u8], _: usize) -> Result<&[u8], Fault> {
-        Err(fault!("values of variable length need a codec that stores them"))
-    }
-}
 
 impl Element {
     /// Like [`decode`](Self::decode), for an attribute or a fill value: text that is not UTF-8 is taken as Latin-1.

@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields};
 
-pub(crate) use self::decode::{Heap, NoHeap};
 pub(crate) use self::float::Float;
 pub(crate) use self::text::utf8_or_latin_1;
+pub(crate) use self::text::{Heap, NoHeap};
 
 /// A fill value is built whenever an array is listed, so an element is bounded far below a chunk.
 pub(crate) const MAX_ELEMENT_BYTES: usize = 256 << 20;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewBuilder};
 
-use super::{Element, Heap, Order, Padding};
+use super::{Element, Order, Padding};
 use crate::error::{Fault, fault, invalid};
 
 /// The cells of any type of text.
@@ -56,4 +56,19 @@ fn unpadded(cell: &[u8], padding: Padding) -> &[u8] {
         Padding::Spaces => cell.iter().rposition(|&byte| byte != b' ' && byte != 0).map_or(0, |last| last + 1),
     };
     &cell[..end]
+}
+
+/// Where values of variable length are kept.
+pub(crate) trait Heap {
+    /// The bytes of the items, each of `item_size`, that `reference` leads to.
+    fn follow(&mut self, reference: &[u8], item_size: usize) -> Result<&[u8], Fault>;
+}
+
+/// For formats whose chunks refer to nothing outside them.
+pub(crate) struct NoHeap;
+
+impl Heap for NoHeap {
+    fn follow(&mut self, _: &[u8], _: usize) -> Result<&[u8], Fault> {
+        Err(fault!("values of variable length need a codec that stores them"))
+    }
 }

@@ -16,44 +16,41 @@ use std::path::Path;
 use clap::ValueEnum;
 use plotters::drawing::IntoDrawingArea;
 
+use self::chart::Size;
 use self::figure::{Figure, Kind};
 pub use self::kept::{Kept, Recorder};
 use self::screen::Screen;
-use crate::commands::unquoted;
 use crate::failure::Failure;
-use crate::shell::{Shell, USUAL_SIZE, wants_colour};
+use crate::terminal::{USUAL_SIZE, wants_colour};
+use crate::words::unquoted;
 
 /// A taller plot is no easier to read.
 const MOST_LINES: usize = 24;
 
-impl Shell {
-    /// Runs `.plot [KIND] [FILE]`.
-    pub fn plot(&self, arguments: &str) -> Result<(), Failure> {
-        let (word, rest) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
-        let kind = Kind::from_str(word, true).ok();
-        let path = unquoted(if kind.is_some() { rest.trim() } else { arguments });
-        let figure = || Figure::new(&self.last_result.columns()?, kind);
-        let has_extension = |wanted| Path::new(path).extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
-        let bytes = match path {
-            "" => return self.show(&figure()?),
-            _ if has_extension("png") => image::png(&figure()?)?,
-            _ if has_extension("svg") => image::svg(&figure()?)?.into_bytes(),
-            _ => return Err(refusal(format!("'{path}' is neither lines, bars or heat, nor a .png or .svg file"))),
-        };
-        std::fs::write(path, bytes).map_err(|error| Failure::Shell(format!("cannot write '{path}': {error}")))
-    }
+/// Runs `.plot [KIND] [FILE]`. The size of the `terminal` is known if `out` is one.
+pub fn plot(result: &Kept, arguments: &str, terminal: Option<Size>, out: &mut dyn Write) -> Result<(), Failure> {
+    let (word, rest) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
+    let kind = Kind::from_str(word, true).ok();
+    let path = unquoted(if kind.is_some() { rest.trim() } else { arguments });
+    let figure = || Figure::new(&result.columns()?, kind);
+    let has_extension = |wanted| Path::new(path).extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+    let bytes = match path {
+        "" => return show(&figure()?, terminal, out),
+        _ if has_extension("png") => image::png(&figure()?)?,
+        _ if has_extension("svg") => image::svg(&figure()?)?.into_bytes(),
+        _ => return Err(refusal(format!("'{path}' is neither lines, bars or heat, nor a .png or .svg file"))),
+    };
+    std::fs::write(path, bytes).map_err(|error| Failure::Shell(format!("cannot write '{path}': {error}")))
+}
 
-    fn show(&self, figure: &Figure) -> Result<(), Failure> {
-        let terminal = self.screen_size();
-        let (width, height) = terminal.unwrap_or(USUAL_SIZE);
-        // The command and the next prompt stay in sight.
-        let size = chart::size(figure, width, height.saturating_sub(2).min(MOST_LINES));
-        let mut screen = Screen::new(size, terminal.is_some() && wants_colour());
-        chart::draw(figure, &(&mut screen).into_drawing_area(), &screen::MEDIUM).map_err(refusal)?;
-        let mut out = self.writer();
-        write!(out, "{screen}")?;
-        Ok(out.flush()?)
-    }
+fn show(figure: &Figure, terminal: Option<Size>, out: &mut dyn Write) -> Result<(), Failure> {
+    let (width, height) = terminal.unwrap_or(USUAL_SIZE);
+    // The command and the next prompt stay in sight.
+    let size = chart::size(figure, width, height.saturating_sub(2).min(MOST_LINES));
+    let mut screen = Screen::new(size, terminal.is_some() && wants_colour());
+    chart::draw(figure, &(&mut screen).into_drawing_area(), &screen::MEDIUM).map_err(refusal)?;
+    write!(out, "{screen}")?;
+    Ok(out.flush()?)
 }
 
 fn refusal(reason: impl std::fmt::Display) -> Failure {

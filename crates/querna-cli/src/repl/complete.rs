@@ -6,7 +6,8 @@ use querna::Session;
 use querna::text::{Kind, Lexeme, lexemes, printable};
 use reedline::{Completer, CompletionResult, Span, Suggestion};
 
-use crate::commands::{self, quoted_name};
+use crate::commands;
+use crate::words::quoted_name;
 use crate::words::{KEYWORDS, is_keyword};
 
 pub struct Names {

@@ -15,7 +15,8 @@ use reedline::{
 };
 
 use crate::failure::tell;
-use crate::shell::{Shell, Stop, wants_colour};
+use crate::shell::{Shell, Stop};
+use crate::terminal::wants_colour;
 use crate::watch::Watch;
 use crate::words::first_word;
 

@@ -3,14 +3,13 @@
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use cudarc::driver::result::stream::StreamKind;
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::{result, sys};
 use parking_lot::Mutex;
 
 use super::failed;
-use super::launch::Kernels;
-use super::staging::Lane;
+use super::kernels::Kernels;
+use super::lane::{Lane, new_stream};
 use crate::{Error, Result};
 
 /// The oldest driver that reads our PTX, and the oldest card. `build_ptx.py` sets both.
@@ -139,10 +138,6 @@ impl Drop for Context {
             let _ = result::primary_ctx::release(self.device);
         }
     }
-}
-
-pub(super) fn new_stream() -> Result<sys::CUstream> {
-    result::stream::create(StreamKind::NonBlocking).map_err(failed("making a stream"))
 }
 
 pub(crate) fn is_installed() -> bool {

@@ -5,12 +5,15 @@
 
 mod buffer;
 mod context;
+mod kernels;
+mod lane;
 mod launch;
 mod staging;
 
 pub(crate) use buffer::{Address, Buffer, address_of};
 pub(crate) use context::{Context, is_installed};
-pub(crate) use launch::{Argument, BLOCK, Grid, Module, TILE, WARP, args};
+pub(crate) use kernels::{Argument, BLOCK, Module, TILE, WARP};
+pub(crate) use launch::{Grid, args};
 
 use cudarc::driver::{DriverError, sys};
 

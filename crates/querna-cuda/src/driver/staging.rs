@@ -4,46 +4,22 @@
 //! for several threads. Each has its own stream, and its copies overlap with the others' filling and with kernels.
 
 use std::ops::Range;
-use std::ptr::null_mut;
 use std::sync::Arc;
 use std::thread;
 
 use bytemuck::Pod;
-use cudarc::driver::{result, sys};
+use cudarc::driver::result;
 use parking_lot::Mutex;
 
-use super::context::new_stream;
+use super::lane::{Lane, PIECE_BYTES};
 use super::{Buffer, Context, failed};
 use crate::Result;
 
-const PIECE_BYTES: usize = 4 << 20;
 const MAX_THREADS: usize = 12;
 /// Up to here the driver's own staging is as quick as ours.
 const DIRECT_BYTES: usize = 64 << 10;
 
-/// A stream with pinned memory for one piece. It is made and dropped with the context current.
-pub(super) struct Lane {
-    stream: sys::CUstream,
-    pinned: *mut u8,
-}
-
 impl Lane {
-    fn new() -> Result<Self> {
-        let mut lane = Self { stream: new_stream()?, pinned: null_mut() };
-        // SAFETY: No flags, so the memory is cached as usual and quick to read. Zeroing makes it a valid slice.
-        unsafe {
-            lane.pinned = result::malloc_host(PIECE_BYTES, 0).map_err(failed("pinning memory"))?.cast();
-            lane.pinned.write_bytes(0, PIECE_BYTES);
-        }
-        Ok(lane)
-    }
-
-    fn memory<T: Pod>(&mut self, len: usize) -> &mut [T] {
-        // SAFETY: The memory is this lane's own and initialised, and no copy is in flight between its methods.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(self.pinned, PIECE_BYTES) };
-        bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()])
-    }
-
     fn send<T: Pod>(&mut self, to: &Buffer<T>) -> Result<()> {
         let stream = self.stream;
         // SAFETY: The lengths are equal, and the copy is over before either side is touched.
@@ -63,18 +39,6 @@ impl Lane {
         }
         .map_err(failed("copying from the device"))?;
         Ok(memory)
-    }
-}
-
-impl Drop for Lane {
-    fn drop(&mut self) {
-        // SAFETY: Both are this lane's own, and idle. A failure means that they went with the context.
-        unsafe {
-            let _ = result::stream::destroy(self.stream);
-            if !self.pinned.is_null() {
-                let _ = result::free_host(self.pinned.cast());
-            }
-        }
     }
 }
 

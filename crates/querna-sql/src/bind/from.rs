@@ -10,7 +10,7 @@ use querna_plan::Plan;
 
 use super::dataset::with_fixed_rows;
 use super::scope::{Field, Scope};
-use super::{Binder, clues, named, refuse, syntax};
+use super::{Binder, clues, named, plain_name, refuse, syntax};
 use crate::error::At;
 use crate::{Error, Result, Table, View, limits};
 
@@ -156,15 +156,6 @@ fn visible_columns(plan: Plan, scope: &Scope) -> Plan {
 /// A name in several parts is an unquoted path, such as `sales.csv`, unless it starts with the one schema.
 pub(super) fn table_name(name: &Name) -> String {
     plain_name(name).map_or_else(|_| name.to_string(), |name| name.value.clone())
-}
-
-/// A name without the schema `main`, which is the only one.
-pub(crate) fn plain_name(name: &Name) -> Result<&Ident> {
-    match &name.qualifiers[..] {
-        [] => Ok(&name.last),
-        [schema] if schema.is("main") => Ok(&name.last),
-        _ => Err(Error::unsupported(format!("the qualified name {name}")).at(name.span())),
-    }
 }
 
 pub(super) fn rename_as(plan: Plan, alias: &Alias) -> Result<Plan> {

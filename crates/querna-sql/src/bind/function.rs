@@ -9,6 +9,22 @@ use querna_parser::tree::{self, ExprKind};
 use super::{Binder, Clause, refuse};
 use crate::{Error, Result};
 
+/// The functions that exist only over a window.
+pub(super) const WINDOW_FUNCTIONS: [&str; 12] = [
+    "row_number",
+    "rank",
+    "dense_rank",
+    "rank_dense",
+    "percent_rank",
+    "cume_dist",
+    "ntile",
+    "lag",
+    "lead",
+    "first_value",
+    "last_value",
+    "nth_value",
+];
+
 /// A call whose parts have been checked.
 pub(super) struct Call<'a> {
     /// In lower case.
@@ -78,7 +94,7 @@ impl<'a> Call<'a> {
 
 /// The names of all scalar, aggregate and window functions, some more than once.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
-    querna_expr::function_names().chain(super::window::NAMES).chain([
+    querna_expr::function_names().chain(WINDOW_FUNCTIONS).chain([
         "date",
         "generate_subscripts",
         "grouping",
@@ -148,7 +164,7 @@ impl Binder<'_> {
 
     pub(super) fn scalar(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
         refuse(&[(name == "unnest", "unnest outside SQL's select list and FROM")])?;
-        if super::window::NAMES.contains(&name) {
+        if WINDOW_FUNCTIONS.contains(&name) {
             return Err(Error::invalid(format!("{name} needs OVER (...)")));
         }
         Ok(match self.catalog().function(name) {

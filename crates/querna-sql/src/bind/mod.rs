@@ -45,11 +45,12 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 use querna_expr::{AggregateCalls, Expr, Lambda, Op, Symbol};
+use querna_parser::tree::{Ident, Name};
 use querna_parser::{Span, Text};
 use querna_plan::Naming;
 
 pub use self::clues::Clue;
-pub(crate) use self::from::{plain_name, rename};
+pub(crate) use self::from::rename;
 pub use self::function::function_names;
 pub use self::scope::with_distinct_names;
 pub(crate) use self::types::data_type;
@@ -240,4 +241,13 @@ pub(crate) fn named(name: impl Into<String>, value: Expr) -> (Symbol, Expr) {
 /// Refuses the first of the clauses that is present.
 pub(crate) fn refuse(clauses: &[(bool, &str)]) -> Result<()> {
     clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(Error::unsupported(*name)))
+}
+
+/// A name without the schema `main`, which is the only one.
+pub(crate) fn plain_name(name: &Name) -> Result<&Ident> {
+    match &name.qualifiers[..] {
+        [] => Ok(&name.last),
+        [schema] if schema.is("main") => Ok(&name.last),
+        _ => Err(Error::unsupported(format!("the qualified name {name}")).at(name.span())),
+    }
 }

@@ -4,26 +4,10 @@ use querna_expr::{Comparison, Expr, Formula, Op, SortKey, Symbol, Type};
 use querna_parser::tree::{self, Ident};
 use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
 
-use super::function::{Call, aggregate, is_aggregate};
+use super::function::{Call, WINDOW_FUNCTIONS, aggregate, is_aggregate};
 use super::{Binder, Clause, literal, not, refuse};
 use crate::error::At;
 use crate::{Error, Result};
-
-/// The functions that exist only over a window.
-pub(super) const NAMES: [&str; 12] = [
-    "row_number",
-    "rank",
-    "dense_rank",
-    "rank_dense",
-    "percent_rank",
-    "cume_dist",
-    "ntile",
-    "lag",
-    "lead",
-    "first_value",
-    "last_value",
-    "nth_value",
-];
 
 /// From the partition's start to the current row's last peer.
 const DEFAULT_FRAME: Frame = Frame { unit: FrameUnit::Range, start: FrameBound::Unbounded, end: FrameBound::Current };
@@ -54,7 +38,7 @@ pub(super) fn with_window(
     (Plan::Window(Box::new(window)), Expr::column(&symbol))
 }
 
-/// A function of [`NAMES`], and its arguments in the types that it takes.
+/// A function of [`WINDOW_FUNCTIONS`], and its arguments in the types that it takes.
 pub(super) fn window_function(name: &str, args: Vec<Expr>) -> Result<(WindowFunction, Vec<Expr>)> {
     use WindowFunction::*;
     let count = |count: &Expr| count.clone().cast(Type::Int64);
@@ -75,12 +59,12 @@ pub(super) fn window_function(name: &str, args: Vec<Expr>) -> Result<(WindowFunc
             let args = vec![value.clone().cast(&data_type)?, offset, default.cast(&data_type)?];
             (if name == "lag" { Lag } else { Lead }, args)
         }
-        _ if NAMES.contains(&name) => {
+        _ if WINDOW_FUNCTIONS.contains(&name) => {
             return Err(Error::invalid(format!("{name} does not take {} arguments", args.len())));
         }
         _ => {
             let aggregates = querna_expr::function_names().filter(|name| is_aggregate(name));
-            return Err(Error::unknown("window function or aggregate", name, aggregates.chain(NAMES)));
+            return Err(Error::unknown("window function or aggregate", name, aggregates.chain(WINDOW_FUNCTIONS)));
         }
     })
 }

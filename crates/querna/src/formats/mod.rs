@@ -3,6 +3,7 @@
 #[cfg(feature = "arrays")]
 mod arrays;
 mod detect;
+mod series;
 #[cfg(not(feature = "arrays"))]
 mod without_arrays;
 
@@ -15,9 +16,9 @@ use querna_source::fileset::FileSet;
 use querna_source::{Error, FailureKind, OptionValue, Options, Result, Sink, Workers};
 use querna_storage::Format;
 
+use self::series::series;
 #[cfg(not(feature = "arrays"))]
 use self::without_arrays as arrays;
-use crate::series::series;
 
 /// What a table function gives.
 pub(crate) enum Found {

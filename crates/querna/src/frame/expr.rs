@@ -5,7 +5,6 @@ use std::ops;
 use querna_expr::{Comparison, Type};
 use querna_sql::frame::{Form, Term};
 
-use super::order::{SortKey, Window};
 use crate::{SqlType, Value};
 
 /// A value for each row or each group, built from [`col`], [`lit`], operators and methods.
@@ -222,30 +221,6 @@ impl Expr {
     /// Lets the aggregates in this expression see only the rows that meet a condition, as SQL's `FILTER` does.
     pub fn filter(self, condition: Expr) -> Expr {
         node(Form::Filter, [self, condition])
-    }
-
-    /// Computes the aggregates and window functions in this expression for each row, over a [`Window`] or over the
-    /// rows that share a list of keys.
-    ///
-    /// ```
-    /// use querna::{Window, call, col, sum};
-    ///
-    /// let share = (col("price") / sum("price")).over(["shop"]);
-    /// let place = call("rank", []).over(Window::new().partition_by(["shop"]).order_by([col("price").desc()]));
-    /// let running_total = sum("price").over(Window::new().order_by(["day"]).rows(..=0));
-    /// ```
-    pub fn over(self, window: impl Into<Window>) -> Expr {
-        window.into().apply(self)
-    }
-
-    /// Sorts by this, least first.
-    pub fn asc(self) -> SortKey {
-        SortKey::new(self, false)
-    }
-
-    /// Sorts by this, greatest first.
-    pub fn desc(self) -> SortKey {
-        SortKey::new(self, true)
     }
 }
 

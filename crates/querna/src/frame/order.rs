@@ -6,6 +6,32 @@ use querna_sql::frame::{Direction, Form};
 
 use super::expr::{Expr, col, node};
 
+impl Expr {
+    /// Computes the aggregates and window functions in this expression for each row, over a [`Window`] or over the
+    /// rows that share a list of keys.
+    ///
+    /// ```
+    /// use querna::{Window, call, col, sum};
+    ///
+    /// let share = (col("price") / sum("price")).over(["shop"]);
+    /// let place = call("rank", []).over(Window::new().partition_by(["shop"]).order_by([col("price").desc()]));
+    /// let running_total = sum("price").over(Window::new().order_by(["day"]).rows(..=0));
+    /// ```
+    pub fn over(self, window: impl Into<Window>) -> Expr {
+        window.into().apply(self)
+    }
+
+    /// Sorts by this, least first.
+    pub fn asc(self) -> SortKey {
+        SortKey::new(self, false)
+    }
+
+    /// Sorts by this, greatest first.
+    pub fn desc(self) -> SortKey {
+        SortKey::new(self, true)
+    }
+}
+
 /// An expression and the way that it sorts, from [`Expr::asc`] or [`Expr::desc`]. NULLs come first, as in Polars.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -15,7 +41,7 @@ pub struct SortKey {
 }
 
 impl SortKey {
-    pub(super) fn new(expr: Expr, descending: bool) -> Self {
+    fn new(expr: Expr, descending: bool) -> Self {
         Self { expr, direction: Direction { descending, nulls_first: true } }
     }
 
@@ -73,7 +99,7 @@ impl Window {
         Self { rows: [included(distances.start_bound(), 1), included(distances.end_bound(), -1)], ..self }
     }
 
-    pub(super) fn apply(self, value: Expr) -> Expr {
+    fn apply(self, value: Expr) -> Expr {
         if self.order.is_empty() && self.rows != [None; 2] {
             return node(Form::Invalid("a window with rows(...) needs order_by(...)".into()), []);
         }

@@ -123,7 +123,7 @@ impl Term {
         match &self.0.form {
             Form::Column(_) | Form::Over { .. } => true,
             Form::Call(name) | Form::DistinctCall(name) if function::is_aggregate(name) => false,
-            Form::Call(name) if window::NAMES.contains(&name.as_str()) => true,
+            Form::Call(name) if function::WINDOW_FUNCTIONS.contains(&name.as_str()) => true,
             Form::Filter => self.0.args.first().is_some_and(Term::is_per_row),
             _ => self.0.args.iter().any(Term::is_per_row),
         }
@@ -221,7 +221,7 @@ impl Binder<'_> {
     fn named_call(&mut self, name: &str, args: &[Term], distinct: bool, sight: &Sight) -> Result<Expr> {
         let name = if name == "len" && args.is_empty() { "count" } else { name };
         let is_aggregate = function::is_aggregate(name);
-        if !is_aggregate && !window::NAMES.contains(&name) {
+        if !is_aggregate && !function::WINDOW_FUNCTIONS.contains(&name) {
             return self.terms(args, sight).and_then(|args| self.scalar(name, args));
         }
         let args = self.in_clause(Clause::AggregateArgument, |binder| binder.terms(args, &Sight::default()))?;

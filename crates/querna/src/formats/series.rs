@@ -6,7 +6,7 @@ use querna_expr::{Error, Expr, Scalar, Symbol, Type};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options, Result};
 
-use crate::formats::Arguments;
+use super::Arguments;
 
 const MICROSECONDS_PER_DAY: i128 = 86_400_000_000;
 
@@ -14,7 +14,7 @@ const MICROSECONDS_PER_DAY: i128 = 86_400_000_000;
 const MOST_MONTH_STEPS: usize = 100_000;
 
 /// `range` leaves its last value out, and `generate_series` has it.
-pub(crate) fn series(Arguments { function, positional, options, .. }: Arguments, inclusive: bool) -> Result<Plan> {
+pub(super) fn series(Arguments { function, positional, options, .. }: Arguments, inclusive: bool) -> Result<Plan> {
     options.finish(function)?;
     let series = Series { function, inclusive };
     if let [OptionValue::Scalar(start), OptionValue::Scalar(stop), OptionValue::Scalar(step)] = &positional[..]
