@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array, Int32Array, Int64Array, StringViewArray};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
-use querna_cuda::{Aggregate, Column, Comparison, Device, JoinKind, JoinTable, Measure, Operator};
+use querna_cuda::{
+    Device, DeviceAggregate, DeviceColumn, DeviceComparison, DeviceJoinKind, JoinTable, Measure, Operator,
+};
 use querna_cuda_testkit::Outcome;
 
 use crate::timing::time;
@@ -28,9 +30,9 @@ pub fn measure(device: &Device, rows: usize) -> Outcome {
     println!("{:<44}{ms:>9.2} ms", "group one row");
 
     let half = device.upload(&[Arc::new(Float64Array::from(vec![0.5]))])?;
-    let kept = floats.compare(Comparison::Less, &half)?.true_rows()?;
+    let kept = floats.compare(DeviceComparison::Less, &half)?.true_rows()?;
     rate("multiply", &|| Ok(floats.arithmetic(Operator::Multiply, &floats, &DataType::Float64).map(drop)?))?;
-    rate("filter", &|| Ok(floats.compare(Comparison::Less, &half)?.true_rows().map(drop)?))?;
+    rate("filter", &|| Ok(floats.compare(DeviceComparison::Less, &half)?.true_rows().map(drop)?))?;
     rate("gather the half that a filter keeps", &|| Ok(floats.gather(&kept).map(drop)?))?;
 
     let mut draw = |below: usize| Int32Array::from_iter_values((0..rows).map(|_| random.i32(0..below as i32)));
@@ -49,8 +51,8 @@ pub fn measure(device: &Device, rows: usize) -> Outcome {
             let group = |measures: &[Measure]| Ok(device.group_by(rows, &keys, measures)?.finish().map(drop)?);
             rate(&format!("group by {groups} {kind} keys"), &|| group(&[]))?;
             if kind == "dense" {
-                rate("  with a sum of integers", &|| group(&[Measure::Of(Aggregate::Sum, small.clone())]))?;
-                rate("  with a sum of floats", &|| group(&[Measure::Of(Aggregate::Sum, floats.clone())]))?;
+                rate("  with a sum of integers", &|| group(&[Measure::Of(DeviceAggregate::Sum, small.clone())]))?;
+                rate("  with a sum of floats", &|| group(&[Measure::Of(DeviceAggregate::Sum, floats.clone())]))?;
             }
         }
     }
@@ -70,8 +72,8 @@ pub fn measure(device: &Device, rows: usize) -> Outcome {
     Ok(())
 }
 
-fn join(table: &JoinTable, probe: &[Column], payload: &Column) -> Outcome {
-    for pairs in table.probe(probe, JoinKind::Inner)?.pieces(usize::MAX) {
+fn join(table: &JoinTable, probe: &[DeviceColumn], payload: &DeviceColumn) -> Outcome {
+    for pairs in table.probe(probe, DeviceJoinKind::Inner)?.pieces(usize::MAX) {
         payload.gather(&pairs?.build.ok_or("an inner join has build rows")?)?;
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! Runs the files of `sql-tests/` with the CUDA backend forced.
 
 use querna::Session;
-use querna_cuda_testkit::{Outcome, StandIn, Step};
+use querna_cuda_testkit::{DriverCall, Outcome, StandIn};
 use querna_sql_runner::run_file;
 use sqllogictest::harness::glob;
 
@@ -13,7 +13,7 @@ pub fn check(words: &[String], stand_in: Option<&StandIn>) -> Outcome {
     // While one session lives the device stays started, so no later launch is that of a self-check.
     let session = Session::new();
     session.sql("SET backend = 'cuda'; SELECT 1")?.collect()?;
-    let launches = || stand_in.map(|stand_in| stand_in.counts().of(Step::Launch));
+    let launches = || stand_in.map(|stand_in| stand_in.counts().of(DriverCall::Launch));
 
     let (mut passed, mut failed) = (0, 0);
     for path in glob("sql-tests/**/*.slt")? {

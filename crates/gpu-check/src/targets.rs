@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float32Array, UInt64Array};
 use arrow::datatypes::Float64Type;
-use querna_cuda::{Aggregate, Column, Device, Segments, Set};
+use querna_cuda::{Device, DeviceAggregate, DeviceColumn, DeviceSet, Segments};
 use querna_cuda_testkit::Outcome;
 
 use crate::timing::{time, time_after};
@@ -27,7 +27,7 @@ pub fn verdict(is_met: bool) -> &'static str {
     if is_met { "met" } else { "MISSED" }
 }
 
-fn set(device: &Device, all: &Column, has_targets: bool) -> Outcome {
+fn set(device: &Device, all: &DeviceColumn, has_targets: bool) -> Outcome {
     let rows = all.len() / 2;
     let (keys, absent) = (all.slice(0, rows)?, all.slice(rows, rows)?);
     let report = |operation: &str, ms: f64, target: Option<f64>, is_right: bool| -> Outcome {
@@ -38,7 +38,7 @@ fn set(device: &Device, all: &Column, has_targets: bool) -> Outcome {
     };
     println!("{rows} unique keys, half full");
 
-    let empty = || Ok(Set::new(device, all.data_type(), 2 * rows)?);
+    let empty = || Ok(DeviceSet::new(device, all.data_type(), 2 * rows)?);
     let (ms, mut set) = time_after(device, empty, |mut set| Ok(set.insert(&keys).map(|_| set)?))?;
     report("insert", ms, Some(INSERT_MS), set.len() == rows)?;
     let (ms, found) = time(device, || Ok(set.contains(&keys)?))?;
@@ -68,7 +68,7 @@ fn sums(device: &Device, rows: usize) -> Outcome {
     let rate = |bytes: usize, ms: f64| bytes as f64 / ms / 1e6;
     let copy_rate = rate(2 * values.bytes(), copy_ms);
     println!("{rows} floats, against a copy that reads and writes {copy_rate:.0} GB/s");
-    let report = |what: &str, ms: f64, sums: Column, has_target: bool| -> Outcome {
+    let report = |what: &str, ms: f64, sums: DeviceColumn, has_target: bool| -> Outcome {
         let share = 100.0 * rate(values.bytes(), ms) / copy_rate;
         let target = if has_target {
             format!("target {SHARE_OF_COPY}%: {}", verdict(share >= SHARE_OF_COPY))
@@ -76,11 +76,11 @@ fn sums(device: &Device, rows: usize) -> Outcome {
             String::new()
         };
         println!("{what:<32}{ms:>8.2} ms   {share:>3.0}%   {target}");
-        let sum = sums.reduce(Aggregate::Sum)?.download()?.as_primitive::<Float64Type>().value(0);
+        let sum = sums.reduce(DeviceAggregate::Sum)?.download()?.as_primitive::<Float64Type>().value(0);
         if sum == total { Ok(()) } else { Err(format!("{what} gave {sum}, not {total}").into()) }
     };
 
-    let (ms, sum) = time(device, || Ok(values.reduce(Aggregate::Sum)?))?;
+    let (ms, sum) = time(device, || Ok(values.reduce(DeviceAggregate::Sum)?))?;
     report("sum", ms, sum, true)?;
     // Short segments have no target, since their offsets and results outweigh their values.
     type Length = fn(&mut fastrand::Rng) -> usize;
@@ -95,7 +95,7 @@ fn sums(device: &Device, rows: usize) -> Outcome {
         let next = |&end: &usize| (end < rows).then(|| (end + length(&mut random)).min(rows));
         let offsets: Vec<_> = std::iter::successors(Some(0), next).map(|offset| offset as u32).collect();
         let segments = Segments::new(device, &offsets)?;
-        let (ms, sums) = time(device, || Ok(values.reduce_segments(Aggregate::Sum, &segments)?))?;
+        let (ms, sums) = time(device, || Ok(values.reduce_segments(DeviceAggregate::Sum, &segments)?))?;
         report(what, ms, sums, has_target)?;
     }
     Ok(())

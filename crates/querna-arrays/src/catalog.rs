@@ -12,7 +12,7 @@ use querna_source::fileset::{self, Folders};
 use querna_source::{Options, Serial};
 
 use crate::error::{Fault, Result};
-use crate::format::{Format, Opened};
+use crate::format::{ArrayFormat, Opened};
 use crate::model::{Array, Axis, Node, StoredChunk, join, split};
 use crate::{values, zarr};
 
@@ -89,14 +89,14 @@ pub fn attributes(
     table(columns)
 }
 
-fn format_of(file: &Location) -> Result<Format, Fault> {
-    let is_store = match Format::from_path(file.path()) {
+fn format_of(file: &Location) -> Result<ArrayFormat, Fault> {
+    let is_store = match ArrayFormat::from_path(file.path()) {
         _ if zarr::is_zip_name(file) => true,
         _ if !file.is_remote() => file.is_folder()?,
-        Some(named) => named == Format::Zarr,
+        Some(named) => named == ArrayFormat::Zarr,
         None => zarr::is_node_at(file)?,
     };
-    Ok(if is_store { Format::Zarr } else { Format::Hdf5 })
+    Ok(if is_store { ArrayFormat::Zarr } else { ArrayFormat::Hdf5 })
 }
 
 struct Listing {

@@ -13,14 +13,14 @@ use crate::zarr::{self, Zarr};
 /// A format of files that hold arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Format {
+pub enum ArrayFormat {
     /// HDF5, and so NetCDF-4. Classic NetCDF is read too.
     Hdf5,
     /// Zarr of version 2 or 3, in a folder or a zip file.
     Zarr,
 }
 
-impl Format {
+impl ArrayFormat {
     /// The format with this name or extension, in any letter case.
     pub fn from_name(name: &str) -> Option<Self> {
         match name.to_ascii_lowercase().as_str() {
@@ -71,7 +71,7 @@ impl Format {
 
 /// An open file or store, whose errors name their place.
 pub(crate) struct Opened {
-    pub format: Format,
+    pub format: ArrayFormat,
     pub path: PathBuf,
     hierarchy: Box<dyn Hierarchy>,
 }

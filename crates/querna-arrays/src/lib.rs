@@ -57,4 +57,4 @@ mod write;
 mod zarr;
 
 pub use catalog::{arrays, attributes};
-pub use format::Format;
+pub use format::ArrayFormat;

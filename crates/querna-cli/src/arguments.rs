@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::output::Format;
+use crate::output::OutputFormat;
 
 /// Runs SQL over Parquet, CSV, JSON, Arrow, HDF5, NetCDF and Zarr.
 ///
@@ -21,7 +21,7 @@ pub struct Arguments {
     pub script: Option<PathBuf>,
     /// How to print results.
     #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
+    pub format: OutputFormat,
     /// How many threads work on a query [default: one for each core].
     #[arg(long, value_name = "N")]
     threads: Option<String>,

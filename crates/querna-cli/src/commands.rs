@@ -6,8 +6,8 @@ use std::io::Write;
 use clap::ValueEnum;
 use querna::text::{printable, type_name};
 
-use crate::failure::Failure;
-use crate::output::Format;
+use crate::failure::ShellError;
+use crate::output::OutputFormat;
 use crate::plot::plot;
 use crate::shell::{Shell, Stop};
 use crate::words::{quoted_name, unquoted};
@@ -44,22 +44,22 @@ impl Shell {
         }
     }
 
-    fn command(&mut self, name: &str, argument: &str) -> Result<(), Failure> {
+    fn command(&mut self, name: &str, argument: &str) -> Result<(), ShellError> {
         let misused = || match HELP.iter().find(|(usage, _)| usage.split(' ').next() == Some(name)) {
-            Some((usage, help)) => Failure::Shell(format!("usage: {usage}\n  {help}")),
-            None => Failure::Shell(format!("there is no command {name}; .help lists them")),
+            Some((usage, help)) => ShellError::Shell(format!("usage: {usage}\n  {help}")),
+            None => ShellError::Shell(format!("there is no command {name}; .help lists them")),
         };
         match (name, argument) {
             (".help", "") => self.print_lines(HELP.iter().map(|(usage, help)| format!("{usage:<21}{help}")))?,
             (".tables", "") => self.print_lines(self.session().table_names())?,
             (".schema", "") => self.session().table_names().iter().try_for_each(|table| self.print_schema(table))?,
             (".schema", table) => self.print_schema(table)?,
-            (".mode", format) => self.format = Format::from_str(format, true).map_err(|_| misused())?,
+            (".mode", format) => self.format = OutputFormat::from_str(format, true).map_err(|_| misused())?,
             (".timer", "on" | "off") => self.timer = argument == "on",
             (".output", "" | "stdout") => self.output = None,
             (".output", path) => {
                 let file =
-                    File::create(path).map_err(|error| Failure::Shell(format!("cannot write '{path}': {error}")));
+                    File::create(path).map_err(|error| ShellError::Shell(format!("cannot write '{path}': {error}")));
                 self.output = Some(file?);
             }
             (".plot", arguments) => plot(&self.last_result, arguments, self.screen_size(), &mut self.writer())?,
@@ -68,14 +68,14 @@ impl Shell {
         Ok(())
     }
 
-    fn print_schema(&self, table: &str) -> Result<(), Failure> {
+    fn print_schema(&self, table: &str) -> Result<(), ShellError> {
         let schema = self.session().table(table)?.schema()?;
         let columns =
             schema.fields().iter().map(|field| format!("  {} {}", quoted_name(field.name()), type_name(field)));
         self.print_lines([quoted_name(table)].into_iter().chain(columns))
     }
 
-    fn print_lines(&self, lines: impl IntoIterator<Item = String>) -> Result<(), Failure> {
+    fn print_lines(&self, lines: impl IntoIterator<Item = String>) -> Result<(), ShellError> {
         let mut out = self.writer();
         lines.into_iter().try_for_each(|line| writeln!(out, "{}", printable(&line)))?;
         Ok(out.flush()?)

@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 const CONTEXT: usize = 50;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum ShellError {
     #[error(transparent)]
     Query(#[from] querna::Error),
     #[error("cannot write the result: {0}")]
@@ -37,7 +37,7 @@ pub fn tell(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-impl Failure {
+impl ShellError {
     /// Whether the reader of the output has gone, as `head` does.
     pub fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::arguments::Arguments;
-use crate::failure::Failure;
+use crate::failure::ShellError;
 use crate::shell::{Shell, Stop};
 
 fn main() -> ExitCode {
@@ -27,7 +27,7 @@ fn main() -> ExitCode {
     let session = querna::Session::new();
     for (name, value) in arguments.settings() {
         if let Err(error) = session.set(name, value) {
-            Failure::from(error).report();
+            ShellError::from(error).report();
             return ExitCode::from(2);
         }
     }
@@ -51,6 +51,6 @@ fn run(shell: &mut Shell, arguments: &Arguments) -> Result<(), Stop> {
     if !io::stdin().is_terminal() {
         return shell.run_stream(BufReader::new(io::stdin()), None);
     }
-    let result = repl::run(shell).map_err(|error| Failure::Shell(format!("cannot use the terminal: {error}")));
+    let result = repl::run(shell).map_err(|error| ShellError::Shell(format!("cannot use the terminal: {error}")));
     shell.settle(result, None)
 }

@@ -8,14 +8,14 @@ use querna::arrow::datatypes::{Field, Schema};
 use querna::arrow::json::writer::make_encoder;
 use querna::text::{self, NonFinite, Table, Type, printable};
 
-use crate::failure::Failure;
+use crate::failure::ShellError;
 use crate::plot::Recorder;
 
 /// How many rows a table shows on a terminal.
 const SCREEN_ROWS: usize = 40;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     #[default]
     Table,
     Csv,
@@ -27,20 +27,20 @@ pub enum Format {
 /// Prints a result. `screen_width` is known if `out` is a terminal, where tables are fitted and data is escaped.
 pub fn print(
     result: &mut Recorder,
-    format: Format,
+    format: OutputFormat,
     screen_width: Option<usize>,
     out: &mut dyn Write,
-) -> Result<(), Failure> {
+) -> Result<(), ShellError> {
     match format {
-        Format::Table => table(result, screen_width, out),
-        Format::Csv => csv(result, screen_width.is_some(), out),
-        Format::Json => json(result, ["[", ",\n", "]\n", "[]\n"], out),
-        Format::Ndjson => json(result, ["", "\n", "\n", ""], out),
-        Format::Markdown => markdown(result, out),
+        OutputFormat::Table => table(result, screen_width, out),
+        OutputFormat::Csv => csv(result, screen_width.is_some(), out),
+        OutputFormat::Json => json(result, ["[", ",\n", "]\n", "[]\n"], out),
+        OutputFormat::Ndjson => json(result, ["", "\n", "\n", ""], out),
+        OutputFormat::Markdown => markdown(result, out),
     }
 }
 
-fn table(result: &mut Recorder, screen_width: Option<usize>, out: &mut dyn Write) -> Result<(), Failure> {
+fn table(result: &mut Recorder, screen_width: Option<usize>, out: &mut dyn Write) -> Result<(), ShellError> {
     let mut table = Table::new(result.schema());
     if let Some(width) = screen_width {
         table = table.max_rows(SCREEN_ROWS).max_width(width);
@@ -52,7 +52,7 @@ fn table(result: &mut Recorder, screen_width: Option<usize>, out: &mut dyn Write
 }
 
 /// Prints the one column of a result, such as a plan, with no frame.
-pub fn lines(result: &mut Recorder, out: &mut dyn Write) -> Result<(), Failure> {
+pub fn lines(result: &mut Recorder, out: &mut dyn Write) -> Result<(), ShellError> {
     while let Some(batch) = result.next_batch()? {
         text::columns(&batch)?.iter().flatten().flatten().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
     }
@@ -67,7 +67,7 @@ fn by_rows(
     out: &mut dyn Write,
     header: impl Fn(&Schema, &mut String),
     row: impl Fn(&mut Row, &mut String),
-) -> Result<(), Failure> {
+) -> Result<(), ShellError> {
     let mut text = String::new();
     header(&result.schema(), &mut text);
     while let Some(batch) = result.next_batch()? {
@@ -86,7 +86,7 @@ fn names(schema: &Schema) -> impl Iterator<Item = Option<&str>> {
 }
 
 /// NULL is an empty field, and empty text a quoted one.
-fn csv(result: &mut Recorder, escape: bool, out: &mut dyn Write) -> Result<(), Failure> {
+fn csv(result: &mut Recorder, escape: bool, out: &mut dyn Write) -> Result<(), ShellError> {
     let row = |values: &mut Row, text: &mut String| {
         for value in values {
             match value.map(|value| if escape { printable(value) } else { value.into() }) {
@@ -104,7 +104,7 @@ fn csv(result: &mut Recorder, escape: bool, out: &mut dyn Write) -> Result<(), F
     by_rows(result, out, |schema, text| row(&mut names(schema), text), row)
 }
 
-fn markdown(result: &mut Recorder, out: &mut dyn Write) -> Result<(), Failure> {
+fn markdown(result: &mut Recorder, out: &mut dyn Write) -> Result<(), ShellError> {
     let row = |values: &mut Row, text: &mut String| {
         for value in values {
             text.push_str("| ");
@@ -147,7 +147,7 @@ fn push_inert(value: &str, text: &mut String) {
 }
 
 /// Writes one object for each row, with this text before the first, between two, after the last, and if there are none.
-fn json(result: &mut Recorder, [start, between, end, empty]: [&str; 4], out: &mut dyn Write) -> Result<(), Failure> {
+fn json(result: &mut Recorder, [start, between, end, empty]: [&str; 4], out: &mut dyn Write) -> Result<(), ShellError> {
     let options = NonFinite::Quoted.encoder_options();
     let field = |array: &ArrayRef| Arc::new(Field::new("", array.data_type().clone(), true));
     let keys: ArrayRef = Arc::new(names(&result.schema()).collect::<StringViewArray>());

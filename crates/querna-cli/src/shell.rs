@@ -10,8 +10,8 @@ use querna::arrow::array::RecordBatchReader;
 use querna::text::{printable, statement_length};
 
 use crate::arguments::Arguments;
-use crate::failure::{Failure, Origin, tell};
-use crate::output::{self, Format};
+use crate::failure::{Origin, ShellError, tell};
+use crate::output::{self, OutputFormat};
 use crate::plot::{Kept, Recorder};
 use crate::words::first_word;
 use crate::{terminal, watch};
@@ -31,7 +31,7 @@ pub enum Stop {
 
 pub struct Shell {
     session: Session,
-    pub format: Format,
+    pub format: OutputFormat,
     pub timer: bool,
     /// Where results go instead of standard output.
     pub output: Option<File>,
@@ -78,7 +78,7 @@ impl Shell {
         let sql = format!("CREATE VIEW \"{}\" AS FROM '{}'", stem.replace('"', "\"\""), file.replace('\'', "''"));
         let result = match std::fs::metadata(file) {
             Err(error) if !file.contains(['*', '?', '[']) && !file.contains("://") => Err(cannot_read(file, &error)),
-            _ => self.session.sql(&sql).map(drop).map_err(Failure::from),
+            _ => self.session.sql(&sql).map(drop).map_err(ShellError::from),
         };
         self.settle(result, None)
     }
@@ -146,7 +146,7 @@ impl Shell {
         self.settle(result, Some(origin))
     }
 
-    fn print_result(&mut self, sql: &str) -> Result<(), Failure> {
+    fn print_result(&mut self, sql: &str) -> Result<(), ShellError> {
         let rows = self.session.sql(sql)?.stream()?;
         if rows.schema().fields().is_empty() {
             return Ok(());
@@ -154,7 +154,9 @@ impl Shell {
         self.last_result = Kept::Nothing;
         let mut result = Recorder::new(rows, self.may_plot);
         let mut out = self.writer();
-        if self.format == Format::Table && first_word(sql).is_some_and(|word| word.eq_ignore_ascii_case("explain")) {
+        if self.format == OutputFormat::Table
+            && first_word(sql).is_some_and(|word| word.eq_ignore_ascii_case("explain"))
+        {
             output::lines(&mut result, &mut out)?;
         } else {
             output::print(&mut result, self.format, self.screen_size().map(|size| size.0), &mut out)?;
@@ -179,7 +181,7 @@ impl Shell {
     }
 
     /// Reports a failure, and decides whether to go on.
-    pub fn settle(&mut self, result: Result<(), Failure>, origin: Option<&Origin>) -> Result<(), Stop> {
+    pub fn settle(&mut self, result: Result<(), ShellError>, origin: Option<&Origin>) -> Result<(), Stop> {
         let Err(failure) = result else { return Ok(()) };
         if failure.is_closed_pipe() {
             return Err(Stop::Quit);
@@ -187,7 +189,7 @@ impl Shell {
         origin.map_or_else(|| failure.report(), |origin| failure.report_in(origin));
         self.failed = true;
         match failure {
-            Failure::Query(error) if error.kind() == querna::ErrorKind::Cancelled => Err(Stop::Cancelled),
+            ShellError::Query(error) if error.kind() == querna::ErrorKind::Cancelled => Err(Stop::Cancelled),
             _ if self.bail => Err(Stop::Quit),
             _ if self.open_scripts > 0 => Err(Stop::Failed),
             _ => Ok(()),
@@ -195,8 +197,8 @@ impl Shell {
     }
 }
 
-fn cannot_read(name: &str, error: &io::Error) -> Failure {
-    Failure::Shell(format!("cannot read '{name}': {error}"))
+fn cannot_read(name: &str, error: &io::Error) -> ShellError {
+    ShellError::Shell(format!("cannot read '{name}': {error}"))
 }
 
 /// Takes the terminal from the progress bar before it writes.

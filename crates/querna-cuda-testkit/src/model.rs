@@ -6,11 +6,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringViewArray, UInt64Array, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, UInt64Type};
-use querna_cuda::Aggregate;
+use querna_cuda::DeviceAggregate;
 
 /// A value, ordered and compared as in SQL but for NULL, which equals itself.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Value {
+pub enum ModelValue {
     Null,
     /// Also a boolean, a date, a timestamp, or the digits of a decimal.
     Integer(i128),
@@ -41,7 +41,7 @@ impl PartialEq for Float {
 
 impl Eq for Float {}
 
-impl Value {
+impl ModelValue {
     pub fn float(value: f64) -> Self {
         Self::Float(Float(value))
     }
@@ -66,32 +66,34 @@ fn relabel(array: &ArrayRef, data_type: &DataType) -> ArrayRef {
     make_array(array.to_data().into_builder().data_type(data_type.clone()).build().expect("the widths are equal"))
 }
 
-pub fn values(array: &ArrayRef) -> Vec<Value> {
-    fn each<T>(items: impl IntoIterator<Item = Option<T>>, wrap: impl Fn(T) -> Value) -> Vec<Value> {
-        items.into_iter().map(|item| item.map_or(Value::Null, &wrap)).collect()
+pub fn values(array: &ArrayRef) -> Vec<ModelValue> {
+    fn each<T>(items: impl IntoIterator<Item = Option<T>>, wrap: impl Fn(T) -> ModelValue) -> Vec<ModelValue> {
+        items.into_iter().map(|item| item.map_or(ModelValue::Null, &wrap)).collect()
     }
     let to = |data_type| cast(array, &data_type).expect("Arrow has this cast");
     match array.data_type() {
-        DataType::Utf8View => each(array.as_string_view(), |text| Value::Text(text.into())),
+        DataType::Utf8View => each(array.as_string_view(), |text| ModelValue::Text(text.into())),
         DataType::Float32 | DataType::Float64 => {
-            each(to(DataType::Float64).as_primitive::<Float64Type>(), Value::float)
+            each(to(DataType::Float64).as_primitive::<Float64Type>(), ModelValue::float)
         }
-        DataType::UInt64 => each(array.as_primitive::<UInt64Type>(), |value| Value::Integer(value.into())),
-        DataType::Decimal128(..) => each(array.as_primitive::<Decimal128Type>(), Value::Integer),
+        DataType::UInt64 => each(array.as_primitive::<UInt64Type>(), |value| ModelValue::Integer(value.into())),
+        DataType::Decimal128(..) => each(array.as_primitive::<Decimal128Type>(), ModelValue::Integer),
         DataType::Decimal64(..) => values(&relabel(array, &DataType::Int64)),
-        _ => each(to(DataType::Int64).as_primitive::<Int64Type>(), |value| Value::Integer(value.into())),
+        _ => each(to(DataType::Int64).as_primitive::<Int64Type>(), |value| ModelValue::Integer(value.into())),
     }
 }
 
-pub fn array(data_type: &DataType, values: &[Value]) -> ArrayRef {
-    let integers = values.iter().map(Value::integer);
+pub fn array(data_type: &DataType, values: &[ModelValue]) -> ArrayRef {
+    let integers = values.iter().map(ModelValue::integer);
     let wide: ArrayRef = match data_type {
         DataType::Utf8View => {
-            let texts = values.iter().map(|value| if let Value::Text(text) = value { Some(&**text) } else { None });
+            let texts =
+                values.iter().map(|value| if let ModelValue::Text(text) = value { Some(&**text) } else { None });
             Arc::new(StringViewArray::from_iter(texts))
         }
         DataType::Float32 | DataType::Float64 => {
-            let floats = values.iter().map(|value| if let Value::Float(float) = value { Some(float.0) } else { None });
+            let floats =
+                values.iter().map(|value| if let ModelValue::Float(float) = value { Some(float.0) } else { None });
             Arc::new(Float64Array::from_iter(floats))
         }
         DataType::UInt64 => Arc::new(UInt64Array::from_iter(integers.map(|value| Some(value? as u64)))),
@@ -117,9 +119,9 @@ pub fn range(data_type: &DataType) -> (i128, i128) {
 }
 
 /// An integer of this type, or `None` for overflow.
-pub fn checked(data_type: &DataType, value: i128) -> Option<Value> {
+pub fn checked(data_type: &DataType, value: i128) -> Option<ModelValue> {
     let (low, high) = range(data_type);
-    (low..=high).contains(&value).then_some(Value::Integer(value))
+    (low..=high).contains(&value).then_some(ModelValue::Integer(value))
 }
 
 /// What one unit of the type's stored integer is divided by.
@@ -128,17 +130,24 @@ pub fn unit(data_type: &DataType) -> i128 {
 }
 
 /// The aggregate of some values of type `input`, or `None` for overflow.
-pub fn aggregate<'a>(function: Aggregate, input: &DataType, values: impl Iterator<Item = &'a Value>) -> Option<Value> {
-    let values: Vec<_> = values.filter(|value| **value != Value::Null).collect();
+pub fn aggregate<'a>(
+    function: DeviceAggregate,
+    input: &DataType,
+    values: impl Iterator<Item = &'a ModelValue>,
+) -> Option<ModelValue> {
+    let values: Vec<_> = values.filter(|value| **value != ModelValue::Null).collect();
     let exact = || values.iter().filter_map(|value| value.integer()).sum::<i128>();
-    let floats = || values.iter().map(|value| if let Value::Float(float) = value { float.0 } else { 0.0 }).sum::<f64>();
+    let floats =
+        || values.iter().map(|value| if let ModelValue::Float(float) = value { float.0 } else { 0.0 }).sum::<f64>();
     Some(match function {
-        Aggregate::Count => Value::Integer(values.len() as i128),
-        _ if values.is_empty() => Value::Null,
-        Aggregate::Min => (*values.iter().min()?).clone(),
-        Aggregate::Max => (*values.iter().max()?).clone(),
-        Aggregate::Sum if input.is_floating() => Value::float(floats()),
-        Aggregate::Sum => checked(&function.result_type(input)?, exact())?,
-        Aggregate::Avg => Value::float((floats() + exact() as f64 / unit(input) as f64) / values.len() as f64),
+        DeviceAggregate::Count => ModelValue::Integer(values.len() as i128),
+        _ if values.is_empty() => ModelValue::Null,
+        DeviceAggregate::Min => (*values.iter().min()?).clone(),
+        DeviceAggregate::Max => (*values.iter().max()?).clone(),
+        DeviceAggregate::Sum if input.is_floating() => ModelValue::float(floats()),
+        DeviceAggregate::Sum => checked(&function.result_type(input)?, exact())?,
+        DeviceAggregate::Avg => {
+            ModelValue::float((floats() + exact() as f64 / unit(input) as f64) / values.len() as f64)
+        }
     })
 }

@@ -11,7 +11,7 @@ use crate::library_folder;
 
 /// A kind of driver call that can be made to fail.
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
+pub enum DriverCall {
     /// Taking device memory or pinned memory.
     Allocation,
     /// Launching a kernel.
@@ -22,7 +22,7 @@ pub enum Step {
 
 /// How the stand-in behaves.
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct StandInSettings {
     /// Decides the order in which threads run.
     pub seed: u64,
     /// The device's memory in bytes.
@@ -30,12 +30,12 @@ pub struct Settings {
     /// As `cuDriverGetVersion` gives it.
     pub driver_version: u64,
     /// One call that fails: its kind, and its number among those, from 1.
-    pub failing: Option<(Step, u64)>,
+    pub failing: Option<(DriverCall, u64)>,
     /// Faulty kernels from [`plant`](crate::plant), which replace the sound ones in devices opened from now on.
     pub planted: Option<PathBuf>,
 }
 
-impl Default for Settings {
+impl Default for StandInSettings {
     fn default() -> Self {
         Self { seed: 1, memory: 1 << 30, driver_version: 12_000, failing: None, planted: None }
     }
@@ -66,7 +66,7 @@ pub struct Counts {
 
 impl Counts {
     /// The calls of one kind.
-    pub fn of(&self, step: Step) -> u64 {
+    pub fn of(&self, step: DriverCall) -> u64 {
         self.steps[step as usize]
     }
 }
@@ -84,13 +84,13 @@ impl StandIn {
             Mutex::new(unsafe { Library::new(library_folder().join("libcuda.so")) }.expect("the stand-in loads"))
         });
         let stand_in = Self(LIBRARY.lock());
-        stand_in.reset(Settings::default());
+        stand_in.reset(StandInSettings::default());
         stand_in
     }
 
     /// Applies `settings`, forgets any fault, and counts calls from zero.
-    pub fn reset(&self, settings: Settings) {
-        let Settings { seed, memory, driver_version, failing: failure, planted } = settings;
+    pub fn reset(&self, settings: StandInSettings) {
+        let StandInSettings { seed, memory, driver_version, failing: failure, planted } = settings;
         let mut failing = [0; 3];
         if let Some((step, number)) = failure {
             failing[step as usize] = number;

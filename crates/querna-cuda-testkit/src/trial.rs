@@ -4,9 +4,9 @@ use std::fmt::{Debug, Display};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
-use querna_cuda::{Column, Device, Error};
+use querna_cuda::{Device, DeviceColumn, Error};
 
-use crate::model::{self, Value};
+use crate::model::{self, ModelValue};
 
 /// A device's error, or a description of a wrong answer.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -24,9 +24,9 @@ pub struct Trial {
 /// One column, three ways.
 #[derive(Clone)]
 pub(crate) struct Sample {
-    pub values: Vec<Value>,
+    pub values: Vec<ModelValue>,
     pub array: ArrayRef,
-    pub column: Column,
+    pub column: DeviceColumn,
 }
 
 /// Where random values lie.
@@ -45,7 +45,7 @@ impl Trial {
     }
 
     /// `count` values, mostly different if the type has room.
-    pub(crate) fn pool(&mut self, data_type: &DataType, spread: Spread, count: usize) -> Vec<Value> {
+    pub(crate) fn pool(&mut self, data_type: &DataType, spread: Spread, count: usize) -> Vec<ModelValue> {
         let random = &mut self.random;
         let near_zero = (0..count as i128).map(|index| index - count as i128 / 2);
         match (data_type, spread) {
@@ -55,32 +55,34 @@ impl Trial {
                     let stem = stems[random.usize(..stems.len())];
                     format!("{stem}{index:0>width$}", width = random.usize(..11))
                 };
-                (0..count).map(|index| Value::Text(if index == 1 { "".into() } else { text(index).into() })).collect()
+                (0..count)
+                    .map(|index| ModelValue::Text(if index == 1 { "".into() } else { text(index).into() }))
+                    .collect()
             }
             (DataType::Float32 | DataType::Float64, _) => {
                 let odd_nan = f64::from_bits(0xfff8_0000_8000_0000);
                 let special = [-0.0, 0.0, f64::NAN, odd_nan, f64::INFINITY, f64::NEG_INFINITY];
                 let special = special.into_iter().filter(|_| spread == Spread::Wide);
-                special.chain(near_zero.map(|value| value as f64 / 4.0)).take(count).map(Value::float).collect()
+                special.chain(near_zero.map(|value| value as f64 / 4.0)).take(count).map(ModelValue::float).collect()
             }
             (_, Spread::Narrow) => {
                 let (low, high) = model::range(data_type);
-                let fit = |value: i128| Value::Integer((value - low).rem_euclid(high - low + 1) + low);
+                let fit = |value: i128| ModelValue::Integer((value - low).rem_euclid(high - low + 1) + low);
                 near_zero.map(|value| fit(if low == 0 { value.abs() } else { value })).collect()
             }
             (_, Spread::Wide) => {
                 let (low, high) = model::range(data_type);
                 let special = [high, low, (-1).max(low), 0];
                 let rest = std::iter::repeat_with(|| random.i128(low..=high));
-                special.into_iter().chain(rest).take(count).map(Value::Integer).collect()
+                special.into_iter().chain(rest).take(count).map(ModelValue::Integer).collect()
             }
         }
     }
 
     /// `rows` values drawn from `pool`, a tenth of them NULL if `nulls`.
-    pub(crate) fn draw(&mut self, pool: &[Value], rows: usize, nulls: bool) -> Vec<Value> {
+    pub(crate) fn draw(&mut self, pool: &[ModelValue], rows: usize, nulls: bool) -> Vec<ModelValue> {
         let mut one = || match nulls && self.random.u8(..10) == 0 {
-            true => Value::Null,
+            true => ModelValue::Null,
             false => pool[self.random.usize(..pool.len())].clone(),
         };
         (0..rows).map(|_| one()).collect()
@@ -94,7 +96,7 @@ impl Trial {
     }
 
     /// Uploads in uneven chunks, and slices a few rows off the front so that the column starts out of alignment.
-    pub(crate) fn upload(&mut self, data_type: &DataType, values: Vec<Value>) -> Outcome<Sample> {
+    pub(crate) fn upload(&mut self, data_type: &DataType, values: Vec<ModelValue>) -> Outcome<Sample> {
         let skipped = self.random.usize(..4).min(values.len());
         let padded = model::array(data_type, &[&values[..skipped], &values].concat());
         let cut = self.random.usize(..=padded.len());
@@ -104,14 +106,14 @@ impl Trial {
     }
 }
 
-pub(crate) fn read(column: &Column) -> Outcome<Vec<Value>> {
+pub(crate) fn read(column: &DeviceColumn) -> Outcome<Vec<ModelValue>> {
     let array = column.download()?;
     array.to_data().validate_full()?;
     Ok(model::values(&array))
 }
 
 /// Turns columns into rows.
-pub(crate) fn transpose(columns: &[&[Value]], rows: usize) -> Vec<Vec<Value>> {
+pub(crate) fn transpose(columns: &[&[ModelValue]], rows: usize) -> Vec<Vec<ModelValue>> {
     (0..rows).map(|row| columns.iter().map(|column| column[row].clone()).collect()).collect()
 }
 
@@ -132,11 +134,15 @@ pub(crate) fn same_by<T: Debug>(what: impl Display, found: &[T], expected: &[T],
 }
 
 /// Compares with the values expected, or with `None` for an overflow.
-pub(crate) fn expect(what: impl Display, found: Result<Column, Error>, expected: Option<Vec<Value>>) -> Outcome {
+pub(crate) fn expect(
+    what: impl Display,
+    found: Result<DeviceColumn, Error>,
+    expected: Option<Vec<ModelValue>>,
+) -> Outcome {
     match (found, expected) {
         (Err(Error::Overflow(_)), None) => Ok(()),
         (Err(error), _) => Err(error.into()),
         (Ok(_), None) => ensure(false, format_args!("{what} should overflow")),
-        (Ok(found), Some(expected)) => same_by(what, &read(&found)?, &expected, Value::is_close),
+        (Ok(found), Some(expected)) => same_by(what, &read(&found)?, &expected, ModelValue::is_close),
     }
 }

@@ -5,11 +5,11 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::driver::{Address, Buffer, Grid, Module, address_of, args};
 use crate::storage::{Storage, scale};
-use crate::{Column, Error, Result, supports};
+use crate::{DeviceColumn, Error, Result, supports};
 
 /// An aggregate function. Each skips NULLs, and all but `Count` give NULL when there is no value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aggregate {
+pub enum DeviceAggregate {
     /// The number of values, as `Int64`.
     Count,
     /// `Int64`, `UInt64`, `Decimal128` or `Float64`. Only floats round, and a total that does not fit is an error.
@@ -22,7 +22,7 @@ pub enum Aggregate {
     Avg,
 }
 
-impl Aggregate {
+impl DeviceAggregate {
     /// The type of the result for values of type `input`, if they are supported.
     pub fn result_type(self, input: &DataType) -> Option<DataType> {
         use DataType::*;
@@ -43,7 +43,7 @@ impl Aggregate {
     }
 
     /// How the values of `column` are folded, if they are supported.
-    pub(crate) fn fold(self, column: &Column) -> Result<Fold> {
+    pub(crate) fn fold(self, column: &DeviceColumn) -> Result<Fold> {
         if self.result_type(&column.data_type).is_none() {
             return column.unsupported(format_args!("{self:?}"));
         }
@@ -90,7 +90,7 @@ struct StatesArg {
 /// One aggregate's state for each group or segment.
 #[derive(Clone)]
 pub(crate) struct States {
-    pub function: Aggregate,
+    pub function: DeviceAggregate,
     pub input: DataType,
     pub fold: Fold,
     /// How the values were stored when they were folded, which may be wider than `input`.
@@ -103,21 +103,21 @@ pub(crate) struct States {
 
 impl States {
     pub fn counting(counts: Buffer<u64>) -> Self {
-        let (function, input, fold, folded) = (Aggregate::Count, DataType::Int64, Fold::Count, Storage::I64);
+        let (function, input, fold, folded) = (DeviceAggregate::Count, DataType::Int64, Fold::Count, Storage::I64);
         Self { function, input, fold, folded, lows: counts, highs: None, counts: None }
     }
 
-    pub fn finish(&self) -> Result<Column> {
+    pub fn finish(&self) -> Result<DeviceColumn> {
         let result = self.function.result_type(&self.input).expect("states exist only for supported types");
         let how = match (self.function, &result) {
-            (Aggregate::Count, _) => return Column::over(result, &self.lows),
-            (Aggregate::Avg, _) => Finish::Average,
-            (Aggregate::Sum, DataType::Decimal128(..)) => Finish::WideSum,
-            (Aggregate::Sum, DataType::Int64 | DataType::UInt64) => Finish::NarrowSum,
+            (DeviceAggregate::Count, _) => return DeviceColumn::over(result, &self.lows),
+            (DeviceAggregate::Avg, _) => Finish::Average,
+            (DeviceAggregate::Sum, DataType::Decimal128(..)) => Finish::WideSum,
+            (DeviceAggregate::Sum, DataType::Int64 | DataType::UInt64) => Finish::NarrowSum,
             _ => Finish::AsIs,
         };
         let (context, len) = (self.lows.context(), self.lows.len());
-        let out = Column::unset(context, result, len, self.counts.is_some())?;
+        let out = DeviceColumn::unset(context, result, len, self.counts.is_some())?;
         let overflow = Buffer::<u32>::filled(context, 1, 0)?;
         let (lows, highs, counts) = (self.lows.address(), address_of(&self.highs), address_of(&self.counts));
         let states = StatesArg { lows, highs, counts, fold: self.fold as u32, folded: self.folded as u32 };

@@ -18,7 +18,7 @@ pub const MAX_ROWS: usize = i32::MAX as usize;
 ///
 /// Every operation returns its result in new memory, so output cannot overlap input.
 #[derive(Clone)]
-pub struct Column {
+pub struct DeviceColumn {
     pub(crate) data_type: DataType,
     pub(crate) storage: Storage,
     pub(crate) values: Buffer<u8>,
@@ -58,7 +58,7 @@ pub(crate) struct OutputArg {
     padding: u32,
 }
 
-impl Column {
+impl DeviceColumn {
     /// A column without NULLs over `values`, which must have the type's width.
     pub(crate) fn over<T: Pod>(data_type: DataType, values: &Buffer<T>) -> Result<Self> {
         let storage = Storage::of(&data_type)?;
@@ -157,7 +157,7 @@ impl Column {
     }
 }
 
-impl fmt::Debug for Column {
+impl fmt::Debug for DeviceColumn {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Column({} rows of {})", self.len(), self.data_type)
     }

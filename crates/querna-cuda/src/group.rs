@@ -8,7 +8,7 @@ use crate::error::require;
 use crate::keys::{KeyTable, Keys, Purpose};
 use crate::select::{Marks, Test};
 use crate::storage::Storage;
-use crate::{Aggregate, Column, Device, Error, MAX_ROWS, Result, Rows, Segments};
+use crate::{Device, DeviceAggregate, DeviceColumn, DeviceRows, Error, MAX_ROWS, Result, Segments};
 
 /// Mirrors `CACHED` in `group.cu`.
 const CACHED_STATES: usize = 1024;
@@ -19,13 +19,13 @@ pub enum Measure {
     /// The number of rows: `count(*)`.
     Rows,
     /// A function of a column's values.
-    Of(Aggregate, Column),
+    Of(DeviceAggregate, DeviceColumn),
 }
 
 /// Groups and the states of their measures. Those of separate pieces of input can be merged.
 pub struct Grouped {
     rows: usize,
-    keys: Vec<Column>,
+    keys: Vec<DeviceColumn>,
     states: Vec<States>,
 }
 
@@ -33,7 +33,7 @@ impl Device {
     /// Groups `rows` rows by `keys`. With no keys there is one group, even of no rows.
     ///
     /// NULL is a key like any other. The two zeros are one key, and so are all NaNs. Groups come in no fixed order.
-    pub fn group_by(&self, rows: usize, keys: &[Column], measures: &[Measure]) -> Result<Grouped> {
+    pub fn group_by(&self, rows: usize, keys: &[DeviceColumn], measures: &[Measure]) -> Result<Grouped> {
         require(rows <= MAX_ROWS, "a group-by has too many rows")?;
         let inputs = measures.iter().filter_map(|measure| match measure {
             Measure::Rows => None,
@@ -60,12 +60,12 @@ impl Device {
 
 impl Grouped {
     /// The key of each group, a column for each part.
-    pub fn keys(&self) -> &[Column] {
+    pub fn keys(&self) -> &[DeviceColumn] {
         &self.keys
     }
 
     /// The result of each measure, with a row for each group.
-    pub fn finish(&self) -> Result<Vec<Column>> {
+    pub fn finish(&self) -> Result<Vec<DeviceColumn>> {
         self.states.iter().map(States::finish).collect()
     }
 
@@ -81,7 +81,7 @@ impl Grouped {
         };
         require(shape(self) == shape(other), "only like group-bys can be merged")?;
 
-        let both = self.keys.iter().zip(&other.keys).map(|(a, b)| Column::concat(&[a.clone(), b.clone()]));
+        let both = self.keys.iter().zip(&other.keys).map(|(a, b)| DeviceColumn::concat(&[a.clone(), b.clone()]));
         let both = both.collect::<Result<Vec<_>>>()?;
         let (groups, keys) = match self.states.first() {
             _ if !both.is_empty() => Groups::of(&both)?,
@@ -104,12 +104,12 @@ struct Groups {
 
 impl Groups {
     /// Returns the groups and their keys.
-    fn of(keys: &[Column]) -> Result<(Self, Vec<Column>)> {
+    fn of(keys: &[DeviceColumn]) -> Result<(Self, Vec<DeviceColumn>)> {
         let (_, numbers) = KeyTable::build(Keys::new(keys)?, Purpose::Group)?;
-        let leaders = Marks::new(&Column::over(DataType::UInt32, &numbers)?, Test::IsOwnRow)?;
+        let leaders = Marks::new(&DeviceColumn::over(DataType::UInt32, &numbers)?, Test::IsOwnRow)?;
         // SAFETY: In a group-by every row has a leader, which is one of the rows.
         unsafe { leaders.rank(&numbers)? };
-        let rows = Rows::marked(numbers.context(), &leaders, numbers.len())?;
+        let rows = DeviceRows::marked(numbers.context(), &leaders, numbers.len())?;
         let keys = keys.iter().map(|key| key.gather(&rows)).collect::<Result<_>>()?;
         Ok((Self { numbers, len: leaders.count, sizes: None }, keys))
     }
@@ -122,7 +122,9 @@ impl Groups {
         let fold = function.fold(column)?;
         let counts = match column.validity {
             Some(_) => Some(self.accumulate(Fold::Count, column)?.0),
-            None => matches!(function, Aggregate::Count | Aggregate::Avg).then(|| self.sizes()).transpose()?,
+            None => {
+                matches!(function, DeviceAggregate::Count | DeviceAggregate::Avg).then(|| self.sizes()).transpose()?
+            }
         };
         if let (Fold::Count, Some(counts)) = (fold, &counts) {
             return Ok(States::counting(counts.clone()));
@@ -134,13 +136,13 @@ impl Groups {
     fn sizes(&mut self) -> Result<Buffer<u64>> {
         let sizes = match self.sizes.take() {
             Some(sizes) => sizes,
-            None => self.accumulate(Fold::Count, &Column::over(DataType::UInt32, &self.numbers)?)?.0,
+            None => self.accumulate(Fold::Count, &DeviceColumn::over(DataType::UInt32, &self.numbers)?)?.0,
         };
         Ok(self.sizes.insert(sizes).clone())
     }
 
     /// Folds a column with a row for each of `numbers`, into the low and high words of each group's state.
-    fn accumulate(&self, fold: Fold, column: &Column) -> Result<(Buffer<u64>, Option<Buffer<u64>>)> {
+    fn accumulate(&self, fold: Fold, column: &DeviceColumn) -> Result<(Buffer<u64>, Option<Buffer<u64>>)> {
         let (context, rows) = (self.numbers.context(), self.numbers.len());
         column.require_in(context)?;
         let zeros = || Buffer::<u64>::filled(context, self.len, 0);
@@ -163,14 +165,14 @@ impl Groups {
             }
             // Only counts can be absent from one side alone, and then it matters only that they are not zero.
             let column = |states: &States| match words(states) {
-                Some(words) => Column::over(DataType::UInt64, words),
+                Some(words) => DeviceColumn::over(DataType::UInt64, words),
                 None => {
                     let ones = crate::rows::sequence(states.lows.context(), 1, 0, states.lows.len())?;
-                    let ones = Column::over(DataType::UInt32, &ones)?.cast(&DataType::Int64)?;
-                    Column::over(DataType::UInt64, &ones.values)
+                    let ones = DeviceColumn::over(DataType::UInt32, &ones)?.cast(&DataType::Int64)?;
+                    DeviceColumn::over(DataType::UInt64, &ones.values)
                 }
             };
-            let words = Column::concat(&[column(first)?, column(second)?])?;
+            let words = DeviceColumn::concat(&[column(first)?, column(second)?])?;
             self.accumulate(fold, &words).map(|(merged, _)| Some(merged))
         };
         let fold = match first.fold {

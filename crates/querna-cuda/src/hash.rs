@@ -6,11 +6,11 @@ use crate::driver::{Buffer, Grid, Module, args};
 use crate::error::require;
 use crate::rows::sequence;
 use crate::storage::Storage;
-use crate::{Column, Result};
+use crate::{DeviceColumn, Result};
 
 const SPARK_SEED: usize = 42;
 
-impl Column {
+impl DeviceColumn {
     /// The standard 32-bit Murmur3 of each value's little-endian bytes, as `UInt32`. NULL gives NULL.
     ///
     /// Floats that SQL holds equal hash alike.

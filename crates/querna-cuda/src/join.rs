@@ -6,11 +6,11 @@ use crate::driver::{Buffer, Grid, Module, args};
 use crate::keys::{KeyTable, Keys, Purpose};
 use crate::rows::NO_ROW;
 use crate::select::{Test, prefix_sums};
-use crate::{Column, MAX_ROWS, Result, Rows};
+use crate::{DeviceColumn, DeviceRows, MAX_ROWS, Result};
 
 /// Which probe rows a join gives, and with what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum JoinKind {
+pub enum DeviceJoinKind {
     /// Each pair of rows with equal keys.
     Inner,
     /// As `Inner`, and once more each probe row that has no partner.
@@ -57,36 +57,36 @@ enum Shape {
 /// Rows of the two sides, to be gathered side by side. Probe rows are in order.
 pub struct Pairs {
     /// Rows of the probe side.
-    pub probe: Rows,
+    pub probe: DeviceRows,
     /// Rows of the build side, unless the join is semi or anti.
-    pub build: Option<Rows>,
+    pub build: Option<DeviceRows>,
 }
 
 impl JoinTable {
     /// Builds the table from up to [`MAX_KEYS`](crate::MAX_KEYS) columns of one length.
-    pub fn build(keys: &[Column]) -> Result<Self> {
+    pub fn build(keys: &[DeviceColumn]) -> Result<Self> {
         let (table, leaders) = KeyTable::build(Keys::new(keys)?, Purpose::Join)?;
         let followers = table.has_repeats.then(|| Followers::list(&leaders)).transpose()?;
         Ok(Self { table, followers })
     }
 
     /// Finds the partners of rows whose keys have the build side's types.
-    pub fn probe(&self, keys: &[Column], kind: JoinKind) -> Result<Matches> {
+    pub fn probe(&self, keys: &[DeviceColumn], kind: DeviceJoinKind) -> Result<Matches> {
         let leaders = self.table.look_up(&Keys::new(keys)?)?;
-        if let (Some(followers), JoinKind::Inner | JoinKind::Left) = (&self.followers, kind) {
-            return followers.count_pairs(leaders, kind == JoinKind::Left);
+        if let (Some(followers), DeviceJoinKind::Inner | DeviceJoinKind::Left) = (&self.followers, kind) {
+            return followers.count_pairs(leaders, kind == DeviceJoinKind::Left);
         }
-        let found = Column::over(DataType::UInt32, &leaders)?;
+        let found = DeviceColumn::over(DataType::UInt32, &leaders)?;
         let probe = match kind {
-            JoinKind::Left => Rows::range(leaders.context(), leaders.len(), 0, leaders.len()),
-            JoinKind::Inner | JoinKind::Semi => Rows::passing(&found, Test::Differs(NO_ROW.into()))?,
-            JoinKind::Anti => Rows::passing(&found, Test::Equals(NO_ROW.into()))?,
+            DeviceJoinKind::Left => DeviceRows::range(leaders.context(), leaders.len(), 0, leaders.len()),
+            DeviceJoinKind::Inner | DeviceJoinKind::Semi => DeviceRows::passing(&found, Test::Differs(NO_ROW.into()))?,
+            DeviceJoinKind::Anti => DeviceRows::passing(&found, Test::Equals(NO_ROW.into()))?,
         };
         let build = match kind {
-            JoinKind::Semi | JoinKind::Anti => None,
+            DeviceJoinKind::Semi | DeviceJoinKind::Anti => None,
             // SAFETY: A leader is a row of the build side, and only a left join keeps the rows without one.
             _ => Some(unsafe {
-                Rows::list(found.gather(&probe)?.values.cast(), self.table.rows(), kind == JoinKind::Left)
+                DeviceRows::list(found.gather(&probe)?.values.cast(), self.table.rows(), kind == DeviceJoinKind::Left)
             }),
         };
         Ok(Matches { len: probe.len() as u64, shape: Shape::Listed(Pairs { probe, build }) })
@@ -145,7 +145,7 @@ impl Matches {
         let (leaders, starts, followers, has_gaps) = match &self.shape {
             Shape::Counted { leaders, starts, followers, has_gaps } => (leaders, starts, followers, *has_gaps),
             Shape::Listed(Pairs { probe, build }) => {
-                let slice = |rows: &Rows| rows.slice(first as usize, len);
+                let slice = |rows: &DeviceRows| rows.slice(first as usize, len);
                 return Ok(Pairs { probe: slice(probe), build: build.as_ref().map(slice) });
             }
         };
@@ -165,8 +165,8 @@ impl Matches {
         // SAFETY: The pairs asked for were all counted, so each has a probe row, and a follower unless it is a gap.
         unsafe {
             context.launch(Module::Join, "write_pairs", Grid::Tiles(len), arguments)?;
-            let build = Rows::list(build, followers.rows.len(), has_gaps);
-            Ok(Pairs { probe: Rows::list(probe, leaders.len(), false), build: Some(build) })
+            let build = DeviceRows::list(build, followers.rows.len(), has_gaps);
+            Ok(Pairs { probe: DeviceRows::list(probe, leaders.len(), false), build: Some(build) })
         }
     }
 }

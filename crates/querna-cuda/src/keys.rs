@@ -8,7 +8,7 @@ use crate::column::ColumnArg;
 use crate::driver::{Address, Argument, Buffer, Context, Grid, Module, args};
 use crate::error::require;
 use crate::storage::Storage;
-use crate::{Column, Error, MAX_ROWS, Result};
+use crate::{DeviceColumn, Error, MAX_ROWS, Result};
 
 /// The most columns in the key of a join or a group-by.
 pub const MAX_KEYS: usize = 16;
@@ -24,7 +24,7 @@ const GROWTH: usize = 16;
 const PROBES_BEFORE_GROWING: usize = 128;
 
 /// One or more columns of one length.
-pub(crate) struct Keys(Vec<Column>);
+pub(crate) struct Keys(Vec<DeviceColumn>);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -58,7 +58,7 @@ struct HashedArg {
 }
 
 impl Keys {
-    pub fn new(columns: &[Column]) -> Result<Self> {
+    pub fn new(columns: &[DeviceColumn]) -> Result<Self> {
         require(!columns.is_empty(), "a key needs at least one column")?;
         if columns.len() > MAX_KEYS {
             return Err(Error::Unsupported(format!("keys of more than {MAX_KEYS} columns")));
@@ -181,7 +181,7 @@ impl KeyTable {
     pub fn look_up(&self, keys: &Keys) -> Result<Buffer<u32>> {
         let context = self.keys.context();
         keys.0[0].require_in(context)?;
-        let same_types = keys.0.iter().map(Column::data_type).eq(self.keys.0.iter().map(Column::data_type));
+        let same_types = keys.0.iter().map(DeviceColumn::data_type).eq(self.keys.0.iter().map(DeviceColumn::data_type));
         require(same_types, "the two sides of a join have keys of different types")?;
         let leaders = Buffer::<u32>::new(context, keys.rows())?;
         let table = self.slots.arg();

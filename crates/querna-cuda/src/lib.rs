@@ -1,21 +1,21 @@
 //! Hash tables, joins, group-bys and reductions on a CUDA device.
 //!
-//! Arrow arrays go in through [`Device::upload`], stay on the device as [`Column`]s from one operation to the next,
-//! and come back through [`Column::download`]. The crate knows nothing of SQL text, plans or files, but keeps SQL's
+//! Arrow arrays go in through [`Device::upload`], stay on the device as [`DeviceColumn`]s from one operation to the next,
+//! and come back through [`DeviceColumn::download`]. The crate knows nothing of SQL text, plans or files, but keeps SQL's
 //! rules for NULLs, floats and overflow.
 //!
 //! ```no_run
 //! # use std::sync::Arc;
 //! # use arrow::array::{Float64Array, StringArray};
-//! use querna_cuda::{Aggregate, Comparison, Device, Measure};
+//! use querna_cuda::{DeviceAggregate, DeviceComparison, Device, Measure};
 //!
 //! let device = Device::open()?;
 //! let shop = device.upload(&[Arc::new(StringArray::from(vec!["north", "south", "north"]))])?;
 //! let price = device.upload(&[Arc::new(Float64Array::from(vec![12.0, 8.0, 30.0]))])?;
 //! let ten = device.upload(&[Arc::new(Float64Array::from(vec![10.0]))])?;
 //!
-//! let dear = price.compare(Comparison::Greater, &ten)?.true_rows()?;
-//! let total = Measure::Of(Aggregate::Sum, price.gather(&dear)?);
+//! let dear = price.compare(DeviceComparison::Greater, &ten)?.true_rows()?;
+//! let total = Measure::Of(DeviceAggregate::Sum, price.gather(&dear)?);
 //! let by_shop = device.group_by(dear.len(), &[shop.gather(&dear)?], &[total])?;
 //! let totals = by_shop.finish()?[0].download()?; // [42.0]
 //! # Ok::<(), querna_cuda::Error>(())
@@ -43,16 +43,16 @@ mod set;
 mod storage;
 mod transfer;
 
-pub use aggregate::Aggregate;
-pub use column::{Column, MAX_ROWS};
+pub use aggregate::DeviceAggregate;
+pub use column::{DeviceColumn, MAX_ROWS};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use group::{Grouped, Measure};
-pub use join::{JoinKind, JoinTable, Matches, Pairs};
+pub use join::{DeviceJoinKind, JoinTable, Matches, Pairs};
 pub use keys::MAX_KEYS;
-pub use map::Map;
+pub use map::DeviceMap;
 pub use reduce::Segments;
-pub use rows::Rows;
-pub use scalar::{Comparison, Operator, supports_cast};
-pub use set::{Placed, Set};
+pub use rows::DeviceRows;
+pub use scalar::{DeviceComparison, Operator, supports_cast};
+pub use set::{DeviceSet, Placed};
 pub use storage::{can_hold, supports};

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::Int64Type;
 
 use crate::driver::Context;
-use crate::{Aggregate, Device, Error, Measure, Result};
+use crate::{Device, DeviceAggregate, Error, Measure, Result};
 
 impl Device {
     /// Starts the driver and checks that the device answers a small group-by correctly.
@@ -24,7 +24,7 @@ impl Device {
         let key = |row: i64| (row % GROUPS) << 40;
         let upload = |values: Int64Array| self.upload(&[Arc::new(values) as ArrayRef]);
         let (keys, values) = (upload((0..ROWS).map(key).collect())?, upload((0..ROWS).collect())?);
-        let grouped = self.group_by(keys.len(), &[keys], &[Measure::Of(Aggregate::Sum, values)])?;
+        let grouped = self.group_by(keys.len(), &[keys], &[Measure::Of(DeviceAggregate::Sum, values)])?;
         let (keys, sums) = (grouped.keys()[0].download()?, grouped.finish()?[0].download()?);
 
         let (keys, sums) = (keys.as_primitive::<Int64Type>().iter(), sums.as_primitive::<Int64Type>().iter());

@@ -12,7 +12,7 @@ use crate::keys::Keys;
 use crate::rows::sequence;
 use crate::select::{Marks, Test};
 use crate::storage::Storage;
-use crate::{Aggregate, Column, Device, MAX_ROWS, Operator, Result, Rows};
+use crate::{Device, DeviceAggregate, DeviceColumn, DeviceRows, MAX_ROWS, Operator, Result};
 
 /// A warp's share of rows and segments. Long spans repay the search for their start, and short ones keep a small
 /// input spread over the device.
@@ -53,16 +53,16 @@ impl Segments {
     }
 
     /// The runs of equal keys, and the first row of each.
-    fn runs(keys: &Keys) -> Result<(Self, Rows)> {
+    fn runs(keys: &Keys) -> Result<(Self, DeviceRows)> {
         let (context, rows) = (keys.context(), keys.rows());
         // The row after the last starts a run too, which gives the last offset.
         let starts = Buffer::<u8>::filled(context, rows + 1, 1)?;
         let arguments = args![keys.arg(), rows as u32, starts.address()];
         // SAFETY: There is a flag for each row.
         unsafe { context.launch(Module::Keys, "run_starts", Grid::Tiles(rows), arguments)? };
-        let offsets = Marks::new(&Column::over(DataType::Boolean, &starts)?, Test::IsTrue)?.list()?;
+        let offsets = Marks::new(&DeviceColumn::over(DataType::Boolean, &starts)?, Test::IsTrue)?.list()?;
         // SAFETY: Every offset but the last is a row.
-        let firsts = unsafe { Rows::list(offsets.slice(0, offsets.len() - 1), rows, false) };
+        let firsts = unsafe { DeviceRows::list(offsets.slice(0, offsets.len() - 1), rows, false) };
         Ok((Self { offsets, end: rows }, firsts))
     }
 
@@ -71,18 +71,18 @@ impl Segments {
     }
 
     pub(crate) fn lengths(&self) -> Result<Buffer<u64>> {
-        let from = |first| Column::over(DataType::UInt32, &self.offsets.slice(first, self.count()));
+        let from = |first| DeviceColumn::over(DataType::UInt32, &self.offsets.slice(first, self.count()));
         Ok(from(1)?.arithmetic(Operator::Subtract, &from(0)?, &DataType::Int64)?.values.cast())
     }
 
-    pub(crate) fn fold(&self, function: Aggregate, column: &Column) -> Result<States> {
+    pub(crate) fn fold(&self, function: DeviceAggregate, column: &DeviceColumn) -> Result<States> {
         let context = self.offsets.context();
         column.require_in(context)?;
         require(self.end <= column.len(), "the segments run past the end of the column")?;
         let fold = function.fold(column)?;
         if fold == Fold::Count {
             return Ok(States::counting(match column.validity {
-                Some(_) => self.fold(Aggregate::Sum, &column.is_valid()?.cast(&DataType::Int32)?)?.lows,
+                Some(_) => self.fold(DeviceAggregate::Sum, &column.is_valid()?.cast(&DataType::Int32)?)?.lows,
                 None => self.lengths()?,
             }));
         }
@@ -125,19 +125,19 @@ impl Segments {
     }
 }
 
-impl Column {
+impl DeviceColumn {
     /// Reduces the whole column to one row.
-    pub fn reduce(&self, function: Aggregate) -> Result<Self> {
+    pub fn reduce(&self, function: DeviceAggregate) -> Result<Self> {
         self.reduce_segments(function, &Segments::whole(self.context(), self.len())?)
     }
 
     /// Reduces each segment to one row. The work is even, whatever the mix of lengths.
-    pub fn reduce_segments(&self, function: Aggregate, segments: &Segments) -> Result<Self> {
+    pub fn reduce_segments(&self, function: DeviceAggregate, segments: &Segments) -> Result<Self> {
         segments.fold(function, self)?.finish()
     }
 
     /// Reduces each run of equal neighbouring keys to one row. Returns the keys of the runs and their results.
-    pub fn reduce_by_key(&self, function: Aggregate, keys: &[Self]) -> Result<(Vec<Self>, Self)> {
+    pub fn reduce_by_key(&self, function: DeviceAggregate, keys: &[Self]) -> Result<(Vec<Self>, Self)> {
         require(keys.iter().all(|key| key.len() == self.len()), "keys and values differ in length")?;
         let (runs, firsts) = Segments::runs(&Keys::new(keys)?)?;
         let keys = keys.iter().map(|key| key.gather(&firsts)).collect::<Result<_>>()?;
@@ -148,7 +148,7 @@ impl Column {
     /// shortens both. The result must have the values' type, and no clone or slice of either column may be alive.
     ///
     /// Runs finish in any order, so results pass through scratch memory, which is freed before the call returns.
-    pub fn reduce_by_key_in_place(&mut self, function: Aggregate, keys: &mut Self) -> Result<()> {
+    pub fn reduce_by_key_in_place(&mut self, function: DeviceAggregate, keys: &mut Self) -> Result<()> {
         let keeps_type = function.result_type(&self.data_type).as_ref() == Some(&self.data_type);
         require(keeps_type, "a reduction in place must give the type of its values")?;
         for column in [&mut *self, &mut *keys] {
@@ -179,7 +179,7 @@ impl Column {
             return Ok(*bounds);
         }
         let whole = Segments::whole(self.context(), self.len())?;
-        let (least, greatest) = (whole.fold(Aggregate::Min, self)?, whole.fold(Aggregate::Max, self)?);
+        let (least, greatest) = (whole.fold(DeviceAggregate::Min, self)?, whole.fold(DeviceAggregate::Max, self)?);
         // A state holds the word with its sign flipped, and for the least the complement of that.
         let [low, high] = [!least.lows.get(0)?, greatest.lows.get(0)?].map(|state| state as i64 ^ i64::MIN);
         Ok(*self.bounds.get_or_init(|| if low <= high { [low, high] } else { [0, 0] }))

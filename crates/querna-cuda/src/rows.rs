@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use crate::driver::{Buffer, Context, Grid, Module, args};
 use crate::error::require;
 use crate::select::{Marks, Test};
-use crate::{Column, Device, MAX_ROWS, Result};
+use crate::{Device, DeviceColumn, MAX_ROWS, Result};
 
 /// The number that names no row.
 pub(crate) const NO_ROW: u32 = u32::MAX;
@@ -16,7 +16,7 @@ pub(crate) const NO_ROW: u32 = u32::MAX;
 ///
 /// Each is known to be in bounds for columns of the length that it was made for.
 #[derive(Clone)]
-pub struct Rows {
+pub struct DeviceRows {
     context: Arc<Context>,
     source_len: usize,
     picks: Picks,
@@ -28,7 +28,7 @@ enum Picks {
     List { numbers: Buffer<u32>, has_gaps: bool },
 }
 
-impl Rows {
+impl DeviceRows {
     pub(crate) fn range(context: &Arc<Context>, source_len: usize, start: usize, len: usize) -> Self {
         Self { context: context.clone(), source_len, picks: Picks::Range { start, len } }
     }
@@ -40,7 +40,7 @@ impl Rows {
     }
 
     /// The rows of `column` that pass `test`, in order.
-    pub(crate) fn passing(column: &Column, test: Test) -> Result<Self> {
+    pub(crate) fn passing(column: &DeviceColumn, test: Test) -> Result<Self> {
         Self::marked(column.context(), &Marks::new(column, test)?, column.len())
     }
 
@@ -78,12 +78,14 @@ impl Rows {
     }
 
     /// The row numbers as `UInt32`, with NULL where no row is named.
-    pub fn to_column(&self) -> Result<Column> {
+    pub fn to_column(&self) -> Result<DeviceColumn> {
         match &self.picks {
-            Picks::Range { start, len } => Column::over(DataType::UInt32, &sequence(&self.context, *start, 1, *len)?),
+            Picks::Range { start, len } => {
+                DeviceColumn::over(DataType::UInt32, &sequence(&self.context, *start, 1, *len)?)
+            }
             Picks::List { numbers, has_gaps } => {
                 let validity = has_gaps.then(|| names_a_row(numbers)).transpose()?;
-                Ok(Column { validity, ..Column::over(DataType::UInt32, numbers)? })
+                Ok(DeviceColumn { validity, ..DeviceColumn::over(DataType::UInt32, numbers)? })
             }
         }
     }
@@ -120,29 +122,29 @@ pub(crate) unsafe fn gather(values: &Buffer<u8>, width: usize, numbers: &Buffer<
 
 impl Device {
     /// The numbers from 0 up to `len`, as `UInt32`.
-    pub fn sequence(&self, len: usize) -> Result<Column> {
+    pub fn sequence(&self, len: usize) -> Result<DeviceColumn> {
         require(len <= MAX_ROWS, "a sequence has too many rows")?;
-        Rows::range(&self.context, len, 0, len).to_column()
+        DeviceRows::range(&self.context, len, 0, len).to_column()
     }
 }
 
-impl Column {
+impl DeviceColumn {
     /// The rows in which a boolean column is true, in order: what a filter keeps.
-    pub fn true_rows(&self) -> Result<Rows> {
+    pub fn true_rows(&self) -> Result<DeviceRows> {
         require(self.data_type == DataType::Boolean, "a filter needs booleans")?;
-        Rows::passing(self, Test::IsTrue)
+        DeviceRows::passing(self, Test::IsTrue)
     }
 
     /// The values of a `UInt32` column without NULLs, such as dictionary codes, as picks from `source_len` rows.
-    pub fn to_rows(&self, source_len: usize) -> Result<Rows> {
+    pub fn to_rows(&self, source_len: usize) -> Result<DeviceRows> {
         require(self.data_type == DataType::UInt32 && self.validity.is_none(), "row numbers must be UInt32")?;
         require(self.is_empty() || self.find_bounds()?[1] < source_len as i64, "a row number is out of bounds")?;
         // SAFETY: The bound was just checked.
-        Ok(unsafe { Rows::list(self.values.cast(), source_len, false) })
+        Ok(unsafe { DeviceRows::list(self.values.cast(), source_len, false) })
     }
 
     /// The picked rows.
-    pub fn gather(&self, rows: &Rows) -> Result<Self> {
+    pub fn gather(&self, rows: &DeviceRows) -> Result<Self> {
         self.require_in(&rows.context)?;
         require(rows.source_len == self.len(), "the rows were picked from a column of another length")?;
         let (numbers, has_gaps) = match &rows.picks {
@@ -166,6 +168,6 @@ impl Column {
         }
         require(self.len() == 1 && len <= MAX_ROWS, "only a column of one row can be broadcast")?;
         // SAFETY: Every number is 0, and there is one row.
-        self.gather(&unsafe { Rows::list(Buffer::filled(self.context(), len, 0)?, 1, false) })
+        self.gather(&unsafe { DeviceRows::list(Buffer::filled(self.context(), len, 0)?, 1, false) })
     }
 }

@@ -5,12 +5,12 @@ use arrow::datatypes::DataType;
 use crate::driver::{Buffer, Grid, Module, args};
 use crate::error::require;
 use crate::storage::{Storage, limits, scale};
-use crate::{Column, Error, Result, supports};
+use crate::{DeviceColumn, Error, Result, supports};
 
 /// A comparison in SQL's order: the zeros are equal, and all NaNs are one value above infinity.
 // Each is the set of outcomes that it accepts: 1 for less, 2 for equal and 4 for greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
+pub enum DeviceComparison {
     /// `<`
     Less = 1,
     /// `=`
@@ -39,7 +39,7 @@ pub enum Operator {
 }
 
 impl Operator {
-    /// Whether [`Column::arithmetic`] takes these types.
+    /// Whether [`DeviceColumn::arithmetic`] takes these types.
     ///
     /// Floats must all have one type. Integers and decimals may mix, as long as no operand needs rescaling.
     pub fn supports(self, left: &DataType, right: &DataType, result: &DataType) -> bool {
@@ -55,7 +55,7 @@ impl Operator {
     }
 }
 
-/// Whether [`Column::cast`] takes these types: booleans, integers and decimals to integers and decimals of no
+/// Whether [`DeviceColumn::cast`] takes these types: booleans, integers and decimals to integers and decimals of no
 /// smaller scale or to floats, and `Float32` to `Float64`.
 pub fn supports_cast(from: &DataType, to: &DataType) -> bool {
     let is_exact = limits(from).is_some() || from == &DataType::Boolean;
@@ -67,9 +67,9 @@ pub fn supports_cast(from: &DataType, to: &DataType) -> bool {
     }
 }
 
-impl Column {
+impl DeviceColumn {
     /// Compares with a column of the same type. Text compares by its bytes.
-    pub fn compare(&self, comparison: Comparison, right: &Self) -> Result<Self> {
+    pub fn compare(&self, comparison: DeviceComparison, right: &Self) -> Result<Self> {
         require(self.data_type == right.data_type, "a comparison needs columns of one type")?;
         let kernel = match self.storage {
             Storage::I128 => return self.unsupported("comparison"),
@@ -136,7 +136,10 @@ impl Column {
 
     /// SQL's `NOT`.
     pub fn not(&self) -> Result<Self> {
-        self.compare(Comparison::Equal, &Self::over(DataType::Boolean, &Buffer::<u8>::filled(self.context(), 1, 0)?)?)
+        self.compare(
+            DeviceComparison::Equal,
+            &Self::over(DataType::Boolean, &Buffer::<u8>::filled(self.context(), 1, 0)?)?,
+        )
     }
 
     /// SQL's `IS NOT NULL`.
@@ -163,12 +166,12 @@ impl Column {
 }
 
 /// Room for the result of a row-by-row operation, if each operand has one row or as many as the others.
-fn result_for(operands: &[&Column], data_type: DataType) -> Result<Column> {
+fn result_for(operands: &[&DeviceColumn], data_type: DataType) -> Result<DeviceColumn> {
     let context = operands[0].context();
     let rows = operands.iter().map(|operand| operand.len()).find(|&len| len != 1).unwrap_or(1);
     for operand in operands {
         operand.require_in(context)?;
         require(operand.len() == rows || operand.len() == 1, "the operands differ in length")?;
     }
-    Column::unset(context, data_type, rows, operands.iter().any(|operand| operand.validity.is_some()))
+    DeviceColumn::unset(context, data_type, rows, operands.iter().any(|operand| operand.validity.is_some()))
 }

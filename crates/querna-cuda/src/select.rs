@@ -1,7 +1,7 @@
 //! Prefix sums, and sets of marked rows that can be listed and ranked.
 
 use crate::driver::{Buffer, Grid, Module, TILE, WARP, args};
-use crate::{Column, Result};
+use crate::{DeviceColumn, Result};
 
 /// The sum of the counts before each place, and after the last their total.
 pub(crate) fn prefix_sums(counts: &Buffer<u32>) -> Result<Buffer<u64>> {
@@ -39,7 +39,7 @@ pub(crate) struct Marks {
 
 impl Marks {
     /// `column` must hold integers or booleans.
-    pub fn new(column: &Column, test: Test) -> Result<Self> {
+    pub fn new(column: &DeviceColumn, test: Test) -> Result<Self> {
         let (context, rows) = (column.context(), column.len());
         let words = rows.div_ceil(WARP);
         let (bits, counts) = (Buffer::<u32>::new(context, words)?, Buffer::<u32>::new(context, words)?);

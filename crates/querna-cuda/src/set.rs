@@ -10,7 +10,7 @@ use crate::error::require;
 use crate::rows::gather;
 use crate::select::{Test, prefix_sums};
 use crate::storage::Storage;
-use crate::{Column, Device, Error, MAX_ROWS, Result, Rows};
+use crate::{Device, DeviceColumn, DeviceRows, Error, MAX_ROWS, Result};
 
 const BUCKET_BYTES: usize = 32;
 /// Mirrors `BATCH` in `set.cu`.
@@ -19,19 +19,19 @@ const BATCH: usize = 16 * BLOCK;
 const REGIONS_PER_CACHE: usize = 8;
 
 /// A set of keys on the device, with bulk operations. Every key value is legal, but NULL is not.
-pub struct Set {
+pub struct DeviceSet {
     /// The buckets, and after them the slot for the key that marks empty slots.
-    slots: Column,
+    slots: DeviceColumn,
     buckets: usize,
     len: usize,
 }
 
-/// Where [`Set::insert_and_find`] put each key.
+/// Where [`DeviceSet::insert_and_find`] put each key.
 pub struct Placed {
     /// Each key's slot. Equal keys have one slot, which stays the same until a rehash.
-    pub slots: Rows,
+    pub slots: DeviceRows,
     /// True for exactly one occurrence of each key that the set did not hold before.
-    pub is_new: Column,
+    pub is_new: DeviceColumn,
 }
 
 /// Mirrors `Set` in `set.cu`.
@@ -57,7 +57,7 @@ enum Wanted {
     Both,
 }
 
-impl Set {
+impl DeviceSet {
     /// An empty set with at least `capacity` slots, for keys stored as 32- or 64-bit integers.
     ///
     /// It does not grow by itself, and is quickest up to half full.
@@ -73,7 +73,7 @@ impl Set {
         require(capacity <= MAX_ROWS - BUCKET_BYTES, "a set has too many slots")?;
         let buckets = (capacity * storage.width()).div_ceil(BUCKET_BYTES).max(1);
         let bytes = Buffer::<u8>::filled(context, buckets * BUCKET_BYTES + storage.width(), 0xff)?;
-        Ok(Self { slots: Column::over(key_type.clone(), &bytes)?, buckets, len: 0 })
+        Ok(Self { slots: DeviceColumn::over(key_type.clone(), &bytes)?, buckets, len: 0 })
     }
 
     /// The number of keys.
@@ -92,34 +92,34 @@ impl Set {
     }
 
     /// Adds keys, and returns how many were new. After [`Error::TableFull`] the set holds some of them.
-    pub fn insert(&mut self, keys: &Column) -> Result<usize> {
+    pub fn insert(&mut self, keys: &DeviceColumn) -> Result<usize> {
         let before = self.len;
         self.add(keys, Wanted::Nothing)?;
         Ok(self.len - before)
     }
 
     /// Adds keys, and says where each lies. After [`Error::TableFull`] the set holds some of them.
-    pub fn insert_and_find(&mut self, keys: &Column) -> Result<Placed> {
+    pub fn insert_and_find(&mut self, keys: &DeviceColumn) -> Result<Placed> {
         let Answers { slots: Some(slots), flags: Some(flags) } = self.add(keys, Wanted::Both)? else { unreachable!() };
         // SAFETY: The insert succeeded, so each key has a slot.
-        let slots = unsafe { Rows::list(slots, self.slots.len(), false) };
-        Ok(Placed { slots, is_new: Column::over(DataType::Boolean, &flags)? })
+        let slots = unsafe { DeviceRows::list(slots, self.slots.len(), false) };
+        Ok(Placed { slots, is_new: DeviceColumn::over(DataType::Boolean, &flags)? })
     }
 
     /// Whether each key is in the set.
-    pub fn contains(&self, keys: &Column) -> Result<Column> {
-        Column::over(DataType::Boolean, &self.look_up(keys, Wanted::Flags)?.flags.expect("flags were asked for"))
+    pub fn contains(&self, keys: &DeviceColumn) -> Result<DeviceColumn> {
+        DeviceColumn::over(DataType::Boolean, &self.look_up(keys, Wanted::Flags)?.flags.expect("flags were asked for"))
     }
 
     /// The slot of each key, or no row for one that is absent.
-    pub fn find(&self, keys: &Column) -> Result<Rows> {
+    pub fn find(&self, keys: &DeviceColumn) -> Result<DeviceRows> {
         let slots = self.look_up(keys, Wanted::Slots)?.slots.expect("slots were asked for");
         // SAFETY: The kernel gives a slot or `NO_ROW`.
-        Ok(unsafe { Rows::list(slots, self.slots.len(), true) })
+        Ok(unsafe { DeviceRows::list(slots, self.slots.len(), true) })
     }
 
     /// Every key, in the order of their slots.
-    pub fn retrieve_all(&self) -> Result<Column> {
+    pub fn retrieve_all(&self) -> Result<DeviceColumn> {
         Ok(self.occupied()?.1)
     }
 
@@ -136,10 +136,10 @@ impl Set {
     }
 
     /// The slots in use, and their keys.
-    pub(crate) fn occupied(&self) -> Result<(Rows, Column)> {
+    pub(crate) fn occupied(&self) -> Result<(DeviceRows, DeviceColumn)> {
         let width = self.slots.storage.width();
         let is_u32 = self.slots.storage == Storage::U32;
-        let slots = Rows::passing(&self.slots, Test::Differs(if is_u32 { u32::MAX.into() } else { u64::MAX }))?;
+        let slots = DeviceRows::passing(&self.slots, Test::Differs(if is_u32 { u32::MAX.into() } else { u64::MAX }))?;
         let mut keys = self.slots.gather(&slots)?;
         if slots.len() == self.slots.len() {
             // Gathering every row shares the memory, which later inserts and the fill below would change.
@@ -151,7 +151,7 @@ impl Set {
         Ok((slots, keys))
     }
 
-    fn add(&mut self, keys: &Column, wanted: Wanted) -> Result<Answers> {
+    fn add(&mut self, keys: &DeviceColumn, wanted: Wanted) -> Result<Answers> {
         let status = Buffer::<[u32; 2]>::filled(self.slots.context(), 1, 0)?;
         let answers = self.run(keys, wanted, Some(&status))?;
         let [added, full] = status.get(0)?;
@@ -159,12 +159,12 @@ impl Set {
         if full == 0 { Ok(answers) } else { Err(Error::TableFull { keys: self.len, capacity: self.capacity() }) }
     }
 
-    fn look_up(&self, keys: &Column, wanted: Wanted) -> Result<Answers> {
+    fn look_up(&self, keys: &DeviceColumn, wanted: Wanted) -> Result<Answers> {
         self.run(keys, wanted, None)
     }
 
     /// Inserts if there is a `status` to report to, and otherwise looks up.
-    fn run(&self, keys: &Column, wanted: Wanted, status: Option<&Buffer<[u32; 2]>>) -> Result<Answers> {
+    fn run(&self, keys: &DeviceColumn, wanted: Wanted, status: Option<&Buffer<[u32; 2]>>) -> Result<Answers> {
         let (context, rows) = (self.slots.context(), keys.len());
         keys.require_in(context)?;
         require(keys.data_type == self.slots.data_type, "the keys are not of the set's type")?;
@@ -201,7 +201,7 @@ impl Set {
 
     /// Reorders many keys for a table that outgrows the cache, so that each region is fetched once and not once a
     /// key. Returns the keys, and if they moved and `track` is set, where each went.
-    fn order_by_region(&self, keys: &Column, track: bool) -> Result<(Buffer<u8>, Option<Buffer<u32>>)> {
+    fn order_by_region(&self, keys: &DeviceColumn, track: bool) -> Result<(Buffer<u8>, Option<Buffer<u32>>)> {
         let (context, rows) = (self.slots.context(), keys.len());
         let bytes = self.buckets * BUCKET_BYTES;
         if bytes <= context.cache_bytes || rows < self.buckets {

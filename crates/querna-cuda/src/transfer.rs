@@ -13,7 +13,7 @@ use crate::column::TextBuffers;
 use crate::driver::{Buffer, Context};
 use crate::error::require;
 use crate::storage::Storage;
-use crate::{Column, Device, Error, MAX_ROWS, Result};
+use crate::{Device, DeviceColumn, Error, MAX_ROWS, Result};
 
 /// The longest string that lies in its view.
 const INLINE_BYTES: u32 = 12;
@@ -22,12 +22,12 @@ impl Device {
     /// Copies one or more arrays of one type to the device, end to end, as one column.
     ///
     /// Dictionaries are decoded, and all text becomes `Utf8View`. See [`supports`](crate::supports) for the types.
-    pub fn upload(&self, chunks: &[ArrayRef]) -> Result<Column> {
+    pub fn upload(&self, chunks: &[ArrayRef]) -> Result<DeviceColumn> {
         upload(&self.context, chunks)
     }
 }
 
-fn upload(context: &Arc<Context>, chunks: &[ArrayRef]) -> Result<Column> {
+fn upload(context: &Arc<Context>, chunks: &[ArrayRef]) -> Result<DeviceColumn> {
     let chunks = chunks.iter().map(plain).collect::<Result<Vec<_>>>()?;
     require(!chunks.is_empty(), "an upload needs at least one array")?;
     let data_type = chunks[0].data_type();
@@ -42,14 +42,14 @@ fn upload(context: &Arc<Context>, chunks: &[ArrayRef]) -> Result<Column> {
         DataType::Utf8View => upload_text(context, &chunks, &rows)?,
         DataType::Boolean => {
             let flags = upload_bits(context, &rows, &|chunk| Some(chunks[chunk].as_boolean().values()))?;
-            Column::over(DataType::Boolean, &flags)?
+            DeviceColumn::over(DataType::Boolean, &flags)?
         }
         _ => {
             let width = storage.width();
             let bytes =
                 |data: ArrayData| data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width);
             let buffers: Vec<_> = chunks.iter().map(|chunk| bytes(chunk.to_data())).collect();
-            Column::over(data_type.clone(), &upload_bytes(context, &buffers)?.0)?
+            DeviceColumn::over(data_type.clone(), &upload_bytes(context, &buffers)?.0)?
         }
     };
     if chunks.iter().any(|chunk| chunk.null_count() > 0) {
@@ -117,7 +117,7 @@ fn upload_bits<'a>(
     })
 }
 
-fn upload_text(context: &Arc<Context>, chunks: &[ArrayRef], rows: &Layout) -> Result<Column> {
+fn upload_text(context: &Arc<Context>, chunks: &[ArrayRef], rows: &Layout) -> Result<DeviceColumn> {
     // Slices of one array share its buffers, which need to travel only once.
     let (mut host, mut known) = (Vec::new(), HashMap::new());
     let mut number = |buffer: &buffer::Buffer| {
@@ -142,10 +142,10 @@ fn upload_text(context: &Arc<Context>, chunks: &[ArrayRef], rows: &Layout) -> Re
     let (bytes, layout) = upload_bytes(context, &host)?;
     let addresses: Vec<_> = layout.0.iter().map(|&start| bytes.address() + start as u64).collect();
     let text = TextBuffers { host, bytes, addresses: Buffer::from_slice(context, &addresses)? };
-    Ok(Column { text: Some(Arc::new(text)), ..Column::over(DataType::Utf8View, &views)? })
+    Ok(DeviceColumn { text: Some(Arc::new(text)), ..DeviceColumn::over(DataType::Utf8View, &views)? })
 }
 
-impl Column {
+impl DeviceColumn {
     /// Copies the column to the host.
     pub fn download(&self) -> Result<ArrayRef> {
         let nulls = self.validity.as_ref().map(download_bits).transpose()?.map(NullBuffer::new);

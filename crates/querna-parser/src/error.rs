@@ -1,6 +1,6 @@
 //! Why a text does not parse, and where.
 
-use crate::Span;
+use crate::TextSpan;
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -12,7 +12,7 @@ pub struct Error {
     /// What is wrong.
     pub problem: Box<Problem>,
     /// The first token that cannot be right.
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 /// What is wrong with a text.
@@ -27,11 +27,11 @@ pub enum Problem {
 }
 
 impl Error {
-    pub(crate) fn syntax(message: impl Into<String>, span: Span) -> Self {
+    pub(crate) fn syntax(message: impl Into<String>, span: TextSpan) -> Self {
         Self { problem: Box::new(Problem::Syntax(message.into())), span }
     }
 
-    pub(crate) fn too_large(what: &'static str, limit: usize, span: Span) -> Self {
+    pub(crate) fn too_large(what: &'static str, limit: usize, span: TextSpan) -> Self {
         Self { problem: Box::new(Problem::TooLarge(what, limit)), span }
     }
 }

@@ -33,5 +33,5 @@ mod unquote;
 pub use error::{Error, Problem, Result};
 pub use keywords::is_plain_name;
 pub use parse::{Context, parse_expr, parse_statement};
-pub use span::Span;
+pub use span::TextSpan;
 pub use text::Text;

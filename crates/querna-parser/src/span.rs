@@ -4,12 +4,12 @@ use std::ops::Range;
 
 /// A range of bytes, on character boundaries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
+pub struct TextSpan {
     pub(crate) start: u32,
     pub(crate) end: u32,
 }
 
-impl Span {
+impl TextSpan {
     /// The place of what stands in no text.
     pub const NOWHERE: Self = Self { start: u32::MAX, end: u32::MAX };
 

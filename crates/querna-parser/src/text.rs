@@ -3,14 +3,14 @@
 use crate::keywords::{self, Class};
 use crate::lexer::{Kind, lexemes};
 use crate::unquote::unquote;
-use crate::{Error, Result, Span, limits};
+use crate::{Error, Result, TextSpan, limits};
 
 /// A lexeme that is not blank. The one [`Kind::Space`] is the empty token at the end.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token {
     pub kind: Kind,
     pub class: Class,
-    pub span: Span,
+    pub span: TextSpan,
     /// For an opening bracket, the position of the token that closes it. For `?`, its number.
     pub link: u32,
     /// Whether this is a `(` with a query in it, and nothing else.
@@ -22,7 +22,7 @@ pub(crate) struct Token {
 }
 
 impl Token {
-    fn new(kind: Kind, class: Class, span: Span) -> Self {
+    fn new(kind: Kind, class: Class, span: TextSpan) -> Self {
         Self { kind, class, span, link: 0, holds_query: false, is_keyword: false, is_tight: false }
     }
 }
@@ -41,12 +41,12 @@ impl Text {
     /// `upper` is `sql` with its ASCII letters in upper case.
     pub(crate) fn new(sql: &str, upper: &str, mut question_marks: u32) -> Result<Self> {
         if sql.len() > limits::TEXT_BYTES {
-            return Err(Error::too_large("the statement has too many bytes", limits::TEXT_BYTES, Span::NOWHERE));
+            return Err(Error::too_large("the statement has too many bytes", limits::TEXT_BYTES, TextSpan::NOWHERE));
         }
         let mut tokens = Vec::with_capacity((sql.len() / 3 + 2).min(MOST_PRESIZED_TOKENS));
         let mut end = 0;
         for lexeme in lexemes(sql) {
-            let span = Span { start: end, end: end + lexeme.text.len() as u32 };
+            let span = TextSpan { start: end, end: end + lexeme.text.len() as u32 };
             end = span.end;
             if lexeme.is_open {
                 return Err(unterminated(lexeme.kind, span));
@@ -59,19 +59,19 @@ impl Text {
             }
         }
         let end = tokens.last().map_or(0, |last: &Token| last.span.end);
-        tokens.push(Token::new(Kind::Space, Class::Anything, Span { start: end, end }));
+        tokens.push(Token::new(Kind::Space, Class::Anything, TextSpan { start: end, end }));
         let mut text = Self { sql: sql.to_owned(), tokens };
         text.pair_brackets(upper)?;
         Ok(text)
     }
 
     /// What is written at a place.
-    pub fn at(&self, span: Span) -> &str {
+    pub fn at(&self, span: TextSpan) -> &str {
         self.sql.get(span.range()).unwrap_or_default()
     }
 
     /// What is written at a place, with keywords in upper case, no comments, and the usual spaces.
-    pub fn tidy(&self, span: Span) -> String {
+    pub fn tidy(&self, span: TextSpan) -> String {
         let first = self.tokens.partition_point(|token| token.span.start < span.start);
         let pairs = self.tokens[first..].windows(2).take_while(|pair| pair[0].span.end <= span.end);
         let (mut tidy, mut is_tight) = (String::new(), true);
@@ -164,11 +164,11 @@ impl Text {
     }
 }
 
-fn unterminated(kind: Kind, span: Span) -> Error {
+fn unterminated(kind: Kind, span: TextSpan) -> Error {
     let what = match kind {
         Kind::Comment => "comment",
         Kind::QuotedName => "name in double quotes",
         _ => "string",
     };
-    Error::syntax(format!("unterminated {what}"), Span { end: span.start + 1, ..span })
+    Error::syntax(format!("unterminated {what}"), TextSpan { end: span.start + 1, ..span })
 }

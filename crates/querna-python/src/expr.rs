@@ -8,35 +8,35 @@ use querna::text::Type;
 use querna::{SortKey, Window};
 
 use crate::error::QueryError;
-use crate::value::Value;
+use crate::value::PyValue;
 
-#[pyclass(frozen, from_py_object, module = "querna._native")]
+#[pyclass(frozen, from_py_object, name = "Expr", module = "querna._native")]
 #[derive(Clone)]
-pub struct Expr(pub querna::Expr);
+pub struct PyExpr(pub querna::Expr);
 
 /// An expression, whether it descends, and whether NULLs come last.
-pub type Key = (Expr, bool, bool);
+pub type Key = (PyExpr, bool, bool);
 
-pub fn exprs(exprs: Vec<Expr>) -> impl Iterator<Item = querna::Expr> {
+pub fn exprs(exprs: Vec<PyExpr>) -> impl Iterator<Item = querna::Expr> {
     exprs.into_iter().map(|expr| expr.0)
 }
 
 pub fn sort_keys(keys: Vec<Key>) -> impl Iterator<Item = SortKey> {
-    keys.into_iter().map(|(Expr(expr), descending, nulls_last)| {
+    keys.into_iter().map(|(PyExpr(expr), descending, nulls_last)| {
         let key = if descending { expr.desc() } else { expr.asc() };
         if nulls_last { key.nulls_last() } else { key }
     })
 }
 
 #[pymethods]
-impl Expr {
+impl PyExpr {
     #[staticmethod]
     fn col(name: &str) -> Self {
         Self(querna::col(name))
     }
 
     #[staticmethod]
-    fn lit(value: Value) -> Self {
+    fn lit(value: PyValue) -> Self {
         Self(querna::lit(value.0))
     }
 
@@ -88,7 +88,7 @@ impl Expr {
         Self(self.0.clone().is_null())
     }
 
-    fn is_in(&self, values: Vec<Value>) -> Self {
+    fn is_in(&self, values: Vec<PyValue>) -> Self {
         Self(self.0.clone().is_in(values.into_iter().map(|value| value.0)))
     }
 

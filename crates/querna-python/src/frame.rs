@@ -9,19 +9,19 @@ use querna::{CancelToken, DataFrame, JoinType, Session};
 
 use crate::capsule;
 use crate::error::exception;
-use crate::expr::{Expr, Key, exprs, sort_keys};
-use crate::rows::Rows;
+use crate::expr::{Key, PyExpr, exprs, sort_keys};
+use crate::rows::PyRows;
 use crate::running::{brief, watched};
-use crate::stream::Stream;
-use crate::value::{Value, to_options};
+use crate::stream::PyStream;
+use crate::value::{PyValue, to_options};
 
-#[pyclass(frozen, module = "querna._native")]
-pub struct Frame {
+#[pyclass(frozen, name = "Frame", module = "querna._native")]
+pub struct PyFrame {
     pub session: Session,
     pub frame: DataFrame,
 }
 
-impl Frame {
+impl PyFrame {
     /// A mistake in the step is raised at once, so that the traceback shows its line.
     fn then(&self, py: Python<'_>, step: impl FnOnce(&DataFrame) -> DataFrame + Send) -> PyResult<Self> {
         let frame = py.detach(|| {
@@ -54,18 +54,18 @@ fn join_type(how: &str) -> PyResult<JoinType> {
 }
 
 #[pymethods]
-impl Frame {
+impl PyFrame {
     #[staticmethod]
-    fn of_rows(py: Python<'_>, rows: &Rows) -> PyResult<Self> {
+    fn of_rows(py: Python<'_>, rows: &PyRows) -> PyResult<Self> {
         let frame = brief(py, || rows.session.read_batches(&rows.schema, rows.batches.iter().cloned()))?;
         Ok(Self { session: rows.session.clone(), frame })
     }
 
-    fn select(&self, py: Python<'_>, columns: Vec<Expr>) -> PyResult<Self> {
+    fn select(&self, py: Python<'_>, columns: Vec<PyExpr>) -> PyResult<Self> {
         self.then(py, |frame| frame.select(exprs(columns)))
     }
 
-    fn with_columns(&self, py: Python<'_>, columns: Vec<Expr>) -> PyResult<Self> {
+    fn with_columns(&self, py: Python<'_>, columns: Vec<PyExpr>) -> PyResult<Self> {
         self.then(py, |frame| frame.with_columns(exprs(columns)))
     }
 
@@ -77,11 +77,11 @@ impl Frame {
         self.then(py, |frame| frame.rename(names))
     }
 
-    fn filter(&self, py: Python<'_>, condition: Expr) -> PyResult<Self> {
+    fn filter(&self, py: Python<'_>, condition: PyExpr) -> PyResult<Self> {
         self.then(py, |frame| frame.filter(condition.0))
     }
 
-    fn aggregate(&self, py: Python<'_>, keys: Vec<Expr>, aggregates: Vec<Expr>) -> PyResult<Self> {
+    fn aggregate(&self, py: Python<'_>, keys: Vec<PyExpr>, aggregates: Vec<PyExpr>) -> PyResult<Self> {
         self.then(py, |frame| frame.group_by(exprs(keys)).agg(exprs(aggregates)))
     }
 
@@ -101,12 +101,12 @@ impl Frame {
         self.then(py, |frame| frame.union(&other.frame))
     }
 
-    fn join(&self, py: Python<'_>, other: &Self, left: Vec<Expr>, right: Vec<Expr>, how: &str) -> PyResult<Self> {
+    fn join(&self, py: Python<'_>, other: &Self, left: Vec<PyExpr>, right: Vec<PyExpr>, how: &str) -> PyResult<Self> {
         let how = join_type(how)?;
         self.then(py, |frame| frame.join(&other.frame, exprs(left), exprs(right), how))
     }
 
-    fn join_where(&self, py: Python<'_>, other: &Self, condition: Expr, how: &str) -> PyResult<Self> {
+    fn join_where(&self, py: Python<'_>, other: &Self, condition: PyExpr, how: &str) -> PyResult<Self> {
         let how = join_type(how)?;
         self.then(py, |frame| frame.join_where(&other.frame, condition.0, how))
     }
@@ -122,17 +122,17 @@ impl Frame {
         capsule::export_schema(py, py.detach(|| self.frame.schema()).map_err(exception)?.as_ref())
     }
 
-    fn collect(&self, py: Python<'_>) -> PyResult<Rows> {
-        self.run(py, |frame| frame.collect().map(|batches| Rows::new(&self.session, batches[0].schema(), batches)))
+    fn collect(&self, py: Python<'_>) -> PyResult<PyRows> {
+        self.run(py, |frame| frame.collect().map(|batches| PyRows::new(&self.session, batches[0].schema(), batches)))
     }
 
-    fn stream(&self, py: Python<'_>) -> PyResult<Stream> {
+    fn stream(&self, py: Python<'_>) -> PyResult<PyStream> {
         let token = CancelToken::new();
         let batches = watched(py, &token, || self.frame.with_cancel(&token).stream())?;
-        Ok(Stream::new(&self.session, token, batches.map_err(exception)?))
+        Ok(PyStream::new(&self.session, token, batches.map_err(exception)?))
     }
 
-    fn write(&self, py: Python<'_>, path: PathBuf, options: Vec<(String, Value)>) -> PyResult<u64> {
+    fn write(&self, py: Python<'_>, path: PathBuf, options: Vec<(String, PyValue)>) -> PyResult<u64> {
         self.run(py, |frame| frame.write_with(path, to_options(options)))
     }
 

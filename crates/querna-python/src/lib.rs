@@ -26,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{expr::Expr, frame::Frame, rows::Rows, session::Session, stream::Stream, value::Value};
+    use crate::{expr::PyExpr, frame::PyFrame, rows::PyRows, session::PySession, stream::PyStream, value::PyValue};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -12,14 +12,14 @@ use querna::text::{self, Table};
 use crate::error::{DataError, exception};
 use crate::{capsule, durations, objects};
 
-#[pyclass(frozen, module = "querna._native")]
-pub struct Rows {
+#[pyclass(frozen, name = "Rows", module = "querna._native")]
+pub struct PyRows {
     pub session: Session,
     pub schema: SchemaRef,
     pub batches: Arc<[RecordBatch]>,
 }
 
-impl Rows {
+impl PyRows {
     pub fn new(session: &Session, schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
         Self { session: session.clone(), schema, batches: batches.into() }
     }
@@ -34,7 +34,7 @@ impl Rows {
 }
 
 #[pymethods]
-impl Rows {
+impl PyRows {
     fn count(&self) -> usize {
         self.batches.iter().map(RecordBatch::num_rows).sum()
     }

@@ -7,27 +7,33 @@ use querna::{CancelToken, Confinement, Parameters};
 
 use crate::capsule;
 use crate::error::{exception, exception_in};
-use crate::frame::Frame;
+use crate::frame::PyFrame;
 use crate::running::{brief, watched};
-use crate::value::{Value, to_options};
+use crate::value::{PyValue, to_options};
 
-#[pyclass(frozen, module = "querna._native")]
-pub struct Session(querna::Session);
+#[pyclass(frozen, name = "Session", module = "querna._native")]
+pub struct PySession(querna::Session);
 
-impl Session {
-    fn frame(&self, frame: querna::DataFrame) -> Frame {
-        Frame { session: self.0.clone(), frame }
+impl PySession {
+    fn frame(&self, frame: querna::DataFrame) -> PyFrame {
+        PyFrame { session: self.0.clone(), frame }
     }
 }
 
 #[pymethods]
-impl Session {
+impl PySession {
     #[new]
     fn new() -> Self {
         Self(querna::Session::new())
     }
 
-    fn sql(&self, py: Python<'_>, sql: &str, positional: Vec<Value>, named: Vec<(String, Value)>) -> PyResult<Frame> {
+    fn sql(
+        &self,
+        py: Python<'_>,
+        sql: &str,
+        positional: Vec<PyValue>,
+        named: Vec<(String, PyValue)>,
+    ) -> PyResult<PyFrame> {
         let parameters = positional.into_iter().fold(Parameters::new(), |all, value| all.with(value.0));
         let parameters = named.into_iter().fold(parameters, |all, (name, value)| all.with_named(&name, value.0));
         let token = CancelToken::new();
@@ -35,13 +41,13 @@ impl Session {
         Ok(self.frame(frame.map_err(|error| exception_in(sql, error))?))
     }
 
-    fn read(&self, py: Python<'_>, path: PathBuf, options: Vec<(String, Value)>) -> PyResult<Frame> {
+    fn read(&self, py: Python<'_>, path: PathBuf, options: Vec<(String, PyValue)>) -> PyResult<PyFrame> {
         let token = CancelToken::new();
         let frame = watched(py, &token, || self.0.with_cancel(&token).read_with(path, to_options(options)))?;
         Ok(self.frame(frame.map_err(exception)?))
     }
 
-    fn read_arrow(&self, py: Python<'_>, data: &Bound<'_, PyAny>) -> PyResult<Frame> {
+    fn read_arrow(&self, py: Python<'_>, data: &Bound<'_, PyAny>) -> PyResult<PyFrame> {
         let (schema, batches) = capsule::import(data)?;
         Ok(self.frame(brief(py, || self.0.read_batches(&schema, batches))?))
     }
@@ -51,7 +57,7 @@ impl Session {
         brief(py, || self.0.register_with_schema(name, &schema, batches))
     }
 
-    fn table(&self, py: Python<'_>, name: &str) -> PyResult<Frame> {
+    fn table(&self, py: Python<'_>, name: &str) -> PyResult<PyFrame> {
         let token = CancelToken::new();
         let frame = watched(py, &token, || self.0.with_cancel(&token).table(name))?;
         Ok(self.frame(frame.map_err(exception)?))
@@ -61,7 +67,7 @@ impl Session {
         py.detach(|| self.0.table_names())
     }
 
-    fn set(&self, py: Python<'_>, name: &str, value: Value) -> PyResult<()> {
+    fn set(&self, py: Python<'_>, name: &str, value: PyValue) -> PyResult<()> {
         brief(py, || self.0.set(name, value.0))
     }
 

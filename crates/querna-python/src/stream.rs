@@ -16,14 +16,14 @@ use querna::{CancelToken, Session};
 
 use crate::capsule;
 use crate::error::{QueryError, exception};
-use crate::rows::Rows;
+use crate::rows::PyRows;
 use crate::running::{TICK, watched};
 
 /// Batches are fetched until they have this many rows, since each fetch starts a thread.
 const ROWS_AT_ONCE: usize = 1 << 18;
 
-#[pyclass(frozen, module = "querna._native")]
-pub struct Stream(Arc<Source>);
+#[pyclass(frozen, name = "Stream", module = "querna._native")]
+pub struct PyStream(Arc<Source>);
 
 struct Source {
     session: Session,
@@ -64,7 +64,7 @@ impl Source {
     }
 }
 
-impl Stream {
+impl PyStream {
     pub fn new(session: &Session, token: CancelToken, batches: querna::Stream) -> Self {
         let (session, schema, (has_begun, has_failed)) = (session.clone(), batches.schema(), Default::default());
         Self(Arc::new(Source { session, token, schema, batches: Mutex::new(batches), has_begun, has_failed }))
@@ -72,11 +72,11 @@ impl Stream {
 }
 
 #[pymethods]
-impl Stream {
-    fn fetch(&self, py: Python<'_>) -> PyResult<Option<Rows>> {
+impl PyStream {
+    fn fetch(&self, py: Python<'_>) -> PyResult<Option<PyRows>> {
         self.0.check().map_err(QueryError::new_err)?;
         let batches = self.0.fetch_watched(py)?.map_err(exception)?;
-        Ok((!batches.is_empty()).then(|| Rows::new(&self.0.session, self.0.schema.clone(), batches)))
+        Ok((!batches.is_empty()).then(|| PyRows::new(&self.0.session, self.0.schema.clone(), batches)))
     }
 
     fn export_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {

@@ -8,16 +8,16 @@ use querna::arrow::error::ArrowError;
 
 use crate::error::{DataError, exception};
 
-#[pyclass(frozen, from_py_object, module = "querna._native")]
+#[pyclass(frozen, from_py_object, name = "Value", module = "querna._native")]
 #[derive(Clone)]
-pub struct Value(pub querna::Value);
+pub struct PyValue(pub querna::Value);
 
-pub fn to_options(options: Vec<(String, Value)>) -> Options {
+pub fn to_options(options: Vec<(String, PyValue)>) -> Options {
     options.into_iter().fold(Options::new(), |all, (name, value)| all.with(&name, value.0))
 }
 
 #[pymethods]
-impl Value {
+impl PyValue {
     #[staticmethod]
     fn null() -> Self {
         Self(querna::Value::null())

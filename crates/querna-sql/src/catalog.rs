@@ -11,7 +11,7 @@ use crate::Result;
 /// The tables and table functions that a statement can name. Names are case-insensitive.
 pub trait Catalog {
     /// The table or view of this name.
-    fn table(&self, name: &str) -> Option<Result<Table>>;
+    fn table(&self, name: &str) -> Option<Result<Relation>>;
 
     /// The names of all tables and views, in order.
     fn table_names(&self) -> Vec<String>;
@@ -34,7 +34,7 @@ pub type HostFunction = Arc<dyn Fn(Vec<Expr>) -> querna_expr::Result<Expr> + Sen
 
 /// What a name in the catalog stands for.
 #[derive(Clone, Debug)]
-pub enum Table {
+pub enum Relation {
     /// A plan with symbols of its own.
     Plan(Plan),
     /// A query that is bound anew at each use.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use querna_parser::{Problem, Span};
+use querna_parser::{Problem, TextSpan};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -12,7 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[error("{cause}")]
 pub struct Error {
     cause: Box<Cause>,
-    span: Span,
+    span: TextSpan,
 }
 
 /// What went wrong.
@@ -56,18 +56,18 @@ impl Error {
     }
 
     /// Sets the place, unless a more exact one is known.
-    pub(crate) fn at(self, span: Span) -> Self {
-        if self.span == Span::NOWHERE { Self { span, ..self } } else { self }
+    pub(crate) fn at(self, span: TextSpan) -> Self {
+        if self.span == TextSpan::NOWHERE { Self { span, ..self } } else { self }
     }
 
     /// Forgets a place that lies in another text, such as a view's.
     pub(crate) fn elsewhere(self) -> Self {
-        Self { span: Span::NOWHERE, ..self }
+        Self { span: TextSpan::NOWHERE, ..self }
     }
 
     /// The bytes of the statement's text that the error is about.
     pub fn place(&self) -> Option<Range<usize>> {
-        (self.span != Span::NOWHERE).then(|| self.span.range())
+        (self.span != TextSpan::NOWHERE).then(|| self.span.range())
     }
 
     /// What went wrong.
@@ -78,7 +78,7 @@ impl Error {
 
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
-        Self { cause: Box::new(cause), span: Span::NOWHERE }
+        Self { cause: Box::new(cause), span: TextSpan::NOWHERE }
     }
 }
 
@@ -112,11 +112,11 @@ impl From<querna_parser::Error> for Error {
 
 /// Gives a place to the error of a result.
 pub(crate) trait At<T> {
-    fn at(self, span: Span) -> Result<T>;
+    fn at(self, span: TextSpan) -> Result<T>;
 }
 
 impl<T, E: Into<Error>> At<T> for Result<T, E> {
-    fn at(self, span: Span) -> Result<T> {
+    fn at(self, span: TextSpan) -> Result<T> {
         self.map_err(|error| error.into().at(span))
     }
 }

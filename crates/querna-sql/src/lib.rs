@@ -15,8 +15,8 @@ mod stack;
 mod statement;
 
 pub use bind::{Clue, frame, function_names, with_distinct_names};
-pub use catalog::{Catalog, HostFunction, Table, View};
+pub use catalog::{Catalog, HostFunction, Relation, View};
 pub use error::{Cause, Error, Result};
-pub use parameters::Parameters;
+pub use parameters::ParameterValues;
 pub use stack::with_deep_stack;
 pub use statement::{Definition, IfTaken, Statement, bind, table};

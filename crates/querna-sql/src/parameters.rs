@@ -7,14 +7,14 @@ use crate::{Error, Result};
 
 /// Values by name. `?` and `$1` have the names `1`, `2` and so on, and `?` is numbered through the whole text.
 #[derive(Clone, Debug)]
-pub struct Parameters {
+pub struct ParameterValues {
     /// In the order of their names, which are in lower case.
     values: Vec<(String, Scalar)>,
     /// How many `?` the statements so far have held.
     question_marks: u32,
 }
 
-impl Parameters {
+impl ParameterValues {
     /// For a text that holds no parameter.
     pub const NONE: &Self = &Self { values: Vec::new(), question_marks: 0 };
 

@@ -8,7 +8,7 @@ use arrow::datatypes::{
 };
 use querna_expr::{Column, Type, types};
 use querna_source::Failure;
-use querna_time::{Calendar, DAY, MILLISECOND, Zone, day_of};
+use querna_time::{Calendar, DAY, MILLISECOND, TimeZone, day_of};
 
 use crate::error::Attempt;
 use crate::files::{children, with_leaf_fields};
@@ -22,7 +22,7 @@ pub(crate) enum Amendment {
     /// Days that were counted by the Julian calendar before October 1582, as Spark 2 did.
     LegacyDate,
     /// Likewise instants, which a writer in this zone made from its local times.
-    LegacyTimestamp(Zone),
+    LegacyTimestamp(TimeZone),
     /// An INTEGER that is a number of months.
     Months,
     /// Sixteen bytes that are an integer, least significant first.
@@ -87,13 +87,13 @@ fn same_date(day: i32) -> i32 {
 }
 
 /// `None` leaves the instant as it is.
-fn same_local_time(instant: i64, zone: &Zone, standard_offset: i64) -> Option<i64> {
+fn same_local_time(instant: i64, zone: &TimeZone, standard_offset: i64) -> Option<i64> {
     let local = instant.checked_add(standard_offset).filter(|_| day_of(instant) < FIRST_MODERN_DAY)?;
     zone.instant(i64::from(same_date(day_of(local))).checked_mul(DAY)?.checked_add(local.rem_euclid(DAY))?)
 }
 
 /// Old Java gives all times before 1900 the offset that their zone has today, outside summer time.
-fn standard_offset(zone: &Zone) -> i64 {
+fn standard_offset(zone: &TimeZone) -> i64 {
     let first_month = 12 * 2025;
     let months = (first_month..first_month + 12).map(|month| Calendar::Gregorian.month_start(month) * DAY);
     months.map(|instant| zone.offset(instant)).min().unwrap_or(0)

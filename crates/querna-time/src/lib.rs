@@ -17,7 +17,7 @@
 //! assert_eq!(a_month_later(Calendar::Day360), Some(30));
 //! ```
 //!
-//! Nothing here has a default zone or reads the system's: whatever needs a [`Zone`] is given one.
+//! Nothing here has a default zone or reads the system's: whatever needs a [`TimeZone`] is given one.
 //!
 //! # What is ours, and why
 //!
@@ -46,9 +46,9 @@ pub mod write;
 mod zone;
 
 pub use self::calendar::{Calendar, Date, MONTH_NAMES, WEEKDAY_NAMES};
-pub use self::format::{Format, Pattern, UnknownSpecifier};
+pub use self::format::{Pattern, TimeFormat, UnknownSpecifier};
 pub use self::interval::Interval;
-pub use self::zone::{UnknownZone, Zone};
+pub use self::zone::{TimeZone, UnknownZone};
 
 /// A millisecond, in microseconds.
 pub const MILLISECOND: i64 = 1000;

@@ -3,13 +3,13 @@
 //! `chrono-tz` lists each change of the clocks, and its lists end in 2099. `jiff` goes on by the zone's rule.
 
 use jiff::Timestamp;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::{self, Offset};
 
 use crate::gregorian::ERA_DAYS;
 use crate::scanner::Scanner;
 use crate::{DAY, SECOND, SECONDS_PER_DAY};
 
-/// A name that is no [`Zone`].
+/// A name that is no [`TimeZone`].
 #[derive(Debug, thiserror::Error)]
 #[error("there is no time zone named '{0}'")]
 pub struct UnknownZone(String);
@@ -18,11 +18,11 @@ pub struct UnknownZone(String);
 ///
 /// To compute in a zone, take [`local`](Self::local), compute by the calendar, and take [`instant`](Self::instant).
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Zone(TimeZone);
+pub struct TimeZone(tz::TimeZone);
 
-impl Zone {
+impl TimeZone {
     /// Coordinated Universal Time.
-    pub const UTC: Self = Self(TimeZone::UTC);
+    pub const UTC: Self = Self(tz::TimeZone::UTC);
 
     /// By a name such as `Europe/Berlin`, in any letter case, or an offset such as `+05:30` or `UTC-3`.
     pub fn named(name: &str) -> Result<Self, UnknownZone> {
@@ -30,9 +30,9 @@ impl Zone {
             let mut scanner = Scanner::new(name.as_bytes());
             let _ = scanner.word("UTC") || scanner.word("GMT");
             let offset = scanner.offset(1).filter(|offset| scanner.is_done() && offset.abs() < DAY)?;
-            Some(TimeZone::fixed(Offset::from_seconds((offset / SECOND) as i32).ok()?))
+            Some(tz::TimeZone::fixed(Offset::from_seconds((offset / SECOND) as i32).ok()?))
         };
-        let listed = || TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
+        let listed = || tz::TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
         fixed().or_else(listed).map(Self).ok_or_else(|| UnknownZone(name.into()))
     }
 

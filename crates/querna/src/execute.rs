@@ -10,7 +10,7 @@ use querna_expr::{Expr, Symbol, Type, types};
 use querna_files::Output;
 use querna_plan::Plan;
 use querna_source::Options;
-use querna_sql::{Clue, Definition, IfTaken, Parameters, Statement};
+use querna_sql::{Clue, Definition, IfTaken, ParameterValues, Statement};
 use querna_storage::MemoryTable;
 
 use crate::binding::{Binding, Origin, Surroundings};
@@ -58,7 +58,7 @@ impl Session {
         &self,
         sql: &str,
         offset: usize,
-        parameters: &Parameters,
+        parameters: &ParameterValues,
         binding: &Binding,
     ) -> Result<Option<DataFrame>> {
         let (began, origin) = (Instant::now(), Origin::now(self));

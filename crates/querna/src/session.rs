@@ -75,7 +75,7 @@ impl Session {
     /// `?` is numbered through all of the statements. If a value has no place in them, none runs.
     pub fn sql_with(&self, sql: &str, parameters: Parameters) -> Result<DataFrame> {
         guarded(|| {
-            let mut parameters = querna_sql::Parameters::new(sql, parameters.into_scalars()?).public()?;
+            let mut parameters = querna_sql::ParameterValues::new(sql, parameters.into_scalars()?).public()?;
             let (mut result, mut offset) = (None, 0);
             while offset < sql.len() {
                 let rest = &sql[offset..];

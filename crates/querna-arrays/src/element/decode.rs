@@ -11,7 +11,7 @@ use arrow::datatypes::DataType;
 use half::f16;
 
 use super::{Element, Float, Heap, Integer, Member, Order, complex_members, fields, item_field, text};
-use crate::error::{Fault, ensure, fault, too_large};
+use crate::error::{Fault, ensure, too_large};
 
 impl Element {
     /// Like [`decode`](Self::decode), for an attribute or a fill value: text that is not UTF-8 is taken as Latin-1.

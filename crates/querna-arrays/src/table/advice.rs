@@ -2,7 +2,7 @@
 
 use crate::catalog::{public_path, walk};
 use crate::error::{Error, invalid, quoted};
-use crate::format::{Format, Opened};
+use crate::format::{ArrayFormat, Opened};
 use crate::model::{Array, Node};
 
 const MOST_SHOWN: usize = 20;
@@ -21,7 +21,7 @@ pub(super) fn listing(opened: &Opened, object: &str, group: &str, cause: &str) -
     let calls =
         nodes.iter().filter_map(|(_, node)| if let Node::Array(array) = node { Some(call(array)) } else { None });
     let fault = match &calls.collect::<Vec<_>>()[..] {
-        [] if opened.format == Format::Zarr && group.is_empty() => invalid!("no Zarr arrays were found here"),
+        [] if opened.format == ArrayFormat::Zarr && group.is_empty() => invalid!("no Zarr arrays were found here"),
         [] => invalid!("{cause}"),
         calls if calls.len() <= MOST_SHOWN => invalid!("{cause}. Read an array by name:{}", calls.concat()),
         calls => {

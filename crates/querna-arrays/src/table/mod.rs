@@ -35,12 +35,12 @@ use self::layout::{Column, Layout, Role};
 use self::request::Request;
 use self::source::{Call, Table};
 use crate::error::{Fault, Result};
-use crate::format::Format;
+use crate::format::ArrayFormat;
 use crate::grid::Content;
 use crate::model::join;
 use crate::zarr;
 
-impl Format {
+impl ArrayFormat {
     /// Opens files, stores or globs as one table: `read_hdf5` and `read_zarr`.
     ///
     /// `object` is an array or a group, and the root if left out. The options are `dims`, `raw`, `nan_as_null`,
@@ -71,8 +71,8 @@ impl Format {
 
 impl Request {
     /// Reads the metadata of `files`, which is not empty, and gives their main table.
-    fn open(self, format: Format, files: &[Location], workers: &dyn Workers) -> querna_source::Result<Table> {
-        let need = if format == Format::Hdf5 { Preload::Start } else { Preload::Nothing };
+    fn open(self, format: ArrayFormat, files: &[Location], workers: &dyn Workers) -> querna_source::Result<Table> {
+        let need = if format == ArrayFormat::Hdf5 { Preload::Start } else { Preload::Nothing };
         let layouts =
             open_each(files.iter().collect(), |file| file, need, workers, |file| Ok(self.layout(format, file)?))?;
         let mut description = format!("{} '{}'", format.name(), files[0].path().display());
@@ -86,7 +86,7 @@ impl Request {
         Ok(Table::main(Call { description, request: self, dataset: Dataset::unite(layouts) }, is_group)?)
     }
 
-    fn layout(&self, format: Format, file: &Location) -> Result<Layout> {
+    fn layout(&self, format: ArrayFormat, file: &Location) -> Result<Layout> {
         let enclosing = enclosing_store(format, file, &self.object).map_err(|fault| fault.in_file(file.path()))?;
         let (store, object) = enclosing.unwrap_or_else(|| (file.clone(), self.object.clone()));
         let mut layout = Layout::of(&format.open(&store)?, &object, self)?;
@@ -100,8 +100,8 @@ impl Request {
 }
 
 /// The folder of an array inside a Zarr store is read through its group, where its coordinates are.
-fn enclosing_store(format: Format, folder: &Location, object: &str) -> Result<Option<(Location, String)>, Fault> {
-    let name = folder.path().file_name().and_then(|name| name.to_str()).filter(|_| format == Format::Zarr);
+fn enclosing_store(format: ArrayFormat, folder: &Location, object: &str) -> Result<Option<(Location, String)>, Fault> {
+    let name = folder.path().file_name().and_then(|name| name.to_str()).filter(|_| format == ArrayFormat::Zarr);
     // On a server, looking costs round trips.
     let is_root = |name: &&str| folder.is_remote() && (name.ends_with(".zarr") || zarr::is_zip_name(folder));
     let (Some(group), Some(name)) = (folder.parent(), name.filter(|name| !is_root(name))) else { return Ok(None) };

@@ -4,7 +4,7 @@ use querna_source::{Failure, Options};
 
 use super::split::Split;
 use crate::cf::Conventions;
-use crate::format::Format;
+use crate::format::ArrayFormat;
 
 /// The arguments of `read_hdf5` and `read_zarr`, after the paths.
 pub(super) struct Request {
@@ -19,7 +19,7 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn new(format: Format, object: &str, mut options: Options) -> querna_source::Result<Self> {
+    pub fn new(format: ArrayFormat, object: &str, mut options: Options) -> querna_source::Result<Self> {
         let conventions = Conventions {
             raw: options.flag("raw")?.unwrap_or(false),
             nan_as_null: options.flag("nan_as_null")?.unwrap_or(true),

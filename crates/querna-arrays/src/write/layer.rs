@@ -14,7 +14,7 @@ use super::encoding::Encoding;
 use super::marker::Survey;
 use super::placement::{Run, Tiling};
 use crate::cf::OWN_TYPE;
-use crate::format::Format;
+use crate::format::ArrayFormat;
 
 pub(super) struct Layer {
     pub encoding: Encoding,
@@ -44,7 +44,7 @@ pub(super) fn bytes(array: &dyn Array) -> Option<Buffer> {
 impl Layer {
     /// `survey` has seen the values of all `rows`.
     pub fn new(
-        format: Format,
+        format: ArrayFormat,
         mut encoding: Encoding,
         (dimensions, tiling): (Vec<String>, Tiling),
         (mut survey, rows): (Survey, u64),
@@ -55,7 +55,7 @@ impl Layer {
         let has_nulls = survey.has_nulls || rows < cells && chosen_fill.is_none();
         let is_marked = has_nulls
             || encoding.stored.is_floating() && dimensions != [encoding.name.as_str()]
-            || format == Format::Hdf5 && survey.has_default_fill(&encoding.stored);
+            || format == ArrayFormat::Hdf5 && survey.has_default_fill(&encoding.stored);
         let marker = is_marked.then(|| survey.marker(&mut encoding)).transpose()?;
 
         let zero = || -> ArrayRef {

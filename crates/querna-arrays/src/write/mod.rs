@@ -28,7 +28,7 @@ use self::marker::Survey;
 use self::placement::{Coordinate, Run, Tiling};
 use self::zarr::ZarrTarget;
 use crate::error::quoted_list;
-use crate::format::Format;
+use crate::format::ArrayFormat;
 use crate::model::{MAX_DIMENSIONS, unravel};
 use crate::values;
 use crate::zarr::MARKERS;
@@ -67,7 +67,7 @@ pub(crate) struct GridSink {
 
 /// How rows become arrays.
 struct Grid {
-    format: Format,
+    format: ArrayFormat,
     /// The name that errors give.
     path: PathBuf,
     schema: SchemaRef,
@@ -79,7 +79,7 @@ struct Grid {
     compression: Compression,
 }
 
-impl Format {
+impl ArrayFormat {
     /// Starts a file or store that appears, whole, when the sink finishes. `schema` has the engine's types.
     ///
     /// The options are `dims`, which is required, `chunks`, `fill_value`, `compression` and `overwrite`.
@@ -89,16 +89,16 @@ impl Format {
 }
 
 impl GridSink {
-    pub fn new(format: Format, output: &dyn Output, schema: &SchemaRef, mut options: Options) -> Result<Self> {
+    pub fn new(format: ArrayFormat, output: &dyn Output, schema: &SchemaRef, mut options: Options) -> Result<Self> {
         let path = output.name();
         let (dims, chunks, fill) = (options.texts("dims")?, options.integers("chunks")?, options.scalar("fill_value")?);
         let compression = match (options.text("compression")?.map(|name| name.to_ascii_lowercase()).as_deref(), format)
         {
             (Some("none" | "uncompressed"), _) => Compression::None,
-            (Some("gzip"), _) | (None, Format::Hdf5) => Compression::Gzip,
-            (Some("zstd") | None, Format::Zarr) => Compression::Zstd,
-            (_, Format::Hdf5) => return Err(Options::invalid("compression", "gzip or none")),
-            (_, Format::Zarr) => return Err(Options::invalid("compression", "zstd, gzip or none")),
+            (Some("gzip"), _) | (None, ArrayFormat::Hdf5) => Compression::Gzip,
+            (Some("zstd") | None, ArrayFormat::Zarr) => Compression::Zstd,
+            (_, ArrayFormat::Hdf5) => return Err(Options::invalid("compression", "gzip or none")),
+            (_, ArrayFormat::Zarr) => return Err(Options::invalid("compression", "zstd, gzip or none")),
         };
         let overwrite = options.flag("overwrite")?.unwrap_or(false);
         options.finish(&format!("FORMAT {}", format.name()))?;
@@ -122,8 +122,8 @@ impl GridSink {
         };
         let replacing = Replacing { overwrite, kind: "a Zarr store", sign: Sign::Marker(&MARKERS) };
         let destination = match format {
-            Format::Hdf5 => output.seekable_file().map(Destination::Hdf5),
-            Format::Zarr => output.folder(replacing).map(Destination::Zarr),
+            ArrayFormat::Hdf5 => output.seekable_file().map(Destination::Hdf5),
+            ArrayFormat::Zarr => output.folder(replacing).map(Destination::Zarr),
         };
         Ok(Self { grid, destination: destination.writing(path)?, batches: Vec::new() })
     }
@@ -139,7 +139,7 @@ impl Grid {
         let lengths = shape.iter().map(|&len| len.max(1));
         let chunk_shape = match &self.chunk_shape {
             // HDF5 does not allow a chunk to exceed an array that cannot grow.
-            Some(sides) if self.format == Format::Hdf5 => {
+            Some(sides) if self.format == ArrayFormat::Hdf5 => {
                 sides.iter().zip(lengths).map(|(&side, len)| side.min(len)).collect()
             }
             Some(sides) => sides.clone(),

@@ -1,6 +1,6 @@
 //! Files written by h5py, netCDF4, xarray and zarr-python (see `data/generate.py`) read as what was put in.
 
-use querna_arrays::Format;
+use querna_arrays::ArrayFormat;
 use querna_source::{OptionValue, Options};
 
 use crate::support::*;
@@ -138,7 +138,7 @@ fn a_zarr_fill_value_is_missing_only_where_xarray_says_so() {
 #[test]
 fn a_list_of_files_is_one_table() {
     let paths = [data("xarray_v3.zarr.zip"), data("xarray_v[2].zarr.zip")];
-    let source = Format::Zarr.read(&paths, Some("area"), Options::new().with("filename", true)).unwrap();
+    let source = ArrayFormat::Zarr.read(&paths, Some("area"), Options::new().with("filename", true)).unwrap();
     let rows = rows(source).unwrap();
     assert_eq!(rows.len(), 12);
     assert!(rows[5].starts_with("30|1|6|") && rows[5].ends_with("v3.zarr.zip") && rows[6].ends_with("v2.zarr.zip"));

@@ -1,12 +1,12 @@
 //! Layouts that libraries put on top of arrays read as those libraries show them. See `data/layouts/generate.py`.
 
-use querna_arrays::Format;
+use querna_arrays::ArrayFormat;
 use querna_source::{FailureKind, Options, Result};
 
 use crate::support::*;
 
 fn read(file: &str, object: &str, options: Options) -> Result<Vec<String>> {
-    rows(Format::Hdf5.read(&[data("layouts").join(file)], Some(object), options)?)
+    rows(ArrayFormat::Hdf5.read(&[data("layouts").join(file)], Some(object), options)?)
 }
 
 fn decoded(file: &str, object: &str) -> Vec<String> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use querna_arrays::Format;
+use querna_arrays::ArrayFormat;
 use querna_source::{OptionValue, Options, Result};
 use serde_json::json;
 
@@ -47,7 +47,7 @@ fn cut(len: u8, random: &mut impl Rng) -> Vec<Vec<u8>> {
 
 /// The sorted rows of a query that names these columns.
 fn named(stores: &[PathBuf], names: &[&str]) -> Result<Vec<String>> {
-    let main = Format::Zarr.read(stores, None, Options::new())?;
+    let main = ArrayFormat::Zarr.read(stores, None, Options::new())?;
     let columns: Vec<usize> = names.iter().map(|name| main.schema().index_of(name).unwrap()).collect();
     let mut rows = rows(main.dataset().unwrap().spanning(&columns)?.unwrap())?;
     rows.sort();
@@ -78,7 +78,7 @@ fn variables_that_are_cut_in_different_ways_meet_in_one_row() {
         assert_eq!(named(&stores, &["mask"]).unwrap(), ["0", "1", "2", "3"], "seed {seed}");
 
         let split = |index: i64| Options::new().with("split", OptionValue::List(vec![index.into(), 3.into()]));
-        let rows_of = |index| rows(Format::Zarr.read(&stores, None, split(index)).unwrap()).unwrap().len();
+        let rows_of = |index| rows(ArrayFormat::Zarr.read(&stores, None, split(index)).unwrap()).unwrap().len();
         assert_eq!((0..3).map(rows_of).sum::<usize>(), expected.len(), "seed {seed}");
 
         stores.push(folder.path().join("again.zarr"));

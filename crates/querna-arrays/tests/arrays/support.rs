@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use querna_arrays::Format;
+use querna_arrays::ArrayFormat;
 use querna_expr::{Batch, Symbol};
 use querna_source::{Error, FailureKind, Morsels, Options, Result, ScanRequest, Source};
 
@@ -14,7 +14,7 @@ pub fn data(name: &str) -> PathBuf {
 }
 
 pub fn open(path: &Path, object: &str, options: Options) -> Result<Arc<dyn Source>> {
-    Format::from_path(path).expect("a known extension").read(&[path], Some(object), options)
+    ArrayFormat::from_path(path).expect("a known extension").read(&[path], Some(object), options)
 }
 
 pub fn raw() -> Options {

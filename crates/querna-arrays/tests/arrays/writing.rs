@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Date32Array, Float64Array, Int16Array, RecordBatch, StringViewArray};
-use querna_arrays::Format;
+use querna_arrays::ArrayFormat;
 use querna_expr::Batch;
 use querna_files::DiskOutput;
 use querna_source::{OptionValue, Options, Result, Serial};
@@ -21,7 +21,7 @@ fn list<T: Into<OptionValue> + Copy>(items: &[T]) -> OptionValue {
 /// Writes the rows two at a time.
 fn write(path: &Path, columns: Vec<(&str, ArrayRef)>, options: Options) -> Result<()> {
     let rows = RecordBatch::try_from_iter(columns)?;
-    let mut sink = Format::from_path(path).unwrap().write(&DiskOutput::new(path), rows.schema(), options)?;
+    let mut sink = ArrayFormat::from_path(path).unwrap().write(&DiskOutput::new(path), rows.schema(), options)?;
     for start in (0..rows.num_rows()).step_by(2) {
         sink.write(Batch::import(&rows.slice(start, 2.min(rows.num_rows() - start)))?, &Serial)?;
     }

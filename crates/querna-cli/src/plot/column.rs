@@ -10,9 +10,9 @@ use querna::text::{self, printable};
 
 use super::refusal;
 use super::scale::{DAY, Unit, moment};
-use crate::failure::Failure;
+use crate::failure::ShellError;
 
-pub struct Column {
+pub struct PlotColumn {
     field: FieldRef,
     array: ArrayRef,
     /// `None` if the values are only labels.
@@ -29,8 +29,8 @@ pub struct Levels {
     pub of_row: Vec<Option<usize>>,
 }
 
-impl Column {
-    pub fn new(field: &FieldRef, array: &ArrayRef) -> Result<Self, Failure> {
+impl PlotColumn {
+    pub fn new(field: &FieldRef, array: &ArrayRef) -> Result<Self, ShellError> {
         let data_type = Type::of(field);
         let time = Some(Unit::Time(data_type.calendar()));
         let (unit, factor) = match field.data_type() {
@@ -72,12 +72,12 @@ impl Column {
     }
 
     /// A value as a table shows it.
-    pub fn label(&self, row: usize) -> Result<String, Failure> {
+    pub fn label(&self, row: usize) -> Result<String, ShellError> {
         let text = text::values(&self.array.slice(row, 1), &self.field)?;
         Ok(printable(text.iter().flatten().next().unwrap_or("NULL")).into_owned())
     }
 
-    pub fn levels(&self) -> Result<Levels, Failure> {
+    pub fn levels(&self) -> Result<Levels, ShellError> {
         let (mut examples, mut of_row) = (Vec::new(), vec![None; self.rows()]);
         if self.unit.is_some() {
             for row in self.ascending_rows() {

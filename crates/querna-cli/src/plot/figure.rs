@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use querna::arrow::datatypes::{Field, Schema};
 use querna::text::type_name;
 
-use super::column::{Column, Levels};
+use super::column::{Levels, PlotColumn};
 use super::refusal;
 use super::scale::{Scale, Unit};
-use crate::failure::Failure;
+use crate::failure::ShellError;
 
 /// More lines or sets of bars than this cannot be told apart.
 pub const MOST_SERIES: usize = 8;
@@ -18,7 +18,7 @@ const MOST_BARS: usize = 100;
 const MOST_LABELS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Kind {
+pub enum PlotKind {
     #[value(alias = "line")]
     Lines,
     #[value(alias = "bar")]
@@ -68,14 +68,14 @@ pub fn may_fit(schema: &Schema) -> bool {
         && !types().any(|it| it.is_nested())
 }
 
-pub fn wrong_shape<'a>(fields: impl Iterator<Item = &'a Field>, kind: Option<Kind>) -> Failure {
+pub fn wrong_shape<'a>(fields: impl Iterator<Item = &'a Field>, kind: Option<PlotKind>) -> ShellError {
     let shapes = [
         (
-            Kind::Lines,
+            PlotKind::Lines,
             format!("lines need a number or a time, then 1 to {MOST_SERIES} numbers, or a label and a number"),
         ),
-        (Kind::Bars, format!("bars need a label, then 1 to {MOST_SERIES} numbers")),
-        (Kind::Heat, "heat needs three columns: y, x and a number".to_owned()),
+        (PlotKind::Bars, format!("bars need a label, then 1 to {MOST_SERIES} numbers")),
+        (PlotKind::Heat, "heat needs three columns: y, x and a number".to_owned()),
     ];
     let types: Vec<_> = fields.map(type_name).collect();
     let needs = shapes.iter().filter(|(it, _)| kind.is_none_or(|kind| kind == *it));
@@ -84,51 +84,56 @@ pub fn wrong_shape<'a>(fields: impl Iterator<Item = &'a Field>, kind: Option<Kin
 }
 
 impl Figure {
-    pub fn new(columns: &[Column], kind: Option<Kind>) -> Result<Self, Failure> {
+    pub fn new(columns: &[PlotColumn], kind: Option<PlotKind>) -> Result<Self, ShellError> {
         let allows = |wanted| kind.is_none_or(|kind| kind == wanted);
-        let are_numbers = |columns: &[Column]| !columns.is_empty() && columns.iter().all(Column::is_number);
+        let are_numbers = |columns: &[PlotColumn]| !columns.is_empty() && columns.iter().all(PlotColumn::is_number);
         if let [first, second, value] = columns
             && value.is_number()
-            && kind != Some(Kind::Bars)
+            && kind != Some(PlotKind::Bars)
         {
             let (down, across) = (first.levels()?, second.levels()?);
             let split = match (first.unit, second.unit) {
                 (Some(_), None) => Some((first, second, &across)),
                 (None, Some(_)) if !second.is_number() || is_grid(&down, &across) => Some((second, first, &down)),
-                (None, Some(_)) if kind == Some(Kind::Lines) => Some((second, first, &down)),
+                (None, Some(_)) if kind == Some(PlotKind::Lines) => Some((second, first, &down)),
                 _ => None,
             };
-            if let Some((x, label, levels)) = split.filter(|_| allows(Kind::Lines)) {
+            if let Some((x, label, levels)) = split.filter(|_| allows(PlotKind::Lines)) {
                 if levels.examples.len() <= MOST_SERIES {
                     return Self::lines_by_label(x, label, levels, value);
                 } else if kind.is_some() {
                     return Err(refusal(format!("{} has over {MOST_SERIES} values, one for each line", label.title())));
                 }
             }
-            if kind == Some(Kind::Heat) || (kind.is_none() && (!second.is_number() || is_grid(&down, &across))) {
+            if kind == Some(PlotKind::Heat) || (kind.is_none() && (!second.is_number() || is_grid(&down, &across))) {
                 return Self::heat((first, &down), (second, &across), value);
             }
         }
         match columns {
-            [_] if are_numbers(columns) && allows(Kind::Lines) => Self::lines(None, columns),
-            [_] if are_numbers(columns) && allows(Kind::Bars) => Self::bars(None, columns),
-            [x, values @ ..] if are_numbers(values) && x.unit.is_some() && allows(Kind::Lines) => {
+            [_] if are_numbers(columns) && allows(PlotKind::Lines) => Self::lines(None, columns),
+            [_] if are_numbers(columns) && allows(PlotKind::Bars) => Self::bars(None, columns),
+            [x, values @ ..] if are_numbers(values) && x.unit.is_some() && allows(PlotKind::Lines) => {
                 Self::lines(Some(x), values)
             }
-            [label, values @ ..] if are_numbers(values) && allows(Kind::Bars) => Self::bars(Some(label), values),
-            _ => Err(wrong_shape(columns.iter().map(Column::field), kind)),
+            [label, values @ ..] if are_numbers(values) && allows(PlotKind::Bars) => Self::bars(Some(label), values),
+            _ => Err(wrong_shape(columns.iter().map(PlotColumn::field), kind)),
         }
     }
 
     /// One line for each column of `values`, against `x` or else the row's number.
-    fn lines(x: Option<&Column>, values: &[Column]) -> Result<Self, Failure> {
-        let rows = x.map_or_else(|| (0..values[0].rows()).collect(), Column::ascending_rows);
+    fn lines(x: Option<&PlotColumn>, values: &[PlotColumn]) -> Result<Self, ShellError> {
+        let rows = x.map_or_else(|| (0..values[0].rows()).collect(), PlotColumn::ascending_rows);
         let place = |row: usize| x.map_or(row as f64 + 1.0, |x| x.numbers[row]);
-        let points = |column: &Column| rows.iter().map(|&row| (place(row), column.numbers[row])).collect();
-        Self::from_lines(x, values, values.iter().map(Column::title).collect(), values.iter().map(points).collect())
+        let points = |column: &PlotColumn| rows.iter().map(|&row| (place(row), column.numbers[row])).collect();
+        Self::from_lines(x, values, values.iter().map(PlotColumn::title).collect(), values.iter().map(points).collect())
     }
 
-    fn lines_by_label(x: &Column, label: &Column, levels: &Levels, value: &Column) -> Result<Self, Failure> {
+    fn lines_by_label(
+        x: &PlotColumn,
+        label: &PlotColumn,
+        levels: &Levels,
+        value: &PlotColumn,
+    ) -> Result<Self, ShellError> {
         let mut series = vec![Vec::new(); levels.examples.len()];
         for row in x.ascending_rows() {
             if let Some(level) = levels.of_row[row] {
@@ -141,19 +146,19 @@ impl Figure {
     }
 
     fn from_lines(
-        x: Option<&Column>,
-        values: &[Column],
+        x: Option<&PlotColumn>,
+        values: &[PlotColumn],
         legend: Vec<String>,
         series: Vec<Vec<(f64, f64)>>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, ShellError> {
         let points = || series.iter().flatten();
         let scale = value_scale(values, points().map(|point| point.1))?;
         let x_scale = Scale::over(x.and_then(|x| x.unit).unwrap_or(Unit::Whole), points().map(|point| point.0));
         let marks = Marks::Lines { x: x_scale.ok_or_else(no_values)?, series };
-        Ok(Self { legend, x_title: x.map_or("row".into(), Column::title), y_title: String::new(), scale, marks })
+        Ok(Self { legend, x_title: x.map_or("row".into(), PlotColumn::title), y_title: String::new(), scale, marks })
     }
 
-    fn bars(label: Option<&Column>, values: &[Column]) -> Result<Self, Failure> {
+    fn bars(label: Option<&PlotColumn>, values: &[PlotColumn]) -> Result<Self, ShellError> {
         let count = values[0].rows() * values.len();
         if count > MOST_BARS {
             return Err(refusal(format!("{count} bars are more than {MOST_BARS}; use GROUP BY or LIMIT")));
@@ -170,15 +175,19 @@ impl Figure {
         let lengths = || bars.iter().map(|bar| bar.value);
         value_scale(values, lengths())?;
         Ok(Self {
-            legend: values.iter().map(Column::title).collect(),
+            legend: values.iter().map(PlotColumn::title).collect(),
             x_title: String::new(),
-            y_title: label.map_or("row".into(), Column::title),
+            y_title: label.map_or("row".into(), PlotColumn::title),
             scale: value_scale(values, lengths().chain([0.0]))?,
             marks: Marks::Bars(bars),
         })
     }
 
-    fn heat((y, down): (&Column, &Levels), (x, across): (&Column, &Levels), value: &Column) -> Result<Self, Failure> {
+    fn heat(
+        (y, down): (&PlotColumn, &Levels),
+        (x, across): (&PlotColumn, &Levels),
+        value: &PlotColumn,
+    ) -> Result<Self, ShellError> {
         if let Some(row) = repeated_cell(down, across) {
             let place = format!("{} = {} and {} = {}", y.title(), y.label(row)?, x.title(), x.label(row)?);
             return Err(refusal(format!("heat needs one row for each cell, but several have {place}; use GROUP BY")));
@@ -188,9 +197,9 @@ impl Figure {
         let cell = |row: usize| Some((across.of_row[row]?, from_top(down.of_row[row]?), value.numbers[row]));
         let cells: Vec<_> = (0..value.rows()).filter_map(cell).filter(|cell| !cell.2.is_nan()).collect();
         let scale = value_scale(std::slice::from_ref(value), cells.iter().map(|cell| cell.2))?;
-        let side = |column: &Column, levels: &Levels, index: &dyn Fn(usize) -> usize| {
+        let side = |column: &PlotColumn, levels: &Levels, index: &dyn Fn(usize) -> usize| {
             let cells = levels.examples.len();
-            let label = |level| Ok::<_, Failure>((index(level), column.label(levels.examples[level])?));
+            let label = |level| Ok::<_, ShellError>((index(level), column.label(levels.examples[level])?));
             let labels: Result<_, _> = (0..cells).step_by(cells.div_ceil(MOST_LABELS)).map(label).collect();
             labels.map(|labels| Side { cells, labels })
         };
@@ -203,11 +212,11 @@ fn six_digits(value: f64) -> String {
     format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))
 }
 
-fn no_values() -> Failure {
+fn no_values() -> ShellError {
     refusal("every row has a NULL, a NaN or an infinity")
 }
 
-fn value_scale(columns: &[Column], values: impl Iterator<Item = f64>) -> Result<Scale, Failure> {
+fn value_scale(columns: &[PlotColumn], values: impl Iterator<Item = f64>) -> Result<Scale, ShellError> {
     let is_whole = columns.iter().all(|column| column.unit == Some(Unit::Whole));
     Scale::over(if is_whole { Unit::Whole } else { Unit::Real }, values).ok_or_else(no_values)
 }

@@ -6,7 +6,7 @@ use plotters::style::register_font;
 use super::chart::{self, Medium, Size};
 use super::figure::Figure;
 use super::refusal;
-use crate::failure::Failure;
+use crate::failure::ShellError;
 
 const SIZE: Size = (105, 26);
 const MEDIUM: Medium = Medium { character: (9, 22), tick: (5, 5), patch: (3, 3), has_grid: true };
@@ -15,7 +15,7 @@ const MEDIUM: Medium = Medium { character: (9, 22), tick: (5, 5), patch: (3, 3),
 const MARGIN: u32 = 14;
 const RIGHT_MARGIN: u32 = 41;
 
-pub fn png(figure: &Figure) -> Result<Vec<u8>, Failure> {
+pub fn png(figure: &Figure) -> Result<Vec<u8>, ShellError> {
     let (width, height) = pixel_size(figure);
     let mut pixels = vec![0; 3 * (width * height) as usize];
     draw(figure, BitMapBackend::with_buffer(&mut pixels, (width, height)))?;
@@ -26,7 +26,7 @@ pub fn png(figure: &Figure) -> Result<Vec<u8>, Failure> {
     Ok(file)
 }
 
-pub fn svg(figure: &Figure) -> Result<String, Failure> {
+pub fn svg(figure: &Figure) -> Result<String, ShellError> {
     let mut text = String::new();
     draw(figure, SVGBackend::with_string(&mut text, pixel_size(figure)))?;
     Ok(text)
@@ -37,7 +37,7 @@ fn pixel_size(figure: &Figure) -> (u32, u32) {
     (MARGIN + width as u32 * across as u32 + RIGHT_MARGIN, 2 * MARGIN + height as u32 * down as u32)
 }
 
-fn draw(figure: &Figure, backend: impl DrawingBackend) -> Result<(), Failure> {
+fn draw(figure: &Figure, backend: impl DrawingBackend) -> Result<(), ShellError> {
     // The font is built in, so that a PNG needs none from the system.
     register_font("sans-serif", FontStyle::Normal, dejavu::sans::regular())
         .map_err(|_| refusal("the font is damaged"))?;

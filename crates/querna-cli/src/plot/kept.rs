@@ -5,9 +5,9 @@ use querna::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchRea
 use querna::arrow::compute::concat_batches;
 use querna::arrow::datatypes::SchemaRef;
 
-use super::column::Column;
+use super::column::PlotColumn;
 use super::{figure, refusal};
-use crate::failure::Failure;
+use crate::failure::ShellError;
 
 const MOST_MEBIBYTES: usize = 64;
 
@@ -24,7 +24,7 @@ pub enum Kept {
 
 impl Kept {
     /// The columns, which have at least one row.
-    pub(super) fn columns(&self) -> Result<Vec<Column>, Failure> {
+    pub(super) fn columns(&self) -> Result<Vec<PlotColumn>, ShellError> {
         match self {
             Self::Nothing => Err(refusal("there is no result; run a query first")),
             Self::Unfit(schema) => Err(figure::wrong_shape(schema.fields().iter().map(AsRef::as_ref), None)),
@@ -34,7 +34,7 @@ impl Kept {
             Self::Rows(batches) => {
                 let schema = batches.first().ok_or_else(|| refusal("the last result has no rows"))?.schema();
                 let rows = concat_batches(&schema, batches).map_err(refusal)?;
-                schema.fields().iter().zip(rows.columns()).map(|(field, array)| Column::new(field, array)).collect()
+                schema.fields().iter().zip(rows.columns()).map(|(field, array)| PlotColumn::new(field, array)).collect()
             }
         }
     }

@@ -17,10 +17,10 @@ use clap::ValueEnum;
 use plotters::drawing::IntoDrawingArea;
 
 use self::chart::Size;
-use self::figure::{Figure, Kind};
+use self::figure::{Figure, PlotKind};
 pub use self::kept::{Kept, Recorder};
 use self::screen::Screen;
-use crate::failure::Failure;
+use crate::failure::ShellError;
 use crate::terminal::{USUAL_SIZE, wants_colour};
 use crate::words::unquoted;
 
@@ -28,9 +28,9 @@ use crate::words::unquoted;
 const MOST_LINES: usize = 24;
 
 /// Runs `.plot [KIND] [FILE]`. The size of the `terminal` is known if `out` is one.
-pub fn plot(result: &Kept, arguments: &str, terminal: Option<Size>, out: &mut dyn Write) -> Result<(), Failure> {
+pub fn plot(result: &Kept, arguments: &str, terminal: Option<Size>, out: &mut dyn Write) -> Result<(), ShellError> {
     let (word, rest) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
-    let kind = Kind::from_str(word, true).ok();
+    let kind = PlotKind::from_str(word, true).ok();
     let path = unquoted(if kind.is_some() { rest.trim() } else { arguments });
     let figure = || Figure::new(&result.columns()?, kind);
     let has_extension = |wanted| Path::new(path).extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
@@ -40,10 +40,10 @@ pub fn plot(result: &Kept, arguments: &str, terminal: Option<Size>, out: &mut dy
         _ if has_extension("svg") => image::svg(&figure()?)?.into_bytes(),
         _ => return Err(refusal(format!("'{path}' is neither lines, bars or heat, nor a .png or .svg file"))),
     };
-    std::fs::write(path, bytes).map_err(|error| Failure::Shell(format!("cannot write '{path}': {error}")))
+    std::fs::write(path, bytes).map_err(|error| ShellError::Shell(format!("cannot write '{path}': {error}")))
 }
 
-fn show(figure: &Figure, terminal: Option<Size>, out: &mut dyn Write) -> Result<(), Failure> {
+fn show(figure: &Figure, terminal: Option<Size>, out: &mut dyn Write) -> Result<(), ShellError> {
     let (width, height) = terminal.unwrap_or(USUAL_SIZE);
     // The command and the next prompt stay in sight.
     let size = chart::size(figure, width, height.saturating_sub(2).min(MOST_LINES));
@@ -53,6 +53,6 @@ fn show(figure: &Figure, terminal: Option<Size>, out: &mut dyn Write) -> Result<
     Ok(out.flush()?)
 }
 
-fn refusal(reason: impl std::fmt::Display) -> Failure {
-    Failure::Shell(format!("cannot plot: {reason}"))
+fn refusal(reason: impl std::fmt::Display) -> ShellError {
+    ShellError::Shell(format!("cannot plot: {reason}"))
 }

@@ -1,6 +1,6 @@
 //! Ranges of numbers and times, and round values along them.
 
-use querna_time::{Calendar, Format};
+use querna_time::{Calendar, TimeFormat};
 
 const HOUR: f64 = 3600.0;
 pub const DAY: f64 = 24.0 * HOUR;
@@ -114,7 +114,7 @@ impl Scale {
     }
 
     fn labelled(self, times: impl Iterator<Item = f64>, format: &str) -> Vec<(f64, String)> {
-        let Ok(format) = Format::new(format) else { return Vec::new() };
+        let Ok(format) = TimeFormat::new(format) else { return Vec::new() };
         let tick = |seconds| {
             let mut label = String::new();
             format.write(moment(seconds)?, 0, self.unit.calendar(), None, &mut label);

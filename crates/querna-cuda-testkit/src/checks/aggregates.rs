@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::DataType::{self, *};
-use querna_cuda::Aggregate::{self, *};
+use querna_cuda::DeviceAggregate::{self, *};
 use querna_cuda::{Error, Grouped, Measure, Segments};
 
 use super::{MONEY, TYPES};
-use crate::model::{self, Value};
+use crate::model::{self, ModelValue};
 use crate::trial::{Sample, Spread, ensure, expect, read, same, same_by, transpose};
 use crate::{Outcome, Trial};
 
-fn functions_of(data_type: &DataType) -> impl Iterator<Item = Aggregate> {
+fn functions_of(data_type: &DataType) -> impl Iterator<Item = DeviceAggregate> {
     [Count, Sum, Min, Max, Avg].into_iter().filter(|function| function.result_type(data_type).is_some())
 }
 
 fn group(
     trial: &Trial,
     keys: &[Sample],
-    measures: &[(Aggregate, &Sample)],
+    measures: &[(DeviceAggregate, &Sample)],
     start: usize,
     rows: usize,
 ) -> Outcome<Grouped> {
@@ -30,20 +30,20 @@ fn group(
 }
 
 /// Compares with the groups of the first `rows` rows. The last measure is the number of rows.
-fn compare(grouped: &Grouped, keys: &[Sample], measures: &[(Aggregate, &Sample)], rows: usize) -> Outcome {
+fn compare(grouped: &Grouped, keys: &[Sample], measures: &[(DeviceAggregate, &Sample)], rows: usize) -> Outcome {
     let mut members = BTreeMap::<_, Vec<usize>>::from_iter(keys.is_empty().then(Default::default));
     let key_values: Vec<_> = keys.iter().map(|key| key.values.as_slice()).collect();
     transpose(&key_values, rows)
         .into_iter()
         .enumerate()
         .for_each(|(row, key)| members.entry(key).or_default().push(row));
-    let result_of = |(key, rows): (Vec<Value>, Vec<usize>)| {
+    let result_of = |(key, rows): (Vec<ModelValue>, Vec<usize>)| {
         let results = measures.iter().map(|(function, sample)| {
             model::aggregate(*function, sample.array.data_type(), rows.iter().map(|&row| &sample.values[row]))
         });
-        key.into_iter().map(Some).chain(results).chain([Some(Value::Integer(rows.len() as i128))]).collect()
+        key.into_iter().map(Some).chain(results).chain([Some(ModelValue::Integer(rows.len() as i128))]).collect()
     };
-    let expected: Option<Vec<Vec<Value>>> = members.into_iter().map(result_of).collect();
+    let expected: Option<Vec<Vec<ModelValue>>> = members.into_iter().map(result_of).collect();
 
     let shown: Vec<_> = measures.iter().map(|(function, sample)| (function, &sample.column)).collect();
     let what = format!("{shown:?} by {:?}", grouped.keys());
@@ -58,7 +58,7 @@ fn compare(grouped: &Grouped, keys: &[Sample], measures: &[(Aggregate, &Sample)]
     same_by(what, &found, &expected, |a, b| a.iter().zip(b).all(|(a, b)| a.is_close(b)))
 }
 
-fn group_and_compare(trial: &Trial, keys: &[Sample], measures: &[(Aggregate, &Sample)], rows: usize) -> Outcome {
+fn group_and_compare(trial: &Trial, keys: &[Sample], measures: &[(DeviceAggregate, &Sample)], rows: usize) -> Outcome {
     compare(&group(trial, keys, measures, 0, rows)?, keys, measures, rows)
 }
 
@@ -145,10 +145,10 @@ pub fn whole(trial: &mut Trial) -> Outcome {
         }
     }
     // Only the total must fit, whatever the order.
-    let (max, min) = (Value::Integer(i64::MAX.into()), Value::Integer(i64::MIN.into()));
+    let (max, min) = (ModelValue::Integer(i64::MAX.into()), ModelValue::Integer(i64::MIN.into()));
     let cancelling = trial.upload(&Int64, vec![max.clone(), max, min.clone(), min])?;
-    expect("a sum that passes its limits", cancelling.column.reduce(Sum), Some(vec![Value::Integer(-2)]))?;
-    expect("a sum of nothing", cancelling.column.slice(0, 0)?.reduce(Sum), Some(vec![Value::Null]))
+    expect("a sum that passes its limits", cancelling.column.reduce(Sum), Some(vec![ModelValue::Integer(-2)]))?;
+    expect("a sum of nothing", cancelling.column.slice(0, 0)?.reduce(Sum), Some(vec![ModelValue::Null]))
 }
 
 pub fn segmented(trial: &mut Trial) -> Outcome {
@@ -192,7 +192,7 @@ pub fn by_key(trial: &mut Trial) -> Outcome {
         let (mut keys, mut values) = (trial.upload(&key_type, keys)?, trial.upload(&Int64, values)?);
 
         let mut rest = values.values.iter();
-        let runs = || keys.values.chunk_by(Value::eq);
+        let runs = || keys.values.chunk_by(ModelValue::eq);
         let sums: Option<Vec<_>> =
             runs().map(|run| model::aggregate(Sum, &Int64, rest.by_ref().take(run.len()))).collect();
         let run_keys: Vec<_> = runs().map(|run| run[0].clone()).collect();

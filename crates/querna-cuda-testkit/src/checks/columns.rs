@@ -5,10 +5,10 @@ use std::cmp::Ordering;
 use arrow::array::Datum;
 use arrow::compute::cast;
 use arrow::datatypes::DataType::{self, *};
-use querna_cuda::{Column, Comparison, Operator};
+use querna_cuda::{DeviceColumn, DeviceComparison, Operator};
 
 use super::{MONEY, TYPES};
-use crate::model::{self, Value};
+use crate::model::{self, ModelValue};
 use crate::trial::{Spread, ensure, expect, read, same};
 use crate::{Outcome, Trial};
 
@@ -19,7 +19,7 @@ pub fn transfers(trial: &mut Trial) -> Outcome {
         ensure(*first.column.download()? == *first.array, format_args!("a round trip of {data_type}"))?;
         let parts = [first.column.clone(), second.column, first.column.copy()?];
         let whole = [&first.values[..], &second.values, &first.values].concat();
-        same(format_args!("concatenated {data_type}"), &read(&Column::concat(&parts)?)?, &whole)?;
+        same(format_args!("concatenated {data_type}"), &read(&DeviceColumn::concat(&parts)?)?, &whole)?;
     }
     let text = trial.sample(&Utf8View, Spread::Wide, 50, true)?;
     let plain = cast(&text.array, &Utf8)?;
@@ -32,23 +32,27 @@ pub fn filters(trial: &mut Trial) -> Outcome {
     let rows = flags.column.true_rows()?;
     for data_type in [Boolean, Int16, Float32, Int64, Utf8View] {
         let sample = trial.sample(&data_type, Spread::Wide, 500, true)?;
-        let kept = sample.values.iter().zip(&flags.values).filter(|(_, flag)| **flag == Value::flag(true));
+        let kept = sample.values.iter().zip(&flags.values).filter(|(_, flag)| **flag == ModelValue::flag(true));
         expect("a filter", sample.column.gather(&rows), Some(kept.map(|(value, _)| value.clone()).collect()))?;
         let repeated = sample.column.slice(0, 1)?.broadcast(trial.rows);
         expect("a broadcast", repeated, Some(vec![sample.values[0].clone(); trial.rows]))?;
     }
     for (flag, rows) in [(true, trial.rows), (false, trial.rows), (true, 0)] {
-        let kept = trial.upload(&Boolean, vec![Value::flag(flag); rows])?.column.true_rows()?;
-        let expected = (0..rows as i128).filter(|_| flag).map(Value::Integer).collect();
+        let kept = trial.upload(&Boolean, vec![ModelValue::flag(flag); rows])?.column.true_rows()?;
+        let expected = (0..rows as i128).filter(|_| flag).map(ModelValue::Integer).collect();
         expect("a filter that keeps all or nothing", kept.to_column(), Some(expected))?;
     }
     Ok(())
 }
 
 /// Applies `function` to each pair, where NULL gives NULL. `None` anywhere is an overflow.
-fn strict(left: &[Value], right: &[Value], function: impl Fn(&Value, &Value) -> Option<Value>) -> Option<Vec<Value>> {
-    let one = |(a, b): (&Value, &Value)| {
-        if *a == Value::Null || *b == Value::Null { Some(Value::Null) } else { function(a, b) }
+fn strict(
+    left: &[ModelValue],
+    right: &[ModelValue],
+    function: impl Fn(&ModelValue, &ModelValue) -> Option<ModelValue>,
+) -> Option<Vec<ModelValue>> {
+    let one = |(a, b): (&ModelValue, &ModelValue)| {
+        if *a == ModelValue::Null || *b == ModelValue::Null { Some(ModelValue::Null) } else { function(a, b) }
     };
     left.iter().zip(right.iter().cycle()).map(one).collect()
 }
@@ -56,12 +60,12 @@ fn strict(left: &[Value], right: &[Value], function: impl Fn(&Value, &Value) -> 
 pub fn comparisons(trial: &mut Trial) -> Outcome {
     type Holds = fn(Ordering) -> bool;
     let all: [(_, Holds); 6] = [
-        (Comparison::Less, Ordering::is_lt),
-        (Comparison::Equal, Ordering::is_eq),
-        (Comparison::LessOrEqual, Ordering::is_le),
-        (Comparison::Greater, Ordering::is_gt),
-        (Comparison::NotEqual, Ordering::is_ne),
-        (Comparison::GreaterOrEqual, Ordering::is_ge),
+        (DeviceComparison::Less, Ordering::is_lt),
+        (DeviceComparison::Equal, Ordering::is_eq),
+        (DeviceComparison::LessOrEqual, Ordering::is_le),
+        (DeviceComparison::Greater, Ordering::is_gt),
+        (DeviceComparison::NotEqual, Ordering::is_ne),
+        (DeviceComparison::GreaterOrEqual, Ordering::is_ge),
     ];
     for data_type in [Boolean, Int8, Int64, UInt32, UInt64, Float32, Float64, Utf8View] {
         let pool = trial.pool(&data_type, Spread::Wide, 12);
@@ -69,7 +73,7 @@ pub fn comparisons(trial: &mut Trial) -> Outcome {
             let right_rows = if trial.random.u8(..4) == 0 { 1 } else { trial.rows };
             let (left, right) = (trial.draw(&pool, trial.rows, true), trial.draw(&pool, right_rows, true));
             let (left, right) = (trial.upload(&data_type, left)?, trial.upload(&data_type, right)?);
-            let expected = strict(&left.values, &right.values, |a, b| Some(Value::flag(holds(a.cmp(b)))));
+            let expected = strict(&left.values, &right.values, |a, b| Some(ModelValue::flag(holds(a.cmp(b)))));
             expect(
                 format_args!("{comparison:?} of {data_type}"),
                 left.column.compare(comparison, &right.column),
@@ -80,7 +84,7 @@ pub fn comparisons(trial: &mut Trial) -> Outcome {
     Ok(())
 }
 
-fn calculate(operator: Operator, a: &Value, b: &Value, result: &DataType) -> Option<Value> {
+fn calculate(operator: Operator, a: &ModelValue, b: &ModelValue, result: &DataType) -> Option<ModelValue> {
     macro_rules! apply {
         ($a:expr, $b:expr) => {
             match operator {
@@ -92,10 +96,10 @@ fn calculate(operator: Operator, a: &Value, b: &Value, result: &DataType) -> Opt
         };
     }
     match (a, b) {
-        (Value::Float(a), Value::Float(b)) if result == &Float32 => {
-            Some(Value::float(apply!(a.0 as f32, b.0 as f32).into()))
+        (ModelValue::Float(a), ModelValue::Float(b)) if result == &Float32 => {
+            Some(ModelValue::float(apply!(a.0 as f32, b.0 as f32).into()))
         }
-        (Value::Float(a), Value::Float(b)) => Some(Value::float(apply!(a.0, b.0))),
+        (ModelValue::Float(a), ModelValue::Float(b)) => Some(ModelValue::float(apply!(a.0, b.0))),
         _ => model::checked(result, apply!(a.integer()?, b.integer()?)),
     }
 }
@@ -123,7 +127,7 @@ pub fn arithmetic(trial: &mut Trial) -> Outcome {
     for (a, b) in
         [(max, 1), (max, 0), (min, -1), (min, 1), (-1, min), (0, min), (1 << 32, 1 << 31), (-1 << 32, 1 << 31)]
     {
-        let [left, right] = [a, b].map(|value| trial.upload(&Int64, vec![Value::Integer(value)]));
+        let [left, right] = [a, b].map(|value| trial.upload(&Int64, vec![ModelValue::Integer(value)]));
         let (left, right) = (left?, right?);
         for operator in [Operator::Add, Operator::Subtract, Operator::Multiply] {
             let expected = strict(&left.values, &right.values, |a, b| calculate(operator, a, b, &Int64));
@@ -153,10 +157,10 @@ pub fn casts(trial: &mut Trial) -> Outcome {
     for (from, to) in pairs {
         for spread in [Spread::Narrow, Spread::Wide] {
             let sample = trial.sample(&from, spread, 100, true)?;
-            let convert = |value: &Value| match (value.integer(), &to) {
+            let convert = |value: &ModelValue| match (value.integer(), &to) {
                 (None, _) => Some(value.clone()),
-                (Some(value), Float32) => Some(Value::float((value as f64 as f32).into())),
-                (Some(value), Float64) => Some(Value::float(value as f64 / model::unit(&from) as f64)),
+                (Some(value), Float32) => Some(ModelValue::float((value as f64 as f32).into())),
+                (Some(value), Float64) => Some(ModelValue::float(value as f64 / model::unit(&from) as f64)),
                 (Some(value), _) => model::checked(&to, value * model::unit(&to) / model::unit(&from)),
             };
             expect(
@@ -171,16 +175,20 @@ pub fn casts(trial: &mut Trial) -> Outcome {
 
 pub fn logic(trial: &mut Trial) -> Outcome {
     let (a, b) = (trial.sample(&Boolean, Spread::Wide, 2, true)?, trial.sample(&Boolean, Spread::Wide, 2, true)?);
-    let [no, unknown, yes] = [Value::flag(false), Value::Null, Value::flag(true)];
+    let [no, unknown, yes] = [ModelValue::flag(false), ModelValue::Null, ModelValue::flag(true)];
     // AND is the lesser and OR the greater, with NULL between false and true.
-    let truth = |value: &&Value| [&no, &unknown, &yes].iter().position(|it| it == value);
+    let truth = |value: &&ModelValue| [&no, &unknown, &yes].iter().position(|it| it == value);
     let pairs = || a.values.iter().zip(&b.values);
     let lesser = pairs().map(|(a, b)| std::cmp::min_by_key(a, b, truth).clone());
     expect("AND", a.column.and(&b.column), Some(lesser.collect()))?;
     let greater = pairs().map(|(a, b)| std::cmp::max_by_key(a, b, truth).clone());
     expect("OR", a.column.or(&b.column), Some(greater.collect()))?;
-    expect("NOT", a.column.not(), strict(&a.values, &a.values, |a, _| Some(Value::flag(*a == no))))?;
-    expect("IS NOT NULL", a.column.is_valid(), Some(a.values.iter().map(|a| Value::flag(*a != unknown)).collect()))?;
+    expect("NOT", a.column.not(), strict(&a.values, &a.values, |a, _| Some(ModelValue::flag(*a == no))))?;
+    expect(
+        "IS NOT NULL",
+        a.column.is_valid(),
+        Some(a.values.iter().map(|a| ModelValue::flag(*a != unknown)).collect()),
+    )?;
 
     let (then, otherwise) =
         (trial.sample(&Float32, Spread::Wide, 50, true)?, trial.sample(&Float32, Spread::Wide, 50, true)?);
@@ -201,5 +209,8 @@ pub fn hashes(trial: &mut Trial) -> Outcome {
     samples.retain(|sample| sample.array.data_type() != &UInt64);
     let arrays: Vec<&dyn Datum> = samples.iter().map(|sample| &sample.array as &dyn Datum).collect();
     let columns: Vec<_> = samples.iter().map(|sample| sample.column.clone()).collect();
-    ensure(*Column::spark_hash(&columns)?.download()? == querna_kernels::hash::spark_hash(&arrays)?, "Spark's hash")
+    ensure(
+        *DeviceColumn::spark_hash(&columns)?.download()? == querna_kernels::hash::spark_hash(&arrays)?,
+        "Spark's hash",
+    )
 }

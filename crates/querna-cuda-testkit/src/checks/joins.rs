@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::DataType::{self, *};
-use querna_cuda::{Column, JoinKind, JoinTable};
+use querna_cuda::{DeviceColumn, DeviceJoinKind, JoinTable};
 
 use super::MONEY;
-use crate::model::Value;
+use crate::model::ModelValue;
 use crate::trial::{Spread, ensure, read, same, transpose};
 use crate::{Outcome, Trial};
 
-type Key = Vec<Value>;
+type Key = Vec<ModelValue>;
 
 pub fn joins(trial: &mut Trial) -> Outcome {
     let rows = trial.rows;
@@ -36,14 +36,14 @@ pub fn joins(trial: &mut Trial) -> Outcome {
         join(trial, types, &build, &probe)?;
         join(trial, types, &unique, &probe)?;
     }
-    let same_key = |rows| vec![vec![Value::Integer(7)]; rows];
+    let same_key = |rows| vec![vec![ModelValue::Integer(7)]; rows];
     for (build, probe) in [(0, 5), (5, 0), (1, 1), (rows, 2)] {
         join(trial, &[Int64], &same_key(build), &same_key(probe))?;
     }
     Ok(())
 }
 
-fn upload(trial: &mut Trial, types: &[DataType], keys: &[Key]) -> Outcome<Vec<Column>> {
+fn upload(trial: &mut Trial, types: &[DataType], keys: &[Key]) -> Outcome<Vec<DeviceColumn>> {
     let part = |(index, data_type): (usize, _)| {
         Ok(trial.upload(data_type, keys.iter().map(|key| key[index].clone()).collect())?.column)
     };
@@ -52,21 +52,23 @@ fn upload(trial: &mut Trial, types: &[DataType], keys: &[Key]) -> Outcome<Vec<Co
 
 fn join(trial: &mut Trial, types: &[DataType], build: &[Key], probe: &[Key]) -> Outcome {
     let mut partners = BTreeMap::<_, Vec<_>>::new();
-    for (row, key) in build.iter().enumerate().filter(|(_, key)| !key.contains(&Value::Null)) {
-        partners.entry(key).or_default().push(Value::Integer(row as i128));
+    for (row, key) in build.iter().enumerate().filter(|(_, key)| !key.contains(&ModelValue::Null)) {
+        partners.entry(key).or_default().push(ModelValue::Integer(row as i128));
     }
     let table = JoinTable::build(&upload(trial, types, build)?)?;
     let (probe_keys, build_rows) = (upload(trial, types, probe)?, trial.device.sequence(build.len())?);
 
-    for kind in [JoinKind::Inner, JoinKind::Left, JoinKind::Semi, JoinKind::Anti] {
+    for kind in [DeviceJoinKind::Inner, DeviceJoinKind::Left, DeviceJoinKind::Semi, DeviceJoinKind::Anti] {
         let mut expected = Vec::new();
         for (row, key) in probe.iter().enumerate() {
             let beside = match (kind, partners.get(key)) {
-                (JoinKind::Inner | JoinKind::Left, Some(rows)) => rows.as_slice(),
-                (JoinKind::Left | JoinKind::Anti, None) | (JoinKind::Semi, Some(_)) => &[Value::Null],
+                (DeviceJoinKind::Inner | DeviceJoinKind::Left, Some(rows)) => rows.as_slice(),
+                (DeviceJoinKind::Left | DeviceJoinKind::Anti, None) | (DeviceJoinKind::Semi, Some(_)) => {
+                    &[ModelValue::Null]
+                }
                 _ => &[],
             };
-            expected.extend(beside.iter().map(|partner| (Value::Integer(row as i128), partner.clone())));
+            expected.extend(beside.iter().map(|partner| (ModelValue::Integer(row as i128), partner.clone())));
         }
 
         let (mut found, limit) = (Vec::new(), expected.len() * 2 / 3 + 1);
@@ -75,7 +77,7 @@ fn join(trial: &mut Trial, types: &[DataType], build: &[Key], probe: &[Key]) -> 
             ensure(pairs.probe.len() <= limit, "a piece is within its bound")?;
             let beside = match &pairs.build {
                 Some(rows) => read(&build_rows.gather(rows)?)?,
-                None => vec![Value::Null; pairs.probe.len()],
+                None => vec![ModelValue::Null; pairs.probe.len()],
             };
             found.extend(read(&pairs.probe.to_column()?)?.into_iter().zip(beside));
         }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::DataType::*;
-use querna_cuda::{Error, Map, Set};
+use querna_cuda::{DeviceMap, DeviceSet, Error};
 
-use crate::model::Value;
+use crate::model::ModelValue;
 use crate::trial::{Spread, ensure, expect, read, same};
 use crate::{Outcome, Trial};
 
@@ -24,10 +24,10 @@ pub fn set(trial: &mut Trial) -> Outcome {
         let (first, second) = (trial.upload(&data_type, first)?, trial.upload(&data_type, second)?);
         let probes = trial.upload(&data_type, [&probes, &pool[..4]].concat())?;
 
-        let mut set = Set::new(&trial.device, &data_type, capacity)?;
+        let mut set = DeviceSet::new(&trial.device, &data_type, capacity)?;
         let mut held = BTreeSet::new();
         let membership =
-            |held: &BTreeSet<_>| Some(probes.values.iter().map(|key| Value::flag(held.contains(key))).collect());
+            |held: &BTreeSet<_>| Some(probes.values.iter().map(|key| ModelValue::flag(held.contains(key))).collect());
         expect("contains of an empty set", set.contains(&probes.column), membership(&held))?;
         held.extend(first.values);
         ensure(set.insert(&first.column)? == held.len(), "the number of keys inserted")?;
@@ -53,8 +53,8 @@ pub fn set(trial: &mut Trial) -> Outcome {
 }
 
 pub fn full_set(trial: &mut Trial) -> Outcome {
-    let keys = trial.upload(&Int64, (-1..200).map(Value::Integer).collect())?;
-    let mut set = Set::new(&trial.device, &Int64, 64)?;
+    let keys = trial.upload(&Int64, (-1..200).map(ModelValue::Integer).collect())?;
+    let mut set = DeviceSet::new(&trial.device, &Int64, 64)?;
     ensure(set.insert(&keys.column.slice(0, 65)?)? == 65, "every slot can be used")?;
     same("a full set", &sorted(read(&set.retrieve_all()?)?), &keys.values[..65])?;
     let refusal = set.insert(&keys.column);
@@ -66,7 +66,7 @@ pub fn full_set(trial: &mut Trial) -> Outcome {
     expect(
         "contains of a full set",
         set.contains(&keys.column),
-        Some((0..201).map(|row| Value::flag(row < 65)).collect()),
+        Some((0..201).map(|row| ModelValue::flag(row < 65)).collect()),
     )
 }
 
@@ -74,7 +74,7 @@ pub fn map(trial: &mut Trial) -> Outcome {
     let rows = trial.rows;
     for (key_type, value_type) in [(Int32, Float64), (UInt64, Int16)] {
         let pool = trial.pool(&key_type, Spread::Wide, rows);
-        let mut map = Map::new(&trial.device, &key_type, &value_type, 2 * rows)?;
+        let mut map = DeviceMap::new(&trial.device, &key_type, &value_type, 2 * rows)?;
         let mut held = BTreeMap::new();
         for _ in 0..2 {
             let keys = Vec::from_iter(BTreeSet::from_iter([&pool[..4], &trial.draw(&pool, rows / 2, false)].concat()));
@@ -86,7 +86,7 @@ pub fn map(trial: &mut Trial) -> Outcome {
             ensure(map.keys().len() == held.len(), "the size of a map")?;
             map.rehash(3 * rows)?;
         }
-        let expected = pool.iter().map(|key| held.get(key).cloned().unwrap_or(Value::Null)).collect();
+        let expected = pool.iter().map(|key| held.get(key).cloned().unwrap_or(ModelValue::Null)).collect();
         expect("a map's find", map.find(&trial.upload(&key_type, pool)?.column), Some(expected))?;
         let (keys, values) = map.retrieve_all()?;
         let entries = read(&keys)?.into_iter().zip(read(&values)?).collect();

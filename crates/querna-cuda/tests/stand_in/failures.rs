@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array, StringArray};
 use arrow::datatypes::Int64Type;
-use querna_cuda::{Aggregate, Device, Error, JoinKind, JoinTable, Measure};
-use querna_cuda_testkit::{Settings, StandIn, Step};
+use querna_cuda::{Device, DeviceAggregate, DeviceJoinKind, Error, JoinTable, Measure};
+use querna_cuda_testkit::{DriverCall, StandIn, StandInSettings};
 
 use crate::assert_nothing_leaked;
 
@@ -14,9 +14,9 @@ fn total(device: &Device) -> Result<i64, Error> {
     let names = device.upload(&[Arc::new(StringArray::from(vec!["a name too long for its view"; 3]))])?;
     let values = device.upload(&[Arc::new(Int64Array::from(vec![Some(5), None, Some(6)]))])?;
     let names = std::slice::from_ref(&names);
-    let matches = JoinTable::build(names)?.probe(names, JoinKind::Inner)?;
+    let matches = JoinTable::build(names)?.probe(names, DeviceJoinKind::Inner)?;
     let rows = matches.pieces(usize::MAX).next().expect("there is always a piece")?.probe;
-    let measure = Measure::Of(Aggregate::Sum, values.gather(&rows)?);
+    let measure = Measure::Of(DeviceAggregate::Sum, values.gather(&rows)?);
     let grouped = device.group_by(rows.len(), &[names[0].gather(&rows)?], &[measure])?;
     Ok(grouped.finish()?[0].download()?.as_primitive::<Int64Type>().value(0))
 }
@@ -26,13 +26,13 @@ fn a_failure_at_any_step_is_an_error_and_leaks_nothing() {
     let stand_in = StandIn::take();
     assert_eq!(Device::open().and_then(|device| total(&device)).unwrap(), 33);
     let counts = stand_in.counts();
-    for step in [Step::Allocation, Step::Launch, Step::Copy] {
+    for step in [DriverCall::Allocation, DriverCall::Launch, DriverCall::Copy] {
         assert!(counts.of(step) > 0);
         for number in 1..=counts.of(step) {
-            stand_in.reset(Settings { failing: Some((step, number)), ..Settings::default() });
+            stand_in.reset(StandInSettings { failing: Some((step, number)), ..StandInSettings::default() });
             match (step, Device::open().and_then(|device| total(&device))) {
-                (Step::Allocation, Err(Error::OutOfMemory))
-                | (Step::Launch | Step::Copy, Err(Error::Driver { .. })) => {}
+                (DriverCall::Allocation, Err(Error::OutOfMemory))
+                | (DriverCall::Launch | DriverCall::Copy, Err(Error::Driver { .. })) => {}
                 (_, outcome) => panic!("failing {step:?} {number} gave {outcome:?}"),
             }
             assert_nothing_leaked(&stand_in);
@@ -43,7 +43,7 @@ fn a_failure_at_any_step_is_an_error_and_leaks_nothing() {
 #[test]
 fn a_device_works_again_after_running_out_of_memory() {
     let stand_in = StandIn::take();
-    stand_in.reset(Settings { memory: 1 << 16, ..Settings::default() });
+    stand_in.reset(StandInSettings { memory: 1 << 16, ..StandInSettings::default() });
     let device = Device::open().unwrap();
     assert!(matches!(device.sequence(1 << 16), Err(Error::OutOfMemory)));
     assert_eq!(total(&device).unwrap(), 33);
@@ -53,7 +53,7 @@ fn a_device_works_again_after_running_out_of_memory() {
 #[test]
 fn an_old_driver_is_refused_before_it_starts() {
     let stand_in = StandIn::take();
-    stand_in.reset(Settings { driver_version: 11_080, ..Settings::default() });
+    stand_in.reset(StandInSettings { driver_version: 11_080, ..StandInSettings::default() });
     let message = Device::open().unwrap_err().to_string();
     assert!(message.contains("CUDA 11.8"), "{message}");
     assert_eq!(stand_in.counts().starts, 0);
@@ -63,7 +63,7 @@ fn an_old_driver_is_refused_before_it_starts() {
 fn a_device_that_miscounts_fails_its_self_check() {
     let stand_in = StandIn::take();
     let planted = querna_cuda_testkit::plant("group", "word = sum.low;", "word = sum.low + 1;");
-    stand_in.reset(Settings { planted: Some(planted), ..Settings::default() });
+    stand_in.reset(StandInSettings { planted: Some(planted), ..StandInSettings::default() });
     assert!(matches!(Device::open(), Err(Error::SelfCheck)));
     assert_nothing_leaked(&stand_in);
 }

@@ -6,13 +6,13 @@ mod misuse;
 mod planted;
 
 use querna_cuda::Device;
-use querna_cuda_testkit::{CHECKS, Outcome, Settings, StandIn, Trial, kernel_names};
+use querna_cuda_testkit::{CHECKS, Outcome, StandIn, StandInSettings, Trial, kernel_names};
 
 /// Enough for several blocks, and not a whole number of warps.
 const ROWS: usize = 2501;
 
 /// Runs one check on a fresh device, and makes sure that nothing is left behind, whether or not it passes.
-fn run(stand_in: &StandIn, name: &str, settings: Settings) -> Outcome {
+fn run(stand_in: &StandIn, name: &str, settings: StandInSettings) -> Outcome {
     let (_, check) = CHECKS.iter().find(|(known, _)| *known == name).expect("the check exists");
     let seed = settings.seed;
     stand_in.reset(settings);
@@ -32,7 +32,7 @@ fn every_kernel_agrees_with_the_cpu_on_several_seeds() {
     let mut unlaunched = kernel_names();
     for (name, _) in CHECKS {
         for seed in 1..=3 {
-            let outcome = run(&stand_in, name, Settings { seed, ..Settings::default() });
+            let outcome = run(&stand_in, name, StandInSettings { seed, ..StandInSettings::default() });
             assert!(outcome.is_ok(), "{name}, seed {seed}: {outcome:?}");
             unlaunched.retain(|kernel| !stand_in.has_launched(kernel));
         }

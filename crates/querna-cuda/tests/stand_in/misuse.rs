@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, Int64Array};
 use arrow::datatypes::{DataType, Int64Type};
-use querna_cuda::{Aggregate, Comparison, Device, Error, JoinKind, JoinTable, MAX_KEYS, Measure, Segments, Set};
+use querna_cuda::{
+    Device, DeviceAggregate, DeviceComparison, DeviceJoinKind, DeviceSet, Error, JoinTable, MAX_KEYS, Measure, Segments,
+};
 use querna_cuda_testkit::StandIn;
 
 #[test]
@@ -19,19 +21,19 @@ fn mismatched_arguments_are_errors() {
 
     let outcomes = [
         three.gather(&kept.true_rows().unwrap()).err(),
-        three.compare(Comparison::Less, &five).err(),
-        three.compare(Comparison::Less, &foreign).err(),
-        three.compare(Comparison::Less, &nullable).err(),
+        three.compare(DeviceComparison::Less, &five).err(),
+        three.compare(DeviceComparison::Less, &foreign).err(),
+        three.compare(DeviceComparison::Less, &nullable).err(),
         three.slice(2, usize::MAX).err(),
         five.to_rows(4).err(),
         three.broadcast(5).err(),
         three.true_rows().err(),
         Segments::new(&device, &[2, 1]).err(),
-        three.reduce_segments(Aggregate::Sum, &Segments::new(&device, &[0, 4]).unwrap()).err(),
-        device.group_by(3, std::slice::from_ref(&three), &[Measure::Of(Aggregate::Sum, five.clone())]).err(),
+        three.reduce_segments(DeviceAggregate::Sum, &Segments::new(&device, &[0, 4]).unwrap()).err(),
+        device.group_by(3, std::slice::from_ref(&three), &[Measure::Of(DeviceAggregate::Sum, five.clone())]).err(),
         JoinTable::build(&[three.clone(), five]).err(),
-        table.probe(std::slice::from_ref(&nullable), JoinKind::Inner).err(),
-        Set::new(&device, &DataType::Int32, 8).unwrap().insert(&nullable).err(),
+        table.probe(std::slice::from_ref(&nullable), DeviceJoinKind::Inner).err(),
+        DeviceSet::new(&device, &DataType::Int32, 8).unwrap().insert(&nullable).err(),
         device.upload(&[]).err(),
     ];
     for (index, outcome) in outcomes.iter().enumerate() {

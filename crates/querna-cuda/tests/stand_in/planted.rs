@@ -1,6 +1,6 @@
 //! Shows that the stand-in catches faults, by planting them in the real kernels.
 
-use querna_cuda_testkit::{Settings, StandIn, plant};
+use querna_cuda_testkit::{StandIn, StandInSettings, plant};
 
 use crate::run;
 
@@ -9,7 +9,8 @@ fn assert_caught(module: &str, right: &str, wrong: &str, check: &str, symptom: &
     let stand_in = StandIn::take();
     let planted = Some(plant(module, right, wrong));
     for seed in 1..=3 {
-        let outcome = run(&stand_in, check, Settings { seed, planted: planted.clone(), ..Settings::default() });
+        let outcome =
+            run(&stand_in, check, StandInSettings { seed, planted: planted.clone(), ..StandInSettings::default() });
         let message = outcome.expect_err("the planted fault should show").to_string();
         assert!(message.contains(symptom), "seed {seed}: {message}");
     }

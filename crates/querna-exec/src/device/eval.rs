@@ -1,6 +1,6 @@
 //! Evaluates on the device the expressions that [`support`](super::support) admits.
 
-use querna_cuda::{Column, Comparison as Test, Device};
+use querna_cuda::{Device, DeviceColumn, DeviceComparison as Test};
 use querna_expr::{Comparison, Expr, Op, Scalar};
 use querna_source::Error;
 
@@ -22,16 +22,16 @@ impl Evaluator<'_> {
     }
 
     /// A value for each row.
-    pub(super) fn column(&self, expr: &Expr) -> Attempt<Column> {
+    pub(super) fn column(&self, expr: &Expr) -> Attempt<DeviceColumn> {
         Ok(self.operand(expr)?.broadcast(self.frame.rows)?)
     }
 
-    pub(super) fn constant(&self, value: &Scalar) -> Attempt<Column> {
+    pub(super) fn constant(&self, value: &Scalar) -> Attempt<DeviceColumn> {
         Ok(self.device.upload(std::slice::from_ref(value.array()))?)
     }
 
     /// A value for each row, or one for all.
-    fn operand(&self, expr: &Expr) -> Attempt<Column> {
+    fn operand(&self, expr: &Expr) -> Attempt<DeviceColumn> {
         let args = expr.args.iter().map(|arg| self.operand(arg)).collect::<Attempt<Vec<_>>>()?;
         let unexpected = || Error::internal(format!("{expr} has no kernel"));
         Ok(match (&expr.op, &args[..]) {
@@ -60,7 +60,7 @@ impl Evaluator<'_> {
         })
     }
 
-    fn compare(&self, comparison: Comparison, left: &Column, right: &Column) -> Attempt<Column> {
+    fn compare(&self, comparison: Comparison, left: &DeviceColumn, right: &DeviceColumn) -> Attempt<DeviceColumn> {
         let test = match comparison {
             Comparison::Equal => Test::Equal,
             Comparison::NotEqual => Test::NotEqual,

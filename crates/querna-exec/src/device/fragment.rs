@@ -1,6 +1,6 @@
 //! The operators on the device. Each hands its output on in pieces, so input may be larger than the device.
 
-use querna_cuda::{Column, Device, Grouped, JoinKind, JoinTable, MAX_ROWS, Measure};
+use querna_cuda::{Device, DeviceColumn, DeviceJoinKind, Grouped, JoinTable, MAX_ROWS, Measure};
 use querna_expr::{Aggregate, Expr, Scalar, Symbol};
 use querna_plan::{Join, Plan};
 use querna_source::Error;
@@ -110,7 +110,7 @@ impl<'a> Fragment<'a> {
         })?;
         let mut build = Frame::concat(&std::mem::take(&mut pieces))?;
         let table = JoinTable::build(&evaluate(&build, &build_keys)?)?;
-        if kind == JoinKind::Left {
+        if kind == DeviceJoinKind::Left {
             // Unpaired rows get NULLs, which a dictionary may have no code for.
             build = build.map(build.rows, &paired, |values| values.decoded().map(Values::from))?;
         }
@@ -140,7 +140,7 @@ impl<'a> Fragment<'a> {
         let mut so_far: Option<(Grouped, Vec<Values>)> = None;
         self.input(planner, input, &Demand::default().reading(exprs), &mut |frame| {
             let keys = keys.iter().map(|(_, key)| self.on(&frame).values(key)).collect::<Attempt<Vec<_>>>()?;
-            let stored: Vec<Column> = keys.iter().map(|key| key.stored.clone()).collect();
+            let stored: Vec<DeviceColumn> = keys.iter().map(|key| key.stored.clone()).collect();
             let measures = calls.iter().map(|(_, call)| self.measure(&frame, call)).collect::<Attempt<Vec<_>>>()?;
             let mut grouped = self.device.group_by(frame.rows, &stored, &measures)?;
             if let Some((earlier, _)) = so_far.take() {
@@ -155,7 +155,7 @@ impl<'a> Fragment<'a> {
         let symbols = keys.iter().map(|(symbol, _)| symbol).chain(calls.iter().map(|(symbol, _)| symbol));
         let values = key_values.into_iter().chain(grouped.finish()?.into_iter().map(Values::from));
         Ok(Frame {
-            rows: grouped.keys().first().map_or(1, Column::len),
+            rows: grouped.keys().first().map_or(1, DeviceColumn::len),
             columns: symbols.cloned().zip(values).collect(),
         })
     }

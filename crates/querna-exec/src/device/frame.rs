@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use querna_cuda::{Column, Rows};
+use querna_cuda::{DeviceColumn, DeviceRows};
 use querna_expr::{Batch, Symbol, types};
 use querna_source::Error;
 
@@ -14,18 +14,18 @@ use crate::planner::Demand;
 #[derive(Clone)]
 pub(super) struct Values {
     /// The values, or with a dictionary its codes, none of them NULL.
-    pub(super) stored: Column,
+    pub(super) stored: DeviceColumn,
     pub(super) dictionary: Option<Arc<Dictionary>>,
 }
 
 /// Distinct values, so that rows are equal exactly when their codes are.
 pub(super) struct Dictionary {
     pub(super) host: ArrayRef,
-    pub(super) device: Column,
+    pub(super) device: DeviceColumn,
 }
 
-impl From<Column> for Values {
-    fn from(stored: Column) -> Self {
+impl From<DeviceColumn> for Values {
+    fn from(stored: DeviceColumn) -> Self {
         Self { stored, dictionary: None }
     }
 }
@@ -36,11 +36,11 @@ impl Values {
     }
 
     /// Other rows, stored in the same way.
-    pub(super) fn with(&self, stored: Column) -> Self {
+    pub(super) fn with(&self, stored: DeviceColumn) -> Self {
         Self { stored, dictionary: self.dictionary.clone() }
     }
 
-    pub(super) fn decoded(&self) -> Attempt<Column> {
+    pub(super) fn decoded(&self) -> Attempt<DeviceColumn> {
         Ok(match self.dictionary.as_deref() {
             Some(Dictionary { device, .. }) => device.gather(&self.stored.to_rows(device.len())?)?,
             None => self.stored.clone(),
@@ -72,7 +72,7 @@ impl Frame {
         let join = |(symbol, values): &(Symbol, Values)| {
             let parts =
                 pieces.iter().map(|piece| Ok(piece.get(symbol)?.stored.clone())).collect::<Attempt<Vec<_>>>()?;
-            Ok((symbol.clone(), values.with(Column::concat(&parts)?)))
+            Ok((symbol.clone(), values.with(DeviceColumn::concat(&parts)?)))
         };
         let columns = first.columns.iter().map(join).collect::<Attempt<_>>()?;
         Ok(Self { rows: pieces.iter().map(|piece| piece.rows).sum(), columns })
@@ -96,7 +96,7 @@ impl Frame {
     }
 
     /// The picked rows of the columns in `demand`. If any pick names no row, no column may be coded.
-    pub(super) fn gather(&self, rows: &Rows, demand: &Demand) -> Attempt<Self> {
+    pub(super) fn gather(&self, rows: &DeviceRows, demand: &Demand) -> Attempt<Self> {
         self.map(rows.len(), demand, |values| Ok(values.with(values.stored.gather(rows)?)))
     }
 

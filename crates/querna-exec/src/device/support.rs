@@ -45,8 +45,8 @@ fn join_obstacle(join: &Join) -> Option<String> {
 }
 
 /// The device's kind of join, and whether it needs the sides swapped.
-pub(super) fn join_kind(kind: &JoinKind) -> Option<(querna_cuda::JoinKind, bool)> {
-    use querna_cuda::JoinKind::*;
+pub(super) fn join_kind(kind: &JoinKind) -> Option<(querna_cuda::DeviceJoinKind, bool)> {
+    use querna_cuda::DeviceJoinKind::*;
     Some(match kind {
         JoinKind::Inner => (Inner, false),
         JoinKind::Left => (Left, false),
@@ -59,8 +59,8 @@ pub(super) fn join_kind(kind: &JoinKind) -> Option<(querna_cuda::JoinKind, bool)
     })
 }
 
-pub(super) fn aggregate(call: &Aggregate) -> Option<querna_cuda::Aggregate> {
-    use querna_cuda::Aggregate::*;
+pub(super) fn aggregate(call: &Aggregate) -> Option<querna_cuda::DeviceAggregate> {
+    use querna_cuda::DeviceAggregate::*;
     let function = match call.function {
         _ if call.distinct || !call.order.is_empty() => return None,
         AggregateFunction::Count => Count,

@@ -9,7 +9,7 @@ use arrow::util::display::array_value_to_string;
 use querna_expr::{Batch, Symbol};
 use querna_plan::{Plan, prepare};
 use querna_source::{Error, OptionValue, Options, Result};
-use querna_sql::{Catalog, HostFunction, Statement, Table};
+use querna_sql::{Catalog, HostFunction, Relation, Statement};
 
 use crate::{Engine, Settings};
 
@@ -19,8 +19,8 @@ const WITH: &str = "WITH t AS (SELECT range AS k, range % 4 AS g, 'a rather long
 struct Files;
 
 impl Catalog for Files {
-    fn table(&self, name: &str) -> Option<querna_sql::Result<Table>> {
-        (name == "numbers").then(|| Ok(Table::Plan(Plan::scan(querna_storage::range(0, 96, 1)?))))
+    fn table(&self, name: &str) -> Option<querna_sql::Result<Relation>> {
+        (name == "numbers").then(|| Ok(Relation::Plan(Plan::scan(querna_storage::range(0, 96, 1)?))))
     }
 
     fn table_names(&self) -> Vec<String> {
@@ -28,7 +28,7 @@ impl Catalog for Files {
     }
 
     fn file(&self, path: &str) -> Option<querna_sql::Result<Plan>> {
-        let source = match querna_arrays::Format::from_path(path) {
+        let source = match querna_arrays::ArrayFormat::from_path(path) {
             Some(format) => format.read(&[path], None, Options::new()),
             None => querna_storage::Format::from_path(path)?.read(&[path], Options::new()),
         };
@@ -49,7 +49,7 @@ impl Catalog for Files {
 }
 
 fn bind(sql: &str) -> Statement {
-    querna_sql::bind(sql, querna_sql::Parameters::NONE, &Files)
+    querna_sql::bind(sql, querna_sql::ParameterValues::NONE, &Files)
         .unwrap_or_else(|error| panic!("{sql}: {error}"))
         .unwrap()
 }
@@ -156,7 +156,7 @@ fn writers_survive_any_refusal() {
             let Statement::Copy { plan, path, options } = bind(&copy) else { panic!("{copy} is not a COPY") };
             let schema = Schema::new(plan.output().iter().map(Symbol::field).collect::<Vec<_>>()).into();
             let output = querna_files::DiskOutput::new(&path);
-            let sink = match querna_arrays::Format::from_path(&path) {
+            let sink = match querna_arrays::ArrayFormat::from_path(&path) {
                 Some(format) => format.write(&output, schema, options)?,
                 None => querna_storage::Format::from_path(&path).unwrap().write(&output, schema, options)?,
             };

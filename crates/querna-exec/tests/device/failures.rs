@@ -2,7 +2,7 @@
 
 use std::error::Error as _;
 
-use querna_cuda_testkit::{Settings, StandIn, Step, plant};
+use querna_cuda_testkit::{DriverCall, StandIn, StandInSettings, plant};
 use querna_exec::Backend;
 use querna_source::Error;
 
@@ -29,9 +29,9 @@ fn a_failure_at_any_step_gives_an_error_or_the_right_answer_and_leaks_nothing() 
     assert!(plan.matches("[cuda").count() >= 4 && !plan.contains("ran again"), "{plan}");
 
     let counts = stand_in.counts();
-    for step in [Step::Allocation, Step::Launch, Step::Copy] {
+    for step in [DriverCall::Allocation, DriverCall::Launch, DriverCall::Copy] {
         for number in 1..=counts.of(step) {
-            stand_in.reset(Settings { failing: Some((step, number)), ..roomy() });
+            stand_in.reset(StandInSettings { failing: Some((step, number)), ..roomy() });
             match Database::new(Backend::Cuda, 1, &tables).rows(SQL) {
                 Ok(rows) => assert_eq!(rows, expected, "failing {step:?} {number}"),
                 Err(error) => assert!(is_the_devices(&error), "failing {step:?} {number}: {error}"),
@@ -47,8 +47,8 @@ fn a_device_that_cannot_be_used_is_reported() {
     let (stand_in, tables) = (StandIn::take(), large());
     let miscounting = plant("group", "word = sum.low;", "word = sum.low + 1;");
     for (settings, cause) in [
-        (Settings { driver_version: 11_040, ..roomy() }, "its driver is for CUDA 11.4"),
-        (Settings { planted: Some(miscounting), ..roomy() }, "failed its self-check"),
+        (StandInSettings { driver_version: 11_040, ..roomy() }, "its driver is for CUDA 11.4"),
+        (StandInSettings { planted: Some(miscounting), ..roomy() }, "failed its self-check"),
     ] {
         stand_in.reset(settings);
         let error = Database::new(Backend::Cuda, 1, &tables).rows("SELECT 1").unwrap_err();
@@ -60,7 +60,7 @@ fn a_device_that_cannot_be_used_is_reported() {
 fn a_kernel_that_faults_is_an_error_and_leaves_the_cpu_working() {
     let (stand_in, tables) = (StandIn::take(), large());
     let overrun = plant("join", "places[tile.row(k)] = first + rank;", "places[tile.row(k) + 9999] = first + rank;");
-    stand_in.reset(Settings { planted: Some(overrun), ..roomy() });
+    stand_in.reset(StandInSettings { planted: Some(overrun), ..roomy() });
     let database = Database::new(Backend::Cuda, 1, &tables);
     let error = database.rows(SQL).unwrap_err();
     assert!(error.to_string().contains("ILLEGAL_ADDRESS"), "{error}");
@@ -70,7 +70,7 @@ fn a_kernel_that_faults_is_an_error_and_leaves_the_cpu_working() {
 #[test]
 fn running_out_of_memory_is_an_error_under_cuda_and_frees_the_cache() {
     let stand_in = StandIn::take();
-    stand_in.reset(Settings { memory: 40_000, ..Settings::default() });
+    stand_in.reset(StandInSettings { memory: 40_000, ..StandInSettings::default() });
     let database = Database::new(Backend::Cuda, 1, &Tables::new());
     let error = database.rows("SELECT k, x, sum(id), sum(price), avg(price) FROM t GROUP BY k, x").unwrap_err();
     assert!(error.to_string().contains("out of memory"), "{error}");

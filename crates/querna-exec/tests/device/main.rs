@@ -27,7 +27,7 @@ impl Database {
     }
 
     fn query(&self, sql: &str) -> Query {
-        match querna_sql::bind(sql, querna_sql::Parameters::NONE, &self.tables) {
+        match querna_sql::bind(sql, querna_sql::ParameterValues::NONE, &self.tables) {
             Ok(Some(Statement::Query(plan))) => self.engine.query(querna_plan::prepare(plan, true).unwrap()),
             Ok(_) => panic!("{sql} is not a query"),
             Err(error) => panic!("{sql}: {error}"),

@@ -1,6 +1,6 @@
 //! Under `cuda`, operators run on the device and give the CPU's answers.
 
-use querna_cuda_testkit::{Settings, StandIn, Step};
+use querna_cuda_testkit::{DriverCall, StandIn, StandInSettings};
 use querna_exec::Backend;
 
 use crate::tables::{Kind, Tables};
@@ -26,15 +26,15 @@ const QUERIES: &[&str] = &[
     "SELECT u.shop, count(*), sum(t.x * u.x) FROM t LEFT JOIN u ON t.k = u.k WHERE t.x > 1 GROUP BY u.shop",
 ];
 
-fn assert_all_agree(tables: &Tables, settings: Settings) {
+fn assert_all_agree(tables: &Tables, settings: StandInSettings) {
     let stand_in = StandIn::take();
     stand_in.reset(settings);
     let database = Database::new(Backend::Cuda, 2, tables);
     database.rows("SELECT 1").unwrap();
     for sql in QUERIES {
-        let before = stand_in.counts().of(Step::Launch);
+        let before = stand_in.counts().of(DriverCall::Launch);
         assert_eq!(database.rows(sql).unwrap(), on_cpu(tables, sql).unwrap(), "{sql}");
-        assert!(stand_in.counts().of(Step::Launch) > before, "{sql} launched nothing");
+        assert!(stand_in.counts().of(DriverCall::Launch) > before, "{sql} launched nothing");
         let plan = database.query(sql).explain(true).unwrap();
         assert!(!plan.contains("ran again") && !plan.contains("no GPU kernel for this kind"), "{sql}\n{plan}");
     }
@@ -44,13 +44,13 @@ fn assert_all_agree(tables: &Tables, settings: Settings) {
 
 #[test]
 fn on_tables_that_stay_on_the_device() {
-    assert_all_agree(&Tables::new(), Settings::default());
+    assert_all_agree(&Tables::new(), StandInSettings::default());
 }
 
 #[test]
 fn on_tables_that_pass_through_in_pieces() {
     // A piece is then 400 rows.
-    let settings = Settings { memory: 400 * 512, seed: 2, ..Settings::default() };
+    let settings = StandInSettings { memory: 400 * 512, seed: 2, ..StandInSettings::default() };
     assert_all_agree(&Tables::new(), settings.clone());
     assert_all_agree(&Tables::posing(Kind::File, 700.0), settings);
 }
@@ -110,7 +110,7 @@ fn columns_stay_between_queries_and_leave_with_their_table() {
 #[test]
 fn the_cache_keeps_to_half_of_the_device_and_drops_what_was_used_longest_ago() {
     let stand_in = StandIn::take();
-    stand_in.reset(Settings { memory: 30_000, ..Settings::default() });
+    stand_in.reset(StandInSettings { memory: 30_000, ..StandInSettings::default() });
     let database = Database::new(Backend::Cuda, 1, &Tables::new());
     let greatest = |column| format!("SELECT max({column} + 0) FROM t");
     // Each column takes 6,300 bytes, so two fit.

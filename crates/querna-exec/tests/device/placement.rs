@@ -1,6 +1,6 @@
 //! What stays on the CPU.
 
-use querna_cuda_testkit::{Settings, StandIn};
+use querna_cuda_testkit::{StandIn, StandInSettings};
 use querna_exec::Backend;
 
 use crate::tables::{Kind, Tables};
@@ -9,8 +9,8 @@ use crate::{Database, on_cpu};
 const GROUP_BY: &str = "SELECT k, sum(x), avg(price), max(wide) FROM t GROUP BY k";
 
 /// A device that can hold whatever the tables claim.
-pub fn roomy() -> Settings {
-    Settings { memory: 1 << 40, ..Settings::default() }
+pub fn roomy() -> StandInSettings {
+    StandInSettings { memory: 1 << 40, ..StandInSettings::default() }
 }
 
 fn assert_says(line: String, expected: &str) {
@@ -54,7 +54,7 @@ fn what_the_cpu_can_cut_short_stays_there() {
 fn a_table_that_outgrows_the_cache_is_read_on_the_cpu() {
     let stand_in = StandIn::take();
     for (memory, reason) in [(1 << 40, "[cuda: "), (1 << 30, "[cpu: the table is too large")] {
-        stand_in.reset(Settings { memory, ..Settings::default() });
+        stand_in.reset(StandInSettings { memory, ..StandInSettings::default() });
         let database = Database::new(Backend::Cuda, 1, &Tables::posing(Kind::Memory, 1e9));
         assert_says(database.explain(GROUP_BY, "scan"), reason);
     }

@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use querna_expr::Batch;
 use querna_plan::Plan;
 use querna_source::{Backing, ColumnStatistics, OptionValue, Options, Pieces, Result, ScanRequest, Serial, Source};
-use querna_sql::{Catalog, HostFunction, Table};
+use querna_sql::{Catalog, HostFunction, Relation};
 use querna_storage::MemoryTable;
 
 #[derive(Clone, Copy, Debug)]
@@ -56,8 +56,8 @@ impl Tables {
 }
 
 impl Catalog for Tables {
-    fn table(&self, name: &str) -> Option<querna_sql::Result<Table>> {
-        Some(Ok(Table::Plan(Plan::scan(self.0.get(name)?.clone()))))
+    fn table(&self, name: &str) -> Option<querna_sql::Result<Relation>> {
+        Some(Ok(Relation::Plan(Plan::scan(self.0.get(name)?.clone()))))
     }
 
     fn table_names(&self) -> Vec<String> {

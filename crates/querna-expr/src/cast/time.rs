@@ -3,7 +3,7 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::{ArrowNativeType, TimeUnit};
 use querna_time::parse::{self, DateTime, Syntax};
-use querna_time::{Calendar, INFINITE_DAY, INFINITE_TIMESTAMP, SECOND, Zone, day_of};
+use querna_time::{Calendar, INFINITE_DAY, INFINITE_TIMESTAMP, SECOND, TimeZone, day_of};
 
 use super::parse::{each, through};
 use super::{Conversion, cast, number};
@@ -39,7 +39,7 @@ fn timestamps_from_text(args: &Args) -> Result<ArrayRef> {
     let (calendar, per_second) = (args.data_type.calendar(), ticks_per_second(args.data_type));
     match args.data_type {
         Type::Timestamp(_, Some(_)) => {
-            dates_from_text(args, INFINITE_TIMESTAMP, |it| it.instant(&Zone::UTC, per_second))
+            dates_from_text(args, INFINITE_TIMESTAMP, |it| it.instant(&TimeZone::UTC, per_second))
         }
         &Type::TIMESTAMP => dates_from_text(args, INFINITE_TIMESTAMP, |it| it.local(Calendar::Gregorian, SECOND)),
         _ => dates_from_text(args, INFINITE_TIMESTAMP, |it| it.local(calendar, per_second)),

@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::ArrowNativeType;
-use querna_time::{Calendar, DAY, Date, Interval, MILLISECOND, MINUTE, SECOND, Zone};
+use querna_time::{Calendar, DAY, Date, Interval, MILLISECOND, MINUTE, SECOND, TimeZone};
 
 use super::date_parts::as_date;
 use crate::Type::{self, CalendarTime, Float64, Int64, Text, Timestamp};
@@ -219,14 +219,14 @@ fn timezone(call: Call) -> Result<Expr> {
         instant @ Timestamp(_, Some(_)) => (instant.in_microseconds(), Type::TIMESTAMP),
         _ => (Type::TIMESTAMP, Type::timestamp_tz()),
     };
-    let convert = if result == Type::TIMESTAMP { Zone::local } else { Zone::instant };
+    let convert = if result == Type::TIMESTAMP { TimeZone::local } else { TimeZone::instant };
     call.takes(&[Text, given])?.fallible().returns(result, move |args| {
         let (name, value) = (args.text(0), args.get(1));
-        let (mut last_name, mut zone) = (None, Zone::UTC);
+        let (mut last_name, mut zone) = (None, TimeZone::UTC);
         keeping_infinity(args, 1, |args| {
             args.each(|row| {
                 if last_name.replace(name(row)) != Some(name(row)) {
-                    zone = Zone::named(name(row)).map_err(|unknown| Error::Value(unknown.to_string()))?;
+                    zone = TimeZone::named(name(row)).map_err(|unknown| Error::Value(unknown.to_string()))?;
                 }
                 convert(&zone, value(row)).ok_or_else(|| Error::Overflow(format!("timezone({})", args.show(row, ", "))))
             })

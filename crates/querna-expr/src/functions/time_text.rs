@@ -1,7 +1,7 @@
 //! `strftime` and `strptime`: timestamps to and from text, by a format.
 
 use arrow::datatypes::TimeUnit;
-use querna_time::{Format, INFINITE_TIMESTAMP, Pattern, UnknownSpecifier, Zone, parse};
+use querna_time::{INFINITE_TIMESTAMP, Pattern, TimeFormat, TimeZone, UnknownSpecifier, parse};
 
 use super::lambdas::with_value;
 use crate::Type::{Text, Timestamp};
@@ -31,8 +31,8 @@ fn strftime(mut call: Call) -> Result<Expr> {
     if call.args.len() == 2 && call.type_of(1).is_temporal() {
         call.args.swap(0, 1);
     }
-    let (format, given) = (Format::new(&call.constant_text(1, "format")?)?, call.type_of(0));
-    let (calendar, zone) = (given.calendar(), matches!(given, Timestamp(_, Some(_))).then_some(Zone::UTC));
+    let (format, given) = (TimeFormat::new(&call.constant_text(1, "format")?)?, call.type_of(0));
+    let (calendar, zone) = (given.calendar(), matches!(given, Timestamp(_, Some(_))).then_some(TimeZone::UTC));
     let has_nanos = matches!(given, Timestamp(TimeUnit::Nanosecond, _));
     call.takes(&[if has_nanos { given } else { given.in_microseconds() }, Text])?.returns(Text, move |args| {
         let value = args.get::<i64>(0);
@@ -67,7 +67,7 @@ fn strptime(call: Call, lenient: bool) -> Result<Expr> {
     call.takes(&[Text, Text])?.can_fail(!lenient).returns(data_type, move |args| {
         let text = args.text(0);
         let read = |text: &[u8]| match pattern.read(text) {
-            Some(written) => written.instant(&Zone::UTC, per_second),
+            Some(written) => written.instant(&TimeZone::UTC, per_second),
             None => Some(i64::from(parse::infinity(text.trim_ascii())?) * INFINITE_TIMESTAMP),
         };
         args.each_or_null(|row| match read(text(row).as_bytes()) {

@@ -2,18 +2,18 @@
 
 use super::Parser;
 use super::operator::Level;
-use crate::tree::{Argument, Call, Expr, ExprKind, Ident, Lambda, Literal, Name};
-use crate::{Result, Span};
+use crate::tree::{Argument, Call, ExprKind, Ident, LambdaExpr, Literal, Name, ParsedExpr};
+use crate::{Result, TextSpan};
 
 /// The call that a form of its own stands for.
-pub(super) fn own_syntax(name: Ident, arguments: Vec<Expr>) -> ExprKind {
+pub(super) fn own_syntax(name: Ident, arguments: Vec<ParsedExpr>) -> ExprKind {
     let arguments = arguments.into_iter().map(Argument::from).collect();
     ExprKind::Call(Box::new(Call { has_own_syntax: true, ..Call::new(name.into(), arguments) }))
 }
 
 /// A number that the grammar implies.
-pub(super) fn one(span: Span) -> Expr {
-    Expr { kind: ExprKind::Literal(Literal::Number("1".into())), span }
+pub(super) fn one(span: TextSpan) -> ParsedExpr {
+    ParsedExpr { kind: ExprKind::Literal(Literal::Number("1".into())), span }
 }
 
 impl Parser<'_> {
@@ -84,11 +84,11 @@ impl Parser<'_> {
         }
     }
 
-    fn arrow_lambda(&mut self) -> Result<Expr> {
+    fn arrow_lambda(&mut self) -> Result<ParsedExpr> {
         let (start, parameters) = (self.span(), self.one_or_bracketed(Self::ident)?);
         self.expect("->")?;
         let body = self.expr()?;
-        self.node(start, ExprKind::Lambda(Box::new(Lambda { parameters, body })))
+        self.node(start, ExprKind::Lambda(Box::new(LambdaExpr { parameters, body })))
     }
 
     /// Reads a word and its brackets, if they have a grammar of their own.
@@ -170,7 +170,7 @@ impl Parser<'_> {
         Ok(own_syntax(name, [text, part, start].into_iter().chain(length).collect()))
     }
 
-    fn more_arguments(&mut self, first: Expr) -> Result<Vec<Expr>> {
+    fn more_arguments(&mut self, first: ParsedExpr) -> Result<Vec<ParsedExpr>> {
         let mut arguments = vec![first];
         while self.eat(",") && self.word != ")" {
             arguments.push(self.expr()?);

@@ -4,7 +4,7 @@ use super::Parser;
 use crate::tree::{
     Assignment, Change, ChangeKind, ConflictAction, Insert, MergeAction, MergeBranch, MergeRows, OnConflict, With,
 };
-use crate::{Result, Span};
+use crate::{Result, TextSpan};
 
 impl Parser<'_> {
     pub fn change(&mut self, with: Option<With>) -> Result<Box<Change>> {
@@ -37,7 +37,7 @@ impl Parser<'_> {
         Ok(Box::new(Change { with, table, alias, kind, returning: self.list_after("RETURNING", Self::item)? }))
     }
 
-    fn conflict_shorthand(&mut self, start: Span) -> Option<OnConflict> {
+    fn conflict_shorthand(&mut self, start: TextSpan) -> Option<OnConflict> {
         let action = self.choose([("OR REPLACE", ConflictAction::Replace), ("OR IGNORE", ConflictAction::Nothing)])?;
         Some(OnConflict { key: Vec::new(), key_filter: None, constraint: None, action, span: self.since(start) })
     }
@@ -77,7 +77,7 @@ impl Parser<'_> {
         })
     }
 
-    fn merge(&mut self, start: Span) -> Result<ChangeKind> {
+    fn merge(&mut self, start: TextSpan) -> Result<ChangeKind> {
         self.expect("USING")?;
         let (source, pairing, mut branches) = (self.table()?, self.pairing(start)?, Vec::new());
         while branches.is_empty() || self.word == "WHEN" {

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::Result;
-use crate::tree::{Copied, Copy, Expr, ExprKind, Ident, Literal, Setting, StatementKind};
+use crate::tree::{Copied, Copy, ExprKind, Ident, Literal, ParsedExpr, Setting, StatementKind};
 
 impl Parser<'_> {
     pub fn copy(&mut self) -> Result<StatementKind> {
@@ -32,10 +32,12 @@ impl Parser<'_> {
     }
 
     /// Any expression would take the options for the arguments of a call.
-    fn path(&mut self) -> Result<Expr> {
+    fn path(&mut self) -> Result<ParsedExpr> {
         match self.word {
             "(" => self.bracketed(Self::expr),
-            _ if self.is_ident(0) => self.name().map(|name| Expr { span: name.span(), kind: ExprKind::Column(name) }),
+            _ if self.is_ident(0) => {
+                self.name().map(|name| ParsedExpr { span: name.span(), kind: ExprKind::Column(name) })
+            }
             _ => self.constant(),
         }
     }
@@ -73,10 +75,10 @@ impl Parser<'_> {
     }
 
     /// A word that stands alone is a name, even if it is reserved.
-    pub fn option_value(&mut self) -> Result<Expr> {
+    pub fn option_value(&mut self) -> Result<ParsedExpr> {
         let stands_alone = self.is_label(0) && (self.word_at(1) == "," || self.ends_clause(1));
         if stands_alone && !matches!(self.word, "TRUE" | "FALSE" | "NULL") {
-            self.label().map(Expr::from)
+            self.label().map(ParsedExpr::from)
         } else {
             self.expr()
         }
@@ -104,7 +106,7 @@ impl Parser<'_> {
         Ok(match self.word {
             "CSV" | "BINARY" => {
                 let Ident { value, span } = self.label()?;
-                let format = Expr { kind: ExprKind::Literal(Literal::Text(value)), span };
+                let format = ParsedExpr { kind: ExprKind::Literal(Literal::Text(value)), span };
                 Setting { name: Ident { value: "format".into(), span }, value: Some(format) }
             }
             "HEADER" | "FREEZE" | "OIDS" => Setting { name: self.label()?, value: None },

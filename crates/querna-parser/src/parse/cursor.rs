@@ -5,7 +5,7 @@
 use crate::keywords::Class;
 use crate::lexer::Kind;
 use crate::text::Token;
-use crate::{Error, Result, Span, Text, limits};
+use crate::{Error, Result, Text, TextSpan, limits};
 
 /// The most characters of a token that an error repeats.
 const MOST_SHOWN: usize = 40;
@@ -57,19 +57,19 @@ impl<'a> Parser<'a> {
         self.text.at(self.span())
     }
 
-    pub fn span(&self) -> Span {
+    pub fn span(&self) -> TextSpan {
         self.token().span
     }
 
     /// From `start` to the last token that was taken.
-    pub fn since(&self, start: Span) -> Span {
-        Span { end: self.text.tokens[self.position.saturating_sub(1)].span.end.max(start.end), ..start }
+    pub fn since(&self, start: TextSpan) -> TextSpan {
+        TextSpan { end: self.text.tokens[self.position.saturating_sub(1)].span.end.max(start.end), ..start }
     }
 
     /// Whether a line ends between the last token and the next.
     pub fn is_on_new_line(&self) -> bool {
         let last = self.text.tokens[self.position.saturating_sub(1)].span;
-        self.text.at(Span { start: last.end, end: self.span().start }).contains('\n')
+        self.text.at(TextSpan { start: last.end, end: self.span().start }).contains('\n')
     }
 
     pub fn is_at_end(&self) -> bool {

@@ -2,10 +2,10 @@
 
 use super::Parser;
 use crate::tree::{
-    Alter, Alteration, Create, Definition, Drop, Macro, MacroBody, MacroParameter, Object, SequenceOption,
+    Alter, Alteration, Create, Drop, Macro, MacroBody, MacroParameter, Object, ObjectDefinition, SequenceOption,
     StatementKind,
 };
-use crate::{Result, Span};
+use crate::{Result, TextSpan};
 
 /// The kinds of thing whose statements are known by their first words alone.
 const OTHER_OBJECTS: [&str; 9] = [
@@ -54,19 +54,19 @@ impl Parser<'_> {
                 let columns = self.column_names()?;
                 storage = self.storage_clauses()?;
                 self.expect("AS")?;
-                Definition::View { columns, query: self.query()?, recursive }
+                ObjectDefinition::View { columns, query: self.query()?, recursive }
             }
-            Object::Macro => Definition::Macro(self.list(Self::overload)?),
-            Object::Sequence => Definition::Sequence(self.sequence_options()?),
+            Object::Macro => ObjectDefinition::Macro(self.list(Self::overload)?),
+            Object::Sequence => ObjectDefinition::Sequence(self.sequence_options()?),
             Object::Type => self.type_definition()?,
-            Object::Schema => Definition::Schema,
+            Object::Schema => ObjectDefinition::Schema,
         };
         let create = Create { object, or_replace, is_temporary, if_not_exists, name, definition, storage };
         Ok(StatementKind::Create(Box::new(create)))
     }
 
     /// Passes over clauses about storage, and gives their place.
-    pub fn storage_clauses(&mut self) -> Result<Option<Span>> {
+    pub fn storage_clauses(&mut self) -> Result<Option<TextSpan>> {
         let (start, mut place) = (self.span(), None);
         loop {
             if self.eat_any(&["PARTITIONED BY", "SORTED BY", "WITH"]).is_some() {
@@ -78,12 +78,12 @@ impl Parser<'_> {
         }
     }
 
-    fn type_definition(&mut self) -> Result<Definition> {
+    fn type_definition(&mut self) -> Result<ObjectDefinition> {
         self.expect("AS")?;
         if self.token_at(1).holds_query && self.eat("ENUM") {
-            return self.bracketed(Self::query).map(Definition::EnumOfRows);
+            return self.bracketed(Self::query).map(ObjectDefinition::EnumOfRows);
         }
-        self.collated_type().map(Definition::Type)
+        self.collated_type().map(ObjectDefinition::Type)
     }
 
     fn overload(&mut self) -> Result<Macro> {

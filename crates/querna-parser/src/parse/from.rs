@@ -2,12 +2,12 @@
 
 use super::Parser;
 use crate::lexer::Kind;
-use crate::tree::{Alias, Join, JoinKind, Nearest, Pairing, Query, Sample, Table, TableKind};
-use crate::{Error, Result, Span};
+use crate::tree::{Alias, JoinClause, JoinKeyword, Nearest, Pairing, ParsedQuery, Sample, TableKind, TableRef};
+use crate::{Error, Result, TextSpan};
 
 impl Parser<'_> {
     /// A table with all the joins and pivots that follow it.
-    pub fn table(&mut self) -> Result<Table> {
+    pub fn table(&mut self) -> Result<TableRef> {
         self.measured(|parser| {
             let (start, mut table) = (parser.span(), parser.single_table()?);
             loop {
@@ -22,12 +22,12 @@ impl Parser<'_> {
                     parser.grow()?;
                     alias = parser.optional_alias()?;
                 }
-                table = Table { kind, alias, sample: None, span };
+                table = TableRef { kind, alias, sample: None, span };
             }
         })
     }
 
-    fn single_table(&mut self) -> Result<Table> {
+    fn single_table(&mut self) -> Result<TableRef> {
         let prefix = self.prefix_alias()?.map(|name| Alias { name, columns: Vec::new() });
         self.eat("LATERAL");
         let start = self.span();
@@ -36,7 +36,7 @@ impl Parser<'_> {
             "(" => TableKind::Joined(Box::new(self.bracketed(Self::table)?), Vec::new()),
             "VALUES" if self.word_at(1) == "(" => {
                 let (body, span) = (self.values()?, self.since(start));
-                TableKind::Query(Box::new(Query {
+                TableKind::Query(Box::new(ParsedQuery {
                     with: None,
                     body,
                     order: Vec::new(),
@@ -52,7 +52,7 @@ impl Parser<'_> {
         if let TableKind::Named(_, version) = &mut kind {
             *version = self.after("AT", |parser| parser.bracketed(Self::argument))?.map(Box::new);
         }
-        Ok(Table { kind, alias, sample: self.sample_of_table()?, span })
+        Ok(TableRef { kind, alias, sample: self.sample_of_table()?, span })
     }
 
     fn named_table(&mut self) -> Result<TableKind> {
@@ -93,7 +93,7 @@ impl Parser<'_> {
         )
     }
 
-    fn joins(&mut self) -> Result<Vec<Join>> {
+    fn joins(&mut self) -> Result<Vec<JoinClause>> {
         let mut joins = Vec::new();
         while self.starts_join() {
             joins.push(self.join()?);
@@ -101,7 +101,7 @@ impl Parser<'_> {
         Ok(joins)
     }
 
-    fn join(&mut self) -> Result<Join> {
+    fn join(&mut self) -> Result<JoinClause> {
         let start = self.span();
         let implied = self.choose([
             ("CROSS", Pairing::Cross),
@@ -110,10 +110,10 @@ impl Parser<'_> {
         ]);
         let is_asof = implied.is_none() && self.eat("ASOF");
         let has_kind = matches!(implied, None | Some(Pairing::Natural));
-        let mut kind = has_kind.then(|| self.join_kind()).flatten().unwrap_or(JoinKind::Inner);
+        let mut kind = has_kind.then(|| self.join_kind()).flatten().unwrap_or(JoinKeyword::Inner);
         self.expect("JOIN")?;
         if self.eat("BY ( TYPE") {
-            kind = JoinKind::Named(self.label()?);
+            kind = JoinKeyword::Named(self.label()?);
             self.expect(")")?;
         }
         let span = self.since(start);
@@ -122,11 +122,11 @@ impl Parser<'_> {
             // In `a JOIN b JOIN c ON x ON y`, the right side is a join.
             None => (self.nested(Self::table)?, self.pairing(span)?),
         };
-        Ok(Join { kind, is_asof, right, pairing, span })
+        Ok(JoinClause { kind, is_asof, right, pairing, span })
     }
 
-    fn join_kind(&mut self) -> Option<JoinKind> {
-        use JoinKind::*;
+    fn join_kind(&mut self) -> Option<JoinKeyword> {
+        use JoinKeyword::*;
         let kind = self.choose([
             ("INNER", Inner),
             ("LEFT SEMI", Semi),
@@ -146,7 +146,7 @@ impl Parser<'_> {
     }
 
     /// What follows the right side of the join at this place.
-    pub fn pairing(&mut self, join: Span) -> Result<Pairing> {
+    pub fn pairing(&mut self, join: TextSpan) -> Result<Pairing> {
         if self.eat("ON") {
             self.expr().map(Pairing::On)
         } else if self.eat("USING") {

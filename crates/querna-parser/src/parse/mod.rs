@@ -18,7 +18,7 @@ mod types;
 mod window;
 
 use self::cursor::Parser;
-use crate::tree::{Expr, Statement};
+use crate::tree::{ParsedExpr, ParsedStatement};
 use crate::{Result, Text};
 
 /// What the parser must be told from outside.
@@ -37,12 +37,12 @@ impl Default for Context {
 }
 
 /// Parses one statement, which may end in a semicolon. There is none if `sql` is blank.
-pub fn parse_statement(sql: &str, context: Context) -> Result<(Option<Statement>, Text)> {
+pub fn parse_statement(sql: &str, context: Context) -> Result<(Option<ParsedStatement>, Text)> {
     parse(sql, context, |parser| parser.when(!parser.is_at_end(), |parser| parser.statement()))
 }
 
 /// Parses one expression.
-pub fn parse_expr(sql: &str, context: Context) -> Result<(Expr, Text)> {
+pub fn parse_expr(sql: &str, context: Context) -> Result<(ParsedExpr, Text)> {
     parse(sql, context, |parser| parser.expr())
 }
 

@@ -5,10 +5,10 @@ use super::call::own_syntax;
 use super::operator::Level;
 use crate::Result;
 use crate::lexer::Kind;
-use crate::tree::{Case, Comprehension, Expr, ExprKind, Ident, Lambda, Literal, Name, Star};
+use crate::tree::{Case, Comprehension, ExprKind, Ident, LambdaExpr, Literal, Name, ParsedExpr, Star};
 
 impl Parser<'_> {
-    pub fn operand(&mut self) -> Result<Expr> {
+    pub fn operand(&mut self) -> Result<ParsedExpr> {
         let start = self.span();
         let mut kind = self.primary()?;
         loop {
@@ -32,12 +32,12 @@ impl Parser<'_> {
     }
 
     /// A number, a text or a parameter, with nothing behind it.
-    pub fn constant(&mut self) -> Result<Expr> {
+    pub fn constant(&mut self) -> Result<ParsedExpr> {
         let start = self.span();
         if !matches!(self.token().kind, Kind::Number | Kind::Text | Kind::Parameter) {
             return self.expected("a constant");
         }
-        Ok(Expr { kind: self.primary()?, span: self.since(start) })
+        Ok(ParsedExpr { kind: self.primary()?, span: self.since(start) })
     }
 
     fn primary(&mut self) -> Result<ExprKind> {
@@ -125,7 +125,7 @@ impl Parser<'_> {
         if self.word == "(" { self.call(name, true).map(ExprKind::Call) } else { Ok(ExprKind::Column(name)) }
     }
 
-    fn member(&mut self, value: Expr) -> Result<ExprKind> {
+    fn member(&mut self, value: ParsedExpr) -> Result<ExprKind> {
         self.advance();
         let name = self.label()?;
         Ok(match self.word {
@@ -135,7 +135,7 @@ impl Parser<'_> {
     }
 
     /// `[index]` or `[start:end:step]`, in which `-` is an end that is left out.
-    fn subscript(&mut self, value: Expr) -> Result<ExprKind> {
+    fn subscript(&mut self, value: ParsedExpr) -> Result<ExprKind> {
         self.tighten();
         self.advance();
         let (mut bounds, mut colons) = ([None, None, None], 0);
@@ -186,7 +186,7 @@ impl Parser<'_> {
     }
 
     /// `{key: value, ...}`.
-    fn pairs<T>(&mut self, key: fn(&mut Self) -> Result<T>) -> Result<Vec<(T, Expr)>> {
+    fn pairs<T>(&mut self, key: fn(&mut Self) -> Result<T>) -> Result<Vec<(T, ParsedExpr)>> {
         self.advance();
         self.list_until("}", |parser| {
             let key = key(parser)?;
@@ -233,7 +233,7 @@ impl Parser<'_> {
         self.advance();
         let parameters = self.list(Self::ident_or_text)?;
         self.expect(":")?;
-        Ok(ExprKind::Lambda(Box::new(Lambda { parameters, body: self.expr()? })))
+        Ok(ExprKind::Lambda(Box::new(LambdaExpr { parameters, body: self.expr()? })))
     }
 
     /// Before anything but a count, `interval` is a name.

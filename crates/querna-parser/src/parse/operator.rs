@@ -1,8 +1,8 @@
 //! Operators, by precedence climbing.
 
 use super::Parser;
-use crate::tree::{Expr, ExprKind, Pattern, Test};
-use crate::{Result, Span};
+use crate::tree::{ExprKind, ParsedExpr, PatternOperator, ValueTest};
+use crate::{Result, TextSpan};
 
 /// How tightly an operator binds, from the loosest up. All group from the left.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,17 +50,17 @@ fn infix(symbol: &str) -> Option<(&'static str, Level)> {
 }
 
 impl Parser<'_> {
-    pub fn expr(&mut self) -> Result<Expr> {
+    pub fn expr(&mut self) -> Result<ParsedExpr> {
         self.expr_above(Level::Whole)
     }
 
     /// An expression whose operators all bind tighter than `level`.
-    pub fn expr_above(&mut self, level: Level) -> Result<Expr> {
+    pub fn expr_above(&mut self, level: Level) -> Result<ParsedExpr> {
         self.deeper(|parser| parser.prefixed().and_then(|first| parser.operators_after(first, level)))
     }
 
     /// Goes on from a left operand, for as long as the operators bind tighter than `level`.
-    pub fn operators_after(&mut self, mut left: Expr, level: Level) -> Result<Expr> {
+    pub fn operators_after(&mut self, mut left: ParsedExpr, level: Level) -> Result<ParsedExpr> {
         while let Some(next) = self.next_level().filter(|&next| next > level) {
             let (start, kind) = (left.span, self.operator(left, next)?);
             left = self.node(start, kind)?;
@@ -69,12 +69,12 @@ impl Parser<'_> {
     }
 
     /// An expression that runs from `start` to here.
-    pub fn node(&mut self, start: Span, kind: ExprKind) -> Result<Expr> {
+    pub fn node(&mut self, start: TextSpan, kind: ExprKind) -> Result<ParsedExpr> {
         self.grow()?;
-        Ok(Expr { kind, span: self.since(start) })
+        Ok(ParsedExpr { kind, span: self.since(start) })
     }
 
-    fn prefixed(&mut self) -> Result<Expr> {
+    fn prefixed(&mut self) -> Result<ParsedExpr> {
         let start = self.span();
         let symbol = match self.word {
             "NOT" => {
@@ -131,7 +131,7 @@ impl Parser<'_> {
         })
     }
 
-    fn operator(&mut self, left: Expr, level: Level) -> Result<ExprKind> {
+    fn operator(&mut self, left: ParsedExpr, level: Level) -> Result<ExprKind> {
         Ok(match level {
             Level::Or => ExprKind::Or(self.chain(left, "OR", level)?),
             Level::And => ExprKind::And(self.chain(left, "AND", level)?),
@@ -155,7 +155,7 @@ impl Parser<'_> {
         })
     }
 
-    fn chain(&mut self, first: Expr, word: &str, level: Level) -> Result<Vec<Expr>> {
+    fn chain(&mut self, first: ParsedExpr, word: &str, level: Level) -> Result<Vec<ParsedExpr>> {
         let mut terms = vec![first];
         while self.eat(word) {
             terms.push(self.expr_above(level)?);
@@ -167,7 +167,7 @@ impl Parser<'_> {
         matches!(self.word, "ANY" | "SOME" | "ALL")
     }
 
-    fn quantified(&mut self, left: Expr, operator: &'static str) -> Result<ExprKind> {
+    fn quantified(&mut self, left: ParsedExpr, operator: &'static str) -> Result<ExprKind> {
         let is_all = self.word == "ALL";
         self.keyword();
         if self.word == "(" {
@@ -177,28 +177,28 @@ impl Parser<'_> {
         Ok(ExprKind::Quantified { left: Box::new(left), operator, is_all, right })
     }
 
-    fn is_test(&mut self, value: Expr) -> Result<ExprKind> {
+    fn is_test(&mut self, value: ParsedExpr) -> Result<ExprKind> {
         if let Some(negated) = self.choose([("ISNULL", false), ("NOTNULL", true), ("NOT NULL", true)]) {
-            return Ok(tested(value, negated, Test::IsNull));
+            return Ok(tested(value, negated, ValueTest::IsNull));
         }
         self.expect("IS")?;
         let negated = self.eat("NOT");
         let plain = [
-            ("NULL", Test::IsNull),
-            ("UNKNOWN", Test::IsUnknown),
-            ("TRUE", Test::Is(true)),
-            ("FALSE", Test::Is(false)),
+            ("NULL", ValueTest::IsNull),
+            ("UNKNOWN", ValueTest::IsUnknown),
+            ("TRUE", ValueTest::Is(true)),
+            ("FALSE", ValueTest::Is(false)),
         ];
         let test = match self.choose(plain) {
             Some(test) => test,
-            None if self.eat("DISTINCT FROM") => Test::IsDistinctFrom(self.expr_above(Level::Is)?),
+            None if self.eat("DISTINCT FROM") => ValueTest::IsDistinctFrom(self.expr_above(Level::Is)?),
             None => return self.expected("NULL, TRUE, FALSE or DISTINCT FROM"),
         };
         Ok(tested(value, negated, test))
     }
 
-    fn pattern_test(&mut self, value: Expr) -> Result<ExprKind> {
-        use Pattern::*;
+    fn pattern_test(&mut self, value: ParsedExpr) -> Result<ExprKind> {
+        use PatternOperator::*;
         let negated = self.eat("NOT");
         if self.eat("IN") {
             return Ok(tested(value, negated, self.in_set()?));
@@ -206,7 +206,7 @@ impl Parser<'_> {
         if self.eat("BETWEEN") {
             let low = self.expr_above(Level::Pattern)?;
             self.expect("AND")?;
-            return Ok(tested(value, negated, Test::Between(low, self.expr_above(Level::Pattern)?)));
+            return Ok(tested(value, negated, ValueTest::Between(low, self.expr_above(Level::Pattern)?)));
         }
         let kind = self.choose([("LIKE", Like), ("ILIKE", ILike), ("GLOB", Glob), ("SIMILAR TO", SimilarTo)]);
         let kind = kind.ok_or_else(|| self.unexpected("IN, BETWEEN, LIKE or the like"))?;
@@ -216,20 +216,20 @@ impl Parser<'_> {
         }
         let pattern = self.expr_above(Level::Pattern)?;
         let escape = self.after("ESCAPE", |parser| parser.expr_above(Level::Pattern))?;
-        Ok(tested(value, negated, Test::Matches { kind, pattern, escape }))
+        Ok(tested(value, negated, ValueTest::Matches { kind, pattern, escape }))
     }
 
-    fn in_set(&mut self) -> Result<Test> {
+    fn in_set(&mut self) -> Result<ValueTest> {
         Ok(if self.token().holds_query {
-            Test::InQuery(self.bracketed(Self::query)?)
+            ValueTest::InQuery(self.bracketed(Self::query)?)
         } else if self.eat("(") {
-            Test::InList(self.list_until(")", Self::expr)?)
+            ValueTest::InList(self.list_until(")", Self::expr)?)
         } else {
-            Test::InValue(self.expr_above(Level::Pattern)?)
+            ValueTest::InValue(self.expr_above(Level::Pattern)?)
         })
     }
 }
 
-fn tested(value: Expr, negated: bool, test: Test) -> ExprKind {
+fn tested(value: ParsedExpr, negated: bool, test: ValueTest) -> ExprKind {
     ExprKind::Test { value: Box::new(value), negated, test: Box::new(test) }
 }

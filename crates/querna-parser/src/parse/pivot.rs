@@ -3,7 +3,7 @@
 use super::Parser;
 use super::operator::Level;
 use crate::Result;
-use crate::tree::{Expr, Ident, Pivot, PivotValues, Table, Unpivot};
+use crate::tree::{Ident, ParsedExpr, Pivot, PivotValues, TableRef, Unpivot};
 
 impl Parser<'_> {
     /// `PIVOT source [ON key [IN values], ...] [USING aggregate, ...] [GROUP BY key, ...]`.
@@ -18,7 +18,7 @@ impl Parser<'_> {
     }
 
     /// `PIVOT (aggregate, ... FOR key IN values ... [GROUP BY key, ...])`.
-    pub fn pivot_clause(&mut self, source: Table) -> Result<Box<Pivot>> {
+    pub fn pivot_clause(&mut self, source: TableRef) -> Result<Box<Pivot>> {
         self.expect("PIVOT (")?;
         let using = self.list(Self::item)?;
         self.expect("FOR")?;
@@ -34,7 +34,7 @@ impl Parser<'_> {
     }
 
     /// An `IN` at the top of a key gives its values, and is no operator.
-    fn pivot_key(&mut self) -> Result<(Expr, PivotValues)> {
+    fn pivot_key(&mut self) -> Result<(ParsedExpr, PivotValues)> {
         self.measured(|parser| {
             let key = parser.expr_above(Level::Pattern)?;
             Ok(match parser.after("IN", Self::pivot_values)? {
@@ -69,7 +69,7 @@ impl Parser<'_> {
     }
 
     /// `UNPIVOT [INCLUDE NULLS] (value FOR name IN (column, ...))`.
-    pub fn unpivot_clause(&mut self, source: Table) -> Result<Box<Unpivot>> {
+    pub fn unpivot_clause(&mut self, source: TableRef) -> Result<Box<Unpivot>> {
         self.keyword();
         let keeps_nulls = self.eat_any(&["INCLUDE NULLS", "EXCLUDE NULLS"]) == Some("INCLUDE NULLS");
         self.expect("(")?;

@@ -3,23 +3,24 @@
 use super::Parser;
 use super::call::one;
 use crate::tree::{
-    Body, CommonTable, Expr, ExprKind, Limit, Literal, OrderKey, Query, Row, SetKind, SetOperation, SetOperator, Table,
-    TableKind, With,
+    Body, CommonTable, ExprKind, Limit, Literal, OrderKey, ParsedExpr, ParsedQuery, Row, SetKind, SetOperation,
+    SetOperator, TableKind, TableRef, With,
 };
-use crate::{Result, Span};
+use crate::{Result, TextSpan};
 
 impl Parser<'_> {
-    pub fn query(&mut self) -> Result<Box<Query>> {
+    pub fn query(&mut self) -> Result<Box<ParsedQuery>> {
         let (start, with) = (self.span(), self.with()?);
         self.query_after(start, with)
     }
 
     /// The rest of a query whose `WITH` has been read.
-    pub fn query_after(&mut self, start: Span, with: Option<With>) -> Result<Box<Query>> {
+    pub fn query_after(&mut self, start: TextSpan, with: Option<With>) -> Result<Box<ParsedQuery>> {
         // `INTERSECT` binds tighter than the others.
         let intersection = |parser: &mut Self| parser.combined(&[("INTERSECT", SetKind::Intersect)], Self::body);
         let body = self.combined(&[("UNION", SetKind::Union), ("EXCEPT", SetKind::Except)], intersection)?;
-        let mut query = Box::new(Query { with, body, order: self.order_by()?, limit: None, offset: None, span: start });
+        let mut query =
+            Box::new(ParsedQuery { with, body, order: self.order_by()?, limit: None, offset: None, span: start });
         self.limit_and_offset(&mut query)?;
         query.span = self.since(start);
         if !self.ends_clause(0) && self.word != "," {
@@ -103,7 +104,7 @@ impl Parser<'_> {
     }
 
     /// The table or query after `DESCRIBE` or `SUMMARIZE`.
-    fn described(&mut self) -> Result<Box<Table>> {
+    fn described(&mut self) -> Result<Box<TableRef>> {
         self.eat("TABLE");
         let start = self.span();
         let table = self.nested(|parser| {
@@ -111,7 +112,7 @@ impl Parser<'_> {
                 return parser.table();
             }
             let kind = TableKind::Query(parser.query()?);
-            Ok(Table { kind, alias: None, sample: None, span: parser.since(start) })
+            Ok(TableRef { kind, alias: None, sample: None, span: parser.since(start) })
         });
         table.map(Box::new)
     }
@@ -131,14 +132,14 @@ impl Parser<'_> {
         self.expr().map(|value| self.directed(Some(value)))
     }
 
-    fn directed(&mut self, value: Option<Expr>) -> OrderKey {
+    fn directed(&mut self, value: Option<ParsedExpr>) -> OrderKey {
         let direction = self.choose([("DESC", true), ("ASC", false), ("DESCENDING", true), ("ASCENDING", false)]);
         let nulls_first = self.choose([("NULLS FIRST", true), ("NULLS LAST", false)]);
         OrderKey { value, descending: direction == Some(true), nulls_first }
     }
 
     /// Each may come first.
-    fn limit_and_offset(&mut self, query: &mut Query) -> Result<()> {
+    fn limit_and_offset(&mut self, query: &mut ParsedQuery) -> Result<()> {
         loop {
             match self.word {
                 "LIMIT" if query.limit.is_none() => query.limit = Some(self.limit()?),
@@ -156,7 +157,8 @@ impl Parser<'_> {
     fn limit(&mut self) -> Result<Limit> {
         self.keyword();
         let span = self.span();
-        let count = if self.eat("ALL") { Expr { kind: ExprKind::Literal(Literal::Null), span } } else { self.expr()? };
+        let count =
+            if self.eat("ALL") { ParsedExpr { kind: ExprKind::Literal(Literal::Null), span } } else { self.expr()? };
         Ok(Limit { count, is_percent: self.eat_any(&["%", "PERCENT"]).is_some(), with_ties: false })
     }
 

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::Result;
-use crate::tree::{Expr, ExprKind, GroupBy, Grouping, Ident, Item, Select, Window};
+use crate::tree::{ExprKind, GroupByClause, Grouping, Ident, Item, ParsedExpr, Select, WindowSpec};
 
 impl Parser<'_> {
     pub fn select(&mut self) -> Result<Box<Select>> {
@@ -12,7 +12,7 @@ impl Parser<'_> {
             items: Vec::new(),
             from: self.list_after("FROM", Self::table)?,
             filter: None,
-            group_by: GroupBy::Items(Vec::new()),
+            group_by: GroupByClause::Items(Vec::new()),
             having: None,
             windows: Vec::new(),
             qualify: None,
@@ -22,7 +22,7 @@ impl Parser<'_> {
         if self.eat("SELECT") {
             self.select_list(&mut select)?;
         } else {
-            let star = Expr { kind: ExprKind::Star(Box::default()), span: select.span };
+            let star = ParsedExpr { kind: ExprKind::Star(Box::default()), span: select.span };
             select.items.push(Item { value: star, alias: None });
         }
         if select.from.is_empty() {
@@ -49,7 +49,8 @@ impl Parser<'_> {
         self.sample_of_from(select)?;
         if self.eat("GROUP") {
             self.expect("BY")?;
-            select.group_by = if self.eat("ALL") { GroupBy::All } else { GroupBy::Items(self.list(Self::grouping)?) };
+            select.group_by =
+                if self.eat("ALL") { GroupByClause::All } else { GroupByClause::Items(self.list(Self::grouping)?) };
         }
         select.having = self.after("HAVING", Self::expr)?;
         // `WINDOW` may stand on either side.
@@ -86,7 +87,7 @@ impl Parser<'_> {
         })
     }
 
-    fn named_window(&mut self) -> Result<(Ident, Window)> {
+    fn named_window(&mut self) -> Result<(Ident, WindowSpec)> {
         let name = self.ident()?;
         self.expect("AS")?;
         Ok((name, self.window()?))

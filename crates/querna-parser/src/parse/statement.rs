@@ -1,8 +1,8 @@
 //! Tells statements apart, and reads the short ones.
 
 use super::Parser;
-use crate::tree::{Expr, ExprKind, Ident, Setting, Statement, StatementKind};
-use crate::{Result, Span};
+use crate::tree::{ExprKind, Ident, ParsedExpr, ParsedStatement, Setting, StatementKind};
+use crate::{Result, TextSpan};
 
 /// The statements that are known by their first words alone.
 const OTHERS: [&str; 19] = [
@@ -28,13 +28,13 @@ const OTHERS: [&str; 19] = [
 ];
 
 impl Parser<'_> {
-    pub fn statement(&mut self) -> Result<Statement> {
+    pub fn statement(&mut self) -> Result<ParsedStatement> {
         if self.starts_query(0) || self.word == "(" {
             return self.query_or_change();
         }
         let start = self.span();
         if let Some(words) = self.eat_any(&OTHERS) {
-            return Ok(Statement { kind: self.other(words.into()), span: self.since(start) });
+            return Ok(ParsedStatement { kind: self.other(words.into()), span: self.since(start) });
         }
         let rest: fn(&mut Self) -> Result<StatementKind> = match self.word {
             "INSERT" | "UPDATE" | "DELETE" | "TRUNCATE" | "MERGE" => return self.query_or_change(),
@@ -54,17 +54,17 @@ impl Parser<'_> {
             _ => return self.expected("a statement"),
         };
         self.keyword();
-        Ok(Statement { kind: rest(self)?, span: self.since(start) })
+        Ok(ParsedStatement { kind: rest(self)?, span: self.since(start) })
     }
 
     /// The statements that `WITH` may start.
-    fn query_or_change(&mut self) -> Result<Statement> {
+    fn query_or_change(&mut self) -> Result<ParsedStatement> {
         let (start, with) = (self.span(), self.with()?);
         let kind = match self.word {
             "INSERT" | "UPDATE" | "DELETE" | "TRUNCATE" | "MERGE" => StatementKind::Change(self.change(with)?),
             _ => StatementKind::Query(self.query_after(start, with)?),
         };
-        Ok(Statement { kind, span: self.since(start) })
+        Ok(ParsedStatement { kind, span: self.since(start) })
     }
 
     /// Passes over the rest of a statement that starts with these words.
@@ -100,15 +100,15 @@ impl Parser<'_> {
     }
 
     /// Several values are a row.
-    fn setting_value(&mut self) -> Result<Expr> {
+    fn setting_value(&mut self) -> Result<ParsedExpr> {
         let (start, values) = (self.span(), self.list(Self::option_value)?);
         Ok(self.one_or_row(start, values))
     }
 
-    pub fn one_or_row(&self, start: Span, values: Vec<Expr>) -> Expr {
-        match <[Expr; 1]>::try_from(values) {
+    pub fn one_or_row(&self, start: TextSpan, values: Vec<ParsedExpr>) -> ParsedExpr {
+        match <[ParsedExpr; 1]>::try_from(values) {
             Ok([value]) => value,
-            Err(values) => Expr { kind: ExprKind::Row(values), span: self.since(start) },
+            Err(values) => ParsedExpr { kind: ExprKind::Row(values), span: self.since(start) },
         }
     }
 

@@ -2,12 +2,12 @@
 
 use super::Parser;
 use super::operator::Level;
-use crate::tree::{Alteration, Column, Constraint, ConstraintKind, Definition, ForeignKey, Ident};
-use crate::{Result, Span};
+use crate::tree::{Alteration, ColumnDefinition, Constraint, ConstraintKind, ForeignKey, Ident, ObjectDefinition};
+use crate::{Result, TextSpan};
 
 impl Parser<'_> {
     /// What follows the name of a new table.
-    pub fn table_definition(&mut self, storage: &mut Option<Span>) -> Result<Definition> {
+    pub fn table_definition(&mut self, storage: &mut Option<TextSpan>) -> Result<ObjectDefinition> {
         let has_types = self.word == "(" && !matches!(self.word_at(2), "," | ")");
         if has_types {
             let (mut columns, mut constraints) = (Vec::new(), Vec::new());
@@ -20,25 +20,25 @@ impl Parser<'_> {
                 Ok(())
             })?;
             *storage = self.storage_clauses()?;
-            return Ok(Definition::Table(columns, constraints));
+            return Ok(ObjectDefinition::Table(columns, constraints));
         }
         let columns = self.column_names()?;
         *storage = self.storage_clauses()?;
         self.expect("AS")?;
         let rows = self.nested(Self::statement)?;
         let with_data = self.eat_any(&["WITH DATA", "WITH NO DATA"]) != Some("WITH NO DATA");
-        Ok(Definition::TableAs { columns, rows, with_data })
+        Ok(ObjectDefinition::TableAs { columns, rows, with_data })
     }
 
     fn starts_table_constraint(&self) -> bool {
         matches!(self.word, "CONSTRAINT" | "PRIMARY" | "UNIQUE" | "FOREIGN" | "CHECK")
     }
 
-    fn column(&mut self) -> Result<Column> {
+    fn column(&mut self) -> Result<ColumnDefinition> {
         let name = self.name()?;
         let data_type = self.when(!matches!(self.word, "AS" | "GENERATED"), Self::data_type)?;
         let constraints = std::iter::from_fn(|| self.constraint(false).transpose()).collect::<Result<_>>()?;
-        Ok(Column { name, data_type, constraints })
+        Ok(ColumnDefinition { name, data_type, constraints })
     }
 
     /// A constraint if one comes next. One of a table names its columns.

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::Result;
-use crate::tree::{Expr, Ident, Type, TypeKind};
+use crate::tree::{Ident, ParsedExpr, TypeKind, TypeName};
 
 /// The names of several words, each before those that it starts with.
 const PHRASES: [&str; 9] = [
@@ -40,13 +40,13 @@ const INTERVAL_UNITS: [&str; 15] = [
 ];
 
 impl Parser<'_> {
-    pub fn data_type(&mut self) -> Result<Type> {
+    pub fn data_type(&mut self) -> Result<TypeName> {
         self.deeper(|parser| {
             let start = parser.span();
             let mut kind = parser.item_type()?;
             loop {
                 parser.grow()?;
-                let item = Type { kind, span: parser.since(start) };
+                let item = TypeName { kind, span: parser.since(start) };
                 let is_array = parser.eat("ARRAY");
                 kind = match parser.word {
                     "[" => parser.dimension(item)?,
@@ -58,13 +58,13 @@ impl Parser<'_> {
     }
 
     /// A type in a place where `COLLATE` after it is no operator.
-    pub fn collated_type(&mut self) -> Result<Type> {
+    pub fn collated_type(&mut self) -> Result<TypeName> {
         let plain = self.data_type()?;
         let Some(collation) = self.after("COLLATE", Self::name)? else { return Ok(plain) };
-        Ok(Type { span: self.since(plain.span), kind: TypeKind::Collated(Box::new(plain), collation) })
+        Ok(TypeName { span: self.since(plain.span), kind: TypeKind::Collated(Box::new(plain), collation) })
     }
 
-    fn dimension(&mut self, item: Type) -> Result<TypeKind> {
+    fn dimension(&mut self, item: TypeName) -> Result<TypeKind> {
         self.tighten();
         self.advance();
         let length = self.when(self.word != "]", Self::expr)?;
@@ -117,7 +117,7 @@ impl Parser<'_> {
         Ok(TypeKind::Named(name, modifiers))
     }
 
-    fn modifiers(&mut self) -> Result<Vec<Expr>> {
+    fn modifiers(&mut self) -> Result<Vec<ParsedExpr>> {
         self.tighten();
         self.advance();
         self.list_until(")", |parser| {

@@ -2,14 +2,14 @@
 
 use super::Parser;
 use crate::Result;
-use crate::tree::{Exclusion, Frame, FrameBound, FrameUnit, Window};
+use crate::tree::{Exclusion, FrameClause, FrameClauseBound, FrameClauseUnit, WindowSpec};
 
 impl Parser<'_> {
     /// A window's name, or its clauses in brackets.
-    pub fn window(&mut self) -> Result<Window> {
+    pub fn window(&mut self) -> Result<WindowSpec> {
         let span = self.span();
         if !self.eat("(") {
-            return Ok(Window {
+            return Ok(WindowSpec {
                 base: Some(self.ident()?),
                 partition: Vec::new(),
                 order: Vec::new(),
@@ -22,31 +22,32 @@ impl Parser<'_> {
         let base = self.when(self.is_ident(0) && !starts_clause, Self::ident)?;
         let (partition, order, frame) = (self.list_after("PARTITION BY", Self::expr)?, self.order_by()?, self.frame()?);
         self.expect(")")?;
-        Ok(Window { base, partition, order, frame, span: self.since(span) })
+        Ok(WindowSpec { base, partition, order, frame, span: self.since(span) })
     }
 
-    fn frame(&mut self) -> Result<Option<Frame>> {
+    fn frame(&mut self) -> Result<Option<FrameClause>> {
         let first = self.span();
-        let units = [("ROWS", FrameUnit::Rows), ("RANGE", FrameUnit::Range), ("GROUPS", FrameUnit::Groups)];
+        let units =
+            [("ROWS", FrameClauseUnit::Rows), ("RANGE", FrameClauseUnit::Range), ("GROUPS", FrameClauseUnit::Groups)];
         let Some(unit) = self.choose(units) else { return Ok(None) };
         let has_end = self.eat("BETWEEN");
-        let (start, mut end) = (self.frame_bound()?, FrameBound::CurrentRow);
+        let (start, mut end) = (self.frame_bound()?, FrameClauseBound::CurrentRow);
         if has_end {
             self.expect("AND")?;
             end = self.frame_bound()?;
         }
         let exclude = self.after("EXCLUDE", Self::exclusion)?.flatten();
-        Ok(Some(Frame { unit, start, end, exclude, span: self.since(first) }))
+        Ok(Some(FrameClause { unit, start, end, exclude, span: self.since(first) }))
     }
 
-    fn frame_bound(&mut self) -> Result<FrameBound> {
+    fn frame_bound(&mut self) -> Result<FrameClauseBound> {
         if self.eat("CURRENT ROW") {
-            return Ok(FrameBound::CurrentRow);
+            return Ok(FrameClauseBound::CurrentRow);
         }
         let distance = if self.eat("UNBOUNDED") { None } else { Some(self.expr()?) };
         match self.eat_any(&["PRECEDING", "FOLLOWING"]) {
-            Some("PRECEDING") => Ok(FrameBound::Preceding(distance)),
-            Some(_) => Ok(FrameBound::Following(distance)),
+            Some("PRECEDING") => Ok(FrameClauseBound::Preceding(distance)),
+            Some(_) => Ok(FrameClauseBound::Following(distance)),
             None => self.expected("PRECEDING or FOLLOWING"),
         }
     }

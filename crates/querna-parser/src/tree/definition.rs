@@ -1,7 +1,7 @@
 //! `CREATE`, `ALTER` and `DROP`.
 
-use super::{Expr, Ident, Name, Query, Statement, Type};
-use crate::Span;
+use super::{Ident, Name, ParsedExpr, ParsedQuery, ParsedStatement, TypeName};
+use crate::TextSpan;
 
 /// A kind of thing in the catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,39 +34,39 @@ pub struct Create {
     pub is_temporary: bool,
     pub if_not_exists: bool,
     pub name: Name,
-    pub definition: Definition,
+    pub definition: ObjectDefinition,
     /// The place of clauses about storage, such as `PARTITIONED BY (...)`, which are not read.
-    pub storage: Option<Span>,
+    pub storage: Option<TextSpan>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Definition {
-    Table(Vec<Column>, Vec<Constraint>),
+pub enum ObjectDefinition {
+    Table(Vec<ColumnDefinition>, Vec<Constraint>),
     TableAs {
         columns: Vec<Ident>,
-        rows: Statement,
+        rows: ParsedStatement,
         with_data: bool,
     },
     View {
         columns: Vec<Ident>,
-        query: Box<Query>,
+        query: Box<ParsedQuery>,
         recursive: bool,
     },
     /// One for each number or type of arguments.
     Macro(Vec<Macro>),
     Sequence(Vec<SequenceOption>),
-    Type(Type),
+    Type(TypeName),
     /// `ENUM (query)`.
-    EnumOfRows(Box<Query>),
+    EnumOfRows(Box<ParsedQuery>),
     Schema,
 }
 
 #[derive(Clone, Debug)]
-pub struct Column {
+pub struct ColumnDefinition {
     /// In `ADD COLUMN`, it may be a path to a new field.
     pub name: Name,
     /// A generated column needs none.
-    pub data_type: Option<Type>,
+    pub data_type: Option<TypeName>,
     pub constraints: Vec<Constraint>,
 }
 
@@ -75,7 +75,7 @@ pub struct Column {
 pub struct Constraint {
     pub name: Option<Ident>,
     pub kind: ConstraintKind,
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 /// The lists of a table's own columns are empty where the constraint follows one.
@@ -83,11 +83,11 @@ pub struct Constraint {
 pub enum ConstraintKind {
     Null,
     NotNull,
-    Default(Expr),
-    Generated { value: Expr, is_stored: bool },
+    Default(ParsedExpr),
+    Generated { value: ParsedExpr, is_stored: bool },
     Collate(Name),
     Compression(Ident),
-    Check(Expr),
+    Check(ParsedExpr),
     Unique(Vec<Ident>),
     PrimaryKey(Vec<Ident>),
     ForeignKey(ForeignKey),
@@ -112,22 +112,22 @@ pub struct Macro {
 #[derive(Clone, Debug)]
 pub struct MacroParameter {
     pub name: Ident,
-    pub data_type: Option<Type>,
-    pub default: Option<Expr>,
+    pub data_type: Option<TypeName>,
+    pub default: Option<ParsedExpr>,
 }
 
 #[derive(Clone, Debug)]
 pub enum MacroBody {
-    Value(Expr),
-    Table(Box<Query>),
+    Value(ParsedExpr),
+    Table(Box<ParsedQuery>),
 }
 
 #[derive(Clone, Debug)]
 pub enum SequenceOption {
-    Start(Expr),
-    Increment(Expr),
-    MinValue(Option<Expr>),
-    MaxValue(Option<Expr>),
+    Start(ParsedExpr),
+    Increment(ParsedExpr),
+    MinValue(Option<ParsedExpr>),
+    MaxValue(Option<ParsedExpr>),
     Cycle(bool),
     OwnedBy(Name),
 }
@@ -137,14 +137,14 @@ pub struct Alter {
     pub object: Object,
     pub if_exists: bool,
     pub name: Name,
-    pub alterations: Vec<(Alteration, Span)>,
+    pub alterations: Vec<(Alteration, TextSpan)>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Alteration {
     Rename(Name),
     AddColumn {
-        column: Column,
+        column: ColumnDefinition,
         if_not_exists: bool,
     },
     DropColumn {
@@ -154,11 +154,11 @@ pub enum Alteration {
     RenameColumn(Name, Ident),
     SetType {
         column: Name,
-        to: Option<Type>,
-        using: Option<Expr>,
+        to: Option<TypeName>,
+        using: Option<ParsedExpr>,
     },
     /// With no value, `DROP DEFAULT`.
-    SetDefault(Name, Option<Expr>),
+    SetDefault(Name, Option<ParsedExpr>),
     /// If false, `DROP NOT NULL`.
     SetNotNull(Name, bool),
     AddConstraint(Constraint),

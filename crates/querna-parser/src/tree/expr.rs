@@ -1,15 +1,15 @@
 //! Expressions, calls and windows.
 
-use super::{Ident, Name, OrderKey, Query, Type};
-use crate::Span;
+use super::{Ident, Name, OrderKey, ParsedQuery, TypeName};
+use crate::TextSpan;
 
 #[derive(Clone, Debug)]
-pub struct Expr {
+pub struct ParsedExpr {
     pub kind: ExprKind,
-    pub span: Span,
+    pub span: TextSpan,
 }
 
-impl Expr {
+impl ParsedExpr {
     /// The expression within any brackets around it.
     pub fn bare(&self) -> &Self {
         if let ExprKind::Nested(inner) = &self.kind { inner.bare() } else { self }
@@ -31,7 +31,7 @@ impl Expr {
     }
 }
 
-impl From<Ident> for Expr {
+impl From<Ident> for ParsedExpr {
     fn from(name: Ident) -> Self {
         Self { span: name.span, kind: ExprKind::Column(name.into()) }
     }
@@ -45,66 +45,66 @@ pub enum ExprKind {
     Position(String),
     Literal(Literal),
     /// `DATE '2024-01-31'`, with the place of the text.
-    Typed(Box<Type>, String, Span),
+    Typed(Box<TypeName>, String, TextSpan),
     /// `INTERVAL '3 days'`, `INTERVAL 3 DAY` or `INTERVAL '1:30' HOUR TO MINUTE`.
-    Interval(Box<Expr>, Vec<Ident>),
+    Interval(Box<ParsedExpr>, Vec<Ident>),
     /// A parameter's name or number. Each `?` has been given its number.
     Parameter(String),
     Default,
     Star(Box<Star>),
     /// `COLUMNS(choice)`.
-    Columns(Box<Expr>),
+    Columns(Box<ParsedExpr>),
     /// `UNPACK(columns)`, or the star of `*COLUMNS(...)`.
-    Unpack(Box<Expr>),
+    Unpack(Box<ParsedExpr>),
     /// `(value)`.
-    Nested(Box<Expr>),
+    Nested(Box<ParsedExpr>),
     /// `(a, b)` or `()`.
-    Row(Vec<Expr>),
-    List(Vec<Expr>),
-    Struct(Vec<(Ident, Expr)>),
-    Map(Vec<(Expr, Expr)>),
+    Row(Vec<ParsedExpr>),
+    List(Vec<ParsedExpr>),
+    Struct(Vec<(Ident, ParsedExpr)>),
+    Map(Vec<(ParsedExpr, ParsedExpr)>),
     Comprehension(Box<Comprehension>),
-    Lambda(Box<Lambda>),
+    Lambda(Box<LambdaExpr>),
     Call(Box<Call>),
     /// `(value).name(...)`. After a bare name, this is a call with a qualified name.
-    Method(Box<Expr>, Box<Call>),
+    Method(Box<ParsedExpr>, Box<Call>),
     /// `extract(field FROM value)`.
-    Extract(Ident, Box<Expr>),
-    Field(Box<Expr>, Ident),
-    Index(Box<Expr>, Box<Expr>),
+    Extract(Ident, Box<ParsedExpr>),
+    Field(Box<ParsedExpr>, Ident),
+    Index(Box<ParsedExpr>, Box<ParsedExpr>),
     /// `value[start:end:step]`.
-    Slice(Box<Expr>, Box<[Option<Expr>; 3]>),
+    Slice(Box<ParsedExpr>, Box<[Option<ParsedExpr>; 3]>),
     Cast {
-        value: Box<Expr>,
-        to: Box<Type>,
+        value: Box<ParsedExpr>,
+        to: Box<TypeName>,
         is_try: bool,
     },
-    Collate(Box<Expr>, Box<Name>),
-    AtTimeZone(Box<Expr>, Box<Expr>),
+    Collate(Box<ParsedExpr>, Box<Name>),
+    AtTimeZone(Box<ParsedExpr>, Box<ParsedExpr>),
     /// A symbol such as `-`, and its operand.
-    Prefix(&'static str, Box<Expr>),
+    Prefix(&'static str, Box<ParsedExpr>),
     /// A symbol between its operands. `==` is given as `=`, and `<>` as `!=`.
-    Binary(Box<Expr>, &'static str, Box<Expr>),
+    Binary(Box<ParsedExpr>, &'static str, Box<ParsedExpr>),
     /// `left operator ANY right`, where `right` is a subquery or a list.
     Quantified {
-        left: Box<Expr>,
+        left: Box<ParsedExpr>,
         operator: &'static str,
         is_all: bool,
-        right: Box<Expr>,
+        right: Box<ParsedExpr>,
     },
-    Not(Box<Expr>),
-    And(Vec<Expr>),
-    Or(Vec<Expr>),
+    Not(Box<ParsedExpr>),
+    And(Vec<ParsedExpr>),
+    Or(Vec<ParsedExpr>),
     Test {
-        value: Box<Expr>,
+        value: Box<ParsedExpr>,
         negated: bool,
-        test: Box<Test>,
+        test: Box<ValueTest>,
     },
     Case(Box<Case>),
-    Subquery(Box<Query>),
-    Exists(Box<Query>),
+    Subquery(Box<ParsedQuery>),
+    Exists(Box<ParsedQuery>),
     /// `ARRAY(query)`.
-    ListOfRows(Box<Query>),
+    ListOfRows(Box<ParsedQuery>),
 }
 
 #[derive(Clone, Debug)]
@@ -122,25 +122,25 @@ pub enum Literal {
 
 /// What may follow a value, with or without `NOT`.
 #[derive(Clone, Debug)]
-pub enum Test {
+pub enum ValueTest {
     IsNull,
     IsUnknown,
     Is(bool),
-    IsDistinctFrom(Expr),
-    Between(Expr, Expr),
-    InList(Vec<Expr>),
-    InQuery(Box<Query>),
+    IsDistinctFrom(ParsedExpr),
+    Between(ParsedExpr, ParsedExpr),
+    InList(Vec<ParsedExpr>),
+    InQuery(Box<ParsedQuery>),
     /// `IN` before a list or a text, with no brackets.
-    InValue(Expr),
+    InValue(ParsedExpr),
     Matches {
-        kind: Pattern,
-        pattern: Expr,
-        escape: Option<Expr>,
+        kind: PatternOperator,
+        pattern: ParsedExpr,
+        escape: Option<ParsedExpr>,
     },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pattern {
+pub enum PatternOperator {
     Like,
     ILike,
     Glob,
@@ -152,7 +152,7 @@ pub enum Pattern {
 pub struct Star {
     pub qualifiers: Vec<Ident>,
     pub exclude: Vec<Name>,
-    pub replace: Vec<(Expr, Ident)>,
+    pub replace: Vec<(ParsedExpr, Ident)>,
     pub rename: Vec<(Name, Ident)>,
 }
 
@@ -164,25 +164,25 @@ impl Star {
 }
 
 #[derive(Clone, Debug)]
-pub struct Lambda {
+pub struct LambdaExpr {
     pub parameters: Vec<Ident>,
-    pub body: Expr,
+    pub body: ParsedExpr,
 }
 
 /// `[value FOR parameters IN list IF condition]`.
 #[derive(Clone, Debug)]
 pub struct Comprehension {
-    pub value: Expr,
+    pub value: ParsedExpr,
     pub parameters: Vec<Ident>,
-    pub list: Expr,
-    pub condition: Option<Expr>,
+    pub list: ParsedExpr,
+    pub condition: Option<ParsedExpr>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Case {
-    pub operand: Option<Expr>,
-    pub branches: Vec<(Expr, Expr)>,
-    pub otherwise: Option<Expr>,
+    pub operand: Option<ParsedExpr>,
+    pub branches: Vec<(ParsedExpr, ParsedExpr)>,
+    pub otherwise: Option<ParsedExpr>,
 }
 
 #[derive(Clone, Debug)]
@@ -196,9 +196,9 @@ pub struct Call {
     /// `IGNORE NULLS` or `RESPECT NULLS`.
     pub ignores_nulls: Option<bool>,
     pub within_group: Vec<OrderKey>,
-    pub filter: Option<Expr>,
+    pub filter: Option<ParsedExpr>,
     pub exports_state: bool,
-    pub over: Option<Box<Window>>,
+    pub over: Option<Box<WindowSpec>>,
 }
 
 impl Call {
@@ -230,37 +230,37 @@ impl Call {
 #[derive(Clone, Debug)]
 pub struct Argument {
     pub name: Option<Ident>,
-    pub value: Expr,
+    pub value: ParsedExpr,
 }
 
-impl From<Expr> for Argument {
-    fn from(value: Expr) -> Self {
+impl From<ParsedExpr> for Argument {
+    fn from(value: ParsedExpr) -> Self {
         Self { name: None, value }
     }
 }
 
 /// What follows `OVER`.
 #[derive(Clone, Debug)]
-pub struct Window {
+pub struct WindowSpec {
     /// The window of the `WINDOW` clause that this is, or adds to.
     pub base: Option<Ident>,
-    pub partition: Vec<Expr>,
+    pub partition: Vec<ParsedExpr>,
     pub order: Vec<OrderKey>,
-    pub frame: Option<Frame>,
-    pub span: Span,
+    pub frame: Option<FrameClause>,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Debug)]
-pub struct Frame {
-    pub unit: FrameUnit,
-    pub start: FrameBound,
-    pub end: FrameBound,
+pub struct FrameClause {
+    pub unit: FrameClauseUnit,
+    pub start: FrameClauseBound,
+    pub end: FrameClauseBound,
     pub exclude: Option<Exclusion>,
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FrameUnit {
+pub enum FrameClauseUnit {
     Rows,
     Range,
     Groups,
@@ -268,10 +268,10 @@ pub enum FrameUnit {
 
 /// A bound with no distance is `UNBOUNDED`.
 #[derive(Clone, Debug)]
-pub enum FrameBound {
-    Preceding(Option<Expr>),
+pub enum FrameClauseBound {
+    Preceding(Option<ParsedExpr>),
     CurrentRow,
-    Following(Option<Expr>),
+    Following(Option<ParsedExpr>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,19 +9,19 @@ pub use self::definition::*;
 pub use self::expr::*;
 pub use self::query::*;
 pub use self::statement::*;
-use crate::Span;
+use crate::TextSpan;
 
 /// One name, without its quotes.
 #[derive(Clone, Debug)]
 pub struct Ident {
     pub value: String,
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 impl Ident {
     /// A name that stands in no text.
     pub fn new(value: impl Into<String>) -> Self {
-        Self { value: value.into(), span: Span::NOWHERE }
+        Self { value: value.into(), span: TextSpan::NOWHERE }
     }
 
     /// Names ignore the case of ASCII letters, in quotes too.
@@ -38,7 +38,7 @@ pub struct Name {
 }
 
 impl Name {
-    pub fn span(&self) -> Span {
+    pub fn span(&self) -> TextSpan {
         self.qualifiers.first().unwrap_or(&self.last).span.to(self.last.span)
     }
 
@@ -67,22 +67,22 @@ impl std::fmt::Display for Name {
 
 /// A type as it is written.
 #[derive(Clone, Debug)]
-pub struct Type {
+pub struct TypeName {
     pub kind: TypeKind,
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Debug)]
 pub enum TypeKind {
     /// `DECIMAL(4, 1)` or `ENUM('a', 'b')`. A name of several words has one space between them.
-    Named(Name, Vec<Expr>),
+    Named(Name, Vec<ParsedExpr>),
     /// `INT[]`.
-    List(Box<Type>),
+    List(Box<TypeName>),
     /// `INT[3]`.
-    Array(Box<Type>, Box<Expr>),
-    Struct(Vec<(Ident, Type)>),
-    Union(Vec<(Ident, Type)>),
-    Tuple(Vec<Type>),
-    Map(Vec<Type>),
-    Collated(Box<Type>, Name),
+    Array(Box<TypeName>, Box<ParsedExpr>),
+    Struct(Vec<(Ident, TypeName)>),
+    Union(Vec<(Ident, TypeName)>),
+    Tuple(Vec<TypeName>),
+    Map(Vec<TypeName>),
+    Collated(Box<TypeName>, Name),
 }

@@ -1,21 +1,21 @@
 //! Queries, and the tables in their `FROM`.
 
-use super::{Argument, Expr, Ident, Name, Statement, Window};
-use crate::Span;
+use super::{Argument, Ident, Name, ParsedExpr, ParsedStatement, WindowSpec};
+use crate::TextSpan;
 
 /// Anything that gives rows.
 #[derive(Clone, Debug)]
-pub struct Query {
+pub struct ParsedQuery {
     pub with: Option<With>,
     pub body: Body,
     pub order: Vec<OrderKey>,
     /// `LIMIT` or `FETCH`.
     pub limit: Option<Limit>,
-    pub offset: Option<Expr>,
-    pub span: Span,
+    pub offset: Option<ParsedExpr>,
+    pub span: TextSpan,
 }
 
-impl Query {
+impl ParsedQuery {
     /// Whether the body's rows are ordered or counted.
     pub fn has_modifiers(&self) -> bool {
         !self.order.is_empty() || self.limit.is_some() || self.offset.is_some()
@@ -36,7 +36,7 @@ pub struct CommonTable {
     /// `MATERIALIZED` or `NOT MATERIALIZED`.
     pub materialized: Option<bool>,
     /// A query, or another statement that gives rows.
-    pub definition: Statement,
+    pub definition: ParsedStatement,
 }
 
 #[derive(Clone, Debug)]
@@ -44,13 +44,13 @@ pub enum Body {
     Select(Box<Select>),
     Values(Vec<Row>),
     /// A query in brackets.
-    Query(Box<Query>),
+    Query(Box<ParsedQuery>),
     /// A first part, and what is combined with it in turn.
     Combined(Box<Body>, Vec<SetOperation>),
     /// `TABLE name`.
     Table(Name),
-    Describe(Box<Table>),
-    Summarize(Box<Table>),
+    Describe(Box<TableRef>),
+    Summarize(Box<TableRef>),
     /// `SHOW` of a list, such as `TABLES` or `ALL TABLES`, with the schema after `FROM`.
     Show(&'static str, Option<Name>),
     Pivot(Box<Pivot>),
@@ -59,8 +59,8 @@ pub enum Body {
 
 #[derive(Clone, Debug)]
 pub struct Row {
-    pub values: Vec<Expr>,
-    pub span: Span,
+    pub values: Vec<ParsedExpr>,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ pub struct SetOperation {
     pub operator: SetOperator,
     pub right: Body,
     /// The place of the operator.
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,14 +88,14 @@ pub enum SetKind {
 #[derive(Clone, Debug)]
 pub struct OrderKey {
     /// `ALL` has none.
-    pub value: Option<Expr>,
+    pub value: Option<ParsedExpr>,
     pub descending: bool,
     pub nulls_first: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Limit {
-    pub count: Expr,
+    pub count: ParsedExpr,
     pub is_percent: bool,
     pub with_ties: bool,
 }
@@ -103,29 +103,29 @@ pub struct Limit {
 #[derive(Clone, Debug)]
 pub struct Select {
     /// The keys of `DISTINCT ON`, or none for a plain `DISTINCT`.
-    pub distinct: Option<Vec<Expr>>,
+    pub distinct: Option<Vec<ParsedExpr>>,
     /// A query with no `SELECT` has a star.
     pub items: Vec<Item>,
-    pub from: Vec<Table>,
-    pub filter: Option<Expr>,
-    pub group_by: GroupBy,
-    pub having: Option<Expr>,
-    pub windows: Vec<(Ident, Window)>,
-    pub qualify: Option<Expr>,
+    pub from: Vec<TableRef>,
+    pub filter: Option<ParsedExpr>,
+    pub group_by: GroupByClause,
+    pub having: Option<ParsedExpr>,
+    pub windows: Vec<(Ident, WindowSpec)>,
+    pub qualify: Option<ParsedExpr>,
     pub sample: Option<Box<Sample>>,
     /// The place of the first word.
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 /// `value [AS] alias` or `alias: value`.
 #[derive(Clone, Debug)]
 pub struct Item {
-    pub value: Expr,
+    pub value: ParsedExpr,
     pub alias: Option<Ident>,
 }
 
 #[derive(Clone, Debug)]
-pub enum GroupBy {
+pub enum GroupByClause {
     All,
     Items(Vec<Grouping>),
 }
@@ -133,27 +133,27 @@ pub enum GroupBy {
 #[derive(Clone, Debug)]
 pub enum Grouping {
     /// A key, or a row of keys.
-    Keys(Expr),
-    Rollup(Vec<Expr>),
-    Cube(Vec<Expr>),
+    Keys(ParsedExpr),
+    Rollup(Vec<ParsedExpr>),
+    Cube(Vec<ParsedExpr>),
     Sets(Vec<Grouping>),
 }
 
 #[derive(Clone, Debug)]
 pub struct Sample {
-    pub size: Expr,
+    pub size: ParsedExpr,
     pub is_percent: bool,
     pub method: Option<Ident>,
-    pub seed: Option<Expr>,
+    pub seed: Option<ParsedExpr>,
 }
 
 /// An item of `FROM`.
 #[derive(Clone, Debug)]
-pub struct Table {
+pub struct TableRef {
     pub kind: TableKind,
     pub alias: Option<Alias>,
     pub sample: Option<Box<Sample>>,
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Debug)]
@@ -165,9 +165,9 @@ pub enum TableKind {
         arguments: Vec<Argument>,
         with_ordinality: bool,
     },
-    Query(Box<Query>),
+    Query(Box<ParsedQuery>),
     /// A first table, and what is joined to it in turn.
-    Joined(Box<Table>, Vec<Join>),
+    Joined(Box<TableRef>, Vec<JoinClause>),
     Pivot(Box<Pivot>),
     Unpivot(Box<Unpivot>),
 }
@@ -180,17 +180,17 @@ pub struct Alias {
 }
 
 #[derive(Clone, Debug)]
-pub struct Join {
-    pub kind: JoinKind,
+pub struct JoinClause {
+    pub kind: JoinKeyword,
     pub is_asof: bool,
-    pub right: Table,
+    pub right: TableRef,
     pub pairing: Pairing,
     /// The place of the words up to `JOIN`.
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Debug)]
-pub enum JoinKind {
+pub enum JoinKeyword {
     Inner,
     Left,
     Right,
@@ -209,7 +209,7 @@ pub enum Pairing {
     Cross,
     Natural,
     Positional,
-    On(Expr),
+    On(ParsedExpr),
     Using(Vec<Ident>),
     Nearest(Box<Nearest>),
 }
@@ -218,22 +218,22 @@ pub enum Pairing {
 #[derive(Clone, Debug)]
 pub struct Nearest {
     pub is_approximate: bool,
-    pub count: Option<Expr>,
+    pub count: Option<ParsedExpr>,
     /// Whether the greatest measure is the nearest.
     pub is_similarity: bool,
-    pub measure: Expr,
+    pub measure: ParsedExpr,
 }
 
 /// Turns values into columns.
 #[derive(Clone, Debug)]
 pub struct Pivot {
-    pub source: Table,
+    pub source: TableRef,
     /// What gives the new columns.
-    pub on: Vec<(Expr, PivotValues)>,
+    pub on: Vec<(ParsedExpr, PivotValues)>,
     /// What fills the cells.
     pub using: Vec<Item>,
     /// What gives the rows: all other columns if nothing.
-    pub group_by: Vec<Expr>,
+    pub group_by: Vec<ParsedExpr>,
 }
 
 #[derive(Clone, Debug)]
@@ -241,14 +241,14 @@ pub enum PivotValues {
     /// Those that the data holds.
     Found,
     List(Vec<Item>),
-    Query(Box<Query>),
+    Query(Box<ParsedQuery>),
     Enum(Ident),
 }
 
 /// Turns columns into values.
 #[derive(Clone, Debug)]
 pub struct Unpivot {
-    pub source: Table,
+    pub source: TableRef,
     pub columns: Vec<Item>,
     /// The new column for the old ones' names.
     pub name: Ident,

@@ -1,17 +1,20 @@
 //! Statements, apart from those that define things.
 
-use super::{Alter, Argument, Create, Drop, Expr, Ident, Item, Name, OrderKey, Pairing, Query, Table, Type, With};
-use crate::Span;
+use super::{
+    Alter, Argument, Create, Drop, Ident, Item, Name, OrderKey, Pairing, ParsedExpr, ParsedQuery, TableRef, TypeName,
+    With,
+};
+use crate::TextSpan;
 
 #[derive(Clone, Debug)]
-pub struct Statement {
+pub struct ParsedStatement {
     pub kind: StatementKind,
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Debug)]
 pub enum StatementKind {
-    Query(Box<Query>),
+    Query(Box<ParsedQuery>),
     Change(Box<Change>),
     Create(Box<Create>),
     Alter(Box<Alter>),
@@ -20,7 +23,7 @@ pub enum StatementKind {
     Explain {
         analyze: bool,
         options: Vec<Setting>,
-        statement: Box<Statement>,
+        statement: Box<ParsedStatement>,
     },
     /// `SET`, or with no value `RESET`. `SET TIME ZONE` and `SET SCHEMA` name the settings that they stand for.
     Set {
@@ -29,8 +32,8 @@ pub enum StatementKind {
     },
     Prepare {
         name: Ident,
-        types: Vec<Type>,
-        statement: Box<Statement>,
+        types: Vec<TypeName>,
+        statement: Box<ParsedStatement>,
     },
     Execute(Ident, Vec<Argument>),
     Deallocate(Ident),
@@ -47,7 +50,7 @@ pub enum StatementKind {
 #[derive(Clone, Debug)]
 pub struct Setting {
     pub name: Ident,
-    pub value: Option<Expr>,
+    pub value: Option<ParsedExpr>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,7 +58,7 @@ pub struct Copy {
     pub rows: Copied,
     /// Whether the file is read, and not written.
     pub is_from: bool,
-    pub path: Expr,
+    pub path: ParsedExpr,
     /// The old forms with no brackets are given as the options that they stand for.
     pub options: Vec<Setting>,
     /// The option `ORDER_BY (...)`.
@@ -65,7 +68,7 @@ pub struct Copy {
 #[derive(Clone, Debug)]
 pub enum Copied {
     Table(Name, Vec<Ident>),
-    Query(Box<Query>),
+    Query(Box<ParsedQuery>),
 }
 
 /// A change to the rows of a table.
@@ -83,16 +86,16 @@ pub enum ChangeKind {
     Insert(Insert),
     Update {
         assignments: Vec<Assignment>,
-        from: Vec<Table>,
-        filter: Option<Expr>,
+        from: Vec<TableRef>,
+        filter: Option<ParsedExpr>,
     },
     /// `DELETE`, or `TRUNCATE`.
     Delete {
-        using: Vec<Table>,
-        filter: Option<Expr>,
+        using: Vec<TableRef>,
+        filter: Option<ParsedExpr>,
     },
     Merge {
-        source: Table,
+        source: TableRef,
         pairing: Pairing,
         branches: Vec<MergeBranch>,
     },
@@ -103,7 +106,7 @@ pub struct Insert {
     pub columns: Vec<Ident>,
     pub by_name: bool,
     /// `DEFAULT VALUES` has none.
-    pub rows: Option<Box<Query>>,
+    pub rows: Option<Box<ParsedQuery>>,
     pub on_conflict: Option<OnConflict>,
 }
 
@@ -111,31 +114,31 @@ pub struct Insert {
 #[derive(Clone, Debug)]
 pub struct Assignment {
     pub columns: Vec<Name>,
-    pub value: Expr,
+    pub value: ParsedExpr,
 }
 
 /// `ON CONFLICT`, `OR IGNORE` or `OR REPLACE`.
 #[derive(Clone, Debug)]
 pub struct OnConflict {
     pub key: Vec<Ident>,
-    pub key_filter: Option<Expr>,
+    pub key_filter: Option<ParsedExpr>,
     pub constraint: Option<Ident>,
     pub action: ConflictAction,
-    pub span: Span,
+    pub span: TextSpan,
 }
 
 #[derive(Clone, Debug)]
 pub enum ConflictAction {
     Nothing,
     Replace,
-    Update(Vec<Assignment>, Option<Expr>),
+    Update(Vec<Assignment>, Option<ParsedExpr>),
 }
 
 /// `WHEN ... THEN ...`.
 #[derive(Clone, Debug)]
 pub struct MergeBranch {
     pub rows: MergeRows,
-    pub condition: Option<Expr>,
+    pub condition: Option<ParsedExpr>,
     pub action: MergeAction,
 }
 
@@ -158,12 +161,12 @@ pub enum MergeAction {
     /// `DEFAULT VALUES` has neither columns nor values.
     Insert {
         columns: Vec<Ident>,
-        values: Vec<Expr>,
+        values: Vec<ParsedExpr>,
     },
     InsertAll {
         by_name: bool,
     },
     Delete,
     Nothing,
-    Error(Option<Expr>),
+    Error(Option<ParsedExpr>),
 }

@@ -1,18 +1,20 @@
 //! How operators group. The brackets are those of DuckDB's names for the same expressions.
 
-use querna_parser::tree::{Expr, ExprKind, Test};
+use querna_parser::tree::{ExprKind, ParsedExpr, ValueTest};
 use querna_parser::{Context, parse_expr};
 
 /// The expression with brackets around each operator and its operands.
-fn grouped(sql: &str, expr: &Expr) -> String {
-    let operands: Vec<&Expr> = match &expr.kind {
+fn grouped(sql: &str, expr: &ParsedExpr) -> String {
+    let operands: Vec<&ParsedExpr> = match &expr.kind {
         ExprKind::Binary(left, _, right) | ExprKind::AtTimeZone(left, right) => vec![left, right],
         ExprKind::Prefix(_, value) | ExprKind::Not(value) | ExprKind::Collate(value, _) => vec![value],
         ExprKind::Cast { value, .. } => vec![value],
         ExprKind::And(terms) | ExprKind::Or(terms) => terms.iter().collect(),
         ExprKind::Test { value, test, .. } => match &**test {
-            Test::Between(low, high) => vec![value, low, high],
-            Test::IsDistinctFrom(other) | Test::InValue(other) | Test::Matches { pattern: other, .. } => {
+            ValueTest::Between(low, high) => vec![value, low, high],
+            ValueTest::IsDistinctFrom(other)
+            | ValueTest::InValue(other)
+            | ValueTest::Matches { pattern: other, .. } => {
                 vec![value, other]
             }
             _ => vec![value],

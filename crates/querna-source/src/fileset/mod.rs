@@ -1,12 +1,12 @@
 //! Several files as one table.
 //!
 //! ```text
-//! patterns --Listing--> FileSet --Selection--> the files that can match --Reader--> one Source
+//! patterns --Listing--> FileSet --FileSelection--> the files that can match --Reader--> one Source
 //!       or a table's log --^
 //! ```
 //!
 //! A [`FileSet`] knows its files' paths, their partitions and whatever a log says of them, and has opened none. A
-//! [`Selection`] finds those that one query needs. Their tables are then united by `schema` and scanned by `scan`.
+//! [`FileSelection`] finds those that one query needs. Their tables are then united by `schema` and scanned by `scan`.
 
 mod deletions;
 mod listing;
@@ -28,7 +28,7 @@ use querna_files::{Location, Preload, preloading};
 pub use self::deletions::Deletions;
 pub use self::listing::{Folders, Listing, Verdict};
 pub use self::schema::{Conversion, distinct_names, unite};
-pub use self::selection::{Selection, stands_for_other_columns};
+pub use self::selection::{FileSelection, stands_for_other_columns};
 use self::table::FileTable;
 use crate::prune::Zone;
 use crate::{InFile, Options, Result, Source, Workers};

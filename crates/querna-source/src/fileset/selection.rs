@@ -30,7 +30,7 @@ pub fn stands_for_other_columns(name: &str) -> bool {
 }
 
 /// The files of a set that one statement has needed so far.
-pub struct Selection {
+pub struct FileSelection {
     set: Arc<FileSet>,
     needed: BooleanBuffer,
     opened: Vec<Opened>,
@@ -41,7 +41,7 @@ pub struct Selection {
     stored: Fields,
 }
 
-impl Selection {
+impl FileSelection {
     /// Starts with no file. `conditions` gives conditions over these columns that the statement probably applies.
     /// They decide only which file is opened first.
     pub fn new(set: Arc<FileSet>, conditions: impl FnOnce(&[Symbol]) -> Vec<Expr>) -> Self {

@@ -72,16 +72,20 @@ impl Binder<'_> {
         self.context.copy(&Expr::call("named_struct", arguments)?)
     }
 
-    pub(super) fn index(&mut self, whole: &tree::Expr, index: &tree::Expr) -> Result<Expr> {
+    pub(super) fn index(&mut self, whole: &tree::ParsedExpr, index: &tree::ParsedExpr) -> Result<Expr> {
         let whole = self.expr(whole)?;
         let function = if matches!(whole.data_type, Type::Struct(_)) { "struct_extract" } else { "array_extract" };
         Ok(Expr::call(function, vec![whole, self.expr(index)?])?)
     }
 
-    pub(super) fn slice(&mut self, whole: &tree::Expr, [start, end, step]: &[Option<tree::Expr>; 3]) -> Result<Expr> {
+    pub(super) fn slice(
+        &mut self,
+        whole: &tree::ParsedExpr,
+        [start, end, step]: &[Option<tree::ParsedExpr>; 3],
+    ) -> Result<Expr> {
         refuse(&[(step.is_some(), "a step in a slice")])?;
         let whole = self.expr(whole)?;
-        let mut bound = |bound: &Option<tree::Expr>, default| match bound {
+        let mut bound = |bound: &Option<tree::ParsedExpr>, default| match bound {
             Some(bound) => self.expr(bound),
             None => literal::number(default),
         };
@@ -89,7 +93,10 @@ impl Binder<'_> {
     }
 
     /// `{'name': value, ...}`.
-    pub(super) fn structure<'e>(&mut self, fields: impl Iterator<Item = (&'e Ident, &'e tree::Expr)>) -> Result<Expr> {
+    pub(super) fn structure<'e>(
+        &mut self,
+        fields: impl Iterator<Item = (&'e Ident, &'e tree::ParsedExpr)>,
+    ) -> Result<Expr> {
         let mut arguments = Vec::new();
         for (name, value) in fields {
             arguments.extend([Expr::literal(name.value.as_str()), self.expr(value)?]);

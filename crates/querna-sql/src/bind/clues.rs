@@ -9,7 +9,7 @@ use querna_source::{OptionValue, Options};
 use super::frame::{Form, Term};
 use super::scope::{Field, Scope};
 use super::{Context, syntax};
-use crate::{Catalog, Error, HostFunction, Parameters, Result, Table, View};
+use crate::{Catalog, Error, HostFunction, ParameterValues, Relation, Result, View};
 
 /// The words that end a condition.
 const CLAUSES: &[&str] = &[
@@ -42,7 +42,7 @@ const CLAUSES: &[&str] = &[
 #[derive(Clone, Copy)]
 pub enum Clue<'a> {
     /// A statement.
-    Sql(&'a str, &'a Parameters),
+    Sql(&'a str, &'a ParameterValues),
     /// A view that it uses.
     View(&'a View),
     /// The condition of a dataframe's filter.
@@ -54,12 +54,12 @@ impl Clue<'_> {
     pub fn conditions(self, columns: &[Symbol]) -> Vec<Expr> {
         match self {
             Self::Sql(sql, parameters) => in_statement(sql, parameters, columns),
-            Self::View(view) => in_statement(&view.sql, Parameters::NONE, columns),
+            Self::View(view) => in_statement(&view.sql, ParameterValues::NONE, columns),
             Self::Filter(term) => match term.parts() {
                 (Form::And, terms) => terms.iter().flat_map(|term| Clue::Filter(term).conditions(columns)).collect(),
-                (Form::Sql(sql), _) => in_condition(sql, 0, Parameters::NONE, columns),
+                (Form::Sql(sql), _) => in_condition(sql, 0, ParameterValues::NONE, columns),
                 _ => {
-                    let context = Context::new(&NoTables, Parameters::NONE);
+                    let context = Context::new(&NoTables, ParameterValues::NONE);
                     let mut binder = context.binder(Default::default());
                     let bound = binder.in_block(Scope::of_table(None, columns), |binder| binder.key(term));
                     bound.ok().and_then(|(condition, _)| condition.into_condition().ok()).into_iter().collect()
@@ -73,7 +73,7 @@ fn is_word(lexeme: &Lexeme, words: &[&str]) -> bool {
     lexeme.kind == Kind::Word && words.iter().any(|word| lexeme.text.eq_ignore_ascii_case(word))
 }
 
-fn in_statement(sql: &str, parameters: &Parameters, columns: &[Symbol]) -> Vec<Expr> {
+fn in_statement(sql: &str, parameters: &ParameterValues, columns: &[Symbol]) -> Vec<Expr> {
     let (mut conditions, mut end, mut question_marks) = (Vec::new(), 0, parameters.question_marks());
     for lexeme in lexemes(sql) {
         end += lexeme.text.len();
@@ -102,7 +102,7 @@ fn leading_condition(sql: &str) -> &str {
     &sql[..length]
 }
 
-fn in_condition(sql: &str, question_marks: u32, parameters: &Parameters, columns: &[Symbol]) -> Vec<Expr> {
+fn in_condition(sql: &str, question_marks: u32, parameters: &ParameterValues, columns: &[Symbol]) -> Vec<Expr> {
     let Ok((condition, text)) = querna_parser::parse_expr(sql, syntax(question_marks)) else { return Vec::new() };
     let context = Context::new(&NoTables, parameters);
     let (mut binder, mut pending, mut conditions) = (context.binder(text.into()), vec![&condition], Vec::new());
@@ -143,7 +143,7 @@ pub(super) fn require_all<'a>(mut names: impl Iterator<Item = &'a str>) -> Resul
 struct NoTables;
 
 impl Catalog for NoTables {
-    fn table(&self, _: &str) -> Option<Result<Table>> {
+    fn table(&self, _: &str) -> Option<Result<Relation>> {
         None
     }
 

@@ -64,7 +64,7 @@ impl Binder<'_> {
     }
 
     /// Binds the definition of `common_tables[position]`, which may read itself after a `UNION`.
-    fn recursive(&mut self, query: &tree::Query, alias: &tree::Alias, position: usize) -> Result<Plan> {
+    fn recursive(&mut self, query: &tree::ParsedQuery, alias: &tree::Alias, position: usize) -> Result<Plan> {
         match &query.body {
             Body::Combined(first, operations)
                 if let [earlier @ .., last] = &operations[..]
@@ -81,7 +81,7 @@ impl Binder<'_> {
 
     fn recursive_union(
         &mut self,
-        query: &tree::Query,
+        query: &tree::ParsedQuery,
         first: Plan,
         last: &tree::SetOperation,
         position: usize,

@@ -12,7 +12,12 @@ use crate::{Error, Result};
 
 impl Binder<'_> {
     /// The value of an expression that reads no column. Subqueries in it run now.
-    pub(crate) fn constant(&mut self, expr: &tree::Expr, clause: &'static str, to: Option<&Type>) -> Result<Scalar> {
+    pub(crate) fn constant(
+        &mut self,
+        expr: &tree::ParsedExpr,
+        clause: &'static str,
+        to: Option<&Type>,
+    ) -> Result<Scalar> {
         let evaluate = |binder: &mut Self| {
             binder.block.clause = Clause::Plain(clause);
             let value = binder.expr(expr)?;
@@ -32,7 +37,7 @@ impl Binder<'_> {
     }
 
     /// The value of an option or a setting, in which a bare name is text.
-    pub(crate) fn option_value(&mut self, expr: &tree::Expr) -> Result<OptionValue> {
+    pub(crate) fn option_value(&mut self, expr: &tree::ParsedExpr) -> Result<OptionValue> {
         Ok(match &expr.bare().kind {
             _ if let Some(name) = expr.as_name() => name.value.as_str().into(),
             ExprKind::Row(items) | ExprKind::List(items) => {
@@ -70,7 +75,7 @@ impl Binder<'_> {
         &mut self,
         options: &mut Options,
         name: &tree::Ident,
-        value: Option<&tree::Expr>,
+        value: Option<&tree::ParsedExpr>,
     ) -> Result<()> {
         if options.contains(&name.value) {
             return Err(Error::invalid(format!("the option {} is given twice", name.value)).at(name.span));

@@ -15,8 +15,8 @@ impl Binder<'_> {
         &mut self,
         table: Plan,
         name: &str,
-        assignments: impl IntoIterator<Item = (&'e Ident, &'e tree::Expr, Option<&'e Type>)>,
-        condition: Option<&tree::Expr>,
+        assignments: impl IntoIterator<Item = (&'e Ident, &'e tree::ParsedExpr, Option<&'e Type>)>,
+        condition: Option<&tree::ParsedExpr>,
     ) -> Result<Plan> {
         let mut columns = pass(&table.output());
         let ((), mut block) = self.in_block(Scope::of_table(Some(name), &table.output()), |binder| {
@@ -37,12 +37,12 @@ impl Binder<'_> {
     }
 
     /// A value for a column of a table. No column has a default but NULL.
-    pub(super) fn new_value(&mut self, value: &tree::Expr) -> Result<Expr> {
+    pub(super) fn new_value(&mut self, value: &tree::ParsedExpr) -> Result<Expr> {
         if matches!(value.kind, tree::ExprKind::Default) { Ok(super::literal::null()) } else { self.expr(value) }
     }
 
     /// The rows in which the condition is false or NULL.
-    pub(crate) fn without(&mut self, table: Plan, name: &str, condition: &tree::Expr) -> Result<Plan> {
+    pub(crate) fn without(&mut self, table: Plan, name: &str, condition: &tree::ParsedExpr) -> Result<Plan> {
         let columns = table.output();
         let (condition, mut block) = self.in_block(Scope::of_table(Some(name), &columns), |binder| {
             binder.in_clause(Clause::Plain("WHERE"), |binder| binder.condition(condition))

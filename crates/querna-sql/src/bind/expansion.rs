@@ -1,7 +1,7 @@
 //! `COLUMNS(...)`, which repeats the expression around it for each of a set of columns.
 
 use querna_expr::{Expr, Lambda, Symbol, Type};
-use querna_parser::tree::{self, ExprKind, Ident, Test};
+use querna_parser::tree::{self, ExprKind, Ident, ValueTest};
 use querna_source::OptionValue;
 
 use super::select::Outputs;
@@ -25,7 +25,7 @@ impl Binder<'_> {
     /// Adds an item to the select list: once, or if it holds `COLUMNS` once for each of those, under their names.
     pub(super) fn select_item(
         &mut self,
-        expr: &tree::Expr,
+        expr: &tree::ParsedExpr,
         alias: Option<&Ident>,
         outputs: &mut Outputs,
     ) -> Result<()> {
@@ -54,10 +54,12 @@ impl Binder<'_> {
     }
 
     /// The columns of an item that is `*`, or a pattern for their names such as `* LIKE 'a%'`.
-    fn starred(&mut self, item: &tree::Expr) -> Result<Option<Expanded>> {
-        let is_star = |operand: &tree::Expr| matches!(operand.kind, ExprKind::Star(_));
+    fn starred(&mut self, item: &tree::ParsedExpr) -> Result<Option<Expanded>> {
+        let is_star = |operand: &tree::ParsedExpr| matches!(operand.kind, ExprKind::Star(_));
         let operand = match &item.kind {
-            ExprKind::Test { value, test, .. } if matches!(**test, Test::Matches { .. }) && is_star(value) => value,
+            ExprKind::Test { value, test, .. } if matches!(**test, ValueTest::Matches { .. }) && is_star(value) => {
+                value
+            }
             ExprKind::Binary(value, operator, _) if operator.contains('~') && is_star(value) => value,
             _ => item,
         };
@@ -81,7 +83,10 @@ impl Binder<'_> {
     }
 
     /// The arguments of a call or the items of a list, where `*COLUMNS(...)` stands for several.
-    pub(super) fn arguments<'e>(&mut self, written: impl IntoIterator<Item = &'e tree::Expr>) -> Result<Vec<Expr>> {
+    pub(super) fn arguments<'e>(
+        &mut self,
+        written: impl IntoIterator<Item = &'e tree::ParsedExpr>,
+    ) -> Result<Vec<Expr>> {
         let written = written.into_iter();
         let mut arguments = Vec::with_capacity(written.size_hint().0);
         for argument in written {
@@ -90,7 +95,7 @@ impl Binder<'_> {
         Ok(arguments)
     }
 
-    pub(super) fn add_argument(&mut self, written: &tree::Expr, arguments: &mut Vec<Expr>) -> Result<()> {
+    pub(super) fn add_argument(&mut self, written: &tree::ParsedExpr, arguments: &mut Vec<Expr>) -> Result<()> {
         let ExprKind::Unpack(each) = &written.kind else {
             return self.expr(written).map(|value| arguments.push(value));
         };
@@ -122,7 +127,7 @@ impl Binder<'_> {
     }
 
     /// The column that a call of `COLUMNS` stands for this time.
-    pub(super) fn expanded_column(&mut self, choice: &tree::Expr) -> Result<Expr> {
+    pub(super) fn expanded_column(&mut self, choice: &tree::ParsedExpr) -> Result<Expr> {
         let outside =
             || Error::unsupported("COLUMNS(...) outside the select list, WHERE, HAVING, QUALIFY, ORDER BY and UNPIVOT");
         let (Expansion { found, position }, written) =
@@ -143,7 +148,7 @@ impl Binder<'_> {
     fn chosen_by(
         &mut self,
         names: &[Ident],
-        body: &tree::Expr,
+        body: &tree::ParsedExpr,
         columns: Vec<(Symbol, Expr)>,
     ) -> Result<Vec<(Symbol, Expr)>> {
         let Lambda { parameters, body } = self.lambda(names, body, &[Type::Text])?;
@@ -154,7 +159,7 @@ impl Binder<'_> {
         })
     }
 
-    fn chosen_columns(&mut self, choice: &tree::Expr) -> Result<Vec<(Symbol, Expr)>> {
+    fn chosen_columns(&mut self, choice: &tree::ParsedExpr) -> Result<Vec<(Symbol, Expr)>> {
         let usage = || Error::invalid("COLUMNS takes *, a regular expression, a lambda or a list of names");
         let mut all = Outputs::default();
         if let ExprKind::Star(star) = &choice.kind {

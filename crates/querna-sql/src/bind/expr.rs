@@ -8,7 +8,7 @@ use crate::error::At;
 use crate::{Error, Result, limits};
 
 impl Binder<'_> {
-    pub(super) fn expr(&mut self, expr: &tree::Expr) -> Result<Expr> {
+    pub(super) fn expr(&mut self, expr: &tree::ParsedExpr) -> Result<Expr> {
         let place = if let ExprKind::Call(call) = &expr.kind { call.name.span() } else { expr.span };
         self.deeper(|binder| binder.form(expr)).at(place)
     }
@@ -25,19 +25,23 @@ impl Binder<'_> {
         result.and_then(|value| if self.depth == 0 { limits::check_expr(value) } else { Ok(value) })
     }
 
-    pub(super) fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e tree::Expr>) -> Result<Vec<Expr>> {
+    pub(super) fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e tree::ParsedExpr>) -> Result<Vec<Expr>> {
         exprs.into_iter().map(|expr| self.expr(expr)).collect()
     }
 
-    pub(super) fn condition(&mut self, expr: &tree::Expr) -> Result<Expr> {
+    pub(super) fn condition(&mut self, expr: &tree::ParsedExpr) -> Result<Expr> {
         self.expr(expr)?.into_condition().at(expr.span)
     }
 
-    pub(super) fn call<'e>(&mut self, name: &str, args: impl IntoIterator<Item = &'e tree::Expr>) -> Result<Expr> {
+    pub(super) fn call<'e>(
+        &mut self,
+        name: &str,
+        args: impl IntoIterator<Item = &'e tree::ParsedExpr>,
+    ) -> Result<Expr> {
         Ok(Expr::call(name, self.exprs(args)?)?)
     }
 
-    fn form(&mut self, expr: &tree::Expr) -> Result<Expr> {
+    fn form(&mut self, expr: &tree::ParsedExpr) -> Result<Expr> {
         use ExprKind::*;
         match &expr.kind {
             Column(name) => self.column(&name.qualifiers, &name.last),
@@ -80,16 +84,16 @@ impl Binder<'_> {
         }
     }
 
-    fn each_condition(&mut self, terms: &[tree::Expr]) -> Result<Vec<Expr>> {
+    fn each_condition(&mut self, terms: &[tree::ParsedExpr]) -> Result<Vec<Expr>> {
         terms.iter().map(|term| self.condition(term)).collect()
     }
 
-    fn extract(&mut self, field: &tree::Ident, value: &tree::Expr) -> Result<Expr> {
+    fn extract(&mut self, field: &tree::Ident, value: &tree::ParsedExpr) -> Result<Expr> {
         let field = Expr::literal(field.value.to_ascii_lowercase().as_str());
         Ok(Expr::call("date_part", vec![field, self.expr(value)?])?)
     }
 
-    fn cast(&mut self, value: &tree::Expr, to: &tree::Type, is_try: bool) -> Result<Expr> {
+    fn cast(&mut self, value: &tree::ParsedExpr, to: &tree::TypeName, is_try: bool) -> Result<Expr> {
         if !is_try && matches!(&to.kind, TypeKind::Named(name, _) if name.last.is("json")) {
             return self.call("json", [value]);
         }

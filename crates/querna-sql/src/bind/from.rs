@@ -12,19 +12,19 @@ use super::dataset::with_fixed_rows;
 use super::scope::{Field, Scope};
 use super::{Binder, clues, named, plain_name, refuse, syntax};
 use crate::error::At;
-use crate::{Error, Result, Table, View, limits};
+use crate::{Error, Relation, Result, View, limits};
 
 impl Binder<'_> {
-    pub(super) fn table_item(&mut self, table: &tree::Table) -> Result<(Plan, Scope)> {
+    pub(super) fn table_item(&mut self, table: &tree::TableRef) -> Result<(Plan, Scope)> {
         let (plan, scope) = self.unsampled_item(table)?;
         Ok((self.sampled(plan, table)?, scope))
     }
 
-    pub(super) fn sampled(&mut self, plan: Plan, table: &tree::Table) -> Result<Plan> {
+    pub(super) fn sampled(&mut self, plan: Plan, table: &tree::TableRef) -> Result<Plan> {
         table.sample.iter().try_fold(plan, |plan, sample| self.sample(plan, sample))
     }
 
-    pub(super) fn unsampled_item(&mut self, table: &tree::Table) -> Result<(Plan, Scope)> {
+    pub(super) fn unsampled_item(&mut self, table: &tree::TableRef) -> Result<(Plan, Scope)> {
         let (alias, is_function) = (&table.alias, matches!(table.kind, TableKind::Function { .. }));
         if let (TableKind::Joined(first, joins), None) = (&table.kind, alias) {
             return self.joins(first, joins);
@@ -78,7 +78,7 @@ impl Binder<'_> {
     }
 
     /// One item of `FROM` as a query of its own.
-    pub(super) fn relation(&mut self, table: &tree::Table) -> Result<Plan> {
+    pub(super) fn relation(&mut self, table: &tree::TableRef) -> Result<Plan> {
         if let (TableKind::Query(query), None, None) = (&table.kind, &table.alias, &table.sample) {
             return self.query(query);
         }
@@ -100,10 +100,10 @@ impl Binder<'_> {
         }
     }
 
-    pub(crate) fn named_table(&self, name: &str, table: Table) -> Result<Plan> {
+    pub(crate) fn named_table(&self, name: &str, table: Relation) -> Result<Plan> {
         match table {
-            Table::Plan(plan) => Ok(with_fixed_rows(plan)),
-            Table::View(view) => self.view(name, &view).map_err(Error::elsewhere),
+            Relation::Plan(plan) => Ok(with_fixed_rows(plan)),
+            Relation::View(view) => self.view(name, &view).map_err(Error::elsewhere),
         }
     }
 
@@ -120,13 +120,13 @@ impl Binder<'_> {
     }
 
     /// Checks a query of this statement, and keeps its text as the view with this name.
-    pub(crate) fn new_view(&self, name: &Ident, query: &tree::Query, columns: Vec<String>) -> Result<View> {
+    pub(crate) fn new_view(&self, name: &Ident, query: &tree::ParsedQuery, columns: Vec<String>) -> Result<View> {
         rename(self.view_query(&name.value, query, self.text.clone())?, &columns).at(name.span)?;
         Ok(View { sql: self.written(query.span).to_owned(), columns })
     }
 
     /// Binds the query of the view with this name, which takes no parameters.
-    fn view_query(&self, name: &str, query: &tree::Query, text: Rc<Text>) -> Result<Plan> {
+    fn view_query(&self, name: &str, query: &tree::ParsedQuery, text: Rc<Text>) -> Result<Plan> {
         if self.views.iter().any(|outer| outer.eq_ignore_ascii_case(name)) {
             return Err(Error::invalid(format!("the view \"{name}\" refers to itself")));
         }

@@ -29,13 +29,13 @@ pub(super) const WINDOW_FUNCTIONS: [&str; 12] = [
 pub(super) struct Call<'a> {
     /// In lower case.
     pub name: String,
-    pub arguments: Vec<&'a tree::Expr>,
+    pub arguments: Vec<&'a tree::ParsedExpr>,
     /// The names of the arguments, for `struct_pack`.
     names: Vec<&'a tree::Ident>,
     distinct: bool,
     is_window: bool,
     pub ignores_nulls: bool,
-    filter: Option<&'a tree::Expr>,
+    filter: Option<&'a tree::ParsedExpr>,
     order: &'a [tree::OrderKey],
     within_group: &'a [tree::OrderKey],
 }

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use querna_expr::{Expr, Numbering, Symbol};
-use querna_parser::Span;
-use querna_parser::tree::{self, GroupBy};
+use querna_parser::TextSpan;
+use querna_parser::tree::{self, GroupByClause};
 use querna_plan::{GroupingSets, KeySet, Plan};
 
 use super::select::Outputs;
@@ -46,10 +46,10 @@ fn check_set_count(count: usize) -> Result<()> {
 }
 
 impl Binder<'_> {
-    pub(super) fn group_by(&mut self, group_by: &GroupBy, outputs: &Outputs, having: bool) -> Result<Grouping> {
+    pub(super) fn group_by(&mut self, group_by: &GroupByClause, outputs: &Outputs, having: bool) -> Result<Grouping> {
         let mut grouping = Grouping::by([]);
         let has_items = self.in_clause(Clause::Plain("GROUP BY"), |binder| {
-            let GroupBy::Items(items) = group_by else {
+            let GroupByClause::Items(items) = group_by else {
                 binder.group_by_all(outputs, &mut grouping)?;
                 return Ok(!grouping.keys.is_empty());
             };
@@ -81,7 +81,7 @@ impl Binder<'_> {
 
     fn sets_of(&mut self, item: &tree::Grouping, outputs: &Outputs, grouping: &mut Grouping) -> Result<Vec<KeySet>> {
         let union = |parts: &mut dyn Iterator<Item = &KeySet>| parts.flatten().copied().collect::<KeySet>();
-        let mut parts = |lists: &[tree::Expr]| {
+        let mut parts = |lists: &[tree::ParsedExpr]| {
             lists.iter().map(|list| self.key_set(list.as_row(), outputs, grouping)).collect::<Result<Vec<_>>>()
         };
         Ok(match item {
@@ -109,12 +109,12 @@ impl Binder<'_> {
         })
     }
 
-    fn key_set(&mut self, keys: &[tree::Expr], outputs: &Outputs, grouping: &mut Grouping) -> Result<KeySet> {
+    fn key_set(&mut self, keys: &[tree::ParsedExpr], outputs: &Outputs, grouping: &mut Grouping) -> Result<KeySet> {
         keys.iter().map(|key| Ok(grouping.key(self.group_key(key, outputs).at(key.span)?))).collect()
     }
 
     /// A name is a column before it is an alias.
-    fn group_key(&mut self, key: &tree::Expr, outputs: &Outputs) -> Result<Expr> {
+    fn group_key(&mut self, key: &tree::ParsedExpr, outputs: &Outputs) -> Result<Expr> {
         let is_column =
             key.as_name().is_some_and(|name| matches!(self.block.scope.position(None, &name.value), Ok(Some(_))));
         match outputs.by_number(key)?.or_else(|| outputs.by_name(key).filter(|_| !is_column)) {
@@ -146,7 +146,12 @@ impl Binder<'_> {
         let read = self.block.steps.sources(later.iter().map(|expr| &**expr));
         if let Some(loose) = input.output().into_iter().find(|column| read.contains(column)) {
             let message = format!("\"{}\" must be in GROUP BY or inside an aggregate", loose.name());
-            return Err(Error::invalid(message).at(self.block.mentions.get(&loose).copied().unwrap_or(Span::NOWHERE)));
+            return Err(Error::invalid(message).at(self
+                .block
+                .mentions
+                .get(&loose)
+                .copied()
+                .unwrap_or(TextSpan::NOWHERE)));
         }
         if sets.len() == 1 && groupings.is_empty() {
             return Ok(input.aggregate(keys, aggregates));

@@ -14,14 +14,14 @@ use crate::{Error, Result};
 type Side = (Plan, Scope);
 
 impl Binder<'_> {
-    pub(super) fn from(&mut self, items: &[tree::Table]) -> Result<Side> {
+    pub(super) fn from(&mut self, items: &[tree::TableRef]) -> Result<Side> {
         let Some((first, rest)) = items.split_first() else { return Ok((Plan::unit(), Scope::default())) };
         let first = self.joined_item(first)?;
         rest.iter().try_fold(first, |left, item| self.join(left, (JoinKind::Inner, false), &Pairing::Cross, item))
     }
 
     /// An item in the `FROM` of a `SELECT`, which can name any array of a file.
-    fn joined_item(&mut self, table: &tree::Table) -> Result<Side> {
+    fn joined_item(&mut self, table: &tree::TableRef) -> Result<Side> {
         let (mut plan, mut scope) = self.unsampled_item(table)?;
         if !matches!(table.kind, TableKind::Joined(..)) {
             self.offer_arrays(&mut plan, &mut scope);
@@ -29,7 +29,7 @@ impl Binder<'_> {
         Ok((self.sampled(plan, table)?, scope))
     }
 
-    pub(super) fn joins(&mut self, first: &tree::Table, joins: &[tree::Join]) -> Result<Side> {
+    pub(super) fn joins(&mut self, first: &tree::TableRef, joins: &[tree::JoinClause]) -> Result<Side> {
         let mut left = self.joined_item(first)?;
         for join in joins {
             left = self.join(left, (kind_of(&join.kind)?, join.is_asof), &join.pairing, &join.right).at(join.span)?;
@@ -46,7 +46,7 @@ impl Binder<'_> {
         (left, left_scope): Side,
         (kind, is_asof): (JoinKind, bool),
         pairing: &Pairing,
-        right: &tree::Table,
+        right: &tree::TableRef,
     ) -> Result<Side> {
         let ((right, right_scope), block) = self.in_block(left_scope, |binder| binder.joined_item(right))?;
         let (mut scope, outer) = (block.scope, free_symbols(&right));
@@ -73,7 +73,13 @@ impl Binder<'_> {
         Ok((Plan::Join(Box::new(join)), scope))
     }
 
-    fn join_on(&mut self, mut join: Join, mut scope: Scope, right: Scope, condition: &tree::Expr) -> Result<Side> {
+    fn join_on(
+        &mut self,
+        mut join: Join,
+        mut scope: Scope,
+        right: Scope,
+        condition: &tree::ParsedExpr,
+    ) -> Result<Side> {
         let left_fields = scope.fields().len();
         scope.extend(right.into_fields());
         let (conditions, block) =
@@ -84,8 +90,8 @@ impl Binder<'_> {
     }
 }
 
-fn kind_of(written: &tree::JoinKind) -> Result<JoinKind> {
-    use tree::JoinKind::*;
+fn kind_of(written: &tree::JoinKeyword) -> Result<JoinKind> {
+    use tree::JoinKeyword::*;
     Ok(match written {
         Inner => JoinKind::Inner,
         Left => JoinKind::Left,

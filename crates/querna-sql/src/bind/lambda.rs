@@ -14,7 +14,7 @@ impl Binder<'_> {
         &mut self,
         name: &str,
         mut arguments: Vec<Expr>,
-        written: &[&tree::Expr],
+        written: &[&tree::ParsedExpr],
     ) -> Result<Expr> {
         let mut lambda = None;
         for argument in written {
@@ -44,7 +44,13 @@ impl Binder<'_> {
         self.lambda_call("list_apply", vec![list], parameters, value)
     }
 
-    fn lambda_call(&mut self, name: &str, arguments: Vec<Expr>, names: &[Ident], body: &tree::Expr) -> Result<Expr> {
+    fn lambda_call(
+        &mut self,
+        name: &str,
+        arguments: Vec<Expr>,
+        names: &[Ident],
+        body: &tree::ParsedExpr,
+    ) -> Result<Expr> {
         let mut parameter_types = Lambda::parameter_types(name, &arguments)?;
         let mut lambda = self.lambda(names, body, &parameter_types)?;
         // The value so far of a fold must hold what the body gives.
@@ -59,7 +65,7 @@ impl Binder<'_> {
     }
 
     /// Binds a lambda that is given values of these types. It need not name the last of several.
-    pub(super) fn lambda(&mut self, names: &[Ident], body: &tree::Expr, types: &[Type]) -> Result<Lambda> {
+    pub(super) fn lambda(&mut self, names: &[Ident], body: &tree::ParsedExpr, types: &[Type]) -> Result<Lambda> {
         let least = (types.len() - 1).max(1);
         if !(least..=types.len()).contains(&names.len()) {
             return Err(Error::invalid(format!("this lambda has {} parameters, and must have {least}", names.len())));

@@ -45,7 +45,7 @@ impl Binder<'_> {
     }
 
     /// `INTERVAL '3 days'`, or `INTERVAL count DAY`.
-    pub(super) fn interval(&mut self, count: &tree::Expr, units: &[Ident]) -> Result<Expr> {
+    pub(super) fn interval(&mut self, count: &tree::ParsedExpr, units: &[Ident]) -> Result<Expr> {
         refuse(&[(units.len() > 1, "INTERVAL ... TO ...")])?;
         let count = self.expr(count)?;
         let Some(unit) = units.first() else {

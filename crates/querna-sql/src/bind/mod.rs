@@ -46,7 +46,7 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 use querna_expr::{AggregateCalls, Expr, Lambda, Op, Symbol};
 use querna_parser::tree::{Ident, Name};
-use querna_parser::{Span, Text};
+use querna_parser::{Text, TextSpan};
 use querna_plan::Naming;
 
 pub use self::clues::Clue;
@@ -55,12 +55,12 @@ pub use self::function::function_names;
 pub use self::scope::with_distinct_names;
 pub(crate) use self::types::data_type;
 use self::{common_table::CommonTable, scope::Scope, steps::Steps, window::Over};
-use crate::{Catalog, Error, Parameters, Result, limits};
+use crate::{Catalog, Error, ParameterValues, Result, limits};
 
 /// What all binders of one statement share, those of its views included.
 pub(crate) struct Context<'a> {
     catalog: &'a dyn Catalog,
-    parameters: &'a Parameters,
+    parameters: &'a ParameterValues,
     relations: Cell<usize>,
     copied_nodes: Cell<usize>,
     /// The instant that `now()` gives throughout the statement.
@@ -68,7 +68,7 @@ pub(crate) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(catalog: &'a dyn Catalog, parameters: &'a Parameters) -> Self {
+    pub fn new(catalog: &'a dyn Catalog, parameters: &'a ParameterValues) -> Self {
         Self { catalog, parameters, relations: Cell::new(0), copied_nodes: Cell::new(0), now: OnceCell::new() }
     }
 
@@ -141,7 +141,7 @@ struct Block {
     /// Present while an expression that may hold `COLUMNS` is bound.
     expansion: Option<expansion::Expansion>,
     /// Where each column was first named outside an aggregate.
-    mentions: HashMap<Symbol, Span>,
+    mentions: HashMap<Symbol, TextSpan>,
 }
 
 /// The part of a query that an expression stands in, which decides what it may hold.
@@ -194,7 +194,7 @@ impl<'a> Binder<'a> {
     }
 
     /// What is written at a place.
-    pub(crate) fn written(&self, place: Span) -> &str {
+    pub(crate) fn written(&self, place: TextSpan) -> &str {
         self.text.at(place)
     }
 

@@ -1,12 +1,12 @@
 //! The name of a column that has no alias: its expression, spelled as DuckDB spells the common forms.
 
-use querna_parser::tree::{Call, Comprehension, Expr, ExprKind, Ident, Pattern, Test};
+use querna_parser::tree::{Call, Comprehension, ExprKind, Ident, ParsedExpr, PatternOperator, ValueTest};
 
 use super::Binder;
 
 impl Binder<'_> {
     /// A column keeps the name that its table spells it with.
-    pub(super) fn column_name(&self, expr: &Expr) -> String {
+    pub(super) fn column_name(&self, expr: &ParsedExpr) -> String {
         let scope = &self.block.scope;
         match &expr.bare().kind {
             ExprKind::Column(name) => {
@@ -19,12 +19,12 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn spell(&self, expr: &Expr) -> String {
+    pub(super) fn spell(&self, expr: &ParsedExpr) -> String {
         let expr = expr.bare();
         self.common_form(expr).unwrap_or_else(|| self.text.tidy(expr.span))
     }
 
-    fn common_form(&self, expr: &Expr) -> Option<String> {
+    fn common_form(&self, expr: &ParsedExpr) -> Option<String> {
         use ExprKind::*;
         Some(match &expr.kind {
             Column(name) => name.as_single()?.value.clone(),
@@ -51,7 +51,7 @@ impl Binder<'_> {
         })
     }
 
-    fn chain(&self, word: &str, terms: &[Expr]) -> String {
+    fn chain(&self, word: &str, terms: &[ParsedExpr]) -> String {
         let link = |(position, term)| match position {
             0 => "(".repeat(terms.len() - 1) + &self.spell(term),
             _ => format!(" {word} {})", self.spell(term)),
@@ -59,28 +59,28 @@ impl Binder<'_> {
         terms.iter().enumerate().map(link).collect()
     }
 
-    fn list<'e>(&self, items: impl IntoIterator<Item = &'e Expr>) -> String {
+    fn list<'e>(&self, items: impl IntoIterator<Item = &'e ParsedExpr>) -> String {
         items.into_iter().map(|item| self.spell(item)).collect::<Vec<_>>().join(", ")
     }
 
-    fn test_name(&self, value: &Expr, negated: bool, test: &Test) -> Option<String> {
+    fn test_name(&self, value: &ParsedExpr, negated: bool, test: &ValueTest) -> Option<String> {
         let (not, bang) = if negated { ("NOT ", "!") } else { ("", "") };
         let (rest, is_negated_outside) = match test {
-            Test::IsNull => (format!("IS {not}NULL"), false),
-            Test::IsDistinctFrom(other) => (format!("IS {not}DISTINCT FROM {}", self.spell(other)), false),
-            Test::InValue(whole) => (format!("{not}IN {}", self.spell(whole)), false),
-            Test::Matches { kind: Pattern::Like, pattern, escape: None } => {
+            ValueTest::IsNull => (format!("IS {not}NULL"), false),
+            ValueTest::IsDistinctFrom(other) => (format!("IS {not}DISTINCT FROM {}", self.spell(other)), false),
+            ValueTest::InValue(whole) => (format!("{not}IN {}", self.spell(whole)), false),
+            ValueTest::Matches { kind: PatternOperator::Like, pattern, escape: None } => {
                 (format!("{bang}~~ {}", self.spell(pattern)), false)
             }
-            Test::InList(items) => (format!("IN ({})", self.list(items)), negated),
-            Test::Between(low, high) => (format!("BETWEEN {} AND {}", self.spell(low), self.spell(high)), negated),
+            ValueTest::InList(items) => (format!("IN ({})", self.list(items)), negated),
+            ValueTest::Between(low, high) => (format!("BETWEEN {} AND {}", self.spell(low), self.spell(high)), negated),
             _ => return None,
         };
         let name = format!("({} {rest})", self.spell(value));
         Some(if is_negated_outside { format!("(NOT {name})") } else { name })
     }
 
-    fn lambda_name(&self, parameters: &[Ident], body: &Expr) -> String {
+    fn lambda_name(&self, parameters: &[Ident], body: &ParsedExpr) -> String {
         let names: Vec<_> = parameters.iter().map(|parameter| parameter.value.as_str()).collect();
         format!("(lambda {}: {})", names.join(", "), self.spell(body))
     }

@@ -7,7 +7,7 @@ use super::{Binder, literal, not_if};
 use crate::{Error, Result};
 
 impl Binder<'_> {
-    pub(super) fn prefix(&mut self, operator: &str, operand: &tree::Expr) -> Result<Expr> {
+    pub(super) fn prefix(&mut self, operator: &str, operand: &tree::ParsedExpr) -> Result<Expr> {
         match (operator, &operand.kind) {
             // The least value of a type has no positive twin.
             ("-", ExprKind::Literal(tree::Literal::Number(digits))) => literal::number(&format!("-{digits}")),
@@ -16,7 +16,7 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn binary(&mut self, left: &tree::Expr, operator: &str, right: &tree::Expr) -> Result<Expr> {
+    pub(super) fn binary(&mut self, left: &tree::ParsedExpr, operator: &str, right: &tree::ParsedExpr) -> Result<Expr> {
         if let Some(comparison) = comparison(operator) {
             return self.compare(comparison, left, right);
         }
@@ -43,9 +43,9 @@ impl Binder<'_> {
     /// `left operator ANY right`, or `ALL`.
     pub(super) fn quantified(
         &mut self,
-        left: &tree::Expr,
+        left: &tree::ParsedExpr,
         operator: &str,
-        right: &tree::Expr,
+        right: &tree::ParsedExpr,
         all: bool,
     ) -> Result<Expr> {
         let comparison =

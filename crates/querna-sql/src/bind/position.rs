@@ -64,7 +64,7 @@ pub(super) fn positional_join(Join { left, right, lateral, .. }: Join) -> Result
 
 impl Binder<'_> {
     /// After `offset` rows, keeps a share of the number of all rows, rounded down.
-    pub(super) fn limit_to_share(&mut self, plan: Plan, percent: &tree::Expr, offset: usize) -> Result<Plan> {
+    pub(super) fn limit_to_share(&mut self, plan: Plan, percent: &tree::ParsedExpr, offset: usize) -> Result<Plan> {
         let percent = self.constant(percent, "LIMIT", Some(&Type::Float64))?.as_f64().unwrap_or(100.0);
         if !(0.0..=100.0).contains(&percent) {
             return Err(Error::invalid("a LIMIT is from 0 to 100 percent"));
@@ -84,7 +84,7 @@ impl Binder<'_> {
     }
 
     /// The values of a query's one column, as a list in their order.
-    pub(super) fn list_of_rows(&mut self, query: &tree::Query) -> Result<Expr> {
+    pub(super) fn list_of_rows(&mut self, query: &tree::ParsedQuery) -> Result<Expr> {
         let mut plan = self.query(query)?;
         let column = only_column(&plan)?;
         let (order, mut aggregates) = (expose_order(&mut plan), Vec::new());

@@ -1,32 +1,32 @@
 //! Comparisons, and the tests that are written as words: `IS`, `BETWEEN`, `IN` and `LIKE`.
 
 use querna_expr::{Comparison, Expr, Op};
-use querna_parser::tree::{self, ExprKind, Pattern, Test};
+use querna_parser::tree::{self, ExprKind, PatternOperator, ValueTest};
 
 use super::{Binder, not, not_if};
 use crate::{Error, Result};
 
 impl Binder<'_> {
-    pub(super) fn test(&mut self, value: &tree::Expr, negated: bool, test: &Test) -> Result<Expr> {
+    pub(super) fn test(&mut self, value: &tree::ParsedExpr, negated: bool, test: &ValueTest) -> Result<Expr> {
         let sameness = |same| if same { Comparison::NotDistinct } else { Comparison::Distinct };
         let passes = match test {
-            Test::Is(truth) => {
+            ValueTest::Is(truth) => {
                 return Ok(Expr::compare(sameness(!negated), self.condition(value)?, Expr::literal(*truth))?);
             }
-            Test::IsDistinctFrom(other) => return self.compare(sameness(negated), value, other),
-            Test::IsNull | Test::IsUnknown => Expr::boolean(Op::IsNull, vec![self.expr(value)?]),
-            Test::Between(low, high) => self.between(value, low, high)?,
-            Test::InList(items) => self.is_in(value, items)?,
-            Test::InQuery(query) => self.any(value, Comparison::Equal, query)?,
-            Test::InValue(whole) => self.is_part(value, whole)?,
-            Test::Matches { kind, pattern, escape } => {
+            ValueTest::IsDistinctFrom(other) => return self.compare(sameness(negated), value, other),
+            ValueTest::IsNull | ValueTest::IsUnknown => Expr::boolean(Op::IsNull, vec![self.expr(value)?]),
+            ValueTest::Between(low, high) => self.between(value, low, high)?,
+            ValueTest::InList(items) => self.is_in(value, items)?,
+            ValueTest::InQuery(query) => self.any(value, Comparison::Equal, query)?,
+            ValueTest::InValue(whole) => self.is_part(value, whole)?,
+            ValueTest::Matches { kind, pattern, escape } => {
                 let function = match (kind, escape) {
-                    (Pattern::Like, None) => "like",
-                    (Pattern::Like, Some(_)) => "like_escape",
-                    (Pattern::ILike, None) => "ilike",
-                    (Pattern::ILike, Some(_)) => "ilike_escape",
-                    (Pattern::SimilarTo, None) => "regexp_full_match",
-                    (Pattern::Glob, None) => return Err(Error::unsupported("GLOB")),
+                    (PatternOperator::Like, None) => "like",
+                    (PatternOperator::Like, Some(_)) => "like_escape",
+                    (PatternOperator::ILike, None) => "ilike",
+                    (PatternOperator::ILike, Some(_)) => "ilike_escape",
+                    (PatternOperator::SimilarTo, None) => "regexp_full_match",
+                    (PatternOperator::Glob, None) => return Err(Error::unsupported("GLOB")),
                     (_, Some(_)) => return Err(Error::unsupported("ESCAPE after GLOB or SIMILAR TO")),
                 };
                 self.call(function, [value, pattern].into_iter().chain(escape))?
@@ -35,7 +35,12 @@ impl Binder<'_> {
         Ok(not_if(negated, passes))
     }
 
-    pub(super) fn compare(&mut self, comparison: Comparison, left: &tree::Expr, right: &tree::Expr) -> Result<Expr> {
+    pub(super) fn compare(
+        &mut self,
+        comparison: Comparison,
+        left: &tree::ParsedExpr,
+        right: &tree::ParsedExpr,
+    ) -> Result<Expr> {
         match (&left.kind, &right.kind) {
             (ExprKind::Row(left), ExprKind::Row(right)) => {
                 let (left, right) = (self.stable_row(left)?, self.stable_row(right)?);
@@ -45,7 +50,7 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn stable_row(&mut self, row: &[tree::Expr]) -> Result<Vec<Expr>> {
+    pub(super) fn stable_row(&mut self, row: &[tree::ParsedExpr]) -> Result<Vec<Expr>> {
         row.iter().map(|value| self.expr(value).and_then(|value| self.stable(value))).collect()
     }
 
@@ -78,7 +83,7 @@ impl Binder<'_> {
         Ok(Expr::any(ways))
     }
 
-    fn between(&mut self, value: &tree::Expr, low: &tree::Expr, high: &tree::Expr) -> Result<Expr> {
+    fn between(&mut self, value: &tree::ParsedExpr, low: &tree::ParsedExpr, high: &tree::ParsedExpr) -> Result<Expr> {
         let (value, low, high) = (self.expr(value)?, self.expr(low)?, self.expr(high)?);
         let value = self.stable(value)?;
         let above = Expr::compare(Comparison::GreaterOrEqual, self.context.copy(&value)?, low)?;
@@ -86,13 +91,13 @@ impl Binder<'_> {
     }
 
     /// `item IN list` or `part IN text`.
-    fn is_part(&mut self, part: &tree::Expr, whole: &tree::Expr) -> Result<Expr> {
+    fn is_part(&mut self, part: &tree::ParsedExpr, whole: &tree::ParsedExpr) -> Result<Expr> {
         let (part, whole) = (self.expr(part)?, self.expr(whole)?);
         let function = if whole.data_type.is_list() { "list_contains" } else { "contains" };
         Ok(Expr::call(function, vec![whole, part])?)
     }
 
-    fn is_in(&mut self, value: &tree::Expr, items: &[tree::Expr]) -> Result<Expr> {
+    fn is_in(&mut self, value: &tree::ParsedExpr, items: &[tree::ParsedExpr]) -> Result<Expr> {
         let ExprKind::Row(row) = &value.kind else {
             let (value, items) = (self.expr(value)?, self.arguments(items)?);
             return self.in_list(value, items);

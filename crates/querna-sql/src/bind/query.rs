@@ -12,13 +12,13 @@ use crate::{Error, Result, limits};
 
 impl Binder<'_> {
     /// Binds a query that is inside no other.
-    pub(crate) fn whole_query(&mut self, query: &tree::Query) -> Result<Plan> {
+    pub(crate) fn whole_query(&mut self, query: &tree::ParsedQuery) -> Result<Plan> {
         let plan = self.query(query)?;
         limits::check_depth(&plan).map(|()| plan)
     }
 
     /// Binds a query. The names of the plan's output symbols are those of its columns.
-    pub(crate) fn query(&mut self, query: &tree::Query) -> Result<Plan> {
+    pub(crate) fn query(&mut self, query: &tree::ParsedQuery) -> Result<Plan> {
         self.within(query.with.as_ref(), |binder| match &query.body {
             Body::Select(select) => binder.select(select, &query.order).and_then(|plan| binder.limit(plan, query)),
             body => binder.body(body).and_then(|plan| binder.order_and_limit(plan, query)),
@@ -26,7 +26,7 @@ impl Binder<'_> {
     }
 
     /// For a body that is not a `SELECT`.
-    pub(super) fn order_and_limit(&mut self, body: Plan, query: &tree::Query) -> Result<Plan> {
+    pub(super) fn order_and_limit(&mut self, body: Plan, query: &tree::ParsedQuery) -> Result<Plan> {
         let plan = if query.order.is_empty() { body } else { self.sort(body, &query.order)? };
         self.limit(plan, query)
     }
@@ -85,7 +85,7 @@ impl Binder<'_> {
         Ok(Plan::Union { inputs: rows.into_iter().map(select).collect(), columns })
     }
 
-    fn limit(&mut self, plan: Plan, query: &tree::Query) -> Result<Plan> {
+    fn limit(&mut self, plan: Plan, query: &tree::ParsedQuery) -> Result<Plan> {
         let offset = self.row_count(query.offset.as_ref())?.unwrap_or(0);
         if let Some(tree::Limit { count, is_percent, with_ties }) = &query.limit {
             refuse(&[(*with_ties, "FETCH WITH TIES")]).at(count.span)?;
@@ -98,7 +98,7 @@ impl Binder<'_> {
     }
 
     /// NULL is as good as no count.
-    pub(super) fn row_count(&mut self, count: Option<&tree::Expr>) -> Result<Option<usize>> {
+    pub(super) fn row_count(&mut self, count: Option<&tree::ParsedExpr>) -> Result<Option<usize>> {
         let Some(count) = count else { return Ok(None) };
         let value = self.constant(count, "LIMIT or OFFSET", Some(&Type::Int64))?;
         let negative = |_| Error::invalid("LIMIT and OFFSET cannot be negative").at(count.span);

@@ -36,7 +36,7 @@ impl Binder<'_> {
     }
 
     /// A number from 0 to below 1 for each row, which depends on the seed and the row's position alone.
-    fn seeded(&mut self, plan: Plan, seed: &tree::Expr) -> Result<(Plan, Expr)> {
+    fn seeded(&mut self, plan: Plan, seed: &tree::ParsedExpr) -> Result<(Plan, Expr)> {
         const STEPS: i64 = 1 << 53;
         let seed = Expr::literal(self.constant(seed, "a sample's seed", Some(&Type::Int64))?);
         let (plan, position) = with_row_number(plan, Vec::new(), Vec::new());

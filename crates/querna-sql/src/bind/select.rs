@@ -32,7 +32,7 @@ impl Outputs {
     }
 
     /// The item of the select list that a number such as that of `ORDER BY 2` stands for.
-    pub fn by_number(&self, expr: &tree::Expr) -> Result<Option<usize>> {
+    pub fn by_number(&self, expr: &tree::ParsedExpr) -> Result<Option<usize>> {
         let digits = match &expr.kind {
             ExprKind::Position(digits) => digits,
             _ if let Some(digits) = expr.as_number() => digits,
@@ -44,7 +44,7 @@ impl Outputs {
         }
     }
 
-    pub fn by_name(&self, expr: &tree::Expr) -> Option<usize> {
+    pub fn by_name(&self, expr: &tree::ParsedExpr) -> Option<usize> {
         self.by_name.get(&expr.as_name()?.value.to_ascii_lowercase()).copied()
     }
 
@@ -122,9 +122,9 @@ impl Binder<'_> {
     }
 
     /// The conjuncts of a clause that may be absent. Each may hold `COLUMNS` of its own.
-    pub(super) fn conditions(&mut self, clause: Clause, condition: Option<&tree::Expr>) -> Result<Vec<Expr>> {
+    pub(super) fn conditions(&mut self, clause: Clause, condition: Option<&tree::ParsedExpr>) -> Result<Vec<Expr>> {
         let terms = match condition {
-            Some(tree::Expr { kind: ExprKind::And(terms), .. }) => terms,
+            Some(tree::ParsedExpr { kind: ExprKind::And(terms), .. }) => terms,
             Some(condition) => std::slice::from_ref(condition),
             None => &[],
         };
@@ -158,7 +158,7 @@ impl Binder<'_> {
     fn order_by(&mut self, order_by: &[OrderKey], outputs: &mut Outputs) -> Result<Vec<SortKey>> {
         let mut order = Vec::new();
         for key in order_by {
-            let is_all = |value: &&tree::Expr| matches!(&value.kind, ExprKind::Star(star) if star.is_plain());
+            let is_all = |value: &&tree::ParsedExpr| matches!(&value.kind, ExprKind::Star(star) if star.is_plain());
             let Some(value) = key.value.as_ref().filter(|value| !is_all(value)) else {
                 order.extend((0..outputs.shown).map(|position| sort_key(outputs.reference(position), key)));
                 continue;
@@ -170,7 +170,7 @@ impl Binder<'_> {
     }
 
     /// A reference to the output that a number, a name or an expression stands for, which is added if need be.
-    fn output(&mut self, expr: &tree::Expr, outputs: &mut Outputs) -> Result<Expr> {
+    fn output(&mut self, expr: &tree::ParsedExpr, outputs: &mut Outputs) -> Result<Expr> {
         if let Some(position) = outputs.by_number(expr)?.or_else(|| outputs.by_name(expr)) {
             return Ok(outputs.reference(position));
         }

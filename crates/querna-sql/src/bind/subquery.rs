@@ -8,24 +8,29 @@ use super::Binder;
 use crate::{Error, Result};
 
 impl Binder<'_> {
-    pub(super) fn scalar_subquery(&mut self, query: &tree::Query) -> Result<Expr> {
+    pub(super) fn scalar_subquery(&mut self, query: &tree::ParsedQuery) -> Result<Expr> {
         let plan = self.query(query)?;
         self.join_step(only_column(&plan)?, JoinKind::Single, plan)
     }
 
-    pub(super) fn exists(&mut self, query: &tree::Query) -> Result<Expr> {
+    pub(super) fn exists(&mut self, query: &tree::ParsedQuery) -> Result<Expr> {
         let (plan, mark) = (self.query(query)?, Symbol::new("exists", Type::Boolean));
         self.join_step(mark.clone(), JoinKind::Mark { mark, test: None }, plan)
     }
 
     /// `left op ANY (query)`, where `left` may be a row. `ALL` is the negation of `ANY` with the opposite comparison.
-    pub(super) fn any(&mut self, left: &tree::Expr, comparison: Comparison, query: &tree::Query) -> Result<Expr> {
+    pub(super) fn any(
+        &mut self,
+        left: &tree::ParsedExpr,
+        comparison: Comparison,
+        query: &tree::ParsedQuery,
+    ) -> Result<Expr> {
         self.any_row(left, comparison, |binder| binder.query(query))
     }
 
     pub(super) fn any_row(
         &mut self,
-        left: &tree::Expr,
+        left: &tree::ParsedExpr,
         comparison: Comparison,
         rows: impl FnOnce(&mut Self) -> Result<Plan>,
     ) -> Result<Expr> {

@@ -35,11 +35,11 @@ const OTHER_TYPES: [&str; 18] = [
 ];
 
 /// The engine's type for a type as SQL spells it.
-pub(crate) fn data_type(written: &tree::Type) -> Result<Type> {
+pub(crate) fn data_type(written: &tree::TypeName) -> Result<Type> {
     within_levels(written, MOST_LEVELS)
 }
 
-fn within_levels(written: &tree::Type, levels: usize) -> Result<Type> {
+fn within_levels(written: &tree::TypeName, levels: usize) -> Result<Type> {
     let inner = |inner| match levels.checked_sub(1) {
         Some(levels) => within_levels(inner, levels),
         None => Err(Error::too_large("a list type is nested too deeply", MOST_LEVELS)),
@@ -60,7 +60,7 @@ fn within_levels(written: &tree::Type, levels: usize) -> Result<Type> {
     .at(written.span)
 }
 
-fn array(item: &Type, length: &tree::Expr) -> Result<Type> {
+fn array(item: &Type, length: &tree::ParsedExpr) -> Result<Type> {
     let length = length.as_number().and_then(|digits| digits.parse::<i32>().ok()).filter(|&length| length > 0);
     let length = length.ok_or_else(|| Error::invalid("the length of an array is a positive whole number"))?;
     if width(item).saturating_mul(length as usize) > MOST_IN_ARRAY {
@@ -78,7 +78,7 @@ fn width(data_type: &Type) -> usize {
     }
 }
 
-fn named(name: &Ident, modifiers: &[tree::Expr]) -> Result<Type> {
+fn named(name: &Ident, modifiers: &[tree::ParsedExpr]) -> Result<Type> {
     let name = name.value.to_ascii_uppercase();
     let numbers: Option<Vec<i64>> = modifiers.iter().map(|modifier| modifier.as_number()?.parse().ok()).collect();
     match Type::named(&name, numbers.as_deref().unwrap_or_default())? {

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 impl Binder<'_> {
     /// The columns of an item of the select list, if it is a call of `unnest`: the items of a list, or the fields of a
     /// struct under their names. A recursive one goes on until it meets a list within a struct.
-    pub(super) fn unnest_item(&mut self, item: &tree::Expr) -> Result<Option<Expanded>> {
+    pub(super) fn unnest_item(&mut self, item: &tree::ParsedExpr) -> Result<Option<Expanded>> {
         let ExprKind::Call(call) = &item.bare().kind else { return Ok(None) };
         if !call.is_plain() || !call.name.as_single().is_some_and(|name| name.is("unnest")) {
             return Ok(None);
@@ -86,7 +86,7 @@ impl Binder<'_> {
         self.unnested(list, with_ordinality)
     }
 
-    pub(super) fn unnested(&mut self, list: &tree::Expr, with_ordinality: bool) -> Result<Plan> {
+    pub(super) fn unnested(&mut self, list: &tree::ParsedExpr, with_ordinality: bool) -> Result<Plan> {
         let (columns, mut block) = self.in_block(Scope::default(), |binder| {
             let mut list = binder.expr(list)?;
             binder.block.clause = Clause::Output;

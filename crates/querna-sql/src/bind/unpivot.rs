@@ -76,7 +76,7 @@ impl Binder<'_> {
     }
 
     /// An expression of one column is known by that column's name.
-    fn label(&self, written: &tree::Expr, value: &Expr) -> String {
+    fn label(&self, written: &tree::ParsedExpr, value: &Expr) -> String {
         if matches!(written.bare().kind, tree::ExprKind::Column(_)) {
             return self.column_name(written);
         }

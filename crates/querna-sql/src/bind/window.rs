@@ -70,7 +70,7 @@ pub(super) fn window_function(name: &str, args: Vec<Expr>) -> Result<(WindowFunc
 }
 
 impl Binder<'_> {
-    pub(super) fn define_windows(&mut self, definitions: &[(Ident, tree::Window)]) -> Result<()> {
+    pub(super) fn define_windows(&mut self, definitions: &[(Ident, tree::WindowSpec)]) -> Result<()> {
         for (name, definition) in definitions {
             let over = self.in_clause(Clause::WindowArgument, |binder| binder.over(definition));
             if self.block.named_windows.insert(name.value.to_ascii_lowercase(), over.at(name.span)?).is_some() {
@@ -86,7 +86,7 @@ impl Binder<'_> {
         windows.get(&name.value.to_ascii_lowercase()).cloned().ok_or_else(unknown)
     }
 
-    pub(super) fn window(&mut self, call: &Call, window: &tree::Window) -> Result<Expr> {
+    pub(super) fn window(&mut self, call: &Call, window: &tree::WindowSpec) -> Result<Expr> {
         self.block.clause.allow_window()?;
         self.in_clause(Clause::WindowArgument, |binder| {
             if is_aggregate(&call.name) {
@@ -157,7 +157,7 @@ impl Binder<'_> {
     }
 
     /// A window may add an order and a frame to a named one.
-    fn over(&mut self, window: &tree::Window) -> Result<Over> {
+    fn over(&mut self, window: &tree::WindowSpec) -> Result<Over> {
         let mut over = Over::default();
         if let Some(name) = &window.base {
             over = self.named_window(name)?;
@@ -173,7 +173,7 @@ impl Binder<'_> {
         }
         over.partition.extend(self.exprs(&window.partition)?);
         over.order.extend(self.sort_keys(&window.order)?);
-        if window.frame.as_ref().is_some_and(|frame| frame.unit == tree::FrameUnit::Groups) {
+        if window.frame.as_ref().is_some_and(|frame| frame.unit == tree::FrameClauseUnit::Groups) {
             // Groups of peers are a range of their dense ranks.
             let expr = self.add_window("dense_rank", WindowFunction::DenseRank, Vec::new(), over.clone())?;
             over.order = vec![SortKey { expr, descending: false, nulls_first: false }];
@@ -183,8 +183,8 @@ impl Binder<'_> {
         Ok(over)
     }
 
-    fn frame(&mut self, frame: &tree::Frame, order: &mut [SortKey]) -> Result<Frame> {
-        use tree::FrameBound::*;
+    fn frame(&mut self, frame: &tree::FrameClause, order: &mut [SortKey]) -> Result<Frame> {
+        use tree::FrameClauseBound::*;
         refuse(&[(frame.exclude.is_some(), "EXCLUDE in a frame")])?;
         let (start, end) = (&frame.start, &frame.end);
         if matches!(start, Following(None)) || matches!(end, Preceding(None)) {
@@ -194,10 +194,10 @@ impl Binder<'_> {
             return Err(Error::invalid("a frame cannot end before it starts"));
         }
         let unit = match frame.unit {
-            tree::FrameUnit::Rows => FrameUnit::Rows,
-            tree::FrameUnit::Range | tree::FrameUnit::Groups => FrameUnit::Range,
+            tree::FrameClauseUnit::Rows => FrameUnit::Rows,
+            tree::FrameClauseUnit::Range | tree::FrameClauseUnit::Groups => FrameUnit::Range,
         };
-        let mut bound = |bound: &tree::FrameBound| match bound {
+        let mut bound = |bound: &tree::FrameClauseBound| match bound {
             CurrentRow => Ok(FrameBound::Current),
             Preceding(None) | Following(None) => Ok(FrameBound::Unbounded),
             Preceding(Some(distance)) | Following(Some(distance)) => {

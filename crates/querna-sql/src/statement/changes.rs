@@ -55,7 +55,7 @@ impl Binder<'_> {
 }
 
 /// Each column with its new value.
-fn one_by_one(assignments: &[Assignment]) -> Result<Vec<(&Ident, &tree::Expr)>> {
+fn one_by_one(assignments: &[Assignment]) -> Result<Vec<(&Ident, &tree::ParsedExpr)>> {
     let mut pairs = Vec::new();
     for Assignment { columns, value } in assignments {
         let values = if columns.len() == 1 { std::slice::from_ref(value) } else { value.as_row() };

@@ -11,7 +11,7 @@ use querna_source::{OptionValue, Options};
 
 use crate::bind::{Binder, Context, plain_name, refuse, syntax};
 use crate::error::At;
-use crate::{Catalog, Error, Parameters, Result, View, with_deep_stack, with_distinct_names};
+use crate::{Catalog, Error, ParameterValues, Result, View, with_deep_stack, with_distinct_names};
 
 /// A statement whose names and types are settled.
 #[derive(Debug)]
@@ -98,7 +98,7 @@ pub enum IfTaken {
 }
 
 /// Parses and binds one statement, or gives `None` if `sql` holds only comments and white space.
-pub fn bind(sql: &str, parameters: &Parameters, catalog: &dyn Catalog) -> Result<Option<Statement>> {
+pub fn bind(sql: &str, parameters: &ParameterValues, catalog: &dyn Catalog) -> Result<Option<Statement>> {
     with_deep_stack(|| {
         let (statement, text) = querna_parser::parse_statement(sql, syntax(parameters.question_marks()))?;
         statement
@@ -110,11 +110,11 @@ pub fn bind(sql: &str, parameters: &Parameters, catalog: &dyn Catalog) -> Result
 /// The table or view of this name. Unlike a name in SQL, it is never taken for a path.
 pub fn table(name: &str, catalog: &dyn Catalog) -> Result<Plan> {
     let table = catalog.table(name).unwrap_or_else(|| Err(Error::unknown("table", name, catalog.table_names())))?;
-    Context::new(catalog, Parameters::NONE).binder(Default::default()).named_table(name, table)
+    Context::new(catalog, ParameterValues::NONE).binder(Default::default()).named_table(name, table)
 }
 
 impl Binder<'_> {
-    fn statement(&mut self, statement: &tree::Statement) -> Result<Statement> {
+    fn statement(&mut self, statement: &tree::ParsedStatement) -> Result<Statement> {
         let unsupported = |what: &str| Err(Error::unsupported(what).at(statement.span));
         match &statement.kind {
             StatementKind::Query(query) => self.whole_query(query).map(Statement::Query),
@@ -143,7 +143,7 @@ impl Binder<'_> {
     }
 
     /// The plan of a statement that follows some words, and must be a query.
-    fn rows(&mut self, statement: &tree::Statement, words: &str) -> Result<Plan> {
+    fn rows(&mut self, statement: &tree::ParsedStatement, words: &str) -> Result<Plan> {
         match &statement.kind {
             StatementKind::Query(query) => self.whole_query(query),
             _ => Err(Error::unsupported(format!("{words} before anything but a query")).at(statement.span)),

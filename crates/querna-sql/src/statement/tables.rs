@@ -58,14 +58,14 @@ impl Binder<'_> {
             check_distinct(columns).map(|()| columns.iter().map(|column| column.value.clone()).collect())
         };
         let definition = match &create.definition {
-            tree::Definition::Table(columns, constraints) => {
+            tree::ObjectDefinition::Table(columns, constraints) => {
                 Definition::Table(self.empty_table(columns, constraints).at(name.span)?)
             }
-            tree::Definition::TableAs { columns, rows, with_data } => {
+            tree::ObjectDefinition::TableAs { columns, rows, with_data } => {
                 let rows = rename(self.rows(rows, "CREATE TABLE ... AS")?, &names(columns)?).at(name.span)?;
                 Definition::Table(with_distinct_names(if *with_data { rows } else { emptied(&rows) }))
             }
-            tree::Definition::View { columns, query, recursive } => {
+            tree::ObjectDefinition::View { columns, query, recursive } => {
                 refuse(&[(*recursive, "CREATE RECURSIVE VIEW")])?;
                 Definition::View(self.new_view(name, query, names(columns)?)?)
             }
@@ -80,7 +80,7 @@ impl Binder<'_> {
     }
 
     /// Constraints are refused, since nothing would enforce them.
-    fn empty_table(&self, columns: &[tree::Column], constraints: &[Constraint]) -> Result<Plan> {
+    fn empty_table(&self, columns: &[tree::ColumnDefinition], constraints: &[Constraint]) -> Result<Plan> {
         if let Some(Constraint { span, .. }) = constraints.first() {
             return Err(Error::unsupported(format!("the constraint `{}`", self.written(*span))).at(*span));
         }
@@ -92,7 +92,7 @@ impl Binder<'_> {
         Ok(Plan::Values { columns, rows: Vec::new() })
     }
 
-    pub(super) fn new_column(&self, column: &tree::Column) -> Result<Symbol> {
+    pub(super) fn new_column(&self, column: &tree::ColumnDefinition) -> Result<Symbol> {
         let means_something = |constraint: &&Constraint| !matches!(constraint.kind, ConstraintKind::Null);
         if let Some(Constraint { span, .. }) = column.constraints.iter().find(means_something) {
             return Err(Error::unsupported(format!("`{}` on a column", self.written(*span))).at(*span));

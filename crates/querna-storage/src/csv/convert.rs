@@ -11,7 +11,7 @@ use querna_expr::types::from_storage;
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
 use querna_source::{Error, Result};
 use querna_time::parse::{self, Order, Syntax};
-use querna_time::{Calendar, INFINITE_DAY, INFINITE_TIMESTAMP, Pattern, SECOND, Zone};
+use querna_time::{Calendar, INFINITE_DAY, INFINITE_TIMESTAMP, Pattern, SECOND, TimeZone};
 
 use super::blocks::Block;
 use super::lessons::Lessons;
@@ -110,9 +110,9 @@ fn timestamp(value: &[u8], order: Order, zoned: bool, fraction: Fraction) -> Opt
     match parse::date_time(value, Syntax::Customary(order)) {
         Some(written) if !zoned && written.offset.is_some() => None,
         Some(written) => match fraction {
-            Fraction::Nanos => written.instant(&Zone::UTC, NANOS_PER_SECOND),
+            Fraction::Nanos => written.instant(&TimeZone::UTC, NANOS_PER_SECOND),
             Fraction::Micros if written.nanos % 1000 != 0 => None,
-            Fraction::Micros | Fraction::Cut => written.instant(&Zone::UTC, SECOND),
+            Fraction::Micros | Fraction::Cut => written.instant(&TimeZone::UTC, SECOND),
         },
         None => Some(i64::from(parse::infinity(value)?) * INFINITE_TIMESTAMP),
     }
@@ -127,7 +127,7 @@ fn formatted_date(value: &[u8], format: &Pattern) -> Option<i32> {
 }
 
 fn formatted_timestamp(value: &[u8], format: &Pattern) -> Option<i64> {
-    format.read(value)?.instant(&Zone::UTC, SECOND)
+    format.read(value)?.instant(&TimeZone::UTC, SECOND)
 }
 
 /// One column of some rows of a block.

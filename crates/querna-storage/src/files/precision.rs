@@ -2,7 +2,7 @@
 
 use arrow::datatypes::TimeUnit;
 use querna_time::parse::DateTime;
-use querna_time::{SECOND, Zone};
+use querna_time::{SECOND, TimeZone};
 
 /// From here on, a number with hundredths has more digits than a double is sure to keep.
 pub(crate) const LARGE: f64 = 1e13;
@@ -35,7 +35,8 @@ pub(crate) struct TimeNeeds {
 impl TimeNeeds {
     #[inline]
     pub(crate) fn of(time: DateTime) -> Self {
-        let is_near = (1679..2261).contains(&time.date.year) || time.instant(&Zone::UTC, NANOS_PER_SECOND).is_some();
+        let is_near =
+            (1679..2261).contains(&time.date.year) || time.instant(&TimeZone::UTC, NANOS_PER_SECOND).is_some();
         Self { has_nanos: time.nanos % 1000 != 0, is_distant: !is_near }
     }
 

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, FieldRef, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::json::reader::{ArrayDecoder, DecoderContext, DecoderFactory, Tape, TapeElement};
 use querna_time::parse::{self, DateTime, Syntax};
-use querna_time::{Calendar, SECOND, Zone};
+use querna_time::{Calendar, SECOND, TimeZone};
 
 use crate::files::precision::NANOS_PER_SECOND;
 
@@ -73,9 +73,9 @@ impl ArrayDecoder for Timestamps {
     fn decode(&mut self, tape: &Tape<'_>, positions: &[u32]) -> Result<ArrayRef, ArrowError> {
         let ticks: Int64Array = match self.0 {
             DataType::Timestamp(TimeUnit::Nanosecond, _) => {
-                parsed(tape, positions, |text| iso_time(text)?.instant(&Zone::UTC, NANOS_PER_SECOND))
+                parsed(tape, positions, |text| iso_time(text)?.instant(&TimeZone::UTC, NANOS_PER_SECOND))
             }
-            _ => parsed(tape, positions, |text| iso_time(text)?.instant(&Zone::UTC, SECOND)),
+            _ => parsed(tape, positions, |text| iso_time(text)?.instant(&TimeZone::UTC, SECOND)),
         }?;
         cast(&ticks, &self.0)
     }

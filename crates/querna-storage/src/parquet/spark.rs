@@ -4,7 +4,7 @@ use parquet::basic::{ConvertedType, LogicalType, Type};
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::ColumnDescriptor;
 use querna_source::Failure;
-use querna_time::Zone;
+use querna_time::TimeZone;
 use serde_json::Value;
 
 use crate::amend::Amendment;
@@ -28,7 +28,7 @@ pub(super) struct SparkFile {
     has_legacy_dates: bool,
     has_legacy_int96: bool,
     /// The writer's zone. Where it is not recorded, Spark takes the reader's, and ours is UTC.
-    zone: Zone,
+    zone: TimeZone,
     /// For each leaf. Empty if none is an interval.
     intervals: Vec<Option<Interval>>,
 }
@@ -47,11 +47,12 @@ impl SparkFile {
         }
         let is_legacy = |until, key| entry(key).is_some() || version.is_some_and(|version| version < until);
         let (has_legacy_dates, has_legacy_int96) = (is_legacy((3, 0), LEGACY_DATES), is_legacy((3, 1), LEGACY_INT96));
-        let zone = entry(ZONE).filter(|&zone| zone != "Z" && (has_legacy_dates || has_legacy_int96)).map(Zone::named);
+        let zone =
+            entry(ZONE).filter(|&zone| zone != "Z" && (has_legacy_dates || has_legacy_int96)).map(TimeZone::named);
         let zone = zone.transpose().map_err(|error| Failure::unsupported(format!("Spark's old calendar: {error}")))?;
         let schema = entry(SCHEMA).filter(|schema| schema.contains("\"interval "));
         let intervals = schema.map(|schema| intervals(schema, file)).transpose()?.unwrap_or_default();
-        Ok(Some(Self { has_legacy_dates, has_legacy_int96, zone: zone.unwrap_or(Zone::UTC), intervals }))
+        Ok(Some(Self { has_legacy_dates, has_legacy_int96, zone: zone.unwrap_or(TimeZone::UTC), intervals }))
     }
 
     pub(super) fn interval(&self, leaf: usize) -> Option<Interval> {

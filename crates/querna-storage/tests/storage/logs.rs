@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use parquet::file::properties::WriterProperties;
 use querna_expr::{Comparison, Expr};
 use querna_files::{Access, Location};
-use querna_source::fileset::{Deletions, FileSet, LoggedFile, Selection, SetOptions, Snapshot};
+use querna_source::fileset::{Deletions, FileSelection, FileSet, LoggedFile, SetOptions, Snapshot};
 use querna_source::prune::{Bound, Zone};
 use querna_source::{Options, Result, Serial};
 use querna_storage::Format;
@@ -84,7 +84,7 @@ fn statistics_and_partitions_from_a_log_keep_files_unopened() {
     ];
     let columns = vec![Field::new("n", DataType::Int32, true), Field::new("day", DataType::Int64, true)];
     let set = set(columns, files, vec![(1, Arc::new(Int64Array::from(vec![1, 1, 2])))]);
-    let mut selection = Selection::new(set, |_| Vec::new());
+    let mut selection = FileSelection::new(set, |_| Vec::new());
     let symbols = symbols(&selection.draft(&Serial).unwrap());
     let equals =
         |column: usize, value| Expr::compare(Comparison::Equal, Expr::column(&symbols[column]), Expr::literal(value));

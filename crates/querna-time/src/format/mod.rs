@@ -4,7 +4,7 @@ mod read;
 mod write;
 
 pub use self::read::Pattern;
-pub use self::write::Format;
+pub use self::write::TimeFormat;
 
 /// A format has a `%` that is not supported.
 #[derive(Debug, thiserror::Error)]

@@ -3,7 +3,7 @@
 use super::{Item, UnknownSpecifier, items};
 use crate::parse::DateTime;
 use crate::scanner::{Scanner, full_year};
-use crate::{Calendar, Date, MONTH_NAMES, NANOS_PER_SECOND, WEEKDAY_NAMES, Zone};
+use crate::{Calendar, Date, MONTH_NAMES, NANOS_PER_SECOND, TimeZone, WEEKDAY_NAMES};
 
 const LETTERS: &str = "aAbBdefghHIjmMnpSyYzZ";
 
@@ -23,7 +23,7 @@ struct Fields {
     is_afternoon: Option<bool>,
     nanos_in_hour: i64,
     offset: Option<i64>,
-    zone: Option<Zone>,
+    zone: Option<TimeZone>,
 }
 
 impl Pattern {
@@ -103,7 +103,7 @@ impl Fields {
             b'z' => self.offset = Some(scanner.offset(2)?),
             b'Z' => {
                 let name = scanner.take_while(|byte| byte.is_ascii_alphanumeric() || b"/_+-".contains(byte));
-                self.zone = Some(Zone::named(name).ok()?);
+                self.zone = Some(TimeZone::named(name).ok()?);
             }
             _ => self.year = scanner.number(1..=4)?,
         }

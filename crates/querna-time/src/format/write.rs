@@ -2,7 +2,7 @@
 
 use super::{Item, UnknownSpecifier, items};
 use crate::{
-    Calendar, DAY, HOUR, INFINITE_TIMESTAMP, MILLISECOND, MINUTE, MONTH_NAMES, SECOND, WEEKDAY_NAMES, Zone, day_of,
+    Calendar, DAY, HOUR, INFINITE_TIMESTAMP, MILLISECOND, MINUTE, MONTH_NAMES, SECOND, TimeZone, WEEKDAY_NAMES, day_of,
     write,
 };
 
@@ -10,18 +10,18 @@ const LETTERS: &str = "aAbBdfgGhHIjmMnpSuUVwWyYzZ";
 
 /// A format that writes timestamps, such as `%d %b %Y %H:%M`.
 #[derive(Clone, Debug)]
-pub struct Format {
+pub struct TimeFormat {
     items: Vec<Item>,
 }
 
-impl Format {
+impl TimeFormat {
     /// Checks the specifiers.
     pub fn new(format: &str) -> Result<Self, UnknownSpecifier> {
         Ok(Self { items: items(format, LETTERS)? })
     }
 
     /// Writes a timestamp and so many nanoseconds more. With a `zone` it is an instant, shown as clocks there show it.
-    pub fn write(&self, timestamp: i64, nanos: i64, calendar: Calendar, zone: Option<&Zone>, out: &mut String) {
+    pub fn write(&self, timestamp: i64, nanos: i64, calendar: Calendar, zone: Option<&TimeZone>, out: &mut String) {
         if timestamp.unsigned_abs() == INFINITE_TIMESTAMP as u64 {
             return write::infinity(timestamp < 0, out);
         }
@@ -69,7 +69,7 @@ impl Format {
                 b'W' => number(weeks_begun(calendar.iso_weekday(day) - 1), 2, out),
                 b'y' => number((date.year.abs() % 100).into(), 2, out),
                 b'z' => write::offset(offset, out),
-                b'Z' => out.push_str(zone.and_then(Zone::name).unwrap_or_default()),
+                b'Z' => out.push_str(zone.and_then(TimeZone::name).unwrap_or_default()),
                 _ => number(date.year.into(), if date.year < 0 { 1 } else { 4 }, out),
             }
         }

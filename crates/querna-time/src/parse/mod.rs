@@ -9,7 +9,7 @@ mod sql;
 pub use self::customary::Order;
 pub use self::interval::interval;
 use crate::scanner::Scanner;
-use crate::{Calendar, DAY, Date, NANOS_PER_SECOND, SECOND, SECONDS_PER_DAY, Zone};
+use crate::{Calendar, DAY, Date, NANOS_PER_SECOND, SECOND, SECONDS_PER_DAY, TimeZone};
 
 const NANOS_PER_DAY: i64 = SECONDS_PER_DAY * NANOS_PER_SECOND;
 
@@ -53,16 +53,16 @@ impl DateTime {
 
     /// The instant, in ticks likewise. The clock is that of `zone`, unless the text says otherwise.
     #[inline(always)]
-    pub fn instant(self, zone: &Zone, per_second: i64) -> Option<i64> {
+    pub fn instant(self, zone: &TimeZone, per_second: i64) -> Option<i64> {
         let offset = match self.offset {
             Some(offset) => offset,
-            None if *zone == Zone::UTC => 0,
+            None if *zone == TimeZone::UTC => 0,
             None => self.offset_in(zone)?,
         };
         self.local(Calendar::Gregorian, per_second)?.checked_sub(offset / SECOND * per_second)
     }
 
-    pub(crate) fn offset_in(self, zone: &Zone) -> Option<i64> {
+    pub(crate) fn offset_in(self, zone: &TimeZone) -> Option<i64> {
         let local = i64::from(Calendar::Gregorian.day(self.date)?).checked_mul(DAY)?.checked_add(self.nanos / 1000)?;
         Some(local - zone.instant(local)?)
     }

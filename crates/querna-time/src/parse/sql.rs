@@ -2,7 +2,7 @@
 
 use super::{DateTime, NANOS_PER_DAY, Syntax};
 use crate::scanner::Scanner;
-use crate::{Date, Zone};
+use crate::{Date, TimeZone};
 
 pub(super) fn date(scanner: &mut Scanner) -> Option<Date> {
     if scanner.word("epoch") {
@@ -27,7 +27,7 @@ pub(super) fn time_after(scanner: &mut Scanner, date: Date) -> Option<DateTime> 
     let offset = match scanner.rest {
         [] => return Some(local),
         [first, _, ..] if first.is_ascii_alphabetic() => {
-            local.offset_in(&Zone::named(scanner.take_while(u8::is_ascii_graphic)).ok()?)?
+            local.offset_in(&TimeZone::named(scanner.take_while(u8::is_ascii_graphic)).ok()?)?
         }
         _ => scanner.offset(2)?,
     };

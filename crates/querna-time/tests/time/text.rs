@@ -3,7 +3,7 @@
 use querna_time::Calendar::{self, *};
 use querna_time::parse::{self, Order, Syntax};
 use querna_time::udunits::Units;
-use querna_time::{Format, Interval, Pattern, SECOND, Zone, write};
+use querna_time::{Interval, Pattern, SECOND, TimeFormat, TimeZone, write};
 
 fn shown(timestamp: i64, calendar: Calendar) -> String {
     let mut text = String::new();
@@ -29,13 +29,13 @@ fn what_is_written_reads_back() {
 
 #[test]
 fn a_format_reads_what_it_writes() {
-    let (mut random, zone) = (fastrand::Rng::with_seed(2), Zone::named("Asia/Kolkata").unwrap());
+    let (mut random, zone) = (fastrand::Rng::with_seed(2), TimeZone::named("Asia/Kolkata").unwrap());
     for format in ["%c.%f%z", "%A, %-d %B %Y, %I:%M:%S%.f %p %z", "%Y%j %T %f %Z", "%Y年%b%d %R:%S.%n %z"] {
-        let (writer, reader) = (Format::new(format).unwrap(), Pattern::new(format).unwrap());
+        let (writer, reader) = (TimeFormat::new(format).unwrap(), Pattern::new(format).unwrap());
         for _ in 0..2000 {
             let (instant, mut text) = (random.i64(0..1 << 56), String::new());
             writer.write(instant, 0, Gregorian, Some(&zone), &mut text);
-            let read = reader.read(text.as_bytes()).and_then(|read| read.instant(&Zone::UTC, SECOND));
+            let read = reader.read(text.as_bytes()).and_then(|read| read.instant(&TimeZone::UTC, SECOND));
             assert_eq!(read, Some(instant), "{text}");
         }
     }

@@ -1,7 +1,7 @@
 //! Offsets from UTC.
 
 use querna_time::parse::{self, Syntax};
-use querna_time::{Calendar, HOUR, MINUTE, SECOND, Zone};
+use querna_time::{Calendar, HOUR, MINUTE, SECOND, TimeZone};
 
 fn timestamp(text: &str) -> i64 {
     parse::date_time(text.as_bytes(), Syntax::Sql).unwrap().local(Calendar::Gregorian, SECOND).unwrap()
@@ -10,7 +10,7 @@ fn timestamp(text: &str) -> i64 {
 /// The offsets are DuckDB's.
 #[test]
 fn summer_time_never_ends() {
-    let berlin = Zone::named("europe/berlin").unwrap();
+    let berlin = TimeZone::named("europe/berlin").unwrap();
     for year in [2024, 2099, 2150, 5969, 5970, 9999, 12_150, 290_000] {
         let offsets = ["01", "07"].map(|month| berlin.offset(timestamp(&format!("{year}-{month}-01 12:00"))));
         assert_eq!(offsets, [HOUR, 2 * HOUR], "{year}");
@@ -20,7 +20,7 @@ fn summer_time_never_ends() {
 
 #[test]
 fn a_time_that_is_shown_twice_or_never_has_one_instant() {
-    let berlin = Zone::named("Europe/Berlin").unwrap();
+    let berlin = TimeZone::named("Europe/Berlin").unwrap();
     assert_eq!(berlin.instant(timestamp("2024-10-27 02:30")), Some(timestamp("2024-10-27 01:30")));
     assert_eq!(berlin.instant(timestamp("2024-03-31 02:30")), Some(timestamp("2024-03-31 01:30")));
     assert_eq!(berlin.instant(i64::MAX), None);
@@ -29,9 +29,9 @@ fn a_time_that_is_shown_twice_or_never_has_one_instant() {
 #[test]
 fn names_and_fixed_offsets() {
     for (name, offset) in [("utc", 0), ("+05:30", 330), ("-0800", -480), ("UTC+2", 120), ("Etc/GMT+2", -120)] {
-        assert_eq!(Zone::named(name).unwrap().offset(0), offset * MINUTE, "{name}");
+        assert_eq!(TimeZone::named(name).unwrap().offset(0), offset * MINUTE, "{name}");
     }
     for name in ["", "Mars/Olympus", "Etc/Unknown", "+24:00", "../../etc/passwd"] {
-        assert!(Zone::named(name).is_err(), "{name}");
+        assert!(TimeZone::named(name).is_err(), "{name}");
     }
 }

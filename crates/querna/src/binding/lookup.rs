@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use querna_expr::{Batch, Expr, Symbol, stop};
 use querna_files::Access;
 use querna_plan::Plan;
-use querna_source::fileset::Selection;
+use querna_source::fileset::FileSelection;
 use querna_source::{OptionValue, Options};
 use querna_sql::limits::PLAN_DEPTH;
-use querna_sql::{Catalog, Cause, Clue, Error, HostFunction, Result, Table, View};
+use querna_sql::{Catalog, Cause, Clue, Error, HostFunction, Relation, Result, View};
 
 use super::{Binding, Opening, Reading};
 use crate::catalog::Entry;
@@ -157,7 +157,7 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn read(&self, reading: &Reading) -> Option<Result<Plan>> {
-        let select = |set| Selection::new(set, |columns| self.conditions(columns));
+        let select = |set| FileSelection::new(set, |columns| self.conditions(columns));
         let table = self.open(reading).transpose()?;
         Some(self.for_good(table.and_then(|table| self.around.binding.scan(table, select))))
     }
@@ -169,24 +169,24 @@ impl<'a> Lookup<'a> {
 }
 
 impl Catalog for Lookup<'_> {
-    fn table(&self, name: &str) -> Option<Result<Table>> {
+    fn table(&self, name: &str) -> Option<Result<Relation>> {
         let entry = self.entry(name)?;
         self.around.binding.first_entry.get_or_init(|| entry.clone());
         Some(match entry {
             Entry::Table(table) => {
                 self.note_memory();
-                Ok(Table::Plan(Plan::scan(table)))
+                Ok(Relation::Plan(Plan::scan(table)))
             }
             Entry::Frame(_) if self.enclosing_views().count() >= PLAN_DEPTH => {
                 Err(Cause::TooLarge(format!("views are nested too deeply: the limit is {PLAN_DEPTH}")).into())
             }
             Entry::Frame(recipe) => {
                 let around = Surroundings { view: Some((name, self)), ..self.below() };
-                recipe.bind(around).map(Table::Plan)
+                recipe.bind(around).map(Relation::Plan)
             }
             Entry::View(view) => {
                 self.views.borrow_mut().push(view.clone());
-                Ok(Table::View(view))
+                Ok(Relation::View(view))
             }
         })
     }

@@ -1,7 +1,7 @@
 //! Binds a statement or a dataframe for one run, as often as it takes to open no more files than it needs.
 //!
 //! Most are bound once. One that reads a partitioned folder is first bound against drafts of that table, as
-//! [`Selection`] describes.
+//! [`FileSelection`] describes.
 
 mod lookup;
 mod opening;
@@ -10,7 +10,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 
 use querna_plan::{Plan, Reads, Scan};
-use querna_source::fileset::{FileSet, Selection, stands_for_other_columns};
+use querna_source::fileset::{FileSelection, FileSet, stands_for_other_columns};
 use querna_source::{Source, Workers};
 
 pub(crate) use self::lookup::{Origin, Surroundings};
@@ -45,7 +45,7 @@ struct Table {
     opening: Arc<Opening>,
     /// Whether this binding opened it.
     is_new: bool,
-    selection: Option<Selection>,
+    selection: Option<FileSelection>,
     /// What the current round has been given of the selection.
     source: Option<Arc<dyn Source>>,
     is_draft: bool,
@@ -186,7 +186,7 @@ impl<'a> Binding<'a> {
     }
 
     /// A scan of one of the tables. `select` starts its selection, if it needs one and has none.
-    fn scan(&self, table: usize, select: impl FnOnce(Arc<FileSet>) -> Selection) -> querna_source::Result<Plan> {
+    fn scan(&self, table: usize, select: impl FnOnce(Arc<FileSet>) -> FileSelection) -> querna_source::Result<Plan> {
         let Table { opening, selection, source, is_draft, .. } = &mut self.tables.borrow_mut()[table];
         let source = match (&opening.found, source) {
             (Found::Plan(plan), _) => return Ok(plan.with_fresh_symbols()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use querna_arrays::Format;
+use querna_arrays::ArrayFormat;
 use querna_files::{Access, Location, Output};
 use querna_plan::Plan;
 use querna_source::{Options, Result, Sink};
@@ -15,15 +15,15 @@ use super::{Arguments, Found};
 
 /// The format that a path's extension stands for, or for a folder on a disk its marker files.
 pub(super) fn format_of(path: &Path) -> Option<&'static str> {
-    Format::from_path(path).map(Format::name)
+    ArrayFormat::from_path(path).map(ArrayFormat::name)
 }
 
 pub(super) fn is_zarr_store(folder: &Location) -> Result<bool> {
-    Format::is_zarr_store(folder)
+    ArrayFormat::is_zarr_store(folder)
 }
 
-fn named(format: &str) -> Format {
-    Format::from_name(format).unwrap_or(Format::Hdf5)
+fn named(format: &str) -> ArrayFormat {
+    ArrayFormat::from_name(format).unwrap_or(ArrayFormat::Hdf5)
 }
 
 /// After the paths may come the array or group to read.

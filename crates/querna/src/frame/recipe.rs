@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use querna_plan::Plan;
-use querna_sql::frame::{Step, apply};
-use querna_sql::{Cause, Clue, Parameters, Statement, limits};
+use querna_sql::frame::{FrameStep, apply};
+use querna_sql::{Cause, Clue, ParameterValues, Statement, limits};
 
 use crate::binding::{Origin, Reading, Surroundings};
 
@@ -18,12 +18,12 @@ pub(crate) struct Recipe {
 pub(crate) enum Source {
     /// Rows that the host has given.
     Plan(Plan),
-    Sql(String, Parameters),
+    Sql(String, ParameterValues),
     Table(String),
     Files(Reading),
-    Step(Arc<Recipe>, Step),
+    Step(Arc<Recipe>, FrameStep),
     /// A step that takes a second dataframe.
-    Pair([Arc<Recipe>; 2], Box<dyn Fn(Plan) -> Step + Send + Sync>),
+    Pair([Arc<Recipe>; 2], Box<dyn Fn(Plan) -> FrameStep + Send + Sync>),
 }
 
 impl Recipe {
@@ -54,7 +54,7 @@ impl Recipe {
     ) -> querna_sql::Result<Plan> {
         let clue = match &self.source {
             Source::Sql(sql, parameters) => Some(Clue::Sql(sql, parameters)),
-            Source::Step(_, Step::Filter(condition)) => Some(Clue::Filter(condition)),
+            Source::Step(_, FrameStep::Filter(condition)) => Some(Clue::Filter(condition)),
             _ => None,
         };
         let lookup = around.lookup(&self.origin, clue);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use querna_plan::{JoinKind, Plan};
-use querna_sql::frame::{Step, Term};
+use querna_sql::frame::{FrameStep, Term};
 
 use super::{DataFrame, Expr, Recipe, SortKey, Source, lit};
 use crate::binding::{Origin, Prepared, Surroundings};
@@ -53,7 +53,7 @@ impl GroupBy {
     /// One row for each group: its keys, then these expressions over aggregates.
     #[must_use]
     pub fn agg(&self, aggregates: impl IntoIterator<Item = Expr>) -> DataFrame {
-        self.frame.then(Step::Aggregate { keys: self.keys.clone(), aggregates: terms(aggregates) })
+        self.frame.then(FrameStep::Aggregate { keys: self.keys.clone(), aggregates: terms(aggregates) })
     }
 }
 
@@ -62,11 +62,11 @@ fn terms(exprs: impl IntoIterator<Item = impl Into<Expr>>) -> Vec<Term> {
 }
 
 impl DataFrame {
-    fn then(&self, step: Step) -> Self {
+    fn then(&self, step: FrameStep) -> Self {
         self.derived(&[self], || Ok(Source::Step(self.recipe.clone()?, step)))
     }
 
-    fn with_other(&self, other: &Self, step: impl Fn(Plan) -> Step + Send + Sync + 'static) -> Self {
+    fn with_other(&self, other: &Self, step: impl Fn(Plan) -> FrameStep + Send + Sync + 'static) -> Self {
         self.derived(&[self, other], || Ok(Source::Pair([self.recipe.clone()?, other.recipe.clone()?], Box::new(step))))
     }
 
@@ -106,31 +106,31 @@ impl DataFrame {
     /// Computes these columns and drops all others. Aggregates alone give one row; beside a column, each row gets them.
     #[must_use]
     pub fn select(&self, columns: impl IntoIterator<Item = impl Into<Expr>>) -> Self {
-        self.then(Step::Select(terms(columns)))
+        self.then(FrameStep::Select(terms(columns)))
     }
 
     /// Adds columns, or replaces those of the same name. All are computed from the columns as they were.
     #[must_use]
     pub fn with_columns(&self, columns: impl IntoIterator<Item = Expr>) -> Self {
-        self.then(Step::WithColumns(terms(columns)))
+        self.then(FrameStep::WithColumns(terms(columns)))
     }
 
     /// Drops columns.
     #[must_use]
     pub fn drop(&self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.then(Step::Drop(names.into_iter().map(Into::into).collect()))
+        self.then(FrameStep::Drop(names.into_iter().map(Into::into).collect()))
     }
 
     /// Renames columns, each from its first name to its second.
     #[must_use]
     pub fn rename(&self, names: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        self.then(Step::Rename(names.into_iter().map(|(old, new)| (old.into(), new.into())).collect()))
+        self.then(FrameStep::Rename(names.into_iter().map(|(old, new)| (old.into(), new.into())).collect()))
     }
 
     /// Keeps the rows for which a condition is true. An aggregate in it is of all rows.
     #[must_use]
     pub fn filter(&self, condition: Expr) -> Self {
-        self.then(Step::Filter(condition.0))
+        self.then(FrameStep::Filter(condition.0))
     }
 
     /// Groups the rows that agree in these keys.
@@ -150,7 +150,7 @@ impl DataFrame {
     /// Orders the rows. Selections, filters and limits keep the order; joins, groupings and windows do not.
     #[must_use]
     pub fn sort(&self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Self {
-        self.then(Step::Sort(keys.into_iter().map(Into::into).map(|key| (key.expr.0, key.direction)).collect()))
+        self.then(FrameStep::Sort(keys.into_iter().map(Into::into).map(|key| (key.expr.0, key.direction)).collect()))
     }
 
     /// Keeps the first rows.
@@ -162,19 +162,19 @@ impl DataFrame {
     /// Skips `offset` rows and keeps the next ones.
     #[must_use]
     pub fn slice(&self, offset: usize, rows: usize) -> Self {
-        self.then(Step::Slice { offset, limit: rows })
+        self.then(FrameStep::Slice { offset, limit: rows })
     }
 
     /// Keeps one of each set of equal rows.
     #[must_use]
     pub fn unique(&self) -> Self {
-        self.then(Step::Distinct)
+        self.then(FrameStep::Distinct)
     }
 
     /// The rows of both, repeats included. Columns match by position.
     #[must_use]
     pub fn union(&self, other: &Self) -> Self {
-        self.with_other(other, Step::Union)
+        self.with_other(other, FrameStep::Union)
     }
 
     /// Joins on equal keys. NULL matches nothing.
@@ -207,13 +207,17 @@ impl DataFrame {
             return Self::new(&self.session, Err(Error::invalid(message)), None);
         }
         let keys: Vec<_> = left.into_iter().zip(right).collect();
-        self.with_other(other, move |right| Step::Join { right, kind: how.kind(), keys: keys.clone() })
+        self.with_other(other, move |right| FrameStep::Join { right, kind: how.kind(), keys: keys.clone() })
     }
 
     /// Joins on any condition. It knows a right column whose name is taken by the suffix `_right`.
     #[must_use]
     pub fn join_where(&self, other: &Self, condition: Expr, how: JoinType) -> Self {
-        self.with_other(other, move |right| Step::JoinWhere { right, kind: how.kind(), condition: condition.0.clone() })
+        self.with_other(other, move |right| FrameStep::JoinWhere {
+            right,
+            kind: how.kind(),
+            condition: condition.0.clone(),
+        })
     }
 
     /// Pairs every row with every row of `other`.

@@ -92,7 +92,7 @@ impl SeekableFile for Spool {
 }
 
 fn start(upload: &Upload, table: &dyn Source, options: Options) -> Box<dyn Sink> {
-    let sink = match querna_arrays::Format::from_path(upload.name()) {
+    let sink = match querna_arrays::ArrayFormat::from_path(upload.name()) {
         Some(format) => format.write(upload, table.schema(), options),
         None => Format::from_path(upload.name()).unwrap().write(upload, table.schema(), options),
     };

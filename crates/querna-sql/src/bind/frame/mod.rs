@@ -12,14 +12,14 @@ pub use self::term::{Direction, Form, Term};
 use super::grouping::Grouping;
 use super::scope::{Field, Scope};
 use super::{Binder, Clause, Context, join, named, pass, set_operation, with_distinct_names};
-use crate::{Catalog, Error, Parameters, Result, limits};
+use crate::{Catalog, Error, ParameterValues, Result, limits};
 
 /// What a join adds to the name of a right column, if a left one has it too.
 const RIGHT_SUFFIX: &str = "_right";
 
 /// One step on top of a plan.
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum FrameStep {
     /// Computes columns and drops the rest. Aggregates alone give one row; beside columns, they repeat in each row.
     Select(Vec<Term>),
     /// Adds columns, or replaces those of the same name.
@@ -71,9 +71,9 @@ pub enum Step {
 }
 
 /// Puts a step on top of a plan. The plans in a step must have symbols of their own.
-pub fn apply(input: Plan, step: Step, catalog: &dyn Catalog) -> Result<Plan> {
+pub fn apply(input: Plan, step: FrameStep, catalog: &dyn Catalog) -> Result<Plan> {
     crate::with_deep_stack(|| {
-        let (input, context) = (with_distinct_names(input), Context::new(catalog, Parameters::NONE));
+        let (input, context) = (with_distinct_names(input), Context::new(catalog, ParameterValues::NONE));
         let scope = Scope::of_table(None, &input.output());
         let plan = context
             .binder(Default::default())
@@ -93,16 +93,16 @@ pub fn apply(input: Plan, step: Step, catalog: &dyn Catalog) -> Result<Plan> {
 }
 
 impl Binder<'_> {
-    fn step(&mut self, input: Plan, step: Step) -> Result<Plan> {
+    fn step(&mut self, input: Plan, step: FrameStep) -> Result<Plan> {
         self.block.clause = Clause::Output;
         let columns = input.output();
         Ok(match step {
-            Step::Select(terms) if !terms.iter().any(Term::is_per_row) => self.reduce(input, &[], &terms)?,
-            Step::Select(terms) => {
+            FrameStep::Select(terms) if !terms.iter().any(Term::is_per_row) => self.reduce(input, &[], &terms)?,
+            FrameStep::Select(terms) => {
                 let columns = self.columns(&terms, &Sight::all_rows())?;
                 self.project(input, columns)?
             }
-            Step::WithColumns(terms) => {
+            FrameStep::WithColumns(terms) => {
                 let mut columns = pass(&columns);
                 let mut replaced = HashSet::new();
                 for column in self.columns(&terms, &Sight::all_rows())? {
@@ -113,12 +113,12 @@ impl Binder<'_> {
                 }
                 self.project(input, columns)?
             }
-            Step::Drop(names) => {
+            FrameStep::Drop(names) => {
                 let dropped = names.iter().map(|name| self.position(name)).collect::<Result<HashSet<_>>>()?;
                 let kept = pass(&columns).into_iter().enumerate().filter(|(position, _)| !dropped.contains(position));
                 input.project(kept.map(|(_, column)| column).collect())
             }
-            Step::Rename(names) => {
+            FrameStep::Rename(names) => {
                 let mut renamed = pass(&columns);
                 for (old, new) in names {
                     let position = self.position(&old)?;
@@ -126,13 +126,13 @@ impl Binder<'_> {
                 }
                 input.project(renamed)
             }
-            Step::Filter(condition) => {
+            FrameStep::Filter(condition) => {
                 let conditions = self.term(&condition, &Sight::all_rows())?.into_condition()?.into_conjuncts();
                 let plan = self.block.steps.provide(input, &conditions).filter(conditions);
                 self.project(plan, pass(&columns))?
             }
-            Step::Aggregate { keys, aggregates } => self.reduce(input, &keys, &aggregates)?,
-            Step::Sort(keys) => {
+            FrameStep::Aggregate { keys, aggregates } => self.reduce(input, &keys, &aggregates)?,
+            FrameStep::Sort(keys) => {
                 let key =
                     |(term, direction): &(Term, Direction)| Ok(direction.of(self.term(term, &Sight::all_rows())?));
                 let keys = keys.iter().map(key).collect::<Result<Vec<_>>>()?;
@@ -141,14 +141,16 @@ impl Binder<'_> {
                     if keys.is_empty() { input } else { Plan::Sort { input: Box::new(input), keys, limit: None } };
                 self.project(sorted, pass(&columns))?
             }
-            Step::Slice { offset, limit } => Plan::Limit { input: Box::new(input), offset, limit: Some(limit) },
-            Step::Distinct => input.aggregate(pass(&columns), Vec::new()),
-            Step::Union(other) => {
+            FrameStep::Slice { offset, limit } => Plan::Limit { input: Box::new(input), offset, limit: Some(limit) },
+            FrameStep::Distinct => input.aggregate(pass(&columns), Vec::new()),
+            FrameStep::Union(other) => {
                 let union_all = SetOperator { kind: SetKind::Union, all: true, by_name: false };
                 set_operation::combine(union_all, vec![input, other])?
             }
-            Step::Join { right, kind, keys } => self.join_on_keys(input, with_distinct_names(right), kind, &keys)?,
-            Step::JoinWhere { right, kind, condition } => {
+            FrameStep::Join { right, kind, keys } => {
+                self.join_on_keys(input, with_distinct_names(right), kind, &keys)?
+            }
+            FrameStep::JoinWhere { right, kind, condition } => {
                 let right = with_distinct_names(right);
                 let both = side_by_side(&columns, &right.output());
                 let scope =
