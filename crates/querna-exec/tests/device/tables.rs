@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, Decimal64Array, Float64Array, Int32Array, Int64Arra
 use arrow::datatypes::SchemaRef;
 use querna_expr::Batch;
 use querna_plan::Plan;
-use querna_source::{Backing, ColumnStatistics, OptionValue, Options, Pieces, Result, ScanRequest, Serial, Source};
+use querna_source::{Backing, ColumnStatistics, Morsels, OptionValue, Options, Result, ScanRequest, Serial, Source};
 use querna_sql::{Catalog, HostFunction, Relation};
 use querna_storage::MemoryTable;
 
@@ -113,7 +113,7 @@ impl Source for Poser {
         }
     }
 
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Pieces>> {
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         self.table.clone().scan(request)
     }
 }
