@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::buffer::BooleanBuffer;
-use querna_expr::{gather, vectorised};
+use querna_kernels::simd::{dispatch, prefetch};
 use querna_source::{Result, Workers};
 
 use crate::context::Context;
@@ -22,7 +22,7 @@ pub(crate) struct Bitmap {
 }
 
 /// How many members a bitmap has, in all and before each stripe.
-pub(crate) struct Counts {
+pub(crate) struct MemberCounts {
     pub(crate) total: u32,
     before: Vec<u32>,
 }
@@ -39,15 +39,15 @@ impl Bitmap {
     ) -> Result<Self> {
         let words = domain.div_ceil(32) + 1;
         // Clearing and merging a word costs a small part of what setting a bit does.
-        let copies = (4 * rows / words).clamp(1, context.threads()).min(parts.len().max(1));
+        let copy_count = (4 * rows / words).clamp(1, context.threads()).min(parts.len().max(1));
         let unclaimed = AtomicUsize::new(0);
         let fill = |_| {
-            let words = if copies == 1 { parallel_vec::filled(context, words, || 0)? } else { vec![0; words] };
+            let words = if copy_count == 1 { parallel_vec::filled(context, words, || 0)? } else { vec![0; words] };
             let mut copy = Self { words };
             let mut claimed = std::iter::from_fn(|| parts.get(unclaimed.fetch_add(1, Ordering::Relaxed)));
             claimed.try_for_each(|part| insert(part, &mut copy)).map(|()| copy)
         };
-        let mut copies = context.map(0..copies, fill)?;
+        let mut copies = context.map(0..copy_count, fill)?;
         let mut all = copies.swap_remove(0);
         if !copies.is_empty() {
             context.map(all.words.chunks_mut(STRIPE).enumerate(), |(index, stripe)| {
@@ -74,16 +74,18 @@ impl Bitmap {
         &self.words
     }
 
-    pub(crate) fn count(&self, context: &Context) -> Result<Counts> {
-        let (mut before, mut total) = (context.map(self.words.chunks(STRIPE), |stripe| Ok(count(stripe)))?, 0);
-        for count in &mut before {
-            total += std::mem::replace(count, total);
+    pub(crate) fn count(&self, context: &Context) -> Result<MemberCounts> {
+        let stripe_counts = context.map(self.words.chunks(STRIPE), |stripe| Ok(count(stripe)))?;
+        let (mut before, mut total) = (Vec::with_capacity(stripe_counts.len()), 0);
+        for count in stripe_counts {
+            before.push(total);
+            total += count;
         }
-        Ok(Counts { before, total })
+        Ok(MemberCounts { before, total })
     }
 
     /// How many members come before each word.
-    pub(crate) fn ranks(&self, context: &Context, counts: &Counts) -> Result<Vec<u32>> {
+    pub(crate) fn ranks(&self, context: &Context, counts: &MemberCounts) -> Result<Vec<u32>> {
         let stripes: Vec<_> = self.words.chunks(STRIPE).collect();
         let lengths: Vec<_> = stripes.iter().map(|stripe| stripe.len()).collect();
         parallel_vec::from_parts(context, &lengths, |index| count_before(stripes[index], counts.before[index]))
@@ -111,14 +113,14 @@ pub(crate) fn place_of(number: u32) -> (u32, u32) {
 #[inline(always)]
 fn prefetch_beyond<T>(block: &[T]) {
     for line in 0..(32 * size_of::<T>()).div_ceil(64) {
-        gather::prefetch(block.as_ptr().wrapping_byte_add(PREFETCH_BYTES + 64 * line));
+        prefetch(block.as_ptr().wrapping_byte_add(PREFETCH_BYTES + 64 * line));
     }
 }
 
-vectorised! {
-    /// Tests blocks of 32 values, for as long as most lie close together, as the keys of a table in their order do.
-    /// Measured on 64-bit keys: 0.75 ns for a value, against 1.6 ns with a load for each (Skylake).
-    fn test_clustered<T: Copy>(words: &[u32], values: &[T], number: impl Fn(T) -> u32 + Copy) -> Vec<u32> {
+/// Tests blocks of 32 values, for as long as most lie close together, as the keys of a table in their order do.
+/// Measured on 64-bit keys: 0.75 ns for a value, against 1.6 ns with a load for each (Skylake).
+fn test_clustered<T: Copy>(words: &[u32], values: &[T], number: impl Fn(T) -> u32 + Copy) -> Vec<u32> {
+    dispatch!({
         let (mut masks, mut scattered) = (Vec::with_capacity(values.len().div_ceil(32)), 0);
         for block in values.as_chunks::<32>().0 {
             prefetch_beyond(block);
@@ -134,7 +136,7 @@ vectorised! {
             masks.push(mask.to_le());
         }
         masks
-    }
+    })
 }
 
 /// Tests values against the four words from that of the first, unless some lie elsewhere.
@@ -149,14 +151,15 @@ fn test_window<T: Copy>(words: &[u32], values: &[T; 32], number: impl Fn(T) -> u
     for (lane, &value) in (0_u32..).zip(values) {
         let bit = number(value).wrapping_sub(start);
         let (low, high) = if bit & 32 == 0 { (a, c) } else { (b, d) };
-        mask |= (if bit & 64 == 0 { low } else { high } >> (bit % 32) & 1) << lane;
+        let word = if bit & 64 == 0 { low } else { high };
+        mask |= (word >> (bit % 32) & 1) << lane;
         reach |= bit;
     }
     (reach < 128).then_some(mask)
 }
 
-vectorised! {
-    fn test<T: Copy>(words: &[u32], values: &[T], place: impl Fn(T) -> (u32, u32)) -> Vec<u32> {
+fn test<T: Copy>(words: &[u32], values: &[T], place: impl Fn(T) -> (u32, u32)) -> Vec<u32> {
+    dispatch!({
         let mut masks = vec![0; values.len().div_ceil(32)];
         let Some(last) = words.len().checked_sub(1) else { return masks };
         // With indices that fit an `i32`, one gather fills a whole vector.
@@ -164,33 +167,32 @@ vectorised! {
         let words = &words[..=last as usize];
         for (mask, values) in masks.iter_mut().zip(values.chunks(32)) {
             prefetch_beyond(values);
+            let mut found = 0;
             for (lane, &value) in (0_u32..).zip(values) {
                 let (word, bits) = place(value);
-                *mask |= u32::from(words[last.min(word) as usize] & bits == bits) << lane;
+                found |= u32::from(words[last.min(word) as usize] & bits == bits) << lane;
             }
-            *mask = mask.to_le();
+            *mask = found.to_le();
         }
         masks
-    }
+    })
 }
 
-vectorised! {
-    up_to_avx2:
-    fn count(words: &[u32]) -> u32 {
+fn count(words: &[u32]) -> u32 {
+    dispatch!(up_to_avx2: {
         words.iter().map(|word| word.count_ones()).sum()
-    }
+    })
 }
 
-vectorised! {
-    up_to_avx2:
-    fn count_before(words: &[u32], earlier: u32) -> Vec<u32> {
+fn count_before(words: &[u32], earlier: u32) -> Vec<u32> {
+    dispatch!(up_to_avx2: {
         let (mut before, mut total) = (vec![0; words.len()], earlier);
         for (before, word) in before.iter_mut().zip(words) {
             *before = total;
             total += word.count_ones();
         }
         before
-    }
+    })
 }
 
 #[cfg(test)]

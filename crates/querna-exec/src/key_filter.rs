@@ -16,7 +16,7 @@ use crate::bitmap::{Bitmap, place_of};
 use crate::context::Context;
 use crate::keys::Stored;
 
-/// With three bits set for each key, about one stranger in a hundred passes. Measured: 8 and 32 bits are
+/// With three bits set for each key, about one test in a hundred is a false positive. Measured: 8 and 32 bits are
 /// 8% to 18% slower for up to 100,000 keys, and 8 bits are 18% faster for 900,000.
 const BLOOM_BITS_PER_KEY: usize = 16;
 
@@ -138,7 +138,8 @@ fn not_integers() -> Error {
     Error::internal("a join's filter met a column that is not stored as integers")
 }
 
-/// Only the low 32 bits count, so that a vector holds twice as many. A stranger that shares them with a key passes.
+/// Only the low 32 bits count, so that a vector holds twice as many. A value that shares them with a key is a false
+/// positive.
 #[inline(always)]
 fn offset<T: Stored>(value: T, min: u32) -> u32 {
     (value.into() as u32).wrapping_sub(min)

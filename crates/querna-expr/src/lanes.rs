@@ -6,27 +6,11 @@
 use std::borrow::Cow;
 
 use arrow::buffer::BooleanBuffer;
+use querna_kernels::simd::{dispatch, mask_of};
 
 /// Rows in a block: enough to hide the loop's start, and few enough to stay in the first-level cache. Measured on
 /// arithmetic over 6 million rows: 64 and 4,096 are within 3%.
 const BLOCK: usize = 512;
-
-/// Compiles each function once for each instruction set, and runs the widest that the processor has. Only code that is
-/// inlined into the function gains. After `up_to_avx2:`, no AVX-512 copy is made.
-#[macro_export]
-macro_rules! vectorised {
-    (up_to_avx2: $($function:item)+) => {$(
-        #[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
-        $function
-    )+};
-    ($($function:item)+) => {$(
-        #[multiversion::multiversion(targets(
-            "x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi1+bmi2+lzcnt+popcnt",
-            "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
-        ))]
-        $function
-    )+};
-}
 
 struct Operand<'a, T: Copy> {
     values: Cow<'a, [T]>,
@@ -47,34 +31,6 @@ impl<'a, T: Copy> Operand<'a, T> {
     }
 }
 
-/// A bit for each of 64 rows.
-#[inline(always)]
-fn word(test: impl Fn(usize) -> bool) -> u64 {
-    let mut bytes = [0_u8; 64];
-    for (row, byte) in bytes.iter_mut().enumerate() {
-        *byte = 0_u8.wrapping_sub(u8::from(test(row)));
-    }
-    pack(bytes)
-}
-
-/// The top bit of each byte. Compilers fold this into the comparison that made the bytes.
-#[inline(always)]
-fn pack(bytes: [u8; 64]) -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    {
-        let [a, b, c, d] = bytemuck::cast::<_, [std::arch::x86_64::__m128i; 4]>(bytes);
-        // SAFETY: SSE2 is part of x86-64.
-        let bits = |part| u64::from(unsafe { std::arch::x86_64::_mm_movemask_epi8(part) } as u16);
-        bits(a) | bits(b) << 16 | bits(c) << 32 | bits(d) << 48
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    {
-        let eight =
-            |part: &[u8; 8]| (u64::from_le_bytes(*part) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56;
-        bytes.as_chunks().0.iter().rev().fold(0, |word, part| word << 8 | eight(part))
-    }
-}
-
 fn last_word(rows: usize, test: impl Fn(usize) -> bool) -> u64 {
     (0..rows).fold(0, |word, row| word | u64::from(test(row)) << row)
 }
@@ -84,9 +40,9 @@ pub(crate) fn bitmap(words: Vec<u64>, rows: usize) -> BooleanBuffer {
     BooleanBuffer::new(words.into(), 0, rows)
 }
 
-vectorised! {
-    /// `f` of each value.
-    pub(crate) fn map<A: Copy, T, F: Fn(A) -> T>(values: &[A], f: F) -> Vec<T> {
+/// `f` of each value.
+pub(crate) fn map<A: Copy, T, F: Fn(A) -> T>(values: &[A], f: F) -> Vec<T> {
+    dispatch!({
         let mut results = Vec::with_capacity(values.len());
         for (result, &value) in results.spare_capacity_mut().iter_mut().zip(values) {
             result.write(f(value));
@@ -94,18 +50,27 @@ vectorised! {
         // SAFETY: the loop wrote this many. `extend` might not be inlined, and would then lose the wide vectors.
         unsafe { results.set_len(values.len()) };
         results
-    }
+    })
+}
 
-    pub(crate) fn count_bits(words: &[u64]) -> usize {
+pub(crate) fn count_bits(words: &[u64]) -> usize {
+    dispatch!({
         let mut count = 0;
         for word in words {
             count += word.count_ones() as usize;
         }
         count
-    }
+    })
+}
 
-    /// `f` of each pair, which also folds something of the pair into a state.
-    pub(crate) fn zip_fold<A: Copy, T, S: Default, F: Fn(&mut S, A, A) -> T>(a: &[A], b: &[A], rows: usize, f: F) -> (Vec<T>, S) {
+/// `f` of each pair, which also folds something of the pair into a state.
+pub(crate) fn zip_fold<A: Copy, T, S: Default, F: Fn(&mut S, A, A) -> T>(
+    a: &[A],
+    b: &[A],
+    rows: usize,
+    f: F,
+) -> (Vec<T>, S) {
+    dispatch!({
         let (a, b) = (Operand::new(a, rows), Operand::new(b, rows));
         let (mut results, mut state) = (Vec::with_capacity(rows), S::default());
         for (index, block) in results.spare_capacity_mut()[..rows].chunks_mut(BLOCK).enumerate() {
@@ -117,54 +82,65 @@ vectorised! {
         // SAFETY: the blocks cover `rows` results, and both operands are as long as each block.
         unsafe { results.set_len(rows) };
         (results, state)
-    }
+    })
+}
 
-    /// Whether any value passes. It looks at all, since none usually does.
-    pub(crate) fn any<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> bool {
+/// Whether any value passes. It looks at all, since none usually does.
+pub(crate) fn any<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> bool {
+    dispatch!({
         let mut any = false;
         for &value in values {
             any |= f(value);
         }
         any
-    }
+    })
+}
 
-    /// Whether each value passes.
-    pub(crate) fn test<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> BooleanBuffer {
+/// Whether each value passes.
+pub(crate) fn test<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> BooleanBuffer {
+    dispatch!({
         let (whole, rest) = values.as_chunks::<64>();
         let mut words = vec![last_word(rest.len(), |row| f(rest[row])); whole.len() + 1];
         for (out, values) in words.iter_mut().zip(whole) {
-            *out = word(|row| f(values[row]));
+            *out = mask_of(|row| f(values[row]));
         }
         bitmap(words, values.len())
-    }
+    })
+}
 
-    /// Whether each value equals any of a few.
-    pub(crate) fn test_any<A: Copy + Eq>(values: &[A], wanted: &[A]) -> BooleanBuffer {
+/// Whether each value equals any of a few.
+pub(crate) fn test_any<A: Copy + Eq>(values: &[A], wanted: &[A]) -> BooleanBuffer {
+    dispatch!({
         let (whole, rest) = values.as_chunks::<64>();
         let mut words = vec![last_word(rest.len(), |row| wanted.contains(&rest[row])); whole.len() + 1];
         for (out, values) in words.iter_mut().zip(whole) {
-            *out = 0;
+            let mut found = 0;
             for &wanted in wanted {
-                *out |= word(|row| values[row] == wanted);
+                found |= mask_of(|row| values[row] == wanted);
             }
+            *out = found;
         }
         bitmap(words, values.len())
-    }
+    })
+}
 
-    /// Whether each pair passes.
-    pub(crate) fn test_pairs<A: Copy, F: Fn(A, A) -> bool>(a: &[A], b: &[A], rows: usize, f: F) -> BooleanBuffer {
+/// Whether each pair passes.
+pub(crate) fn test_pairs<A: Copy, F: Fn(A, A) -> bool>(a: &[A], b: &[A], rows: usize, f: F) -> BooleanBuffer {
+    dispatch!({
         let (a, b) = (Operand::new(a, rows), Operand::new(b, rows));
         let (a_rest, b_rest) = (a.block(rows / 64 * 64, rows % 64), b.block(rows / 64 * 64, rows % 64));
         let mut words = vec![last_word(rows % 64, |row| f(a_rest[row], b_rest[row])); rows / 64 + 1];
         for (index, out) in words[..rows / 64].iter_mut().enumerate() {
             let (a, b) = (a.block(index * 64, 64), b.block(index * 64, 64));
-            *out = word(|row| f(a[row], b[row]));
+            *out = mask_of(|row| f(a[row], b[row]));
         }
         bitmap(words, rows)
-    }
+    })
+}
 
-    /// `set` where the mask is set, and `unset` elsewhere.
-    pub(crate) fn select<T: Copy>(mask: &BooleanBuffer, set: &[T], unset: &[T]) -> Vec<T> {
+/// `set` where the mask is set, and `unset` elsewhere.
+pub(crate) fn select<T: Copy>(mask: &BooleanBuffer, set: &[T], unset: &[T]) -> Vec<T> {
+    dispatch!({
         let rows = mask.len();
         let (set, unset) = (Operand::new(set, rows), Operand::new(unset, rows));
         let words: Vec<u64> = mask.bit_chunks().iter_padded().collect();
@@ -184,7 +160,7 @@ vectorised! {
         // SAFETY: the whole blocks and the rest cover `rows` results.
         unsafe { results.set_len(rows) };
         results
-    }
+    })
 }
 
 /// `f` of each pair.

@@ -5,6 +5,7 @@ use arrow::buffer::{Buffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType, Float32Type, Float64Type};
 
 use crate::Error;
+use crate::simd::mask_of;
 
 /// The bits of `value`, with one pattern for both zeros and one for all NaNs.
 #[inline(always)]
@@ -51,11 +52,8 @@ pub(crate) fn flatten(array: &dyn Array) -> Result<ArrayRef, Error> {
     }
 }
 
-/// Packs 64 bytes, each 0 or 1, into a word of an Arrow bitmap. A multiplication gathers eight in its top byte.
+/// Packs 64 bytes, each 0 or 1, into a word of an Arrow bitmap.
 #[inline(always)]
 pub(crate) fn pack_flags(flags: &[u8; 64]) -> u64 {
-    let eights = flags.as_chunks().0;
-    u64::from_ne_bytes(std::array::from_fn(|index| {
-        (u64::from_le_bytes(eights[index]).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-    }))
+    mask_of(|lane| flags[lane] != 0).to_le()
 }

@@ -12,7 +12,8 @@ pub mod fill;
 pub mod hash;
 pub mod murmur3;
 pub mod reduce;
-mod simd;
+#[doc(hidden)]
+pub mod simd;
 pub mod table;
 #[cfg(test)]
 mod tests;

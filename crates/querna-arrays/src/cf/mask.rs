@@ -8,7 +8,8 @@ use arrow::compute::cast;
 use arrow::compute::kernels::cmp::neq;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::storage;
-use querna_expr::{vectorised, with_integer_storage};
+use querna_expr::with_integer_storage;
+use querna_kernels::simd::dispatch;
 
 use super::packing::Packing;
 use super::{is_dimension_coordinate, reinterpreted};
@@ -222,17 +223,18 @@ fn all_but<T: ArrowNativeType>(cells: &ArrayRef, is_missing: impl Fn(T) -> bool)
     Some(BooleanBuffer::new(words.into(), 0, values.len()))
 }
 
-vectorised! {
-    up_to_avx2:
-    fn not_nan(cells: &ArrayRef) -> Option<BooleanBuffer> {
+fn not_nan(cells: &ArrayRef) -> Option<BooleanBuffer> {
+    dispatch!(up_to_avx2: {
         match cells.data_type() {
             DataType::Float32 => all_but(cells, f32::is_nan),
             DataType::Float64 => all_but(cells, f64::is_nan),
             _ => None,
         }
-    }
+    })
+}
 
-    fn not_equal(cells: &ArrayRef, marker: &ArrayRef) -> Option<BooleanBuffer> {
+fn not_equal(cells: &ArrayRef, marker: &ArrayRef) -> Option<BooleanBuffer> {
+    dispatch!(up_to_avx2: {
         #[inline(always)]
         fn test<T: ArrowNativeType>(cells: &ArrayRef, marker: &ArrayRef) -> Option<BooleanBuffer> {
             let marker = storage::<T>(marker)[0];
@@ -242,9 +244,11 @@ vectorised! {
             DataType::Float32 => test::<f32>(cells, marker),
             _ => test::<f64>(cells, marker),
         })
-    }
+    })
+}
 
-    fn not_outside(cells: &ArrayRef, least: Number, greatest: Number) -> Option<BooleanBuffer> {
+fn not_outside(cells: &ArrayRef, least: Number, greatest: Number) -> Option<BooleanBuffer> {
+    dispatch!(up_to_avx2: {
         #[inline(always)]
         fn test<T: ArrowNativeType>(cells: &ArrayRef, least: T, greatest: T) -> Option<BooleanBuffer> {
             all_but(cells, |value: T| (value < least) | (value > greatest))
@@ -265,5 +269,5 @@ vectorised! {
                 _ => test(cells, least.as_f64(), greatest.as_f64()),
             }
         })
-    }
+    })
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float32Array, Float64Array};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::storage;
-use querna_expr::{vectorised, with_integer_storage};
+use querna_expr::with_integer_storage;
+use querna_kernels::simd::dispatch;
 
 use crate::error::{Fault, fault};
 use crate::model::{Attribute, Attributes};
@@ -61,23 +62,24 @@ fn each<T: ArrowNativeType, F: ArrowNativeType>(cells: &ArrayRef, unpack: impl F
     values
 }
 
-vectorised! {
-    up_to_avx2:
-    fn in_32_bits(cells: &ArrayRef, scale: f32, offset: f32) -> Vec<f32> {
+fn in_32_bits(cells: &ArrayRef, scale: f32, offset: f32) -> Vec<f32> {
+    dispatch!(up_to_avx2: {
         with_integer_storage!(cells.data_type(), T => each(cells, |cell: T| cell as f32 * scale + offset), _ => {
             match cells.data_type() {
                 DataType::Float32 => each(cells, |cell: f32| cell * scale + offset),
                 _ => each(cells, |cell: f64| cell as f32 * scale + offset),
             }
         })
-    }
+    })
+}
 
-    fn in_64_bits(cells: &ArrayRef, scale: f64, offset: f64) -> Vec<f64> {
+fn in_64_bits(cells: &ArrayRef, scale: f64, offset: f64) -> Vec<f64> {
+    dispatch!(up_to_avx2: {
         with_integer_storage!(cells.data_type(), T => each(cells, |cell: T| cell as f64 * scale + offset), _ => {
             match cells.data_type() {
                 DataType::Float32 => each(cells, |cell: f32| f64::from(cell) * scale + offset),
                 _ => each(cells, |cell: f64| cell * scale + offset),
             }
         })
-    }
+    })
 }

@@ -1,6 +1,6 @@
 //! Byte shuffling: all first bytes of the cells, then all second bytes, and so on. Leftover bytes stay at the end.
 
-use querna_expr::vectorised;
+use querna_kernels::simd::dispatch;
 
 pub(crate) fn shuffle(bytes: &[u8], size: usize) -> Vec<u8> {
     let cells = bytes.len() / size;
@@ -23,9 +23,8 @@ pub(super) fn unshuffle(planes: Vec<u8>, size: usize) -> Vec<u8> {
     bytes
 }
 
-vectorised! {
-    up_to_avx2:
-    fn interleave(planes: &[u8], size: usize, bytes: &mut [u8]) {
+fn interleave(planes: &[u8], size: usize, bytes: &mut [u8]) {
+    dispatch!(up_to_avx2: {
         match size {
             2 => interleave_fixed::<2>(planes, bytes),
             4 => interleave_fixed::<4>(planes, bytes),
@@ -36,7 +35,7 @@ vectorised! {
                 }
             }
         }
-    }
+    })
 }
 
 /// With the width known and the bounds equal, this compiles to vector unpacks.

@@ -9,7 +9,7 @@ mod sieve;
 
 use arrow::array::{Array, AsArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Numbering, Type};
+use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Numbering, Type, gather};
 use querna_source::Result;
 
 pub(super) use self::sieve::Sieve;
@@ -146,7 +146,7 @@ impl States {
             let args = pick(inputs, &slot.args);
             match slot.eligible(inputs)? {
                 None => accumulator.update(groups, group_count, &args)?,
-                Some(kept) => accumulator.update(&groups.filter(&kept), group_count, &args.filter(&kept)?)?,
+                Some(kept) => accumulator.update(&gather::groups(groups, &kept), group_count, &args.filter(&kept)?)?,
             }
         }
         Ok(())
@@ -158,7 +158,7 @@ impl States {
             let state = pick(states, &[position]);
             match state.columns[0].nulls().map(NullBuffer::into_inner) {
                 None => accumulator.merge(groups, group_count, &state)?,
-                Some(kept) => accumulator.merge(&groups.filter(&kept), group_count, &state.filter(&kept)?)?,
+                Some(kept) => accumulator.merge(&gather::groups(groups, &kept), group_count, &state.filter(&kept)?)?,
             }
         }
         Ok(())

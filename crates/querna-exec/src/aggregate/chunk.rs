@@ -7,7 +7,7 @@ use querna_expr::{Batch, Column};
 use querna_source::Result;
 
 use super::Spec;
-use crate::keys::{Bounds, Keys, Partitioning};
+use crate::keys::{EncodedKeys, PartitionBounds, Partitioning};
 use crate::spill::{SpillFile, Spilled};
 
 pub(super) struct Chunk {
@@ -15,18 +15,18 @@ pub(super) struct Chunk {
     pub(super) holds_states: bool,
     /// The input's morsel that it ends in.
     pub(super) morsel: usize,
-    bounds: Bounds,
+    bounds: PartitionBounds,
     place: Place,
 }
 
 enum Place {
-    Memory(Keys, Batch),
+    Memory(EncodedKeys, Batch),
     /// A batch for each partition that has rows, with the keys as its last column.
     Disk(Vec<Option<Spilled>>),
 }
 
 impl Chunk {
-    pub(super) fn new(spec: &Spec, file: &Arc<SpillFile>, keys: Keys, batch: Batch, bits: u32) -> Result<Self> {
+    pub(super) fn new(spec: &Spec, file: &Arc<SpillFile>, keys: EncodedKeys, batch: Batch, bits: u32) -> Result<Self> {
         let Partitioning { order, bounds } =
             Partitioning::by_hash(&keys.hashes(spec.context.settings().group_hash), bits);
         let place = match spec.context.try_keep(&spec.memory, &batch, keys.memory_size()) {
@@ -70,7 +70,7 @@ impl Chunk {
         &self,
         spec: &Spec,
         partition: usize,
-        visit: impl FnOnce(&Keys, Range<usize>, Batch) -> Result<()>,
+        visit: impl FnOnce(&EncodedKeys, Range<usize>, Batch) -> Result<()>,
     ) -> Result<()> {
         let rows = self.bounds.of(partition);
         match &self.place {

@@ -9,7 +9,7 @@ use super::Spec;
 use super::calls::{Sieve, States};
 use super::chunk::Chunk;
 use crate::concat::concat_batches;
-use crate::keys::{Encoder, Grouper, Keys};
+use crate::keys::{EncodedKeys, Encoder, Grouper};
 use crate::memory::{Reservation, columns_bytes};
 use crate::spill::{SpillFile, compact};
 
@@ -31,7 +31,7 @@ pub(super) struct Local<'a> {
     sieve: Option<Sieve>,
     encoder: Encoder,
     /// Rows that wait to fill a chunk.
-    waiting_keys: Keys,
+    waiting_keys: EncodedKeys,
     waiting: Vec<Batch>,
     waiting_bytes: usize,
     morsel: usize,
@@ -164,7 +164,7 @@ impl<'a> Local<'a> {
         self.set_aside(keys, concat_batches(&Serial, &batches)?, false, bits)
     }
 
-    fn set_aside(&mut self, keys: Keys, batch: Batch, holds_states: bool, bits: u32) -> Result<()> {
+    fn set_aside(&mut self, keys: EncodedKeys, batch: Batch, holds_states: bool, bits: u32) -> Result<()> {
         let mut chunk = Chunk::new(self.spec, &self.file, keys, batch, bits)?;
         (chunk.holds_states, chunk.morsel) = (holds_states, self.morsel);
         self.chunks.push(chunk);

@@ -13,14 +13,15 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::buffer::NullBuffer;
-use querna_expr::{Column, gather, vectorised};
+use querna_expr::{Column, gather};
 use querna_kernels::murmur3::Variant;
+use querna_kernels::simd::dispatch;
 use querna_kernels::table::{Key, Map, Resolver, Sharded};
 use querna_source::{Result, Workers};
 
 use crate::bitmap::Bitmap;
 use crate::context::Context;
-use crate::keys::{Bounds, ByteKeys, Encoder, Keys, Partitioning, hash_words, mixed_layouts};
+use crate::keys::{ByteKeys, EncodedKeys, Encoder, PartitionBounds, Partitioning, hash_words, mixed_layouts};
 use crate::memory::Reservation;
 use crate::parallel_vec;
 
@@ -46,7 +47,7 @@ pub(super) fn fits_bitmap(domain: usize, rows: usize) -> bool {
 
 pub(super) struct Chunk {
     pub(super) first_row: u32,
-    pub(super) keys: Keys,
+    pub(super) keys: EncodedKeys,
     /// The rows that have a key, unless all do.
     pub(super) coded: Option<NullBuffer>,
 }
@@ -55,7 +56,7 @@ impl Chunk {
     /// Calls `visit(row, key)` for each row that has a key, which is a 32-bit word.
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(u32, u32)) -> Result<()> {
-        let Keys::Narrow(keys) = &self.keys else { return Err(mixed_layouts()) };
+        let EncodedKeys::Narrow(keys) = &self.keys else { return Err(mixed_layouts()) };
         match &self.coded {
             None => (self.first_row..).zip(keys).for_each(|(row, &key)| visit(row, key)),
             Some(coded) => coded.valid_indices().for_each(|row| visit(self.first_row + row as u32, keys[row])),
@@ -98,10 +99,10 @@ impl Index {
             match (domain.filter(|&domain| fits_bitmap(domain, rows)), chunks.first().map(|chunk| &chunk.keys)) {
                 (_, None) => Directory::Present(Arc::new(builder.bitmap(0)?)),
                 (Some(domain), _) => builder.direct(domain)?,
-                (_, Some(Keys::Narrow(_))) => Directory::Narrow(builder.words(Keys::as_narrow)?),
-                (_, Some(Keys::Word(_))) => Directory::Word(builder.words(Keys::as_word)?),
-                (_, Some(Keys::Wide(_))) => Directory::Wide(builder.words(Keys::as_wide)?),
-                (_, Some(Keys::Bytes(_))) => {
+                (_, Some(EncodedKeys::Narrow(_))) => Directory::Narrow(builder.words(EncodedKeys::as_narrow)?),
+                (_, Some(EncodedKeys::Word(_))) => Directory::Word(builder.words(EncodedKeys::as_word)?),
+                (_, Some(EncodedKeys::Wide(_))) => Directory::Wide(builder.words(EncodedKeys::as_wide)?),
+                (_, Some(EncodedKeys::Bytes(_))) => {
                     let texts =
                         chunks.iter().map(|chunk| chunk.keys.as_bytes().cloned()).collect::<Result<Vec<_>>>()?;
                     memory.grow(texts.iter().map(ByteKeys::memory_size).sum())?;
@@ -150,7 +151,7 @@ impl Index {
         Ok(firsts)
     }
 
-    fn find(&self, keys: &Keys) -> Result<Vec<u32>> {
+    fn find(&self, keys: &EncodedKeys) -> Result<Vec<u32>> {
         fn search<K: Key>(table: &Sharded<K, u32>, keys: &[K], matches: impl Fn(usize, u32) -> bool) -> Vec<u32> {
             let mut rows = vec![NONE; keys.len()];
             table.find_by(keys, &hash_words(keys), matches, NONE, &mut rows);
@@ -183,10 +184,9 @@ fn presence(words: &[u32], keys: &[u32]) -> Vec<u32> {
     keys.iter().map(|&key| (words[key as usize / 32] >> (key % 32) & 1).wrapping_sub(1)).collect()
 }
 
-vectorised! {
-    up_to_avx2:
-    /// How many keys are less than each, or `absent` for one that is not present.
-    fn ranks(words: &[u32], before: &[u32], keys: &[u32], absent: u32) -> Vec<u32> {
+/// How many keys are less than each, or `absent` for one that is not present.
+fn ranks(words: &[u32], before: &[u32], keys: &[u32], absent: u32) -> Vec<u32> {
+    dispatch!(up_to_avx2: {
         let mut ranks = vec![0; keys.len()];
         for (rank, &key) in ranks.iter_mut().zip(keys) {
             let (index, bit) = (key as usize / 32, 1 << (key % 32));
@@ -194,7 +194,7 @@ vectorised! {
             *rank = std::hint::select_unpredictable(words[index] & bit != 0, lesser, absent);
         }
         ranks
-    }
+    })
 }
 
 fn no_rows(workers: &dyn Workers, count: usize) -> Result<Vec<AtomicU32>> {
@@ -244,7 +244,7 @@ impl Builder<'_> {
         let before = if is_dense { Vec::new() } else { bitmap.ranks(self.context, &counts)? };
         let firsts = no_rows(self.context, slots)?;
         let ranked = |chunk: &Chunk| {
-            let keys = Keys::Narrow(ranks(bitmap.words(), &before, chunk.keys.as_narrow()?, distinct));
+            let keys = EncodedKeys::Narrow(ranks(bitmap.words(), &before, chunk.keys.as_narrow()?, distinct));
             Ok(Chunk { keys, coded: chunk.coded.clone(), ..*chunk })
         };
         let ranked = self.context.map(self.chunks.iter().filter(|_| !is_dense), ranked)?;
@@ -260,21 +260,21 @@ impl Builder<'_> {
         Ok(if is_dense { Directory::Dense(bitmap, firsts) } else { Directory::Ranked(bitmap, before, firsts) })
     }
 
-    fn words<K: Key>(&self, words: fn(&Keys) -> Result<&[K]>) -> Result<Sharded<K, u32>> {
+    fn words<K: Key>(&self, words: fn(&EncodedKeys) -> Result<&[K]>) -> Result<Sharded<K, u32>> {
         self.hashed(|keys| Ok(words(keys)?.into()), |_, _| true)
     }
 
     /// Sorts each chunk by shard, and then builds each shard on one thread.
     fn hashed<K: Key>(
         &self,
-        stored: impl for<'k> Fn(&'k Keys) -> Result<std::borrow::Cow<'k, [K]>> + Sync,
+        stored: impl for<'k> Fn(&'k EncodedKeys) -> Result<std::borrow::Cow<'k, [K]>> + Sync,
         same_key: impl Fn(u32, u32) -> bool + Sync,
     ) -> Result<Sharded<K, u32>> {
         let shards = match self.rows {
             ..=UNSHARDED_KEYS => 1,
             rows => rows.div_ceil(SHARD_KEYS).max(2 * self.context.threads()).next_power_of_two().min(256),
         };
-        let sorted: Vec<(Vec<K>, Vec<u32>, Bounds)> = self.context.map(self.chunks, |chunk| {
+        let sorted: Vec<(Vec<K>, Vec<u32>, PartitionBounds)> = self.context.map(self.chunks, |chunk| {
             let mut keys = stored(&chunk.keys)?;
             let coded = chunk.coded.as_ref().map(|coded| gather::set_rows(coded.inner()));
             if let Some(coded) = &coded {

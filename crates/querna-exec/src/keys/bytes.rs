@@ -1,4 +1,4 @@
-//! The general rung: keys of any types as strings of bytes.
+//! The general layout: keys of any types as strings of bytes.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,34 +9,42 @@ use arrow::datatypes::{
     DataType, Float32Type, Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
 };
 use arrow::row::{RowConverter, SortField};
-use querna_kernels::murmur3::{Variant, hash_bytes};
+use querna_kernels::hash::murmur3_strings;
+use querna_kernels::murmur3::Variant;
 use querna_source::Result;
 
 /// Byte strings laid end to end.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct ByteKeys {
-    ends: Vec<usize>,
+    /// Where each starts, and where the last ends.
+    offsets: Vec<usize>,
     bytes: Vec<u8>,
+}
+
+impl Default for ByteKeys {
+    fn default() -> Self {
+        Self::with_capacity(0, 0)
+    }
 }
 
 impl ByteKeys {
     pub(crate) fn len(&self) -> usize {
-        self.ends.len()
+        self.offsets.len() - 1
     }
 
     pub(crate) fn memory_size(&self) -> usize {
-        self.bytes.len() + size_of_val(&self.ends[..])
+        self.bytes.len() + size_of_val(&self.offsets[1..])
     }
 
     #[inline]
     pub(crate) fn get(&self, row: usize) -> &[u8] {
-        &self.bytes[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
+        &self.bytes[self.offsets[row]..self.offsets[row + 1]]
     }
 
     #[inline]
     pub(crate) fn push(&mut self, key: &[u8]) {
         self.bytes.extend_from_slice(key);
-        self.ends.push(self.bytes.len());
+        self.offsets.push(self.bytes.len());
     }
 
     /// The keys of these rows.
@@ -49,12 +57,14 @@ impl ByteKeys {
     }
 
     pub(crate) fn append(&mut self, other: &Self) {
-        self.ends.extend(other.ends.iter().map(|end| self.bytes.len() + end));
+        self.offsets.extend(other.offsets[1..].iter().map(|end| self.bytes.len() + end));
         self.bytes.extend_from_slice(&other.bytes);
     }
 
     fn with_capacity(keys: usize, bytes: usize) -> Self {
-        Self { ends: Vec::with_capacity(keys), bytes: Vec::with_capacity(bytes) }
+        let mut offsets = Vec::with_capacity(keys + 1);
+        offsets.push(0);
+        Self { offsets, bytes: Vec::with_capacity(bytes) }
     }
 
     pub(crate) fn iter(&self, rows: Range<usize>) -> impl Iterator<Item = &[u8]> {
@@ -62,7 +72,11 @@ impl ByteKeys {
     }
 
     pub(crate) fn hashes(&self, rows: Range<usize>, variant: Variant) -> Vec<u32> {
-        self.iter(rows).map(|key| hash_bytes(variant, key, 0)).collect()
+        self.seeded_hashes(rows, variant, 0)
+    }
+
+    pub(crate) fn seeded_hashes(&self, rows: Range<usize>, variant: Variant, seed: u32) -> Vec<u32> {
+        murmur3_strings(variant, &self.bytes, &self.offsets[rows.start..=rows.end], seed)
     }
 }
 
@@ -102,14 +116,14 @@ impl ByteLayout {
         Ok(match self {
             Self::Text => {
                 let texts = arrays[0].as_string_view();
-                let mut keys =
-                    ByteKeys::with_capacity(texts.len(), texts.lengths().map(|length| length as usize).sum());
+                let bytes = texts.lengths().map(|length| length as usize).sum();
+                let mut keys = ByteKeys::with_capacity(texts.len(), bytes);
                 texts.iter().for_each(|text| keys.push(text_key(text)));
                 keys
             }
             Self::Rows(converter) => {
-                let rows = converter.convert_columns(&arrays.iter().map(canonical).collect::<Result<Vec<_>>>()?)?;
-                rows.iter().map(|row| row.data()).collect()
+                let arrays = arrays.iter().map(canonical).collect::<Result<Vec<_>>>()?;
+                converter.convert_columns(&arrays)?.iter().map(|row| row.data()).collect()
             }
         })
     }
@@ -117,7 +131,7 @@ impl ByteLayout {
     /// As [`decode`](Self::decode). Text with no NULL is checked and copied in one piece.
     pub(crate) fn decode_all(&self, keys: &ByteKeys) -> Result<Vec<ArrayRef>> {
         if matches!(self, Self::Text) && keys.bytes.len() < i32::MAX as usize {
-            let offsets = OffsetBuffer::new([0].iter().chain(&keys.ends).map(|&end| end as i32).collect());
+            let offsets = OffsetBuffer::new(keys.offsets.iter().map(|&offset| offset as i32).collect());
             if let Ok(texts) = StringArray::try_new(offsets, keys.bytes.clone().into(), None) {
                 return Ok(vec![Arc::new(StringViewArray::from(&texts))]);
             }

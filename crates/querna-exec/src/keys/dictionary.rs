@@ -1,41 +1,57 @@
 //! Numbers for the values of one key column, shared by all threads.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{Array, ArrayRef, new_empty_array, new_null_array};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::concat;
 use arrow::datatypes::DataType;
-use hashbrown::HashMap;
 use parking_lot::RwLock;
 use querna_expr::Column;
+use querna_kernels::murmur3::Variant;
 use querna_source::Result;
 
-use super::{ByteLayout, Memo};
+use super::table::KeyTable;
+use super::{ByteKeys, ByteLayout, EncodedKeys, Memo};
 
 /// The code of a value that a closed dictionary lacks.
 const MISSING: u32 = u32::MAX;
 
-pub(super) struct Dictionary {
+pub(super) struct KeyDictionary {
     /// Every value that the column can hold, if the table says. Otherwise values are added as they come.
     given: Option<ArrayRef>,
     layout: ByteLayout,
-    known: RwLock<Known>,
+    known: RwLock<Entries>,
+    /// The size of `known`, which can be read without its lock.
+    bytes: AtomicUsize,
 }
 
-struct Known {
+struct Entries {
     /// The values in the order of their codes, in parts.
     entries: Vec<ArrayRef>,
     /// Filled only if a batch is not coded against `given`.
-    codes: HashMap<Box<[u8]>, u32>,
+    codes: KeyTable,
 }
 
-impl Dictionary {
+impl KeyDictionary {
     pub(super) fn new(data_type: &DataType, given: Option<&ArrayRef>, nullable: bool) -> Result<Self> {
         let mut entries = vec![given.cloned().unwrap_or_else(|| new_empty_array(data_type))];
-        entries.extend(given.filter(|given| nullable && given.null_count() == 0).map(|_| new_null_array(data_type, 1)));
+        if nullable && given.is_some_and(|given| given.null_count() == 0) {
+            entries.push(new_null_array(data_type, 1));
+        }
         let layout = ByteLayout::new(std::slice::from_ref(data_type))?;
-        Ok(Self { given: given.cloned(), layout, known: RwLock::new(Known { entries, codes: HashMap::new() }) })
+        let codes = KeyTable::hashed(EncodedKeys::Bytes(ByteKeys::default()), Variant::Standard, 0)?;
+        Ok(Self {
+            given: given.cloned(),
+            layout,
+            known: RwLock::new(Entries { entries, codes }),
+            bytes: AtomicUsize::new(0),
+        })
+    }
+
+    pub(super) fn memory_size(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
     }
 
     /// The greatest code that there can be.
@@ -61,26 +77,27 @@ impl Dictionary {
 
     fn look_up(&self, array: &ArrayRef) -> Result<Vec<u32>> {
         let values = self.layout.encode(std::slice::from_ref(array))?;
-        let find = |known: &Known| {
-            values.iter(0..values.len()).map(|value| known.codes.get(value).copied().unwrap_or(MISSING)).collect()
-        };
-        let codes: Vec<u32> = find(&self.known.read());
+        let codes = self.known.read().codes.find_bytes(&values, MISSING)?;
         if !codes.contains(&MISSING) {
             return Ok(codes);
         }
         let known = &mut *self.known.write();
+        let old_count = known.codes.keys().len();
         if self.given.is_none() {
-            let is_new =
-                |&row: &u32| known.codes.try_insert(values.get(row as usize).into(), known.codes.len() as u32).is_ok();
-            let new_rows: Vec<_> = (0..values.len() as u32).filter(is_new).collect();
+            let codes = known.codes.number(&EncodedKeys::Bytes(values), 0..array.len())?;
+            let all = known.codes.keys().as_bytes()?;
             // Decoding copies the text, so that no entry keeps a page of its file alive.
-            known.entries.extend(self.layout.decode(new_rows.into_iter().map(|row| values.get(row as usize)))?);
-        } else if known.codes.is_empty() {
+            known.entries.extend(self.layout.decode(all.iter(old_count..all.len()))?);
+            let entry_bytes = all.memory_size() + all.len() * size_of::<u64>();
+            self.bytes.store(known.codes.memory_size() + entry_bytes, Ordering::Relaxed);
+            return Ok(codes);
+        }
+        if old_count == 0 {
             for part in &known.entries {
-                let part = self.layout.encode(std::slice::from_ref(part))?;
-                known.codes.extend(part.iter(0..part.len()).map(Box::from).zip(known.codes.len() as u32..));
+                let keys = EncodedKeys::Bytes(self.layout.encode(std::slice::from_ref(part))?);
+                known.codes.number(&keys, 0..part.len())?;
             }
         }
-        Ok(find(known))
+        known.codes.find_bytes(&values, MISSING)
     }
 }

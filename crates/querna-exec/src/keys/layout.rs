@@ -1,4 +1,4 @@
-//! Chooses a rung for a set of key columns, and encodes batches for it.
+//! Chooses a layout for a set of key columns, and encodes batches for it.
 
 use std::ops::RangeInclusive;
 
@@ -8,8 +8,8 @@ use arrow::datatypes::DataType;
 use querna_expr::Column;
 use querna_source::{ColumnStatistics, Failure, Result};
 
-use super::packed::{Field, Word};
-use super::{ByteKeys, ByteLayout, Keys, mixed_layouts};
+use super::packed::{BitField, Word};
+use super::{ByteKeys, ByteLayout, EncodedKeys, mixed_layouts};
 
 /// The values of a key column that need a code.
 #[derive(Clone)]
@@ -36,73 +36,81 @@ impl KeyColumn {
 
 /// Encodes key columns. Clones give equal keys for equal values.
 #[derive(Clone)]
-pub(crate) struct Encoder(Layout);
+pub(crate) struct Encoder(KeyLayout);
 
 #[derive(Clone)]
-enum Layout {
-    Packed { fields: Vec<Field>, bits: u32 },
+enum KeyLayout {
+    Packed { fields: Vec<BitField>, bits: u32 },
     Bytes { layout: ByteLayout, nullable: Vec<bool> },
 }
 
 impl Encoder {
     pub(crate) fn new(columns: &[KeyColumn]) -> Result<Self> {
-        let fields = columns.iter().map(Field::new).collect::<Result<Option<Vec<_>>>>()?;
-        if let Some(mut fields) =
-            fields.filter(|fields| fields.iter().map(|field| field.bits).sum::<u32>() <= u128::BITS)
-        {
+        let fields = columns.iter().map(BitField::new).collect::<Result<Option<Vec<_>>>>()?;
+        let fit_one_word = |fields: &Vec<BitField>| fields.iter().map(|field| field.bits).sum::<u32>() <= u128::BITS;
+        if let Some(mut fields) = fields.filter(fit_one_word) {
             let mut bits = 0;
             for field in fields.iter_mut().filter(|field| field.bits > 0) {
                 field.shift = bits;
                 bits += field.bits;
             }
-            return Ok(Self(Layout::Packed { fields, bits }));
+            return Ok(Self(KeyLayout::Packed { fields, bits }));
         }
         let types: Vec<_> = columns.iter().map(|column| column.data_type.clone()).collect();
         let nullable = columns.iter().map(|column| column.nullable).collect();
-        Ok(Self(Layout::Bytes { layout: ByteLayout::new(&types)?, nullable }))
+        Ok(Self(KeyLayout::Bytes { layout: ByteLayout::new(&types)?, nullable }))
     }
 
     /// A number above every key, if keys are 32-bit words.
     pub(crate) fn domain(&self) -> Option<usize> {
-        let Layout::Packed { fields, bits: ..=32 } = &self.0 else { return None };
-        usize::try_from(fields.iter().map(|field| field.top_code() << field.shift).sum::<u128>() + 1).ok()
+        let KeyLayout::Packed { fields, bits: ..=32 } = &self.0 else { return None };
+        let top_key: u128 = fields.iter().map(|field| field.top_code() << field.shift).sum();
+        usize::try_from(top_key + 1).ok()
     }
 
-    /// The rung, for `EXPLAIN ANALYZE`.
+    /// The bytes of the values that have been given codes so far. Clones share them.
+    #[allow(dead_code)]
+    pub(crate) fn memory_size(&self) -> usize {
+        let KeyLayout::Packed { fields, .. } = &self.0 else { return 0 };
+        fields.iter().map(BitField::memory_size).sum()
+    }
+
+    /// The layout, for `EXPLAIN ANALYZE`.
     pub(crate) fn describe(&self) -> String {
         match &self.0 {
-            Layout::Packed { bits, .. } => format!("keys packed into {bits} bits"),
-            Layout::Bytes { .. } => "general keys".into(),
+            KeyLayout::Packed { bits, .. } => format!("keys packed into {bits} bits"),
+            KeyLayout::Bytes { .. } => "general keys".into(),
         }
     }
 
-    pub(crate) fn no_keys(&self) -> Keys {
+    pub(crate) fn no_keys(&self) -> EncodedKeys {
         self.zeroed(0)
     }
 
-    fn zeroed(&self, rows: usize) -> Keys {
+    fn zeroed(&self, rows: usize) -> EncodedKeys {
         match self.0 {
-            Layout::Packed { bits: ..=32, .. } => Keys::Narrow(vec![0; rows]),
-            Layout::Packed { bits: ..=64, .. } => Keys::Word(vec![0; rows]),
-            Layout::Packed { .. } => Keys::Wide(vec![0; rows]),
-            Layout::Bytes { .. } => Keys::Bytes(ByteKeys::default()),
+            KeyLayout::Packed { bits: ..=32, .. } => EncodedKeys::Narrow(vec![0; rows]),
+            KeyLayout::Packed { bits: ..=64, .. } => EncodedKeys::Word(vec![0; rows]),
+            KeyLayout::Packed { .. } => EncodedKeys::Wide(vec![0; rows]),
+            KeyLayout::Bytes { .. } => EncodedKeys::Bytes(ByteKeys::default()),
         }
     }
 
     /// The keys, and which rows have one, unless all do. The other rows' keys are arbitrary but within the domain.
-    pub(crate) fn try_encode(&mut self, columns: &[Column], rows: usize) -> Result<(Keys, Option<NullBuffer>)> {
-        fn pack<W: Word>(fields: &mut [Field], columns: &[Column], keys: &mut [W]) -> Result<Option<NullBuffer>> {
+    pub(crate) fn try_encode(&mut self, columns: &[Column], rows: usize) -> Result<(EncodedKeys, Option<NullBuffer>)> {
+        fn pack<W: Word>(fields: &mut [BitField], columns: &[Column], keys: &mut [W]) -> Result<Option<NullBuffer>> {
             fields.iter_mut().zip(columns).try_fold(None, |coded, (field, column)| {
                 Ok(NullBuffer::union(coded.as_ref(), field.pack(column, keys)?.as_ref()))
             })
         }
         let mut keys = self.zeroed(rows);
         let coded = match (&mut self.0, &mut keys) {
-            (Layout::Packed { fields, .. }, Keys::Narrow(keys)) => pack(fields, columns, keys)?,
-            (Layout::Packed { fields, .. }, Keys::Word(keys)) => pack(fields, columns, keys)?,
-            (Layout::Packed { fields, .. }, Keys::Wide(keys)) => pack(fields, columns, keys)?,
-            (Layout::Bytes { layout, nullable }, Keys::Bytes(keys)) => {
-                *keys = layout.encode(&columns.iter().map(Column::to_array).collect::<Result<Vec<_>, _>>()?)?;
+            (KeyLayout::Packed { fields, .. }, EncodedKeys::Narrow(keys)) => pack(fields, columns, keys)?,
+            (KeyLayout::Packed { fields, .. }, EncodedKeys::Word(keys)) => pack(fields, columns, keys)?,
+            (KeyLayout::Packed { fields, .. }, EncodedKeys::Wide(keys)) => pack(fields, columns, keys)?,
+            (KeyLayout::Bytes { layout, nullable }, EncodedKeys::Bytes(keys)) => {
+                let arrays = columns.iter().map(Column::to_array).collect::<Result<Vec<_>, _>>()?;
+                *keys = layout.encode(&arrays)?;
                 let required = columns.iter().zip(nullable).filter(|(_, nullable)| !**nullable);
                 required.fold(None, |coded, (column, _)| NullBuffer::union(coded.as_ref(), column.nulls().as_ref()))
             }
@@ -112,7 +120,7 @@ impl Encoder {
     }
 
     /// The keys of columns that were promised to fit.
-    pub(crate) fn encode(&mut self, columns: &[Column], rows: usize) -> Result<Keys> {
+    pub(crate) fn encode(&mut self, columns: &[Column], rows: usize) -> Result<EncodedKeys> {
         match self.try_encode(columns, rows)? {
             (keys, None) => Ok(keys),
             _ => Err(Failure::damaged("a key lies outside the bounds that its table's statistics give").into()),
@@ -120,18 +128,18 @@ impl Encoder {
     }
 
     /// The columns that `keys` were made from.
-    pub(crate) fn decode(&self, keys: &Keys) -> Result<Vec<Column>> {
+    pub(crate) fn decode(&self, keys: &EncodedKeys) -> Result<Vec<Column>> {
         match (&self.0, keys) {
-            (Layout::Packed { fields, .. }, Keys::Narrow(keys)) => {
+            (KeyLayout::Packed { fields, .. }, EncodedKeys::Narrow(keys)) => {
                 fields.iter().map(|field| field.unpack(keys)).collect()
             }
-            (Layout::Packed { fields, .. }, Keys::Word(keys)) => {
+            (KeyLayout::Packed { fields, .. }, EncodedKeys::Word(keys)) => {
                 fields.iter().map(|field| field.unpack(keys)).collect()
             }
-            (Layout::Packed { fields, .. }, Keys::Wide(keys)) => {
+            (KeyLayout::Packed { fields, .. }, EncodedKeys::Wide(keys)) => {
                 fields.iter().map(|field| field.unpack(keys)).collect()
             }
-            (Layout::Bytes { layout, .. }, Keys::Bytes(keys)) => {
+            (KeyLayout::Bytes { layout, .. }, EncodedKeys::Bytes(keys)) => {
                 Ok(layout.decode_all(keys)?.into_iter().map(Column::Flat).collect())
             }
             _ => Err(mixed_layouts()),

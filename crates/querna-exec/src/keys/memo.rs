@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use querna_expr::{Column, gather, vectorised};
+use querna_expr::{Column, gather};
+use querna_kernels::simd::dispatch;
 use querna_source::Result;
 
 /// No answer is this: it is neither a row, nor a group, nor the `u32::MAX` of a miss.
@@ -43,7 +44,8 @@ impl Memo {
                 new_rows.push(row);
             }
         }
-        let found = look_up(&columns.iter().map(|column| column.take(&new_rows)).collect::<Result<Vec<_>, _>>()?)?;
+        let asked = columns.iter().map(|column| column.take(&new_rows)).collect::<Result<Vec<_>, _>>()?;
+        let found = look_up(&asked)?;
         for (row, answer) in new_rows.into_iter().zip(found) {
             self.answers[combinations[row as usize] as usize] = answer;
         }
@@ -58,8 +60,8 @@ impl Memo {
             encoded => count.checked_mul(encoded.values().len()).filter(|&count| count <= MOST_COMBINATIONS),
         })?;
         let dictionaries = columns.iter().map(Column::values);
-        if self.dictionaries.is_empty() || !dictionaries.clone().zip(&self.dictionaries).all(|(a, b)| Arc::ptr_eq(a, b))
-        {
+        let are_same = dictionaries.clone().zip(&self.dictionaries).all(|(new, old)| Arc::ptr_eq(new, old));
+        if self.dictionaries.is_empty() || !are_same {
             *self = Self { dictionaries: dictionaries.cloned().collect(), ..Self::default() };
         }
         self.rows_seen += rows;
@@ -77,9 +79,8 @@ impl Memo {
     }
 }
 
-vectorised! {
-    up_to_avx2:
-    fn combine(combinations: &mut [u32], entries: u32, codes: &[u32]) {
+fn combine(combinations: &mut [u32], entries: u32, codes: &[u32]) {
+    dispatch!(up_to_avx2: {
         combinations.iter_mut().zip(codes).for_each(|(combination, code)| *combination = *combination * entries + code);
-    }
+    })
 }

@@ -1,8 +1,8 @@
 //! Turns key columns into values that a table can hold, and those into group numbers.
 //!
-//! Keys climb a ladder. Columns with known bounds are packed into as few bits as they need: few enough, and the
-//! packed key indexes an array; up to 128, and it goes into a hash table as a word. Anything else becomes a string
-//! of bytes. Equal keys in SQL's sense, such as `0.0` and `-0.0`, are equal on every rung.
+//! Columns with known bounds are packed into as few bits as they need. With few enough, the packed key indexes an
+//! array, and with up to 128 it goes into a hash table as a word. Anything else becomes a string of bytes. Keys that are
+//! equal in SQL's sense, such as `0.0` and `-0.0`, are equal in every layout.
 
 mod bytes;
 mod dictionary;
@@ -10,25 +10,29 @@ mod grouper;
 mod layout;
 mod memo;
 mod packed;
+mod partition;
+mod table;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, LargeBinaryArray};
 
 pub(crate) use bytes::{ByteKeys, ByteLayout, canonical, has_interval};
-pub(crate) use grouper::{Grouper, Groups};
+pub(crate) use grouper::Grouper;
 pub(crate) use layout::{Encoder, KeyColumn};
 pub(crate) use memo::Memo;
 pub(crate) use packed::Stored;
-use querna_expr::{gather, vectorised};
+pub(crate) use partition::{PartitionBounds, Partitioning};
+use querna_expr::gather;
 use querna_kernels::murmur3::Variant;
-use querna_kernels::table::{Key, shard_of};
+pub(crate) use querna_kernels::reduce::Groups;
+use querna_kernels::reduce::count_runs;
+use querna_kernels::table::Key;
 use querna_source::{Error, Result};
 
 /// One encoded key for each row.
 #[derive(Clone)]
-pub(crate) enum Keys {
+pub(crate) enum EncodedKeys {
     Narrow(Vec<u32>),
     Word(Vec<u64>),
     Wide(Vec<u128>),
@@ -39,24 +43,24 @@ pub(crate) enum Keys {
 macro_rules! match_keys {
     ($keys:expr, ($list:ident, $wrap:pat) => $words:expr, $text:ident => $bytes:expr) => {
         match $keys {
-            Keys::Narrow($list) => {
-                let $wrap = Keys::Narrow;
+            EncodedKeys::Narrow($list) => {
+                let $wrap = EncodedKeys::Narrow;
                 $words
             }
-            Keys::Word($list) => {
-                let $wrap = Keys::Word;
+            EncodedKeys::Word($list) => {
+                let $wrap = EncodedKeys::Word;
                 $words
             }
-            Keys::Wide($list) => {
-                let $wrap = Keys::Wide;
+            EncodedKeys::Wide($list) => {
+                let $wrap = EncodedKeys::Wide;
                 $words
             }
-            Keys::Bytes($text) => $bytes,
+            EncodedKeys::Bytes($text) => $bytes,
         }
     };
 }
 
-impl Keys {
+impl EncodedKeys {
     pub(crate) fn as_narrow(&self) -> Result<&[u32]> {
         if let Self::Narrow(keys) = self { Ok(keys) } else { Err(mixed_layouts()) }
     }
@@ -83,7 +87,7 @@ impl Keys {
 
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
         match_keys!(self, (words, wrap) => wrap(gather::values(words, rows)), bytes => {
-            Keys::Bytes(bytes.take(rows))
+            EncodedKeys::Bytes(bytes.take(rows))
         })
     }
 
@@ -99,9 +103,11 @@ impl Keys {
 
     /// The keys as an array that can be spilled.
     pub(crate) fn into_array(self) -> ArrayRef {
-        match_keys!(self, (words, _) => Arc::new(LargeBinaryArray::from_iter_values(words.iter().map(bytemuck::bytes_of))), bytes => {
-            Arc::new(LargeBinaryArray::from_iter_values(bytes.iter(0..bytes.len())))
-        })
+        Arc::new(match_keys!(
+            self,
+            (words, _) => LargeBinaryArray::from_iter_values(words.iter().map(bytemuck::bytes_of)),
+            bytes => LargeBinaryArray::from_iter_values(bytes.iter(0..bytes.len()))
+        ))
     }
 
     /// Murmur3 of each key. The variants differ only on byte strings.
@@ -112,15 +118,19 @@ impl Keys {
     /// Keys of this layout, from what [`Self::into_array`] gave.
     pub(crate) fn read_like(&self, array: &ArrayRef) -> Self {
         let keys = array.as_binary::<i64>().iter().flatten();
-        match_keys!(self, (_words, wrap) => wrap(keys.map(bytemuck::pod_read_unaligned).collect()), _bytes => Keys::Bytes(keys.collect()))
+        match_keys!(
+            self,
+            (_words, wrap) => wrap(keys.map(bytemuck::pod_read_unaligned).collect()),
+            _bytes => EncodedKeys::Bytes(keys.collect())
+        )
     }
 
-    /// How many stretches of equal neighbours there are.
+    /// How many runs of equal neighbours there are.
     fn count_runs(&self) -> usize {
         match_keys!(self, (words, _) => count_runs(words), bytes => bytes.len())
     }
 
-    /// The key of each stretch of equal neighbours, and for each row the number of its stretch, from `first`.
+    /// The key of each run of equal neighbours, and for each row the number of its run, from `first`.
     fn runs(&self, first: u32) -> (Self, Vec<u32>) {
         match_keys!(self, (words, wrap) => {
             let (keys, numbers) = runs(words, first);
@@ -139,63 +149,16 @@ pub(crate) fn hash_words<K: Key>(keys: &[K]) -> Vec<u32> {
     hashes
 }
 
-vectorised! {
-    up_to_avx2:
-    fn count_runs<K: Key>(keys: &[K]) -> usize {
-        let changes: u32 = keys.iter().zip(keys.iter().skip(1)).map(|(a, b)| u32::from(a != b)).sum();
-        keys.len().min(1) + changes as usize
-    }
-}
-
 fn runs<K: Key>(keys: &[K], first: u32) -> (Vec<K>, Vec<u32>) {
-    let mut distinct = keys.to_vec();
+    let mut run_keys = keys.to_vec();
     let (mut run, mut previous) = (0, keys.first().copied().unwrap_or_default());
     // Every row writes its key, so that short runs cost no mispredicted branch.
     let number = |&key: &K| {
         run += usize::from(key != previous);
-        (distinct[run], previous) = (key, key);
+        (run_keys[run], previous) = (key, key);
         first + run as u32
     };
     let numbers = keys.iter().map(number).collect();
-    distinct.truncate(run + 1);
-    (distinct, numbers)
-}
-
-/// An order of rows that brings those of each partition together, and otherwise keeps theirs.
-pub(crate) struct Partitioning {
-    pub(crate) order: Vec<u32>,
-    pub(crate) bounds: Bounds,
-}
-
-/// Where each partition lies once rows are in order.
-pub(crate) struct Bounds(Vec<u32>);
-
-impl Partitioning {
-    pub(crate) fn by_hash(hashes: &[u32], bits: u32) -> Self {
-        Self::new(hashes.iter().map(|&hash| shard_of(hash, bits)), 1 << bits)
-    }
-
-    /// A counting sort of each row's partition number.
-    pub(crate) fn new(partitions: impl ExactSizeIterator<Item = usize> + Clone, count: usize) -> Self {
-        if count == 1 {
-            let rows = partitions.len() as u32;
-            return Self { order: (0..rows).collect(), bounds: Bounds(vec![0, rows]) };
-        }
-        let mut next = vec![0; count + 1];
-        partitions.clone().for_each(|partition| next[partition + 1] += 1);
-        (0..count).for_each(|partition| next[partition + 1] += next[partition]);
-        let (mut order, bounds) = (vec![0; partitions.len()], Bounds(next.clone()));
-        for (row, partition) in partitions.enumerate() {
-            let place = &mut next[partition];
-            order[*place as usize] = row as u32;
-            *place += 1;
-        }
-        Self { order, bounds }
-    }
-}
-
-impl Bounds {
-    pub(crate) fn of(&self, partition: usize) -> Range<usize> {
-        self.0[partition] as usize..self.0[partition + 1] as usize
-    }
+    run_keys.truncate(run + 1);
+    (run_keys, numbers)
 }

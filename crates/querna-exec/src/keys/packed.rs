@@ -1,4 +1,4 @@
-//! The packed rungs: each key column is a field of bits in one word.
+//! The packed layout: each key column is a field of bits in one word.
 //!
 //! A column between 1 and 100 takes 7 bits, holding its value less 1. If it may be NULL, that is 100.
 
@@ -11,12 +11,13 @@ use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 
 use querna_expr::types::{from_storage, storage};
-use querna_expr::{Column, vectorised, with_integer_storage};
+use querna_expr::{Column, with_integer_storage};
+use querna_kernels::simd::dispatch;
 use querna_kernels::table::Key;
 use querna_source::{Error, Result};
 
 use super::bytes::canonical;
-use super::dictionary::Dictionary;
+use super::dictionary::KeyDictionary;
 use super::{KeyColumn, Memo};
 
 /// A word that fields are packed into.
@@ -66,24 +67,25 @@ stored!(i8, i16, i32, i64, i128, u8, u16, u32, u64);
 
 /// One column's bits.
 #[derive(Clone)]
-pub(super) struct Field {
+pub(super) struct BitField {
     data_type: DataType,
     /// The type of the integers that stand for the values.
     stored_as: DataType,
     min: i128,
     max: i128,
     null_code: Option<u128>,
-    dictionary: Option<(Arc<Dictionary>, Memo)>,
+    dictionary: Option<(Arc<KeyDictionary>, Memo)>,
     pub(super) bits: u32,
     pub(super) shift: u32,
 }
 
-impl Field {
+impl BitField {
     /// None if the column's values do not map onto a range of integers.
     pub(super) fn new(column: &KeyColumn) -> Result<Option<Self>> {
         let data_type = column.data_type.clone();
-        let dictionary = (column.dictionary.is_some() || column.is_numbered)
-            .then(|| Dictionary::new(&data_type, column.dictionary.as_ref(), column.nullable))
+        let is_coded = column.dictionary.is_some() || column.is_numbered;
+        let dictionary = is_coded
+            .then(|| KeyDictionary::new(&data_type, column.dictionary.as_ref(), column.nullable))
             .transpose()?;
         let (stored_as, known) = match (&data_type, &dictionary) {
             (_, Some(dictionary)) => (DataType::UInt32, Some((0, dictionary.top_code().into()))),
@@ -109,6 +111,10 @@ impl Field {
         }))
     }
 
+    pub(super) fn memory_size(&self) -> usize {
+        self.dictionary.as_ref().map_or(0, |(dictionary, _)| dictionary.memory_size())
+    }
+
     /// The greatest code.
     pub(super) fn top_code(&self) -> u128 {
         self.null_code.unwrap_or(self.max.abs_diff(self.min))
@@ -124,15 +130,17 @@ impl Field {
         let mut coded = with_integer_storage!(&self.stored_as, T => {
             let (values, min, max) = (storage::<T>(&integers), T::truncate(self.min), T::truncate(self.max));
             let all_inside = pack(&values, min, max, self.shift, keys);
-            (!all_inside).then(|| BooleanBuffer::collect_bool(values.len(), |row| (min <= values[row]) & (values[row] <= max)))
+            let is_inside = |row: usize| (min <= values[row]) & (values[row] <= max);
+            (!all_inside).then(|| BooleanBuffer::collect_bool(values.len(), is_inside))
         }, _ => return Err(not_integers()));
         let nulls = integers.nulls().filter(|nulls| nulls.null_count() > 0);
         let Some((nulls, null_code)) = nulls.zip(self.null_code) else {
             return Ok(NullBuffer::union(coded.map(NullBuffer::new).as_ref(), nulls));
         };
         let is_null = !nulls.inner();
-        let (others, null_code) = (!(self.mask::<W>() << self.shift), W::low_bits(null_code as i128) << self.shift);
-        is_null.set_indices().for_each(|row| keys[row] = keys[row] & others | null_code);
+        let other_fields = !(self.mask::<W>() << self.shift);
+        let null_field = W::low_bits(null_code as i128) << self.shift;
+        is_null.set_indices().for_each(|row| keys[row] = keys[row] & other_fields | null_field);
         coded = coded.map(|coded| &coded | &is_null);
         Ok(coded.map(NullBuffer::new))
     }
@@ -169,9 +177,9 @@ fn not_integers() -> Error {
     Error::internal("a packed key is not stored as integers")
 }
 
-vectorised! {
-    /// Clamps what lies outside the bounds, so that no key is out of range, and tells whether nothing did.
-    fn pack<T: Stored, W: Word>(values: &[T], min: T, max: T, shift: u32, keys: &mut [W]) -> bool {
+/// Clamps what lies outside the bounds, so that no key is out of range, and tells whether nothing did.
+fn pack<T: Stored, W: Word>(values: &[T], min: T, max: T, shift: u32, keys: &mut [W]) -> bool {
+    dispatch!({
         let mut all_inside = true;
         for (key, &value) in keys.iter_mut().zip(values) {
             let inside = value.max(min).min(max);
@@ -179,5 +187,5 @@ vectorised! {
             *key = *key | W::low_bits(inside.into().wrapping_sub(min.into())) << shift;
         }
         all_inside
-    }
+    })
 }

@@ -4,7 +4,8 @@ use arrow::array::{Array, AsArray, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LE
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use querna_expr::types::{DECIMAL_DIGITS, is_stored_as_integer, values};
-use querna_expr::{gather, vectorised, with_integer_storage};
+use querna_expr::{gather, with_integer_storage};
+use querna_kernels::simd::dispatch;
 
 /// The bytes of a text that one word holds. The eighth counts how many of them there are.
 pub(super) const TEXT_BYTES: usize = 7;
@@ -21,9 +22,9 @@ pub(super) fn count(data_type: &DataType) -> Option<usize> {
     }
 }
 
-vectorised! {
-    /// One of the words of each value, the most significant being number 0. That of a NULL is arbitrary.
-    pub(super) fn of(array: &dyn Array, number: usize, descending: bool) -> Vec<u64> {
+/// One of the words of each value, the most significant being number 0. That of a NULL is arbitrary.
+pub(super) fn of(array: &dyn Array, number: usize, descending: bool) -> Vec<u64> {
+    dispatch!({
         const SIGN: u64 = 1 << 63;
         const OFFSET: i128 = 1 << 63;
         fn signed(value: impl Into<i128>) -> u64 {
@@ -64,7 +65,7 @@ vectorised! {
             }
         }
         words
-    }
+    })
 }
 
 /// Text or binary as bytes.

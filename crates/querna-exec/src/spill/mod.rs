@@ -10,7 +10,7 @@ mod store;
 mod table;
 
 use querna_expr::{Batch, Evaluator, Expr};
-use querna_kernels::murmur3::{Variant, hash_bytes};
+use querna_kernels::murmur3::Variant;
 use querna_source::Result;
 
 pub(crate) use self::file::{SpillFile, Spilled, compact};
@@ -36,7 +36,8 @@ pub(crate) fn divide_by_hash(
     rows.divide(context, parts, |batch| {
         let keys = layout.encode(&evaluate(&evaluator, batch)?)?;
         // Seed 0 is for the tables that the parts then go into.
-        Ok(keys.iter(0..batch.rows).map(|key| hash_bytes(Variant::Standard, key, round + 1) as usize % parts).collect())
+        let hashes = keys.seeded_hashes(0..batch.rows, Variant::Standard, round + 1);
+        Ok(hashes.into_iter().map(|hash| hash as usize % parts).collect())
     })
 }
 

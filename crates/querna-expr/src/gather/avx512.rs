@@ -3,33 +3,24 @@
 use std::arch::x86_64::*;
 
 use arrow::datatypes::ArrowNativeType;
+use querna_kernels::simd::Avx512;
 
-/// Proof that the processor has AVX-512.
-#[derive(Clone, Copy)]
-pub(super) struct Avx512(());
+/// The positions of the set bits.
+pub(super) fn set_rows(_: Avx512, words: &[u64]) -> Vec<u32> {
+    // SAFETY: the first argument proves the features.
+    unsafe { compress_rows(words) }
+}
 
-impl Avx512 {
-    pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("popcnt")).then_some(Self(()))
-    }
+/// The values whose bit is set, for values of 4, 8 or 16 bytes. No bit past the last value may be set.
+pub(super) fn compress<T: ArrowNativeType>(_: Avx512, values: &[T], words: &[u64]) -> Vec<T> {
+    // SAFETY: the first argument proves the features.
+    unsafe { compress_values(values, words) }
+}
 
-    /// The positions of the set bits.
-    pub fn set_rows(self, words: &[u64]) -> Vec<u32> {
-        // SAFETY: `self` proves the features.
-        unsafe { set_rows(words) }
-    }
-
-    /// The values whose bit is set, for values of 4, 8 or 16 bytes. No bit past the last value may be set.
-    pub fn compress<T: ArrowNativeType>(self, values: &[T], words: &[u64]) -> Vec<T> {
-        // SAFETY: `self` proves the features.
-        unsafe { compress(values, words) }
-    }
-
-    /// A bit of `table` for each of `rows`, which are taken modulo its 1024 bits.
-    pub fn look_up_bits(self, table: [u64; 16], rows: &[u32]) -> Vec<u64> {
-        // SAFETY: `self` proves the features.
-        unsafe { look_up_bits(table, rows) }
-    }
+/// A bit of `table` for each of `rows`, which are taken modulo its 1024 bits.
+pub(super) fn look_up_bits(_: Avx512, table: [u64; 16], rows: &[u32]) -> Vec<u64> {
+    // SAFETY: the first argument proves the features.
+    unsafe { permute_bits(table, rows) }
 }
 
 #[target_feature(enable = "avx512f,popcnt")]
@@ -38,7 +29,7 @@ fn count(words: &[u64]) -> usize {
 }
 
 #[target_feature(enable = "avx512f,popcnt")]
-fn set_rows(words: &[u64]) -> Vec<u32> {
+fn compress_rows(words: &[u64]) -> Vec<u32> {
     let (mut rows, mut length) = (Vec::<u32>::with_capacity(count(words) + 16), 0);
     let mut numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
     for &mask in bytemuck::cast_slice::<u64, u16>(words) {
@@ -55,7 +46,7 @@ fn set_rows(words: &[u64]) -> Vec<u32> {
 }
 
 #[target_feature(enable = "avx512f,popcnt")]
-fn compress<T: ArrowNativeType>(values: &[T], words: &[u64]) -> Vec<T> {
+fn compress_values<T: ArrowNativeType>(values: &[T], words: &[u64]) -> Vec<T> {
     assert!(matches!(size_of::<T>(), 4 | 8 | 16));
     let lanes = 64 / size_of::<T>();
     let (mut kept, mut length) = (Vec::<T>::with_capacity(count(words) + lanes), 0);
@@ -87,7 +78,7 @@ fn compress<T: ArrowNativeType>(values: &[T], words: &[u64]) -> Vec<T> {
 const DOUBLED: [u8; 16] = [0, 0x03, 0x0C, 0x0F, 0x30, 0x33, 0x3C, 0x3F, 0xC0, 0xC3, 0xCC, 0xCF, 0xF0, 0xF3, 0xFC, 0xFF];
 
 #[target_feature(enable = "avx512f,popcnt")]
-fn look_up_bits(table: [u64; 16], rows: &[u32]) -> Vec<u64> {
+fn permute_bits(table: [u64; 16], rows: &[u32]) -> Vec<u64> {
     // SAFETY: the table is two vectors long.
     let [low, high] = [0, 8].map(|start| unsafe { _mm512_loadu_si512(table[start..].as_ptr().cast()) });
     let sixteen = |rows: [u32; 16]| {

@@ -2,6 +2,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod groups;
 mod selection;
 
 use std::sync::Arc;
@@ -10,7 +11,11 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, GenericByteViewArray,
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType};
 use querna_kernels::reduce::min_and_max;
+#[cfg(target_arch = "x86_64")]
+use querna_kernels::simd::Level;
+use querna_kernels::simd::prefetch;
 
+pub use self::groups::groups;
 pub use self::selection::Selection;
 use crate::types::{self, from_storage};
 use crate::{Result, lanes};
@@ -47,27 +52,16 @@ fn checked_span(rows: &[u32], length: usize) -> usize {
     (greatest - least) as usize
 }
 
-/// Starts loading the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    let _ = address;
-}
-
 /// `bits[row]` for each of `rows`.
 pub fn bits(bits: &BooleanBuffer, rows: &[u32]) -> BooleanBuffer {
     checked_span(rows, bits.len());
     #[cfg(target_arch = "x86_64")]
     if bits.len() <= 1024
-        && let Some(avx512) = avx512::Avx512::detect()
+        && let Level::Avx512(isa) = Level::widest()
     {
         let mut table = [0; 16];
         table.iter_mut().zip(bits.bit_chunks().iter_padded()).for_each(|(slot, word)| *slot = word);
-        return lanes::bitmap(avx512.look_up_bits(table, rows), rows.len());
+        return lanes::bitmap(avx512::look_up_bits(isa, table, rows), rows.len());
     }
     if bits.len() <= 64 {
         let word = bits.bit_chunks().iter_padded().next().unwrap_or(0);

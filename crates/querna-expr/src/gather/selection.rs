@@ -5,9 +5,12 @@ use std::cell::OnceCell;
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::ArrowNativeType;
+#[cfg(target_arch = "x86_64")]
+use querna_kernels::simd::Level;
+use querna_kernels::simd::dispatch;
 
 #[cfg(target_arch = "x86_64")]
-use super::avx512::Avx512;
+use super::avx512;
 use super::{Picker, pick};
 use crate::Result;
 
@@ -43,8 +46,8 @@ impl Selection {
             return sparse_rows(&self.words, self.count);
         }
         #[cfg(target_arch = "x86_64")]
-        if let Some(avx512) = Avx512::detect() {
-            return avx512.set_rows(&self.words);
+        if let Level::Avx512(isa) = Level::widest() {
+            return avx512::set_rows(isa, &self.words);
         }
         if self.count < 2 * self.words.len() {
             sparse_rows(&self.words, self.count)
@@ -60,9 +63,9 @@ impl Selection {
         #[cfg(target_arch = "x86_64")]
         if matches!(size_of::<T>(), 4 | 8 | 16)
             && self.count * 32 >= size_of_val(values)
-            && let Some(avx512) = Avx512::detect()
+            && let Level::Avx512(isa) = Level::widest()
         {
-            return avx512.compress(values, &self.words);
+            return avx512::compress(isa, values, &self.words);
         }
         super::values(values, self.rows())
     }
@@ -101,10 +104,9 @@ fn sparse_rows(words: &[u64], count: usize) -> Vec<u32> {
     rows
 }
 
-crate::vectorised! {
-    up_to_avx2:
-    /// Each byte of the mask writes eight rows from a table, and keeps as many as it has set bits.
-    fn dense_rows(words: &[u64], count: usize) -> Vec<u32> {
+/// Each byte of the mask writes eight rows from a table, and keeps as many as it has set bits.
+fn dense_rows(words: &[u64], count: usize) -> Vec<u32> {
+    dispatch!(up_to_avx2: {
         static SET_BITS: [[u8; 8]; 256] = {
             let (mut table, mut byte) = ([[0; 8]; 256], 0_usize);
             while byte < 256 {
@@ -128,7 +130,7 @@ crate::vectorised! {
         }
         rows.truncate(length);
         rows
-    }
+    })
 }
 
 #[cfg(test)]

@@ -72,14 +72,17 @@ impl<const SPARK: bool> Algorithm for Murmur3<SPARK> {
 
     fn update_strings<'a>(string: impl Fn(usize) -> Prefix<'a>, seeds: &mut [u32]) {
         let (groups, rest) = seeds.as_chunks_mut::<LANES>();
-        let mut strings = [Prefix::default(); LANES];
-        dispatch!(for (group, seeds) in groups.iter_mut().enumerate() {
-            for (lane, place) in strings.iter_mut().enumerate() {
-                *place = string(group * LANES + lane);
+        let (grouped_rows, string) = (groups.len() * LANES, &string);
+        dispatch!({
+            let mut strings = [Prefix::default(); LANES];
+            for (group, seeds) in groups.iter_mut().enumerate() {
+                for (lane, place) in strings.iter_mut().enumerate() {
+                    *place = string(group * LANES + lane);
+                }
+                murmur3::hash_together(Self::VARIANT, &strings, seeds);
             }
-            murmur3::hash_together(Self::VARIANT, &strings, seeds);
         });
-        for (row, seed) in (groups.len() * LANES..).zip(rest) {
+        for (row, seed) in (grouped_rows..).zip(rest) {
             *seed = Self::bytes(string(row).bytes(), *seed);
         }
     }
@@ -99,6 +102,7 @@ impl<const SPARK: bool> Algorithm for Murmur3<SPARK> {
                 }
             }
             if long < views.len() {
+                let seeds = &mut *seeds;
                 dispatch!(for (seed, &view) in seeds.iter_mut().zip(views) {
                     *seed = murmur3::hash_inline_view(Self::VARIANT, view, *seed);
                 });

@@ -124,13 +124,18 @@ impl<A: Algorithm, T: ByteArrayType> Column<A> for &GenericByteArray<T> {
     }
 
     fn update(&self, seeds: &mut [A::State]) {
-        let (offsets, data) = (self.value_offsets(), self.value_data());
-        let string = |row: usize| {
-            let (start, end) = (offsets[row].as_usize(), offsets[row + 1].as_usize());
-            Prefix { buffer: &data[start..], length: end - start }
-        };
-        A::update_strings(string, seeds);
+        let offsets = self.value_offsets();
+        update_by_offsets::<A>(self.value_data(), |row| offsets[row].as_usize(), seeds);
     }
+}
+
+/// Replaces each seed with the hash of the string between its offset and the next.
+pub(super) fn update_by_offsets<A: Algorithm>(bytes: &[u8], offset: impl Fn(usize) -> usize, seeds: &mut [A::State]) {
+    let string = |row: usize| {
+        let (start, end) = (offset(row), offset(row + 1));
+        Prefix { buffer: &bytes[start..], length: end - start }
+    };
+    A::update_strings(string, seeds);
 }
 
 impl<A: Algorithm, T: ByteViewType> Column<A> for &GenericByteViewArray<T> {

@@ -24,6 +24,7 @@ use arrow::datatypes::DataType;
 
 use self::algorithm::{Algorithm, Murmur3, XxHash64};
 use crate::Error;
+use crate::murmur3::Variant;
 
 const SPARK_SEED: u8 = 42;
 
@@ -43,6 +44,25 @@ pub fn murmur3_with_seeds(values: &dyn Array, seeds: &UInt32Array) -> Result<UIn
     let mut states = seeds.values().to_vec();
     column::of::<Murmur3<false>>(values, textbook::leaf)?.update(&mut states);
     Ok(UInt32Array::new(states.into(), NullBuffer::union(values.logical_nulls().as_ref(), seeds.nulls())))
+}
+
+/// The Murmur3 of `bytes[offsets[i]..offsets[i + 1]]` for each `i`, many strings at a time.
+///
+/// ```
+/// use querna_kernels::{hash::murmur3_strings, murmur3::Variant};
+/// assert_eq!(murmur3_strings(Variant::Standard, b"hello", &[0, 0, 5], 0), [0, 0x248b_fa47]);
+/// ```
+///
+/// # Panics
+/// If the offsets decrease, or lie outside `bytes`.
+pub fn murmur3_strings(variant: Variant, bytes: &[u8], offsets: &[usize], seed: u32) -> Vec<u32> {
+    assert!(offsets.is_sorted() && offsets.last() <= Some(&bytes.len()), "offsets are in order and in bounds");
+    let mut hashes = vec![seed; offsets.len().saturating_sub(1)];
+    match variant {
+        Variant::Standard => column::update_by_offsets::<Murmur3<false>>(bytes, |row| offsets[row], &mut hashes),
+        Variant::Spark => column::update_by_offsets::<Murmur3<true>>(bytes, |row| offsets[row], &mut hashes),
+    }
+    hashes
 }
 
 /// Spark's `hash(columns...)`, which is never NULL. A scalar stands for its value in every row.

@@ -39,6 +39,18 @@ pub trait Ranked: Pod {
 
     fn from_rank(rank: Self::Rank) -> Self;
 
+    /// The lesser of two values, as is fastest outside a vector.
+    #[inline(always)]
+    fn lesser(self, other: Self) -> Self {
+        Self::from_rank(self.rank().min(other.rank()))
+    }
+
+    /// The greater of two values, likewise.
+    #[inline(always)]
+    fn greater(self, other: Self) -> Self {
+        Self::from_rank(self.rank().max(other.rank()))
+    }
+
     /// One rank for all the values that tie with this one.
     #[inline(always)]
     fn tied_rank(self) -> Self::Rank {
@@ -93,6 +105,16 @@ macro_rules! float {
             }
 
             #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                self.min(other)
+            }
+
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                if other > self || other.is_nan() { other } else { self }
+            }
+
+            #[inline(always)]
             fn tied_rank(self) -> $rank {
                 (self + 0.0).rank()
             }
@@ -120,7 +142,7 @@ pub fn min_and_max<N: Ordered>(values: &[N]) -> Option<(N, N)> {
 }
 
 /// One end of the order.
-struct End<const IS_MAX: bool>;
+pub(super) struct End<const IS_MAX: bool>;
 
 impl<const IS_MAX: bool> End<IS_MAX> {
     /// The value at the other end.
@@ -149,7 +171,7 @@ impl<const IS_MAX: bool> End<IS_MAX> {
     }
 
     #[inline(always)]
-    fn value<N: Ranked>(segment: Segment<N, impl Validity, impl Isa>) -> Reduced<N> {
+    pub(super) fn value<N: Ranked>(segment: Segment<N, impl Validity, impl Isa>) -> Reduced<N> {
         let worst = Self::worst::<N>();
         let mut best = worst.rank();
         let is_valid = segment.for_each_window(

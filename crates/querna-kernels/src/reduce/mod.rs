@@ -1,5 +1,5 @@
 //! [`Sum`], [`Min`], [`Max`], [`ArgMin`], [`ArgMax`] and [`Count`], over a [`whole`] array, over [`segmented`] parts
-//! of it, or [`by_key`].
+//! of it, or [`by_key`]. [`by_group`] keeps running results for rows whose groups come in any order.
 //!
 //! NULLs are skipped. Where no value is left, the result is NULL, or 0 for a count. Results never share memory with
 //! the values, which are never changed.
@@ -14,7 +14,9 @@
 //! # Ok::<(), querna_kernels::Error>(())
 //! ```
 
+pub mod by_group;
 mod extreme;
+mod groups;
 mod runs;
 mod segment;
 mod sum;
@@ -26,8 +28,10 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, DataType, UInt64Type};
 
 pub use self::extreme::{ArgMax, ArgMin, Max, Min, Ordered, min_and_max};
+pub use self::groups::Groups;
+pub use self::runs::count_runs;
 use self::segment::{AllValid, Bitmap, Reduced, Segment, Validity};
-pub use self::sum::{Sum, Summable};
+pub use self::sum::{Float, Integer, Sum, Summable};
 use crate::Error;
 use crate::bits::pack_flags;
 use crate::simd::{Isa, dispatch};

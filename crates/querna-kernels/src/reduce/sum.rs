@@ -48,16 +48,50 @@ impl<T: Summable> Reduction<T> for Sum {
 
     #[inline(always)]
     fn reduce(segment: Segment<T::Native, impl Validity, impl Isa>) -> Reduced<Native<T::Total>> {
-        let mut total = Default::default();
-        let is_valid = segment.for_each_block(
-            Default::default(),
-            #[inline(always)]
-            |_, values| total = Addend::add_block(total, values),
-        );
+        let (total, is_valid) = total_of(segment);
         let total = T::narrow(total);
         Reduced { value: total.unwrap_or_default(), is_valid, overflows: total.is_none() }
     }
 }
+
+/// The sum of a segment, and whether any of its values is not NULL.
+#[inline(always)]
+pub(super) fn total_of<N: Addend>(segment: Segment<N, impl Validity, impl Isa>) -> (N::Wide, bool) {
+    let mut total = Default::default();
+    let is_valid = segment.for_each_block(
+        Default::default(),
+        #[inline(always)]
+        |_, values| total = N::add_block(total, values),
+    );
+    (total, is_valid)
+}
+
+/// `f32` or `f64`. It cannot be implemented outside this crate.
+pub trait Float: Addend<Wide = f64> + Into<f64> {}
+
+impl Float for f32 {}
+impl Float for f64 {}
+
+/// One of Arrow's integers of up to 128 bits. It cannot be implemented outside this crate.
+pub trait Integer: Addend + Into<i128> {
+    /// The low 128 bits of a total, which are all of it for values of up to 64 bits.
+    #[doc(hidden)]
+    fn wrapped(total: Self::Wide) -> i128;
+}
+
+macro_rules! integers {
+    ($($type:ty),+ => |$total:ident| $wrapped:expr) => {$(
+        impl Integer for $type {
+            #[inline(always)]
+            fn wrapped($total: Self::Wide) -> i128 {
+                $wrapped
+            }
+        }
+    )+};
+}
+
+integers!(i8, i16, i32, i64, u8, u16, u32, u64 => |total| total);
+integers!(i128 => |total| total.0);
 
 macro_rules! addend {
     ($($type:ty),+ => $wide:ty, |$total:ident, $values:ident| $add_block:expr) => {$(

@@ -1,45 +1,80 @@
-//! AVX2 and AVX-512.
+//! SSE2, AVX2 and AVX-512.
 
 use std::arch::x86_64::*;
 
 use bytemuck::{Pod, cast, cast_slice_mut};
 
-use super::{Isa, Portable};
+use super::{Isa, Portable, both_halves};
 
 macro_rules! instruction_set {
     ($name:ident: $($feature:tt),+) => {
+        #[doc = concat!("Proof that the processor has these features:", $(" ", $feature),+)]
         #[derive(Clone, Copy)]
-        pub(crate) struct $name(());
+        pub struct $name(());
 
         impl $name {
-            pub(super) fn detect() -> Option<Self> {
+            /// The proof, if there is one.
+            pub fn detect() -> Option<Self> {
                 ($(is_x86_feature_detected!($feature))&&+).then_some(Self(()))
             }
 
+            /// Runs `body`, compiled for these features as far as it is inlined.
             #[inline(always)]
-            pub(crate) fn run<R>(self, body: impl FnOnce() -> R) -> R {
+            pub fn widen<R>(self, body: impl FnOnce() -> R) -> R {
                 $(#[target_feature(enable = $feature)])+
                 fn widened<R>(body: impl FnOnce() -> R) -> R {
                     body()
                 }
-                // SAFETY: only `detect` makes a value of this type, and it found these features.
+                // SAFETY: a value of this type comes only from finding these features.
                 unsafe { widened(body) }
             }
         }
     };
 }
 
-instruction_set!(Avx2: "avx2", "bmi1", "bmi2", "popcnt");
-instruction_set!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt");
+instruction_set!(Avx2: "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+instruction_set!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+instruction_set!(Avx512Vbmi: "avx512f", "avx512bw", "avx512vbmi", "popcnt");
 
-/// From a bit per 64-bit half to a bit per 128-bit item.
-#[inline(always)]
-fn both_halves(halves: u32) -> u64 {
-    let both = u64::from(halves & halves >> 1);
-    both & 1 | both >> 1 & 2 | both >> 2 & 4 | both >> 3 & 8
+impl From<Avx512> for Avx2 {
+    /// The features of the one include all those of the other.
+    #[inline(always)]
+    fn from(_: Avx512) -> Self {
+        Self(())
+    }
+}
+
+/// Part of x86-64, so it needs no detection.
+#[derive(Clone, Copy)]
+pub struct Sse2;
+
+impl Isa for Sse2 {
+    #[inline(always)]
+    fn equal<T: Pod + Eq>(self, line: &[u8; 64], item: T) -> u64 {
+        if size_of::<T>() != 1 {
+            return Portable.equal(line, item);
+        }
+        let [a, b, c, d] = cast::<_, [__m128i; 4]>(*line);
+        // SAFETY: SSE2 is part of x86-64.
+        let equal = |part| unsafe { _mm_cmpeq_epi8(part, _mm_set1_epi8(cast(item))) };
+        self.pack(cast([equal(a), equal(b), equal(c), equal(d)]))
+    }
+
+    #[inline(always)]
+    fn pack(self, bytes: [u8; 64]) -> u64 {
+        let [a, b, c, d] = cast::<_, [__m128i; 4]>(bytes);
+        // SAFETY: SSE2 is part of x86-64.
+        let bits = |part| u64::from(unsafe { _mm_movemask_epi8(part) } as u16);
+        bits(a) | bits(b) << 16 | bits(c) << 32 | bits(d) << 48
+    }
 }
 
 impl Isa for Avx2 {
+    #[inline(always)]
+    fn run<R>(self, body: impl FnOnce() -> R) -> R {
+        self.widen(body)
+    }
+
     #[inline(always)]
     fn equal<T: Pod + Eq>(self, line: &[u8; 64], item: T) -> u64 {
         // SAFETY: `self` proves AVX2, and the two loads cover the 64 bytes of `line`.
@@ -87,6 +122,11 @@ impl Isa for Avx2 {
 }
 
 impl Isa for Avx512 {
+    #[inline(always)]
+    fn run<R>(self, body: impl FnOnce() -> R) -> R {
+        self.widen(body)
+    }
+
     #[inline(always)]
     fn equal<T: Pod + Eq>(self, line: &[u8; 64], item: T) -> u64 {
         // SAFETY: `self` proves AVX-512, and the load covers the 64 bytes of `line`.

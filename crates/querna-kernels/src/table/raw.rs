@@ -121,7 +121,8 @@ impl<K: Key, V: Pod> RawTable<K, V> {
         Error::check_length("places for results", keys.len(), found.len())?;
         let mut row = 0;
         loop {
-            row = dispatch!(isa => self.resolve_until_full(isa, row, keys, hashes, resolver, found));
+            let (table, resolver, found) = (&mut *self, &mut *resolver, &mut *found);
+            row = dispatch!(isa => table.resolve_until_full(isa, row, keys, hashes, resolver, found));
             if row == keys.len() {
                 return Ok(());
             }
@@ -201,6 +202,7 @@ impl<K: Key, V: Pod> RawTable<K, V> {
         self.for_each_entries(|keys, values| {
             let hashes = &mut hashes[..keys.len()];
             K::hash_all(keys, hashes);
+            let moved = &mut moved;
             dispatch!(moved.place(keys, hashes, values));
         });
         moved.size = self.size;

@@ -87,8 +87,9 @@ impl<K: Key> Set<K> {
         Error::check_length("places for results", keys.len(), found.len())?;
         let mut hits = [0; BATCH];
         for_each_batch(keys, |start, keys, hashes| {
-            self.map.flag_hits(keys, hashes, &mut hits[..keys.len()]);
-            dispatch!(for ((found, &key), &hit) in found[start..].iter_mut().zip(keys).zip(&hits) {
+            let (hits, found) = (&mut hits[..keys.len()], &mut found[start..]);
+            self.map.flag_hits(keys, hashes, hits);
+            dispatch!(for ((found, &key), &hit) in found.iter_mut().zip(keys).zip(&*hits) {
                 *found = if hit != 0 { key } else { missing };
             });
         });

@@ -5,6 +5,7 @@
 mod fill;
 mod hash;
 mod reduce;
+mod simd;
 mod table;
 
 use proptest::test_runner::{Config, RngSeed};

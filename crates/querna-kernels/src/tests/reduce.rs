@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::Error;
-use crate::reduce::{self, ArgMax, ArgMin, Count, Max, Min, Ordered, Sum};
+use crate::reduce::{self, ArgMax, ArgMin, Count, Groups, Max, Min, Ordered, Sum, by_group};
 use crate::simd::at_every_level;
 
 /// Sliced arrays with no NULLs, some, or long stretches of them, and real values under the NULLs.
@@ -175,4 +175,44 @@ fn bad_offsets_are_errors() {
         assert!(matches!(reduce::segmented(Sum, &values, &offsets), Err(Error::InvalidArgument(_))));
     }
     assert!(reduce::segmented(Sum, &values, &[0; 0]).unwrap().is_empty());
+}
+
+proptest! {
+    #![proptest_config(super::seeded(40))]
+
+    #[test]
+    fn groups_reduce_as_a_plain_loop_does(
+        runs in vec((0..4u32, prop_oneof![0..3usize, 10..300usize]), 0..12),
+        pattern in vec(prop_oneof![any::<i64>(), -9..9i64], 1..40),
+    ) {
+        let numbers: Vec<_> = runs.iter().flat_map(|&(group, length)| vec![group; length]).collect();
+        let integers: Vec<_> = pattern.iter().copied().cycle().take(numbers.len()).collect();
+        let floats: Vec<_> = integers.iter().map(|&value| f32::from(value as i16)).collect();
+        let with_nans: Vec<_> = floats.iter().map(|&value| if value == 3.0 { f32::NAN } else { value }).collect();
+        assert_eq!(Groups::new(numbers.clone()).numbers(), numbers);
+        assert_eq!(Groups::of_lengths(runs.clone()).numbers(), numbers);
+        let overlapping = |length| Vec::from_iter((0..numbers.len().saturating_sub(length)).step_by(7).map(|row| (row as u32 % 2, row..row + length)));
+        at_every_level(|| {
+            for groups in [Groups::new(numbers.clone()), Groups::Each(numbers.clone()), Groups::Runs(overlapping(9)), Groups::Strips(overlapping(3))] {
+                let mut rows_of = vec![Vec::new(); 4];
+                groups.for_each(|group, row| rows_of[group].push(row));
+                let (mut counts, mut sums, mut carried, mut float_sums) = ([0; 4], [0; 4], [0; 4], [0.0; 4]);
+                let (mut least, mut greatest) = ([i64::MAX; 4], [f32::NEG_INFINITY; 4]);
+                by_group::count(&mut counts, &groups);
+                by_group::sum_integers(&mut sums, &groups, &integers, |group, amount| carried[group] += amount);
+                by_group::sum_floats(&mut float_sums, &groups, &floats);
+                by_group::min(&mut least, &groups, &integers);
+                by_group::max(&mut greatest, &groups, &with_nans);
+                for group in 0..4 {
+                    let rows = rows_of[group].iter().copied();
+                    assert_eq!(counts[group], rows.len() as i64);
+                    assert_eq!(carried[group] + i128::from(sums[group]), rows.clone().map(|row| i128::from(integers[row])).sum::<i128>());
+                    assert_eq!(float_sums[group], rows.clone().map(|row| f64::from(floats[row])).sum::<f64>());
+                    assert_eq!(least[group], rows.clone().map(|row| integers[row]).min().unwrap_or(i64::MAX));
+                    let expected = rows.map(|row| with_nans[row]).max_by(f32::total_cmp).unwrap_or(f32::NEG_INFINITY);
+                    assert!(greatest[group] == expected || greatest[group].is_nan() && expected.is_nan());
+                }
+            }
+        });
+    }
 }

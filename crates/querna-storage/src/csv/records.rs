@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use querna_kernels::simd::{Baseline, Isa};
+
 /// How a file spells its fields.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Dialect {
@@ -118,13 +120,13 @@ impl Records {
         let mut quoting = Quoting::new(inside);
         for (lane, start) in lanes.iter().chain([&last]).zip((0..).step_by(64)) {
             let mut quoted = if quoting.inside { u64::MAX } else { 0 };
-            for bit in set_bits(dialect.quote.map_or(0, |quote| positions(lane, quote))) {
+            for bit in set_bits(dialect.quote.map_or(0, |quote| Baseline.equal(lane, quote))) {
                 if quoting.pass_quote(text, (start + bit) as usize, dialect) {
                     quoted ^= u64::MAX << bit;
                 }
             }
-            let breaks = (positions(lane, b'\n') | positions(lane, b'\r')) & !quoted;
-            let mut ends = positions(lane, dialect.delimiter) & !quoted | breaks;
+            let breaks = (Baseline.equal(lane, b'\n') | Baseline.equal(lane, b'\r')) & !quoted;
+            let mut ends = Baseline.equal(lane, dialect.delimiter) & !quoted | breaks;
             for bit in set_bits(breaks) {
                 self.firsts.push(self.starts.len() as u32 + (ends & !(u64::MAX << bit)).count_ones());
             }
@@ -227,22 +229,4 @@ fn set_bits(mut mask: u64) -> impl Iterator<Item = u32> {
         mask &= mask.wrapping_sub(1);
         bit
     })
-}
-
-/// A bit for each byte that is `wanted`.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn positions(lane: &[u8; 64], wanted: u8) -> u64 {
-    use std::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_movemask_epi8, _mm_set1_epi8};
-    bytemuck::cast::<_, [__m128i; 4]>(*lane).into_iter().rfold(0, |mask, part| {
-        // SAFETY: SSE2 is part of x86-64.
-        mask << 16 | unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(part, _mm_set1_epi8(wanted as i8))) } as u64
-    })
-}
-
-/// A bit for each byte that is `wanted`.
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-fn positions(lane: &[u8; 64], wanted: u8) -> u64 {
-    lane.iter().rfold(0, |mask, &byte| mask << 1 | u64::from(byte == wanted))
 }

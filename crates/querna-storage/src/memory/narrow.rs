@@ -6,7 +6,8 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{from_storage, storage};
-use querna_expr::{Column, gather, vectorised, with_integer_storage};
+use querna_expr::{Column, gather, with_integer_storage};
+use querna_kernels::simd::{dispatch, prefetch};
 use querna_source::{Error, Offsets, Result};
 
 /// An integer type that columns are stored as. Arithmetic wraps, which is exact for offsets that fit.
@@ -85,8 +86,8 @@ impl Narrow {
 const PREFETCH_BYTES: usize = 4096;
 const CACHE_LINE: usize = 64;
 
-vectorised! {
-    fn widen<N: Copy + Into<u32>, T: Integer>(offsets: &[N], base: T, rows: Option<&[u32]>) -> Vec<T> {
+fn widen<N: Copy + Into<u32>, T: Integer>(offsets: &[N], base: T, rows: Option<&[u32]>) -> Vec<T> {
+    dispatch!({
         // `collect` would not be inlined here, and so would miss the wider vectors.
         let count = rows.map_or(offsets.len(), <[u32]>::len);
         let mut values = Vec::with_capacity(count);
@@ -98,7 +99,7 @@ vectorised! {
             for (slots, rows) in slots.chunks_mut(32).zip(rows.chunks(32)) {
                 let reach = bytes.min(rows[rows.len() - 1] as usize * size_of::<N>() + PREFETCH_BYTES);
                 while requested < reach {
-                    gather::prefetch(offsets.as_ptr().wrapping_byte_add(requested));
+                    prefetch(offsets.as_ptr().wrapping_byte_add(requested));
                     requested += CACHE_LINE;
                 }
                 for (slot, &row) in slots.iter_mut().zip(rows) {
@@ -113,7 +114,7 @@ vectorised! {
         // SAFETY: either loop wrote the first `count` slots.
         unsafe { values.set_len(count) };
         values
-    }
+    })
 }
 
 /// A column of any type that is stored as integers, in half its width or less.

@@ -118,7 +118,7 @@ impl Accumulator for Collected {
         let (mut groups, args) = match &mut self.contenders {
             Some(contenders) => {
                 let kept = contenders.among((groups, group_count), args, None)?;
-                (groups.filter(&kept).numbers(), args.clone().filter(&kept)?)
+                (gather::groups(groups, &kept).numbers(), args.clone().filter(&kept)?)
             }
             None => (groups.numbers(), args.clone()),
         };

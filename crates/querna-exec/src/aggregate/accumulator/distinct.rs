@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::UInt32Array;
 
 use arrow::datatypes::DataType;
-use querna_expr::{Batch, Column};
+use querna_expr::{Batch, Column, gather};
 use querna_kernels::murmur3::Variant;
 use querna_source::{ColumnStatistics, Result};
 
@@ -32,7 +32,7 @@ impl Accumulator for Distinct {
     fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
         let keys = [&[Column::Flat(Arc::new(UInt32Array::from(groups.numbers())))], &args.columns[..]].concat();
         let is_new = self.seen.first_sightings(&keys, args.rows)?;
-        self.inner.update(&groups.filter(&is_new), group_count, &args.clone().filter(&is_new)?)
+        self.inner.update(&gather::groups(groups, &is_new), group_count, &args.clone().filter(&is_new)?)
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {

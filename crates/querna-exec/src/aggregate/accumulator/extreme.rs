@@ -4,71 +4,44 @@ use arrow::array::new_null_array;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::{from_storage, is_stored_as_integer};
 use querna_expr::{Batch, Column, with_integer_storage};
-use querna_kernels::reduce::{Ordered, min_and_max};
+use querna_kernels::reduce::{Ordered, by_group};
 use querna_source::{Error, Result, Serial};
 
 use super::{Accumulator, take_states, values};
 use crate::concat::{concat, concat_with_null};
-use crate::keys::{ByteLayout, Groups, Stored};
+use crate::keys::{ByteLayout, Groups};
 
 pub(super) fn is_numeric(data_type: &DataType) -> bool {
     is_stored_as_integer(data_type) || matches!(data_type, DataType::Float32 | DataType::Float64)
 }
 
 pub(super) fn start(data_type: &DataType, greatest: bool) -> Result<Box<dyn Accumulator>> {
-    fn boxed<T: ArrowNativeType + Ordered>(
-        data_type: &DataType,
-        empty: T,
-        pick: impl Fn(T, T) -> T + Copy + Send + 'static,
-    ) -> Box<dyn Accumulator> {
-        Box::new(Numbers { data_type: data_type.clone(), best: Vec::new(), empty, pick })
-    }
-    // NaN is the greatest float. `min` already prefers a number to it.
-    macro_rules! floats {
-        ($type:ty) => {
-            match greatest {
-                true => boxed(
-                    data_type,
-                    <$type>::NEG_INFINITY,
-                    |best, new| if new > best || new.is_nan() { new } else { best },
-                ),
-                false => boxed(data_type, <$type>::NAN, <$type>::min),
-            }
-        };
+    fn boxed<T: ArrowNativeType + Ordered>(data_type: &DataType, greatest: bool) -> Box<dyn Accumulator> {
+        let empty = if greatest { T::LEAST } else { T::GREATEST };
+        Box::new(Numbers { data_type: data_type.clone(), best: Vec::new(), empty, greatest })
     }
     Ok(match data_type {
-        DataType::Float32 => floats!(f32),
-        DataType::Float64 => floats!(f64),
-        _ => with_integer_storage!(data_type, T => match greatest {
-            true => boxed(data_type, T::truncate(T::RANGE.0), <T as Ord>::max),
-            false => boxed(data_type, T::truncate(T::RANGE.1), <T as Ord>::min),
-        }, _ => return Err(Error::internal("the extreme of what is not a number"))),
+        DataType::Float32 => boxed::<f32>(data_type, greatest),
+        DataType::Float64 => boxed::<f64>(data_type, greatest),
+        _ => with_integer_storage!(data_type, T => boxed::<T>(data_type, greatest), _ => {
+            return Err(Error::internal("the extreme of what is not a number"));
+        }),
     })
 }
 
-struct Numbers<T, F> {
+struct Numbers<T> {
     data_type: DataType,
     best: Vec<T>,
     /// Loses to every value.
     empty: T,
-    pick: F,
+    greatest: bool,
 }
 
-impl<T: ArrowNativeType + Ordered, F: Fn(T, T) -> T + Copy + Send> Accumulator for Numbers<T, F> {
+impl<T: ArrowNativeType + Ordered> Accumulator for Numbers<T> {
     fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
         self.best.resize(group_count, self.empty);
-        let (values, best, pick) = (values::<T>(&args.columns[0])?, &mut self.best[..], self.pick);
-        let mut offer = |group: u32, value| best[group as usize] = pick(best[group as usize], value);
-        match groups {
-            Groups::Each(groups) => groups.iter().zip(&values[..]).for_each(|(&group, &value)| offer(group, value)),
-            Groups::Runs(runs) => {
-                for (group, rows) in runs {
-                    if let Some((least, greatest)) = min_and_max(&values[rows.clone()]) {
-                        offer(*group, pick(least, greatest));
-                    }
-                }
-            }
-        }
+        let reduce = if self.greatest { by_group::max } else { by_group::min };
+        reduce(&mut self.best, groups, &values::<T>(&args.columns[0])?);
         Ok(())
     }
 

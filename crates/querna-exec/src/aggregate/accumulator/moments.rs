@@ -93,7 +93,9 @@ impl<const N: usize> Accumulator for Moments<N> {
         let row_of = |row: usize, count| State::of(columns.map(|column| column[row]), count);
         match (groups, &args.weights) {
             (_, Some(weights)) => groups.for_each(|group, row| states[group].absorb(&row_of(row, weights[row] as f64))),
-            (Groups::Each(_), _) => groups.for_each(|group, row| states[group].absorb(&row_of(row, 1.0))),
+            (Groups::Each(_) | Groups::Strips(_), _) => {
+                groups.for_each(|group, row| states[group].absorb(&row_of(row, 1.0)))
+            }
             (Groups::Runs(runs), _) => {
                 for (group, rows) in runs {
                     states[*group as usize].absorb(&State::of_rows(columns.map(|column| &column[rows.clone()])));

@@ -6,7 +6,8 @@ use arrow::array::{Array, ArrayRef, Float64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, i256};
 use querna_expr::types::{from_storage, sql_name, storage};
-use querna_expr::{Batch, Column, Type, exact_mean, vectorised, with_integer_storage};
+use querna_expr::{Batch, Column, Type, exact_mean, with_integer_storage};
+use querna_kernels::reduce::{Float, Integer, by_group};
 use querna_source::{Error, Result};
 
 use super::{Accumulator, take_states, values};
@@ -38,13 +39,9 @@ impl Count {
 impl Accumulator for Count {
     fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
         self.0.resize(group_count, 0);
-        let counts = &mut self.0[..];
-        match (groups, &args.weights) {
-            (_, Some(weights)) => return self.add_each(groups, weights),
-            (Groups::Each(groups), _) => groups.iter().for_each(|&group| counts[group as usize] += 1),
-            (Groups::Runs(runs), _) => {
-                runs.iter().for_each(|(group, rows)| counts[*group as usize] += rows.len() as i64)
-            }
+        match &args.weights {
+            Some(weights) => self.add_each(groups, weights)?,
+            None => by_group::count(&mut self.0, groups),
         }
         Ok(())
     }
@@ -75,14 +72,6 @@ struct ExactSum {
 }
 
 impl ExactSum {
-    #[inline(always)]
-    fn add(&mut self, group: usize, amount: i128) {
-        match i64::try_from(amount).ok().and_then(|amount| self.low[group].checked_add(amount)) {
-            Some(sum) => self.low[group] = sum,
-            None => self.carry(group, amount),
-        }
-    }
-
     #[cold]
     fn carry(&mut self, group: usize, amount: i128) {
         self.rest.resize(self.low.len(), 0);
@@ -107,43 +96,13 @@ impl ExactSum {
         }
     }
 
-    fn add_all<T: Stored>(&mut self, groups: &Groups, values: &[T], weights: Option<&[u64]>) {
-        match (groups, weights) {
-            (_, Some(weights)) => {
-                groups.for_each(|group, row| self.add_times(group, values[row].into(), weights[row].into()))
-            }
-            (Groups::Runs(runs), _) if size_of::<T>() <= 8 => {
-                runs.iter().for_each(|(group, rows)| self.add(*group as usize, sum_narrow(&values[rows.clone()])));
-            }
-            (Groups::Runs(_), _) => groups.for_each(|group, row| self.add(group, values[row].into())),
-            (Groups::Each(groups), _) => {
-                let mut done = 0;
-                while let Some(stop) = add_until_overflow(&mut self.low, &groups[done..], &values[done..]) {
-                    self.carry(groups[done + stop] as usize, values[done + stop].into());
-                    done += stop + 1;
-                }
-            }
+    fn add_all<T: Integer>(&mut self, groups: &Groups, values: &[T], weights: Option<&[u64]>) {
+        if let Some(weights) = weights {
+            return groups.for_each(|group, row| self.add_times(group, values[row].into(), weights[row].into()));
         }
-    }
-}
-
-/// Gives the first row that does not fit, having added those before it.
-fn add_until_overflow<T: Stored>(sums: &mut [i64], groups: &[u32], values: &[T]) -> Option<usize> {
-    groups.iter().zip(values).position(|(&group, &value)| {
-        let sum = &mut sums[group as usize];
-        i64::try_from(value.into()).ok().and_then(|value| sum.checked_add(value)).map(|total| *sum = total).is_none()
-    })
-}
-
-vectorised! {
-    /// Sums the two halves of values of up to 64 bits apart, so that vectors need no carry.
-    fn sum_narrow<T: Stored>(values: &[T]) -> i128 {
-        let (mut high, mut low) = (0_i64, 0_u64);
-        for &value in values {
-            high += (value.into() >> 32) as i64;
-            low += u64::from(value.into() as u32);
-        }
-        (i128::from(high) << 32) + i128::from(low)
+        let mut carried = Vec::new();
+        by_group::sum_integers(&mut self.low, groups, values, |group, amount| carried.push((group, amount)));
+        carried.into_iter().for_each(|(group, amount)| self.carry(group, amount));
     }
 }
 
@@ -184,30 +143,12 @@ impl Accumulator for ExactSum {
 struct FloatSum(Vec<f64>);
 
 impl FloatSum {
-    fn add_all<T: Copy + Into<f64>>(&mut self, groups: &Groups, values: &[T], weights: Option<&[u64]>) {
+    fn add_all<T: Float>(&mut self, groups: &Groups, values: &[T], weights: Option<&[u64]>) {
         let sums = &mut self.0[..];
-        match (groups, weights) {
-            (_, Some(weights)) => groups.for_each(|group, row| sums[group] += values[row].into() * weights[row] as f64),
-            (Groups::Each(groups), _) => {
-                groups.iter().zip(values).for_each(|(&group, &value)| sums[group as usize] += value.into())
-            }
-            (Groups::Runs(runs), _) => {
-                runs.iter().for_each(|(group, rows)| sums[*group as usize] += sum_floats(&values[rows.clone()]))
-            }
+        match weights {
+            Some(weights) => groups.for_each(|group, row| sums[group] += values[row].into() * weights[row] as f64),
+            None => by_group::sum_floats(sums, groups, values),
         }
-    }
-}
-
-vectorised! {
-    fn sum_floats<T: Copy + Into<f64>>(values: &[T]) -> f64 {
-        let (blocks, rest) = values.as_chunks::<16>();
-        let mut lanes = [0.0; 16];
-        for block in blocks {
-            for (lane, &value) in lanes.iter_mut().zip(block) {
-                *lane += value.into();
-            }
-        }
-        rest.iter().fold(lanes.iter().sum(), |sum, &value| sum + value.into())
     }
 }
 

@@ -2,10 +2,11 @@
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
+use querna_kernels::simd::dispatch;
 
 use super::header::varint;
 use super::pages::PageBytes;
-use super::unpack::{Portable, Unpack, unpack_one};
+use super::unpack::{Unpack, unpack_one};
 use super::{CUT_SHORT, Picks};
 use crate::error::Attempt;
 
@@ -119,14 +120,7 @@ impl Hybrid {
     }
 
     fn read_all(&mut self, count: usize, values: &mut Vec<u32>) -> Option<()> {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = super::unpack::Avx2::detect(self.position.width) {
-            return avx2.run(
-                #[inline(always)]
-                || self.read_all_with(avx2, count, values),
-            );
-        }
-        self.read_all_with(Portable, count, values)
+        dispatch!(up_to_avx2: isa => self.read_all_with(isa, count, values))
     }
 
     #[inline(always)]
@@ -167,6 +161,8 @@ impl Hybrid {
 
 #[cfg(test)]
 mod tests {
+    use querna_kernels::simd::Portable;
+
     use super::*;
 
     /// Two groups of packed values, a run of eleven, and a packed group whose padding is left out.

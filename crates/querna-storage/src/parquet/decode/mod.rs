@@ -20,7 +20,8 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData};
-use querna_expr::{Column, gather, vectorised};
+use querna_expr::{Column, gather};
+use querna_kernels::simd::dispatch;
 
 use self::header::PageKind;
 pub(super) use self::header::{names_encryption, schema_depth, varint};
@@ -245,17 +246,16 @@ fn present_values<'a>(
     Picks { count, chosen: Some(positions), first: 0 }
 }
 
-vectorised! {
-    up_to_avx2:
-    /// How many bits of `words` are set before each of `rows`.
-    fn ranks(rows: &[u32], words: &[u64], starts: &[u32]) -> Vec<u32> {
+/// How many bits of `words` are set before each of `rows`.
+fn ranks(rows: &[u32], words: &[u64], starts: &[u32]) -> Vec<u32> {
+    dispatch!(up_to_avx2: {
         let mut ranks = vec![0; rows.len()];
         for (rank, &row) in ranks.iter_mut().zip(rows) {
             let word = row as usize / 64;
             *rank = starts[word] + (words[word] & !(u64::MAX << (row % 64))).count_ones();
         }
         ranks
-    }
+    })
 }
 
 /// Moves values apart, to the rows that are not NULL.

@@ -15,6 +15,8 @@
 
 use std::arch::x86_64::*;
 
+use querna_kernels::simd::Avx512Vbmi;
+
 use super::BulkDecoder;
 
 const TAGS: usize = 16;
@@ -22,18 +24,11 @@ const TAGS: usize = 16;
 /// The most bytes that a tag in a window stands for.
 const LONGEST: usize = 64;
 
-fn is_available() -> bool {
-    is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512bw")
-        && is_x86_feature_detected!("avx512vbmi")
-        && is_x86_feature_detected!("popcnt")
-}
-
 /// The wide decoder, if the processor has it and positions in the output fit its lanes.
 pub(super) fn decoder(output_len: usize) -> Option<BulkDecoder> {
-    // SAFETY: the processor has the features.
-    let decode: BulkDecoder = |input, output, written| unsafe { decode_windows(input, output, written) };
-    (is_available() && i32::try_from(output_len).is_ok()).then_some(decode)
+    let _proof = Avx512Vbmi::detect().filter(|_| i32::try_from(output_len).is_ok())?;
+    // SAFETY: `_proof` is of the features.
+    Some(|input, output, written| unsafe { decode_windows(input, output, written) })
 }
 
 /// Whether a window can be loaded, and its copies can run over their ends.

@@ -1,0 +1,200 @@
+//! Numbers encoded keys in the order in which they first come, by an array or by the kernels' hash map.
+
+use std::ops::Range;
+
+use querna_expr::gather;
+use querna_kernels::murmur3::Variant;
+use querna_kernels::table::{Key, Map, Resolver};
+use querna_source::{Error, Result};
+
+use super::{ByteKeys, EncodedKeys, hash_words, mixed_layouts};
+
+/// Distinct keys, and a way from each to its number.
+pub(super) struct KeyTable {
+    index: KeyIndex,
+    /// In the order of their numbers.
+    keys: EncodedKeys,
+    variant: Variant,
+    /// How many keys have been sought since the table was empty.
+    pub(super) lookups: usize,
+}
+
+enum KeyIndex {
+    /// A perfect hash: each key's number plus one, or zero.
+    Direct(Vec<u32>),
+    /// Holds 32-bit keys, or the hashes of byte strings.
+    Narrow(Map<u32, u32>),
+    Word(Map<u64, u32>),
+    Wide(Map<u128, u32>),
+    /// Only equal neighbours share a number.
+    None,
+}
+
+impl KeyTable {
+    /// A table for 32-bit keys below `domain`.
+    pub(super) fn direct(domain: usize) -> Self {
+        let (index, keys) = (KeyIndex::Direct(vec![0; domain]), EncodedKeys::Narrow(Vec::new()));
+        Self { index, keys, variant: Variant::default(), lookups: 0 }
+    }
+
+    /// A table for keys of the layout of `no_keys`, with room for `capacity` of them.
+    pub(super) fn hashed(no_keys: EncodedKeys, variant: Variant, capacity: usize) -> Result<Self> {
+        let index = match no_keys {
+            EncodedKeys::Narrow(_) | EncodedKeys::Bytes(_) => KeyIndex::Narrow(Map::with_capacity(capacity)?),
+            EncodedKeys::Word(_) => KeyIndex::Word(Map::with_capacity(capacity)?),
+            EncodedKeys::Wide(_) => KeyIndex::Wide(Map::with_capacity(capacity)?),
+        };
+        Ok(Self { index, keys: no_keys, variant, lookups: 0 })
+    }
+
+    pub(super) fn keys(&self) -> &EncodedKeys {
+        &self.keys
+    }
+
+    pub(super) fn is_direct(&self) -> bool {
+        matches!(self.index, KeyIndex::Direct(_))
+    }
+
+    pub(super) fn memory_size(&self) -> usize {
+        let index_size = match &self.index {
+            KeyIndex::Direct(slots) => size_of_val(&slots[..]),
+            KeyIndex::Narrow(map) => map.memory_size(),
+            KeyIndex::Word(map) => map.memory_size(),
+            KeyIndex::Wide(map) => map.memory_size(),
+            KeyIndex::None => 0,
+        };
+        self.keys.memory_size() + index_size
+    }
+
+    /// The keys, leaving none.
+    pub(super) fn take_keys(&mut self) -> EncodedKeys {
+        match &mut self.index {
+            KeyIndex::Direct(slots) => slots.fill(0),
+            KeyIndex::Narrow(map) => map.clear(),
+            KeyIndex::Word(map) => map.clear(),
+            KeyIndex::Wide(map) => map.clear(),
+            KeyIndex::None => {}
+        }
+        self.lookups = 0;
+        let no_keys = self.keys.take(&[]);
+        std::mem::replace(&mut self.keys, no_keys)
+    }
+
+    /// From now on a key may get several numbers.
+    pub(super) fn drop_index(&mut self) {
+        self.index = KeyIndex::None;
+    }
+
+    /// [`Self::number`] for all rows. It seeks only the first key of each run, where that saves much.
+    pub(super) fn number_runs(&mut self, keys: &EncodedKeys) -> Result<Vec<u32>> {
+        if matches!(self.index, KeyIndex::None) {
+            let (run_keys, numbers) = keys.runs(self.keys.len() as u32);
+            self.keys.append(&run_keys)?;
+            return Ok(numbers);
+        }
+        if self.is_direct() || keys.count_runs() * 2 > keys.len() {
+            return self.number(keys, 0..keys.len());
+        }
+        let (run_keys, run_of_row) = keys.runs(0);
+        let run_numbers = self.number(&run_keys, 0..run_keys.len())?;
+        Ok(gather::values(&run_numbers, &run_of_row))
+    }
+
+    /// The number of the key in each of `rows`. Keys that are new get the next ones.
+    pub(super) fn number(&mut self, keys: &EncodedKeys, rows: Range<usize>) -> Result<Vec<u32>> {
+        use EncodedKeys::{Bytes, Narrow, Wide, Word};
+        self.lookups += rows.len();
+        if self.keys.len() + rows.len() > i32::MAX as usize {
+            return Err(Error::unsupported("a hash table of more than 2 billion groups"));
+        }
+        match (&mut self.index, &mut self.keys, keys) {
+            (KeyIndex::Direct(slots), Narrow(known), Narrow(new)) => Ok(number_directly(slots, known, &new[rows])),
+            (KeyIndex::Narrow(map), Narrow(known), Narrow(new)) => number_words(map, known, &new[rows]),
+            (KeyIndex::Word(map), Word(known), Word(new)) => number_words(map, known, &new[rows]),
+            (KeyIndex::Wide(map), Wide(known), Wide(new)) => number_words(map, known, &new[rows]),
+            (KeyIndex::Narrow(map), Bytes(known), Bytes(new)) => {
+                let hashes = new.hashes(rows.clone(), self.variant);
+                resolve(map, &hashes, BytesResolver { known, new, first_row: rows.start })
+            }
+            _ => Err(mixed_layouts()),
+        }
+    }
+
+    /// The number of each byte string, or `missing` for one that is not in the table.
+    pub(super) fn find_bytes(&self, sought: &ByteKeys, missing: u32) -> Result<Vec<u32>> {
+        let (KeyIndex::Narrow(map), EncodedKeys::Bytes(known)) = (&self.index, &self.keys) else {
+            return Err(mixed_layouts());
+        };
+        let hashes = sought.hashes(0..sought.len(), self.variant);
+        let is_match = |row, number: u32| sought.get(row) == known.get(number as usize);
+        let mut numbers = vec![missing; sought.len()];
+        map.find_by(&hashes, &hash_words(&hashes), is_match, missing, &mut numbers);
+        Ok(numbers)
+    }
+}
+
+fn number_directly(slots: &mut [u32], known: &mut Vec<u32>, keys: &[u32]) -> Vec<u32> {
+    let mut numbers = gather::values(slots, keys);
+    if numbers.contains(&0) {
+        let unnumbered = numbers.iter_mut().zip(keys).filter(|(number, _)| **number == 0);
+        for (number, &key) in unnumbered {
+            let slot = &mut slots[key as usize];
+            if *slot == 0 {
+                known.push(key);
+                *slot = known.len() as u32;
+            }
+            *number = *slot;
+        }
+    }
+    numbers.iter_mut().for_each(|number| *number -= 1);
+    numbers
+}
+
+fn number_words<K: Key>(map: &mut Map<K, u32>, known: &mut Vec<K>, new: &[K]) -> Result<Vec<u32>> {
+    resolve(map, new, WordResolver { known, new })
+}
+
+fn resolve<K: Key>(map: &mut Map<K, u32>, keys: &[K], mut resolver: impl Resolver<u32>) -> Result<Vec<u32>> {
+    let mut numbers = vec![0; keys.len()];
+    map.resolve(keys, &hash_words(keys), &mut resolver, &mut numbers)?;
+    Ok(numbers)
+}
+
+/// For a map that holds the keys themselves.
+struct WordResolver<'a, K> {
+    known: &'a mut Vec<K>,
+    new: &'a [K],
+}
+
+impl<K: Key> Resolver<u32> for WordResolver<'_, K> {
+    #[inline(always)]
+    fn matches(&self, _: usize, _: u32) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn create(&mut self, row: usize) -> u32 {
+        self.known.push(self.new[row]);
+        self.known.len() as u32 - 1
+    }
+}
+
+/// For a map that holds the keys' hashes.
+struct BytesResolver<'a> {
+    known: &'a mut ByteKeys,
+    new: &'a ByteKeys,
+    first_row: usize,
+}
+
+impl Resolver<u32> for BytesResolver<'_> {
+    #[inline]
+    fn matches(&self, row: usize, number: u32) -> bool {
+        self.new.get(self.first_row + row) == self.known.get(number as usize)
+    }
+
+    #[inline]
+    fn create(&mut self, row: usize) -> u32 {
+        self.known.push(self.new.get(self.first_row + row));
+        self.known.len() as u32 - 1
+    }
+}
