@@ -39,6 +39,7 @@ struct Traits {
     strict: bool,
     fallible: bool,
     volatile: bool,
+    widens: bool,
     cost: u32,
 }
 
@@ -59,6 +60,10 @@ impl Function {
 
     pub(crate) fn is_volatile(&self) -> bool {
         self.traits.volatile
+    }
+
+    pub(crate) fn widens(&self) -> bool {
+        self.traits.widens
     }
 
     pub(crate) fn cost(&self) -> u32 {
@@ -151,7 +156,7 @@ pub(crate) struct Call {
 
 impl Call {
     pub fn new(name: &'static str, parameters: &'static str, args: Vec<Expr>) -> Self {
-        let traits = Traits { strict: true, fallible: false, volatile: false, cost: cost::TEXT };
+        let traits = Traits { strict: true, fallible: false, volatile: false, widens: false, cost: cost::TEXT };
         Self { name, parameters, args, lambda: None, traits }
     }
 
@@ -266,6 +271,12 @@ impl Call {
         self
     }
 
+    /// The result may be far larger than the arguments.
+    pub fn widens(mut self) -> Self {
+        self.traits.widens = true;
+        self
+    }
+
     pub fn with_lambda(mut self, form: Form) -> Self {
         self.lambda = Some(form.into());
         self
@@ -310,7 +321,7 @@ impl Expr {
             let (found, expected) = (Type::from(result.data_type()), args.data_type);
             Err(Error::Value(format!("{label} gave {} rows of {found}, not {} of {expected}", result.len(), args.rows)))
         };
-        let traits = Traits { strict: false, fallible: true, volatile: false, cost: cost::TEXT };
+        let traits = Traits { strict: false, fallible: true, volatile: false, widens: false, cost: cost::TEXT };
         Self { op: Op::Call(Function { name, kernel: Arc::new(kernel), lambda: None, traits }), args, data_type }
     }
 }

@@ -28,6 +28,7 @@ mod mean;
 mod random;
 mod scalar;
 mod select;
+pub mod size;
 pub mod stop;
 mod symbol;
 mod time;

@@ -97,6 +97,13 @@ pub struct ScanRequest {
     pub threads: usize,
 }
 
+impl ScanRequest {
+    /// The most rows in a span, if each takes about this many bytes once it is decoded.
+    pub fn rows_in_span(&self, row_bytes: usize) -> usize {
+        querna_expr::size::rows_in_batch(row_bytes, self.batch_rows)
+    }
+}
+
 /// A scan, cut into morsels. The table's order is that of the morsels.
 pub trait Morsels: Send + Sync {
     /// How many morsels there are. A hundred thousand rows or so to a morsel keep all threads busy.

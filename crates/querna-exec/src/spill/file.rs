@@ -1,14 +1,14 @@
 //! Batches in a temporary file.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use parking_lot::Mutex;
 use querna_expr::{Batch, Column, compact};
 use querna_source::{Failure, FailureKind, Result};
 
@@ -18,7 +18,9 @@ use crate::memory::columns_bytes;
 /// A file with no name, made on first use: only its owner can reach it, and it is gone however the process ends.
 pub(crate) struct SpillFile {
     directory: PathBuf,
-    file: Mutex<Option<File>>,
+    file: OnceLock<File>,
+    /// Each write takes its place from here, so threads read and write at once.
+    length: AtomicU64,
 }
 
 /// A batch on disk.
@@ -36,7 +38,7 @@ pub(crate) struct Spilled {
 impl SpillFile {
     pub(crate) fn new(context: &Context) -> Arc<Self> {
         let directory = context.settings().temp_directory.clone().unwrap_or_else(std::env::temp_dir);
-        Arc::new(Self { directory, file: Mutex::new(None) })
+        Arc::new(Self { directory, file: OnceLock::new(), length: AtomicU64::new(0) })
     }
 
     pub(crate) fn write(self: &Arc<Self>, batch: &Batch) -> Result<Spilled> {
@@ -49,19 +51,18 @@ impl SpillFile {
             writer.write(&arrays)?;
             writer.finish()?;
         }
-        let start = self.with_file(|file| {
-            let start = file.seek(SeekFrom::End(0))?;
-            file.write_all(&encoded).map(|()| start)
-        })?;
+        let start = self.length.fetch_add(encoded.len() as u64, Ordering::Relaxed);
+        self.with_file(|file| write_at(file, &encoded, start))?;
         Ok(Spilled { file: self.clone(), start, length: encoded.len(), rows: batch.rows, bytes })
     }
 
-    fn with_file<T>(&self, work: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
-        let result = match &mut *self.file.lock() {
-            Some(file) => work(file),
-            unmade => tempfile::tempfile_in(&self.directory).and_then(|file| work(unmade.insert(file))),
+    fn with_file(&self, work: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+        let file = match self.file.get() {
+            Some(file) => Ok(file),
+            // Of the threads that get here at once, all but one drop theirs.
+            None => tempfile::tempfile_in(&self.directory).map(|made| self.file.get_or_init(|| made)),
         };
-        result.map_err(|cause| {
+        file.and_then(work).map_err(|cause| {
             let place = format!("cannot spill to {} (see the setting temp_directory)", self.directory.display());
             Failure::caused_by(FailureKind::Io, cause).within(place).into()
         })
@@ -71,11 +72,45 @@ impl SpillFile {
 impl Spilled {
     pub(crate) fn read(&self) -> Result<Batch> {
         let mut encoded = vec![0; self.length];
-        self.file
-            .with_file(|file| file.seek(SeekFrom::Start(self.start)).and_then(|_| file.read_exact(&mut encoded)))?;
+        self.file.with_file(|file| read_at(file, &mut encoded, self.start))?;
         let arrays = StreamDecoder::new().decode(&mut encoded.into())?.map(|batch| batch.into_parts().1);
         Ok(Batch::new(arrays.into_iter().flatten().map(Column::Flat).collect(), self.rows))
     }
+}
+
+#[cfg(unix)]
+fn write_at(file: &File, bytes: &[u8], start: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::write_all_at(file, bytes, start)
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, bytes: &mut [u8], start: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, bytes, start)
+}
+
+#[cfg(windows)]
+fn write_at(file: &File, bytes: &[u8], start: u64) -> io::Result<()> {
+    use std::os::windows::fs::FileExt;
+    repeat_until(bytes.len(), |done| file.seek_write(&bytes[done..], start + done as u64))
+}
+
+#[cfg(windows)]
+fn read_at(file: &File, bytes: &mut [u8], start: u64) -> io::Result<()> {
+    use std::os::windows::fs::FileExt;
+    repeat_until(bytes.len(), |done| file.seek_read(&mut bytes[done..], start + done as u64))
+}
+
+/// Windows has no calls that move all the bytes at a position.
+#[cfg(windows)]
+fn repeat_until(length: usize, mut transfer: impl FnMut(usize) -> io::Result<usize>) -> io::Result<()> {
+    let mut done = 0;
+    while done < length {
+        match transfer(done)? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            moved => done += moved,
+        }
+    }
+    Ok(())
 }
 
 /// Copies out the text and the items that a batch uses, so that keeping it does not keep the larger buffers it points into.

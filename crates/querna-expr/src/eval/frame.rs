@@ -10,7 +10,7 @@ use super::program::{Node, NodeId, Program, Reads, Step};
 use crate::args::{Args, any_null};
 use crate::function::cost;
 use crate::select::valid_rows;
-use crate::{Batch, Column, Comparison, Error, Op, Result, Scalar, cast, compare};
+use crate::{Batch, Column, Comparison, Error, Op, Result, Scalar, cast, compare, size};
 
 /// Combinations are computed anew for each batch, so they must be far fewer than its rows. Measured: joining two texts
 /// with 28 combinations and grouping by that is 15 times as fast.
@@ -22,6 +22,14 @@ pub(super) struct Memory {
     dictionary: Option<Remembered>,
     /// Whether the node has failed on a row that did not reach it.
     pub needs_exact_rows: bool,
+    /// The bytes of the values that it has computed, if those are being measured.
+    pub bytes_made: Option<usize>,
+}
+
+impl Memory {
+    pub fn measuring() -> Self {
+        Self { bytes_made: Some(0), ..Self::default() }
+    }
 }
 
 #[derive(Clone)]
@@ -82,6 +90,8 @@ impl<'a> Frame<'a> {
             (Rows::Batch(batch, days), Step::Input(position)) => {
                 let by_day = days.get(position).filter(|_| self.program.nodes[id].is_by_day);
                 match by_day.or(batch.columns.get(*position))? {
+                    // Wide results for all entries would take more room than those for the rows.
+                    Column::Dictionary { entries, .. } if self.program.widens && entries.len() > batch.rows => None,
                     Column::Dictionary { entries, .. } => Some((input, entries)),
                     _ => None,
                 }
@@ -144,6 +154,9 @@ impl<'a> Frame<'a> {
                 None => self.compute(node, memories)?,
             },
         };
+        if let (Some(bytes), Column::Flat(values)) = (&mut memories[id].bytes_made, &column) {
+            *bytes += size::of_array(values);
+        }
         Ok(if node.is_shared || is_input { self.kept[id].get_or_init(|| column).clone() } else { column })
     }
 

@@ -7,10 +7,12 @@ mod branch;
 mod days;
 mod frame;
 mod program;
+mod widening;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 
 use self::days::Days;
@@ -65,6 +67,18 @@ impl Predicate {
 
     /// The rows in which the condition is true, and not NULL.
     pub fn test(&mut self, batch: &Batch) -> Result<BooleanBuffer> {
+        let fitting_rows = self.0.fitting_rows(batch);
+        if fitting_rows == batch.rows {
+            return self.test_at_once(batch);
+        }
+        let mut passed = BooleanBufferBuilder::new(batch.rows);
+        for start in (0..batch.rows).step_by(fitting_rows) {
+            passed.append_buffer(&self.test_at_once(&batch.slice(start, fitting_rows.min(batch.rows - start)))?);
+        }
+        Ok(passed.finish())
+    }
+
+    fn test_at_once(&mut self, batch: &Batch) -> Result<BooleanBuffer> {
         let days = self.0.days_of(batch);
         let Evaluator { program, outputs, memories, .. } = &mut self.0;
         Frame::of_batch(program, batch, &days).holds(outputs[0], memories)

@@ -7,13 +7,18 @@ use hashbrown::HashMap;
 use crate::compare::Range;
 use crate::function::cost;
 use crate::in_list::InList;
-use crate::{Error, Expr, Op, Result, Symbol, Type};
+use crate::{Error, Expr, Op, Result, Symbol, Type, size};
+
+/// A shorter constant cannot make a full batch much larger than it should be.
+const LONG_CONSTANT_BYTES: usize = 256;
 
 pub(super) type NodeId = usize;
 
 pub(super) struct Program {
     /// Arguments come before the nodes that use them.
     pub nodes: Vec<Node>,
+    /// Whether some value may be far larger than the rows that it is made from.
+    pub widens: bool,
 }
 
 pub(super) struct Node {
@@ -73,7 +78,7 @@ impl Program {
         let mut uses = vec![0_usize; nodes.len()];
         nodes.iter().flat_map(|node| &node.args).chain(&outputs).for_each(|&id| uses[id] += 1);
         nodes.iter_mut().zip(uses).for_each(|(node, uses)| node.is_shared = uses > 1);
-        Ok((Self { nodes }, outputs))
+        Ok((Self { widens: widens(&nodes, &outputs), nodes }, outputs))
     }
 }
 
@@ -179,6 +184,19 @@ impl<'a> Compiler<'a> {
         self.nodes.push(Node { step, args, arg_types, data_type, reads, is_shared: false, cost, is_by_day });
         id
     }
+}
+
+/// Whether some node is a function that widens, or may copy a long constant into each row.
+fn widens(nodes: &[Node], outputs: &[NodeId]) -> bool {
+    let is_long_constant = |&id: &NodeId| match &nodes[id].step {
+        Step::Op(Op::Literal(value)) => size::of_array(value.array()) > LONG_CONSTANT_BYTES,
+        _ => false,
+    };
+    let node_widens = |node: &Node| match &node.step {
+        Step::Op(Op::Call(function)) if function.widens() => true,
+        _ => node.args.iter().any(is_long_constant) && size::of_type(&node.data_type.physical()).is_none(),
+    };
+    outputs.iter().any(is_long_constant) || nodes.iter().any(node_widens)
 }
 
 fn as_range(expr: &Expr) -> Option<(&Expr, Range)> {

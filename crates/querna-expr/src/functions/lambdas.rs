@@ -103,6 +103,7 @@ impl Lambda {
         let body = Body { evaluator: Evaluator::new(std::slice::from_ref(&self.body), &inputs)?, own_args };
         let call = Call::new(name, "", args).sees_nulls().can_fail(name == "list_reduce" || self.body.can_fail());
         let call = if self.body.is_volatile() { call.volatile() } else { call };
+        let call = if body.evaluator.widens() { call.widens() } else { call };
         call.with_lambda(form).returns(data_type, move |args| kernel(args, &mut body.clone()))
     }
 }

@@ -361,7 +361,7 @@ fn series(call: Call, includes_stop: bool) -> Result<Expr> {
     if call.type_of(2) == Type::Interval {
         return moments(call, includes_stop);
     }
-    call.takes_up_to(1, &[Int64, Int64, Int64])?.fallible().returns(Type::list(&Int64), move |args| {
+    call.takes_up_to(1, &[Int64, Int64, Int64])?.fallible().widens().returns(Type::list(&Int64), move |args| {
         let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
         for row in 0..args.rows {
             let arg = |position| i128::from(args.get::<i64>(position)(row));
@@ -385,7 +385,7 @@ fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
     let moment = call.type_of(0).in_microseconds();
     let calendar = moment.calendar();
     let call = call.takes(&[moment.clone(), moment.clone(), Type::Interval])?.fallible();
-    call.returns(Type::list(&moment), move |args| {
+    call.widens().returns(Type::list(&moment), move |args| {
         if time::first_infinite(args).is_some() {
             return Err(Error::Value("a series cannot start or end at infinity".into()));
         }

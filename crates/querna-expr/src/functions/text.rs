@@ -121,7 +121,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         },
     ),
     define("repeat", "text, count", "The text so many times over.", |call| {
-        call.takes(&[Text, Int64])?.fallible().returns(Text, |args| {
+        call.takes(&[Text, Int64])?.fallible().widens().returns(Text, |args| {
             args.each_text(|row, out| {
                 let (text, count) = (args.text(0)(row), args.get::<i64>(1)(row).max(0) as usize);
                 let bytes = within_limit(text.len().saturating_mul(count))?;
@@ -290,7 +290,7 @@ pub(super) fn within_limit(bytes: usize) -> Result<usize> {
 }
 
 fn pad(call: Call, on_left: bool) -> Result<Expr> {
-    call.takes(&[Text, Int32, Text])?.fallible().returns(Text, move |args| {
+    call.takes(&[Text, Int32, Text])?.fallible().widens().returns(Text, move |args| {
         let (text, length, fill) = (args.text(0), args.get::<i32>(1), args.text(2));
         args.each_text(|row, out| {
             let length = within_limit(length(row).max(0) as usize)?;
