@@ -7,6 +7,7 @@ mod dataset;
 mod error;
 mod failure;
 pub mod fileset;
+pub mod grid;
 mod options;
 pub mod prune;
 mod sink;

@@ -14,6 +14,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::SchemaRef;
 use querna_expr::{Batch, Column, Expr, Symbol};
 
+use crate::grid::Grid;
 use crate::{ColumnStatistics, Dataset, Result};
 
 /// A table that can be scanned. Its rows and statistics do not change while it lives.
@@ -51,6 +52,13 @@ pub trait Source: Debug + Send + Sync {
     /// [`Error::Misjudged`](crate::Error::Misjudged).
     fn may_be_misjudged(&self) -> bool {
         false
+    }
+
+    /// The rows that a [scan](Self::scan) would give as a grid, if they make one. Its columns are those of the request.
+    ///
+    /// This reads no more than coordinates. As in a scan, the filters only allow cells to be left out.
+    fn grid(self: Arc<Self>, _request: &ScanRequest) -> Result<Option<Arc<dyn Grid>>> {
+        Ok(None)
     }
 
     /// Starts a scan.

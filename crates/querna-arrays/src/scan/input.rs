@@ -47,6 +47,23 @@ pub(super) struct Counts {
     pub fill: u64,
 }
 
+impl Counts {
+    /// The figures that `EXPLAIN ANALYZE` shows for these inputs.
+    pub fn of<'a>(inputs: impl Iterator<Item = &'a Input>) -> Vec<(&'static str, u64)> {
+        let mut counts = Self::default();
+        inputs.for_each(|input| input.count(&mut counts));
+        vec![("chunks read", counts.read), ("chunks pruned", counts.pruned), ("chunks answered as fill", counts.fill)]
+    }
+}
+
+impl Array {
+    /// About the size of a decoded chunk.
+    pub(super) fn chunk_bytes(&self) -> usize {
+        let width = self.fill.data_type().primitive_width().unwrap_or(size_of::<u128>());
+        self.axes.iter().fold(width, |bytes, axis| bytes.saturating_mul(axis.chunk_len as usize))
+    }
+}
+
 impl Input {
     pub fn list(variable: &Variable, selection: &[Indices]) -> Result<Self> {
         let Variable { array, dimensions, shifts, .. } = variable;
@@ -86,7 +103,12 @@ impl Input {
 
     /// Decodes a stored chunk. One that holds only fill gives nothing, as an absent one does.
     pub fn read(&self, number: usize) -> Result<Option<ArrayRef>> {
-        let Some(cells) = self.array.read_chunk(&self.stored, number, &self.tickets)? else {
+        self.read_queued(number, &self.tickets)
+    }
+
+    /// The same, for a scan that has queued the remote chunks in an order of its own.
+    pub fn read_queued(&self, number: usize, tickets: &Tickets) -> Result<Option<ArrayRef>> {
+        let Some(cells) = self.array.read_chunk(&self.stored, number, tickets)? else {
             self.outcomes[number].store(ABSENT, Ordering::Relaxed);
             return Ok(None);
         };
@@ -107,7 +129,7 @@ impl Input {
     }
 
     /// A stored chunk that no row asked for counts as pruned, and one that held only fill as both read and fill.
-    pub fn count(&self, counts: &mut Counts) {
+    fn count(&self, counts: &mut Counts) {
         let with = |outcome| self.outcomes.iter().filter(|it| it.load(Ordering::Relaxed) == outcome).count() as u64;
         let total = self.array.axes.iter().fold(1u64, |total, axis| total.saturating_mul(axis.chunk_count()));
         counts.read += with(HELD_DATA) + with(HELD_FILL);

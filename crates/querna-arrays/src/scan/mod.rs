@@ -2,12 +2,14 @@
 //!
 //! Filters select indices along each dimension (`prune`). The stored chunks among them make tiles, and `regions`
 //! covers the rest with weighted boxes of fill. A `cursor` cuts regions into blocks of rows, and `gather` reads them.
+//! A consumer that keeps the shape of the grid gets `tiles` instead.
 
 mod cursor;
 mod input;
 mod plan;
 mod prune;
 mod regions;
+mod tiles;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use self::cursor::GridCursor;
 use self::input::{Cache, Counts};
 use self::plan::GridScan;
 use self::regions::Region;
+pub(crate) use self::tiles::Tiles;
 use crate::error::Result;
 use crate::grid::Grid;
 
@@ -112,10 +115,7 @@ impl Morsels for Scan {
     }
 
     fn cursor_bytes(&self) -> usize {
-        let chunk_bytes = |input: &input::Input| {
-            let width = input.array.fill.data_type().primitive_width().unwrap_or(size_of::<u128>());
-            input.array.axes.iter().fold(width, |bytes, axis| bytes.saturating_mul(axis.chunk_len as usize))
-        };
+        let chunk_bytes = |input: &input::Input| input.array.chunk_bytes();
         let stored = |grid: &Arc<GridScan>| {
             grid.inputs.iter().filter(|input| !input.stored.is_empty()).map(chunk_bytes).fold(0, usize::saturating_add)
         };
@@ -128,9 +128,7 @@ impl Morsels for Scan {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        let mut counts = Counts::default();
-        self.grids.iter().flat_map(|grid| &grid.inputs).for_each(|input| input.count(&mut counts));
-        vec![("chunks read", counts.read), ("chunks pruned", counts.pruned), ("chunks answered as fill", counts.fill)]
+        Counts::of(self.grids.iter().flat_map(|grid| &grid.inputs))
     }
 
     fn warnings(&self) -> Vec<String> {

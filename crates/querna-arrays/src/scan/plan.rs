@@ -33,29 +33,14 @@ pub(super) struct GridScan {
 
 impl GridScan {
     pub fn plan(grid: &Arc<Grid>, request: &ScanRequest) -> Result<(Self, Vec<Region>)> {
-        let requested = || request.columns.iter().map(|(column, symbol)| (&grid.columns[*column], symbol));
-        request
-            .columns
-            .iter()
-            .filter_map(|(column, _)| grid.variable(*column))
-            .try_for_each(Variable::check_readable)?;
-
-        let mut selection: Vec<_> = grid.windows.iter().map(|window| Indices::from_iter([window.clone()])).collect();
+        // A dimension with no index selected stands for no rows, also where the grid has no dimensions.
+        let selection =
+            prune::cells(grid, request)?.unwrap_or_else(|| vec![Indices::default(); grid.shape.len().max(1)]);
         let mut used = vec![!request.weighted; selection.len()];
-        let mut constants = Vec::new();
-        for (content, symbol) in requested() {
-            match content {
-                Content::Dimension(number, labels) => {
-                    let passing = prune::select(labels, symbol, &request.filters)?;
-                    (selection[*number], used[*number]) = (selection[*number].intersection(&passing), true);
-                }
-                Content::Constant(value) => constants.push((symbol.clone(), value.clone())),
-                Content::Variable(_) => {}
+        for (column, _) in &request.columns {
+            if let Content::Dimension(number, _) = grid.columns[*column] {
+                used[number] = true;
             }
-        }
-        if grid.is_void || prune::rejects(&request.filters, &constants) {
-            // A dimension with no index selected stands for no rows, also where the grid has no dimensions.
-            selection.push(Indices::default());
         }
 
         let mut scan = Self {
@@ -78,7 +63,7 @@ impl GridScan {
             return Ok((scan, Vec::new()));
         }
         let tile = scan.choose_tiles();
-        scan.weigh_fill(request, constants)?;
+        scan.weigh_fill(request, prune::constants(grid, request))?;
         let tiling = Tiling { selection: &scan.selection, tile: &tile, used: &scan.used, keeps_fill: scan.keeps_fill };
         let regions = tiling.cover(scan.stored_tiles(&tile));
         Ok((scan, regions))

@@ -6,17 +6,41 @@ use std::sync::Arc;
 
 use arrow::array::Int64Array;
 use querna_expr::{Batch, Column, Comparison, Expr, Op, Predicate, Scalar, Symbol};
+use querna_source::ScanRequest;
 
 use crate::error::Result;
-use crate::grid::Labels;
+use crate::grid::{Content, Grid, Labels};
 use crate::indices::Indices;
+use crate::variable::Variable;
 
 /// An arbitrary filter is tried on each index of a dimension up to this long, which takes tens of milliseconds.
 const MAX_TRIED: u64 = 1 << 24;
 const TRIED_AT_ONCE: u64 = 1 << 16;
 
+/// The indices along each dimension at which a request's filters may be true, unless that leaves no cell.
+pub(super) fn cells(grid: &Grid, request: &ScanRequest) -> Result<Option<Vec<Indices>>> {
+    request.columns.iter().filter_map(|(column, _)| grid.variable(*column)).try_for_each(Variable::check_readable)?;
+    let mut selection: Vec<_> = grid.windows.iter().map(|window| Indices::from_iter([window.clone()])).collect();
+    for (column, symbol) in &request.columns {
+        if let Content::Dimension(number, labels) = &grid.columns[*column] {
+            selection[*number] = selection[*number].intersection(&select(labels, symbol, &request.filters)?);
+        }
+    }
+    let is_empty = grid.is_void || selection.iter().any(|indices| indices.len() == 0);
+    Ok((!is_empty && !rejects(&request.filters, &constants(grid, request))).then_some(selection))
+}
+
+/// The requested columns that have one value in the whole grid.
+pub(super) fn constants(grid: &Grid, request: &ScanRequest) -> Vec<(Symbol, Scalar)> {
+    let constant = |(column, symbol): &(usize, Symbol)| match &grid.columns[*column] {
+        Content::Constant(value) => Some((symbol.clone(), value.clone())),
+        _ => None,
+    };
+    request.columns.iter().filter_map(constant).collect()
+}
+
 /// The indices of the dimension behind `symbol` at which all `filters` may be true.
-pub(super) fn select(labels: &Labels, symbol: &Symbol, filters: &[Expr]) -> Result<Indices> {
+fn select(labels: &Labels, symbol: &Symbol, filters: &[Expr]) -> Result<Indices> {
     let mut selected = Indices::all(labels.len);
     for filter in filters {
         if let Some(passing) = passing(labels, symbol, filter)? {

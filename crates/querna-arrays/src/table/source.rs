@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use parking_lot::Mutex;
 use querna_source::fileset::distinct_names;
-use querna_source::{Backing, ColumnStatistics, Morsels, ScanRequest, Source};
+use querna_source::{Backing, ColumnStatistics, Morsels, ScanRequest, Source, grid};
 
 use super::combine::{self, Combination};
 use super::dataset::Dataset;
@@ -15,7 +15,7 @@ use super::request::Request;
 use super::statistics;
 use crate::error::{Error, Fault, Result, invalid};
 use crate::grid::Grid;
-use crate::scan::Scan;
+use crate::scan::{Scan, Tiles};
 
 /// What all tables of one call of a reader share.
 pub(super) struct Call {
@@ -88,6 +88,13 @@ impl Table {
             grids.iter_mut().for_each(|grid| split.apply(grid));
         }
         Ok(self.grids.get_or_init(|| grids.into_iter().map(Arc::new).collect()))
+    }
+
+    /// The grids, unless a requested column cannot be read.
+    fn grids_for(&self, request: &ScanRequest) -> Result<&[Arc<Grid>]> {
+        let grids = self.grids()?;
+        let fault = |column: usize| self.call.dataset.columns[self.columns[column]].fault.clone();
+        request.columns.iter().find_map(|&(column, _)| fault(column)).map_or(Ok(grids), Err)
     }
 
     /// The table of just these columns, unless they leave the rows to this one.
@@ -224,12 +231,12 @@ impl Source for Table {
         self.others.as_ref().map(|_| self as _)
     }
 
+    fn grid(self: Arc<Self>, request: &ScanRequest) -> querna_source::Result<Option<Arc<dyn grid::Grid>>> {
+        Ok(Tiles::plan(self.grids_for(request)?, request)?.map(|tiles| Arc::new(tiles) as _))
+    }
+
     fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Morsels>> {
-        let grids = self.grids()?;
-        let fault = |column: usize| self.call.dataset.columns[self.columns[column]].fault.clone();
-        if let Some(error) = request.columns.iter().find_map(|&(column, _)| fault(column)) {
-            return Err(error.into());
-        }
+        let grids = self.grids_for(&request)?;
         Ok(Arc::new(Scan::plan(grids, &request)?))
     }
 }
