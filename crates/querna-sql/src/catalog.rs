@@ -13,6 +13,11 @@ pub trait Catalog {
     /// The table or view of this name.
     fn table(&self, name: &str) -> Option<Result<Relation>>;
 
+    /// The table of this name, if it can be changed, with one more column at the end: the id of each row.
+    fn table_with_row_ids(&self, _name: &str) -> Option<Plan> {
+        None
+    }
+
     /// The names of all tables and views, in order.
     fn table_names(&self) -> Vec<String>;
 

@@ -19,4 +19,4 @@ pub use catalog::{Catalog, HostFunction, Relation, View};
 pub use error::{Cause, Error, Result};
 pub use parameters::ParameterValues;
 pub use stack::with_deep_stack;
-pub use statement::{Definition, IfTaken, Statement, bind, table};
+pub use statement::{Assignments, Definition, IfTaken, RowChange, Statement, bind, table};

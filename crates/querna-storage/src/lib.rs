@@ -17,5 +17,5 @@ mod range;
 
 pub use format::Format;
 pub use json::{NonFinite, json_type};
-pub use memory::MemoryTable;
+pub use memory::{Edit, MemoryTable};
 pub use range::range;

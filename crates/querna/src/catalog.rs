@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use querna_sql::{HostFunction, IfTaken, View};
 use querna_storage::MemoryTable;
 
@@ -13,6 +14,7 @@ use crate::{Error, ErrorKind, Result};
 /// What a name stands for.
 #[derive(Clone)]
 pub(crate) enum Entry {
+    /// One version of a table.
     Table(Arc<MemoryTable>),
     View(Arc<View>),
     /// A view of a dataframe or of the host's source.
@@ -25,21 +27,28 @@ impl Entry {
     }
 }
 
+struct Slot {
+    /// The name as written.
+    name: String,
+    entry: Entry,
+    /// Held by whoever is making the table's next version. Readers never wait for it.
+    turn: Arc<Mutex<()>>,
+}
+
 /// Everything that has a name in a session, by that name in lower case.
 #[derive(Default)]
 pub(crate) struct Entries {
-    /// Each with its name as written.
-    tables: BTreeMap<String, (String, Entry)>,
+    tables: BTreeMap<String, Slot>,
     pub functions: BTreeMap<String, HostFunction>,
 }
 
 impl Entries {
     pub fn get(&self, name: &str) -> Option<&Entry> {
-        self.tables.get(&name.to_ascii_lowercase()).map(|(_, entry)| entry)
+        self.tables.get(&name.to_ascii_lowercase()).map(|slot| &slot.entry)
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.tables.values().map(|(name, _)| name.clone()).collect()
+        self.tables.values().map(|slot| slot.name.clone()).collect()
     }
 
     /// Whether a new entry is to be stored under this name.
@@ -55,7 +64,7 @@ impl Entries {
 
     pub fn create(&mut self, name: &str, entry: Entry, if_taken: IfTaken) -> Result<()> {
         if self.admits(name, if_taken)? {
-            self.tables.insert(name.to_ascii_lowercase(), (name.to_owned(), entry));
+            self.tables.insert(name.to_ascii_lowercase(), Slot { name: name.to_owned(), entry, turn: Arc::default() });
         }
         Ok(())
     }
@@ -63,37 +72,40 @@ impl Entries {
     pub fn remove(&mut self, name: &str, is_view: bool, if_exists: bool) -> Result<Option<Entry>> {
         let kind = if is_view { "view" } else { "table" };
         match self.get(name).map(Entry::kind) {
-            Some(found) if found == kind => Ok(self.tables.remove(&name.to_ascii_lowercase()).map(|(_, entry)| entry)),
+            Some(found) if found == kind => Ok(self.tables.remove(&name.to_ascii_lowercase()).map(|slot| slot.entry)),
             Some(found) => Err(Error::invalid(format!("\"{name}\" is a {found}, not a {kind}"))),
             None if if_exists => Ok(None),
             None => Err(querna_sql::Error::unknown(kind, name, self.names()).into_public()),
         }
     }
 
-    /// Puts `table` in the place of `old`, unless another statement has got there first.
+    /// The latest version of a table.
+    pub fn latest(&self, name: &str) -> Option<&Arc<MemoryTable>> {
+        if let Entry::Table(table) = self.get(name)? { Some(table) } else { None }
+    }
+
+    /// The lock at which the writers of a table take turns.
+    pub fn turn(&self, name: &str) -> Option<Arc<Mutex<()>>> {
+        self.tables.get(&name.to_ascii_lowercase()).map(|slot| slot.turn.clone())
+    }
+
+    /// Puts `table` in the place of `old`, unless that has been dropped or replaced.
     pub fn replace(&mut self, name: &str, old: &Arc<MemoryTable>, new_name: &str, table: MemoryTable) -> Result<()> {
-        let current = self.table_mut(name)?;
-        if !Arc::ptr_eq(current, old) {
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                format!("another statement changed \"{name}\" meanwhile, so this one did not"),
-            ));
-        }
-        if name == new_name {
-            *current = table.into();
-            return Ok(());
+        if !self.latest(name).is_some_and(|latest| Arc::ptr_eq(latest, old)) {
+            return Err(conflict(name));
         }
         if !name.eq_ignore_ascii_case(new_name) {
             self.admits(new_name, IfTaken::Fail)?;
         }
-        self.remove(name, false, false)?;
-        self.create(new_name, Entry::Table(table.into()), IfTaken::Fail)
-    }
-
-    pub fn table_mut(&mut self, name: &str) -> Result<&mut Arc<MemoryTable>> {
-        match self.tables.get_mut(&name.to_ascii_lowercase()) {
-            Some((_, Entry::Table(table))) => Ok(table),
-            _ => Err(Error::invalid(format!("\"{name}\" is not a table"))),
+        if let Some(slot) = self.tables.remove(&name.to_ascii_lowercase()) {
+            let written = if name == new_name { slot.name } else { new_name.to_owned() };
+            let slot = Slot { name: written, entry: Entry::Table(table.into()), turn: slot.turn };
+            self.tables.insert(new_name.to_ascii_lowercase(), slot);
         }
+        Ok(())
     }
+}
+
+pub(crate) fn conflict(table: &str) -> Error {
+    Error::new(ErrorKind::Conflict, format!("another statement changed \"{table}\" meanwhile, so this one did not"))
 }

@@ -92,10 +92,9 @@ impl Rights {
         let (is_allowed, what) = match statement {
             // These are judged by their paths.
             Statement::Query(_) | Statement::Explain { .. } | Statement::Copy { .. } => return Ok(()),
-            Statement::Create { .. }
-            | Statement::Drop { .. }
-            | Statement::Insert { .. }
-            | Statement::Replace { .. } => (self.changes_tables, "tables and views"),
+            Statement::Create { .. } | Statement::Drop { .. } | Statement::Change { .. } | Statement::Alter { .. } => {
+                (self.changes_tables, "tables and views")
+            }
             Statement::Set { .. } => (self.changes_settings, "settings"),
         };
         let denied = || Error::new(ErrorKind::Denied, format!("this session is confined, and cannot change {what}"));

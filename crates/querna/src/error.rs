@@ -71,7 +71,8 @@ pub enum ErrorKind {
     Denied,
     /// A file's bytes are not what its format allows.
     Damaged,
-    /// Another statement changed the same table meanwhile. This one changed nothing, and may be run again.
+    /// Another statement changed the same rows or altered the table meanwhile. This one changed nothing, and may be run
+    /// again.
     Conflict,
     /// A function or a table source of the host program panicked.
     Host,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::datatypes::{Fields, Schema, SchemaRef};
-use querna_exec::{Query, arranged_for};
+use querna_exec::arranged_for;
 use querna_expr::{Expr, Symbol, Type, types};
 use querna_files::Output;
 use querna_plan::Plan;
@@ -46,7 +46,8 @@ fn runs_now(statement: &Option<Statement>) -> Option<&Plan> {
     use Statement::*;
     match statement.as_ref()? {
         Explain { plan, .. } | Create { definition: Definition::Table(plan), .. } | Copy { plan, .. } => Some(plan),
-        Insert { rows, .. } | Replace { rows, .. } => Some(rows),
+        Change { change, .. } => change.rows(),
+        Alter { computed, .. } => computed.as_ref().map(|computed| &computed.rows),
         Query(_) | Create { .. } | Drop { .. } | Set { .. } => None,
     }
 }
@@ -105,19 +106,9 @@ impl Session {
                 let entry = self.entries().write().remove(&name, is_view, if_exists)?;
                 drop(entry);
             }
-            Statement::Insert { name, rows } => {
-                let batches = self.run(rows, Query::collect).public()?;
-                let mut entries = self.entries().write();
-                let table = entries.table_mut(&name)?;
-                *table = Arc::new(table.append(batches).public()?);
-            }
-            Statement::Replace { name, new_name, rows } => {
-                let Some(Entry::Table(old)) = binding.first_entry.get() else {
-                    return Err(Error::invalid(format!("\"{name}\" is not a table")));
-                };
-                let schema = schema_of(&rows);
-                let table = MemoryTable::from_batches(schema, self.run(rows, Query::collect).public()?);
-                self.entries().write().replace(&name, old, &new_name, table)?;
+            Statement::Change { name, change } => self.change_rows(&name, change, binding)?,
+            Statement::Alter { name, new_name, columns, computed } => {
+                self.alter_table([&name, &new_name], &columns, computed, binding)?;
             }
             Statement::Copy { plan, path, options } => drop(self.write(plan, path.as_ref(), options, binding)?),
             Statement::Set { name, value } => self.configuration().write().set(&name, value)?,

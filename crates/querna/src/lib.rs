@@ -39,6 +39,7 @@ mod readme {}
 
 mod binding;
 mod catalog;
+mod changes;
 mod confinement;
 mod error;
 mod execute;

@@ -1,6 +1,6 @@
-//! A table's rows as `UPDATE` and `DELETE` leave them.
+//! The rows that a statement changes, as an ordinary query over a table whose last column is the row's id.
 
-use querna_expr::{Comparison, Expr, Type};
+use querna_expr::{Expr, Symbol, Type};
 use querna_parser::tree::{self, Ident};
 use querna_plan::Plan;
 
@@ -9,45 +9,45 @@ use super::{Binder, Clause, named, pass};
 use crate::Result;
 use crate::error::At;
 
+/// What picks the rows to change.
+pub(crate) struct Picking<'a> {
+    /// The name by which expressions know the table.
+    pub alias: &'a str,
+    /// The tables of `UPDATE ... FROM` or `DELETE ... USING`.
+    pub others: &'a [tree::TableRef],
+    pub condition: Option<&'a tree::ParsedExpr>,
+}
+
 impl Binder<'_> {
-    /// Gives columns new values, in their own types unless others are given, in the rows that meet the condition.
-    pub(crate) fn updated<'e>(
+    /// For each pairing of a picked row, the columns that `bind` gives and then the row's id.
+    pub(crate) fn picked(
         &mut self,
         table: Plan,
-        name: &str,
-        assignments: impl IntoIterator<Item = (&'e Ident, &'e tree::ParsedExpr, Option<&'e Type>)>,
-        condition: Option<&tree::ParsedExpr>,
+        picking: &Picking,
+        bind: impl FnOnce(&mut Self) -> Result<Vec<(Symbol, Expr)>>,
     ) -> Result<Plan> {
-        let mut columns = pass(&table.output());
-        let ((), mut block) = self.in_block(Scope::of_table(Some(name), &table.output()), |binder| {
-            binder.block.clause = Clause::Plain("UPDATE");
-            let condition = condition.map(|condition| binder.condition(condition)).transpose()?;
-            let condition = condition.map(|condition| binder.stable(condition)).transpose()?;
-            for (name, value, data_type) in assignments {
-                let (symbol, old) = &mut columns[binder.block.scope.require(name)?];
-                let mut value = binder.new_value(value)?.cast(data_type.unwrap_or(&old.data_type)).at(name.span)?;
-                if let Some(condition) = &condition {
-                    value = Expr::case(vec![(binder.context.copy(condition)?, value)], Some(old.clone()))?;
-                }
-                (*symbol, *old) = named(symbol.name(), value);
-            }
-            Ok(())
-        })?;
-        Ok(block.steps.provide(table, columns.iter().map(|(_, value)| value)).project(columns))
+        let output = table.output();
+        let (columns, id) = output.split_at(output.len() - 1);
+        self.with_datasets(|binder| {
+            let target = (table, Scope::of_table(Some(picking.alias), columns));
+            let (rows, scope) = binder.with_items(target, picking.others)?;
+            let ((conditions, mut values), mut block) = binder.in_block(scope, |binder| {
+                let conditions = binder.conditions(Clause::Plain("WHERE"), picking.condition)?;
+                Ok((conditions, binder.in_clause(Clause::Plain("UPDATE"), bind)?))
+            })?;
+            let rows = block.steps.provide(rows, &conditions).filter(conditions);
+            values.extend(pass(id));
+            Ok(block.steps.provide(rows, values.iter().map(|(_, value)| value)).project(values))
+        })
+    }
+
+    /// What a column is set to, in the type that it is to have.
+    pub(crate) fn assigned(&mut self, column: &Ident, value: &tree::ParsedExpr, to: &Type) -> Result<(Symbol, Expr)> {
+        Ok(named(&column.value, self.new_value(value)?.cast(to).at(column.span)?))
     }
 
     /// A value for a column of a table. No column has a default but NULL.
     pub(super) fn new_value(&mut self, value: &tree::ParsedExpr) -> Result<Expr> {
         if matches!(value.kind, tree::ExprKind::Default) { Ok(super::literal::null()) } else { self.expr(value) }
-    }
-
-    /// The rows in which the condition is false or NULL.
-    pub(crate) fn without(&mut self, table: Plan, name: &str, condition: &tree::ParsedExpr) -> Result<Plan> {
-        let columns = table.output();
-        let (condition, mut block) = self.in_block(Scope::of_table(Some(name), &columns), |binder| {
-            binder.in_clause(Clause::Plain("WHERE"), |binder| binder.condition(condition))
-        })?;
-        let stays = Expr::compare(Comparison::Distinct, condition, Expr::literal(true))?;
-        Ok(block.steps.provide(table, [&stays]).filter(vec![stays]).project(pass(&columns)))
     }
 }

@@ -17,7 +17,12 @@ impl Binder<'_> {
     pub(super) fn from(&mut self, items: &[tree::TableRef]) -> Result<Side> {
         let Some((first, rest)) = items.split_first() else { return Ok((Plan::unit(), Scope::default())) };
         let first = self.joined_item(first)?;
-        rest.iter().try_fold(first, |left, item| self.join(left, (JoinKind::Inner, false), &Pairing::Cross, item))
+        self.with_items(first, rest)
+    }
+
+    /// Pairs each row with each row of the items.
+    pub(super) fn with_items(&mut self, first: Side, items: &[tree::TableRef]) -> Result<Side> {
+        items.iter().try_fold(first, |left, item| self.join(left, (JoinKind::Inner, false), &Pairing::Cross, item))
     }
 
     /// An item in the `FROM` of a `SELECT`, which can name any array of a file.

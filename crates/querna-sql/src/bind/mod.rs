@@ -50,6 +50,7 @@ use querna_parser::{Text, TextSpan};
 use querna_plan::Naming;
 
 pub use self::clues::Clue;
+pub(crate) use self::edit::Picking;
 pub(crate) use self::from::rename;
 pub use self::function::function_names;
 pub use self::scope::with_distinct_names;

@@ -1,22 +1,25 @@
-//! The statements that change a table's rows. Each is a query, whose rows join those of the table or take their place.
+//! The statements that change a table's rows. Each is a query for the new rows, or for the ids of those to change.
 
 use querna_parser::tree::{self, Assignment, Change, ChangeKind, Ident, Name};
 use querna_plan::Plan;
 
-use super::Statement;
-use super::tables::{check_distinct, column_name, emptied};
-use crate::bind::{Binder, plain_name};
+use super::tables::{check_distinct, column_name, position};
+use super::{Assignments, RowChange, Statement};
+use crate::bind::{Binder, Picking, plain_name};
 use crate::error::At;
 use crate::{Error, Result, limits};
 
 impl Binder<'_> {
-    /// The table that a statement changes. Unlike a name in a query, it is never taken for a path.
+    /// The table that a statement changes, with the row's id as its last column. Its name is never taken for a path.
     pub(super) fn target<'n>(&mut self, name: &'n Name) -> Result<(&'n Ident, Plan)> {
         let (name, catalog) = (plain_name(name)?, self.catalog());
-        if catalog.table(&name.value).is_none() {
-            return Err(Error::unknown("table", &name.value, catalog.table_names()).at(name.span));
+        match catalog.table_with_row_ids(&name.value) {
+            Some(table) => Ok((name, table)),
+            None if catalog.table(&name.value).is_some() => {
+                Err(Error::invalid(format!("\"{}\" is not a table", name.value)).at(name.span))
+            }
+            None => Err(Error::unknown("table", &name.value, catalog.table_names()).at(name.span)),
         }
-        self.table(&name.value).map(|table| (name, table))
     }
 
     pub(super) fn change(&mut self, change: &Change) -> Result<Statement> {
@@ -25,32 +28,39 @@ impl Binder<'_> {
         }
         let (name, table) = self.target(&change.table)?;
         let alias = &change.alias.as_ref().unwrap_or(name).value;
-        let rows = self.within(change.with.as_ref(), |binder| binder.changed_rows(table, alias, &change.kind));
-        let (name, rows) = (name.value.clone(), rows.at(name.span)?);
-        limits::check_depth(&rows)?;
-        Ok(match change.kind {
-            ChangeKind::Insert(_) => Statement::Insert { name, rows },
-            _ => Statement::Replace { new_name: name.clone(), name, rows },
-        })
-    }
-
-    fn changed_rows(&mut self, table: Plan, alias: &str, kind: &ChangeKind) -> Result<Plan> {
-        match kind {
-            ChangeKind::Insert(insert) => self.inserted(&table.output(), insert),
-            ChangeKind::Update { from, .. } if let [other, ..] = &from[..] => {
-                Err(Error::unsupported("UPDATE ... FROM").at(other.span))
+        let mut columns = table.output();
+        columns.pop();
+        let with = change.with.as_ref();
+        let bound = match &change.kind {
+            ChangeKind::Insert(insert) => {
+                self.within(with, |binder| binder.inserted(&columns, insert)).map(RowChange::Insert)
             }
-            ChangeKind::Update { assignments, filter, .. } => {
-                let assignments = one_by_one(assignments)?.into_iter().map(|(column, value)| (column, value, None));
-                self.updated(table, alias, assignments, filter.as_ref())
+            ChangeKind::Update { assignments, from, filter } => {
+                let picking = Picking { alias, others: from, condition: filter.as_ref() };
+                let assignments = one_by_one(assignments)?;
+                let positions = assignments.iter().map(|(column, _)| position(&columns, column));
+                let positions = positions.collect::<Result<Vec<_>>>()?;
+                let values = |binder: &mut Self| {
+                    let types = positions.iter().map(|&position| columns[position].data_type());
+                    assignments
+                        .iter()
+                        .zip(types)
+                        .map(|((column, value), to)| binder.assigned(column, value, to))
+                        .collect()
+                };
+                let rows = self.within(with, |binder| binder.picked(table, &picking, values));
+                rows.map(|rows| RowChange::Update(Assignments { columns: positions, rows }))
             }
-            ChangeKind::Delete { using, .. } if let [other, ..] = &using[..] => {
-                Err(Error::unsupported("DELETE ... USING").at(other.span))
+            ChangeKind::Delete { using, filter: None } if using.is_empty() => Ok(RowChange::Truncate),
+            ChangeKind::Delete { using, filter } => {
+                let picking = Picking { alias, others: using, condition: filter.as_ref() };
+                self.within(with, |binder| binder.picked(table, &picking, |_| Ok(Vec::new()))).map(RowChange::Delete)
             }
-            ChangeKind::Delete { filter: Some(filter), .. } => self.without(table, alias, filter),
-            ChangeKind::Delete { filter: None, .. } => Ok(emptied(&table)),
             ChangeKind::Merge { .. } => Err(Error::unsupported("MERGE")),
-        }
+        };
+        let change = bound.at(name.span)?;
+        change.rows().map(limits::check_depth).transpose()?;
+        Ok(Statement::Change { name: name.value.clone(), change })
     }
 }
 

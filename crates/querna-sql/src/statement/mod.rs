@@ -5,6 +5,7 @@ mod changes;
 mod insert;
 mod tables;
 
+use querna_expr::Symbol;
 use querna_parser::tree::{self, Copied, StatementKind};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options};
@@ -43,21 +44,23 @@ pub enum Statement {
         /// Whether it may be missing.
         if_exists: bool,
     },
-    /// `INSERT`.
-    Insert {
-        /// The table.
+    /// `INSERT`, `UPDATE`, `DELETE` or `TRUNCATE`.
+    Change {
+        /// The table, which the statement has asked for with [`Catalog::table_with_row_ids`].
         name: String,
-        /// The new rows, with all of the table's columns in its types.
-        rows: Plan,
+        /// What happens to its rows.
+        change: RowChange,
     },
-    /// `UPDATE`, `DELETE`, `TRUNCATE` or `ALTER TABLE`.
-    Replace {
-        /// The table, which is the first that the statement asked the catalog for.
+    /// `ALTER TABLE`.
+    Alter {
+        /// The table, likewise.
         name: String,
         /// Its name from now on.
         new_name: String,
-        /// All of its rows and columns from now on.
-        rows: Plan,
+        /// Its columns from now on, each with the position of the old one whose values it keeps. The others are NULL.
+        columns: Vec<(Symbol, Option<usize>)>,
+        /// What those of the others that are not to stay NULL are then set to.
+        computed: Option<Assignments>,
     },
     /// `COPY ... TO`.
     Copy {
@@ -75,6 +78,38 @@ pub enum Statement {
         /// Its new value.
         value: Option<OptionValue>,
     },
+}
+
+/// What a statement does to a table's rows.
+#[derive(Debug)]
+pub enum RowChange {
+    /// Adds rows, which have all of the table's columns in its types.
+    Insert(Plan),
+    /// Sets some columns of some rows.
+    Update(Assignments),
+    /// Removes the rows whose ids are the plan's one column. An id may repeat.
+    Delete(Plan),
+    /// Removes all rows.
+    Truncate,
+}
+
+impl RowChange {
+    /// The query that must run first.
+    pub fn rows(&self) -> Option<&Plan> {
+        match self {
+            Self::Insert(rows) | Self::Update(Assignments { rows, .. }) | Self::Delete(rows) => Some(rows),
+            Self::Truncate => None,
+        }
+    }
+}
+
+/// New values for some columns of some rows.
+#[derive(Debug)]
+pub struct Assignments {
+    /// The positions of the columns in their table.
+    pub columns: Vec<usize>,
+    /// A value for each of them, and last the row's id, which may repeat.
+    pub rows: Plan,
 }
 
 /// What `CREATE` makes.

@@ -31,6 +31,11 @@ pub(super) fn pick(columns: &[Symbol], names: &[Ident]) -> Result<Vec<Symbol>> {
     if names.is_empty() { Ok(columns.to_vec()) } else { names.iter().map(find).collect() }
 }
 
+pub(super) fn position(columns: &[Symbol], name: &Ident) -> Result<usize> {
+    let unknown = || Error::unknown("column", &name.value, columns.iter().map(Symbol::name)).at(name.span);
+    columns.iter().position(|column| name.is(column.name())).ok_or_else(unknown)
+}
+
 pub(super) fn select(plan: Plan, names: &[Ident]) -> Result<Plan> {
     let columns = pick(&plan.output(), names)?;
     Ok(plan.project(columns.iter().map(|column| named(column.name(), Expr::column(column))).collect()))
@@ -108,6 +113,6 @@ pub(super) fn column_name(name: &tree::Name) -> Result<&Ident> {
     name.as_single().ok_or_else(|| Error::unsupported(format!("a change to the field {name}")).at(name.span()))
 }
 
-pub(super) fn emptied(table: &Plan) -> Plan {
+fn emptied(table: &Plan) -> Plan {
     Plan::Values { columns: table.output(), rows: Vec::new() }
 }

@@ -1,116 +1,96 @@
-//! Consecutive rows of a table in memory, and the layouts of their columns.
+//! Consecutive rows of a table in memory.
 
-use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
-use arrow::compute::{cast, concat};
-use arrow::datatypes::{DataType, Field, FieldRef, UInt32Type};
-use querna_expr::{Batch, Column, gather};
+use arrow::array::{ArrayRef, BooleanBufferBuilder};
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use querna_expr::types::storage;
+use querna_expr::{Column, gather};
 use querna_source::Result;
 use querna_source::prune::Zone;
 
-use super::narrow::{Narrow, NarrowColumn};
-use crate::files::joined;
+use super::column::{ColumnChunk, Stored};
 
-/// The rows in a chunk that this crate cuts: the unit of pruning, and of choosing a width. Measured on TPC-H: a quarter
-/// of it is 13% slower, and four times it no faster.
+/// The rows in a chunk that this crate cuts: the unit of pruning, of choosing a width, and of copying on a write.
+/// Measured on TPC-H: a quarter of it is 13% slower, and four times it no faster.
 pub(super) const CHUNK_ROWS: usize = 1 << 15;
 
+/// A *position* counts all of a chunk's stored rows, the deleted among them.
+#[derive(Clone)]
 pub(super) struct Chunk {
+    pub stored_rows: usize,
+    /// Those that are not deleted.
     pub rows: usize,
-    pub columns: Vec<Stored>,
-    /// One for each column of a loaded table, and otherwise none.
-    pub zones: Vec<Zone>,
-}
-
-pub(super) enum Stored {
-    Plain(Column),
-    Narrow(NarrowColumn),
-    /// Codes into the dictionary of the whole table, whose entries are distinct.
-    Coded {
-        codes: Narrow,
-        entries: ArrayRef,
-    },
-    /// A user's array, in any Arrow type. The entries of a dictionary are converted once, on first use.
-    Foreign {
-        array: ArrayRef,
-        field: FieldRef,
-        entries: Arc<OnceLock<ArrayRef>>,
-    },
+    /// Which those are, unless they are all.
+    pub live: Option<BooleanBuffer>,
+    /// No row here has a greater id, and every later chunk's rows do.
+    pub last_id: i64,
+    /// The table's columns, the ids and the stamps.
+    pub columns: Vec<Arc<ColumnChunk>>,
 }
 
 impl Chunk {
-    pub(super) fn from_batch(batch: Batch) -> Self {
-        Self { rows: batch.rows, columns: batch.columns.into_iter().map(Stored::Plain).collect(), zones: Vec::new() }
+    /// New rows, which take the next ids.
+    pub(super) fn new(rows: usize, columns: Vec<ColumnChunk>, next_id: &mut i64) -> Arc<Self> {
+        let hidden = [Stored::Sequence { first: *next_id, step: 1 }, Stored::Sequence { first: 0, step: 0 }];
+        let columns = columns.into_iter().chain(hidden.map(ColumnChunk::from)).map(Arc::new).collect();
+        *next_id += rows as i64;
+        Arc::new(Self { stored_rows: rows, rows, live: None, last_id: *next_id - 1, columns })
     }
 
-    pub(super) fn from_arrow(batch: &RecordBatch) -> impl Iterator<Item = Self> {
-        let entries: Vec<_> = batch.columns().iter().map(|_| Arc::default()).collect();
-        (0..batch.num_rows()).step_by(CHUNK_ROWS).map(move |start| {
-            let rows = CHUNK_ROWS.min(batch.num_rows() - start);
-            let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(&entries);
-            let columns = columns.map(|((array, field), entries)| Stored::Foreign {
-                field: field.clone(),
-                array: array.slice(start, rows),
-                entries: Arc::clone(entries),
-            });
-            Self { rows, columns: columns.collect(), zones: Vec::new() }
-        })
+    pub(super) fn id_column(&self) -> usize {
+        self.columns.len() - 2
     }
 
-    /// A copy of these rows and then those of `next`.
-    pub(super) fn followed_by(&self, next: &Self) -> Result<Self> {
-        let columns = (0..self.columns.len())
-            .map(|column| Ok(Column::Flat(joined(&[self.column(column)?, next.column(column)?])?)));
-        Ok(Self::from_batch(Batch::new(columns.collect::<Result<_>>()?, self.rows + next.rows)))
+    pub(super) fn stamp_column(&self) -> usize {
+        self.columns.len() - 1
     }
 
-    /// All rows of one column.
-    pub(super) fn column(&self, column: usize) -> Result<Column> {
-        self.columns[column].read(0..self.rows, None)
+    pub(super) fn zone(&self, column: usize) -> &Zone {
+        self.columns[column].zone(self.stored_rows)
     }
-}
 
-impl Stored {
-    /// The rows of `span`, or those at the offsets `rows` within it.
-    pub(super) fn read(&self, span: Range<usize>, rows: Option<&[u32]>) -> Result<Column> {
-        let whole = match self {
-            Self::Narrow(column) => return column.read(span, rows),
-            Self::Coded { codes, entries } => {
-                return Ok(Column::Dictionary { codes: codes.codes(span, rows), entries: entries.clone() });
+    /// A column's values at some positions, or at all.
+    pub(super) fn read(&self, column: usize, positions: Option<&[u32]>, entries: Option<&ArrayRef>) -> Result<Column> {
+        self.columns[column].stored.read(0..self.stored_rows, positions, entries)
+    }
+
+    /// The positions of the rows that are not deleted, unless they are all.
+    pub(super) fn live_positions(&self) -> Option<Vec<u32>> {
+        self.live.as_ref().map(gather::set_rows)
+    }
+
+    /// The positions of the rows with these ids, which ascend. There are none if one of the rows has been deleted, or
+    /// updated since `version`.
+    pub(super) fn find_unchanged(&self, ids: &[i64], version: i64) -> Result<Option<Vec<u32>>> {
+        let positions: Option<Vec<u32>> = match self.columns[self.id_column()].stored {
+            Stored::Sequence { first, step: 1 } => {
+                let stored = first..first + self.stored_rows as i64;
+                ids.iter().map(|id| stored.contains(id).then(|| (id - first) as u32)).collect()
             }
-            Self::Plain(column) if column.rows() == span.len() => column.clone(),
-            Self::Plain(column) => column.slice(span.start, span.len()),
-            Self::Foreign { array, field, entries } => {
-                return import(&array.slice(span.start, span.len()), field, entries, rows);
+            _ => {
+                let stored = self.integers(self.id_column(), None)?;
+                ids.iter().map(|id| stored.binary_search(id).ok().map(|position| position as u32)).collect()
             }
         };
-        Ok(if let Some(rows) = rows { whole.take(rows)? } else { whole })
+        let Some(positions) = positions else { return Ok(None) };
+        let are_live = self.live.iter().all(|live| positions.iter().all(|&position| live.value(position as usize)));
+        let stamps = self.integers(self.stamp_column(), Some(&positions))?;
+        Ok((are_live && stamps.iter().all(|&stamp| stamp <= version)).then_some(positions))
     }
-}
 
-/// [`Column::import`] of some rows, with the same entries for every span of a dictionary.
-fn import(array: &ArrayRef, field: &Field, converted: &OnceLock<ArrayRef>, rows: Option<&[u32]>) -> Result<Column> {
-    let Some(dictionary) = array.as_any_dictionary_opt() else {
-        let column = Column::import_field(array, field)?;
-        return Ok(if let Some(rows) = rows { column.take(rows)? } else { column });
-    };
-    let entries = match converted.get() {
-        Some(entries) => entries,
-        None => {
-            let values = Column::import(dictionary.values())?.to_array()?;
-            let with_null = concat(&[&values, &new_null_array(values.data_type(), 1)])?;
-            converted.get_or_init(|| with_null)
+    /// This chunk with the live rows at these positions deleted.
+    pub(super) fn without(&self, positions: &[u32]) -> Self {
+        let mut live = BooleanBufferBuilder::new(self.stored_rows);
+        match &self.live {
+            Some(before) => live.append_buffer(before),
+            None => live.append_n(self.stored_rows, true),
         }
-    };
-    let keys = cast(dictionary.keys(), &DataType::UInt32)?;
-    let keys = keys.as_primitive::<UInt32Type>();
-    let null_code = entries.len() as u32 - 1;
-    let codes = match keys.null_count() {
-        0 => keys.values().clone(),
-        _ => keys.iter().map(|key| key.unwrap_or(null_code)).collect(),
-    };
-    let codes = rows.map_or_else(|| codes.clone(), |rows| gather::values(&codes, rows).into());
-    Ok(Column::Dictionary { codes, entries: entries.clone() })
+        positions.iter().for_each(|&position| live.set_bit(position as usize, false));
+        Self { rows: self.rows - positions.len(), live: Some(live.finish()), ..self.clone() }
+    }
+
+    fn integers(&self, hidden_column: usize, positions: Option<&[u32]>) -> Result<ScalarBuffer<i64>> {
+        Ok(storage::<i64>(&self.read(hidden_column, positions, None)?.to_array()?))
+    }
 }

@@ -1,18 +1,17 @@
-//! Builds one dictionary for a whole text column, where that pays.
-//!
-//! Each thread numbers the texts of its own stripe of chunks. Their lists are ranked together, and then each chunk
-//! is renumbered.
+//! One dictionary for a whole text column, where that pays.
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, MAX_INLINE_VIEW_LEN, StringViewArray};
-use hashbrown::HashMap;
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use arrow::compute::concat;
 use querna_expr::Column;
 use querna_source::prune::{Bound, Zone};
 use querna_source::{Result, Workers};
 
-use super::chunk::Stored;
-use super::narrow::Narrow;
+use super::chunk::CHUNK_ROWS;
+use super::column::ColumnChunk;
+use super::encode::without_garbage;
+use super::numbering::Numbering;
 use super::rank::dense_ranks;
 
 /// A dictionary pays when each entry is used this often on average. Measured on 4 million texts: at 8 uses, a group-by
@@ -28,47 +27,147 @@ const ALWAYS_WORTH_ENTRIES: usize = 1024;
 /// back by four group-bys.
 const MAX_ENTRIES: usize = 1 << 22;
 
-/// Encodes the chunks of a column, each given in parts, unless it has too many distinct values.
-pub(super) fn encode(chunks: &[Vec<Column>], workers: &dyn Workers) -> Result<Option<Vec<(Stored, Zone)>>> {
-    let rows: usize = chunks.iter().flatten().map(Column::rows).sum();
-    let limit = (rows / MIN_USES).clamp(ALWAYS_WORTH_ENTRIES, MAX_ENTRIES);
-    let stripes = chunks.chunks(chunks.len().div_ceil(workers.threads()).max(1));
-    let stripes = workers.map(stripes, |stripe| Ok(Stripe::number(stripe, limit)))?;
-    let Some(stripes) = stripes.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+/// To add an entry copies the others, as to write a row copies a chunk. Up to this many may be copied for each row.
+const COPIES_PER_ROW: usize = CHUNK_ROWS;
 
-    let texts: Vec<_> = stripes.iter().flat_map(|stripe| stripe.texts.iter().copied()).collect();
-    if u32::try_from(texts.len()).is_err() {
-        return Ok(None);
-    }
-    let codes = dense_ranks(&texts);
-    let mut sorted = vec![None; codes.iter().max().map_or(0, |&code| code as usize + 1)];
-    if sorted.len() > limit {
-        return Ok(None);
-    }
-    codes.iter().zip(texts).for_each(|(&code, text)| sorted[code as usize] = text);
-    let entries: ArrayRef = Arc::new(StringViewArray::from(sorted).gc());
-
-    let mut rest = codes.as_slice();
-    let stripes = stripes.into_iter().map(|stripe| {
-        let codes;
-        (codes, rest) = rest.split_at(stripe.texts.len());
-        (stripe.chunks, codes)
-    });
-    let encoded = workers.map(stripes, |(chunks, codes)| {
-        Ok(chunks.into_iter().map(|numbers| renumber(numbers, codes, &entries)).collect::<Vec<_>>())
-    })?;
-    Ok(Some(encoded.into_iter().flatten().collect()))
+/// Distinct texts. A later version of a table may have more of them, but never changes a code.
+pub(super) struct Dictionary {
+    entries: ArrayRef,
+    /// The codes in the order of their texts, with NULL last.
+    order: Vec<u32>,
 }
 
-fn renumber(mut numbers: Vec<u32>, codes: &[u32], entries: &ArrayRef) -> (Stored, Zone) {
+impl Dictionary {
+    /// Codes the chunks of a column, each given in parts, unless it is not text or has too many distinct values.
+    ///
+    /// Each thread numbers the texts of its own stripe of chunks. Their lists are ranked together, and then each chunk
+    /// is renumbered.
+    pub(super) fn build(chunks: &[Vec<Column>], workers: &dyn Workers) -> Result<Option<(Self, Vec<ColumnChunk>)>> {
+        if chunks.iter().flatten().next().is_none_or(|part| part.values().as_string_view_opt().is_none()) {
+            return Ok(None);
+        }
+        let limit = most_entries(chunks.iter().flatten().map(Column::rows).sum());
+        let stripes = chunks.chunks(chunks.len().div_ceil(workers.threads()));
+        let stripes = workers.map(stripes, |stripe| Ok(Stripe::number(stripe, limit)))?;
+        let Some(stripes) = stripes.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+
+        let texts: Vec<_> = stripes.iter().flat_map(|stripe| stripe.texts.iter().copied()).collect();
+        if u32::try_from(texts.len()).is_err() {
+            return Ok(None);
+        }
+        let codes = dense_ranks(&texts);
+        let mut sorted = vec![None; codes.iter().max().map_or(0, |&code| code as usize + 1)];
+        if sorted.len() > limit {
+            return Ok(None);
+        }
+        codes.iter().zip(texts).for_each(|(&code, text)| sorted[code as usize] = text);
+        let entries = StringViewArray::from(sorted).gc();
+
+        let mut rest = codes.as_slice();
+        let stripes = stripes.into_iter().map(|stripe| {
+            let codes;
+            (codes, rest) = rest.split_at(stripe.texts.len());
+            (stripe.chunks, codes)
+        });
+        let coded = workers.map(stripes, |(chunks, codes)| {
+            Ok(chunks.into_iter().map(|numbers| renumber(numbers, codes, &entries)).collect::<Vec<_>>())
+        })?;
+        let dictionary = Self { order: (0..entries.len() as u32).collect(), entries: Arc::new(entries) };
+        Ok(Some((dictionary, coded.into_iter().flatten().collect())))
+    }
+
+    pub(super) fn entries(&self) -> &ArrayRef {
+        &self.entries
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.order.len()
+    }
+
+    /// The code of each row of the parts and their zone, if each of their values is an entry.
+    pub(super) fn look_up(&self, parts: &[Column]) -> Result<Option<(Vec<u32>, Zone)>> {
+        let parts = without_sparse_dictionaries(parts)?;
+        let mut numbering = Numbering::default();
+        let Some(mut numbers) = numbering.number(&parts) else { return Ok(None) };
+        let code = |&text| self.search(text).ok().map(|place| self.order[place]);
+        let Some(codes) = numbering.texts.iter().map(code).collect::<Option<Vec<_>>>() else { return Ok(None) };
+        numbers.iter_mut().for_each(|number| *number = codes[*number as usize]);
+
+        let texts = || numbering.texts.iter().copied().flatten();
+        let bounds = texts().min().map(bound).zip(texts().max().map(bound));
+        let zone = Zone { always_null: bounds.is_none(), never_null: !numbering.texts.contains(&None), bounds };
+        Ok(Some((numbers, zone)))
+    }
+
+    /// This with the values of the parts that it lacks, if there are any and they are worth it in a table of `rows`.
+    pub(super) fn extended(&self, parts: &[Column], rows: usize) -> Result<Option<Self>> {
+        let (parts, limit) = (without_sparse_dictionaries(parts)?, most_entries(rows));
+        if self.len() > COPIES_PER_ROW.saturating_mul(parts.iter().map(Column::rows).sum()) {
+            return Ok(None);
+        }
+        let mut numbering = Numbering::default();
+        for part in parts.chunks(1) {
+            querna_expr::stop::checkpoint();
+            if numbering.number(part).is_none() || numbering.texts.len() > limit {
+                return Ok(None);
+            }
+        }
+        let lacking = |text| Some((self.search(text).err()?, sort_key(text)));
+        let mut added: Vec<_> = numbering.texts.into_iter().filter_map(lacking).collect();
+        if added.is_empty() || self.len() + added.len() > limit {
+            return Ok(None);
+        }
+        added.sort_unstable();
+
+        let (mut order, mut copied) = (Vec::with_capacity(self.len() + added.len()), 0);
+        for (&(place, _), code) in added.iter().zip(self.len() as u32..) {
+            order.extend_from_slice(&self.order[copied..place]);
+            order.push(code);
+            copied = place;
+        }
+        order.extend_from_slice(&self.order[copied..]);
+        let texts: StringViewArray = added.into_iter().map(|(_, (_, text))| text).collect();
+        Ok(Some(Self { entries: without_garbage(concat(&[&self.entries, &texts.gc()])?)?, order }))
+    }
+
+    /// The place in `order` at which a text is, or else at which it would be.
+    fn search(&self, text: Option<&str>) -> Result<usize, usize> {
+        let entries = self.entries.as_string_view();
+        let entry = |code: usize| entries.is_valid(code).then(|| entries.value(code));
+        self.order.binary_search_by_key(&sort_key(text), |&code| sort_key(entry(code as usize)))
+    }
+}
+
+fn most_entries(rows: usize) -> usize {
+    (rows / MIN_USES).clamp(ALWAYS_WORTH_ENTRIES, MAX_ENTRIES)
+}
+
+fn sort_key(text: Option<&str>) -> (bool, Option<&str>) {
+    (text.is_none(), text)
+}
+
+fn bound(text: &str) -> Bound {
+    Bound::Bytes(text.as_bytes().into())
+}
+
+/// The same parts. Those with more entries than rows are flat, so that to number them costs by their rows.
+fn without_sparse_dictionaries(parts: &[Column]) -> Result<Vec<Column>> {
+    let flatten = |part: &Column| match part {
+        Column::Dictionary { codes, entries } if entries.len() > codes.len() => Ok(Column::Flat(part.to_array()?)),
+        _ => Ok(part.clone()),
+    };
+    parts.iter().map(flatten).collect()
+}
+
+/// Turns numbers into `codes` of entries that are sorted.
+fn renumber(mut numbers: Vec<u32>, codes: &[u32], entries: &StringViewArray) -> ColumnChunk {
     numbers.iter_mut().for_each(|number| *number = codes[*number as usize]);
     let first_null = (entries.len() - entries.null_count()) as u32;
     let values = || numbers.iter().copied().filter(|&code| code < first_null);
-    let bound = |code: u32| Bound::Bytes(entries.as_string_view().value(code as usize).as_bytes().into());
+    let bound = |code: u32| bound(entries.value(code as usize));
     let bounds = values().min().map(bound).zip(values().max().map(bound));
-    let highest = numbers.iter().copied().max().unwrap_or(0);
-    let zone = Zone { always_null: bounds.is_none(), never_null: highest < first_null, bounds };
-    (Stored::Coded { codes: Narrow::new(numbers.into_iter(), highest), entries: entries.clone() }, zone)
+    let never_null = numbers.iter().max().is_none_or(|&highest| highest < first_null);
+    ColumnChunk::coded(numbers, Zone { always_null: bounds.is_none(), never_null, bounds })
 }
 
 /// Some chunks, as positions in the list of their distinct texts.
@@ -79,33 +178,9 @@ struct Stripe<'a> {
 
 impl<'a> Stripe<'a> {
     fn number(chunks: &'a [Vec<Column>], limit: usize) -> Option<Self> {
-        const UNSEEN: u32 = u32::MAX;
-        let mut numbering = Numbering::default();
-        let (mut numbered, mut rows) = (Vec::new(), 0);
-        // The numbers of the entries of the dictionary that parts last came with.
-        let (mut last_entries, mut known) = (None, Vec::new());
+        let (mut numbering, mut numbered, mut rows) = (Numbering::default(), Vec::new(), 0);
         for parts in chunks {
-            let mut numbers = Vec::new();
-            for part in parts {
-                let texts = part.values().as_string_view_opt()?;
-                match part {
-                    Column::Flat(_) => numbers.extend((0..texts.len()).map(|row| numbering.number(texts, row))),
-                    Column::Constant { rows, .. } => {
-                        numbers.extend(std::iter::repeat_n(numbering.number(texts, 0), *rows));
-                    }
-                    Column::Dictionary { codes, entries } => {
-                        if !last_entries.is_some_and(|last| Arc::ptr_eq(last, entries)) {
-                            (last_entries, known) = (Some(entries), vec![UNSEEN; entries.len()]);
-                        }
-                        numbers.extend(codes.iter().map(|&code| code as usize).map(|code| {
-                            if known[code] == UNSEEN {
-                                known[code] = numbering.number(texts, code);
-                            }
-                            known[code]
-                        }));
-                    }
-                }
-            }
+            let numbers = numbering.number(parts)?;
             rows += numbers.len();
             numbered.push(numbers);
             if will_exceed(limit, numbering.texts.len(), rows) {
@@ -122,27 +197,4 @@ fn will_exceed(limit: usize, distinct: usize, rows: usize) -> bool {
     let (rows, repeats) = (rows as f64, (rows - distinct) as f64);
     let rarely_repeats = distinct > ALWAYS_WORTH_ENTRIES && repeats < rows / 4.0;
     distinct > limit || rarely_repeats && rows * rows > 2.0 * repeats * limit as f64
-}
-
-#[derive(Default)]
-struct Numbering<'a> {
-    /// Texts that fit in their views, which are compared without a visit to where they were first seen.
-    short: HashMap<u128, u32>,
-    others: HashMap<Option<&'a str>, u32>,
-    texts: Vec<Option<&'a str>>,
-}
-
-impl<'a> Numbering<'a> {
-    fn number(&mut self, array: &'a StringViewArray, row: usize) -> u32 {
-        let (view, text) = (array.views()[row], array.is_valid(row).then(|| array.value(row)));
-        let add = || {
-            self.texts.push(text);
-            self.texts.len() as u32 - 1
-        };
-        if text.is_some() && view as u32 <= MAX_INLINE_VIEW_LEN {
-            *self.short.entry(view).or_insert_with(add)
-        } else {
-            *self.others.entry(text).or_insert_with(add)
-        }
-    }
 }

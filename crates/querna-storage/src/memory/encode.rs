@@ -1,51 +1,113 @@
-//! Turns the batches of a load into compact chunks with zones.
+//! Makes compact column chunks with zones, from new values or from an old chunk and what replaces some of its values.
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::compute::{max, max_string_view, min, min_string_view};
-use arrow::datatypes::{DataType, Float64Type, Schema};
-use querna_expr::{Batch, Column, integer_bounds};
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray};
+use arrow::compute::{concat, max, max_string_view, min, min_string_view};
+use arrow::datatypes::{ByteViewType, DataType, Float64Type};
+use querna_expr::types::storage;
+use querna_expr::{Column, compact, gather, integer_bounds};
+use querna_source::Result;
 use querna_source::prune::{Bound, Zone};
-use querna_source::{Result, Workers};
 
-use super::chunk::{CHUNK_ROWS, Chunk, Stored};
-use super::dictionary;
+use super::chunk::Chunk;
+use super::column::{ColumnChunk, Stored};
+use super::dictionary::Dictionary;
 use super::narrow::NarrowColumn;
-use crate::files::{Regrouper, joined};
+use crate::files::joined;
 
-pub(super) fn encode(schema: &Schema, batches: Vec<Batch>, workers: &dyn Workers) -> Result<Vec<Chunk>> {
-    let mut regrouper = Regrouper::new(CHUNK_ROWS);
-    batches.into_iter().for_each(|batch| regrouper.push(batch));
-    let mut chunks = Vec::new();
-    // For each column and chunk, the parts that make it up. A column is freed as soon as it is encoded.
-    let mut columns: Vec<Vec<Vec<Column>>> = vec![Vec::new(); schema.fields().len()];
-    for group in regrouper.take_all() {
-        for (column, parts) in columns.iter_mut().enumerate() {
-            parts.push(group.iter().map(|batch| batch.columns[column].clone()).collect());
-        }
-        chunks.push(Chunk { rows: group.iter().map(|batch| batch.rows).sum(), columns: Vec::new(), zones: Vec::new() });
+/// Each write of long text adds a buffer to its array, and the next write copies the list of them.
+const MOST_BUFFERS: usize = 1024;
+
+/// The parts as one chunk, which is coded if the dictionary has all of their values.
+pub(super) fn encode(parts: &[Column], dictionary: Option<&Dictionary>) -> Result<ColumnChunk> {
+    if let Some(dictionary) = dictionary
+        && let Some((codes, zone)) = dictionary.look_up(parts)?
+    {
+        return Ok(ColumnChunk::coded(codes, zone));
     }
-    for (field, parts) in schema.fields().iter().zip(columns) {
-        let coded = if field.data_type() == &DataType::Utf8View { dictionary::encode(&parts, workers)? } else { None };
-        let encoded = match coded {
-            Some(coded) => coded,
-            None => workers.map(parts, |parts| encode_values(&parts))?,
-        };
-        for (chunk, (stored, zone)) in chunks.iter_mut().zip(encoded) {
-            chunk.columns.push(stored);
-            chunk.zones.push(zone);
-        }
-    }
-    Ok(chunks)
+    Ok(encode_array(joined(parts)?))
 }
 
-fn encode_values(parts: &[Column]) -> Result<(Stored, Zone)> {
+/// Ids or stamps, which take no space as long as they are evenly spaced.
+pub(super) fn encode_hidden(parts: &[Column]) -> Result<ColumnChunk> {
     let array = joined(parts)?;
-    let nulls = array.logical_null_count();
-    let integers = integer_bounds(&array);
-    let bounds = integers.map(|(min, max)| (Bound::Number(min), Bound::Number(max))).or_else(|| other_bounds(&array));
-    let zone = Zone { bounds, never_null: nulls == 0, always_null: nulls == array.len() };
+    let values = storage::<i64>(&array);
+    let (first, step) = (values[0], values.get(1).map_or(0, |second| second - values[0]));
+    let is_sequence = values.windows(2).all(|pair| pair[1] - pair[0] == step);
+    Ok(if is_sequence { Stored::Sequence { first, step }.into() } else { encode_array(array) })
+}
+
+/// A column of a chunk with the values of `parts` at `positions`, which ascend.
+pub(super) fn overwrite(
+    (chunk, column): (&Chunk, usize),
+    positions: &[u32],
+    parts: &[Column],
+    dictionary: Option<&Dictionary>,
+) -> Result<ColumnChunk> {
+    if positions.len() == chunk.stored_rows {
+        return encode(parts, dictionary);
+    }
+    let old_zone = chunk.zone(column);
+    if let (Stored::Coded(old_codes), Some(dictionary)) = (&chunk.columns[column].stored, dictionary)
+        && let Some((new_codes, new_zone)) = dictionary.look_up(parts)?
+    {
+        let mut codes = old_codes.codes(0..chunk.stored_rows, None).to_vec();
+        positions.iter().zip(new_codes).for_each(|(&position, code)| codes[position as usize] = code);
+        return Ok(ColumnChunk::coded(codes, either([old_zone, &new_zone])));
+    }
+
+    let old = chunk.read(column, None, dictionary.map(Dictionary::entries))?.to_array()?;
+    let new = joined(parts)?;
+    let mut sources: Vec<_> = (0..old.len() as u32).collect();
+    positions.iter().zip(old.len() as u32..).for_each(|(&position, source)| sources[position as usize] = source);
+    let array = without_garbage(gather::array(&concat(&[&old, &new])?, &sources)?)?;
+    // To find the bounds of text anew would cost many times the copy of its views.
+    if array.data_type() == &DataType::Utf8View && old_zone.bounds.is_some() {
+        return Ok(ColumnChunk::new(Stored::Plain(Column::Flat(array)), either([old_zone, &zone_of(&new)])));
+    }
+    Ok(encode_array(array))
+}
+
+/// An equal array. Text goes on sharing the bytes of the array that it was made from, until half of them are unused.
+pub(super) fn without_garbage(array: ArrayRef) -> Result<ArrayRef> {
+    fn is_tidy<T: ByteViewType>(array: &GenericByteViewArray<T>) -> bool {
+        let held: usize = array.data_buffers().iter().map(|buffer| buffer.capacity().max(buffer.len())).sum();
+        array.data_buffers().len() <= MOST_BUFFERS && held <= 2 * array.total_buffer_bytes_used()
+    }
+    let is_tidy = match array.data_type() {
+        DataType::Utf8View => is_tidy(array.as_string_view()),
+        DataType::BinaryView => is_tidy(array.as_binary_view()),
+        _ => false,
+    };
+    Ok(if is_tidy { array } else { compact::array(&array)? })
+}
+
+/// The zone of rows that each lie in one of `zones`.
+pub(super) fn either<'a>(zones: impl IntoIterator<Item = &'a Zone>) -> Zone {
+    let (mut never_null, mut always_null, mut is_bounded) = (true, true, true);
+    let mut bounds: Option<(&Bound, &Bound)> = None;
+    for zone in zones {
+        never_null &= zone.never_null;
+        always_null &= zone.always_null;
+        is_bounded &= zone.always_null || zone.bounds.is_some();
+        if let Some((min, max)) = &zone.bounds {
+            bounds = Some(bounds.map_or((min, max), |(least, greatest)| (least.min(min), greatest.max(max))));
+        }
+    }
+    let bounds = bounds.filter(|_| is_bounded).map(|(min, max)| (min.clone(), max.clone()));
+    Zone { bounds, never_null, always_null }
+}
+
+fn encode_array(array: ArrayRef) -> ColumnChunk {
+    let zone = zone_of(&array);
+    let integers = zone.numbers().filter(|_| !array.data_type().is_floating());
     let narrow = integers.and_then(|(min, max)| NarrowColumn::new(&array, min, max));
-    Ok((narrow.map_or(Stored::Plain(Column::Flat(array)), Stored::Narrow), zone))
+    ColumnChunk::new(narrow.map_or(Stored::Plain(Column::Flat(array)), Stored::Narrow), zone)
+}
+
+fn zone_of(array: &ArrayRef) -> Zone {
+    let nulls = array.logical_null_count();
+    let integers = integer_bounds(array).map(|(min, max)| (Bound::Number(min), Bound::Number(max)));
+    Zone { bounds: integers.or_else(|| other_bounds(array)), never_null: nulls == 0, always_null: nulls == array.len() }
 }
 
 fn other_bounds(array: &ArrayRef) -> Option<(Bound, Bound)> {

@@ -13,6 +13,7 @@ use querna_source::{Error, Offsets, Result};
 /// An integer type that columns are stored as. Arithmetic wraps, which is exact for offsets that fit.
 pub(super) trait Integer: ArrowNativeType + Ord {
     fn truncate(value: i128) -> Self;
+    fn widened(self) -> i128;
     fn plus(self, offset: u32) -> Self;
     /// How far this lies above `base`, modulo 2^64.
     fn above(self, base: Self) -> u64;
@@ -23,6 +24,10 @@ macro_rules! integers {
         impl Integer for $T {
             fn truncate(value: i128) -> Self {
                 value as Self
+            }
+
+            fn widened(self) -> i128 {
+                self as i128
             }
 
             #[inline(always)]
@@ -61,6 +66,14 @@ impl Narrow {
             0..=0xFF => 1,
             0x100..=0xFFFF => 2,
             _ => 4,
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        match self {
+            Self::U8(values) => values.inner().len(),
+            Self::U16(values) => values.inner().len(),
+            Self::U32(values) => values.inner().len(),
         }
     }
 
@@ -139,6 +152,10 @@ impl NarrowColumn {
         }, _ => return None);
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
         Some(Self { data_type: array.data_type().clone(), base: min, offsets, nulls })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.offsets.bytes()
     }
 
     pub(super) fn offsets(&self, span: Range<usize>) -> Result<Offsets> {

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::Column;
+use querna_expr::gather::{self, Selection};
 use querna_source::prune::{Pruner, overall_numbers};
 use querna_source::{Cursor, Morsels, Offsets, Result, ScanRequest, Span};
 
 use super::MemoryTable;
-use super::chunk::{CHUNK_ROWS, Stored};
+use super::chunk::{CHUNK_ROWS, Chunk};
+use super::column::Stored;
+use super::dictionary::Dictionary;
 
 /// A morsel has one to four full chunks, and about one in this many of the rows that are left, so that threads end
 /// together. Measured on TPC-H: 8 is no faster, and 128 is 2% slower.
@@ -19,8 +22,8 @@ pub(super) struct MemoryScan {
     table: Arc<MemoryTable>,
     columns: Vec<usize>,
     batch_rows: usize,
-    /// The chunks that may hold a match.
-    chunks: Vec<usize>,
+    /// The chunks that may hold a match, each as its segment and its place there.
+    chunks: Vec<(usize, usize)>,
     /// Ranges of `chunks`.
     morsels: Vec<Range<usize>>,
     narrow_tests: AtomicU64,
@@ -29,13 +32,20 @@ pub(super) struct MemoryScan {
 impl MemoryScan {
     pub(super) fn new(table: Arc<MemoryTable>, request: &ScanRequest) -> Self {
         let pruner = Pruner::new(&request.columns, &request.filters);
-        let mut chunks: Vec<_> = (0..table.chunks.len()).collect();
-        pruner.retain(&mut chunks, &|column| table.zones(column));
+        let (mut chunks, mut places) = (Vec::new(), Vec::new());
+        for (number, segment) in table.segments.iter().enumerate() {
+            if pruner.may_match(&|column| Some(&segment.summary(column).overall)) {
+                places.extend(0..segment.chunks.len());
+                pruner.retain(&mut places, &|column| &segment.summary(column).zones);
+                chunks.extend(places.drain(..).map(|place| (number, place)));
+            }
+        }
 
-        let mut rows_left: usize = chunks.iter().map(|&chunk| table.chunk_rows[chunk]).sum();
+        let chunk_rows = chunks.iter().map(|&(segment, place)| table.segments[segment].chunk_rows[place]);
+        let mut rows_left: usize = chunk_rows.clone().sum();
         let (mut morsels, mut start, mut rows) = (Vec::new(), 0, 0);
-        for (index, &chunk) in chunks.iter().enumerate() {
-            rows += table.chunk_rows[chunk];
+        for (index, chunk_rows) in chunk_rows.enumerate() {
+            rows += chunk_rows;
             if rows >= (rows_left / MORSELS).clamp(CHUNK_ROWS, 4 * CHUNK_ROWS) || index + 1 == chunks.len() {
                 morsels.push(start..index + 1);
                 (start, rows, rows_left) = (index + 1, 0, rows_left - rows);
@@ -43,6 +53,11 @@ impl MemoryScan {
         }
         let columns = request.columns.iter().map(|(column, _)| *column).collect();
         Self { table, columns, batch_rows: request.batch_rows, chunks, morsels, narrow_tests: AtomicU64::new(0) }
+    }
+
+    fn chunk(&self, index: usize) -> &Chunk {
+        let (segment, place) = self.chunks[index];
+        &self.table.segments[segment].chunks[place]
     }
 }
 
@@ -52,18 +67,19 @@ impl Morsels for MemoryScan {
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
-        Ok(Box::new(MemoryCursor { remaining: self.morsels[morsel].clone(), scan: self, chunk: 0, span: 0..0, end: 0 }))
+        let remaining = self.morsels[morsel].clone();
+        Ok(Box::new(MemoryCursor { remaining, scan: self, chunk: 0, span: 0..0, end: 0, live: None }))
     }
 
     fn range(&self, morsel: usize, column: usize) -> Option<RangeInclusive<i128>> {
-        let chunks = self.chunks[self.morsels[morsel].clone()].iter().map(|&chunk| &self.table.chunks[chunk]);
-        let zones: Option<Vec<_>> = chunks.map(|chunk| chunk.zones.get(self.columns[column])).collect();
-        overall_numbers(zones?).map(|(min, max)| min..=max)
+        let zones = self.morsels[morsel].clone().map(|index| self.chunk(index).zone(self.columns[column]));
+        overall_numbers(zones).map(|(min, max)| min..=max)
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        let pruned = self.table.chunks.len() - self.chunks.len();
-        let mut counters = vec![("chunks read", self.chunks.len() as u64), ("chunks pruned", pruned as u64)];
+        let all: usize = self.table.segments.iter().map(|segment| segment.chunks.len()).sum();
+        let (read, pruned) = (self.chunks.len(), all - self.chunks.len());
+        let mut counters = vec![("chunks read", read as u64), ("chunks pruned", pruned as u64)];
         let narrow_tests = self.narrow_tests.load(Ordering::Relaxed);
         counters.extend((narrow_tests > 0).then_some(("tests of narrow integers", narrow_tests)));
         counters
@@ -74,34 +90,50 @@ struct MemoryCursor {
     scan: Arc<MemoryScan>,
     remaining: Range<usize>,
     chunk: usize,
+    /// Positions in the current chunk.
     span: Range<usize>,
-    /// The rows in the current chunk.
+    /// The stored rows of the current chunk.
     end: usize,
+    /// The rows of `span` that are not deleted, unless they are all.
+    live: Option<Selection>,
 }
 
 impl MemoryCursor {
     fn stored(&self, column: usize) -> &Stored {
-        &self.scan.table.chunks[self.chunk].columns[self.scan.columns[column]]
+        &self.scan.chunk(self.chunk).columns[self.scan.columns[column]].stored
     }
 }
 
 impl Cursor for MemoryCursor {
     fn advance(&mut self) -> Result<Option<Span>> {
-        if self.span.end == self.end {
-            let Some(next) = self.remaining.next() else { return Ok(None) };
-            self.chunk = self.scan.chunks[next];
-            (self.span, self.end) = (0..0, self.scan.table.chunks[self.chunk].rows);
+        loop {
+            if self.span.end == self.end {
+                let Some(next) = self.remaining.next() else { return Ok(None) };
+                (self.chunk, self.span, self.end) = (next, 0..0, self.scan.chunk(next).stored_rows);
+            }
+            self.span = self.span.end..self.end.min(self.span.end + self.scan.batch_rows);
+            let live = self.scan.chunk(self.chunk).live.as_ref();
+            let live = live.map(|live| Selection::new(&live.slice(self.span.start, self.span.len())));
+            self.live = live.filter(|live| live.count() < self.span.len());
+            let rows = self.live.as_ref().map_or(self.span.len(), Selection::count);
+            if rows > 0 {
+                return Ok(Some(Span::of(rows)));
+            }
         }
-        self.span = self.span.end..self.end.min(self.span.end + self.scan.batch_rows);
-        Ok(Some(Span::of(self.span.len())))
     }
 
     fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column> {
-        self.stored(column).read(self.span.clone(), rows)
+        let entries = self.scan.table.dictionary(self.scan.columns[column]).map(Dictionary::entries);
+        let read = |rows| self.stored(column).read(self.span.clone(), rows, entries);
+        match (&self.live, rows) {
+            (None, _) => read(rows),
+            (Some(live), None) => Ok(read(None)?.filter(live)?),
+            (Some(live), Some(rows)) => read(Some(&gather::values(live.rows(), rows))),
+        }
     }
 
     fn offsets(&self, column: usize) -> Result<Option<Offsets>> {
-        let Stored::Narrow(narrow) = self.stored(column) else { return Ok(None) };
+        let (Stored::Narrow(narrow), None) = (self.stored(column), &self.live) else { return Ok(None) };
         self.scan.narrow_tests.fetch_add(1, Ordering::Relaxed);
         narrow.offsets(self.span.clone()).map(Some)
     }

@@ -1,19 +1,25 @@
 //! Works out what is certain, and what is likely, about a column in memory.
+//!
+//! Ranges and NULLs come from the zones of each version. To count distinct values reads the whole column, so a version
+//! takes over the count of an earlier one as an estimate, and knows itself unique only if the edits since prove it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, new_empty_array};
 use arrow::compute::concat;
 use arrow::row::{RowConverter, SortField};
 use hashbrown::{HashMap, HashSet};
 use querna_expr::types::{is_stored_as_integer, storage};
-use querna_expr::{integer_bounds, with_integer_storage};
-use querna_source::prune::{Bound, Zone, overall_numbers};
+use querna_expr::{Column, gather, with_integer_storage};
+use querna_source::prune::overall_numbers;
 use querna_source::{ColumnStatistics, Result};
 
 use super::MemoryTable;
-use super::chunk::Stored;
+use super::dictionary::Dictionary;
 use super::narrow::Integer;
+
+/// How many rows a table's sample has.
+pub(super) const SAMPLE_ROWS: usize = 1024;
 
 /// Distinct integers are counted exactly, in a bitmap, when that takes no more bits than this for each row.
 const BITMAP_BITS_PER_ROW: u128 = 64;
@@ -21,50 +27,99 @@ const BITMAP_BITS_PER_ROW: u128 = 64;
 /// The rows that an estimate of distinct values looks at.
 const ESTIMATE_ROWS: usize = 8192;
 
-pub(super) fn compute(table: &MemoryTable, column: usize) -> Result<ColumnStatistics> {
-    let data_type = table.schema.field(column).data_type();
-    let zones = zones(table, column)?;
-    let mut statistics = ColumnStatistics {
-        never_null: zones.iter().all(|zone| zone.never_null),
-        dictionary: shared_dictionary(table, column),
-        ..ColumnStatistics::default()
-    };
-    let mut counted = statistics.dictionary.as_ref().map(|entries| entries.len());
-    if let Some((min, max)) = overall_numbers(&zones).filter(|_| is_stored_as_integer(data_type)) {
-        statistics.range = Some(min..=max);
-        counted = with_integer_storage!(data_type, T => count_distinct::<T>(table, column, min, max)?, _ => None);
+/// What has been found out about a column of one version.
+#[derive(Default)]
+pub(super) struct Knowledge {
+    /// Versions share it, and the first that is asked counts.
+    distinct: Arc<OnceLock<Option<f64>>>,
+    /// Set once it is certain that no two rows are equal.
+    unique: OnceLock<()>,
+    statistics: OnceLock<ColumnStatistics>,
+    sample: OnceLock<ArrayRef>,
+}
+
+impl Knowledge {
+    pub(super) fn new(is_unique: bool) -> Self {
+        Self { unique: if is_unique { ().into() } else { OnceLock::new() }, ..Self::default() }
     }
-    statistics.unique = counted == Some(table.rows) || table.rows <= 1;
-    statistics.distinct = counted.map(|count| count as f64).or_else(|| estimate_distinct(table, column).ok());
-    Ok(statistics)
+
+    pub(super) fn is_unique(&self) -> bool {
+        self.unique.get().is_some()
+    }
+
+    /// What is known of the next version.
+    pub(super) fn inherited(&self, is_unique: bool) -> Self {
+        Self { distinct: self.distinct.clone(), ..Self::new(is_unique) }
+    }
 }
 
-/// Each chunk's zone: the one made at load, or else one with the bounds of integers only.
-fn zones(table: &MemoryTable, column: usize) -> Result<Vec<Zone>> {
-    let integers = is_stored_as_integer(table.schema.field(column).data_type());
-    let zones = table.chunks.iter().map(|chunk| {
-        if let Some(zone) = chunk.zones.get(column) {
-            return Ok(zone.clone());
-        }
-        let nulls = match &chunk.columns[column] {
-            Stored::Foreign { array, .. } => array.logical_null_count(),
-            _ => chunk.column(column)?.nulls().map_or(0, |nulls| nulls.null_count()),
+impl MemoryTable {
+    pub(super) fn statistics_of(&self, column: usize) -> ColumnStatistics {
+        let known = &self.columns[column].known;
+        let compute = || {
+            let distinct = *known.distinct.get_or_init(|| self.count_values(column));
+            ColumnStatistics {
+                range: self.range(column).map(|(min, max)| min..=max),
+                never_null: self.segments.iter().all(|segment| segment.summary(column).overall.never_null),
+                unique: known.is_unique() || self.rows <= 1,
+                dictionary: self.complete_dictionary(column).map(|dictionary| dictionary.entries().clone()),
+                distinct: distinct.map(|count| count.min(self.rows.max(1) as f64)),
+            }
         };
-        let bounds = if integers { integer_bounds(&chunk.column(column)?.to_array()?) } else { None };
-        let bounds = bounds.map(|(min, max)| (Bound::Number(min), Bound::Number(max)));
-        Ok(Zone { bounds, never_null: nulls == 0, always_null: nulls == chunk.rows })
-    });
-    zones.collect()
-}
+        known.statistics.get_or_init(compute).clone()
+    }
 
-/// The dictionary that every chunk is coded against. Each of its entries is used.
-fn shared_dictionary(table: &MemoryTable, column: usize) -> Option<ArrayRef> {
-    let mut each = table.chunks.iter().map(|chunk| match &chunk.columns[column] {
-        Stored::Coded { entries, .. } => Some(entries),
-        _ => None,
-    });
-    let first = each.next()??;
-    each.all(|entries| entries.is_some_and(|entries| Arc::ptr_eq(entries, first))).then(|| first.clone())
+    pub(super) fn sample_of(&self, column: usize) -> Result<Column> {
+        let known = &self.columns[column].known.sample;
+        let sample = match known.get() {
+            Some(sample) => sample,
+            None => {
+                let sample = sample(self, column, SAMPLE_ROWS)?;
+                known.get_or_init(|| sample)
+            }
+        };
+        Ok(Column::Flat(sample.clone()))
+    }
+
+    /// Whether a unique column is sure to stay so with these values added: they ascend, from above all that it has.
+    pub(super) fn stays_unique(&self, column: usize, parts: &[Column]) -> Result<bool> {
+        if !self.columns[column].known.is_unique() {
+            return Ok(false);
+        }
+        let Some((_, mut previous)) = self.range(column) else { return Ok(false) };
+        for part in parts {
+            let array = part.to_array()?;
+            let mut ascends = |value: i128| std::mem::replace(&mut previous, value) < value;
+            let all_ascend = with_integer_storage!(array.data_type(), T => {
+                storage::<T>(&array).iter().all(|&value| ascends(Integer::widened(value)))
+            }, _ => false);
+            if array.null_count() > 0 || !all_ascend {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Bounds on a column that is stored as integers.
+    fn range(&self, column: usize) -> Option<(i128, i128)> {
+        let zones = self.segments.iter().map(|segment| &segment.summary(column).overall);
+        overall_numbers(zones).filter(|_| is_stored_as_integer(self.schema.field(column).data_type()))
+    }
+
+    /// The number of distinct values, exact if that is cheap. It notes a column that proves to be unique.
+    fn count_values(&self, column: usize) -> Option<f64> {
+        if let Some(dictionary) = self.complete_dictionary(column) {
+            return Some(dictionary.len() as f64);
+        }
+        let counted = self.range(column).and_then(|(min, max)| {
+            let data_type = self.schema.field(column).data_type();
+            with_integer_storage!(data_type, T => count_distinct::<T>(self, column, min, max).ok()?, _ => None)
+        });
+        if counted == Some(self.rows) {
+            self.columns[column].known.unique.get_or_init(|| ());
+        }
+        counted.map(|count| count as f64).or_else(|| estimate_distinct(self, column).ok())
+    }
 }
 
 /// The exact number of distinct values, NULL among them, if a bitmap or their order gives it cheaply.
@@ -73,8 +128,8 @@ fn count_distinct<T: Integer>(table: &MemoryTable, column: usize, min: i128, max
     let mut seen = vec![0u64; if dense { (max - min) as usize / 64 + 1 } else { 0 }];
     let (mut previous, mut runs, mut has_null) = (None, 0, false);
     let base = T::truncate(min);
-    for chunk in &table.chunks {
-        let array = chunk.column(column)?.to_array()?;
+    for chunk in table.chunks() {
+        let array = chunk.read(column, chunk.live_positions().as_deref(), None)?.to_array()?;
         let mut values = storage::<T>(&array);
         if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
             (values, has_null) = (nulls.valid_indices().map(|row| values[row]).collect(), true);
@@ -104,15 +159,17 @@ fn estimate_distinct(table: &MemoryTable, column: usize) -> Result<f64> {
 }
 
 /// The values in `count` scattered rows, or in all if there are no more. The rows are the same for every column.
-pub(super) fn sample(table: &MemoryTable, column: usize, count: usize) -> Result<ArrayRef> {
+fn sample(table: &MemoryTable, column: usize, count: usize) -> Result<ArrayRef> {
     let positions = scattered(count, table.rows);
     let (mut remaining, mut start) = (positions.as_slice(), 0);
     let mut parts = vec![new_empty_array(table.schema.field(column).data_type())];
-    for chunk in &table.chunks {
+    let entries = table.dictionary(column).map(Dictionary::entries);
+    for chunk in table.chunks() {
         let (inside, later) = remaining.split_at(remaining.partition_point(|&row| row < start + chunk.rows));
         if !inside.is_empty() {
             let rows: Vec<_> = inside.iter().map(|row| (row - start) as u32).collect();
-            parts.push(chunk.columns[column].read(0..chunk.rows, Some(&rows))?.to_array()?);
+            let positions = chunk.live_positions().map(|live| gather::values(&live, &rows)).unwrap_or(rows);
+            parts.push(chunk.read(column, Some(&positions), entries)?.to_array()?);
         }
         (remaining, start) = (later, start + chunk.rows);
     }

@@ -3,6 +3,7 @@
 mod csv;
 mod damage;
 mod digits;
+mod edits;
 mod files;
 mod foreign;
 mod json;

@@ -7,7 +7,7 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::Int8Type;
 use querna_expr::{Batch, Column};
 use querna_source::Source;
-use querna_storage::{MemoryTable, range};
+use querna_storage::{Edit, MemoryTable, range};
 
 use crate::support::*;
 
@@ -97,19 +97,27 @@ fn arrow_batches_are_not_copied_and_dictionaries_last() {
 }
 
 #[test]
-fn appending_leaves_the_old_table_alone() {
+fn every_type_can_be_inserted_updated_and_deleted() {
     let random = &mut Random(5);
     let (old, new) = (mixed_batch(random, 1020), mixed_batch(random, 9));
     let schema = tables(&old)[0].schema();
     let first = Arc::new(MemoryTable::load(schema, vec![Batch::import(&old).unwrap()], &Backwards).unwrap());
-    let rows = (0..9).map(|row| Batch::import(&new.slice(row, 1)).unwrap());
-    let second: Arc<dyn Source> = Arc::new(first.append(rows.collect()).unwrap());
+    let ids = |ids: std::ops::Range<i64>| Column::Flat(Arc::new(Int64Array::from_iter_values(ids)));
+    let mut values = Batch::import(&new).unwrap();
+    values.columns.push(ids(500..509));
+    let edits = [
+        Edit::Insert((0..9).map(|row| Batch::import(&new.slice(row, 1)).unwrap()).collect()),
+        Edit::Update { columns: (0..new.num_columns()).collect(), rows: vec![values] },
+        Edit::Delete(vec![Batch::new(vec![ids(0..400)], 400)]),
+        Edit::Delete(vec![Batch::new(vec![ids(400..403)], 3)]),
+    ];
+    let edit = |table: Arc<MemoryTable>, edit| Arc::new(table.edited(edit, &table, &Backwards).unwrap().unwrap());
+    let last = edits.into_iter().fold(first.clone(), edit);
     let fields =
         old.schema().fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect::<Vec<_>>();
-    let both = concat_batches(&Arc::new(arrow::datatypes::Schema::new(fields)), [&old, &new]).unwrap();
-    assert_holds(&second, &both, random);
-    assert!(first.statistics(14).dictionary.is_some() && second.statistics(14).dictionary.is_none());
-    assert_fails(first.append(vec![Batch::import(&new.project(&[0]).unwrap()).unwrap()]), &["types"]);
+    let parts = [&old.slice(403, 97), &new, &old.slice(509, 511), &new];
+    let expected = concat_batches(&Arc::new(arrow::datatypes::Schema::new(fields)), parts).unwrap();
+    assert_holds(&(last as _), &expected, random);
     assert_holds(&(first as _), &old, random);
 }
 

@@ -6,7 +6,7 @@ use arrow::array::*;
 use parquet::file::properties::WriterProperties;
 use querna_expr::{Batch, Comparison, Expr, Op, Predicate, Scalar, Symbol};
 use querna_source::Source;
-use querna_storage::MemoryTable;
+use querna_storage::{Edit, MemoryTable};
 
 use crate::support::*;
 
@@ -74,10 +74,11 @@ fn chunks_with_a_match_are_never_pruned() {
         let batch = make(random, 8);
         let schema = MemoryTable::from_arrow(&batch.schema(), []).unwrap().schema();
         let all = Batch::import(&batch).unwrap();
-        // The appended rows have no zones, and give the filters values from outside the loaded ones.
+        // The inserted rows give the filters values from outside the loaded ones.
         let table = MemoryTable::load(schema, vec![all.slice(0, 3)], &Backwards).unwrap();
         let padding = all.take(&[3, 4, 5, 6, 7].repeat(205)).unwrap();
-        let table: Arc<dyn Source> = Arc::new(table.append(vec![padding]).unwrap());
+        let table: Arc<dyn Source> =
+            Arc::new(table.edited(Edit::Insert(vec![padding]), &table, &Backwards).unwrap().unwrap());
         pruned += pruned_share(&table, batch.num_columns().min(17), random, 12);
     }
     assert!(pruned > 0.0);

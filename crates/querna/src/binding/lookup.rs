@@ -170,9 +170,7 @@ impl<'a> Lookup<'a> {
 
 impl Catalog for Lookup<'_> {
     fn table(&self, name: &str) -> Option<Result<Relation>> {
-        let entry = self.entry(name)?;
-        self.around.binding.first_entry.get_or_init(|| entry.clone());
-        Some(match entry {
+        Some(match self.entry(name)? {
             Entry::Table(table) => {
                 self.note_memory();
                 Ok(Relation::Plan(Plan::scan(table)))
@@ -189,6 +187,12 @@ impl Catalog for Lookup<'_> {
                 Ok(Relation::View(view))
             }
         })
+    }
+
+    fn table_with_row_ids(&self, name: &str) -> Option<Plan> {
+        let Entry::Table(table) = self.entry(name)? else { return None };
+        self.around.binding.target.get_or_init(|| table.clone());
+        Some(Plan::scan(table.with_row_ids()))
     }
 
     fn table_names(&self) -> Vec<String> {

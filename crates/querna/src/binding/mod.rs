@@ -12,11 +12,11 @@ use std::sync::Arc;
 use querna_plan::{Plan, Reads, Scan};
 use querna_source::fileset::{FileSelection, FileSet, stands_for_other_columns};
 use querna_source::{Source, Workers};
+use querna_storage::MemoryTable;
 
 pub(crate) use self::lookup::{Origin, Surroundings};
 use self::opening::Opening;
 pub(crate) use self::opening::Reading;
-use crate::catalog::Entry;
 use crate::formats::Found;
 use crate::{Result, Session};
 
@@ -37,8 +37,8 @@ pub(crate) struct Binding<'a> {
     can_be_repeated: Cell<bool>,
     /// Whether the statement has named anything that is in memory.
     pub reads_memory: Cell<bool>,
-    /// What the first name stood for, which is the table that a statement changes.
-    pub first_entry: OnceCell<Entry>,
+    /// The version that the statement has seen of the table that it changes.
+    pub target: OnceCell<Arc<MemoryTable>>,
 }
 
 struct Table {
@@ -96,7 +96,7 @@ impl<'a> Binding<'a> {
             trusts_openings: Cell::new(false),
             can_be_repeated: Cell::new(true),
             reads_memory: Cell::new(false),
-            first_entry: OnceCell::new(),
+            target: OnceCell::new(),
         }
     }
 

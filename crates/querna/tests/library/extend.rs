@@ -98,6 +98,20 @@ fn the_slower_of_two_writers_has_a_conflict() {
 }
 
 #[test]
+fn writers_of_different_rows_all_succeed() {
+    let (session, barrier) = pausing();
+    std::thread::scope(|scope| {
+        let slower = scope.spawn(|| session.sql("UPDATE t SET range = pause(range) + 10 WHERE range = 2"));
+        barrier.wait();
+        session.sql("DELETE FROM t WHERE range = 0; UPDATE t SET range = 5 WHERE range = 1").unwrap();
+        session.sql("INSERT INTO t VALUES (2)").unwrap();
+        barrier.wait();
+        slower.join().unwrap().unwrap();
+    });
+    assert_eq!(rows(&session.table("t").unwrap()), ["5", "12", "2"]);
+}
+
+#[test]
 fn a_token_tells_only_of_its_own_progress() {
     let ((session, barrier), busy, idle) = (pausing(), CancelToken::new(), CancelToken::new());
     std::thread::scope(|scope| {

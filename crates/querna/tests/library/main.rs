@@ -1,5 +1,6 @@
 //! The library, through its public API.
 
+mod concurrency;
 mod errors;
 mod extend;
 mod files;
