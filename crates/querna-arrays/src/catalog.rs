@@ -18,9 +18,15 @@ use crate::{values, zarr};
 
 /// One row for each array in files or stores of either format.
 ///
-/// The columns are `name`, `type`, `shape`, `dimensions`, `chunk_shape`, `codecs`, `fill_value`, `chunks_stored` and
-/// `chunks_total`. The option `filename` adds the file's path.
-pub fn arrays(access: &Access, patterns: &[impl AsRef<Path>], options: Options) -> querna_source::Result<RecordBatch> {
+/// The columns are `name`, `type`, `shape`, `dimensions`, `chunk_shape`, `codecs`, `fill_value`, `chunks_stored`,
+/// `chunks_total`, `units` and `long_name`. The option `filename` adds the file's path.
+/// With `count_chunks` off, no chunks are listed, and `chunks_stored` is NULL.
+pub fn arrays(
+    access: &Access,
+    patterns: &[impl AsRef<Path>],
+    mut options: Options,
+) -> querna_source::Result<RecordBatch> {
+    let counts_chunks = options.flag("count_chunks")?.unwrap_or(true);
     let Listing { nodes, has_filename } = Listing::of("arrays", access, patterns, options)?;
     let rows: Vec<(&str, &Array)> = nodes
         .iter()
@@ -47,6 +53,7 @@ pub fn arrays(access: &Access, patterns: &[impl AsRef<Path>], options: Options) 
             .iter()
             .try_fold(i64::from(!array.is_void), |total, axis| total.checked_mul(axis.chunk_count() as i64))
     };
+    let attribute = |name| Arc::new(arrays().map(|array| array.attributes.text(name)).collect::<StringViewArray>());
     let mut columns = vec![
         ("name", texts(arrays().map(public_path))),
         ("type", texts(arrays().map(|array| array.element.to_string()))),
@@ -55,8 +62,13 @@ pub fn arrays(access: &Access, patterns: &[impl AsRef<Path>], options: Options) 
         ("chunk_shape", sizes(|axis| axis.chunk_len)),
         ("codecs", lists(arrays().map(|array| array.codecs.len()), texts(arrays().flat_map(|array| &array.codecs)))),
         ("fill_value", Arc::new(arrays().map(fill).collect::<StringViewArray>())),
-        ("chunks_stored", Arc::new(arrays().map(stored).collect::<Int64Array>())),
+        (
+            "chunks_stored",
+            Arc::new(arrays().map(|array| counts_chunks.then(|| stored(array))?).collect::<Int64Array>()),
+        ),
         ("chunks_total", Arc::new(arrays().map(total).collect::<Int64Array>())),
+        ("units", attribute("units")),
+        ("long_name", attribute("long_name")),
     ];
     columns.extend(has_filename.then(|| ("filename", texts(rows.iter().map(|(file, _)| file)))));
     table(columns)

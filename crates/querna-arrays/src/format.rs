@@ -1,12 +1,13 @@
 //! The formats of arrays, and an open file of any of them.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use querna_files::{Location, guarded};
 
 use crate::error::{Fault, Result, invalid};
 use crate::hdf5::Hdf5;
-use crate::model::{Hierarchy, Node, join};
+use crate::model::{Attributes, Hierarchy, Node, join};
 use crate::netcdf3::Classic;
 use crate::zarr::{self, Zarr};
 
@@ -65,7 +66,8 @@ impl ArrayFormat {
             }),
             Self::Zarr => Zarr::open(file).map(|store| Box::new(store) as _),
         });
-        Ok(Opened { format: self, path: path.to_owned(), hierarchy: hierarchy.map_err(|fault| fault.in_file(path))? })
+        let hierarchy = hierarchy.map_err(|fault| fault.in_file(path))?;
+        Ok(Opened { format: self, path: path.to_owned(), hierarchy, root_attributes: OnceCell::new() })
     }
 }
 
@@ -74,11 +76,29 @@ pub(crate) struct Opened {
     pub format: ArrayFormat,
     pub path: PathBuf,
     hierarchy: Box<dyn Hierarchy>,
+    root_attributes: OnceCell<Attributes>,
 }
 
 impl Opened {
     pub fn node(&self, object: &str) -> Result<Option<Node>> {
         guarded(|| self.hierarchy.node(object)).map_err(|fault| fault.in_object(&self.path, object))
+    }
+
+    /// The attributes of the group at `object`, and none if it is no group.
+    pub fn group_attributes(&self, object: &str) -> Result<Attributes> {
+        Ok(if let Some(Node::Group { attributes, .. }) = self.node(object)? {
+            attributes
+        } else {
+            Attributes::default()
+        })
+    }
+
+    /// Where a file declares its conventions.
+    pub fn root_attributes(&self) -> Result<&Attributes> {
+        match self.root_attributes.get() {
+            Some(attributes) => Ok(attributes),
+            None => self.group_attributes("").map(|read| self.root_attributes.get_or_init(|| read)),
+        }
     }
 
     /// The length of the longest array along the unlimited dimension that has its coordinate at `path`.

@@ -15,7 +15,7 @@
 //! - A `variable` is an array with its decoding, which `cf` gives: how it is masked, scaled and timed. A `grid` is a
 //!   box of cells with variables laid on it.
 //! - `table` makes the grids of the dimensions that a query spans, through any number of files. `libraries` reads the
-//!   layouts of AnnData, MATLAB and NetCDF's strings.
+//!   layouts of AnnData, openPMD, MATLAB and NetCDF's strings.
 //! - `scan` turns filters into indices on each axis, and covers those with stored chunks and with boxes of fill. A
 //!   box of fill is a few weighted rows, so a scan costs what the stored chunks and the result cost, whatever the shape.
 //! - `write` turns rows back into arrays.

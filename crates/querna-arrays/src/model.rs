@@ -157,6 +157,37 @@ impl StoredChunk {
 }
 
 impl Array {
+    /// An array that a convention makes of others or of attributes. It has no name yet.
+    pub fn computed(
+        file: Arc<Path>,
+        axes: Vec<Axis>,
+        element: Element,
+        fill: ArrayRef,
+        chunks: Arc<dyn Chunks>,
+    ) -> Self {
+        Self {
+            file,
+            path: String::new(),
+            name: String::new(),
+            axes,
+            element,
+            fill,
+            literal_fill: None,
+            fill_is_missing: false,
+            is_netcdf: false,
+            is_bare_dimension: false,
+            is_void: false,
+            attributes: Attributes::default(),
+            codecs: Vec::new(),
+            chunks,
+        }
+    }
+
+    /// The same array as the object at `path`.
+    pub fn named(self, path: &str) -> Self {
+        Self { path: path.to_owned(), name: split(path).1.to_owned(), ..self }
+    }
+
     pub fn shape(&self) -> Vec<u64> {
         self.axes.iter().map(|axis| axis.len).collect()
     }
@@ -248,6 +279,12 @@ impl Attributes {
 
     pub fn text(&self, name: &str) -> Option<&str> {
         self.get(name).map(|attribute| attribute.text.as_str())
+    }
+
+    /// A list of whole numbers, such as a shape.
+    pub fn sizes(&self, name: &str) -> Option<Vec<u64>> {
+        let numbers = self.get(name).map(|attribute| &attribute.numbers).filter(|numbers| !numbers.is_empty())?;
+        numbers.iter().map(|number| number.as_integer()?.try_into().ok()).collect()
     }
 }
 

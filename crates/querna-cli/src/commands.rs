@@ -10,13 +10,15 @@ use crate::failure::ShellError;
 use crate::output::OutputFormat;
 use crate::plot::plot;
 use crate::shell::{Shell, Stop};
+use crate::tree;
 use crate::words::{quoted_name, unquoted};
 
 /// Each command with its arguments, and what it does.
-const HELP: [(&str, &str); 9] = [
+const HELP: [(&str, &str); 10] = [
     (".help", "Show this list"),
     (".tables", "List the tables and views"),
     (".schema [NAME]", "Show the columns of one table or view, or of all"),
+    (".tree FILE", "Show the groups and arrays of an HDF5, NetCDF or Zarr file"),
     (".mode FORMAT", "Print results as table, csv, json, ndjson or markdown"),
     (".timer on|off", "Show each statement's time"),
     (".read FILE", "Run the statements in a file"),
@@ -54,6 +56,7 @@ impl Shell {
             (".tables", "") => self.print_lines(self.session().table_names())?,
             (".schema", "") => self.session().table_names().iter().try_for_each(|table| self.print_schema(table))?,
             (".schema", table) => self.print_schema(table)?,
+            (".tree", file) if !file.is_empty() => self.print_lines(tree::lines(self.session(), file)?)?,
             (".mode", format) => self.format = OutputFormat::from_str(format, true).map_err(|_| misused())?,
             (".timer", "on" | "off") => self.timer = argument == "on",
             (".output", "" | "stdout") => self.output = None,

@@ -9,6 +9,7 @@ mod plot;
 mod repl;
 mod shell;
 mod terminal;
+mod tree;
 mod watch;
 mod words;
 

@@ -1,9 +1,9 @@
-//! Gives the scan of a [`Dataset`](querna_source::Dataset) the rows that its query means.
+//! Gives the scan of a [`Dataset`] the rows that its query means.
 //!
 //! This decides answers, so it sees the plan as it was written: no rewrite has yet dropped or added a column.
 
-use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
-use querna_source::Result;
+use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol, Type};
+use querna_source::{Dataset, Result};
 
 use crate::walk::SymbolSet;
 use crate::{Plan, Scan, SharedId, WindowFunction};
@@ -45,15 +45,60 @@ impl Naming {
 
     /// Makes the scan in `query` read the table that the named columns span, or else the main table.
     pub fn settle(mut self, query: &mut Plan) -> Result<()> {
+        if !self.has_star {
+            self.read_fields_alone(query);
+        }
         self.named.extend(query.nodes().flat_map(read_by).cloned());
         self.visit(query, &mut SymbolSet::new())
+    }
+
+    /// Makes `position.x` name just that array, and not all of its subgroup.
+    fn read_fields_alone(&mut self, query: &mut Plan) {
+        let has_struct = self.named.iter().any(|column| matches!(column.data_type(), Type::Struct(_)));
+        let source = query.nodes().filter(|_| has_struct).find_map(|node| match node {
+            Plan::Scan(scan) if self.is_own(scan) => Some(scan.source.clone()),
+            _ => None,
+        });
+        let Some(dataset) = source.as_ref().and_then(|source| source.dataset()) else { return };
+        let mut opened = SymbolSet::new();
+        self.replace_fields(dataset, query, &mut opened);
+        let shown = query.output_set();
+        self.named.retain(|column| !opened.contains(column) || shown.contains(column));
+    }
+
+    /// `opened` gets the structs from which a field has been taken.
+    fn replace_fields(&self, dataset: &dyn Dataset, plan: &mut Plan, opened: &mut SymbolSet) {
+        plan.inputs_mut().into_iter().for_each(|input| self.replace_fields(dataset, input, opened));
+        let at_hand: SymbolSet = plan.inputs().into_iter().flat_map(Plan::output).collect();
+        let mut field_alone = |expr: &Expr| {
+            let (whole, field) = self.column_of(dataset, expr).filter(|(whole, field)| whole != field)?;
+            at_hand.contains(&self.columns[field]).then(|| {
+                opened.insert(self.columns[whole].clone());
+                Expr::column(&self.columns[field])
+            })
+        };
+        plan.exprs_mut().into_iter().for_each(|expr| expr.replace(&mut field_alone));
+    }
+
+    /// For a column or a field of it at any depth, the number of that column, and of the one that has just this value.
+    fn column_of(&self, dataset: &dyn Dataset, expr: &Expr) -> Option<(usize, usize)> {
+        let Some((parent, position)) = expr.as_field() else {
+            let symbol = expr.as_column()?;
+            return self.columns.iter().position(|column| column == symbol).map(|column| (column, column));
+        };
+        let (whole, parent) = self.column_of(dataset, parent)?;
+        Some((whole, dataset.field_of(parent, position)?))
+    }
+
+    fn is_own(&self, scan: &Scan) -> bool {
+        scan.columns.iter().map(|(_, symbol)| symbol).eq(&self.columns)
     }
 
     /// Narrows the scan, and keeps the nodes above it from passing on the columns that it has `dropped`.
     fn visit(&self, plan: &mut Plan, dropped: &mut SymbolSet) -> Result<()> {
         plan.inputs_mut().into_iter().try_for_each(|input| self.visit(input, dropped))?;
         match plan {
-            Plan::Scan(scan) if scan.columns.iter().map(|(_, symbol)| symbol).eq(&self.columns) => {
+            Plan::Scan(scan) if self.is_own(scan) => {
                 self.narrow(scan)?;
                 dropped.extend(self.columns.iter().cloned());
                 for (_, kept) in &scan.columns {

@@ -20,6 +20,9 @@ pub trait Dataset {
     /// The columns that the main table lacks.
     fn other_columns(&self) -> &[FieldRef];
 
+    /// The other column that has just one field of a struct, if that can be read alone.
+    fn field_of(&self, column: usize, position: usize) -> Option<usize>;
+
     /// The table of just these columns, in this order, unless they leave the rows to the main table.
     fn spanning(&self, columns: &[usize]) -> Result<Option<Arc<dyn Source>>>;
 

@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::compute::take;
 
 use crate::element::Element;
 use crate::error::{Fault, ensure, too_large};
-use crate::model::{Array, Axis, Chunks, StoredChunk, Wanted, slab_shape};
+use crate::model::{Array, Axis, Chunks, StoredChunk, Wanted, for_each_position, slab_shape};
 use crate::slabs;
 
 /// No stored bytes vouch for a shape, and each slab that is listed takes memory.
@@ -32,7 +33,12 @@ pub(super) fn derived(mut like: Array, compute: Compute) -> Result<Array, Fault>
     for (axis, slab) in like.axes.iter_mut().zip(&slabs) {
         (axis.chunk_len, axis.stride) = (slab.chunk_len, slab.stride);
     }
-    Ok(Array { chunks: Arc::new(Derived { axes: slabs, compute }), ..like })
+    Ok(Array { chunks: derived_in_chunks(slabs, compute), ..like })
+}
+
+/// The chunks of an array with these axes, which are in C order.
+pub(crate) fn derived_in_chunks(axes: Vec<Axis>, compute: Compute) -> Arc<dyn Chunks> {
+    Arc::new(Derived { axes, compute })
 }
 
 impl Chunks for Derived {
@@ -44,6 +50,45 @@ impl Chunks for Derived {
 
     fn read(&self, chunk: &StoredChunk, _: Option<Vec<u8>>, _: &Element) -> Result<ArrayRef, Fault> {
         let sides = self.axes.iter().zip(&chunk.position).map(|(axis, &index)| axis.chunk_cells(index));
-        (self.compute)(&sides.collect::<Vec<_>>())
+        let sides: Vec<Range<u64>> = sides.collect();
+        let cells = (self.compute)(&sides)?;
+        let offset_of = |position: &[u64]| -> usize {
+            let steps = position.iter().zip(&sides).zip(&self.axes);
+            steps.map(|((index, side), axis)| (index - side.start) as usize * axis.stride).sum()
+        };
+        let last = offset_of(&sides.iter().map(|side| side.end - 1).collect::<Vec<_>>());
+        if last < cells.len() {
+            return Ok(cells);
+        }
+        // A chunk at the array's edge has the strides of a whole one, and so gaps between its cells.
+        let (mut picks, mut next) = (vec![0; last + 1], 0..);
+        for_each_position(&sides, |position| picks[offset_of(position)] = next.next().unwrap_or(0));
+        Ok(take(&cells, &UInt32Array::from(picks), None)?)
+    }
+}
+
+/// An array with its axes in reverse order.
+pub(super) fn transposed(mut array: Array) -> Array {
+    array.axes.reverse();
+    Array { chunks: Arc::new(Reversed { stored: array.chunks, rank: array.axes.len() }), ..array }
+}
+
+/// The chunks of an array whose axes are taken in reverse order.
+struct Reversed {
+    stored: Arc<dyn Chunks>,
+    rank: usize,
+}
+
+impl Chunks for Reversed {
+    fn list(&self, wanted: Wanted) -> Result<Vec<StoredChunk>, Fault> {
+        let mut chunks = self.stored.list(&|axis, cells| wanted(self.rank - 1 - axis, cells))?;
+        chunks.iter_mut().for_each(|chunk| chunk.position.reverse());
+        Ok(chunks)
+    }
+
+    fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {
+        let mut stored = chunk.clone();
+        stored.position.reverse();
+        self.stored.read(&stored, fetched, element)
     }
 }

@@ -42,7 +42,7 @@ pub(crate) struct Scan {
     morsels: Vec<Morsel>,
     cache: Cache,
     batch_rows: usize,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 struct Morsel {

@@ -44,7 +44,23 @@ pub(super) fn stacked(table: &Combination) -> Vec<Grid> {
     (0..table.dataset.files.len()).filter(has_rows).map(|file| table.whole_file(file)).collect()
 }
 
-pub(super) fn merged(table: &Combination) -> Result<Vec<Grid>> {
+/// Merges the files of each of the `parts`, which share no cells with each other.
+pub(super) fn merged_within(table: &Combination, parts: &[Vec<usize>]) -> Result<Vec<Grid>> {
+    if parts.len() == 1 {
+        return merged(table);
+    }
+    let mut grids = Vec::new();
+    for part in parts.iter().filter(|part| part.iter().any(|&file| table.dataset.files[file].has_all(table.dimensions)))
+    {
+        grids.extend(match part[..] {
+            [file] => vec![table.whole_file(file)],
+            _ => merged(&Combination { dataset: &table.dataset.of_files(part), ..*table })?,
+        });
+    }
+    Ok(grids)
+}
+
+fn merged(table: &Combination) -> Result<Vec<Grid>> {
     let files = &table.dataset.files;
     if files.len() == 1 {
         return Ok(vec![table.whole_file(0)]);

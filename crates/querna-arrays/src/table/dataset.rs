@@ -1,7 +1,7 @@
 //! The dimensions and columns of all the files of a table, united by name.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use arrow::datatypes::Fields;
@@ -25,8 +25,12 @@ pub(super) struct Dataset {
     pub main: Vec<usize>,
     /// Why only a query that names its arrays can read it.
     pub no_main_table: Option<Error>,
+    /// The paths of the subgroups and their members that are in no struct.
+    pub left_out: BTreeSet<String>,
 }
 
+/// A file, or one of its groups that a pattern has matched.
+#[derive(Clone)]
 pub(super) struct File {
     pub path: PathBuf,
     /// The length of each dimension that it has.
@@ -34,6 +38,7 @@ pub(super) struct File {
     pub columns: HashMap<usize, Content>,
 }
 
+#[derive(Clone)]
 pub(super) struct Column {
     /// As the files have it. Others may have the same, or differ only in case.
     pub name: String,
@@ -43,6 +48,12 @@ pub(super) struct Column {
     pub data_type: Type,
     /// Whether it is a data variable: an array that is no coordinate, bounds or mesh topology.
     pub is_data: bool,
+    /// For a subgroup or one of its arrays, the names that lead to it.
+    pub path: Vec<String>,
+    /// Whether it is one of those, or a dimension that only those have.
+    pub is_nested: bool,
+    /// For a subgroup, the column of each field of its struct.
+    pub fields: Vec<usize>,
     /// Why no table can have it.
     pub fault: Option<Error>,
     /// The first file that has it.
@@ -56,6 +67,27 @@ impl File {
 }
 
 impl Column {
+    pub fn of_group(path: Vec<String>, dimensions: Vec<usize>, data_type: Type, fields: Vec<usize>) -> Self {
+        let (name, role) = (path.join("."), Role::Array);
+        Self {
+            name,
+            role,
+            dimensions,
+            data_type,
+            is_data: false,
+            path,
+            is_nested: true,
+            fields,
+            fault: None,
+            origin: 0,
+        }
+    }
+
+    /// Whether it is a field of a struct, which `*` does not show beside that.
+    pub fn is_field(&self) -> bool {
+        self.path.len() > 1
+    }
+
     pub fn lies_on(&self, dimensions: &[usize]) -> bool {
         is_subset(&self.dimensions, dimensions)
     }
@@ -70,7 +102,7 @@ impl Dataset {
     pub fn unite(layouts: Vec<Layout>) -> Self {
         let no_main_table = layouts.iter().find_map(|layout| layout.no_main_table.clone());
         let (files, dimensions, columns, main) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut dataset = Self { files, dimensions, columns, main, no_main_table };
+        let mut dataset = Self { files, dimensions, columns, main, no_main_table, left_out: BTreeSet::new() };
         let mut numbers = Numbers::default();
         layouts.into_iter().for_each(|layout| dataset.add(layout, &mut numbers));
         for (number, content) in dataset.files.iter_mut().flat_map(|file| &mut file.columns) {
@@ -99,7 +131,10 @@ impl Dataset {
             if number == self.columns.len() {
                 namesakes.push(number);
                 self.columns.push(Column {
-                    is_data: own.role == Role::Array,
+                    is_data: true,
+                    is_nested: true,
+                    path: own.path,
+                    fields: Vec::new(),
                     name: own.name,
                     role: own.role,
                     dimensions: own.content.dimensions().to_vec(),
@@ -111,11 +146,13 @@ impl Dataset {
                 own.fault.get_or_insert(fault.in_file(&file.path));
             }
             let column = &mut self.columns[number];
-            column.is_data &= !layout.descriptive.contains(&column.name);
+            column.is_data &= own.is_data;
+            column.is_nested &= own.is_nested;
             column.fault = column.fault.take().or(own.fault);
             file.columns.insert(number, own.content);
         }
         self.files.push(file);
+        self.left_out.extend(layout.left_out);
     }
 
     /// Makes a column hold the content of one more file.
@@ -154,6 +191,7 @@ impl Dataset {
     }
 
     /// The data variable with the most cells in a file, and the first of equals. Any other array will do if there is none.
+    /// Those of subgroups count only in a group that has no arrays of its own.
     fn largest(&self) -> Option<&Column> {
         let mut cells = vec![0u64; self.columns.len()];
         let mut names_axes = vec![false; self.columns.len()];
@@ -169,12 +207,14 @@ impl Dataset {
             let axes = column.dimensions.len();
             (axes > 0, column.is_data, names_axes[number], cells[number], axes, Reverse(number))
         };
-        let (_, largest) = self.columns.iter().enumerate().max_by_key(rank)?;
+        let has_own = self.columns.iter().any(|column| !column.is_nested && column.role <= Role::Array);
+        let candidates = || self.columns.iter().enumerate().filter(|(_, column)| !(has_own && column.is_nested));
+        let (_, largest) = candidates().max_by_key(rank)?;
         // Data that is cut into many files may have fewer cells in each than a mask on some of its dimensions.
         let is_wider = |(_, column): &(usize, &Column)| {
             column.is_data && column.dimensions.len() > largest.dimensions.len() && largest.lies_on(&column.dimensions)
         };
-        Some(self.columns.iter().enumerate().filter(is_wider).max_by_key(rank).map_or(largest, |(_, column)| column))
+        Some(candidates().filter(is_wider).max_by_key(rank).map_or(largest, |(_, column)| column))
     }
 
     /// The dimensions that the option `dims` names.
@@ -195,14 +235,37 @@ impl Dataset {
         Ok(dimensions)
     }
 
+    /// The columns, with the arrays of each subgroup in its place.
+    pub fn arrays_of(&self, columns: &[usize]) -> Vec<usize> {
+        let arrays = |&column: &usize| match &self.columns[column].fields[..] {
+            [] => vec![column],
+            fields => self.arrays_of(fields),
+        };
+        columns.iter().flat_map(arrays).collect()
+    }
+
+    /// The dataset of just some of the files.
+    pub fn of_files(&self, files: &[usize]) -> Self {
+        Self {
+            files: files.iter().map(|&file| self.files[file].clone()).collect(),
+            dimensions: self.dimensions.clone(),
+            columns: self.columns.clone(),
+            main: self.main.clone(),
+            no_main_table: None,
+            left_out: BTreeSet::new(),
+        }
+    }
+
     /// The dimensions that these columns span, in the order of an array that has them all.
     pub fn span(&self, columns: &[usize]) -> Result<Vec<usize>, Fault> {
+        let columns = self.arrays_of(columns);
         let named = || columns.iter().map(|&column| &self.columns[column]);
         let mut spanned: Vec<usize> = named().flat_map(|column| column.dimensions.iter().copied()).collect();
         spanned.sort_unstable();
         spanned.dedup();
         // A named array comes first, so that a scan follows its chunks.
-        let Some(holder) = named().chain(&self.columns).find(|column| is_subset(&spanned, &column.dimensions)) else {
+        let arrays = self.columns.iter().filter(|column| column.fields.is_empty());
+        let Some(holder) = named().chain(arrays).find(|column| is_subset(&spanned, &column.dimensions)) else {
             let placed = named().filter(|column| column.role == Role::Array && !column.dimensions.is_empty());
             let placed = placed.map(|column| format!("; '{}' lies on {}", column.name, self.named(&column.dimensions)));
             let (spanned, placed) = (self.named(&spanned), placed.collect::<String>());

@@ -1,5 +1,6 @@
 //! Finds the dimensions that the arrays of a group share.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::members::Members;
@@ -11,6 +12,8 @@ pub(super) struct Dimension {
     pub name: String,
     pub len: u64,
     pub coordinate: Option<Array>,
+    /// Whether only the arrays of subgroups lie on it.
+    pub is_nested: bool,
 }
 
 /// What makes the axes of different arrays one dimension.
@@ -34,10 +37,13 @@ pub(super) fn fits(axis: &Axis, len: u64) -> bool {
     axis.len == len || axis.len < len && axis.unlimited && axis.coordinate.is_some()
 }
 
-/// The dimensions, and for each array the dimension of each of its axes.
+/// The dimensions, and the dimension of each axis of each array: the group's own, and then those of its subgroups.
+///
+/// The subgroups change nothing about the dimensions of the group's own arrays.
 pub(super) fn find(members: &Members) -> Result<(Vec<Dimension>, Vec<Vec<usize>>)> {
-    let arrays = &members.arrays;
-    let axes = arrays.iter().flat_map(|array| &array.axes).rev();
+    let nested = members.nested.iter().map(|nested| (&nested.array, true));
+    let arrays: Vec<(&Array, bool)> = members.arrays.iter().map(|array| (array, false)).chain(nested).collect();
+    let axes = members.arrays.iter().flat_map(|array| &array.axes).rev();
     let scale_named: HashMap<_, _> =
         axes.filter_map(|axis| axis.name.as_deref().zip(axis.coordinate.as_deref())).collect();
 
@@ -45,8 +51,11 @@ pub(super) fn find(members: &Members) -> Result<(Vec<Dimension>, Vec<Vec<usize>>
     let mut users: Vec<Vec<(&Array, usize)>> = Vec::new();
     // Arrays that name their axes have the first pick of the names `dim_0`, `dim_1` and so on.
     let mut in_turn: Vec<_> = arrays.iter().zip(&mut placements).collect();
-    in_turn.sort_by_key(|(array, _)| !has_names(array));
-    for (array, placement) in in_turn {
+    in_turn.sort_by_key(|&(&(array, is_nested), _)| {
+        (is_nested, !has_names(array), is_nested.then(|| Reverse(array.cells())))
+    });
+    let mut own_dimensions = 0;
+    for (&(array, is_nested), placement) in in_turn {
         let mut earlier = Vec::new();
         for (number, axis) in array.axes.iter().enumerate() {
             let identity = match (axis.coordinate.as_deref(), axis.name.as_deref()) {
@@ -60,15 +69,20 @@ pub(super) fn find(members: &Members) -> Result<(Vec<Dimension>, Vec<Vec<usize>>
             earlier.push(identity.clone());
             let dimension = *numbers.entry((identity, repeat)).or_insert(users.len());
             users.resize_with(users.len().max(dimension + 1), Vec::new);
-            users[dimension].push((array, number));
+            if !is_nested || dimension >= own_dimensions {
+                users[dimension].push((array, number));
+            }
             placement.push(dimension);
+        }
+        if !is_nested {
+            own_dimensions = users.len();
         }
     }
 
     let mut taken = HashSet::new();
-    let dimensions = users.iter().map(|users| {
+    let dimensions = users.iter().enumerate().map(|(number, users)| {
         let (len, coordinate) = measure(members, users)?;
-        Ok(Dimension { name: free_name(users[0], &mut taken), len, coordinate })
+        Ok(Dimension { name: free_name(users[0], &mut taken), len, coordinate, is_nested: number >= own_dimensions })
     });
     Ok((dimensions.collect::<Result<_>>()?, placements))
 }

@@ -12,7 +12,7 @@ use crate::error::{Error, Fault, Result, invalid};
 use crate::format::Opened;
 use crate::hdf5::displaced_variable;
 use crate::libraries::{self, as_strings, dimensions_of_cells, is_characters};
-use crate::model::{Array, Attributes, Node, split};
+use crate::model::{Array, Attributes, Axis, Node, join, split};
 
 /// The arrays of a group, or one array.
 pub(super) struct Members<'a> {
@@ -20,11 +20,18 @@ pub(super) struct Members<'a> {
     pub object: &'a str,
     pub request: &'a Request,
     pub is_group: bool,
+    /// That of the group itself.
+    pub identity: String,
     /// Those of the group itself.
     pub attributes: Attributes,
     pub arrays: Vec<Array>,
     /// The name of each member that is no array to us, and why.
     pub unreadable: Vec<(String, Error)>,
+    /// Those that have not been entered yet.
+    pub subgroups: Vec<Subgroup>,
+    pub nested: Vec<Nested>,
+    /// The paths, from the group, of the subgroups and their members that are not among `nested`.
+    pub left_out: Vec<String>,
     /// The arrays of the group that holds ours, as they are stored. Most reads of one array never need them.
     neighbours: OnceCell<Vec<Array>>,
     dimensions_of_cells: OnceCell<HashSet<String>>,
@@ -32,9 +39,30 @@ pub(super) struct Members<'a> {
     owners_of_bounds: OnceCell<HashMap<String, usize>>,
 }
 
+pub(super) struct Subgroup {
+    pub name: String,
+    pub object: String,
+    pub identity: String,
+    attributes: Attributes,
+}
+
+/// An array of a subgroup.
+pub(super) struct Nested {
+    /// The names that lead to it from the table's group.
+    pub path: Vec<String>,
+    pub array: Array,
+    pub is_data: bool,
+    /// The attributes of the array whose bounds these are.
+    pub bounded: Option<Attributes>,
+}
+
 impl<'a> Members<'a> {
-    pub fn of(opened: &'a Opened, object: &'a str, request: &'a Request) -> Result<Self> {
-        let mut members = Self {
+    fn new(opened: &'a Opened, object: &'a str, request: &'a Request) -> Self {
+        Self {
+            identity: String::new(),
+            subgroups: Vec::new(),
+            nested: Vec::new(),
+            left_out: Vec::new(),
             opened,
             object,
             request,
@@ -45,12 +73,22 @@ impl<'a> Members<'a> {
             neighbours: OnceCell::new(),
             dimensions_of_cells: OnceCell::new(),
             owners_of_bounds: OnceCell::new(),
-        };
+        }
+    }
+
+    pub fn of_subgroup(opened: &'a Opened, subgroup: &'a Subgroup, request: &'a Request) -> Result<Self> {
+        let mut members = Self::new(opened, &subgroup.object, request);
+        members.read_group(subgroup.identity.clone(), subgroup.attributes.clone())?;
+        Ok(members)
+    }
+
+    pub fn of(opened: &'a Opened, object: &'a str, request: &'a Request) -> Result<Self> {
+        let mut members = Self::new(opened, object, request);
         let Some(node) = members.variable_at(object)? else {
             return Err(listing(opened, object, "", "there is no such array or group"));
         };
         match members.interpret(object, node)?.map_err(|fault| members.error(fault))? {
-            Node::Group { attributes, .. } => members.read_group(attributes)?,
+            Node::Group { identity, attributes } => members.read_group(identity, attributes)?,
             Node::Array(_) if request.dims.is_some() => {
                 return Err(members.error(invalid!("dims picks from a group, and this is an array")));
             }
@@ -115,26 +153,35 @@ impl<'a> Members<'a> {
         Ok(Ok(node))
     }
 
-    fn read_group(&mut self, attributes: Attributes) -> Result<()> {
+    fn read_group(&mut self, identity: String, attributes: Attributes) -> Result<()> {
+        let listed = match self.request.conventions.raw {
+            true => self.opened.children(self.object)?.into_iter().map(|path| (None, path)).collect(),
+            false => libraries::members(self.opened, self.object, &attributes)?,
+        };
         let mut arrays = Vec::new();
-        for path in self.opened.children(self.object)? {
+        for (given_name, path) in listed {
             let Some(node) = self.opened.node(&path)? else { continue };
+            let name = given_name.clone().unwrap_or_else(|| split(&path).1.to_owned());
             match self.interpret(&path, node)? {
-                Ok(Node::Array(array)) if !array.is_bare_dimension && !array.is_void => arrays.push(*array),
-                Ok(Node::BrokenLink(fault)) | Err(fault) => {
-                    self.unreadable.push((split(&path).1.to_owned(), fault.in_object(&self.opened.path, &path)));
+                Ok(Node::Array(array)) if array.is_bare_dimension || array.is_void => {}
+                Ok(Node::Array(array)) => arrays.push(Array { name: given_name.unwrap_or(array.name), ..*array }),
+                Ok(Node::Group { identity, attributes }) => {
+                    self.subgroups.push(Subgroup { name, object: path, identity, attributes })
                 }
-                Ok(_) => {}
+                Ok(Node::BrokenLink(fault)) | Err(fault) => {
+                    self.unreadable.push((name, fault.in_object(&self.opened.path, &path)))
+                }
             }
         }
         libraries::order(&attributes, &mut arrays);
         self.neighbours = arrays.clone().into();
         self.arrays = arrays.into_iter().map(|array| self.with_text(array)).collect::<Result<_>>()?;
-        (self.is_group, self.attributes) = (true, attributes);
+        (self.is_group, self.identity, self.attributes) = (true, identity, attributes);
         Ok(())
     }
 
     /// A variable that has the name of one of the array's dimensions, and more dimensions than that, comes along.
+    /// So do the array's auxiliary coordinates.
     fn read_array(&mut self, array: Array) -> Result<()> {
         let array = self.with_text(array)?;
         let mut paths: Vec<&String> = array.axes.iter().filter_map(|axis| axis.coordinate.as_ref()).collect();
@@ -152,8 +199,52 @@ impl<'a> Members<'a> {
                 namesakes.push(self.with_text(*other)?);
             }
         }
+        let coordinates = self.coordinates_of(&array)?;
         self.arrays = std::iter::once(array).chain(namesakes).collect();
+        for coordinate in coordinates {
+            if self.arrays.iter().all(|known| known.path != coordinate.path) {
+                self.arrays.push(coordinate);
+            }
+        }
         Ok(())
+    }
+
+    /// The arrays that CF's attribute `coordinates` names, if they can be read and lie on the array's dimensions.
+    fn coordinates_of(&self, array: &Array) -> Result<Vec<Array>> {
+        let names = array.attributes.text("coordinates").filter(|_| !self.request.conventions.raw).unwrap_or_default();
+        let is_shared = |axis: &Axis| {
+            let is_same = |own: &Axis| (&own.name, &own.coordinate) == (&axis.name, &axis.coordinate);
+            axis.name.is_some() && array.axes.iter().any(|own| is_same(own) && (own.len == axis.len || axis.unlimited))
+        };
+        let is_unnamed = |array: &Array| array.axes.iter().all(|axis| axis.name.is_none());
+        let lies_within = |other: &Array| {
+            other.axes.iter().all(is_shared) || is_unnamed(array) && is_unnamed(other) && other.shape() == array.shape()
+        };
+        let mut coordinates = Vec::new();
+        for name in names.split_whitespace() {
+            let found = unless_unreadable(self.referred_to(split(&array.path).0, name))?;
+            coordinates.extend(found.filter(|other| lies_within(other) && other.element.unsupported().is_none()));
+        }
+        Ok(coordinates)
+    }
+
+    /// The array that an attribute in `group` names. As in CF, a bare name is sought there and then in each group above.
+    fn referred_to(&self, mut group: &str, reference: &str) -> Result<Option<Array>> {
+        loop {
+            let step = |path: String, name| match name {
+                "" | "." => path,
+                ".." => split(&path).0.to_owned(),
+                _ => join(&path, name),
+            };
+            let start = if reference.starts_with('/') { "" } else { group };
+            match self.variable_at(&reference.split('/').fold(start.to_owned(), step))? {
+                Some(Node::Array(array)) if !array.is_bare_dimension && !array.is_void => {
+                    return self.with_text(*array).map(Some);
+                }
+                _ if group.is_empty() || reference.contains('/') => return Ok(None),
+                _ => group = split(group).0,
+            }
+        }
     }
 
     fn with_text(&self, mut array: Array) -> Result<Array> {

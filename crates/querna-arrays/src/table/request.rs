@@ -2,6 +2,7 @@
 
 use querna_source::{Failure, Options};
 
+use super::pattern::PathPattern;
 use super::split::Split;
 use crate::cf::Conventions;
 use crate::format::ArrayFormat;
@@ -10,6 +11,7 @@ use crate::format::ArrayFormat;
 pub(super) struct Request {
     /// With no slash at either end.
     pub object: String,
+    pub pattern: PathPattern,
     pub dims: Option<Vec<String>>,
     pub conventions: Conventions,
     pub is_latin_1: bool,
@@ -37,6 +39,7 @@ impl Request {
         };
         let request = Self {
             object: object.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/"),
+            pattern: PathPattern::new(object)?,
             dims: options.texts("dims")?,
             conventions,
             is_latin_1,

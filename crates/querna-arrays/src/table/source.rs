@@ -9,19 +9,25 @@ use querna_source::fileset::distinct_names;
 use querna_source::{Backing, ColumnStatistics, Morsels, ScanRequest, Source, grid};
 
 use super::combine::{self, Combination};
-use super::dataset::Dataset;
+use super::dataset::{Column, Dataset};
 use super::layout::Role;
 use super::request::Request;
-use super::statistics;
-use crate::error::{Error, Fault, Result, invalid};
+use super::{statistics, structs};
+use crate::error::{Error, Fault, Result, invalid, quoted, quoted_list};
 use crate::grid::Grid;
+use crate::model::join;
 use crate::scan::{Scan, Tiles};
+
+/// How many of the members that a table leaves out its warning names.
+const MOST_NAMED: usize = 20;
 
 /// What all tables of one call of a reader share.
 pub(super) struct Call {
     pub description: String,
     pub request: Request,
     pub dataset: Dataset,
+    /// The files of the dataset that agree in the keys of the pattern. Without one, that is all of them.
+    pub parts: Vec<Vec<usize>>,
 }
 
 impl Call {
@@ -51,12 +57,15 @@ struct Others {
 
 impl Table {
     /// The main table, or that of `dims`.
-    pub(super) fn main(call: Call, is_group: bool) -> Result<Self> {
+    pub(super) fn main(mut call: Call, is_group: bool) -> Result<Self> {
+        let asked = call.request.dims.as_deref().map(|names| call.dataset.resolve(names));
+        let asked = asked.transpose().map_err(|fault| call.error(fault))?;
+        structs::add_columns(&mut call.dataset, asked.as_deref());
         let dataset = &call.dataset;
-        let asked = call.request.dims.as_deref().map(|names| dataset.resolve(names));
-        let dimensions = asked.transpose().map_err(|fault| call.error(fault))?.unwrap_or_else(|| dataset.main.clone());
+        let dimensions = asked.unwrap_or_else(|| dataset.main.clone());
+        let is_shown = |column: &Column| column.lies_on(&dimensions) && !column.is_field();
         let (mut columns, others): (Vec<usize>, Vec<usize>) =
-            (0..dataset.columns.len()).partition(|&column| dataset.columns[column].lies_on(&dimensions));
+            (0..dataset.columns.len()).partition(|&column| is_shown(&dataset.columns[column]));
         columns.sort_by_key(|&column| {
             let column = &dataset.columns[column];
             let place = dimensions.iter().position(|dimension| column.dimensions == [*dimension]);
@@ -76,17 +85,19 @@ impl Table {
         if let Some(grids) = self.grids.get() {
             return Ok(grids);
         }
-        let Call { dataset, request, .. } = &*self.call;
+        let Call { dataset, request, parts, .. } = &*self.call;
         let no_table = dataset.no_main_table.as_ref().filter(|_| self.others.is_some());
         let mut readable = self.columns.iter().map(|&it| &dataset.columns[it]).filter(|it| it.role != Role::Unreadable);
         if let Some(error) = no_table.or(readable.find_map(|column| column.fault.as_ref())) {
             return Err(error.clone());
         }
-        let table = Combination { dataset, dimensions: &self.dimensions, columns: &self.columns };
-        let mut grids = if request.filename { combine::stacked(&table) } else { combine::merged(&table)? };
+        let table = Combination { dataset, dimensions: &self.dimensions, columns: &dataset.arrays_of(&self.columns) };
+        let mut grids =
+            if request.filename { combine::stacked(&table) } else { combine::merged_within(&table, parts)? };
         if let Some(split) = request.split {
             grids.iter_mut().for_each(|grid| split.apply(grid));
         }
+        grids.iter_mut().try_for_each(|grid| structs::assemble(dataset, &self.columns, grid))?;
         Ok(self.grids.get_or_init(|| grids.into_iter().map(Arc::new).collect()))
     }
 
@@ -102,7 +113,8 @@ impl Table {
         let Call { dataset, request, .. } = &*self.call;
         let (columns, fields): (Vec<usize>, Vec<FieldRef>) =
             named.iter().map(|&column| self.column(column)).map(|(column, field)| (column, field.clone())).unzip();
-        let names_nothing = columns.iter().all(|&column| dataset.columns[column].role == Role::Filename);
+        let names_nothing =
+            columns.iter().all(|&column| matches!(dataset.columns[column].role, Role::Key | Role::Filename));
         // The splits of one table must not depend on what is read from each.
         let Some(others) = self.others.as_ref().filter(|_| !names_nothing && request.split.is_none()) else {
             return Ok(None);
@@ -119,6 +131,24 @@ impl Table {
         let table = Arc::new(Self { call, dimensions, columns, schema, grids: OnceLock::new(), others: None });
         tables.push(table.clone());
         Ok(Some(table))
+    }
+
+    /// Names the subgroups, and their members, that `*` does not show. A count of rows is not told.
+    fn left_out(&self, scan: &ScanRequest) -> Option<String> {
+        let Call { dataset, request, .. } = &*self.call;
+        let others = self.others.as_ref().filter(|_| !scan.columns.is_empty())?;
+        let others = others.columns.iter().map(|&column| &dataset.columns[column]);
+        let elsewhere = others.filter(|column| column.path.len() == 1).map(|column| &column.name);
+        let names: Vec<&String> = elsewhere.chain(&dataset.left_out).collect();
+        let example = quoted(&join(&request.object, names.first()?));
+        let shown = quoted_list(&names[..names.len().min(MOST_NAMED)]);
+        let more = names.len().checked_sub(MOST_NAMED).filter(|&more| more > 0);
+        let more = more.map_or_else(String::new, |more| format!(" and {more} more"));
+        Some(format!(
+            "{}: its main table leaves out {shown}{more}, which lie on other dimensions, hold too much or cannot be \
+             read; to read one, give its path as the object, such as {example}",
+            self.call.description
+        ))
     }
 
     fn cells(&self) -> Result<u64> {
@@ -139,6 +169,12 @@ impl Table {
 impl querna_source::Dataset for Table {
     fn other_columns(&self) -> &[FieldRef] {
         self.others.as_ref().map_or(&[], |others| &others.fields)
+    }
+
+    fn field_of(&self, column: usize, position: usize) -> Option<usize> {
+        let others = self.others.as_ref().filter(|_| self.call.request.split.is_none())?;
+        let field = self.call.dataset.columns[self.column(column).0].fields.get(position)?;
+        Some(self.columns.len() + others.columns.binary_search(field).ok()?)
     }
 
     fn spanning(&self, named: &[usize]) -> querna_source::Result<Option<Arc<dyn Source>>> {
@@ -163,9 +199,9 @@ impl querna_source::Dataset for Table {
         repeated.retain(|dimension| dataset.files.len() > 1 || dataset.files[0].lens[dimension] > 1);
         // Stacked files lend each other nothing, so an array is repeated only along the dimensions of its own.
         if self.call.request.filename {
-            let own = |&column: &usize| self.column(column).0;
-            let arrays: Vec<_> =
-                columns.iter().map(own).filter(|&it| dataset.columns[it].role == Role::Array).collect();
+            let mut arrays =
+                dataset.arrays_of(&columns.iter().map(|&column| self.column(column).0).collect::<Vec<_>>());
+            arrays.retain(|&array| dataset.columns[array].role == Role::Array);
             let holders = || dataset.files.iter().filter(|file| arrays.iter().any(|it| file.columns.contains_key(it)));
             repeated.retain(|&dimension| holders().any(|file| file.has_all(&[dimension])));
         }
@@ -232,11 +268,14 @@ impl Source for Table {
     }
 
     fn grid(self: Arc<Self>, request: &ScanRequest) -> querna_source::Result<Option<Arc<dyn grid::Grid>>> {
-        Ok(Tiles::plan(self.grids_for(request)?, request)?.map(|tiles| Arc::new(tiles) as _))
+        let Some(mut tiles) = Tiles::plan(self.grids_for(request)?, request)? else { return Ok(None) };
+        tiles.warning = self.left_out(request);
+        Ok(Some(Arc::new(tiles)))
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Morsels>> {
-        let grids = self.grids_for(&request)?;
-        Ok(Arc::new(Scan::plan(grids, &request)?))
+        let mut scan = Scan::plan(self.grids_for(&request)?, &request)?;
+        scan.warnings.extend(self.left_out(&request));
+        Ok(Arc::new(scan))
     }
 }

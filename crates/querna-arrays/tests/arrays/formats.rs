@@ -87,13 +87,13 @@ fn netcdf_is_masked_scaled_and_broadcast() {
     assert_eq!(
         decoded("cf.nc", ""),
         [
-            "time|lat|packed|masked|short",
-            "2000-02-28T00:00:00|-60.0|NULL|5|1",
-            "2000-02-28T00:00:00|60.0|273.25|NULL|1",
-            "2000-02-28T18:00:00|-60.0|274.0|5|2",
-            "2000-02-28T18:00:00|60.0|273.75|NULL|2",
-            "2000-03-01T00:00:00|-60.0|NULL|5|NULL",
-            "2000-03-01T00:00:00|60.0|NULL|NULL|NULL",
+            "time|lat|packed|masked|short|child",
+            "2000-02-28T00:00:00|-60.0|NULL|5|1|{height: 2}",
+            "2000-02-28T00:00:00|60.0|273.25|NULL|1|{height: 1}",
+            "2000-02-28T18:00:00|-60.0|274.0|5|2|{height: 2}",
+            "2000-02-28T18:00:00|60.0|273.75|NULL|2|{height: 1}",
+            "2000-03-01T00:00:00|-60.0|NULL|5|NULL|{height: 2}",
+            "2000-03-01T00:00:00|60.0|NULL|NULL|NULL|{height: 1}",
         ]
     );
     assert_eq!(
@@ -109,7 +109,10 @@ fn netcdf_is_masked_scaled_and_broadcast() {
     assert_eq!(decoded("cf.nc", "lat"), ["lat", "-60.0", "60.0"]);
     assert_eq!(decoded("cf.nc", "/child/"), ["lat|height", "-60.0|2", "60.0|1"]);
     assert_eq!(decoded("cf.nc", "square")[..2], ["lat|lat_1|square", "-60.0|-60.0|4"]);
-    assert_eq!(table(&data("cf.nc"), "", raw().with("dims", "lat")).unwrap(), ["lat|masked", "0|-1", "1|5"]);
+    assert_eq!(
+        table(&data("cf.nc"), "", raw().with("dims", "lat")).unwrap(),
+        ["lat|masked|child", "0|-1|{height: 1}", "1|5|{height: 2}"]
+    );
     assert_eq!(table(&data("cf.nc"), "lat", raw()).unwrap(), ["dim_0|lat", "0|60.0", "1|-60.0"]);
     assert_eq!(table(&data("cf.nc"), "packed", raw()).unwrap()[..3], ["time|lat|packed", "0|0|1", "0|1|-9"]);
 }
@@ -117,7 +120,10 @@ fn netcdf_is_masked_scaled_and_broadcast() {
 #[test]
 fn classic_netcdf_reads_as_netcdf_4_does() {
     for file in ["classic_1.nc", "classic_2.nc", "classic_5.nc"] {
-        for object in ["", "t_360_day", "unsigned", "code", "square"] {
+        // Classic files have no groups, and so lack the last column.
+        let own = decoded("cf.nc", "").into_iter().filter_map(|row| Some(row.rsplit_once('|')?.0.to_owned()));
+        assert_eq!(decoded(file, ""), own.collect::<Vec<_>>(), "{file}");
+        for object in ["t_360_day", "unsigned", "code", "square"] {
             assert_eq!(decoded(file, object), decoded("cf.nc", object), "'{object}' in {file}");
         }
     }

@@ -42,7 +42,7 @@ fn anndata_columns_are_their_values() {
         ["dim_0|_index|kind|genes|alive|dose", "0|c1|T|5|NULL|0.5", "1|c2|NULL|NULL|true|2.0", "2|c3|B|7|false|0.5"];
     assert_eq!(table(&data("layouts/cells.h5ad"), "obs", Options::new()).unwrap(), expected);
     assert_eq!(decoded("cells.h5ad", "obs/kind"), ["0|T", "1|NULL", "2|B"]);
-    assert_fails_as(FailureKind::Unsupported, read("cells.h5ad", "X", Options::new()), &["csr_matrix"]);
+    assert_eq!(decoded("cells.h5ad", "X")[3..6], ["1|0|0.0", "1|1|1.0", "1|2|0.0"]);
 }
 
 #[test]

@@ -8,8 +8,9 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::figure::{Bar, Figure, MOST_SERIES, Marks, Side};
+use super::figure::{Bar, Figure, MOST_SERIES, Marks};
 use super::scale::{Scale, Tick};
+use super::side::Side;
 
 pub const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
 const GRID: RGBColor = RGBColor(0xe6, 0xe6, 0xe6);
@@ -196,19 +197,22 @@ impl Painter<'_> {
         let (map, key) = area.split_horizontally(self.across(self.width - self.label_room(&ticks) - 3));
         let mut key = self.chart(&key.margin(0, 0, self.across(1), 0), 0, ticks, &|_| Vec::new(), "")?;
         let steps = self.patches(&key).1;
-        paint(&mut key, (1, steps), |_, row| Some(1.0 - row as f64 / (steps - 1) as f64))?;
+        let edges: Vec<f64> = (0..=steps).map(|step| step as f64 / steps as f64).collect();
+        paint(&mut key, &[0.0, 1.0], &edges, |_, row| Some(row as f64 / (steps - 1) as f64))?;
 
-        let up = side_ticks(y, self.lines_of(area)).into_iter().map(|(share, label)| (1.0 - share, label));
-        let mut chart = self.chart(&map, 0, up.collect(), &|count| side_ticks(x, count), &self.figure.x_title)?;
+        let up = y.ticks(if y.has_scale() { self.value_parts(area) } else { self.lines_of(area) });
+        let mut chart = self.chart(&map, 0, up, &|count| x.ticks(count), &self.figure.x_title)?;
+        let (across, up) = (x.bands(self.patches(&chart).0), y.bands(self.patches(&chart).1));
         // Cells that share a patch are averaged.
-        let (columns, rows) = (x.cells.min(self.patches(&chart).0), y.cells.min(self.patches(&chart).1));
-        let mut patches = vec![(0.0, 0.0); columns * rows];
-        for &(across, down, value) in cells {
-            let (sum, count) = &mut patches[down * rows / y.cells * columns + across * columns / x.cells];
-            (*sum, *count) = (*sum + self.figure.scale.share(value), *count + 1.0);
+        let mut patches = vec![vec![(0.0, 0.0); across.edges.len()]; up.edges.len()];
+        for &(column, row, value) in cells {
+            let rows = patches[up.of_cell[row].clone()].iter_mut();
+            for (sum, count) in rows.flat_map(|patches| &mut patches[across.of_cell[column].clone()]) {
+                (*sum, *count) = (*sum + self.figure.scale.share(value), *count + 1.0);
+            }
         }
-        paint(&mut chart, (columns, rows), |column, row| {
-            let (sum, count) = patches[row * columns + column];
+        paint(&mut chart, &across.edges, &up.edges, |column, row| {
+            let (sum, count) = patches[row][column];
             (count > 0.0).then(|| sum / count)
         })
     }
@@ -225,7 +229,12 @@ impl Painter<'_> {
     }
 
     fn value_ticks<B: DrawingBackend>(&self, area: &Area<B>) -> Vec<Tick> {
-        self.figure.scale.ticks((self.lines_of(area) / 2).clamp(4, 10))
+        self.figure.scale.ticks(self.value_parts(area))
+    }
+
+    /// Into how many parts the ticks may cut an upright scale.
+    fn value_parts<B: DrawingBackend>(&self, area: &Area<B>) -> usize {
+        (self.lines_of(area) / 2).clamp(4, 10)
     }
 
     /// The characters that the left axis takes with these labels.
@@ -280,24 +289,19 @@ impl Painter<'_> {
     }
 }
 
-/// Covers a chart with patches, counted from its top left, in the colours of heats from 0 to 1.
+/// Covers a chart with patches between these edges, counted from its bottom left, in the colours of heats from 0 to 1.
 fn paint<B: DrawingBackend>(
     chart: &mut Chart<B>,
-    (columns, rows): (usize, usize),
+    across: &[f64],
+    up: &[f64],
     heat: impl Fn(usize, usize) -> Option<f64>,
 ) -> Drawn<B> {
-    let corner = |column: usize, row: usize| (column as f64 / columns as f64, 1.0 - row as f64 / rows as f64);
-    let patches = (0..columns * rows).map(|index| (index % columns, index / columns)).filter_map(|(column, row)| {
+    let places = (0..up.len() - 1).flat_map(|row| (0..across.len() - 1).map(move |column| (column, row)));
+    let patches = places.filter_map(|(column, row)| {
         let colour = ViridisRGB::get_color(heat(column, row)?.clamp(0.0, 1.0));
-        Some(Rectangle::new([corner(column, row), corner(column + 1, row + 1)], colour.filled()))
+        Some(Rectangle::new([(across[column], up[row + 1]), (across[column + 1], up[row])], colour.filled()))
     });
     chart.draw_series(patches).map(drop)
-}
-
-/// At most `count` labels, each at the middle of its cell.
-fn side_ticks(side: &Side, count: usize) -> Vec<Tick> {
-    let labels = side.labels.iter().step_by(side.labels.len().div_ceil(count));
-    labels.map(|(index, label)| ((*index as f64 + 0.5) / side.cells as f64, label.clone())).collect()
 }
 
 /// Splits a line at its gaps. Of the points in each of the `columns` it keeps the first, the extremes and the last,

@@ -66,9 +66,14 @@ impl PlotColumn {
         self.unit.is_some_and(|unit| !unit.is_time())
     }
 
+    /// The name, with the units of the array that the column comes from.
     pub fn title(&self) -> String {
-        let is_zoned = matches!(self.field.data_type(), DataType::Timestamp(_, Some(_)));
-        format!("{}{}", printable(self.field.name()), if is_zoned { " (UTC)" } else { "" })
+        let name = printable(self.field.name());
+        match (self.field.data_type(), self.field.metadata().get("units").filter(|units| !units.is_empty())) {
+            (DataType::Timestamp(_, Some(_)), _) => format!("{name} (UTC)"),
+            (_, Some(units)) if self.is_number() => format!("{name} [{}]", printable(units)),
+            _ => name.into_owned(),
+        }
     }
 
     /// A value as a table shows it.

@@ -8,14 +8,12 @@ use querna::text::type_name;
 use super::column::{Levels, PlotColumn};
 use super::refusal;
 use super::scale::{Scale, Unit};
+use super::side::Side;
 use crate::failure::ShellError;
 
 /// More lines or sets of bars than this cannot be told apart.
 pub const MOST_SERIES: usize = 8;
 const MOST_BARS: usize = 100;
-
-/// How many labels a heat map offers along a side. The chart shows those that fit.
-const MOST_LABELS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum PlotKind {
@@ -42,7 +40,7 @@ pub enum Marks {
     Lines { x: Scale, series: Vec<Vec<(f64, f64)>> },
     /// From top to bottom.
     Bars(Vec<Bar>),
-    /// Each cell has its index along `x`, its index along `y` from the top, and its value.
+    /// Each cell has its index along `x`, its index along `y`, and its value.
     Heat { x: Side, y: Side, cells: Vec<(usize, usize, f64)> },
 }
 
@@ -51,13 +49,6 @@ pub struct Bar {
     pub series: usize,
     pub value: f64,
     pub value_label: String,
-}
-
-/// One side of a grid.
-pub struct Side {
-    pub cells: usize,
-    /// Evenly spaced cells, by index, with their labels.
-    pub labels: Vec<(usize, String)>,
 }
 
 /// Whether some plot might take a result with these columns.
@@ -192,18 +183,10 @@ impl Figure {
             let place = format!("{} = {} and {} = {}", y.title(), y.label(row)?, x.title(), x.label(row)?);
             return Err(refusal(format!("heat needs one row for each cell, but several have {place}; use GROUP BY")));
         }
-        // Numbers rise upwards, and labels read downwards.
-        let from_top = |level: usize| if y.unit.is_some() { down.examples.len() - 1 - level } else { level };
-        let cell = |row: usize| Some((across.of_row[row]?, from_top(down.of_row[row]?), value.numbers[row]));
+        let cell = |row: usize| Some((across.of_row[row]?, down.of_row[row]?, value.numbers[row]));
         let cells: Vec<_> = (0..value.rows()).filter_map(cell).filter(|cell| !cell.2.is_nan()).collect();
         let scale = value_scale(std::slice::from_ref(value), cells.iter().map(|cell| cell.2))?;
-        let side = |column: &PlotColumn, levels: &Levels, index: &dyn Fn(usize) -> usize| {
-            let cells = levels.examples.len();
-            let label = |level| Ok::<_, ShellError>((index(level), column.label(levels.examples[level])?));
-            let labels: Result<_, _> = (0..cells).step_by(cells.div_ceil(MOST_LABELS)).map(label).collect();
-            labels.map(|labels| Side { cells, labels })
-        };
-        let marks = Marks::Heat { x: side(x, across, &|level| level)?, y: side(y, down, &from_top)?, cells };
+        let marks = Marks::Heat { x: Side::new(x, across)?, y: Side::new(y, down)?.upright(), cells };
         Ok(Self { legend: vec![value.title()], x_title: x.title(), y_title: y.title(), scale, marks })
     }
 }

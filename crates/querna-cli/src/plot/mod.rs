@@ -9,6 +9,7 @@ mod image;
 mod kept;
 mod scale;
 mod screen;
+mod side;
 
 use std::io::Write;
 use std::path::Path;

@@ -2,6 +2,7 @@
 
 mod formats;
 #[cfg(unix)]
+mod hierarchies;
 mod manual;
 mod pipes;
 mod plots;

@@ -63,10 +63,18 @@ fn times_get_calendar_labels_and_each_label_a_line() {
 
 #[test]
 fn a_grid_is_a_heat_map_with_north_at_the_top() {
-    assert_shows(&plot(CLIMATE, ".plot"), &["lat", "lon", "mean", "-170.0", "░", "█"]);
+    assert_shows(&plot(CLIMATE, ".plot"), &["lat", "lon", "mean", "-150", "░", "█"]);
     let picture = plot("FROM (VALUES (0, 0, 0), (0, 1, NULL), (1, 0, 5), (1, 1, 10)) t(y, x, v)", ".plot");
     let sign = |x, y| picture.lines().nth(y).unwrap().chars().nth(x).unwrap();
     assert_eq!([sign(20, 3), sign(60, 3), sign(20, 16), sign(60, 16)], ['▒', '█', '·', ' '], "{picture}");
+}
+
+#[test]
+fn a_heat_map_keeps_its_gaps() {
+    let picture = plot("FROM range(2) a(y), (VALUES (0), (1), (2), (9)) b(x) SELECT y, x, 1", ".plot heat");
+    let cells = picture.lines().nth(3).unwrap().split(['│', '┤']).nth(1).unwrap().chars().collect::<Vec<_>>();
+    let is_painted = |x: usize| cells[(2 * x + 1) * (cells.len() - 3) / 20] != ' ';
+    assert_eq!((0..10).filter(|&x| is_painted(x)).collect::<Vec<_>>(), [0, 1, 2, 9], "{picture}");
 }
 
 #[test]

@@ -6,7 +6,9 @@ use arrow::array::StructArray;
 use arrow::datatypes::Fields;
 
 use crate::function::{Call, Definition, cost, define};
-use crate::{Error, Expr, Result, Type, cast};
+use crate::{Error, Expr, Op, Result, Scalar, Type, cast};
+
+const EXTRACT: &str = "struct_extract";
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("named_struct", "name, value, ...", "A struct of the values: `{'name': value, ...}`.", |mut call| {
@@ -22,7 +24,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         let names = (1..=call.args.len()).map(|number| format!("v{number}")).collect();
         pack(call.arity(1..)?, names)
     }),
-    define("struct_extract", "struct, field", "A field, by its name or its position from 1: `struct.field`.", extract),
+    define(EXTRACT, "struct, field", "A field, by its name or its position from 1: `struct.field`.", extract),
 ];
 
 fn pack(call: Call, names: Vec<String>) -> Result<Expr> {
@@ -37,16 +39,30 @@ fn pack(call: Call, names: Vec<String>) -> Result<Expr> {
     })
 }
 
+impl Expr {
+    /// The struct and the position of its field, if this takes one out.
+    pub fn as_field(&self) -> Option<(&Expr, usize)> {
+        let (Op::Call(function), [whole, key]) = (&self.op, &self.args[..]) else { return None };
+        let (Type::Struct(fields), EXTRACT) = (&whole.data_type, function.name()) else { return None };
+        Some((whole, position_of(fields, key.as_literal()?)?))
+    }
+}
+
+/// A key is a field's name, or its position from 1.
+fn position_of(fields: &Fields, key: &Scalar) -> Option<usize> {
+    match key.as_str() {
+        Some(name) => cast::position_of(fields, name),
+        None => (0..fields.len())
+            .find(|&position| key.data_type().is_integer() && key.stored_integer() == Some(position as i128 + 1)),
+    }
+}
+
 pub(super) fn extract(call: Call) -> Result<Expr> {
     let call = call.arity(2..=2)?;
     let (Type::Struct(fields), Some(key)) = (call.type_of(0), call.args[1].constant()) else {
         return Err(call.mismatch());
     };
-    let position = match key.as_str() {
-        Some(name) => cast::position_of(&fields, name),
-        None => (0..fields.len())
-            .find(|&position| key.data_type().is_integer() && key.stored_integer() == Some(position as i128 + 1)),
-    };
+    let position = position_of(&fields, &key);
     let position = position.ok_or_else(|| Error::Type(format!("{} has no field {key}", call.type_of(0))))?;
     let data_type = Type::of(&fields[position]);
     call.costs(cost::VECTOR).returns(data_type, move |args| cast::field(&args.expanded(0)?, position))

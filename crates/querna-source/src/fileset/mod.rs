@@ -27,6 +27,7 @@ use querna_files::{Location, Preload, preloading};
 
 pub use self::deletions::Deletions;
 pub use self::listing::{Folders, Listing, Verdict};
+pub use self::partitions::typed_as_partition;
 pub use self::schema::{Conversion, distinct_names, unite};
 pub use self::selection::{FileSelection, stands_for_other_columns};
 use self::table::FileTable;

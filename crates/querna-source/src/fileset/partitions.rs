@@ -62,7 +62,7 @@ impl Partition<'_> {
     pub fn inferred(&self) -> Result<ArrayRef> {
         // Among numbers or dates, these can only be how some writers spell NULL. Among texts they are texts.
         let texts = self.distinct(|spelling| !spelling.is_empty() && !spelling.eq_ignore_ascii_case("NULL"));
-        match typed(&texts)? {
+        match typed_as_partition(&texts)? {
             Some(values) => self.for_each_file(&values),
             None => self.texts(),
         }
@@ -81,7 +81,8 @@ impl Partition<'_> {
     }
 }
 
-fn typed(texts: &ArrayRef) -> Result<Option<ArrayRef>> {
+/// Texts as integers, dates, doubles or decimals, if all are spelled exactly as one of those.
+pub fn typed_as_partition(texts: &ArrayRef) -> Result<Option<ArrayRef>> {
     let spellings = || texts.as_string_view().iter().flatten();
     let Some(first) = spellings().next() else { return Ok(None) };
     let spelled_as = |data_type: DataType| -> Result<_> {

@@ -22,6 +22,8 @@ use crate::model::StoredChunk;
 pub(crate) struct Tiles {
     shape: GridShape,
     stack: Stack,
+    /// About the table as a whole.
+    pub warning: Option<String>,
     /// For each part, once something needs its chunks to be listed.
     inputs: OnceLock<Result<Vec<Vec<Input>>>>,
 }
@@ -39,7 +41,7 @@ impl Tiles {
     pub fn plan(grids: &[Arc<Grid>], request: &ScanRequest) -> Result<Option<Self>> {
         let parts = grids.iter().filter_map(|grid| Part::select(grid, request).transpose());
         let Some((stack, shape)) = Stack::of(parts.collect::<Result<_>>()?)? else { return Ok(None) };
-        Ok(Some(Self { shape, stack, inputs: OnceLock::new() }))
+        Ok(Some(Self { shape, stack, warning: None, inputs: OnceLock::new() }))
     }
 
     fn inputs(&self) -> Result<&[Vec<Input>]> {
@@ -95,7 +97,8 @@ impl grid::Grid for Tiles {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let mut warnings: Vec<String> = self.stack.parts.iter().flat_map(Part::warnings).collect();
+        let mut warnings: Vec<String> =
+            self.stack.parts.iter().flat_map(Part::warnings).chain(self.warning.clone()).collect();
         warnings.sort_unstable();
         warnings.dedup();
         warnings
