@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::buffer::BooleanBuffer;
 use querna_kernels::simd::{dispatch, prefetch};
-use querna_source::{Result, Workers};
+use querna_source::Result;
 
 use crate::context::Context;
 use crate::parallel_vec;

@@ -2,43 +2,17 @@
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use querna_expr::{Batch, stop};
+use querna_expr::stop;
 use querna_source::{Error, Result, Workers};
 
-use crate::engine::contain_panic;
-use crate::explain::Meter;
-use crate::memory::{Reservation, columns_bytes};
-use crate::spill::compact;
-use crate::{Engine, Settings};
-
-/// Stops a query from any thread.
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    /// Makes the query fail at its next batch or checkpoint.
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether [`cancel`](Self::cancel) has been called.
-    pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
-
-/// What stops a query, besides its own handle.
-#[derive(Clone, Debug, Default)]
-pub struct Stops {
-    /// A handle that other queries may share.
-    pub cancel: Option<Cancel>,
-    /// When the query began, and how long it may take.
-    pub timeout: Option<(Instant, Duration)>,
-}
+use crate::cancel::{Cancel, Stops};
+use crate::engine::{Engine, Settings};
+use crate::memory::Reservation;
+use crate::meter::Meter;
+use crate::scheduler::{Clock, Queue, contain_panic};
 
 /// What a query's scans want the user to know.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +48,8 @@ impl Progress {
 #[derive(Clone)]
 pub(crate) struct Context {
     pub(crate) engine: Engine,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) clock: Clock,
     pub(crate) cancel: Cancel,
     pub(crate) stops: Stops,
     pub(crate) warnings: Warnings,
@@ -85,7 +61,9 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn new(engine: Engine) -> Self {
         Self {
+            queue: Queue::new(engine.scheduler(), engine.settings().schedule_seed),
             engine,
+            clock: Clock::default(),
             cancel: Cancel::default(),
             stops: Stops::default(),
             warnings: Warnings::default(),
@@ -98,14 +76,17 @@ impl Context {
         self.engine.settings()
     }
 
+    /// The context of a part of the work, which can be cancelled by itself.
+    pub(crate) fn child(&self) -> Self {
+        Self { cancel: self.cancel.child(), ..self.clone() }
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.engine.threads()
+    }
+
     pub(crate) fn check_cancelled(&self) -> Result<()> {
-        if self.cancel.is_cancelled() || self.stops.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
-            return Err(Error::Cancelled);
-        }
-        match self.stops.timeout {
-            Some((start, timeout)) if start.elapsed() > timeout => Err(Error::TimedOut(timeout)),
-            _ => Ok(()),
-        }
+        if self.cancel.is_cancelled() { Err(Error::Cancelled) } else { self.stops.check() }
     }
 
     /// What ends this query's work at a checkpoint, once the query is stopped.
@@ -124,15 +105,6 @@ impl Context {
         Reservation::new(self.engine.budget().clone(), operator)
     }
 
-    /// The batch to keep in memory, if it and `extra_bytes` fit in the operator's share.
-    pub(crate) fn try_keep(&self, memory: &Reservation, batch: &Batch, extra_bytes: usize) -> Option<Batch> {
-        let bytes = columns_bytes(&batch.columns) + batch.rows * Reservation::BYTES_PER_HELD_ROW + extra_bytes;
-        let Settings { force_spilling, memory_limit, .. } = self.settings();
-        // Text may point into far larger buffers. Copying it out is worth its time when the user has set a limit.
-        (!force_spilling && memory.try_grow(bytes))
-            .then(|| if memory_limit.is_some() { compact(batch.clone()) } else { batch.clone() })
-    }
-
     /// Applies `task` to each item in parallel, keeping their order.
     pub(crate) fn map<T: Send, U: Send>(
         &self,
@@ -149,9 +121,18 @@ impl Workers for Context {
     }
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-        self.engine.run(tasks, &|index| {
+        self.queue.run_tasks(&self.clock, tasks, &|index| {
             self.check_cancelled()?;
             self.meter.time(|| task(index))
         })
+    }
+
+    fn offer(&self, task: Box<dyn FnOnce() + Send>) -> Box<dyn Send> {
+        Box::new(self.queue.offer(task))
+    }
+
+    fn work_until(&self, is_done: &dyn Fn() -> bool) -> Result<()> {
+        self.clock.paused(|| self.queue.work_until(&|| is_done() || self.check_cancelled().is_err()));
+        self.check_cancelled()
     }
 }

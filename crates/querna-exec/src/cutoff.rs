@@ -32,10 +32,9 @@ impl Cutoff {
         Some(Self { symbol: key.expr.as_column()?.clone(), options, bound: Arc::default(), compiled: None })
     }
 
-    /// The same cutoff for the input of a projection, if that passes the column on.
-    pub(crate) fn below(&self, columns: &[(Symbol, Expr)]) -> Option<Self> {
-        let (_, expr) = columns.iter().find(|(symbol, _)| *symbol == self.symbol)?;
-        Some(Self { symbol: expr.as_column()?.clone(), compiled: None, ..self.clone() })
+    /// The same cutoff, where its column goes by another symbol.
+    pub(crate) fn on(&self, symbol: &Symbol) -> Self {
+        Self { symbol: symbol.clone(), compiled: None, ..self.clone() }
     }
 
     /// Notes that the sort has all the rows that it needs, with keys no worse than `value`.
@@ -74,13 +73,13 @@ impl Cutoff {
 }
 
 /// The order in which to read a scan's morsels under a cutoff.
-pub(crate) struct Agenda {
+pub(crate) struct ReadOrder {
     cutoff: Cutoff,
     ranges: Vec<Option<RangeInclusive<i128>>>,
-    pub(crate) order: Vec<usize>,
+    pub(crate) morsels: Vec<usize>,
 }
 
-impl Agenda {
+impl ReadOrder {
     /// `column` is the cutoff's position in the scan's request.
     pub(crate) fn new(morsels: &dyn Morsels, cutoff: Cutoff, column: usize) -> Self {
         let has_ranges = is_stored_as_integer(&cutoff.symbol.data_type().physical());
@@ -88,7 +87,7 @@ impl Agenda {
             (0..morsels.count()).map(|morsel| morsels.range(morsel, column).filter(|_| has_ranges)).collect();
         let mut order: Vec<_> = (0..ranges.len()).collect();
         order.sort_by_key(|&morsel| ranges[morsel].as_ref().map(|range| cutoff.rank(range)));
-        Self { cutoff, ranges, order }
+        Self { cutoff, ranges, morsels: order }
     }
 
     pub(crate) fn skips(&self, morsel: usize) -> bool {

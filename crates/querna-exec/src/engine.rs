@@ -1,21 +1,14 @@
 //! The settings, threads and memory budget that queries share.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::any::Any;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-use querna_expr::stop;
 use querna_kernels::murmur3::Variant;
-use querna_plan::Plan;
-use querna_source::{Error, Result, Workers};
+use querna_source::Result;
 
-use crate::Query;
-#[cfg(feature = "cuda")]
-use crate::device::Accelerator;
 use crate::memory::Budget;
-use crate::pool::Pool;
+use crate::scheduler::Scheduler;
 
 /// Where operators run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,6 +36,8 @@ pub struct Settings {
     pub temp_directory: Option<PathBuf>,
     /// Spills whatever can be spilled. This is for tests.
     pub force_spilling: bool,
+    /// Takes tasks in an order that this seed shuffles. This is for tests.
+    pub schedule_seed: Option<u64>,
     /// Where operators run.
     pub backend: Backend,
     /// The Murmur3 variant of hashed group-bys.
@@ -57,48 +52,52 @@ impl Default for Settings {
             memory_limit: None,
             temp_directory: None,
             force_spilling: false,
+            schedule_seed: None,
             backend: Backend::Auto,
             group_hash: Variant::Standard,
         }
     }
 }
 
-/// Runs queries. Clones share one thread pool and one memory budget.
+/// Runs queries. Clones share one scheduler and one memory budget.
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
+
+/// What a device backend keeps between queries.
+type DeviceState = Arc<OnceLock<Arc<dyn Any + Send + Sync>>>;
 
 struct Shared {
     settings: Settings,
     budget: Arc<Budget>,
-    #[cfg(feature = "cuda")]
-    accelerator: Arc<Accelerator>,
-    /// Started by the first task that can use it, so that a small query starts no thread.
-    pool: Pool,
+    scheduler: Arc<Scheduler>,
+    device_state: DeviceState,
 }
 
 impl Engine {
     /// An engine with these settings.
     pub fn new(settings: Settings) -> Result<Self> {
-        Self::with_budget(Budget::new(settings.memory_limit), settings)
+        Self::like(None, settings)
     }
 
-    /// An engine with other settings. The queries of both count towards the memory limit of either.
+    /// An engine with other settings. The queries of both count towards the memory limit of either, and share one
+    /// scheduler unless the number of threads has changed.
     pub fn with_settings(&self, settings: Settings) -> Result<Self> {
-        Self::with_budget(self.0.budget.with_limit(settings.memory_limit), settings)
+        Self::like(Some(&self.0), settings)
     }
 
-    fn with_budget(budget: Budget, settings: Settings) -> Result<Self> {
-        if settings.threads == 0 || settings.batch_rows == 0 {
+    fn like(earlier: Option<&Shared>, settings: Settings) -> Result<Self> {
+        let Settings { threads, batch_rows, memory_limit, .. } = settings;
+        if threads == 0 || batch_rows == 0 {
             return Err(querna_expr::Error::Value("threads and batch_rows must be at least 1".into()).into());
         }
-        let budget = Arc::new(budget);
-        Ok(Self(Arc::new(Shared {
-            settings,
-            budget,
-            #[cfg(feature = "cuda")]
-            accelerator: Accelerator::shared(),
-            pool: Pool::default(),
-        })))
+        let budget =
+            earlier.map_or_else(|| Budget::new(memory_limit), |earlier| earlier.budget.with_limit(memory_limit));
+        let scheduler = match earlier {
+            Some(earlier) if earlier.settings.threads == threads => earlier.scheduler.clone(),
+            _ => Arc::new(Scheduler::new(threads)),
+        };
+        let device_state = earlier.map(|earlier| earlier.device_state.clone()).unwrap_or_default();
+        Ok(Self(Arc::new(Shared { settings, budget: Arc::new(budget), scheduler, device_state })))
     }
 
     /// The settings that it was made with.
@@ -111,50 +110,21 @@ impl Engine {
         self.0.budget.used()
     }
 
-    /// A query, not yet started, for a plan that [`querna_plan::prepare`] gave.
-    pub fn query(&self, prepared: Plan) -> Query {
-        Query::new(self.clone(), prepared)
+    pub(crate) fn threads(&self) -> usize {
+        self.0.settings.threads
     }
 
+    pub(crate) fn scheduler(&self) -> &Scheduler {
+        &self.0.scheduler
+    }
+
+    /// Keeps a device's state for as long as this engine lives, or one that is made from it.
     #[cfg(feature = "cuda")]
-    pub(crate) fn accelerator(&self) -> &Accelerator {
-        &self.0.accelerator
+    pub(crate) fn keep(&self, device_state: Arc<dyn Any + Send + Sync>) {
+        self.0.device_state.get_or_init(|| device_state);
     }
 
     pub(crate) fn budget(&self) -> &Arc<Budget> {
         &self.0.budget
     }
-}
-
-impl Workers for Engine {
-    fn threads(&self) -> usize {
-        self.0.settings.threads
-    }
-
-    fn run(&self, tasks: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-        let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
-        let check = stop::current();
-        let work = || {
-            let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < tasks);
-            if let Err(error) = contain_panic(|| std::iter::from_fn(claim).try_for_each(task)) {
-                next.store(tasks, Ordering::Relaxed);
-                failure.lock().get_or_insert(error);
-            }
-        };
-        match tasks.min(self.threads()) {
-            0 | 1 => work(),
-            threads => self.0.pool.share(self.threads(), threads - 1, &|| stop::with(check.clone(), work))?,
-        }
-        failure.into_inner().map_or(Ok(()), Err)
-    }
-}
-
-/// Turns a panic, ours or a dependency's, into an error, so that it cannot take the host down.
-pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        // A checkpoint throws the error that stops its query.
-        let panic = panic.downcast::<Error>().map_or_else(Ok, |stop| Err(*stop))?;
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::internal(message.unwrap_or("a panic")))
-    })
 }

@@ -1,87 +1,40 @@
-//! `EXPLAIN`: the plan as an indented tree, with what each operator did if it ran.
+//! `EXPLAIN`: the physical plan as an indented tree, with what each operator did if it ran.
 
 use std::fmt::Write;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 
-use hashbrown::HashMap;
-use parking_lot::Mutex;
-use querna_plan::{Plan, PlanProperties};
-use querna_source::Morsels;
+use crate::meter::Meter;
+use crate::physical::{Backends, NodeId, PhysicalPlan, PlannedPipeline, cut};
 
-use crate::device::Placement;
+/// `meters` has one for each node, or none.
+pub(crate) fn explain(plan: &PhysicalPlan, meters: &[Meter]) -> String {
+    let pipelines = cut(plan, PhysicalPlan::ROOT, Backends::AsPlaced);
+    let mut pipeline_of = vec![None; plan.nodes.len()];
+    for (number, pipeline) in pipelines.iter().enumerate().filter(|_| pipelines.len() > 1) {
+        pipeline.nodes.iter().for_each(|node| pipeline_of[node.0] = Some(number));
+    }
 
-/// Counts one operator's rows and time. The default counts nothing.
-#[derive(Clone, Default)]
-pub(crate) struct Meter(Option<Arc<Readings>>);
-
-#[derive(Default)]
-struct Readings {
-    rows: AtomicU64,
-    nanoseconds: AtomicU64,
-    notes: Mutex<Vec<String>>,
-    scan: Mutex<Option<Arc<dyn Morsels>>>,
+    let (mut text, mut pending) = (String::new(), vec![(PhysicalPlan::ROOT, 0)]);
+    while let Some((id, indent)) = pending.pop() {
+        let mut notes = vec![backend(plan, id), format!("about {:.0} rows", plan[id].estimated_rows)];
+        notes.extend(pipeline_of[id.0].map(|number| pipeline(number, &pipelines[number], id)));
+        notes.extend(meters.get(id.0).into_iter().flat_map(Meter::report));
+        let _ = writeln!(text, "{:indent$}{}  [{}]", "", plan.describe(id), notes.join("; "));
+        pending.extend(plan[id].inputs.iter().rev().map(|&input| (input, indent + 2)));
+    }
+    text
 }
 
-impl Meter {
-    pub(crate) fn time<T>(&self, work: impl FnOnce() -> T) -> T {
-        let started = self.0.as_ref().map(|readings| (readings, Instant::now()));
-        let result = work();
-        if let Some((readings, start)) = started {
-            readings.nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
-        }
-        result
-    }
-
-    pub(crate) fn count(&self, rows: usize) {
-        if let Some(readings) = &self.0 {
-            readings.rows.fetch_add(rows as u64, Ordering::Relaxed);
-        }
-    }
-
-    /// Records a choice that the operator made from its data.
-    pub(crate) fn note(&self, note: impl FnOnce() -> String) {
-        if let Some(readings) = &self.0 {
-            readings.notes.lock().push(note());
-        }
-    }
-
-    /// Has the scan's own counters reported too.
-    pub(crate) fn watch(&self, scan: &Arc<dyn Morsels>) {
-        if let Some(readings) = &self.0 {
-            *readings.scan.lock() = Some(scan.clone());
-        }
-    }
+fn backend(plan: &PhysicalPlan, id: NodeId) -> String {
+    let placement = &plan[id].placement;
+    let name = if placement.is_on_device { "cuda" } else { "cpu" };
+    placement.reason.as_ref().map_or_else(|| name.to_owned(), |reason| format!("{name}: {reason}"))
 }
 
-/// The meters of a plan's nodes, by address: the plan must not move while this lives.
-#[derive(Default)]
-pub(crate) struct Profile(HashMap<*const Plan, Arc<Readings>>);
-
-impl Profile {
-    pub(crate) fn meter(&mut self, node: &Plan) -> Meter {
-        Meter(Some(self.0.entry(node).or_default().clone()))
-    }
-
-    pub(crate) fn render(&self, plan: &Plan, known: &PlanProperties, placement: &Placement) -> String {
-        let mut text = String::new();
-        self.render_node(plan, known, placement, 0, &mut text);
-        text
-    }
-
-    fn render_node(&self, node: &Plan, known: &PlanProperties, placement: &Placement, depth: usize, text: &mut String) {
-        let mut properties = vec![placement.describe(node), format!("about {:.0} rows", known.rows(node))];
-        if let Some(readings) = self.0.get(&std::ptr::from_ref(node)) {
-            let milliseconds = readings.nanoseconds.load(Ordering::Relaxed) as f64 / 1e6;
-            properties.push(format!("gave {} rows in {milliseconds:.2} ms", readings.rows.load(Ordering::Relaxed)));
-            properties.extend(readings.notes.lock().iter().cloned());
-            let counters = readings.scan.lock().as_ref().map(|scan| scan.counters()).unwrap_or_default();
-            properties.extend(counters.into_iter().map(|(name, count)| format!("{name}: {count}")));
-        }
-        let _ = writeln!(text, "{:indent$}{}  [{}]", "", node.describe(), properties.join("; "), indent = 2 * depth);
-        for input in node.inputs() {
-            self.render_node(input, known, placement, depth + 1, text);
-        }
+/// The pipeline that a node's rows flow in. Its last node also names those that it waits for.
+fn pipeline(number: usize, pipeline: &PlannedPipeline, node: NodeId) -> String {
+    let after: Vec<_> = pipeline.after.iter().map(|earlier| (earlier + 1).to_string()).collect();
+    match pipeline.nodes[0] == node && !after.is_empty() {
+        true => format!("pipeline {} after {}", number + 1, after.join(", ")),
+        false => format!("pipeline {}", number + 1),
     }
 }

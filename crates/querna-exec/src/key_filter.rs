@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use arrow::array::Array;
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::DataType;
 use querna_expr::types::storage;
 use querna_expr::{Column, Comparison, Expr, Op, Scalar, Symbol, with_integer_storage};
 use querna_source::{Error, Result};
@@ -28,22 +27,6 @@ pub(crate) struct KeyFilter {
 }
 
 impl KeyFilter {
-    /// A filter on the column that `expr` reads, if `expr` keeps that column's stored integers.
-    pub(crate) fn new(expr: &Expr, keys: &BuildKeys) -> Option<Self> {
-        match (&expr.op, &expr.args[..]) {
-            (Op::Column(symbol), _) => Some(Self { symbol: symbol.clone(), keys: keys.clone() }),
-            (Op::Cast { .. }, [from]) if from.data_type.is_integer() && expr.data_type.is_integer() => {
-                Self::new(from, keys).filter(|_| KeySet::takes(&from.data_type.physical()))
-            }
-            _ => None,
-        }
-    }
-
-    /// The same filter, for an expression that equals its column.
-    pub(crate) fn on(&self, expr: &Expr) -> Option<Self> {
-        Self::new(expr, &self.keys)
-    }
-
     /// Conditions that a source can prune by.
     pub(crate) fn hints(&self) -> Vec<Expr> {
         let (column, data_type) = (Expr::column(&self.symbol), self.symbol.data_type());
@@ -87,11 +70,6 @@ enum Members {
 }
 
 impl KeySet {
-    /// Whether every value of the type is stored as an integer that fits in an `i64`.
-    pub(crate) fn takes(data_type: &DataType) -> bool {
-        with_integer_storage!(data_type, T => T::RANGE.1 <= i64::MAX.into(), _ => false)
-    }
-
     pub(crate) fn exact(range: RangeInclusive<i128>, offsets: Arc<Bitmap>) -> Self {
         Self { range, members: Members::Exact(offsets) }
     }

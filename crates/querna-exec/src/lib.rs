@@ -1,46 +1,55 @@
 //! Runs logical plans as parallel pipelines.
 //!
-//! The planner walks a plan from the top. A streaming operator adds a step to its input's pipeline. A blocking one
-//! (a join's build side, a group-by, a sort) drives that pipeline to its end and starts a new one on the result. So a
-//! join knows its keys before the scan on its other side starts, and hands them down as a filter.
+//! ```text
+//! query       what callers use
+//! execution   makes each pipeline from its nodes, when those that it waits for have ended
+//! operators   scan, join, aggregate, order, limit, unnest, recursion, device, write
+//! physical    the plan as a plain value, and its cut into pipelines
+//! pipeline    the parts that operators play, and a pipeline as a job
+//! scheduler   shares the threads among the jobs of all queries
+//! ```
 //!
-//! This crate knows nothing of SQL text or file formats, and all of a query's parallel work starts here.
+//! Each knows only those below it. This crate knows nothing of SQL text or file formats, and only its scheduler has
+//! threads.
 
 mod aggregate;
 mod bitmap;
+mod cancel;
+mod columns;
 mod concat;
 mod context;
 mod cutoff;
 #[cfg(feature = "cuda")]
 mod device;
 mod engine;
+mod execution;
 mod explain;
 mod join;
 mod key_filter;
 mod keys;
 mod limit;
 mod memory;
+mod meter;
 #[cfg(not(feature = "cuda"))]
 mod no_device;
 mod order;
 mod parallel_vec;
+mod physical;
 mod pipeline;
-mod planner;
-mod pool;
 mod query;
 mod recursion;
 mod scan;
+mod scheduler;
 mod spill;
-mod steps;
-mod stream;
 mod unnest;
+mod values;
 mod write;
 
-pub use context::{Cancel, Progress, Stops, Warnings};
+pub use cancel::{Cancel, Stops};
+pub use context::{Progress, Warnings};
 pub use engine::{Backend, Engine, Settings};
 #[cfg(not(feature = "cuda"))]
 use no_device as device;
 pub use querna_kernels::murmur3::Variant;
-pub use query::Query;
-pub use stream::Stream;
+pub use query::{Query, ResultStream};
 pub use write::arranged_for;

@@ -1,53 +1,58 @@
 //! `LIMIT` and `OFFSET`.
 
-use std::sync::Arc;
+use querna_expr::{Batch, Symbol};
+use querna_source::Result;
 
-use parking_lot::Mutex;
-use querna_expr::Batch;
-use querna_source::{Error, Result};
-
-use crate::Stream;
 use crate::context::Context;
-use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::pipeline::{BatchStream, Pipeline};
 
-/// Streams `input` in order, and stops it as soon as enough rows have come.
-pub(crate) fn limit(context: &Context, input: Pipeline, offset: usize, limit: Option<usize>) -> Pipeline {
+/// The input may come as fast as it is taken, and what has been taken is not charged.
+const MOST_BATCHES: usize = 8;
+
+/// Streams `input` in order, and cancels `context` as soon as enough rows have come.
+pub(crate) fn limit(context: Context, input: Pipeline, offset: usize, limit: Option<usize>) -> Pipeline {
     let columns = input.columns.clone();
-    let stream = Stream::new(context.clone(), input, limit.map(|limit| limit.saturating_add(offset)));
-    Pipeline::new(columns, Limit(Mutex::new(Some(Range { stream, skip: offset, keep: limit.unwrap_or(usize::MAX) }))))
+    let input = BatchStream::cancelling(context, input, limit.map(|limit| limit.saturating_add(offset)));
+    Limit { columns, input, skip: offset, keep: limit.unwrap_or(usize::MAX) }.rest()
 }
 
-struct Limit(Mutex<Option<Range>>);
-
-impl Producer for Limit {
-    fn morsels(&self) -> usize {
-        1
-    }
-
-    fn open(self: Arc<Self>, _: usize) -> Result<Batches> {
-        Ok(Box::new(self.0.lock().take().ok_or_else(|| Error::internal("a limit was read twice"))?))
-    }
-}
-
-struct Range {
-    stream: Stream,
+struct Limit {
+    columns: Vec<Symbol>,
+    input: BatchStream,
     skip: usize,
     keep: usize,
 }
 
-impl Iterator for Range {
-    type Item = Result<Batch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.keep == 0 {
-            return None;
+impl Limit {
+    fn rest(self) -> Pipeline {
+        match self.keep {
+            0 => Pipeline::empty(self.columns),
+            _ => Pipeline::deferred(self.columns.clone(), || self.next_rows()),
         }
-        Some(self.stream.next()?.map(|batch| {
-            let start = self.skip.min(batch.rows);
-            let rows = self.keep.min(batch.rows - start);
-            self.skip -= start;
-            self.keep -= rows;
-            batch.slice(start, rows)
-        }))
+    }
+
+    /// Only the counting is serial: each batch that is ready becomes a morsel for the operators above.
+    fn next_rows(mut self) -> Result<Pipeline> {
+        let mut batches = Vec::new();
+        while batches.is_empty() {
+            let Some(batch) = self.input.next().transpose()? else { return Ok(Pipeline::empty(self.columns)) };
+            batches.extend(self.count(&batch));
+        }
+        while self.keep > 0
+            && batches.len() < MOST_BATCHES
+            && let Some(batch) = self.input.next_ready()
+        {
+            batches.extend(self.count(&batch));
+        }
+        Ok(Pipeline::of(self.columns.clone(), batches).beside(self.rest()))
+    }
+
+    /// The rows of a batch that lie within the limit, if any do.
+    fn count(&mut self, batch: &Batch) -> Option<Batch> {
+        let start = self.skip.min(batch.rows);
+        let rows = self.keep.min(batch.rows - start);
+        self.skip -= start;
+        self.keep -= rows;
+        (rows > 0).then(|| batch.slice(start, rows))
     }
 }

@@ -1,25 +1,26 @@
 //! What stands in for `device` in a build without the feature `cuda`.
 
-use querna_plan::Plan;
-use querna_source::{Failure, Result};
+use querna_source::{Error, Failure, Result};
 
-use crate::Backend;
 use crate::context::Context;
+use crate::meter::Meter;
+use crate::physical::{Backends, NodeId, PhysicalPlan};
+use crate::pipeline::Pipeline;
 
-#[derive(Default)]
-pub(crate) struct Placement {}
+fn unsupported() -> Error {
+    Failure::unsupported("this build uses no GPU: it lacks querna's cargo feature \"cuda\"").into()
+}
 
-impl Placement {
-    pub(crate) fn choose(context: &Context, _: &Plan) -> Result<Self> {
-        match context.settings().backend {
-            Backend::Cuda => {
-                Err(Failure::unsupported("this build uses no GPU: it lacks querna's cargo feature \"cuda\"").into())
-            }
-            Backend::Auto | Backend::Cpu => Ok(Self {}),
-        }
-    }
+pub(crate) fn place(_: &Context, _: &mut PhysicalPlan) -> Result<()> {
+    Err(unsupported())
+}
 
-    pub(crate) fn describe(&self, _: &Plan) -> String {
-        "cpu".to_owned()
-    }
+pub(crate) fn run(
+    _: &Context,
+    _: &PhysicalPlan,
+    _: &[Meter],
+    _: NodeId,
+    _: &dyn Fn(NodeId, Backends) -> Result<Pipeline>,
+) -> Result<Pipeline> {
+    Err(unsupported())
 }

@@ -1,18 +1,21 @@
 //! One query, and the ways to run it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use querna_expr::Batch;
-use querna_plan::{Plan, PlanProperties};
-use querna_source::{Result, Sink, Workers};
+use querna_plan::Plan;
+use querna_source::{Error, Result, Sink, Workers};
 
-use crate::context::Context;
-use crate::device::Placement;
-use crate::explain::Profile;
-use crate::pipeline::Pipeline;
-use crate::planner::Planner;
-use crate::pool::shared_time;
-use crate::{Cancel, Engine, Progress, Stops, Stream, Warnings};
+use crate::cancel::{Cancel, Stops};
+use crate::context::{Context, Progress, Warnings};
+use crate::device;
+use crate::engine::{Backend, Engine};
+use crate::execution::Program;
+use crate::explain::explain;
+use crate::meter::Meter;
+use crate::physical::{PhysicalPlan, lower};
+use crate::pipeline::{BatchStream, Pipeline};
+use crate::scheduler::{Clock, Depth};
 
 /// A query that has not started.
 pub struct Query {
@@ -20,11 +23,14 @@ pub struct Query {
     plan: Plan,
 }
 
-impl Query {
-    pub(crate) fn new(engine: Engine, plan: Plan) -> Self {
-        Self { context: Context::new(engine), plan }
+impl Engine {
+    /// A query, not yet started, for a plan that [`querna_plan::prepare`] gave.
+    pub fn query(&self, prepared: Plan) -> Query {
+        Query { context: Context::new(self.clone()), plan: prepared }
     }
+}
 
+impl Query {
     /// Gives the query more ways to be stopped.
     pub fn stopped_by(mut self, stops: Stops) -> Self {
         self.context.stops = stops;
@@ -56,6 +62,11 @@ impl Query {
         self.context.clone()
     }
 
+    /// Runs other work in the query's place: on its threads, and stopped when it is stopped.
+    pub fn lend_workers<T>(self, work: impl FnOnce(&dyn Workers) -> Result<T>) -> Result<T> {
+        self.context.guard(|| work(&self.context))
+    }
+
     /// Makes the plan anew, in a way that stops at a checkpoint when the query is stopped.
     pub fn replanned(self, replan: impl FnOnce(Plan) -> Result<Plan>) -> Result<Self> {
         Ok(Self { plan: self.context.guard(|| replan(self.plan))?, context: self.context })
@@ -63,40 +74,84 @@ impl Query {
 
     /// Computes the whole result, in order.
     pub fn collect(self) -> Result<Vec<Batch>> {
-        self.context.guard(|| self.start(None)?.collect(&self.context, |_| Ok(())))
+        self.context.guard(|| self.start()?.collect(&self.context))
     }
 
     /// Runs the blocking operators, and computes the rest as it is read.
-    pub fn stream(self) -> Result<Stream> {
-        let pipeline = self.start(None)?;
-        Ok(Stream::new(self.context, pipeline, None))
+    pub fn stream(self) -> Result<ResultStream> {
+        let pipeline = self.context.guard(|| self.start())?;
+        let batches = BatchStream::cancelling(self.context.clone(), pipeline, None);
+        Ok(ResultStream { context: self.context, batches: Some(batches) })
     }
 
     /// Streams the result into a sink, and gives the number of rows.
     pub fn write(self, sink: Box<dyn Sink>) -> Result<u64> {
-        self.context.guard(|| crate::write::write(&self.context, self.start(None)?, sink))
+        self.context.guard(|| crate::write::write(&self.context, self.start()?, sink))
     }
 
-    /// The plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all threads.
+    /// The physical plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all
+    /// threads.
     pub fn explain(self, analyze: bool) -> Result<String> {
-        let properties = PlanProperties::of(&self.plan);
-        let (mut profile, placement) = (Profile::default(), Placement::choose(&self.context, &self.plan)?);
-        let mut total = String::new();
-        if analyze {
-            let (began, shared_before) = (Instant::now(), shared_time());
-            let pipeline = self.start(Some(&mut profile))?;
-            self.context.guard(|| pipeline.drive(&self.context, || Ok(()), |(), _, _| Ok(())))?;
-            let [all, shared] = [began.elapsed(), shared_time() - shared_before].map(|time| time.as_secs_f64() * 1e3);
-            total = format!("Ran in {all:.2} ms, of which {shared:.2} ms on several threads\n");
+        let mut program = self.context.guard(|| self.program())?;
+        if !analyze {
+            return Ok(explain(&program.plan, &[]));
         }
-        Ok(profile.render(&self.plan, &properties, &placement) + &total)
+        program.meters = program.plan.nodes.iter().map(|_| Meter::on()).collect();
+        let (context, began) = (Context { clock: Clock::measuring(), ..self.context }, Instant::now());
+        let run = || program.rows(&context, PhysicalPlan::ROOT)?.discard(&context);
+        let (outcome, depth) = context.clock.task(Depth::default(), || context.guard(run));
+        outcome?;
+        let times = [began.elapsed(), context.clock.work(), Duration::from(depth)];
+        let [all, work, path] = times.map(|time| time.as_secs_f64() * 1e3);
+        let total = format!("Ran in {all:.2} ms: {work:.2} ms of work, with a critical path of {path:.2} ms\n");
+        Ok(explain(&program.plan, &program.meters) + &total)
     }
 
-    fn start(&self, profile: Option<&mut Profile>) -> Result<Pipeline> {
-        self.context.guard(|| {
-            let properties = PlanProperties::of(&self.plan);
-            let placement = Placement::choose(&self.context, &self.plan)?;
-            Planner::new(&self.context, &properties, placement, profile).whole(&self.plan)
-        })
+    fn program(&self) -> Result<Program> {
+        let mut plan = lower(&self.plan)?;
+        // `auto` stays on the CPU, since it has no measured times to decide by.
+        if self.context.settings().backend == Backend::Cuda {
+            device::place(&self.context, &mut plan)?;
+        }
+        Ok(Program::new(plan))
+    }
+
+    fn start(&self) -> Result<Pipeline> {
+        self.program()?.rows(&self.context, PhysicalPlan::ROOT)
+    }
+}
+
+/// The batches of a result, in order. Other threads compute a few ahead, and stop when it is dropped.
+pub struct ResultStream {
+    context: Context,
+    /// `None` once it has been found in a forked process.
+    batches: Option<BatchStream>,
+}
+
+impl ResultStream {
+    /// The threads that were at work on it did not come along, so a forked child can neither read nor stop it.
+    fn disown_if_inherited(&mut self) -> Result<()> {
+        if self.batches.is_some() && self.context.queue.is_inherited() {
+            std::mem::forget(self.batches.take());
+            return Err(Error::unsupported("reading a stream that was started before the process forked"));
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for ResultStream {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.disown_if_inherited() {
+            Ok(()) => self.batches.as_mut()?.next(),
+            Err(error) => Some(Err(error)),
+        }
+    }
+}
+
+impl Drop for ResultStream {
+    fn drop(&mut self) {
+        let _ = self.disown_if_inherited();
     }
 }

@@ -1,73 +1,62 @@
 //! Recursive CTEs. Each round runs only when the rows of the one before have been read, so a `LIMIT` ends them.
 
 use querna_expr::Symbol;
-use querna_plan::{Plan, PlanProperties, SharedId};
 use querna_source::{ColumnStatistics, Result};
 
 use crate::context::Context;
-use crate::device::Placement;
 use crate::keys::{Encoder, Grouper, KeyColumn};
 use crate::memory::Reservation;
-use crate::pipeline::Pipeline;
-use crate::planner::{Planner, Shared};
+use crate::pipeline::{BatchStream, Pipeline};
 use crate::spill::{Keeper, Store};
 
 const OPERATOR: &str = "a recursive CTE";
 
-pub(crate) struct Recursion {
-    context: Context,
-    id: SharedId,
-    step: Plan,
+/// Gives the round that follows from these rows.
+pub(crate) type NextRound = Box<dyn FnMut(&Context, Store) -> Result<Pipeline> + Send>;
+
+/// The rows of all rounds. With `distinct`, each is given once.
+pub(crate) fn recursion(
+    context: &Context,
     columns: Vec<Symbol>,
-    shared: Shared,
+    distinct: bool,
+    first_round: Pipeline,
+    next_round: NextRound,
+) -> Result<Pipeline> {
+    let key = |symbol: &Symbol| KeyColumn::new(&symbol.data_type().physical(), ColumnStatistics::default());
+    let keys: Vec<_> = columns.iter().map(key).collect();
+    let seen = distinct.then(|| Grouper::new(Encoder::new(&keys)?, context.settings().group_hash, 0, 0)).transpose()?;
+    let (context, memory) = (context.clone(), context.reserve(OPERATOR));
+    let recursion = Recursion { context, columns: columns.clone(), next_round, seen, memory };
+    Ok(Pipeline::deferred(columns, || recursion.rounds(first_round)))
+}
+
+struct Recursion {
+    context: Context,
+    columns: Vec<Symbol>,
+    next_round: NextRound,
     /// Every row so far, if each is to be given once.
     seen: Option<Grouper>,
     memory: Reservation,
 }
 
 impl Recursion {
-    pub(crate) fn new(
-        context: &Context,
-        shared: Shared,
-        id: SharedId,
-        step: &Plan,
-        columns: &[Symbol],
-        distinct: bool,
-    ) -> Result<Self> {
-        let keys: Vec<_> = columns
-            .iter()
-            .map(|symbol| KeyColumn::new(&symbol.data_type().physical(), ColumnStatistics::default()))
-            .collect();
-        let seen =
-            distinct.then(|| Grouper::new(Encoder::new(&keys)?, context.settings().group_hash, 0, 0)).transpose()?;
-        let (context, memory) = (context.clone(), context.reserve(OPERATOR));
-        Ok(Self { context, id, step: step.clone(), columns: columns.to_vec(), shared, seen, memory })
-    }
-
     /// The rows of this round, and of all that follow from it.
-    pub(crate) fn rounds(mut self, round: Pipeline) -> Result<Pipeline> {
-        let rows = self.keep_unseen(round)?;
-        let this_round = Pipeline::empty(self.columns.clone());
+    fn rounds(mut self, round: Pipeline) -> Result<Pipeline> {
+        let (rows, columns) = (self.keep_unseen(round)?, self.columns.clone());
         if rows.rows() == 0 {
-            return Ok(this_round);
+            return Ok(Pipeline::empty(columns));
         }
-        self.shared.insert(self.id, rows.clone());
-        Ok(this_round.chain(rows.into_pipeline(&self.context)).chain(Pipeline::deferred(
-            self.columns.clone(),
-            move || {
-                let properties = PlanProperties::of(&self.step);
-                let mut planner = Planner::new(&self.context, &properties, Placement::default(), None);
-                planner.shared.clone_from(&self.shared);
-                let next_round = planner.whole(&self.step)?;
-                self.rounds(next_round)
-            },
-        )))
+        let this_round = Pipeline::empty(columns.clone()).beside(rows.clone().into_pipeline(&self.context));
+        Ok(this_round.chain(Pipeline::deferred(columns, move || {
+            let round = (self.next_round)(&self.context, rows)?;
+            self.rounds(round)
+        })))
     }
 
     fn keep_unseen(&mut self, round: Pipeline) -> Result<Store> {
         let Some(seen) = &mut self.seen else { return Store::collect(&self.context, round, OPERATOR) };
         let mut unseen = Keeper::new(&self.context, round.columns.clone(), OPERATOR);
-        for batch in crate::Stream::new(self.context.clone(), round, None) {
+        for batch in BatchStream::new(&self.context, round, None) {
             let batch = batch?;
             let is_new = seen.first_sightings(&batch.columns, batch.rows)?;
             unseen.push(&batch.filter(&is_new)?)?;

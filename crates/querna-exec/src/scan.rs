@@ -2,20 +2,22 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 use parking_lot::Mutex;
 use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather, integers_within};
-use querna_plan::{Scan, compared_range};
+use querna_plan::compared_range;
 use querna_source::{Cursor, Morsels, Offsets, Result, ScanRequest, Span};
 
+use crate::columns::positions;
+use crate::columns::read_by;
 use crate::context::Context;
-use crate::cutoff::{Agenda, Cutoff};
+use crate::cutoff::{Cutoff, ReadOrder};
 use crate::key_filter::{KeyFilter, KeySet};
+use crate::physical::TableScan;
 use crate::pipeline::{Batches, Pipeline, Producer};
-use crate::planner::Demand;
-use crate::steps::positions;
 
 /// A join's filter that passes more than this share saves less than it costs, so it rests for some spans. Measured on
 /// TPC-H in memory: 0.1 is 6% slower, and 0.3 and 0.9 are 2% slower.
@@ -26,53 +28,59 @@ const RESTING_SPANS: u32 = 32;
 /// and 64 are both 19% slower.
 const TEXT_COST: f32 = 8.0;
 
-pub(crate) fn scan(context: &Context, scan: &Scan, demand: Demand) -> Result<Pipeline> {
-    let all: Vec<_> = scan.columns.iter().map(|(_, symbol)| symbol.clone()).collect();
-    let output = demand.among(&all);
-    let mut demand = demand.reading(&scan.filters);
-    demand.filters.retain(|filter| all.contains(&filter.symbol));
-    demand.columns.extend(demand.filters.iter().map(|filter| filter.symbol.clone()));
-
-    demand.cutoff.take_if(|cutoff| !output.contains(&cutoff.symbol));
-    let read = demand.among(&all);
+/// Gives the `output` columns. `key_filters` and `cutoff` are what the operators that the scan names have made.
+pub(crate) fn scan(
+    context: &Context,
+    scan: &TableScan,
+    output: Vec<Symbol>,
+    key_filters: Vec<KeyFilter>,
+    cutoff: Option<Cutoff>,
+) -> Result<Pipeline> {
+    let read: Vec<_> = scan.columns.iter().map(|(_, symbol)| symbol.clone()).collect();
     let morsels = scan.source.clone().scan(ScanRequest {
-        columns: scan.columns.iter().filter(|(_, symbol)| demand.columns.contains(symbol)).cloned().collect(),
-        filters: scan.filters.iter().cloned().chain(demand.filters.iter().flat_map(KeyFilter::hints)).collect(),
-        limit: demand.limit.filter(|_| scan.filters.is_empty()),
-        weighted: demand.weighted,
+        columns: scan.columns.clone(),
+        filters: scan.conditions.iter().cloned().chain(key_filters.iter().flat_map(KeyFilter::hints)).collect(),
+        limit: scan.limit,
+        weighted: scan.weighted,
         batch_rows: context.settings().batch_rows,
-        threads: context.settings().threads,
+        threads: context.threads(),
     })?;
     context.meter.watch(&morsels);
     context.warnings.extend(morsels.warnings());
 
-    let mut tests = Test::of_conditions(&scan.filters, &read)?;
-    for KeyFilter { symbol, keys } in demand.filters {
+    let mut tests = Test::of_conditions(&scan.conditions, &read)?;
+    for KeyFilter { symbol, keys } in key_filters {
         context.meter.note(|| format!("join keys filter {}", symbol.name()));
         let column = positions(&[symbol], &read)?;
         tests.extend(keys.set.map(|set| Test::new(Check::Keys(set), column, false)));
     }
-    let mut agenda = None;
-    if let Some(cutoff) = demand.cutoff {
+    let mut read_order = None;
+    if let Some(cutoff) = cutoff {
         context.meter.note(|| format!("a sort's cutoff filters {}", cutoff.symbol.name()));
         let column = positions(std::slice::from_ref(&cutoff.symbol), &read)?;
-        agenda = Some(Agenda::new(&*morsels, cutoff.clone(), column[0]));
+        read_order = Some(ReadOrder::new(&*morsels, cutoff.clone(), column[0]));
         tests.push(Test::new(Check::Cutoff(cutoff), column, false));
     }
     let (width, output_positions) = (read.len(), positions(&output, &read)?);
-    let scanner = Scanner { morsels, agenda, width, output: output_positions, tests, trained: Mutex::default() };
+    let scanner = Scanner { morsels, read_order, width, output: output_positions, tests, trained: Mutex::default() };
     Ok(Pipeline::new(output, scanner))
 }
 
 struct Scanner {
     morsels: Arc<dyn Morsels>,
-    agenda: Option<Agenda>,
+    read_order: Option<ReadOrder>,
     /// How many columns were requested.
     width: usize,
     output: Vec<usize>,
     tests: Vec<Test>,
     /// Copies of `tests` from finished morsels, with what they have learnt.
     trained: Mutex<Vec<Vec<Test>>>,
+}
+
+impl Scanner {
+    fn skips(&self, morsel: usize) -> bool {
+        self.read_order.as_ref().is_some_and(|read_order| read_order.skips(morsel))
+    }
 }
 
 impl Producer for Scanner {
@@ -85,11 +93,15 @@ impl Producer for Scanner {
     }
 
     fn morsel_in_turn(&self, turn: usize) -> usize {
-        self.agenda.as_ref().map_or(turn, |agenda| agenda.order[turn])
+        self.read_order.as_ref().map_or(turn, |read_order| read_order.morsels[turn])
+    }
+
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        if self.skips(morsel) { Poll::Ready(()) } else { self.morsels.poll(morsel, waker) }
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> Result<Batches> {
-        if self.agenda.as_ref().is_some_and(|agenda| agenda.skips(morsel)) {
+        if self.skips(morsel) {
             return Ok(Box::new(std::iter::empty()));
         }
         let cursor = self.morsels.clone().open(morsel)?;
@@ -158,7 +170,7 @@ impl Test {
     fn of_conditions(conditions: &[Expr], read: &[Symbol]) -> Result<Vec<Self>> {
         let mut groups: Vec<(Vec<Symbol>, bool, Vec<Expr>)> = Vec::new();
         for condition in conditions {
-            let (columns, can_fail) = (Demand::default().reading([condition]).among(read), condition.can_fail());
+            let (columns, can_fail) = (read_by([condition], read), condition.can_fail());
             match groups.iter_mut().find(|group| group.0 == columns && !group.1 && !can_fail) {
                 Some(group) => group.2.push(condition.clone()),
                 None => groups.push((columns, can_fail, vec![condition.clone()])),

@@ -5,25 +5,26 @@ use arrow::compute::take;
 use querna_expr::{Batch, Column, Evaluator, Expr, Lists, Symbol};
 use querna_source::Result;
 
+use crate::columns::{pick, positions};
 use crate::context::Context;
 use crate::pipeline::{Pipeline, Transform};
-use crate::steps::{pick, positions};
 
-/// Gives the `kept` columns of `input`, and then the items of each list.
+/// Gives those of `wanted` that are columns of `input`, and then the items of each list.
 pub(crate) fn unnest(
     context: &Context,
     input: Pipeline,
-    kept: Vec<Symbol>,
+    mut wanted: Vec<Symbol>,
     lists: &[(Symbol, Expr)],
 ) -> Result<Pipeline> {
     let (items, lists): (Vec<_>, Vec<_>) = lists.iter().cloned().unzip();
+    wanted.retain(|symbol| !items.contains(symbol));
     let step = Unnest {
         lists: Evaluator::new(&lists, &input.columns)?,
-        kept: positions(&kept, &input.columns)?,
+        kept: positions(&wanted, &input.columns)?,
         batch_rows: context.settings().batch_rows,
         current: None,
     };
-    Ok(input.then([kept, items].concat(), step))
+    Ok(input.then([wanted, items].concat(), step))
 }
 
 struct Unnest {

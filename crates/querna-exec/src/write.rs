@@ -6,11 +6,11 @@ use querna_expr::{Comparison, Expr, Op, SortKey, Symbol};
 use querna_plan::{JoinKind, Plan};
 use querna_source::{Arrangement, Batches, Result, Runner, Sink, Source};
 
-use crate::Stream;
 use crate::context::Context;
+use crate::execution::run;
 use crate::memory::columns_bytes;
+use crate::pipeline::BatchStream;
 use crate::pipeline::Pipeline;
-use crate::planner::run;
 use crate::spill::{Store, Table};
 
 const OPERATOR: &str = "a writer";
@@ -57,7 +57,7 @@ fn stream(context: &Context, rows: Pipeline, mut sink: Box<dyn Sink>) -> Result<
     let (mut count, mut memory) = (0, context.reserve(OPERATOR));
     // The rows that have come since the sink last held none, and their bytes.
     let (mut recent_rows, mut recent_bytes) = (0, 0);
-    for batch in Stream::new(context.clone(), rows, None) {
+    for batch in BatchStream::new(context, rows, None) {
         let batch = batch?;
         count += batch.rows as u64;
         recent_rows += batch.rows;
@@ -119,5 +119,5 @@ fn passed(column: &Symbol) -> (Symbol, Expr) {
 }
 
 fn batches(context: &Context, plan: &Plan) -> Result<Batches> {
-    Ok(Box::new(Stream::new(context.clone(), run(context, plan)?, None)))
+    Ok(Box::new(BatchStream::new(context, run(context, plan)?, None)))
 }

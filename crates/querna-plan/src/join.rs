@@ -104,6 +104,12 @@ impl JoinKey {
         let (a, b) = [(a, b), (b, a)].into_iter().find(|(a, b)| reads_only(a, left) && reads_only(b, right))?;
         Some(Self { left: a.clone(), right: b.clone(), nulls_match: *comparison == Comparison::NotDistinct })
     }
+
+    /// The condition that it states.
+    pub fn condition(&self) -> Expr {
+        let comparison = if self.nulls_match { Comparison::NotDistinct } else { Comparison::Equal };
+        Expr::boolean(Op::Compare(comparison), vec![self.left.clone(), self.right.clone()])
+    }
 }
 
 impl Join {

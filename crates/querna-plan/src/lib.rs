@@ -12,7 +12,6 @@
 //! This crate knows nothing of SQL text, file formats or threads.
 
 mod datasets;
-mod describe;
 mod grouping_sets;
 mod join;
 mod order;

@@ -22,4 +22,4 @@ pub use options::{OptionValue, Options};
 pub use sink::{Arrangement, Batches, Runner, Sink};
 pub use source::{Backing, Cursor, Dependents, Morsels, Offsets, ScanRequest, Source, Span};
 pub use statistics::ColumnStatistics;
-pub use workers::{Serial, Workers};
+pub use workers::{Pending, Serial, Workers};

@@ -8,6 +8,7 @@
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Poll, Waker};
 
 use arrow::array::ArrayRef;
 use arrow::buffer::ScalarBuffer;
@@ -116,6 +117,12 @@ impl ScanRequest {
 pub trait Morsels: Send + Sync {
     /// How many morsels there are. A hundred thousand rows or so to a morsel keep all threads busy.
     fn count(&self) -> usize;
+
+    /// Whether a morsel can be read without waiting for a server. If not, its requests are under way, and `waker` is
+    /// woken when it can. This must not block: the thread goes on to other work meanwhile.
+    fn poll(&self, _morsel: usize, _waker: &Waker) -> Poll<()> {
+        Poll::Ready(())
+    }
 
     /// Starts on one morsel.
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>>;

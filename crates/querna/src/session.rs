@@ -244,12 +244,8 @@ impl Session {
         &self,
         work: impl FnOnce(&dyn Workers) -> querna_source::Result<T>,
     ) -> querna_source::Result<T> {
-        let mut done = None;
-        self.start_with(nothing(), |nothing| {
-            done = Some(work(&self.engine())?);
-            Ok(nothing)
-        })?;
-        done.ok_or_else(|| querna_source::Error::internal("a table was not opened"))
+        let (query, _running) = self.start_with(nothing(), Ok)?;
+        query.lend_workers(work)
     }
 
     fn start_with(

@@ -11,7 +11,7 @@ use querna_source::OptionValue;
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};
 
-const NAMES: [&str; 16] = [
+const NAMES: [&str; 17] = [
     "threads",
     "memory_limit",
     "timeout",
@@ -21,6 +21,7 @@ const NAMES: [&str; 16] = [
     "batch_rows",
     "optimizer",
     "force_spilling",
+    "schedule_seed",
     "s3_endpoint",
     "s3_region",
     "s3_access_key_id",
@@ -76,6 +77,7 @@ impl Configuration {
             }
             "optimizer" => self.optimize = given.choice(&SWITCH)?.unwrap_or(true),
             "force_spilling" => settings.force_spilling = given.choice(&SWITCH)?.unwrap_or(default.force_spilling),
+            "schedule_seed" => settings.schedule_seed = given.parse("a whole number", |text| text.parse().ok())?,
             _ => settings.temp_directory = given.value.take().map(PathBuf::from),
         }
         self.engine = self.engine.with_settings(settings).public()?;

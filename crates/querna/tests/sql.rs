@@ -8,12 +8,13 @@ use querna_sql_runner::run_file;
 use sqllogictest::harness::{Arguments, Trial, glob, run};
 
 /// Each mode's label for `skipif` and `onlyif`, and its settings.
-const MODES: [(&str, &str); 5] = [
+const MODES: [(&str, &str); 6] = [
     ("default", ""),
     ("one_thread", "SET threads = 1"),
     ("tiny_batches", "SET batch_rows = 3; SET threads = 3"),
     ("no_optimizer", "SET optimizer = false"),
     ("spilling", "SET force_spilling = true"),
+    ("shuffled", "SET threads = 7; SET batch_rows = 50; SET schedule_seed = 1"),
 ];
 
 fn main() {

@@ -14,8 +14,8 @@ use querna_source::Result;
 
 pub(super) use self::sieve::Sieve;
 use super::accumulator::{self, Accumulator, Distinct, Kind};
+use crate::columns::pick;
 use crate::keys::Groups;
-use crate::steps::pick;
 
 /// A list of aggregate calls, ready to run.
 pub(crate) struct Calls {

@@ -20,8 +20,8 @@ const CHUNK_ROWS: usize = 1 << 17;
 /// Measured: never giving up is 1.4 to 1.5 times as slow from 200,000 groups on, and 4 is no faster.
 const USEFUL_REDUCTION: f32 = 1.5;
 
-pub(super) struct Local<'a> {
-    spec: &'a Spec,
+pub(super) struct Local {
+    spec: Arc<Spec>,
     grouper: Grouper,
     states: States,
     /// How many rows went into `states`.
@@ -42,14 +42,13 @@ pub(super) struct Local<'a> {
     most_bytes: usize,
 }
 
-impl<'a> Local<'a> {
-    pub(super) fn new(spec: &'a Spec, expected_rows: usize) -> Result<Self> {
+impl Local {
+    pub(super) fn new(spec: Arc<Spec>, expected_rows: usize) -> Result<Self> {
         let most_bytes = spec.memory.share() / spec.context.settings().threads / 2;
         // This bounds a direct array, which has a few slots for each expected row.
         let expected_rows = expected_rows.min(most_bytes / 64);
         let sieve = Sieve::of(&spec.calls).inspect(|_| spec.context.meter.note(|| "a thread sifted its rows".into()));
         Ok(Self {
-            spec,
             grouper: Grouper::new(spec.encoder.clone(), spec.context.settings().group_hash, expected_rows, 0)?,
             states: spec.calls.start()?,
             aggregated_rows: 0,
@@ -64,6 +63,7 @@ impl<'a> Local<'a> {
             file: SpillFile::new(&spec.context),
             table_memory: spec.memory.sibling(),
             most_bytes,
+            spec,
         })
     }
 
@@ -165,7 +165,7 @@ impl<'a> Local<'a> {
     }
 
     fn set_aside(&mut self, keys: EncodedKeys, batch: Batch, holds_states: bool, bits: u32) -> Result<()> {
-        let mut chunk = Chunk::new(self.spec, &self.file, keys, batch, bits)?;
+        let mut chunk = Chunk::new(&self.spec, &self.file, keys, batch, bits)?;
         (chunk.holds_states, chunk.morsel) = (holds_states, self.morsel);
         self.chunks.push(chunk);
         Ok(())

@@ -13,9 +13,8 @@ mod spilled;
 
 use std::sync::Arc;
 
-use querna_expr::{Aggregate, Expr, Symbol, Type};
-use querna_plan::Plan;
-use querna_source::{Result, Workers};
+use querna_expr::{Aggregate, Batch, Expr, Symbol, Type};
+use querna_source::{Result, Serial, Workers};
 
 pub(crate) use self::accumulator::between;
 pub(crate) use self::accumulator::total_overflow;
@@ -25,8 +24,8 @@ use self::merge::Merge;
 use crate::context::Context;
 use crate::keys::{Encoder, KeyColumn, has_interval};
 use crate::memory::Reservation;
-use crate::pipeline::Pipeline;
-use crate::planner::{Demand, Planner};
+use crate::physical::HashAggregate;
+use crate::pipeline::{Consumer, Pipeline, Run};
 
 /// A partition of this many rows is finished within the second-level cache. Measured on 4 million groups: 52 ms with a
 /// quarter of it too, 57 ms with four times it, and 90 ms with sixteen.
@@ -52,24 +51,18 @@ struct Spec {
     memory: Reservation,
 }
 
-pub(crate) fn aggregate(
-    planner: &mut Planner,
-    context: &Context,
-    input: &Plan,
-    keys: &[(Symbol, Expr)],
-    aggregates: &[(Symbol, Aggregate)],
-    demand: &Demand,
-) -> Result<Pipeline> {
-    let properties = planner.properties;
+/// Gives the keys, and then a column for each call.
+pub(crate) fn aggregate(context: &Context, input: Pipeline, node: &HashAggregate) -> Result<Run<Pipeline>> {
+    let HashAggregate { keys, calls: aggregates, input: known } = node;
     // Numbered text cannot spill, should the estimate be wrong.
     let may_number = keys.len() > 1 && context.settings().memory_limit.is_none();
     let key_column = |(_, key): &(Symbol, Expr)| {
-        let known = properties.statistics(input, key);
+        let known = known.statistics(key);
         let has_few_texts = key.data_type == Type::Text && known.distinct.is_some_and(|count| count <= FEW_TEXTS);
         KeyColumn { is_numbered: may_number && has_few_texts, ..KeyColumn::new(&key.data_type.physical(), known) }
     };
     let key_columns: Vec<_> = keys.iter().map(key_column).collect();
-    let never_null = |expr: &Expr| properties.statistics(input, expr).never_null;
+    let never_null = |expr: &Expr| known.statistics(expr).never_null;
     // An encoded interval is equal to the original but not alike, so the original is kept beside it.
     let mut aggregates = aggregates.to_vec();
     let mut output = Vec::new();
@@ -82,10 +75,9 @@ pub(crate) fn aggregate(
     output.extend(aggregates.iter().map(|(symbol, _)| symbol.clone()));
     let calls = Calls::new(aggregates.iter().map(|(_, call)| call), !keys.is_empty(), &never_null)?;
     let exprs: Vec<_> = keys.iter().map(|(_, key)| key).chain(calls.inputs()).collect();
-    let below = Demand { filters: demand.filters_below(keys), weighted: calls.can_merge(), ..Demand::default() };
-    let rows = planner.pipeline(input, below.reading(exprs.iter().copied()))?.compute(exprs)?;
+    let rows = input.compute(exprs)?;
 
-    let expected_rows = properties.rows(input) as usize;
+    let expected_rows = known.rows() as usize;
     let partitions = match context.settings().memory_limit {
         // Partitions must fit even if the estimate is far too low.
         Some(_) => MOST_PARTITIONS,
@@ -100,12 +92,33 @@ pub(crate) fn aggregate(
         memory: context.reserve("a group-by"),
     });
     context.meter.note(|| spec.encoder.describe());
-    let locals = rows.drive(context, || Local::new(&spec, expected_rows), Local::add)?;
+    Ok(rows.feed(context, FirstPass { spec, expected_rows, output }))
+}
 
-    let is_small = locals.iter().all(Local::is_whole) && locals.iter().map(Local::pending).sum::<usize>() < FEW_GROUPS;
-    let bits = if is_small { 0 } else { spec.partition_bits };
-    let workers: &dyn Workers = if is_small { &querna_source::Serial } else { context };
-    let chunks = workers.map(locals, |local| local.finish(bits))?.into_iter().flatten().collect();
+struct FirstPass {
+    spec: Arc<Spec>,
+    expected_rows: usize,
+    output: Vec<Symbol>,
+}
 
-    Ok(spilled::finish(output, Merge::new(spec, chunks, bits)))
+impl Consumer for FirstPass {
+    type Local = Local;
+    type Output = Pipeline;
+
+    fn start(&self) -> Result<Local> {
+        Local::new(self.spec.clone(), self.expected_rows)
+    }
+
+    fn consume(&self, local: &mut Local, morsel: usize, batch: Batch) -> Result<()> {
+        local.add(morsel, batch)
+    }
+
+    fn finish(&self, locals: Vec<Local>) -> Result<Pipeline> {
+        let pending: usize = locals.iter().map(Local::pending).sum();
+        let is_small = locals.iter().all(Local::is_whole) && pending < FEW_GROUPS;
+        let bits = if is_small { 0 } else { self.spec.partition_bits };
+        let workers: &dyn Workers = if is_small { &Serial } else { &self.spec.context };
+        let chunks = workers.map(locals, |local| local.finish(bits))?.into_iter().flatten().collect();
+        Ok(spilled::finish(self.output.clone(), Merge::new(self.spec.clone(), chunks, bits)))
+    }
 }

@@ -15,9 +15,9 @@ use querna_source::Result;
 use super::chunk::Chunk;
 use super::merge::Merge;
 use super::{MOST_PARTITIONS, Spec};
-use crate::Stream;
 use crate::keys::{Grouper, Groups, Partitioning};
 use crate::memory::Reservation;
+use crate::pipeline::BatchStream;
 use crate::pipeline::{Batches, Pipeline, Producer};
 use crate::spill::{Keeper, SpillFile, Store, Table};
 
@@ -171,7 +171,7 @@ fn by_groups(merge: &Arc<Merge>, partition: usize, output: &[Symbol]) -> Result<
 fn in_memory(spec: &Spec, rows: Store, groups: Range<usize>) -> Result<Vec<Column>> {
     let (mut states, memory) = (spec.calls.start()?, spec.context.reserve(OPERATOR));
     memory.grow(rows.bytes())?;
-    for batch in Stream::new(spec.context.clone(), rows.into_pipeline(&spec.context), None) {
+    for batch in BatchStream::new(&spec.context, rows.into_pipeline(&spec.context), None) {
         let batch = batch?;
         let numbers = batch.columns[batch.columns.len() - 1].to_array()?;
         let numbers = values::<u32>(&numbers).iter().map(|group| group - groups.start as u32).collect();

@@ -1,15 +1,19 @@
 //! The operators on the device. Each hands its output on in pieces, so input may be larger than the device.
 
+use std::sync::Arc;
+
 use querna_cuda::{Device, DeviceColumn, DeviceJoinKind, Grouped, JoinTable, MAX_ROWS, Measure};
 use querna_expr::{Aggregate, Expr, Scalar, Symbol};
-use querna_plan::{Join, Plan};
-use querna_source::Error;
+use querna_source::{Error, Result};
 
+use super::cache::Cache;
 use super::eval::Evaluator;
 use super::frame::{Frame, Values};
 use super::{Attempt, support};
 use crate::context::Context;
-use crate::planner::{Demand, Planner};
+use crate::meter::Meter;
+use crate::physical::{Backends, HashJoin, Node, NodeId, Operator, PhysicalPlan};
+use crate::pipeline::Pipeline;
 
 /// A piece has a row for every this many bytes of the device: 256 bytes a row, in the half that is not the cache's.
 const MEMORY_PER_ROW: usize = 512;
@@ -17,60 +21,61 @@ const MEMORY_PER_ROW: usize = 512;
 /// Takes the pieces of an operator's output. There is always at least one, though it may be empty.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(Frame) -> Attempt;
 
+/// Runs a subtree of the plan as pipelines.
+pub(crate) type RowsOf<'a> = &'a dyn Fn(NodeId, Backends) -> Result<Pipeline>;
+
 pub(super) struct Fragment<'a> {
     pub(super) context: &'a Context,
+    pub(super) plan: &'a PhysicalPlan,
+    pub(super) meters: &'a [Meter],
+    pub(super) rows_of: RowsOf<'a>,
     pub(super) device: &'a Device,
-    pub(super) piece_rows: usize,
+    pub(super) cache: &'a Arc<Cache>,
 }
 
-impl<'a> Fragment<'a> {
-    pub(super) fn new(context: &'a Context, device: &'a Device) -> Self {
-        Self { context, device, piece_rows: (device.memory() / MEMORY_PER_ROW).clamp(1, MAX_ROWS / 2) }
+impl Fragment<'_> {
+    pub(super) fn piece_rows(&self) -> usize {
+        (self.device.memory() / MEMORY_PER_ROW).clamp(1, MAX_ROWS / 2)
     }
 
     /// Runs an operator that is placed on the device.
-    pub(super) fn operator(&self, planner: &mut Planner, plan: &Plan, demand: &Demand, emit: Emit) -> Attempt {
-        match plan {
-            Plan::Scan(scan) => {
-                let read = demand.clone().reading(&scan.filters);
-                let table = self.resident(scan, &read)?;
-                (0..table.rows.max(1)).step_by(self.piece_rows).try_for_each(|start| {
-                    let rows = self.piece_rows.min(table.rows - start);
+    pub(super) fn operator(&self, id: NodeId, emit: Emit) -> Attempt {
+        let node = &self.plan[id];
+        match &node.operator {
+            Operator::Scan(scan) => {
+                let (table, piece_rows) = (self.resident(scan)?, self.piece_rows());
+                let read: Vec<_> = scan.columns.iter().map(|(_, symbol)| symbol.clone()).collect();
+                (0..table.rows.max(1)).step_by(piece_rows).try_for_each(|start| {
+                    let rows = piece_rows.min(table.rows - start);
                     let piece = table.map(rows, &read, |values| Ok(values.with(values.stored.slice(start, rows)?)))?;
-                    emit(self.filter(piece, &scan.filters, demand)?)
+                    emit(self.filter(piece, &scan.conditions, &node.columns)?)
                 })
             }
-            Plan::Filter { input, conditions } => {
-                let read = demand.clone().reading(conditions);
-                self.input(planner, input, &read, &mut |frame| emit(self.filter(frame, conditions, demand)?))
+            Operator::Filter(conditions) => {
+                self.input(node.inputs[0], &mut |frame| emit(self.filter(frame, conditions, &node.columns)?))
             }
-            Plan::Project { input, columns } => {
-                let wanted = columns.iter().filter(|(symbol, _)| demand.columns.contains(symbol));
-                let read = Demand::default().reading(wanted.clone().map(|(_, expr)| expr));
-                self.input(planner, input, &read, &mut |frame| {
-                    let columns =
-                        wanted.clone().map(|(symbol, expr)| Ok((symbol.clone(), self.on(&frame).values(expr)?)));
-                    emit(Frame { rows: frame.rows, columns: columns.collect::<Attempt<_>>()? })
-                })
-            }
-            Plan::Join(join) => self.join(planner, join, demand, emit),
-            Plan::Aggregate { input, keys, aggregates } => {
-                let wanted: Vec<_> = aggregates.iter().filter(|(symbol, _)| demand.columns.contains(symbol)).collect();
-                emit(self.aggregate(planner, input, keys, &wanted)?)
+            Operator::Project(columns) => self.input(node.inputs[0], &mut |frame| {
+                let columns = columns.iter().map(|(symbol, expr)| Ok((symbol.clone(), self.on(&frame).values(expr)?)));
+                emit(Frame { rows: frame.rows, columns: columns.collect::<Attempt<_>>()? })
+            }),
+            Operator::Join(join) => self.join(node, join, emit),
+            Operator::Aggregate(aggregate) => {
+                let wanted: Vec<_> =
+                    aggregate.calls.iter().filter(|(symbol, _)| node.columns.contains(symbol)).collect();
+                emit(self.aggregate(node.inputs[0], &aggregate.keys, &wanted)?)
             }
             _ => Err(Error::internal("an operator without a kernel was placed on the device").into()),
         }
     }
 
     /// Runs an operator's input, wherever it is placed.
-    fn input(&self, planner: &mut Planner, plan: &Plan, demand: &Demand, emit: Emit) -> Attempt {
-        if planner.placement.device_for(plan).is_none() {
-            return self.stream(planner.pipeline(plan, demand.clone())?, demand, emit);
+    fn input(&self, id: NodeId, emit: Emit) -> Attempt {
+        if !self.plan[id].placement.is_on_device {
+            return self.stream((self.rows_of)(id, Backends::AsPlaced)?, emit);
         }
-        let meter = planner.meter(plan);
-        self.operator(planner, plan, demand, &mut |frame| {
+        self.operator(id, &mut |frame| {
             self.context.check_cancelled()?;
-            meter.count(frame.rows);
+            self.meters.get(id.0).inspect(|meter| meter.count(frame.rows));
             emit(frame)
         })
     }
@@ -79,32 +84,32 @@ impl<'a> Fragment<'a> {
         Evaluator { device: self.device, frame }
     }
 
-    fn filter(&self, frame: Frame, conditions: &[Expr], demand: &Demand) -> Attempt<Frame> {
+    fn filter(&self, frame: Frame, conditions: &[Expr], wanted: &[Symbol]) -> Attempt<Frame> {
         if conditions.is_empty() {
             return Ok(frame);
         }
-        frame.gather(&self.on(&frame).column(&Expr::all(conditions.iter().cloned()))?.true_rows()?, demand)
+        frame.gather(&self.on(&frame).column(&Expr::all(conditions.iter().cloned()))?.true_rows()?, wanted)
     }
 
-    fn join(&self, planner: &mut Planner, join: &Join, demand: &Demand, emit: Emit) -> Attempt {
+    fn join(&self, node: &Node, join: &HashJoin, emit: Emit) -> Attempt {
         let (kind, is_swapped) =
             support::join_kind(&join.kind).ok_or_else(|| Error::internal("a join has no kernel"))?;
-        let (keys, conditions) = join.split_conditions();
+        let (keys, conditions) = (&join.keys, join.residual.as_slice());
         let mut sides = [
-            (&join.left, keys.iter().map(|key| &key.left).collect::<Vec<_>>()),
-            (&join.right, keys.iter().map(|key| &key.right).collect()),
+            (node.inputs[0], keys.iter().map(|key| &key.left).collect::<Vec<_>>()),
+            (node.inputs[1], keys.iter().map(|key| &key.right).collect()),
         ];
         if is_swapped {
             sides.reverse();
         }
         let [(probe_side, probe_keys), (build_side, build_keys)] = sides;
-        let paired = demand.clone().reading(&conditions);
+        let paired: Vec<_> = node.columns.iter().chain(conditions.iter().flat_map(Expr::symbols)).cloned().collect();
         let evaluate = |frame: &Frame, keys: &[&Expr]| {
             keys.iter().map(|key| self.on(frame).column(key)).collect::<Attempt<Vec<_>>>()
         };
 
         let mut pieces = Vec::new();
-        self.input(planner, build_side, &paired.clone().reading(build_keys.iter().copied()), &mut |frame| {
+        self.input(build_side, &mut |frame| {
             pieces.push(frame);
             Ok(())
         })?;
@@ -115,30 +120,23 @@ impl<'a> Fragment<'a> {
             build = build.map(build.rows, &paired, |values| values.decoded().map(Values::from))?;
         }
 
-        self.input(planner, probe_side, &paired.clone().reading(probe_keys.iter().copied()), &mut |probe| {
-            for pairs in table.probe(&evaluate(&probe, &probe_keys)?, kind)?.pieces(self.piece_rows) {
+        self.input(probe_side, &mut |probe| {
+            for pairs in table.probe(&evaluate(&probe, &probe_keys)?, kind)?.pieces(self.piece_rows()) {
                 self.context.check_cancelled()?;
                 let pairs = pairs?;
                 let mut frame = probe.gather(&pairs.probe, &paired)?;
                 if let Some(rows) = &pairs.build {
                     frame.columns.extend(build.gather(rows, &paired)?.columns);
                 }
-                emit(self.filter(frame, &conditions, demand)?)?;
+                emit(self.filter(frame, conditions, &node.columns)?)?;
             }
             Ok(())
         })
     }
 
-    fn aggregate(
-        &self,
-        planner: &mut Planner,
-        input: &Plan,
-        keys: &[(Symbol, Expr)],
-        calls: &[&(Symbol, Aggregate)],
-    ) -> Attempt<Frame> {
-        let exprs = keys.iter().map(|(_, key)| key).chain(calls.iter().flat_map(|(_, call)| call.exprs()));
+    fn aggregate(&self, input: NodeId, keys: &[(Symbol, Expr)], calls: &[&(Symbol, Aggregate)]) -> Attempt<Frame> {
         let mut so_far: Option<(Grouped, Vec<Values>)> = None;
-        self.input(planner, input, &Demand::default().reading(exprs), &mut |frame| {
+        self.input(input, &mut |frame| {
             let keys = keys.iter().map(|(_, key)| self.on(&frame).values(key)).collect::<Attempt<Vec<_>>>()?;
             let stored: Vec<DeviceColumn> = keys.iter().map(|key| key.stored.clone()).collect();
             let measures = calls.iter().map(|(_, call)| self.measure(&frame, call)).collect::<Attempt<Vec<_>>>()?;

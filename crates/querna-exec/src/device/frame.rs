@@ -8,7 +8,6 @@ use querna_expr::{Batch, Symbol, types};
 use querna_source::Error;
 
 use super::Attempt;
-use crate::planner::Demand;
 
 /// A column on the device. Text that its table codes stays coded, which makes it a small integer key.
 #[derive(Clone)]
@@ -83,21 +82,21 @@ impl Frame {
         Ok(found.ok_or_else(|| Error::internal(format!("the column {} is not on the device", symbol.name())))?)
     }
 
-    /// Applies `change` to each column that is in `demand`, and drops the others.
+    /// Applies `change` to each column that is in `wanted`, and drops the others.
     pub(super) fn map(
         &self,
         rows: usize,
-        demand: &Demand,
+        wanted: &[Symbol],
         change: impl Fn(&Values) -> Attempt<Values>,
     ) -> Attempt<Self> {
-        let wanted = self.columns.iter().filter(|(symbol, _)| demand.columns.contains(symbol));
-        let columns = wanted.map(|(symbol, values)| Ok((symbol.clone(), change(values)?))).collect::<Attempt<_>>()?;
+        let kept = self.columns.iter().filter(|(symbol, _)| wanted.contains(symbol));
+        let columns = kept.map(|(symbol, values)| Ok((symbol.clone(), change(values)?))).collect::<Attempt<_>>()?;
         Ok(Self { rows, columns })
     }
 
-    /// The picked rows of the columns in `demand`. If any pick names no row, no column may be coded.
-    pub(super) fn gather(&self, rows: &DeviceRows, demand: &Demand) -> Attempt<Self> {
-        self.map(rows.len(), demand, |values| Ok(values.with(values.stored.gather(rows)?)))
+    /// The picked rows of the columns in `wanted`. If any pick names no row, no column may be coded.
+    pub(super) fn gather(&self, rows: &DeviceRows, wanted: &[Symbol]) -> Attempt<Self> {
+        self.map(rows.len(), wanted, |values| Ok(values.with(values.stored.gather(rows)?)))
     }
 
     pub(super) fn download(&self, columns: &[Symbol]) -> Attempt<Batch> {

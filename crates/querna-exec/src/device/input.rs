@@ -4,34 +4,34 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
 use querna_expr::{Batch, Column, Symbol, Type};
-use querna_plan::Scan;
 use querna_source::{Backing, Error};
 
 use super::fragment::{Emit, Fragment};
 use super::frame::{Dictionary, Frame, Values};
 use super::{Attempt, cache};
-use crate::Stream;
 use crate::context::Context;
-use crate::explain::Meter;
 use crate::memory::columns_bytes;
-use crate::pipeline::Pipeline;
-use crate::planner::Demand;
+use crate::meter::Meter;
+use crate::physical::TableScan;
+use crate::pipeline::BatchStream;
+use crate::pipeline::{ExpandWeights, Pipeline};
 
 /// The most rows that wait on the host for one upload. More would save next to nothing in launches.
 const STREAMED_ROWS: usize = 1 << 24;
 
 impl Fragment<'_> {
     /// Uploads a pipeline's rows in order, a piece at a time.
-    pub(super) fn stream(&self, input: Pipeline, demand: &Demand, emit: Emit) -> Attempt {
-        let columns = demand.among(&input.columns);
-        let mut batches = Stream::new(self.context.clone(), input.select(&columns)?, None).peekable();
+    pub(super) fn stream(&self, input: Pipeline, emit: Emit) -> Attempt {
+        let columns = input.columns.clone();
+        let input = input.then(columns.clone(), ExpandWeights::new(self.context.settings().batch_rows));
+        let mut batches = BatchStream::new(self.context, input, None).peekable();
         loop {
             let (mut piece, mut rows) = (Vec::new(), 0);
             let (reservation, mut has_room) = (self.context.reserve("input to a GPU operator"), true);
             while let Some(batch) = batches.next_if(|_| has_room).transpose()? {
                 rows += batch.rows;
                 has_room =
-                    rows < self.piece_rows.min(STREAMED_ROWS) && reservation.try_grow(columns_bytes(&batch.columns));
+                    rows < self.piece_rows().min(STREAMED_ROWS) && reservation.try_grow(columns_bytes(&batch.columns));
                 piece.push(batch);
             }
             let upload = |(index, symbol): (usize, &Symbol)| Ok((symbol.clone(), self.upload(&piece, index, symbol)?));
@@ -48,14 +48,14 @@ impl Fragment<'_> {
         Ok(self.device.upload(&arrays)?.into())
     }
 
-    /// All rows of a table in memory, before its filters, with the columns in `demand`.
-    pub(super) fn resident(&self, scan: &Scan, demand: &Demand) -> Attempt<Frame> {
+    /// All rows of a table in memory, before its filters.
+    pub(super) fn resident(&self, scan: &TableScan) -> Attempt<Frame> {
         let Backing::Memory(table) = scan.source.backing() else {
             return Err(Error::internal("a file was cached").into());
         };
-        let cache = &self.context.engine.accelerator().cache;
+        let cache = self.cache;
         let mut columns = Vec::new();
-        for (position, symbol) in scan.columns.iter().filter(|(_, symbol)| demand.columns.contains(symbol)) {
+        for (position, symbol) in &scan.columns {
             let values = match cache.get(table, *position) {
                 Some(values) => values,
                 None => {
@@ -73,16 +73,23 @@ impl Fragment<'_> {
         Ok(Frame { rows, columns })
     }
 
-    fn read(&self, scan: &Scan, columns: Vec<(usize, Symbol)>) -> Attempt<Vec<Batch>> {
-        let demand =
-            Demand { columns: columns.iter().map(|(_, symbol)| symbol.clone()).collect(), ..Demand::default() };
-        let unfiltered = Scan::new(scan.source.clone(), columns);
+    fn read(&self, scan: &TableScan, columns: Vec<(usize, Symbol)>) -> Attempt<Vec<Batch>> {
+        let output = columns.iter().map(|(_, symbol)| symbol.clone()).collect();
+        let unfiltered = TableScan {
+            source: scan.source.clone(),
+            columns,
+            conditions: Vec::new(),
+            join_filters: Vec::new(),
+            cutoff: None,
+            limit: None,
+            weighted: false,
+        };
         // The fragment's meter is that of its top operator, which a scan's counters do not belong to.
         let context = Context { meter: Meter::default(), ..self.context.clone() };
-        Ok(crate::scan::scan(&context, &unfiltered, demand)?.collect(&context, |_| Ok(()))?)
+        Ok(crate::scan::scan(&context, &unfiltered, output, Vec::new(), None)?.collect(&context)?)
     }
 
-    fn load(&self, scan: &Scan, position: usize, symbol: &Symbol) -> Attempt<Values> {
+    fn load(&self, scan: &TableScan, position: usize, symbol: &Symbol) -> Attempt<Values> {
         let batches = self.read(scan, vec![(position, symbol.clone())])?;
         let entries = scan.source.statistics(position).dictionary.filter(|_| symbol.data_type() == &Type::Text);
         let values = match entries.and_then(|entries| Some((codes(&batches, &entries)?, entries))) {

@@ -1,6 +1,6 @@
 //! Runs parts of a plan on a CUDA device.
 //!
-//! Before a query starts, a [`Placement`] gives each operator a backend. Neighbouring operators on the device form a
+//! Before a query starts, [`place`] gives each operator a backend. Neighbouring operators on the device form a
 //! fragment, within which rows pass from one to the next as device columns. A fragment runs to its end before any of
 //! its rows are handed on, so after an overflow the CPU can compute the same rows from the start.
 
@@ -14,15 +14,15 @@ mod placement;
 mod support;
 
 use querna_cuda::Error as DeviceError;
-use querna_plan::Plan;
 use querna_source::{Error, Result};
 
-pub(crate) use self::accelerator::Accelerator;
-use self::fragment::Fragment;
-pub(crate) use self::placement::Placement;
+use self::accelerator::Accelerator;
+use self::fragment::{Fragment, RowsOf};
+pub(crate) use self::placement::place;
 use crate::context::Context;
+use crate::meter::Meter;
+use crate::physical::{Backends, NodeId, PhysicalPlan};
 use crate::pipeline::{Pipeline, slices};
-use crate::planner::{Demand, Planner};
 use crate::spill::Store;
 
 /// Why a fragment stopped.
@@ -42,13 +42,20 @@ impl From<querna_expr::Error> for Failure {
 
 type Attempt<T = ()> = Result<T, Failure>;
 
-/// The rows of `plan` if it is placed on the device and the device computes them. Otherwise the CPU must.
-pub(crate) fn run(planner: &mut Planner, context: &Context, plan: &Plan, demand: &Demand) -> Result<Option<Pipeline>> {
-    let Some(device) = planner.placement.device_for(plan).cloned() else { return Ok(None) };
-    let columns = demand.among(&plan.output());
+/// The rows of a node that is placed on the device. `meters` has one for each node, or none.
+pub(crate) fn run(
+    context: &Context,
+    plan: &PhysicalPlan,
+    meters: &[Meter],
+    top: NodeId,
+    rows_of: RowsOf,
+) -> Result<Pipeline> {
+    let accelerator = Accelerator::shared();
+    let (device, columns) = (accelerator.start().map_err(failed)?, plan[top].columns.clone());
+    let fragment = Fragment { context, plan, meters, rows_of, device: &device, cache: &accelerator.cache };
     let (mut batches, reservation) = (Vec::new(), context.reserve("the result of a GPU operator"));
     let outcome = context.meter.time(|| {
-        Fragment::new(context, &device).operator(planner, plan, &Demand::of(&columns), &mut |frame| {
+        fragment.operator(top, &mut |frame| {
             let batch = frame.download(&columns)?;
             reservation.hold(&batch.columns)?;
             batches.extend(slices(batch, context.settings().batch_rows));
@@ -56,13 +63,13 @@ pub(crate) fn run(planner: &mut Planner, context: &Context, plan: &Plan, demand:
         })
     });
     let failure = match outcome {
-        Ok(()) => return Ok(Some(Store::of(columns, batches, reservation).into_pipeline(context))),
+        Ok(()) => return Ok(Store::of(columns, batches, reservation).into_pipeline(context)),
         Err(Failure::Host(stop @ (Error::Cancelled | Error::TimedOut(_)))) => return Err(stop),
         Err(failure) => failure,
     };
 
     if matches!(failure, Failure::Device(DeviceError::OutOfMemory)) {
-        context.engine.accelerator().free_memory();
+        accelerator.free_memory();
     }
     match failure {
         // The device computes every branch on every row, so only the CPU can tell whether the query is at fault.
@@ -70,8 +77,8 @@ pub(crate) fn run(planner: &mut Planner, context: &Context, plan: &Plan, demand:
         Failure::Device(error) => return Err(failed(error)),
     }
     context.meter.note(|| format!("ran again on the cpu, after: {failure}"));
-    planner.placement.withdraw(plan);
-    Ok(None)
+    drop((batches, reservation));
+    rows_of(top, Backends::CpuOnly)
 }
 
 fn failed(error: DeviceError) -> Error {

@@ -1,139 +1,107 @@
 //! Gives each operator of a plan its backend, and says why.
 
-use hashbrown::HashMap;
-use querna_cuda::{Device, MAX_ROWS, can_hold};
+use querna_cuda::{MAX_ROWS, can_hold};
 use querna_expr::Symbol;
-use querna_plan::{Plan, Scan};
 use querna_source::{Backing, Result};
 
+use super::accelerator::Accelerator;
 use super::cache::{self, Cache};
 use super::support;
-use crate::Backend;
 use crate::context::Context;
+use crate::physical::{Node, NodeId, Operator, PhysicalPlan, Placement, TableScan};
 
-/// The backends of a plan's nodes, by address: the plan must not move while this lives.
-#[derive(Default)]
-pub(crate) struct Placement {
-    /// `None` unless the backend is `cuda`.
-    device: Option<Device>,
-    choices: HashMap<*const Plan, Choice>,
-}
-
-struct Choice {
-    on_device: bool,
-    reason: String,
-}
-
-impl Placement {
-    /// Only `cuda` loads the driver. `auto` stays on the CPU, since it has no measured times to decide by.
-    pub(crate) fn choose(context: &Context, plan: &Plan) -> Result<Self> {
-        if context.settings().backend != Backend::Cuda {
-            return Ok(Self::default());
-        }
-        let accelerator = context.engine.accelerator();
-        let device = accelerator.start().map_err(super::failed)?;
-        let mut placer =
-            Placer { cache: &accelerator.cache, cache_budget: cache::budget(&device), choices: HashMap::new() };
-        placer.place(plan, Consumer { is_on_device: false, may_stop: false });
-        Ok(Self { device: Some(device), choices: placer.choices })
-    }
-
-    pub(super) fn device_for(&self, node: &Plan) -> Option<&Device> {
-        self.device.as_ref().filter(|_| self.choices.get(&std::ptr::from_ref(node)).is_some_and(|it| it.on_device))
-    }
-
-    /// Moves a whole subtree to the CPU.
-    pub(super) fn withdraw(&mut self, node: &Plan) {
-        self.choices.remove(&std::ptr::from_ref(node));
-        node.inputs().into_iter().for_each(|input| self.withdraw(input));
-    }
-
-    /// The backend and its reason, for `EXPLAIN`.
-    pub(crate) fn describe(&self, node: &Plan) -> String {
-        match self.choices.get(&std::ptr::from_ref(node)) {
-            Some(Choice { on_device: true, reason }) => format!("cuda: {reason}"),
-            Some(Choice { reason, .. }) => format!("cpu: {reason}"),
-            None => "cpu".to_owned(),
-        }
-    }
+/// Loads the driver, and puts on the device every operator that can run there.
+pub(crate) fn place(context: &Context, plan: &mut PhysicalPlan) -> Result<()> {
+    let accelerator = Accelerator::shared();
+    context.engine.keep(accelerator.clone());
+    let device = accelerator.start().map_err(super::failed)?;
+    let mut placer = Placer { plan, cache: &accelerator.cache, cache_budget: cache::budget(&device) };
+    placer.place(PhysicalPlan::ROOT, Parent::default());
+    Ok(())
 }
 
 /// The operator that takes a node's rows.
-#[derive(Clone, Copy)]
-struct Consumer {
+#[derive(Clone, Copy, Default)]
+struct Parent {
     is_on_device: bool,
     /// Whether a `LIMIT` may need only the first rows.
     may_stop: bool,
+    /// Whether it is a part of a recursion's later rounds.
+    repeats: bool,
 }
 
-/// Puts on the device every operator that can run there.
 struct Placer<'a> {
+    plan: &'a mut PhysicalPlan,
     cache: &'a Cache,
     cache_budget: usize,
-    choices: HashMap<*const Plan, Choice>,
 }
 
 impl Placer<'_> {
-    fn place(&mut self, plan: &Plan, consumer: Consumer) {
-        let is_blocking = matches!(plan, Plan::Aggregate { .. } | Plan::Sort { .. } | Plan::Window(_));
-        let may_stop = consumer.may_stop && !is_blocking;
-        let (on_device, reason) = match (self.obstacle(plan, may_stop), plan) {
+    fn place(&mut self, id: NodeId, mut parent: Parent) {
+        let node = &self.plan[id];
+        parent.may_stop &= !matches!(node.operator, Operator::Aggregate(_) | Operator::Sort(_) | Operator::Window(_));
+        let (is_on_device, reason) = match (self.obstacle(node, parent), &node.operator) {
             (Some(obstacle), _) => (false, obstacle),
-            _ if only_passes_columns(plan) && !consumer.is_on_device => (false, "it computes nothing".into()),
-            (None, Plan::Scan(scan)) if self.is_cached(scan) => (true, "its columns are on the GPU".into()),
-            (None, Plan::Scan(_)) => (true, "its columns will stay on the GPU".into()),
+            _ if only_passes_columns(&node.operator) && !parent.is_on_device => (false, "it computes nothing".into()),
+            (None, Operator::Scan(scan)) if self.is_cached(scan) => (true, "its columns are on the GPU".into()),
+            (None, Operator::Scan(_)) => (true, "its columns will stay on the GPU".into()),
             (None, _) => (true, "the backend is cuda".into()),
         };
-        self.choices.insert(plan, Choice { on_device, reason });
+        self.plan.nodes[id.0].placement = Placement { is_on_device, reason: Some(reason) };
 
-        for (position, input) in plan.inputs().into_iter().enumerate() {
-            let may_stop = match plan {
-                Plan::Limit { limit: Some(_), .. } => true,
-                Plan::Join(_) => may_stop && position == 0,
-                _ => may_stop,
-            };
-            self.place(input, Consumer { is_on_device: on_device, may_stop });
+        for (position, input) in self.plan[id].inputs.clone().into_iter().enumerate() {
+            let mut as_parent = Parent { is_on_device, ..parent };
+            match self.plan[id].operator {
+                Operator::Limit { limit: Some(_), .. } => as_parent.may_stop = true,
+                Operator::Join(_) => as_parent.may_stop &= position == 0,
+                Operator::Recursive { .. } => as_parent.repeats |= position == 1,
+                _ => {}
+            }
+            self.place(input, as_parent);
         }
     }
 
-    fn obstacle(&self, plan: &Plan, may_stop: bool) -> Option<String> {
-        let holds_rows_of = |input: &Plan| input.output().iter().all(|symbol| can_hold(&symbol.data_type().physical()));
-        let obstacle = match plan {
-            _ if may_stop => "a LIMIT may stop it early",
-            _ if reads_grid(plan) => "arrays are reduced as they are read",
-            Plan::Scan(scan) if !self.fits_in_cache(scan) => "the table is too large to keep on the GPU",
-            _ if !plan.inputs().into_iter().all(holds_rows_of) => "the GPU cannot hold one of its input's types",
-            _ => return support::obstacle(plan).map(|obstacle| format!("no GPU kernel for {obstacle}")),
+    fn obstacle(&self, node: &Node, parent: Parent) -> Option<String> {
+        let holds_rows_of =
+            |&input: &NodeId| self.plan[input].columns.iter().all(|symbol| can_hold(&symbol.data_type().physical()));
+        let obstacle = match &node.operator {
+            _ if parent.may_stop => "a LIMIT may stop it early",
+            _ if parent.repeats => "it runs once for each round",
+            _ if self.reads_grid(node) => "arrays are reduced as they are read",
+            Operator::Scan(scan) if !self.fits_in_cache(scan) => "the table is too large to keep on the GPU",
+            _ if !node.inputs.iter().all(holds_rows_of) => "the GPU cannot hold one of its input's types",
+            _ => return support::obstacle(node).map(|obstacle| format!("no GPU kernel for {obstacle}")),
         };
         Some(obstacle.to_owned())
     }
 
-    fn fits_in_cache(&self, scan: &Scan) -> bool {
+    /// Whether an operator's input comes from arrays, with no aggregate between.
+    fn reads_grid(&self, node: &Node) -> bool {
+        if let Operator::Scan(scan) = &node.operator {
+            return matches!(scan.source.backing(), Backing::Grid);
+        }
+        let mut inputs = node.inputs.iter().map(|&input| &self.plan[input]);
+        inputs.any(|input| !matches!(input.operator, Operator::Aggregate(_)) && self.reads_grid(input))
+    }
+
+    fn fits_in_cache(&self, scan: &TableScan) -> bool {
         let rows = scan.source.estimated_rows();
         let row_bytes: usize = scan.columns.iter().map(|(_, symbol)| width(symbol)).sum();
         let fits = rows <= MAX_ROWS as f64 && rows * row_bytes as f64 <= self.cache_budget as f64;
         fits || !matches!(scan.source.backing(), Backing::Memory(_))
     }
 
-    fn is_cached(&self, scan: &Scan) -> bool {
+    fn is_cached(&self, scan: &TableScan) -> bool {
         let Backing::Memory(table) = scan.source.backing() else { return false };
         scan.columns.iter().all(|(position, _)| self.cache.holds(table, *position))
     }
 }
 
-fn only_passes_columns(plan: &Plan) -> bool {
-    match plan {
-        Plan::Scan(scan) => scan.filters.is_empty(),
-        Plan::Project { columns, .. } => columns.iter().all(|(_, expr)| expr.args.is_empty()),
+fn only_passes_columns(operator: &Operator) -> bool {
+    match operator {
+        Operator::Scan(scan) => scan.conditions.is_empty(),
+        Operator::Project(columns) => columns.iter().all(|(_, expr)| expr.args.is_empty()),
         _ => false,
-    }
-}
-
-/// Whether an operator's input comes from arrays, with no aggregate between.
-fn reads_grid(plan: &Plan) -> bool {
-    match plan {
-        Plan::Scan(scan) => matches!(scan.source.backing(), Backing::Grid),
-        _ => plan.inputs().into_iter().any(|input| !matches!(input, Plan::Aggregate { .. }) && reads_grid(input)),
     }
 }
 

@@ -2,28 +2,36 @@
 
 use querna_cuda::{MAX_KEYS, Operator, can_hold, supports, supports_cast};
 use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Type};
-use querna_plan::{Join, JoinKind, Plan};
+use querna_plan::JoinKind;
 use querna_source::Backing;
+
+use crate::physical::{self, HashJoin, Node};
 
 /// Each item of an `IN` list costs a pass over the column.
 const LONGEST_IN_LIST: usize = 16;
 
 /// What stops an operator from running on the device, as the end of "no kernel for".
-pub(super) fn obstacle(plan: &Plan) -> Option<String> {
-    let own = match plan {
-        Plan::Scan(scan) if matches!(scan.source.backing(), Backing::Memory(_)) => None,
-        Plan::Filter { .. } | Plan::Project { .. } => None,
-        Plan::Join(join) => join_obstacle(join),
-        Plan::Aggregate { keys, aggregates, .. } => keys_obstacle(keys.iter().map(|(_, key)| key)).or_else(|| {
-            aggregates.iter().any(|(_, call)| aggregate(call).is_none()).then(|| "one of its aggregates".into())
-        }),
-        _ => Some("this operator".into()),
+pub(super) fn obstacle(node: &Node) -> Option<String> {
+    use physical::Operator::*;
+    let (own, exprs): (_, Vec<_>) = match &node.operator {
+        Scan(scan) if matches!(scan.source.backing(), Backing::Memory(_)) => (None, scan.conditions.iter().collect()),
+        Filter(conditions) => (None, conditions.iter().collect()),
+        Project(columns) => (None, columns.iter().map(|(_, expr)| expr).collect()),
+        Join(join) => {
+            let keys = join.keys.iter().flat_map(|key| [&key.left, &key.right]);
+            (join_obstacle(join), keys.chain(join.pair_exprs()).collect())
+        }
+        Aggregate(node) => {
+            let (keys, calls) = (node.keys.iter().map(|(_, key)| key), node.calls.iter().map(|(_, call)| call));
+            let of_calls = calls.clone().any(|call| aggregate(call).is_none()).then(|| "one of its aggregates".into());
+            (keys_obstacle(keys.clone()).or(of_calls), keys.chain(calls.flat_map(|call| call.exprs())).collect())
+        }
+        _ => return Some("this operator".into()),
     };
-    own.or_else(|| plan.exprs().into_iter().flat_map(Expr::nodes).find(|node| !has_kernel(node)).map(Expr::to_string))
-        .or_else(|| {
-            let unheld = plan.output().into_iter().find(|symbol| !can_hold(&symbol.data_type().physical()))?;
-            Some(unheld.data_type().to_string())
-        })
+    let without_kernel = exprs.into_iter().flat_map(Expr::nodes).find(|expr| !has_kernel(expr));
+    let unheld =
+        node.columns.iter().map(|symbol| symbol.data_type()).find(|data_type| !can_hold(&data_type.physical()));
+    own.or_else(|| without_kernel.map(Expr::to_string)).or_else(|| unheld.map(Type::to_string))
 }
 
 fn keys_obstacle<'a>(mut keys: impl ExactSizeIterator<Item = &'a Expr>) -> Option<String> {
@@ -33,13 +41,15 @@ fn keys_obstacle<'a>(mut keys: impl ExactSizeIterator<Item = &'a Expr>) -> Optio
     keys.find(|key| !supports(&key.data_type.physical())).map(|key| format!("keys of type {}", key.data_type))
 }
 
-fn join_obstacle(join: &Join) -> Option<String> {
-    let (keys, rest) = join.split_conditions();
+fn join_obstacle(join: &HashJoin) -> Option<String> {
+    let keys = &join.keys;
     match join_kind(&join.kind) {
         None => Some("this kind of join".into()),
         Some(_) if keys.is_empty() => Some("a join without equal keys".into()),
         Some(_) if keys.iter().any(|key| key.nulls_match) => Some("a join in which NULLs match".into()),
-        Some(_) if !rest.is_empty() && join.kind != JoinKind::Inner => Some("further conditions in such a join".into()),
+        Some(_) if join.residual.is_some() && join.kind != JoinKind::Inner => {
+            Some("further conditions in such a join".into())
+        }
         Some(_) => keys_obstacle(keys.iter().map(|key| &key.left)),
     }
 }

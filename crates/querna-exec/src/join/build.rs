@@ -8,18 +8,18 @@ use querna_expr::{Batch, Column, Expr, Scalar, Symbol, integer_bounds};
 use querna_plan::JoinKey;
 use querna_source::{Error, Result, Workers};
 
-use super::Spec;
 use super::directory::{CHUNK_ROWS, Chunk, Index, fits_bitmap};
 use super::ranges::{Inequality, Ranges};
 use crate::bitmap::Bitmap;
+use crate::columns::{fits_in_i64, read_by};
 use crate::concat::{FEW_ROWS, concat, concat_with_null};
 use crate::context::Context;
-use crate::key_filter::{BuildKeys, KeyFilter, KeySet};
+use crate::key_filter::{BuildKeys, KeySet};
 use crate::keys::{Encoder, KeyColumn};
 use crate::memory::Reservation;
 use crate::parallel_vec;
+use crate::physical::HashJoin;
 use crate::pipeline::slices;
-use crate::planner::Demand;
 use crate::spill::Store;
 
 /// A filter that has to be built pays only when many more rows will be tested than put in. Measured: at 4 rows to a key
@@ -35,8 +35,8 @@ const ALWAYS_LISTED_KEYS: usize = 32;
 /// 48 and 82 ms with 16 rows, 192 and 113 ms with 64.
 const SEARCHED_CHAIN: usize = 32;
 
-pub(super) struct Table {
-    pub(super) spec: Spec,
+pub(crate) struct JoinTable {
+    pub(super) spec: HashJoin,
     pub(super) rows: usize,
     /// The columns that are read for pairs. If the join pads, row number `rows` is NULL in each.
     pub(super) payload: Vec<Column>,
@@ -49,13 +49,15 @@ pub(super) struct Table {
     pub(super) has_null_key: bool,
     /// Which rows have had a pair, if the join has a tail.
     pub(super) paired: Vec<AtomicBool>,
-    pub(super) filters: Vec<KeyFilter>,
+    /// For each key, what to tell the scans of the probe side.
+    pub(super) filters: Vec<Option<BuildKeys>>,
     _memory: Reservation,
 }
 
-impl Table {
-    pub(super) fn build(context: &Context, spec: Spec, input: Store) -> Result<Self> {
-        let payload_symbols = Demand::of(&spec.right).reading(spec.pair_exprs()).among(&input.columns);
+impl JoinTable {
+    pub(super) fn build(context: &Context, spec: HashJoin, input: Store) -> Result<Self> {
+        let given: Vec<_> = spec.right.iter().map(Expr::column).collect();
+        let payload_symbols = read_by(given.iter().chain(spec.pair_exprs()), &input.columns);
         let memory = context.reserve("a join");
         let (keys, payload) = gather_rows(context, &spec, input, &payload_symbols, &memory)?;
         let rows = keys.rows;
@@ -86,12 +88,12 @@ impl Table {
             None => None,
         };
 
-        let mut filters = Vec::new();
-        for (position, (key, column)) in spec.keys.iter().zip(key_columns).enumerate() {
-            if spec.drops_unpaired_left() && !key.nulls_match {
+        let exact_bitmap = index.bitmap().filter(|_| spec.keys.len() == 1);
+        let mut filters = vec![None; spec.keys.len()];
+        for (position, column) in key_columns.into_iter().enumerate() {
+            if spec.filters_by(&spec.keys[position]) {
                 let values: Vec<_> = key_chunks.iter().map(|batch| batch.columns[position].clone()).collect();
-                let keys = summarise(context, &spec, &values, column, index.bitmap().filter(|_| spec.keys.len() == 1))?;
-                filters.extend(keys.and_then(|keys| KeyFilter::new(&key.left, &keys)));
+                filters[position] = summarise(context, &spec, &values, column, exact_bitmap)?;
             }
         }
         let paired = parallel_vec::filled(context, if spec.has_tail() { rows + 1 } else { 0 }, AtomicBool::default)?;
@@ -114,14 +116,14 @@ impl Table {
 /// What to tell the probe side about one key column, if anything pays. `bitmap` holds just that column's keys.
 fn summarise(
     context: &Context,
-    spec: &Spec,
+    spec: &HashJoin,
     values: &[Column],
     column: KeyColumn,
     bitmap: Option<&Arc<Bitmap>>,
 ) -> Result<Option<BuildKeys>> {
     let rows: usize = values.iter().map(Column::rows).sum();
     let probes_per_key = spec.estimated_probes / rows as f64;
-    let set = match (column.range.filter(|_| KeySet::takes(&column.data_type)), bitmap) {
+    let set = match (column.range.filter(|_| fits_in_i64(&column.data_type)), bitmap) {
         (Some(range), Some(bitmap)) => Some(KeySet::exact(range, bitmap.clone())),
         (Some(range), None) if probes_per_key >= PROBES_PER_FILTER_KEY => {
             let domain = usize::try_from(range.end() - range.start() + 1).ok();
@@ -142,13 +144,13 @@ fn summarise(
 /// Runs the build side, and gives its keys and its payload.
 fn gather_rows(
     context: &Context,
-    spec: &Spec,
+    spec: &HashJoin,
     input: Store,
     payload: &[Symbol],
     memory: &Reservation,
 ) -> Result<(Batch, Vec<Column>)> {
     let mut exprs: Vec<_> = payload.iter().map(Expr::column).collect();
-    let key_positions: Vec<_> = spec.keys.iter().map(|key| crate::steps::intern(&mut exprs, &key.right)).collect();
+    let key_positions: Vec<_> = spec.keys.iter().map(|key| crate::columns::intern(&mut exprs, &key.right)).collect();
     let rows = input.rows();
     if rows > i32::MAX as usize {
         return Err(Error::unsupported("a join with more than 2 billion rows on its smaller side"));

@@ -3,26 +3,27 @@
 //! Both sides are divided by the hash of their keys, and each pair of parts is joined by itself. Where that cannot
 //! help, because one key has most rows or there is no key, the build side is taken one block at a time.
 
-use querna_expr::{Evaluator, Expr, Scalar, Symbol};
+use querna_expr::{Expr, Scalar, Symbol};
 use querna_plan::{JoinKey, JoinKind};
 use querna_source::Result;
 
-use super::build::Table;
-use super::{Spec, probe_all};
-use crate::Stream;
+use super::build::JoinTable;
+use super::tail::probe_all;
 use crate::context::Context;
+use crate::physical::HashJoin;
+use crate::pipeline::BatchStream;
 use crate::pipeline::Pipeline;
 use crate::spill::{MOST_ROUNDS, Store, divide_by_hash};
 
 #[derive(Clone)]
 struct Part {
     context: Context,
-    spec: Spec,
+    spec: HashJoin,
     left: Store,
     right: Store,
 }
 
-pub(super) fn join(context: &Context, mut spec: Spec, left: Pipeline, right: Store) -> Result<Pipeline> {
+pub(super) fn join(context: &Context, mut spec: HashJoin, left: Pipeline, right: Store) -> Result<Pipeline> {
     if spec.is_in_test {
         spec.null_key_elsewhere = Some(has_null(context, &right, &spec.keys[0].right)?);
     }
@@ -31,12 +32,12 @@ pub(super) fn join(context: &Context, mut spec: Spec, left: Pipeline, right: Sto
 }
 
 fn has_null(context: &Context, rows: &Store, key: &Expr) -> Result<bool> {
-    let start = || Ok((Evaluator::new(std::slice::from_ref(key), &rows.columns)?, false));
-    let seen = rows.clone().into_pipeline(context).drive(context, start, |(key, seen), _, batch| {
-        *seen |= key.evaluate(&batch)?[0].nulls().is_some_and(|nulls| nulls.null_count() > 0);
-        Ok(())
-    })?;
-    Ok(seen.into_iter().any(|(_, seen)| seen))
+    for batch in BatchStream::new(context, rows.clone().into_pipeline(context).compute([key])?, None) {
+        if batch?.columns[0].nulls().is_some_and(|nulls| nulls.null_count() > 0) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl Part {
@@ -54,7 +55,7 @@ impl Part {
     }
 
     fn in_memory(self) -> Result<Pipeline> {
-        let table = Table::build(&self.context, self.spec, self.right)?;
+        let table = JoinTable::build(&self.context, self.spec, self.right)?;
         probe_all(&self.context, table, self.left.into_pipeline(&self.context))
     }
 
@@ -86,7 +87,7 @@ impl Part {
             }));
         }
         if self.spec.kind == JoinKind::Full {
-            let as_kind = |kind, right| Self { spec: Spec { kind, right, ..self.spec.clone() }, ..self.clone() };
+            let as_kind = |kind, right| Self { spec: HashJoin { kind, right, ..self.spec.clone() }, ..self.clone() };
             let pairs = as_kind(JoinKind::Right, self.spec.right.clone()).in_blocks()?;
             let own = self.spec.left.iter().map(|symbol| (symbol.clone(), Expr::column(symbol)));
             let padding =
@@ -107,7 +108,7 @@ impl Part {
         let mut marked = self.left.clone().into_pipeline(&self.context).project(with_mark(Expr::literal(false)))?;
         for right in self.right.blocks() {
             let left = Store::collect(&self.context, marked, "a join")?;
-            let (mut spec, in_block) = (Spec { left: left.columns.clone(), ..self.spec.clone() }, mark.fresh());
+            let (mut spec, in_block) = (HashJoin { left: left.columns.clone(), ..self.spec.clone() }, mark.fresh());
             if let JoinKind::Mark { mark, .. } = &mut spec.kind {
                 mark.clone_from(&in_block);
             }
@@ -121,9 +122,9 @@ impl Part {
     /// A scalar subquery is a left join, once it is known that there are no more pairs than left rows that have one.
     fn single_in_blocks(self) -> Result<Pipeline> {
         let count = |kind, enough: usize| -> Result<usize> {
-            let spec = Spec { kind, left: Vec::new(), right: Vec::new(), ..self.spec.clone() };
+            let spec = HashJoin { kind, left: Vec::new(), right: Vec::new(), ..self.spec.clone() };
             let rows = Self { spec, ..self.clone() }.in_blocks()?;
-            let (mut batches, mut count) = (Stream::new(self.context.clone(), rows, Some(enough)), 0);
+            let (mut batches, mut count) = (BatchStream::new(&self.context, rows, Some(enough)), 0);
             while let Some(batch) = (count < enough).then(|| batches.next()).flatten() {
                 count += batch?.rows;
             }
@@ -133,13 +134,13 @@ impl Part {
         if count(JoinKind::Inner, paired + 1)? > paired {
             return Err(querna_expr::Error::Value("a subquery used as a value gave more than one row".into()).into());
         }
-        Self { spec: Spec { kind: JoinKind::Left, ..self.spec.clone() }, ..self }.in_blocks()
+        Self { spec: HashJoin { kind: JoinKind::Left, ..self.spec.clone() }, ..self }.in_blocks()
     }
 
     fn mirrored(&self) -> Option<Self> {
-        let Spec { kind, keys, left, right, .. } = self.spec.clone();
+        let HashJoin { kind, keys, left, right, .. } = self.spec.clone();
         let keys = keys.into_iter().map(|key| JoinKey { left: key.right, right: key.left, ..key }).collect();
-        let spec = Spec { kind: kind.mirrored()?, keys, left: right, right: left, ..self.spec.clone() };
+        let spec = HashJoin { kind: kind.mirrored()?, keys, left: right, right: left, ..self.spec.clone() };
         Some(Self { context: self.context.clone(), spec, left: self.right.clone(), right: self.left.clone() })
     }
 }

@@ -10,14 +10,14 @@ use querna_expr::{Batch, Column, Evaluator, Predicate, Symbol, gather};
 use querna_plan::JoinKind;
 use querna_source::Result;
 
-use super::build::Table;
+use super::build::JoinTable;
 use super::directory::NONE;
 use super::ranges::Search;
+use crate::columns::read_by;
+use crate::columns::{pick, positions};
 use crate::context::Context;
 use crate::keys::{Encoder, Memo};
 use crate::pipeline::Transform;
-use crate::planner::Demand;
-use crate::steps::{pick, positions};
 
 /// A build side's text serves as a dictionary when each row should be used at least this often. Later steps
 /// then copy codes, not views. Measured on group-bys by such text: within 15% either way.
@@ -25,7 +25,7 @@ const USES_PER_ENTRY: f64 = 4.0;
 
 #[derive(Clone)]
 pub(super) struct Probe {
-    table: Arc<Table>,
+    table: Arc<JoinTable>,
     batch_rows: usize,
     keys: Evaluator,
     encoder: Encoder,
@@ -90,13 +90,12 @@ impl Pairs {
 }
 
 impl Probe {
-    pub(super) fn new(context: &Context, table: Arc<Table>, input: &[Symbol]) -> Result<Self> {
+    pub(super) fn new(context: &Context, table: Arc<JoinTable>, input: &[Symbol]) -> Result<Self> {
         let (spec, payload) = (&table.spec, &table.payload_symbols);
         let sides = |left, right| -> Result<_> {
             Ok(Sides { left: positions(left, input)?, right: positions(right, payload)? })
         };
-        let read = Demand::default().reading(spec.pair_exprs());
-        let (left, right) = (read.among(input), read.among(payload));
+        let (left, right) = (read_by(spec.pair_exprs(), input), read_by(spec.pair_exprs(), payload));
         let pair = [&left[..], &right].concat();
         Ok(Self {
             batch_rows: context.settings().batch_rows,
@@ -267,7 +266,7 @@ impl Transform for Probe {
     }
 }
 
-impl Table {
+impl JoinTable {
     fn record_paired(&self, rows: &[u32]) {
         // Writing only once keeps the cache line shared between threads.
         let unrecorded = rows.iter().map(|&row| &self.paired[row as usize]).filter(|paired| !paired.load(Relaxed));

@@ -1,4 +1,4 @@
-//! The right rows that a join gives once its left side has ended.
+//! A join's rows: its pairs, and then the right rows that it gives once its left side has ended.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,22 +7,29 @@ use querna_expr::{Batch, Column};
 use querna_plan::JoinKind;
 use querna_source::Result;
 
-use super::build::Table;
+use super::build::JoinTable;
 use super::directory::CHUNK_ROWS;
+use super::probe::Probe;
+use crate::columns::positions;
 use crate::context::Context;
-use crate::pipeline::{Batches, Producer};
-use crate::steps::positions;
+use crate::pipeline::{Batches, Pipeline, Producer};
 
-pub(super) struct Tail {
-    table: Arc<Table>,
+pub(super) fn probe_all(context: &Context, table: JoinTable, left: Pipeline) -> Result<Pipeline> {
+    let (output, table) = (table.spec.output(), Arc::new(table));
+    let probe = Probe::new(context, table.clone(), &left.columns)?;
+    let pairs = left.then(output.clone(), probe);
+    if !table.spec.has_tail() {
+        return Ok(pairs);
+    }
+    Ok(pairs.chain(Pipeline::new(output, Tail { table, batch_rows: context.settings().batch_rows })))
+}
+
+struct Tail {
+    table: Arc<JoinTable>,
     batch_rows: usize,
 }
 
 impl Tail {
-    pub(super) fn new(context: &Context, table: Arc<Table>) -> Self {
-        Self { table, batch_rows: context.settings().batch_rows }
-    }
-
     /// The rows to give, among those of one chunk.
     fn rows(&self, chunk: usize) -> Vec<u32> {
         let table = &self.table;
@@ -32,7 +39,7 @@ impl Tail {
     }
 
     fn batch(&self, rows: &[u32]) -> Result<Batch> {
-        let Table { spec, payload, payload_symbols, .. } = &*self.table;
+        let JoinTable { spec, payload, payload_symbols, .. } = &*self.table;
         let padding = spec.left.iter().map(|symbol| Ok(Column::null(symbol.data_type(), rows.len())));
         let own = positions(&spec.right, payload_symbols)?.into_iter().map(|position| payload[position].take(rows));
         Ok(Batch::new(padding.chain(own).collect::<Result<_, _>>()?, rows.len()))

@@ -21,26 +21,19 @@ use querna_source::{Error, Result, Workers};
 pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::window::window;
 pub(crate) use self::words::leading as leading_words;
+use crate::columns::{intern, pick};
 use crate::concat::concat_batches;
 use crate::context::Context;
 use crate::cutoff::Cutoff;
 use crate::limit;
 use crate::memory::{Reservation, columns_bytes};
-use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::physical::MOST_TOP_ROWS;
+use crate::pipeline::{Batches, Pipeline, Producer, Run};
 use crate::spill::{Ranges, Store};
-use crate::steps::{intern, pick};
 
 /// Rows in one task: enough to pay for handing it to a thread. Measured on two sorts and a window: an eighth of it is
 /// within 8%, and eight times it up to 13% slower.
 const TASK_ROWS: usize = 1 << 15;
-/// Beyond this many, keeping the first rows of each thread saves little over sorting all of them. Measured on 4 million
-/// rows, whose sort takes 60 to 90 ms: 36 ms for this many, and 122 ms for four times as many.
-const MOST_TOP_ROWS: usize = 1 << 17;
-
-/// The cutoff that a sort would keep for its input.
-pub(crate) fn cutoff(keys: &[SortKey], limit: Option<usize>) -> Option<Cutoff> {
-    Cutoff::new(keys.first()?).filter(|_| limit.is_some_and(|limit| limit <= MOST_TOP_ROWS))
-}
 
 /// Orders the rows of `input`, keeping those with equal keys in their order, and gives at most `limit` of them.
 pub(crate) fn sort(
@@ -48,17 +41,18 @@ pub(crate) fn sort(
     input: Pipeline,
     keys: &[SortKey],
     limit: Option<usize>,
-    cutoff: Option<&Cutoff>,
-) -> Result<Pipeline> {
+    cutoff: Option<Cutoff>,
+) -> Result<Run<Pipeline>> {
     if limit == Some(0) {
-        return Ok(Pipeline::empty(input.columns));
+        return Ok(Run::ready(Pipeline::empty(input.columns)));
     }
     let output = input.columns.clone();
     let (input, keys) = with_key_columns(input, keys)?;
     let width = output.len();
     if let Some(limit) = limit.filter(|&limit| limit <= MOST_TOP_ROWS && top_rows_fit(context, limit, &input)) {
-        let first = top::first_rows(context, input, &keys, limit, cutoff)?;
-        return Ok(Pipeline::new(output, first.into_producer(move |sorted, rows| sorted.gather(0..width, rows))));
+        return Ok(top::first_rows(context, input, &keys, limit, cutoff).then(move |first| {
+            Ok(Pipeline::new(output, first.into_producer(move |sorted, rows| sorted.gather(0..width, rows))))
+        }));
     }
     let by_columns = keys.iter().map(|key| key.over(&input.columns)).collect();
     let in_memory = move |context: &Context, rows: Store| {
@@ -73,8 +67,11 @@ pub(crate) fn sort(
         fitting: Arc::new(in_memory),
         equal: Arc::new(|context, rows| Ok(rows.into_pipeline(context))),
     };
-    let sorted = ranges.run(context, input, "a sort")?.select(&output)?;
-    Ok(if limit.is_some() { limit::limit(context, sorted, 0, limit) } else { sorted })
+    let rest = context.child();
+    Ok(ranges.run(context, input, "a sort").then(move |sorted| {
+        let sorted = sorted.select(&output)?;
+        Ok(if limit.is_some() { limit::limit(rest, sorted, 0, limit) } else { sorted })
+    }))
 }
 
 /// Whether each thread has room for twice so many rows, since those cannot spill.

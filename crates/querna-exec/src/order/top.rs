@@ -13,7 +13,7 @@ use crate::concat::concat_batches;
 use crate::context::Context;
 use crate::cutoff::{Cutoff, precedes};
 use crate::memory::{Reservation, columns_bytes};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Consumer, Pipeline, Run};
 use crate::spill::compact;
 
 /// Trimming costs about as much as sorting this many rows, however few there are. Measured on the first 10 of 6 million
@@ -26,37 +26,42 @@ pub(super) fn first_rows(
     input: Pipeline,
     keys: &[Key],
     limit: usize,
-    cutoff: Option<&Cutoff>,
-) -> Result<Sorted> {
+    cutoff: Option<Cutoff>,
+) -> Run<Sorted> {
     // Morsels come in any order, so their number breaks ties. Within one, rows come in the input's order.
     let keys = [keys, &[Key { position: input.columns.len(), options: SortOptions::default() }]].concat();
     let columns = [&input.columns[..], &[Symbol::new("morsel", DataType::Int64)]].concat();
-    let start = || {
-        let memory = context.reserve("a sort");
-        Ok(Best { columns: &columns, keys: &keys, limit, cutoff, batches: Vec::new(), rows: 0, bound: None, memory })
-    };
-    let batches = input.drive(context, start, Best::add)?.into_iter().flat_map(|best| best.batches).collect();
-    let mut sorted = Sorted::new(context, batches, &keys, context.reserve("a sort"))?;
-    sorted.order.truncate(limit);
-    Ok(sorted)
+    input.feed(context, TopRows { context: context.clone(), columns, keys, limit, cutoff })
 }
 
-struct Best<'a> {
+struct TopRows {
+    context: Context,
     /// The input's, and then the number of the morsel.
-    columns: &'a [Symbol],
-    keys: &'a [Key],
+    columns: Vec<Symbol>,
+    keys: Vec<Key>,
     limit: usize,
-    cutoff: Option<&'a Cutoff>,
+    cutoff: Option<Cutoff>,
+}
+
+/// One thread's best rows so far.
+struct Best {
     batches: Vec<Batch>,
     rows: usize,
     bound: Option<Predicate>,
     memory: Reservation,
 }
 
-impl Best<'_> {
-    fn add(&mut self, morsel: usize, mut batch: Batch) -> Result<()> {
+impl Consumer for TopRows {
+    type Local = Best;
+    type Output = Sorted;
+
+    fn start(&self) -> Result<Best> {
+        Ok(Best { batches: Vec::new(), rows: 0, bound: None, memory: self.context.reserve("a sort") })
+    }
+
+    fn consume(&self, best: &mut Best, morsel: usize, mut batch: Batch) -> Result<()> {
         batch.columns.push(Column::Constant { value: Scalar::from(morsel as i64), rows: batch.rows });
-        if let Some(bound) = &mut self.bound {
+        if let Some(bound) = &mut best.bound {
             let better = bound.test(&batch)?;
             if better.count_set_bits() == 0 {
                 return Ok(());
@@ -64,26 +69,35 @@ impl Best<'_> {
             // A few rows would otherwise keep the text of the whole batch.
             batch = compact(batch.filter(&better)?);
         }
-        self.rows += batch.rows;
-        self.batches.push(batch);
-        if self.rows >= self.limit + self.limit.max(LEAST_SURPLUS) { self.trim() } else { Ok(()) }
+        best.rows += batch.rows;
+        best.batches.push(batch);
+        if best.rows >= self.limit + self.limit.max(LEAST_SURPLUS) { self.trim(best) } else { Ok(()) }
     }
 
-    fn trim(&mut self) -> Result<()> {
-        let all = concat_batches(&Serial, &self.batches)?;
-        let best = compact(all.take(&permutation::of(&Serial, &all, self.keys)?[..self.limit])?);
-        let last = best.slice(self.limit - 1, 1);
+    fn finish(&self, locals: Vec<Best>) -> Result<Sorted> {
+        let batches = locals.into_iter().flat_map(|best| best.batches).collect();
+        let mut sorted = Sorted::new(&self.context, batches, &self.keys, self.context.reserve("a sort"))?;
+        sorted.order.truncate(self.limit);
+        Ok(sorted)
+    }
+}
+
+impl TopRows {
+    fn trim(&self, best: &mut Best) -> Result<()> {
+        let all = concat_batches(&Serial, &best.batches)?;
+        let first = compact(all.take(&permutation::of(&Serial, &all, &self.keys)?[..self.limit])?);
+        let last = first.slice(self.limit - 1, 1);
         let value_of = |key: &Key| Result::<_>::Ok(Scalar::at(&last.columns[key.position].to_array()?, 0));
         let before = self.keys.iter().rev().try_fold(None, |on_tie, key| {
             let column = Expr::column(&self.columns[key.position]);
             Result::<_>::Ok(Some(precedes(column, value_of(key)?, key.options, on_tie)))
         })?;
-        self.bound = Some(Predicate::new(&before.unwrap_or_else(|| Expr::literal(false)), self.columns)?);
-        if let Some(cutoff) = self.cutoff {
+        best.bound = Some(Predicate::new(&before.unwrap_or_else(|| Expr::literal(false)), &self.columns)?);
+        if let Some(cutoff) = &self.cutoff {
             cutoff.tighten(value_of(&self.keys[0])?)?;
         }
-        self.memory.resize(columns_bytes(&best.columns))?;
-        (self.batches, self.rows) = (vec![best], self.limit);
+        best.memory.resize(columns_bytes(&first.columns))?;
+        (best.batches, best.rows) = (vec![first], self.limit);
         Ok(())
     }
 }

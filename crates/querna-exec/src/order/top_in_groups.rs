@@ -4,16 +4,16 @@
 //! than all of them is beaten by that many rows, and goes.
 
 use arrow::buffer::BooleanBuffer;
-use querna_expr::{Batch, gather};
-use querna_plan::{PlanProperties, Window};
+use querna_expr::{Batch, Symbol, gather};
 use querna_source::Result;
 
 use super::{Key, TASK_ROWS, words};
+use crate::columns::pick;
 use crate::context::Context;
 use crate::keys::{Encoder, Grouper, KeyColumn};
-use crate::pipeline::Pipeline;
+use crate::physical::SortWindow;
+use crate::pipeline::{Consumer, Pipeline, Run, in_order};
 use crate::spill::Store;
-use crate::steps::pick;
 
 /// A thread keeps at most this many words. Past that, groups are too many for most rows to lose. Measured on 6 million
 /// rows: it saves 51% with 400,000 words, and 9% with 3 million.
@@ -22,45 +22,78 @@ const MOST_WORDS: usize = 1 << 23;
 /// Gives at least the first `wanted` rows of each partition, which is at least one, in the input's order.
 pub(super) fn candidates(
     context: &Context,
-    properties: &PlanProperties,
     input: Pipeline,
-    window: &Window,
+    window: &SortWindow,
     keys: &[Key],
     wanted: usize,
-) -> Result<Pipeline> {
+) -> Result<Run<Pipeline>> {
     let (partition, order) = keys.split_at(window.partition.len());
     // `DISTINCT ON` orders by its own keys first, which tells no two rows of a group apart.
     let order: Vec<_> = order.iter().filter(|key| partition.iter().all(|own| own.position != key.position)).collect();
-    let key_columns = window
-        .partition
-        .iter()
-        .map(|key| KeyColumn::new(&key.data_type.physical(), properties.statistics(&window.input, key)));
-    let (encoder, rows) = (Encoder::new(&key_columns.collect::<Vec<_>>())?, properties.rows(&window.input) as usize);
-    let columns = input.columns.clone();
-    let start = || {
+    let key_columns =
+        window.partition.iter().map(|key| KeyColumn::new(&key.data_type.physical(), window.input.statistics(key)));
+    let has_word = |key: &&Key| words::count(&input.columns[key.position].data_type().physical()).is_some();
+    let consumer = TopInGroups {
+        context: context.clone(),
+        columns: input.columns.clone(),
+        encoder: Encoder::new(&key_columns.collect::<Vec<_>>())?,
+        expected_rows: window.input.rows() as usize,
+        partition: partition.iter().map(|key| key.position).collect(),
+        leading: order.first().map(|key| **key),
+        is_exact: order.len() <= 1 && order.iter().all(has_word),
+        wanted,
+    };
+    Ok(input.feed(context, consumer))
+}
+
+struct TopInGroups {
+    context: Context,
+    columns: Vec<Symbol>,
+    encoder: Encoder,
+    expected_rows: usize,
+    partition: Vec<usize>,
+    leading: Option<Key>,
+    is_exact: bool,
+    wanted: usize,
+}
+
+impl Consumer for TopInGroups {
+    type Local = Leaders;
+    type Output = Pipeline;
+
+    fn start(&self) -> Result<Leaders> {
         Ok(Leaders {
-            grouper: Some(Grouper::new(encoder.clone(), context.settings().group_hash, rows, 0)?),
-            partition: partition.iter().map(|key| key.position).collect(),
-            leading: order.first().map(|key| **key),
-            is_exact: order.len() <= 1
-                && order.iter().all(|key| words::count(&columns[key.position].data_type().physical()).is_some()),
-            wanted,
+            grouper: Some(Grouper::new(
+                self.encoder.clone(),
+                self.context.settings().group_hash,
+                self.expected_rows,
+                0,
+            )?),
+            partition: self.partition.clone(),
+            leading: self.leading,
+            is_exact: self.is_exact,
+            wanted: self.wanted,
             heaps: Vec::new(),
             bounds: Vec::new(),
             held: Vec::new(),
             held_rows: 0,
             purge_at: TASK_ROWS,
         })
-    };
-    let memory = context.reserve("a window");
-    let held = context.map(input.drive(context, start, Leaders::add)?, |mut leaders| {
-        leaders.purge()?;
-        leaders.held.iter().try_for_each(|held| memory.hold(&held.batch.columns))?;
-        Ok(leaders.held)
-    })?;
-    let mut held: Vec<_> = held.into_iter().flatten().collect();
-    held.sort_by_key(|held| held.morsel);
-    Ok(Store::of(columns, held.into_iter().map(|held| held.batch), memory).into_pipeline(context))
+    }
+
+    fn consume(&self, leaders: &mut Leaders, morsel: usize, batch: Batch) -> Result<()> {
+        leaders.add(morsel, batch)
+    }
+
+    fn finish(&self, locals: Vec<Leaders>) -> Result<Pipeline> {
+        let memory = self.context.reserve("a window");
+        let held = self.context.map(locals, |mut leaders| {
+            leaders.purge()?;
+            leaders.held.iter().try_for_each(|held| memory.hold(&held.batch.columns))?;
+            Ok(leaders.held.into_iter().map(|held| (held.morsel, held.batch)).collect())
+        })?;
+        Ok(Store::of(self.columns.clone(), in_order(held), memory).into_pipeline(&self.context))
+    }
 }
 
 struct Leaders {

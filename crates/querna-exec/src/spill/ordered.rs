@@ -10,7 +10,7 @@ use querna_source::Result;
 use super::{Store, divide_by_hash, evaluate};
 use crate::context::Context;
 use crate::order::ordered_bytes;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Run};
 
 const SAMPLED_BATCHES: usize = 256;
 const SAMPLED_ROWS_PER_BATCH: usize = 32;
@@ -31,22 +31,27 @@ pub(crate) struct Ranges {
 
 impl Ranges {
     /// `operator` is for the error if memory runs out even so.
-    pub(crate) fn run(self, context: &Context, input: Pipeline, operator: &'static str) -> Result<Pipeline> {
-        let rows = Store::collect(context, input, operator)?;
-        if rows.is_spilled() { self.divide(context, rows) } else { (self.fitting)(context, rows) }
+    pub(crate) fn run(self, context: &Context, input: Pipeline, operator: &'static str) -> Run<Pipeline> {
+        let (rows, context) = (Store::collecting(context, input, operator), context.clone());
+        rows.then(
+            move |rows| if rows.is_spilled() { self.divide(&context, rows) } else { (self.fitting)(&context, rows) },
+        )
     }
 
     /// As [`Self::run`], where the keys may come out in any order. The first round then divides by hash, which costs less.
-    pub(crate) fn run_unordered(self, context: &Context, input: Pipeline, operator: &'static str) -> Result<Pipeline> {
+    pub(crate) fn run_unordered(self, context: &Context, input: Pipeline, operator: &'static str) -> Run<Pipeline> {
         if self.keys.is_empty() {
             return self.run(context, input, operator);
         }
-        let rows = Store::collect(context, input, operator)?;
-        if !rows.is_spilled() {
-            return (self.fitting)(context, rows);
-        }
-        let (keys, count): (Vec<_>, _) = (self.keys.iter().map(|key| key.expr.clone()).collect(), rows.parts_to_make());
-        Ok(self.in_turn(context, divide_by_hash(context, rows, &keys, count, 0)?, |_| false))
+        let (rows, context) = (Store::collecting(context, input, operator), context.clone());
+        rows.then(move |rows| {
+            if !rows.is_spilled() {
+                return (self.fitting)(&context, rows);
+            }
+            let (keys, count): (Vec<_>, _) =
+                (self.keys.iter().map(|key| key.expr.clone()).collect(), rows.parts_to_make());
+            Ok(self.in_turn(&context, divide_by_hash(&context, rows, &keys, count, 0)?, |_| false))
+        })
     }
 
     fn divide(self, context: &Context, rows: Store) -> Result<Pipeline> {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use querna_expr::{Batch, Expr, Symbol};
 use querna_source::{Result, Serial, Workers};
 
-use super::{SpillFile, Spilled};
+use super::file::{SpillFile, Spilled, compact};
+use crate::columns::{as_columns, pick, positions};
 use crate::concat::{FEW_ROWS, concat_batches};
 use crate::context::Context;
+use crate::engine::Settings;
 use crate::keys::Partitioning;
 use crate::memory::{Reservation, columns_bytes};
-use crate::pipeline::{Batches, Pipeline, Producer, slices};
-use crate::steps::{as_columns, pick, positions};
+use crate::pipeline::{Batches, Consumer, Pipeline, Producer, Run, in_order, slices};
 
 /// Enough that opening a morsel costs nothing, and few enough that threads end together. Measured on TPC-H in memory: a
 /// quarter of it and four times it are within 1%.
@@ -70,17 +71,15 @@ impl Store {
         Self { columns, batches, memory: Arc::new(memory) }
     }
 
-    /// Runs a pipeline to its end. `operator` is for the error if memory runs out even so.
-    pub(crate) fn collect(context: &Context, input: Pipeline, operator: &'static str) -> Result<Self> {
+    /// Keeps all rows of a pipeline. `operator` is for the error if memory runs out even so.
+    pub(crate) fn collecting(context: &Context, input: Pipeline, operator: &'static str) -> Run<Self> {
         let (columns, memory) = (input.columns.clone(), Arc::new(context.reserve(operator)));
-        let start = || Ok(Collector::new(context, &memory));
-        let collectors = input.drive(context, start, Collector::add)?;
-        let waiting_rows: usize = collectors.iter().map(|collector| collector.small_rows).sum();
-        let workers = <dyn Workers>::unless_few(context, waiting_rows, FEW_ROWS);
-        let kept = workers.map(collectors, |mut collector| collector.join_small().map(|()| collector.kept))?;
-        let mut kept: Vec<_> = kept.into_iter().flatten().collect();
-        kept.sort_by_key(|&(morsel, _)| morsel);
-        Ok(Self { columns, batches: kept.into_iter().map(|(_, stored)| stored).collect(), memory })
+        input.feed(context, Collecting { context: context.clone(), columns, memory })
+    }
+
+    /// As [`Self::collecting`], from within a task.
+    pub(crate) fn collect(context: &Context, input: Pipeline, operator: &'static str) -> Result<Self> {
+        Self::collecting(context, input, operator).wait(context)
     }
 
     pub(crate) fn is_spilled(&self) -> bool {
@@ -130,7 +129,7 @@ impl Store {
                 let picked = positions(&columns, &self.columns)?;
                 self.batches.iter().map(|stored| Ok(pick(&stored.read()?, &picked))).collect()
             }
-            _ => self.into_pipeline(context).compute(exprs)?.collect(context, |_| Ok(())),
+            _ => self.into_pipeline(context).compute(exprs)?.collect(context),
         }
     }
 
@@ -183,13 +182,39 @@ impl Store {
     }
 }
 
+struct Collecting {
+    context: Context,
+    columns: Vec<Symbol>,
+    memory: Arc<Reservation>,
+}
+
+impl Consumer for Collecting {
+    type Local = Collector;
+    type Output = Store;
+
+    fn start(&self) -> Result<Collector> {
+        Ok(Collector::new(&self.context, &self.memory))
+    }
+
+    fn consume(&self, collector: &mut Collector, morsel: usize, batch: Batch) -> Result<()> {
+        collector.add(morsel, batch)
+    }
+
+    fn finish(&self, collectors: Vec<Collector>) -> Result<Store> {
+        let waiting_rows: usize = collectors.iter().map(|collector| collector.small_rows).sum();
+        let workers = <dyn Workers>::unless_few(&self.context, waiting_rows, FEW_ROWS);
+        let kept = workers.map(collectors, |mut collector| collector.join_small().map(|()| collector.kept))?;
+        Ok(Store { columns: self.columns.clone(), batches: in_order(kept).into(), memory: self.memory.clone() })
+    }
+}
+
 /// One thread's part of a store.
 ///
 /// A selective filter leaves many batches of a few rows. They are joined here, on all threads and while they are in the
 /// cache, since each later step pays for every batch, and some of those steps are serial.
-struct Collector<'a> {
-    context: &'a Context,
-    memory: &'a Reservation,
+struct Collector {
+    context: Context,
+    memory: Arc<Reservation>,
     file: Arc<SpillFile>,
     /// With the number of their morsel.
     kept: Vec<(usize, Stored)>,
@@ -199,9 +224,9 @@ struct Collector<'a> {
     morsel: usize,
 }
 
-impl<'a> Collector<'a> {
-    fn new(context: &'a Context, memory: &'a Reservation) -> Self {
-        let file = SpillFile::new(context);
+impl Collector {
+    fn new(context: &Context, memory: &Arc<Reservation>) -> Self {
+        let (context, memory, file) = (context.clone(), memory.clone(), SpillFile::new(context));
         Self { context, memory, file, kept: Vec::new(), small: Vec::new(), small_rows: 0, morsel: 0 }
     }
 
@@ -220,7 +245,7 @@ impl<'a> Collector<'a> {
     fn join_small(&mut self) -> Result<()> {
         if std::mem::take(&mut self.small_rows) > 0 {
             let batch = concat_batches(&Serial, &std::mem::take(&mut self.small))?;
-            self.kept.push((self.morsel, Stored::new(self.context, &batch, self.memory, &self.file)?));
+            self.kept.push((self.morsel, Stored::new(&self.context, &batch, &self.memory, &self.file)?));
         }
         Ok(())
     }
@@ -275,5 +300,16 @@ impl Producer for Reader {
 
     fn morsel_bytes(&self) -> usize {
         self.read_bytes
+    }
+}
+
+impl Context {
+    /// The batch to keep in memory, if it and `extra_bytes` fit in the operator's share.
+    pub(crate) fn try_keep(&self, memory: &Reservation, batch: &Batch, extra_bytes: usize) -> Option<Batch> {
+        let bytes = columns_bytes(&batch.columns) + batch.rows * Reservation::BYTES_PER_HELD_ROW + extra_bytes;
+        let Settings { force_spilling, memory_limit, .. } = self.settings();
+        // Text may point into far larger buffers. Copying it out is worth its time when the user has set a limit.
+        (!force_spilling && memory.try_grow(bytes))
+            .then(|| if memory_limit.is_some() { compact(batch.clone()) } else { batch.clone() })
     }
 }

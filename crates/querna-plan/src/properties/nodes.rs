@@ -1,6 +1,6 @@
 //! The properties of each node of a finished plan, for the executor.
 
-use std::cell::OnceCell;
+use std::sync::Arc;
 
 use querna_expr::Expr;
 use querna_source::ColumnStatistics;
@@ -8,54 +8,43 @@ use querna_source::ColumnStatistics;
 use super::{Analyzer, Properties};
 use crate::Plan;
 
-/// What is known about the nodes of one plan. All of it is derived in one walk, at the first question.
-pub struct PlanProperties<'a> {
-    plan: &'a Plan,
-    nodes: OnceCell<Nodes>,
+/// What is known about the rows of a plan, and about those of its inputs: a tree of the plan's shape.
+pub struct PlanProperties {
+    /// Only the inputs of operators that group keep their columns.
+    own: Properties,
+    /// In the order of [`Plan::inputs`].
+    pub inputs: Vec<Arc<PlanProperties>>,
 }
 
-/// By the address of the node. Only the inputs of operators that group keep their columns.
-type Nodes = hashbrown::HashMap<*const Plan, Properties>;
-
-impl<'a> PlanProperties<'a> {
-    /// The properties of `plan` and of the nodes below it.
-    pub fn of(plan: &'a Plan) -> Self {
-        Self { plan, nodes: OnceCell::new() }
+impl PlanProperties {
+    /// Derives all of them in one walk.
+    pub fn of(plan: &Plan) -> Self {
+        record(&mut Analyzer::sampling(), plan, false).0
     }
 
-    /// An estimate of how many rows a node gives.
-    pub fn rows(&self, node: &Plan) -> f64 {
-        self.node(node).map_or(0.0, |properties| properties.rows)
+    /// An estimate of the number of rows.
+    pub fn rows(&self) -> f64 {
+        self.own.rows
     }
 
     /// What is known about an expression over the input of an aggregation or a window.
-    pub fn statistics(&self, input: &Plan, expr: &Expr) -> ColumnStatistics {
-        let Some(properties) = self.node(input) else { return ColumnStatistics::default() };
-        let mut statistics = properties.of_expr(expr).statistics;
-        statistics.distinct = statistics.distinct.map(|distinct| distinct.min(properties.rows).max(1.0));
+    pub fn statistics(&self, expr: &Expr) -> ColumnStatistics {
+        let mut statistics = self.own.of_expr(expr).statistics;
+        statistics.distinct = statistics.distinct.map(|distinct| distinct.min(self.own.rows).max(1.0));
         statistics
-    }
-
-    fn node(&self, node: &Plan) -> Option<&Properties> {
-        let all = || {
-            let mut nodes = Nodes::default();
-            record(&mut Analyzer::sampling(), self.plan, true, &mut nodes);
-            nodes
-        };
-        self.nodes.get_or_init(all).get(&std::ptr::from_ref(node))
     }
 }
 
-fn record(analyzer: &mut Analyzer, plan: &Plan, keeps_columns: bool, nodes: &mut Nodes) -> Properties {
-    let mut inputs = Vec::new();
+/// What is kept of a node's properties, and all of them for its parent.
+fn record(analyzer: &mut Analyzer, plan: &Plan, keeps_columns: bool) -> (PlanProperties, Properties) {
+    let (mut inputs, mut derived) = (Vec::new(), Vec::new());
     for input in plan.inputs() {
-        inputs.push(record(analyzer, input, matches!(plan, Plan::Aggregate { .. } | Plan::Window(_)), nodes));
-        analyzer.note_definition(plan.shared_id(), &inputs);
+        let (kept, all) = record(analyzer, input, matches!(plan, Plan::Aggregate { .. } | Plan::Window(_)));
+        inputs.push(Arc::new(kept));
+        derived.push(all);
+        analyzer.note_definition(plan.shared_id(), &derived);
     }
-    let properties = analyzer.derive(plan, inputs);
-    nodes.insert(
-        plan,
-        if keeps_columns { properties.clone() } else { Properties { rows: properties.rows, ..Properties::default() } },
-    );
-    properties
+    let all = analyzer.derive(plan, derived);
+    let own = if keeps_columns { all.clone() } else { Properties { rows: all.rows, ..Properties::default() } };
+    (PlanProperties { own, inputs }, all)
 }

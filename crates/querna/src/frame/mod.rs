@@ -106,12 +106,13 @@ impl DataFrame {
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
         self.run(|plan, _| {
             let schema = result_schema(&plan);
-            let mut batches = self.session.run(plan, querna_exec::Query::collect).public()?;
+            let (workers, mut batches) =
+                self.session.run(plan, |query| Ok((query.workers(), query.collect()?))).public()?;
             batches.retain(|batch| batch.rows > 0);
             if batches.is_empty() {
                 return Ok(vec![RecordBatch::new_empty(schema)]);
             }
-            let workers: &dyn Workers = &self.session.engine();
+            let workers: &dyn Workers = &workers;
             workers.map(batches, |batch: Batch| Ok(batch.export(&schema)?)).public()
         })
     }

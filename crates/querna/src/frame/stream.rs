@@ -25,7 +25,7 @@ pub struct Stream {
     /// Batches that were computed before they were asked for.
     held: VecDeque<RecordBatch>,
     /// `None` once the query has ended.
-    query: Option<(querna_exec::Stream, Running)>,
+    query: Option<(querna_exec::ResultStream, Running)>,
 }
 
 impl Stream {

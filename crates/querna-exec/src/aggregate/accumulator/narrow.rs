@@ -6,9 +6,9 @@ use querna_plan::Plan;
 use querna_source::{Error, Result};
 
 use super::collected::{Call, Outcome};
+use crate::columns::intern;
 use crate::context::Context;
-use crate::planner::run;
-use crate::steps::intern;
+use crate::execution::run;
 
 const ASCENDING: SortOptions = SortOptions { descending: false, nulls_first: false };
 
@@ -64,7 +64,7 @@ impl Numbered {
     fn count(&self, context: &Context) -> Result<usize> {
         let plan =
             self.plan.clone().aggregate(Vec::new(), vec![(self.number.fresh(), aggregate("count", Vec::new())?)]);
-        let counts = run(context, &plan)?.collect(context, |_| Ok(()))?;
+        let counts = run(context, &plan)?.collect(context)?;
         let count = counts.first().map(|batch| batch.columns[0].to_array()).transpose()?;
         Ok(count.and_then(|count| Scalar::at(&count, 0).stored_integer()).unwrap_or(0) as usize)
     }

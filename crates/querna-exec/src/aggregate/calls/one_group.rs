@@ -9,11 +9,11 @@ use querna_plan::Plan;
 use querna_source::Result;
 
 use super::{Calls, Slot, States};
-use crate::Stream;
 use crate::aggregate::accumulator::{Accumulator, Kind, Numbered};
 use crate::context::Context;
+use crate::execution::run;
 use crate::keys::Groups;
-use crate::planner::run;
+use crate::pipeline::BatchStream;
 use crate::spill::Table;
 
 impl Calls {
@@ -28,7 +28,7 @@ impl Calls {
             let types: Vec<_> = rows.args.iter().map(|arg| arg.data_type().physical()).collect();
             let (mut accumulator, held) = (kind.start(&types)?, context.reserve("a group-by"));
             let args: Vec<_> = rows.args.iter().map(|arg| (arg.fresh(), Expr::column(arg))).collect();
-            for batch in Stream::new(context.clone(), run(context, &rows.plan.project(args))?, None) {
+            for batch in BatchStream::new(context, run(context, &rows.plan.project(args))?, None) {
                 let batch = batch?;
                 if matches!(kind, Kind::Collected(_)) {
                     held.hold(&batch.columns)?;

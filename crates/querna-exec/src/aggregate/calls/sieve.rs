@@ -6,8 +6,8 @@ use querna_source::Result;
 
 use super::{Calls, Slot};
 use crate::aggregate::accumulator::{Contenders, Kind};
+use crate::columns::pick;
 use crate::keys::Groups;
-use crate::steps::pick;
 
 /// The contenders for each accumulator of some [`Calls`].
 pub(in crate::aggregate) struct Sieve(Vec<Contenders>);

@@ -12,9 +12,9 @@ use querna_source::{Result, Workers};
 
 use super::Prepared;
 use super::paged::Pages;
+use crate::columns::{intern, pick, positions};
 use crate::concat::concat;
 use crate::order::{Key, Sorted, TASK_ROWS, cut};
-use crate::steps::{intern, pick, positions};
 
 pub(super) struct Layout {
     pub sorted: Sorted,

@@ -18,45 +18,32 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use querna_expr::{Column, SortKey, Symbol};
-use querna_plan::{PlanProperties, Window, WindowCall, WindowFunction};
+use querna_plan::{WindowCall, WindowFunction};
 use querna_source::Result;
 
 use self::layout::Layout;
 use super::{Key, Sorted, Stretches, top_in_groups, with_key_columns};
+use crate::columns::positions;
 use crate::context::Context;
-use crate::pipeline::Pipeline;
+use crate::physical::SortWindow;
+use crate::pipeline::{Pipeline, Run};
 use crate::spill::{Ranges, Store};
-use crate::steps::positions;
 
 /// A call that is ready to give its results for any places in the order.
 type Prepared = Box<dyn Fn(&Layout, Range<usize>) -> Result<Column> + Send + Sync>;
 
-/// Gives the `kept` columns of `input`, and then one for each call.
-pub(crate) fn window(
-    context: &Context,
-    properties: &PlanProperties,
-    input: Pipeline,
-    window: &Window,
-    kept: Vec<Symbol>,
-) -> Result<Pipeline> {
+/// Gives the window's kept columns of `input`, and then one for each call.
+pub(crate) fn window(context: &Context, input: Pipeline, window: &SortWindow) -> Result<Run<Pipeline>> {
+    let kept = &window.kept;
     let output: Vec<_> = kept.iter().chain(window.calls.iter().map(|(symbol, _)| symbol)).cloned().collect();
     let by_partition =
         window.partition.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false });
-    let (mut input, keys) =
-        with_key_columns(input, &by_partition.chain(window.order.iter().cloned()).collect::<Vec<_>>())?;
-    match window.first_rows {
-        Some(0) => return Ok(Pipeline::empty(output)),
-        // Its candidates cannot spill.
-        Some(wanted) if context.settings().memory_limit.is_none() => {
-            input = top_in_groups::candidates(context, properties, input, window, &keys, wanted)?;
-        }
-        _ => {}
-    }
+    let (input, keys) = with_key_columns(input, &by_partition.chain(window.order.iter().cloned()).collect::<Vec<_>>())?;
     let partition: Arc<[_]> = keys[..window.partition.len()].iter().map(|key| key.over(&input.columns)).collect();
-    let operator = Arc::new(Operator {
-        kept: positions(&kept, &input.columns)?,
+    let operator = Arc::new(WindowCalls {
+        kept: positions(kept, &input.columns)?,
         partition_keys: partition.len(),
-        keys,
+        keys: keys.clone(),
         calls: window.calls.clone(),
         output: output.clone(),
     });
@@ -66,10 +53,20 @@ pub(crate) fn window(
         false => operator.in_memory(context, rows),
     };
     let fitting = Arc::new(move |context: &Context, rows| several.in_memory(context, rows));
-    Ranges { keys: partition, output, fitting, equal: Arc::new(one) }.run_unordered(context, input, "a window")
+    let ranges = Ranges { keys: partition, output, fitting, equal: Arc::new(one) };
+    Ok(match window.first_rows {
+        Some(0) => Run::ready(Pipeline::empty(ranges.output)),
+        // Its candidates cannot spill.
+        Some(wanted) if context.settings().memory_limit.is_none() => {
+            let (candidates, context) =
+                (top_in_groups::candidates(context, input, window, &keys, wanted)?, context.clone());
+            candidates.then(move |rows| ranges.run_unordered(&context, rows, "a window").wait(&context))
+        }
+        _ => ranges.run_unordered(context, input, "a window"),
+    })
 }
 
-struct Operator {
+struct WindowCalls {
     kept: Vec<usize>,
     /// Those of the partition, and then those of the order.
     keys: Vec<Key>,
@@ -78,7 +75,7 @@ struct Operator {
     output: Vec<Symbol>,
 }
 
-impl Operator {
+impl WindowCalls {
     fn in_memory(&self, context: &Context, input: Store) -> Result<Pipeline> {
         let columns = input.columns.clone();
         let sorted = Sorted::collect(context, input, &self.keys, "a window")?;

@@ -13,11 +13,11 @@ use querna_source::{Error, Result};
 use super::Pages;
 use super::pyramid::Merged;
 use crate::aggregate::Calls;
+use crate::execution::run;
 use crate::order::ordered_bytes;
 use crate::order::window::frames::Frames;
 use crate::order::window::layout::Layout;
 use crate::order::window::{Prepared, aggregates};
-use crate::planner::run;
 
 pub(super) enum Method {
     /// Every frame is the whole partition, so a group-by gives the one result.
@@ -75,7 +75,7 @@ impl Method {
 fn whole(pages: &Pages, call: &Aggregate) -> Result<Prepared> {
     let result = (Symbol::new("", call.data_type.clone()), call.clone());
     let plan = pages.table.scan_plan().0.aggregate(Vec::new(), vec![result]);
-    let batches = run(&pages.context, &plan)?.collect(&pages.context, |_| Ok(()))?;
+    let batches = run(&pages.context, &plan)?.collect(&pages.context)?;
     let batch = batches.first().ok_or_else(|| Error::internal("an aggregate gave no row"))?;
     let value = Scalar::at(&batch.columns[0].to_array()?, 0);
     Ok(Box::new(move |_, places| Ok(Column::Constant { value: value.clone(), rows: places.len() })))

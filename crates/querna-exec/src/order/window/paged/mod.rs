@@ -16,14 +16,14 @@ use querna_source::{Error, Result};
 use self::aggregates::Method;
 pub(super) use self::pages::Pages;
 use super::layout::{Layout, Neighbours};
-use super::{Operator, Prepared, positional};
+use super::{Prepared, WindowCalls, positional};
 use crate::context::Context;
 use crate::order::sort;
 use crate::pipeline::{Batches, Pipeline, Producer, slices};
 use crate::spill::Store;
 
 /// `rows` are one partition, in any order.
-pub(super) fn run(window: &Operator, context: &Context, mut rows: Store) -> Result<Pipeline> {
+pub(super) fn run(window: &WindowCalls, context: &Context, mut rows: Store) -> Result<Pipeline> {
     let order = &window.keys[window.partition_keys..];
     let mut methods = Vec::new();
     for (_, call) in &window.calls {
@@ -43,7 +43,8 @@ pub(super) fn run(window: &Operator, context: &Context, mut rows: Store) -> Resu
     }
     if !order.is_empty() {
         let keys: Vec<_> = order.iter().map(|key| key.over(&rows.columns)).collect();
-        rows = Store::collect(context, sort(context, rows.into_pipeline(context), &keys, None, None)?, "a window")?;
+        let sorted = sort(context, rows.into_pipeline(context), &keys, None, None)?.wait(context)?;
+        rows = Store::collect(context, sorted, "a window")?;
     }
     let needs_peers = window.calls.iter().any(|(_, call)| positional::needs_peers(call));
     let mut paged = Paged::new(Arc::new(Pages::new(context, rows, order)), needs_peers, window.kept.clone())?;
