@@ -10,6 +10,7 @@ use arrow::datatypes::TimeUnit;
 use crate::args::Args;
 use crate::coerce::{common_of, is_written_text};
 use crate::functions::Form;
+use crate::ranges::IntegerRange;
 use crate::time::keeping_infinity;
 use crate::types::is_written_date;
 use crate::{Error, Expr, Op, Result, Type};
@@ -40,7 +41,43 @@ struct Traits {
     fallible: bool,
     volatile: bool,
     widens: bool,
+    total: bool,
+    only_overflows: bool,
+    keeps_zeros_equal: bool,
+    arithmetic: Option<Arithmetic>,
     cost: u32,
+    range: Option<RangeRule>,
+}
+
+impl Traits {
+    const DEFAULT: Self = Self {
+        strict: true,
+        fallible: false,
+        volatile: false,
+        widens: false,
+        total: false,
+        only_overflows: false,
+        keeps_zeros_equal: false,
+        arithmetic: None,
+        cost: cost::TEXT,
+        range: None,
+    };
+}
+
+/// Bounds on the stored integers that a call gives, from those of its arguments. It need not heed the result's type.
+pub(crate) type RangeRule = fn(&Expr, &[Option<IntegerRange>]) -> Option<IntegerRange>;
+
+/// The four operations on two numbers, which devices have and whose algebra rewrites may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// `a + b`
+    Add,
+    /// `a - b`
+    Subtract,
+    /// `a * b`
+    Multiply,
+    /// `a / b`, in floats.
+    Divide,
 }
 
 impl Function {
@@ -52,6 +89,30 @@ impl Function {
     /// Whether any NULL argument makes the result NULL.
     pub fn is_strict(&self) -> bool {
         self.traits.strict
+    }
+
+    /// Whether it gives a value whenever all its arguments have one.
+    pub fn is_total(&self) -> bool {
+        self.traits.total
+    }
+
+    /// Whether it fails only where the result does not fit its type.
+    pub fn only_overflows(&self) -> bool {
+        self.traits.only_overflows
+    }
+
+    /// Whether its results for `0.0` and `-0.0` compare equal.
+    pub fn keeps_zeros_equal(&self) -> bool {
+        self.traits.keeps_zeros_equal
+    }
+
+    /// The operation that it is on two numbers, if it is one of the four.
+    pub fn arithmetic(&self) -> Option<Arithmetic> {
+        self.traits.arithmetic
+    }
+
+    pub(crate) fn range_rule(&self) -> Option<RangeRule> {
+        self.traits.range
     }
 
     pub(crate) fn can_fail(&self) -> bool {
@@ -107,14 +168,20 @@ pub(crate) struct Definition<Bound = Expr> {
     pub parameters: &'static str,
     pub help: &'static str,
     pub bind: fn(Call) -> Result<Bound>,
+    /// Whether `WITHIN GROUP (ORDER BY x)` may give the first argument.
+    pub is_ordered_set: bool,
 }
 
 impl<Bound> Definition<Bound> {
+    pub const fn ordered_set(self) -> Self {
+        Self { is_ordered_set: true, ..self }
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<Bound> {
         self.names.split(' ')
     }
 
-    /// By bytes, since binding a call asks this of every function and splitting text is slower.
+    /// By bytes, since splitting text is slower.
     pub fn is_named(&self, name: &str) -> bool {
         self.names.as_bytes().split(|&byte| byte == b' ').any(|own| own.eq_ignore_ascii_case(name.as_bytes()))
     }
@@ -142,7 +209,7 @@ pub(crate) const fn define<T>(
     help: &'static str,
     bind: fn(Call) -> Result<T>,
 ) -> Definition<T> {
-    Definition { names, parameters, help, bind }
+    Definition { names, parameters, help, bind, is_ordered_set: false }
 }
 
 /// A call being bound. It starts out strict, infallible and as dear as a function of text.
@@ -156,8 +223,7 @@ pub(crate) struct Call {
 
 impl Call {
     pub fn new(name: &'static str, parameters: &'static str, args: Vec<Expr>) -> Self {
-        let traits = Traits { strict: true, fallible: false, volatile: false, widens: false, cost: cost::TEXT };
-        Self { name, parameters, args, lambda: None, traits }
+        Self { name, parameters, args, lambda: None, traits: Traits::DEFAULT }
     }
 
     /// The error for arguments that the function does not take.
@@ -277,6 +343,29 @@ impl Call {
         self
     }
 
+    /// The result is never NULL where the arguments are not.
+    pub fn total(mut self) -> Self {
+        self.traits.total = true;
+        self
+    }
+
+    /// The result is that of exact arithmetic, or the nearest float: it exists for all arguments, fails only by
+    /// overflowing, and is equal for equal arguments.
+    pub fn algebraic(mut self) -> Self {
+        (self.traits.only_overflows, self.traits.keeps_zeros_equal) = (true, true);
+        self.total()
+    }
+
+    pub fn arithmetic(mut self, operation: Arithmetic) -> Self {
+        self.traits.arithmetic = Some(operation);
+        self
+    }
+
+    pub fn bounded_by(mut self, rule: RangeRule) -> Self {
+        self.traits.range = Some(rule);
+        self
+    }
+
     pub fn with_lambda(mut self, form: Form) -> Self {
         self.lambda = Some(form.into());
         self
@@ -321,7 +410,7 @@ impl Expr {
             let (found, expected) = (Type::from(result.data_type()), args.data_type);
             Err(Error::Value(format!("{label} gave {} rows of {found}, not {} of {expected}", result.len(), args.rows)))
         };
-        let traits = Traits { strict: false, fallible: true, volatile: false, widens: false, cost: cost::TEXT };
+        let traits = Traits { strict: false, fallible: true, ..Traits::DEFAULT };
         Self { op: Op::Call(Function { name, kernel: Arc::new(kernel), lambda: None, traits }), args, data_type }
     }
 }

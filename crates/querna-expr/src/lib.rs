@@ -2,8 +2,7 @@
 //!
 //! This crate knows nothing of plans, files or threads.
 
-mod aggregate;
-mod aggregate_call;
+pub mod aggregates;
 mod args;
 mod batch;
 mod bounds;
@@ -17,15 +16,14 @@ mod distinct;
 mod error;
 mod eval;
 mod expr;
-mod formula;
 mod function;
 mod functions;
 pub mod gather;
 mod in_list;
 mod lanes;
 mod list;
-mod mean;
 mod random;
+pub mod ranges;
 mod scalar;
 mod select;
 pub mod size;
@@ -35,7 +33,7 @@ mod time;
 pub mod types;
 mod typing;
 
-pub use aggregate::{Aggregate, AggregateFunction, SortKey};
+pub use aggregates::{Aggregate, Formula, SortKey};
 pub use batch::Batch;
 pub use bounds::{integer_bounds, integers_within};
 pub use coerce::per_second;
@@ -45,11 +43,9 @@ pub use distinct::{AggregateCalls, Numbering};
 pub use error::{Error, Result};
 pub use eval::{Evaluator, Predicate};
 pub use expr::{Comparison, Expr, Op};
-pub use formula::Formula;
-pub use function::Function;
+pub use function::{Arithmetic, Function};
 pub use functions::{Lambda, function_names, function_reference};
 pub use list::Lists;
-pub use mean::exact_mean;
 pub use scalar::Scalar;
 pub use symbol::Symbol;
 pub use types::{Attributes, Type};

@@ -44,6 +44,11 @@ impl Symbol {
         Self::define(self.name().into(), self.data_type().clone(), self.attributes().clone())
     }
 
+    /// A new symbol for a column of which these attributes are known.
+    pub fn with_attributes(name: impl Into<String>, data_type: Type, attributes: Attributes) -> Self {
+        Self::define(name.into(), data_type, attributes)
+    }
+
     fn define(name: String, data_type: Type, attributes: Attributes) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self(Arc::new(Definition { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), name, data_type, attributes }))

@@ -2,7 +2,7 @@
 //!
 //! This decides answers, so it sees the plan as it was written: no rewrite has yet dropped or added a column.
 
-use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol, Type};
+use querna_expr::{Aggregate, Expr, Symbol, Type};
 use querna_source::{Dataset, Result};
 
 use crate::walk::SymbolSet;
@@ -266,5 +266,5 @@ fn taken<'a, T>(columns: &'a [(Symbol, T)], wanted: &mut SymbolSet) -> impl Iter
 }
 
 fn adds_up_rows(call: &Aggregate) -> bool {
-    matches!(call.function, AggregateFunction::Sum | AggregateFunction::Count) && !call.distinct
+    call.traits().adds_up_rows && !call.distinct
 }

@@ -191,11 +191,10 @@ pub(crate) fn equal_means_same(data_type: &Type) -> bool {
 pub(crate) fn treats_equals_alike(expr: &Expr) -> bool {
     /// The same, except that the results need only compare equal.
     fn keeps_equals_equal(expr: &Expr) -> bool {
-        let keeps_zeros_zero = |name| matches!(name, "+" | "-" | "*" | "abs");
         match &expr.op {
             Op::Column(_) => true,
             Op::Cast { .. } if expr.data_type.is_numeric() => keeps_equals_equal(&expr.args[0]),
-            Op::Call(function) if expr.data_type.is_floating() && keeps_zeros_zero(function.name()) => {
+            Op::Call(function) if expr.data_type.is_floating() && function.keeps_zeros_equal() => {
                 expr.args.iter().all(keeps_equals_equal)
             }
             _ => treats_equals_alike(expr),

@@ -4,18 +4,21 @@
 
 use std::hash::{Hash, Hasher};
 
+mod candidates;
 mod one_group;
-mod sieve;
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Numbering, Type, gather};
+use arrow::compute::nullif;
+use querna_expr::aggregates::Mergeable;
+use querna_expr::types::storage;
+use querna_expr::{Aggregate, Batch, Column, Expr, Numbering, gather};
+use querna_kernels::reduce::Groups;
 use querna_source::Result;
 
-pub(super) use self::sieve::Sieve;
-use super::accumulator::{self, Accumulator, Distinct, Kind};
+pub(super) use self::candidates::Candidates;
+use super::accumulator::{GroupStates, Kind};
 use crate::columns::pick;
-use crate::keys::Groups;
 
 /// A list of aggregate calls, ready to run.
 pub(crate) struct Calls {
@@ -36,6 +39,12 @@ struct Slot {
 }
 
 impl Slot {
+    /// The slot that counts the same rows.
+    fn counter(&self) -> Self {
+        let args = if self.distinct { self.args.clone() } else { Vec::new() };
+        Self { kind: Kind::Own(Mergeable::count()), args, ..self.clone() }
+    }
+
     /// The rows that are not skipped, unless that is all of them.
     fn eligible(&self, inputs: &Batch) -> Result<Option<BooleanBuffer>> {
         let nulls = self.required.iter().filter_map(|&arg| inputs.columns[arg].nulls()).map(NullBuffer::into_inner);
@@ -44,7 +53,6 @@ impl Slot {
     }
 }
 
-// The fraction of a quantile is never NaN.
 impl Eq for Slot {}
 
 impl Hash for Slot {
@@ -54,12 +62,25 @@ impl Hash for Slot {
 }
 
 struct Output {
-    function: AggregateFunction,
-    data_type: Type,
-    argument_type: Type,
     slot: usize,
+    /// How to make results of the slot's states, unless those are the results.
+    own: Option<Mergeable>,
     /// The slot that counts the same rows, if the result depends on that.
     count: Option<usize>,
+}
+
+impl Output {
+    fn finish(&self, states: &[Column]) -> Result<Column> {
+        let Some(own) = &self.own else { return Ok(states[self.slot].clone()) };
+        let counts = self.count.map(|slot| states[slot].to_array()).transpose()?;
+        let counts = counts.map(|counts| storage::<i64>(&counts)).unwrap_or_default();
+        let results = (own.finish)(&states[self.slot], &counts)?;
+        if own.handles_no_rows || !counts.contains(&0) {
+            return Ok(Column::Flat(results));
+        }
+        let is_empty = BooleanBuffer::collect_bool(counts.len(), |group| counts[group] == 0);
+        Ok(Column::Flat(nullif(&results, &BooleanArray::from(is_empty))?))
+    }
 }
 
 impl Calls {
@@ -71,29 +92,26 @@ impl Calls {
     ) -> Result<Self> {
         let (mut inputs, mut slots, mut outputs) = (Numbering::default(), Numbering::default(), Vec::new());
         for call in calls {
-            let (kind, exprs, required) = Kind::of(call)?;
-            let args: Vec<_> = exprs.iter().map(|expr| inputs.position(expr)).collect();
-            let required = required.filter(|&arg| !never_null(&exprs[arg])).map(|arg| args[arg]).collect();
+            let (kind, exprs) = Kind::of(call)?;
+            let args = exprs.iter().map(|expr| inputs.position(expr)).collect();
+            let required = call.required().filter(|arg| !never_null(arg)).map(|arg| inputs.position(arg)).collect();
             let filter = call.filter.as_ref().map(|filter| inputs.position(filter));
-            let distinct = call.distinct && !matches!(call.function, AggregateFunction::Min | AggregateFunction::Max);
-            let mut slot = Slot { kind, args, required, filter, distinct };
-            let counter =
-                Slot { kind: Kind::Count, args: if distinct { slot.args.clone() } else { Vec::new() }, ..slot.clone() };
-            if slot.kind == Kind::Count {
-                slot = counter.clone();
+            let mut slot = Slot { kind, args, required, filter, distinct: call.drops_repeats() };
+            if slot.distinct && slot.args.is_empty() {
+                slot.args = call.args.iter().map(|arg| inputs.position(arg)).collect();
             }
+            let own = if let Kind::Own(own) = &slot.kind { Some(own.clone()) } else { None };
             let may_be_empty = !groups_have_rows || !slot.required.is_empty() || filter.is_some();
-            let needs_count =
-                call.function == AggregateFunction::Avg || may_be_empty && slot.kind.has_value_when_empty();
-            outputs.push(Output {
-                function: call.function,
-                data_type: call.data_type.clone(),
-                argument_type: exprs.first().map_or(Type::Null, |expr| expr.data_type.clone()),
-                slot: slots.position(&slot),
-                count: needs_count.then(|| slots.position(&counter)),
-            });
+            let needs_count = own.as_ref().is_some_and(|own| own.needs_counts || may_be_empty && !own.handles_no_rows);
+            let count = needs_count.then(|| slots.position(&slot.counter()));
+            outputs.push(Output { slot: slots.position(&slot), own, count });
         }
         Ok(Self { inputs: inputs.into_vec(), slots: slots.into_vec(), outputs })
+    }
+
+    /// One call, whose groups are frames and so may be empty.
+    pub(crate) fn of_frames(call: &Aggregate) -> Result<Self> {
+        Self::new([call], false, &|_| false)
     }
 
     /// What each batch's columns must be.
@@ -108,19 +126,14 @@ impl Calls {
 
     /// Whether a result depends on the order of the input.
     pub(crate) fn depends_on_order(&self) -> bool {
-        self.slots.iter().any(|slot| matches!(&slot.kind, Kind::Collected(call) if call.depends_on_order()))
-    }
-
-    /// Roughly the bytes of one group's states.
-    pub(crate) fn state_bytes(&self) -> usize {
-        24 * self.slots.len()
+        self.slots.iter().any(|slot| matches!(&slot.kind, Kind::Collected(collection) if collection.depends_on_order))
     }
 
     pub(crate) fn start(&self) -> Result<States> {
         let start = |slot: &Slot| {
             let types: Vec<_> = slot.args.iter().map(|&arg| self.inputs[arg].data_type.physical()).collect();
-            let accumulator = slot.kind.start(&types)?;
-            Ok(if slot.distinct { Box::new(Distinct::new(&types, accumulator)?) } else { accumulator })
+            let states = slot.kind.start(&types)?;
+            if slot.distinct { states.distinct(&types) } else { Ok(states) }
         };
         Ok(States(self.slots.iter().map(start).collect::<Result<_>>()?))
     }
@@ -128,16 +141,12 @@ impl Calls {
     /// The result of each call for each group.
     pub(crate) fn finish(&self, mut states: States, groups: usize) -> Result<Vec<Column>> {
         let states = states.take(groups)?.columns;
-        let finish = |output: &Output| {
-            let counts = output.count.map(|slot| &states[slot]);
-            accumulator::finish(output.function, &output.argument_type, &output.data_type, &states[output.slot], counts)
-        };
-        self.outputs.iter().map(finish).collect()
+        self.outputs.iter().map(|output| output.finish(&states)).collect()
     }
 }
 
 /// The accumulators of some [`Calls`].
-pub(crate) struct States(Vec<Box<dyn Accumulator>>);
+pub(crate) struct States(Vec<GroupStates>);
 
 impl States {
     /// Adds rows, whose columns are the calls' inputs. `group_count` is above every group's number.
@@ -154,14 +163,13 @@ impl States {
 
     /// Adds rows that [`Self::take`] gave.
     pub(crate) fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
-        for (position, accumulator) in self.0.iter_mut().enumerate() {
-            let state = pick(states, &[position]);
-            match state.columns[0].nulls().map(NullBuffer::into_inner) {
-                None => accumulator.merge(groups, group_count, &state)?,
-                Some(kept) => accumulator.merge(&gather::groups(groups, &kept), group_count, &state.filter(&kept)?)?,
-            }
-        }
-        Ok(())
+        let mut slots = self.0.iter_mut().enumerate();
+        slots.try_for_each(|(position, own)| own.merge(groups, group_count, pick(states, &[position])))
+    }
+
+    /// The bytes that the states hold.
+    pub(crate) fn memory_size(&self) -> usize {
+        self.0.iter().map(GroupStates::memory_size).sum()
     }
 
     /// A column of states for each accumulator, leaving no groups.

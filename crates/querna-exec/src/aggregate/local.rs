@@ -6,7 +6,7 @@ use querna_expr::Batch;
 use querna_source::{Result, Serial};
 
 use super::Spec;
-use super::calls::{Sieve, States};
+use super::calls::{Candidates, States};
 use super::chunk::Chunk;
 use crate::concat::concat_batches;
 use crate::keys::{EncodedKeys, Encoder, Grouper};
@@ -28,7 +28,7 @@ pub(super) struct Local {
     aggregated_rows: usize,
     aggregates: bool,
     /// Uses `grouper` in place of `states`, until there are too many groups.
-    sieve: Option<Sieve>,
+    candidates: Option<Candidates>,
     encoder: Encoder,
     /// Rows that wait to fill a chunk.
     waiting_keys: EncodedKeys,
@@ -47,13 +47,14 @@ impl Local {
         let most_bytes = spec.memory.share() / spec.context.settings().threads / 2;
         // This bounds a direct array, which has a few slots for each expected row.
         let expected_rows = expected_rows.min(most_bytes / 64);
-        let sieve = Sieve::of(&spec.calls).inspect(|_| spec.context.meter.note(|| "a thread sifted its rows".into()));
+        let candidates = Candidates::of(&spec.calls)
+            .inspect(|_| spec.context.meter.note(|| "a thread kept only candidate rows".into()));
         Ok(Self {
             grouper: Grouper::new(spec.encoder.clone(), spec.context.settings().group_hash, expected_rows, 0)?,
             states: spec.calls.start()?,
             aggregated_rows: 0,
             aggregates: spec.calls.can_merge(),
-            sieve,
+            candidates,
             encoder: spec.encoder.clone(),
             waiting_keys: spec.encoder.no_keys(),
             waiting: Vec::new(),
@@ -79,7 +80,7 @@ impl Local {
 
     pub(super) fn add(&mut self, morsel: usize, mut batch: Batch) -> Result<()> {
         let bits = self.spec.partition_bits;
-        batch = self.sift(batch)?;
+        batch = self.keep_candidates(batch)?;
         if batch.rows == 0 {
             return Ok(());
         }
@@ -122,20 +123,20 @@ impl Local {
 
     /// Charges for the table, and tells whether it may go on growing.
     fn table_fits(&mut self) -> Result<bool> {
-        let bytes = self.grouper.memory_size() + self.grouper.len() * self.spec.calls.state_bytes();
+        let bytes = self.grouper.memory_size() + self.states.memory_size();
         self.table_memory.resize(bytes)?;
         Ok((self.grouper.len() < CHUNK_ROWS || self.grouper.is_direct()) && bytes <= self.most_bytes)
     }
 
     /// Drops the rows that no result can come from.
-    fn sift(&mut self, batch: Batch) -> Result<Batch> {
-        let Some(sieve) = &mut self.sieve else { return Ok(batch) };
+    fn keep_candidates(&mut self, batch: Batch) -> Result<Batch> {
+        let Some(candidates) = &mut self.candidates else { return Ok(batch) };
         let (keys, inputs) = batch.columns.split_at(self.spec.key_count);
         let groups = self.grouper.group(keys, batch.rows)?;
         let inputs = Batch::new(inputs.to_vec(), batch.rows);
-        let needed = sieve.needed(&self.spec.calls, (&groups, self.grouper.len()), &inputs)?;
+        let needed = candidates.needed(&self.spec.calls, (&groups, self.grouper.len()), &inputs)?;
         if !self.table_fits()? {
-            self.sieve = None;
+            self.candidates = None;
             self.grouper.group_only_neighbours();
             self.grouper.take_keys();
             self.table_memory.resize(0)?;

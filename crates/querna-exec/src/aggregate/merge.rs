@@ -8,7 +8,6 @@ use querna_source::Result;
 use super::Spec;
 use super::chunk::Chunk;
 use crate::keys::Grouper;
-use crate::memory::columns_bytes;
 use crate::pipeline::{Batches, Producer, slices};
 
 /// The most groups to make room for before seeing them, since the rows may hold few keys. Measured on 4 million groups:
@@ -46,19 +45,15 @@ impl Producer for Merge {
             // There is one group even when there are no rows.
             grouper.group(&[], 1)?;
         }
-        let mut collected_bytes = 0;
         for chunk in &self.chunks {
             context.check_cancelled()?;
             chunk.visit(&self.spec, partition, |keys, rows, batch| {
                 let groups = grouper.group_encoded(keys, rows)?;
-                if !calls.can_merge() {
-                    collected_bytes += columns_bytes(&batch.columns);
-                }
-                memory.resize(grouper.memory_size() + grouper.len() * calls.state_bytes() + collected_bytes)?;
                 match chunk.holds_states {
-                    true => states.merge(&groups, grouper.len(), &batch),
-                    false => states.update(calls, &groups, grouper.len(), &batch),
+                    true => states.merge(&groups, grouper.len(), &batch)?,
+                    false => states.update(calls, &groups, grouper.len(), &batch)?,
                 }
+                memory.resize(grouper.memory_size() + states.memory_size())
             })?;
         }
         let groups = grouper.len();

@@ -9,6 +9,7 @@ mod calls;
 mod chunk;
 mod local;
 mod merge;
+mod segment_tree;
 mod spilled;
 
 use std::sync::Arc;
@@ -16,11 +17,10 @@ use std::sync::Arc;
 use querna_expr::{Aggregate, Batch, Expr, Symbol, Type};
 use querna_source::{Result, Serial, Workers};
 
-pub(crate) use self::accumulator::between;
-pub(crate) use self::accumulator::total_overflow;
-pub(crate) use self::calls::Calls;
+pub(crate) use self::calls::{Calls, States};
 use self::local::Local;
 use self::merge::Merge;
+pub(crate) use self::segment_tree::{Part, SegmentTree};
 use crate::context::Context;
 use crate::keys::{Encoder, KeyColumn, has_interval};
 use crate::memory::Reservation;
@@ -69,7 +69,7 @@ pub(crate) fn aggregate(context: &Context, input: Pipeline, node: &HashAggregate
     for (symbol, key) in keys {
         output.push(if has_interval(&key.data_type.physical()) { symbol.fresh() } else { symbol.clone() });
         if has_interval(&key.data_type.physical()) {
-            aggregates.extend(Aggregate::call("any_value", vec![key.clone()])?.map(|call| (symbol.clone(), call)));
+            aggregates.push((symbol.clone(), Aggregate::any_value(key.clone())));
         }
     }
     output.extend(aggregates.iter().map(|(symbol, _)| symbol.clone()));

@@ -1,7 +1,8 @@
 //! Which operators and expressions have kernels, and what the kernels call them.
 
 use querna_cuda::{MAX_KEYS, Operator, can_hold, supports, supports_cast};
-use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Type};
+use querna_expr::aggregates::Primitive;
+use querna_expr::{Aggregate, Arithmetic, Expr, Op, Type};
 use querna_plan::JoinKind;
 use querna_source::Backing;
 
@@ -71,14 +72,13 @@ pub(super) fn join_kind(kind: &JoinKind) -> Option<(querna_cuda::DeviceJoinKind,
 
 pub(super) fn aggregate(call: &Aggregate) -> Option<querna_cuda::DeviceAggregate> {
     use querna_cuda::DeviceAggregate::*;
-    let function = match call.function {
+    let function = match call.traits().device_form? {
         _ if call.distinct || !call.order.is_empty() => return None,
-        AggregateFunction::Count => Count,
-        AggregateFunction::Sum => Sum,
-        AggregateFunction::Avg => Avg,
-        AggregateFunction::Min => Min,
-        AggregateFunction::Max => Max,
-        _ => return None,
+        Primitive::Count => Count,
+        Primitive::Sum => Sum,
+        Primitive::Mean => Avg,
+        Primitive::Min => Min,
+        Primitive::Max => Max,
     };
     let input = call.args.first().map_or(&Type::Boolean, |argument| &argument.data_type);
     // The device divides doubles, which would round such a value twice.
@@ -94,12 +94,11 @@ pub(super) fn aggregate(call: &Aggregate) -> Option<querna_cuda::DeviceAggregate
 
 pub(super) fn operator(call: &Expr) -> Option<Operator> {
     let (Op::Call(function), [left, right]) = (&call.op, &call.args[..]) else { return None };
-    let operator = match function.name() {
-        "+" => Operator::Add,
-        "-" => Operator::Subtract,
-        "*" => Operator::Multiply,
-        "/" => Operator::Divide,
-        _ => return None,
+    let operator = match function.arithmetic()? {
+        Arithmetic::Add => Operator::Add,
+        Arithmetic::Subtract => Operator::Subtract,
+        Arithmetic::Multiply => Operator::Multiply,
+        Arithmetic::Divide => Operator::Divide,
     };
     let [left, right, result] = [left, right, call].map(|expr| expr.data_type.physical());
     operator.supports(&left, &right, &result).then_some(operator)

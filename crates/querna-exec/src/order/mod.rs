@@ -3,6 +3,7 @@
 //! A sort moves no rows. It finds their order from [`words`] that compare as the keys do, and the next pipeline
 //! gathers them a batch at a time.
 
+mod group_cutoffs;
 mod items;
 mod permutation;
 mod rows;
@@ -18,6 +19,7 @@ use arrow::compute::SortOptions;
 use querna_expr::{Batch, Expr, SortKey, Symbol};
 use querna_source::{Error, Result, Workers};
 
+pub(crate) use self::group_cutoffs::GroupCutoffs;
 pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::window::window;
 pub(crate) use self::words::leading as leading_words;

@@ -1,13 +1,10 @@
 //! Drops rows that cannot be among the first of their group, so that a window need not sort them.
-//!
-//! Each thread keeps, for each group, the leading words of the best rows that it has seen. A row whose word is worse
-//! than all of them is beaten by that many rows, and goes.
 
 use arrow::buffer::BooleanBuffer;
 use querna_expr::{Batch, Symbol, gather};
 use querna_source::Result;
 
-use super::{Key, TASK_ROWS, words};
+use super::{GroupCutoffs, Key, TASK_ROWS, words};
 use crate::columns::pick;
 use crate::context::Context;
 use crate::keys::{Encoder, Grouper, KeyColumn};
@@ -58,11 +55,11 @@ struct TopInGroups {
 }
 
 impl Consumer for TopInGroups {
-    type Local = Leaders;
+    type Local = LocalTop;
     type Output = Pipeline;
 
-    fn start(&self) -> Result<Leaders> {
-        Ok(Leaders {
+    fn start(&self) -> Result<LocalTop> {
+        Ok(LocalTop {
             grouper: Some(Grouper::new(
                 self.encoder.clone(),
                 self.context.settings().group_hash,
@@ -71,43 +68,36 @@ impl Consumer for TopInGroups {
             )?),
             partition: self.partition.clone(),
             leading: self.leading,
-            is_exact: self.is_exact,
             wanted: self.wanted,
-            heaps: Vec::new(),
-            bounds: Vec::new(),
+            cutoffs: GroupCutoffs::new(self.wanted, self.is_exact),
             held: Vec::new(),
             held_rows: 0,
             purge_at: TASK_ROWS,
         })
     }
 
-    fn consume(&self, leaders: &mut Leaders, morsel: usize, batch: Batch) -> Result<()> {
-        leaders.add(morsel, batch)
+    fn consume(&self, local: &mut LocalTop, morsel: usize, batch: Batch) -> Result<()> {
+        local.add(morsel, batch)
     }
 
-    fn finish(&self, locals: Vec<Leaders>) -> Result<Pipeline> {
+    fn finish(&self, locals: Vec<LocalTop>) -> Result<Pipeline> {
         let memory = self.context.reserve("a window");
-        let held = self.context.map(locals, |mut leaders| {
-            leaders.purge()?;
-            leaders.held.iter().try_for_each(|held| memory.hold(&held.batch.columns))?;
-            Ok(leaders.held.into_iter().map(|held| (held.morsel, held.batch)).collect())
+        let held = self.context.map(locals, |mut local| {
+            local.purge()?;
+            local.held.iter().try_for_each(|held| memory.hold(&held.batch.columns))?;
+            Ok(local.held.into_iter().map(|held| (held.morsel, held.batch)).collect())
         })?;
         Ok(Store::of(self.columns.clone(), in_order(held), memory).into_pipeline(&self.context))
     }
 }
 
-struct Leaders {
+struct LocalTop {
     /// Dropped when there are too many groups.
     grouper: Option<Grouper>,
     partition: Vec<usize>,
     leading: Option<Key>,
-    /// Whether rows with equal words, other than the least and the greatest, are equal in the whole order.
-    is_exact: bool,
     wanted: usize,
-    /// For each group a heap of `wanted` words, with the worst first.
-    heaps: Vec<u64>,
-    /// For each group, the worst word that a new row may have.
-    bounds: Vec<u64>,
+    cutoffs: GroupCutoffs,
     held: Vec<Held>,
     held_rows: usize,
     purge_at: usize,
@@ -121,7 +111,7 @@ struct Held {
     entries: Vec<(u32, u64)>,
 }
 
-impl Leaders {
+impl LocalTop {
     fn add(&mut self, morsel: usize, batch: Batch) -> Result<()> {
         let groups = match &mut self.grouper {
             Some(grouper) => Some((grouper.group(&pick(&batch, &self.partition).columns, batch.rows)?, grouper.len())),
@@ -134,52 +124,23 @@ impl Leaders {
             return Ok(());
         };
         let groups = groups.numbers();
-        self.heaps.resize(group_count * self.wanted, u64::MAX);
-        self.bounds.resize(group_count, u64::MAX);
         let words = match self.leading {
             Some(key) => words::leading(&batch.columns[key.position].to_array()?, key.options),
             None => vec![1; batch.rows],
         };
-
-        // Most rows fail this test, which has no branch.
-        let (mut rows, mut count) = (vec![0; batch.rows], 0);
-        for ((&word, bound), row) in words.iter().zip(gather::values(&self.bounds, &groups)).zip(0..) {
-            rows[count] = row;
-            count += usize::from(word <= bound);
-        }
-        rows.truncate(count);
-        rows.retain(|&row| self.offer(groups[row as usize] as usize, words[row as usize]));
+        let rows = self.cutoffs.admit(&groups, group_count, &words);
         if !rows.is_empty() {
             let entries = rows.iter().map(|&row| (groups[row as usize], words[row as usize])).collect();
             self.held.push(Held { morsel, batch: batch.take(&rows)?, entries });
             self.held_rows += rows.len();
         }
-        if self.held_rows > self.purge_at.max(8 * self.heaps.len()) { self.purge() } else { Ok(()) }
-    }
-
-    /// Whether a row is among its group's best so far.
-    #[inline]
-    fn offer(&mut self, group: usize, word: u64) -> bool {
-        if word > self.bounds[group] {
-            return false;
-        }
-        let (heap, mut place) = (&mut self.heaps[group * self.wanted..][..self.wanted], 0);
-        heap[0] = word;
-        while 2 * place + 1 < heap.len() {
-            let left = 2 * place + 1;
-            let child = left + usize::from(heap.get(left + 1).is_some_and(|&right| right > heap[left]));
-            // Sinking to the bottom with no early exit leaves no branch to mispredict.
-            (heap[place], heap[child]) = (heap[place].max(heap[child]), heap[place].min(heap[child]));
-            place = child;
-        }
-        self.bounds[group] = heap[0] - u64::from(self.is_exact && (1..u64::MAX).contains(&heap[0]));
-        true
+        if self.held_rows > self.purge_at.max(8 * group_count * self.wanted) { self.purge() } else { Ok(()) }
     }
 
     /// Drops the held rows that have been beaten since they came.
     fn purge(&mut self) -> Result<()> {
         for held in self.held.iter_mut().filter(|held| !held.entries.is_empty()) {
-            let is_kept = |&(group, word): &(u32, u64)| word <= self.heaps[group as usize * self.wanted];
+            let is_kept = |&(group, word): &(u32, u64)| self.cutoffs.is_still_wanted(group, word);
             let rows =
                 gather::set_rows(&BooleanBuffer::collect_bool(held.entries.len(), |row| is_kept(&held.entries[row])));
             (held.batch, held.entries) = (held.batch.take(&rows)?, gather::values(&held.entries, &rows));

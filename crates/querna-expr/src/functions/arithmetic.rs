@@ -2,28 +2,38 @@
 
 use arrow::array::ArrayRef;
 
-use super::time_arithmetic;
+use super::{arithmetic_ranges as ranges, time_arithmetic};
 use crate::Type::{self, *};
 use crate::args::Args;
 use crate::cast::{Wide, narrow, widen};
 use crate::coerce::{bounds, digits};
-use crate::function::{Call, Definition, cost, define};
+use crate::function::{Arithmetic, Call, Definition, cost, define};
 use crate::types::{DECIMAL_DIGITS, NARROW_DECIMAL_DIGITS};
 use crate::{Error, Expr, Result, Scalar, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
-    define("+ add", "a, b", "Adds numbers, days to a date, or an interval to a time.", add),
+    define("+ add", "a, b", "Adds numbers, days to a date, or an interval to a time.", |call| {
+        add(call.algebraic().arithmetic(Arithmetic::Add).bounded_by(ranges::add))
+    }),
     define(
         "- subtract",
         "a, b",
         "Subtracts or negates. Two dates give days, and two timestamps an interval.",
-        subtract,
+        |call| subtract(call.algebraic().arithmetic(Arithmetic::Subtract).bounded_by(ranges::subtract)),
     ),
-    define("* multiply", "a, b", "Multiplies numbers, or an interval by a number.", multiply),
-    define("/", "a, b", "Divides as floats, or an interval by a number.", divide),
-    define("// divide", "a, b", "Divides integers, rounding toward zero. A divisor of zero is an error.", divide_whole),
-    define("% mod", "a, b", "The remainder, with the sign of `a`.", remainder),
-    define("abs @", "number", "The absolute value.", abs),
+    define("* multiply", "a, b", "Multiplies numbers, or an interval by a number.", |call| {
+        multiply(call.algebraic().arithmetic(Arithmetic::Multiply).bounded_by(ranges::multiply))
+    }),
+    define("/", "a, b", "Divides as floats, or an interval by a number.", |call| {
+        divide(call.arithmetic(Arithmetic::Divide))
+    }),
+    define("// divide", "a, b", "Divides integers, rounding toward zero. A divisor of zero is an error.", |call| {
+        divide_whole(call.bounded_by(ranges::divide_whole))
+    }),
+    define("% mod", "a, b", "The remainder, with the sign of `a`.", |call| {
+        remainder(call.bounded_by(ranges::remainder))
+    }),
+    define("abs @", "number", "The absolute value.", |call| abs(call.algebraic().bounded_by(ranges::abs))),
 ];
 
 /// Runs `$body` on the two arguments as floats of the result's type.

@@ -10,6 +10,7 @@ use crate::Type::{self, CalendarTime, Float64, Int64, Text, Timestamp};
 use crate::cast::divide_rounding;
 use crate::coerce::is_written_text;
 use crate::function::{Call, Definition, cost, define};
+use crate::ranges::{IntegerRange, days};
 use crate::time::{self, null_at_infinity};
 use crate::{Error, Expr, Result};
 
@@ -20,12 +21,18 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "A part by its name below, also written `extract(part FROM x)`.",
         date_part,
     ),
-    define("year", "x", "The year.", |call| of_date(call, |date| date.year.into(), |it| it.months / 12)),
-    define("quarter", "x", "The quarter, from 1.", |call| {
-        of_date(call, |date| date.month.div_ceil(3).into(), |it| it.months % 12 / 3 + 1)
+    define("year", "x", "The year.", |call| {
+        of_date(call.bounded_by(years), |date| date.year.into(), |it| it.months / 12)
     }),
-    define("month", "x", "The month, from 1.", |call| of_date(call, |date| date.month.into(), |it| it.months % 12)),
-    define("day dayofmonth", "x", "The day of the month.", |call| of_date(call, |date| date.day.into(), |it| it.days)),
+    define("quarter", "x", "The quarter, from 1.", |call| {
+        of_date(call.bounded_by(within::<1, 4>), |date| date.month.div_ceil(3).into(), |it| it.months % 12 / 3 + 1)
+    }),
+    define("month", "x", "The month, from 1.", |call| {
+        of_date(call.bounded_by(within::<1, 12>), |date| date.month.into(), |it| it.months % 12)
+    }),
+    define("day dayofmonth", "x", "The day of the month.", |call| {
+        of_date(call.bounded_by(within::<1, 31>), |date| date.day.into(), |it| it.days)
+    }),
     define("decade", "x", "The year divided by ten.", |call| {
         of_day_or_interval(call, |calendar, day| year(calendar, day) / 10, |it| it.months / 120)
     }),
@@ -38,10 +45,18 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("era", "x", "1 from the year 1 on, and 0 before.", |call| {
         of_day(call, |calendar, day| (year(calendar, day) > 0).into())
     }),
-    define("dayofweek weekday", "x", "The day of the week, with Sunday as 0.", |call| of_day(call, Calendar::weekday)),
-    define("isodow", "x", "The day of the week, with Monday as 1.", |call| of_day(call, Calendar::iso_weekday)),
-    define("dayofyear", "x", "The day of the year, from 1.", |call| of_day(call, Calendar::day_of_year)),
-    define("week weekofyear", "x", "The ISO week.", |call| of_day(call, |calendar, day| calendar.iso_week(day).1)),
+    define("dayofweek weekday", "x", "The day of the week, with Sunday as 0.", |call| {
+        of_day(call.bounded_by(within::<0, 6>), Calendar::weekday)
+    }),
+    define("isodow", "x", "The day of the week, with Monday as 1.", |call| {
+        of_day(call.bounded_by(within::<1, 7>), Calendar::iso_weekday)
+    }),
+    define("dayofyear", "x", "The day of the year, from 1.", |call| {
+        of_day(call.bounded_by(within::<1, 366>), Calendar::day_of_year)
+    }),
+    define("week weekofyear", "x", "The ISO week.", |call| {
+        of_day(call.bounded_by(within::<1, 53>), |calendar, day| calendar.iso_week(day).1)
+    }),
     define("isoyear", "x", "The year of the ISO week.", |call| of_day(call, |calendar, day| calendar.iso_week(day).0)),
     define("yearweek", "x", "The ISO year and week, as in 202053.", |call| {
         of_day(call, |calendar, day| {
@@ -49,9 +64,13 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             year * 100 + if year > 0 { week } else { -week }
         })
     }),
-    define("hour", "x", "The hour.", |call| of_time(call, |micros| micros / HOUR)),
-    define("minute", "x", "The minute.", |call| of_time(call, |micros| micros % HOUR / MINUTE)),
-    define("second", "x", "The whole seconds.", |call| of_time(call, |micros| micros % MINUTE / SECOND)),
+    define("hour", "x", "The hour.", |call| of_time(call.bounded_by(within::<0, 24>), |micros| micros / HOUR)),
+    define("minute", "x", "The minute.", |call| {
+        of_time(call.bounded_by(within::<0, 59>), |micros| micros % HOUR / MINUTE)
+    }),
+    define("second", "x", "The whole seconds.", |call| {
+        of_time(call.bounded_by(within::<0, 59>), |micros| micros % MINUTE / SECOND)
+    }),
     define("millisecond", "x", "The seconds in milliseconds.", |call| {
         of_time(call, |micros| micros % MINUTE / MILLISECOND)
     }),
@@ -93,6 +112,19 @@ fn date_part(call: Call) -> Result<Expr> {
         name => Interval::unit(name).and_then(|unit| UNITS.split(' ').find(|name| Interval::unit(name) == Some(unit))),
     };
     Expr::call(name.ok_or_else(|| Error::Type(format!("'{part}' is not a part of a date or time")))?, vec![value])
+}
+
+/// The bounds of a part of a date. Those of an interval's part are wider.
+fn within<const LEAST: i128, const GREATEST: i128>(call: &Expr, _: &[Option<IntegerRange>]) -> Option<IntegerRange> {
+    call.args[0].data_type.has_date().then_some(LEAST..=GREATEST)
+}
+
+/// The year never falls as the date rises.
+fn years(call: &Expr, args: &[Option<IntegerRange>]) -> Option<IntegerRange> {
+    let date_type = &call.args[0].data_type;
+    let days = days(args[0].as_ref()?, date_type)?;
+    let year_of = |day: i128| Some(year(date_type.calendar(), day.try_into().ok()?).into());
+    Some(year_of(*days.start())?..=year_of(*days.end())?)
 }
 
 fn year(calendar: Calendar, day: i32) -> i64 {

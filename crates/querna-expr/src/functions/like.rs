@@ -53,7 +53,7 @@ fn search(call: Call, pattern: fn(&str) -> Pattern, test: fn(&str, &str) -> bool
 }
 
 fn like(call: Call) -> Result<Expr> {
-    let call = call.takes_up_to(2, &[Text, Text, Text])?;
+    let call = call.takes_up_to(2, &[Text, Text, Text])?.total();
     if let Some(constants) = call.args[1..].iter().map(constant_text).collect::<Option<Vec<_>>>() {
         let tokens = tokens(&constants[0], constants.get(1).map_or("", String::as_str))?;
         return by_pattern(call, Pattern::new(tokens));

@@ -6,7 +6,7 @@ use arrow::datatypes::i256;
 use super::lambdas::with_value;
 use super::lists::item_type;
 use crate::Type::{self, *};
-use crate::aggregate_call::integer_total;
+use crate::aggregates::integer_total;
 use crate::args::Args;
 use crate::cast::{narrow, widen};
 use crate::coerce::{bounds, digits};

@@ -1,6 +1,7 @@
 //! The registry of scalar functions, by subject.
 
 mod arithmetic;
+mod arithmetic_ranges;
 mod conditional;
 mod date_parts;
 mod dates;
@@ -26,10 +27,8 @@ use hashbrown::HashMap;
 
 pub(crate) use self::lambdas::Form;
 pub use self::lambdas::Lambda;
-use crate::aggregate_call::AGGREGATES;
-use crate::formula::FORMULAS;
 use crate::function::Definition;
-use crate::{Error, Expr, Result};
+use crate::{Error, Expr, Result, aggregates};
 
 const SUBJECTS: &[(&str, &[&[Definition]])] = &[
     ("Numbers", &[arithmetic::FUNCTIONS, rounding::FUNCTIONS, math::FUNCTIONS]),
@@ -49,8 +48,8 @@ fn definitions() -> impl Iterator<Item = &'static Definition> {
 
 /// The names of all functions and aggregates, without the operators.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
-    let names = definitions().flat_map(Definition::names).chain(AGGREGATES.iter().flat_map(Definition::names));
-    names.chain(FORMULAS.iter().flat_map(Definition::names)).filter(|name| name.starts_with(char::is_alphabetic))
+    let names = definitions().flat_map(Definition::names).chain(aggregates::entries().flat_map(Definition::names));
+    names.filter(|name| name.starts_with(char::is_alphabetic))
 }
 
 /// The reference to all functions and aggregates, in Markdown.
@@ -60,8 +59,7 @@ pub fn function_reference() -> String {
         format!("\n## {subject}\n\n| Function | Result | Also named |\n| --- | --- | --- |\n{rows}")
     }
     let sections = SUBJECTS.iter().map(|(subject, files)| section(subject, files.iter().copied().flatten()));
-    let formulas = FORMULAS.iter().map(Definition::table_row);
-    sections.chain([section("Aggregates", AGGREGATES.iter())]).chain(formulas).collect()
+    sections.chain([section("Aggregates", aggregates::entries())]).collect()
 }
 
 pub(crate) fn bind(name: &str, args: Vec<Expr>) -> Result<Expr> {

@@ -15,7 +15,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, start[, length]",
         "Characters from `start`, which counts from the end if negative.",
         |call| {
-            call.takes_up_to(2, &[Text, Int64, Int64])?.returns(Text, |args| {
+            call.takes_up_to(2, &[Text, Int64, Int64])?.total().returns(Text, |args| {
                 let (start, length) = (args.get(1), (args.len() == 3).then(|| args.get(2)));
                 parts(args, |row, text| substring(text, start(row), length.map_or(i64::MAX, |length| length(row))))
             })

@@ -19,7 +19,7 @@ const LONGEST: usize = 1 << 30;
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("||", "a, b", "Joins two texts, BLOBs or lists. NULL if either is.", |call| {
-        let call = call.arity(2..=2)?;
+        let call = call.arity(2..=2)?.total();
         if call.args.iter().any(|arg| arg.data_type.item().is_some()) {
             return lists::concat(call);
         }
@@ -55,6 +55,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text",
         "The number of characters, or of a list's items.",
         |call| {
+            let call = call.total();
             if call.type_of(0).item().is_some() {
                 return lists::length(call);
             }
@@ -257,7 +258,7 @@ fn present<'a>(args: &'a Args, row: usize) -> impl Iterator<Item = &'a str> {
 }
 
 fn recase(call: Call, ascii: fn(&mut str), other: fn(char) -> char) -> Result<Expr> {
-    call.takes(&[Text])?.returns(Text, move |args| {
+    call.takes(&[Text])?.total().returns(Text, move |args| {
         let text = args.text(0);
         write_each(args, |row, out| {
             if text(row).is_ascii() {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use querna_expr::{Aggregate, Expr, Scalar, function_names, function_reference, types};
+use querna_expr::{Expr, Formula, Scalar, function_names, function_reference, types};
 
 const MARK: &str = "<!-- Generated from the registry by: UPDATE_DOCS=1 cargo test -p querna-expr manual -->\n";
 
@@ -49,7 +49,7 @@ fn no_arguments_cause_a_panic() {
     let mut answered = 0;
     for name in function_names().chain(["+", "-", "*", "/", "<<", ">>", "&", "~", "||"]) {
         for args in &calls {
-            if matches!(Aggregate::call(name, args.clone()), Ok(None)) {
+            if matches!(Formula::call(name, args.clone()), Ok(None)) {
                 answered +=
                     usize::from(Expr::call(name, args.clone()).and_then(|call| call.evaluate_constant()).is_ok());
             }

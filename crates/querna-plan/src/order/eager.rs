@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
+use querna_expr::{Aggregate, Expr, Symbol};
 
 use super::Ordered;
 use super::cost::{self, Candidate};
@@ -14,7 +14,7 @@ use super::search::search;
 use super::tree::{Builder, equalities};
 use crate::properties::exprs::is_null_on;
 use crate::properties::{Analyzer, Properties, distinct_draws};
-use crate::rewrite::partial::{Stages, has_room};
+use crate::rewrite::partial::Stages;
 use crate::walk::{SymbolSet, passed};
 use crate::{JoinKind, Plan};
 
@@ -61,7 +61,7 @@ pub(super) fn aggregate(graph: Graph, keys: Keys, calls: Calls, analyzer: &Analy
 /// Whether an aggregate cannot fail on rows that the join would have dropped.
 fn runs_on_any_row(call: &Aggregate, properties: &Properties) -> bool {
     !call.exprs().any(|expr| expr.is_volatile() || properties.may_fail(expr))
-        && (call.function != AggregateFunction::Sum || call.args.iter().all(|arg| has_room(arg, properties)))
+        && !call.function.may_overflow(call, &|value| properties.range_of(value))
 }
 
 /// How many groups so many of the graph's rows fall into.

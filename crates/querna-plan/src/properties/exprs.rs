@@ -3,17 +3,11 @@
 #[cfg(test)]
 mod tests;
 
-use querna_expr::{Comparison, Expr, Op, Symbol, Type};
+use querna_expr::{Comparison, Expr, Op, Symbol, Type, ranges};
 use querna_source::ColumnStatistics;
-
-use super::bounds;
 
 /// Finds what is known about a column.
 pub(crate) type Lookup<'a> = &'a dyn Fn(&Symbol) -> Option<&'a ColumnStatistics>;
-
-/// Functions that give a value whenever all their arguments have one.
-const TOTAL_FUNCTIONS: &[&str] =
-    &["+", "-", "*", "abs", "||", "like", "ilike", "upper", "lower", "length", "substring"];
 
 pub(crate) fn statistics(expr: &Expr, lookup: Lookup) -> ColumnStatistics {
     let unknown = ColumnStatistics::default();
@@ -41,7 +35,7 @@ pub(crate) fn statistics(expr: &Expr, lookup: Lookup) -> ColumnStatistics {
         Op::Coalesce => ColumnStatistics { never_null: args.iter().any(|arg| arg.never_null), ..either(args.iter()) },
         Op::Cast { lenient } => {
             let from = &expr.args[0].data_type;
-            let exact = bounds::scale(from).zip(bounds::scale(&expr.data_type)).is_some_and(|(from, to)| from <= to);
+            let exact = ranges::scale(from).zip(ranges::scale(&expr.data_type)).is_some_and(|(from, to)| from <= to);
             ColumnStatistics {
                 range: range(expr, &args),
                 never_null: all_present && !lenient,
@@ -52,12 +46,15 @@ pub(crate) fn statistics(expr: &Expr, lookup: Lookup) -> ColumnStatistics {
         }
         Op::Call(function) => {
             let range = range(expr, &args);
-            let of_finite_date = matches!((&expr.args[..], &args[..]), ([date], [ColumnStatistics { range: Some(range), .. }])
-                if bounds::days(range, &date.data_type).is_some());
-            let total = TOTAL_FUNCTIONS.contains(&function.name()) || (of_finite_date && range.is_some());
+            // A part of a date is NULL only at infinity.
+            let of_finite_date = match (&expr.args[..], &args[..]) {
+                ([date], [known]) => known.range.as_ref().and_then(|all| ranges::days(all, &date.data_type)).is_some(),
+                _ => false,
+            };
+            let total = function.is_total() || (of_finite_date && range.is_some());
             let combinations: Option<f64> = args.iter().map(|arg| arg.distinct).product();
             let distinct =
-                combinations.map(|count| range.as_ref().map_or(count, |range| count.min(bounds::width(range))));
+                combinations.map(|count| range.as_ref().map_or(count, |range| count.min(ranges::width(range))));
             ColumnStatistics { range, never_null: all_present && total, distinct, ..unknown }
         }
     }
@@ -71,7 +68,7 @@ fn truth_value(never_null: bool) -> ColumnStatistics {
 pub(super) fn either<'a>(mut parts: impl Iterator<Item = &'a ColumnStatistics>) -> ColumnStatistics {
     let first = ColumnStatistics { unique: false, ..parts.next().cloned().unwrap_or_default() };
     parts.fold(first, |all, part| ColumnStatistics {
-        range: all.range.zip(part.range.as_ref()).map(|(a, b)| bounds::hull(&a, b)),
+        range: all.range.zip(part.range.as_ref()).map(|(a, b)| ranges::hull(&a, b)),
         never_null: all.never_null && part.never_null,
         unique: false,
         dictionary: all.dictionary.filter(|a| part.dictionary.as_ref().is_some_and(|b| std::sync::Arc::ptr_eq(a, b))),
@@ -80,14 +77,14 @@ pub(super) fn either<'a>(mut parts: impl Iterator<Item = &'a ColumnStatistics>) 
 }
 
 /// A result outside its type is an error or NULL, so the type bounds it too.
-fn range(expr: &Expr, args: &[ColumnStatistics]) -> Option<bounds::Range> {
-    Some(bounds::clamp(&unchecked_range(expr, args)?, &expr.data_type.stored_range()?))
+fn range(expr: &Expr, args: &[ColumnStatistics]) -> Option<ranges::IntegerRange> {
+    Some(ranges::clamp(&unchecked_range(expr, args)?, &expr.data_type.stored_range()?))
 }
 
-fn unchecked_range(expr: &Expr, args: &[ColumnStatistics]) -> Option<bounds::Range> {
-    let narrow = |data_type: &Type| bounds::scale(data_type).and_then(|_| data_type.stored_range());
-    let ranges = args.iter().zip(&expr.args).map(|(known, arg)| known.range.clone().or_else(|| narrow(&arg.data_type)));
-    bounds::of_operation(expr, &ranges.collect::<Vec<_>>())
+fn unchecked_range(expr: &Expr, args: &[ColumnStatistics]) -> Option<ranges::IntegerRange> {
+    let narrow = |data_type: &Type| ranges::scale(data_type).and_then(|_| data_type.stored_range());
+    let range_of = |(known, arg): (&ColumnStatistics, &Expr)| known.range.clone().or_else(|| narrow(&arg.data_type));
+    ranges::of_operation(expr, &args.iter().zip(&expr.args).map(range_of).collect::<Vec<_>>())
 }
 
 /// Whether evaluating `expr` may be an error, on rows that these statistics describe.
@@ -100,12 +97,12 @@ pub(crate) fn may_fail(expr: &Expr, lookup: Lookup) -> bool {
     }
     let fits = || {
         let args: Vec<_> = expr.args.iter().map(|arg| statistics(arg, lookup)).collect();
-        let ranges = unchecked_range(expr, &args).zip(expr.data_type.stored_range());
-        ranges.is_some_and(|(result, allowed)| bounds::contains(&allowed, &result))
+        let both = unchecked_range(expr, &args).zip(expr.data_type.stored_range());
+        both.is_some_and(|(result, allowed)| ranges::contains(&allowed, &result))
     };
     match &expr.op {
         Op::Cast { .. } => fails_by_itself(expr) && !fits(),
-        Op::Call(function) => fails_by_itself(expr) && !(matches!(function.name(), "+" | "-" | "*" | "abs") && fits()),
+        Op::Call(function) => fails_by_itself(expr) && !(function.only_overflows() && fits()),
         _ => false,
     }
 }
@@ -115,10 +112,10 @@ pub(crate) fn may_fail(expr: &Expr, lookup: Lookup) -> bool {
 /// Queries guard such expressions with filters and joins, so they must not be moved onto other rows.
 pub(crate) fn needs_guard(expr: &Expr) -> bool {
     let can_only_overflow = |node: &Expr| match &node.op {
-        Op::Call(function) => matches!(function.name(), "+" | "-" | "*" | "abs"),
+        Op::Call(function) => function.only_overflows(),
         Op::Cast { .. } => {
             let (from, to) = (&node.args[0].data_type, &node.data_type);
-            (bounds::scale(from).is_some() && matches!(to, Type::Decimal(..)))
+            (ranges::scale(from).is_some() && matches!(to, Type::Decimal(..)))
                 || (from.is_temporal() && to.is_temporal() && from.calendar() == to.calendar())
         }
         _ => true,

@@ -1,8 +1,8 @@
 //! What holds of the rows that pass a condition.
 
-use querna_expr::{Comparison, Expr, Op, Symbol};
+use querna_expr::{Comparison, Expr, Op, Symbol, ranges};
 
-use super::{ColumnProperties, Properties, bounds, exprs, selectivity};
+use super::{ColumnProperties, Properties, exprs, selectivity};
 use crate::walk::{column_against_literal, equal_columns};
 
 impl Properties {
@@ -36,8 +36,10 @@ impl Properties {
             && let Some(column) = self.columns.get_mut(symbol)
         {
             column.statistics.distinct = Some(1.0);
+            if column.statistics.unique {
+                self.mark_at_most_one_row();
+            }
             self.keys.iter_mut().for_each(|key| key.retain(|part| part != symbol));
-            self.keys.extend(column.statistics.unique.then(Vec::new));
         }
         if let Some((a, b)) = equal_columns(condition) {
             for (from, to) in [(a, b), (b, a)] {
@@ -52,12 +54,12 @@ impl Properties {
 }
 
 impl ColumnProperties {
-    fn narrow(&mut self, symbol: &Symbol, allowed: &bounds::Range) {
+    fn narrow(&mut self, symbol: &Symbol, allowed: &ranges::IntegerRange) {
         let statistics = &mut self.statistics;
         let Some(old) = statistics.range.clone().or_else(|| symbol.data_type().stored_range()) else { return };
-        let new = bounds::clamp(allowed, &old);
+        let new = ranges::clamp(allowed, &old);
         if statistics.range.is_some() {
-            let share = bounds::width(&new) / bounds::width(&old);
+            let share = ranges::width(&new) / ranges::width(&old);
             statistics.distinct = statistics.distinct.map(|distinct| (distinct * share).max(1.0));
             self.origin_rows = (self.origin_rows * share).max(1.0);
         }
@@ -66,7 +68,7 @@ impl ColumnProperties {
 }
 
 /// The stored integers outside which a condition on one column is not true. The range may be empty.
-pub(super) fn allowed_range(condition: &Expr) -> Option<(&Symbol, bounds::Range)> {
+pub(super) fn allowed_range(condition: &Expr) -> Option<(&Symbol, ranges::IntegerRange)> {
     if let Op::InList(values) = &condition.op {
         let stored = || values.iter().filter_map(|value| value.stored_integer());
         return Some((condition.args[0].as_column()?, stored().min()?..=stored().max()?));
@@ -76,7 +78,7 @@ pub(super) fn allowed_range(condition: &Expr) -> Option<(&Symbol, bounds::Range)
 
 /// The stored integers for which a comparison of a column with a constant is true, if they form a range. It is not true
 /// for NULL.
-pub fn compared_range(condition: &Expr) -> Option<(&Symbol, bounds::Range)> {
+pub fn compared_range(condition: &Expr) -> Option<(&Symbol, ranges::IntegerRange)> {
     let (symbol, comparison, value) = column_against_literal(condition)?;
     let value = value.stored_integer()?;
     let range = match comparison {

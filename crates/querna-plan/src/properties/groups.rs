@@ -1,6 +1,6 @@
 //! What holds of the rows of an aggregation.
 
-use querna_expr::{Aggregate, AggregateFunction, Expr, Symbol};
+use querna_expr::{Aggregate, Expr, Symbol};
 use querna_source::ColumnStatistics;
 
 use super::Properties;
@@ -39,15 +39,10 @@ pub(crate) fn distinct_draws(draws: f64, values: f64) -> f64 {
 }
 
 fn result(call: &Aggregate, input: &Properties, grouped: bool) -> ColumnStatistics {
-    use AggregateFunction::*;
-    let argument = call.args.first().map(|arg| input.of_expr(arg).statistics).unwrap_or_default();
-    let never_null = grouped && call.filter.is_none() && argument.never_null;
-    match call.function {
-        Count => ColumnStatistics { never_null: true, ..ColumnStatistics::default() },
-        Min | Max | AnyValue | First | Last | Mode | QuantileDisc => {
-            ColumnStatistics { never_null, unique: false, ..argument }
-        }
-        Sum | Avg => ColumnStatistics { never_null, ..ColumnStatistics::default() },
-        _ => ColumnStatistics::default(),
-    }
+    let (traits, is_never_empty) = (call.traits(), grouped && call.filter.is_none());
+    let mut arguments: Vec<_> = call.args.iter().map(|arg| input.of_expr(arg).statistics).collect();
+    let has_a_whole_row = is_never_empty && arguments.iter().all(|argument| argument.never_null);
+    let never_null = traits.counts_rows || traits.has_value_for_any_row && has_a_whole_row;
+    let values = if traits.picks_a_value { arguments.swap_remove(0) } else { ColumnStatistics::default() };
+    ColumnStatistics { never_null, unique: false, ..values }
 }

@@ -1,9 +1,9 @@
 //! What holds of the rows of a join.
 
-use querna_expr::Expr;
+use querna_expr::{Expr, ranges};
 use querna_source::ColumnStatistics;
 
-use super::{ColumnProperties, Properties, bounds, selectivity};
+use super::{ColumnProperties, Properties, selectivity};
 use crate::{Join, JoinKey, JoinKind};
 
 /// An anti join is never assumed to drop more than this share: rows without a partner are what it is asked to find.
@@ -71,7 +71,7 @@ impl Matches {
 ///
 /// A column that was not counted is taken for a foreign key, whose values lie as densely as the sparsest column's.
 pub(crate) fn joined_domains(columns: &[&ColumnProperties]) -> Vec<f64> {
-    let width = |column: &ColumnProperties| column.statistics.range.as_ref().map(bounds::width);
+    let width = |column: &ColumnProperties| column.statistics.range.as_ref().map(ranges::width);
     let fewest = columns.iter().map(|column| column.domain()).fold(f64::MAX, f64::min);
     let density = columns.iter().filter_map(|column| Some(column.domain() / width(column)?)).fold(1.0, f64::min);
     let values = |column: &&ColumnProperties| match (column.statistics.distinct, width(column)) {

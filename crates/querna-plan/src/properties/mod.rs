@@ -3,7 +3,6 @@
 //! [`Properties`] flow from the leaves up. A rewrite that walks the same way derives each node's from its inputs', so that
 //! no subtree is looked at twice.
 
-pub(crate) mod bounds;
 pub(crate) mod exprs;
 mod filters;
 mod groups;
@@ -11,7 +10,7 @@ pub(crate) mod joins;
 mod nodes;
 pub(crate) mod selectivity;
 
-use querna_expr::{Expr, Symbol};
+use querna_expr::{Expr, Symbol, ranges};
 use querna_source::ColumnStatistics;
 
 pub use filters::compared_range;
@@ -53,7 +52,7 @@ impl ColumnProperties {
     /// How many values the rows are drawn from. Without a count, the most that there could be.
     pub fn domain(&self) -> f64 {
         let ColumnStatistics { range, dictionary, distinct, .. } = &self.statistics;
-        let limits = [*distinct, range.as_ref().map(bounds::width), dictionary.as_ref().map(|all| all.len() as f64)];
+        let limits = [*distinct, range.as_ref().map(ranges::width), dictionary.as_ref().map(|all| all.len() as f64)];
         limits.into_iter().flatten().fold(self.origin_rows, f64::min).max(1.0)
     }
 }
@@ -72,6 +71,11 @@ impl Properties {
             statistics: exprs::statistics(expr, &|symbol| self.statistics(symbol)),
             origin_rows: origins.reduce(f64::max).unwrap_or(self.rows),
         }
+    }
+
+    /// Bounds on the stored integers of a value.
+    pub fn range_of(&self, value: &Expr) -> Option<ranges::IntegerRange> {
+        self.of_expr(value).statistics.range
     }
 
     pub fn may_fail(&self, expr: &Expr) -> bool {
@@ -111,11 +115,16 @@ impl Properties {
     }
 
     fn limit(mut self, limit: Option<usize>) -> Self {
-        if let Some(limit) = limit {
-            self.rows = self.rows.min(limit as f64);
-            self.keys.extend((limit <= 1).then(Vec::new));
+        let Some(limit) = limit else { return self };
+        self.rows = self.rows.min(limit as f64);
+        if limit <= 1 {
+            self.mark_at_most_one_row();
         }
         self
+    }
+
+    fn mark_at_most_one_row(&mut self) {
+        self.keys.push(Vec::new());
     }
 }
 

@@ -1,8 +1,8 @@
 //! Estimates of the share of rows that meet a condition.
 
-use querna_expr::{Comparison, Expr, Op, Predicate};
+use querna_expr::{Comparison, Expr, Op, Predicate, ranges};
 
-use super::{Properties, bounds, filters};
+use super::{Properties, filters};
 use crate::Scan;
 
 /// The share that meets a condition about which nothing is known.
@@ -67,5 +67,5 @@ fn interval(condition: &Expr, properties: &Properties) -> Option<f64> {
     // A range that reaches the end of its type was not measured, and says nothing of where the values lie.
     let all = symbol.data_type().stored_range()?;
     (range.start() > all.start() && range.end() < all.end())
-        .then(|| bounds::width(&bounds::clamp(&allowed, range)) / bounds::width(range))
+        .then(|| ranges::width(&ranges::clamp(&allowed, range)) / ranges::width(range))
 }

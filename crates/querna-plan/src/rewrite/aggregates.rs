@@ -1,9 +1,9 @@
 //! Makes aggregations cheaper: fewer keys, fewer aggregates, and no hash set for each group.
 
-use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Op, Symbol, Type};
+use querna_expr::{Aggregate, AggregateCalls, Expr, Symbol, Type};
 
 use super::dependencies::Dependencies;
-use super::partial::{Stages, intern, plain};
+use super::partial::{Stages, intern};
 use crate::Plan;
 use crate::properties::{Analyzer, Properties};
 use crate::walk::{null, passed, when};
@@ -51,35 +51,22 @@ fn aggregation(input: Plan, mut keys: Keys, mut calls: Calls, properties: &Prope
 }
 
 fn simplify_call(call: &mut Aggregate, properties: &Properties) {
-    use AggregateFunction::*;
     let [arg] = &call.args[..] else { return };
     let known = properties.of_expr(arg).statistics;
-    if known.unique || matches!(call.function, Min | Max | AnyValue) {
+    if known.unique || call.traits().ignores_repeats {
         call.distinct = false;
     }
-    if call.function == Count && !call.distinct && known.never_null && !properties.may_fail(arg) {
+    if call.traits().counts_rows && !call.distinct && known.never_null && !properties.may_fail(arg) {
         call.args.clear();
     }
 }
 
 /// What an aggregate gives for a group of one row.
 fn of_one_row(call: &Aggregate) -> Option<Expr> {
-    use AggregateFunction::*;
-    let (value, otherwise) = match (call.function, call.args.first()) {
-        (Count, None) => (Expr::literal(1_i64), Expr::literal(0_i64)),
-        (Count, Some(arg)) => {
-            let missing = Expr::boolean(Op::IsNull, vec![arg.clone()]);
-            (when(missing, Expr::literal(0_i64), Expr::literal(1_i64)), Expr::literal(0_i64))
-        }
-        (Sum | Avg | Min | Max | AnyValue | First | Last, Some(arg)) => {
-            (arg.clone().cast(&call.data_type).ok()?, null(&call.data_type))
-        }
-        _ => return None,
-    };
-    Some(match &call.filter {
-        Some(filter) => when(filter.clone(), value, otherwise),
-        None => value,
-    })
+    let value = call.function.of_one_row(call)?;
+    let Some(filter) = &call.filter else { return Some(value) };
+    let otherwise = call.function.of_no_rows().map_or_else(|| null(&call.data_type), Expr::literal);
+    Some(when(filter.clone(), value, otherwise))
 }
 
 /// Takes out keys that the others settle, dearest first, and gives aggregates that carry their values instead.
@@ -96,8 +83,7 @@ fn take_dependent_keys(input: &Plan, keys: &mut Keys) -> Calls {
         let others: Vec<_> = keys.iter().filter(|(key, _)| *key != symbol).map(|(_, expr)| expr).collect();
         if !others.is_empty() && dependencies.settle(&others, &keys[index].1) {
             let (symbol, expr) = keys.remove(index);
-            let data_type = symbol.data_type().clone();
-            carried.push((symbol, plain(AggregateFunction::AnyValue, expr, data_type)));
+            carried.push((symbol, Aggregate::any_value(expr)));
         }
     }
     carried
@@ -117,7 +103,7 @@ fn two_groupings(calls: &Calls, properties: &Properties) -> Option<((Symbol, Exp
         if call.args != std::slice::from_ref(arg) || call.filter.is_some() || !call.order.is_empty() {
             return None;
         }
-        let second = plain(call.function, Expr::column(&value), call.data_type.clone());
+        let second = call.of(Expr::column(&value));
         stages.results.push((symbol.clone(), intern(&mut stages.second, symbol, second)));
     }
     Some(((value, arg.clone()), stages))

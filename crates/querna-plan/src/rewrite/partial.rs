@@ -1,11 +1,14 @@
 //! Splits aggregates in two: one that runs on parts of a group, and one that combines the parts.
 
-use querna_expr::types::NARROW_DECIMAL_DIGITS;
-use querna_expr::{Aggregate, AggregateCalls, AggregateFunction, Expr, Symbol, Type};
+use std::sync::Arc;
+
+use querna_expr::aggregates::{AggregateFunction, Splitter};
+use querna_expr::ranges::IntegerRange;
+use querna_expr::{Aggregate, AggregateCalls, Expr, Symbol};
 
 use crate::Plan;
-use crate::properties::{Properties, bounds};
-use crate::walk::{or_else, passed};
+use crate::properties::Properties;
+use crate::walk::passed;
 
 /// Aggregates in two stages.
 #[derive(Default)]
@@ -21,31 +24,12 @@ pub(crate) struct Stages {
 impl Stages {
     /// Splits one more aggregate, if it can be split. `properties` are those of the rows.
     pub fn add(&mut self, symbol: &Symbol, call: &Aggregate, properties: &Properties) -> Option<()> {
-        use AggregateFunction::*;
         if call.distinct || !call.order.is_empty() {
             return None;
         }
-        let result = match call.function {
-            // A part's total may not fit where the whole does.
-            Sum if !has_room(&call.args[0], properties) => {
-                self.stage(symbol, sum_of(call)?, Sum).cast(&call.data_type).ok()?
-            }
-            Sum | Min | Max | AnyValue => self.stage(symbol, call.clone(), call.function),
-            Count => or_else(self.stage(symbol, call.clone(), Sum), Expr::literal(0_i64)),
-            Avg => {
-                let (sum, count) = (self.stage(symbol, sum_of(call)?, Sum), self.stage(symbol, count_of(call), Sum));
-                Expr::mean(sum, count).ok()?
-            }
-            _ => return None,
-        };
+        let result = call.function.split(call, &mut Splitting { stages: self, name: symbol, properties })?;
         self.results.push((symbol.clone(), result));
         Some(())
-    }
-
-    fn stage(&mut self, name: &Symbol, first: Aggregate, combine: AggregateFunction) -> Expr {
-        let data_type = first.data_type.clone();
-        let part = intern(&mut self.first, name, first);
-        intern(&mut self.second, name, plain(combine, part, data_type))
     }
 
     /// The second stage, over rows that hold the first one's results.
@@ -55,42 +39,26 @@ impl Stages {
     }
 }
 
-/// Whether the sum of any table's worth of these values fits the sum's type.
-pub(crate) fn has_room(values: &Expr, properties: &Properties) -> bool {
-    let limit = if values.data_type == Type::Int64 { 1 << 32 } else { 1 << 64 };
-    let is_small = |range: bounds::Range| *range.start() > -limit && *range.end() < limit;
-    sum_has_room(&values.data_type) || properties.of_expr(values).statistics.range.is_some_and(is_small)
+/// The stages, as one aggregate that is being split sees them.
+struct Splitting<'a> {
+    stages: &'a mut Stages,
+    name: &'a Symbol,
+    properties: &'a Properties,
 }
 
-/// Whether the sum of any table's worth of this type fits the sum's type.
-fn sum_has_room(data_type: &Type) -> bool {
-    data_type.is_floating()
-        || data_type.is_unsigned_integer()
-        || matches!(data_type, Type::Decimal(..=NARROW_DECIMAL_DIGITS, _))
-        || data_type.physical().primitive_width() <= Some(4)
+impl Splitter for Splitting<'_> {
+    fn stage(&mut self, partial: Aggregate, combine: Arc<dyn AggregateFunction>) -> Expr {
+        let data_type = partial.data_type.clone();
+        let part = intern(&mut self.stages.first, self.name, partial);
+        intern(&mut self.stages.second, self.name, Aggregate::new(combine, vec![part], data_type))
+    }
+
+    fn range_of(&self, value: &Expr) -> Option<IntegerRange> {
+        self.properties.range_of(value)
+    }
 }
 
 /// The column of `call` among `calls`, to which it is added under the name of `name` if it is new.
 pub(crate) fn intern(calls: &mut AggregateCalls, name: &Symbol, call: Aggregate) -> Expr {
     calls.add(Symbol::new(name.name(), call.data_type.clone()), call)
-}
-
-/// A call on one argument, with no options.
-pub(crate) fn plain(function: AggregateFunction, arg: Expr, data_type: Type) -> Aggregate {
-    Aggregate { function, args: vec![arg], distinct: false, filter: None, order: Vec::new(), data_type }
-}
-
-/// The sum of what `call` aggregates, if there is a type in which it cannot overflow.
-fn sum_of(call: &Aggregate) -> Option<Aggregate> {
-    let data_type = match &call.args[0].data_type {
-        Type::Int64 => Type::HugeInt,
-        roomy if sum_has_room(roomy) => Aggregate::call("sum", call.args.clone()).ok()??.data_type,
-        _ => return None,
-    };
-    Some(Aggregate { function: AggregateFunction::Sum, data_type, ..call.clone() })
-}
-
-/// The count of what `call` aggregates.
-fn count_of(call: &Aggregate) -> Aggregate {
-    Aggregate { function: AggregateFunction::Count, data_type: Type::Int64, ..call.clone() }
 }

@@ -3,7 +3,7 @@
 //! That suits two cases. A window over whole partitions then needs no sort. And aggregates that are `DISTINCT` over
 //! different arguments each become a plain group-by on one more key, which runs in parallel and can spill.
 
-use querna_expr::{Aggregate, AggregateFunction, Comparison, Expr, Symbol};
+use querna_expr::{Aggregate, Comparison, Expr, Symbol};
 
 use crate::shared::Shared;
 use crate::walk::{compare, null, passed, renamed, renamed_call, when};
@@ -50,8 +50,11 @@ fn whole_partitions(window: &Window) -> Option<Plan> {
 
 /// Makes `count(DISTINCT x) FILTER (c)` a count of the distinct values of `CASE WHEN c THEN x END`.
 fn fold_filter(call: &mut Aggregate) {
-    use AggregateFunction::*;
-    if let ([arg], true, Count | Sum | Avg) = (&mut call.args[..], call.distinct, call.function)
+    let traits = call.traits();
+    if call.distinct
+        && !traits.sees_nulls
+        && !traits.depends_on_order
+        && let [arg] = &mut call.args[..]
         && let Some(filter) = call.filter.take()
     {
         *arg = when(filter, arg.clone(), null(&arg.data_type));
@@ -70,7 +73,10 @@ fn by_distinct_argument(input: &Plan, keys: &[(Symbol, Expr)], calls: &Calls) ->
             return None;
         }
     }
-    parts.iter().filter(|(arguments, _)| arguments.is_some()).nth(1)?;
+    let distinct_parts = parts.iter().filter(|(arguments, _)| arguments.is_some()).count();
+    if distinct_parts < 2 {
+        return None;
+    }
     let (columns, rows) = (input.output(), Shared::new(input.with_fresh_symbols()));
     let first = rows.read_as(&columns).aggregate(keys.to_vec(), parts.pop()?.1);
     let keys: Vec<_> = keys.iter().map(|(symbol, key)| (Expr::column(symbol), key)).collect();

@@ -2,7 +2,7 @@
 //!
 //! There they may read outer columns freely, and they see the `0` that `count` gives where no row matched.
 
-use querna_expr::{Aggregate, AggregateFunction, Expr, Op, Symbol, Type};
+use querna_expr::{Aggregate, Expr, Op, Symbol, Type};
 
 use super::pull;
 use crate::properties::exprs::{is_null_on, needs_guard};
@@ -146,7 +146,10 @@ pub(super) fn results_of_no_rows(aggregates: &mut [(Symbol, Aggregate)]) -> Vec<
     let define = |(symbol, call): &mut (Symbol, Aggregate)| {
         let old = std::mem::replace(symbol, symbol.fresh());
         let value = Expr::column(symbol);
-        (old, if call.function == AggregateFunction::Count { or_else(value, Expr::literal(0_i64)) } else { value })
+        match call.function.of_no_rows() {
+            Some(otherwise) => (old, or_else(value, Expr::literal(otherwise))),
+            None => (old, value),
+        }
     };
     aggregates.iter_mut().map(define).collect()
 }

@@ -1,9 +1,7 @@
 //! Calls of scalar functions and aggregates.
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
-
-use querna_expr::{Aggregate, Expr, Formula, Scalar, SortKey, Symbol, Type};
+use querna_expr::aggregates::{is_aggregate, is_ordered_set};
+use querna_expr::{Aggregate, Expr, Formula, Scalar, Symbol, Type};
 use querna_parser::tree::{self, ExprKind};
 
 use super::{Binder, Clause, refuse};
@@ -102,14 +100,6 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
     ])
 }
 
-pub(super) fn is_aggregate(name: &str) -> bool {
-    // Arguments that do not fit are an error only for a name that is an aggregate's.
-    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        querna_expr::function_names().filter(|name| !matches!(Formula::call(name, Vec::new()), Ok(None))).collect()
-    });
-    NAMES.contains(name)
-}
-
 /// Calls an aggregate whose name is known to be one.
 pub(super) fn aggregate(name: &str, arguments: Vec<Expr>, distinct: bool) -> Result<Formula> {
     let mut formula = Formula::call(name, arguments)?.ok_or_else(|| {
@@ -187,19 +177,20 @@ impl Binder<'_> {
     pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Formula> {
         let mut arguments = self.arguments(call.arguments.iter().copied())?;
         let mut order = self.sort_keys(call.order)?;
-        match (call.name.as_str(), self.sort_keys(call.within_group)?) {
-            (_, keys) if keys.is_empty() => {}
-            ("mode", keys) if keys.len() == 1 => {
-                arguments.insert(0, keys[0].expr.clone());
-                order.extend(keys);
-            }
-            ("percentile_cont" | "percentile_disc" | "mode", keys) => match &keys[..] {
-                [SortKey { expr, descending: false, .. }] => arguments.insert(0, expr.clone()),
-                _ => return Err(Error::unsupported("WITHIN GROUP with several keys or a descending one")),
-            },
-            (_, keys) => order.extend(keys),
+        let within_group = self.sort_keys(call.within_group)?;
+        let ordered_value = within_group.first().filter(|_| is_ordered_set(&call.name));
+        if let Some(value) = ordered_value {
+            arguments.insert(0, value.expr.clone());
         }
         let mut formula = aggregate(&call.name, arguments, call.distinct)?;
+        if let Some(value) = ordered_value {
+            let loses_direction = value.descending && !formula.depends_on_order();
+            refuse(&[(
+                within_group.len() > 1 || loses_direction,
+                "WITHIN GROUP with several keys or a descending one",
+            )])?;
+        }
+        order.extend(within_group);
         // A window would have to list every frame.
         if !order.is_empty() && !call.is_window {
             formula = formula.in_sequence()?;
@@ -221,7 +212,7 @@ impl Binder<'_> {
         let outer = if is_own { None } else { self.enclosing.iter_mut().rfind(|block| reads(block)) };
         let block = outer.unwrap_or(&mut self.block);
         block.clause.allow_aggregate()?;
-        Ok(block.aggregates.add(Symbol::new(aggregate.to_string(), aggregate.data_type.clone()), aggregate))
+        Ok(block.aggregates.add(aggregate.symbol(aggregate.to_string()), aggregate))
     }
 
     fn grouping(&mut self, call: &Call) -> Result<Expr> {

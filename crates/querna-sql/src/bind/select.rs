@@ -1,7 +1,7 @@
 //! One `SELECT`, with the `ORDER BY` that follows it.
 
 use hashbrown::HashMap;
-use querna_expr::{Aggregate, AggregateFunction, Comparison, Expr, SortKey, Symbol, Type};
+use querna_expr::{Aggregate, Comparison, Expr, SortKey, Symbol, Type};
 use querna_parser::tree::{self, ExprKind, Item, OrderKey};
 use querna_plan::Plan;
 
@@ -210,10 +210,7 @@ fn distinct(plan: Plan, shown: &[Symbol], hidden: &[Symbol], mut order: Vec<Sort
     for column in hidden {
         let (before, after) = (Expr::column(column), column.fresh());
         order.iter_mut().filter(|key| key.expr == before).for_each(|key| key.expr = Expr::column(&after));
-        let (function, data_type) = (AggregateFunction::First, before.data_type.clone());
-        let first =
-            Aggregate { function, args: vec![before], distinct: false, filter: None, order: Vec::new(), data_type };
-        firsts.push((after, first));
+        firsts.push((after, Aggregate::first(before)));
     }
     sorted(plan.aggregate(pass(shown), firsts), order, shown)
 }

@@ -1,10 +1,11 @@
 //! Window functions, their windows and their frames.
 
+use querna_expr::aggregates::is_aggregate;
 use querna_expr::{Comparison, Expr, Formula, Op, SortKey, Symbol, Type};
 use querna_parser::tree::{self, Ident};
 use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
 
-use super::function::{Call, WINDOW_FUNCTIONS, aggregate, is_aggregate};
+use super::function::{Call, WINDOW_FUNCTIONS, aggregate};
 use super::{Binder, Clause, literal, not, refuse};
 use crate::error::At;
 use crate::{Error, Result};
@@ -146,14 +147,14 @@ impl Binder<'_> {
         over: Over,
     ) -> Result<Expr> {
         use WindowFunction::*;
-        let data_type = match &function {
-            RowNumber | Rank | DenseRank | Ntile => Type::Int64,
-            PercentRank | CumeDist => Type::Float64,
-            Lag | Lead | FirstValue | LastValue | NthValue => args[0].data_type.clone(),
-            Aggregate(aggregate) => aggregate.data_type.clone(),
+        let symbol = match &function {
+            RowNumber | Rank | DenseRank | Ntile => Symbol::new(name, Type::Int64),
+            PercentRank | CumeDist => Symbol::new(name, Type::Float64),
+            Lag | Lead | FirstValue | LastValue | NthValue => Symbol::new(name, args[0].data_type.clone()),
+            Aggregate(aggregate) => aggregate.symbol(name),
         };
         let call = WindowCall { function, args, frame: over.frame.unwrap_or(DEFAULT_FRAME) };
-        self.window_step(Symbol::new(name, data_type), call, over.partition, over.order)
+        self.window_step(symbol, call, over.partition, over.order)
     }
 
     /// A window may add an order and a frame to a named one.

@@ -154,8 +154,9 @@ fn aggregates_of_one_row_in_each_group() {
     ] {
         for key in ["()", "small", "run", "text"] {
             let sql = |calls: &str| format!("SELECT first(id), {calls} FROM t GROUP BY {key}");
-            let sifts = |calls| rows(&session, &format!("EXPLAIN ANALYZE {}", sql(calls))).concat().contains("sifted");
-            assert!(sifts(call) && !sifts(list), "{call} by {key}");
+            let drops_rows =
+                |calls| rows(&session, &format!("EXPLAIN ANALYZE {}", sql(calls))).concat().contains("candidate");
+            assert!(drops_rows(call) && !drops_rows(list), "{call} by {key}");
             assert_eq!(rows(&session, &sql(call)), rows(&session, &sql(list)), "{call} by {key}");
         }
     }

@@ -1,142 +1,162 @@
-//! Accumulators. They know groups only by number, and meet no row that an aggregate skips.
+//! Runs each kind of [`State`] for many groups. States know groups only by number, and meet no row that a call skips.
 
 mod collected;
-mod contenders;
-mod distinct;
-mod extreme;
-mod moments;
 mod narrow;
-mod sum;
+mod one_value;
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{Array, make_array};
-use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
-use arrow::compute::cast;
-use arrow::datatypes::{ArrowNativeType, DataType};
-use querna_expr::types::storage;
-use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Expr, Type};
-use querna_source::Result;
+use arrow::array::UInt32Array;
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::DataType;
+use querna_expr::aggregates::{Accumulator, Mergeable, Pick, State};
+use querna_expr::{Aggregate, Batch, Column, Expr, SortKey, gather};
+use querna_kernels::murmur3::Variant;
+use querna_kernels::reduce::Groups;
+use querna_source::{ColumnStatistics, Result};
 
-pub(crate) use self::collected::between;
-pub(super) use self::contenders::Contenders;
-pub(super) use self::distinct::Distinct;
+pub(super) use self::collected::CandidateRows;
+use self::collected::{Collected, Collection, Outcome};
 pub(super) use self::narrow::Numbered;
-pub(crate) use self::sum::total_overflow;
-use crate::keys::{Groups, has_interval};
+use self::one_value::{AnyValue, BestValue};
+use crate::keys::{Encoder, Grouper, KeyColumn, has_interval};
 
-/// A state for each group.
-pub(super) trait Accumulator: Send {
-    /// Adds rows of arguments. `group_count` is above every group's number.
-    fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()>;
-
-    /// Adds states that [`Self::take`] gave, other than NULL ones.
-    fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
-        self.update(groups, group_count, states)
-    }
-
-    /// Each group's state, leaving no groups.
-    fn take(&mut self, group_count: usize) -> Result<Column>;
+/// How a call's state is kept.
+#[derive(Clone)]
+pub(super) enum Kind {
+    /// By the function's own accumulator.
+    Own(Mergeable),
+    AnyValue,
+    /// The least or the greatest value.
+    BestValue {
+        greatest: bool,
+    },
+    /// As rows, which cannot be merged.
+    Collected(Collection),
 }
 
-#[derive(Clone, PartialEq)]
-pub(super) enum Kind {
-    Count,
-    Sum,
-    /// Over floats or what is stored as integers.
-    Extreme {
-        greatest: bool,
-    },
-    ExtremeBytes {
-        greatest: bool,
-    },
-    Any,
-    Spread,
-    JointSpread,
-    /// Needs all of a group's rows at once.
-    Collected(collected::Call),
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Own(own), Self::Own(other)) => own.name == other.name,
+            (Self::AnyValue, Self::AnyValue) => true,
+            (Self::BestValue { greatest }, Self::BestValue { greatest: other }) => greatest == other,
+            (Self::Collected(own), Self::Collected(other)) => own == other,
+            _ => false,
+        }
+    }
 }
 
 impl Kind {
-    /// The accumulator for a call, the expressions that it reads, and which of those must not be NULL.
-    pub(super) fn of(call: &Aggregate) -> Result<(Self, Vec<Expr>, Range<usize>)> {
-        use AggregateFunction::*;
-        let mut args = call.args.clone();
-        let kind = match call.function {
-            Count => Self::Count,
-            Sum | Avg => Self::Sum,
-            Min | Max if !has_interval(&call.data_type.physical()) => {
-                if args[0].data_type == Type::Boolean {
-                    args = vec![args.remove(0).cast(Type::UInt8)?];
-                }
-                let greatest = call.function == Max;
-                if extreme::is_numeric(&args[0].data_type.physical()) {
-                    Self::Extreme { greatest }
-                } else {
-                    Self::ExtremeBytes { greatest }
-                }
+    /// The cheapest way to keep a call's state, and the expressions that it reads.
+    pub(super) fn of(call: &Aggregate) -> Result<(Self, Vec<Expr>)> {
+        let (value, order, outcome) = match call.state()? {
+            State::Mergeable(own) => return Ok((Self::Own(own.clone()), own.args)),
+            State::OneRow { value, pick: Pick::Any, .. } if !call.traits().sees_nulls => {
+                return Ok((Self::AnyValue, vec![value]));
             }
-            AnyValue if call.order.is_empty() => Self::Any,
-            VarSamp | VarPop | StddevSamp | StddevPop => Self::Spread,
-            CovarSamp | CovarPop | Corr => Self::JointSpread,
-            _ => {
-                return collected::Call::of(call).map(|(call, args, required)| (Self::Collected(call), args, required));
-            }
+            State::OneRow { value, order, pick } => match &order[..] {
+                [key] if pick == Pick::First && !call.traits().sees_nulls && is_own_encoding(key, &value) => {
+                    return Ok((Self::BestValue { greatest: key.descending }, vec![value]));
+                }
+                _ => (value, order, Outcome::OneRow { is_last: pick == Pick::Last }),
+            },
+            State::AllRows { value, order, function } => (value, order, Outcome::AllRows(function)),
         };
-        let required = 0..args.len();
-        Ok((kind, args, required))
+        let collection = Collection {
+            drops_repeats: call.drops_repeats()
+                && matches!(outcome, Outcome::AllRows(_))
+                && order.iter().any(|key| key.expr != value),
+            depends_on_order: call.traits().depends_on_order || matches!(outcome, Outcome::OneRow { .. }),
+            order: order.iter().map(SortKey::options).collect(),
+            outcome,
+        };
+        let args = [value].into_iter().chain(order.into_iter().map(|key| key.expr)).collect();
+        Ok((Self::Collected(collection), args))
     }
 
-    /// Whether the state of a group with no rows looks like a value, though the result is NULL.
-    pub(super) fn has_value_when_empty(&self) -> bool {
-        matches!(self, Self::Sum | Self::Extreme { .. })
-    }
-
-    pub(super) fn start(&self, types: &[DataType]) -> Result<Box<dyn Accumulator>> {
+    pub(super) fn start(&self, types: &[DataType]) -> Result<GroupStates> {
         Ok(match self {
-            Self::Count => Box::new(sum::Count::default()),
-            Self::Sum => sum::start(&types[0]),
-            Self::Extreme { greatest } => extreme::start(&types[0], *greatest)?,
-            Self::ExtremeBytes { greatest } => Box::new(extreme::Bytes::new(&types[0], *greatest)?),
-            Self::Any => Box::new(extreme::Any::new(&types[0])),
-            Self::Spread => Box::new(moments::Moments::<1>::default()),
-            Self::JointSpread => Box::new(moments::Moments::<2>::default()),
-            Self::Collected(call) => Box::new(collected::Collected::new(call, types)),
+            Self::Own(own) => GroupStates::Own((own.start)()),
+            Self::AnyValue => GroupStates::AnyValue(AnyValue::new(&types[0])),
+            Self::BestValue { greatest } => GroupStates::BestValue(BestValue::new(&types[0], *greatest)?),
+            Self::Collected(collection) => GroupStates::Collected(Collected::new(collection, types)),
         })
     }
 }
 
-/// A call's results, from its accumulator's states and, if it needs them, the counts of its rows.
-pub(super) fn finish(
-    function: AggregateFunction,
-    argument_type: &Type,
-    result_type: &Type,
-    states: &Column,
-    counts: Option<&Column>,
-) -> Result<Column> {
-    use AggregateFunction::*;
-    let counts = counts.map(values::<i64>).transpose()?;
-    let results = match (function, &counts) {
-        (Sum, _) => sum::total(states, result_type)?,
-        (Avg, Some(counts)) => sum::mean(states, counts, argument_type)?,
-        (Min | Max, _) => cast(&states.to_array()?, &result_type.physical())?,
-        (VarSamp | VarPop | StddevSamp | StddevPop | CovarSamp | CovarPop | Corr, _) => {
-            moments::finish(function, states)?
+/// Whether `value` can be had back from the bytes that order it by `key`.
+fn is_own_encoding(key: &SortKey, value: &Expr) -> bool {
+    key.expr == *value && !value.data_type.is_floating() && !has_interval(&value.data_type.physical())
+}
+
+/// One call's state for each group. Its methods are those of an [`Accumulator`].
+pub(super) enum GroupStates {
+    Own(Box<dyn Accumulator>),
+    AnyValue(AnyValue),
+    BestValue(BestValue),
+    Collected(Collected),
+    /// Passes each group's equal arguments on once. `seen` numbers the combinations of a group and arguments.
+    Distinct {
+        seen: Box<Grouper>,
+        inner: Box<GroupStates>,
+    },
+}
+
+impl GroupStates {
+    pub(super) fn distinct(self, types: &[DataType]) -> Result<Self> {
+        let column = |data_type| KeyColumn::new(data_type, ColumnStatistics::default());
+        let columns: Vec<_> = [&DataType::UInt32].into_iter().chain(types).map(column).collect();
+        let seen = Grouper::new(Encoder::new(&columns)?, Variant::Standard, 0, 0)?;
+        Ok(Self::Distinct { seen: Box::new(seen), inner: Box::new(self) })
+    }
+
+    pub(super) fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
+        match self {
+            Self::Own(own) => Ok(own.update(groups, group_count, args)?),
+            Self::AnyValue(any) => any.update(groups, group_count, &args.columns[0]),
+            Self::BestValue(best) => best.update(groups, group_count, &args.columns[0]),
+            Self::Collected(collected) => collected.update(groups, group_count, args),
+            Self::Distinct { seen, inner } => {
+                let numbers = Column::Flat(Arc::new(UInt32Array::from(groups.numbers())));
+                let is_new = seen.first_sightings(&[&[numbers], &args.columns[..]].concat(), args.rows)?;
+                let once_each = Batch::new(args.columns.clone(), args.rows).filter(&is_new)?;
+                inner.update(&gather::groups(groups, &is_new), group_count, &once_each)
+            }
         }
-        _ => return Ok(states.clone()),
-    };
-    let Some(counts) = counts.filter(|counts| counts.contains(&0)) else { return Ok(Column::Flat(results)) };
-    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(counts.len(), |group| counts[group] > 0));
-    Ok(Column::Flat(make_array(results.into_data().into_builder().nulls(Some(nulls)).build()?)))
-}
+    }
 
-/// One value for each row of a fixed-width column.
-fn values<T: ArrowNativeType>(column: &Column) -> Result<ScalarBuffer<T>> {
-    Ok(storage(&column.to_array()?))
-}
+    pub(super) fn merge(&mut self, groups: &Groups, group_count: usize, states: Batch) -> Result<()> {
+        if let Self::Own(own) = self {
+            return Ok(own.merge(groups, group_count, &states)?);
+        }
+        // The state is a value, or NULL for no rows.
+        match states.columns[0].nulls().map(NullBuffer::into_inner) {
+            None => self.update(groups, group_count, &states),
+            Some(kept) => self.update(&gather::groups(groups, &kept), group_count, &states.filter(&kept)?),
+        }
+    }
 
-/// The states of `group_count` groups, leaving none.
-fn take_states<T: Clone>(states: &mut Vec<T>, group_count: usize, empty: T) -> Vec<T> {
-    states.resize(group_count, empty);
-    std::mem::take(states)
+    pub(super) fn take(&mut self, group_count: usize) -> Result<Column> {
+        match self {
+            Self::Own(own) => Ok(own.take(group_count)?),
+            Self::AnyValue(any) => any.take(group_count),
+            Self::BestValue(best) => best.take(group_count),
+            Self::Collected(collected) => collected.take(group_count),
+            Self::Distinct { seen, inner } => {
+                seen.take_keys();
+                inner.take(group_count)
+            }
+        }
+    }
+
+    pub(super) fn memory_size(&self) -> usize {
+        match self {
+            Self::Own(own) => own.memory_size(),
+            Self::AnyValue(any) => any.memory_size(),
+            Self::BestValue(best) => best.memory_size(),
+            Self::Collected(collected) => collected.memory_size(),
+            Self::Distinct { seen, inner } => seen.memory_size() + inner.memory_size(),
+        }
+    }
 }

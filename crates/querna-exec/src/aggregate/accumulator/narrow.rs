@@ -1,11 +1,14 @@
 //! Plans that cut a group which does not fit in memory down to the rows that an aggregate's result depends on.
 
+use std::sync::Arc;
+
 use arrow::compute::SortOptions;
+use querna_expr::aggregates::{Quantile, Shortcut};
 use querna_expr::{Aggregate, Expr, Scalar, SortKey, Symbol};
 use querna_plan::Plan;
 use querna_source::{Error, Result};
 
-use super::collected::{Call, Outcome};
+use super::collected::{Collection, Outcome};
 use crate::columns::intern;
 use crate::context::Context;
 use crate::execution::run;
@@ -35,15 +38,15 @@ impl Numbered {
         Self { plan: Plan::Sort { input: Box::new(self.plan), keys, limit }, ..self }
     }
 
-    /// One row with the commonest value. The arguments are the value twice, and then the keys of the call's `order`.
+    /// One row with the commonest value. The arguments are the value, and then the keys of the call's `order`.
     fn commonest(self, order: &[(Symbol, SortOptions)]) -> Result<Self> {
         let (value, count, number) = (self.args[0].clone(), self.number.fresh(), self.number.fresh());
-        let mut aggregates = vec![(count.clone(), aggregate("count", Vec::new())?)];
-        let (mut args, mut best) = (vec![value.clone(); 2], vec![(count, !ASCENDING)]);
+        let mut aggregates = vec![(count.clone(), Aggregate::count_rows())];
+        let (mut args, mut best) = (vec![value.clone()], vec![(count, !ASCENDING)]);
         for (key, options) in order {
             let first = match order.len() {
                 1 => aggregate("min", vec![Expr::column(key)])?,
-                _ => Aggregate { order: sort_keys(order.to_vec()), ..aggregate("first", vec![Expr::column(key)])? },
+                _ => Aggregate { order: sort_keys(order.to_vec()), ..Aggregate::first(Expr::column(key)) },
             };
             let symbol = if *key == self.number { number.clone() } else { key.fresh() };
             args.extend((symbol != number).then(|| symbol.clone()));
@@ -62,8 +65,7 @@ impl Numbered {
     }
 
     fn count(&self, context: &Context) -> Result<usize> {
-        let plan =
-            self.plan.clone().aggregate(Vec::new(), vec![(self.number.fresh(), aggregate("count", Vec::new())?)]);
+        let plan = self.plan.clone().aggregate(Vec::new(), vec![(self.number.fresh(), Aggregate::count_rows())]);
         let counts = run(context, &plan)?.collect(context)?;
         let count = counts.first().map(|batch| batch.columns[0].to_array()).transpose()?;
         Ok(count.and_then(|count| Scalar::at(&count, 0).stored_integer()).unwrap_or(0) as usize)
@@ -83,28 +85,27 @@ fn aggregate(name: &str, args: Vec<Expr>) -> Result<Aggregate> {
     Aggregate::call(name, args)?.ok_or_else(|| Error::internal(format!("no aggregate is named {name}")))
 }
 
-impl Call {
+impl Collection {
     /// Rows on which this call, which may change, gives what it would have given on all of `rows`.
     pub(in crate::aggregate) fn narrow(&mut self, context: &Context, rows: Numbered) -> Result<Numbered> {
         let as_they_came = (rows.number.clone(), ASCENDING);
         let mut order: Vec<_> = rows.args[1..].iter().cloned().zip(self.order.iter().copied()).collect();
         order.push(as_they_came.clone());
-        Ok(match &mut self.result {
-            Outcome::First => rows.sorted(order, Some(1)),
-            Outcome::Last => rows.sorted(order.into_iter().map(|(key, options)| (key, !options)), Some(1)),
-            Outcome::Quantile(fraction) => {
-                let rank = (rows.count(context)? as f64 * *fraction).ceil() as usize;
-                rows.ranked(rank.saturating_sub(1), 1)
+        let function = match &self.outcome {
+            Outcome::OneRow { is_last: false } => return Ok(rows.sorted(order, Some(1))),
+            Outcome::OneRow { is_last: true } => {
+                return Ok(rows.sorted(order.into_iter().map(|(key, options)| (key, !options)), Some(1)));
             }
-            Outcome::Interpolated(fraction) => {
-                let place = rows.count(context)?.saturating_sub(1) as f64 * *fraction;
-                *fraction = place.fract();
-                rows.ranked(place as usize, 2)
+            Outcome::AllRows(function) => function,
+        };
+        match function.shortcut().filter(|_| !self.drops_repeats) {
+            Some(Shortcut::Quantile(quantile)) => {
+                let Some(ranks) = quantile.ranks(rows.count(context)? as u64) else { return Ok(rows) };
+                self.outcome = Outcome::AllRows(Arc::new(Quantile { fraction: ranks.part, ..quantile }));
+                Ok(rows.ranked(ranks.below as usize, (ranks.below..=ranks.above).count()))
             }
-            // Of distinct values, the first is as common as any.
-            Outcome::Commonest if self.drops_repeats => rows.sorted(order.split_off(1), Some(1)),
-            Outcome::Commonest => rows.commonest(&order[1..])?,
-            Outcome::Joined(_) | Outcome::List => rows.sorted([as_they_came], None),
-        })
+            Some(Shortcut::Mode) => rows.commonest(&order),
+            None => Ok(rows.sorted([as_they_came], None)),
+        }
     }
 }

@@ -9,7 +9,7 @@ use querna_plan::Plan;
 use querna_source::Result;
 
 use super::{Calls, Slot, States};
-use crate::aggregate::accumulator::{Accumulator, Kind, Numbered};
+use crate::aggregate::accumulator::{GroupStates, Kind, Numbered};
 use crate::context::Context;
 use crate::execution::run;
 use crate::keys::Groups;
@@ -20,10 +20,10 @@ impl Calls {
     /// The result of each call for `rows`, whose first columns are the calls' inputs.
     pub(in crate::aggregate) fn of_one_group(&self, context: &Context, rows: &Arc<Table>) -> Result<Vec<Column>> {
         let mut memory = Vec::new();
-        let mut accumulate = |slot: &Slot| -> Result<Box<dyn Accumulator>> {
+        let mut accumulate = |slot: &Slot| -> Result<GroupStates> {
             let (mut rows, mut kind) = (slot.rows_of(rows)?, slot.kind.clone());
-            if let Kind::Collected(call) = &mut kind {
-                rows = call.narrow(context, rows)?;
+            if let Kind::Collected(collection) = &mut kind {
+                rows = collection.narrow(context, rows)?;
             }
             let types: Vec<_> = rows.args.iter().map(|arg| arg.data_type().physical()).collect();
             let (mut accumulator, held) = (kind.start(&types)?, context.reserve("a group-by"));

@@ -11,7 +11,6 @@ mod moving;
 mod paged;
 mod positional;
 mod sliding;
-mod tree;
 mod wavelet;
 
 use std::ops::Range;

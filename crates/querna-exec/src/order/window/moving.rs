@@ -6,20 +6,20 @@ use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
+use hashbrown::HashMap;
+use querna_expr::aggregates::Quantile;
 use querna_expr::{Aggregate, Batch, Column, gather};
+use querna_kernels::reduce::Groups;
 use querna_source::{Result, Workers};
 
 use super::Prepared;
 use super::frames::Frames;
-use super::holistic::Quantile;
 use super::layout::Layout;
 use super::positional::values_at;
 use super::sliding::{Ranked, Slider, Slots, Values, pause};
-use super::tree::Summary;
 use super::wavelet::Counted;
 use crate::aggregate::Calls;
 use crate::concat::concat;
-use crate::keys::Groups;
 use crate::order::{TASK_ROWS, cut};
 
 /// The frames of a call, among the rows that it counts. Equal neighbours are one frame.
@@ -60,10 +60,10 @@ impl<'a> Moving<'a> {
     pub fn mode(self, column: &ArrayRef) -> Result<Prepared> {
         let values = Values::new(self.workers, std::slice::from_ref(column), &self.places)?;
         let results = self.in_tasks(&|frames| {
-            let (mut slider, mut slots) = (Slider::new(self.workers, &values), Slots::new(Ord::max));
+            let (mut slider, mut slots) = (Slider::new(self.workers, &values), Slots::default());
             let commonest = frames.iter().map(|frame| {
                 slider.move_to(frame, |_, value| slots.set(value.slot, (value.count, Reverse(value.first))))?;
-                let (count, Reverse(first)) = slots.total();
+                let (count, Reverse(first)) = slots.greatest();
                 Ok((count > 0).then(|| self.places[first as usize] as usize))
             });
             self.held(vec![values_at(column, commonest.collect::<Result<Vec<_>>>()?.into_iter())?])
@@ -71,49 +71,50 @@ impl<'a> Moving<'a> {
         Ok(self.spread(results))
     }
 
-    /// The summary of the first row of each distinct value.
-    pub fn distinct<S: Summary>(
-        self,
-        summary: S,
-        finish: impl Fn(&mut dyn Iterator<Item = S::State>) -> Result<Column> + Sync,
-    ) -> Result<Prepared> {
+    /// Runs mergeable `calls` on the `inputs` of the first row of each distinct value.
+    pub fn distinct(self, calls: &Calls, inputs: &Batch) -> Result<Prepared> {
         let values = self.values()?;
         let results = self.in_tasks(&|frames| {
-            let (mut slider, mut slots) =
-                (Slider::new(self.workers, &values), Slots::new(|a, b| summary.combine(a, b)));
-            let states = frames.iter().map(|frame| {
-                slider.move_to(frame, |_, value| {
-                    let state = (value.count > 0).then(|| summary.of_row(self.places[value.first as usize] as usize));
-                    slots.set(value.slot, state.unwrap_or_default());
+            // For each value in the frame, the place of its first row and the frame since which it has been that.
+            let (mut slider, mut standing, mut stays) =
+                (Slider::new(self.workers, &values), HashMap::new(), Vec::new());
+            for (now, frame) in frames.iter().enumerate() {
+                slider.move_to(frame, |number, value| {
+                    let first = (value.count > 0).then(|| self.places[value.first as usize]);
+                    if standing.get(&number).map(|&(place, _)| place) != first {
+                        stays.extend(standing.remove(&number).map(|(place, since)| (place, since..now)));
+                        standing.extend(first.map(|place| (number, (place, now))));
+                    }
                 })?;
-                Ok(slots.total())
-            });
-            self.held(vec![finish(&mut states.collect::<Result<Vec<_>>>()?.into_iter())?])
+            }
+            stays.extend(standing.into_values().map(|(place, since)| (place, since..frames.len())));
+            stays.sort_unstable_by_key(|(place, frames)| (*place, frames.start));
+            self.held(over_stays(calls, inputs, stays, frames.len())?)
         })?;
         Ok(self.spread(results))
     }
 
     /// A quantile of the distinct values of `column`.
-    pub fn distinct_quantile(self, column: &ArrayRef) -> Result<Prepared> {
+    pub fn distinct_quantile(self, quantile: Quantile, column: &ArrayRef) -> Result<Prepared> {
         let values = Values::new(self.workers, std::slice::from_ref(column), &self.places)?;
         let ascending = gather::array(column, &gather::values(&self.places, &values.examples))?;
-        let quantile = Quantile::of(self.call, ascending)?;
         let results = self.in_tasks(&|frames| {
             let (mut slider, mut present) = (Slider::new(self.workers, &values), Ranked::default());
             let found = frames.iter().map(|frame| {
                 slider.move_to(frame, |number, value| present.set(number, value.count > 0))?;
-                Ok(quantile.find(present.len(), |rank| present.nth(rank).map(|number| number as usize)))
+                Ok(quantile
+                    .ranks(present.len() as u64)
+                    .and_then(|ranks| ranks.in_rows(|rank| present.nth(rank as usize))))
             });
-            self.held(vec![quantile.finish(&found.collect::<Result<Vec<_>>>()?)?])
+            self.held(vec![Column::Flat(quantile.results(&ascending, &found.collect::<Result<Vec<_>>>()?)?)])
         })?;
         Ok(self.spread(results))
     }
 
     /// Runs the aggregate, as on a group, on just those rows of each frame that its result holds.
     pub fn listed(self) -> Result<Prepared> {
-        let calls = Calls::new([self.call], false, &|_| false)?;
-        let inputs = calls.inputs().iter().map(|input| self.layout.whole(self.workers, input).map(Column::Flat));
-        let inputs = Batch::new(inputs.collect::<Result<_>>()?, self.layout.rows());
+        let calls = Calls::of_frames(self.call)?;
+        let inputs = self.layout.inputs(self.workers, &calls)?;
         let values = self.call.distinct.then(|| self.values()).transpose()?;
         let results = self.in_tasks(&|frames| {
             let mut slider = values.as_ref().map(|values| Slider::new(self.workers, values));
@@ -170,13 +171,50 @@ impl<'a> Moving<'a> {
         });
         let workers = self.workers.unless_few(self.layout.rows(), TASK_ROWS);
         let results = workers.map(tasks, task)?;
-        concat(workers, &self.call.data_type.physical(), &results.iter().flatten().collect::<Vec<_>>())
+        let results: Vec<_> = results.iter().flatten().collect();
+        let data_type = results.first().map_or_else(|| self.call.data_type.physical(), |some| some.data_type().clone());
+        concat(workers, &data_type, &results)
     }
 
     fn spread(self, results: Column) -> Prepared {
         let numbers = self.numbers;
         Box::new(move |_, places| Ok(results.take(&numbers[places])?))
     }
+}
+
+/// The results of `frame_count` frames, given each row of `inputs` and the frames that it stays in.
+///
+/// This is a segment tree upside down: a row goes to the few nodes that cover its frames, and each node then passes
+/// its state on to its two children.
+fn over_stays(
+    calls: &Calls,
+    inputs: &Batch,
+    mut stays: Vec<(u32, Range<usize>)>,
+    frame_count: usize,
+) -> Result<Vec<Column>> {
+    let mut levels = Vec::new();
+    while !stays.is_empty() {
+        let (mut rows, mut nodes) = (Vec::new(), Vec::new());
+        stays.retain(|(_, stay)| !stay.is_empty());
+        for (row, stay) in &mut stays {
+            let odd_ends = [(stay.start % 2 == 1).then_some(stay.start), (stay.end % 2 == 1).then(|| stay.end - 1)];
+            for node in odd_ends.into_iter().flatten() {
+                rows.push(*row);
+                nodes.push(node as u32);
+            }
+            *stay = stay.start.div_ceil(2)..stay.end / 2;
+        }
+        levels.push((rows, nodes));
+    }
+    let mut states = calls.start()?;
+    for (height, (rows, nodes)) in levels.into_iter().enumerate().rev() {
+        let width = frame_count.div_ceil(1 << height);
+        let parents = states.take(width.div_ceil(2))?;
+        let inherited = parents.take(&Vec::from_iter((0..width as u32).map(|node| node / 2)))?;
+        states.merge(&Groups::Each((0..width as u32).collect()), width, &inherited)?;
+        states.update(calls, &Groups::Each(nodes), width, &inputs.take(&rows)?)?;
+    }
+    calls.finish(states, frame_count)
 }
 
 /// Gives the results of some frames, in one or more stretches.

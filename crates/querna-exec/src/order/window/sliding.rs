@@ -116,20 +116,20 @@ pub(super) fn pause(workers: &dyn Workers) -> Result<()> {
     workers.run(1, &|_| Ok(()))
 }
 
-/// A state in each slot, and their combination. Nothing is ever subtracted, so floats do not drift.
-pub(super) struct Slots<T, F> {
-    /// Node `n` combines nodes `2n` and `2n + 1`, and the slots are the second half.
+/// A tournament: a score in each slot, and the greatest of them.
+pub(super) struct Slots<T> {
+    /// Node `n` is the greater of nodes `2n` and `2n + 1`, and the slots are the second half.
     nodes: Vec<T>,
-    combine: F,
 }
 
-impl<T: Copy + Default, F: Fn(T, T) -> T> Slots<T, F> {
-    /// The order of its operands must not matter to `combine`.
-    pub fn new(combine: F) -> Self {
-        Self { nodes: vec![T::default(); 2], combine }
+impl<T: Copy + Default> Default for Slots<T> {
+    fn default() -> Self {
+        Self { nodes: vec![T::default(); 2] }
     }
+}
 
-    pub fn set(&mut self, slot: u32, state: T) {
+impl<T: Copy + Default + Ord> Slots<T> {
+    pub fn set(&mut self, slot: u32, score: T) {
         while slot as usize >= self.nodes.len() / 2 {
             let (slots, mut nodes) = (self.nodes.len() / 2, vec![T::default(); 2 * self.nodes.len()]);
             nodes[2 * slots..3 * slots].copy_from_slice(&self.nodes[slots..]);
@@ -137,7 +137,7 @@ impl<T: Copy + Default, F: Fn(T, T) -> T> Slots<T, F> {
             (1..2 * slots).rev().for_each(|node| self.refresh(node));
         }
         let mut node = self.nodes.len() / 2 + slot as usize;
-        self.nodes[node] = state;
+        self.nodes[node] = score;
         while node > 1 {
             node /= 2;
             self.refresh(node);
@@ -145,10 +145,10 @@ impl<T: Copy + Default, F: Fn(T, T) -> T> Slots<T, F> {
     }
 
     fn refresh(&mut self, node: usize) {
-        self.nodes[node] = (self.combine)(self.nodes[2 * node], self.nodes[2 * node + 1]);
+        self.nodes[node] = self.nodes[2 * node].max(self.nodes[2 * node + 1]);
     }
 
-    pub fn total(&self) -> T {
+    pub fn greatest(&self) -> T {
         self.nodes[1]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Type};
+use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Type, aggregates};
 use querna_parser::tree::Ident;
 use querna_plan::{Frame, FrameBound, FrameUnit};
 
@@ -122,7 +122,7 @@ impl Term {
     pub(super) fn is_per_row(&self) -> bool {
         match &self.0.form {
             Form::Column(_) | Form::Over { .. } => true,
-            Form::Call(name) | Form::DistinctCall(name) if function::is_aggregate(name) => false,
+            Form::Call(name) | Form::DistinctCall(name) if aggregates::is_aggregate(name) => false,
             Form::Call(name) if function::WINDOW_FUNCTIONS.contains(&name.as_str()) => true,
             Form::Filter => self.0.args.first().is_some_and(Term::is_per_row),
             _ => self.0.args.iter().any(Term::is_per_row),
@@ -220,7 +220,7 @@ impl Binder<'_> {
 
     fn named_call(&mut self, name: &str, args: &[Term], distinct: bool, sight: &Sight) -> Result<Expr> {
         let name = if name == "len" && args.is_empty() { "count" } else { name };
-        let is_aggregate = function::is_aggregate(name);
+        let is_aggregate = aggregates::is_aggregate(name);
         if !is_aggregate && !function::WINDOW_FUNCTIONS.contains(&name) {
             return self.terms(args, sight).and_then(|args| self.scalar(name, args));
         }

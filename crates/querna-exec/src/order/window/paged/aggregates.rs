@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray, UInt32Array};
 use arrow::compute::SortOptions;
-use arrow::datatypes::DataType;
-use querna_expr::{Aggregate, AggregateFunction, Batch, Column, Evaluator, Expr, Op, Scalar, Symbol};
+use querna_expr::aggregates::{Pick, State};
+use querna_expr::{Aggregate, Batch, Column, Evaluator, Expr, Op, Scalar, SortKey, Symbol, Type};
 use querna_plan::{Frame, FrameBound, FrameUnit};
 use querna_source::{Error, Result};
 
 use super::Pages;
-use super::pyramid::Merged;
+use super::merged::Merged;
 use crate::aggregate::Calls;
 use crate::execution::run;
 use crate::order::ordered_bytes;
@@ -24,24 +24,32 @@ pub(super) enum Method {
     Whole,
     Merge(Calls),
     /// The result is one row's value, which is found as the least of some keys.
-    Pick,
+    Pick(Picked),
     /// Reads the rows that a page's frames cover, and goes on as in memory.
     Surroundings,
+}
+
+pub(super) struct Picked {
+    value: Expr,
+    order: Vec<SortKey>,
+    pick: Pick,
 }
 
 impl Method {
     /// None if the call needs about all of the partition in memory.
     pub(super) fn of(call: &Aggregate, Frame { unit, start, end }: &Frame, is_ordered: bool) -> Result<Option<Self>> {
-        use AggregateFunction::*;
         let is_edge = |bound: &FrameBound| match bound {
             FrameBound::Unbounded => true,
             FrameBound::Current => *unit == FrameUnit::Range && !is_ordered,
             FrameBound::At(_) => false,
         };
-        let calls = Calls::new([call], false, &|_| false)?;
-        Ok(Some(match call.function {
+        let calls = Calls::of_frames(call)?;
+        Ok(Some(match call.state()? {
             _ if is_edge(start) && is_edge(end) => Self::Whole,
-            First | Last | AnyValue | ArgMin | ArgMax if !call.distinct => Self::Pick,
+            // A row that comes again cannot be the first.
+            State::OneRow { value, order, pick } if pick != Pick::Last || !call.drops_repeats() => {
+                Self::Pick(Picked { value, order, pick })
+            }
             _ if calls.can_merge() => Self::Merge(calls),
             _ if is_edge(start) || is_edge(end) => return Ok(None),
             _ => Self::Surroundings,
@@ -66,7 +74,7 @@ impl Method {
                 let (merged, frames) = (Merged::new(pages.clone(), calls, Box::new(inputs))?, frames()?);
                 Ok(Box::new(move |layout, places| merged.of(&frames.of(layout, places)?)))
             }
-            Self::Pick => pick(pages, layout, call, frames()?),
+            Self::Pick(picked) => pick(pages, layout, call, picked, frames()?),
             Self::Surroundings => Ok(surroundings(pages.clone(), call.clone(), frame.clone(), frames()?)),
         }
     }
@@ -92,15 +100,12 @@ fn surroundings(pages: Arc<Pages>, call: Aggregate, frame: Frame, frames: Frames
 }
 
 /// Gives each row that counts a key that ends in its place, and finds each frame's least or greatest.
-fn pick(pages: &Arc<Pages>, layout: &Layout, call: &Aggregate, frames: Frames) -> Result<Prepared> {
-    use AggregateFunction::*;
-    let by = call.args.get(1).map(|by| (by.clone(), SortOptions::new(call.function == ArgMax, false)));
-    let given = call.order.iter().map(|key| (key.expr.clone(), SortOptions::new(key.descending, key.nulls_first)));
-    let (mut exprs, mut options): (Vec<_>, Vec<_>) = by.into_iter().chain(given).unzip();
+fn pick(pages: &Arc<Pages>, layout: &Layout, call: &Aggregate, picked: Picked, frames: Frames) -> Result<Prepared> {
+    let (mut exprs, mut options): (Vec<_>, Vec<_>) =
+        picked.order.iter().map(|key| (key.expr.clone(), key.options())).unzip();
     options.push(SortOptions::default());
-    let required = call.args.iter().filter(|_| !matches!(call.function, First | Last));
     let is_present = |arg: &Expr| Expr::boolean(Op::Not, vec![Expr::boolean(Op::IsNull, vec![arg.clone()])]);
-    exprs.push(Expr::all(required.map(is_present).chain(call.filter.clone())));
+    exprs.push(Expr::all(call.required().map(is_present).chain(call.filter.clone())));
 
     let (evaluator, table) = (Evaluator::new(&exprs, &pages.columns)?, pages.table.clone());
     let keys = move |places: Range<usize>| {
@@ -114,10 +119,8 @@ fn pick(pages: &Arc<Pages>, layout: &Layout, call: &Aggregate, frames: Frames) -
         });
         Ok(Batch::new(vec![Column::Flat(Arc::new(keys.collect::<BinaryViewArray>()))], places.len()))
     };
-    let key = Expr::column(&Symbol::new("key", DataType::BinaryView));
-    let extreme = Aggregate::call(if call.function == Last { "max" } else { "min" }, vec![key])?;
-    let merged = Merged::new(pages.clone(), Calls::new(&extreme, false, &|_| false)?, Box::new(keys))?;
-    let values = layout.values(&pages.context, &call.args[0])?;
+    let merged = Merged::new(pages.clone(), aggregates::extreme_key(Type::Blob, picked.pick)?, Box::new(keys))?;
+    let values = layout.values(&pages.context, &picked.value)?;
     Ok(Box::new(move |layout, places| {
         let keys = merged.of(&frames.of(layout, places)?)?.to_array()?;
         let place = |key: Option<&[u8]>| Some(u32::from_le_bytes(*key?.last_chunk()?));

@@ -4,8 +4,8 @@
 //! partition, so ranks and frames come out as they do in memory, and a call reads whatever other rows it needs.
 
 mod aggregates;
+mod merged;
 mod pages;
-mod pyramid;
 
 use std::sync::Arc;
 

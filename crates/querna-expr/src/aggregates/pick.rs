@@ -1,0 +1,133 @@
+//! Aggregates that take their result from one row of a group.
+
+use std::sync::Arc;
+
+use super::formula::{is_present, named, typed_value};
+use super::function::the_value;
+use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Pick, SortKey, Splitter, State};
+use crate::function::{Call, define};
+use crate::{Error, Expr, Result};
+
+pub(super) const ENTRIES: &[Entry] = &[
+    define("any_value", "x", "Some value that is not NULL.", |call| bind(AnyValue, call.arity(1..=1)?)),
+    define("first arbitrary", "x", "The value in the first row.", |call| bind(End(Pick::First), call.arity(1..=1)?)),
+    define("last", "x", "The value in the last row.", |call| bind(End(Pick::Last), call.arity(1..=1)?)),
+    define("arg_min argmin min_by", "x, by[, n]", "`x` in the row where `by` is least.", |call| by_other(call, false)),
+    define("arg_max argmax max_by", "x, by[, n]", "`x` in the row where `by` is greatest.", |call| {
+        by_other(call, true)
+    }),
+];
+
+fn bind(function: impl AggregateFunction + 'static, call: Call) -> Result<Formula> {
+    let (call, data_type) = typed_value(call)?;
+    Formula::plain(function, call, data_type)
+}
+
+fn by_other(call: Call, descending: bool) -> Result<Formula> {
+    match &call.args[..] {
+        [value, by, count] => best(value, by, descending, count),
+        _ => bind(ByOther { descending }, call.arity(2..=2)?),
+    }
+}
+
+/// A list of `value` in the `count` rows where `by` is least or greatest.
+pub(super) fn best(value: &Expr, by: &Expr, descending: bool, count: &Expr) -> Result<Formula> {
+    let count = count.constant().filter(|count| count.data_type().is_integer() && count.stored_integer() > Some(0));
+    let count = count.ok_or_else(|| Error::Type("the number of values to keep must be a positive constant".into()))?;
+    let (filter, order) =
+        (Expr::all([value, by].map(is_present)), SortKey { expr: by.clone(), descending, nulls_first: false });
+    let all = Aggregate { filter: Some(filter), order: vec![order], ..named("list", vec![value.clone()])? };
+    Formula::of(|parts| Expr::call("list_slice", vec![parts.push(all), Expr::literal(1), Expr::literal(count)]))
+}
+
+impl Aggregate {
+    /// `any_value(value)`, in the value's own type.
+    pub fn any_value(value: Expr) -> Self {
+        let data_type = value.data_type.clone();
+        Self::new(Arc::new(AnyValue), vec![value], data_type)
+    }
+
+    /// `first(value)`, in the value's own type.
+    pub fn first(value: Expr) -> Self {
+        Self { function: Arc::new(End(Pick::First)), ..Self::any_value(value) }
+    }
+}
+
+/// What holds of all of these.
+fn traits() -> AggregateTraits {
+    AggregateTraits {
+        depends_on_order: true,
+        ignores_repeats: true,
+        picks_a_value: true,
+        has_value_for_any_row: true,
+        keeps_units: true,
+        ..AggregateTraits::default()
+    }
+}
+
+struct AnyValue;
+
+impl AggregateFunction for AnyValue {
+    fn name(&self) -> &str {
+        "any_value"
+    }
+
+    fn state(&self, call: &Aggregate) -> Result<State> {
+        let pick = if call.order.is_empty() { Pick::Any } else { Pick::First };
+        Ok(State::OneRow { value: call.args[0].clone(), order: call.order.clone(), pick })
+    }
+
+    fn traits(&self) -> AggregateTraits {
+        traits()
+    }
+
+    fn of_one_row(&self, call: &Aggregate) -> Option<Expr> {
+        the_value(call)
+    }
+
+    fn split(&self, call: &Aggregate, splitter: &mut dyn Splitter) -> Option<Expr> {
+        Some(splitter.stage(call.clone(), Arc::new(Self)))
+    }
+}
+
+/// `first` or `last`.
+struct End(Pick);
+
+impl AggregateFunction for End {
+    fn name(&self) -> &str {
+        if self.0 == Pick::Last { "last" } else { "first" }
+    }
+
+    fn state(&self, call: &Aggregate) -> Result<State> {
+        Ok(State::OneRow { value: call.args[0].clone(), order: call.order.clone(), pick: self.0 })
+    }
+
+    fn traits(&self) -> AggregateTraits {
+        AggregateTraits { sees_nulls: true, ignores_repeats: self.0 != Pick::Last, ..traits() }
+    }
+
+    fn of_one_row(&self, call: &Aggregate) -> Option<Expr> {
+        the_value(call)
+    }
+}
+
+/// `arg_min` or `arg_max`.
+struct ByOther {
+    descending: bool,
+}
+
+impl AggregateFunction for ByOther {
+    fn name(&self) -> &str {
+        if self.descending { "arg_max" } else { "arg_min" }
+    }
+
+    fn state(&self, call: &Aggregate) -> Result<State> {
+        let by = SortKey { expr: call.args[1].clone(), descending: self.descending, nulls_first: false };
+        let order = [by].into_iter().chain(call.order.iter().cloned()).collect();
+        Ok(State::OneRow { value: call.args[0].clone(), order, pick: Pick::First })
+    }
+
+    fn traits(&self) -> AggregateTraits {
+        traits()
+    }
+}
