@@ -58,8 +58,11 @@ OPERATORS = {
     "unnest": "SELECT sum(strlen(l[n])) FROM (SELECT [s, s] AS l, unnest([1, 2]) AS n FROM t)",
     "projection": "SELECT sum(strlen(repeat(left(s, 20), 1000 + k % 2))) FROM t WHERE k < 50000",
     "shared subquery": f"WITH w AS MATERIALIZED (SELECT s FROM t) {ALL} (FROM w UNION ALL FROM w)",
-    "recursion": f"""WITH RECURSIVE w(s, n) AS (SELECT s, 0 FROM t UNION SELECT s, 1 FROM w WHERE s < '1')
-        {ALL} w""",
+    "recursion": f"WITH RECURSIVE w(s, n) AS (SELECT s, 0 FROM t UNION ALL SELECT s, 1 FROM w WHERE n = 0) {ALL} w",
+    "unspillable list": "SELECT len(list(s)) FROM t",
+    "unspillable text": "SELECT strlen(string_agg(s)) FROM t",
+    "unspillable frame": f"{ALL} (SELECT quantile_disc(s, 0.5) OVER (ORDER BY r) AS s FROM t)",
+    "unspillable recursion": f"WITH RECURSIVE w(s) AS (SELECT s FROM t UNION FROM w) {ALL} w",
 }
 EXPORTS = {
     "t.parquet": "FORMAT parquet",
@@ -88,14 +91,14 @@ class Shell:
     command: list[str]
     folder: Path
 
-    def peak_bytes(self, sql: str, limit: int) -> int:
-        """A child starts with its parent's peak, which is small here."""
+    def peak_bytes(self, sql: str, limit: int, may_be_refused: bool = False) -> int:
+        """A child starts with its parent's peak, which is small here. Only what cannot spill may be refused."""
         command = [*self.command, "--memory-limit", f"{limit}B", "-c", sql]
         with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
             message = child.stderr.read().decode() if child.stderr else ""
             _, status, usage = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode:
+        if child.returncode and not (may_be_refused and "than memory_limit" in message):
             raise RuntimeError(message.strip() or f"exit status {child.returncode}")
         return usage.ru_maxrss * 1024
 
@@ -145,7 +148,7 @@ def peaks(shell: Shell, limit: int, only: list[str]) -> int:
                 (shell.folder / "out").mkdir()
             began = time.perf_counter()
             try:
-                ratio = shell.peak_bytes(jobs[name], limit) / limit
+                ratio = shell.peak_bytes(jobs[name], limit, "unspillable" in name) / limit
                 outcome = f"{ratio:5.2f} of the limit, in {time.perf_counter() - began:5.1f} s"
             except RuntimeError as error:
                 ratio, outcome = float("inf"), str(error)

@@ -1,6 +1,5 @@
 //! `query`: the shell of querna.
 
-mod allocator;
 mod arguments;
 mod commands;
 mod failure;
@@ -23,7 +22,7 @@ use crate::failure::ShellError;
 use crate::shell::{Shell, Stop};
 
 fn main() -> ExitCode {
-    allocator::keep_freed_memory();
+    querna_allocator::keep_freed_memory();
     let arguments = Arguments::parse();
     let session = querna::Session::new();
     for (name, value) in arguments.settings() {

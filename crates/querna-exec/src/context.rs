@@ -10,7 +10,7 @@ use querna_source::{Error, Result, Workers};
 
 use crate::cancel::{Cancel, Stops};
 use crate::engine::{Engine, Settings};
-use crate::memory::Reservation;
+use crate::memory::{Account, Reservation};
 use crate::meter::Meter;
 use crate::scheduler::{Clock, Queue, contain_panic};
 
@@ -49,6 +49,7 @@ impl Progress {
 pub(crate) struct Context {
     pub(crate) engine: Engine,
     pub(crate) queue: Arc<Queue>,
+    pub(crate) account: Arc<Account>,
     pub(crate) clock: Clock,
     pub(crate) cancel: Cancel,
     pub(crate) stops: Stops,
@@ -60,16 +61,23 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(engine: Engine) -> Self {
+        let cancel = Cancel::default();
         Self {
+            account: account(&engine, &cancel, &Stops::default()),
             queue: Queue::new(engine.scheduler(), engine.settings().schedule_seed),
             engine,
             clock: Clock::default(),
-            cancel: Cancel::default(),
+            cancel,
             stops: Stops::default(),
             warnings: Warnings::default(),
             progress: Progress::default(),
             meter: Meter::default(),
         }
+    }
+
+    /// Gives a query that has not started more ways to be stopped.
+    pub(crate) fn stopped_by(self, stops: Stops) -> Self {
+        Self { account: account(&self.engine, &self.cancel, &stops), stops, ..self }
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -86,7 +94,7 @@ impl Context {
     }
 
     pub(crate) fn check_cancelled(&self) -> Result<()> {
-        if self.cancel.is_cancelled() { Err(Error::Cancelled) } else { self.stops.check() }
+        check_stopped(&self.cancel, &self.stops)
     }
 
     /// What ends this query's work at a checkpoint, once the query is stopped.
@@ -102,7 +110,7 @@ impl Context {
 
     /// An empty share of the memory budget. `operator` is for the error when it runs out.
     pub(crate) fn reserve(&self, operator: &'static str) -> Reservation {
-        Reservation::new(self.engine.budget().clone(), operator)
+        Reservation::new(self.account.clone(), operator)
     }
 
     /// Applies `task` to each item in parallel, keeping their order.
@@ -115,6 +123,15 @@ impl Context {
     }
 }
 
+fn check_stopped(cancel: &Cancel, stops: &Stops) -> Result<()> {
+    if cancel.is_cancelled() { Err(Error::Cancelled) } else { stops.check() }
+}
+
+fn account(engine: &Engine, cancel: &Cancel, stops: &Stops) -> Arc<Account> {
+    let (cancel, stops) = (cancel.clone(), stops.clone());
+    Account::new(engine.budget().clone(), move || check_stopped(&cancel, &stops))
+}
+
 impl Workers for Context {
     fn threads(&self) -> usize {
         self.engine.threads()
@@ -123,6 +140,7 @@ impl Workers for Context {
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
         self.queue.run_tasks(&self.clock, tasks, &|index| {
             self.check_cancelled()?;
+            self.account.note_progress();
             self.meter.time(|| task(index))
         })
     }

@@ -30,7 +30,7 @@ pub struct Settings {
     /// The most rows in a batch. The default keeps a few columns in the second-level cache. Measured on TPC-H in
     /// memory: half of it is 19% slower, and twice it no faster.
     pub batch_rows: usize,
-    /// The bytes that all running queries' operators may hold, or else 80% of what the machine or container has.
+    /// The bytes that all running queries' operators may hold, or else most of what the process may have.
     pub memory_limit: Option<usize>,
     /// Where operators spill what does not fit, or else the system's temporary folder.
     pub temp_directory: Option<PathBuf>,
@@ -69,6 +69,8 @@ type DeviceState = Arc<OnceLock<Arc<dyn Any + Send + Sync>>>;
 struct Shared {
     settings: Settings,
     budget: Arc<Budget>,
+    /// As many of the settings' threads as there is memory for.
+    threads: usize,
     scheduler: Arc<Scheduler>,
     device_state: DeviceState,
 }
@@ -92,12 +94,13 @@ impl Engine {
         }
         let budget =
             earlier.map_or_else(|| Budget::new(memory_limit), |earlier| earlier.budget.with_limit(memory_limit));
+        let threads = threads.min(budget.most_threads());
         let scheduler = match earlier {
-            Some(earlier) if earlier.settings.threads == threads => earlier.scheduler.clone(),
+            Some(earlier) if earlier.threads == threads => earlier.scheduler.clone(),
             _ => Arc::new(Scheduler::new(threads)),
         };
         let device_state = earlier.map(|earlier| earlier.device_state.clone()).unwrap_or_default();
-        Ok(Self(Arc::new(Shared { settings, budget: Arc::new(budget), scheduler, device_state })))
+        Ok(Self(Arc::new(Shared { settings, budget: Arc::new(budget), threads, scheduler, device_state })))
     }
 
     /// The settings that it was made with.
@@ -110,8 +113,18 @@ impl Engine {
         self.0.budget.used()
     }
 
+    /// Notes what the session's tables hold, which the default limit leaves room for.
+    pub fn set_table_bytes(&self, bytes: usize) {
+        self.0.budget.set_table_bytes(bytes);
+    }
+
+    /// Fails if the process is running out of memory, as a result grows by about so many bytes.
+    pub fn admit_result(&self, bytes: usize) -> Result<()> {
+        self.0.budget.admit_result(bytes)
+    }
+
     pub(crate) fn threads(&self) -> usize {
-        self.0.settings.threads
+        self.0.threads
     }
 
     pub(crate) fn scheduler(&self) -> &Scheduler {

@@ -38,6 +38,8 @@ mod physical;
 mod pipeline;
 mod query;
 mod recursion;
+#[cfg(test)]
+mod refusal_tests;
 mod scan;
 mod scheduler;
 mod spill;

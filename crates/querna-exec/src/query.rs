@@ -32,9 +32,8 @@ impl Engine {
 
 impl Query {
     /// Gives the query more ways to be stopped.
-    pub fn stopped_by(mut self, stops: Stops) -> Self {
-        self.context.stops = stops;
-        self
+    pub fn stopped_by(self, stops: Stops) -> Self {
+        Self { context: self.context.stopped_by(stops), ..self }
     }
 
     /// What it is to run.
@@ -74,7 +73,7 @@ impl Query {
 
     /// Computes the whole result, in order.
     pub fn collect(self) -> Result<Vec<Batch>> {
-        self.context.guard(|| self.start()?.collect(&self.context))
+        self.context.guard(|| self.start()?.collect_result(&self.context))
     }
 
     /// Runs the blocking operators, and computes the rest as it is read.

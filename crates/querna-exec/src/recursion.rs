@@ -6,8 +6,8 @@ use querna_source::{ColumnStatistics, Result};
 use crate::context::Context;
 use crate::keys::{Encoder, Grouper, KeyColumn};
 use crate::memory::Reservation;
-use crate::pipeline::{BatchStream, Pipeline};
-use crate::spill::{Keeper, Store};
+use crate::pipeline::{BatchStream, Consumer, Pipeline};
+use crate::spill::{Store, StoreBuilder};
 
 const OPERATOR: &str = "a recursive CTE";
 
@@ -55,13 +55,15 @@ impl Recursion {
 
     fn keep_unseen(&mut self, round: Pipeline) -> Result<Store> {
         let Some(seen) = &mut self.seen else { return Store::collect(&self.context, round, OPERATOR) };
-        let mut unseen = Keeper::new(&self.context, round.columns.clone(), OPERATOR);
+        let builder = StoreBuilder::new(&self.context, round.columns.clone(), OPERATOR);
+        let mut unseen = builder.start()?;
         for batch in BatchStream::new(&self.context, round, None) {
             let batch = batch?;
+            self.memory.resize(seen.memory_size() + seen.growth_bytes(batch.rows))?;
             let is_new = seen.first_sightings(&batch.columns, batch.rows)?;
-            unseen.push(&batch.filter(&is_new)?)?;
+            builder.consume(&mut unseen, 0, batch.filter(&is_new)?)?;
             self.memory.resize(seen.memory_size())?;
         }
-        Ok(unseen.finish())
+        builder.finish(vec![unseen])
     }
 }

@@ -7,7 +7,7 @@ use std::task::{Poll, Waker};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 use parking_lot::Mutex;
-use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather, integers_within};
+use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather, integers_within, size};
 use querna_plan::compared_range;
 use querna_source::{Cursor, Morsels, Offsets, Result, ScanRequest, Span};
 
@@ -37,12 +37,13 @@ pub(crate) fn scan(
     cutoff: Option<Cutoff>,
 ) -> Result<Pipeline> {
     let read: Vec<_> = scan.columns.iter().map(|(_, symbol)| symbol.clone()).collect();
+    let fixed_bytes = read.iter().filter_map(|column| size::gathered(&column.data_type().physical())).sum();
     let morsels = scan.source.clone().scan(ScanRequest {
         columns: scan.columns.clone(),
         filters: scan.conditions.iter().cloned().chain(key_filters.iter().flat_map(KeyFilter::hints)).collect(),
         limit: scan.limit,
         weighted: scan.weighted,
-        batch_rows: context.settings().batch_rows,
+        batch_rows: size::rows_in_batch(fixed_bytes, context.settings().batch_rows),
         threads: context.threads(),
     })?;
     context.meter.watch(&morsels);
@@ -63,7 +64,7 @@ pub(crate) fn scan(
     }
     let (width, output_positions) = (read.len(), positions(&output, &read)?);
     let scanner = Scanner { morsels, read_order, width, output: output_positions, tests, trained: Mutex::default() };
-    Ok(Pipeline::new(output, scanner))
+    Ok(Pipeline::new(output, scanner).bounded())
 }
 
 struct Scanner {

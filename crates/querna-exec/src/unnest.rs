@@ -2,12 +2,12 @@
 
 use arrow::array::UInt32Array;
 use arrow::compute::take;
-use querna_expr::{Batch, Column, Evaluator, Expr, Lists, Symbol};
+use querna_expr::{Batch, Column, Evaluator, Expr, Lists, Symbol, size};
 use querna_source::Result;
 
 use crate::columns::{pick, positions};
 use crate::context::Context;
-use crate::pipeline::{Pipeline, Transform};
+use crate::pipeline::{Pipeline, Transform, is_costly_to_gather, row_sizes};
 
 /// Gives those of `wanted` that are columns of `input`, and then the items of each list.
 pub(crate) fn unnest(
@@ -24,7 +24,7 @@ pub(crate) fn unnest(
         batch_rows: context.settings().batch_rows,
         current: None,
     };
-    Ok(input.then([wanted, items].concat(), step))
+    Ok(input.bounded_for(&step.lists).then([wanted, items].concat(), step).bounded())
 }
 
 struct Unnest {
@@ -37,6 +37,8 @@ struct Unnest {
 struct Current {
     batch: Batch,
     lists: Vec<Lists>,
+    /// The bytes of each row of `batch`, if copies of them may be too large for a batch.
+    row_bytes: Option<Vec<usize>>,
     /// The next row, and the next place in its lists.
     row: usize,
     place: usize,
@@ -50,18 +52,27 @@ impl Transform for Unnest {
     fn push(&mut self, batch: Batch) -> Result<Batch> {
         let open = |column: Column| Lists::of(&column.to_array()?);
         let lists = self.lists.evaluate(&batch)?.into_iter().map(open).collect::<Result<_, _>>()?;
-        self.current = Some(Current { batch: pick(&batch, &self.kept), lists, row: 0, place: 0 });
+        let batch = pick(&batch, &self.kept);
+        let all_rows = || Vec::from_iter(0..batch.rows as u32);
+        let is_costly = is_costly_to_gather(&batch.columns, self.batch_rows);
+        let row_bytes = is_costly.then(|| row_sizes(&batch.columns, &all_rows()));
+        self.current = Some(Current { batch, row_bytes, lists, row: 0, place: 0 });
         Ok(Batch::default())
     }
 
     fn resume(&mut self) -> Result<Option<Batch>> {
         self.current.take_if(|current| current.row == current.batch.rows);
-        let Some(Current { batch, lists, row, place }) = &mut self.current else { return Ok(None) };
+        let Some(Current { batch, row_bytes, lists, row, place }) = &mut self.current else { return Ok(None) };
 
         let (mut rows, mut places) = (Vec::new(), Vec::new());
-        while *row < batch.rows && rows.len() < self.batch_rows {
+        let mut free_bytes = size::BATCH_BYTES;
+        while *row < batch.rows && rows.len() < self.batch_rows && free_bytes > 0 {
             let longest = lists.iter().map(|list| list.row(*row).len()).max().unwrap_or(0);
-            let end = longest.min(*place + self.batch_rows - rows.len());
+            let mut end = longest.min(*place + self.batch_rows - rows.len());
+            if let Some(bytes) = row_bytes.as_ref().map(|row_bytes| row_bytes[*row].max(1)) {
+                end = end.min(*place + free_bytes.div_ceil(bytes));
+                free_bytes = free_bytes.saturating_sub((end - *place) * bytes);
+            }
             places.extend(*place..end);
             rows.resize(places.len(), *row as u32);
             (*row, *place) = if end == longest { (*row + 1, 0) } else { (*row, end) };

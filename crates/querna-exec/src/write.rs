@@ -11,7 +11,7 @@ use crate::execution::run;
 use crate::memory::columns_bytes;
 use crate::pipeline::BatchStream;
 use crate::pipeline::Pipeline;
-use crate::spill::{Store, Table};
+use crate::spill::{NumberedStore, Store};
 
 const OPERATOR: &str = "a writer";
 /// A sink may always hold this much: to flush sooner would fill a file with tiny parts.
@@ -45,7 +45,7 @@ pub(crate) fn write(context: &Context, mut rows: Pipeline, sink: Box<dyn Sink>) 
         if store.is_spilled() {
             let count = store.rows() as u64;
             context.warnings.extend(sink.warnings());
-            return sink.finish_from(Table::new(store), context).map(|()| count);
+            return sink.finish_from(NumberedStore::new(store), context).map(|()| count);
         }
         rows = store.clone().into_pipeline(context);
         _kept = store;
@@ -87,7 +87,7 @@ impl Runner for Context {
     fn distinct(&self, table: &Arc<dyn Source>, column: usize) -> Result<Arc<dyn Source>> {
         let (rows, all) = scan(table);
         let values = sorted(rows.aggregate(vec![passed(&all[column])], Vec::new()), &all[column..=column]);
-        Ok(Table::new(Store::collect(self, run(self, &values)?, OPERATOR)?))
+        Ok(NumberedStore::new(Store::collect(self, run(self, &values)?, OPERATOR)?))
     }
 
     fn arrange(

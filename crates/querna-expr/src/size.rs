@@ -31,6 +31,14 @@ pub fn of_type(data_type: &DataType) -> Option<usize> {
     }
 }
 
+/// The bytes that gathering one value of a type copies, unless they vary. Of a text, only its view is copied.
+pub fn gathered(data_type: &DataType) -> Option<usize> {
+    match data_type {
+        DataType::Utf8View | DataType::BinaryView => Some(size_of::<u128>()),
+        other => of_type(other),
+    }
+}
+
 /// The bytes of all rows of these columns.
 pub fn of_values(columns: &[Column]) -> usize {
     let of_column = |column: &Column| match column {

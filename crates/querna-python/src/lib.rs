@@ -19,9 +19,8 @@ mod session;
 mod stream;
 mod value;
 
-/// The shell's allocator, for this module's own memory only. Python and other modules keep theirs.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+// The shell's allocator, for this module's own memory only. Python and other modules keep theirs.
+use querna_allocator as _;
 
 #[pyo3::pymodule]
 mod _native {

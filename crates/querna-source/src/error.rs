@@ -31,6 +31,14 @@ pub enum Error {
         /// The limit, in bytes.
         limit: usize,
     },
+    /// A result or a table, which the limit does not cover, has brought the process near the most that it may have.
+    #[error(
+        "the result needs more memory than this process may have ({most_bytes} bytes); stream it or COPY it to a file"
+    )]
+    ResultTooLarge {
+        /// What the machine, the control group or a resource limit allows.
+        most_bytes: usize,
+    },
 }
 
 impl Error {

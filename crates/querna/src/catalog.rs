@@ -1,7 +1,7 @@
 //! A session's tables and views.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use querna_sql::{HostFunction, IfTaken, View};
@@ -39,6 +39,8 @@ struct Slot {
 #[derive(Default)]
 pub(crate) struct Entries {
     tables: BTreeMap<String, Slot>,
+    /// Measured when a query first asks, after each change.
+    table_bytes: OnceLock<usize>,
     pub functions: BTreeMap<String, HostFunction>,
 }
 
@@ -49,6 +51,17 @@ impl Entries {
 
     pub fn names(&self) -> Vec<String> {
         self.tables.values().map(|slot| slot.name.clone()).collect()
+    }
+
+    /// About the memory that the tables hold.
+    pub fn table_bytes(&self) -> usize {
+        let bytes = |slot: &Slot| if let Entry::Table(table) = &slot.entry { table.bytes() } else { 0 };
+        *self.table_bytes.get_or_init(|| self.tables.values().map(bytes).sum())
+    }
+
+    fn tables_mut(&mut self) -> &mut BTreeMap<String, Slot> {
+        self.table_bytes.take();
+        &mut self.tables
     }
 
     /// Whether a new entry is to be stored under this name.
@@ -64,7 +77,8 @@ impl Entries {
 
     pub fn create(&mut self, name: &str, entry: Entry, if_taken: IfTaken) -> Result<()> {
         if self.admits(name, if_taken)? {
-            self.tables.insert(name.to_ascii_lowercase(), Slot { name: name.to_owned(), entry, turn: Arc::default() });
+            self.tables_mut()
+                .insert(name.to_ascii_lowercase(), Slot { name: name.to_owned(), entry, turn: Arc::default() });
         }
         Ok(())
     }
@@ -72,7 +86,9 @@ impl Entries {
     pub fn remove(&mut self, name: &str, is_view: bool, if_exists: bool) -> Result<Option<Entry>> {
         let kind = if is_view { "view" } else { "table" };
         match self.get(name).map(Entry::kind) {
-            Some(found) if found == kind => Ok(self.tables.remove(&name.to_ascii_lowercase()).map(|slot| slot.entry)),
+            Some(found) if found == kind => {
+                Ok(self.tables_mut().remove(&name.to_ascii_lowercase()).map(|slot| slot.entry))
+            }
             Some(found) => Err(Error::invalid(format!("\"{name}\" is a {found}, not a {kind}"))),
             None if if_exists => Ok(None),
             None => Err(querna_sql::Error::unknown(kind, name, self.names()).into_public()),
@@ -97,10 +113,10 @@ impl Entries {
         if !name.eq_ignore_ascii_case(new_name) {
             self.admits(new_name, IfTaken::Fail)?;
         }
-        if let Some(slot) = self.tables.remove(&name.to_ascii_lowercase()) {
+        if let Some(slot) = self.tables_mut().remove(&name.to_ascii_lowercase()) {
             let written = if name == new_name { slot.name } else { new_name.to_owned() };
             let slot = Slot { name: written, entry: Entry::Table(table.into()), turn: slot.turn };
-            self.tables.insert(new_name.to_ascii_lowercase(), slot);
+            self.tables_mut().insert(new_name.to_ascii_lowercase(), slot);
         }
         Ok(())
     }

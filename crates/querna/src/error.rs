@@ -61,7 +61,7 @@ pub enum ErrorKind {
     Value,
     /// A file, a server or a device failed, or a path or URL leads outside what a confined session may use.
     Io,
-    /// The query needs more than `memory_limit` allows.
+    /// The query needs more than `memory_limit` allows, or its result more than the process may have.
     OutOfMemory,
     /// A [`CancelToken`](crate::CancelToken) or [`Session::interrupt`](crate::Session::interrupt) stopped the query.
     Cancelled,
@@ -154,7 +154,7 @@ impl IntoPublic for querna_source::Error {
             Self::Misjudged(failure) => return Error { is_misjudged: true, ..failure.into_public() },
             Self::Cancelled => ErrorKind::Cancelled,
             Self::TimedOut(_) => ErrorKind::TimedOut,
-            Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,
+            Self::OutOfMemory { .. } | Self::ResultTooLarge { .. } => ErrorKind::OutOfMemory,
         };
         Error::new(kind, self.to_string())
     }

@@ -258,6 +258,7 @@ impl Session {
             cancel: self.token.as_ref().map(|token| token.cancel.clone()),
             timeout: configuration.timeout.map(|timeout| (Instant::now(), timeout)),
         };
+        configuration.engine.set_table_bytes(self.entries().read().table_bytes());
         let query = configuration.engine.query(plan).stopped_by(stops);
         let followers = self.token.iter().map(|token| &token.activity).chain([&self.shared.activity]);
         let running = Running::new(&query, followers);

@@ -3,6 +3,8 @@
 mod formats;
 #[cfg(unix)]
 mod hierarchies;
+#[cfg(target_os = "linux")]
+mod limits;
 mod manual;
 mod pipes;
 mod plots;

@@ -6,17 +6,24 @@ use std::sync::Arc;
 use querna_expr::{Batch, Column};
 use querna_source::Result;
 
-use super::Spec;
+use super::spec::{MOST_PARTITION_BITS, Spec};
 use crate::keys::{EncodedKeys, PartitionBounds, Partitioning};
-use crate::spill::{SpillFile, Spilled};
+use crate::spill::{SpillFile, Spilled, try_keep};
 
 pub(super) struct Chunk {
-    /// Whether its rows are groups' states, or else the calls' inputs.
-    pub(super) holds_states: bool,
-    /// The input's morsel that it ends in.
-    pub(super) morsel: usize,
+    pub(super) origin: Origin,
+    partition_bits: u32,
     bounds: PartitionBounds,
     place: Place,
+}
+
+/// What a chunk's rows are.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    /// Whether they are groups' states, or else the calls' inputs.
+    pub(super) holds_states: bool,
+    /// The input's morsel that they end in.
+    pub(super) morsel: usize,
 }
 
 enum Place {
@@ -26,27 +33,52 @@ enum Place {
 }
 
 impl Chunk {
-    pub(super) fn new(spec: &Spec, file: &Arc<SpillFile>, keys: EncodedKeys, batch: Batch, bits: u32) -> Result<Self> {
-        let Partitioning { order, bounds } =
-            Partitioning::by_hash(&keys.hashes(spec.context.settings().group_hash), bits);
-        let place = match spec.context.try_keep(&spec.memory, &batch, keys.memory_size()) {
-            Some(batch) if bits == 0 => Place::Memory(keys, batch),
-            Some(batch) => Place::Memory(keys.take(&order), batch.take(&order)?),
-            None => {
-                let write = |rows: &[u32]| {
-                    let mut part = batch.take(rows)?;
-                    part.columns.push(Column::Flat(keys.take(rows).into_array()));
-                    file.write(&part)
-                };
-                let partitions = (0..1 << bits).map(|partition| &order[bounds.of(partition)]);
-                Place::Disk(
-                    partitions
-                        .map(|rows| (!rows.is_empty()).then(|| write(rows)).transpose())
-                        .collect::<Result<_>>()?,
-                )
-            }
+    /// Makes so many bits of partitions. If there are any and it goes to disk, it makes the most, since the estimate
+    /// that chose their number may be far too low.
+    pub(super) fn new(
+        spec: &Spec,
+        file: &Arc<SpillFile>,
+        (keys, batch): (EncodedKeys, Batch),
+        origin: Origin,
+        bits: u32,
+    ) -> Result<Self> {
+        if let Some(batch) = try_keep(&spec.context, &spec.memory, &batch, keys.memory_size()) {
+            return Self::in_memory(spec, keys, batch, origin, bits);
+        }
+        let partition_bits = if bits == 0 { 0 } else { MOST_PARTITION_BITS };
+        let Partitioning { order, bounds } = partition(spec, &keys, partition_bits);
+        let write = |rows: &[u32]| {
+            let mut part = batch.take(rows)?;
+            part.columns.push(Column::Flat(keys.take(rows).into_array()));
+            file.write(&part)
         };
-        Ok(Self { holds_states: false, morsel: 0, bounds, place })
+        let partitions = (0..1 << partition_bits).map(|partition| &order[bounds.of(partition)]);
+        let parts = partitions.map(|rows| (!rows.is_empty()).then(|| write(rows)).transpose());
+        let place = Place::Disk(parts.collect::<Result<_>>()?);
+        Ok(Self { origin, partition_bits, bounds, place })
+    }
+
+    fn in_memory(spec: &Spec, keys: EncodedKeys, batch: Batch, origin: Origin, partition_bits: u32) -> Result<Self> {
+        let Partitioning { order, bounds } = partition(spec, &keys, partition_bits);
+        let place = match partition_bits {
+            0 => Place::Memory(keys, batch),
+            _ => Place::Memory(keys.take(&order), batch.take(&order)?),
+        };
+        Ok(Self { origin, partition_bits, bounds, place })
+    }
+
+    /// A chunk in memory, sorted into more partitions to match those on disk.
+    pub(super) fn refined(self, spec: &Spec, bits: u32) -> Result<Self> {
+        match self.place {
+            Place::Memory(keys, batch) if self.partition_bits < bits => {
+                Self::in_memory(spec, keys, batch, self.origin, bits)
+            }
+            _ => Ok(self),
+        }
+    }
+
+    pub(super) fn partition_bits(&self) -> u32 {
+        self.partition_bits
     }
 
     pub(super) fn is_spilled(&self) -> bool {
@@ -85,4 +117,8 @@ impl Chunk {
             _ => Ok(()),
         }
     }
+}
+
+fn partition(spec: &Spec, keys: &EncodedKeys, bits: u32) -> Partitioning {
+    Partitioning::by_hash(&keys.hashes(spec.context.settings().group_hash), bits)
 }

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use querna_expr::Batch;
+use querna_expr::{Batch, Column};
 use querna_source::{Result, Serial};
 
-use super::Spec;
 use super::calls::{Candidates, States};
-use super::chunk::Chunk;
+use super::chunk::{Chunk, Origin};
+use super::spec::Spec;
 use crate::concat::concat_batches;
 use crate::keys::{EncodedKeys, Encoder, Grouper};
-use crate::memory::{Reservation, columns_bytes};
-use crate::spill::{SpillFile, compact};
+use crate::memory::{Reservation, compact};
+use crate::pipeline::fitting_slices;
+use crate::spill::SpillFile;
 
 /// A table of this many groups, or as many rows of a column, still fits the second-level cache. Measured: a quarter of
 /// it is 1.7 times as slow at 50,000 groups, and four times it 1.6 times at 4 million.
@@ -21,9 +22,10 @@ const CHUNK_ROWS: usize = 1 << 17;
 const USEFUL_REDUCTION: f32 = 1.5;
 
 pub(super) struct Local {
-    spec: Arc<Spec>,
+    pub(super) spec: Arc<Spec>,
     grouper: Grouper,
     states: States,
+    table_memory: Reservation,
     /// How many rows went into `states`.
     aggregated_rows: usize,
     aggregates: bool,
@@ -33,37 +35,36 @@ pub(super) struct Local {
     /// Rows that wait to fill a chunk.
     waiting_keys: EncodedKeys,
     waiting: Vec<Batch>,
-    waiting_bytes: usize,
-    morsel: usize,
+    waiting_origin: Origin,
+    waiting_memory: Reservation,
     chunks: Vec<Chunk>,
     file: Arc<SpillFile>,
-    table_memory: Reservation,
-    /// How large the table, or the waiting rows, may grow.
-    most_bytes: usize,
 }
 
 impl Local {
-    pub(super) fn new(spec: Arc<Spec>, expected_rows: usize) -> Result<Self> {
-        let most_bytes = spec.memory.share() / spec.context.settings().threads / 2;
-        // This bounds a direct array, which has a few slots for each expected row.
-        let expected_rows = expected_rows.min(most_bytes / 64);
-        let candidates = Candidates::of(&spec.calls)
-            .inspect(|_| spec.context.meter.note(|| "a thread kept only candidate rows".into()));
+    pub(super) fn new(spec: Arc<Spec>) -> Result<Self> {
+        // What is set aside is held twice for a moment.
+        let own_part = || spec.memory.part(2 * spec.context.threads());
+        let table_memory = own_part();
+        let expected_rows = spec.expected_rows.min(Grouper::most_expected_rows(table_memory.share()));
+        let candidates = Candidates::of(&spec.calls);
+        if candidates.is_some() {
+            spec.context.meter.note(|| "a thread kept only candidate rows".into());
+        }
         Ok(Self {
             grouper: Grouper::new(spec.encoder.clone(), spec.context.settings().group_hash, expected_rows, 0)?,
             states: spec.calls.start()?,
+            table_memory,
             aggregated_rows: 0,
             aggregates: spec.calls.can_merge(),
             candidates,
             encoder: spec.encoder.clone(),
             waiting_keys: spec.encoder.no_keys(),
             waiting: Vec::new(),
-            waiting_bytes: 0,
-            morsel: 0,
+            waiting_origin: Origin { holds_states: false, morsel: 0 },
+            waiting_memory: own_part(),
             chunks: Vec::new(),
             file: SpillFile::new(&spec.context),
-            table_memory: spec.memory.sibling(),
-            most_bytes,
             spec,
         })
     }
@@ -78,54 +79,73 @@ impl Local {
         self.grouper.len() + self.waiting_keys.len()
     }
 
-    pub(super) fn add(&mut self, morsel: usize, mut batch: Batch) -> Result<()> {
-        let bits = self.spec.partition_bits;
-        batch = self.keep_candidates(batch)?;
-        if batch.rows == 0 {
+    pub(super) fn add(&mut self, morsel: usize, batch: Batch) -> Result<()> {
+        let mut inputs = self.keep_candidates(batch)?;
+        if inputs.rows == 0 {
             return Ok(());
         }
-        let keys: Vec<_> = batch.columns.drain(..self.spec.key_count).collect();
-        if self.aggregates || batch.weights.is_some() {
-            let groups = self.grouper.group(&keys, batch.rows)?;
-            self.states.update(&self.spec.calls, &groups, self.grouper.len(), &batch)?;
-            self.aggregated_rows += batch.rows;
-            if !self.table_fits()? {
-                self.aggregates = self.aggregated_rows as f32 / self.grouper.len() as f32 >= USEFUL_REDUCTION;
-                if !self.aggregates {
-                    self.spec.context.meter.note(|| "a thread gave up its first pass".into());
-                }
-                if self.grouper.lookups_per_group() < USEFUL_REDUCTION {
-                    self.grouper.group_only_neighbours();
-                }
-                self.set_groups_aside(bits)?;
-            }
-            return Ok(());
+        let keys: Vec<_> = inputs.columns.drain(..self.spec.key_count).collect();
+        if self.aggregates || inputs.weights.is_some() {
+            self.aggregate(&keys, &inputs)
+        } else {
+            self.wait(&keys, inputs, Origin { holds_states: false, morsel })
         }
-        let is_full = self.waiting_keys.len() >= CHUNK_ROWS
-            || self.waiting_keys.memory_size() + self.waiting_bytes > self.most_bytes;
-        if is_full || morsel != self.morsel && self.spec.calls.depends_on_order() {
-            self.set_rows_aside(bits)?;
-        }
-        self.morsel = morsel;
-        self.waiting_keys.append(&self.encoder.encode(&keys, batch.rows)?)?;
-        self.waiting_bytes += columns_bytes(&batch.columns);
-        self.waiting.push(batch);
-        Ok(())
     }
 
     pub(super) fn finish(mut self, partition_bits: u32) -> Result<Vec<Chunk>> {
-        // A direct array would otherwise be cleared for groups that never come.
-        self.grouper.group_only_neighbours();
+        self.drop_table();
         self.set_groups_aside(partition_bits)?;
         self.set_rows_aside(partition_bits)?;
         Ok(self.chunks)
     }
 
+    /// The same groups and rows, with their keys as `spec` encodes them.
+    pub(super) fn encoded_by(self, spec: Arc<Spec>) -> Result<Self> {
+        let (old_spec, mut new) = (self.spec.clone(), Self::new(spec)?);
+        for chunk in self.finish(old_spec.partition_bits)? {
+            old_spec.context.check_cancelled()?;
+            for partition in 0..1 << chunk.partition_bits() {
+                chunk.visit(&old_spec, partition, |keys, range, rest| {
+                    let keys = old_spec.encoder.decode(&keys.take_range(range))?;
+                    for mut slice in fitting_slices(Batch::new([keys, rest.columns].concat(), rest.rows)) {
+                        let keys: Vec<_> = slice.columns.drain(..old_spec.key_count).collect();
+                        new.wait(&keys, slice, chunk.origin)?;
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(new)
+    }
+
+    fn aggregate(&mut self, keys: &[Column], inputs: &Batch) -> Result<()> {
+        let groups = self.grouper.group(keys, inputs.rows)?;
+        self.states.update(&self.spec.calls, &groups, self.grouper.len(), inputs)?;
+        self.aggregated_rows += inputs.rows;
+        if self.table_fits() {
+            return Ok(());
+        }
+        let reduction = self.aggregated_rows as f32 / self.grouper.len() as f32;
+        self.aggregates = reduction >= USEFUL_REDUCTION;
+        if !self.aggregates {
+            self.spec.context.meter.note(|| "a thread gave up its first pass".into());
+        }
+        if self.grouper.lookups_per_group() < USEFUL_REDUCTION {
+            self.drop_table();
+        }
+        self.set_groups_aside(self.spec.partition_bits)
+    }
+
     /// Charges for the table, and tells whether it may go on growing.
-    fn table_fits(&mut self) -> Result<bool> {
-        let bytes = self.grouper.memory_size() + self.states.memory_size();
-        self.table_memory.resize(bytes)?;
-        Ok((self.grouper.len() < CHUNK_ROWS || self.grouper.is_direct()) && bytes <= self.most_bytes)
+    fn table_fits(&mut self) -> bool {
+        let fits_cache = self.grouper.len() < CHUNK_ROWS || self.grouper.is_direct();
+        self.table_memory.try_resize(self.grouper.memory_size() + self.states.memory_size()) && fits_cache
+    }
+
+    /// A direct array would otherwise be cleared for groups that never come.
+    fn drop_table(&mut self) {
+        self.grouper.group_only_neighbours();
+        self.table_memory.clear();
     }
 
     /// Drops the rows that no result can come from.
@@ -135,40 +155,48 @@ impl Local {
         let groups = self.grouper.group(keys, batch.rows)?;
         let inputs = Batch::new(inputs.to_vec(), batch.rows);
         let needed = candidates.needed(&self.spec.calls, (&groups, self.grouper.len()), &inputs)?;
-        if !self.table_fits()? {
+        if !self.table_fits() {
             self.candidates = None;
-            self.grouper.group_only_neighbours();
+            self.drop_table();
             self.grouper.take_keys();
-            self.table_memory.resize(0)?;
         }
         // A few rows would otherwise keep the text of the whole batch.
         Ok(compact(batch.filter(&needed)?))
     }
 
+    /// Keeps rows for the next chunk.
+    fn wait(&mut self, keys: &[Column], batch: Batch, origin: Origin) -> Result<()> {
+        let is_later = origin.morsel != self.waiting_origin.morsel && self.spec.calls.depends_on_order();
+        if is_later || origin.holds_states != self.waiting_origin.holds_states {
+            self.set_rows_aside(self.spec.partition_bits)?;
+        }
+        self.waiting_origin = origin;
+        let keys = self.encoder.encode(keys, batch.rows)?;
+        let kept = self.waiting_memory.try_keep(&batch, keys.memory_size());
+        let is_full = kept.is_none() || self.waiting_keys.len() + keys.len() >= CHUNK_ROWS;
+        self.waiting_keys.append(&keys)?;
+        self.waiting.push(kept.unwrap_or(batch));
+        if is_full { self.set_rows_aside(self.spec.partition_bits) } else { Ok(()) }
+    }
+
     fn set_groups_aside(&mut self, bits: u32) -> Result<()> {
-        if self.aggregated_rows == 0 {
+        if std::mem::take(&mut self.aggregated_rows) == 0 {
             return Ok(());
         }
-        self.aggregated_rows = 0;
         let states = self.states.take(self.grouper.len())?;
-        let keys = self.grouper.take_keys();
-        self.set_aside(keys, states, true, bits)
+        let (keys, origin) = (self.grouper.take_keys(), Origin { holds_states: true, ..self.waiting_origin });
+        self.chunks.push(Chunk::new(&self.spec, &self.file, (keys, states), origin, bits)?);
+        Ok(())
     }
 
     fn set_rows_aside(&mut self, bits: u32) -> Result<()> {
-        let batches = std::mem::take(&mut self.waiting);
-        self.waiting_bytes = 0;
-        if batches.is_empty() {
+        if self.waiting.is_empty() {
             return Ok(());
         }
         let keys = std::mem::replace(&mut self.waiting_keys, self.encoder.no_keys());
-        self.set_aside(keys, concat_batches(&Serial, &batches)?, false, bits)
-    }
-
-    fn set_aside(&mut self, keys: EncodedKeys, batch: Batch, holds_states: bool, bits: u32) -> Result<()> {
-        let mut chunk = Chunk::new(&self.spec, &self.file, keys, batch, bits)?;
-        (chunk.holds_states, chunk.morsel) = (holds_states, self.morsel);
-        self.chunks.push(chunk);
+        let rows = concat_batches(&Serial, &std::mem::take(&mut self.waiting))?;
+        self.waiting_memory.clear();
+        self.chunks.push(Chunk::new(&self.spec, &self.file, (keys, rows), self.waiting_origin, bits)?);
         Ok(())
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use querna_expr::Batch;
 use querna_source::Result;
 
-use super::Spec;
 use super::chunk::Chunk;
+use super::spec::{OPERATOR, Spec};
 use crate::keys::Grouper;
 use crate::pipeline::{Batches, Producer, slices};
 
@@ -22,7 +22,7 @@ pub(super) struct Merge {
 
 impl Merge {
     pub(super) fn new(spec: Arc<Spec>, mut chunks: Vec<Chunk>, partition_bits: u32) -> Self {
-        chunks.sort_by_key(|chunk| chunk.morsel);
+        chunks.sort_by_key(|chunk| chunk.origin.morsel);
         if chunks.iter().any(Chunk::is_spilled) {
             spec.context.meter.note(|| format!("spilled into {} parts", 1 << partition_bits));
         }
@@ -40,7 +40,7 @@ impl Producer for Merge {
         let rows = self.chunks.iter().map(|chunk| chunk.rows(partition)).sum::<usize>();
         let mut grouper =
             Grouper::new(encoder.clone(), context.settings().group_hash, rows, rows.min(MOST_PRESIZED_GROUPS))?;
-        let (mut states, mut memory) = (calls.start()?, context.reserve("a group-by"));
+        let (mut states, mut memory) = (calls.start()?, context.reserve(OPERATOR));
         if *key_count == 0 {
             // There is one group even when there are no rows.
             grouper.group(&[], 1)?;
@@ -49,7 +49,7 @@ impl Producer for Merge {
             context.check_cancelled()?;
             chunk.visit(&self.spec, partition, |keys, rows, batch| {
                 let groups = grouper.group_encoded(keys, rows)?;
-                match chunk.holds_states {
+                match chunk.origin.holds_states {
                     true => states.merge(&groups, grouper.len(), &batch)?,
                     false => states.update(calls, &groups, grouper.len(), &batch)?,
                 }
@@ -59,6 +59,11 @@ impl Producer for Merge {
         let groups = grouper.len();
         let results = calls.finish(states, groups)?;
         let result = Batch::new([grouper.into_columns()?, results].concat(), groups);
-        Ok(Box::new(slices(result, context.settings().batch_rows).map(Ok)))
+        // The results take the place of the table, and stay charged until they have been read.
+        let charged = move |batch| {
+            let _charge = &memory;
+            Ok(batch)
+        };
+        Ok(Box::new(slices(result, context.settings().batch_rows).map(charged)))
     }
 }

@@ -14,14 +14,12 @@ use querna_source::Result;
 
 use super::chunk::Chunk;
 use super::merge::Merge;
-use super::{MOST_PARTITIONS, Spec};
+use super::spec::{MOST_PARTITION_BITS, OPERATOR, Spec};
 use crate::keys::{Grouper, Groups, Partitioning};
 use crate::memory::Reservation;
-use crate::pipeline::BatchStream;
-use crate::pipeline::{Batches, Pipeline, Producer};
-use crate::spill::{Keeper, SpillFile, Store, Table};
+use crate::pipeline::{BatchStream, Batches, Consumer, Pipeline, Producer, fitting_slices};
+use crate::spill::{NumberedStore, SpillFile, Store, StoreBuilder};
 
-const OPERATOR: &str = "a group-by";
 /// About what a table adds to a row, if each is a group.
 const BYTES_PER_GROUP: usize = 32;
 
@@ -47,7 +45,7 @@ pub(super) fn finish(output: Vec<Symbol>, merge: Merge) -> Pipeline {
     large.into_iter().fold(fitting, |earlier, partition| {
         let (merge, output, parts) = (merge.clone(), output.clone(), bytes(partition).div_ceil(room));
         earlier.chain(Pipeline::deferred(output.clone(), move || match merge.spec.calls.can_merge() {
-            true => by_hash(&merge, partition, parts.min(MOST_PARTITIONS), &output),
+            true => by_hash(&merge, partition, parts.min(1 << MOST_PARTITION_BITS), &output),
             false => by_groups(&merge, partition, &output),
         }))
     })
@@ -60,16 +58,14 @@ fn by_hash(merge: &Merge, partition: usize, parts: usize, output: &[Symbol]) -> 
     for chunk in &merge.chunks {
         spec.context.check_cancelled()?;
         chunk.visit(spec, partition, |keys, range, batch| {
-            let keys = keys.take(&Vec::from_iter(range.start as u32..range.end as u32));
+            let keys = keys.take_range(range);
             // These hashes agree in the bits that chose the partition, so they are mixed again.
             let part_of = |hash: &u32| ((u64::from(hash.wrapping_mul(0x9E37_79B9)) * parts as u64) >> 32) as usize;
             let hashes = keys.hashes(spec.context.settings().group_hash);
             let Partitioning { order, bounds } = Partitioning::new(hashes.iter().map(part_of), parts);
             for (part, chunks) in divided.iter_mut().enumerate().filter(|(part, _)| !bounds.of(*part).is_empty()) {
                 let rows = &order[bounds.of(part)];
-                let mut own = Chunk::new(spec, &file, keys.take(rows), batch.take(rows)?, 0)?;
-                (own.holds_states, own.morsel) = (chunk.holds_states, chunk.morsel);
-                chunks.push(own);
+                chunks.push(Chunk::new(spec, &file, (keys.take(rows), batch.take(rows)?), chunk.origin, 0)?);
             }
             Ok(())
         })?;
@@ -101,7 +97,7 @@ impl Producer for Fitting {
 }
 
 /// The groups of one partition.
-struct Numbered {
+struct PartitionGroups {
     keys: Batch,
     sizes: Vec<usize>,
     /// The calls' inputs, and then the number of the group.
@@ -109,10 +105,11 @@ struct Numbered {
     memory: Reservation,
 }
 
-fn number(merge: &Merge, partition: usize) -> Result<Numbered> {
+fn number(merge: &Merge, partition: usize) -> Result<PartitionGroups> {
     let (spec, context) = (&merge.spec, &merge.spec.context);
     let types = spec.calls.inputs().iter().map(|input| input.data_type.clone()).chain([Type::UInt32]);
-    let mut rows = Keeper::new(context, types.map(|data_type| Symbol::new("", data_type)).collect(), OPERATOR);
+    let builder = StoreBuilder::new(context, types.map(|data_type| Symbol::new("", data_type)).collect(), OPERATOR);
+    let mut rows = builder.start()?;
     let mut grouper = Grouper::new(spec.encoder.clone(), context.settings().group_hash, 0, 0)?;
     let (mut sizes, mut memory) = (Vec::new(), context.reserve(OPERATOR));
     for chunk in &merge.chunks {
@@ -123,14 +120,19 @@ fn number(merge: &Merge, partition: usize) -> Result<Numbered> {
             numbers.iter().for_each(|&group| sizes[group as usize] += 1);
             memory.resize(grouper.memory_size() + size_of_val(&sizes[..]))?;
             batch.columns.push(Column::Flat(Arc::new(UInt32Array::from(numbers))));
-            rows.push(&batch)
+            fitting_slices(batch).into_iter().try_for_each(|slice| builder.consume(&mut rows, 0, slice))
         })?;
     }
-    Ok(Numbered { keys: Batch::new(grouper.into_columns()?, sizes.len()), sizes, rows: rows.finish(), memory })
+    Ok(PartitionGroups {
+        keys: Batch::new(grouper.into_columns()?, sizes.len()),
+        sizes,
+        rows: builder.finish(vec![rows])?,
+        memory,
+    })
 }
 
 fn by_groups(merge: &Arc<Merge>, partition: usize, output: &[Symbol]) -> Result<Pipeline> {
-    let Numbered { keys, sizes, rows, memory } = number(merge, partition)?;
+    let PartitionGroups { keys, sizes, rows, memory } = number(merge, partition)?;
     let (context, memory) = (&merge.spec.context, Arc::new(memory));
     let most_rows = rows.rows() / rows.parts_needed();
     let is_huge = |group: usize| sizes[group] > most_rows || group == 0 && context.settings().force_spilling;
@@ -158,7 +160,7 @@ fn by_groups(merge: &Arc<Merge>, partition: usize, output: &[Symbol]) -> Result<
         let (mut result, is_huge) = (keys.slice(groups.start, groups.len()), is_huge(groups.start));
         earlier.chain(Pipeline::deferred(output.clone(), move || {
             result.columns.extend(match is_huge {
-                true => spec.calls.of_one_group(&spec.context, &Table::new(rows))?,
+                true => spec.calls.of_one_group(&spec.context, &NumberedStore::new(rows))?,
                 false => in_memory(&spec, rows, groups)?,
             });
             let held = memory.sibling();

@@ -106,7 +106,9 @@ impl Graph<'_> {
 
     /// The pipelines that may start now, each with the depth at which it could have.
     fn ready<'a>(&'a self, state: &'a State) -> impl Iterator<Item = (usize, Depth)> + 'a {
-        let room = if state.has_failed() { 0 } else { self.context.threads().saturating_sub(state.active.len()) };
+        // Pipelines that run at once divide the memory, and would each spill what one alone could keep.
+        let at_once = if self.context.account.is_short() { 1 } else { self.context.threads() };
+        let room = if state.has_failed() { 0 } else { at_once.saturating_sub(state.active.len()) };
         let start_of = |number: usize| {
             self.planned[number].after.iter().try_fold(self.start, |start, &earlier| match state.statuses[earlier] {
                 Status::Ended(end) => Some(start.max(end)),

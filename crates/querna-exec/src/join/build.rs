@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use querna_expr::types::is_stored_as_integer;
-use querna_expr::{Batch, Column, Expr, Scalar, Symbol, integer_bounds};
+use querna_expr::{Batch, Column, Expr, Scalar, Symbol, integer_bounds, size};
 use querna_plan::JoinKey;
 use querna_source::{Error, Result, Workers};
 
@@ -35,6 +35,13 @@ const ALWAYS_LISTED_KEYS: usize = 32;
 /// 48 and 82 ms with 16 rows, 192 and 113 ms with 64.
 const SEARCHED_CHAIN: usize = 32;
 
+/// A row's number in its shard, in the table and in its chain.
+const INDEX_BYTES_PER_ROW: usize = 12;
+/// A key is encoded, sorted by shard and put in the table.
+const KEY_COPIES: usize = 3;
+/// A row's bounds, their order, and the sort that finds it.
+const RANGE_BYTES_PER_ROW: usize = 64;
+
 pub(crate) struct JoinTable {
     pub(super) spec: HashJoin,
     pub(super) rows: usize,
@@ -55,11 +62,12 @@ pub(crate) struct JoinTable {
 }
 
 impl JoinTable {
-    pub(super) fn build(context: &Context, spec: HashJoin, input: Store) -> Result<Self> {
+    /// `memory` has been charged for the work, and keeps what the table needs.
+    pub(super) fn build(context: &Context, spec: HashJoin, input: Store, mut memory: Reservation) -> Result<Self> {
         let given: Vec<_> = spec.right.iter().map(Expr::column).collect();
         let payload_symbols = read_by(given.iter().chain(spec.pair_exprs()), &input.columns);
-        let memory = context.reserve("a join");
-        let (keys, payload) = gather_rows(context, &spec, input, &payload_symbols, &memory)?;
+        let input_memory = input.charge();
+        let (keys, payload) = gather_rows(context, &spec, input, &payload_symbols)?;
         let rows = keys.rows;
         let key_chunks: Vec<_> = slices(keys, CHUNK_ROWS).collect();
         let key_columns =
@@ -71,7 +79,7 @@ impl JoinTable {
             Ok(Chunk { first_row: (number * CHUNK_ROWS) as u32, keys, coded })
         })?;
         let has_null_key = chunks.iter().any(|chunk| chunk.coded.is_some());
-        let index = Index::build(context, chunks, encoder.domain(), spec.needs_only_keys(), &memory)?;
+        let index = Index::build(context, chunks, encoder.domain(), spec.needs_only_keys())?;
         context.meter.note(|| format!("{rows} rows built, {}, {}", encoder.describe(), index.describe()));
 
         let inequalities = spec.residual.as_ref().and_then(|residual| Inequality::pair_in(residual, &payload_symbols));
@@ -81,7 +89,6 @@ impl JoinTable {
                     context.map(&key_chunks, |keys| index.find_rows(&mut encoder.clone(), &keys.columns, keys.rows))?;
                 let right = Batch::new(payload.iter().map(|column| column.slice(0, rows)).collect(), rows);
                 let ranges = Ranges::build(context, inequalities, (&right, &payload_symbols), first_rows.concat())?;
-                memory.grow(ranges.memory_size())?;
                 context.meter.note(|| "ranges searched".into());
                 Some(ranges)
             }
@@ -97,6 +104,9 @@ impl JoinTable {
             }
         }
         let paired = parallel_vec::filled(context, if spec.has_tail() { rows + 1 } else { 0 }, AtomicBool::default)?;
+        drop(input_memory);
+        let ranges_bytes = ranges.as_ref().map_or(0, |ranges| ranges.memory_size());
+        memory.hold_only(&payload, index.memory_size() + ranges_bytes + paired.len())?;
         Ok(Self {
             spec,
             rows,
@@ -111,6 +121,25 @@ impl JoinTable {
             _memory: memory,
         })
     }
+}
+
+/// About the most that building a table over these rows takes, besides a copy of them.
+pub(super) fn index_bytes(spec: &HashJoin, rows: &Store) -> usize {
+    let (mut row_bytes, mut long_keys) = (INDEX_BYTES_PER_ROW, Vec::new());
+    for key in &spec.keys {
+        match size::of_type(&key.right.data_type.physical()) {
+            Some(width) => row_bytes += KEY_COPIES * width,
+            None => long_keys.extend(key.right.symbols()),
+        }
+    }
+    if spec.residual.as_ref().is_some_and(|residual| Inequality::pair_in(residual, &rows.columns).is_some()) {
+        row_bytes += RANGE_BYTES_PER_ROW;
+    }
+    let is_long_key = |&position: &usize| long_keys.contains(&&rows.columns[position]);
+    let long_keys: Vec<_> = (0..rows.columns.len()).filter(is_long_key).collect();
+    // A long key is encoded, and kept. The table has only its hash.
+    let long_key_bytes = if long_keys.is_empty() { 0 } else { 2 * rows.value_bytes(&long_keys) };
+    rows.rows() * row_bytes + long_key_bytes
 }
 
 /// What to tell the probe side about one key column, if anything pays. `bitmap` holds just that column's keys.
@@ -142,13 +171,7 @@ fn summarise(
 }
 
 /// Runs the build side, and gives its keys and its payload.
-fn gather_rows(
-    context: &Context,
-    spec: &HashJoin,
-    input: Store,
-    payload: &[Symbol],
-    memory: &Reservation,
-) -> Result<(Batch, Vec<Column>)> {
+fn gather_rows(context: &Context, spec: &HashJoin, input: Store, payload: &[Symbol]) -> Result<(Batch, Vec<Column>)> {
     let mut exprs: Vec<_> = payload.iter().map(Expr::column).collect();
     let key_positions: Vec<_> = spec.keys.iter().map(|key| crate::columns::intern(&mut exprs, &key.right)).collect();
     let rows = input.rows();
@@ -162,8 +185,7 @@ fn gather_rows(
     }
     let whole = |(position, parts): (usize, Vec<Column>)| {
         let join_parts = if spec.pads_right() && position < payload.len() { concat_with_null } else { concat };
-        let column = join_parts(context, &exprs[position].data_type.physical(), &parts.iter().collect::<Vec<_>>())?;
-        memory.hold(std::slice::from_ref(&column)).map(|()| column)
+        join_parts(context, &exprs[position].data_type.physical(), &parts.iter().collect::<Vec<_>>())
     };
     let workers = <dyn Workers>::unless_few(context, rows, FEW_ROWS);
     let mut columns = workers.map(parts.into_iter().enumerate(), whole)?;

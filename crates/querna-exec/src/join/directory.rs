@@ -9,8 +9,8 @@
 //! ```
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use arrow::buffer::NullBuffer;
 use querna_expr::{Column, gather};
@@ -22,7 +22,6 @@ use querna_source::{Result, Workers};
 use crate::bitmap::Bitmap;
 use crate::context::Context;
 use crate::keys::{ByteKeys, EncodedKeys, Encoder, PartitionBounds, Partitioning, hash_words, mixed_layouts};
-use crate::memory::Reservation;
 use crate::parallel_vec;
 
 /// No row.
@@ -67,6 +66,7 @@ impl Chunk {
 
 pub(super) struct Index {
     directory: Directory,
+    directory_bytes: usize,
     /// The next row with each row's key, unless keys are unique. It has one slot more than there are rows.
     pub(super) next: Option<Vec<u32>>,
 }
@@ -86,15 +86,10 @@ enum Directory {
 
 impl Index {
     /// With `only_keys`, `find` tells whether a key is present but not where.
-    pub(super) fn build(
-        context: &Context,
-        chunks: Vec<Chunk>,
-        domain: Option<usize>,
-        only_keys: bool,
-        memory: &Reservation,
-    ) -> Result<Self> {
+    pub(super) fn build(context: &Context, chunks: Vec<Chunk>, domain: Option<usize>, only_keys: bool) -> Result<Self> {
         let rows = chunks.iter().map(|chunk| chunk.keys.len()).sum();
-        let builder = Builder { context, chunks: &chunks, rows, only_keys, memory, next: Default::default() };
+        let (bytes, next) = Default::default();
+        let builder = Builder { context, chunks: &chunks, rows, only_keys, bytes, next };
         let directory =
             match (domain.filter(|&domain| fits_bitmap(domain, rows)), chunks.first().map(|chunk| &chunk.keys)) {
                 (_, None) => Directory::Present(Arc::new(builder.bitmap(0)?)),
@@ -105,12 +100,16 @@ impl Index {
                 (_, Some(EncodedKeys::Bytes(_))) => {
                     let texts =
                         chunks.iter().map(|chunk| chunk.keys.as_bytes().cloned()).collect::<Result<Vec<_>>>()?;
-                    memory.grow(texts.iter().map(ByteKeys::memory_size).sum())?;
+                    builder.count(texts.iter().map(ByteKeys::memory_size).sum());
                     let same_key = |a, b| text_of(&texts, a) == text_of(&texts, b);
                     Directory::Bytes(builder.hashed(|keys| Ok(keys.hashes(Variant::Standard).into()), same_key)?, texts)
                 }
             };
-        Ok(Self { directory, next: builder.next.into_inner().map(plain) })
+        Ok(Self { directory, directory_bytes: builder.bytes.into_inner(), next: builder.next.into_inner().map(plain) })
+    }
+
+    pub(super) fn memory_size(&self) -> usize {
+        self.directory_bytes + self.next.as_deref().map_or(0, size_of_val)
     }
 
     pub(super) fn describe(&self) -> &'static str {
@@ -210,12 +209,17 @@ struct Builder<'a> {
     chunks: &'a [Chunk],
     rows: usize,
     only_keys: bool,
-    memory: &'a Reservation,
+    /// What the directory holds.
+    bytes: AtomicUsize,
     /// Unless it is known that keys repeat, this is made by the first thread that meets one twice.
     next: std::sync::OnceLock<Vec<AtomicU32>>,
 }
 
 impl Builder<'_> {
+    fn count(&self, bytes: usize) {
+        self.bytes.fetch_add(bytes, Relaxed);
+    }
+
     /// Chains each row behind its key's first row, where that is another.
     fn link(&self, rows_and_firsts: impl Iterator<Item = (u32, u32)>) {
         for (row, first) in rows_and_firsts.filter(|(row, first)| row != first) {
@@ -225,7 +229,7 @@ impl Builder<'_> {
     }
 
     fn bitmap(&self, domain: usize) -> Result<Bitmap> {
-        self.memory.grow(domain / 8)?;
+        self.count(domain / 8);
         Bitmap::build(self.context, domain, (self.chunks, self.rows), |chunk, bitmap| {
             chunk.for_each(|_, key| bitmap.insert(key))
         })
@@ -240,7 +244,8 @@ impl Builder<'_> {
         let distinct = counts.total;
         let is_dense = domain <= (distinct as usize * DENSE_SLOTS_PER_KEY).max(1 << 18);
         let slots = if is_dense { domain } else { distinct as usize + 1 };
-        self.memory.grow(4 * (slots + if is_dense { 0 } else { bitmap.words().len() }))?;
+        let rank_slots = if is_dense { 0 } else { bitmap.words().len() };
+        self.count((slots + rank_slots) * size_of::<u32>());
         let before = if is_dense { Vec::new() } else { bitmap.ranks(self.context, &counts)? };
         let firsts = no_rows(self.context, slots)?;
         let ranked = |chunk: &Chunk| {
@@ -289,7 +294,7 @@ impl Builder<'_> {
         let maps = self.context.map(0..shards, |shard| {
             let parts = sorted.iter().map(|(keys, rows, bounds)| (&keys[bounds.of(shard)], &rows[bounds.of(shard)]));
             let mut map = Map::with_capacity(parts.clone().map(|(keys, _)| keys.len()).sum())?;
-            self.memory.grow(map.memory_size())?;
+            self.count(map.memory_size());
             for (keys, rows) in parts {
                 let mut firsts = vec![NONE; keys.len()];
                 map.resolve(keys, &hash_words(keys), &mut Rows { rows, same_key: &same_key }, &mut firsts)?;

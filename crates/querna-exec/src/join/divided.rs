@@ -7,13 +7,14 @@ use querna_expr::{Expr, Scalar, Symbol};
 use querna_plan::{JoinKey, JoinKind};
 use querna_source::Result;
 
-use super::build::JoinTable;
+use super::build::{JoinTable, index_bytes};
 use super::tail::probe_all;
 use crate::context::Context;
+use crate::memory::Reservation;
 use crate::physical::HashJoin;
 use crate::pipeline::BatchStream;
 use crate::pipeline::Pipeline;
-use crate::spill::{MOST_ROUNDS, Store, divide_by_hash};
+use crate::spill::{MOST_ROUNDS, Store};
 
 #[derive(Clone)]
 struct Part {
@@ -45,17 +46,30 @@ impl Part {
         if self.left.rows() == 0 && !self.spec.has_tail() {
             return Ok(Pipeline::empty(self.spec.output()));
         }
-        if self.right.parts_needed() == 1 {
-            return self.in_memory();
+        if let Some(memory) = self.try_reserve()? {
+            return self.within(memory);
         }
-        match self.mirrored().filter(|mirrored| mirrored.right.parts_needed() == 1) {
-            Some(mirrored) => mirrored.in_memory()?.select(&self.spec.output()),
-            None => self.divide(round),
+        if let Some(mirrored) = self.mirrored()
+            && let Some(memory) = mirrored.try_reserve()?
+        {
+            return mirrored.within(memory)?.select(&self.spec.output());
         }
+        self.divide(round)
     }
 
+    /// Room for the table of the right side, if that fits.
+    fn try_reserve(&self) -> Result<Option<Reservation>> {
+        self.right.try_reserve_work(index_bytes(&self.spec, &self.right))
+    }
+
+    /// Joins a right side that cannot be made smaller.
     fn in_memory(self) -> Result<Pipeline> {
-        let table = JoinTable::build(&self.context, self.spec, self.right)?;
+        let memory = self.right.reserve_work(index_bytes(&self.spec, &self.right))?;
+        self.within(memory)
+    }
+
+    fn within(self, memory: Reservation) -> Result<Pipeline> {
+        let table = JoinTable::build(&self.context, self.spec, self.right, memory)?;
         probe_all(&self.context, table, self.left.into_pipeline(&self.context))
     }
 
@@ -67,8 +81,8 @@ impl Part {
         let (count, rows) = (right.parts_to_make(), right.rows());
         let (left_keys, right_keys): (Vec<_>, Vec<_>) =
             spec.keys.iter().map(|key| (key.left.clone(), key.right.clone())).unzip();
-        let rights = divide_by_hash(&context, right, &right_keys, count, round)?;
-        let lefts = divide_by_hash(&context, left, &left_keys, count, round)?;
+        let rights = right.divide_by_hash(&context, &right_keys, count, round)?;
+        let lefts = left.divide_by_hash(&context, &left_keys, count, round)?;
         Ok(lefts.into_iter().zip(rights).fold(Pipeline::empty(spec.output()), |earlier, (left, right)| {
             let round = if right.rows() > rows / 10 * 9 { MOST_ROUNDS } else { round + 1 };
             let part = Self { context: context.clone(), spec: spec.clone(), left, right };

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use querna_source::Result;
 
-use self::build::JoinTable;
+use self::build::{JoinTable, index_bytes};
 use crate::context::Context;
 use crate::key_filter::BuildKeys;
 use crate::physical::HashJoin;
@@ -29,12 +29,13 @@ pub(crate) enum BuildSide {
 pub(crate) fn build(context: &Context, join: Arc<HashJoin>, right: Pipeline) -> Run<BuildSide> {
     let (rows, context) = (Store::collecting(context, right, "a join"), context.clone());
     rows.then(move |rows| {
-        Ok(if rows.rows() == 0 && join.drops_unpaired_left() {
-            BuildSide::Empty
-        } else if rows.is_spilled() {
-            BuildSide::Spilled(rows)
-        } else {
-            BuildSide::Indexed(Box::new(JoinTable::build(&context, HashJoin::clone(&join), rows)?))
+        if rows.rows() == 0 && join.drops_unpaired_left() {
+            return Ok(BuildSide::Empty);
+        }
+        let memory = if rows.is_spilled() { None } else { rows.try_reserve_work(index_bytes(&join, &rows))? };
+        Ok(match memory {
+            Some(memory) => BuildSide::Indexed(Box::new(JoinTable::build(&context, (*join).clone(), rows, memory)?)),
+            None => BuildSide::Spilled(rows),
         })
     })
 }

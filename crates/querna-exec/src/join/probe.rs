@@ -17,7 +17,7 @@ use crate::columns::read_by;
 use crate::columns::{pick, positions};
 use crate::context::Context;
 use crate::keys::{Encoder, Memo};
-use crate::pipeline::Transform;
+use crate::pipeline::{Transform, fitting_ranges, is_costly_to_gather, row_sizes};
 
 /// A build side's text serves as a dictionary when each row should be used at least this often. Later steps
 /// then copy codes, not views. Measured on group-bys by such text: within 15% either way.
@@ -58,6 +58,8 @@ struct Current {
     /// The first left row that may have candidates left.
     row: usize,
     outcomes: Vec<Outcome>,
+    /// Pairs that have been found and not visited, with the next last.
+    unvisited: Vec<Pairs>,
 }
 
 /// What a left row's pairs have come to so far, in the order of a three-valued OR.
@@ -68,6 +70,7 @@ enum Outcome {
     Paired,
 }
 
+#[derive(Clone)]
 struct Pairs {
     /// None if each left row stands once, in order.
     left: Option<Vec<u32>>,
@@ -146,6 +149,27 @@ impl Probe {
             }
         }
         Pairs { left: Some(left), right }
+    }
+
+    /// Parts of `pairs` whose columns each fit in a batch, with the first last. There is at least one.
+    fn split(&self, batch: &Batch, pairs: Pairs) -> Vec<Pairs> {
+        let left = || self.output.left.iter().chain(&self.tested.left).map(|&position| &batch.columns[position]);
+        let right = &self.table.payload;
+        let copied_left = left().filter(|_| pairs.left.is_some());
+        if pairs.right.is_empty() || !is_costly_to_gather(copied_left.chain(right), pairs.right.len()) {
+            return vec![pairs];
+        }
+        let left_rows: Vec<_> = pairs.left_rows().map(|row| row as u32).collect();
+        let sides = row_sizes(left(), &left_rows).into_iter().zip(row_sizes(right, &pairs.right));
+        let ranges = fitting_ranges(&Vec::from_iter(sides.map(|(left, right)| left + right)));
+        if ranges.len() == 1 {
+            return vec![pairs];
+        }
+        let part = |range: std::ops::Range<usize>| Pairs {
+            left: Some(left_rows[range.clone()].to_vec()),
+            right: pairs.right[range].to_vec(),
+        };
+        ranges.into_iter().rev().map(part).collect()
     }
 
     fn visit(&mut self, current: &mut Current, mut pairs: Pairs) -> Result<Batch> {
@@ -244,14 +268,17 @@ impl Transform for Probe {
             let search = search.insert(ranges.search(&bounds.evaluate(&batch)?, &candidates)?);
             candidates = (0..batch.rows).map(|row| ranges.next(search, row)).collect();
         }
-        self.current = Some(Current { batch, candidates, search, row: 0, outcomes });
+        self.current = Some(Current { batch, candidates, search, row: 0, outcomes, unvisited: Vec::new() });
         Ok(self.resume()?.unwrap_or_default())
     }
 
     fn resume(&mut self) -> Result<Option<Batch>> {
         let Some(mut current) = self.current.take() else { return Ok(None) };
-        if current.row < current.batch.rows {
+        if current.unvisited.is_empty() && current.row < current.batch.rows {
             let pairs = self.next_pairs(&mut current);
+            current.unvisited = self.split(&current.batch, pairs);
+        }
+        if let Some(pairs) = current.unvisited.pop() {
             let output = self.visit(&mut current, pairs)?;
             self.current = Some(current);
             return Ok(Some(output));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use querna_expr::{Batch, Column};
+use querna_expr::{Batch, Column, size};
 use querna_plan::JoinKind;
 use querna_source::Result;
 
@@ -12,16 +12,24 @@ use super::directory::CHUNK_ROWS;
 use super::probe::Probe;
 use crate::columns::positions;
 use crate::context::Context;
-use crate::pipeline::{Batches, Pipeline, Producer};
+use crate::pipeline::{Batches, Pipeline, Producer, gathered_ranges};
 
 pub(super) fn probe_all(context: &Context, table: JoinTable, left: Pipeline) -> Result<Pipeline> {
     let (output, table) = (table.spec.output(), Arc::new(table));
     let probe = Probe::new(context, table.clone(), &left.columns)?;
-    let pairs = left.then(output.clone(), probe);
+    let mut pairs = left.then(output.clone(), probe);
+    // Otherwise each row is a left row, and no batch is larger than it came.
+    if table.spec.gives_pairs() && (table.index.next.is_some() || table.payload.iter().any(varies_in_size)) {
+        pairs = pairs.bounded();
+    }
     if !table.spec.has_tail() {
         return Ok(pairs);
     }
-    Ok(pairs.chain(Pipeline::new(output, Tail { table, batch_rows: context.settings().batch_rows })))
+    Ok(pairs.chain(Pipeline::new(output, Tail { table, batch_rows: context.settings().batch_rows }).bounded()))
+}
+
+fn varies_in_size(column: &Column) -> bool {
+    size::of_type(column.data_type()).is_none()
 }
 
 struct Tail {
@@ -53,7 +61,10 @@ impl Producer for Tail {
 
     fn open(self: Arc<Self>, morsel: usize) -> Result<Batches> {
         let rows = self.rows(morsel);
-        let starts = (0..rows.len()).step_by(self.batch_rows);
-        Ok(Box::new(starts.map(move |start| self.batch(&rows[start..rows.len().min(start + self.batch_rows)]))))
+        let mut batches = Vec::new();
+        for rows in rows.chunks(self.batch_rows) {
+            batches.extend(gathered_ranges(&self.table.payload, rows).into_iter().map(|range| rows[range].to_vec()));
+        }
+        Ok(Box::new(batches.into_iter().map(move |rows| self.batch(&rows))))
     }
 }

@@ -39,6 +39,11 @@ impl Grouper {
         Ok(Self { encoder, memo: Memo::default(), last: None, table })
     }
 
+    /// The most `rows` to give [`Self::new`], if a direct array is to take no more than half of `bytes`.
+    pub(crate) fn most_expected_rows(bytes: usize) -> usize {
+        bytes / 2 / (DIRECT_SLOTS_PER_ROW * size_of::<u32>())
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.table.keys().len()
     }
@@ -54,6 +59,11 @@ impl Grouper {
 
     pub(crate) fn memory_size(&self) -> usize {
         self.table.memory_size()
+    }
+
+    /// What it may take for a moment, beyond [`Self::memory_size`], to make room for so many more rows.
+    pub(crate) fn growth_bytes(&self, rows: usize) -> usize {
+        self.table.growth_bytes(rows)
     }
 
     /// Numbers the rows of key columns. New groups are numbered in row order.

@@ -69,7 +69,6 @@ impl Encoder {
     }
 
     /// The bytes of the values that have been given codes so far. Clones share them.
-    #[allow(dead_code)]
     pub(crate) fn memory_size(&self) -> usize {
         let KeyLayout::Packed { fields, .. } = &self.0 else { return 0 };
         fields.iter().map(BitField::memory_size).sum()

@@ -91,6 +91,10 @@ impl EncodedKeys {
         })
     }
 
+    pub(crate) fn take_range(&self, rows: std::ops::Range<usize>) -> Self {
+        self.take(&Vec::from_iter(rows.start as u32..rows.end as u32))
+    }
+
     pub(crate) fn append(&mut self, other: &Self) -> Result<()> {
         match self {
             Self::Narrow(own) => own.extend(other.as_narrow()?),

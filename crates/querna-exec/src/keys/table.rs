@@ -66,6 +66,16 @@ impl KeyTable {
         self.keys.memory_size() + index_size
     }
 
+    pub(super) fn growth_bytes(&self, more_keys: usize) -> usize {
+        let (capacity, bytes) = match &self.index {
+            KeyIndex::Narrow(map) => (map.capacity(), map.memory_size()),
+            KeyIndex::Word(map) => (map.capacity(), map.memory_size()),
+            KeyIndex::Wide(map) => (map.capacity(), map.memory_size()),
+            KeyIndex::Direct(_) | KeyIndex::None => return 0,
+        };
+        if self.keys.len() + more_keys > capacity { 2 * bytes } else { 0 }
+    }
+
     /// The keys, leaving none.
     pub(super) fn take_keys(&mut self) -> EncodedKeys {
         match &mut self.index {

@@ -14,14 +14,20 @@ use querna_expr::{Batch, Column, comparator, gather};
 use querna_source::{Result, Serial, Workers};
 
 use super::items::{self, Item, SORTED_ALONE};
+use super::key::{Key, TASK_ROWS, cut};
 use super::words::{self, TEXT_BYTES};
-use super::{Key, TASK_ROWS, cut};
 
 /// Texts that agree this far, or runs this short, are compared whole. Measured on a million texts: a quarter of it is
 /// three times as slow if 39 bytes agree, and 16 times it is 64% slower if 300 do.
 const LONGEST_PREFIX: usize = 8 * TEXT_BYTES;
 /// Measured on 1.5 million texts: 2 is 4% slower, and 32 is 6% slower.
 const SHORT_RUN: usize = 8;
+
+/// The row numbers of `table` in ascending order of all its columns, with NULLs last.
+pub(crate) fn ascending(workers: &dyn Workers, table: &Batch) -> Result<Vec<u32>> {
+    let key = |position| Key { position, options: SortOptions::new(false, false) };
+    of(workers, table, &(0..table.columns.len()).map(key).collect::<Vec<_>>())
+}
 
 /// The row numbers of `table` in the order of `keys`. Equal rows keep their order.
 pub(super) fn of(workers: &dyn Workers, table: &Batch, keys: &[Key]) -> Result<Vec<u32>> {

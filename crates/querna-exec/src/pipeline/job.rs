@@ -282,6 +282,7 @@ impl<C: Consumer> PipelineJob<C> {
         };
         loop {
             self.context.check_cancelled()?;
+            self.context.account.note_progress();
             let Some(batch) = transforms.next(batches, &segment.meter)? else { break };
             if batch.rows > 0 {
                 self.context.meter.time(|| self.consumer.consume(local, morsel.number, batch))?;

@@ -9,11 +9,13 @@ mod protocol;
 mod rows;
 mod run;
 mod segment;
+mod split;
 mod stream;
 mod transforms;
 
 pub(crate) use self::protocol::{Batches, Consumer, Producer, Transform, slices};
 pub(crate) use self::rows::{Pipeline, in_order};
 pub(crate) use self::run::Run;
+pub(crate) use self::split::{fitting_ranges, fitting_slices, gathered_ranges, is_costly_to_gather, row_sizes};
 pub(crate) use self::stream::BatchStream;
 pub(crate) use self::transforms::{ExpandWeights, Filter};

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use querna_expr::{Batch, Expr, Symbol};
+use querna_expr::{Batch, Evaluator, Expr, Symbol};
 use querna_source::Result;
 
 use super::protocol::{Batches, Consumer, Producer, Transform};
 use super::run::Run;
 use super::segment::{Origin, Segment, Transforms};
+use super::split;
 use super::transforms::{Count, Pick, Project};
 use crate::columns::{as_columns, positions};
 use crate::context::Context;
+use crate::memory::ResultMemory;
 use crate::meter::Meter;
 
 /// Rows that have not been computed yet.
@@ -81,8 +83,25 @@ impl Pipeline {
             let pick = Pick(positions(&picked, &self.columns)?);
             return Ok(self.then(columns, pick));
         }
-        let project = Project::new(&exprs, &self.columns)?;
-        Ok(self.then(columns, project))
+        let evaluator = Evaluator::new(&exprs, &self.columns)?;
+        Ok(self.bounded_for(&evaluator).then(columns, Project(evaluator)))
+    }
+
+    /// Splits the batches whose texts or lists are too long for their number of rows.
+    pub(crate) fn bounded(self) -> Self {
+        let split = split::by_size(&self.columns);
+        self.then_split(split)
+    }
+
+    /// Splits the batches from which `evaluator` would make too much.
+    pub(crate) fn bounded_for(self, evaluator: &Evaluator) -> Self {
+        self.then_split(split::by_results(evaluator))
+    }
+
+    fn then_split(self, split: Option<impl Transform + 'static>) -> Self {
+        let Some(split) = split else { return self };
+        let columns = self.columns.clone();
+        self.then(columns, split)
     }
 
     /// Gives one column for each expression, for a consumer that knows them by position.
@@ -124,6 +143,11 @@ impl Pipeline {
         self.feed(context, Collect).wait(context)
     }
 
+    /// As [`Self::collect`], for batches that outlive the query.
+    pub(crate) fn collect_result(self, context: &Context) -> Result<Vec<Batch>> {
+        self.feed(context, CollectResult(context.clone())).wait(context)
+    }
+
     /// Runs to the end, and keeps nothing.
     pub(crate) fn discard(self, context: &Context) -> Result<()> {
         self.feed(context, Discard).wait(context)
@@ -159,6 +183,26 @@ impl Consumer for Collect {
 
     fn finish(&self, locals: Vec<Self::Local>) -> Result<Vec<Batch>> {
         Ok(in_order(locals))
+    }
+}
+
+struct CollectResult(Context);
+
+impl Consumer for CollectResult {
+    type Local = (Vec<(usize, Batch)>, ResultMemory);
+    type Output = Vec<Batch>;
+
+    fn start(&self) -> Result<Self::Local> {
+        Ok((Vec::new(), ResultMemory::new(self.0.account.clone(), self.0.threads())))
+    }
+
+    fn consume(&self, (batches, memory): &mut Self::Local, morsel: usize, batch: Batch) -> Result<()> {
+        batches.push((morsel, memory.keep(batch)?));
+        Ok(())
+    }
+
+    fn finish(&self, locals: Vec<Self::Local>) -> Result<Vec<Batch>> {
+        Ok(in_order(locals.into_iter().map(|(batches, _)| batches).collect()))
     }
 }
 

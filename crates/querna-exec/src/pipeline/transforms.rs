@@ -8,13 +8,7 @@ use crate::columns::{pick, positions};
 use crate::meter::Meter;
 
 #[derive(Clone)]
-pub(super) struct Project(Evaluator);
-
-impl Project {
-    pub(crate) fn new(exprs: &[Expr], input: &[Symbol]) -> Result<Self> {
-        Ok(Self(Evaluator::new(exprs, input)?))
-    }
-}
+pub(super) struct Project(pub(super) Evaluator);
 
 impl Transform for Project {
     fn fork(&self) -> Box<dyn Transform> {

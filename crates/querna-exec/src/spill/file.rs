@@ -9,11 +9,10 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use querna_expr::{Batch, Column, compact};
+use querna_expr::{Batch, Column, compact, size};
 use querna_source::{Failure, FailureKind, Result};
 
 use crate::context::Context;
-use crate::memory::columns_bytes;
 
 /// A file with no name, made on first use: only its owner can reach it, and it is gone however the process ends.
 pub(crate) struct SpillFile {
@@ -28,10 +27,10 @@ pub(crate) struct SpillFile {
 pub(crate) struct Spilled {
     file: Arc<SpillFile>,
     start: u64,
-    /// Zero for a batch with no columns.
-    length: usize,
+    /// What reading it takes: its columns are slices of one buffer. Zero for a batch with no columns.
+    pub(super) length: usize,
     pub(crate) rows: usize,
-    /// Its size once read.
+    /// The size of its values.
     pub(crate) bytes: usize,
 }
 
@@ -43,8 +42,10 @@ impl SpillFile {
 
     pub(crate) fn write(self: &Arc<Self>, batch: &Batch) -> Result<Spilled> {
         let arrays = batch.columns.iter().map(compact::column).collect::<Result<Vec<_>, _>>()?;
-        let bytes = columns_bytes(&arrays.iter().cloned().map(Column::Flat).collect::<Vec<_>>());
-        let mut encoded = Vec::with_capacity(bytes + 1024);
+        let bytes: usize = arrays.iter().map(|array| size::of_array(array)).sum();
+        // Rows that share a long text have one copy of it.
+        let held_bytes: usize = arrays.iter().map(|array| array.get_buffer_memory_size()).sum();
+        let mut encoded = Vec::with_capacity(held_bytes.min(bytes) + 1024);
         if !arrays.is_empty() {
             let arrays = RecordBatch::try_from_iter_with_nullable(arrays.into_iter().map(|array| ("", array, true)))?;
             let mut writer = StreamWriter::try_new(&mut encoded, arrays.schema_ref())?;
@@ -111,15 +112,4 @@ fn repeat_until(length: usize, mut transfer: impl FnMut(usize) -> io::Result<usi
         }
     }
     Ok(())
-}
-
-/// Copies out the text and the items that a batch uses, so that keeping it does not keep the larger buffers it points into.
-pub(crate) fn compact(batch: Batch) -> Batch {
-    let shares_buffers = |column: &Column| matches!(column, Column::Flat(array) if !array.data_type().is_primitive());
-    // This only saves memory, so a column that Arrow cannot copy stays as it is.
-    let compacted = |column: Column| match shares_buffers(&column).then(|| compact::column(&column)) {
-        Some(Ok(array)) => Column::Flat(array),
-        _ => column,
-    };
-    Batch { columns: batch.columns.into_iter().map(compacted).collect(), ..batch }
 }

@@ -112,8 +112,13 @@ impl DataFrame {
             if batches.is_empty() {
                 return Ok(vec![RecordBatch::new_empty(schema)]);
             }
-            let workers: &dyn Workers = &workers;
-            workers.map(batches, |batch: Batch| Ok(batch.export(&schema)?)).public()
+            let engine = self.session.engine();
+            let export = |batch: Batch| {
+                // A dictionary or a constant grows to a value for each row.
+                engine.admit_result(querna_expr::size::of_values(&batch.columns))?;
+                Ok(batch.export(&schema)?)
+            };
+            (&workers as &dyn Workers).map(batches, export).public()
         })
     }
 

@@ -7,6 +7,7 @@ mod damage;
 mod failures;
 mod leaks;
 mod memory;
+mod memory_regime;
 mod mutants;
 mod object_store;
 #[cfg(unix)]

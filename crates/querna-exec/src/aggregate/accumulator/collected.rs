@@ -13,9 +13,10 @@ use querna_expr::{Batch, Column, gather};
 use querna_kernels::reduce::Groups;
 use querna_source::{Error, Result, Serial};
 
-use super::one_value::{held_bytes, to_keep};
+use super::one_value::to_keep;
 use crate::concat::concat;
 use crate::keys::Partitioning;
+use crate::memory::columns_bytes;
 use crate::order::{GroupCutoffs, leading_words, ordered_bytes};
 
 /// A call whose arguments are its value, and then what to order a group's rows by.
@@ -74,7 +75,7 @@ impl Collected {
             (groups, args) = (gather::values(&groups, &rows), to_keep(args.take(&rows)?, args.rows));
         }
         self.groups.append(&mut groups);
-        self.batch_bytes += held_bytes(&args);
+        self.batch_bytes += columns_bytes(&args.columns);
         self.batches.push(args);
         match self.groups.len() > i32::MAX as usize {
             true => Err(Error::unsupported("collecting more than 2 billion values")),

@@ -2,13 +2,13 @@
 
 use arrow::array::new_null_array;
 use arrow::datatypes::DataType;
-use querna_expr::{Batch, Column, size};
+use querna_expr::{Batch, Column};
 use querna_kernels::reduce::Groups;
 use querna_source::{Result, Serial};
 
 use crate::concat::{concat, concat_with_null};
 use crate::keys::ByteLayout;
-use crate::spill::compact;
+use crate::memory::{columns_bytes, compact};
 
 /// The least or greatest value, in an encoding that orders as the values do.
 pub(in crate::aggregate) struct BestValue {
@@ -81,7 +81,7 @@ impl AnyValue {
         if !firsts.is_empty() {
             let mut kept = to_keep(Batch::new(vec![values.take(&firsts)?], firsts.len()), values.rows());
             self.kept_rows += kept.rows as u32;
-            self.kept_bytes += held_bytes(&kept);
+            self.kept_bytes += columns_bytes(&kept.columns);
             self.kept.append(&mut kept.columns);
         }
         Ok(())
@@ -103,14 +103,4 @@ impl AnyValue {
 /// Some of the rows of a batch that had `all_rows`. A few are copied out, so that they do not keep the text of the rest.
 pub(super) fn to_keep(some: Batch, all_rows: usize) -> Batch {
     if some.rows < all_rows / 2 { compact(some) } else { some }
-}
-
-/// What keeping a batch costs. The entries of a dictionary are its producer's.
-pub(super) fn held_bytes(batch: &Batch) -> usize {
-    let bytes = |column: &Column| match column {
-        Column::Flat(array) => size::of_array(array),
-        Column::Dictionary { codes, .. } => size_of_val(&codes[..]),
-        Column::Constant { .. } => 0,
-    };
-    batch.columns.iter().map(bytes).sum()
 }

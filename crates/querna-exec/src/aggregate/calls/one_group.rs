@@ -14,11 +14,15 @@ use crate::context::Context;
 use crate::execution::run;
 use crate::keys::Groups;
 use crate::pipeline::BatchStream;
-use crate::spill::Table;
+use crate::spill::NumberedStore;
 
 impl Calls {
     /// The result of each call for `rows`, whose first columns are the calls' inputs.
-    pub(in crate::aggregate) fn of_one_group(&self, context: &Context, rows: &Arc<Table>) -> Result<Vec<Column>> {
+    pub(in crate::aggregate) fn of_one_group(
+        &self,
+        context: &Context,
+        rows: &Arc<NumberedStore>,
+    ) -> Result<Vec<Column>> {
         let mut memory = Vec::new();
         let mut accumulate = |slot: &Slot| -> Result<GroupStates> {
             let (mut rows, mut kind) = (slot.rows_of(rows)?, slot.kind.clone());
@@ -26,14 +30,12 @@ impl Calls {
                 rows = collection.narrow(context, rows)?;
             }
             let types: Vec<_> = rows.args.iter().map(|arg| arg.data_type().physical()).collect();
-            let (mut accumulator, held) = (kind.start(&types)?, context.reserve("a group-by"));
+            let (mut accumulator, mut held) = (kind.start(&types)?, context.reserve("a group-by"));
             let args: Vec<_> = rows.args.iter().map(|arg| (arg.fresh(), Expr::column(arg))).collect();
             for batch in BatchStream::new(context, run(context, &rows.plan.project(args))?, None) {
                 let batch = batch?;
-                if matches!(kind, Kind::Collected(_)) {
-                    held.hold(&batch.columns)?;
-                }
                 accumulator.update(&Groups::Runs(vec![(0, 0..batch.rows)]), 1, &batch)?;
+                held.resize(working_bytes(accumulator.memory_size()))?;
             }
             memory.push(held);
             Ok(accumulator)
@@ -42,9 +44,14 @@ impl Calls {
     }
 }
 
+/// Rows that are collected are then joined, ordered and copied into the result.
+fn working_bytes(collected_bytes: usize) -> usize {
+    collected_bytes / 2 * 5
+}
+
 impl Slot {
     /// The rows that this accumulator is to see.
-    fn rows_of(&self, table: &Arc<Table>) -> Result<Numbered> {
+    fn rows_of(&self, table: &Arc<NumberedStore>) -> Result<Numbered> {
         let (plan, number): (Plan, Symbol) = table.scan_plan();
         let inputs = plan.output();
         let column = |position: usize| Expr::column(&inputs[position]);

@@ -15,7 +15,8 @@ use super::layout::Layout;
 use super::moving::Moving;
 use super::{Prepared, holistic};
 use crate::aggregate::{Calls, SegmentTree};
-use crate::order::{Key, permutation};
+use crate::order::key::Key;
+use crate::order::permutation;
 
 pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &Aggregate, frame: &Frame) -> Result<Prepared> {
     let over = Over { workers, layout, call, frames: Frames::new(workers, layout, frame)? };

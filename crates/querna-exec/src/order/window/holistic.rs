@@ -14,7 +14,8 @@ use super::frames::Frames;
 use super::layout::Layout;
 use super::positional::integers;
 use super::wavelet::{Counted, Wavelet};
-use crate::order::{Key, permutation};
+use crate::order::key::Key;
+use crate::order::permutation;
 
 /// `count(DISTINCT ...)` of `column` in the `counted` rows.
 pub(super) fn count_distinct(

@@ -14,7 +14,8 @@ use super::Prepared;
 use super::paged::Pages;
 use crate::columns::{intern, pick, positions};
 use crate::concat::concat;
-use crate::order::{Key, Sorted, TASK_ROWS, cut};
+use crate::order::key::{Key, TASK_ROWS, cut};
+use crate::order::sorted::Sorted;
 
 pub(super) struct Layout {
     pub sorted: Sorted,

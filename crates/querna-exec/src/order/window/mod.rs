@@ -21,12 +21,23 @@ use querna_plan::{WindowCall, WindowFunction};
 use querna_source::Result;
 
 use self::layout::Layout;
-use super::{Key, Sorted, Stretches, top_in_groups, with_key_columns};
+use super::external::{Divisible, by_hash};
+use super::key::{Key, with_key_columns};
+use super::sorted::{SORTING_BYTES_PER_ROW, Sorted, gathering};
+use super::top_in_groups;
 use crate::columns::positions;
 use crate::context::Context;
+use crate::memory::Reservation;
 use crate::physical::SortWindow;
 use crate::pipeline::{Pipeline, Run};
-use crate::spill::{Ranges, Store};
+use crate::spill::Store;
+
+/// Where a row's partition and its run of peers start.
+const LAYOUT_BYTES_PER_ROW: usize = 8;
+/// About what a call's arguments take in the order of the rows.
+const ARGUMENT_BYTES_PER_ROW: usize = 16;
+/// About what an aggregate builds on its arguments, such as ranks or a wavelet tree.
+const AGGREGATE_BYTES_PER_ROW: usize = 16;
 
 /// A call that is ready to give its results for any places in the order.
 type Prepared = Box<dyn Fn(&Layout, Range<usize>) -> Result<Column> + Send + Sync>;
@@ -38,58 +49,77 @@ pub(crate) fn window(context: &Context, input: Pipeline, window: &SortWindow) ->
     let by_partition =
         window.partition.iter().map(|expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false });
     let (input, keys) = with_key_columns(input, &by_partition.chain(window.order.iter().cloned()).collect::<Vec<_>>())?;
-    let partition: Arc<[_]> = keys[..window.partition.len()].iter().map(|key| key.over(&input.columns)).collect();
     let operator = Arc::new(WindowCalls {
         kept: positions(kept, &input.columns)?,
-        partition_keys: partition.len(),
-        keys: keys.clone(),
+        partition: keys[..window.partition.len()].iter().map(|key| key.over(&input.columns)).collect(),
+        keys,
         calls: window.calls.clone(),
-        output: output.clone(),
+        output,
     });
-    let several = operator.clone();
-    let one = move |context: &Context, rows: Store| match rows.parts_needed() > 1 || context.settings().force_spilling {
-        true => paged::run(&operator, context, rows),
-        false => operator.in_memory(context, rows),
+    let rows = match window.first_rows {
+        Some(0) => return Ok(Run::ready(Pipeline::empty(operator.output()))),
+        Some(wanted) => top_in_groups::candidates(context, input, window, &operator.keys, wanted)?,
+        None => Store::collecting(context, input, "a window"),
     };
-    let fitting = Arc::new(move |context: &Context, rows| several.in_memory(context, rows));
-    let ranges = Ranges { keys: partition, output, fitting, equal: Arc::new(one) };
-    Ok(match window.first_rows {
-        Some(0) => Run::ready(Pipeline::empty(ranges.output)),
-        // Its candidates cannot spill.
-        Some(wanted) if context.settings().memory_limit.is_none() => {
-            let (candidates, context) =
-                (top_in_groups::candidates(context, input, window, &keys, wanted)?, context.clone());
-            candidates.then(move |rows| ranges.run_unordered(&context, rows, "a window").wait(&context))
-        }
-        _ => ranges.run_unordered(context, input, "a window"),
-    })
+    let context = context.clone();
+    Ok(rows.then(move |rows| match operator.try_reserve_whole(&rows)? {
+        Some(memory) => operator.in_memory(&context, rows, memory),
+        None => by_hash(&operator, &context, rows),
+    }))
 }
 
 struct WindowCalls {
     kept: Vec<usize>,
     /// Those of the partition, and then those of the order.
     keys: Vec<Key>,
-    partition_keys: usize,
+    partition: Vec<SortKey>,
     calls: Vec<(Symbol, WindowCall)>,
     output: Vec<Symbol>,
 }
 
 impl WindowCalls {
-    fn in_memory(&self, context: &Context, input: Store) -> Result<Pipeline> {
+    /// What the layout and the aggregates hold for each row, and do not charge themselves.
+    fn structure_bytes_per_row(&self) -> usize {
+        let aggregates = self.calls.iter().filter(|(_, call)| matches!(call.function, WindowFunction::Aggregate(_)));
+        LAYOUT_BYTES_PER_ROW + aggregates.count() * AGGREGATE_BYTES_PER_ROW
+    }
+}
+
+impl Divisible for WindowCalls {
+    fn keys(&self) -> &[SortKey] {
+        &self.partition
+    }
+
+    fn output(&self) -> Vec<Symbol> {
+        self.output.clone()
+    }
+
+    fn index_bytes_per_row(&self) -> usize {
+        SORTING_BYTES_PER_ROW.max(self.structure_bytes_per_row() + self.calls.len() * ARGUMENT_BYTES_PER_ROW)
+    }
+
+    fn of_one_key(&self, context: &Context, rows: Store) -> Result<Pipeline> {
+        match if context.settings().force_spilling { None } else { self.try_reserve(&rows)? } {
+            Some(memory) => self.in_memory(context, rows, memory),
+            None => paged::run(self, context, rows),
+        }
+    }
+
+    fn in_memory(&self, context: &Context, input: Store, memory: Reservation) -> Result<Pipeline> {
         let columns = input.columns.clone();
-        let sorted = Sorted::collect(context, input, &self.keys, "a window")?;
+        let sorted = Sorted::new(context, input, &self.keys, memory)?;
         if sorted.order.is_empty() {
             return Ok(Pipeline::empty(self.output.clone()));
         }
-        let (rows, batch_rows) = (sorted.order.len(), sorted.batch_rows);
+        sorted.memory.grow(sorted.order.len() * self.structure_bytes_per_row())?;
         let needs_peers = self.calls.iter().any(|(_, call)| positional::needs_peers(call));
-        let layout = Layout::new(context, sorted, columns, self.keys.split_at(self.partition_keys), needs_peers)?;
+        let layout = Layout::new(context, sorted, columns, self.keys.split_at(self.partition.len()), needs_peers)?;
         let prepare = |(symbol, call): &(Symbol, WindowCall)| match &call.function {
             WindowFunction::Aggregate(aggregate) => aggregates::prepare(context, &layout, aggregate, &call.frame),
             _ => positional::prepare(context, &layout, call, symbol.data_type()),
         };
         let (calls, kept) = (self.calls.iter().map(prepare).collect::<Result<Vec<_>>>()?, self.kept.clone());
-        let make = move |places| layout.results(&kept, &calls, places);
-        Ok(Pipeline::new(self.output.clone(), Stretches { rows, batch_rows, make }))
+        let make = move |layout: &Layout, places| layout.results(&kept, &calls, places);
+        Ok(gathering(self.output(), layout, |layout| &layout.sorted, make))
     }
 }

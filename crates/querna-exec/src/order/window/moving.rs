@@ -20,7 +20,7 @@ use super::sliding::{Ranked, Slider, Slots, Values, pause};
 use super::wavelet::Counted;
 use crate::aggregate::Calls;
 use crate::concat::concat;
-use crate::order::{TASK_ROWS, cut};
+use crate::order::key::{TASK_ROWS, cut};
 
 /// The frames of a call, among the rows that it counts. Equal neighbours are one frame.
 pub(super) struct Moving<'a> {

@@ -9,7 +9,8 @@ use hashbrown::HashMap;
 use querna_expr::{Batch, Column, comparator, gather};
 use querna_source::{Result, Workers};
 
-use crate::order::{Key, TASK_ROWS, permutation};
+use crate::order::key::{Key, TASK_ROWS};
+use crate::order::permutation;
 
 /// Which rows are equal.
 pub(super) struct Values {

@@ -18,20 +18,20 @@ pub(super) use self::pages::Pages;
 use super::layout::{Layout, Neighbours};
 use super::{Prepared, WindowCalls, positional};
 use crate::context::Context;
+use crate::order::external::Divisible;
 use crate::order::sort;
 use crate::pipeline::{Batches, Pipeline, Producer, slices};
 use crate::spill::Store;
 
 /// `rows` are one partition, in any order.
 pub(super) fn run(window: &WindowCalls, context: &Context, mut rows: Store) -> Result<Pipeline> {
-    let order = &window.keys[window.partition_keys..];
+    let order = &window.keys[window.partition.len()..];
     let mut methods = Vec::new();
     for (_, call) in &window.calls {
         if let WindowFunction::Aggregate(aggregate) = &call.function {
             let Some(method) = Method::of(aggregate, &call.frame, !order.is_empty())? else {
-                // Refuses before it has read them all.
-                context.reserve("a window").grow(rows.bytes())?;
-                return window.in_memory(context, rows);
+                let memory = rows.reserve_work(rows.rows() * window.index_bytes_per_row())?;
+                return window.in_memory(context, rows, memory);
             };
             methods.push(Some(method));
         } else {
@@ -56,7 +56,7 @@ pub(super) fn run(window: &WindowCalls, context: &Context, mut rows: Store) -> R
         _ => positional::prepare(context, &first, call, symbol.data_type()),
     };
     paged.calls = window.calls.iter().zip(methods).map(prepare).collect::<Result<_>>()?;
-    Ok(Pipeline::new(window.output.clone(), paged))
+    Ok(Pipeline::new(window.output.clone(), paged).bounded())
 }
 
 struct Paged {

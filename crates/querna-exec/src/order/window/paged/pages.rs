@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::compute::take;
-use querna_expr::{Batch, Column, Symbol};
+use querna_expr::{Batch, Column, Symbol, size};
 use querna_source::{Result, Serial};
 
 use crate::concat::concat;
 use crate::context::Context;
+use crate::memory::compact;
+use crate::order::key::Key;
+use crate::order::sorted::Sorted;
 use crate::order::window::layout::{Layout, Reader};
-use crate::order::{Key, Sorted};
-use crate::spill::{Store, Table, compact};
+use crate::spill::{NumberedStore, Store};
 
 /// A thread holds its own page, some that its frames reach into, and results: about this many in all.
 const PAGES_HELD: usize = 8;
@@ -21,7 +23,7 @@ const MOST_PAGE_BATCHES: usize = 4;
 
 pub(in crate::order::window) struct Pages {
     pub(super) context: Context,
-    pub(super) table: Arc<Table>,
+    pub(super) table: Arc<NumberedStore>,
     pub(super) columns: Vec<Symbol>,
     order: Vec<Key>,
     pub(super) page_rows: usize,
@@ -31,14 +33,15 @@ pub(in crate::order::window) struct Pages {
 impl Pages {
     /// `rows` are sorted by `order`, and there is at least one.
     pub(super) fn new(context: &Context, rows: Store, order: &[Key]) -> Self {
-        let (row_bytes, settings) = (rows.bytes().div_ceil(rows.rows()), context.settings());
-        let fitting = context.reserve("a window").share() / (settings.threads * PAGES_HELD * row_bytes);
+        let row_bytes = rows.bytes().div_ceil(rows.rows());
+        let batch_rows = size::rows_in_batch(row_bytes, context.settings().batch_rows);
+        let fitting = context.reserve("a window").share() / (context.threads() * PAGES_HELD * row_bytes);
         Self {
             context: context.clone(),
             columns: rows.columns.clone(),
-            table: Table::new(rows),
+            table: NumberedStore::new(rows),
             order: order.to_vec(),
-            page_rows: fitting.clamp(settings.batch_rows, settings.batch_rows.saturating_mul(MOST_PAGE_BATCHES)),
+            page_rows: fitting.clamp(batch_rows, batch_rows * MOST_PAGE_BATCHES),
             row_bytes,
         }
     }

@@ -10,17 +10,17 @@ use querna_expr::{Batch, Column, Symbol};
 use querna_plan::{Plan, Scan};
 use querna_source::{Cursor, Morsels, Result, ScanRequest, Serial, Source, Span};
 
-use super::Store;
 use super::store::MORSEL_ROWS;
+use super::store::Store;
 use crate::concat::concat_batches;
 
-pub(crate) struct Table {
+pub(crate) struct NumberedStore {
     store: Store,
     /// The first row of each of the store's batches, and then the number of rows.
     starts: Vec<usize>,
 }
 
-impl Table {
+impl NumberedStore {
     pub(crate) fn new(store: Store) -> Arc<Self> {
         let ends = store.batch_rows().scan(0, |end, rows| {
             *end += rows;
@@ -56,13 +56,13 @@ impl Table {
     }
 }
 
-impl fmt::Debug for Table {
+impl fmt::Debug for NumberedStore {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.describe())
     }
 }
 
-impl Source for Table {
+impl Source for NumberedStore {
     fn describe(&self) -> String {
         format!("{} kept rows", self.rows())
     }
@@ -77,28 +77,34 @@ impl Source for Table {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
-        Ok(Arc::new(TableScan { table: self, request }))
+        Ok(Arc::new(NumberedScan { table: self, request }))
     }
 }
 
-struct TableScan {
-    table: Arc<Table>,
+struct NumberedScan {
+    table: Arc<NumberedStore>,
     request: ScanRequest,
 }
 
-impl Morsels for TableScan {
+impl Morsels for NumberedScan {
     fn count(&self) -> usize {
         self.table.rows().div_ceil(MORSEL_ROWS)
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
         let (start, end) = (morsel * MORSEL_ROWS, self.table.rows().min((morsel + 1) * MORSEL_ROWS));
-        Ok(Box::new(TableCursor { scan: self, span: start..start, end, batch: Batch::default(), held: start..start }))
+        Ok(Box::new(NumberedCursor {
+            scan: self,
+            span: start..start,
+            end,
+            batch: Batch::default(),
+            held: start..start,
+        }))
     }
 }
 
-struct TableCursor {
-    scan: Arc<TableScan>,
+struct NumberedCursor {
+    scan: Arc<NumberedScan>,
     span: Range<usize>,
     end: usize,
     batch: Batch,
@@ -106,9 +112,9 @@ struct TableCursor {
     held: Range<usize>,
 }
 
-impl Cursor for TableCursor {
+impl Cursor for NumberedCursor {
     fn advance(&mut self) -> Result<Option<Span>> {
-        let (TableScan { table, request }, start) = (&*self.scan, self.span.end);
+        let (NumberedScan { table, request }, start) = (&*self.scan, self.span.end);
         if start == self.end {
             return Ok(None);
         }
