@@ -4,7 +4,7 @@ use std::process::Command;
 
 /// The exit status, standard output and standard error, with the limit that `flag` names at 600 MiB.
 fn run_under(flag: &str, sql: &str) -> (Option<i32>, String, String) {
-    let script = format!("ulimit {flag} 614400 && exec \"$0\" --threads 64 --format csv -c \"$1\"");
+    let script = format!("ulimit {flag} 614400 && echo \"$1\" | \"$0\" --threads 64 --format csv");
     let output = Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_query"), sql]).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code(), text(output.stdout), text(output.stderr))
@@ -24,8 +24,9 @@ fn a_sort_spills_under_the_limits_of_the_process() {
 #[test]
 fn a_table_that_the_process_cannot_hold_is_an_error() {
     for flag in ["-d", "-v"] {
-        let (status, output, errors) = run_under(flag, &format!("CREATE TABLE t AS {TEXTS}; SELECT 1 AS after"));
-        assert_eq!((status, output.as_str()), (Some(1), "after\n1\n"), "{flag}: {errors}");
+        let sql = format!("CREATE TABLE t AS {TEXTS}; CREATE TABLE t AS {TEXTS} LIMIT 2000; SELECT max(k) AS k FROM t");
+        let (status, output, errors) = run_under(flag, &sql);
+        assert_eq!((status, output.as_str()), (Some(1), "k\n1999\n"), "{flag}: {errors}");
         assert!(errors.contains("needs more memory than this process may have"), "{flag}: {errors}");
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, make_array};
 use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use hashbrown::HashSet;
@@ -149,5 +149,20 @@ pub(crate) fn compact(batch: Batch) -> Batch {
 
 /// This only saves memory, so a column that Arrow cannot copy stays as it is.
 fn compact_column(column: &Column) -> Column {
-    querna_expr::compact::column(column).map_or_else(|_| column.clone(), Column::Flat)
+    let Ok(array) = querna_expr::compact::column(column) else { return column.clone() };
+    Column::Flat(trimmed(&array.to_data()).map_or(array, make_array))
+}
+
+/// The same data without the unused parts of its allocations, if those are large: the rest of a builder's block, say.
+fn trimmed(data: &ArrayData) -> Option<ArrayData> {
+    const ALIGNMENT: usize = 64;
+    let is_loose = |buffer: &Buffer| buffer.capacity() > buffer.len() + buffer.len() / 4 + ALIGNMENT;
+    let children: Vec<_> = data.child_data().iter().map(trimmed).collect();
+    if !data.buffers().iter().any(is_loose) && children.iter().all(Option::is_none) {
+        return None;
+    }
+    let tight = |buffer: &Buffer| if is_loose(buffer) { Buffer::from_slice_ref(&buffer[..]) } else { buffer.clone() };
+    let children = children.into_iter().zip(data.child_data()).map(|(new, old)| new.unwrap_or_else(|| old.clone()));
+    let builder = data.clone().into_builder().buffers(data.buffers().iter().map(tight).collect());
+    builder.child_data(children.collect()).build().ok()
 }
