@@ -115,6 +115,10 @@ impl Probe {
         })
     }
 
+    pub(super) fn keys(&self) -> &Evaluator {
+        &self.keys
+    }
+
     /// The first right row with each left row's key.
     fn find(&mut self, keys: &[Column], rows: usize) -> Result<Vec<u32>> {
         let find = |keys: &[Column]| {

@@ -17,7 +17,7 @@ use crate::pipeline::{Batches, Pipeline, Producer, gathered_ranges};
 pub(super) fn probe_all(context: &Context, table: JoinTable, left: Pipeline) -> Result<Pipeline> {
     let (output, table) = (table.spec.output(), Arc::new(table));
     let probe = Probe::new(context, table.clone(), &left.columns)?;
-    let mut pairs = left.then(output.clone(), probe);
+    let mut pairs = left.bounded_for(probe.keys()).then(output.clone(), probe);
     // Otherwise each row is a left row, and no batch is larger than it came.
     if table.spec.gives_pairs() && (table.index.next.is_some() || table.payload.iter().any(varies_in_size)) {
         pairs = pairs.bounded();
