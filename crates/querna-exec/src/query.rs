@@ -76,6 +76,14 @@ impl Query {
         self.context.guard(|| self.start()?.collect_result(&self.context))
     }
 
+    /// Likewise, but fails as soon as the result outgrows the memory limit. The error names `operator`.
+    pub fn collect_within_limit(self, operator: &'static str) -> Result<Vec<Batch>> {
+        let memory = self.context.reserve(operator);
+        // Rows that are constant or coded are to be held one by one.
+        let hold = |batch: Batch| memory.grow(querna_expr::size::of_values(&batch.columns)).map(|()| batch);
+        self.stream()?.map(|batch| hold(batch?)).filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. }))).collect()
+    }
+
     /// Runs the blocking operators, and computes the rest as it is read.
     pub fn stream(self) -> Result<ResultStream> {
         let pipeline = self.context.guard(|| self.start())?;

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 
-use crate::{Column, Result, gather};
+use crate::{Column, Error, Result, gather};
 
 /// The items of an array of lists. Every item belongs to a row, and a NULL row has none.
 pub struct Lists {
@@ -42,5 +42,24 @@ impl Lists {
     pub fn row(&self, row: usize) -> Range<usize> {
         let row = if self.offsets.len() == 2 { 0 } else { row };
         self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
+    /// Likewise for a list that is to be a point with `length` coordinates, none of them NULL.
+    pub fn vector(&self, row: usize, length: usize) -> Result<Range<usize>> {
+        let items = self.row(row);
+        if items.len() != length {
+            return Err(Self::unequal_lengths(length, items.len()));
+        }
+        match self.items.nulls() {
+            Some(nulls) if items.clone().any(|item| nulls.is_null(item)) => {
+                Err(Error::Value("a list that is measured cannot hold NULL".into()))
+            }
+            _ => Ok(items),
+        }
+    }
+
+    /// The error for measuring between lists of these lengths.
+    pub fn unequal_lengths(first: usize, second: usize) -> Error {
+        Error::Value(format!("a list of {first} items cannot be measured against one of {second}"))
     }
 }

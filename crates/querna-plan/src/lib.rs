@@ -14,6 +14,7 @@
 mod datasets;
 mod grouping_sets;
 mod join;
+mod nearest;
 mod order;
 mod plan;
 mod prepare;
@@ -28,6 +29,7 @@ mod window;
 pub use datasets::Naming;
 pub use grouping_sets::{GroupingSets, KeySet};
 pub use join::{Join, JoinKey, JoinKind};
+pub use nearest::NearestJoin;
 pub use plan::{Plan, Scan, SharedId};
 pub use prepare::prepare;
 pub use properties::{PlanProperties, compared_range};

@@ -7,7 +7,7 @@ use querna_expr::{Aggregate, Expr, SortKey, Symbol};
 use querna_source::Source;
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Join, JoinKind, Window};
+use crate::{Join, JoinKind, NearestJoin, Window};
 
 /// A relation. Each symbol is defined by one node of a tree, and passes up from there.
 #[derive(Clone, Debug)]
@@ -37,6 +37,8 @@ pub enum Plan {
     },
     /// Pairs the rows of two inputs.
     Join(Box<Join>),
+    /// Pairs each row of one input with the nearest of the other.
+    Nearest(Box<NearestJoin>),
     /// One row for each group: the keys, then the aggregates. With no keys there is always one row.
     Aggregate {
         /// The rows.
@@ -202,6 +204,7 @@ impl Plan {
             Self::Aggregate { keys, aggregates, .. } => [defined(keys), defined(aggregates)].concat(),
             Self::Window(window) => [window.input.output(), defined(&window.calls)].concat(),
             Self::Join(join) => join.output(),
+            Self::Nearest(join) => [join.left.output(), join.right.output()].concat(),
         }
     }
 
@@ -216,6 +219,7 @@ impl Plan {
             | Self::Sort { input, .. }
             | Self::Limit { input, .. } => smallvec![&**input],
             Self::Join(join) => smallvec![&join.left, &join.right],
+            Self::Nearest(join) => smallvec![&join.left, &join.right],
             Self::Window(window) => smallvec![&window.input],
             Self::Union { inputs, .. } => inputs.iter().collect(),
             Self::Recursive { inputs, .. } => inputs.iter().collect(),
@@ -234,6 +238,7 @@ impl Plan {
             | Self::Sort { input, .. }
             | Self::Limit { input, .. } => smallvec![&mut **input],
             Self::Join(join) => smallvec![&mut join.left, &mut join.right],
+            Self::Nearest(join) => smallvec![&mut join.left, &mut join.right],
             Self::Window(window) => smallvec![&mut window.input],
             Self::Union { inputs, .. } => inputs.iter_mut().collect(),
             Self::Recursive { inputs, .. } => inputs.iter_mut().collect(),
@@ -258,6 +263,7 @@ impl Plan {
             Self::Aggregate { keys, aggregates, .. } => {
                 keys.iter().map(|(_, key)| key).chain(aggregates.iter().flat_map(|(_, call)| call.exprs())).collect()
             }
+            Self::Nearest(join) => join.metric.coordinates.iter().flatten().chain([&join.measure]).collect(),
             Self::Window(window) => window.exprs().into(),
             Self::Sort { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
             Self::Limit { .. } | Self::Union { .. } | Self::With { .. } | Self::Reference { .. } => SmallVec::new(),
@@ -283,6 +289,7 @@ impl Plan {
                 let arguments = aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut());
                 keys.iter_mut().map(|(_, key)| key).chain(arguments).collect()
             }
+            Self::Nearest(join) => join.metric.coordinates.iter_mut().flatten().chain([&mut join.measure]).collect(),
             Self::Window(window) => window.exprs_mut().into(),
             Self::Sort { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
             Self::Limit { .. } | Self::Union { .. } | Self::With { .. } | Self::Reference { .. } => SmallVec::new(),

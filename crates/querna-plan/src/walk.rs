@@ -82,6 +82,7 @@ impl Plan {
                 JoinKind::Mark { mark, .. } => vec![mark],
                 _ => Vec::new(),
             },
+            Self::Nearest(_) => Vec::new(),
             Self::Filter { .. } | Self::Sort { .. } | Self::Limit { .. } | Self::With { .. } => Vec::new(),
         }
     }

@@ -27,6 +27,11 @@ pub trait Catalog {
     /// Calls a table function, whose name is in lower case.
     fn table_function(&self, name: &str, arguments: Vec<OptionValue>, options: Options) -> Result<Plan>;
 
+    /// The table function `interpolate`. It may run either plan now.
+    fn interpolate(&self, _grid: Plan, _onto: Plan, _options: Options) -> Result<Plan> {
+        Err(crate::Error::unsupported("interpolate"))
+    }
+
     /// The host program's scalar function of this name, which is in lower case.
     fn function(&self, name: &str) -> Option<HostFunction>;
 

@@ -46,6 +46,7 @@ mod execute;
 mod extend;
 mod formats;
 mod frame;
+mod interpolate;
 mod running;
 mod secrets;
 mod session;

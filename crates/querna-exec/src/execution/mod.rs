@@ -14,6 +14,7 @@ use self::graph::{Needless, Pipelines};
 use crate::context::Context;
 use crate::cutoff::Cutoff;
 use crate::join::BuildSide;
+use crate::join::nearest::{self, Candidates};
 use crate::key_filter::KeyFilter;
 use crate::meter::Meter;
 use crate::physical::{
@@ -78,6 +79,7 @@ struct Execution<'a> {
 struct Results {
     rows: HashMap<NodeId, Pipeline>,
     build_sides: HashMap<NodeId, BuildSide>,
+    candidates: HashMap<NodeId, Candidates>,
     shared: HashMap<NodeId, Store>,
     cutoffs: HashMap<NodeId, Cutoff>,
 }
@@ -104,6 +106,12 @@ impl Pipelines for Execution<'_> {
                     let needless = if matches!(built, BuildSide::Empty) { probe_side } else { 0..0 };
                     results.lock().build_sides.insert(id, built);
                     Ok(needless)
+                }));
+            }
+            Operator::Nearest(node) => {
+                return Ok(nearest::build(context, node.clone(), self.open(context, input)?)?.then(move |built| {
+                    results.lock().candidates.insert(id, built);
+                    Ok(0..0)
                 }));
             }
             Operator::With => {
@@ -171,6 +179,10 @@ impl Execution<'_> {
             Operator::Project(columns) => self.open(context, inputs[0])?.project(columns.iter().cloned()),
             Operator::Unnest(lists) => unnest::unnest(context, self.open(context, inputs[0])?, columns, lists),
             Operator::Join(join) => self.join(context, id, join),
+            Operator::Nearest(join) => {
+                let candidates = self.results.lock().candidates.remove(&id).ok_or_else(missing)?;
+                candidates.probe(context, join.clone(), self.open(context, inputs[0])?)
+            }
             Operator::Aggregate(_) | Operator::Window(_) | Operator::Sort(_) => {
                 self.results.lock().rows.remove(&id).ok_or_else(missing)
             }

@@ -3,6 +3,7 @@
 mod build;
 mod directory;
 mod divided;
+pub(crate) mod nearest;
 mod probe;
 mod ranges;
 mod tail;

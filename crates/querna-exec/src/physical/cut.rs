@@ -65,7 +65,7 @@ impl Cutter<'_> {
             Operator::Aggregate(_) | Operator::Window(_) | Operator::Sort(_) => {
                 pipeline.after.push(self.pipeline(node.inputs[0], Some(id)));
             }
-            Operator::Join(_) => {
+            Operator::Join(_) | Operator::Nearest(_) => {
                 let build = self.pipeline(node.inputs[1], Some(id));
                 pipeline.after.push(build);
                 self.add(node.inputs[0], pipeline);

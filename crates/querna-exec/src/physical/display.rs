@@ -22,6 +22,9 @@ impl PhysicalPlan {
             Operator::Filter(conditions) => format!("Filter {}", joined(conditions, " AND ")),
             Operator::Project(columns) => format!("Project {}", list(columns.iter().map(named))),
             Operator::Join(node) => join(node),
+            Operator::Nearest(join) => {
+                format!("Nearest {}{} by {}", join.count, if join.is_outer { " or none" } else { "" }, join.measure)
+            }
             Operator::Aggregate(HashAggregate { keys, calls, .. }) => {
                 let keys: Vec<_> = keys.iter().map(named).collect();
                 format!("Aggregate [{}]{}", list(calls.iter().map(|(_, call)| call)), clause("by", &keys, ", "))

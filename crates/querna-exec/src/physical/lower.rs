@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use querna_expr::{Aggregate, Expr, SortKey, Symbol};
-use querna_plan::{Join, JoinKey, JoinKind, Plan, PlanProperties, Scan, SharedId, Window};
+use querna_plan::{Join, JoinKey, JoinKind, NearestJoin, Plan, PlanProperties, Scan, SharedId, Window};
 use querna_source::{Error, Result};
 
 use super::demand::Demand;
 use super::join::HashJoin;
-use super::operator::{HashAggregate, JoinFilter, Operator, Sort, SortWindow, TableScan};
+use super::operator::{HashAggregate, IndexedNearest, JoinFilter, Operator, Sort, SortWindow, TableScan};
 use super::plan::{Node, NodeId, PhysicalPlan, Placement};
 
 /// The root gives the logical plan's output, and every node is on the CPU.
@@ -68,6 +68,7 @@ impl Lowering {
                 (Operator::Project(wanted), below)
             }
             Plan::Join(join) => return self.join(id, join, inputs, demand),
+            Plan::Nearest(join) => return self.nearest(join, inputs, &demand),
             Plan::Aggregate { keys, aggregates, .. } => aggregate(keys, aggregates, inputs[0].1, &demand)?,
             Plan::Window(node) => window(plan, node, inputs[0].1, &demand),
             Plan::Sort { keys, limit, .. } => sort(id, keys, *limit, demand),
@@ -118,6 +119,16 @@ impl Lowering {
             matching.push(own);
         }
         Ok((Operator::Union(matching), inputs))
+    }
+
+    fn nearest(&mut self, join: &NearestJoin, inputs: &[Logical], demand: &Demand) -> Result<(Operator, Vec<NodeId>)> {
+        let outputs = [&join.left, &join.right].map(|side| demand.among(&side.output()));
+        let needs =
+            |side: usize| Demand::of(&outputs[side]).reading(join.metric.coordinates.iter().map(|pair| &pair[side]));
+        let inputs = vec![self.node(inputs[0], needs(0))?, self.node(inputs[1], needs(1))?];
+        let ([left, right], measure, metric) = (outputs, join.measure.clone(), join.metric.clone());
+        let node = IndexedNearest { measure, metric, count: join.count, is_outer: join.is_outer, left, right };
+        Ok((Operator::Nearest(Arc::new(node)), inputs))
     }
 
     fn join(&mut self, id: NodeId, join: &Join, inputs: &[Logical], demand: Demand) -> Result<(Operator, Vec<NodeId>)> {

@@ -15,7 +15,9 @@ mod plan;
 pub(crate) use self::cut::{Backends, PlannedPipeline, cut};
 pub(crate) use self::join::HashJoin;
 pub(crate) use self::lower::lower;
-pub(crate) use self::operator::{HashAggregate, JoinFilter, MOST_TOP_ROWS, Operator, SortWindow, TableScan};
+pub(crate) use self::operator::{
+    HashAggregate, IndexedNearest, JoinFilter, MOST_TOP_ROWS, Operator, SortWindow, TableScan,
+};
 #[cfg(feature = "cuda")]
 pub(crate) use self::plan::{Node, Placement};
 pub(crate) use self::plan::{NodeId, PhysicalPlan};

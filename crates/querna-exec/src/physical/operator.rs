@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use querna_expr::{Aggregate, Expr, Op, SortKey, Symbol};
+use querna_expr::{Aggregate, Expr, Metric, Op, SortKey, Symbol};
 use querna_plan::{PlanProperties, WindowCall};
 use querna_source::Source;
 
@@ -24,6 +24,8 @@ pub(crate) enum Operator {
     Project(Vec<(Symbol, Expr)>),
     /// The inputs are the probe side and the build side.
     Join(Arc<HashJoin>),
+    /// Likewise.
+    Nearest(Arc<IndexedNearest>),
     Aggregate(HashAggregate),
     Window(SortWindow),
     Sort(Sort),
@@ -90,6 +92,17 @@ impl JoinFilter {
     pub(super) fn on(&self, expr: &Expr) -> Option<Self> {
         Self::new(self.join, self.key, expr)
     }
+}
+
+pub(crate) struct IndexedNearest {
+    /// What `EXPLAIN` shows for the metric.
+    pub(crate) measure: Expr,
+    pub(crate) metric: Metric,
+    pub(crate) count: usize,
+    pub(crate) is_outer: bool,
+    /// The columns that come out of each side.
+    pub(crate) left: Vec<Symbol>,
+    pub(crate) right: Vec<Symbol>,
 }
 
 pub(crate) struct HashAggregate {

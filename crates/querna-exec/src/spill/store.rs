@@ -157,7 +157,12 @@ impl Store {
 
     /// Consecutive stretches that each fit in memory, as far as whole batches allow.
     pub(crate) fn blocks(&self) -> Vec<Self> {
-        self.cut(self.memory.share() / 2, |stored| stored.bytes().max(stored.bytes_to_read()))
+        self.blocks_with(0)
+    }
+
+    /// Likewise, for an operator that needs `bytes` more for each row.
+    pub(crate) fn blocks_with(&self, bytes: usize) -> Vec<Self> {
+        self.cut(self.memory.share() / 2, |stored| stored.bytes().max(stored.bytes_to_read()) + stored.rows() * bytes)
     }
 
     /// At most `count` batches, spread evenly.
@@ -171,7 +176,7 @@ impl Store {
     }
 
     /// Consecutive stretches that end as soon as their batches measure `enough`.
-    fn cut(&self, enough: usize, measure: fn(&Stored) -> usize) -> Vec<Self> {
+    fn cut(&self, enough: usize, measure: impl Fn(&Stored) -> usize) -> Vec<Self> {
         let mut so_far = 0;
         let ends_stretch = |stored: &Stored| {
             so_far += measure(stored);

@@ -5,6 +5,7 @@ mod arithmetic_ranges;
 mod conditional;
 mod date_parts;
 mod dates;
+mod distances;
 mod hashes;
 mod json;
 mod lambdas;
@@ -38,6 +39,7 @@ const SUBJECTS: &[(&str, &[&[Definition]])] = &[
     ("Parts of dates and times", &[date_parts::FUNCTIONS]),
     ("Dates and times", &[dates::FUNCTIONS, time_text::FUNCTIONS]),
     ("Lists and structs", &[lists::FUNCTIONS, list_summaries::FUNCTIONS, lambdas::FUNCTIONS, structs::FUNCTIONS]),
+    ("Distances", &[distances::FUNCTIONS]),
     ("JSON", &[json::FUNCTIONS]),
     ("Hashes and identifiers", &[hashes::FUNCTIONS, crate::types::UUID_FUNCTIONS]),
 ];

@@ -4,7 +4,7 @@ use querna_expr::{Expr, ranges};
 use querna_source::ColumnStatistics;
 
 use super::{ColumnProperties, Properties, selectivity};
-use crate::{Join, JoinKey, JoinKind};
+use crate::{Join, JoinKey, JoinKind, NearestJoin};
 
 /// An anti join is never assumed to drop more than this share: rows without a partner are what it is asked to find.
 const MOST_MATCHED: f64 = 0.9;
@@ -137,4 +137,15 @@ pub(super) fn derive(join: &Join, mut left: Properties, mut right: Properties) -
         _ => {}
     }
     properties
+}
+
+pub(super) fn nearest(join: &NearestJoin, mut left: Properties, mut right: Properties) -> Properties {
+    right.forget_keys();
+    right.columns.values_mut().for_each(|column| column.statistics.never_null &= !join.is_outer);
+    if join.count > 1 {
+        left.forget_keys();
+    }
+    left.rows *= right.rows.clamp(1.0, join.count as f64);
+    left.columns.extend(right.columns);
+    left
 }

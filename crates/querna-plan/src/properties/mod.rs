@@ -191,6 +191,7 @@ impl Analyzer {
             Plan::Filter { conditions, .. } => last.filter(conditions, None),
             Plan::Project { columns, .. } => last.project(columns),
             Plan::Join(join) => joins::derive(join, inputs.pop().unwrap_or_default(), last),
+            Plan::Nearest(join) => joins::nearest(join, inputs.pop().unwrap_or_default(), last),
             Plan::Aggregate { keys, aggregates, .. } => groups::derive(&last, keys, aggregates),
             Plan::Window(call) => window(call, last),
             Plan::Sort { limit, .. } | Plan::Limit { limit, .. } => last.limit(*limit),

@@ -8,7 +8,9 @@ use querna_expr::{Comparison, Expr, SortKey, Symbol, Type};
 
 use super::surface::results_of_no_rows;
 use crate::walk::{SymbolMap, SymbolSet, compare, or_else, passed, reads_any, rename};
-use crate::{Frame, FrameBound, FrameUnit, Join, JoinKind, Plan, SharedId, Window, WindowCall, WindowFunction};
+use crate::{
+    Frame, FrameBound, FrameUnit, Join, JoinKind, NearestJoin, Plan, SharedId, Window, WindowCall, WindowFunction,
+};
 
 pub(super) fn flatten(join: Join, outer: &SymbolSet) -> Plan {
     let Join { kind, left, right, mut conditions, .. } = join;
@@ -82,6 +84,12 @@ impl Domain<'_> {
             Plan::Limit { .. } | Plan::Sort { limit: Some(_), .. } => return self.push_limit(plan),
             Plan::Join(join) => {
                 return self.push_join(Join { left: join.left.take(), right: join.right.take(), ..(**join).clone() });
+            }
+            Plan::Nearest(join) => {
+                let join =
+                    NearestJoin { left: join.left.take(), right: join.right.take(), ..(**join).clone() }.into_lateral();
+                let (output, left) = (join.output(), join.left.output_set());
+                return self.push(flatten(join, &left).project(passed(&output)));
             }
             Plan::Aggregate { keys, .. } if keys.is_empty() => return self.push_total(plan),
             Plan::Filter { input, .. } | Plan::Sort { input, .. } | Plan::Unnest { input, .. } => self.push_into(input),

@@ -137,8 +137,13 @@ impl Binder<'_> {
         })
     }
 
-    /// Runs a part of the query now, with the `WITH` tables that it may read.
-    pub(super) fn run_now(&self, mut plan: Plan, purpose: &str) -> Result<Vec<Batch>> {
+    /// Runs a part of the query now.
+    pub(super) fn run_now(&self, plan: Plan, purpose: &str) -> Result<Vec<Batch>> {
+        self.context.catalog.run(self.standing_alone(plan, purpose)?)
+    }
+
+    /// A part of the query, with the `WITH` tables that it may read.
+    pub(super) fn standing_alone(&self, mut plan: Plan, purpose: &str) -> Result<Plan> {
         for CommonTable { id, state, .. } in self.common_tables.iter().rev().filter(|table| table.used) {
             let State::Defined(definition) = state else {
                 return Err(Error::unsupported(format!("{purpose} in a recursive CTE")));
@@ -148,8 +153,7 @@ impl Binder<'_> {
         if !free_symbols(&plan).is_empty() {
             return Err(Error::unsupported(format!("a column of an outer query in {purpose}")));
         }
-        limits::check_depth(&plan)?;
-        self.context.catalog.run(plan)
+        limits::check_depth(&plan).map(|()| plan)
     }
 
     pub(super) fn common_table_names(&self) -> impl Iterator<Item = String> {

@@ -51,14 +51,10 @@ impl Binder<'_> {
         })
     }
 
-    /// The arguments by position, and those written `name => value`, `name := value` or `name = value`.
+    /// The arguments by position, and those that have a name.
     pub(super) fn table_arguments(&mut self, arguments: &[Argument]) -> Result<(Vec<OptionValue>, Options)> {
         let (mut positional, mut options) = (Vec::new(), Options::new());
-        for Argument { name, value } in arguments {
-            let (name, value) = match (name, &value.kind) {
-                (None, ExprKind::Binary(left, "=", right)) if let Some(name) = left.as_name() => (Some(name), &**right),
-                _ => (name.as_ref(), value),
-            };
+        for (name, value) in arguments.iter().map(named_argument) {
             match (name, value.as_name()) {
                 (Some(name), _) => self.set_option(&mut options, name, Some(value))?,
                 (None, Some(name)) if self.find_column(None, name)?.is_some() => {
@@ -82,5 +78,13 @@ impl Binder<'_> {
         }
         options.set(&name.value, value.map_or(Ok(true.into()), |value| self.option_value(value))?);
         Ok(())
+    }
+}
+
+/// An argument of a table function, with its name if it is written `name => value`, `name := value` or `name = value`.
+pub(super) fn named_argument(Argument { name, value }: &Argument) -> (Option<&tree::Ident>, &tree::ParsedExpr) {
+    match (name, &value.kind) {
+        (None, ExprKind::Binary(left, "=", right)) if let Some(name) = left.as_name() => (Some(name), right),
+        _ => (name.as_ref(), value),
     }
 }

@@ -144,6 +144,9 @@ impl Binder<'_> {
             return self.unnest_table(arguments, with_ordinality);
         }
         refuse(&[(with_ordinality, "WITH ORDINALITY after anything but unnest")])?;
+        if name == "interpolate" {
+            return self.interpolate(arguments);
+        }
         let (arguments, options) = self.table_arguments(arguments)?;
         self.context.catalog.table_function(&name, arguments, options)
     }

@@ -6,7 +6,7 @@ use querna_plan::{Join, JoinKind, Plan};
 
 use super::scope::{Field, Scope};
 use super::steps::{Steps, free_symbols};
-use super::{Binder, Clause};
+use super::{Binder, Clause, refuse};
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -68,7 +68,11 @@ impl Binder<'_> {
                 scope.extend(right_scope.into_fields());
                 return Ok((super::position::positional_join(join)?, scope));
             }
-            Pairing::Nearest(_) => return Err(Error::unsupported("a NEAREST join")),
+            Pairing::Nearest(nearest) => {
+                refuse(&[(is_asof, "an ASOF join that is NEAREST")])?;
+                scope.extend(right_scope.into_fields());
+                return self.nearest(join, scope, nearest);
+            }
             Pairing::Cross => {
                 scope.extend(right_scope.into_fields());
                 return Ok((Plan::Join(Box::new(join)), scope));

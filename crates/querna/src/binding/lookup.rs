@@ -162,6 +162,14 @@ impl<'a> Lookup<'a> {
         Some(self.for_good(table.and_then(|table| self.around.binding.scan(table, select))))
     }
 
+    /// Fails if a plan that is to run now reads a draft of a table. The statement is then bound again, with all its files.
+    fn refuse_drafts(&self, plan: &Plan) -> Result<()> {
+        if self.for_good(self.around.binding.has_to_start_over(plan))? {
+            return Err(querna_source::Error::internal("a draft of a table was to be scanned").into());
+        }
+        Ok(())
+    }
+
     /// Marks an error as one that binding again would not mend.
     fn for_good<T>(&self, result: querna_source::Result<T>) -> Result<T> {
         Ok(result.inspect_err(|_| self.around.binding.has_failed.set(true))?)
@@ -213,6 +221,11 @@ impl Catalog for Lookup<'_> {
         self.read(&Reading::Call(name.to_owned(), arguments, options)).unwrap_or_else(unknown)
     }
 
+    fn interpolate(&self, grid: Plan, onto: Plan, options: Options) -> Result<Plan> {
+        self.refuse_drafts(&grid).and(self.refuse_drafts(&onto))?;
+        self.for_good(self.session().interpolate(grid, onto, options))
+    }
+
     fn function(&self, name: &str) -> Option<HostFunction> {
         let functions = &mut self.origin.pins.lock().functions;
         if !functions.contains_key(name) {
@@ -222,9 +235,7 @@ impl Catalog for Lookup<'_> {
     }
 
     fn run(&self, plan: Plan) -> Result<Vec<Batch>> {
-        if self.for_good(self.around.binding.has_to_start_over(&plan))? {
-            return Err(querna_source::Error::internal("a draft of a table was to be scanned").into());
-        }
+        self.refuse_drafts(&plan)?;
         self.for_good(self.session().run(plan, querna_exec::Query::collect))
     }
 }

@@ -74,7 +74,8 @@ const WRITERS: &[(&str, Writer)] = &[
 ];
 
 pub(crate) fn table_function_names() -> impl Iterator<Item = &'static str> {
-    TABLE_FUNCTIONS.iter().map(|(name, _)| *name)
+    // The binder takes `interpolate`, whose arguments are tables.
+    TABLE_FUNCTIONS.iter().map(|(name, _)| *name).chain(["interpolate"])
 }
 
 /// Calls a table function, if there is one of this name.

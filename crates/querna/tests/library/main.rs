@@ -9,6 +9,7 @@ mod limits;
 #[cfg(feature = "remote")]
 mod remote;
 mod session;
+mod spatial;
 mod table;
 mod types;
 

@@ -142,7 +142,7 @@ fn errors_point_at_their_place() {
         ("SELECT DATE '2021-02-30'", ErrorKind::Value, "'2021-02-30'"),
         ("SELECT 1 FROM v", ErrorKind::Invalid, "v"),
         ("FROM 'no such file.csv'", ErrorKind::Io, "'no such file.csv'"),
-        ("FROM t JOIN t u NEAREST BY DISTANCE 1", ErrorKind::Unsupported, "JOIN"),
+        ("FROM t ASOF JOIN t u NEAREST BY DISTANCE 1", ErrorKind::Unsupported, "ASOF JOIN"),
         ("FROM (DESCRIBE SELECT nope FROM t)", ErrorKind::Invalid, "nope"),
         ("FROM (PIVOT t ON a USING sum(nope))", ErrorKind::Invalid, "nope"),
     ] {

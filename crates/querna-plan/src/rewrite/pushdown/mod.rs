@@ -46,9 +46,9 @@ fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         Plan::Project { columns, .. } => through(&mut conditions, columns, |_| true),
         Plan::Aggregate { keys, .. } if !keys.is_empty() => through(&mut conditions, keys, treats_equals_alike),
         Plan::Sort { limit: None, .. } => std::mem::take(&mut conditions),
-        Plan::Unnest { input, .. } => {
-            let repeated = input.output_set();
-            // Rows with an empty list never reach a condition, so one that can fail stays above.
+        Plan::Unnest { .. } | Plan::Nearest(_) => {
+            let repeated = plan.inputs()[0].output_set();
+            // Rows with an empty list or no partner never reach a condition, so one that can fail stays above.
             take_passing(&mut conditions, |condition| reads_only(condition, &repeated) && !condition.can_fail())
         }
         Plan::Window(window) => {
