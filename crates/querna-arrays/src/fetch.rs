@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use arrow::array::ArrayRef;
 use querna_files::{Extent, ReadAhead, guarded};
@@ -27,6 +28,24 @@ impl Tickets {
             tickets[*number] = Some(ticket);
         }
         Self(Some((queue.clone(), tickets)))
+    }
+
+    /// Whether any chunk is queued.
+    pub fn has_any(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Starts the requests for the chunks with these numbers. It is ready once they can be fetched with no wait.
+    pub fn poll(&self, numbers: &[usize], waker: &Waker) -> Poll<()> {
+        let Some((queue, tickets)) = &self.0 else { return Poll::Ready(()) };
+        queue.poll(numbers.iter().filter_map(|&number| tickets[number]), waker)
+    }
+
+    /// Says that any of these chunks that were polled and not fetched need not be held.
+    pub fn pass_over(&self, numbers: &[usize]) {
+        if let Some((queue, tickets)) = &self.0 {
+            queue.pass_over(numbers.iter().filter_map(|&number| tickets[number]));
+        }
     }
 
     /// The bytes of the chunk with this number, unless its server has none.

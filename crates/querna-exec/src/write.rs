@@ -1,10 +1,11 @@
 //! Feeds a result to a sink, within the memory limit.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use querna_expr::{Comparison, Expr, Op, SortKey, Symbol};
 use querna_plan::{JoinKind, Plan};
-use querna_source::{Arrangement, Batches, Result, Runner, Sink, Source};
+use querna_source::{Arrangement, Backlog, Batches, Result, Runner, Sink, Source};
 
 use crate::context::Context;
 use crate::execution::run;
@@ -55,26 +56,50 @@ pub(crate) fn write(context: &Context, mut rows: Pipeline, sink: Box<dyn Sink>) 
 
 fn stream(context: &Context, rows: Pipeline, mut sink: Box<dyn Sink>) -> Result<u64> {
     let (mut count, mut memory) = (0, context.reserve(OPERATOR));
-    // The rows that have come since the sink last held none, and their bytes.
-    let (mut recent_rows, mut recent_bytes) = (0, 0);
+    let mut latest = LatestBatches::default();
     for batch in BatchStream::new(context, rows, None) {
         let batch = batch?;
         count += batch.rows as u64;
-        recent_rows += batch.rows;
-        recent_bytes += columns_bytes(&batch.columns);
+        latest.add(batch.rows, columns_bytes(&batch.columns));
         sink.write(batch, context)?;
-        // It will hold them twice, as they are and encoded.
-        let held = 2 * sink.waiting_rows() * recent_bytes.div_ceil(recent_rows);
-        if memory.claim(held) < held && held > LEAST_FLUSHED_BYTES {
-            sink.flush(context)?;
-        }
-        if sink.waiting_rows() == 0 {
-            (recent_rows, recent_bytes) = (0, 0);
+        let mut fits = |Backlog { rows, bytes }| {
+            // It will hold them twice, as they are and encoded.
+            let held = latest.bytes_of_last(rows) + bytes;
+            memory.claim(held) == held || held <= LEAST_FLUSHED_BYTES
+        };
+        if !fits(sink.backlog()) {
+            sink.catch_up(context)?;
+            if !fits(sink.backlog()) {
+                sink.flush(context)?;
+            }
         }
     }
     context.warnings.extend(sink.warnings());
     sink.finish(context)?;
     Ok(count)
+}
+
+/// The rows and the memory of each batch that a sink may still hold, oldest first.
+#[derive(Default)]
+struct LatestBatches {
+    batches: VecDeque<(usize, usize)>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl LatestBatches {
+    fn add(&mut self, rows: usize, bytes: usize) {
+        self.batches.push_back((rows, bytes));
+        (self.rows, self.bytes) = (self.rows + rows, self.bytes + bytes);
+    }
+
+    /// The memory of the batches that have the last `rows`. Those before are forgotten.
+    fn bytes_of_last(&mut self, rows: usize) -> usize {
+        while let Some((own_rows, bytes)) = self.batches.pop_front_if(|(own_rows, _)| self.rows - *own_rows >= rows) {
+            (self.rows, self.bytes) = (self.rows - own_rows, self.bytes - bytes);
+        }
+        self.bytes
+    }
 }
 
 /// These plans run as they are written.

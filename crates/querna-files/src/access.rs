@@ -5,8 +5,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use crate::address::Address;
+use crate::block_cache::BlockCache;
 use crate::observed::Observed;
-use crate::remote::{Address, Blocks};
 use crate::{Network, is_url};
 
 /// The paths and URLs that a query may use, and how. The default allows all.
@@ -20,7 +21,7 @@ pub struct Access {
 struct Reading {
     network: Arc<Network>,
     checkpoint: Option<fn()>,
-    blocks: Blocks,
+    blocks: BlockCache,
     observed: Observed,
 }
 
@@ -49,7 +50,7 @@ impl Access {
     ///
     /// Threads call `checkpoint` before each read and often while they wait. It unwinds if their query has been stopped.
     pub fn for_table(&self, network: Arc<Network>, checkpoint: fn()) -> Self {
-        let (blocks, observed) = (Blocks::default(), Observed::started());
+        let (blocks, observed) = (BlockCache::default(), Observed::started());
         let reading = Reading { network, checkpoint: Some(checkpoint), blocks, observed };
         Self { limits: self.limits.clone(), reading: Arc::new(reading) }
     }
@@ -63,7 +64,7 @@ impl Access {
         &self.reading.network
     }
 
-    pub(crate) fn blocks(&self) -> &Blocks {
+    pub(crate) fn blocks(&self) -> &BlockCache {
         &self.reading.blocks
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, fs};
 
+use crate::damage::beyond_end;
 use crate::remote::{Held, LONGEST_LOAD, Object};
 use crate::{Access, Stamp};
 
@@ -114,15 +115,6 @@ impl File {
     pub fn stream_part(&self, part: Range<u64>) -> FileStream {
         FileStream { file: self.clone(), left: part, loaded: None, stride: LONGEST_LOAD }
     }
-}
-
-pub(crate) fn beyond_end(offset: u64, len: u64, total: u64) -> io::Error {
-    io::Error::new(
-        io::ErrorKind::InvalidData,
-        format!(
-            "{len} bytes at offset {offset} lie beyond the end of the file, which has {total}: it is cut short or damaged"
-        ),
-    )
 }
 
 impl fmt::Debug for File {

@@ -8,14 +8,19 @@
 
 mod absence;
 mod access;
+mod address;
+mod block_cache;
 mod damage;
 mod file;
 mod folder;
+mod listing;
 mod location;
+mod network;
 mod observed;
 mod output;
 mod remote;
 mod secrets;
+mod signal;
 mod stamp;
 mod wildcards;
 
@@ -24,10 +29,12 @@ pub use access::Access;
 pub use damage::guarded;
 pub use file::{File, FileStream};
 pub use folder::{Entry, EntryKind};
-pub use location::Location;
+pub use location::{Location, preloading};
+pub use network::{Credentials, Network};
 pub use observed::Observed;
 pub use output::{DiskOutput, NewFile, NewFolder, Output, Replacing, SeekableFile, Sign};
-pub use remote::{Credentials, Extent, Network, Part, Preload, ReadAhead, preloading};
+pub use remote::{Extent, Part, Preload, ReadAhead};
 pub use secrets::{is_url, shown, without_secrets};
+pub use signal::{RaiseOnDrop, Signal};
 pub use stamp::Stamp;
 pub use wildcards::Wildcard;

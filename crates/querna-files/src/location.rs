@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, fs, io};
 
 use crate::absence::{if_present, is_folder};
-use crate::remote::Object;
+use crate::remote::{Extent, Object, Part, Preload, preload_all};
 use crate::{Access, File, Stamp, is_url};
 
 /// A file or a folder. It holds no descriptor, so a table can have thousands.
@@ -59,6 +59,11 @@ impl Location {
 
     pub(crate) fn object(&self) -> Option<&Arc<Object>> {
         if let Place::Remote(object) = &self.place { Some(object) } else { None }
+    }
+
+    /// A part of this file, if it is remote. `guess` stands for a length that is not known yet.
+    pub fn extent(&self, part: Part, guess: u64) -> Option<Extent> {
+        Some(Extent::new(self.object()?.clone(), part, guess))
     }
 
     /// What may be read from here.
@@ -160,4 +165,23 @@ impl fmt::Debug for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.path.fmt(f)
     }
+}
+
+/// These items, in order. Servers are asked for the files of the next few dozen together, so that opening them one by
+/// one takes few round trips. A failure is left for whoever opens the file.
+pub fn preloading<T>(
+    items: impl IntoIterator<Item = T>,
+    location: fn(&T) -> &Location,
+    need: Preload,
+) -> impl Iterator<Item = T> {
+    const AT_ONCE: usize = 64;
+    let mut items = items.into_iter();
+    let next_group = move || {
+        let group: Vec<T> = items.by_ref().take(AT_ONCE).collect();
+        // One file alone gains nothing, and would wait for a failure twice.
+        let objects = group.iter().filter_map(|item| location(item).object()).filter(|_| group.len() > 1);
+        preload_all(objects, need);
+        (!group.is_empty()).then_some(group)
+    };
+    std::iter::from_fn(next_group).flatten()
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use querna::arrow::array::{ArrayRef, AsArray, DurationMicrosecondArray, RecordBatch, RecordBatchOptions, make_array};
+use querna::arrow::array::{ArrayRef, AsArray, DurationMicrosecondArray, RecordBatch, RecordBatchOptions};
 use querna::arrow::datatypes::{DataType, FieldRef, IntervalMonthDayNano};
 use querna::arrow::datatypes::{IntervalMonthDayNanoType, IntervalUnit, Schema, SchemaRef, TimeUnit};
 use querna::arrow::error::ArrowError;
+use querna_expr::types::leaves::{with_leaf_types, with_leaves};
 
 pub const DAY_MICROS: i128 = 86_400_000_000;
 
@@ -31,30 +32,18 @@ fn field(field: &FieldRef) -> FieldRef {
 }
 
 fn data_type(data_type: &DataType) -> DataType {
-    match data_type {
+    with_leaf_types(data_type, |leaf| match leaf {
         DataType::Interval(IntervalUnit::MonthDayNano) => DataType::Duration(TimeUnit::Microsecond),
-        DataType::List(item) => DataType::List(field(item)),
-        DataType::LargeList(item) => DataType::LargeList(field(item)),
-        DataType::FixedSizeList(item, length) => DataType::FixedSizeList(field(item), *length),
-        DataType::Map(entry, is_sorted) => DataType::Map(field(entry), *is_sorted),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(field).collect()),
         other => other.clone(),
-    }
+    })
 }
 
 fn array(values: &ArrayRef) -> Result<ArrayRef, ArrowError> {
-    let to = data_type(values.data_type());
-    if to == *values.data_type() {
-        return Ok(values.clone());
-    }
-    if let Some(intervals) = values.as_primitive_opt::<IntervalMonthDayNanoType>() {
+    with_leaves(values.clone(), &data_type(values.data_type()), |intervals, _| {
         let too_long = |_| ArrowError::CastError("an interval is too long for a duration; cast it to VARCHAR".into());
+        let intervals = intervals.as_primitive::<IntervalMonthDayNanoType>();
         let durations: DurationMicrosecondArray =
             intervals.try_unary(|interval| i64::try_from(microseconds(interval)).map_err(too_long))?;
-        return Ok(Arc::new(durations));
-    }
-    let nested = values.to_data();
-    let children = nested.child_data().iter().map(|child| Ok(array(&make_array(child.clone()))?.to_data()));
-    let children = children.collect::<Result<_, ArrowError>>()?;
-    Ok(make_array(nested.into_builder().data_type(to).child_data(children).build()?))
+        Ok(Arc::new(durations))
+    })
 }

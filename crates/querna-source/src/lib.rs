@@ -3,11 +3,10 @@
 //!
 //! This crate knows nothing of plans, operators or any one format.
 
-mod dataset;
 mod error;
-mod failure;
 pub mod fileset;
 pub mod grid;
+mod morsels;
 mod options;
 pub mod prune;
 mod sink;
@@ -15,11 +14,10 @@ mod source;
 mod statistics;
 mod workers;
 
-pub use dataset::Dataset;
-pub use error::{Error, Result};
-pub use failure::{Cause, Failure, FailureKind, InFile};
+pub use error::{Cause, Error, Failure, FailureKind, InFile, Result};
+pub use morsels::{Cursor, Morsels, Offsets, Span};
 pub use options::{OptionValue, Options};
-pub use sink::{Arrangement, Batches, Runner, Sink};
-pub use source::{Backing, Cursor, Dependents, Morsels, Offsets, ScanRequest, Source, Span};
+pub use sink::{Arrangement, Backlog, Batches, Runner, Sink};
+pub use source::{Backing, Dataset, Dependents, ScanRequest, Source};
 pub use statistics::ColumnStatistics;
 pub use workers::{Pending, Serial, Workers};

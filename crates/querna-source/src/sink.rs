@@ -1,9 +1,12 @@
 //! How the engine writes a result.
 
+use std::iter::Sum;
+use std::ops::Add;
 use std::sync::Arc;
 
-use querna_expr::{Batch, Expr, Symbol};
+use querna_expr::{Batch, Expr, Symbol, size};
 
+use crate::grid::{Grid, Host};
 use crate::{Error, Result, Source, Workers};
 
 /// Where `COPY` sends rows. A sink that is dropped before it finishes leaves nothing behind.
@@ -24,14 +27,31 @@ pub trait Sink: Send {
     /// Makes the output appear, whole.
     fn finish(self: Box<Self>, workers: &dyn Workers) -> Result<()>;
 
-    /// How many rows it holds that [`Self::flush`] would write. They count towards the memory limit.
-    fn waiting_rows(&self) -> usize {
-        0
+    /// The latest rows, which it still holds. They count towards the memory limit.
+    fn backlog(&self) -> Backlog {
+        Backlog::default()
     }
 
-    /// Writes the waiting rows now, since memory is short.
+    /// Waits for the rows that other threads are encoding, and writes them, since memory is short.
+    fn catch_up(&mut self, _workers: &dyn Workers) -> Result<()> {
+        Ok(())
+    }
+
+    /// Writes its whole backlog, even if that makes a small part of the file, since memory is still short.
     fn flush(&mut self, _workers: &dyn Workers) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether [`Self::write_grid`] is worth calling.
+    fn takes_grid(&self) -> bool {
+        false
+    }
+
+    /// Takes all rows at once, as the cells of a grid, and tells how many there are. It is then finished as ever.
+    ///
+    /// `None` declines this grid, whose rows must then be sent.
+    fn write_grid(&mut self, _grid: &Arc<dyn Grid>, _host: &dyn Host) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     /// Whether it can write nothing until it has seen every row. If the rows do not fit in memory, such a sink gets no
@@ -43,6 +63,36 @@ pub trait Sink: Send {
     /// Writes a [numbered table](Runner), and makes the output appear.
     fn finish_from(self: Box<Self>, _rows: Arc<dyn Source>, _runner: &dyn Runner) -> Result<()> {
         Err(Error::internal("a sink that streams was given a table"))
+    }
+}
+
+/// Rows that a sink has taken and not written.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Backlog {
+    /// How many there are.
+    pub rows: usize,
+    /// The [size](querna_expr::size) of their values, which is about the most that they take when encoded.
+    pub bytes: usize,
+}
+
+impl Backlog {
+    /// The rows of a batch.
+    pub fn of(batch: &Batch) -> Self {
+        Self { rows: batch.rows, bytes: size::of_values(&batch.columns) }
+    }
+}
+
+impl Add for Backlog {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { rows: self.rows + other.rows, bytes: self.bytes + other.bytes }
+    }
+}
+
+impl Sum for Backlog {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Add::add)
     }
 }
 

@@ -1,22 +1,13 @@
 //! How the engine reads a table.
-//!
-//! A scan is cut into [`Morsels`], which threads read independently. A [`Cursor`] steps through a morsel one [`Span`] of
-//! rows at a time, and decodes a column only when asked, for the rows asked. The engine runs the filters itself: it
-//! reads the columns of one filter, narrows the rows, and goes on, so a source has no filtering to do beyond skipping
-//! what cannot match.
 
 use std::fmt::Debug;
-use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Poll, Waker};
 
-use arrow::array::ArrayRef;
-use arrow::buffer::ScalarBuffer;
-use arrow::datatypes::SchemaRef;
-use querna_expr::{Batch, Column, Expr, Symbol};
+use arrow::datatypes::{FieldRef, SchemaRef};
+use querna_expr::{Batch, Expr, Symbol};
 
 use crate::grid::Grid;
-use crate::{ColumnStatistics, Dataset, Result};
+use crate::{ColumnStatistics, Error, Morsels, Result};
 
 /// A table that can be scanned. Its rows and statistics do not change while it lives.
 pub trait Source: Debug + Send + Sync {
@@ -66,6 +57,35 @@ pub trait Source: Debug + Send + Sync {
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>>;
 }
 
+/// A table whose rows depend on the columns that a query names: arrays on differing dimensions.
+///
+/// Take `t(time, x)`, `area(x)` and `u(time, x_edge)`:
+///
+/// | A query that names | has a row for each |
+/// | --- | --- |
+/// | `area` | `x` |
+/// | `area` and `t` | `time` and `x` |
+/// | `u` | `time` and `x_edge` |
+///
+/// As a [`Source`] it is its main table, which is what `*` stands for: here the cells of `t`, with `area` repeated.
+/// Columns are numbered through that table's schema and on through [`other_columns`](Self::other_columns).
+pub trait Dataset {
+    /// The columns that the main table lacks.
+    fn other_columns(&self) -> &[FieldRef];
+
+    /// The other column that has just one field of a struct, if that can be read alone.
+    fn field_of(&self, column: usize, position: usize) -> Option<usize>;
+
+    /// The table of just these columns, in this order, unless they leave the rows to the main table.
+    fn spanning(&self, columns: &[usize]) -> Result<Option<Arc<dyn Source>>>;
+
+    /// Why a query on the main table cannot have one of the other columns.
+    fn not_in_main_table(&self, column: usize) -> Error;
+
+    /// Fails if a sum or a count over the main table that reads only these columns would take each cell many times.
+    fn check_sum(&self, columns: &[usize]) -> Result<()>;
+}
+
 /// What a table's rows are kept in, which decides whether a device may work on them.
 #[derive(Clone, Copy)]
 pub enum Backing<'a> {
@@ -110,85 +130,5 @@ impl ScanRequest {
     /// The most rows in a span, if each takes about this many bytes once it is decoded.
     pub fn rows_in_span(&self, row_bytes: usize) -> usize {
         querna_expr::size::rows_in_batch(row_bytes, self.batch_rows)
-    }
-}
-
-/// A scan, cut into morsels. The table's order is that of the morsels.
-pub trait Morsels: Send + Sync {
-    /// How many morsels there are. A hundred thousand rows or so to a morsel keep all threads busy.
-    fn count(&self) -> usize;
-
-    /// Whether a morsel can be read without waiting for a server. If not, its requests are under way, and `waker` is
-    /// woken when it can. This must not block: the thread goes on to other work meanwhile.
-    fn poll(&self, _morsel: usize, _waker: &Waker) -> Poll<()> {
-        Poll::Ready(())
-    }
-
-    /// Starts on one morsel.
-    fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>>;
-
-    /// About the most bytes that an open cursor holds. Fewer morsels are open at once when memory is short.
-    fn cursor_bytes(&self) -> usize {
-        0
-    }
-
-    /// Bounds on the values of `request.columns[column]` in one morsel, if its type is stored as integers.
-    fn range(&self, _morsel: usize, _column: usize) -> Option<RangeInclusive<i128>> {
-        None
-    }
-
-    /// The number in the table of a morsel's first row, from zero, if its spans leave out no row after that.
-    fn first_row(&self, _morsel: usize) -> Option<u64> {
-        None
-    }
-
-    /// Figures for `EXPLAIN ANALYZE`, such as `("row groups pruned", 3)`.
-    fn counters(&self) -> Vec<(&'static str, u64)> {
-        Vec::new()
-    }
-
-    /// What the user should know about this scan.
-    fn warnings(&self) -> Vec<String> {
-        Vec::new()
-    }
-}
-
-/// A position in a morsel.
-pub trait Cursor: Send {
-    /// Moves to the next span of rows, if there is one.
-    fn advance(&mut self) -> Result<Option<Span>>;
-
-    /// Reads `request.columns[column]` for the current span: all its rows, or those in `rows`, which ascend.
-    ///
-    /// A column is read at most once in a span, and in many spans not at all.
-    fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column>;
-
-    /// All of the span's rows of a column that the source holds in few bytes, as they lie. This is not a read.
-    fn offsets(&self, _column: usize) -> Result<Option<Offsets>> {
-        Ok(None)
-    }
-}
-
-/// The integers that store a column's values, each as its distance above `base`.
-pub struct Offsets {
-    /// What a distance of zero stands for.
-    pub base: i128,
-    /// Unsigned integers of up to 32 bits, with the column's NULLs.
-    pub distances: ArrayRef,
-}
-
-/// Consecutive rows of a morsel.
-#[derive(Clone, Debug)]
-pub struct Span {
-    /// How many rows there are.
-    pub rows: usize,
-    /// How many of the table's rows each one stands for, where they agree in all requested columns.
-    pub weights: Option<ScalarBuffer<u64>>,
-}
-
-impl Span {
-    /// Rows that each stand for themselves.
-    pub fn of(rows: usize) -> Self {
-        Self { rows, weights: None }
     }
 }

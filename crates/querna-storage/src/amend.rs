@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array};
 use arrow::datatypes::{
     DataType, Date32Type, Field, Int32Type, IntervalMonthDayNano, IntervalMonthDayNanoType, TimeUnit,
 };
+use querna_expr::types::leaves::{with_each_leaf, with_leaf_fields};
 use querna_expr::{Column, Type, types};
 use querna_source::Failure;
 use querna_time::{Calendar, DAY, MILLISECOND, TimeZone, day_of};
 
 use crate::error::Attempt;
-use crate::files::{children, with_leaf_fields};
 
 /// From 1900 on, the calendars and the zones of old and new Java agree.
 const FIRST_MODERN_DAY: i32 = -25_567;
@@ -122,17 +122,10 @@ impl Amendments {
     }
 
     pub(crate) fn apply(&self, stored: &ArrayRef) -> Attempt<ArrayRef> {
-        amend(stored, self.field.data_type(), &mut self.leaves.iter())
+        let mut amendments = self.leaves.iter();
+        with_each_leaf(stored.clone(), self.field.data_type(), &mut |leaf, _| match amendments.next() {
+            Some(Some(amendment)) => amendment.apply(&leaf),
+            _ => Ok(leaf),
+        })
     }
-}
-
-fn amend(stored: &ArrayRef, to: &DataType, leaves: &mut std::slice::Iter<Option<Amendment>>) -> Attempt<ArrayRef> {
-    if children(to).is_empty() {
-        return leaves.next().and_then(Option::as_ref).map_or_else(|| Ok(stored.clone()), |it| it.apply(stored));
-    }
-    let data = stored.to_data();
-    let amended = data.child_data().iter().zip(children(to));
-    let amended = amended.map(|(child, to)| Ok(amend(&make_array(child.clone()), to.data_type(), leaves)?.to_data()));
-    let amended = amended.collect::<Attempt<_>>()?;
-    Ok(make_array(data.into_builder().data_type(to.clone()).child_data(amended).build()?))
 }

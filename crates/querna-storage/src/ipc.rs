@@ -5,15 +5,15 @@ mod schema;
 mod writer;
 
 use std::io::{self, BufReader, Read};
-use std::ops::Range;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
 use arrow::ipc::{Block, MetadataVersion, root_as_footer, root_as_message};
-use querna_files::{Preload, ReadAhead, Stamp};
+use querna_files::Preload;
 use querna_source::fileset::open_each;
 use querna_source::{Cursor, Failure, Morsels, Options, Result, ScanRequest, Source, Workers};
 
@@ -23,7 +23,7 @@ use self::schema::Stored;
 pub(crate) use self::writer::create;
 use crate::amend::Amendments;
 use crate::error::{Attempt, InFile, guarded};
-use crate::files::{BatchCursor, InputFile, OpenFile, engine_schema};
+use crate::files::{BatchCursor, InputFile, OpenFile, Prefetch, engine_schema};
 
 /// Record batches are joined into morsels of about this size.
 const MORSEL_BYTES: i64 = 4 << 20;
@@ -171,16 +171,13 @@ impl Source for IpcTable {
                     .reading(self.input.path())?;
             }
         }
-        // A block that lies beyond the end of the file gets no ticket, and fails when it is read.
-        let extent = |block: &Block| {
-            let (offset, len) =
-                place(block).ok().filter(|(offset, len)| offset.saturating_add(*len) <= self.input.len())?;
-            self.input.extent(offset, len)
+        let range = |block: &Block| place(block).ok().map(|(offset, len)| offset..offset.saturating_add(len));
+        let of_blocks = |blocks: &Vec<Block>| Prefetch::plan(&self.input, blocks.iter().filter_map(range));
+        let prefetches = match self.footer() {
+            Some(footer) => footer.morsels.iter().map(of_blocks).collect(),
+            None => vec![Prefetch::plan(&self.input, std::iter::once(0..self.input.len()))],
         };
-        let (ahead, morsels) = (ReadAhead::new(1), self.footer().into_iter().flat_map(|footer| &footer.morsels));
-        let tickets =
-            morsels.map(|morsel| Some(ahead.plan(morsel.iter().map(extent).collect::<Option<Vec<_>>>()?))).collect();
-        Ok(Arc::new(IpcScan { table: self, columns, decoder, ahead, tickets, batch_rows: request.batch_rows }))
+        Ok(Arc::new(IpcScan { table: self, columns, decoder, prefetches, batch_rows: request.batch_rows }))
     }
 }
 
@@ -188,9 +185,8 @@ struct IpcScan {
     table: Arc<IpcTable>,
     columns: Vec<usize>,
     decoder: Option<FileDecoder>,
-    ahead: ReadAhead,
-    /// For the blocks of each morsel of a remote file.
-    tickets: Vec<Option<Range<usize>>>,
+    /// For each morsel of a remote file.
+    prefetches: Vec<Option<Prefetch>>,
     batch_rows: usize,
 }
 
@@ -215,12 +211,17 @@ impl Morsels for IpcScan {
 
     fn cursor_bytes(&self) -> usize {
         let blocks = self.table.footer().into_iter().flat_map(|footer| footer.morsels.iter().flatten());
-        blocks.filter_map(|block| usize::try_from(block.bodyLength()).ok()).max().unwrap_or(0)
+        let largest_block = blocks.filter_map(|block| usize::try_from(block.bodyLength()).ok()).max().unwrap_or(0);
+        largest_block.saturating_add(self.prefetches.iter().flatten().map(Prefetch::bytes).max().unwrap_or(0))
+    }
+
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        self.prefetches[morsel].as_ref().map_or(Poll::Ready(()), |prefetch| prefetch.poll(waker))
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
         let (input, batch_rows) = (self.table.input.clone(), self.batch_rows);
-        let file = input.open()?;
+        let file = input.open_with(self.prefetches[morsel].as_ref())?;
         let footer = match &self.table.layout {
             Layout::File(footer) => footer,
             Layout::Stream(first) => {
@@ -231,13 +232,10 @@ impl Morsels for IpcScan {
                 return Ok(BatchCursor::boxed(&input, file, batch_rows, next));
             }
         };
-        let (mut blocks, mut tickets) = (footer.morsels[morsel].clone().into_iter(), self.tickets[morsel].clone());
+        let mut blocks = footer.morsels[morsel].clone().into_iter();
         Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
             let (Some(block), Some(decoder)) = (blocks.next(), &self.decoder) else { return Ok(None) };
-            let bytes = match tickets.as_mut().and_then(Iterator::next) {
-                Some(ticket) => self.ahead.take(ticket)?.ok_or_else(Stamp::changed)?.into(),
-                None => read_block(&file, &block)?,
-            };
+            let bytes = read_block(&file, &block)?;
             self.amend(decoder.read_record_batch(&block, &bytes)?.ok_or("a record batch is missing")?).map(Some)
         }))
     }

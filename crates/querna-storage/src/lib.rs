@@ -5,6 +5,7 @@
 
 mod amend;
 mod csv;
+mod dispatch;
 mod error;
 mod files;
 mod folder;
@@ -14,6 +15,7 @@ mod json;
 mod memory;
 mod parquet;
 mod range;
+mod reader;
 
 pub use format::Format;
 pub use json::{NonFinite, json_type};

@@ -210,6 +210,13 @@ fn dimension(grid: &GridScan, at: usize, labels: &Labels, block: &[Range<u64>]) 
     Ok(Column::Dictionary { codes: pattern.into(), entries })
 }
 
+impl Drop for GridCursor {
+    /// A filter may have spared some chunks from being read.
+    fn drop(&mut self) {
+        self.scan.morsels[self.morsel].remote_chunks().for_each(|(tickets, chunks)| tickets.pass_over(&chunks));
+    }
+}
+
 impl Cursor for GridCursor {
     fn advance(&mut self) -> querna_source::Result<Option<Span>> {
         self.block = match self.step() {

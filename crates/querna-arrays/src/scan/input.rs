@@ -2,17 +2,19 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use arrow::array::{Array as _, ArrayRef};
 use parking_lot::Mutex;
 use querna_kernels::fill::Strided;
+use querna_source::grid::Block;
 
 use crate::error::Result;
 use crate::fetch::Tickets;
 use crate::indices::Indices;
-use crate::model::{Array, StoredChunk};
+use crate::model::{Array, StoredChunk, for_each_position};
 use crate::variable::Variable;
 
 /// What the cache of a scan may hold, beyond the chunks that cursors are working on.
@@ -99,6 +101,27 @@ impl Input {
     /// The number of the stored chunk at a position.
     pub fn find(&self, position: &[u64]) -> Option<usize> {
         self.stored.binary_search_by(|chunk| chunk.position[..position.len()].cmp(position)).ok()
+    }
+
+    /// The numbers of the stored chunks that hold some of `cells`, which are ranks in the `selection`.
+    pub fn chunks_within(&self, variable: &Variable, selection: &[Indices], cells: &[Range<u64>]) -> Vec<usize> {
+        let touched = |axis: usize| {
+            let (at, chunk_len) = (variable.dimensions[axis], variable.array.axes[axis].chunk_len);
+            let chunk_of = |rank: u64| {
+                let index = selection[at].runs(rank..rank + 1).next().unwrap_or_default();
+                variable.own_indices(axis, index).start / chunk_len
+            };
+            chunk_of(cells[at].start)..chunk_of(cells[at].end - 1) + 1
+        };
+        // Only chunks with selected cells were listed, so any between the corners' has some of these.
+        let positions: Block = (0..self.dimensions.len()).map(touched).collect();
+        if positions.cells() > self.stored.len() as u64 {
+            let is_touched = |position: &[u64]| positions.iter().zip(position).all(|(side, at)| side.contains(at));
+            return (0..self.stored.len()).filter(|&chunk| is_touched(&self.stored[chunk].position)).collect();
+        }
+        let mut chunks = Vec::new();
+        for_each_position(&positions, |position| chunks.extend(self.find(position)));
+        chunks
     }
 
     /// Decodes a stored chunk. One that holds only fill gives nothing, as an absent one does.

@@ -12,6 +12,7 @@ mod regions;
 mod tiles;
 
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use querna_source::{Cursor, Morsels, ScanRequest};
 
@@ -21,6 +22,7 @@ use self::plan::GridScan;
 use self::regions::Region;
 pub(crate) use self::tiles::Tiles;
 use crate::error::Result;
+use crate::fetch::Tickets;
 use crate::grid::Grid;
 
 /// Small regions are gathered into morsels of about this many rows. Measured on chunks of 3,600 cells: an eighth of it
@@ -50,6 +52,21 @@ struct Morsel {
     regions: Vec<Region>,
     /// Whether other morsels read the same tile.
     shares_tile: bool,
+}
+
+impl Morsel {
+    /// The queue of each remote input, with the chunks that this morsel may read from it.
+    fn remote_chunks(&self) -> impl Iterator<Item = (&Tickets, Vec<usize>)> {
+        /// A box of fill may reach over all chunks of a mask, which are not held at once.
+        const MOST_AWAITED: usize = 256;
+        self.grid.outputs.iter().filter_map(|&(column, input)| {
+            let input = Some(&self.grid.inputs[input?]).filter(|input| input.tickets.has_any())?;
+            let variable = self.grid.grid.variable(column)?;
+            let regions = self.regions.iter().filter(|region| !(region.is_fill && input.is_tiled));
+            let chunks = regions.flat_map(|region| input.chunks_within(variable, &self.grid.selection, &region.sides));
+            Some((&input.tickets, chunks.take(MOST_AWAITED).collect()))
+        })
+    }
 }
 
 impl Scan {
@@ -121,6 +138,12 @@ impl Morsels for Scan {
         };
         // A chunk is held twice while it is decoded.
         self.grids.iter().map(stored).max().unwrap_or(0).saturating_mul(2)
+    }
+
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        // Each is asked, since that starts its requests.
+        let polls = self.morsels[morsel].remote_chunks().map(|(tickets, chunks)| tickets.poll(&chunks, waker));
+        if polls.filter(Poll::is_pending).count() == 0 { Poll::Ready(()) } else { Poll::Pending }
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> querna_source::Result<Box<dyn Cursor>> {

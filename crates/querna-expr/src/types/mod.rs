@@ -7,6 +7,7 @@ mod calendar_time;
 mod coordinate;
 mod field;
 mod hugeint;
+pub mod leaves;
 mod logical;
 mod names;
 mod physical;

@@ -11,6 +11,7 @@ use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType, Field, IntervalUnit, TimeUnit};
 
 use super::Type;
+use super::leaves::with_leaf_types;
 use crate::{Error, Result};
 
 /// `TIMESTAMP`.
@@ -52,15 +53,10 @@ pub fn internal(data_type: &DataType) -> DataType {
 
 /// The type that results leave the engine in: few Arrow consumers take a decimal of under 128 bits.
 pub fn external(data_type: &DataType) -> DataType {
-    match data_type {
+    with_leaf_types(data_type, |leaf| match leaf {
         DataType::Decimal32(p, s) | DataType::Decimal64(p, s) => DataType::Decimal128(*p, *s),
-        DataType::List(item) => DataType::List(external_field(item).into()),
-        DataType::LargeList(item) => DataType::LargeList(external_field(item).into()),
-        DataType::FixedSizeList(item, length) => DataType::FixedSizeList(external_field(item).into(), *length),
-        DataType::Map(entry, is_sorted) => DataType::Map(external_field(entry).into(), *is_sorted),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| external_field(field)).collect()),
         other => other.clone(),
-    }
+    })
 }
 
 /// The field of [`external`] arrays.

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 use std::{fmt, io};
 
 use parking_lot::Mutex;
 
 use super::object::{Fetch, Object};
 use super::server::Part;
-use crate::{Location, Stamp};
+use crate::{Signal, Stamp};
 
 /// How far a scan fetches beyond what it has asked for. It holds at most as much again of what it has passed over.
 const AHEAD_BYTES: u64 = 48 << 20;
@@ -36,19 +37,15 @@ pub struct Extent {
     size: u64,
 }
 
-impl Location {
-    /// A part of this file, if it is remote. `guess` stands for a length that is not known yet.
-    pub fn extent(&self, part: Part, guess: u64) -> Option<Extent> {
-        let object = self.object()?.clone();
+impl Extent {
+    pub(crate) fn new(object: Arc<Object>, part: Part, guess: u64) -> Self {
         let size = match part {
             Part::Range { len, .. } | Part::Last(len) => len,
             Part::Whole => object.version.get().map_or(guess, |version| version.len),
         };
-        Some(Extent { object, part, size })
+        Self { object, part, size }
     }
-}
 
-impl Extent {
     /// Whether a listing or a reply has shown that the object exists. If so, its loss is an error.
     pub fn is_certain(&self) -> bool {
         self.object.version.get().is_some()
@@ -86,7 +83,7 @@ impl fmt::Debug for Extent {
 
 /// The extents that a scan will read, in about the order that it will. Any may be skipped, or read again.
 ///
-/// Taking one starts those after it. Dropping this ends the requests.
+/// Polling or taking one starts those after it. Dropping this ends the requests.
 pub struct ReadAhead(Mutex<Queue>);
 
 #[derive(Default)]
@@ -96,6 +93,7 @@ struct Queue {
     requests: Vec<Request>,
     /// The requests that have been started, oldest first.
     started: VecDeque<usize>,
+    /// The size of those that are held, and not awaited.
     held_bytes: u64,
     /// How many requests to be ahead by.
     depth: usize,
@@ -109,7 +107,10 @@ struct Request {
     serves: usize,
     untaken: usize,
     slot: Option<Arc<Mutex<Slot>>>,
+    ended: Option<Arc<Signal>>,
     was_started: bool,
+    /// Whether a reader has polled it. It is then held until it is taken or passed over, however much else is.
+    is_awaited: bool,
 }
 
 /// The first thread to need a reply waits for it, and any others for that thread.
@@ -142,6 +143,26 @@ impl ReadAhead {
         }
         queue.merge_from(batch);
         first..queue.extents.len()
+    }
+
+    /// Starts the requests for these extents. It is ready once they can be taken with no wait, even if they failed.
+    pub fn poll(&self, tickets: impl IntoIterator<Item = usize>, waker: &Waker) -> Poll<()> {
+        let mut queue = self.0.lock();
+        let signals: Vec<_> = tickets.into_iter().filter_map(|ticket| queue.begin_awaiting(ticket)).collect();
+        drop(queue);
+        if signals.iter().all(|ended| ended.poll(waker).is_ready()) { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    /// Says that a reader who polled these extents is done with them, so that any that it left need not be held.
+    pub fn pass_over(&self, tickets: impl IntoIterator<Item = usize>) {
+        let queue = &mut *self.0.lock();
+        for ticket in tickets {
+            let number = queue.extents[ticket].1;
+            let request = &mut queue.requests[number];
+            if std::mem::take(&mut request.is_awaited) && request.slot.is_some() {
+                queue.hold(number);
+            }
+        }
     }
 
     /// The bytes of an extent, unless the server has no such object.
@@ -195,22 +216,48 @@ impl Queue {
                 serves: served.len(),
                 untaken: served.len(),
                 slot: None,
+                ended: None,
                 was_started: false,
+                is_awaited: false,
             });
         }
     }
 
+    /// Starts the request for an extent that has not been taken, and gives what tells of its end.
+    fn begin_awaiting(&mut self, ticket: usize) -> Option<Arc<Signal>> {
+        let number = self.extents[ticket].1;
+        let request = &mut self.requests[number];
+        if request.untaken > 0 && !request.is_awaited {
+            // It may have been dropped to make room.
+            request.was_started = request.slot.is_some();
+            self.start_from(number);
+            self.requests[number].is_awaited = true;
+            self.held_bytes = self.held_bytes.saturating_sub(self.requests[number].extent.size);
+            self.make_room();
+        }
+        self.requests[number].ended.clone()
+    }
+
     fn claim(&mut self, ticket: usize) -> (Extent, Option<Claim>) {
         let (extent, number) = self.extents[ticket].clone();
-        let was_expected = self.requests[number].was_started;
-        self.depth = if was_expected { self.depth + 2 } else { FIRST_REQUESTS }.min(self.most_requests);
-        self.start(number);
+        if !self.requests[number].is_awaited {
+            self.start_from(number);
+        }
         let request = &mut self.requests[number];
         let claim = request.slot.clone().map(|slot| (slot, request.extent.range().filter(|_| request.serves > 1)));
         request.untaken = request.untaken.saturating_sub(1);
         if request.untaken == 0 {
             self.release(number);
         }
+        self.make_room();
+        (extent, claim)
+    }
+
+    /// Starts a request that is needed now, and some after it: the more, the longer the scan has gone in order.
+    fn start_from(&mut self, number: usize) {
+        let was_expected = self.requests[number].was_started;
+        self.depth = if was_expected { self.depth + 2 } else { FIRST_REQUESTS }.min(self.most_requests);
+        self.start(number);
         let mut bytes = 0u64;
         for later in (number + 1..self.requests.len()).take(self.depth) {
             bytes = bytes.saturating_add(self.requests[later].extent.size);
@@ -219,27 +266,41 @@ impl Queue {
             }
             self.start(later);
         }
-        while let Some(&oldest) = self.started.front()
-            && (self.held_bytes > 2 * self.most_bytes || self.requests[oldest].slot.is_none())
-        {
-            self.release(oldest);
-            self.started.pop_front();
-        }
-        (extent, claim)
     }
 
     fn start(&mut self, number: usize) {
         let request = &mut self.requests[number];
         if !std::mem::replace(&mut request.was_started, true) {
-            request.slot = Some(Arc::new(Mutex::new(Slot::Waiting(request.extent.object.start(request.extent.part)))));
-            self.held_bytes = self.held_bytes.saturating_add(request.extent.size);
-            self.started.push_back(number);
+            let fetch = request.extent.object.start(request.extent.part);
+            request.ended = fetch.ended();
+            request.slot = Some(Arc::new(Mutex::new(Slot::Waiting(fetch))));
+            self.hold(number);
+        }
+    }
+
+    fn hold(&mut self, number: usize) {
+        self.held_bytes = self.held_bytes.saturating_add(self.requests[number].extent.size);
+        self.started.push_back(number);
+    }
+
+    /// Drops the oldest replies that nobody awaits, while too many are held.
+    fn make_room(&mut self) {
+        while let Some(&oldest) = self.started.front() {
+            let request = &self.requests[oldest];
+            if request.slot.is_some() && !request.is_awaited {
+                if self.held_bytes <= 2 * self.most_bytes {
+                    break;
+                }
+                self.release(oldest);
+            }
+            self.started.pop_front();
         }
     }
 
     fn release(&mut self, number: usize) {
-        if self.requests[number].slot.take().is_some() {
-            self.held_bytes = self.held_bytes.saturating_sub(self.requests[number].extent.size);
+        let request = &mut self.requests[number];
+        if request.slot.take().is_some() && !request.is_awaited {
+            self.held_bytes = self.held_bytes.saturating_sub(request.extent.size);
         }
     }
 }

@@ -1,20 +1,15 @@
 //! Reads objects in blocks, and keeps the latest. Metadata comes in many small reads that lie close together.
 
-use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
-use parking_lot::Mutex;
-
-use super::object::{Fetch, Object, not_found, other_bytes};
-use super::server::{Part, Reply, Version};
-use crate::Location;
-
-/// Measured on a box of a NetCDF file, 20 ms away: 12 requests for 5.0 MB. Blocks of 8 KiB need one more round trip,
-/// and those of 128 and 512 KiB fetch 5.3 and 6.4 MB in as many requests.
-const BLOCK: u64 = 32 << 10;
+use super::object::{Fetch, Object, not_found};
+use super::server::{MOST_WHOLE_BYTES, Part, Reply, Version, other_bytes, too_much_whole};
+use crate::Stamp;
+use crate::block_cache::{BLOCK, CACHE_BYTES, Shared};
 
 /// A longer load is several requests at once. Measured on 20 MB of compressed CSV, 20 ms away at 80 MB/s for each
 /// connection: 294 ms in 22 requests. With 8 it is 268 ms in 78, and with 128 it is 378 ms in 8.
@@ -23,12 +18,8 @@ const BLOCKS_PER_REQUEST: usize = 32;
 /// The most that one reader fetches in one round trip.
 pub(crate) const LONGEST_LOAD: u64 = 8 << 20;
 
-const CACHE_BYTES: usize = 32 << 20;
-
-/// What one table may hold of files whose server ignores ranges.
-pub(super) const MOST_WHOLE_BYTES: usize = 256 << 20;
-
-type Shared = Arc<Vec<u8>>;
+/// More than S3 allows. Readers plan by a size before they have seen the bytes.
+const LARGEST_OBJECT: u64 = 64 << 40;
 
 /// Parts of an object that are in memory, in order of offset.
 #[derive(Clone, Default)]
@@ -50,52 +41,21 @@ impl Held {
     }
 }
 
-/// The cache that the objects of one table share.
-#[derive(Default)]
-pub(crate) struct Blocks {
-    cached: Mutex<Cached>,
-    whole_bytes: AtomicUsize,
-}
-
-/// By the number of the object and of the block.
-#[derive(Default)]
-struct Cached {
-    blocks: HashMap<(u64, u64), Shared>,
-    arrivals: VecDeque<(u64, u64)>,
-    bytes: usize,
-}
-
 impl Object {
-    fn cached(&self, block: u64) -> Option<Shared> {
-        self.access.blocks().cached.lock().blocks.get(&(self.number, block)).cloned()
-    }
-
-    fn keep(&self, block: u64, bytes: Shared) {
-        let cached = &mut *self.access.blocks().cached.lock();
-        cached.bytes += bytes.len();
-        match cached.blocks.insert((self.number, block), bytes) {
-            Some(twin) => cached.bytes -= twin.len(),
-            None => cached.arrivals.push_back((self.number, block)),
+    pub fn stamp(self: &Arc<Self>) -> io::Result<Stamp> {
+        fn hash(value: impl Hash) -> u64 {
+            let mut hasher = DefaultHasher::new();
+            value.hash(&mut hasher);
+            hasher.finish()
         }
-        while cached.bytes > CACHE_BYTES
-            && let Some(oldest) = cached.arrivals.pop_front()
-        {
-            cached.bytes -= cached.blocks.remove(&oldest).map_or(0, |bytes| bytes.len());
+        self.access.check_address(&self.address)?;
+        let version = self.version()?;
+        if version.len > LARGEST_OBJECT {
+            return Err(io::Error::other(format!("the server claims that it has {} bytes", version.len)));
         }
-    }
-
-    /// A part that lies inside the object, if all of it is in memory. Opening a small file has often fetched it whole.
-    pub(super) fn at_hand(&self, offset: u64, len: u64) -> Option<Vec<u8>> {
-        if let Some(whole) = self.whole.get() {
-            return Some(whole[offset as usize..][..len as usize].to_vec());
-        }
-        let (mut bytes, mut skip) = (Vec::new(), (offset % BLOCK) as usize);
-        while (bytes.len() as u64) < len {
-            let block = self.cached((offset + bytes.len() as u64) / BLOCK)?;
-            let rest = &block[std::mem::take(&mut skip)..];
-            bytes.extend_from_slice(&rest[..(len - bytes.len() as u64).min(rest.len() as u64) as usize]);
-        }
-        Some(bytes)
+        // A web server's tag may be no more than a time in seconds.
+        let is_exact = version.tag.is_some() && self.address.bucket().is_some();
+        Ok(Stamp::remote(version.len, (hash((self.server.identity(), &self.address)), hash(version)), is_exact))
     }
 
     /// Learns the version from a read of the first block, since a signed URL allows no other method.
@@ -118,7 +78,7 @@ impl Object {
         if sent == asked {
             let parts = blocks.zip(bytes.chunks(BLOCK as usize)).map(|(block, bytes)| {
                 let bytes = Arc::new(bytes.to_vec());
-                self.keep(block, bytes.clone());
+                self.access.blocks().keep((self.number, block), bytes.clone());
                 (block * BLOCK, bytes)
             });
             return Ok(parts.collect());
@@ -166,13 +126,6 @@ impl Object {
     }
 }
 
-pub(super) fn too_much_whole() -> io::Error {
-    io::Error::other(format!(
-        "the server does not send parts of files, and whole ones are held only up to {} MiB; download the data first",
-        MOST_WHOLE_BYTES >> 20
-    ))
-}
-
 /// What opening a file will need first.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Preload {
@@ -186,34 +139,20 @@ pub enum Preload {
     End,
 }
 
-/// These items, in order. Servers are asked for the files of the next few dozen together, so that opening them one by
-/// one takes few round trips. A failure is left for whoever opens the file.
-pub fn preloading<T>(
-    items: impl IntoIterator<Item = T>,
-    location: fn(&T) -> &Location,
-    need: Preload,
-) -> impl Iterator<Item = T> {
-    const AT_ONCE: usize = 64;
-    let mut items = items.into_iter();
-    let next_group = move || {
-        let group: Vec<T> = items.by_ref().take(AT_ONCE).collect();
-        // One file alone gains nothing, and would wait for a failure twice.
-        let objects = group.iter().filter_map(|item| location(item).object()).filter(|_| group.len() > 1);
-        let started = objects.filter_map(|object| {
-            let blocks = match (object.version.get(), need) {
-                (_, Preload::Nothing) | (Some(_), Preload::Version) => return None,
-                (Some(version), Preload::End) => version.len.saturating_sub(BLOCK) / BLOCK..version.len.div_ceil(BLOCK),
-                _ => 0..1,
-            };
-            let is_missing = blocks.clone().any(|block| object.cached(block).is_none());
-            is_missing.then(|| (object, blocks.clone(), object.start_blocks(blocks)))
-        });
-        for (object, blocks, fetch) in started.collect::<Vec<_>>() {
-            if object.finish_blocks(blocks, fetch).is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
-                break;
-            }
+/// Asks for what opening each of these objects will need, all at once. A failure is left for whoever opens it.
+pub(crate) fn preload_all<'a>(objects: impl Iterator<Item = &'a Arc<Object>>, need: Preload) {
+    let started = objects.filter_map(|object| {
+        let blocks = match (object.version.get(), need) {
+            (_, Preload::Nothing) | (Some(_), Preload::Version) => return None,
+            (Some(version), Preload::End) => version.len.saturating_sub(BLOCK) / BLOCK..version.len.div_ceil(BLOCK),
+            _ => 0..1,
+        };
+        let is_missing = blocks.clone().any(|block| object.cached(block).is_none());
+        is_missing.then(|| (object, blocks.clone(), object.start_blocks(blocks)))
+    });
+    for (object, blocks, fetch) in started.collect::<Vec<_>>() {
+        if object.finish_blocks(blocks, fetch).is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
+            break;
         }
-        (!group.is_empty()).then_some(group)
-    };
-    std::iter::from_fn(next_group).flatten()
+    }
 }

@@ -1,21 +1,18 @@
 //! One version of one object on a server.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::Address;
-use super::server::{Part, Pending, Reply, Server, Version};
-use crate::{Access, Stamp};
-
-/// More than S3 allows. Readers plan by a size before they have seen the bytes.
-const LARGEST_OBJECT: u64 = 64 << 40;
+use super::server::{Part, Pending, Reply, Server, Version, other_bytes};
+use crate::address::Address;
+use crate::block_cache::{BLOCK, Shared};
+use crate::{Access, Signal, Stamp};
 
 pub(crate) struct Object {
     pub address: Address,
     pub access: Access,
-    pub(super) server: Arc<dyn Server>,
+    pub server: Arc<dyn Server>,
     /// What the cache knows it by.
     pub(super) number: u64,
     /// From a listing or the first reply.
@@ -42,20 +39,27 @@ impl Object {
         Self::on(self.server.clone(), Address { origin: self.address.origin.clone(), key }, &self.access)
     }
 
-    pub fn stamp(self: &Arc<Self>) -> io::Result<Stamp> {
-        fn hash(value: impl Hash) -> u64 {
-            let mut hasher = DefaultHasher::new();
-            value.hash(&mut hasher);
-            hasher.finish()
+    /// This object in the version that a listing has shown.
+    pub fn in_version(self, version: Version) -> Self {
+        Self { version: version.into(), ..self }
+    }
+
+    pub(super) fn cached(&self, block: u64) -> Option<Shared> {
+        self.access.blocks().get((self.number, block))
+    }
+
+    /// A part that lies inside the object, if all of it is in memory. Opening a small file has often fetched it whole.
+    fn at_hand(&self, offset: u64, len: u64) -> Option<Vec<u8>> {
+        if let Some(whole) = self.whole.get() {
+            return Some(whole[offset as usize..][..len as usize].to_vec());
         }
-        self.access.check_address(&self.address)?;
-        let version = self.version()?;
-        if version.len > LARGEST_OBJECT {
-            return Err(io::Error::other(format!("the server claims that it has {} bytes", version.len)));
+        let (mut bytes, mut skip) = (Vec::new(), (offset % BLOCK) as usize);
+        while (bytes.len() as u64) < len {
+            let block = self.cached((offset + bytes.len() as u64) / BLOCK)?;
+            let rest = &block[std::mem::take(&mut skip)..];
+            bytes.extend_from_slice(&rest[..(len - bytes.len() as u64).min(rest.len() as u64) as usize]);
         }
-        // A web server's tag may be no more than a time in seconds.
-        let is_exact = version.tag.is_some() && self.address.bucket().is_some();
-        Ok(Stamp::remote(version.len, (hash((self.server.identity(), &self.address)), hash(version)), is_exact))
+        Some(bytes)
     }
 
     /// Asks for a part, and returns at once.
@@ -91,6 +95,11 @@ enum Request {
 }
 
 impl Fetch {
+    /// What tells that the reply has come, if a server was asked.
+    pub fn ended(&self) -> Option<Arc<Signal>> {
+        if let Ok(Request::Sent(pending)) = &self.request { Some(pending.ended.clone()) } else { None }
+    }
+
     /// What the server sent, if it has the object and that is still the same.
     pub fn reply(self) -> io::Result<Option<Reply>> {
         let known = &self.object.version;
@@ -116,10 +125,6 @@ impl Fetch {
         let part = offset.checked_sub(sent).and_then(|offset| Part::Range { offset, len }.cut(bytes).ok());
         part.map(Some).ok_or_else(other_bytes)
     }
-}
-
-pub(super) fn other_bytes() -> io::Error {
-    io::Error::other("the server sent other bytes than were asked for")
 }
 
 pub(super) fn not_found() -> io::Error {

@@ -3,11 +3,12 @@
 #![cfg_attr(not(feature = "remote"), allow(dead_code))]
 
 use std::io;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::Access;
-use crate::file::beyond_end;
+use crate::damage::beyond_end;
+use crate::{Access, Signal};
 
 /// How often a waiting thread looks whether its query has been stopped.
 const GLANCE: Duration = Duration::from_millis(10);
@@ -118,6 +119,8 @@ impl Part {
 /// A request in flight. Dropping it ends the request.
 pub(crate) struct Pending<T> {
     pub answer: Receiver<io::Result<T>>,
+    /// Raised once `wait` would return at once.
+    pub ended: Arc<Signal>,
     pub abort: Box<dyn Fn() + Send>,
 }
 
@@ -156,4 +159,18 @@ pub(crate) fn ask_each<I, T>(
         window.extend(requests.next());
     }
     Ok(answers)
+}
+
+/// What one table may hold of files whose server ignores ranges.
+pub(super) const MOST_WHOLE_BYTES: usize = 256 << 20;
+
+pub(super) fn too_much_whole() -> io::Error {
+    io::Error::other(format!(
+        "the server does not send parts of files, and whole ones are held only up to {} MiB; download the data first",
+        MOST_WHOLE_BYTES >> 20
+    ))
+}
+
+pub(super) fn other_bytes() -> io::Error {
+    io::Error::other("the server sent other bytes than were asked for")
 }

@@ -15,6 +15,7 @@ mod pruning;
 mod scan;
 mod schema;
 mod selection;
+mod source;
 mod table;
 
 use std::fmt;

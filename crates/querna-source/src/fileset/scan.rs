@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use querna_expr::{Column, Scalar, Symbol};
 
@@ -35,7 +36,7 @@ enum Reading {
 }
 
 impl SetScan {
-    pub fn new(table: Arc<FileTable>, mut request: ScanRequest) -> Result<Self> {
+    pub fn new(table: Arc<FileTable>, request: ScanRequest) -> Result<Self> {
         // The filters now include the keys of joins, which were not known when the files were chosen.
         let path_values = |(column, number): (usize, usize)| {
             let own = &table.set.path_columns[number];
@@ -54,12 +55,14 @@ impl SetScan {
             }
         }
 
-        request.threads = request.threads.div_ceil(chosen.len().max(1));
-        let (mut members, mut morsels) = (Vec::new(), Vec::new());
+        let (files, mut members, mut morsels) = (chosen.len(), Vec::new(), Vec::new());
         for (member, readings, columns) in chosen {
             let opened = &table.members[member].opened;
-            let own =
-                opened.table.clone().scan(ScanRequest { columns, weighted: false, limit: None, ..request.clone() })?;
+            // Threads have other files to go on to, until the last.
+            let is_last = members.len() + 1 == files;
+            let threads = if is_last { request.threads } else { request.threads.div_ceil(files) };
+            let own = ScanRequest { columns, weighted: false, limit: None, threads, ..request.clone() };
+            let own = opened.table.clone().scan(own)?;
             let deletions = table.set.files[opened.file].deletions.as_ref().filter(|_| own.count() > 0);
             let deleted = deletions.map(|deletions| deletions.rows()).transpose()?;
             morsels.extend((0..own.count()).map(|morsel| (members.len(), morsel)));
@@ -108,6 +111,11 @@ impl Morsels for SetScan {
 
     fn cursor_bytes(&self) -> usize {
         self.members.iter().map(|member| member.morsels.cursor_bytes()).max().unwrap_or(0)
+    }
+
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        let (member, morsel) = self.morsels[morsel];
+        self.members[member].morsels.poll(morsel, waker)
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {

@@ -6,10 +6,9 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use querna_expr::{Scalar, Type};
 
-use super::scan::SetScan;
 use super::schema::{Conversion, Matching, numbered, unite};
 use super::{FILENAME, FileSet, Opened};
-use crate::{ColumnStatistics, Error, Failure, FailureKind, Morsels, Result, ScanRequest, Source};
+use crate::{ColumnStatistics, Error, Failure, FailureKind, Result};
 
 impl FileSet {
     /// The columns that a log declares, or else the union of those that these files store.
@@ -64,11 +63,11 @@ impl FileSet {
 #[derive(Debug)]
 pub(super) struct FileTable {
     pub set: Arc<FileSet>,
-    schema: SchemaRef,
+    pub schema: SchemaRef,
     /// The path column that gives each column to the files that do not store it.
     from_path: Vec<Option<usize>>,
     pub members: Vec<Member>,
-    statistics: Vec<OnceLock<ColumnStatistics>>,
+    pub statistics: Vec<OnceLock<ColumnStatistics>>,
 }
 
 #[derive(Debug)]
@@ -149,66 +148,5 @@ impl FileTable {
             |column: usize| self.members.iter().all(|member| matches!(member.origins[column], Origin::Constant));
         let path_columns = self.from_path.iter().enumerate().filter_map(|(column, number)| Some((column, (*number)?)));
         path_columns.filter(|(column, _)| is_unstored(*column)).collect()
-    }
-
-    fn member_statistics(&self, member: &Member, column: usize) -> ColumnStatistics {
-        match &member.origins[column] {
-            Origin::Stored(position) => member.opened.table.statistics(*position),
-            Origin::Converted(..) => ColumnStatistics::default(),
-            Origin::Constant => self.constant(member, column).map_or_else(
-                |_| ColumnStatistics::default(),
-                |value| ColumnStatistics {
-                    range: value.stored_integer().map(|value| value..=value),
-                    never_null: !value.is_null(),
-                    distinct: Some(1.0),
-                    ..ColumnStatistics::default()
-                },
-            ),
-        }
-    }
-}
-
-/// What is known of the rows of two tables together.
-fn of_both(a: ColumnStatistics, b: ColumnStatistics) -> ColumnStatistics {
-    let ranges = a.range.zip(b.range);
-    let are_apart = ranges.as_ref().is_some_and(|(a, b)| a.end() < b.start() || b.end() < a.start());
-    let estimates = a.distinct.into_iter().chain(b.distinct);
-    ColumnStatistics {
-        range: ranges.map(|(a, b)| *a.start().min(b.start())..=*a.end().max(b.end())),
-        never_null: a.never_null && b.never_null,
-        distinct: estimates.reduce(|a, b| if are_apart { a + b } else { a.max(b) }),
-        ..ColumnStatistics::default()
-    }
-}
-
-impl Source for FileTable {
-    fn describe(&self) -> String {
-        let (format, files) = (self.set.reader.format(), &self.set.files);
-        match files.len() {
-            0 => format!("{format}, no files"),
-            1 => format!("{format} '{}'", self.set.path(0).display()),
-            count => format!("{format} '{}' and {} more", self.set.path(0).display(), count - 1),
-        }
-    }
-
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    fn estimated_rows(&self) -> f64 {
-        self.members.iter().map(|member| member.opened.table.estimated_rows()).sum()
-    }
-
-    fn statistics(&self, column: usize) -> ColumnStatistics {
-        let each = self.members.iter().map(|member| self.member_statistics(member, column));
-        self.statistics[column].get_or_init(|| each.reduce(of_both).unwrap_or_default()).clone()
-    }
-
-    fn may_be_misjudged(&self) -> bool {
-        self.members.iter().any(|member| member.opened.table.may_be_misjudged())
-    }
-
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
-        Ok(Arc::new(SetScan::new(self, request)?))
     }
 }

@@ -23,6 +23,7 @@ mod shared;
 mod tile;
 
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 pub use self::block::{Block, DimensionSet};
 pub use self::cover::{Cover, Fill, StoredBlocks};
@@ -59,6 +60,11 @@ pub trait Grid: Send + Sync {
 
 /// The blocks that a consumer has asked for.
 pub trait GridScan: Send + Sync {
+    /// Whether a block can be opened without waiting for a server, as for [`Morsels::poll`](crate::Morsels::poll).
+    fn poll(&self, _block: usize, _waker: &Waker) -> Poll<()> {
+        Poll::Ready(())
+    }
+
     /// Loads or computes what the block with this number needs. Each is opened at most once, and roughly in order.
     fn open(self: Arc<Self>, block: usize) -> Result<Box<dyn TileReader>>;
 }

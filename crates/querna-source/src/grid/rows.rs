@@ -1,6 +1,7 @@
 //! The cells of a grid as plain rows.
 
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use querna_expr::{Batch, Column};
 
@@ -73,6 +74,10 @@ type Blocks = Box<dyn Iterator<Item = Block> + Send>;
 impl Morsels for Rows {
     fn count(&self) -> usize {
         self.morsels.len()
+    }
+
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        if morsel < self.listed { self.scan.poll(morsel, waker) } else { Poll::Ready(()) }
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {

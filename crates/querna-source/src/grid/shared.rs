@@ -59,6 +59,11 @@ impl<K: Clone + Eq + Hash, T: Clone> SharedChunks<K, T> {
         &self.keys
     }
 
+    /// The keys of a block's chunks.
+    pub fn keys_of(&self, block: usize) -> impl Iterator<Item = &K> {
+        self.needs[block].iter().map(|&number| &self.keys[number])
+    }
+
     /// About the most bytes that are loaded at once.
     pub fn peak_bytes(&self) -> usize {
         self.peak_bytes

@@ -1,16 +1,31 @@
 //! Tells whether the first line of a table holds names or values.
 
 use hashbrown::HashSet;
-use querna_source::Result;
 use querna_time::parse::{self, Order, Syntax};
 
 use super::evidence::looks_typed;
+use super::numbers;
 use super::options::ReadOptions;
-use super::sniff::{Head, Line};
-use super::{numbers, shown, unsuited};
 
 /// How programs write a missing number. These are no NULL unless `nullstr` says so, but neither are they names.
 const GAPS: [&str; 9] = ["NA", "N/A", "NaN", "null", "None", "\\N", "-", "?", "."];
+
+/// A record from the start of a file.
+pub(super) struct Line {
+    pub start: usize,
+    /// Where the next one starts.
+    pub end: usize,
+    /// The fields, without spaces around them.
+    pub cells: Vec<Vec<u8>>,
+    /// The positions of the fields that are in quotes although they hold nothing that needs any.
+    pub plain_in_quotes: Vec<usize>,
+}
+
+impl Line {
+    pub fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -48,58 +63,9 @@ pub(super) fn judge(table: &[Line], options: &ReadOptions) -> Verdict {
     }
 }
 
-/// Whether each file has a header. The parts of one table all do, or none does.
-pub(super) fn decide(heads: &[Head], options: &ReadOptions) -> Result<bool> {
-    if let Some(given) = options.header {
-        return Ok(given);
-    }
-    let verdicts: Vec<_> = heads.iter().map(|head| judge(head.table(), options)).collect();
-    let with = |wanted| heads.iter().zip(&verdicts).find(|(_, verdict)| **verdict == wanted).map(|(head, _)| head);
-    let first_line = |head: &'_ Head| head.table()[0].cells.clone();
-    let doubt = |head: &Head, reason: String| {
-        let cause = format!("this line may be a header or a row, since {reason}; pass header => true or false");
-        Err(unsuited(&head.text, head.table()[0].start as u64, cause).into())
-    };
-
-    if let Some(named) = with(Verdict::Names) {
-        let names = first_line(named);
-        let mut others = heads.iter().zip(&verdicts);
-        return match others.find(|(head, verdict)| **verdict == Verdict::Values && first_line(head) != names) {
-            Some((head, _)) => {
-                doubt(head, format!("'{}' has a header and this looks like none", named.text.path().display()))
-            }
-            None => Ok(true),
-        };
-    }
-    if let Some(bare) = with(Verdict::Values) {
-        // A part with one line of words shows too little to contradict the others.
-        return match heads
-            .iter()
-            .zip(&verdicts)
-            .find(|(head, verdict)| **verdict == Verdict::Words && head.table().len() > 1)
-        {
-            Some((head, _)) => doubt(head, format!("'{}' has no header", bare.text.path().display())),
-            None => Ok(false),
-        };
-    }
-    let all_start_alike = heads.len() > 1 && heads.iter().all(|head| first_line(head) == first_line(&heads[0]));
-    for (head, verdict) in heads.iter().zip(verdicts).filter(|_| !all_start_alike) {
-        if verdict == Verdict::Steps {
-            return doubt(head, "its numbers rise in even steps as labels do, unlike those below".into());
-        } else if let Verdict::Unclear(column) = verdict {
-            let cell = shown(&head.table()[0].cells[column]);
-            return doubt(
-                head,
-                format!("it has only words, and {cell} above the numbers or dates in field {}", column + 1),
-            );
-        }
-        let (own, known) = (first_line(head), first_line(&heads[0]));
-        let shares_a_name = own.iter().any(|name| known.iter().any(|other| name.eq_ignore_ascii_case(other)));
-        if own != known && (!shares_a_name || Table { lines: head.table(), options }.repeats_a_word()) {
-            return doubt(head, format!("it has only words, and not those of '{}'", heads[0].text.path().display()));
-        }
-    }
-    Ok(true)
+/// Whether a word of the first line comes again below it.
+pub(super) fn repeats_a_word(table: &[Line], options: &ReadOptions) -> bool {
+    Table { lines: table, options }.repeats_a_word()
 }
 
 /// The first lines of a table, of which there is at least one.

@@ -1,10 +1,11 @@
 //! CSV and TSV files.
 //!
 //! Opening a file looks at its start: [`sniff`] finds the dialect, [`header`] the names, and [`infer`] the types. A
-//! scan cuts the rest into morsels at record [`boundaries`] (or, if it cannot seek, in [`sequence`]), reads each in
+//! scan cuts the rest into morsels at record [`boundaries`] (or, if compressed or remote, in [`sequence`]), reads each in
 //! [`blocks`] of whole [`records`], and [`convert`]s only the fields that are asked for. Where the start of a file has
 //! misled, it leaves [`lessons`].
 
+mod agreement;
 mod blocks;
 mod boundaries;
 mod convert;
@@ -39,7 +40,7 @@ pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<d
     let heads = InputFile::preloading(inputs, Preload::Start)
         .map(|input| Head::of(TextFile::new(input, options.text)?, &options));
     let heads = heads.collect::<Result<Vec<_>>>()?;
-    let has_header = header::decide(&heads, &options)?;
+    let has_header = agreement::have_headers(&heads, &options)?;
     let files = heads.into_iter().map(|head| {
         let layout = head.layout(has_header, &options)?;
         Ok(CsvFile { layout, text: head.text, lessons: head.lessons, options: options.clone() })

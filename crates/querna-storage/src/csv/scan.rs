@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Poll, Waker};
 
 use querna_expr::{Column, gather};
 use querna_source::{Cursor, Morsels, Result, ScanRequest, Span};
@@ -12,7 +13,7 @@ use super::blocks::Blocks;
 use super::boundaries::Boundaries;
 use super::convert::Fields;
 use super::sequence::Sequence;
-use crate::files::BufferPool;
+use crate::files::ThreadPools;
 
 /// A block and the positions of its fields should stay in a core's cache. Measured on a group-by: 4 and 64 are within
 /// 4%.
@@ -23,7 +24,7 @@ pub(super) struct CsvScan {
     columns: Vec<usize>,
     batch_rows: usize,
     cuts: Cuts,
-    buffers: Arc<BufferPool>,
+    pools: ThreadPools,
     empty_rows: AtomicU64,
     /// The offset of the latest block that was read, times two, and one more if it ends with a row of NULLs.
     latest_block: AtomicU64,
@@ -31,7 +32,7 @@ pub(super) struct CsvScan {
 
 enum Cuts {
     Anywhere(Boundaries),
-    InOrder(Sequence),
+    InOrder(Box<Sequence>),
 }
 
 impl CsvScan {
@@ -39,11 +40,11 @@ impl CsvScan {
         Self {
             columns: request.columns.iter().map(|(column, _)| *column).collect(),
             batch_rows: request.batch_rows,
-            cuts: match table.file.text.seekable_len() {
+            cuts: match table.file.text.local_seekable_len() {
                 Some(len) => Cuts::Anywhere(Boundaries::new(&table.file, len)),
-                None => Cuts::InOrder(Sequence::new(&table.file)),
+                None => Cuts::InOrder(Box::new(Sequence::new(&table.file))),
             },
-            buffers: BufferPool::shared(),
+            pools: ThreadPools::default(),
             empty_rows: AtomicU64::new(0),
             latest_block: AtomicU64::new(0),
             table,
@@ -65,9 +66,16 @@ impl Morsels for CsvScan {
         8 * (morsel_bytes / BLOCKS_PER_MORSEL) + if let Cuts::InOrder(_) = self.cuts { morsel_bytes } else { 0 }
     }
 
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        match &self.cuts {
+            Cuts::Anywhere(_) => Poll::Ready(()),
+            Cuts::InOrder(sequence) => sequence.relay.poll(morsel, waker),
+        }
+    }
+
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
         let file = &self.table.file;
-        let (block_bytes, buffers) = (file.options.morsel_bytes / BLOCKS_PER_MORSEL, self.buffers.clone());
+        let (block_bytes, buffers) = (file.options.morsel_bytes / BLOCKS_PER_MORSEL, self.pools.own());
         let blocks = match &self.cuts {
             Cuts::Anywhere(boundaries) => Blocks::new(file, boundaries.part(file, morsel)?, block_bytes, buffers),
             Cuts::InOrder(sequence) => sequence.blocks(file, morsel, block_bytes, buffers),

@@ -1,4 +1,4 @@
-//! Cuts a text that can be read only from its start into morsels of whole records.
+//! Cuts a text that is read in order into morsels of whole records.
 
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::records::Quoting;
 use crate::error::InFile;
 use crate::files::{BufferPool, Reach, Relay};
 
-/// The length of the text is not known, so there are morsels for four times the estimate. The last takes all the rest.
+/// Where the length of the text is not known, there are morsels for four times the estimate. The last takes all the rest.
 const ALLOWANCE: f64 = 4.0;
 
 /// How far a morsel's end is sought. Beyond that it takes the rest, as in a file whose lines end with CR.
@@ -19,13 +19,15 @@ const LONGEST_OVERRUN: u64 = 4 << 20;
 
 pub(super) struct Sequence {
     pub count: usize,
-    relay: Relay,
+    pub relay: Relay,
 }
 
 impl Sequence {
     pub(super) fn new(csv: &CsvFile) -> Self {
-        let count = 1 + (ALLOWANCE * csv.text.estimated_len()) as usize / csv.options.morsel_bytes;
-        Self { count, relay: Relay::default() }
+        let (text, morsel_bytes) = (&csv.text, csv.options.morsel_bytes);
+        let longest = text.seekable_len().unwrap_or((ALLOWANCE * text.estimated_len()) as u64);
+        let count = 1 + longest as usize / morsel_bytes;
+        Self { count, relay: Relay::new(text, csv.layout.body_start, morsel_bytes) }
     }
 
     pub(super) fn blocks(
@@ -35,14 +37,13 @@ impl Sequence {
         block_bytes: usize,
         buffers: Arc<BufferPool>,
     ) -> Result<Blocks> {
-        let (file, start) = (csv.text.input.open()?, csv.layout.body_start);
+        let file = csv.text.input.open()?;
         let read = |morsel, text: &mut dyn BufRead, bytes: &mut Vec<u8>| match morsel + 1 < self.count {
             true => whole_records(csv, text, bytes),
             false => Ok(Reach::End),
         };
-        let taken = self.relay.take(morsel, || csv.text.stream(&file, start..u64::MAX), read);
-        let (stream, offset) = taken.reading(csv.text.path())?;
-        Ok(Blocks::of_stream(csv, file, (stream, start + offset), block_bytes, buffers))
+        let taken = self.relay.take(morsel, &file, &read).reading(csv.text.path())?;
+        Ok(Blocks::of_stream(csv, file, taken, block_bytes, buffers))
     }
 }
 

@@ -7,7 +7,7 @@ use querna_source::{Failure, Result};
 
 use super::blocks::{MAX_RECORD, UNCLOSED};
 use super::evidence::looks_typed;
-use super::header::{self, Verdict};
+use super::header::{self, Line, Verdict};
 use super::lessons::Lessons;
 use super::options::{Escape, ReadOptions};
 use super::records::{Dialect, Records, is_line_break};
@@ -37,23 +37,6 @@ pub(super) struct Layout {
     pub title_lines: usize,
     /// Whether a spelling of NULL is NULL within quotes too.
     pub quoted_nulls: bool,
-}
-
-/// A record from the start of a file.
-pub(super) struct Line {
-    pub start: usize,
-    /// Where the next one starts.
-    end: usize,
-    /// The fields, without spaces around them.
-    pub cells: Vec<Vec<u8>>,
-    /// The positions of the fields that are in quotes although they hold nothing that needs any.
-    pub plain_in_quotes: Vec<usize>,
-}
-
-impl Line {
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
 }
 
 /// The start of a file, split into lines.

@@ -1,8 +1,8 @@
 //! Byte buffers that a scan uses again, so that it neither zeroes nor faults in fresh pages.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
-use std::thread::{self, ThreadId};
 
 use arrow::buffer::Buffer;
 use parking_lot::Mutex;
@@ -12,35 +12,61 @@ const SIZES_PER_DOUBLING: usize = 4;
 
 const SMALLEST: usize = 4096;
 
-/// More idle buffers than this are freed.
-const MAX_IDLE: usize = 256;
+/// A pool frees its oldest idle buffers beyond these.
+const MOST_IDLE: usize = 128;
+const MOST_IDLE_BYTES: usize = 16 << 20;
 
-#[derive(Default)]
-pub(crate) struct BufferPool {
-    idle: Mutex<Vec<(Vec<u8>, ThreadId)>>,
+thread_local! {
+    /// One pool serves all the scans of a thread, or else a table would keep idle buffers for each of its files.
+    static POOL: RefCell<Weak<BufferPool>> = const { RefCell::new(Weak::new()) };
 }
 
-impl BufferPool {
-    /// The pool of all scans under way, or else a table would keep idle buffers for each of its files.
-    pub(crate) fn shared() -> Arc<Self> {
-        static SHARED: Mutex<Weak<BufferPool>> = Mutex::new(Weak::new());
-        let mut shared = SHARED.lock();
-        let pool = shared.upgrade().unwrap_or_default();
-        *shared = Arc::downgrade(&pool);
+/// Keeps alive the pools of the threads that have worked on a scan. A thread with no scan under way holds no buffers.
+#[derive(Default)]
+pub(crate) struct ThreadPools(Mutex<Vec<Arc<BufferPool>>>);
+
+impl ThreadPools {
+    /// The calling thread's pool, for one morsel.
+    pub(crate) fn own(&self) -> Arc<BufferPool> {
+        let pool = POOL.with_borrow_mut(|own| {
+            let pool = own.upgrade().unwrap_or_default();
+            *own = Arc::downgrade(&pool);
+            pool
+        });
+        let mut kept = self.0.lock();
+        if !kept.iter().any(|known| Arc::ptr_eq(known, &pool)) {
+            kept.push(pool.clone());
+        }
         pool
     }
+}
 
+/// One thread's idle buffers, oldest first. Another takes the lock only to give one back, or to go on with a morsel.
+#[derive(Default)]
+pub(crate) struct BufferPool(Mutex<Vec<Vec<u8>>>);
+
+impl BufferPool {
     /// Lends `len` bytes, which hold whatever they held before.
     pub(crate) fn lend(self: &Arc<Self>, len: usize) -> Lease {
         let size = len.next_multiple_of((len.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(SMALLEST));
-        let reused = {
-            let mut idle = self.idle.lock();
-            // The one that this thread had last is the likeliest to be in its core's cache.
-            let (fits, me) = (|bytes: &Vec<u8>| bytes.len() == size, thread::current().id());
-            let own = idle.iter().rposition(|(bytes, user)| fits(bytes) && *user == me);
-            own.or_else(|| idle.iter().position(|(bytes, _)| fits(bytes))).map(|position| idle.remove(position).0)
-        };
-        Lease { bytes: reused.unwrap_or_else(|| vec![0; size]), len, pool: Arc::downgrade(self) }
+        let bytes = self.take_idle(size).unwrap_or_else(|| vec![0; size]);
+        Lease { bytes, len, pool: Arc::downgrade(self) }
+    }
+
+    /// The newest is the likeliest to be in the core's cache.
+    fn take_idle(&self, size: usize) -> Option<Vec<u8>> {
+        let mut idle = self.0.lock();
+        let newest = idle.iter().rposition(|bytes| bytes.len() == size)?;
+        Some(idle.remove(newest))
+    }
+
+    fn give_back(&self, bytes: Vec<u8>) {
+        let mut idle = self.0.lock();
+        let mut idle_bytes: usize = idle.iter().map(Vec::len).sum();
+        while idle.len() >= MOST_IDLE || idle_bytes > MOST_IDLE_BYTES {
+            idle_bytes -= idle.remove(0).len();
+        }
+        idle.push(bytes);
     }
 }
 
@@ -60,12 +86,9 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Some(pool) = self.pool.upgrade() else { return };
-        let mut idle = pool.idle.lock();
-        if idle.len() == MAX_IDLE {
-            idle.remove(0);
+        if let Some(pool) = self.pool.upgrade() {
+            pool.give_back(std::mem::take(&mut self.bytes));
         }
-        idle.push((std::mem::take(&mut self.bytes), thread::current().id()));
     }
 }
 

@@ -1,17 +1,30 @@
 //! The files of a table, each in one version, and the cache of their metadata.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Weak};
 use std::{fs, io};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use querna_files::{Access, Extent, Location, Part, Preload, Stamp};
+use querna_files::{Access, Extent, Location, Part, Preload, ReadAhead, Stamp};
 pub(crate) use querna_files::{File as OpenFile, FileStream};
 use querna_source::Result;
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::InFile;
+
+/// The queue that the files of one table share while any is scanned, so that it runs on from each into the next.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SharedQueue(Arc<Mutex<Weak<ReadAhead>>>);
+
+impl SharedQueue {
+    fn get(&self) -> Arc<ReadAhead> {
+        let mut shared = self.0.lock();
+        let queue = shared.upgrade().unwrap_or_else(|| Arc::new(ReadAhead::new(1)));
+        *shared = Arc::downgrade(&queue);
+        queue
+    }
+}
 
 /// A file as it was when a query began. It holds no descriptor, so a table can have thousands.
 #[derive(Clone, Debug)]
@@ -19,19 +32,20 @@ pub(crate) struct InputFile {
     path: Arc<Path>,
     location: Location,
     stamp: Stamp,
+    queue: SharedQueue,
     /// A copy of what came through a pipe, which can be read only once. It is what `location` names.
     _spool: Option<Arc<TempPath>>,
 }
 
 impl InputFile {
-    pub(crate) fn new(location: &Location) -> Result<Self> {
-        Self::examine(location).reading(location.path())
+    pub(crate) fn new(location: &Location, queue: &SharedQueue) -> Result<Self> {
+        Self::examine(location, queue.clone()).reading(location.path())
     }
 
-    fn examine(location: &Location) -> io::Result<Self> {
+    fn examine(location: &Location, queue: SharedQueue) -> io::Result<Self> {
         let (path, stamp) = (location.path().clone(), location.stamp()?);
         if stamp.is_file {
-            return Ok(Self { path, location: location.clone(), stamp, _spool: None });
+            return Ok(Self { path, location: location.clone(), stamp, queue, _spool: None });
         }
         #[cfg(unix)]
         if !std::os::unix::fs::FileTypeExt::is_fifo(&fs::metadata(&path)?.file_type()) {
@@ -40,7 +54,7 @@ impl InputFile {
         let mut spool = NamedTempFile::new()?;
         io::copy(&mut fs::File::open(&path)?, &mut spool)?;
         let location = Location::local(spool.path(), &Access::default());
-        Ok(Self { path, stamp: location.stamp()?, location, _spool: Some(Arc::new(spool.into_temp_path())) })
+        Ok(Self { path, stamp: location.stamp()?, location, queue, _spool: Some(Arc::new(spool.into_temp_path())) })
     }
 
     /// These files, for opening one by one. What that needs of remote ones is fetched for many at once.
@@ -65,8 +79,12 @@ impl InputFile {
     }
 
     /// Those of `len` bytes at `offset` that the file has, if it is remote.
-    pub(crate) fn extent(&self, offset: u64, len: u64) -> Option<Extent> {
+    pub(super) fn extent(&self, offset: u64, len: u64) -> Option<Extent> {
         self.location.extent(Part::Range { offset, len: len.min(self.len().checked_sub(offset)?) }, 0)
+    }
+
+    pub(super) fn queue(&self) -> Arc<ReadAhead> {
+        self.queue.get()
     }
 
     pub(crate) fn open(&self) -> Result<OpenFile> {

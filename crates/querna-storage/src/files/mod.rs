@@ -3,12 +3,13 @@
 mod batch_cursor;
 mod buffers;
 mod compression;
+mod group_writer;
 mod input;
-mod leaves;
 pub(crate) mod precision;
-mod reader;
+mod prefetch;
 mod regroup;
 mod relay;
+mod task_queue;
 mod text;
 mod text_sink;
 
@@ -19,13 +20,14 @@ use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use querna_expr::types;
 
 pub(crate) use self::batch_cursor::BatchCursor;
-pub(crate) use self::buffers::BufferPool;
+pub(crate) use self::buffers::{BufferPool, ThreadPools};
 pub(crate) use self::compression::Compression;
-pub(crate) use self::input::{FileCache, FileStream, InputFile, OpenFile};
-pub(crate) use self::leaves::{children, with_leaf_fields, with_leaf_types, with_leaves};
-pub(crate) use self::reader::{FormatReader, judge};
+pub(crate) use self::group_writer::{Encode, GroupWriter, GroupedFile};
+pub(crate) use self::input::{FileCache, FileStream, InputFile, OpenFile, SharedQueue};
+pub(crate) use self::prefetch::{Download, Prefetch};
 pub(crate) use self::regroup::{Regrouper, joined};
 pub(crate) use self::relay::{Reach, Relay};
+pub(crate) use self::task_queue::TaskQueue;
 pub(crate) use self::text::{NOT_UTF8, TextFile, TextOptions};
 pub(crate) use self::text_sink::{Speller, TextEncoder, TextSink};
 

@@ -63,6 +63,11 @@ impl TextFile {
         self.start.map(|start| self.input.len() - start)
     }
 
+    /// The length of a text whose morsels are best read apart. One on a server comes in order, many requests ahead.
+    pub(crate) fn local_seekable_len(&self) -> Option<u64> {
+        self.seekable_len().filter(|_| !self.input.is_remote())
+    }
+
     /// About how long the text is.
     pub(crate) fn estimated_len(&self) -> f64 {
         self.input.len() as f64 * if self.compression == Compression::None { 1.0 } else { 4.0 }
@@ -75,11 +80,24 @@ impl TextFile {
             let first = start + part.start;
             return Ok(Box::new(file.stream_part(first..first.saturating_add(len))));
         }
+        Ok(Box::new(self.decoded(file.stream(0), part.start)?.take(len)))
+    }
+
+    /// Where to start reading the file, for the text from `offset` on.
+    pub(super) fn stored_start(&self, offset: u64) -> u64 {
+        self.start.map_or(0, |start| start + offset)
+    }
+
+    /// The text from `offset` on, given the file from [`Self::stored_start`] on.
+    pub(super) fn decoded(&self, stored: impl Read + Send + 'static, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+        if self.start.is_some() {
+            return Ok(Box::new(stored));
+        }
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
-        let mut text = decoder.build(self.compression.decoder(file.stream(0))?);
-        io::copy(&mut text.by_ref().take(part.start), &mut io::sink())?;
-        Ok(Box::new(text.take(len)))
+        let mut text = decoder.build(self.compression.decoder(stored)?);
+        io::copy(&mut text.by_ref().take(offset), &mut io::sink())?;
+        Ok(Box::new(text))
     }
 
     /// The error for something wrong at `offset`.

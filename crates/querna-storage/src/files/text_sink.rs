@@ -1,22 +1,21 @@
 //! Writes a text format: groups of rows are formatted and compressed in parallel, and written in order.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Schema;
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
 use querna_files::{NewFile, Output};
-use querna_source::{Result, Sink, Workers};
+use querna_source::{Result, Sink};
 
-use super::{Compression, Regrouper};
+use super::{Compression, Encode, GroupWriter, GroupedFile, Regrouper};
 use crate::error::{Attempt, InFile};
 
-/// The rows that one task formats.
+/// The rows that one task formats, unless they are wide.
 const GROUP_ROWS: usize = 1 << 14;
-
-/// Several tasks for each thread even out their lengths.
-const GROUPS_PER_THREAD: usize = 2;
+const GROUP_BYTES: usize = 4 << 20;
 
 /// How a format spells rows.
 pub(crate) trait TextEncoder: Send + Sync {
@@ -53,11 +52,10 @@ impl Speller {
 }
 
 pub(crate) struct TextSink {
-    path: PathBuf,
+    path: Arc<Path>,
     file: Box<dyn NewFile>,
-    encoder: Box<dyn TextEncoder>,
+    encoder: Arc<dyn TextEncoder>,
     compression: Compression,
-    pending: Regrouper,
     has_rows: bool,
 }
 
@@ -70,48 +68,37 @@ impl TextSink {
     ) -> Result<Box<dyn Sink>> {
         let path = output.name();
         let compression = compression.unwrap_or_else(|| Compression::from_path(path));
-        let (file, pending) = (output.file().writing(path)?, Regrouper::new(GROUP_ROWS));
-        let mut sink = Self { path: path.to_owned(), file, encoder, compression, pending, has_rows: false };
+        let file = output.file().writing(path)?;
+        let mut sink = Self { path: path.into(), file, encoder: encoder.into(), compression, has_rows: false };
         sink.write_text(sink.encoder.head())?;
-        Ok(Box::new(sink))
+        Ok(Box::new(GroupWriter::new(sink, Regrouper::bounded(GROUP_ROWS, GROUP_BYTES))))
     }
 
     fn write_text(&mut self, text: Vec<u8>) -> Result<()> {
         self.compression.compress(text).and_then(|bytes| self.file.write_all(&bytes)).writing(&self.path)
     }
-
-    fn write_groups(&mut self, groups: Vec<Vec<Batch>>, workers: &dyn Workers) -> Result<()> {
-        let parts = workers.map(groups.into_iter().enumerate(), |(index, group)| {
-            let mut text = Vec::new();
-            for (position, batch) in group.iter().enumerate() {
-                let first = !self.has_rows && index == 0 && position == 0;
-                self.encoder.rows(batch, first, &mut text).writing(&self.path)?;
-            }
-            self.compression.compress(text).writing(&self.path)
-        })?;
-        self.has_rows |= !parts.is_empty();
-        parts.iter().try_for_each(|part| self.file.write_all(part)).writing(&self.path)
-    }
 }
 
-impl Sink for TextSink {
-    fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
-        self.pending.push(batch);
-        let groups = self.pending.take_full(GROUPS_PER_THREAD * workers.threads());
-        groups.map_or(Ok(()), |groups| self.write_groups(groups, workers))
+impl GroupedFile for TextSink {
+    type Encoded = Vec<u8>;
+
+    fn encode(&mut self, group: Vec<Batch>) -> Result<Vec<Encode<Vec<u8>>>> {
+        let (path, encoder, compression) = (self.path.clone(), self.encoder.clone(), self.compression);
+        let is_first = !std::mem::replace(&mut self.has_rows, true);
+        Ok(vec![Box::new(move || {
+            let mut text = Vec::new();
+            for (position, batch) in group.into_iter().enumerate() {
+                encoder.rows(&batch, is_first && position == 0, &mut text).writing(&path)?;
+            }
+            compression.compress(text).writing(&path)
+        })])
     }
 
-    fn waiting_rows(&self) -> usize {
-        self.pending.rows()
+    fn append(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.file.write_all(&bytes).writing(&self.path)
     }
 
-    fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
-        let groups = self.pending.take_all();
-        self.write_groups(groups, workers)
-    }
-
-    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
-        self.flush(workers)?;
+    fn commit(mut self) -> Result<()> {
         self.write_text(self.encoder.tail())?;
         self.file.commit().writing(&self.path)
     }

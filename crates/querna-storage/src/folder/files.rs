@@ -1,32 +1,42 @@
 //! Writes files whose rows arrive one file after another, on every thread.
 //!
-//! A large file is streamed, and its column chunks are encoded in parallel. Small files wait until there are several,
-//! and each thread then writes whole files.
+//! A small file is one task. A large one is streamed, with a task for each column chunk, and its last chunks are still
+//! being encoded while the next file begins.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use querna_expr::Batch;
 use querna_files::NewFolder;
-use querna_source::{Result, Serial, Workers};
+use querna_source::{Backlog, Error, Result, Serial, Sink, Workers};
 
 use super::SUCCESS;
 use crate::error::InFile;
-use crate::parquet::{ParquetWriter, WriterSettings};
+use crate::files::TaskQueue;
+use crate::parquet::{ParquetFile, ParquetWriter, WriterSettings};
 
-/// The most rows of a small file.
+/// The most that a small file holds.
 const SMALL_ROWS: usize = 1 << 17;
+const SMALL_BYTES: usize = 32 << 20;
 
-/// How many rows, or how many files, may wait for each thread.
-const WAITING_ROWS: usize = 2 * SMALL_ROWS;
-const WAITING_FILES: usize = 64;
+/// How many small files may be under way for each thread.
+const SMALL_FILES_PER_THREAD: usize = 4;
 
+/// The folder comes last, so that it is removed only once nothing is being written to it.
 pub(super) struct Files {
-    /// Before the folder, so that it is closed before the folder is removed.
-    large: Option<ParquetWriter>,
-    /// Unless a large file is open, the last of these is the current file.
-    waiting: Vec<SmallFile>,
-    folder: Folder,
+    current: Current,
+    small: TaskQueue<()>,
+    /// The large files that have all their rows, oldest first.
+    closing: VecDeque<ParquetWriter>,
+    folder: Arc<Folder>,
+}
+
+enum Current {
+    None,
+    Small(SmallFile),
+    Large(Box<ParquetWriter>),
 }
 
 /// Where the files go, and what they have in common.
@@ -41,12 +51,12 @@ pub(super) struct Folder {
 struct SmallFile {
     name: String,
     batches: Vec<Batch>,
-    rows: usize,
+    size: Backlog,
 }
 
 impl Files {
     pub(super) fn new(folder: Folder) -> Self {
-        Self { large: None, waiting: Vec::new(), folder }
+        Self { current: Current::None, small: TaskQueue::new(), closing: VecDeque::new(), folder: Arc::new(folder) }
     }
 
     /// Writes a file beside the data.
@@ -60,59 +70,92 @@ impl Files {
 
     /// Ends the current file and starts the next.
     pub(super) fn start(&mut self, name: String, workers: &dyn Workers) -> Result<()> {
-        self.close_large(workers)?;
-        let (threads, files) = (workers.threads(), self.waiting.len());
-        let rows: usize = self.waiting.iter().map(|file| file.rows).sum();
-        // Files are of much the same size, so threads finish together if each gets as many.
-        if files.is_multiple_of(threads) && (rows >= threads * WAITING_ROWS || files >= threads * WAITING_FILES) {
-            self.write_waiting(workers)?;
-        }
-        self.waiting.push(SmallFile { name, batches: Vec::new(), rows: 0 });
-        Ok(())
+        self.end_current(workers)?;
+        self.current = Current::Small(SmallFile { name, batches: Vec::new(), size: Backlog::default() });
+        self.finish_ended(workers.threads(), workers)
     }
 
     /// Adds rows to the current file.
     pub(super) fn push(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
-        if let Some(writer) = &mut self.large {
-            return writer.push(batch, workers);
+        match &mut self.current {
+            Current::None => return Err(Error::internal("rows came before their file")),
+            Current::Large(writer) => writer.write(batch, workers)?,
+            Current::Small(file) => {
+                file.size = file.size + Backlog::of(&batch);
+                file.batches.push(batch);
+                if file.size.rows > SMALL_ROWS || file.size.bytes > SMALL_BYTES {
+                    self.stream_current(workers)?;
+                }
+            }
         }
-        if let Some(file) = self.waiting.last_mut() {
-            file.rows += batch.rows;
-            file.batches.push(batch);
-        }
-        if let Some(file) = self.waiting.pop_if(|file| file.rows > SMALL_ROWS) {
-            self.large = Some(self.folder.open(file, workers)?);
-        }
-        Ok(())
+        self.finish_ended(workers.threads(), workers)
     }
 
-    /// How many rows have not been written.
-    pub(super) fn waiting_rows(&self) -> usize {
-        self.waiting.iter().map(|file| file.rows).chain(self.large.iter().map(ParquetWriter::pending_rows)).sum()
+    pub(super) fn backlog(&self) -> Backlog {
+        let current = match &self.current {
+            Current::None => Backlog::default(),
+            Current::Small(file) => file.size,
+            Current::Large(writer) => writer.backlog(),
+        };
+        current + self.small.backlog() + self.closing.iter().map(Sink::backlog).sum()
+    }
+
+    /// Waits for every task.
+    pub(super) fn catch_up(&mut self, workers: &dyn Workers) -> Result<()> {
+        self.finish_ended(0, workers)?;
+        if let Current::Large(writer) = &mut self.current { writer.catch_up(workers) } else { Ok(()) }
     }
 
     /// Writes every row so far. The current file stays open, as a large one.
     pub(super) fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
-        if let Some(file) = self.waiting.pop_if(|_| self.large.is_none()) {
-            self.large = Some(self.folder.open(file, workers)?);
+        self.stream_current(workers)?;
+        if let Current::Large(writer) = &mut self.current {
+            writer.end_group(workers)?;
         }
-        self.write_waiting(workers)?;
-        self.large.as_mut().map_or(Ok(()), |writer| writer.flush(workers))
+        self.catch_up(workers)
     }
 
     pub(super) fn commit(mut self, workers: &dyn Workers) -> Result<()> {
-        self.close_large(workers)?;
-        self.write_waiting(workers)?;
-        self.folder.output.commit(SUCCESS, &[]).writing(&self.folder.path)
+        self.end_current(workers)?;
+        self.catch_up(workers)?;
+        let folder = Arc::into_inner(self.folder).ok_or_else(|| Error::internal("a file is still being written"))?;
+        folder.output.commit(SUCCESS, &[]).writing(&folder.path)
     }
 
-    fn close_large(&mut self, workers: &dyn Workers) -> Result<()> {
-        self.large.take().map_or(Ok(()), |writer| writer.close(workers))
+    fn stream_current(&mut self, workers: &dyn Workers) -> Result<()> {
+        self.current = match std::mem::replace(&mut self.current, Current::None) {
+            Current::Small(file) => Current::Large(Box::new(self.folder.open(file, workers)?)),
+            other => other,
+        };
+        Ok(())
     }
 
-    fn write_waiting(&mut self, workers: &dyn Workers) -> Result<()> {
-        let write = |file| self.folder.open(file, &Serial)?.close(&Serial);
-        workers.map(self.waiting.drain(..), write).map(drop)
+    fn end_current(&mut self, workers: &dyn Workers) -> Result<()> {
+        match std::mem::replace(&mut self.current, Current::None) {
+            Current::None => {}
+            Current::Small(file) => {
+                let folder = self.folder.clone();
+                self.small.spawn(workers, file.size, move || folder.open(file, &Serial)?.close(&Serial));
+            }
+            Current::Large(mut writer) => {
+                writer.end_group(workers)?;
+                self.closing.push_back(*writer);
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the ended files whose tasks are done. It waits for the oldest while there are more than `threads` need.
+    fn finish_ended(&mut self, threads: usize, workers: &dyn Workers) -> Result<()> {
+        while self.small.take(SMALL_FILES_PER_THREAD * threads, workers)?.is_some() {}
+        while let Some(mut oldest) = self.closing.pop_front() {
+            if oldest.append_ready(workers)? > 0 && self.closing.len() < threads.div_ceil(2) {
+                self.closing.push_front(oldest);
+                break;
+            }
+            oldest.close(workers)?;
+        }
+        Ok(())
     }
 }
 
@@ -120,8 +163,8 @@ impl Folder {
     fn open(&self, file: SmallFile, workers: &dyn Workers) -> Result<ParquetWriter> {
         let path = self.path.join(&file.name);
         let output = self.output.create(&file.name).writing(&path)?;
-        let mut writer = ParquetWriter::new(output, &path, &self.schema, self.settings)?;
-        file.batches.into_iter().try_for_each(|batch| writer.push(batch, workers))?;
+        let mut writer = ParquetFile::start(output, &path, &self.schema, self.settings)?;
+        file.batches.into_iter().try_for_each(|batch| writer.write(batch, workers))?;
         Ok(writer)
     }
 }

@@ -44,10 +44,27 @@ impl Layout {
         let fields = schema.fields().iter().map(|field| field.as_ref().clone()).collect();
         let mut layout = Self::new(fields, partitions, buckets, sort);
         if layout.buckets.is_some() {
-            spark::conform(&mut layout, compression)?;
+            layout.conform_to_spark(compression)?;
         }
         layout.check_partitions()?;
         Ok(layout)
+    }
+
+    /// Gives each column of a bucketed table the type that Spark reads and hashes it as, and refuses what Spark would get
+    /// wrong.
+    fn conform_to_spark(&mut self, compression: Compression) -> Attempt<()> {
+        self.fields = spark::fields(&self.fields, compression)?;
+        // Spark puts NULLs first at every depth, and the engine only at the top.
+        match self.sort.iter().map(|&column| &self.fields[column]).find(|field| field.data_type().is_nested()) {
+            Some(field) => {
+                Err(format!("SORT_BY cannot take the nested column {:?}; sort by its parts", field.name()).into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn bucket_keys(&self) -> impl Iterator<Item = &Field> {
+        self.buckets.iter().flat_map(|buckets| &buckets.keys).map(|&key| &self.fields[key])
     }
 
     fn check_partitions(&self) -> Attempt<()> {

@@ -16,7 +16,7 @@ use arrow::compute::partition;
 use arrow::datatypes::Schema;
 use querna_expr::{Batch, Column, Scalar, Symbol};
 use querna_files::{Output, Replacing, Sign};
-use querna_source::{Arrangement, Options, Result, Sink, Workers};
+use querna_source::{Arrangement, Backlog, Options, Result, Sink, Workers};
 
 use self::files::{Files, Folder};
 use self::layout::Layout;
@@ -54,7 +54,8 @@ pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options)
     options.finish("FORMAT parquet")?;
     check_neighbours(output, Some(&layout))?;
     let names = Names::new(&layout, settings.compression);
-    let script = spark::fields(&layout, settings.compression).map(|fields| script::script(&layout, &fields, path));
+    let script =
+        spark::fields(&layout.fields, settings.compression).map(|fields| script::script(&layout, &fields, path));
 
     let folder = output.folder(Replacing { overwrite, kind: "a Parquet data set", sign: DATA_SET }).writing(path)?;
     let files = Files::new(Folder { output: folder, path: path.to_owned(), schema: layout.stored_schema(), settings });
@@ -79,7 +80,7 @@ impl Sink for FolderSink {
     fn warnings(&self) -> Vec<String> {
         let no_script = |cause| format!("'{}' gets no {SCRIPT}: {cause}", self.files.folder().display());
         let cause = self.script.as_ref().err().map(ToString::to_string).or_else(|| self.names.misfit.clone());
-        spark::warnings(&self.layout).into_iter().chain(cause.map(no_script)).collect()
+        spark::warnings(self.layout.bucket_keys()).into_iter().chain(cause.map(no_script)).collect()
     }
 
     fn write(&mut self, mut batch: Batch, workers: &dyn Workers) -> Result<()> {
@@ -97,8 +98,12 @@ impl Sink for FolderSink {
         Ok(())
     }
 
-    fn waiting_rows(&self) -> usize {
-        self.files.waiting_rows()
+    fn backlog(&self) -> Backlog {
+        self.files.backlog()
+    }
+
+    fn catch_up(&mut self, workers: &dyn Workers) -> Result<()> {
+        self.files.catch_up(workers)
     }
 
     fn flush(&mut self, workers: &dyn Workers) -> Result<()> {

@@ -8,36 +8,22 @@ use parquet::basic::Compression;
 use querna_expr::Type;
 use querna_expr::types::{self, DECIMAL_DIGITS};
 
-use super::layout::Layout;
 use crate::error::Attempt;
 
 /// The default of `spark.sql.sources.bucketing.maxBuckets`.
 pub(super) const MOST_BUCKETS: i64 = 100_000;
 
 /// The columns as Spark would read them from files with this compression, unless it cannot.
-pub(super) fn fields(layout: &Layout, compression: Compression) -> Attempt<Vec<Field>> {
+pub(super) fn fields(columns: &[Field], compression: Compression) -> Attempt<Vec<Field>> {
     if let Compression::BROTLI(_) = compression {
         return Err("Spark comes without a brotli codec; use snappy, zstd, gzip or lz4".into());
     }
-    check_names(layout.fields.iter())?;
+    check_names(columns.iter())?;
     let read = |field: &Field| {
         let read = read_as(field).map_err(|cause| format!("column {:?}: {cause}", field.name()))?;
         Ok(types::internal_field(&read))
     };
-    layout.fields.iter().map(read).collect()
-}
-
-/// Gives each column of a bucketed table the type that Spark reads and hashes it as, and refuses what Spark would get
-/// wrong.
-pub(super) fn conform(layout: &mut Layout, compression: Compression) -> Attempt<()> {
-    layout.fields = fields(layout, compression)?;
-    // Spark puts NULLs first at every depth, and the engine only at the top.
-    match layout.sort.iter().map(|&column| &layout.fields[column]).find(|field| field.data_type().is_nested()) {
-        Some(field) => {
-            Err(format!("SORT_BY cannot take the nested column {:?}; sort by its parts", field.name()).into())
-        }
-        None => Ok(()),
-    }
+    columns.iter().map(read).collect()
 }
 
 fn check_names<'a>(fields: impl Iterator<Item = &'a Field>) -> Attempt<()> {
@@ -105,11 +91,11 @@ pub(super) fn parts(data_type: &DataType) -> Vec<&DataType> {
     }
 }
 
-pub(super) fn warnings(layout: &Layout) -> Vec<String> {
+/// What to know of buckets on these keys.
+pub(super) fn warnings<'a>(keys: impl Iterator<Item = &'a Field>) -> Vec<String> {
     fn has_float(data_type: &DataType) -> bool {
         data_type.is_floating() || parts(data_type).into_iter().any(has_float)
     }
-    let keys = layout.buckets.iter().flat_map(|buckets| &buckets.keys).map(|&key| &layout.fields[key]);
     let warning = |key: &Field| {
         format!("Spark shuffles joins on floats even when they are bucketed; cast the key {:?} to DECIMAL", key.name())
     };

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use arrow::array::{ArrayData, ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, make_array};
 use arrow::buffer::Buffer;
@@ -14,7 +15,7 @@ use querna_expr::types;
 use querna_source::{Cursor, Failure, Morsels, Result, ScanRequest, Source};
 
 use crate::error::Attempt;
-use crate::files::{BatchCursor, InputFile, OpenFile, engine_schema};
+use crate::files::{BatchCursor, InputFile, OpenFile, Prefetch, engine_schema};
 
 pub(super) const MAGIC: &[u8] = b"FEA1";
 
@@ -117,6 +118,17 @@ impl StoredArray {
         Ok(Self { data_type, len, nulls, offsets, values: next })
     }
 
+    /// The bytes that these rows are read from. Those of texts are known only from their offsets.
+    fn ranges(&self, rows: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let bits = |start: u64| start + rows.start / 8..start + rows.end.div_ceil(8);
+        let values = match (self.offsets, self.data_type.primitive_width()) {
+            (Some((start, width)), _) => start + rows.start * width..start + (rows.end + 1) * width,
+            (None, Some(width)) => self.values + rows.start * width as u64..self.values + rows.end * width as u64,
+            (None, None) => bits(self.values),
+        };
+        self.nulls.map(bits).into_iter().chain([values])
+    }
+
     fn read(&self, file: &OpenFile, rows: Range<u64>) -> Attempt<ArrayRef> {
         let len = rows.end - rows.start;
         let bytes = |start: u64, len: u64| file.bytes_at(start, len).map(Buffer::from);
@@ -216,6 +228,11 @@ impl FeatherTable {
         let schema = engine_schema(&Schema::new(columns.iter().map(StoredColumn::field).collect::<Vec<_>>()));
         Ok(Self { input: input.clone(), schema, columns, rows })
     }
+
+    fn rows_of(&self, morsel: usize) -> Range<u64> {
+        let start = morsel as u64 * MORSEL_ROWS;
+        start..self.rows.min(start + MORSEL_ROWS)
+    }
 }
 
 impl Source for FeatherTable {
@@ -232,13 +249,20 @@ impl Source for FeatherTable {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
-        Ok(Arc::new(FeatherScan { table: self, request }))
+        let prefetch = |morsel| {
+            let arrays = request.columns.iter().map(|(column, _)| &self.columns[*column].values);
+            Prefetch::plan(&self.input, arrays.flat_map(|array| array.ranges(self.rows_of(morsel))))
+        };
+        let prefetches = (0..self.rows.div_ceil(MORSEL_ROWS) as usize).map(prefetch).collect();
+        Ok(Arc::new(FeatherScan { table: self, request, prefetches }))
     }
 }
 
 struct FeatherScan {
     table: Arc<FeatherTable>,
     request: ScanRequest,
+    /// For each morsel of a remote file.
+    prefetches: Vec<Option<Prefetch>>,
 }
 
 impl FeatherScan {
@@ -254,16 +278,20 @@ impl FeatherScan {
 
 impl Morsels for FeatherScan {
     fn count(&self) -> usize {
-        self.table.rows.div_ceil(MORSEL_ROWS) as usize
+        self.prefetches.len()
     }
 
     fn cursor_bytes(&self) -> usize {
         self.request.columns.len() * size_of::<u128>() * MORSEL_ROWS.min(self.table.rows) as usize
     }
 
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        self.prefetches[morsel].as_ref().map_or(Poll::Ready(()), |prefetch| prefetch.poll(waker))
+    }
+
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
-        let (input, start) = (self.table.input.clone(), morsel as u64 * MORSEL_ROWS);
-        let (file, mut rows) = (input.open()?, Some(start..self.table.rows.min(start + MORSEL_ROWS)));
+        let (input, mut rows) = (self.table.input.clone(), Some(self.table.rows_of(morsel)));
+        let file = input.open_with(self.prefetches[morsel].as_ref())?;
         let batch_rows = self.request.batch_rows;
         Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
             rows.take().map(|rows| self.batch(&file, rows)).transpose()

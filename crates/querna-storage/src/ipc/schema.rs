@@ -7,11 +7,11 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use arrow::ipc::convert::try_fb_to_schema;
 use arrow::ipc::{self, root_as_footer, root_as_message};
+use querna_expr::types::leaves::children;
 use querna_source::Failure;
 
 use crate::amend::{Amendment, Amendments};
 use crate::error::Attempt;
-use crate::files::children;
 
 /// What a schema lies in.
 #[derive(Clone, Copy)]

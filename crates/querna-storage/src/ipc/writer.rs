@@ -1,22 +1,34 @@
-//! Writes an Arrow IPC file.
+//! Writes an Arrow IPC file. Arrow's own writer would compress every batch on one thread.
 
-use std::io::{BufWriter, IntoInnerError};
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
-use arrow::ipc::CompressionType;
-use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
+use arrow::ipc::convert::IpcSchemaEncoder;
+use arrow::ipc::writer::{DictionaryTracker, EncodedData, IpcDataGenerator, IpcWriteOptions, write_message};
+use arrow::ipc::{Block, CompressionType, FooterBuilder, MetadataVersion};
+use flatbuffers::FlatBufferBuilder;
+use querna_expr::types::leaves::{with_leaf_types, with_leaves};
 use querna_expr::{Batch, Column, types};
 use querna_files::{NewFile, Output};
-use querna_source::{InFile, Options, Result, Sink, Workers};
+use querna_source::{Failure, InFile, Options, Result, Sink};
 
-use crate::files::{Regrouper, with_leaf_types, with_leaves};
+use crate::error::Attempt;
+use crate::files::{Encode, GroupWriter, GroupedFile, Regrouper};
 
-/// The rows in a record batch.
+/// The rows in a record batch, unless they are wide.
 const BATCH_ROWS: usize = 1 << 16;
+const BATCH_BYTES: usize = 16 << 20;
+
+const MAGIC: &[u8] = b"ARROW1";
+
+/// Where the first message starts, so that every buffer is aligned as Arrow advises.
+const ALIGNMENT: usize = 64;
+
+const END_OF_STREAM: [u8; 8] = [0xFF, 0xFF, 0xFF, 0xFF, 0, 0, 0, 0];
 
 pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
     let compression = match options.text("compression")?.map(|name| name.to_ascii_lowercase()).as_deref() {
@@ -33,9 +45,8 @@ pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options)
     let fields = schema.fields().iter().map(stored);
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     let (path, options) = (output.name(), IpcWriteOptions::default().try_with_compression(compression)?);
-    let file = BufWriter::new(output.file().writing(path)?);
-    let writer = FileWriter::try_new_with_options(file, &schema, options).writing(path)?;
-    Ok(Box::new(IpcSink { path: path.to_owned(), schema, writer, pending: Regrouper::new(BATCH_ROWS) }))
+    let file = IpcFile::start(output.file().writing(path)?, path, schema, options).writing(path)?;
+    Ok(Box::new(GroupWriter::new(file, Regrouper::bounded(BATCH_ROWS, BATCH_BYTES))))
 }
 
 /// A file has one dictionary for all its batches, but each of ours holds only the entries that it uses.
@@ -43,49 +54,79 @@ fn unpacked(leaf: &DataType) -> DataType {
     if let DataType::Dictionary(_, values) = leaf { with_leaf_types(values, unpacked) } else { leaf.clone() }
 }
 
-struct IpcSink {
-    path: PathBuf,
+struct IpcFile {
+    path: Arc<Path>,
     schema: SchemaRef,
-    writer: FileWriter<BufWriter<Box<dyn NewFile>>>,
-    pending: Regrouper,
+    options: IpcWriteOptions,
+    file: Box<dyn NewFile>,
+    len: usize,
+    blocks: Vec<Block>,
 }
 
-impl IpcSink {
-    fn write_groups(&mut self, groups: Vec<Vec<Batch>>, workers: &dyn Workers) -> Result<()> {
-        let Self { schema, path, .. } = &*self;
-        let batches: Vec<RecordBatch> = workers.map(groups, |group| {
-            let joined = |column: usize| {
-                let parts =
-                    group.iter().map(|batch| batch.columns[column].to_array()).collect::<Result<Vec<_>, _>>()?;
-                let whole = concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
-                let plain = with_leaf_types(whole.data_type(), unpacked);
-                with_leaves(whole, &plain, |leaf, to| Ok(cast(leaf, to)?)).map(Column::Flat).writing(path)
-            };
-            let columns = (0..schema.fields().len()).map(joined).collect::<Result<_>>()?;
-            Ok(Batch::new(columns, group.iter().map(|batch| batch.rows).sum()).export(schema)?)
-        })?;
-        batches.iter().try_for_each(|batch| self.writer.write(batch)).writing(&self.path)
+impl IpcFile {
+    fn start(mut file: Box<dyn NewFile>, path: &Path, schema: SchemaRef, options: IpcWriteOptions) -> Attempt<Self> {
+        let (generator, mut dictionaries) = (IpcDataGenerator::default(), DictionaryTracker::new(true));
+        let mut head = MAGIC.to_vec();
+        head.resize(ALIGNMENT, 0);
+        let message = generator.schema_to_bytes_with_dictionary_tracker(&schema, &mut dictionaries, &options);
+        write_message(&mut head, message, &options)?;
+        if !dictionaries.dict_id().is_empty() {
+            return Err(Failure::unsupported("dictionaries inside unions or runs are not supported").into());
+        }
+        file.write_all(&head)?;
+        Ok(Self { path: path.into(), schema, options, file, len: head.len(), blocks: Vec::new() })
+    }
+
+    fn footer(&self) -> Vec<u8> {
+        let mut buffer = FlatBufferBuilder::new();
+        let (dictionaries, batches) = (buffer.create_vector::<Block>(&[]), buffer.create_vector(&self.blocks));
+        let schema = IpcSchemaEncoder::new().schema_to_fb_offset(&mut buffer, &self.schema);
+        let mut footer = FooterBuilder::new(&mut buffer);
+        footer.add_version(MetadataVersion::V5);
+        footer.add_schema(schema);
+        footer.add_dictionaries(dictionaries);
+        footer.add_recordBatches(batches);
+        let root = footer.finish();
+        buffer.finish(root, None);
+        buffer.finished_data().to_vec()
     }
 }
 
-impl Sink for IpcSink {
-    fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
-        self.pending.push(batch);
-        self.pending.take_full(workers.threads()).map_or(Ok(()), |groups| self.write_groups(groups, workers))
+fn record_batch(group: Vec<Batch>, schema: &SchemaRef) -> Attempt<RecordBatch> {
+    let joined = |column: usize| {
+        let parts = group.iter().map(|batch| batch.columns[column].to_array()).collect::<Result<Vec<_>, _>>()?;
+        let whole = concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let plain = with_leaf_types(whole.data_type(), unpacked);
+        Ok(Column::Flat(with_leaves(whole, &plain, |leaf, to| cast(leaf, to))?))
+    };
+    let columns = (0..schema.fields().len()).map(joined).collect::<Attempt<_>>()?;
+    Ok(Batch::new(columns, group.iter().map(|batch| batch.rows).sum()).export(schema)?)
+}
+
+impl GroupedFile for IpcFile {
+    type Encoded = EncodedData;
+
+    fn encode(&mut self, group: Vec<Batch>) -> Result<Vec<Encode<EncodedData>>> {
+        let (path, schema, options) = (self.path.clone(), self.schema.clone(), self.options.clone());
+        Ok(vec![Box::new(move || {
+            let (batch, mut dictionaries) =
+                (record_batch(group, &schema).writing(&path)?, DictionaryTracker::new(true));
+            let encoded =
+                IpcDataGenerator::default().encode(&batch, &mut dictionaries, &options, &mut Default::default());
+            encoded.map(|(_, batch)| batch).writing(&path)
+        })])
     }
 
-    fn waiting_rows(&self) -> usize {
-        self.pending.rows()
+    fn append(&mut self, batch: EncodedData) -> Result<()> {
+        let (header, body) = write_message(&mut self.file, batch, &self.options).writing(&self.path)?;
+        self.blocks.push(Block::new(self.len as i64, header as i32, body as i64));
+        self.len += header + body;
+        Ok(())
     }
 
-    fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
-        let groups = self.pending.take_all();
-        self.write_groups(groups, workers)
-    }
-
-    fn finish(mut self: Box<Self>, workers: &dyn Workers) -> Result<()> {
-        self.flush(workers)?;
-        let buffered = self.writer.into_inner().writing(&self.path)?;
-        buffered.into_inner().map_err(IntoInnerError::into_error).and_then(NewFile::commit).writing(&self.path)
+    fn commit(mut self) -> Result<()> {
+        let footer = self.footer();
+        let tail = [&END_OF_STREAM, &footer[..], &(footer.len() as i32).to_le_bytes(), MAGIC].concat();
+        self.file.write_all(&tail).and_then(|()| self.file.commit()).writing(&self.path)
     }
 }

@@ -10,6 +10,7 @@ mod writer;
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::json::ReaderBuilder;
@@ -101,7 +102,12 @@ impl Source for JsonTable {
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
         let schema = Arc::new(self.schema.project(&columns)?);
-        Ok(Arc::new(JsonScan { table: self, schema, batch_rows: request.batch_rows, relay: Relay::default() }))
+        let is_read_apart = self.text.local_seekable_len().is_some();
+        let is_relayed = self.text.input.is_remote() || !is_read_apart && self.survey.morsels.len() > 1;
+        let relay = is_relayed.then(|| Relay::new(&self.text, 0, MORSEL_BYTES));
+        let text_bytes = self.survey.morsels.last().map_or(0, |last| last.part.end);
+        let batch_rows = request.rows_in_span((text_bytes / self.survey.rows.max(1)) as usize);
+        Ok(Arc::new(JsonScan { table: self, schema, batch_rows, relay }))
     }
 }
 
@@ -110,15 +116,11 @@ struct JsonScan {
     /// The requested columns, named by their keys.
     schema: SchemaRef,
     batch_rows: usize,
-    relay: Relay,
+    /// Present if the morsels must be read one after another.
+    relay: Option<Relay>,
 }
 
 impl JsonScan {
-    /// Whether the morsels must be read one after another.
-    fn is_relayed(&self) -> bool {
-        self.table.text.seekable_len().is_none() && self.count() > 1
-    }
-
     fn read_morsel(&self, number: usize, text: &mut dyn BufRead, bytes: &mut Vec<u8>) -> io::Result<Reach> {
         let morsels = &self.table.survey.morsels;
         let (part, last_end) = (&morsels[number].part, morsels[..number].last().map_or(0, |last| last.part.end));
@@ -143,20 +145,23 @@ impl Morsels for JsonScan {
     fn cursor_bytes(&self) -> usize {
         // The decoder's record of each value, its text, and its place in an array.
         let is_respelled = self.table.survey.morsels.iter().any(|morsel| morsel.has_non_finite);
-        let text = READ_BYTES + MORSEL_BYTES * (usize::from(self.is_relayed()) + 2 * usize::from(is_respelled));
-        text + 64 * self.decoded_rows() * self.schema.flattened_fields().len()
+        let text = READ_BYTES + MORSEL_BYTES * (usize::from(self.relay.is_some()) + 2 * usize::from(is_respelled));
+        // The decoder copies the text of its rows, and the arrays copy that.
+        text + 2 * MORSEL_BYTES.min(self.table.text.estimated_len() as usize)
+            + 64 * self.decoded_rows() * self.schema.flattened_fields().len()
+    }
+
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        self.relay.as_ref().map_or(Poll::Ready(()), |relay| relay.poll(morsel, waker))
     }
 
     fn open(self: Arc<Self>, number: usize) -> Result<Box<dyn Cursor>> {
         let (text, morsel) = (&self.table.text, &self.table.survey.morsels[number]);
         let file = text.input.open()?;
-        let rows = if self.is_relayed() {
-            let whole = || text.stream(&file, 0..u64::MAX);
-            self.relay
-                .take(number, whole, |number, text, bytes| self.read_morsel(number, text, bytes))
-                .map(|(rows, _)| rows)
-        } else {
-            text.stream(&file, morsel.part.clone())
+        let cut = |number, text: &mut dyn BufRead, bytes: &mut Vec<u8>| self.read_morsel(number, text, bytes);
+        let rows = match &self.relay {
+            Some(relay) => relay.take(number, &file, &cut).map(|(rows, _)| rows),
+            None => text.stream(&file, morsel.part.clone()),
         };
         let mut rows = rows.reading(text.path())?;
         if morsel.has_non_finite {

@@ -10,7 +10,7 @@ use querna_source::{Result, Workers};
 
 use super::chunk::CHUNK_ROWS;
 use super::column::ColumnChunk;
-use super::encode::without_garbage;
+use super::garbage::without_garbage;
 use super::numbering::Numbering;
 use super::rank::dense_ranks;
 

@@ -1,21 +1,19 @@
 //! Makes compact column chunks with zones, from new values or from an old chunk and what replaces some of its values.
 
-use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{concat, max, max_string_view, min, min_string_view};
-use arrow::datatypes::{ByteViewType, DataType, Float64Type};
+use arrow::datatypes::{DataType, Float64Type};
 use querna_expr::types::storage;
-use querna_expr::{Column, compact, gather, integer_bounds};
+use querna_expr::{Column, gather, integer_bounds};
 use querna_source::Result;
 use querna_source::prune::{Bound, Zone};
 
 use super::chunk::Chunk;
 use super::column::{ColumnChunk, Stored};
 use super::dictionary::Dictionary;
+use super::garbage::without_garbage;
 use super::narrow::NarrowColumn;
 use crate::files::joined;
-
-/// Each write of long text adds a buffer to its array, and the next write copies the list of them.
-const MOST_BUFFERS: usize = 1024;
 
 /// The parts as one chunk, which is coded if the dictionary has all of their values.
 pub(super) fn encode(parts: &[Column], dictionary: Option<&Dictionary>) -> Result<ColumnChunk> {
@@ -65,20 +63,6 @@ pub(super) fn overwrite(
         return Ok(ColumnChunk::new(Stored::Plain(Column::Flat(array)), either([old_zone, &zone_of(&new)])));
     }
     Ok(encode_array(array))
-}
-
-/// An equal array. Text goes on sharing the bytes of the array that it was made from, until half of them are unused.
-pub(super) fn without_garbage(array: ArrayRef) -> Result<ArrayRef> {
-    fn is_tidy<T: ByteViewType>(array: &GenericByteViewArray<T>) -> bool {
-        let held: usize = array.data_buffers().iter().map(|buffer| buffer.capacity().max(buffer.len())).sum();
-        array.data_buffers().len() <= MOST_BUFFERS && held <= 2 * array.total_buffer_bytes_used()
-    }
-    let is_tidy = match array.data_type() {
-        DataType::Utf8View => is_tidy(array.as_string_view()),
-        DataType::BinaryView => is_tidy(array.as_binary_view()),
-        _ => false,
-    };
-    Ok(if is_tidy { array } else { compact::array(&array)? })
 }
 
 /// The zone of rows that each lie in one of `zones`.

@@ -18,6 +18,7 @@ mod column;
 mod dictionary;
 mod edit;
 mod encode;
+mod garbage;
 mod narrow;
 mod numbering;
 mod pack;

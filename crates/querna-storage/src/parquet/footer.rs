@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::basic::ConvertedType;
 use parquet::file::metadata::{
@@ -97,6 +97,25 @@ impl Footer {
     /// The chunk of a flat column in one row group.
     pub(super) fn chunk(&self, group: usize, column: usize) -> Option<&ColumnChunkMetaData> {
         self.metadata().row_group(group).columns().get(self.columns[column].leaf?)
+    }
+
+    /// The leaves that hold these columns.
+    pub(super) fn leaves_of(&self, columns: &[usize]) -> Vec<usize> {
+        let (leaves, mut is_wanted) = (self.arrow.parquet_schema(), vec![false; self.columns.len()]);
+        columns.iter().for_each(|&column| is_wanted[column] = true);
+        (0..leaves.num_columns()).filter(|&leaf| is_wanted[leaves.get_column_root_idx(leaf)]).collect()
+    }
+
+    /// The chunks of these leaves in one row group.
+    pub(super) fn chunks(&self, group: usize, leaves: &[usize]) -> impl Iterator<Item = &ColumnChunkMetaData> {
+        let chunks = self.metadata().row_group(group).columns();
+        leaves.iter().filter_map(|&leaf| chunks.get(leaf))
+    }
+
+    /// The type that a column's values have before any amendment.
+    pub(super) fn stored_type(&self, column: usize) -> &DataType {
+        let schema = if self.columns[column].amendments.is_some() { self.arrow.schema() } else { &self.schema };
+        schema.field(column).data_type()
     }
 
     /// A column's zone in each row group.

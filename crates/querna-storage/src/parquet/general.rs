@@ -1,20 +1,18 @@
 //! Reads any column with the `parquet` crate's own reader.
 
-use std::io::BufReader;
 use std::ops::Range;
 
 use arrow::datatypes::{DataType, FieldRef};
-use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelector};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
-use parquet::file::reader::{ChunkReader, Length};
 use querna_expr::Column;
 
 use super::footer::Footer;
 use super::intervals;
+use super::shared::OpenPart;
 use super::vetted::VettedGroup;
 use crate::error::{Attempt, guarded};
-use crate::files::{FileStream, OpenFile};
+use crate::files::OpenFile;
 
 /// Reads consecutive spans of one column chunk.
 pub(super) struct GeneralReader {
@@ -31,11 +29,12 @@ impl GeneralReader {
         file: &OpenFile,
         footer: &Footer,
         group: usize,
+        part: Option<&OpenPart>,
         column: usize,
         first: Range<usize>,
     ) -> Attempt<Self> {
         let (metadata, leaves) = (footer.metadata(), footer.arrow.parquet_schema());
-        let pages = VettedGroup { file, metadata, group: metadata.row_group(group) };
+        let pages = VettedGroup { file, metadata, group: metadata.row_group(group), part };
         let rest = [RowSelector::skip(first.start), RowSelector::select(footer.group_rows[group] - first.start)];
         let selection = (first.start > 0).then(|| Vec::from(rest).into());
         guarded(|| {
@@ -74,26 +73,5 @@ impl GeneralReader {
             }
             Err("it has fewer values than its row group has rows".into())
         })
-    }
-}
-
-/// A file as the `parquet` crate reads it.
-pub(super) struct Reader(pub OpenFile);
-
-impl Length for Reader {
-    fn len(&self) -> u64 {
-        self.0.len()
-    }
-}
-
-impl ChunkReader for Reader {
-    type T = BufReader<FileStream>;
-
-    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        Ok(BufReader::new(self.0.stream(start)))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        Ok(self.0.bytes_at(start, length as u64)?.into())
     }
 }

@@ -7,9 +7,9 @@ use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryBuilder, IntervalMonthDayNa
 use arrow::datatypes::{DataType, IntervalMonthDayNano};
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::schema::types::{SchemaDescriptor, Type as Node, TypePtr};
+use querna_expr::types::leaves::{with_leaf_types, with_leaves};
 
 use crate::error::Attempt;
-use crate::files::{with_leaf_types, with_leaves};
 
 const BYTES: i32 = 12;
 const NANOSECONDS_PER_MILLISECOND: i64 = 1_000_000;

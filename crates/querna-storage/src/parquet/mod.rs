@@ -9,8 +9,10 @@ mod fetch;
 mod footer;
 mod general;
 mod intervals;
+mod parts;
 mod retype;
 mod scan;
+mod shared;
 mod spark;
 mod uuid;
 mod vetted;
@@ -26,9 +28,8 @@ use querna_source::fileset::open_each;
 use querna_source::prune::overall_numbers;
 use querna_source::{ColumnStatistics, Morsels, Options, Result, ScanRequest, Source, Workers};
 
-use self::fetch::SharedQueue;
 use self::footer::Footer;
-pub(crate) use self::writer::{ParquetWriter, WriterSettings, create};
+pub(crate) use self::writer::{ParquetFile, ParquetWriter, WriterSettings, create};
 use crate::files::InputFile;
 
 /// Beyond so many remote files, an estimate is not worth a request to each.
@@ -39,7 +40,7 @@ const PROBED_FILES: usize = 64;
 
 pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Workers) -> Result<Vec<Arc<dyn Source>>> {
     options.finish("read_parquet")?;
-    let (queue, are_few) = (SharedQueue::default(), inputs.len() <= FEW_REMOTE_FILES);
+    let are_few = inputs.len() <= FEW_REMOTE_FILES;
     let inputs = inputs.into_iter().enumerate().collect();
     open_each(
         inputs,
@@ -48,7 +49,7 @@ pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Worke
         workers,
         |(number, input)| {
             let may_probe = if input.is_remote() { are_few } else { number < PROBED_FILES };
-            Ok(Arc::new(ParquetTable { footer: Footer::of(&input)?, input, queue: queue.clone(), may_probe }) as _)
+            Ok(Arc::new(ParquetTable { footer: Footer::of(&input)?, input, may_probe }) as _)
         },
     )
 }
@@ -57,7 +58,6 @@ pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Worke
 struct ParquetTable {
     input: InputFile,
     footer: Arc<Footer>,
-    queue: SharedQueue,
     /// Whether estimates may read beyond the footer.
     may_probe: bool,
 }

@@ -9,11 +9,11 @@ use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Type};
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use parquet::schema::types::ColumnDescriptor;
+use querna_expr::types::leaves::with_leaf_fields;
 
 use super::spark::{Interval, SparkFile};
 use crate::amend::{Amendment, Amendments};
 use crate::error::Attempt;
-use crate::files::with_leaf_fields;
 use crate::ipc::Holder;
 
 /// The columns as they are to be decoded, and the amendments of each.

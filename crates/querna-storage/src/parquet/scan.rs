@@ -2,90 +2,88 @@
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use arrow::datatypes::Field;
-use hashbrown::HashMap;
+use parquet::file::metadata::ColumnChunkMetaData;
 use querna_expr::{Column, Type, integer_bounds};
 use querna_source::prune::{Pruner, Zone};
 use querna_source::{Cursor, Failure, FailureKind, Morsels, Result, ScanRequest, Span};
 
 use super::ParquetTable;
-use super::decode::{ChunkDecoder, Unsupported, first_page_values};
+use super::decode::{ChunkDecoder, Unsupported};
 use super::fetch::GroupFetch;
 use super::footer::has_encrypted_columns;
 use super::general::GeneralReader;
+use super::parts::part_rows;
+use super::shared::{OpenPart, SharedGroup};
 use crate::error::{Attempt, InFile, cannot_read};
-use crate::files::{BufferPool, OpenFile};
-
-/// A row group is cut into morsels only if each gets this many rows, since each must decode the dictionaries again.
-/// Measured on TPC-H, whose groups have 113,000 rows: parts of 32,768 make it 1.6 times as slow.
-const MIN_PART_ROWS: usize = 1 << 18;
-
-/// Row groups stay whole in a file that has this many.
-const ENOUGH_MORSELS: usize = 256;
+use crate::files::{BufferPool, OpenFile, ThreadPools};
 
 /// Common writers put no more rows than this in a page.
 const MOST_PAGE_ROWS: usize = 1 << 17;
 
-/// A guess at the pages and dictionaries that the reader of a list or struct holds.
-const NESTED_COLUMN_BYTES: usize = 4 << 20;
+/// Nor more bytes, however wide the rows are.
+const LARGEST_PAGE: usize = 128 << 20;
 
 pub(super) struct ParquetScan {
     table: Arc<ParquetTable>,
     columns: Vec<usize>,
-    batch_rows: usize,
-    /// A row group, and rows of it.
+    /// The groups that the filters leave.
+    groups: Vec<Group>,
+    /// A place in `groups`, and rows of that group.
     morsels: Vec<(usize, Range<usize>)>,
-    groups_read: usize,
-    /// By row group, in a remote file.
-    fetches: HashMap<usize, GroupFetch>,
-    buffers: Arc<BufferPool>,
+    pools: ThreadPools,
+}
+
+struct Group {
+    number: usize,
+    span_rows: usize,
+    cursor_bytes: usize,
+    /// Present if it is cut into parts.
+    shared: Option<Arc<SharedGroup>>,
+    /// Present in a remote file.
+    fetch: Option<GroupFetch>,
 }
 
 impl ParquetScan {
     pub(super) fn new(table: Arc<ParquetTable>, request: &ScanRequest) -> Self {
         let (footer, pruner) = (&table.footer, Pruner::new(&request.columns, &request.filters));
-        let mut groups: Vec<_> = (0..footer.group_rows.len()).filter(|&group| footer.group_rows[group] > 0).collect();
-        pruner.retain(&mut groups, &|column| footer.zones(column));
+        let mut numbers: Vec<_> = (0..footer.group_rows.len()).filter(|&group| footer.group_rows[group] > 0).collect();
+        pruner.retain(&mut numbers, &|column| footer.zones(column));
         let columns: Vec<_> = request.columns.iter().map(|(column, _)| *column).collect();
-        let morsels = cut(&table, &groups, &columns, request.threads);
-        let fetches = morsels.chunk_by(|a, b| a.0 == b.0).filter_map(|parts| {
-            let group = parts[0].0;
-            Some((group, GroupFetch::plan(&table, group, &columns, parts.len())?))
-        });
-        Self {
-            fetches: fetches.collect(),
-            morsels,
-            groups_read: groups.len(),
-            columns,
-            batch_rows: request.batch_rows,
-            buffers: BufferPool::shared(),
-            table,
+        let leaves = footer.leaves_of(&columns);
+
+        let (mut groups, mut morsels) = (Vec::with_capacity(numbers.len()), Vec::new());
+        for (&number, part_rows) in numbers.iter().zip(part_rows(&table, &numbers, &columns, request.threads)) {
+            let rows = footer.group_rows[number];
+            let parts = (0..rows).step_by(part_rows).map(|start| start..rows.min(start + part_rows));
+            let fetch = GroupFetch::plan(&table, number, &leaves, parts.len());
+            let shared = (parts.len() > 1).then(|| Arc::new(SharedGroup::new(rows, part_rows)));
+            morsels.extend(parts.map(|rows| (groups.len(), rows)));
+
+            let chunks = || footer.chunks(number, &leaves);
+            let bytes = chunks().map(uncompressed_bytes).fold(0, usize::saturating_add);
+            let span_rows = request.rows_in_span(bytes / rows);
+            let page_bytes = chunks().map(|chunk| page_bytes(chunk, rows)).fold(0, usize::saturating_add);
+            let cursor_bytes = page_bytes.saturating_add(fetch.as_ref().map_or(0, |fetch| fetch.chunks.bytes()));
+            groups.push(Group { number, span_rows, cursor_bytes, shared, fetch });
         }
+        Self { table, columns, groups, morsels, pools: ThreadPools::default() }
+    }
+
+    fn group_of(&self, morsel: usize) -> &Group {
+        &self.groups[self.morsels[morsel].0]
     }
 }
 
-/// Cuts large row groups into parts. Each part decompresses every page that it touches, and some writers make one page
-/// of a whole group, so such groups are cut only for threads that would be idle. Measured on a page of 3 million rows
-/// with two threads: a filtered sum takes 32 ms in two parts, and 117 ms in eleven.
-fn cut(table: &ParquetTable, groups: &[usize], columns: &[usize], threads: usize) -> Vec<(usize, Range<usize>)> {
-    let footer = &table.footer;
-    let part_rows = MIN_PART_ROWS.max(footer.rows / ENOUGH_MORSELS);
-    let large_group = groups.iter().find(|&&group| footer.group_rows[group] >= 2 * part_rows);
-    let page_rows = large_group.and_then(|&group| page_rows(table, group, columns)).unwrap_or(0).max(1);
-    let parts_of = |&group: &usize| {
-        let rows = footer.group_rows[group];
-        let parts = (rows / page_rows).max(threads / groups.len()).min(rows / part_rows).max(1);
-        (0..parts).map(move |part| (group, rows * part / parts..rows * (part + 1) / parts))
-    };
-    groups.iter().flat_map(parts_of).collect()
+fn uncompressed_bytes(chunk: &ColumnChunkMetaData) -> usize {
+    usize::try_from(chunk.uncompressed_size()).unwrap_or(0)
 }
 
-/// The rows in a page of the largest of `columns`. That is not worth a request to a server.
-fn page_rows(table: &ParquetTable, group: usize, columns: &[usize]) -> Option<usize> {
-    let chunks = columns.iter().filter_map(|&column| table.footer.chunk(group, column));
-    let largest = chunks.max_by_key(|chunk| chunk.uncompressed_size()).filter(|_| !table.input.is_remote())?;
-    first_page_values(&table.input.open().ok()?, largest)
+/// About what the reader of a chunk holds of its pages.
+fn page_bytes(chunk: &ColumnChunkMetaData, rows: usize) -> usize {
+    (uncompressed_bytes(chunk) / rows.div_ceil(MOST_PAGE_ROWS)).min(LARGEST_PAGE)
 }
 
 impl Morsels for ParquetScan {
@@ -94,45 +92,56 @@ impl Morsels for ParquetScan {
     }
 
     fn cursor_bytes(&self) -> usize {
-        let Some(&(group, _)) = self.morsels.first() else { return 0 };
-        let footer = &self.table.footer;
-        let pages = footer.group_rows[group].div_ceil(MOST_PAGE_ROWS);
-        let page_bytes = |&column: &usize| match footer.chunk(group, column) {
-            Some(chunk) => usize::try_from(chunk.uncompressed_size()).unwrap_or(0) / pages,
-            None => NESTED_COLUMN_BYTES,
-        };
-        self.columns.iter().map(page_bytes).fold(0, usize::saturating_add)
+        self.groups.iter().map(|group| group.cursor_bytes).max().unwrap_or(0)
+    }
+
+    fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        self.group_of(morsel).fetch.as_ref().map_or(Poll::Ready(()), |fetch| fetch.chunks.poll(waker))
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> Result<Box<dyn Cursor>> {
-        let (group, rows) = self.morsels[morsel].clone();
-        let (mut file, readers) = (self.table.input.open()?, self.columns.iter().map(|_| None).collect());
-        if let Some(fetch) = self.fetches.get(&group) {
+        let (group, rows) = (self.group_of(morsel), self.morsels[morsel].1.clone());
+        let mut file = self.table.input.open()?;
+        if let Some(fetch) = &group.fetch {
             file = fetch.complete(file).reading(self.table.input.path())?;
         }
-        Ok(Box::new(ParquetCursor { scan: self, file, group, span: rows.start..rows.start, end: rows.end, readers }))
+        Ok(Box::new(ParquetCursor {
+            file,
+            buffers: self.pools.own(),
+            group: group.number,
+            span_rows: group.span_rows,
+            span: rows.start..rows.start,
+            end: rows.end,
+            readers: self.columns.iter().map(|_| None).collect(),
+            part: group.shared.clone().map(|group| OpenPart { group, rows }),
+            scan: self,
+        }))
     }
 
     fn range(&self, morsel: usize, column: usize) -> Option<RangeInclusive<i128>> {
-        let zone = self.table.footer.zones(self.columns[column]).get(self.morsels[morsel].0)?;
+        let zone = self.table.footer.zones(self.columns[column]).get(self.group_of(morsel).number)?;
         zone.numbers().map(|(min, max)| min..=max)
     }
 
     fn first_row(&self, morsel: usize) -> Option<u64> {
-        let (group, rows) = &self.morsels[morsel];
-        Some((self.table.footer.group_rows[..*group].iter().sum::<usize>() + rows.start) as u64)
+        let rows_before: usize = self.table.footer.group_rows[..self.group_of(morsel).number].iter().sum();
+        Some((rows_before + self.morsels[morsel].1.start) as u64)
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        let pruned = self.table.footer.group_rows.len() - self.groups_read;
-        vec![("row groups read", self.groups_read as u64), ("row groups pruned", pruned as u64)]
+        let pruned = self.table.footer.group_rows.len() - self.groups.len();
+        vec![("row groups read", self.groups.len() as u64), ("row groups pruned", pruned as u64)]
     }
 }
 
 struct ParquetCursor {
     scan: Arc<ParquetScan>,
     file: OpenFile,
+    buffers: Arc<BufferPool>,
     group: usize,
+    /// Present if the morsel is not the whole group.
+    part: Option<OpenPart>,
+    span_rows: usize,
     span: Range<usize>,
     end: usize,
     /// One for each requested column, made when it is first read.
@@ -149,10 +158,11 @@ impl ParquetCursor {
         let (footer, column) = (&self.scan.table.footer, self.scan.columns[requested]);
         let reader = &mut self.readers[requested];
         if let (None, Some(chunk)) = (&reader, footer.chunk(self.group, column)) {
-            let is_amended = footer.columns[column].amendments.is_some();
-            let data_type = if is_amended { footer.arrow.schema() } else { &footer.schema }.field(column).data_type();
-            let metadata = footer.metadata().file_metadata();
-            let decoder = ChunkDecoder::new(&self.file, metadata, chunk, data_type, &self.scan.buffers);
+            let (metadata, data_type) = (footer.metadata().file_metadata(), footer.stored_type(column));
+            let mut decoder = ChunkDecoder::new(&self.file, metadata, chunk, data_type, &self.buffers);
+            if let (Some(decoder), Some(part), Some(leaf)) = (&mut decoder, &self.part, footer.columns[column].leaf) {
+                decoder.join(part.leaf(leaf).chunk.clone(), chunk, part.rows.clone());
+            }
             *reader = decoder.map(Box::new).map(Reader::Own);
         }
         match reader {
@@ -163,7 +173,8 @@ impl ParquetCursor {
             },
             None => {}
         }
-        let mut general = GeneralReader::new(&self.file, footer, self.group, column, self.span.clone())?;
+        let mut general =
+            GeneralReader::new(&self.file, footer, self.group, self.part.as_ref(), column, self.span.clone())?;
         let decoded = general.read(self.span.clone(), rows);
         *reader = Some(Reader::General(Box::new(general)));
         decoded
@@ -172,7 +183,7 @@ impl ParquetCursor {
 
 impl Cursor for ParquetCursor {
     fn advance(&mut self) -> Result<Option<Span>> {
-        self.span = self.span.end..self.end.min(self.span.end + self.scan.batch_rows);
+        self.span = self.span.end..self.end.min(self.span.end + self.span_rows);
         if self.span.is_empty() {
             self.file.check_unchanged().reading(self.scan.table.input.path())?;
             return Ok(None);

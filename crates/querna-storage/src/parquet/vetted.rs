@@ -1,19 +1,22 @@
 //! Pages for the `parquet` crate's reader, which allocates by whatever counts they declare. Those are checked first.
 
+use std::io::BufReader;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parquet::arrow::arrow_reader::RowGroups;
 use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result};
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
+use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 use querna_source::Failure;
 
-use super::decode::{has_page_labelled_raw, has_possible_sizes, mislabels_compression, varint};
-use super::general::Reader;
-use crate::files::OpenFile;
+use super::decode::{chunk_start, has_page_labelled_raw, has_possible_sizes, mislabels_compression, varint};
+use super::shared::{OpenPart, SharedLeaf};
+use crate::files::{FileStream, OpenFile};
 
 /// Values of a fixed length may be this wide even in a chunk that is too small to hold one, since NULLs take no room.
 const WIDEST_NULL: i64 = 1 << 20;
@@ -23,6 +26,38 @@ pub(super) struct VettedGroup<'a> {
     pub file: &'a OpenFile,
     pub metadata: &'a ParquetMetaData,
     pub group: &'a RowGroupMetaData,
+    /// The part to read, if the group has several. The reader must skip the rows before it.
+    pub part: Option<&'a OpenPart>,
+}
+
+impl VettedGroup<'_> {
+    fn pages(&self, chunk: &ColumnChunkMetaData) -> Result<SerializedPageReader<Reader>> {
+        SerializedPageReader::new(Arc::new(Reader(self.file.clone())), chunk, self.num_rows(), None)
+    }
+
+    /// Moves new pages on to the one that holds `row`, with the dictionary that all parts share.
+    fn jump(
+        &self,
+        pages: &mut VettedPages,
+        chunk: &ColumnChunkMetaData,
+        shared: &SharedLeaf,
+        row: usize,
+    ) -> Result<()> {
+        let Some((start, has_dictionary)) = shared.chunk.locate(self.file, chunk, row) else { return Ok(()) };
+        if has_dictionary {
+            let mut dictionary = shared.dictionary.lock();
+            if dictionary.is_none() {
+                *dictionary = pages.get_next_page()?;
+            }
+            pages.dictionary = dictionary.clone();
+        }
+        let bytes_before = start.offset - chunk_start(chunk).ok_or_else(impossible)?;
+        let rest = chunk.clone().into_builder().set_dictionary_page_offset(None);
+        let rest = rest.set_data_page_offset(start.offset as i64);
+        let rest = rest.set_total_compressed_size(chunk.compressed_size() - bytes_before as i64);
+        (pages.pages, pages.rows_before) = (self.pages(&rest.build()?)?, start.first_row);
+        Ok(())
+    }
 }
 
 impl RowGroups for VettedGroup<'_> {
@@ -33,7 +68,9 @@ impl RowGroups for VettedGroup<'_> {
     fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>> {
         let chunk = self.group.column(leaf);
         let width = i64::from(chunk.column_descr().type_length());
-        if width > chunk.uncompressed_size().max(WIDEST_NULL) || !has_possible_sizes(self.file, chunk) {
+        let shared = self.part.map_or_else(Arc::default, |part| part.leaf(leaf));
+        let is_sound = *shared.is_sound.get_or_init(|| has_possible_sizes(self.file, chunk));
+        if width > chunk.uncompressed_size().max(WIDEST_NULL) || !is_sound {
             return Err(impossible());
         }
         // That reader believes the label, and would take compressed bytes for values.
@@ -41,8 +78,12 @@ impl RowGroups for VettedGroup<'_> {
             let cause = "the compressed version 2 pages of parquet-cpp 1 are not supported for a column of this kind";
             return Err(ParquetError::External(Box::new(Failure::unsupported(cause))));
         }
-        let pages = SerializedPageReader::new(Arc::new(Reader(self.file.clone())), chunk, self.num_rows(), None)?;
-        let pages = VettedPages { pages, column: chunk.column_descr_ptr(), most_values: chunk.num_values() as u64 };
+        let (column, most_values) = (chunk.column_descr_ptr(), chunk.num_values() as u64);
+        let mut pages =
+            VettedPages { dictionary: None, rows_before: 0, pages: self.pages(chunk)?, column, most_values };
+        if let Some(part) = self.part {
+            self.jump(&mut pages, chunk, &shared, part.rows.start)?;
+        }
         Ok(Box::new(OneChunk(Some(Box::new(pages)))))
     }
 
@@ -71,7 +112,11 @@ impl Iterator for OneChunk {
 
 impl PageIterator for OneChunk {}
 
+/// The pages from the one that a part starts in. The reader is shown those before as one page, which it skips.
 struct VettedPages {
+    /// These two come first, and are cleared when they have been passed.
+    dictionary: Option<Page>,
+    rows_before: usize,
     pages: SerializedPageReader<Reader>,
     column: ColumnDescPtr,
     most_values: u64,
@@ -131,16 +176,26 @@ fn skip_deltas(bytes: &mut &[u8], most: u64) -> Option<()> {
 
 impl PageReader for VettedPages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
+        if self.dictionary.is_some() {
+            return Ok(self.dictionary.take());
+        } else if self.rows_before > 0 {
+            return Err(ParquetError::General("the rows before a part were not skipped".into()));
+        }
         let page = self.pages.get_next_page()?;
         page.map(|page| self.vet(&page).map(|()| page).ok_or_else(impossible)).transpose()
     }
 
     fn peek_next_page(&mut self) -> Result<Option<PageMetadata>> {
-        self.pages.peek_next_page()
+        match (&self.dictionary, self.rows_before) {
+            (Some(_), _) => Ok(Some(PageMetadata { num_rows: None, num_levels: None, is_dict: true })),
+            (None, 0) => self.pages.peek_next_page(),
+            (None, rows) => Ok(Some(PageMetadata { num_rows: Some(rows), num_levels: None, is_dict: false })),
+        }
     }
 
     fn skip_next_page(&mut self) -> Result<()> {
-        self.pages.skip_next_page()
+        let was_before = self.dictionary.take().is_some() || std::mem::take(&mut self.rows_before) > 0;
+        if was_before { Ok(()) } else { self.pages.skip_next_page() }
     }
 
     fn at_record_boundary(&mut self) -> Result<bool> {
@@ -153,5 +208,26 @@ impl Iterator for VettedPages {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.get_next_page().transpose()
+    }
+}
+
+/// A file as the `parquet` crate reads it.
+struct Reader(OpenFile);
+
+impl Length for Reader {
+    fn len(&self) -> u64 {
+        self.0.len()
+    }
+}
+
+impl ChunkReader for Reader {
+    type T = BufReader<FileStream>;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(BufReader::new(self.0.stream(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        Ok(self.0.bytes_at(start, length as u64)?.into())
     }
 }

@@ -1,39 +1,45 @@
 //! Writes Parquet, encoding the column chunks of several row groups at once.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, IntervalUnit, Schema, TimeUnit};
-use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
+use querna_expr::types::leaves::{with_leaf_types, with_leaves};
 use querna_expr::{Batch, Column, compact, types};
 use querna_files::{NewFile, Output};
-use querna_source::{Options, Result, Sink, Workers};
+use querna_source::{Options, Result, Sink};
 
 use super::intervals;
 use crate::error::{Attempt, InFile, guarded};
-use crate::files::{Regrouper, with_leaf_types, with_leaves};
+use crate::files::{Encode, GroupWriter, GroupedFile, Regrouper};
 
 /// Few enough for a row group to be a good morsel, and enough for its dictionaries to pay.
 const ROW_GROUP_ROWS: usize = 122_880;
+
+/// A group of wide rows ends sooner, unless its size was chosen.
+const ROW_GROUP_BYTES: usize = 128 << 20;
 
 pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
     let settings = WriterSettings::take(&mut options)?;
     options.finish("FORMAT parquet")?;
     let path = output.name();
-    Ok(Box::new(ParquetWriter::new(output.file().writing(path)?, path, schema, settings)?))
+    Ok(Box::new(ParquetFile::start(output.file().writing(path)?, path, schema, settings)?))
 }
 
 /// The options that every Parquet output takes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct WriterSettings {
     pub compression: Compression,
-    pub row_group_rows: usize,
+    row_group_rows: Option<usize>,
 }
 
 impl WriterSettings {
@@ -48,8 +54,8 @@ impl WriterSettings {
             Some(_) => return Err(Options::invalid("compression", "snappy, zstd, gzip, brotli, lz4 or uncompressed")),
         };
         let row_group_rows = match options.integer("row_group_size")? {
-            None => ROW_GROUP_ROWS,
-            Some(rows @ 1..=0x7FFF_FFFF) => rows as usize,
+            None => None,
+            Some(rows @ 1..=0x7FFF_FFFF) => Some(rows as usize),
             Some(_) => return Err(Options::invalid("row_group_size", "a number of rows from 1 to 2147483647")),
         };
         Ok(Self { compression, row_group_rows })
@@ -57,24 +63,33 @@ impl WriterSettings {
 }
 
 /// Writes one file.
-pub(crate) struct ParquetWriter {
+pub(crate) type ParquetWriter = GroupWriter<ParquetFile>;
+
+pub(crate) struct ParquetFile {
     /// The name that errors give.
-    path: PathBuf,
+    path: Arc<Path>,
     /// The columns as [`stored_array`] gives them, each with its number of leaves.
     fields: Vec<(Field, usize)>,
     file: SerializedFileWriter<Box<dyn NewFile>>,
     encoders: ArrowRowGroupWriterFactory,
-    pending: Regrouper,
+    /// How many groups have been given to tasks.
+    groups: usize,
+    /// The chunks of each column that the next group has so far.
+    encoded: Vec<Vec<ArrowColumnChunk>>,
 }
 
-impl ParquetWriter {
+impl ParquetFile {
     /// `schema` has the engine's types.
-    pub(crate) fn new(
+    pub(crate) fn start(
         output: Box<dyn NewFile>,
         path: &Path,
         schema: &Schema,
         settings: WriterSettings,
-    ) -> Result<Self> {
+    ) -> Result<ParquetWriter> {
+        let groups = match settings.row_group_rows {
+            Some(rows) => Regrouper::bounded(rows, usize::MAX),
+            None => Regrouper::bounded(ROW_GROUP_ROWS, ROW_GROUP_BYTES),
+        };
         guarded(|| {
             let retyped = |convert: fn(&DataType) -> DataType| {
                 let fields = schema.fields().iter();
@@ -95,82 +110,64 @@ impl ParquetWriter {
             let options = options.with_skip_arrow_metadata(true).with_parquet_schema(leaves);
             let writer = ArrowWriter::try_new_with_options(output, Arc::new(Schema::new(stored)), options)?;
             let (file, encoders) = writer.into_serialized_writer()?;
-            Ok(Self { path: path.to_owned(), fields, file, encoders, pending: Regrouper::new(settings.row_group_rows) })
+            let file = Self { path: path.into(), fields, file, encoders, groups: 0, encoded: Vec::new() };
+            Ok(GroupWriter::new(file, groups))
         })
         .writing(path)
     }
+}
 
-    /// Takes the next rows. They are encoded once there is work for every thread.
-    pub(crate) fn push(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
-        self.pending.push(batch);
-        // Columns differ in cost, so each thread should get several.
-        let groups = self.pending.take_full((4 * workers.threads()).div_ceil(self.fields.len().max(4)));
-        groups.map_or(Ok(()), |groups| self.write_groups(&groups, workers))
+impl GroupedFile for ParquetFile {
+    type Encoded = Vec<ArrowColumnChunk>;
+
+    /// Columns differ in cost, so each thread should get several. One more group starts while the oldest ends.
+    fn most_tasks(&self, threads: usize) -> usize {
+        let columns = self.fields.len();
+        columns * (4 * threads).div_ceil(columns.max(4))
     }
 
-    /// How many rows have not been encoded.
-    pub(crate) fn pending_rows(&self) -> usize {
-        self.pending.rows()
+    fn encode(&mut self, group: Vec<Batch>) -> Result<Vec<Encode<Self::Encoded>>> {
+        let mut encoders = self.encoders.create_column_writers(self.groups).writing(&self.path)?.into_iter();
+        self.groups += 1;
+        let task = |(column, (field, leaves)): (usize, &(Field, usize))| -> Encode<Self::Encoded> {
+            let parts: Vec<_> = group.iter().map(|batch| batch.columns[column].clone()).collect();
+            let (path, field, encoders) = (self.path.clone(), field.clone(), encoders.by_ref().take(*leaves).collect());
+            Box::new(move || {
+                let chunks = guarded(|| encode_column(&field, parts, encoders));
+                chunks.map_err(|cause| format!("column {:?}: {cause}", field.name())).writing(&path)
+            })
+        };
+        Ok(self.fields.iter().enumerate().map(task).collect())
     }
 
-    /// Ends the current row group, so that no rows are held in memory.
-    pub(crate) fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
-        let groups = self.pending.take_all();
-        self.write_groups(&groups, workers)
+    fn append(&mut self, column: Self::Encoded) -> Result<()> {
+        self.encoded.push(column);
+        if self.encoded.len() < self.fields.len() {
+            return Ok(());
+        }
+        let mut group = self.file.next_row_group().writing(&self.path)?;
+        for chunk in self.encoded.drain(..).flatten() {
+            chunk.append_to_row_group(&mut group).writing(&self.path)?;
+        }
+        group.close().map(drop).writing(&self.path)
     }
 
-    /// Writes the last rows and the footer, and commits the file.
-    pub(crate) fn close(mut self, workers: &dyn Workers) -> Result<()> {
-        self.flush(workers)?;
+    fn commit(self) -> Result<()> {
         self.file.into_inner().writing(&self.path)?.commit().writing(&self.path)
-    }
-
-    fn write_groups(&mut self, groups: &[Vec<Batch>], workers: &dyn Workers) -> Result<()> {
-        let (path, mut tasks) = (&self.path, Vec::new());
-        for (ordinal, batches) in (self.file.flushed_row_groups().len()..).zip(groups) {
-            let mut encoders = self.encoders.create_column_writers(ordinal).writing(path)?.into_iter();
-            for (column, (field, leaves)) in self.fields.iter().enumerate() {
-                tasks.push((batches, column, field, Vec::from_iter(encoders.by_ref().take(*leaves))));
-            }
-        }
-        let chunks = workers.map(tasks, |(batches, column, field, mut encoders)| {
-            let encoded = guarded(|| {
-                for batch in batches {
-                    let leaves = compute_leaves(field, &stored_array(&batch.columns[column], field.data_type())?)?;
-                    encoders.iter_mut().zip(&leaves).try_for_each(|(encoder, leaf)| encoder.write(leaf))?;
-                }
-                Ok(encoders.into_iter().map(|encoder| encoder.close()).collect::<Result<Vec<_>, _>>()?)
-            });
-            encoded.map_err(|cause| format!("column {:?}: {cause}", field.name())).writing(path)
-        })?;
-        let mut chunks = chunks.into_iter();
-        for _ in groups {
-            let mut group = self.file.next_row_group().writing(path)?;
-            for chunk in chunks.by_ref().take(self.fields.len()).flatten() {
-                chunk.append_to_row_group(&mut group).writing(path)?;
-            }
-            group.close().writing(path)?;
-        }
-        Ok(())
     }
 }
 
-impl Sink for ParquetWriter {
-    fn write(&mut self, batch: Batch, workers: &dyn Workers) -> Result<()> {
-        self.push(batch, workers)
+/// The chunks of one column's leaves.
+fn encode_column(
+    field: &Field,
+    parts: Vec<Column>,
+    mut encoders: Vec<ArrowColumnWriter>,
+) -> Attempt<Vec<ArrowColumnChunk>> {
+    for part in parts {
+        let leaves = compute_leaves(field, &stored_array(&part, field.data_type())?)?;
+        encoders.iter_mut().zip(&leaves).try_for_each(|(encoder, leaf)| encoder.write(leaf))?;
     }
-
-    fn waiting_rows(&self) -> usize {
-        self.pending_rows()
-    }
-
-    fn flush(&mut self, workers: &dyn Workers) -> Result<()> {
-        Self::flush(self, workers)
-    }
-
-    fn finish(self: Box<Self>, workers: &dyn Workers) -> Result<()> {
-        self.close(workers)
-    }
+    Ok(encoders.into_iter().map(ArrowColumnWriter::close).collect::<Result<_, _>>()?)
 }
 
 /// The type that the file says a column has: the one that most readers know.

@@ -10,6 +10,7 @@ mod json;
 mod listing;
 mod logs;
 mod memory;
+mod morsels;
 mod parquet;
 mod pruning;
 mod support;

@@ -43,32 +43,6 @@ fn agrees_with_the_general_reader() {
 }
 
 #[test]
-fn a_large_row_group_is_read_in_morsels() {
-    let batch = RecordBatch::try_from_iter([
-        ("n", Arc::new(Int32Array::from_iter_values((0..530_000).map(|row| row / 1000))) as ArrayRef),
-        ("flag", Arc::new(BooleanArray::from_iter((0..530_000).map(|row| Some(row / 1000 % 3 == 0))))),
-    ]);
-    let (batch, folder) = (batch.unwrap(), Folder::new());
-    let table = open(&folder.put("t.parquet", parquet_bytes(&batch, WriterProperties::new()))).unwrap();
-    assert_eq!(start(&table, &[], Vec::new(), 8192).unwrap().count(), 2);
-    assert_holds(&table, &batch, &mut Random(1));
-}
-
-#[test]
-fn a_row_group_of_one_page_is_cut_only_for_idle_threads() {
-    let values = Int32Array::from_iter_values((0..800_000).map(|row| row / 1000));
-    let (batch, folder) = (RecordBatch::try_from_iter([("n", Arc::new(values) as ArrayRef)]).unwrap(), Folder::new());
-    for (page_rows, morsels) in [(20_000, 3), (usize::MAX, 2)] {
-        let properties =
-            WriterProperties::builder().set_data_page_row_count_limit(page_rows).set_data_page_size_limit(1 << 30);
-        let table =
-            open(&folder.put(&format!("{morsels}.parquet"), parquet_bytes(&batch, properties.build()))).unwrap();
-        assert_eq!(start(&table, &symbols(&table), Vec::new(), 8192).unwrap().count(), morsels);
-        assert_holds(&table, &batch, &mut Random(1));
-    }
-}
-
-#[test]
 fn repeating_text_keeps_one_dictionary() {
     let texts = StringArray::from_iter((0..2000).map(|row| (row % 5 > 0).then(|| format!("kind {}", row % 3))));
     let (batch, folder) = (RecordBatch::try_from_iter([("kind", Arc::new(texts) as ArrayRef)]).unwrap(), Folder::new());

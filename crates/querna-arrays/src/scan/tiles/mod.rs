@@ -5,6 +5,7 @@ mod stack;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+use std::task::{Poll, Waker};
 
 use arrow::array::ArrayRef;
 use querna_files::ReadAhead;
@@ -132,6 +133,13 @@ struct TileScan {
 }
 
 impl GridScan for TileScan {
+    fn poll(&self, block: usize, waker: &Waker) -> Poll<()> {
+        let poll = |key: &ChunkKey| Some(self.tickets.get(&(key.part, key.input))?.poll(&[key.chunk], waker));
+        // Each is asked, since that starts its request.
+        let waiting = self.chunks.keys_of(block).filter_map(poll).filter(Poll::is_pending).count();
+        if waiting == 0 { Poll::Ready(()) } else { Poll::Pending }
+    }
+
     fn open(self: Arc<Self>, block: usize) -> querna_source::Result<Box<dyn TileReader>> {
         let (inputs, keys, unqueued) = (self.tiles.inputs()?, self.chunks.keys(), Tickets::default());
         let decode = |number: usize| {

@@ -11,7 +11,6 @@ use querna_source::grid::{Block, Dimension, DimensionSet, GridShape, Variation};
 use crate::error::{Fault, Result};
 use crate::grid::{Content, Grid, Labels};
 use crate::indices::Indices;
-use crate::model::for_each_position;
 use crate::scan::input::Input;
 use crate::scan::prune;
 use crate::variable::{self, Variable};
@@ -196,24 +195,7 @@ impl Part {
     /// The numbers of an input's stored chunks that hold some of `cells`.
     pub fn chunks(&self, input: &Input, cells: &Block) -> Vec<usize> {
         let variable = self.variables().find(|variable| Arc::ptr_eq(&variable.array, &input.array));
-        let touched = |variable: &Variable, axis: usize| -> Range<u64> {
-            let (at, chunk_len) = (variable.dimensions[axis], variable.array.axes[axis].chunk_len);
-            let chunk_of = |rank: u64| {
-                let index = self.selection[at].runs(rank..rank + 1).next().unwrap_or_default();
-                variable.own_indices(axis, index).start / chunk_len
-            };
-            chunk_of(cells[at].start)..chunk_of(cells[at].end - 1) + 1
-        };
-        // Only chunks with selected cells were listed, so any between the corners' has some of these.
-        let axes = 0..input.dimensions.len();
-        let positions: Block = variable.iter().flat_map(|it| axes.clone().map(|axis| touched(it, axis))).collect();
-        if positions.cells() > input.stored.len() as u64 {
-            let is_touched = |position: &[u64]| positions.iter().zip(position).all(|(side, at)| side.contains(at));
-            return (0..input.stored.len()).filter(|&chunk| is_touched(&input.stored[chunk].position)).collect();
-        }
-        let mut chunks = Vec::new();
-        for_each_position(&positions, |position| chunks.extend(input.find(position)));
-        chunks
+        variable.map_or_else(Vec::new, |variable| input.chunks_within(variable, &self.selection, cells))
     }
 
     /// These requested columns for a box. `chunk` gives the cells at a position in an input, unless they are fill.

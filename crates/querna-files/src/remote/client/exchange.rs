@@ -9,9 +9,7 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 
 use super::root_cause;
 use crate::Stamp;
-use crate::remote::blocks::{MOST_WHOLE_BYTES, too_much_whole};
-use crate::remote::object::other_bytes;
-use crate::remote::server::{Part, Reply, Version};
+use crate::remote::server::{MOST_WHOLE_BYTES, Part, Reply, Version, other_bytes, too_much_whole};
 
 /// A failure that may pass is tried again this often, after pauses that double.
 pub(super) const RETRIES: usize = 4;

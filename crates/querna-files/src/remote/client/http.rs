@@ -16,26 +16,10 @@ use url::Url;
 use super::exchange::{Attempt, asking_for, get_part, header, receive};
 use super::{Engine, hash};
 use crate::Access;
-use crate::remote::Address;
-use crate::remote::address::invalid;
-use crate::remote::blocks::{MOST_WHOLE_BYTES, too_much_whole};
-use crate::remote::server::{Index, Part, Pending, Reply, Server, Version};
+use crate::address::web::{address, parse};
+use crate::remote::server::{Index, MOST_WHOLE_BYTES, Part, Pending, Reply, Server, Version, too_much_whole};
 
 const MOST_REDIRECTS: usize = 8;
-
-pub(in crate::remote) fn web_address(url: &str) -> io::Result<Address> {
-    address(&parse(url)?)
-}
-
-fn parse(url: &str) -> io::Result<Url> {
-    Url::parse(url).map_err(|error| invalid(&format!("it is not a valid URL: {error}")))
-}
-
-fn address(url: &Url) -> io::Result<Address> {
-    let path = url.path().strip_prefix('/').unwrap_or(url.path());
-    let key = percent_decode_str(path).decode_utf8().map_err(|_| invalid("its path is not UTF-8"))?.into_owned();
-    Ok(Address { origin: url.origin().ascii_serialization(), key })
-}
 
 /// The server of a URL. That URL is sent as it was given, and other keys with its user, password and query string.
 pub(super) struct Web {

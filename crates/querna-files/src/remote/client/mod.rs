@@ -16,9 +16,9 @@ use tokio::runtime::Runtime;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::{Host, Url};
 
-pub(super) use self::http::web_address;
 use super::server::{Pending, Server};
-use super::{Address, Network};
+use crate::address::Address;
+use crate::{Network, RaiseOnDrop, Signal};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -73,14 +73,19 @@ impl Engine {
 
     fn start<T: Send + 'static>(&self, request: impl Future<Output = io::Result<T>> + Send + 'static) -> Pending<T> {
         let (sender, answer) = mpsc::sync_channel(1);
+        let ended = Arc::new(Signal::default());
+        let announcement = RaiseOnDrop(ended.clone());
         let abort: Box<dyn Fn() + Send> = if self.process == std::process::id() {
-            let task = self.runtime.spawn(async move { _ = sender.try_send(request.await) });
+            let task = self.runtime.spawn(async move {
+                _ = sender.try_send(request.await);
+                drop(announcement);
+            });
             Box::new(move || task.abort())
         } else {
             _ = sender.try_send(Err(io::Error::other("it was opened before this process was forked; open it again")));
             Box::new(|| {})
         };
-        Pending { answer, abort }
+        Pending { answer, ended, abort }
     }
 
     fn connections(&self, url: &Url, timeout: Duration) -> io::Result<Arc<Connections>> {

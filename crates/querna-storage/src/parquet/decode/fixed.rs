@@ -11,7 +11,7 @@ use querna_kernels::reduce::min_and_max;
 
 use super::hybrid::Hybrid;
 use super::pages::{PADDING, PageBytes};
-use super::{BAD_CODE, CUT_SHORT, Picks, Values, spread};
+use super::{BAD_CODE, CUT_SHORT, Dictionary, Picks, Values, spread};
 use crate::error::Attempt;
 
 /// The collector for a column that is stored in a common way.
@@ -86,9 +86,12 @@ impl<const N: usize, T, F: Fn([u8; N]) -> T> Layout<N, F> {
 }
 
 impl<const N: usize, T: ArrowNativeType, F: Fn([u8; N]) -> T + Send> Values for Fixed<N, T, F> {
-    fn set_dictionary(&mut self, mut page: PageBytes, entries: usize) -> Attempt<()> {
-        self.dictionary = Some(page.split_front(entries * self.layout.width).ok_or(CUT_SHORT)?);
-        Ok(())
+    fn decode_dictionary(&self, mut page: PageBytes, entries: usize) -> Attempt<Dictionary> {
+        Ok(Dictionary::Fixed(page.split_front(entries * self.layout.width).ok_or(CUT_SHORT)?))
+    }
+
+    fn set_dictionary(&mut self, dictionary: Dictionary) {
+        self.dictionary = if let Dictionary::Fixed(entries) = dictionary { Some(entries) } else { None };
     }
 
     fn plain(&mut self, page: &mut PageBytes, picks: Picks) -> Attempt<()> {

@@ -23,7 +23,8 @@ pub(super) enum PageKind {
     Dictionary,
     /// Levels are compressed with the values.
     DataV1 {
-        level_encoding: usize,
+        definition_encoding: usize,
+        repetition_encoding: Option<usize>,
     },
     /// Levels come first and are not compressed.
     DataV2 {
@@ -55,7 +56,7 @@ impl PageHeader {
             let fields = details[page_type]?;
             header.values = fields[1]?;
             (header.kind, header.encoding) = match page_type {
-                0 => (PageKind::DataV1 { level_encoding: fields[3]? }, fields[2]?),
+                0 => (PageKind::DataV1 { definition_encoding: fields[3]?, repetition_encoding: fields[4] }, fields[2]?),
                 2 => (PageKind::Dictionary, fields[2]?),
                 _ => {
                     let (definition_len, repetition_len, compressed) = (fields[5]?, fields[6]?, fields[7] != Some(0));

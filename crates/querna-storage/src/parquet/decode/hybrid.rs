@@ -14,6 +14,7 @@ use crate::error::Attempt;
 /// slower at any share up to a half.
 const SPARSE: usize = 2;
 
+#[derive(Clone)]
 pub(super) struct Hybrid {
     bytes: PageBytes,
     position: Position,

@@ -1,5 +1,6 @@
 //! Walks the pages of a column chunk, and reads and decompresses those that are asked for.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
@@ -56,13 +57,27 @@ impl PageBytes {
         self.start += len;
         Some(front)
     }
+
+    /// Takes away the levels that follow their length at the front of a page of version 1.
+    fn split_levels(&mut self) -> Attempt<Self> {
+        let len = u32::from_le_bytes(self.split_front(4).ok_or(CUT_SHORT)?.bytes().try_into()?);
+        Ok(self.split_front(len as usize).ok_or(CUT_SHORT)?)
+    }
 }
 
 /// A page that has been found but not read.
+#[derive(Clone, Copy)]
 pub(super) struct Page {
     pub header: PageHeader,
     /// Where its contents start in the file.
     offset: u64,
+}
+
+impl Page {
+    /// Where the next header starts.
+    pub(super) fn end(&self) -> u64 {
+        self.offset + self.header.stored_len as u64
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,18 +87,20 @@ enum Codec {
     Lz4,
     Gzip,
     Zstd,
+    /// One that only the general reader knows.
+    Other,
 }
 
 impl Codec {
-    fn of(chunk: &ColumnChunkMetaData) -> Option<Self> {
-        Some(match chunk.compression() {
+    fn of(chunk: &ColumnChunkMetaData) -> Self {
+        match chunk.compression() {
             Compression::UNCOMPRESSED => Self::None,
             Compression::SNAPPY => Self::Snappy,
             Compression::LZ4_RAW => Self::Lz4,
             Compression::GZIP(_) => Self::Gzip,
             Compression::ZSTD(_) => Self::Zstd,
-            _ => return None,
-        })
+            _ => Self::Other,
+        }
     }
 
     /// The most bytes that one compressed byte can stand for.
@@ -94,8 +111,13 @@ impl Codec {
             Self::Lz4 => 255,
             Self::Gzip => 1032,
             Self::Zstd => 1 << 15,
+            Self::Other => usize::MAX,
         }
     }
+}
+
+pub(super) fn has_common_codec(chunk: &ColumnChunkMetaData) -> bool {
+    Codec::of(chunk) != Codec::Other
 }
 
 /// Where the first page of a chunk starts. Some writers give 0 for a dictionary that is absent.
@@ -106,7 +128,7 @@ pub(in crate::parquet) fn chunk_start(chunk: &ColumnChunkMetaData) -> Option<u64
 /// Whether each large page of a chunk could decompress to the size in its header, going by its codec and the footer.
 pub(in crate::parquet) fn has_possible_sizes(file: &OpenFile, chunk: &ColumnChunkMetaData) -> bool {
     const LARGE: usize = 64 << 20;
-    let ratio = Codec::of(chunk).map_or(usize::MAX, Codec::max_ratio);
+    let ratio = Codec::of(chunk).max_ratio();
     let Some(headers) = headers(file, chunk) else { return false };
     headers.filter(|header| header.uncompressed_len > LARGE).all(|header| {
         header.uncompressed_len / ratio <= header.stored_len
@@ -127,14 +149,13 @@ pub(in crate::parquet) fn has_page_labelled_raw(file: &OpenFile, chunk: &ColumnC
 
 /// The headers of a chunk's pages, up to a damaged one, which whoever reads the pages will report.
 fn headers(file: &OpenFile, chunk: &ColumnChunkMetaData) -> Option<impl Iterator<Item = PageHeader>> {
-    let mut pages = Pages::with_codec(file.clone(), chunk, Arc::default(), Codec::None)?;
-    let end = pages.offset.saturating_add(chunk.compressed_size() as u64);
-    Some(std::iter::from_fn(move || Some((pages.offset < end).then(|| pages.next().ok())??.header)))
+    let mut pages = Pages::new(file.clone(), chunk, Arc::default())?;
+    Some(std::iter::from_fn(move || Some(pages.next_in_chunk()?.header)))
 }
 
 /// The values in the first data page of a chunk, unless its header cannot be read.
 pub(in crate::parquet) fn first_page_values(file: &OpenFile, chunk: &ColumnChunkMetaData) -> Option<usize> {
-    let mut pages = Pages::with_codec(file.clone(), chunk, Arc::default(), Codec::None)?;
+    let mut pages = Pages::new(file.clone(), chunk, Arc::default())?;
     let headers = std::iter::from_fn(|| Some(pages.next().ok()?.header));
     headers.take(2).find(|header| header.kind != PageKind::Dictionary).map(|header| header.values)
 }
@@ -145,6 +166,8 @@ pub(super) struct Pages {
     /// See [`mislabels_compression`].
     is_always_compressed: bool,
     buffers: Arc<BufferPool>,
+    /// The bytes of the chunk, by the footer.
+    extent: Range<u64>,
     /// Where the next header starts.
     offset: u64,
     /// The bytes there, if they came with the page before.
@@ -154,23 +177,37 @@ pub(super) struct Pages {
 
 impl Pages {
     pub(super) fn new(file: OpenFile, chunk: &ColumnChunkMetaData, buffers: Arc<BufferPool>) -> Option<Self> {
-        Self::with_codec(file, chunk, buffers, Codec::of(chunk)?)
+        let offset = chunk_start(chunk)?;
+        Some(Self {
+            file,
+            codec: Codec::of(chunk),
+            is_always_compressed: false,
+            buffers,
+            extent: offset..offset.saturating_add(chunk.compressed_size() as u64),
+            offset,
+            ahead: Vec::new(),
+            zstd: None,
+        })
     }
 
     pub(super) fn written_as(self, file: &FileMetaData) -> Self {
         Self { is_always_compressed: mislabels_compression(file), ..self }
     }
 
-    fn with_codec(file: OpenFile, chunk: &ColumnChunkMetaData, buffers: Arc<BufferPool>, codec: Codec) -> Option<Self> {
-        Some(Self {
-            file,
-            codec,
-            is_always_compressed: false,
-            buffers,
-            offset: chunk_start(chunk)?,
-            ahead: Vec::new(),
-            zstd: None,
-        })
+    pub(super) fn extent(&self) -> &Range<u64> {
+        &self.extent
+    }
+
+    /// Moves to the header at `offset`.
+    pub(super) fn seek(&mut self, offset: u64) {
+        if std::mem::replace(&mut self.offset, offset) != offset {
+            self.ahead.clear();
+        }
+    }
+
+    /// The next page, unless it is damaged or lies beyond what the footer says is the chunk's end.
+    pub(super) fn next_in_chunk(&mut self) -> Option<Page> {
+        if self.offset < self.extent.end { self.next().ok() } else { None }
     }
 
     pub(super) fn next(&mut self) -> Attempt<Page> {
@@ -187,7 +224,7 @@ impl Pages {
             return Err(format!("the page at byte {} goes beyond the end of the file", self.offset).into());
         }
         let page = Page { header, offset: self.offset + len as u64 };
-        self.offset = page.offset + header.stored_len as u64;
+        self.offset = page.end();
         self.ahead.drain(..self.ahead.len().min(len + header.stored_len));
         Ok(page)
     }
@@ -213,11 +250,22 @@ impl Pages {
         let mut bytes = self.decompress(bytes, page.header.uncompressed_len)?;
         if !optional {
             return Ok((None, bytes));
-        } else if page.header.kind != (PageKind::DataV1 { level_encoding: header::RLE }) {
+        } else if !matches!(page.header.kind, PageKind::DataV1 { definition_encoding: header::RLE, .. }) {
             return Err(Unsupported.into());
         }
-        let len = u32::from_le_bytes(bytes.split_front(4).ok_or(CUT_SHORT)?.bytes().try_into()?);
-        Ok((Some(bytes.split_front(len as usize).ok_or(CUT_SHORT)?), bytes))
+        Ok((Some(bytes.split_levels()?), bytes))
+    }
+
+    /// The repetition levels of a data page, which must have them.
+    pub(super) fn repetition_levels(&mut self, page: &Page) -> Attempt<PageBytes> {
+        let mut stored = self.read(page)?;
+        match page.header.kind {
+            PageKind::DataV2 { repetition_len, .. } => Ok(stored.split_front(repetition_len).ok_or(CUT_SHORT)?),
+            PageKind::DataV1 { repetition_encoding: Some(header::RLE), .. } => {
+                self.decompress(stored, page.header.uncompressed_len)?.split_levels()
+            }
+            _ => Err(Unsupported.into()),
+        }
     }
 
     /// Reads a page as it is stored, and the next header with the same call.
@@ -239,6 +287,8 @@ impl Pages {
         const WRONG_SIZE: &str = "a page does not have the size that its header gives";
         if self.codec == Codec::None {
             return Ok(stored);
+        } else if self.codec == Codec::Other {
+            return Err(Unsupported.into());
         } else if len == 0 {
             return Ok(PageBytes { end: stored.start, ..stored });
         } else if len / self.codec.max_ratio() > stored.len() {
@@ -250,7 +300,7 @@ impl Pages {
         let mut bytes = self.buffers.lend(len + PADDING);
         let (input, output) = (stored.bytes(), &mut bytes[..len]);
         let written = match self.codec {
-            Codec::None | Codec::Snappy => snappy::decompress(input, output)?,
+            Codec::None | Codec::Other | Codec::Snappy => snappy::decompress(input, output)?,
             Codec::Lz4 => lz4_flex::block::decompress_into(input, output).map_err(|error| error.to_string())?,
             Codec::Gzip => match libdeflater::Decompressor::new().gzip_decompress(input, output)? {
                 // The page has several gzip members.

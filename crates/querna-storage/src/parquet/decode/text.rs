@@ -13,7 +13,7 @@ use simdutf8::basic::from_utf8;
 
 use super::hybrid::Hybrid;
 use super::pages::PageBytes;
-use super::{BAD_CODE, CUT_SHORT, Picks, Values, has_plain_pages, spread};
+use super::{BAD_CODE, CUT_SHORT, Dictionary, Picks, Values, has_plain_pages, spread};
 use crate::error::Attempt;
 
 /// A dictionary this small is passed on even if its entries do not repeat. Measured on TPC-H: 0 and 65,536 are within
@@ -44,7 +44,7 @@ struct Text {
     may_have_nulls: bool,
     /// A larger dictionary is not passed on.
     most_entries: usize,
-    dictionary: Option<Dictionary>,
+    dictionary: Option<TextDictionary>,
     /// The rows in the current read.
     rows: usize,
     /// The values taken are `views`, and then the entries for `codes`.
@@ -54,7 +54,8 @@ struct Text {
     pages: Vec<Buffer>,
 }
 
-struct Dictionary {
+#[derive(Clone)]
+pub(super) struct TextDictionary {
     page: Buffer,
     /// Without the NULL that `entries` may end with.
     views: ScalarBuffer<u128>,
@@ -89,10 +90,7 @@ impl Text {
 }
 
 impl Values for Text {
-    fn set_dictionary(&mut self, mut page: PageBytes, len: usize) -> Attempt<()> {
-        if self.dictionary.is_some() {
-            return Err("it has two dictionaries".into());
-        }
+    fn decode_dictionary(&self, mut page: PageBytes, len: usize) -> Attempt<Dictionary> {
         let mut views = Vec::with_capacity(len.min(page.len() / 4) + 1);
         let page = walk(&mut page, 0, Picks::all(len), self.utf8, &mut views)?;
         let nulls = self.may_have_nulls.then(|| {
@@ -101,8 +99,11 @@ impl Values for Text {
         });
         let views = ScalarBuffer::from(views);
         let entries = self.array(views.clone(), vec![page.clone()], nulls);
-        self.dictionary = Some(Dictionary { page, views: views.slice(0, len), entries });
-        Ok(())
+        Ok(Dictionary::Text(TextDictionary { page, views: views.slice(0, len), entries }))
+    }
+
+    fn set_dictionary(&mut self, dictionary: Dictionary) {
+        self.dictionary = if let Dictionary::Text(entries) = dictionary { Some(entries) } else { None };
     }
 
     fn reserve(&mut self, rows: usize) {
@@ -130,7 +131,7 @@ impl Values for Text {
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Attempt<Column> {
-        if let Some(Dictionary { views, entries, .. }) = &self.dictionary
+        if let Some(TextDictionary { views, entries, .. }) = &self.dictionary
             && self.views.is_empty()
             && views.len() <= self.most_entries
             && (nulls.is_none() || self.may_have_nulls)

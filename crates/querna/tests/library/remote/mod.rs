@@ -3,6 +3,7 @@
 mod guards;
 mod quirks;
 mod server;
+mod waiting;
 
 use std::collections::HashMap;
 use std::fs;

@@ -10,7 +10,7 @@ use object_store::{BackoffConfig, ClientOptions, RetryConfig};
 use url::Url;
 
 use super::without_credentials;
-use crate::remote::address::invalid;
+use crate::address::invalid;
 use crate::remote::client::exchange::{FIRST_PAUSE, RETRIES};
 use crate::{Credentials, Network};
 

@@ -23,7 +23,7 @@ pub(super) use self::configuration::Configuration;
 use self::configuration::is_region;
 use super::exchange::{Attempt, absent_or_refused, asking_for, get_part, header, receive, retrying};
 use super::{Engine, hash, root_cause};
-use crate::remote::address::invalid;
+use crate::address::invalid;
 use crate::remote::server::{Depth, Index, Listing, Part, Pending, Reply, Server, Version};
 use crate::{Access, Network};
 

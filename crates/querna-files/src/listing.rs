@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
 
-use super::Object;
-use super::server::{Depth, Index, Listing, Version, ask_each};
 use crate::Location;
+use crate::remote::Object;
+use crate::remote::server::{Depth, Index, Listing, Version, ask_each};
 use crate::wildcards::WILDCARDS;
 
 /// A folder or a glob with more names is refused, and so is a listing that never ends.
@@ -60,7 +60,7 @@ impl Object {
     }
 
     fn listed(&self, key: String, version: Version) -> Location {
-        Location::remote(Self { version: version.into(), ..self.at(key) })
+        Location::remote(self.at(key).in_version(version))
     }
 
     pub fn is_folder(self: &Arc<Self>) -> io::Result<bool> {

@@ -1,5 +1,8 @@
 //! The public part of a URL, in the one spelling that names and confinement go by.
 
+#[cfg(feature = "remote")]
+pub(crate) mod web;
+
 use std::{fmt, io};
 
 use crate::secrets::{is_web, public_part, split_scheme};
@@ -16,7 +19,10 @@ impl Address {
     pub fn parse(url: &str) -> io::Result<Self> {
         let (scheme, rest) = split_scheme(url).ok_or_else(|| invalid("it is not a URL"))?;
         if is_web(scheme) {
-            return super::web_address(url);
+            #[cfg(feature = "remote")]
+            return web::address(&web::parse(url)?);
+            #[cfg(not(feature = "remote"))]
+            return Err(no_client());
         } else if !["s3", "s3a", "s3n"].iter().any(|name| scheme.eq_ignore_ascii_case(name)) {
             let cause = format!("{scheme}:// is not supported, only s3://, https:// and http://");
             return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
@@ -72,7 +78,12 @@ impl Address {
     }
 }
 
-pub(super) fn invalid(cause: &str) -> io::Error {
+#[cfg(not(feature = "remote"))]
+pub(crate) fn no_client() -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "this build reads no URLs: it lacks querna's cargo feature \"remote\"")
+}
+
+pub(crate) fn invalid(cause: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause)
 }
 

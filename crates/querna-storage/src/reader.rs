@@ -10,8 +10,8 @@ use querna_files::{Location, Preload};
 use querna_source::fileset::{Reader, Verdict, open_each};
 use querna_source::{Options, Result, Source, Workers};
 
-use super::{Compression, InputFile};
 use crate::error::cannot_read;
+use crate::files::{Compression, InputFile, SharedQueue};
 use crate::{Format, csv, ipc, json, parquet};
 
 /// The extensions of what people keep beside data, and which holds no rows.
@@ -40,13 +40,14 @@ impl Reader for FormatReader {
     }
 
     fn open(&self, files: &[Location], workers: &dyn Workers) -> Result<Vec<Option<Arc<dyn Source>>>> {
+        let queue = SharedQueue::default();
         let inputs = open_each(
             files.to_vec(),
             |file| file,
             Preload::Version,
             workers,
             |file| {
-                let input = InputFile::new(&file)?;
+                let input = InputFile::new(&file, &queue)?;
                 match self.format {
                     Format::Csv | Format::Json => Ok(Some(input).filter(|input| !is_empty_text(input))),
                     // Hive leaves such a file for a bucket with no rows.
