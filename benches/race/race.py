@@ -92,10 +92,11 @@ class Scoreboard:
     def best_peer(times: Times) -> float:
         return min(seconds for name, seconds in times.items() if name != "query")
 
-    def add(self, label: str, times: Times, right: bool) -> None:
+    def add(self, label: str, times: Times, right: bool, floor: float | None = None) -> None:
         self.rows.append(times)
         cells = "".join(f"{times[n] * 1e3:12.1f}" if n in times else f"{'-':>12}" for n in self.names)
         verdict = f"  {times['query'] / self.best_peer(times):.2f}x" if "query" in times else ""
+        verdict += "" if floor is None else f"  floor {floor * 1e3:.1f}"
         if "query" in self.names and not right:
             self.failed.append(label)
             verdict += "  WRONG" if "query" in times else "  FAILED"

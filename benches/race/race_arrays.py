@@ -20,9 +20,11 @@ import xarray as xr
 import zarr
 from digest import same_rows
 from engines import THREADS, Engine, Query
+from floor import floor
 from race import Scoreboard, common_arguments, generated, race, read_queries, suite_queries
 
 TILE = 512
+BOX = {"lat": slice(50, 40), "lon": slice(10, 20), "time": slice("2020-01-10", "2020-04-09")}
 FILES = {"zarr": ("climate.zarr", "sparse.zarr"), "hdf5": ("climate.nc", "sparse.h5")}
 
 
@@ -87,8 +89,7 @@ class Xarray:
             case "monthly":
                 answer = t2m.groupby("time.month").mean().transpose("month", "lat", "lon")
             case "box":
-                box = t2m.sel(lat=slice(50, 40), lon=slice(10, 20), time=slice("2020-01-10", "2020-04-09"))
-                answer = box.mean(["lat", "lon"])
+                answer = t2m.sel(BOX).mean(["lat", "lon"])
             case "zonal":
                 answer = t2m.mean("time").compute().groupby(climate.region.compute()).mean()
             case "stations":
@@ -108,6 +109,21 @@ class Xarray:
                 return xr.Dataset({"total": v.sum("dim_1", skipna=False)})
             case _:
                 return xr.Dataset({"cells": (v > 0.5).sum()})
+
+
+def floor_of(label: str, folder: Path, kind: str) -> float:
+    climate_path, sparse_path = (folder / name for name in FILES[kind])
+    if label.startswith("sp_"):
+        return floor(sparse_path, "v")
+    climate = xr.open_dataset(climate_path)
+    wanted: dict[str, Any] = {}
+    if label == "box":
+        wanted = BOX
+    elif label == "stations":
+        stations = pd.read_parquet(folder / "stations.parquet")
+        wanted = {"lat": stations.lat.to_numpy(), "lon": stations.lon.to_numpy()}
+    selected = climate.sel(wanted)
+    return floor(climate_path, "t2m", [climate.indexes[dim].get_indexer(selected[dim]) for dim in climate.t2m.dims])
 
 
 def main() -> int:
@@ -143,7 +159,7 @@ def main() -> int:
                 oracle.run(sql)
                 connection.register("expected", oracle.rows())
                 right = same_rows(connection, "expected", f"read_parquet('{answer}')")
-            board.add(label, times, right)
+            board.add(label, times, right, floor_of(label, folder, args.kind))
     return board.finish(args.at_most)
 
 
