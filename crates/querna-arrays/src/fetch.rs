@@ -8,6 +8,7 @@ use arrow::array::ArrayRef;
 use querna_files::{Extent, ReadAhead, guarded};
 
 use crate::error::{Result, fault};
+use crate::indices::Indices;
 use crate::model::{Array, StoredChunk};
 
 /// The places of an array's stored chunks in a queue. Chunks that are not in it are fetched when they are read.
@@ -61,7 +62,22 @@ impl Array {
     /// Decodes one of the `stored` chunks, unless it turns out to be absent. The result reaches at least to the chunk's
     /// last cell inside the array.
     pub fn read_chunk(&self, stored: &[StoredChunk], number: usize, tickets: &Tickets) -> Result<Option<ArrayRef>> {
-        let chunk = &stored[number];
+        self.read_numbered(&stored[number], number, tickets)
+    }
+
+    /// [`Self::read_chunk`] for a reader of only the indices that `selection` has along each axis. Other cells may be zeros.
+    pub fn read_selected(
+        &self,
+        stored: &[StoredChunk],
+        number: usize,
+        tickets: &Tickets,
+        selection: &[Indices],
+    ) -> Result<Option<ArrayRef>> {
+        let needed = self.needed_cells(&stored[number].position, selection).map(Vec::into_boxed_slice);
+        self.read_numbered(&StoredChunk { needed, ..stored[number].clone() }, number, tickets)
+    }
+
+    fn read_numbered(&self, chunk: &StoredChunk, number: usize, tickets: &Tickets) -> Result<Option<ArrayRef>> {
         let failed = |fault| self.chunk_error(chunk, fault);
         let fetched = chunk.remote.as_ref().map(|extent| tickets.fetch(number, extent));
         let fetched = match fetched.transpose().map_err(|error| failed(error.into()))? {

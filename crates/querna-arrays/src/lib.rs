@@ -47,6 +47,7 @@ mod hdf5;
 mod indices;
 mod libraries;
 mod model;
+mod needed;
 mod netcdf3;
 mod scan;
 mod slabs;

@@ -147,6 +147,8 @@ pub(crate) struct StoredChunk {
     pub skipped_codecs: u32,
     /// What to fetch for it, if it is on a server. One that could not be listed may turn out to be absent.
     pub remote: Option<Box<Extent>>,
+    /// Ranges of its cells, if no others will be read. Those may then decode to zeros.
+    pub needed: Option<Box<[Range<usize>]>>,
 }
 
 impl StoredChunk {

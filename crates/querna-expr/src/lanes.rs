@@ -41,7 +41,7 @@ pub(crate) fn bitmap(words: Vec<u64>, rows: usize) -> BooleanBuffer {
 }
 
 /// `f` of each value.
-pub(crate) fn map<A: Copy, T, F: Fn(A) -> T>(values: &[A], f: F) -> Vec<T> {
+pub fn map<A: Copy, T, F: Fn(A) -> T>(values: &[A], f: F) -> Vec<T> {
     dispatch!({
         let mut results = Vec::with_capacity(values.len());
         for (result, &value) in results.spare_capacity_mut().iter_mut().zip(values) {
@@ -86,7 +86,7 @@ pub(crate) fn zip_fold<A: Copy, T, S: Default, F: Fn(&mut S, A, A) -> T>(
 }
 
 /// Whether any value passes. It looks at all, since none usually does.
-pub(crate) fn any<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> bool {
+pub fn any<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> bool {
     dispatch!({
         let mut any = false;
         for &value in values {
@@ -97,7 +97,7 @@ pub(crate) fn any<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> bool {
 }
 
 /// Whether each value passes.
-pub(crate) fn test<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> BooleanBuffer {
+pub fn test<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> BooleanBuffer {
     dispatch!({
         let (whole, rest) = values.as_chunks::<64>();
         let mut words = vec![last_word(rest.len(), |row| f(rest[row])); whole.len() + 1];

@@ -20,7 +20,7 @@ mod function;
 mod functions;
 pub mod gather;
 mod in_list;
-mod lanes;
+pub mod lanes;
 mod list;
 mod metric;
 mod random;

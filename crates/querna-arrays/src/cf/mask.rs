@@ -8,8 +8,7 @@ use arrow::compute::cast;
 use arrow::compute::kernels::cmp::neq;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::storage;
-use querna_expr::with_integer_storage;
-use querna_kernels::simd::dispatch;
+use querna_expr::{lanes, with_integer_storage};
 
 use super::packing::Packing;
 use super::{is_dimension_coordinate, reinterpreted};
@@ -200,74 +199,48 @@ fn in_type(number: Number, data_type: &DataType) -> Result<Option<ArrayRef>, Fau
 }
 
 /// Which cells are not missing, unless none is. Most batches miss none, and looking costs less than a bitmap.
-#[inline(always)]
-fn all_but<T: ArrowNativeType>(cells: &ArrayRef, is_missing: impl Fn(T) -> bool) -> Option<BooleanBuffer> {
+fn all_but<T: ArrowNativeType>(cells: &ArrayRef, is_missing: impl Fn(T) -> bool + Copy) -> Option<BooleanBuffer> {
     let values = storage::<T>(cells);
-    let mut any = false;
-    for block in values.chunks(1024) {
-        any = block.iter().fold(false, |any, &value| any | is_missing(value));
-        if any {
-            break;
-        }
-    }
-    if !any {
-        return None;
-    }
-    let word =
-        |values: &[T]| (0..).zip(values).fold(0, |word, (bit, &value)| word | u64::from(!is_missing(value)) << bit);
-    let (whole, rest) = values.as_chunks::<64>();
-    let mut words = vec![word(rest); whole.len() + 1];
-    for (slot, values) in words.iter_mut().zip(whole) {
-        *slot = word(values);
-    }
-    Some(BooleanBuffer::new(words.into(), 0, values.len()))
+    let any_missing = values.chunks(4096).any(|block| lanes::any(block, is_missing));
+    any_missing.then(|| lanes::test(&values, move |value| !is_missing(value)))
 }
 
 fn not_nan(cells: &ArrayRef) -> Option<BooleanBuffer> {
-    dispatch!(up_to_avx2: {
-        match cells.data_type() {
-            DataType::Float32 => all_but(cells, f32::is_nan),
-            DataType::Float64 => all_but(cells, f64::is_nan),
-            _ => None,
-        }
-    })
+    match cells.data_type() {
+        DataType::Float32 => all_but(cells, f32::is_nan),
+        DataType::Float64 => all_but(cells, f64::is_nan),
+        _ => None,
+    }
 }
 
 fn not_equal(cells: &ArrayRef, marker: &ArrayRef) -> Option<BooleanBuffer> {
-    dispatch!(up_to_avx2: {
-        #[inline(always)]
-        fn test<T: ArrowNativeType>(cells: &ArrayRef, marker: &ArrayRef) -> Option<BooleanBuffer> {
-            let marker = storage::<T>(marker)[0];
-            all_but(cells, |value: T| value == marker)
-        }
-        with_integer_storage!(cells.data_type(), T => test::<T>(cells, marker), _ => match cells.data_type() {
-            DataType::Float32 => test::<f32>(cells, marker),
-            _ => test::<f64>(cells, marker),
-        })
+    fn test<T: ArrowNativeType>(cells: &ArrayRef, marker: &ArrayRef) -> Option<BooleanBuffer> {
+        let marker = storage::<T>(marker)[0];
+        all_but(cells, move |value: T| value == marker)
+    }
+    with_integer_storage!(cells.data_type(), T => test::<T>(cells, marker), _ => match cells.data_type() {
+        DataType::Float32 => test::<f32>(cells, marker),
+        _ => test::<f64>(cells, marker),
     })
 }
 
 fn not_outside(cells: &ArrayRef, least: Number, greatest: Number) -> Option<BooleanBuffer> {
-    dispatch!(up_to_avx2: {
-        #[inline(always)]
-        fn test<T: ArrowNativeType>(cells: &ArrayRef, least: T, greatest: T) -> Option<BooleanBuffer> {
-            all_but(cells, |value: T| (value < least) | (value > greatest))
+    fn test<T: ArrowNativeType>(cells: &ArrayRef, least: T, greatest: T) -> Option<BooleanBuffer> {
+        all_but(cells, move |value: T| (value < least) | (value > greatest))
+    }
+    fn test_integers<T>(cells: &ArrayRef, bounds: [i128; 2], limits: [T; 2]) -> Option<BooleanBuffer>
+    where
+        T: ArrowNativeType + TryFrom<i128>,
+    {
+        let [least, greatest] = bounds.map(|bound| T::try_from(bound).unwrap_or(limits[usize::from(bound > 0)]));
+        test(cells, least, greatest)
+    }
+    let whole = |bound: Number, round: fn(f64) -> f64| bound.as_integer().unwrap_or(round(bound.as_f64()) as i128);
+    let integers = [whole(least, f64::ceil), whole(greatest, f64::floor)];
+    with_integer_storage!(cells.data_type(), T => test_integers(cells, integers, [T::MIN, T::MAX]), _ => {
+        match cells.data_type() {
+            DataType::Float32 => test(cells, least.as_f64() as f32, greatest.as_f64() as f32),
+            _ => test(cells, least.as_f64(), greatest.as_f64()),
         }
-        #[inline(always)]
-        fn test_integers<T>(cells: &ArrayRef, bounds: [i128; 2], limits: [T; 2]) -> Option<BooleanBuffer>
-        where
-            T: ArrowNativeType + TryFrom<i128>,
-        {
-            let [least, greatest] = bounds.map(|bound| T::try_from(bound).unwrap_or(limits[usize::from(bound > 0)]));
-            test(cells, least, greatest)
-        }
-        let whole = |bound: Number, round: fn(f64) -> f64| bound.as_integer().unwrap_or(round(bound.as_f64()) as i128);
-        let integers = [whole(least, f64::ceil), whole(greatest, f64::floor)];
-        with_integer_storage!(cells.data_type(), T => test_integers(cells, integers, [T::MIN, T::MAX]), _ => {
-            match cells.data_type() {
-                DataType::Float32 => test(cells, least.as_f64() as f32, greatest.as_f64() as f32),
-                _ => test(cells, least.as_f64(), greatest.as_f64()),
-            }
-        })
     })
 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float32Array, Float64Array};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::storage;
-use querna_expr::with_integer_storage;
-use querna_kernels::simd::dispatch;
+use querna_expr::{lanes, with_integer_storage};
 
 use crate::error::{Fault, fault};
 use crate::model::{Attribute, Attributes};
@@ -55,31 +54,24 @@ fn number(attribute: &Attribute) -> Result<f64, Fault> {
     }
 }
 
-#[inline(always)]
-fn each<T: ArrowNativeType, F: ArrowNativeType>(cells: &ArrayRef, unpack: impl Fn(T) -> F) -> Vec<F> {
-    let mut values = vec![F::default(); cells.len()];
-    values.iter_mut().zip(&storage::<T>(cells)).for_each(|(value, &cell)| *value = unpack(cell));
-    values
+fn each<T: ArrowNativeType, F>(cells: &ArrayRef, unpack: impl Fn(T) -> F) -> Vec<F> {
+    lanes::map(&storage::<T>(cells), unpack)
 }
 
 fn in_32_bits(cells: &ArrayRef, scale: f32, offset: f32) -> Vec<f32> {
-    dispatch!(up_to_avx2: {
-        with_integer_storage!(cells.data_type(), T => each(cells, |cell: T| cell as f32 * scale + offset), _ => {
-            match cells.data_type() {
-                DataType::Float32 => each(cells, |cell: f32| cell * scale + offset),
-                _ => each(cells, |cell: f64| cell as f32 * scale + offset),
-            }
-        })
+    with_integer_storage!(cells.data_type(), T => each(cells, move |cell: T| cell as f32 * scale + offset), _ => {
+        match cells.data_type() {
+            DataType::Float32 => each(cells, move |cell: f32| cell * scale + offset),
+            _ => each(cells, move |cell: f64| cell as f32 * scale + offset),
+        }
     })
 }
 
 fn in_64_bits(cells: &ArrayRef, scale: f64, offset: f64) -> Vec<f64> {
-    dispatch!(up_to_avx2: {
-        with_integer_storage!(cells.data_type(), T => each(cells, |cell: T| cell as f64 * scale + offset), _ => {
-            match cells.data_type() {
-                DataType::Float32 => each(cells, |cell: f32| f64::from(cell) * scale + offset),
-                _ => each(cells, |cell: f64| cell * scale + offset),
-            }
-        })
+    with_integer_storage!(cells.data_type(), T => each(cells, move |cell: T| cell as f64 * scale + offset), _ => {
+        match cells.data_type() {
+            DataType::Float32 => each(cells, move |cell: f32| f64::from(cell) * scale + offset),
+            _ => each(cells, move |cell: f64| cell * scale + offset),
+        }
     })
 }

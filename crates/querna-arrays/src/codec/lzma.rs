@@ -5,7 +5,7 @@ use std::io::Read;
 use lzma_rust2::filter::delta::DeltaReader;
 use lzma_rust2::{Lzma2Reader, LzmaReader, XzReader};
 
-use super::read_at_most;
+use super::expected::read_at_most;
 use crate::error::Fault;
 
 /// The strongest preset has a dictionary of 64 MiB. This keeps a damaged header from asking for gigabytes.

@@ -5,7 +5,7 @@ use pco::data_types::{Number, NumberType};
 use pco::match_number_enum;
 use pco::standalone::{DecompressorItem, FileDecompressor};
 
-use super::overlong;
+use super::expected::overlong;
 use crate::error::Fault;
 
 pub(super) fn decode(bytes: &[u8], most: usize) -> Result<Vec<u8>, Fault> {

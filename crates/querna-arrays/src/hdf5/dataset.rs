@@ -20,7 +20,7 @@ use super::file::{File, GlobalHeap, Superblock, defined, name_at};
 use super::index::ChunkIndex;
 use super::object::Object;
 use super::virtual_dataset::VirtualChunks;
-use crate::codec::{self, Codec};
+use crate::codec::{self, Codec, Expected};
 use crate::element::{Element, MAX_ELEMENT_BYTES};
 use crate::error::{Fault, ensure, fault, too_large};
 use crate::model::{Array, Attributes, Axis, Chunks, MAX_CHUNK_BYTES, StoredChunk, Wanted, split};
@@ -176,7 +176,8 @@ impl Chunks for Chunked {
     fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {
         let (file, expected) = (self.superblock.reopen()?, self.index.chunk_bytes as usize);
         let stored = fetched.map_or_else(|| file.read(chunk.offset, chunk.size), Ok)?;
-        let bytes = codec::decode(&self.codecs, chunk.skipped_codecs, stored, expected)?;
+        let cells = Expected::cells(expected, element.size(), chunk.needed.as_deref());
+        let bytes = codec::decode(&self.codecs, chunk.skipped_codecs, stored, &cells)?;
         ensure!(bytes.len() == expected, "it decodes to {} bytes, not {expected}", bytes.len());
         element.decode(bytes, &mut GlobalHeap::new(&file))
     }

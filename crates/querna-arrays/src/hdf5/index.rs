@@ -39,7 +39,7 @@ impl ChunkIndex {
                     offset: address,
                     size,
                     skipped_codecs,
-                    remote: None,
+                    ..StoredChunk::default()
                 });
             }
         }
@@ -92,7 +92,7 @@ impl Walk<'_> {
                 offset,
                 size,
                 skipped_codecs,
-                remote: None,
+                ..StoredChunk::default()
             });
             Ok(())
         })
@@ -254,7 +254,7 @@ impl Walk<'_> {
             0 => (self.index.chunk_bytes, 0),
             len => (cursor.number(len.saturating_sub(4))?, cursor.number(4)? as u32),
         };
-        Ok(Some(StoredChunk { position: Vec::new(), offset, size, skipped_codecs, remote: None }))
+        Ok(Some(StoredChunk { position: Vec::new(), offset, size, skipped_codecs, ..StoredChunk::default() }))
     }
 }
 

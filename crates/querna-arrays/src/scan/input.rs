@@ -38,6 +38,8 @@ pub(super) struct Input {
     /// Whether each chunk is one tile, and so is needed by one region only.
     pub is_aligned: bool,
     pub tickets: Tickets,
+    /// The array's own indices along each axis. No others are read.
+    selection: Vec<Indices>,
     outcomes: Vec<AtomicU8>,
     selected_chunks: u64,
 }
@@ -93,6 +95,7 @@ impl Input {
             is_tiled: false,
             is_aligned: false,
             tickets: Tickets::default(),
+            selection: own.into_iter().map(Cow::into_owned).collect(),
             outcomes,
             selected_chunks,
         })
@@ -131,7 +134,7 @@ impl Input {
 
     /// The same, for a scan that has queued the remote chunks in an order of its own.
     pub fn read_queued(&self, number: usize, tickets: &Tickets) -> Result<Option<ArrayRef>> {
-        let Some(cells) = self.array.read_chunk(&self.stored, number, tickets)? else {
+        let Some(cells) = self.array.read_selected(&self.stored, number, tickets, &self.selection)? else {
             self.outcomes[number].store(ABSENT, Ordering::Relaxed);
             return Ok(None);
         };

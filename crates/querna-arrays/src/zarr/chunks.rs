@@ -9,7 +9,7 @@ use querna_files::{Extent, Part, ReadAhead};
 use super::codecs::{Pipeline, Sharding};
 use super::keys::Keys;
 use super::store::{Store, StoredValue, WantedValues};
-use crate::codec;
+use crate::codec::{self, Expected};
 use crate::element::{Element, NoHeap};
 use crate::error::{Fault, ensure, fault, too_large};
 use crate::model::{Axis, Chunks, MAX_CHUNK_BYTES, StoredChunk, Wanted, join};
@@ -107,7 +107,7 @@ impl ZarrChunks {
         let stored = self.stored_bytes(shard, part, fetched)?;
         match &self.pipeline.codecs[..] {
             [] => Ok(stored),
-            codecs => Ok(part.cut(codec::decode(codecs, 0, stored, 0)?)?),
+            codecs => Ok(part.cut(codec::decode(codecs, 0, stored, &Expected::default())?)?),
         }
     }
 
@@ -165,9 +165,10 @@ impl Chunks for ZarrChunks {
             return Err(too_large!("chunks of more than 4 GiB are not supported"));
         }
         if pipeline.variable.is_some() {
-            return variable_cells(&codec::decode(&pipeline.codecs, 0, stored, 0)?, cells, element);
+            return variable_cells(&codec::decode(&pipeline.codecs, 0, stored, &Expected::default())?, cells, element);
         }
-        let mut bytes = codec::decode(&pipeline.codecs, 0, stored, expected)?;
+        let needed = chunk.needed.as_deref().filter(|_| pipeline.bit_packing.is_none());
+        let mut bytes = codec::decode(&pipeline.codecs, 0, stored, &Expected::cells(expected, self.cell_size, needed))?;
         if let Some(packing) = &pipeline.bit_packing {
             bytes = packing.unpack(&bytes, element, cells)?;
         }

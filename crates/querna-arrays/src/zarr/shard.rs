@@ -3,7 +3,7 @@
 use querna_files::Part;
 
 use super::codecs::{Sharding, untransposed};
-use crate::codec::{self, Codec};
+use crate::codec::{self, Codec, Expected};
 use crate::error::{Fault, unsupported};
 use crate::model::{StoredChunk, unravel};
 
@@ -26,7 +26,8 @@ impl Sharding {
         }
         let transposed_sides: Vec<u64> = self.axis_order.iter().map(|&axis| sides[axis]).collect();
         let mut chunks = Vec::new();
-        for (number, entry) in codec::decode(&self.index.codecs, 0, index, 0)?.chunks_exact(ENTRY_BYTES).enumerate() {
+        let entries = codec::decode(&self.index.codecs, 0, index, &Expected::default())?;
+        for (number, entry) in entries.chunks_exact(ENTRY_BYTES).enumerate() {
             let [offset, size] = [&entry[..8], &entry[8..]].map(|field| self.index.byte_order.read(field) as u64);
             if (offset, size) != (u64::MAX, u64::MAX) {
                 let mut within = untransposed(&unravel(number as u64, &transposed_sides), &self.axis_order);
