@@ -15,7 +15,7 @@ TICKS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2]
 
 def ratios_by_suite(output: str) -> dict[str, list[float]]:
     parts = re.findall(r"^== (\S+)\n(.*?)^all right", output, re.DOTALL | re.MULTILINE)
-    return {suite: [float(ratio) for ratio in re.findall(r"(\d+\.\d+)x$", rows, re.MULTILINE)] for suite, rows in parts}
+    return {suite: [float(ratio) for ratio in re.findall(r"(\d+\.\d+)x\b", rows)] for suite, rows in parts}
 
 
 def draw(suites: dict[str, list[float]]) -> Figure:
