@@ -9,6 +9,29 @@ use super::file::{File, name_at};
 use super::object::{Object, walk_old_tree};
 use crate::error::Fault;
 
+/// The links of a group in their own order, which can also be found by name.
+pub(super) struct Links {
+    all: Vec<LinkMessage>,
+    by_name: Vec<usize>,
+}
+
+impl Links {
+    pub fn new(all: Vec<LinkMessage>) -> Self {
+        let mut by_name = Vec::from_iter(0..all.len());
+        by_name.sort_by_key(|&number| &all[number].name);
+        Self { all, by_name }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &LinkMessage> {
+        self.all.iter()
+    }
+
+    pub fn named(&self, name: &str) -> Option<&LinkMessage> {
+        let first = self.by_name.partition_point(|&number| self.all[number].name.as_str() < name);
+        self.by_name.get(first).map(|&number| &self.all[number]).filter(|link| link.name == name)
+    }
+}
+
 pub(super) fn is_group(object: &Object) -> bool {
     object.has(MSG_SYMBOL_TABLE) || object.has(MSG_LINK_INFO)
 }

@@ -21,12 +21,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use querna_files::Location;
-use rust_hdf5::format::messages::link::{LinkMessage, LinkTarget};
+use rust_hdf5::format::messages::link::LinkTarget;
 
 use self::attributes::StoredAttributes;
 use self::dimensions::NOT_A_COORDINATE;
 use self::elsewhere::Role;
 use self::file::{File, Superblock};
+use self::links::Links;
 use self::object::Object;
 use crate::error::{Fault, ensure, unsupported};
 use crate::model::{Hierarchy, Node, join, split};
@@ -38,7 +39,7 @@ const MAX_OPEN_FILES: usize = 16;
 
 pub(crate) struct Hdf5 {
     root: Place,
-    links: RefCell<HashMap<String, Rc<[LinkMessage]>>>,
+    links: RefCell<HashMap<String, Rc<Links>>>,
     /// The roots of the files that external links have led to, by the path under which each was found.
     linked_files: RefCell<HashMap<PathBuf, Place>>,
     /// The file and address of each scale in those files to which no link leads.
@@ -79,12 +80,12 @@ impl Hdf5 {
         Ok(Self { root, links: RefCell::default(), linked_files: RefCell::default(), aliases: RefCell::default() })
     }
 
-    fn links(&self, group: &Place) -> Result<Rc<[LinkMessage]>, Fault> {
+    fn links(&self, group: &Place) -> Result<Rc<Links>, Fault> {
         let identity = group.identity();
         if let Some(links) = self.links.borrow().get(&identity) {
             return Ok(links.clone());
         }
-        let links: Rc<[_]> = links::read(&group.file, &Object::read(&group.file, group.address)?)?.into();
+        let links = Rc::new(Links::new(links::read(&group.file, &Object::read(&group.file, group.address)?)?));
         self.links.borrow_mut().insert(identity, links.clone());
         Ok(links)
     }
@@ -110,7 +111,7 @@ impl Hdf5 {
         }
         for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
             let links = self.links(&place)?;
-            let Some(link) = links.iter().find(|link| link.name == name) else { return Ok(Destination::Nothing) };
+            let Some(link) = links.named(name) else { return Ok(Destination::Nothing) };
             if !matches!(link.target, LinkTarget::Hard { .. }) {
                 *followed += 1;
                 ensure!(*followed <= MAX_LINKS, "the link '{name}' leads through more than {MAX_LINKS} others");

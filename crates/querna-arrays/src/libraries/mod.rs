@@ -33,6 +33,10 @@ pub(crate) fn interpret(opened: &Opened, path: &str, node: Node) -> Result<Resul
         Node::Group { ref attributes, .. } => {
             anndata::element(opened, path, attributes)?.map_or(Ok(node), |it| array(it?))
         }
+        // Zarr has no empty dataspace, so there AnnData stores None as a value that means nothing.
+        Node::Array(stored) if stored.attributes.text("encoding-type") == Some("null") => {
+            array(Array { is_void: true, ..*stored })
+        }
         Node::Array(stored) if is_component => array(openpmd::in_si_units(opened, *stored)?),
         Node::Array(stored) if stored.attributes.get("MATLAB_class").is_some() => array(matlab::variable(*stored)),
         Node::Array(stored) if is_part_of_a_pandas_table(opened, &stored)? => Err(refusal(PANDAS)),

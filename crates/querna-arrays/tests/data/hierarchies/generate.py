@@ -67,6 +67,8 @@ def anndata() -> None:
         kind["codes"], kind["categories"] = np.array([1, 0, 1], "i1"), ["B", "T"]
         var = marked(file, "var", "dataframe", "0.3.0")
         var["columns"], var["column_0"], var["column_1"] = ["", "a/b"], ["g0", "g1", "g2", "g3"], [5, 6, 7, 8]
+        obs["nothing"] = False
+        obs["nothing"].attrs["encoding-type"] = "null"
         file["obsm/pca"] = np.arange(6.0).reshape(3, 2)
 
     with h5py.File(HERE / "matrices.h5", "w", libver="latest") as file:
