@@ -38,6 +38,7 @@ OPERATORS = {
     "sort by text": f"{ALL} (FROM t ORDER BY s OFFSET 1)",
     "sort with lists": "SELECT sum(strlen(l[1])) FROM (SELECT [s] AS l FROM t ORDER BY r OFFSET 1)",
     "sort after a filter": f"{ALL} (FROM t WHERE k % 50 = 0 ORDER BY r OFFSET 1)",
+    "limit after a filter": f"{ALL} (FROM t WHERE k % 50 = 0 OFFSET 1)",
     "top rows": f"{ALL} (FROM t ORDER BY r LIMIT 100000)",
     "top rows of groups": f"{ALL} (FROM t QUALIFY row_number() OVER (PARTITION BY k // 4 ORDER BY r) <= 3)",
     "group-by on text": f"{ALL} (SELECT s, count(*) AS n FROM t GROUP BY s) WHERE n = 1",

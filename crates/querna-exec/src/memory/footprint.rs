@@ -100,12 +100,10 @@ impl Tally<'_> {
 
     /// What has a fixed width counts by the row. It is a slice only of a table, or of rows that are all kept.
     fn rows(&mut self, array: &ArrayRef) {
-        let pages = match array.data_type() {
-            DataType::Utf8View => array.as_string_view().data_buffers(),
-            DataType::BinaryView => array.as_binary_view().data_buffers(),
-            other if size::of_type(other).is_some() => return self.bytes += size::of_array(array),
-            _ => return self.whole(&array.to_data()),
-        };
+        if let Some(width) = size::of_type(array.data_type()) {
+            return self.bytes += array.len() * width;
+        }
+        let Some(pages) = pages(array) else { return self.whole(&array.to_data()) };
         self.bytes += array.len() * size_of::<u128>();
         // Batches that were gathered from one array share its list of pages, which may be long.
         if !pages.is_empty() && self.is_new(pages.as_ptr().addr()) {
@@ -133,6 +131,40 @@ pub(crate) fn columns_bytes(columns: &[Column]) -> usize {
         Column::Flat(array) => size::of_array(array),
     };
     columns.iter().map(own_bytes).sum()
+}
+
+/// The bytes that a batch adds while it waits for a reader. A column that alone keeps over `uncopied_bytes` alive for a
+/// few values, as after a selective filter, is copied first.
+pub(crate) fn settle_waiting(batch: &mut Batch, uncopied_bytes: usize) -> usize {
+    let (mut footprint, mut bytes) = (Footprint::default(), 0);
+    for column in &mut batch.columns {
+        let own_bytes = columns_bytes(std::slice::from_ref(column));
+        let (as_it_is, shared) = match column {
+            Column::Flat(array) if !has_pages_of_another(array) => Footprint::beyond(&[&footprint], column),
+            _ => (own_bytes, Footprint::default()),
+        };
+        if as_it_is > uncopied_bytes.max(2 * own_bytes) {
+            *column = compact_column(column);
+            bytes += own_bytes;
+        } else {
+            footprint.merge(shared);
+            bytes += as_it_is;
+        }
+    }
+    bytes
+}
+
+/// Whether these texts were taken from an array that still lives, such as a table or a sort's input.
+fn has_pages_of_another(array: &ArrayRef) -> bool {
+    pages(array).is_some_and(|pages| Arc::strong_count(pages) > 1)
+}
+
+fn pages(array: &ArrayRef) -> Option<&Arc<[Buffer]>> {
+    match array.data_type() {
+        DataType::Utf8View => Some(array.as_string_view().data_buffers()),
+        DataType::BinaryView => Some(array.as_binary_view().data_buffers()),
+        _ => None,
+    }
 }
 
 /// Copies out the text and the items that a few rows use, so that they do not keep the buffers of many alive.

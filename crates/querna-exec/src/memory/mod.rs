@@ -19,6 +19,6 @@ mod reservation;
 mod result;
 
 pub(crate) use self::budget::{Account, Budget};
-pub(crate) use self::footprint::{columns_bytes, compact};
+pub(crate) use self::footprint::{columns_bytes, compact, settle_waiting};
 pub(crate) use self::reservation::Reservation;
 pub(crate) use self::result::ResultMemory;

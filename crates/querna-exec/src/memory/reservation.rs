@@ -172,7 +172,7 @@ mod tests {
     use arrow::datatypes::Field;
 
     use super::*;
-    use crate::memory::Budget;
+    use crate::memory::{Budget, settle_waiting};
 
     const PAGE_BYTES: usize = 100_000;
 
@@ -202,6 +202,17 @@ mod tests {
         let kept: Vec<_> = arrays.map(|array| memory.try_keep(&batch(array), 0).unwrap()).collect();
         assert!((PAGE_BYTES..PAGE_BYTES + 2000).contains(&memory.bytes()), "{}", memory.bytes());
         assert!(kept[0].columns[0].values().as_string_view().data_buffers()[0].ptr_eq(&page));
+    }
+
+    #[test]
+    fn a_waiting_batch_counts_the_page_that_only_it_keeps_alive() {
+        let page = Buffer::from_vec(vec![b'x'; PAGE_BYTES]);
+        assert_eq!(settle_waiting(&mut batch(text_in(&page)), usize::MAX), PAGE_BYTES + 16);
+        let table = text_in(&page);
+        assert_eq!(settle_waiting(&mut batch(table.slice(0, 1)), 0), 116);
+        drop(table);
+        let mut sparse = batch(text_in(&page));
+        assert_eq!((settle_waiting(&mut sparse, 0), page.strong_count()), (116, 1));
     }
 
     #[test]

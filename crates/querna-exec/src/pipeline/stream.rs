@@ -11,13 +11,15 @@ use super::job::PipelineJob;
 use super::protocol::{Consumer, Valve};
 use super::rows::Pipeline;
 use crate::context::Context;
-use crate::memory::{Reservation, columns_bytes};
+use crate::memory::{Reservation, settle_waiting};
 use crate::scheduler::{Depth, Priority, Ticket};
 
 /// How far each thread may run ahead of the reader. Most morsels end sooner.
 const ROWS_AHEAD: usize = 1 << 18;
 /// The same in morsels, which bounds the work that a selective filter wastes if the reader stops.
 const MORSELS_AHEAD: usize = 4;
+/// About the same in batches.
+const BATCHES_AHEAD: usize = 16;
 /// The reader is soon back from a batch this small, so no thread is woken to go on meanwhile.
 const FEW_BYTES: usize = 8 << 10;
 
@@ -101,6 +103,8 @@ impl Drop for BatchStream {
 struct Buffer {
     context: Context,
     ahead: Mutex<Ahead>,
+    /// The most that a waiting batch may keep alive of pages that it hardly uses.
+    uncopied_bytes: usize,
 }
 
 /// The batches that wait for the reader.
@@ -134,7 +138,8 @@ impl Buffer {
         let morsels = VecDeque::new();
         let ahead =
             Ahead { front: 0, morsels, rows: 0, bytes: 0, most_bytes, memory, wanted, is_reader_waiting: false };
-        Self { context: context.clone(), ahead: Mutex::new(ahead) }
+        let uncopied_bytes = most_bytes / (BATCHES_AHEAD * context.threads());
+        Self { context: context.clone(), ahead: Mutex::new(ahead), uncopied_bytes }
     }
 }
 
@@ -190,8 +195,8 @@ impl Consumer for Buffer {
         Ok(())
     }
 
-    fn consume(&self, (): &mut (), morsel: usize, batch: Batch) -> Result<()> {
-        let (bytes, depth) = (columns_bytes(&batch.columns), self.context.clock.now());
+    fn consume(&self, (): &mut (), morsel: usize, mut batch: Batch) -> Result<()> {
+        let (bytes, depth) = (settle_waiting(&mut batch, self.uncopied_bytes), self.context.clock.now());
         self.ahead.lock().push(morsel, batch, bytes, depth);
         self.context.queue.notify();
         Ok(())
