@@ -90,6 +90,16 @@ def test_conservative_means(seed: int) -> None:
     assert_same(interpolate("source.nc", "other.nc", "conservative"), expected)
 
 
+def test_conservative_cells_end_at_their_bounds() -> None:
+    def write(path: str, lon: list[float], bounds: list[list[float]], values: list[float]) -> None:
+        coordinates = {"lon": ("lon", lon, {"bounds": "lon_bnds"})}
+        xr.Dataset({"v": ("lon", values), "lon_bnds": (("lon", "side"), bounds)}, coordinates).to_netcdf(path)
+
+    write("source.nc", [200, 50, 0], [[350, 100], [100, 10], [10, 350]], [1, 2, 4])
+    write("other.nc", [0], [[-20, 20]], [0])
+    assert interpolate("source.nc", "other.nc", "conservative", "'lon'").v.tolist() == [(10 * 1 + 20 * 4 + 10 * 2) / 40]
+
+
 def test_a_track_through_daily_files() -> None:
     random = np.random.default_rng(0)
     source = globe(random, "whole.nc").transpose("lat", "time", "lon")

@@ -7,5 +7,5 @@ mod interpolate;
 mod kd_tree;
 
 pub use index::{PointIndex, Points};
-pub use interpolate::{GridTable, Interpolation, Method, NamedColumn, Targets, find_column};
+pub use interpolate::{GridAxis, GridTable, Interpolation, Method, NamedColumn, Targets, find_column};
 pub use kd_tree::Neighbours;

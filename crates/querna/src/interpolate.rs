@@ -62,7 +62,7 @@ impl Session {
             let keys = columns.into_iter().map(|column| (column.clone(), Expr::column(&column))).collect();
             self.whole_columns(onto.clone().aggregate(keys, Vec::new()))
         };
-        match (&table, table.as_ref().map(|table| table.axes(dims, "onto")).transpose()?.flatten()) {
+        match (&table, table.as_ref().map(|table| table.axes(dims, "onto", method)).transpose()?.flatten()) {
             (_, Some(axes)) if !is_filtered => Ok(Targets::Grid(axes)),
             (Some(table), None) => distinct(table.describing(dims, "onto")?).map(Targets::Points),
             (None, _) if method != Method::Conservative => self.whole_columns(onto).map(Targets::Points),

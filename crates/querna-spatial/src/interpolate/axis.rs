@@ -16,7 +16,13 @@ const WIDEST_SEAM: f64 = 1.5;
 pub(super) fn stencils(coordinates: &Coordinates, method: Method) -> Result<Stencils> {
     let axis = Axis::new(&coordinates.source, coordinates, "the grid")?;
     if method == Method::Conservative {
-        return axis.overlaps(&Axis::new(&coordinates.targets, coordinates, "onto")?);
+        let targets = Axis::new(&coordinates.targets, coordinates, "onto")?;
+        let [own_bounds, target_bounds] = &coordinates.bounds;
+        let mut target_cells = targets.cells(target_bounds.as_deref())?;
+        if targets.is_reversed {
+            target_cells.reverse();
+        }
+        return Ok(axis.overlaps(&axis.cells(own_bounds.as_deref())?, &target_cells));
     }
     let (mut stencils, mut pace) = (Stencils::new(1), Pace::default());
     for &target in &coordinates.targets {
@@ -70,7 +76,7 @@ impl<'a> Axis<'a> {
         Ok(Self { nodes, is_reversed, coordinates, owner, seam })
     }
 
-    /// The index along the dimension of a node, or the node of an index.
+    /// The index along the dimension of a node.
     fn index(&self, node: usize) -> u32 {
         (if self.is_reversed { self.nodes.len() - 1 - node } else { node }) as u32
     }
@@ -99,8 +105,44 @@ impl<'a> Axis<'a> {
         }
     }
 
-    /// The edges of the cells, which lie halfway between the nodes.
-    fn edges(&self) -> Result<Vec<f64>> {
+    /// Where each node's cell starts and ends. `bounds` has two for each index.
+    fn cells(&self, bounds: Option<&[f64]>) -> Result<Vec<[f64; 2]>> {
+        let mut cells = match bounds {
+            Some(bounds) => self.bounded_cells(bounds)?,
+            None => self.halfway_cells()?,
+        };
+        let start = cells[0][0];
+        for edge in cells.as_flattened_mut() {
+            *edge = match self.coordinates.kind {
+                Kind::Latitude => edge.clamp(-90.0, 90.0),
+                // Some grids repeat their first meridian at the end.
+                Kind::Longitude => edge.min(start + FULL_CIRCLE),
+                Kind::Plain => *edge,
+            };
+        }
+        Ok(cells)
+    }
+
+    fn bounded_cells(&self, bounds: &[f64]) -> Result<Vec<[f64; 2]>> {
+        let ordered = |[a, b]: [f64; 2]| if a < b { [a, b] } else { [b, a] };
+        let cell = |(node, &centre): (usize, &f64)| {
+            let [start, end] = ordered(bounds.as_chunks().0[self.index(node) as usize]);
+            let is_numbered_otherwise = self.coordinates.kind == Kind::Longitude && !(start..=end).contains(&centre);
+            let near = |edge: f64| edge - ((edge - centre) / FULL_CIRCLE).round() * FULL_CIRCLE;
+            if is_numbered_otherwise { ordered([start, end].map(near)) } else { [start, end] }
+        };
+        let cells: Vec<_> = self.nodes.iter().enumerate().map(cell).collect();
+        let follows = |before: &[f64; 2], after: &[f64; 2]| before[0] <= after[0] && before[1] <= after[1];
+        if !cells.as_flattened().iter().all(|edge| edge.is_finite()) || !cells.is_sorted_by(follows) {
+            let (name, owner) = (&self.coordinates.name, self.owner);
+            return Err(invalid(format!(
+                "the bounds of the coordinate '{name}' of {owner} are missing or out of order"
+            )));
+        }
+        Ok(cells)
+    }
+
+    fn halfway_cells(&self) -> Result<Vec<[f64; 2]>> {
         let (&[first, second, ..], &[.., before_last, last]) = (&self.nodes[..], &self.nodes[..]) else {
             let (name, owner) = (&self.coordinates.name, self.owner);
             return Err(invalid(format!("the coordinate '{name}' of {owner} has one value, so its cell has no size")));
@@ -108,41 +150,34 @@ impl<'a> Axis<'a> {
         let start = first - self.seam.unwrap_or(second - first) / 2.0;
         let end = last + self.seam.unwrap_or(last - before_last) / 2.0;
         let between = self.nodes.windows(2).map(|pair| pair[0].midpoint(pair[1]));
-        let on_the_sphere = |edge: f64| match self.coordinates.kind {
-            Kind::Latitude => edge.clamp(-90.0, 90.0),
-            // Some grids repeat their first meridian at the end.
-            Kind::Longitude => edge.min(start + FULL_CIRCLE),
-            Kind::Plain => edge,
-        };
-        Ok([start].into_iter().chain(between).chain([end]).map(on_the_sphere).collect())
+        let edges: Vec<_> = [start].into_iter().chain(between).chain([end]).collect();
+        Ok(edges.array_windows().copied().collect())
     }
 
-    /// For each cell of `targets`, the cells of this that it overlaps, weighted by the size of what they share.
-    fn overlaps(&self, targets: &Self) -> Result<Stencils> {
-        let (edges, target_edges, kind) = (self.edges()?, targets.edges()?, self.coordinates.kind);
+    /// For each target, the `cells` of this that it overlaps, weighted by the size of what they share.
+    fn overlaps(&self, cells: &[[f64; 2]], targets: &[[f64; 2]]) -> Stencils {
+        let kind = self.coordinates.kind;
         let area_up_to = |edge: f64| if kind == Kind::Latitude { edge.to_radians().sin() } else { edge };
         let (mut stencils, mut pace) = (Stencils::new(1), Pace::default());
-        for index in 0..targets.nodes.len() {
+        for &[start, end] in targets {
             pace.step();
-            let target = targets.index(index) as usize;
-            let (start, end) = (target_edges[target], target_edges[target + 1]);
-            let turns = ((start - edges[0]) / FULL_CIRCLE).floor();
+            let turns = ((start - cells[0][0]) / FULL_CIRCLE).floor();
             let shifts = if kind == Kind::Longitude { &[turns, turns + 1.0][..] } else { &[0.0] };
             for shift in shifts.iter().map(|turns| turns * FULL_CIRCLE) {
                 // Edges that are meant to be one must not leave a sliver, which would fill a gap with its neighbour.
                 let sliver = self.rounding(start.abs().max(end.abs()) + shift.abs()).min((end - start) / 100.0);
                 let (start, end) = (start - shift, end - shift);
-                let first = edges.partition_point(|&edge| edge <= start).saturating_sub(1);
-                for cell in (first..self.nodes.len()).take_while(|&cell| edges[cell] < end) {
-                    let (low, high) = (edges[cell].max(start), edges[cell + 1].min(end));
-                    if high - low > sliver.min((edges[cell + 1] - edges[cell]) / 100.0) {
-                        stencils.add(&[self.index(cell)], area_up_to(high) - area_up_to(low));
+                let first = cells.partition_point(|cell| cell[1] <= start);
+                for (node, &[low, high]) in (first..).zip(&cells[first..]).take_while(|(_, cell)| cell[0] < end) {
+                    let (from, to) = (low.max(start), high.min(end));
+                    if to - from > sliver.min((high - low) / 100.0) {
+                        stencils.add(&[self.index(node)], area_up_to(to) - area_up_to(from));
                     }
                 }
             }
             stencils.end_target();
         }
-        Ok(stencils)
+        stencils
     }
 }
 

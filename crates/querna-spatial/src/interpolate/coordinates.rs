@@ -42,10 +42,12 @@ pub(super) struct Coordinates {
     pub is_single: bool,
     pub source: Vec<f64>,
     pub targets: Vec<f64>,
+    /// The bounds of the cells on each side, if they are known.
+    pub bounds: [Option<Vec<f64>>; 2],
 }
 
 impl Coordinates {
-    pub(super) fn new(source: &NamedColumn, targets: &NamedColumn) -> Result<Self> {
+    pub(super) fn new(source: &NamedColumn, targets: &NamedColumn, bounds: [Option<&NamedColumn>; 2]) -> Result<Self> {
         let (name, own, other) = (source.0.name(), source.0.data_type(), targets.0.data_type());
         let common = match own {
             _ if own.is_numeric() && (other.is_numeric() || other.is_null() || *other == Type::Text) => Type::Float64,
@@ -60,7 +62,10 @@ impl Coordinates {
         let (from, to) = (converted(source, &common)?, converted(targets, &common)?);
         // Nanoseconds since 1970 have too many digits for a float.
         let origin = querna_expr::integer_bounds(&from).map_or(0, |(least, _)| least);
+        let [own_bounds, other_bounds] =
+            bounds.map(|bounds| bounds.map(|it| converted(it, &common).map(|it| floats(&it, origin))).transpose());
         Ok(Self {
+            bounds: [own_bounds?, other_bounds?],
             name: name.to_owned(),
             kind: [&source.0, &targets.0]
                 .map(Kind::of)

@@ -29,7 +29,7 @@ use querna_expr::Symbol;
 use querna_source::{Error, Result};
 
 pub use self::source::Interpolation;
-pub use self::table::GridTable;
+pub use self::table::{GridAxis, GridTable};
 pub use self::targets::Targets;
 
 /// A column, and all of its values.

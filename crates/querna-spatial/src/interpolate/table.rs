@@ -7,7 +7,7 @@ use querna_expr::{Column, Expr, Symbol};
 use querna_source::grid::{Block, DimensionSet, Grid, GridColumn, TILE_CELLS, TileColumns, TileReader};
 use querna_source::{Error, Result, ScanRequest, Serial, Source};
 
-use super::{NamedColumn, find_column, invalid};
+use super::{Method, NamedColumn, find_column, invalid};
 
 /// A table, and where each of some of its columns lies in its grid.
 pub struct GridTable {
@@ -19,6 +19,14 @@ pub struct GridTable {
     pub(super) whole: Block,
     /// All coordinates of the source. They are in every request, since they decide how several files lie side by side.
     anchors: Vec<(usize, Symbol)>,
+}
+
+/// A coordinate that is a dimension of a grid.
+#[derive(Clone)]
+pub struct GridAxis {
+    pub(super) coordinate: NamedColumn,
+    /// The two edges of each cell, if the file gives them and they matter.
+    pub(super) bounds: Option<NamedColumn>,
 }
 
 impl GridTable {
@@ -42,11 +50,36 @@ impl GridTable {
     }
 
     /// The coordinates of these names, if each is a dimension of its own.
-    pub fn axes(&self, names: &[String], owner: &str) -> Result<Option<Vec<NamedColumn>>> {
+    pub fn axes(&self, names: &[String], owner: &str, method: Method) -> Result<Option<Vec<GridAxis>>> {
         let columns = self.find(names, owner)?;
-        let axis = |&column: &usize| Some((self.columns[column].1.clone(), self.coordinate(column)?.1.clone()));
+        let coordinate = |&column: &usize| Some((self.columns[column].1.clone(), self.coordinate(column)?.1.clone()));
         let are_apart = self.spanned_by(&columns).iter().count() == columns.len();
-        Ok(columns.iter().map(axis).collect::<Option<_>>().filter(|_| are_apart))
+        let coordinates = columns.iter().map(coordinate).collect::<Option<Vec<_>>>().filter(|_| are_apart);
+        let axis = |coordinate: NamedColumn| {
+            let bounds = if method == Method::Conservative { self.bounds(&coordinate)? } else { None };
+            Ok(GridAxis { coordinate, bounds })
+        };
+        coordinates.map(|coordinates| coordinates.into_iter().map(axis).collect()).transpose()
+    }
+
+    /// The array that a coordinate's attribute `bounds` names, or else the one that is named as bounds usually are.
+    fn bounds(&self, (coordinate, values): &NamedColumn) -> Result<Option<NamedColumn>> {
+        let Some(dataset) = self.source.dataset() else { return Ok(None) };
+        let usual = ["bnds", "bounds"].map(|suffix| format!("{}_{suffix}", coordinate.name()));
+        let find = |name: &String| dataset.other_columns().iter().position(|field| field.name() == name);
+        let Some(found) = coordinate.attributes().get("bounds").into_iter().chain(&usual).find_map(find) else {
+            return Ok(None);
+        };
+        // With its coordinate, so that those of several files are in its order.
+        let schema = self.source.schema();
+        let own = self.columns.iter().find(|(_, column)| column == coordinate).map(|&(position, _)| position);
+        let named: Vec<_> = own.into_iter().chain([schema.fields().len() + found]).collect();
+        let symbol = Symbol::of(&dataset.other_columns()[found]);
+        let table = dataset.spanning(&named)?.map(|source| Self::new(source, vec![(1, symbol.clone())]));
+        let is_alike = symbol.data_type().has_date() == coordinate.data_type().has_date();
+        let fits = |table: &Self| is_alike && *table.whole == [0..values.len() as u64, 0..2];
+        let Some(table) = table.transpose()?.flatten().filter(fits) else { return Ok(None) };
+        table.read(0, vec![table.whole.clone()])?.next().map(|edges| Ok((symbol, edges?))).transpose()
     }
 
     /// The columns that describe the places which the coordinates of these names give: all those of a list of stations,

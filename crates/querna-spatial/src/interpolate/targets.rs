@@ -5,6 +5,7 @@ use arrow::compute::take;
 use querna_source::Result;
 
 use super::held::{Levels, is_product};
+use super::table::GridAxis;
 use super::{NamedColumn, find_column};
 
 /// The places at which values are wanted.
@@ -12,7 +13,7 @@ pub enum Targets {
     /// One for each row of these columns, among which are the coordinates.
     Points(Vec<NamedColumn>),
     /// One for each combination of the values of these coordinates, which are in the order of `dims`.
-    Grid(Vec<NamedColumn>),
+    Grid(Vec<GridAxis>),
 }
 
 impl Targets {
@@ -24,15 +25,18 @@ impl Targets {
         if !is_product(&levels, rows) {
             return Ok(Self::Points(columns));
         }
-        let axis =
-            |((column, values), levels): (NamedColumn, Levels)| Ok((column, take(&values, &levels.examples, None)?));
+        let axis = |((column, values), levels): (NamedColumn, Levels)| {
+            Ok(GridAxis { coordinate: (column, take(&values, &levels.examples, None)?), bounds: None })
+        };
         axes.into_iter().zip(levels).map(axis).collect::<Result<_>>().map(Self::Grid)
     }
 
     /// The coordinates, in the order of `dims`.
-    pub(super) fn coordinates(&self, dims: &[String]) -> Result<Vec<NamedColumn>> {
+    pub(super) fn coordinates(&self, dims: &[String]) -> Result<Vec<GridAxis>> {
         match self {
-            Self::Points(columns) => pick(columns, dims),
+            Self::Points(columns) => {
+                Ok(pick(columns, dims)?.into_iter().map(|coordinate| GridAxis { coordinate, bounds: None }).collect())
+            }
             Self::Grid(axes) => Ok(axes.clone()),
         }
     }
@@ -41,7 +45,7 @@ impl Targets {
     pub(super) fn into_dimensions(self) -> Vec<Vec<NamedColumn>> {
         match self {
             Self::Points(columns) => vec![columns],
-            Self::Grid(axes) => axes.into_iter().map(|axis| vec![axis]).collect(),
+            Self::Grid(axes) => axes.into_iter().map(|axis| vec![axis.coordinate]).collect(),
         }
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn factors(table: &GridTable, dims: &[String], targets: &Targets, met
     if method == Method::Conservative && !is_grid {
         return Err(invalid("the method 'conservative' needs a grid in onto, with each of dims as a dimension"));
     }
-    let Some(axes) = table.axes(dims, "the grid")? else {
+    let Some(axes) = table.axes(dims, "the grid", method)? else {
         if method != Method::Nearest {
             let names = dims.join("' and '");
             return Err(invalid(format!(
@@ -40,7 +40,11 @@ pub(super) fn factors(table: &GridTable, dims: &[String], targets: &Targets, met
         let mut coordinates = Vec::new();
         for (&column, targets) in columns.iter().zip(&places) {
             for values in table.read(column, vec![cells.clone()])? {
-                coordinates.push(Coordinates::new(&(table.columns[column].1.clone(), values?), targets)?);
+                coordinates.push(Coordinates::new(
+                    &(table.columns[column].1.clone(), values?),
+                    &targets.coordinate,
+                    [None; 2],
+                )?);
             }
         }
         if is_grid {
@@ -54,7 +58,8 @@ pub(super) fn factors(table: &GridTable, dims: &[String], targets: &Targets, met
 
     let mut factors: Vec<Factor> = Vec::new();
     for (number, (source, targets)) in axes.iter().zip(&places).enumerate() {
-        let stencils = axis::stencils(&Coordinates::new(source, targets)?, method)?;
+        let bounds = [source, targets].map(|axis| axis.bounds.as_ref());
+        let stencils = axis::stencils(&Coordinates::new(&source.coordinate, &targets.coordinate, bounds)?, method)?;
         let dimension = table.spanned_by(&[columns[number]]).iter();
         match factors.first_mut() {
             Some(points) if !is_grid => {
