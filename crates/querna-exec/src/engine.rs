@@ -34,6 +34,8 @@ pub struct Settings {
     pub memory_limit: Option<usize>,
     /// Where operators spill what does not fit, or else the system's temporary folder.
     pub temp_directory: Option<PathBuf>,
+    /// Whether operators over arrays may work on tiles. Otherwise they get plain rows.
+    pub tiles: bool,
     /// Spills whatever can be spilled. This is for tests.
     pub force_spilling: bool,
     /// Takes tasks in an order that this seed shuffles. This is for tests.
@@ -51,6 +53,7 @@ impl Default for Settings {
             batch_rows: 16384,
             memory_limit: None,
             temp_directory: None,
+            tiles: true,
             force_spilling: false,
             schedule_seed: None,
             backend: Backend::Auto,

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use querna_source::grid::GridShape;
+
 use crate::meter::Meter;
 use crate::physical::{Backends, NodeId, PhysicalPlan, PlannedPipeline, cut};
 
@@ -16,6 +18,7 @@ pub(crate) fn explain(plan: &PhysicalPlan, meters: &[Meter]) -> String {
     let (mut text, mut pending) = (String::new(), vec![(PhysicalPlan::ROOT, 0)]);
     while let Some((id, indent)) = pending.pop() {
         let mut notes = vec![backend(plan, id), format!("about {:.0} rows", plan[id].estimated_rows)];
+        notes.extend(plan[id].grid.as_ref().map(|node| tiles(node.grid.shape())));
         notes.extend(pipeline_of[id.0].map(|number| pipeline(number, &pipelines[number], id)));
         notes.extend(meters.get(id.0).into_iter().flat_map(Meter::report));
         let _ = writeln!(text, "{:indent$}{}  [{}]", "", plan.describe(id), notes.join("; "));
@@ -28,6 +31,11 @@ fn backend(plan: &PhysicalPlan, id: NodeId) -> String {
     let placement = &plan[id].placement;
     let name = if placement.is_on_device { "cuda" } else { "cpu" };
     placement.reason.as_ref().map_or_else(|| name.to_owned(), |reason| format!("{name}: {reason}"))
+}
+
+fn tiles(shape: &GridShape) -> String {
+    let lengths: Vec<_> = shape.dimensions.iter().map(|dimension| dimension.length().to_string()).collect();
+    format!("on tiles of a grid of {}", lengths.join(" x "))
 }
 
 /// The pipeline that a node's rows flow in. Its last node also names those that it waits for.

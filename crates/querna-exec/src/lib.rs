@@ -24,6 +24,7 @@ mod device;
 mod engine;
 mod execution;
 mod explain;
+mod grid;
 mod join;
 mod key_filter;
 mod keys;

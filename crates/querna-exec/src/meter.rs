@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use querna_source::Morsels;
 
 /// Counts one operator's rows and time. The default counts nothing.
 #[derive(Clone, Default)]
@@ -16,8 +15,10 @@ struct Readings {
     rows: AtomicU64,
     nanoseconds: AtomicU64,
     notes: Mutex<Vec<String>>,
-    scan: Mutex<Option<Arc<dyn Morsels>>>,
+    scan: Mutex<Option<Counters>>,
 }
+
+type Counters = Box<dyn Fn() -> Vec<(&'static str, u64)> + Send>;
 
 impl Meter {
     pub(crate) fn on() -> Self {
@@ -51,9 +52,9 @@ impl Meter {
     }
 
     /// Has the scan's own counters reported too.
-    pub(crate) fn watch(&self, scan: &Arc<dyn Morsels>) {
+    pub(crate) fn watch(&self, counters: impl Fn() -> Vec<(&'static str, u64)> + Send + 'static) {
         if let Some(readings) = &self.0 {
-            *readings.scan.lock() = Some(scan.clone());
+            *readings.scan.lock() = Some(Box::new(counters));
         }
     }
 
@@ -63,7 +64,7 @@ impl Meter {
         let milliseconds = readings.nanoseconds.load(Ordering::Relaxed) as f64 / 1e6;
         let mut report = vec![format!("gave {} rows in {milliseconds:.2} ms", readings.rows.load(Ordering::Relaxed))];
         report.extend(readings.notes.lock().iter().cloned());
-        let counters = readings.scan.lock().as_ref().map(|scan| scan.counters()).unwrap_or_default();
+        let counters = readings.scan.lock().as_ref().map(|counters| counters()).unwrap_or_default();
         report.extend(counters.into_iter().map(|(name, count)| format!("{name}: {count}")));
         report
     }

@@ -1,5 +1,6 @@
 //! One query, and the ways to run it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use querna_expr::Batch;
@@ -8,7 +9,6 @@ use querna_source::{Error, Result, Sink, Workers};
 
 use crate::cancel::{Cancel, Stops};
 use crate::context::{Context, Progress, Warnings};
-use crate::device;
 use crate::engine::{Backend, Engine};
 use crate::execution::Program;
 use crate::explain::explain;
@@ -16,6 +16,7 @@ use crate::meter::Meter;
 use crate::physical::{PhysicalPlan, lower};
 use crate::pipeline::{BatchStream, Pipeline};
 use crate::scheduler::{Clock, Depth};
+use crate::{device, grid};
 
 /// A query that has not started.
 pub struct Query {
@@ -99,11 +100,10 @@ impl Query {
     /// The physical plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all
     /// threads.
     pub fn explain(self, analyze: bool) -> Result<String> {
-        let mut program = self.context.guard(|| self.program())?;
+        let program = self.context.guard(|| self.program(analyze))?;
         if !analyze {
             return Ok(explain(&program.plan, &[]));
         }
-        program.meters = program.plan.nodes.iter().map(|_| Meter::on()).collect();
         let (context, began) = (Context { clock: Clock::measuring(), ..self.context }, Instant::now());
         let run = || program.rows(&context, PhysicalPlan::ROOT)?.discard(&context);
         let (outcome, depth) = context.clock.task(Depth::default(), || context.guard(run));
@@ -114,17 +114,21 @@ impl Query {
         Ok(explain(&program.plan, &program.meters) + &total)
     }
 
-    fn program(&self) -> Result<Program> {
+    fn program(&self, is_metered: bool) -> Result<Program> {
         let mut plan = lower(&self.plan)?;
         // `auto` stays on the CPU, since it has no measured times to decide by.
         if self.context.settings().backend == Backend::Cuda {
             device::place(&self.context, &mut plan)?;
         }
-        Ok(Program::new(plan))
+        let meters: Arc<[Meter]> = plan.nodes.iter().filter(|_| is_metered).map(|_| Meter::on()).collect();
+        grid::place(&self.context, &mut plan, &meters);
+        let mut program = Program::new(plan);
+        program.meters = meters;
+        Ok(program)
     }
 
     fn start(&self) -> Result<Pipeline> {
-        self.program()?.rows(&self.context, PhysicalPlan::ROOT)
+        self.program(false)?.rows(&self.context, PhysicalPlan::ROOT)
     }
 }
 

@@ -46,7 +46,8 @@ pub(crate) fn scan(
         batch_rows: size::rows_in_batch(fixed_bytes, context.settings().batch_rows),
         threads: context.threads(),
     })?;
-    context.meter.watch(&morsels);
+    let watched = morsels.clone();
+    context.meter.watch(move || watched.counters());
     context.warnings.extend(morsels.warnings());
 
     let mut tests = Test::of_conditions(&scan.conditions, &read)?;

@@ -11,7 +11,7 @@ use querna_source::OptionValue;
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};
 
-const NAMES: [&str; 17] = [
+const NAMES: [&str; 18] = [
     "threads",
     "memory_limit",
     "timeout",
@@ -20,6 +20,7 @@ const NAMES: [&str; 17] = [
     "group_hash",
     "batch_rows",
     "optimizer",
+    "tiles",
     "force_spilling",
     "schedule_seed",
     "s3_endpoint",
@@ -76,6 +77,7 @@ impl Configuration {
                 settings.group_hash = given.choice(&choices)?.unwrap_or(default.group_hash);
             }
             "optimizer" => self.optimize = given.choice(&SWITCH)?.unwrap_or(true),
+            "tiles" => settings.tiles = given.choice(&SWITCH)?.unwrap_or(default.tiles),
             "force_spilling" => settings.force_spilling = given.choice(&SWITCH)?.unwrap_or(default.force_spilling),
             "schedule_seed" => settings.schedule_seed = given.parse("a whole number", |text| text.parse().ok())?,
             _ => settings.temp_directory = given.value.take().map(PathBuf::from),

@@ -12,7 +12,7 @@ const MODES: [(&str, &str); 6] = [
     ("default", ""),
     ("one_thread", "SET threads = 1"),
     ("tiny_batches", "SET batch_rows = 3; SET threads = 3"),
-    ("no_optimizer", "SET optimizer = false"),
+    ("no_optimizer", "SET optimizer = false; SET tiles = false"),
     ("spilling", "SET force_spilling = true"),
     ("shuffled", "SET threads = 7; SET batch_rows = 50; SET schedule_seed = 1"),
 ];

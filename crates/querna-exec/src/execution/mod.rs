@@ -22,7 +22,7 @@ use crate::physical::{
 };
 use crate::pipeline::{Filter, Pipeline, Run};
 use crate::spill::Store;
-use crate::{aggregate, device, join, limit, order, recursion, scan, unnest, values};
+use crate::{aggregate, device, grid, join, limit, order, recursion, scan, unnest, values};
 
 /// A pipeline over fewer rows than this ends before another thread could start on it.
 const FEW_ROWS: f64 = 10_000.0;
@@ -154,7 +154,8 @@ impl Execution<'_> {
     }
 
     fn open(&self, context: &Context, id: NodeId) -> Result<Pipeline> {
-        if self.program.meters.is_empty() {
+        // A grid counts its own rows.
+        if self.program.meters.is_empty() || self.program.plan[id].grid.is_some() {
             return self.operator(context, id);
         }
         let context = self.context_of(context, id);
@@ -167,6 +168,10 @@ impl Execution<'_> {
         if node.placement.is_on_device && self.program.backends == Backends::AsPlaced {
             let (context, program) = (context.clone(), self.subprogram());
             return Ok(Pipeline::deferred(columns, move || program.on_device(&context, id)));
+        }
+        if node.grid.is_some() {
+            let (context, plan) = (context.clone(), self.program.plan.clone());
+            return Ok(Pipeline::deferred(columns, move || grid::rows(&context, &plan, id)));
         }
         match &node.operator {
             Operator::Scan(table) => self.scan(context, table, columns),

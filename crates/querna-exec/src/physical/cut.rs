@@ -62,6 +62,7 @@ impl Cutter<'_> {
             return self.await_references(id, pipeline);
         }
         match &node.operator {
+            _ if node.grid.is_some() => {}
             Operator::Aggregate(_) | Operator::Window(_) | Operator::Sort(_) => {
                 pipeline.after.push(self.pipeline(node.inputs[0], Some(id)));
             }

@@ -41,7 +41,9 @@ impl Lowering {
             operator: Operator::With,
             inputs: Vec::new(),
             columns: demand.among(&plan.output()),
+            may_have_weights: demand.weighted,
             placement: Placement::default(),
+            grid: None,
             estimated_rows: known.rows(),
         });
         let inputs: Vec<_> = plan.inputs().into_iter().zip(&known.inputs).collect();

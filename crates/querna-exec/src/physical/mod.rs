@@ -19,5 +19,5 @@ pub(crate) use self::operator::{
     HashAggregate, IndexedNearest, JoinFilter, MOST_TOP_ROWS, Operator, SortWindow, TableScan,
 };
 #[cfg(feature = "cuda")]
-pub(crate) use self::plan::{Node, Placement};
-pub(crate) use self::plan::{NodeId, PhysicalPlan};
+pub(crate) use self::plan::Placement;
+pub(crate) use self::plan::{Node, NodeGrid, NodeId, PhysicalPlan};

@@ -1,8 +1,10 @@
 //! The nodes of a physical plan.
 
 use std::ops::Index;
+use std::sync::Arc;
 
 use querna_expr::Symbol;
+use querna_source::grid::{Block, Grid};
 
 pub(crate) use super::operator::NodeId;
 use super::operator::Operator;
@@ -17,8 +19,22 @@ pub(crate) struct Node {
     pub(crate) inputs: Vec<NodeId>,
     /// The columns that are read from it. It may give more, in any order.
     pub(crate) columns: Vec<Symbol>,
+    /// Whether what reads it takes weighted rows.
+    pub(crate) may_have_weights: bool,
     pub(crate) placement: Placement,
+    /// If it runs on tiles. All nodes below it then do too, and only the topmost is read as rows.
+    pub(crate) grid: Option<NodeGrid>,
     pub(crate) estimated_rows: f64,
+}
+
+/// The rows of a node as the cells of a grid.
+pub(crate) struct NodeGrid {
+    /// It has the node's columns.
+    pub(crate) grid: Arc<dyn Grid>,
+    /// For a sort: the blocks that have its rows in order.
+    pub(crate) order: Option<Arc<[Block]>>,
+    /// For a scan: what the user should know.
+    pub(crate) warnings: Vec<String>,
 }
 
 /// A node's backend.

@@ -39,6 +39,11 @@ pub struct Fill {
 }
 
 impl StoredBlocks {
+    /// For a consumer that reads fill cell by cell, like all else.
+    pub fn all() -> Self {
+        Self { blocks: None, longest: 0, keeps_fill: true }
+    }
+
     /// Those of a grid that has fewer than 2^63 cells.
     pub fn of(grid: &Arc<dyn Grid>, host: &dyn Host) -> Result<Self> {
         let mut blocks = grid.stored()?;

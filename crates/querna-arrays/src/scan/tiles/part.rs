@@ -17,8 +17,8 @@ use crate::variable::{self, Variable};
 
 /// With more chunks than this along a dimension, their edges are not worth listing.
 const MOST_CUTS: u64 = 1 << 21;
-/// Chunks of fewer cells are read several to a block.
-const LEAST_BLOCK_CELLS: u64 = 1 << 16;
+/// Chunks that make fewer batches than this are read several to a block.
+const LEAST_BLOCK_BATCHES: u64 = 4;
 /// Wider cells would make a tile far larger than the cache, so they are scanned as rows.
 const MOST_CELL_BYTES: usize = 256;
 
@@ -30,6 +30,7 @@ pub(super) struct Part {
     pub selection: Vec<Indices>,
     /// The requested columns that read an array, with only the first member of each compound.
     inputs: Vec<usize>,
+    least_block_cells: u64,
 }
 
 impl Part {
@@ -37,7 +38,8 @@ impl Part {
     pub fn select(grid: &Arc<Grid>, request: &ScanRequest) -> Result<Option<Self>> {
         let Some(selection) = prune::cells(grid, request)? else { return Ok(None) };
         let columns = request.columns.iter().map(|(column, _)| *column).collect();
-        let mut part = Self { grid: grid.clone(), columns, selection, inputs: Vec::new() };
+        let least_block_cells = LEAST_BLOCK_BATCHES * request.batch_rows as u64;
+        let mut part = Self { grid: grid.clone(), columns, selection, inputs: Vec::new(), least_block_cells };
         for column in 0..part.columns.len() {
             if matches!(part.content(column), Content::Variable(variable) if part.input_of(variable).is_none()) {
                 part.inputs.push(column);
@@ -135,7 +137,7 @@ impl Part {
             }
         }
         let chunk_cells = variables.first().map(|lead| lead.array.axes.iter().map(|axis| axis.chunk_len).product());
-        let mut chunks_to_a_block = LEAST_BLOCK_CELLS / chunk_cells.unwrap_or(LEAST_BLOCK_CELLS);
+        let mut chunks_to_a_block = chunk_cells.map_or(1, |cells: u64| self.least_block_cells / cells);
         for dimension in shape.dimensions.iter_mut().rev() {
             let together = chunks_to_a_block.min(dimension.cuts.len() as u64 - 1);
             if together > 1 {
