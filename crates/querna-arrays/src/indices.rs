@@ -55,6 +55,13 @@ impl Indices {
         rank(indices.start)..rank(indices.end)
     }
 
+    /// The member that has this rank.
+    #[inline]
+    pub fn nth(&self, rank: u64) -> u64 {
+        let at = self.ends.partition_point(|&end| end <= rank);
+        self.runs[at].end - (self.ends[at] - rank)
+    }
+
     /// The members that have these ranks.
     pub fn runs(&self, ranks: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let first = self.ends.partition_point(|&end| end <= ranks.start);

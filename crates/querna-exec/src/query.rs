@@ -102,7 +102,7 @@ impl Query {
     pub fn explain(self, analyze: bool) -> Result<String> {
         let program = self.context.guard(|| self.program(analyze))?;
         if !analyze {
-            return Ok(explain(&program.plan, &[]));
+            return Ok(explain(&self.context, &program.plan, &[]));
         }
         let (context, began) = (Context { clock: Clock::measuring(), ..self.context }, Instant::now());
         let run = || program.rows(&context, PhysicalPlan::ROOT)?.discard(&context);
@@ -111,7 +111,7 @@ impl Query {
         let times = [began.elapsed(), context.clock.work(), Duration::from(depth)];
         let [all, work, path] = times.map(|time| time.as_secs_f64() * 1e3);
         let total = format!("Ran in {all:.2} ms: {work:.2} ms of work, with a critical path of {path:.2} ms\n");
-        Ok(explain(&program.plan, &program.meters) + &total)
+        Ok(explain(&context, &program.plan, &program.meters) + &total)
     }
 
     fn program(&self, is_metered: bool) -> Result<Program> {

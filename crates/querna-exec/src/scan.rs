@@ -28,6 +28,21 @@ const RESTING_SPANS: u32 = 32;
 /// and 64 are both 19% slower.
 const TEXT_COST: f32 = 8.0;
 
+/// What a scan asks of its source, before any join has run.
+pub(crate) fn request(context: &Context, scan: &TableScan) -> ScanRequest {
+    let fixed_bytes =
+        scan.columns.iter().filter_map(|(_, column)| size::gathered(&column.data_type().physical())).sum();
+    ScanRequest {
+        columns: scan.columns.clone(),
+        filters: scan.conditions.clone(),
+        limit: scan.limit,
+        weighted: scan.weighted,
+        usage: scan.usage.clone(),
+        batch_rows: size::rows_in_batch(fixed_bytes, context.settings().batch_rows),
+        threads: context.threads(),
+    }
+}
+
 /// Gives the `output` columns. `key_filters` and `cutoff` are what the operators that the scan names have made.
 pub(crate) fn scan(
     context: &Context,
@@ -37,15 +52,9 @@ pub(crate) fn scan(
     cutoff: Option<Cutoff>,
 ) -> Result<Pipeline> {
     let read: Vec<_> = scan.columns.iter().map(|(_, symbol)| symbol.clone()).collect();
-    let fixed_bytes = read.iter().filter_map(|column| size::gathered(&column.data_type().physical())).sum();
-    let morsels = scan.source.clone().scan(ScanRequest {
-        columns: scan.columns.clone(),
-        filters: scan.conditions.iter().cloned().chain(key_filters.iter().flat_map(KeyFilter::hints)).collect(),
-        limit: scan.limit,
-        weighted: scan.weighted,
-        batch_rows: size::rows_in_batch(fixed_bytes, context.settings().batch_rows),
-        threads: context.threads(),
-    })?;
+    let mut request = request(context, scan);
+    request.filters.extend(key_filters.iter().flat_map(KeyFilter::hints));
+    let morsels = scan.source.clone().scan(request)?;
     let watched = morsels.clone();
     context.meter.watch(move || watched.counters());
     context.warnings.extend(morsels.warnings());

@@ -10,7 +10,7 @@ use arrow::datatypes::TimeUnit;
 use crate::args::Args;
 use crate::coerce::{common_of, is_written_text};
 use crate::functions::Form;
-use crate::ranges::IntegerRange;
+use crate::ranges::{IntegerRange, RealRule};
 use crate::time::keeping_infinity;
 use crate::types::is_written_date;
 use crate::{Error, Expr, Op, Result, Type};
@@ -47,6 +47,7 @@ struct Traits {
     arithmetic: Option<Arithmetic>,
     cost: u32,
     range: Option<RangeRule>,
+    real_range: Option<RealRule>,
 }
 
 impl Traits {
@@ -61,6 +62,7 @@ impl Traits {
         arithmetic: None,
         cost: cost::TEXT,
         range: None,
+        real_range: None,
     };
 }
 
@@ -109,6 +111,11 @@ impl Function {
     /// The operation that it is on two numbers, if it is one of the four.
     pub fn arithmetic(&self) -> Option<Arithmetic> {
         self.traits.arithmetic
+    }
+
+    /// Bounds on its result as a real number, where its arguments are numbers and it is monotonic piece by piece.
+    pub fn real_rule(&self) -> Option<RealRule> {
+        self.traits.real_range
     }
 
     pub(crate) fn range_rule(&self) -> Option<RangeRule> {
@@ -363,6 +370,11 @@ impl Call {
 
     pub fn bounded_by(mut self, rule: RangeRule) -> Self {
         self.traits.range = Some(rule);
+        self
+    }
+
+    pub fn bounded_as_real(mut self, rule: RealRule) -> Self {
+        self.traits.real_range = Some(rule);
         self
     }
 

@@ -12,6 +12,7 @@
 //! This crate knows nothing of SQL text, file formats or threads.
 
 mod datasets;
+mod fill;
 mod grouping_sets;
 mod join;
 mod nearest;

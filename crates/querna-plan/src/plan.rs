@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use querna_expr::{Aggregate, Expr, SortKey, Symbol};
-use querna_source::Source;
+use querna_source::{Source, Usage};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Join, JoinKind, NearestJoin, Window};
@@ -129,12 +129,14 @@ pub struct Scan {
     pub filters: Vec<Expr>,
     /// The share of a sample that met them, once joins have their order.
     pub(crate) sampled: Option<f64>,
+    /// What the operators above do with the rows of a grid. Set by the last rewrite.
+    pub usage: Option<Arc<Usage>>,
 }
 
 impl Scan {
     /// Reads every row.
     pub fn new(source: Arc<dyn Source>, columns: Vec<(usize, Symbol)>) -> Self {
-        Self { source, columns, filters: Vec::new(), sampled: None }
+        Self { source, columns, filters: Vec::new(), sampled: None, usage: None }
     }
 }
 

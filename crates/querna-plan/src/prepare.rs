@@ -6,7 +6,7 @@ use crate::Plan;
 use crate::datasets::check_sums;
 use crate::order::order_joins;
 use crate::rewrite::{
-    aggregates, aliases, inline, limits, projections, prune, pushdown, refine, repeats, semi_joins, totals,
+    aggregates, aliases, axes, inline, limits, projections, prune, pushdown, refine, repeats, semi_joins, totals, usage,
 };
 use crate::unnest::unnest;
 
@@ -18,6 +18,7 @@ const REWRITES: &[fn(Plan) -> Plan] = &[
     pushdown::push_down,
     limits::push,
     repeats::share,
+    axes::split,
     totals::join_back,
     order_any_joins,
     aggregates::improve,
@@ -25,6 +26,7 @@ const REWRITES: &[fn(Plan) -> Plan] = &[
     semi_joins::from_inner,
     projections::merge,
     projections::drop_idle,
+    usage::tell_scans,
 ];
 
 fn order_any_joins(plan: Plan) -> Plan {

@@ -12,6 +12,7 @@ pub mod prune;
 mod sink;
 mod source;
 mod statistics;
+mod usage;
 mod workers;
 
 pub use error::{Cause, Error, Failure, FailureKind, InFile, Result};
@@ -20,4 +21,5 @@ pub use options::{OptionValue, Options};
 pub use sink::{Arrangement, Backlog, Batches, Runner, Sink};
 pub use source::{Backing, Dataset, Dependents, ScanRequest, Source};
 pub use statistics::ColumnStatistics;
+pub use usage::{FillEstimate, Usage};
 pub use workers::{Pending, Serial, Workers};

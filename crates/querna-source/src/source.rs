@@ -7,7 +7,7 @@ use arrow::datatypes::{FieldRef, SchemaRef};
 use querna_expr::{Batch, Expr, Symbol};
 
 use crate::grid::Grid;
-use crate::{ColumnStatistics, Error, Morsels, Result};
+use crate::{ColumnStatistics, Error, FillEstimate, Morsels, Result, Usage};
 
 /// A table that can be scanned. Its rows and statistics do not change while it lives.
 pub trait Source: Debug + Send + Sync {
@@ -51,6 +51,16 @@ pub trait Source: Debug + Send + Sync {
     /// This reads no more than coordinates. As in a scan, the filters only allow cells to be left out.
     fn grid(self: Arc<Self>, _request: &ScanRequest) -> Result<Option<Arc<dyn Grid>>> {
         Ok(None)
+    }
+
+    /// Whether a column depends on just one dimension of a grid.
+    fn is_coordinate(&self, _column: usize) -> bool {
+        false
+    }
+
+    /// What a scan would make of a grid's fill. This may list a store.
+    fn fill(&self, _request: &ScanRequest) -> Result<FillEstimate> {
+        Ok(FillEstimate::default())
     }
 
     /// Starts a scan.
@@ -120,6 +130,8 @@ pub struct ScanRequest {
     pub limit: Option<usize>,
     /// Whether the consumer takes [weighted](Span::weights) rows, in any order.
     pub weighted: bool,
+    /// What the consumer does with the rows, if that is known. Only a grid is told.
+    pub usage: Option<Arc<Usage>>,
     /// The most rows in a span.
     pub batch_rows: usize,
     /// How many threads have no other work. Up to this many morsels pay even if they repeat some of it.

@@ -225,7 +225,8 @@ impl Cursor for GridCursor {
         };
         let Some(block) = &self.block else { return Ok(None) };
         self.rows = block.iter().map(|side| (side.end - side.start) as usize).product();
-        let weights = (self.region.weight > 1).then(|| ScalarBuffer::from(vec![self.region.weight; self.rows]));
+        let is_heavy = self.region.weight > 1 && self.scan.morsels[self.morsel].grid.gives_weights;
+        let weights = is_heavy.then(|| ScalarBuffer::from(vec![self.region.weight; self.rows]));
         Ok(Some(Span { rows: self.rows, weights }))
     }
 

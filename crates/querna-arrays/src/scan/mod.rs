@@ -2,9 +2,10 @@
 //!
 //! Filters select indices along each dimension (`prune`). The stored chunks among them make tiles, and `regions`
 //! covers the rest with weighted boxes of fill. A `cursor` cuts regions into blocks of rows, and `gather` reads them.
-//! A consumer that keeps the shape of the grid gets `tiles` instead.
+//! Where the query tells few cells of `fill` apart, only some are given. A consumer that keeps the shape of the grid gets `tiles` instead.
 
 mod cursor;
+mod fill;
 mod input;
 mod plan;
 mod prune;
@@ -14,11 +15,12 @@ mod tiles;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use querna_source::{Cursor, Morsels, ScanRequest};
+use querna_source::{Cursor, FillEstimate, Morsels, ScanRequest};
 
 use self::cursor::GridCursor;
+use self::fill::{FillCursor, FillMorsel};
 use self::input::{Cache, Counts};
-use self::plan::GridScan;
+use self::plan::{Cover, GridScan};
 use self::regions::Region;
 pub(crate) use self::tiles::Tiles;
 use crate::error::Result;
@@ -42,6 +44,8 @@ const MAX_SLAB_CELLS: usize = 1 << 13;
 pub(crate) struct Scan {
     grids: Vec<Arc<GridScan>>,
     morsels: Vec<Morsel>,
+    /// The morsels that follow those.
+    fill_morsels: Vec<(Arc<GridScan>, FillMorsel)>,
     cache: Cache,
     batch_rows: usize,
     pub warnings: Vec<String>,
@@ -74,6 +78,7 @@ impl Scan {
         let mut scan = Self {
             grids: Vec::new(),
             morsels: Vec::new(),
+            fill_morsels: Vec::new(),
             cache: Cache::default(),
             batch_rows: request.batch_rows.min(MAX_SLAB_CELLS),
             warnings: Vec::new(),
@@ -81,12 +86,15 @@ impl Scan {
         // One for each variable, through all the files.
         let mut queues = Vec::new();
         for grid in grids {
-            let (mut planned, regions) = GridScan::plan(grid, request)?;
+            let (mut planned, Cover { regions, fill }) = GridScan::plan(grid, request)?;
             planned.read_ahead(&mut queues);
             let row_bytes: usize = planned.inputs.iter().map(|input| input.array.element.size()).sum();
             scan.batch_rows = scan.batch_rows.min(MAX_BATCH_BYTES / row_bytes.max(1)).max(1);
-            scan.grids.push(Arc::new(planned));
-            scan.add_morsels(&scan.grids[scan.grids.len() - 1].clone(), regions);
+            let planned = Arc::new(planned);
+            scan.add_morsels(&planned, regions);
+            let fill_morsels = fill.into_iter().flat_map(|fill| fill.divide(request.threads));
+            scan.fill_morsels.extend(fill_morsels.map(|morsel| (planned.clone(), morsel)));
+            scan.grids.push(planned);
             scan.warnings.extend(
                 request.columns.iter().filter_map(|(column, _)| grid.variable(*column)?.decoding.warning.clone()),
             );
@@ -94,6 +102,24 @@ impl Scan {
         scan.warnings.sort_unstable();
         scan.warnings.dedup();
         Ok(scan)
+    }
+
+    /// What a scan would make of the fill.
+    pub fn fill(grids: &[Arc<Grid>], request: &ScanRequest) -> Result<FillEstimate> {
+        let mut estimate = FillEstimate::default();
+        let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        for grid in grids {
+            let Cover { regions, fill: chosen } = GridScan::plan(grid, request)?.1;
+            let (fill, stored): (Vec<_>, Vec<_>) = regions.into_iter().partition(|region| region.is_fill);
+            add(&mut estimate.stored_cells, Region::total_cells(&stored));
+            let (fill, rows) = match &chosen {
+                Some(FillMorsel { shortcut, regions }) => (regions, shortcut.rows(regions)),
+                None => (&fill, Region::total_rows(&fill)),
+            };
+            add(&mut estimate.cells, Region::total_cells(fill));
+            add(&mut estimate.rows, rows);
+        }
+        Ok(estimate)
     }
 
     fn add_morsels(&mut self, grid: &Arc<GridScan>, regions: Vec<Region>) {
@@ -128,7 +154,7 @@ impl Scan {
 
 impl Morsels for Scan {
     fn count(&self) -> usize {
-        self.morsels.len()
+        self.morsels.len() + self.fill_morsels.len()
     }
 
     fn cursor_bytes(&self) -> usize {
@@ -147,7 +173,11 @@ impl Morsels for Scan {
     }
 
     fn open(self: Arc<Self>, morsel: usize) -> querna_source::Result<Box<dyn Cursor>> {
-        Ok(Box::new(GridCursor::new(self, morsel)))
+        let Some(number) = morsel.checked_sub(self.morsels.len()) else {
+            return Ok(Box::new(GridCursor::new(self, morsel)));
+        };
+        let (grid, fill) = &self.fill_morsels[number];
+        Ok(Box::new(FillCursor::new(grid.clone(), fill, self.batch_rows)))
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use querna_expr::{Scalar, Symbol};
 use querna_files::ReadAhead;
-use querna_source::ScanRequest;
+use querna_source::{ScanRequest, Usage};
 
+use super::fill::{FillMorsel, Shortcut};
 use super::input::Input;
 use super::prune;
 use super::regions::{Region, Tiling};
@@ -29,14 +30,28 @@ pub(super) struct GridScan {
     pub keeps_fill: bool,
     /// The inputs to decode before a tile's first row, to learn whether it is all fill. Empty if that does not pay.
     pub probes: Vec<usize>,
+    /// Whether one cell may stand for several.
+    pub is_weighted: bool,
+    /// Whether the consumer is told for how many.
+    pub gives_weights: bool,
+}
+
+/// The selected cells of a grid.
+#[derive(Default)]
+pub(super) struct Cover {
+    /// Those that are given box by box.
+    pub regions: Vec<Region>,
+    /// The fill, if it has a shortcut.
+    pub fill: Option<FillMorsel>,
 }
 
 impl GridScan {
-    pub fn plan(grid: &Arc<Grid>, request: &ScanRequest) -> Result<(Self, Vec<Region>)> {
+    pub fn plan(grid: &Arc<Grid>, request: &ScanRequest) -> Result<(Self, Cover)> {
         // A dimension with no index selected stands for no rows, also where the grid has no dimensions.
         let selection =
             prune::cells(grid, request)?.unwrap_or_else(|| vec![Indices::default(); grid.shape.len().max(1)]);
-        let mut used = vec![!request.weighted; selection.len()];
+        let is_weighted = request.weighted || request.usage.as_deref().is_some_and(Usage::ignores_repeats);
+        let mut used = vec![!is_weighted; selection.len()];
         for (column, _) in &request.columns {
             if let Content::Dimension(number, _) = grid.columns[*column] {
                 used[number] = true;
@@ -51,6 +66,8 @@ impl GridScan {
             used,
             keeps_fill: true,
             probes: Vec::new(),
+            is_weighted,
+            gives_weights: request.weighted,
         };
         for (column, _) in &request.columns {
             let input = match &grid.columns[*column] {
@@ -60,13 +77,17 @@ impl GridScan {
             scan.outputs.push((*column, input));
         }
         if scan.selection.iter().any(|indices| indices.len() == 0) {
-            return Ok((scan, Vec::new()));
+            return Ok((scan, Cover::default()));
         }
         let tile = scan.choose_tiles();
-        scan.weigh_fill(request, prune::constants(grid, request))?;
+        let known = scan.weigh_fill(request, prune::constants(grid, request))?;
         let tiling = Tiling { selection: &scan.selection, tile: &tile, used: &scan.used, keeps_fill: scan.keeps_fill };
-        let regions = tiling.cover(scan.stored_tiles(&tile));
-        Ok((scan, regions))
+        let mut regions = tiling.cover(scan.stored_tiles(&tile));
+        let fill: Vec<_> = regions.iter().filter(|region| region.is_fill).cloned().collect();
+        let fill =
+            Shortcut::plan(&scan, request, &known, &fill).map(|it| FillMorsel { shortcut: it.into(), regions: fill });
+        regions.retain(|region| !region.is_fill || fill.is_none());
+        Ok((scan, Cover { regions, fill }))
     }
 
     /// Queues each input's remote chunks in the order of the regions, which follow the used dimensions first.
@@ -121,8 +142,9 @@ impl GridScan {
         tile
     }
 
-    /// Tests the fill values against the filters, and decides whether stored tiles are worth probing for them.
-    fn weigh_fill(&mut self, request: &ScanRequest, mut known: Vec<(Symbol, Scalar)>) -> Result<()> {
+    /// Tests the fill values against the filters, and decides whether stored tiles are worth probing for them. Adds
+    /// them to what is `known`.
+    fn weigh_fill(&mut self, request: &ScanRequest, mut known: Vec<(Symbol, Scalar)>) -> Result<Vec<(Symbol, Scalar)>> {
         let unused = self.selection.iter().zip(&self.used).filter(|(_, used)| !**used);
         if unused
             .map(|(indices, _)| indices.len())
@@ -149,11 +171,11 @@ impl GridScan {
         // A filter on a mask may spare a tile from being decoded at all, which beats finding it full of fill.
         let has_mask = self.inputs.iter().zip(&is_filtered).any(|(input, &is_filtered)| is_filtered && !input.is_tiled);
         let are_aligned = self.inputs.iter().all(|input| input.is_aligned || !input.is_tiled);
-        if are_aligned && !has_mask && (request.weighted || !self.keeps_fill) {
+        if are_aligned && !has_mask && (self.is_weighted || !self.keeps_fill) {
             self.probes = (0..self.inputs.len()).filter(|&input| self.inputs[input].is_tiled).collect();
             self.probes.sort_by_key(|&input| !is_filtered[input]);
         }
-        Ok(())
+        Ok(known)
     }
 
     /// The position of each tile in which a selected cell of a tiled array is stored.

@@ -36,6 +36,23 @@ impl Region {
         self.sides.iter().fold(1, |rows, side| rows.saturating_mul(side.end - side.start))
     }
 
+    pub fn total_rows(regions: &[Self]) -> u64 {
+        regions.iter().map(Self::rows).fold(0, u64::saturating_add)
+    }
+
+    /// How many cells of the grid they stand for.
+    pub fn total_cells(regions: &[Self]) -> u64 {
+        regions.iter().map(|region| region.rows().saturating_mul(region.weight)).fold(0, u64::saturating_add)
+    }
+
+    /// Its two parts on either side of the middle of a dimension, along which it has several indices.
+    pub fn halves(self, dimension: usize) -> [Self; 2] {
+        let middle = self.sides[dimension].start.midpoint(self.sides[dimension].end);
+        let mut halves = [self.clone(), self];
+        (halves[0].sides[dimension].end, halves[1].sides[dimension].start) = (middle, middle);
+        halves
+    }
+
     /// Keeps one index along each dimension that `is_uniform`, and adds the others to the weight.
     pub fn collapse(mut self, is_uniform: impl Fn(usize) -> bool) -> Self {
         for (_, side) in self.sides.iter_mut().enumerate().filter(|(dimension, _)| is_uniform(*dimension)) {

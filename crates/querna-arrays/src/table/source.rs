@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use parking_lot::Mutex;
 use querna_source::fileset::distinct_names;
-use querna_source::{Backing, ColumnStatistics, Morsels, ScanRequest, Source, grid};
+use querna_source::{Backing, ColumnStatistics, FillEstimate, Morsels, ScanRequest, Source, grid};
 
 use super::combine::{self, Combination};
 use super::dataset::{Column, Dataset};
@@ -14,7 +14,7 @@ use super::layout::Role;
 use super::request::Request;
 use super::{statistics, structs};
 use crate::error::{Error, Fault, Result, invalid, quoted, quoted_list};
-use crate::grid::Grid;
+use crate::grid::{Content, Grid};
 use crate::model::join;
 use crate::scan::{Scan, Tiles};
 
@@ -271,6 +271,14 @@ impl Source for Table {
         let Some(mut tiles) = Tiles::plan(self.grids_for(request)?, request)? else { return Ok(None) };
         tiles.warning = self.left_out(request);
         Ok(Some(Arc::new(tiles)))
+    }
+
+    fn is_coordinate(&self, column: usize) -> bool {
+        self.grids().is_ok_and(|grids| grids.iter().all(|grid| matches!(grid.columns[column], Content::Dimension(..))))
+    }
+
+    fn fill(&self, request: &ScanRequest) -> querna_source::Result<FillEstimate> {
+        Ok(Scan::fill(self.grids_for(request)?, request)?)
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Morsels>> {

@@ -170,7 +170,7 @@ fn sparse(columns: &[usize], weighted: bool, filter: impl Fn(&[Expr]) -> Vec<Exp
     let all = everything(&source);
     let filters = filter(&all.columns.iter().map(|(_, symbol)| Expr::column(symbol)).collect::<Vec<_>>());
     let columns = columns.iter().map(|&column| all.columns[column].clone()).collect();
-    let request = ScanRequest { columns, filters, limit: None, weighted, batch_rows: 8192, threads: 1 };
+    let request = ScanRequest { columns, filters, limit: None, weighted, usage: None, batch_rows: 8192, threads: 1 };
     (source.scan(request.clone()).unwrap(), request)
 }
 

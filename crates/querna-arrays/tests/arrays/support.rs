@@ -30,6 +30,7 @@ pub fn everything(source: &Arc<dyn Source>) -> ScanRequest {
         columns: symbols.enumerate().collect(),
         filters: Vec::new(),
         weighted: false,
+        usage: None,
         batch_rows: 50,
         threads: 1,
     }

@@ -12,12 +12,13 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::nullif;
 use querna_expr::aggregates::Mergeable;
 use querna_expr::types::storage;
-use querna_expr::{Aggregate, Batch, Column, Expr, Numbering, gather};
+use querna_expr::{Aggregate, Batch, Column, Expr, Numbering, Symbol, gather};
 use querna_kernels::reduce::Groups;
 use querna_source::Result;
 
 pub(super) use self::candidates::Candidates;
 use super::accumulator::{GroupStates, Kind};
+use super::weights::weights_in;
 use crate::columns::pick;
 
 /// A list of aggregate calls, ready to run.
@@ -25,6 +26,8 @@ pub(crate) struct Calls {
     inputs: Vec<Expr>,
     slots: Vec<Slot>,
     outputs: Vec<Output>,
+    /// The input that has each row's weight, where rows are set aside and so cannot carry their own.
+    weight: Option<usize>,
 }
 
 /// One accumulator. Numbers are positions in `inputs`.
@@ -106,12 +109,19 @@ impl Calls {
             let count = needs_count.then(|| slots.position(&slot.counter()));
             outputs.push(Output { slot: slots.position(&slot), own, count });
         }
-        Ok(Self { inputs: inputs.into_vec(), slots: slots.into_vec(), outputs })
+        Ok(Self { inputs: inputs.into_vec(), slots: slots.into_vec(), outputs, weight: None })
     }
 
     /// One call, whose groups are frames and so may be empty.
     pub(crate) fn of_frames(call: &Aggregate) -> Result<Self> {
         Self::new([call], false, &|_| false)
+    }
+
+    /// Adds an input, which has each row's weight.
+    pub(crate) fn weighted_by(mut self, weights: &Symbol) -> Self {
+        self.weight = Some(self.inputs.len());
+        self.inputs.push(Expr::column(weights));
+        self
     }
 
     /// What each batch's columns must be.
@@ -151,8 +161,12 @@ pub(crate) struct States(Vec<GroupStates>);
 impl States {
     /// Adds rows, whose columns are the calls' inputs. `group_count` is above every group's number.
     pub(crate) fn update(&mut self, calls: &Calls, groups: &Groups, group_count: usize, inputs: &Batch) -> Result<()> {
+        let weights = match calls.weight {
+            Some(position) => weights_in(&inputs.columns[position])?,
+            None => inputs.weights.clone(),
+        };
         for (accumulator, slot) in self.0.iter_mut().zip(&calls.slots) {
-            let args = pick(inputs, &slot.args);
+            let args = Batch { weights: weights.clone(), ..pick(inputs, &slot.args) };
             match slot.eligible(inputs)? {
                 None => accumulator.update(groups, group_count, &args)?,
                 Some(kept) => accumulator.update(&gather::groups(groups, &kept), group_count, &args.filter(&kept)?)?,

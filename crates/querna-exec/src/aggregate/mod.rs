@@ -13,6 +13,7 @@ mod merge;
 mod segment_tree;
 mod spec;
 mod spilled;
+mod weights;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub(crate) use self::calls::{Calls, States};
 use self::first_pass::FirstPass;
 pub(crate) use self::segment_tree::{Part, SegmentTree};
 use self::spec::{MOST_PARTITION_BITS, OPERATOR, Spec};
+use self::weights::WeightsToColumn;
 use crate::context::Context;
 use crate::keys::{Encoder, KeyColumn, has_interval};
 use crate::physical::HashAggregate;
@@ -38,7 +40,7 @@ const FEW_TEXTS: f64 = 100_000.0;
 
 /// Gives the keys, and then a column for each call.
 pub(crate) fn aggregate(context: &Context, input: Pipeline, node: &HashAggregate) -> Result<Run<Pipeline>> {
-    let HashAggregate { keys, calls: aggregates, input: known } = node;
+    let HashAggregate { keys, calls: aggregates, weighted, input: known } = node;
     let key_column = |(_, key): &(Symbol, Expr)| {
         let known = known.statistics(key);
         let has_few_texts = key.data_type == Type::Text && known.distinct.is_some_and(|count| count <= FEW_TEXTS);
@@ -56,9 +58,15 @@ pub(crate) fn aggregate(context: &Context, input: Pipeline, node: &HashAggregate
         }
     }
     output.extend(aggregates.iter().map(|(symbol, _)| symbol.clone()));
-    let calls = Calls::new(aggregates.iter().map(|(_, call)| call), !keys.is_empty(), &never_null)?;
+    let mut calls = Calls::new(aggregates.iter().map(|(_, call)| call), !keys.is_empty(), &never_null)?;
     let exprs: Vec<_> = keys.iter().map(|(_, key)| key).chain(calls.inputs()).collect();
-    let rows = input.compute(exprs)?;
+    let mut rows = input.compute(exprs)?;
+    if *weighted && !calls.can_merge() {
+        let weights = Symbol::new("weight", Type::UInt64);
+        calls = calls.weighted_by(&weights);
+        let columns = [&rows.columns[..], &[weights]].concat();
+        rows = rows.then(columns, WeightsToColumn);
+    }
 
     let expected_rows = known.rows() as usize;
     let partitions = (expected_rows / PARTITION_ROWS).max(4 * context.threads()).min(1 << MOST_PARTITION_BITS);

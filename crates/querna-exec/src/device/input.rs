@@ -83,6 +83,7 @@ impl Fragment<'_> {
             cutoff: None,
             limit: None,
             weighted: false,
+            usage: None,
         };
         // The fragment's meter is that of its top operator, which a scan's counters do not belong to.
         let context = Context { meter: Meter::default(), ..self.context.clone() };

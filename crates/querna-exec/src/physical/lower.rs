@@ -71,7 +71,7 @@ impl Lowering {
             }
             Plan::Join(join) => return self.join(id, join, inputs, demand),
             Plan::Nearest(join) => return self.nearest(join, inputs, &demand),
-            Plan::Aggregate { keys, aggregates, .. } => aggregate(keys, aggregates, inputs[0].1, &demand)?,
+            Plan::Aggregate { keys, aggregates, .. } => aggregate(keys, aggregates, inputs[0], &demand)?,
             Plan::Window(node) => window(plan, node, inputs[0].1, &demand),
             Plan::Sort { keys, limit, .. } => sort(id, keys, *limit, demand),
             Plan::Unnest { lists, .. } => (Operator::Unnest(lists.clone()), demand.reading(plan.exprs())),
@@ -183,6 +183,7 @@ fn scan(table: &Scan, demand: Demand) -> Operator {
         cutoff,
         limit: demand.limit.filter(|_| table.filters.is_empty()),
         weighted: demand.weighted,
+        usage: table.usage.clone(),
     })
 }
 
@@ -194,13 +195,14 @@ fn values(columns: &[Symbol], rows: &[Vec<Expr>], demand: &Demand) -> Operator {
 fn aggregate(
     keys: &[(Symbol, Expr)],
     calls: &[(Symbol, Aggregate)],
-    input: &Arc<PlanProperties>,
+    (input, known): Logical,
     demand: &Demand,
 ) -> Result<(Operator, Demand)> {
-    let weighted = crate::aggregate::Calls::new(calls.iter().map(|(_, call)| call), true, &|_| false)?.can_merge();
+    let merges = crate::aggregate::Calls::new(calls.iter().map(|(_, call)| call), true, &|_| false)?.can_merge();
+    let weighted = merges || input.streams_weights() && calls.iter().all(|(_, call)| call.takes_weights());
     let below = Demand { filters: demand.below(keys).filters, weighted, ..Demand::default() };
     let exprs = keys.iter().map(|(_, key)| key).chain(calls.iter().flat_map(|(_, call)| call.exprs()));
-    let node = HashAggregate { keys: keys.to_vec(), calls: calls.to_vec(), input: input.clone() };
+    let node = HashAggregate { keys: keys.to_vec(), calls: calls.to_vec(), weighted, input: known.clone() };
     Ok((Operator::Aggregate(node), below.reading(exprs)))
 }
 

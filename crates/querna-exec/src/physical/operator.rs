@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use querna_expr::{Aggregate, Expr, Metric, Op, SortKey, Symbol};
 use querna_plan::{PlanProperties, WindowCall};
-use querna_source::Source;
+use querna_source::{Source, Usage};
 
 use super::join::HashJoin;
 
@@ -66,6 +66,8 @@ pub(crate) struct TableScan {
     pub(crate) limit: Option<usize>,
     /// Whether the operators above take weighted rows.
     pub(crate) weighted: bool,
+    /// What else they do with the rows of a grid.
+    pub(crate) usage: Option<Arc<Usage>>,
 }
 
 /// A join above will drop the rows whose `column` is not among the values of one of its build side's keys.
@@ -108,6 +110,8 @@ pub(crate) struct IndexedNearest {
 pub(crate) struct HashAggregate {
     pub(crate) keys: Vec<(Symbol, Expr)>,
     pub(crate) calls: Vec<(Symbol, Aggregate)>,
+    /// Whether its rows may have weights.
+    pub(crate) weighted: bool,
     pub(crate) input: Arc<PlanProperties>,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 
-use super::{AggregateFunction, AggregateTraits, State};
+use super::{AggregateFunction, AggregateTraits, Pick, State};
 use crate::{Attributes, Expr, Op, Result, Symbol, Type};
 
 /// A call of an aggregate function, on arguments that already have the types it takes.
@@ -49,6 +49,18 @@ impl Aggregate {
     /// Whether it has a `DISTINCT` that can change the result.
     pub fn drops_repeats(&self) -> bool {
         self.distinct && !self.traits().ignores_repeats
+    }
+
+    /// Whether its rows may have weights, and so come in any order. Which of several that tie it picks is then open.
+    pub fn takes_weights(&self) -> bool {
+        match self.state() {
+            Ok(State::Mergeable(_)) => true,
+            Ok(State::OneRow { order, pick, .. }) => pick == Pick::Any || !order.is_empty(),
+            Ok(State::AllRows { order, function, .. }) => {
+                function.takes_weights() || self.distinct && !order.is_empty()
+            }
+            Err(_) => false,
+        }
     }
 
     /// The arguments in which a NULL makes the call skip the row.

@@ -101,7 +101,7 @@ impl Parts {
     }
 }
 
-pub(super) fn named(name: &str, args: Vec<Expr>) -> Result<Aggregate> {
+fn named(name: &str, args: Vec<Expr>) -> Result<Aggregate> {
     Aggregate::call(name, args)?.ok_or_else(|| unknown(name))
 }
 

@@ -63,6 +63,8 @@ pub struct AggregateTraits {
     pub depends_on_order: bool,
     /// A row that comes again changes nothing, so `DISTINCT` is idle.
     pub ignores_repeats: bool,
+    /// More rows of zero change nothing, once there is one.
+    pub ignores_zeros: bool,
     /// The result grows with every copy of a row, so it is wrong over rows that a table merely repeats.
     pub adds_up_rows: bool,
     /// The result is the number of rows that are not skipped, whatever their values.

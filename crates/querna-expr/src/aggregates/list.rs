@@ -8,15 +8,23 @@ use arrow::datatypes::{DataType, FieldRef};
 
 use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, GroupedRows, Holistic, State};
 use crate::function::define;
-use crate::{Error, Result, Type, gather};
+use crate::{Error, Expr, Result, Type, gather};
 
 pub(super) const ENTRIES: &[Entry] =
     &[define("list array_agg", "x", "A list of all values, NULLs included.", |call| {
         let data_type = Type::list(&call.type_of(0));
-        Formula::plain(List, call.arity(1..=1)?, data_type)
+        Formula::plain(List { most: None }, call.arity(1..=1)?, data_type)
     })];
 
-struct List;
+/// A list of only the first `count` values.
+pub(super) fn first_items(value: &Expr, count: i64) -> Aggregate {
+    let args = vec![value.clone(), Expr::literal(count)];
+    Aggregate::new(Arc::new(List { most: Some(count as usize) }), args, Type::list(&value.data_type))
+}
+
+struct List {
+    most: Option<usize>,
+}
 
 impl AggregateFunction for List {
     fn name(&self) -> &str {
@@ -27,7 +35,8 @@ impl AggregateFunction for List {
         let DataType::List(item) = call.data_type.physical() else {
             return Err(Error::Internal("list() does not give a list".into()));
         };
-        Ok(State::AllRows { value: call.args[0].clone(), order: call.order.clone(), function: Arc::new(ListOf(item)) })
+        let function = Arc::new(ListOf { item, most: self.most });
+        Ok(State::AllRows { value: call.args[0].clone(), order: call.order.clone(), function })
     }
 
     fn traits(&self) -> AggregateTraits {
@@ -35,13 +44,27 @@ impl AggregateFunction for List {
     }
 }
 
-struct ListOf(FieldRef);
+struct ListOf {
+    item: FieldRef,
+    most: Option<usize>,
+}
 
 impl Holistic for ListOf {
     fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
-        let offsets = OffsetBuffer::from_lengths(rows.groups.iter().map(|group| group.len()));
-        let items = gather::array(rows.values, &rows.groups.concat())?;
-        let nulls = rows.groups.iter().map(|group| !group.is_empty()).collect();
-        Ok(Arc::new(ListArray::try_new(self.0.clone(), offsets, items, Some(nulls))?))
+        let (mut items, mut lengths) = (Vec::new(), Vec::new());
+        for group in &rows.groups {
+            let (start, most) = (items.len(), self.most.unwrap_or(usize::MAX));
+            let copies = group.iter().flat_map(|&row| std::iter::repeat_n(row, rows.weight(row) as usize));
+            items.extend(copies.take(most));
+            lengths.push(items.len() - start);
+        }
+        let nulls = lengths.iter().map(|&length| length > 0).collect();
+        let (offsets, items) = (OffsetBuffer::from_lengths(lengths), gather::array(rows.values, &items)?);
+        Ok(Arc::new(ListArray::try_new(self.item.clone(), offsets, items, Some(nulls))?))
+    }
+
+    /// Only where few copies of a row can be wanted.
+    fn takes_weights(&self) -> bool {
+        self.most.is_some_and(|most| most <= 1 << 10)
     }
 }

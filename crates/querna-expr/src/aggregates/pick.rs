@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::formula::{is_present, named, typed_value};
+use super::formula::{is_present, typed_value};
 use super::function::the_value;
+use super::list::first_items;
 use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Pick, SortKey, Splitter, State};
 use crate::function::{Call, define};
 use crate::{Error, Expr, Result};
@@ -32,12 +33,12 @@ fn by_other(call: Call, descending: bool) -> Result<Formula> {
 
 /// A list of `value` in the `count` rows where `by` is least or greatest.
 pub(super) fn best(value: &Expr, by: &Expr, descending: bool, count: &Expr) -> Result<Formula> {
-    let count = count.constant().filter(|count| count.data_type().is_integer() && count.stored_integer() > Some(0));
+    let count = count.constant().filter(|count| count.data_type().is_integer()).and_then(|it| it.stored_integer());
+    let count = count.filter(|&count| count > 0).map(|count| count.try_into().unwrap_or(i64::MAX));
     let count = count.ok_or_else(|| Error::Type("the number of values to keep must be a positive constant".into()))?;
-    let (filter, order) =
-        (Expr::all([value, by].map(is_present)), SortKey { expr: by.clone(), descending, nulls_first: false });
-    let all = Aggregate { filter: Some(filter), order: vec![order], ..named("list", vec![value.clone()])? };
-    Formula::of(|parts| Expr::call("list_slice", vec![parts.push(all), Expr::literal(1), Expr::literal(count)]))
+    let filter = Expr::all([value, by].map(is_present));
+    let order = SortKey { expr: by.clone(), descending, nulls_first: false };
+    Ok(Aggregate { filter: Some(filter), order: vec![order], ..first_items(value, count) }.into())
 }
 
 impl Aggregate {

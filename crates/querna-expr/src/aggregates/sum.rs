@@ -88,6 +88,7 @@ impl AggregateFunction for Sum {
 
     fn traits(&self) -> AggregateTraits {
         AggregateTraits {
+            ignores_zeros: true,
             adds_up_rows: true,
             has_value_for_any_row: true,
             keeps_units: true,

@@ -13,19 +13,31 @@ use crate::{Error, Expr, Result, Scalar, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("+ add", "a, b", "Adds numbers, days to a date, or an interval to a time.", |call| {
-        add(call.algebraic().arithmetic(Arithmetic::Add).bounded_by(ranges::add))
+        add(call.algebraic().arithmetic(Arithmetic::Add).bounded_by(ranges::add).bounded_as_real(ranges::add_reals))
     }),
     define(
         "- subtract",
         "a, b",
         "Subtracts or negates. Two dates give days, and two timestamps an interval.",
-        |call| subtract(call.algebraic().arithmetic(Arithmetic::Subtract).bounded_by(ranges::subtract)),
+        |call| {
+            subtract(
+                call.algebraic()
+                    .arithmetic(Arithmetic::Subtract)
+                    .bounded_by(ranges::subtract)
+                    .bounded_as_real(ranges::subtract_reals),
+            )
+        },
     ),
     define("* multiply", "a, b", "Multiplies numbers, or an interval by a number.", |call| {
-        multiply(call.algebraic().arithmetic(Arithmetic::Multiply).bounded_by(ranges::multiply))
+        multiply(
+            call.algebraic()
+                .arithmetic(Arithmetic::Multiply)
+                .bounded_by(ranges::multiply)
+                .bounded_as_real(ranges::multiply_reals),
+        )
     }),
     define("/", "a, b", "Divides as floats, or an interval by a number.", |call| {
-        divide(call.arithmetic(Arithmetic::Divide))
+        divide(call.arithmetic(Arithmetic::Divide).bounded_as_real(ranges::divide_reals))
     }),
     define("// divide", "a, b", "Divides integers, rounding toward zero. A divisor of zero is an error.", |call| {
         divide_whole(call.bounded_by(ranges::divide_whole))
@@ -33,7 +45,9 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("% mod", "a, b", "The remainder, with the sign of `a`.", |call| {
         remainder(call.bounded_by(ranges::remainder))
     }),
-    define("abs @", "number", "The absolute value.", |call| abs(call.algebraic().bounded_by(ranges::abs))),
+    define("abs @", "number", "The absolute value.", |call| {
+        abs(call.algebraic().bounded_by(ranges::abs).bounded_as_real(|args| args[0].abs()))
+    }),
 ];
 
 /// Runs `$body` on the two arguments as floats of the result's type.

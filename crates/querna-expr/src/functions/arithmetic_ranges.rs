@@ -1,6 +1,6 @@
-//! Bounds on the results of the arithmetic operators, for integers, decimals and dates.
+//! Bounds on the results of the arithmetic operators: as stored integers, and as real numbers.
 
-use crate::ranges::{IntegerRange, corners, days, scale};
+use crate::ranges::{IntegerRange, RealRange, corners, days, scale};
 use crate::{Expr, Type};
 
 type Ranges<'a> = &'a [Option<IntegerRange>];
@@ -63,4 +63,33 @@ fn in_one_unit<'a>(call: &Expr, args: Ranges<'a>) -> Option<(&'a IntegerRange, &
     // An infinite date stays where it is.
     let is_finite = call.data_type != Type::Date || days(a, &Type::Date).is_some();
     (is_finite && has_one_unit(call)).then_some((a, b))
+}
+
+pub(super) fn add_reals(args: &[RealRange]) -> RealRange {
+    RealRange::new(args[0].low + args[1].low, args[0].high + args[1].high)
+}
+
+pub(super) fn subtract_reals(args: &[RealRange]) -> RealRange {
+    match *args {
+        [a, b] => add_reals(&[a, b.negated()]),
+        _ => args[0].negated(),
+    }
+}
+
+pub(super) fn multiply_reals(args: &[RealRange]) -> RealRange {
+    args[0].corners(args[1], |a, b| a * b)
+}
+
+pub(super) fn divide_reals(args: &[RealRange]) -> RealRange {
+    if args[1].has_zero() { RealRange::UNKNOWN } else { args[0].corners(args[1], |a, b| a / b) }
+}
+
+/// Widened, since a power is not always rounded to the nearest double.
+pub(super) fn power_of_reals(args: &[RealRange]) -> RealRange {
+    let base = match args[1].only_value() {
+        Some(exponent) if exponent > 0.0 && exponent % 2.0 == 0.0 => args[0].abs(),
+        Some(exponent) if exponent > 0.0 && (exponent % 2.0 == 1.0 || args[0].low >= 0.0) => args[0],
+        _ => return RealRange::UNKNOWN,
+    };
+    base.corners(args[1], f64::powf).widened()
 }

@@ -22,7 +22,7 @@ use crate::{Error, Expr, Lambda, Result, Scalar, Symbol, time, types};
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_value list_pack", "a, ...", "A list of the arguments: `[a, ...]`.", |call| {
         let item = call.common_type()?;
-        call.convert_all(&item)?.sees_nulls().returns(Type::list(&item), |args| {
+        call.convert_all(&item)?.sees_nulls().total().returns(Type::list(&item), |args| {
             picked(args, args.arrays, |row, picks| {
                 picks.extend(args.arrays.iter().enumerate().map(|(source, array)| (source, row & row_mask(array))));
             })

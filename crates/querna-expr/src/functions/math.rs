@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 
 use super::arithmetic::{number_type, overflow};
+use super::arithmetic_ranges::power_of_reals;
 use crate::Type::*;
 use crate::args::Args;
 use crate::cast::{narrow, widen};
@@ -12,9 +13,12 @@ use crate::random::RandomBits;
 use crate::{Error, Expr, Result, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
-    define("pow power ** ^", "x, y", "`x` to the power of `y`.", |call| of_two(call, f64::powf)),
+    define("pow power ** ^", "x, y", "`x` to the power of `y`.", |call| {
+        of_two(call.bounded_as_real(power_of_reals), f64::powf)
+    }),
     define("sqrt", "x", "The square root.", |call| {
-        call.takes(&[Float64])?.costs(4 * cost::VECTOR).returns(Float64, |args| args.map(f64::sqrt))
+        let call = call.takes(&[Float64])?.bounded_as_real(|args| args[0].rising(f64::sqrt));
+        call.costs(4 * cost::VECTOR).returns(Float64, |args| args.map(f64::sqrt))
     }),
     define("cbrt", "x", "The cube root.", |call| of_one(call, f64::cbrt)),
     define("exp", "x", "e to the power of `x`.", |call| of_one(call, f64::exp)),

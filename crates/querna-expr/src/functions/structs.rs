@@ -33,7 +33,7 @@ fn pack(call: Call, names: Vec<String>) -> Result<Expr> {
         return Err(Error::Type(format!("a struct cannot have two fields named {name}")));
     }
     let fields: Fields = names.iter().zip(&call.args).map(|(name, arg)| arg.data_type.field(name)).collect();
-    call.sees_nulls().costs(cost::VECTOR).returns(Type::Struct(fields.clone()), move |args| {
+    call.sees_nulls().total().costs(cost::VECTOR).returns(Type::Struct(fields.clone()), move |args| {
         let columns = (0..args.len()).map(|position| args.expanded(position)).collect::<Result<_>>()?;
         Ok(Arc::new(StructArray::try_new(fields.clone(), columns, None)?))
     })

@@ -101,36 +101,10 @@ pub(crate) fn may_fail(expr: &Expr, lookup: Lookup) -> bool {
         both.is_some_and(|(result, allowed)| ranges::contains(&allowed, &result))
     };
     match &expr.op {
-        Op::Cast { .. } => fails_by_itself(expr) && !fits(),
-        Op::Call(function) => fails_by_itself(expr) && !(function.only_overflows() && fits()),
+        Op::Cast { .. } => expr.fails_by_itself() && !fits(),
+        Op::Call(function) => expr.fails_by_itself() && !(function.only_overflows() && fits()),
         _ => false,
     }
-}
-
-/// Whether `expr` can fail on ordinary values, as a cast from text can, and not just by overflowing.
-///
-/// Queries guard such expressions with filters and joins, so they must not be moved onto other rows.
-pub(crate) fn needs_guard(expr: &Expr) -> bool {
-    let can_only_overflow = |node: &Expr| match &node.op {
-        Op::Call(function) => function.only_overflows(),
-        Op::Cast { .. } => {
-            let (from, to) = (&node.args[0].data_type, &node.data_type);
-            (ranges::scale(from).is_some() && matches!(to, Type::Decimal(..)))
-                || (from.is_temporal() && to.is_temporal() && from.calendar() == to.calendar())
-        }
-        _ => true,
-    };
-    expr.can_fail() && expr.nodes().any(|node| !can_only_overflow(node) && fails_by_itself(node))
-}
-
-/// Whether the outermost operation of `expr` can fail, whatever its arguments do.
-fn fails_by_itself(expr: &Expr) -> bool {
-    let stand_in = |arg: &Expr| match arg.op {
-        Op::Column(_) | Op::Literal(_) => arg.clone(),
-        _ => Expr::column(&Symbol::computed("", arg)),
-    };
-    Expr { op: expr.op.clone(), args: expr.args.iter().map(stand_in).collect(), data_type: expr.data_type.clone() }
-        .can_fail()
 }
 
 /// Whether `expr` is NULL whenever the chosen columns all are.

@@ -1,9 +1,9 @@
 //! Finds conditions that others imply, and that can be tested earlier.
 
+use querna_expr::simplify::terms_of;
 use querna_expr::{Expr, Op, Symbol};
 
-use super::simplify::{simplify, terms_of};
-use crate::properties::exprs::needs_guard;
+use super::simplify::simplify;
 use crate::walk::{SymbolMap, SymbolSet, column_against_literal, equal_columns, reads_only};
 
 /// From `a = b` among `equalities` and `a < 5` among `conditions`, `b < 5`.
@@ -49,7 +49,7 @@ pub(super) fn for_side(condition: &Expr, side: &SymbolSet) -> Option<Expr> {
         return None;
     }
     let part = |branch: &Expr| {
-        let usable = |term: &&Expr| reads_only(term, side) && !term.is_volatile() && !needs_guard(term);
+        let usable = |term: &&Expr| reads_only(term, side) && !term.is_volatile() && !term.needs_guard();
         let terms: Vec<_> = terms_of(branch).iter().filter(usable).cloned().collect();
         (!terms.is_empty()).then(|| Expr::all(terms))
     };

@@ -2,6 +2,7 @@
 
 pub(crate) mod aggregates;
 pub(crate) mod aliases;
+pub(crate) mod axes;
 mod dependencies;
 pub(crate) mod implied;
 pub(crate) mod inline;
@@ -15,3 +16,4 @@ pub(crate) mod repeats;
 pub(crate) mod semi_joins;
 pub(crate) mod simplify;
 pub(crate) mod totals;
+pub(crate) mod usage;

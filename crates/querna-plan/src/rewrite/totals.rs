@@ -6,13 +6,13 @@
 use querna_expr::{Aggregate, Comparison, Expr, Symbol};
 
 use crate::shared::Shared;
-use crate::walk::{compare, null, passed, renamed, renamed_call, when};
+use crate::walk::{SymbolMap, compare, null, passed, renamed, renamed_call, when};
 use crate::{Frame, FrameBound, FrameUnit, JoinKind, Plan, Window, WindowFunction};
 
-type Calls = Vec<(Symbol, Aggregate)>;
+pub(super) type Calls = Vec<(Symbol, Aggregate)>;
 
 /// Each part is one more join, and plans must not nest without bound.
-const MOST_PARTS: usize = 32;
+pub(super) const MOST_PARTS: usize = 32;
 
 pub(crate) fn join_back(plan: Plan) -> Plan {
     let mut plan = plan.map_inputs(join_back);
@@ -44,7 +44,7 @@ fn whole_partitions(window: &Window) -> Option<Plan> {
     let calls: Calls = calls.collect::<Option<_>>()?;
     let (columns, rows) = (window.input.output(), Shared::new(window.input.with_fresh_symbols()));
     let keys: Vec<_> = window.partition.iter().map(|key| (key.clone(), key)).collect();
-    let joined = with_totals(rows.read_as(&columns), (&rows, &columns), &keys, &calls);
+    let joined = with_totals(rows.read_as(&columns), rows.read_anew(&columns), &keys, &calls);
     Some(rows.around(joined))
 }
 
@@ -80,14 +80,19 @@ fn by_distinct_argument(input: &Plan, keys: &[(Symbol, Expr)], calls: &Calls) ->
     let (columns, rows) = (input.output(), Shared::new(input.with_fresh_symbols()));
     let first = rows.read_as(&columns).aggregate(keys.to_vec(), parts.pop()?.1);
     let keys: Vec<_> = keys.iter().map(|(symbol, key)| (Expr::column(symbol), key)).collect();
-    let joined = parts.iter().fold(first, |joined, (_, calls)| with_totals(joined, (&rows, &columns), &keys, calls));
+    let joined =
+        parts.iter().fold(first, |joined, (_, calls)| with_totals(joined, rows.read_anew(&columns), &keys, calls));
     Some(rows.around(joined))
 }
 
 /// Adds `calls` to each row of `left`. Each key is an expression over `left`, and the same over `rows`, whose columns
-/// the keys and calls know as `columns`.
-fn with_totals(left: Plan, (rows, columns): (&Shared, &[Symbol]), keys: &[(Expr, &Expr)], calls: &Calls) -> Plan {
-    let (rows, names) = rows.read_anew(columns);
+/// have other `names` than the keys and calls know them by.
+pub(super) fn with_totals(
+    left: Plan,
+    (rows, names): (Plan, SymbolMap<Symbol>),
+    keys: &[(Expr, &Expr)],
+    calls: &Calls,
+) -> Plan {
     let named = |key: &Expr| (Symbol::computed(key.to_string(), key), renamed(key, &names));
     let group_keys: Vec<_> = keys.iter().map(|(_, key)| named(key)).collect();
     let same = (keys.iter().zip(&group_keys))

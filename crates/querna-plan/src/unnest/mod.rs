@@ -11,7 +11,6 @@ mod surface;
 use querna_expr::Expr;
 use querna_source::{Error, Result};
 
-use crate::properties::exprs::needs_guard;
 use crate::walk::{SymbolSet, passed, reads_any, reads_only};
 use crate::{Join, JoinKind, Plan};
 
@@ -43,7 +42,7 @@ fn filter_early(input: Plan, conditions: Vec<Expr>) -> Plan {
             let outer = join.left.output_set();
             let (mut early, mut late) = (Vec::new(), Vec::new());
             for condition in conditions {
-                let guarded = needs_guard(&condition) && !(late.is_empty() && join.kind != JoinKind::Inner);
+                let guarded = condition.needs_guard() && !(late.is_empty() && join.kind != JoinKind::Inner);
                 let moves = reads_only(&condition, &outer) && !guarded && !condition.is_volatile();
                 if moves { &mut early } else { &mut late }.push(condition);
             }

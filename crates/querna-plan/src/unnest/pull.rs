@@ -3,7 +3,6 @@
 use querna_expr::{Comparison, Expr, Op, Symbol};
 
 use super::is_correlated;
-use crate::properties::exprs::needs_guard;
 use crate::walk::{SymbolSet, compare, definition, reads_any, reads_only};
 use crate::{JoinKind, Plan};
 
@@ -19,7 +18,7 @@ pub(super) fn conditions(plan: &mut Plan, outer: &SymbolSet) -> Option<Vec<Expr>
             let mut pulled = conditions(input, outer)?;
             let mut kept = Vec::new();
             for condition in own.drain(..).flat_map(Expr::into_conjuncts) {
-                let rises = correlated(&condition) || (!pulled.is_empty() && needs_guard(&condition));
+                let rises = correlated(&condition) || (!pulled.is_empty() && condition.needs_guard());
                 if rises { &mut pulled } else { &mut kept }.push(condition);
             }
             *plan = input.take().filter(kept);
@@ -39,7 +38,7 @@ pub(super) fn conditions(plan: &mut Plan, outer: &SymbolSet) -> Option<Vec<Expr>
             conditions(input, outer)
         }
         Plan::Aggregate { keys, .. } if !keys.is_empty() => from_aggregate(plan, outer),
-        Plan::Join(join) if join.kind == JoinKind::Inner && !join.conditions.iter().any(needs_guard) => {
+        Plan::Join(join) if join.kind == JoinKind::Inner && !join.conditions.iter().any(Expr::needs_guard) => {
             let mut pulled = conditions(&mut join.left, outer)?;
             pulled.extend(conditions(&mut join.right, outer)?);
             pulled.extend(join.conditions.extract_if(.., |condition| correlated(condition)));
@@ -60,7 +59,7 @@ pub(super) fn conditions(plan: &mut Plan, outer: &SymbolSet) -> Option<Vec<Expr>
 
 /// Whether `expr` can run on the rows that a correlated condition below it would have dropped.
 fn takes_any_row(expr: &Expr, outer: &SymbolSet) -> bool {
-    !reads_any(expr, outer) && !needs_guard(expr)
+    !reads_any(expr, outer) && !expr.needs_guard()
 }
 
 /// Like [`conditions`], for an aggregation: each `inner = outer` below it becomes a group key.

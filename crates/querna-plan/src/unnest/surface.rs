@@ -5,7 +5,7 @@
 use querna_expr::{Aggregate, Expr, Op, Symbol, Type};
 
 use super::pull;
-use crate::properties::exprs::{is_null_on, needs_guard};
+use crate::properties::exprs::is_null_on;
 use crate::walk::{SymbolSet, can_substitute, not, null, or_else, passed, reads_any, substitute, when};
 use crate::{Join, JoinKind, Plan};
 
@@ -122,7 +122,7 @@ impl Subquery {
             let matched = Symbol::new("matched", Type::Boolean);
             for (symbol, value) in &mut columns {
                 let null_anyway = is_null_on(value, &|symbol| inner.contains(symbol));
-                if !null_anyway || (needs_guard(value) && value.nodes().any(|node| outer_only(node, &inner))) {
+                if !null_anyway || (value.needs_guard() && value.nodes().any(|node| outer_only(node, &inner))) {
                     *value = when(Expr::column(&matched), value.clone(), null(symbol.data_type()));
                 }
             }

@@ -195,7 +195,8 @@ fn holds_only(opened: &Opened, column: &Field, value: &Scalar) -> Result<bool> {
         false => Expr::compare(Comparison::Distinct, Expr::column(&stored), Expr::literal(value.clone()))?,
     };
     let (columns, filters) = (vec![(position, stored)], vec![differs]);
-    let request = ScanRequest { columns, filters, weighted: false, batch_rows: 1, threads: 1, limit: None };
+    let request =
+        ScanRequest { columns, filters, weighted: false, usage: None, batch_rows: 1, threads: 1, limit: None };
     Ok(opened.table.clone().scan(request)?.count() == 0)
 }
 

@@ -20,7 +20,15 @@ fn spelled(table: &Arc<dyn Source>, name: &str) -> Result<Vec<String>> {
     let position = table.schema().index_of(name)?;
     let symbol = querna_expr::Symbol::of(table.schema().field(position));
     let (data_type, columns) = (symbol.data_type().clone(), vec![(position, symbol)]);
-    let request = ScanRequest { columns, filters: Vec::new(), limit: None, weighted: false, batch_rows: 2, threads: 1 };
+    let request = ScanRequest {
+        columns,
+        filters: Vec::new(),
+        limit: None,
+        weighted: false,
+        usage: None,
+        batch_rows: 2,
+        threads: 1,
+    };
     let values = column(&drain(&table.clone().scan(request)?, 1)?, 0);
     assert_eq!(*values.data_type(), data_type.physical());
     let text = |row| {

@@ -108,7 +108,15 @@ pub fn start(
     batch_rows: usize,
 ) -> Result<Arc<dyn Morsels>> {
     let columns = symbols.iter().cloned().enumerate().collect();
-    table.clone().scan(ScanRequest { columns, filters, limit: None, weighted: false, batch_rows, threads: 2 })
+    table.clone().scan(ScanRequest {
+        columns,
+        filters,
+        limit: None,
+        weighted: false,
+        usage: None,
+        batch_rows,
+        threads: 2,
+    })
 }
 
 /// Every span of every morsel. The morsels are opened last first.

@@ -1,5 +1,6 @@
 //! The optimiser changes plans for the better, and never changes an answer.
 
+mod fill;
 mod grammar;
 mod paths;
 mod plans;

@@ -1,11 +1,12 @@
 //! Plans that cut a group which does not fit in memory down to the rows that an aggregate's result depends on.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use querna_expr::aggregates::{Quantile, Shortcut};
-use querna_expr::{Aggregate, Expr, Scalar, SortKey, Symbol};
-use querna_plan::Plan;
+use querna_expr::{Aggregate, Comparison, Expr, Scalar, SortKey, Symbol};
+use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
 use querna_source::{Error, Result};
 
 use super::collected::{Collection, Outcome};
@@ -22,6 +23,8 @@ pub(in crate::aggregate) struct Numbered {
     pub args: Vec<Symbol>,
     /// Orders the rows as they came.
     pub number: Symbol,
+    /// How many rows each stands for, unless that is one.
+    pub weight: Option<Symbol>,
 }
 
 impl Numbered {
@@ -30,7 +33,7 @@ impl Numbered {
         let (mut keys, number) = (Vec::new(), self.number.fresh());
         self.args.iter().for_each(|arg| _ = intern(&mut keys, &(arg.clone(), Expr::column(arg))));
         aggregates.push((number.clone(), aggregate("min", vec![Expr::column(&self.number)])?));
-        Ok(Self { plan: self.plan.aggregate(keys, aggregates), number, ..self })
+        Ok(Self { plan: self.plan.aggregate(keys, aggregates), number, weight: None, ..self })
     }
 
     fn sorted(self, keys: impl IntoIterator<Item = (Symbol, SortOptions)>, limit: Option<usize>) -> Self {
@@ -40,8 +43,9 @@ impl Numbered {
 
     /// One row with the commonest value. The arguments are the value, and then the keys of the call's `order`.
     fn commonest(self, order: &[(Symbol, SortOptions)]) -> Result<Self> {
-        let (value, count, number) = (self.args[0].clone(), self.number.fresh(), self.number.fresh());
-        let mut aggregates = vec![(count.clone(), Aggregate::count_rows())];
+        let (value, number, counter) = (self.args[0].clone(), self.number.fresh(), self.counter()?);
+        let count = counter.symbol("count");
+        let mut aggregates = vec![(count.clone(), counter)];
         let (mut args, mut best) = (vec![value.clone()], vec![(count, !ASCENDING)]);
         for (key, options) in order {
             let first = match order.len() {
@@ -54,18 +58,42 @@ impl Numbered {
             best.push((symbol, *options));
         }
         let plan = self.plan.aggregate(vec![(value.clone(), Expr::column(&value))], aggregates);
-        Ok(Self { plan, args, number }.sorted(best, Some(1)))
+        Ok(Self { plan, args, number, weight: None }.sorted(best, Some(1)))
     }
 
-    /// So many rows, from a rank by the first argument on.
-    fn ranked(self, offset: usize, rows: usize) -> Self {
-        let value = (self.args[0].clone(), ASCENDING);
-        let sorted = self.sorted([value], None);
-        Self { plan: Plan::Limit { input: Box::new(sorted.plan), offset, limit: Some(rows) }, ..sorted }
+    /// The rows that have these ranks by the first argument, each once.
+    fn ranked(self, ranks: RangeInclusive<u64>) -> Result<Self> {
+        let by_value = [(self.args[0].clone(), ASCENDING)];
+        let Some(weight) = &self.weight else {
+            let (offset, limit, sorted) = (*ranks.start() as usize, Some(ranks.count()), self.sorted(by_value, None));
+            return Ok(Self { plan: Plan::Limit { input: Box::new(sorted.plan), offset, limit }, ..sorted });
+        };
+        // A row has the ranks from the weight of those before it, up to that and its own.
+        let counter = self.counter()?;
+        let so_far = counter.symbol("ranks");
+        let (start, end) = (Expr::call("-", vec![Expr::column(&so_far), Expr::column(weight)])?, Expr::column(&so_far));
+        let conditions = vec![
+            Expr::compare(Comparison::LessOrEqual, start, Expr::literal(*ranks.end() as i64))?,
+            Expr::compare(Comparison::Greater, end, Expr::literal(*ranks.start() as i64))?,
+        ];
+        let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Current };
+        let call = WindowCall { function: WindowFunction::Aggregate(counter.into()), args: Vec::new(), frame };
+        let (order, calls) = (sort_keys(by_value), vec![(so_far, call)]);
+        let window = Window { input: self.plan, partition: Vec::new(), order, calls, first_rows: None };
+        Ok(Self { plan: Plan::Window(window.into()).filter(conditions), weight: None, ..self })
+    }
+
+    /// The call that gives how many rows these stand for.
+    fn counter(&self) -> Result<Aggregate> {
+        match &self.weight {
+            Some(weight) => aggregate("sum", vec![Expr::column(weight)]),
+            None => Ok(Aggregate::count_rows()),
+        }
     }
 
     fn count(&self, context: &Context) -> Result<usize> {
-        let plan = self.plan.clone().aggregate(Vec::new(), vec![(self.number.fresh(), Aggregate::count_rows())]);
+        let counter = self.counter()?;
+        let plan = self.plan.clone().aggregate(Vec::new(), vec![(counter.symbol("count"), counter)]);
         let counts = run(context, &plan)?.collect(context)?;
         let count = counts.first().map(|batch| batch.columns[0].to_array()).transpose()?;
         Ok(count.and_then(|count| Scalar::at(&count, 0).stored_integer()).unwrap_or(0) as usize)
@@ -102,7 +130,7 @@ impl Collection {
             Some(Shortcut::Quantile(quantile)) => {
                 let Some(ranks) = quantile.ranks(rows.count(context)? as u64) else { return Ok(rows) };
                 self.outcome = Outcome::AllRows(Arc::new(Quantile { fraction: ranks.part, ..quantile }));
-                Ok(rows.ranked(ranks.below as usize, (ranks.below..=ranks.above).count()))
+                Ok(rows.ranked(ranks.below..=ranks.above)?)
             }
             Some(Shortcut::Mode) => rows.commonest(&order),
             None => Ok(rows.sorted([as_they_came], None)),

@@ -1,11 +1,12 @@
 //! Moves conditions into and through joins, and changes a join's kind where the conditions above it allow.
 
+use querna_expr::simplify::distinct;
 use querna_expr::{Comparison, Expr, Op};
 
 use super::{is_false, stop};
-use crate::properties::exprs::{needs_guard, rejects_nulls};
+use crate::properties::exprs::rejects_nulls;
 use crate::rewrite::implied;
-use crate::rewrite::simplify::{conjuncts, distinct};
+use crate::rewrite::simplify::conjuncts;
 use crate::walk::{SymbolSet, reads_any, reads_only, substitute};
 use crate::{Join, JoinKind, Plan};
 
@@ -80,7 +81,7 @@ fn gather(plan: &mut Plan, conditions: &mut Vec<Expr>) {
 fn may_move(condition: &Expr) -> bool {
     let like_a_key = matches!(condition.op, Op::Compare(Comparison::Equal | Comparison::NotDistinct))
         && matches!(&condition.args[..], [a, b] if a.symbols().next().is_some() && b.symbols().next().is_some());
-    !condition.is_volatile() && (like_a_key || !needs_guard(condition))
+    !condition.is_volatile() && (like_a_key || !condition.needs_guard())
 }
 
 /// Takes out the conditions that can be tested on one side alone, and adds what ORs among the rest imply for it.

@@ -6,10 +6,11 @@
 mod joins;
 mod shared;
 
+use querna_expr::simplify::distinct;
 use querna_expr::{Comparison, Expr, Symbol};
 
-use super::simplify::{conjuncts, distinct};
-use crate::properties::{self, Properties, exprs::needs_guard};
+use super::simplify::conjuncts;
+use crate::properties::{self, Properties};
 use crate::walk::{SymbolSet, can_substitute, column_against_literal, reads_only, substitute, treats_equals_alike};
 use crate::{Plan, Scan, Window, WindowFunction};
 
@@ -83,7 +84,7 @@ fn stop(plan: Plan, conditions: Vec<Expr>) -> Plan {
 fn take_passing(conditions: &mut Vec<Expr>, can_pass: impl Fn(&Expr) -> bool) -> Vec<Expr> {
     let mut held_back = false;
     let passes = |condition: &mut Expr| {
-        let passes = can_pass(condition) && !condition.is_volatile() && !(held_back && needs_guard(condition));
+        let passes = can_pass(condition) && !condition.is_volatile() && !(held_back && condition.needs_guard());
         held_back |= !passes;
         passes
     };

@@ -1,9 +1,12 @@
 //! Arithmetic on ranges of stored integers, from which each function's entry builds the bounds of its result.
 
+mod real;
+
 use std::ops::RangeInclusive;
 
 use querna_time::{DAY, SECOND};
 
+pub use self::real::{RealRange, RealRule};
 use crate::{Expr, Op, Type, per_second};
 
 /// Bounds on the integers that store some values.
