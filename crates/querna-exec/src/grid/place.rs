@@ -15,6 +15,7 @@ use super::window::window;
 use crate::context::Context;
 use crate::meter::Meter;
 use crate::physical::{Node, NodeGrid, NodeId, Operator, PhysicalPlan, TableScan};
+use crate::scan;
 
 /// Gives grids to each subtree whose top operator gains by them. `meters` has one for each node, or none.
 pub(crate) fn place(context: &Context, plan: &mut PhysicalPlan, meters: &[Meter]) {
@@ -157,14 +158,7 @@ impl<'a> Rules<'a> {
     }
 
     fn scan(&self, id: NodeId, scan: &TableScan) -> Option<Tiled> {
-        let request = ScanRequest {
-            columns: scan.columns.clone(),
-            filters: scan.conditions.clone(),
-            limit: None,
-            weighted: true,
-            batch_rows: self.context.settings().batch_rows,
-            threads: self.context.threads(),
-        };
+        let request = ScanRequest { limit: None, weighted: true, usage: None, ..scan::request(self.context, scan) };
         let grid = scan.source.clone().grid(&request).ok()??;
         if let Some(meter) = self.meters.get(id.0) {
             let watched = grid.clone();

@@ -127,6 +127,7 @@ impl GridTable {
             filters,
             limit: None,
             weighted: false,
+            usage: None,
             batch_rows,
             threads: 1,
         })

@@ -17,7 +17,15 @@ use crate::support::*;
 
 fn scan(table: &Arc<dyn Source>, threads: usize) -> Arc<dyn Morsels> {
     let columns = symbols(table).into_iter().enumerate().collect();
-    let request = ScanRequest { columns, filters: Vec::new(), limit: None, weighted: false, batch_rows: 5000, threads };
+    let request = ScanRequest {
+        columns,
+        filters: Vec::new(),
+        limit: None,
+        weighted: false,
+        usage: None,
+        batch_rows: 5000,
+        threads,
+    };
     table.clone().scan(request).unwrap()
 }
 

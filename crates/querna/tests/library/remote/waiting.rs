@@ -41,8 +41,15 @@ fn scan_of_v(table: Arc<dyn Source>) -> Arc<dyn Morsels> {
     let schema = table.schema();
     let (column, field) = schema.column_with_name("v").unwrap();
     let columns = vec![(column, Symbol::of(field))];
-    let request =
-        ScanRequest { columns, filters: Vec::new(), limit: None, weighted: false, batch_rows: 4096, threads: 2 };
+    let request = ScanRequest {
+        columns,
+        filters: Vec::new(),
+        limit: None,
+        weighted: false,
+        usage: None,
+        batch_rows: 4096,
+        threads: 2,
+    };
     table.scan(request).unwrap()
 }
 
