@@ -13,6 +13,7 @@ from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import race_arrays
 import tables
 from engines import THREADS, DuckDB, Query
 from race import SUITES, common_arguments, generated, read_queries, suite_queries, timed
@@ -26,14 +27,7 @@ SKEWS = {
     "descending": "-(i // 2) * 1000003",
 }
 SKEWED_JOBS = ["SELECT k, sum(i) FROM t GROUP BY k", "SELECT sum(n + i) FROM t JOIN g USING (k)", "FROM t ORDER BY k"]
-
-
-def serial_and_all_ms(engine: Query, sql: str) -> tuple[float, float]:
-    """Planning is serial, and so is all of the run that was not on both threads."""
-    ending = "".join(engine.execute(f"EXPLAIN ANALYZE {sql}")[-2:])
-    ran, shared, planned = map(float, re.findall(r"(\S+) ms", ending))
-    serial = planned + ran - shared
-    return serial, serial + shared * 2
+MANY_THREADS = 64
 
 
 def threads(args: Namespace, suite: str) -> None:
@@ -46,7 +40,7 @@ def threads(args: Namespace, suite: str) -> None:
         for path in sorted(folder.glob("*.parquet")):
             engine.register(path.stem, path, in_memory)
         engine.execute(f"SET threads = {2 if engine is both else 1}")
-    speedups, ceilings, shares = [], [], []
+    speedups, ceilings = [], []
     with ThreadPoolExecutor(2) as pool:
         for sql in read_queries(suite_queries(dataset), args.only).values():
             rounds = [
@@ -56,12 +50,35 @@ def threads(args: Namespace, suite: str) -> None:
             one, two, apart = map(statistics.median, zip(*rounds[1:], strict=True))
             speedups.append(one / two)
             ceilings.append(2 * one / apart)
-            shares.append(sorted(serial_and_all_ms(both, sql) for _ in range(args.runs))[args.runs // 2])
     for engine in engines:
         engine.process.kill()
     speedup, ceiling = map(statistics.geometric_mean, (speedups, ceilings))
-    serial = sum(serial for serial, _ in shares) / sum(total for _, total in shares)
-    print(f"{suite}: two threads {speedup:.2f}x as fast as one, two processes {ceiling:.2f}x; {serial:.1%} serial")
+    print(f"{suite}: two threads {speedup:.2f}x as fast as one, two processes {ceiling:.2f}x")
+
+
+def work_over_path(engine: Query, sql: str) -> float:
+    report = "".join(engine.execute(f"EXPLAIN ANALYZE {sql}"))
+    ((work, path),) = re.findall(r"(\S+) ms of work, with a critical path of (\S+) ms", report)
+    return float(work) / float(path)
+
+
+def parallelism(args: Namespace) -> None:
+    """How many cores a query could keep busy. Work is cut for `MANY_THREADS`, however few cores there are."""
+    engine = Query(args.query, [*shlex.split(args.flags), "--threads", str(MANY_THREADS)])
+    tpch = generated(args.data / f"tpch-10-{args.seed}", lambda to: tables.tpch(to, 10, args.seed))
+    arrays = generated(args.data / f"arrays-1-{args.seed}", lambda to: race_arrays.generate(to, 1, args.seed))
+    for path in [*tpch.glob("*.parquet"), arrays / "stations.parquet"]:
+        engine.register(path.stem, path, in_memory=False)
+    engine.execute(f"CREATE VIEW climate AS FROM '{arrays / 'climate.zarr'}'")
+    for suite in ("tpch", "arrays"):
+        ratios = {}
+        for name, sql in read_queries(suite_queries(suite), None).items():
+            if "FROM sparse" not in sql and (not args.only or name in args.only.split(",")):
+                ratios[name] = statistics.median(work_over_path(engine, sql) for _ in range(args.runs))
+        if ratios:
+            each = ", ".join(f"{name} {ratio:.0f}" for name, ratio in ratios.items())
+            print(f"{suite}: work over critical path {statistics.median(ratios.values()):.0f} at the median: {each}")
+    engine.process.kill()
 
 
 def skew(args: Namespace) -> None:
@@ -104,7 +121,7 @@ def memory(args: Namespace) -> None:
 
 def main() -> None:
     parser = common_arguments(__doc__)
-    parser.add_argument("--parts", default=",".join([*SUITES, "skew", "start"]), help="there is also `memory`")
+    parser.add_argument("--parts", default=",".join([*SUITES, "skew", "start"]), help="also `parallelism` and `memory`")
     args = parser.parse_args()
     if not args.query or THREADS < 2:
         parser.error("this needs --query, and at least two cores")
@@ -112,7 +129,7 @@ def main() -> None:
         if part in SUITES:
             threads(args, part)
         else:
-            {"skew": skew, "start": start, "memory": memory}[part](args)
+            {"skew": skew, "start": start, "parallelism": parallelism, "memory": memory}[part](args)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use querna_expr::stop;
+use querna_expr::{Batch, Scalar, stop};
+use querna_plan::Plan;
 use querna_source::{Error, Result, Workers};
 
 use crate::cancel::{Cancel, Stops};
@@ -44,6 +45,12 @@ impl Progress {
     }
 }
 
+/// Batches in order, computed as they are read.
+pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+
+/// Adds the pipelines of a plan to a running query.
+pub(crate) type RunSubplan = fn(&Context, &Plan) -> Result<Batches>;
+
 /// One operator's view of its query.
 #[derive(Clone)]
 pub(crate) struct Context {
@@ -57,10 +64,12 @@ pub(crate) struct Context {
     pub(crate) progress: Progress,
     /// Where this operator's time goes under `EXPLAIN ANALYZE`.
     pub(crate) meter: Meter,
+    /// Given from above, since it knows every operator and they must not know it.
+    pub(crate) run_subplan: RunSubplan,
 }
 
 impl Context {
-    pub(crate) fn new(engine: Engine) -> Self {
+    pub(crate) fn new(engine: Engine, run_subplan: RunSubplan) -> Self {
         let cancel = Cancel::default();
         Self {
             account: account(&engine, &cancel, &Stops::default()),
@@ -72,6 +81,7 @@ impl Context {
             warnings: Warnings::default(),
             progress: Progress::default(),
             meter: Meter::default(),
+            run_subplan,
         }
     }
 
@@ -106,6 +116,17 @@ impl Context {
     /// Runs work that may panic, or be stopped at a checkpoint.
     pub(crate) fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         contain_panic(|| stop::with(Some(self.stop_check()), work))
+    }
+
+    /// The rows of a plan that an operator has made for its own use.
+    pub(crate) fn rows_of(&self, plan: &Plan) -> Result<Batches> {
+        (self.run_subplan)(self, plan)
+    }
+
+    /// The one value of such a plan, as of an aggregate with no keys.
+    pub(crate) fn value_of(&self, plan: &Plan) -> Result<Scalar> {
+        let batch = self.rows_of(plan)?.next().ok_or_else(|| Error::internal("a subplan gave no row"))??;
+        Ok(Scalar::at(&batch.columns[0].to_array()?, 0))
     }
 
     /// An empty share of the memory budget. `operator` is for the error when it runs out.

@@ -10,7 +10,7 @@ use querna_source::{Error, Result, Sink, Workers};
 use crate::cancel::{Cancel, Stops};
 use crate::context::{Context, Progress, Warnings};
 use crate::engine::{Backend, Engine};
-use crate::execution::Program;
+use crate::execution::{self, Program};
 use crate::explain::explain;
 use crate::meter::Meter;
 use crate::physical::{PhysicalPlan, lower};
@@ -27,7 +27,7 @@ pub struct Query {
 impl Engine {
     /// A query, not yet started, for a plan that [`querna_plan::prepare`] gave.
     pub fn query(&self, prepared: Plan) -> Query {
-        Query { context: Context::new(self.clone()), plan: prepared }
+        Query { context: Context::new(self.clone(), execution::stream), plan: prepared }
     }
 }
 

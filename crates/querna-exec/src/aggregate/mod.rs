@@ -18,6 +18,7 @@ mod weights;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use querna_expr::types::leaves::has_interval;
 use querna_expr::{Aggregate, Expr, Symbol, Type};
 use querna_source::Result;
 
@@ -27,7 +28,7 @@ pub(crate) use self::segment_tree::{Part, SegmentTree};
 use self::spec::{MOST_PARTITION_BITS, OPERATOR, Spec};
 use self::weights::WeightsToColumn;
 use crate::context::Context;
-use crate::keys::{Encoder, KeyColumn, has_interval};
+use crate::keys::{Encoder, KeyColumn};
 use crate::physical::HashAggregate;
 use crate::pipeline::{Pipeline, Run};
 

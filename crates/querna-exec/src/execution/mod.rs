@@ -20,7 +20,7 @@ use crate::meter::Meter;
 use crate::physical::{
     Backends, HashJoin, JoinFilter, NodeId, Operator, PhysicalPlan, PlannedPipeline, TableScan, cut, lower,
 };
-use crate::pipeline::{Filter, Pipeline, Run};
+use crate::pipeline::{BatchStream, Batches, Filter, Pipeline, Run};
 use crate::spill::Store;
 use crate::{aggregate, device, grid, join, limit, order, recursion, scan, unnest, values};
 
@@ -30,6 +30,11 @@ const FEW_ROWS: f64 = 10_000.0;
 /// The rows of a plan that an operator has made for its own use. Its pipelines join those of the running query.
 pub(crate) fn run(context: &Context, plan: &Plan) -> Result<Pipeline> {
     Program::new(lower(plan)?).rows(context, PhysicalPlan::ROOT)
+}
+
+/// As [`run`], to be read in order.
+pub(crate) fn stream(context: &Context, plan: &Plan) -> Result<Batches> {
+    Ok(Box::new(BatchStream::new(context, run(context, plan)?, None)))
 }
 
 /// A plan, and all that is needed to run any subtree of it, any number of times.

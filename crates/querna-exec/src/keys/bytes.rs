@@ -150,17 +150,6 @@ impl ByteLayout {
     }
 }
 
-/// Whether [`canonical`] may change what a value of this type means, as it does in turning 30 days into a month.
-pub(crate) fn has_interval(data_type: &DataType) -> bool {
-    match data_type {
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-            has_interval(item.data_type())
-        }
-        DataType::Struct(fields) => fields.iter().any(|field| has_interval(field.data_type())),
-        other => matches!(other, DataType::Interval(_)),
-    }
-}
-
 /// Gives values that compare equal the same bits, at any depth: all NaNs, both zeros, a month and 30 days.
 pub(crate) fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
     Ok(match array.data_type() {

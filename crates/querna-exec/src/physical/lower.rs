@@ -71,7 +71,7 @@ impl Lowering {
             }
             Plan::Join(join) => return self.join(id, join, inputs, demand),
             Plan::Nearest(join) => return self.nearest(join, inputs, &demand),
-            Plan::Aggregate { keys, aggregates, .. } => aggregate(keys, aggregates, inputs[0], &demand)?,
+            Plan::Aggregate { keys, aggregates, .. } => aggregate(keys, aggregates, inputs[0], &demand),
             Plan::Window(node) => window(plan, node, inputs[0].1, &demand),
             Plan::Sort { keys, limit, .. } => sort(id, keys, *limit, demand),
             Plan::Unnest { lists, .. } => (Operator::Unnest(lists.clone()), demand.reading(plan.exprs())),
@@ -197,13 +197,13 @@ fn aggregate(
     calls: &[(Symbol, Aggregate)],
     (input, known): Logical,
     demand: &Demand,
-) -> Result<(Operator, Demand)> {
-    let merges = crate::aggregate::Calls::new(calls.iter().map(|(_, call)| call), true, &|_| false)?.can_merge();
+) -> (Operator, Demand) {
+    let merges = calls.iter().all(|(_, call)| call.can_merge());
     let weighted = merges || input.streams_weights() && calls.iter().all(|(_, call)| call.takes_weights());
     let below = Demand { filters: demand.below(keys).filters, weighted, ..Demand::default() };
     let exprs = keys.iter().map(|(_, key)| key).chain(calls.iter().flat_map(|(_, call)| call.exprs()));
     let node = HashAggregate { keys: keys.to_vec(), calls: calls.to_vec(), weighted, input: known.clone() };
-    Ok((Operator::Aggregate(node), below.reading(exprs)))
+    (Operator::Aggregate(node), below.reading(exprs))
 }
 
 fn window(plan: &Plan, window: &Window, input: &Arc<PlanProperties>, demand: &Demand) -> (Operator, Demand) {

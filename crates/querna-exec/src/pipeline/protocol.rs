@@ -6,8 +6,7 @@ use std::task::{Poll, Waker};
 use querna_expr::Batch;
 use querna_source::Result;
 
-/// The batches of one morsel.
-pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+pub(crate) use crate::context::Batches;
 
 /// The start of a pipeline: rows in morsels that threads read apart. Their order is that of the morsels.
 pub(crate) trait Producer: Send + Sync {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 
 use super::{AggregateFunction, AggregateTraits, Pick, State};
+use crate::types::leaves::has_interval;
 use crate::{Attributes, Expr, Op, Result, Symbol, Type};
 
 /// A call of an aggregate function, on arguments that already have the types it takes.
@@ -23,6 +24,17 @@ pub struct Aggregate {
     pub order: Vec<SortKey>,
     /// The type of the result.
     pub data_type: Type,
+}
+
+/// Which of a group's values a call keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    /// Whichever comes.
+    Any,
+    /// The first in their order.
+    Least,
+    /// The last.
+    Greatest,
 }
 
 impl Aggregate {
@@ -44,6 +56,28 @@ impl Aggregate {
     /// What the call keeps of a group's rows.
     pub fn state(&self) -> Result<State> {
         self.function.state(self)
+    }
+
+    /// If one value of a group is all that it needs to keep: of what, and which.
+    pub fn one_value(&self) -> Option<(Expr, Choice)> {
+        let Ok(State::OneRow { value, order, pick }) = self.state() else { return None };
+        // Floats and intervals cannot be had back from the bytes that order them.
+        let is_own_encoding = !value.data_type.is_floating() && !has_interval(&value.data_type.physical());
+        let choice = match (pick, &order[..]) {
+            _ if self.traits().sees_nulls => return None,
+            (Pick::Any, _) => Choice::Any,
+            (Pick::First, [key]) if key.expr == value && is_own_encoding => match key.descending {
+                true => Choice::Greatest,
+                false => Choice::Least,
+            },
+            _ => return None,
+        };
+        Some((value, choice))
+    }
+
+    /// Whether its states for parts of a group can be merged.
+    pub fn can_merge(&self) -> bool {
+        !self.drops_repeats() && (matches!(self.state(), Ok(State::Mergeable(_))) || self.one_value().is_some())
     }
 
     /// Whether it has a `DISTINCT` that can change the result.

@@ -2,6 +2,9 @@
 //!
 //! An aggregate is one file: its entries, which bind a call, and an [`AggregateFunction`], which says what may be assumed
 //! of it and what [`State`] it keeps. That one state serves groups, window frames and tiles. `product.rs` is a whole one.
+//!
+//! A state is a [`Fold`] of plain values, one row, or all rows. An aggregate that is an expression over others needs only
+//! a [`Formula`], as in `regression.rs`. Rewrites and the device go by `traits` and `split`, so promise what holds.
 
 mod call;
 mod count;
@@ -25,7 +28,7 @@ use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 
-pub use self::call::{Aggregate, SortKey};
+pub use self::call::{Aggregate, Choice, SortKey};
 pub use self::fold::Fold;
 pub use self::formula::Formula;
 pub use self::function::{AggregateFunction, AggregateTraits, Primitive, Splitter};

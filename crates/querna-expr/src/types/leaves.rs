@@ -72,3 +72,8 @@ pub fn with_leaves<E: From<ArrowError>>(
     }
     with_each_leaf(array, to, &mut |leaf, to| if leaf.data_type() == to { Ok(leaf) } else { convert(&leaf, to) })
 }
+
+/// Whether a type holds intervals, of which equal ones may differ in their bytes.
+pub fn has_interval(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Interval(_)) || children(data_type).iter().any(|it| has_interval(it.data_type()))
+}

@@ -8,6 +8,7 @@ mod frames;
 mod limits;
 #[cfg(feature = "remote")]
 mod remote;
+mod scheduling;
 mod session;
 mod spatial;
 mod table;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::array::UInt32Array;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
-use querna_expr::aggregates::{Accumulator, Mergeable, Pick, State};
+use querna_expr::aggregates::{Accumulator, Choice, Mergeable, Pick, State};
 use querna_expr::{Aggregate, Batch, Column, Expr, SortKey, gather};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::reduce::Groups;
@@ -19,7 +19,7 @@ pub(super) use self::collected::CandidateRows;
 use self::collected::{Collected, Collection, Outcome};
 pub(super) use self::narrow::Numbered;
 use self::one_value::{AnyValue, BestValue};
-use crate::keys::{Encoder, Grouper, KeyColumn, has_interval};
+use crate::keys::{Encoder, Grouper, KeyColumn};
 
 /// How a call's state is kept.
 #[derive(Clone)]
@@ -50,17 +50,14 @@ impl PartialEq for Kind {
 impl Kind {
     /// The cheapest way to keep a call's state, and the expressions that it reads.
     pub(super) fn of(call: &Aggregate) -> Result<(Self, Vec<Expr>)> {
+        match call.one_value() {
+            Some((value, Choice::Any)) => return Ok((Self::AnyValue, vec![value])),
+            Some((value, best)) => return Ok((Self::BestValue { greatest: best == Choice::Greatest }, vec![value])),
+            None => {}
+        }
         let (value, order, outcome) = match call.state()? {
             State::Mergeable(own) => return Ok((Self::Own(own.clone()), own.args)),
-            State::OneRow { value, pick: Pick::Any, .. } if !call.traits().sees_nulls => {
-                return Ok((Self::AnyValue, vec![value]));
-            }
-            State::OneRow { value, order, pick } => match &order[..] {
-                [key] if pick == Pick::First && !call.traits().sees_nulls && is_own_encoding(key, &value) => {
-                    return Ok((Self::BestValue { greatest: key.descending }, vec![value]));
-                }
-                _ => (value, order, Outcome::OneRow { is_last: pick == Pick::Last }),
-            },
+            State::OneRow { value, order, pick } => (value, order, Outcome::OneRow { is_last: pick == Pick::Last }),
             State::AllRows { value, order, function } => (value, order, Outcome::AllRows(function)),
         };
         let collection = Collection {
@@ -83,11 +80,6 @@ impl Kind {
             Self::Collected(collection) => GroupStates::Collected(Collected::new(collection, types)),
         })
     }
-}
-
-/// Whether `value` can be had back from the bytes that order it by `key`.
-fn is_own_encoding(key: &SortKey, value: &Expr) -> bool {
-    key.expr == *value && !value.data_type.is_floating() && !has_interval(&value.data_type.physical())
 }
 
 /// One call's state for each group. Its methods are those of an [`Accumulator`].

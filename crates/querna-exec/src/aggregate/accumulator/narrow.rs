@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use querna_expr::aggregates::{Quantile, Shortcut};
-use querna_expr::{Aggregate, Comparison, Expr, Scalar, SortKey, Symbol};
+use querna_expr::{Aggregate, Comparison, Expr, SortKey, Symbol};
 use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
 use querna_source::{Error, Result};
 
 use super::collected::{Collection, Outcome};
 use crate::columns::intern;
 use crate::context::Context;
-use crate::execution::run;
 
 const ASCENDING: SortOptions = SortOptions { descending: false, nulls_first: false };
 
@@ -94,9 +93,7 @@ impl Numbered {
     fn count(&self, context: &Context) -> Result<usize> {
         let counter = self.counter()?;
         let plan = self.plan.clone().aggregate(Vec::new(), vec![(counter.symbol("count"), counter)]);
-        let counts = run(context, &plan)?.collect(context)?;
-        let count = counts.first().map(|batch| batch.columns[0].to_array()).transpose()?;
-        Ok(count.and_then(|count| Scalar::at(&count, 0).stored_integer()).unwrap_or(0) as usize)
+        Ok(context.value_of(&plan)?.stored_integer().unwrap_or(0) as usize)
     }
 }
 

@@ -13,9 +13,7 @@ use super::{Calls, Slot, States};
 use crate::aggregate::accumulator::{GroupStates, Kind, Numbered};
 use crate::aggregate::weights::weights_in;
 use crate::context::Context;
-use crate::execution::run;
 
-use crate::pipeline::BatchStream;
 use crate::spill::NumberedStore;
 
 impl Calls {
@@ -35,7 +33,7 @@ impl Calls {
             let (mut accumulator, mut held) = (kind.start(&types)?, context.reserve("a group-by"));
             let args: Vec<_> =
                 rows.args.iter().chain(&rows.weight).map(|arg| (arg.fresh(), Expr::column(arg))).collect();
-            for batch in BatchStream::new(context, run(context, &rows.plan.project(args))?, None) {
+            for batch in context.rows_of(&rows.plan.project(args))? {
                 let mut batch = batch?;
                 if let Some(weights) = batch.columns.pop_if(|_| rows.weight.is_some()) {
                     batch.weights = weights_in(&weights)?;

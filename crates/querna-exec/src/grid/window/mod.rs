@@ -54,7 +54,7 @@ fn of_whole_partition((symbol, call): &(Symbol, WindowCall), order: &[SortKey]) 
 /// Aggregates of whole partitions are a group-by, joined back to its input.
 fn with_totals(input: Tiled, partition: &[Expr], calls: &[(Symbol, Aggregate)], limits: &Limits) -> Option<Tiled> {
     let keys = unnamed(partition);
-    let takes_weights = Calls::new(calls.iter().map(|(_, call)| call), true, &|_| false).ok()?.can_merge();
+    let takes_weights = calls.iter().all(|(_, call)| call.can_merge());
     let totals = group_by(input.clone(), &keys, calls, takes_weights, limits)?;
     let equality =
         |(symbol, key): &(Symbol, Expr)| JoinKey { left: key.clone(), right: Expr::column(symbol), nulls_match: true };

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray, UInt32Array};
 use arrow::compute::SortOptions;
 use querna_expr::aggregates::{Pick, State};
-use querna_expr::{Aggregate, Batch, Column, Evaluator, Expr, Op, Scalar, SortKey, Symbol, Type};
+use querna_expr::{Aggregate, Batch, Column, Evaluator, Expr, Op, SortKey, Symbol, Type};
 use querna_plan::{Frame, FrameBound, FrameUnit};
-use querna_source::{Error, Result};
+use querna_source::Result;
 
 use super::Pages;
 use super::merged::Merged;
 use crate::aggregate::Calls;
-use crate::execution::run;
 use crate::order::ordered_bytes;
 use crate::order::window::frames::Frames;
 use crate::order::window::layout::Layout;
@@ -83,9 +82,7 @@ impl Method {
 fn whole(pages: &Pages, call: &Aggregate) -> Result<Prepared> {
     let result = (Symbol::new("", call.data_type.clone()), call.clone());
     let plan = pages.table.scan_plan().0.aggregate(Vec::new(), vec![result]);
-    let batches = run(&pages.context, &plan)?.collect(&pages.context)?;
-    let batch = batches.first().ok_or_else(|| Error::internal("an aggregate gave no row"))?;
-    let value = Scalar::at(&batch.columns[0].to_array()?, 0);
+    let value = pages.context.value_of(&plan)?;
     Ok(Box::new(move |_, places| Ok(Column::Constant { value: value.clone(), rows: places.len() })))
 }
 
