@@ -167,8 +167,10 @@ impl Morsels for Scan {
     }
 
     fn poll(&self, morsel: usize, waker: &Waker) -> Poll<()> {
+        // Those that follow are fill, and read no chunk.
+        let Some(morsel) = self.morsels.get(morsel) else { return Poll::Ready(()) };
         // Each is asked, since that starts its requests.
-        let polls = self.morsels[morsel].remote_chunks().map(|(tickets, chunks)| tickets.poll(&chunks, waker));
+        let polls = morsel.remote_chunks().map(|(tickets, chunks)| tickets.poll(&chunks, waker));
         if polls.filter(Poll::is_pending).count() == 0 { Poll::Ready(()) } else { Poll::Pending }
     }
 
