@@ -88,10 +88,7 @@ struct Counts(Vec<i64>);
 impl Counts {
     fn add_each(&mut self, groups: &Groups, amounts: &[u64]) -> Result<()> {
         let mut fits = true;
-        groups.for_each(|group, row| match self.0[group].checked_add_unsigned(amounts[row]) {
-            Some(count) => self.0[group] = count,
-            None => fits = false,
-        });
+        by_group::sum_integers(&mut self.0, groups, amounts, |_, _| fits = false);
         if fits { Ok(()) } else { Err(Error::Overflow("count".into())) }
     }
 }

@@ -7,6 +7,7 @@ use arrow::buffer::Buffer;
 use arrow::datatypes::ArrowNativeType;
 use bytemuck::Pod;
 use querna_kernels::reduce::Groups;
+use querna_kernels::simd::dispatch;
 
 use super::state::{take_states, values};
 use super::{Accumulator, Aggregate, Mergeable};
@@ -71,6 +72,12 @@ impl<F: Fold<N>, const N: usize> Accumulator for Folds<F, N> {
                     states[*group as usize].merge(&F::of_rows(columns.map(|column| &column[rows.clone()])));
                 }
             }
+            (Groups::Strips(strips), None) => dispatch!(for (first_group, rows) in strips {
+                let columns = columns.map(|column| &column[rows.clone()]);
+                for (row, state) in states[*first_group as usize..][..rows.len()].iter_mut().enumerate() {
+                    state.merge(&F::of_row(columns.map(|column| column[row]), 1));
+                }
+            }),
             (_, None) => groups.for_each(|group, row| states[group].merge(&of_row(row, 1))),
         }
         Ok(())

@@ -23,6 +23,7 @@ pub(super) const ENTRIES: &[Entry] = &[
     define("covar_pop", "y, x", "The population covariance.", |call| {
         bind(call, |of: JointSpread| of.covariance(POPULATION))
     }),
+    define("regr_slope", "y, x", "The slope of the line of least squares.", |call| bind(call, JointSpread::slope)),
     define("corr", "y, x", "Pearson's correlation.", |call| bind(call, JointSpread::correlation)),
 ];
 
@@ -118,6 +119,10 @@ struct JointSpread {
 impl JointSpread {
     fn covariance(self, lost_freedom: f64) -> Option<f64> {
         Spread { squares: self.products, ..self.y }.variance(lost_freedom)
+    }
+
+    fn slope(self) -> Option<f64> {
+        Some(self.covariance(POPULATION)? / self.x.variance(POPULATION)?)
     }
 
     fn correlation(self) -> Option<f64> {

@@ -10,10 +10,10 @@ pub(super) const ENTRIES: &[Entry] = &[
     define("regr_count", "y, x", "The number of rows that have both.", |call| {
         regression(call, |parts, y, x| parts.add("count", vec![x.clone()], Some(y)))
     }),
-    define("regr_slope", "y, x", "The slope of the line of least squares.", |call| regression(call, slope)),
     define("regr_intercept", "y, x", "Where that line meets `x = 0`.", |call| {
         regression(call, |parts, y, x| {
-            let rise = Expr::call("*", vec![slope(parts, y, x)?, parts.add("avg", vec![x.clone()], Some(y))?])?;
+            let slope = parts.add("regr_slope", vec![y.clone(), x.clone()], None)?;
+            let rise = Expr::call("*", vec![slope, parts.add("avg", vec![x.clone()], Some(y))?])?;
             let intercept = Expr::call("-", vec![parts.add("avg", vec![y.clone()], Some(x))?, rise])?;
             Expr::case(vec![(varies(parts, x, y)?, intercept)], None)
         })
@@ -31,11 +31,6 @@ pub(super) const ENTRIES: &[Entry] = &[
 fn regression(call: Call, value: fn(&mut Parts, &Expr, &Expr) -> Result<Expr>) -> Result<Formula> {
     let [y, x] = call.takes(&[Float64, Float64])?.into_args()?;
     Formula::of(|parts| value(parts, &y, &x))
-}
-
-fn slope(parts: &mut Parts, y: &Expr, x: &Expr) -> Result<Expr> {
-    let covariance = parts.add("covar_pop", vec![y.clone(), x.clone()], None)?;
-    Expr::call("/", vec![covariance, parts.add("var_pop", vec![x.clone()], Some(y))?])
 }
 
 /// Whether `value` varies among the rows that have `other`.

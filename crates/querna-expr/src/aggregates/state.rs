@@ -151,7 +151,10 @@ impl GroupedRows<'_> {
 
 /// One value for each row of a fixed-width column.
 pub(super) fn values<T: ArrowNativeType>(column: &Column) -> Result<ScalarBuffer<T>> {
-    Ok(storage(&column.to_array()?))
+    Ok(match column {
+        Column::Constant { value, rows } => vec![storage::<T>(value.array())[0]; *rows].into(),
+        _ => storage(&column.to_array()?),
+    })
 }
 
 /// The states of `group_count` groups, leaving none.

@@ -14,7 +14,12 @@ use crate::{Error, Expr, Result, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("pow power ** ^", "x, y", "`x` to the power of `y`.", |call| {
-        of_two(call.bounded_as_real(power_of_reals), f64::powf)
+        let call = call.takes(&[Float64, Float64])?.bounded_as_real(power_of_reals);
+        if call.args[1].constant().and_then(|exponent| exponent.as_f64()) != Some(2.0) {
+            return of_two(call, f64::powf);
+        }
+        // One product is rounded as `powf` is, and vectorises.
+        call.costs(cost::VECTOR).returns(Float64, |args| args.map(|x: f64| x * x))
     }),
     define("sqrt", "x", "The square root.", |call| {
         let call = call.takes(&[Float64])?.bounded_as_real(|args| args[0].rising(f64::sqrt));
