@@ -156,6 +156,10 @@ impl Graph<'_> {
                 if let Some(active) = state.active.iter_mut().find(|active| active.number == number) {
                     active.run = Some(run);
                 }
+                // This thread may go back to an earlier pipeline, and stay there.
+                if state.active.len() > 1 && self.pipelines.is_long(&self.planned[number]) {
+                    self.context.queue.recruit(1);
+                }
             }
             Err(error) => self.end(number, Err(error), end),
         }
