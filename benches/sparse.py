@@ -78,7 +78,7 @@ def main() -> int:
                 began = time.perf_counter()
                 run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
                 seconds = time.perf_counter() - began
-                is_right = run.returncode == 0 and np.isclose(float(run.stdout.split()[1].split(",")[0]), expected)
+                is_right = run.returncode == 0 and np.isclose(float(run.stdout.splitlines()[1].split(",")[0]), expected)
                 misses += not is_right or seconds > MOST_SECONDS
                 line += f"{seconds * 1e3:8.0f}" + ("" if is_right else f" WRONG {run.stdout}{run.stderr}")
             print(line, flush=True)
