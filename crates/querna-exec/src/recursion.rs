@@ -59,7 +59,8 @@ impl Recursion {
         let mut unseen = builder.start()?;
         for batch in BatchStream::new(&self.context, round, None) {
             let batch = batch?;
-            self.memory.resize(seen.memory_size() + seen.growth_bytes(batch.rows))?;
+            // The keys are copied whenever they outgrow their buffer.
+            self.memory.resize(2 * seen.memory_size() + seen.growth_bytes(batch.rows))?;
             let is_new = seen.first_sightings(&batch.columns, batch.rows)?;
             builder.consume(&mut unseen, 0, batch.filter(&is_new)?)?;
             self.memory.resize(seen.memory_size())?;

@@ -1,6 +1,7 @@
 //! How the engine reads a table.
 
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::{FieldRef, SchemaRef};
@@ -108,13 +109,27 @@ pub enum Backing<'a> {
 }
 
 /// Values that are dropped with a table, such as the claim to its copy on a device.
-#[derive(Default)]
-pub struct Dependents(Mutex<Vec<Box<dyn Send>>>);
+pub struct Dependents {
+    id: u64,
+    values: Mutex<Vec<Box<dyn Send>>>,
+}
+
+impl Default for Dependents {
+    fn default() -> Self {
+        static TABLES: AtomicU64 = AtomicU64::new(0);
+        Self { id: TABLES.fetch_add(1, Ordering::Relaxed), values: Mutex::default() }
+    }
+}
 
 impl Dependents {
+    /// A number that no other table has.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     /// Keeps `value` for as long as the table lives.
     pub fn add(&self, value: impl Send + 'static) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(value));
+        self.values.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(value));
     }
 }
 

@@ -124,7 +124,7 @@ impl GridCursor {
                 before.clear();
                 input.read(chunk)?
             }
-            None => self.scan.cache.read(input, chunk)?,
+            None => self.scan.cache.read(input, [grid.number, number, chunk])?,
         };
         self.held[number].insert(chunk, cells.clone());
         Ok(cells)

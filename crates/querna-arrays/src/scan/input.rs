@@ -181,12 +181,11 @@ struct Entries {
     bytes: usize,
 }
 
-/// An input's address, and the number of a chunk.
-type Key = (usize, usize);
+/// The numbers of a grid in the scan, of one of its inputs, and of a chunk.
+type Key = [usize; 3];
 
 impl Cache {
-    pub fn read(&self, input: &Input, number: usize) -> Result<Option<ArrayRef>> {
-        let key = (std::ptr::from_ref(input).addr(), number);
+    pub fn read(&self, input: &Input, key @ [.., number]: Key) -> Result<Option<ArrayRef>> {
         let slot = self.0.lock().slots.entry(key).or_default().clone();
         let mut slot = slot.lock();
         if let Some(cells) = &*slot {

@@ -19,6 +19,8 @@ use crate::model::{Axis, StoredChunk, for_each_position};
 use crate::variable::Variable;
 
 pub(super) struct GridScan {
+    /// Its place among the grids of the scan.
+    pub number: usize,
     pub grid: Arc<Grid>,
     /// For each requested column, the grid's column and, for a variable, its input.
     pub outputs: Vec<(usize, Option<usize>)>,
@@ -64,6 +66,7 @@ impl GridScan {
             inputs: Vec::new(),
             selection,
             used,
+            number: 0,
             keeps_fill: true,
             probes: Vec::new(),
             is_weighted,

@@ -14,19 +14,13 @@ pub(super) fn budget(device: &Device) -> usize {
     device.memory() / 2
 }
 
-/// A table, by the address of its dependents. Its entry is removed before that address can be used again.
-type Table = usize;
-
-fn key(table: &Dependents) -> Table {
-    std::ptr::from_ref(table).addr()
-}
-
 #[derive(Default)]
 pub(super) struct Cache(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    tables: HashMap<Table, HashMap<usize, Entry>>,
+    /// By the id of each table, and then by column.
+    tables: HashMap<u64, HashMap<usize, Entry>>,
     clock: u64,
 }
 
@@ -36,7 +30,7 @@ struct Entry {
 }
 
 /// Removes a table's columns when the table is dropped.
-struct Claim(Weak<Cache>, Table);
+struct Claim(Weak<Cache>, u64);
 
 impl Drop for Claim {
     fn drop(&mut self) {
@@ -48,12 +42,12 @@ impl Drop for Claim {
 
 impl Cache {
     pub(super) fn holds(&self, table: &Dependents, column: usize) -> bool {
-        self.0.lock().tables.get(&key(table)).is_some_and(|columns| columns.contains_key(&column))
+        self.0.lock().tables.get(&table.id()).is_some_and(|columns| columns.contains_key(&column))
     }
 
     pub(super) fn get(&self, table: &Dependents, column: usize) -> Option<Values> {
         let State { tables, clock } = &mut *self.0.lock();
-        let entry = tables.get_mut(&key(table))?.get_mut(&column)?;
+        let entry = tables.get_mut(&table.id())?.get_mut(&column)?;
         *clock += 1;
         entry.last_used = *clock;
         Some(entry.values.clone())
@@ -63,8 +57,8 @@ impl Cache {
     pub(super) fn put(self: &Arc<Self>, table: &Dependents, column: usize, values: Values, budget: usize) {
         let State { tables, clock } = &mut *self.0.lock();
         *clock += 1;
-        let columns = tables.entry(key(table)).or_insert_with(|| {
-            table.add(Claim(Arc::downgrade(self), key(table)));
+        let columns = tables.entry(table.id()).or_insert_with(|| {
+            table.add(Claim(Arc::downgrade(self), table.id()));
             HashMap::new()
         });
         columns.insert(column, Entry { values, last_used: *clock });

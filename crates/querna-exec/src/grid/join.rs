@@ -35,7 +35,7 @@ pub(super) fn join(left: Tiled, right: Tiled, node: &HashJoin, limits: &Limits) 
             let joined = attempt(&left, &right, &keys, Unpaired::Dropped);
             filter(joined.or_else(|| attempt(&right, &left, &mirrored, Unpaired::Dropped))?, &conditions)
         }
-        JoinKind::Left if conditions.is_empty() => attempt(&left, &right, &keys, Unpaired::Padded),
+        JoinKind::Left | JoinKind::Single if conditions.is_empty() => attempt(&left, &right, &keys, Unpaired::Padded),
         JoinKind::Right if conditions.is_empty() => attempt(&right, &left, &mirrored, Unpaired::Padded),
         _ => None,
     }

@@ -1,7 +1,7 @@
 //! Under `cuda`, operators run on the device and give the CPU's answers.
 
 use querna_cuda_testkit::{DriverCall, StandIn, StandInSettings};
-use querna_exec::Backend;
+use querna_exec::{Backend, Settings};
 
 use crate::tables::{Kind, Tables};
 use crate::{Database, assert_nothing_leaked, on_cpu};
@@ -101,7 +101,8 @@ fn columns_stay_between_queries_and_leave_with_their_table() {
     assert!(stand_in.counts().live_bytes >= 700 * 12);
 
     // A change of settings makes a new engine.
-    database.engine = Database::new(Backend::Cuda, 2, &database.tables).engine;
+    let settings = Settings { threads: 2, ..database.engine.settings().clone() };
+    database.engine = database.engine.with_settings(settings).unwrap();
     assert!(database.explain(sql, "scan").contains("are on the GPU"));
     database.tables = Tables::new();
     assert_eq!(stand_in.counts().live_bytes, 0);

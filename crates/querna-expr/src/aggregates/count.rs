@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use querna_kernels::reduce::{Groups, by_group};
+use querna_kernels::reduce::{Groups, Integer, by_group};
 
 use super::state::{take_states, values};
 use super::sum::Sum;
@@ -86,7 +86,7 @@ impl AggregateFunction for Count {
 struct Counts(Vec<i64>);
 
 impl Counts {
-    fn add_each(&mut self, groups: &Groups, amounts: &[u64]) -> Result<()> {
+    fn add_each(&mut self, groups: &Groups, amounts: &[impl Integer]) -> Result<()> {
         let mut fits = true;
         by_group::sum_integers(&mut self.0, groups, amounts, |_, _| fits = false);
         if fits { Ok(()) } else { Err(Error::Overflow("count".into())) }
@@ -105,7 +105,7 @@ impl Accumulator for Counts {
 
     fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
         self.0.resize(group_count, 0);
-        self.add_each(groups, &values(&states.columns[0])?)
+        self.add_each(groups, &values::<i64>(&states.columns[0])?)
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {

@@ -6,6 +6,7 @@ use arrow::array::{AsArray, FixedSizeBinaryArray};
 use arrow::buffer::Buffer;
 use arrow::datatypes::ArrowNativeType;
 use bytemuck::Pod;
+use bytes::Bytes;
 use querna_kernels::reduce::Groups;
 use querna_kernels::simd::dispatch;
 
@@ -56,6 +57,35 @@ impl Mergeable {
     }
 }
 
+/// Merges the state of each row into its group's. A row has `width` items of each column.
+#[inline(always)]
+fn merge_rows<F: Fold<N>, const N: usize, T, const M: usize>(
+    states: &mut [F],
+    groups: &Groups,
+    columns: [&[T]; M],
+    width: usize,
+    state_at: impl Fn([&[T]; M], usize) -> F,
+) {
+    let Groups::Strips(strips) = groups else {
+        return groups.for_each(|group, row| states[group].merge(&state_at(columns, row)));
+    };
+    dispatch!(for (first_group, rows) in strips {
+        let columns = columns.map(|column| &column[rows.start * width..][..rows.len() * width]);
+        for (row, state) in states[*first_group as usize..][..rows.len()].iter_mut().enumerate() {
+            state.merge(&state_at(columns, row));
+        }
+    });
+}
+
+/// Lends states to an array, with no copy.
+struct StateBytes<F>(Vec<F>);
+
+impl<F: Pod> AsRef<[u8]> for StateBytes<F> {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
 struct Folds<F, const N: usize>(Vec<F>);
 
 impl<F: Fold<N>, const N: usize> Accumulator for Folds<F, N> {
@@ -72,13 +102,7 @@ impl<F: Fold<N>, const N: usize> Accumulator for Folds<F, N> {
                     states[*group as usize].merge(&F::of_rows(columns.map(|column| &column[rows.clone()])));
                 }
             }
-            (Groups::Strips(strips), None) => dispatch!(for (first_group, rows) in strips {
-                let columns = columns.map(|column| &column[rows.clone()]);
-                for (row, state) in states[*first_group as usize..][..rows.len()].iter_mut().enumerate() {
-                    state.merge(&F::of_row(columns.map(|column| column[row]), 1));
-                }
-            }),
-            (_, None) => groups.for_each(|group, row| states[group].merge(&of_row(row, 1))),
+            (_, None) => merge_rows(states, groups, columns, 1, |columns, row| F::of_row(columns.map(|it| it[row]), 1)),
         }
         Ok(())
     }
@@ -86,14 +110,16 @@ impl<F: Fold<N>, const N: usize> Accumulator for Folds<F, N> {
     fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
         self.0.resize(group_count, F::EMPTY);
         let others = states.columns[0].to_array()?;
-        let others = others.as_fixed_size_binary();
-        groups.for_each(|group, row| self.0[group].merge(&bytemuck::pod_read_unaligned(others.value(row))));
+        let state_at = |[bytes]: [&[u8]; 1], row: usize| {
+            bytemuck::pod_read_unaligned(&bytes[row * size_of::<F>()..][..size_of::<F>()])
+        };
+        merge_rows(&mut self.0, groups, [others.as_fixed_size_binary().value_data()], size_of::<F>(), state_at);
         Ok(())
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {
         let states = take_states(&mut self.0, group_count, F::EMPTY);
-        let bytes = Buffer::from(bytemuck::cast_slice::<F, u8>(&states));
+        let bytes = Buffer::from(Bytes::from_owner(StateBytes(states)));
         Ok(Column::Flat(Arc::new(FixedSizeBinaryArray::try_new(size_of::<F>() as i32, bytes, None)?)))
     }
 

@@ -12,6 +12,7 @@ mod extreme;
 mod fold;
 mod formula;
 mod function;
+mod keyed;
 mod list;
 mod mean;
 mod mode;

@@ -1,18 +1,19 @@
 //! The commonest value.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 
 use super::formula::typed_value;
+use super::keyed::{Keyed, with_keys};
 use super::{
     Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, GroupedRows, Holistic, Pick, Shortcut, State,
 };
+use crate::Result;
 use crate::function::define;
 use crate::stop::paced;
-use crate::{Result, comparator};
 
 pub(super) const ENTRIES: &[Entry] = &[define("mode", "x", "The commonest value.", |call| {
     let (call, data_type) = typed_value(call.arity(1..=1)?)?;
@@ -47,21 +48,35 @@ impl AggregateFunction for Mode {
     }
 }
 
+/// Finds in each group the first row of the commonest value.
+struct Commonest<'a>(&'a GroupedRows<'a>);
+
+impl Keyed for Commonest<'_> {
+    type Output = UInt32Array;
+    const SPLITS_TIES: bool = false;
+
+    fn run<K: Copy>(self, key: impl Fn(u32) -> K, compare: impl Fn(&K, &K) -> Ordering) -> UInt32Array {
+        let (Self(rows), mut keyed) = (self, Vec::<(K, u32)>::new());
+        let mut order = paced(|(a, b): (K, K)| compare(&a, &b));
+        let commonest = |group: &&[u32]| {
+            keyed.clear();
+            keyed.extend(group.iter().map(|&row| key(row)).zip(0..));
+            keyed.sort_unstable_by(|a, b| order((a.0, b.0)));
+            let tally = |run: &[(K, u32)]| {
+                let places = run.iter().map(|&(_, place)| place);
+                let count: u128 = places.clone().map(|place| u128::from(rows.weight(group[place as usize]))).sum();
+                (Reverse(count), places.min())
+            };
+            let (_, first_place) = keyed.chunk_by(|a, b| compare(&a.0, &b.0).is_eq()).map(tally).min()?;
+            Some(group[first_place? as usize])
+        };
+        rows.groups.iter().map(commonest).collect()
+    }
+}
+
 impl Holistic for Mode {
     fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
-        let compare = comparator(rows.values, rows.values)?;
-        let commonest = |group: &&[u32]| {
-            let by_value = |a: u32, b: u32| compare(group[a as usize] as usize, group[b as usize] as usize);
-            // The sort is stable, so each value's first place in the group leads its run.
-            let mut places: Vec<u32> = (0..group.len() as u32).collect();
-            let mut order = paced(|(a, b)| by_value(a, b));
-            places.sort_by(|&a, &b| order((a, b)));
-            let count = |run: &[u32]| run.iter().map(|&place| u128::from(rows.weight(group[place as usize]))).sum();
-            let runs = places.chunk_by(|&a, &b| by_value(a, b).is_eq());
-            let winner = runs.min_by_key(|run| (Reverse::<u128>(count(run)), run[0]))?;
-            Some(group[winner[0] as usize])
-        };
-        Ok(take(rows.values, &rows.groups.iter().map(commonest).collect::<UInt32Array>(), None)?)
+        Ok(take(rows.values, &with_keys(rows.values, Commonest(rows))?, None)?)
     }
 
     fn takes_weights(&self) -> bool {

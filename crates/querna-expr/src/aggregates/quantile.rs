@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Float64Array, UInt32Array};
 use arrow::compute::take;
-use arrow::datatypes::{ArrowNativeType, DataType};
-use querna_kernels::reduce::Ordered;
+use arrow::datatypes::DataType;
 use querna_time::{DAY, Interval};
 
 use super::formula::{is_present, typed_value};
+use super::keyed::{Keyed, with_keys};
 use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, GroupedRows, Holistic, Shortcut, State};
 use crate::Type::{self, Float64};
 use crate::function::{Call, define};
 use crate::stop::Pace;
 use crate::types::{DECIMAL_DIGITS, from_storage, values};
-use crate::{Error, Expr, Lists, Result, Scalar, comparator, time, with_integer_storage};
+use crate::{Error, Expr, Lists, Result, Scalar, time, with_integer_storage};
 
 pub(super) const ENTRIES: &[Entry] = &[
     define("median", "x", "The middle value, interpolated for numbers and times.", |call| {
@@ -157,15 +157,17 @@ impl Quantile {
             from_storage(data_type, mixed, Some(places.iter().map(Option::is_some).collect()))
         }, _ => Err(Error::Unsupported(format!("a continuous quantile of {data_type}"))))
     }
+}
 
-    /// Finds its rows in each group by selection, on a `key` for each row that `compare` orders.
-    fn select<K: Copy>(
-        &self,
-        rows: &GroupedRows,
-        key: impl Fn(u32) -> K,
-        compare: impl Fn(&K, &K) -> Ordering,
-    ) -> Vec<Option<Interpolation<u32>>> {
-        let (mut keyed, mut pace) = (Vec::new(), Pace::default());
+/// Finds the rows that decide a quantile in each group, by selection.
+struct Selection<'a>(Quantile, &'a GroupedRows<'a>);
+
+impl Keyed for Selection<'_> {
+    type Output = Vec<Option<Interpolation<u32>>>;
+    const SPLITS_TIES: bool = true;
+
+    fn run<K: Copy>(self, key: impl Fn(u32) -> K, compare: impl Fn(&K, &K) -> Ordering) -> Self::Output {
+        let (Self(quantile, rows), mut keyed, mut pace) = (self, Vec::new(), Pace::default());
         let by_key = |a: &(K, u32), b: &(K, u32)| compare(&a.0, &b.0);
         let select_in = |group: &&[u32]| {
             pace.step();
@@ -174,9 +176,9 @@ impl Quantile {
             if rows.weights.is_some() {
                 let count = group.iter().map(|&row| rows.weight(row)).fold(0, u64::saturating_add);
                 let row_of = |rank| select_weighted(&mut keyed, rank, by_key, |item| rows.weight(item.1));
-                return self.ranks(count)?.in_rows(row_of);
+                return quantile.ranks(count)?.in_rows(row_of);
             }
-            let ranks = self.ranks(group.len() as u64)?;
+            let ranks = quantile.ranks(group.len() as u64)?;
             let (_, &mut below, greater) = keyed.select_nth_unstable_by(ranks.below as usize, by_key);
             ranks.in_rows(|rank| match rank == ranks.below {
                 true => Some(below.1),
@@ -184,11 +186,6 @@ impl Quantile {
             })
         };
         rows.groups.iter().map(select_in).collect()
-    }
-
-    fn select_numbers<T: Ordered + ArrowNativeType>(&self, rows: &GroupedRows) -> Vec<Option<Interpolation<u32>>> {
-        let values = values::<T>(rows.values);
-        self.select(rows, |row| values[row as usize].rank(), Ord::cmp)
     }
 }
 
@@ -240,18 +237,7 @@ impl AggregateFunction for Quantile {
 
 impl Holistic for Quantile {
     fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
-        let places = match rows.values.data_type() {
-            DataType::Float32 => self.select_numbers::<f32>(rows),
-            DataType::Float64 => self.select_numbers::<f64>(rows),
-            DataType::Int32 | DataType::Date32 => self.select_numbers::<i32>(rows),
-            DataType::Int64 | DataType::Decimal64(..) | DataType::Timestamp(..) => self.select_numbers::<i64>(rows),
-            _ => {
-                // Of values that are equal and yet not alike, as a month and 30 days are, the earlier is the lesser.
-                let compare = comparator(rows.values, rows.values)?;
-                self.select(rows, |row| row as usize, |&a, &b| compare(a, b).then(a.cmp(&b)))
-            }
-        };
-        self.results(rows.values, &places)
+        self.results(rows.values, &with_keys(rows.values, Selection(*self, rows))?)
     }
 
     fn takes_weights(&self) -> bool {

@@ -61,11 +61,18 @@ impl Groups {
 
     /// The group of each row that [`Self::for_each`] visits.
     pub fn numbers(&self) -> Vec<u32> {
+        let length = |stretches: &[(u32, Range<usize>)]| stretches.iter().map(|(_, rows)| rows.len()).sum();
         match self {
             Self::Each(numbers) => numbers.clone(),
-            Self::Runs(runs) => runs.iter().flat_map(|(group, rows)| std::iter::repeat_n(*group, rows.len())).collect(),
+            Self::Runs(runs) => {
+                let mut numbers = Vec::with_capacity(length(runs));
+                runs.iter().for_each(|(group, rows)| numbers.extend(std::iter::repeat_n(*group, rows.len())));
+                numbers
+            }
             Self::Strips(strips) => {
-                strips.iter().flat_map(|(first, rows)| *first..*first + rows.len() as u32).collect()
+                let mut numbers = Vec::with_capacity(length(strips));
+                strips.iter().for_each(|(first, rows)| numbers.extend(*first..*first + rows.len() as u32));
+                numbers
             }
         }
     }

@@ -5,7 +5,7 @@
 
 use querna_expr::{Aggregate, Expr, Symbol};
 
-use super::totals::{Calls, MOST_PARTS, with_totals};
+use super::totals::{Calls, MOST_PARTS, copy_of, with_totals};
 use super::usage::seen_by;
 use crate::walk::{SymbolSet, passed};
 use crate::{Plan, Scan};
@@ -24,11 +24,7 @@ fn split_all(plan: Plan) -> Plan {
     }
     let first = (**input).clone().aggregate(keys.clone(), parts.swap_remove(0).calls);
     let keys: Vec<_> = keys.iter().map(|(symbol, key)| (Expr::column(symbol), key)).collect();
-    let joined = parts.iter().fold(first, |joined, part| {
-        let copy = input.with_fresh_symbols();
-        let names = input.output().into_iter().zip(copy.output()).collect();
-        with_totals(joined, (copy, names), &keys, &part.calls)
-    });
+    let joined = parts.iter().fold(first, |joined, part| with_totals(joined, copy_of(input), &keys, &part.calls));
     joined.project(passed(&plan.output()))
 }
 

@@ -2,12 +2,21 @@
 
 use querna_expr::Expr;
 
+use querna_source::Backing;
+
+use crate::properties::Analyzer;
 use crate::{Plan, SharedId};
+
+/// A grid of more cells takes longer to keep as rows, and to hash or sort after that, than to compute again on tiles.
+const MOST_KEPT_CELLS: f64 = 1e6;
+/// Copies multiply as shared subplans nest.
+const MOST_COPIED_SCANS: usize = 8;
 
 pub(crate) fn inline(plan: Plan) -> Plan {
     match plan.map_inputs(inline) {
         Plan::With { id, definition, mut input } => {
-            if readings(&input, id) > 1 && !is_cheap(&definition) {
+            let readings = readings(&input, id);
+            if readings > 1 && !is_cheap(&definition) && !is_large_grid(&definition, readings) {
                 return Plan::With { id, definition, input };
             }
             replace(&mut input, id, &definition);
@@ -31,6 +40,18 @@ fn is_cheap(plan: &Plan) -> bool {
         matches!(node, Plan::Scan(_) | Plan::Filter { .. } | Plan::Project { .. } | Plan::Reference { .. })
             && !node.exprs().into_iter().any(Expr::is_volatile)
     })
+}
+
+/// Whether `plan` makes many rows from arrays alone, with operators that keep a grid's shape.
+pub(super) fn is_large_grid(plan: &Plan, readings: usize) -> bool {
+    let keeps_shape = |node: &Plan| match node {
+        Plan::Scan(scan) => matches!(scan.source.backing(), Backing::Grid),
+        Plan::Filter { .. } | Plan::Project { .. } | Plan::Join(_) | Plan::Aggregate { .. } | Plan::Window(_) => true,
+        _ => false,
+    };
+    plan.nodes().all(|node| keeps_shape(node) && !node.exprs().into_iter().any(Expr::is_volatile))
+        && readings * plan.scans().count() <= MOST_COPIED_SCANS
+        && Analyzer::sampling().properties(plan).rows > MOST_KEPT_CELLS
 }
 
 fn replace(plan: &mut Plan, shared: SharedId, definition: &Plan) {

@@ -5,6 +5,7 @@
 
 use querna_expr::{Aggregate, Comparison, Expr, Symbol};
 
+use super::inline::is_large_grid;
 use crate::shared::Shared;
 use crate::walk::{SymbolMap, compare, null, passed, renamed, renamed_call, when};
 use crate::{Frame, FrameBound, FrameUnit, JoinKind, Plan, Window, WindowFunction};
@@ -42,8 +43,11 @@ fn whole_partitions(window: &Window) -> Option<Plan> {
         _ => None,
     });
     let calls: Calls = calls.collect::<Option<_>>()?;
-    let (columns, rows) = (window.input.output(), Shared::new(window.input.with_fresh_symbols()));
     let keys: Vec<_> = window.partition.iter().map(|key| (key.clone(), key)).collect();
+    if is_large_grid(&window.input, 2) {
+        return Some(with_totals(window.input.clone(), copy_of(&window.input), &keys, &calls));
+    }
+    let (columns, rows) = (window.input.output(), Shared::new(window.input.with_fresh_symbols()));
     let joined = with_totals(rows.read_as(&columns), rows.read_anew(&columns), &keys, &calls);
     Some(rows.around(joined))
 }
@@ -83,6 +87,13 @@ fn by_distinct_argument(input: &Plan, keys: &[(Symbol, Expr)], calls: &Calls) ->
     let joined =
         parts.iter().fold(first, |joined, (_, calls)| with_totals(joined, rows.read_anew(&columns), &keys, calls));
     Some(rows.around(joined))
+}
+
+/// The same rows under new symbols, and the way to those from the old.
+pub(super) fn copy_of(plan: &Plan) -> (Plan, SymbolMap<Symbol>) {
+    let copy = plan.with_fresh_symbols();
+    let names = plan.output().into_iter().zip(copy.output()).collect();
+    (copy, names)
 }
 
 /// Adds `calls` to each row of `left`. Each key is an expression over `left`, and the same over `rows`, whose columns

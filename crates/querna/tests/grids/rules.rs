@@ -108,3 +108,22 @@ fn a_sweep_over_absent_chunks_gives_a_weight() {
     let sql = format!("SELECT step, count(*) FROM ({steps}) GROUP BY ALL ORDER BY ALL");
     assert_eq!(rows(&session, &sql), ["-4 10", "0 999998999980", "4 10", "NULL 1000000"]);
 }
+
+#[test]
+fn a_large_grid_that_is_read_twice_stays_on_tiles() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.zarr");
+    write_group(&path, &[]);
+    write_metadata(&path.join("v"), &["y", "x"], &[2000, 1000], &[100, 10], ("int32", "1"));
+    fs::write(path.join("v/c.3.50"), 5_i32.to_le_bytes().repeat(1000)).unwrap();
+    let session = session_over(folder.path(), &["a"]);
+
+    // Ten columns have 100 fives each among 2,000 cells, and so a mean of 1.2.
+    let anomaly = "SELECT round(max(v - mean), 9) FROM (SELECT v, avg(v) OVER (PARTITION BY x) AS mean FROM a)";
+    let steps = "WITH s AS (SELECT y, x, v - lag(v) OVER (PARTITION BY x ORDER BY y) AS step FROM a)
+        SELECT min(step * high) FROM s JOIN (SELECT x, max(step) AS high FROM s GROUP BY x) USING (x)";
+    for (sql, expected) in [(anomaly, "3.8"), (steps, "-16")] {
+        assert!(on_tiles(&session, sql).contains(&"Join".to_owned()), "{sql}");
+        assert_eq!(rows(&session, sql), [expected]);
+    }
+}

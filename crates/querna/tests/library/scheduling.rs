@@ -75,7 +75,7 @@ fn a_short_query_ends_while_a_long_one_holds_every_thread() {
 #[test]
 fn independent_pipelines_run_at_once() {
     let (left, right) =
-        ("SELECT max(left_side(range)) FROM range(12000)", "SELECT min(right_side(range)) FROM range(12000)");
+        ("SELECT max(left_side(range)) FROM range(12000)", "SELECT min(right_side(range)) FROM range(13000)");
     let cases = [
         (format!("{left} UNION ALL {right}"), vec!["11999", "0"]),
         (format!("FROM ({left}), ({right})"), vec!["11999 0"]),

@@ -149,8 +149,8 @@ fn swept_call(
         let steps = shape.dimensions[0].length();
         let is_narrow = shape.whole().cells() / steps < FEW_LANES && steps > FEW_STEPS;
         let inputs = calls.inputs().to_vec();
-        let is_fit = calls.can_merge() && !calls.depends_on_order() && sweep::are_in_order(&frames) && !is_narrow;
-        return is_fit.then_some((frames, Method::Aggregate(calls), inputs));
+        let sweep = sweep::choose(&calls, &frames).filter(|_| !is_narrow)?;
+        return Some((frames, Method::Aggregate(calls, sweep), inputs));
     }
     let sources = sequence.sources(call)?;
     let has_default = matches!(call.function, WindowFunction::Lag | WindowFunction::Lead);

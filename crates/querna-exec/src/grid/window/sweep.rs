@@ -12,18 +12,51 @@
 use std::ops::Range;
 
 use querna_expr::{Batch, Column};
-use querna_source::Result;
+use querna_kernels::reduce::Groups;
+use querna_source::{Result, Serial};
 
 use crate::aggregate::Calls;
+use crate::concat::concat_batches;
 use crate::grid::reduce::one_each;
 
-/// Whether [`sweep`] can take these frames: neither end of one that is not empty ever moves back.
-pub(super) fn are_in_order(frames: &[Range<u32>]) -> bool {
-    frames.iter().filter(|frame| !frame.is_empty()).is_sorted_by(|a, b| a.start <= b.start && a.end <= b.end)
-}
+/// Frames of up to this many indices are faster each from its own cells than as sorted rows.
+const LONGEST_REPEATED: usize = 48;
 
 /// The results of `calls`, a layer of `lanes` for each frame. `inputs` has such a layer for each index from `first` on.
-pub(super) fn sweep(
+pub(super) type Sweep = fn(&Calls, inputs: &Batch, first: u32, lanes: usize, &[Range<u32>]) -> Result<Vec<Column>>;
+
+/// The way to compute `calls` over these frames, if there is one.
+pub(super) fn choose(calls: &Calls, frames: &[Range<u32>]) -> Option<Sweep> {
+    let never_move_back =
+        frames.iter().filter(|frame| !frame.is_empty()).is_sorted_by(|a, b| a.start <= b.start && a.end <= b.end);
+    if calls.can_merge() && never_move_back {
+        return Some(around_pivots);
+    }
+    frames.iter().all(|frame| frame.len() <= LONGEST_REPEATED).then_some(frame_by_frame)
+}
+
+/// For states that do not merge, such as a median's.
+fn frame_by_frame(
+    calls: &Calls,
+    inputs: &Batch,
+    first: u32,
+    lanes: usize,
+    frames: &[Range<u32>],
+) -> Result<Vec<Column>> {
+    let of_frame = |frame: &Range<u32>| {
+        querna_expr::stop::checkpoint();
+        let mut states = calls.start()?;
+        if !frame.is_empty() {
+            let layers = Groups::Strips((0..frame.len()).map(|at| (0, at * lanes..(at + 1) * lanes)).collect());
+            let cells = inputs.slice((frame.start - first) as usize * lanes, frame.len() * lanes);
+            states.update(calls, &layers, lanes, &cells)?;
+        }
+        Ok(Batch::new(calls.finish(states, lanes)?, lanes))
+    };
+    Ok(concat_batches(&Serial, &frames.iter().map(of_frame).collect::<Result<Vec<_>>>()?)?.columns)
+}
+
+fn around_pivots(
     calls: &Calls,
     inputs: &Batch,
     first: u32,

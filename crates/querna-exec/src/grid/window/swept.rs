@@ -9,7 +9,7 @@ use querna_expr::{Batch, Column};
 use querna_source::Result;
 use querna_source::grid::{Block, Grid, GridShape, Host, Tile};
 
-use super::sweep::sweep;
+use super::sweep::Sweep;
 use crate::aggregate::Calls;
 use crate::grid::cached::{ComputePiece, Held, Pieces};
 use crate::grid::keys::MISSING;
@@ -27,7 +27,7 @@ pub(super) struct SweptCall {
 pub(super) enum Method {
     /// The first argument at another index. Where there is none, the second if it is given.
     Shift(Lookup),
-    Aggregate(Calls),
+    Aggregate(Calls, Sweep),
 }
 
 impl Method {
@@ -122,7 +122,7 @@ impl Swept {
                         (Some(Tile { arrays, marks }), _) => null_unless(&arrays[0], marks.as_ref())?,
                     });
                 }
-                Method::Aggregate(calls) => {
+                Method::Aggregate(calls, sweep) => {
                     // A lane that has no rows must not make a sum overflow.
                     let inputs = arguments.iter().map(|array| null_unless(array, tile.marks.as_ref()));
                     let inputs = Batch::new(inputs.collect::<Result<_>>()?, hull.cells() as usize);
