@@ -1,8 +1,9 @@
 //! HDF5, NetCDF and Zarr arrays as tables: one row for each cell.
 //!
 //! ```text
-//! table         write                 Each module uses only those on the lines below it.
-//! scan
+//! write                               Each module uses only those on the lines below it.
+//! table
+//! scan          provenance
 //! grid          libraries   catalog
 //! variable      format
 //!               hdf5, netcdf3, zarr
@@ -18,7 +19,7 @@
 //!   layouts of AnnData, openPMD, MATLAB and NetCDF's strings.
 //! - `scan` turns filters into indices on each axis, and covers those with stored chunks and with boxes of fill. A
 //!   box of fill is a few weighted rows, so a scan costs what the stored chunks and the result cost, whatever the shape.
-//! - `write` turns rows back into arrays.
+//! - `write` turns rows or tiles back into arrays. A column brings what describes it along in its field, as `provenance`.
 //!
 //! This crate knows nothing of SQL or operators, and starts no threads.
 //!
@@ -49,6 +50,7 @@ mod libraries;
 mod model;
 mod needed;
 mod netcdf3;
+mod provenance;
 mod scan;
 mod slabs;
 mod table;
@@ -59,3 +61,5 @@ mod zarr;
 
 pub use catalog::{arrays, attributes};
 pub use format::ArrayFormat;
+pub use provenance::{dimension_columns, with_directions};
+pub use write::{DenseArrays, Inputs, dense_sink};

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
 use querna_files::{Extent, Location, Part, guarded};
 
 use crate::element::Element;
@@ -248,8 +249,31 @@ pub(crate) struct Attribute {
     pub text: String,
     /// The value, if it is a number or a list of them.
     pub numbers: Vec<Number>,
-    /// Whether the numbers are stored as 32-bit floats.
-    pub is_32_bit: bool,
+    pub kind: AttributeKind,
+}
+
+/// How an attribute's value is stored.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum AttributeKind {
+    Text,
+    /// One or more, of this type.
+    Numbers(DataType),
+    /// Any other value of JSON, which the text spells.
+    Json,
+    /// With no value, as NetCDF stores empty text.
+    Empty,
+    /// The text says why.
+    Unreadable,
+}
+
+impl Attribute {
+    pub fn of_text(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), numbers: Vec::new(), kind: AttributeKind::Text }
+    }
+
+    pub fn is_32_bit(&self) -> bool {
+        self.kind == AttributeKind::Numbers(DataType::Float32)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -281,6 +305,24 @@ impl Attributes {
 
     pub fn text(&self, name: &str) -> Option<&str> {
         self.get(name).map(|attribute| attribute.text.as_str())
+    }
+
+    /// Adds one, in place of any of its name.
+    pub fn set(&mut self, attribute: Attribute) {
+        match self.0.iter_mut().find(|known| known.name == attribute.name) {
+            Some(known) => *known = attribute,
+            None => self.0.push(attribute),
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.retain(|attribute| attribute.name != name);
+    }
+
+    /// These, with `others` in place of any of their names.
+    pub fn with(mut self, others: &Self) -> Self {
+        others.0.iter().for_each(|other| self.set(other.clone()));
+        self
     }
 
     /// A list of whole numbers, such as a shape.

@@ -192,7 +192,7 @@ impl Header {
             let bytes = header.bytes(count.saturating_mul(element.size() as u64))?;
             if matches!(element, Element::Text { .. }) {
                 let text = utf8_or_latin_1(&bytes).trim_end_matches('\0').to_owned();
-                return Ok(Attribute { name, text, numbers: Vec::new(), is_32_bit: false });
+                return Ok(Attribute::of_text(name, text));
             }
             let cells = element.decode(bytes, &mut NoHeap)?;
             values::attribute(name, &cells)

@@ -93,8 +93,15 @@ impl Query {
     }
 
     /// Streams the result into a sink, and gives the number of rows.
-    pub fn write(self, sink: Box<dyn Sink>) -> Result<u64> {
-        self.context.guard(|| crate::write::write(&self.context, self.start()?, sink))
+    pub fn write(self, mut sink: Box<dyn Sink>) -> Result<u64> {
+        self.context.guard(|| {
+            if sink.takes_grid()
+                && let Some(rows) = crate::write::write_grid(&self.context, &self.plan, &mut *sink)?
+            {
+                return sink.finish(&self.context).map(|()| rows);
+            }
+            crate::write::write(&self.context, self.start()?, sink)
+        })
     }
 
     /// The physical plan as text. With `analyze` it runs first, and each operator shows its rows and its time on all

@@ -9,7 +9,9 @@ use querna_source::{Arrangement, Backlog, Batches, Result, Runner, Sink, Source}
 
 use crate::context::Context;
 use crate::execution::run;
+use crate::grid;
 use crate::memory::columns_bytes;
+use crate::physical::lower;
 use crate::pipeline::BatchStream;
 use crate::pipeline::Pipeline;
 use crate::spill::{NumberedStore, Store};
@@ -20,10 +22,22 @@ const LEAST_FLUSHED_BYTES: usize = 8 << 20;
 
 /// The plan of the rows that a sink is to be sent, given the query's.
 pub fn arranged_for(sink: &dyn Sink, rows: Plan) -> Result<Plan> {
+    let rows = if sink.takes_grid() { unsorted(rows) } else { rows };
     Ok(match sink.arrangement(&rows.output())? {
         Some(arrangement) => arranged(rows, arrangement),
         None => rows,
     })
+}
+
+fn unsorted(rows: Plan) -> Plan {
+    match rows {
+        Plan::Sort { input, limit: None, .. } => *input,
+        // Which row gets which value of a volatile expression may depend on their order.
+        Plan::Project { input, columns } if !columns.iter().any(|(_, value)| value.is_volatile()) => {
+            unsorted(*input).project(columns)
+        }
+        rows => rows,
+    }
 }
 
 fn arranged(rows: Plan, Arrangement { columns, order }: Arrangement) -> Plan {
@@ -35,6 +49,16 @@ fn arranged(rows: Plan, Arrangement { columns, order }: Arrangement) -> Plan {
 fn sorted(rows: Plan, keys: &[Symbol]) -> Plan {
     let key = |key| SortKey { expr: Expr::column(key), descending: false, nulls_first: true };
     Plan::Sort { input: Box::new(rows), keys: keys.iter().map(key).collect(), limit: None }
+}
+
+/// Offers a sink the whole result as a grid, if it is one. Gives the number of rows, unless they are still to be sent.
+pub(crate) fn write_grid(context: &Context, plan: &Plan, sink: &mut dyn Sink) -> Result<Option<u64>> {
+    let Some((grid, warnings)) = grid::of_result(context, &lower(plan)?) else { return Ok(None) };
+    let rows = sink.write_grid(&grid, context)?;
+    if rows.is_some() {
+        context.warnings.extend([warnings, sink.warnings()].concat());
+    }
+    Ok(rows)
 }
 
 /// Gives the number of rows.
@@ -109,9 +133,10 @@ impl Runner for Context {
         batches(self, &rows.project(columns.iter().map(|&column| passed(&all[column])).collect()))
     }
 
-    fn distinct(&self, table: &Arc<dyn Source>, column: usize) -> Result<Arc<dyn Source>> {
+    fn distinct(&self, table: &Arc<dyn Source>, columns: &[usize]) -> Result<Arc<dyn Source>> {
         let (rows, all) = scan(table);
-        let values = sorted(rows.aggregate(vec![passed(&all[column])], Vec::new()), &all[column..=column]);
+        let keys: Vec<Symbol> = columns.iter().map(|&column| all[column].clone()).collect();
+        let values = sorted(rows.aggregate(keys.iter().map(passed).collect(), Vec::new()), &keys);
         Ok(NumberedStore::new(Store::collect(self, run(self, &values)?, OPERATOR)?))
     }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow::datatypes::Field;
 
 use crate::types::{attributes_of, with_attributes};
-use crate::{Attributes, Expr, Type};
+use crate::{Attributes, Expr, Op, Type};
 
 /// Names one column of a plan. Two symbols are equal only if one is a clone of the other, so rewrites can move
 /// expressions about with no renaming. The name is for people.
@@ -37,6 +37,14 @@ impl Symbol {
     pub fn computed(name: impl Into<String>, value: &Expr) -> Self {
         let attributes = value.as_column().map(|column| column.attributes().clone());
         Self::define(name.into(), value.data_type.clone(), attributes.unwrap_or_default())
+    }
+
+    /// A new symbol for values that are like those of `model`, and so have its `units` if it is a column.
+    pub fn measured_as(name: impl Into<String>, data_type: Type, model: Option<&Expr>) -> Self {
+        const UNITS: &str = "units";
+        let units = model.and_then(measured_column).and_then(|column| column.attributes().get(UNITS));
+        let attributes = units.map_or_else(Attributes::default, |units| Attributes::default().with(UNITS, units));
+        Self::define(name.into(), data_type, attributes)
     }
 
     /// A new symbol with this one's name, type and attributes.
@@ -72,6 +80,16 @@ impl Symbol {
     /// The type of the column's values.
     pub fn data_type(&self) -> &Type {
         &self.0.data_type
+    }
+}
+
+/// The column that `value` is, apart from the cast that a function puts on a number.
+fn measured_column(value: &Expr) -> Option<&Symbol> {
+    match (&value.op, &value.args[..]) {
+        (Op::Cast { .. }, [number]) if number.data_type.is_numeric() && value.data_type.is_numeric() => {
+            number.as_column()
+        }
+        _ => value.as_column(),
     }
 }
 

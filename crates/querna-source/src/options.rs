@@ -42,7 +42,7 @@ impl OptionValue {
     }
 
     /// The items of a list. One value is a list of one.
-    fn into_items(self) -> Option<Vec<OptionValue>> {
+    pub fn into_items(self) -> Option<Vec<OptionValue>> {
         let Self::Scalar(value) = self else {
             return if let Self::List(items) = self { Some(items) } else { None };
         };

@@ -42,7 +42,7 @@ pub trait Sink: Send {
         Ok(())
     }
 
-    /// Whether [`Self::write_grid`] is worth calling.
+    /// Whether [`Self::write_grid`] is worth calling. The order of the rows then means nothing to it.
     fn takes_grid(&self) -> bool {
         false
     }
@@ -115,8 +115,8 @@ pub trait Runner: Workers {
     /// Some columns of a table.
     fn scan(&self, table: &Arc<dyn Source>, columns: &[usize]) -> Result<Batches>;
 
-    /// A column's distinct values as a numbered table: ascending, with NULL first.
-    fn distinct(&self, table: &Arc<dyn Source>, column: usize) -> Result<Arc<dyn Source>>;
+    /// The distinct values of some columns as a numbered table: ascending, with NULL first.
+    fn distinct(&self, table: &Arc<dyn Source>, columns: &[usize]) -> Result<Arc<dyn Source>>;
 
     /// A table's rows, arranged by the ranks of some columns' values.
     ///

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::{FieldRef, SchemaRef};
 use querna_expr::{Batch, Expr, Symbol};
 
@@ -57,6 +58,16 @@ pub trait Source: Debug + Send + Sync {
     /// Whether a column depends on just one dimension of a grid.
     fn is_coordinate(&self, _column: usize) -> bool {
         false
+    }
+
+    /// For a column that is a dimension of arrays: its values in each file, in their own order.
+    fn coordinates(&self, _column: usize) -> Result<Vec<ArrayRef>> {
+        Ok(Vec::new())
+    }
+
+    /// The array with the edges of the cells along such a dimension, and for each of [`Self::coordinates`] its values.
+    fn bounds(&self, _column: usize) -> Result<Option<(FieldRef, Vec<ArrayRef>)>> {
+        Ok(None)
     }
 
     /// What a scan would make of a grid's fill. This may list a store.

@@ -121,7 +121,7 @@ impl Session {
         if !self.entries().read().admits(name, if_taken)? {
             return Ok(());
         }
-        let schema = schema_of(&plan);
+        let schema = formats::lasting_schema(&plan);
         let table = self.run(plan, |query| {
             let (workers, batches) = (query.workers(), query.collect()?);
             if is_load {
@@ -140,7 +140,9 @@ impl Session {
         if !matches!(output.location(), Ok(Some(_))) {
             binding.forbid_repeats();
         }
-        let sink = formats::create(&output, schema_of(&plan), options).public()?;
+        let network = self.configuration().read().network.clone();
+        let reads = self.rights().reads.for_table(network, querna_expr::stop::checkpoint);
+        let sink = self.as_query(|_| formats::create(&output, &plan, &reads, options)).public()?;
         self.run(arranged_for(&*sink, plan).public()?, |query| query.write(sink)).public()
     }
 }

@@ -97,6 +97,11 @@ impl Mask {
         Ok(warning)
     }
 
+    /// Takes NaN for a value like any other.
+    pub fn keep_nan(&mut self) {
+        self.nan = false;
+    }
+
     pub fn first_marker(&self) -> Option<&ArrayRef> {
         self.markers.first()
     }

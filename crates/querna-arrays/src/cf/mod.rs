@@ -1,5 +1,6 @@
 //! From stored values to the values that users mean, by the CF conventions: mask, then unpack, then read as time.
 
+mod encode;
 mod mask;
 mod packing;
 mod time;

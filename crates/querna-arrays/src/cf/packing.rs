@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float32Array, Float64Array};
-use arrow::datatypes::{ArrowNativeType, DataType};
+use arrow::array::{ArrayRef, AsArray, Float32Array, Float64Array};
+use arrow::compute::cast;
+use arrow::datatypes::{ArrowNativeType, DataType, Float64Type};
 use querna_expr::types::storage;
 use querna_expr::{lanes, with_integer_storage};
 
+use super::OWN_TYPE;
 use crate::error::{Fault, fault};
 use crate::model::{Attribute, Attributes};
 
@@ -24,8 +26,9 @@ impl Packing {
         let has_32_bit_integers = matches!(packed, DataType::Int32 | DataType::UInt32);
         let is_32_bit = match (scale, offset) {
             (None, None) => return Ok(None),
-            (Some(scale), None) => scale.is_32_bit,
-            (Some(scale), Some(offset)) => scale.is_32_bit && offset.is_32_bit && !has_32_bit_integers,
+            _ if attributes.text(OWN_TYPE) == Some("float") => true,
+            (Some(scale), None) => scale.is_32_bit(),
+            (Some(scale), Some(offset)) => scale.is_32_bit() && offset.is_32_bit() && !has_32_bit_integers,
             (None, Some(_)) => false,
         };
         // Adding the negative zero changes no value, not even a zero's sign.
@@ -35,6 +38,17 @@ impl Packing {
 
     pub fn data_type(&self) -> DataType {
         if self.is_32_bit { DataType::Float32 } else { DataType::Float64 }
+    }
+
+    /// The inverse of [`Self::unpack`], as doubles.
+    pub fn pack(&self, values: &ArrayRef, is_whole: bool) -> Option<ArrayRef> {
+        let packed = |value: f64| (value - self.offset) / self.scale;
+        let doubles = cast(values, &DataType::Float64).ok()?;
+        let doubles = doubles.as_primitive::<Float64Type>();
+        Some(Arc::new(match is_whole {
+            true => doubles.unary::<_, Float64Type>(|value| packed(value).round_ties_even()),
+            false => doubles.unary::<_, Float64Type>(packed),
+        }))
     }
 
     pub fn unpack(&self, cells: &ArrayRef) -> ArrayRef {

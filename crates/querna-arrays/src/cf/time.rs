@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, IntervalMonthDayNanoArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, IntervalMonthDayNanoArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type, IntervalMonthDayNano, TimeUnit};
+use arrow::datatypes::{
+    DataType, Decimal128Type, Float64Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, TimeUnit,
+};
 use querna_expr::Type;
 use querna_expr::types::from_storage;
 use querna_time::udunits::{self, Units};
@@ -103,6 +105,23 @@ impl Time {
         Ok(from_storage(&data_type.physical(), stamps.collect::<Result<Vec<_>, _>>()?, Some(nulls))?)
     }
 
+    /// The inverse of [`Self::decode`]: doubles, or else integers if each time is a whole number of steps.
+    pub fn encode(&self, times: &dyn Array, is_whole: bool) -> Option<ArrayRef> {
+        let (step, reference) = match *self {
+            Self::Instant { tick: Tick::Nanoseconds(step), reference, .. } => (step, reference),
+            Self::Duration(Tick::Nanoseconds(step)) => (step, 0),
+            _ => return None,
+        };
+        let amounts = nanoseconds(times)?.into_iter().map(|time| time.map_or(0, |time| time - reference));
+        let nulls = times.nulls().cloned();
+        if !is_whole {
+            let count = |amount: i128| (amount / step) as f64 + (amount % step) as f64 / step as f64;
+            return Some(Arc::new(Float64Array::new(amounts.map(count).collect(), nulls)));
+        }
+        let count = |amount: i128| i64::try_from(amount / step).ok().filter(|&it| i128::from(it) * step == amount);
+        Some(Arc::new(Int64Array::new(amounts.map(count).collect::<Option<Vec<_>>>()?.into(), nulls)))
+    }
+
     /// Each cell times `step`, saturating. NaN and NumPy's NaT are missing.
     fn amounts(&self, cells: &dyn Array, step: i128) -> Result<Vec<Option<i128>>, Fault> {
         if cells.data_type().is_integer() {
@@ -125,6 +144,24 @@ impl Time {
         let counts = counts.as_primitive::<Float64Type>().iter();
         Ok(counts.map(|count| count.filter(|count| !count.is_nan()).map(amount)).collect())
     }
+}
+
+/// Dates, times or intervals in one unit. `None` if an interval has months.
+pub(super) fn nanoseconds(times: &dyn Array) -> Option<Vec<Option<i128>>> {
+    if let Some(intervals) = times.as_primitive_opt::<IntervalMonthDayNanoType>() {
+        let length = |it: IntervalMonthDayNano| i128::from(it.days) * DAY + i128::from(it.nanoseconds);
+        let has_months = intervals.iter().flatten().any(|interval| interval.months != 0);
+        return (!has_months).then(|| intervals.iter().map(|interval| interval.map(length)).collect());
+    }
+    let tick = match times.data_type() {
+        DataType::Date32 => DAY,
+        DataType::Timestamp(TimeUnit::Second, _) => SECOND,
+        DataType::Timestamp(TimeUnit::Millisecond, _) => 1000 * MICROSECOND,
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => 1,
+        _ => MICROSECOND,
+    };
+    let ticks = cast(times, &DataType::Int64).ok()?;
+    Some(ticks.as_primitive::<Int64Type>().iter().map(|ticks| Some(i128::from(ticks?) * tick)).collect())
 }
 
 /// The nanoseconds that part of a `step` stands for, if the float that held it is off by up to `error`.

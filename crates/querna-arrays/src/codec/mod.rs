@@ -2,6 +2,7 @@
 
 mod blosc;
 mod deflate;
+mod encode;
 mod expected;
 mod lzma;
 mod numeric;

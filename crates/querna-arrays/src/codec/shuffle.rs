@@ -13,7 +13,14 @@ pub(crate) fn shuffle(bytes: &[u8], size: usize) -> Vec<u8> {
     let cells = bytes.len() / size;
     let mut planes = Vec::with_capacity(bytes.len());
     for plane in 0..size {
-        planes.extend(bytes.chunks_exact(size).map(|cell| cell[plane]));
+        // A shift of whole cells is vectorised, and a stride is not.
+        let (shift, planes) = (8 * plane, &mut planes);
+        dispatch!(up_to_avx2: match size {
+            2 => planes.extend(bytes.as_chunks().0.iter().map(|&cell| (u16::from_le_bytes(cell) >> shift) as u8)),
+            4 => planes.extend(bytes.as_chunks().0.iter().map(|&cell| (u32::from_le_bytes(cell) >> shift) as u8)),
+            8 => planes.extend(bytes.as_chunks().0.iter().map(|&cell| (u64::from_le_bytes(cell) >> shift) as u8)),
+            _ => planes.extend(bytes.chunks_exact(size).map(|cell| cell[plane])),
+        })
     }
     planes.extend_from_slice(&bytes[cells * size..]);
     planes

@@ -35,6 +35,14 @@ impl Order {
         }
     }
 
+    /// Puts numbers of `size` bytes, which are in the host's order, in this one.
+    pub fn arrange(self, mut bytes: Vec<u8>, size: usize) -> Vec<u8> {
+        if self != Self::NATIVE {
+            bytes.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+        }
+        bytes
+    }
+
     /// The low `size` bytes of `bits`.
     pub fn write(self, bits: u128, size: usize) -> Vec<u8> {
         match self {

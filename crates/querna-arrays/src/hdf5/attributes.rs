@@ -11,7 +11,7 @@ use super::file::{File, GlobalHeap, name_at};
 use super::object::{Object, heap_object, message_from_table, shared_message, tree_records};
 use crate::element::{Element, Heap};
 use crate::error::{Fault, unsupported};
-use crate::model::{Attribute, Attributes};
+use crate::model::{Attribute, AttributeKind, Attributes};
 use crate::values;
 
 /// Attributes that only record which dimensions an array has. `arrays()` shows those by name.
@@ -62,8 +62,10 @@ impl<'a> StoredAttributes<'a> {
         let decode = |stored: &Stored| {
             let name = || stored.name.clone();
             let decoded = stored.values(self.file, &mut heap).and_then(|cells| values::attribute(name(), &cells));
-            let failed =
-                |fault| Attribute { name: name(), text: format!("<{fault}>"), numbers: vec![], is_32_bit: false };
+            let failed = |fault| Attribute {
+                kind: AttributeKind::Unreadable,
+                ..Attribute::of_text(name(), format!("<{fault}>"))
+            };
             decoded.unwrap_or_else(failed)
         };
         Attributes(shown.map(decode).collect())

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
+use arrow::datatypes::DataType;
 
 use super::with_unreadable_cells;
 use crate::element::{Element, Float, Integer, NoHeap, Order, Padding};
 use crate::error::{Fault, Result, ensure, fault};
 use crate::format::Opened;
-use crate::model::{Array, Attribute, Attributes, Axis, Chunks, Node, Number, StoredChunk, Wanted, split};
+use crate::model::{
+    Array, Attribute, AttributeKind, Attributes, Axis, Chunks, Node, Number, StoredChunk, Wanted, split,
+};
 use crate::slabs;
 
 /// The units whose powers `unitDimension` lists.
@@ -36,7 +39,7 @@ pub(super) fn constant(opened: &Opened, attributes: &Attributes) -> Result<Array
 fn cell_of(value: &Attribute) -> Result<(Element, ArrayRef), Fault> {
     let float = |size| Float::ieee(size, Order::Little).map(Element::Float).ok_or_else(|| fault!("it is no float"));
     let (element, bytes) = match value.numbers[..] {
-        [Number::Float(number)] if value.is_32_bit => (float(4)?, (number as f32).to_le_bytes().to_vec()),
+        [Number::Float(number)] if value.is_32_bit() => (float(4)?, (number as f32).to_le_bytes().to_vec()),
         [Number::Float(number)] => (float(8)?, number.to_le_bytes().to_vec()),
         [Number::Integer(number)] => {
             let integer = Integer::new(8, Order::Little, number <= i64::MAX.into());
@@ -74,14 +77,14 @@ pub(super) fn in_si_units(opened: &Opened, mut component: Array) -> Result<Array
     let attributes = &mut component.attributes.0;
     if let Some(text) = powers.and_then(|powers| units(&powers.numbers)) {
         attributes.retain(|attribute| attribute.name != "units");
-        attributes.push(Attribute { name: "units".into(), text, numbers: Vec::new(), is_32_bit: false });
+        attributes.push(Attribute::of_text("units", text));
     }
     // A factor of one leaves the type alone, so that identifiers keep all their 64 bits.
     let is_one = |factor: &Attribute| matches!(factor.numbers[..], [number] if number.as_f64() == 1.0);
     let Some(factor) = attributes.iter_mut().find(|it| it.name == "unitSI" && !is_one(it)) else {
         return Ok(component);
     };
-    (factor.name, factor.is_32_bit) = ("scale_factor".into(), false);
+    (factor.name, factor.kind) = ("scale_factor".into(), AttributeKind::Numbers(DataType::Float64));
     Ok(match component.element {
         Element::Integer(_) | Element::Float(_) => component,
         _ => with_unreadable_cells(component, "values with a unitSI that are not real numbers"),

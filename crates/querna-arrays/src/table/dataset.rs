@@ -12,6 +12,7 @@ use super::dimensions::has_names;
 use super::layout::{Layout, Role};
 use crate::error::{Error, Fault, Result, invalid, quoted_list};
 use crate::grid::Content;
+use crate::model::Attributes;
 use crate::variable::Variable;
 
 /// Dimensions and columns are numbered alike in all files.
@@ -36,6 +37,7 @@ pub(super) struct File {
     /// The length of each dimension that it has.
     pub lens: HashMap<usize, u64>,
     pub columns: HashMap<usize, Content>,
+    pub attributes: Attributes,
 }
 
 #[derive(Clone)]
@@ -115,7 +117,8 @@ impl Dataset {
     }
 
     fn add(&mut self, layout: Layout, numbers: &mut Numbers) {
-        let mut file = File { path: layout.path, lens: HashMap::new(), columns: HashMap::new() };
+        let (path, attributes) = (layout.path, layout.attributes);
+        let mut file = File { path, attributes, lens: HashMap::new(), columns: HashMap::new() };
         let mut own_dimensions = Vec::new();
         for (name, len) in layout.dimensions {
             let number = *numbers.dimensions.entry(name.clone()).or_insert(self.dimensions.len());

@@ -27,6 +27,8 @@ pub(super) struct Layout {
     /// The paths of the subgroups and their members that have no column.
     pub left_out: Vec<String>,
     pub is_group: bool,
+    /// Those of the group.
+    pub attributes: Attributes,
     /// Why only a query that names its arrays can read it.
     pub no_main_table: Option<Error>,
 }
@@ -99,6 +101,7 @@ impl Layout {
             is_group: members.is_group,
             no_main_table,
             left_out: members.left_out,
+            attributes: members.attributes,
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use parking_lot::Mutex;
 use querna_source::fileset::distinct_names;
@@ -12,7 +13,7 @@ use super::combine::{self, Combination};
 use super::dataset::{Column, Dataset};
 use super::layout::Role;
 use super::request::Request;
-use super::{statistics, structs};
+use super::{outline, statistics, structs};
 use crate::error::{Error, Fault, Result, invalid, quoted, quoted_list};
 use crate::grid::{Content, Grid};
 use crate::model::join;
@@ -37,7 +38,7 @@ impl Call {
 }
 
 pub(crate) struct Table {
-    call: Arc<Call>,
+    pub(super) call: Arc<Call>,
     dimensions: Vec<usize>,
     /// The dataset's number for each column of the schema.
     columns: Vec<usize>,
@@ -72,9 +73,9 @@ impl Table {
             (column.role, place.filter(|_| column.role < Role::Array))
         });
 
-        let all = || columns.iter().chain(&others).map(|&column| &dataset.columns[column]);
-        let names = distinct_names(all().map(|column| column.name.clone()));
-        let mut fields: Vec<FieldRef> = all().zip(names).map(|(it, name)| it.data_type.field(name).into()).collect();
+        let all = || columns.iter().chain(&others).copied();
+        let names = distinct_names(all().map(|column| dataset.columns[column].name.clone()));
+        let mut fields = outline::fields(dataset, all().zip(names), call.request.conventions.raw);
         let others = Others { columns: others, fields: fields.split_off(columns.len()), tables: Mutex::default() };
         let others = (is_group && call.request.dims.is_none()).then_some(others);
         let schema = Arc::new(Schema::new(fields));
@@ -275,6 +276,14 @@ impl Source for Table {
 
     fn is_coordinate(&self, column: usize) -> bool {
         self.grids().is_ok_and(|grids| grids.iter().all(|grid| matches!(grid.columns[column], Content::Dimension(..))))
+    }
+
+    fn coordinates(&self, column: usize) -> querna_source::Result<Vec<ArrayRef>> {
+        Ok(outline::coordinates(&self.call.dataset, self.columns[column])?)
+    }
+
+    fn bounds(&self, column: usize) -> querna_source::Result<Option<(FieldRef, Vec<ArrayRef>)>> {
+        Ok(outline::bounds(&self.call.dataset, self.columns[column])?)
     }
 
     fn fill(&self, request: &ScanRequest) -> querna_source::Result<FillEstimate> {

@@ -10,7 +10,7 @@ use super::Variable;
 use super::gather::gather;
 use crate::error::{Fault, Result};
 use crate::fetch::Tickets;
-use crate::model::StoredChunk;
+use crate::model::{StoredChunk, Wanted};
 
 pub(crate) struct Reader {
     variable: Variable,
@@ -28,6 +28,16 @@ impl Reader {
     /// A box has a side for each dimension of the variable's grid.
     pub fn placed(variable: Variable) -> Self {
         Self { variable, stored: OnceLock::new() }
+    }
+
+    /// For boxes of only the `wanted` cells, so that no other chunks are listed.
+    pub fn within(variable: &Variable, wanted: Wanted) -> Result<Self> {
+        Ok(Self { stored: variable.array.stored_chunks(wanted)?.into(), ..Self::new(variable) })
+    }
+
+    /// All decoded cells, in C order.
+    pub fn read_all(&self) -> Result<ArrayRef> {
+        self.read(&self.variable.array.axes.iter().map(|axis| 0..axis.len).collect::<Vec<_>>())
     }
 
     /// The decoded cells of a box, in C order.

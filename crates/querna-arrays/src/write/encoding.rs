@@ -1,66 +1,131 @@
-//! How a column of each type is stored as an array.
+//! How a column is to become an array: the forms that it may take, and what describes it.
 
 use arrow::array::{Array, ArrayRef};
-use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, TimeUnit};
+use querna_expr::types::storage;
 use querna_expr::{Scalar, Type};
 use querna_source::Failure;
 use querna_time::Calendar;
 
+use super::form::Form;
+use super::marker::Survey;
+use super::medium::Medium;
+use crate::model::{Attribute, Attributes};
+use crate::provenance::{Provenance, is_storage};
 use crate::values;
-
-/// Arrow's default turns what does not fit into NULL.
-const STRICT: CastOptions = CastOptions { safe: false, format_options: arrow::util::display::FormatOptions::new() };
 
 #[derive(Clone)]
 pub(super) struct Encoding {
     pub name: String,
     /// The type that the engine is to give the values in.
     pub given: Type,
-    /// An integer, a float, or text. Booleans are bytes.
-    pub stored: DataType,
+    /// The first that holds all values is taken.
+    pub forms: Vec<Form>,
+    /// Why the column is refused if none does.
+    pub misfit: String,
     /// The value of cells with no row, if the user has chosen one.
-    pub fill: Option<Scalar>,
-    pub attributes: Vec<(&'static str, String)>,
+    pub fill: Option<ArrayRef>,
+    pub provenance: Provenance,
+    /// The dimensions that it is expected to lie on, in its order. It gets them all if its values need more.
+    pub axes: Vec<usize>,
+    /// The shape of its chunks or shards, if it is in a store already. Its form and its axes are then settled too.
+    pub stored_chunks: Option<Vec<u64>>,
 }
 
 impl Encoding {
-    pub fn new(field: &Field, fill: Option<&Scalar>) -> Result<Self, Failure> {
+    /// `chosen` are the user's attributes. It has no axes yet.
+    pub fn new(
+        field: &Field,
+        mut provenance: Provenance,
+        chosen: &Attributes,
+        medium: Medium,
+    ) -> Result<Self, Failure> {
         let (name, own) = (field.name().as_str(), Type::of(field));
-        if matches!(name, "" | "." | ".." | "zarr.json") || name.starts_with("__") || name.contains(['/', '\\', '\0']) {
+        let is_reserved =
+            matches!(name, "" | "." | ".." | "zarr.json") || name.starts_with("__") || name.starts_with(".z");
+        if medium != Medium::Memory && (is_reserved || name.contains(['/', '\\', '\0'])) {
             return Err(refusal(name, "its name is not valid as a path; rename it with AS"));
         }
         let given = match &own {
-            Type::Uuid => Type::Text,
+            Type::Uuid if medium != Medium::Memory => Type::Text,
             Type::Decimal(..) | Type::WideDecimal(..) => Type::Float64,
             other => other.clone(),
         };
-        let attributes = time_attributes(&own);
-        let stored = match &given {
-            _ if !attributes.is_empty() => DataType::Int64,
-            Type::Boolean => DataType::Int8,
-            Type::HugeInt => DataType::Int64,
-            plain if plain.is_numeric() || *plain == Type::Text => plain.physical(),
-            other => return Err(refusal(name, format!("{other} is not a number, boolean, timestamp or text"))),
+        let (demanded, describing) = chosen.0.iter().cloned().partition(|it| is_storage(&it.name, given.has_date()));
+        let (demanded, describing) = (Attributes(demanded), Attributes(describing));
+        provenance.attributes = provenance.attributes.with(&describing);
+        let forms = match medium {
+            Medium::Memory => vec![Form::plain(given.physical(), Attributes::default())],
+            _ => forms(&given, &provenance, &demanded, medium),
         };
-        // A number is no fill for text, nor anything for a time.
-        let fill = fill.filter(|fill| {
-            attributes.is_empty() && !fill.is_null() && (given != Type::Text || fill.as_str().is_some())
-        });
-        let fitted = |fill: &Scalar| {
-            let fits = |fill: &Scalar| given != Type::Boolean || matches!(fill.stored_integer(), Some(0 | 1));
-            exactly(fill.array(), &stored).map(|fill| Scalar::at(&fill, 0)).filter(fits).ok_or_else(|| {
-                let fill = values::text(fill.array()).unwrap_or_default();
-                refusal(name, format!("the fill value {fill} does not fit {own}"))
-            })
+        let names: Vec<&str> = demanded.0.iter().map(|attribute| attribute.name.as_str()).collect();
+        let misfit = match &given {
+            _ if !names.is_empty() => format!("it would not read back with the {} of ATTRIBUTES", names.join(" and ")),
+            Type::HugeInt => "a value needs more than 64 bits; cast it to DOUBLE or VARCHAR".to_owned(),
+            other => format!("{other} is not a number, boolean, timestamp or text"),
         };
-        Ok(Self { name: name.to_owned(), fill: fill.map(fitted).transpose()?, given, stored, attributes })
+        if forms.is_empty() {
+            return Err(refusal(name, misfit));
+        }
+        let (name, axes) = (name.to_owned(), Vec::new());
+        Ok(Self { name, given, forms, misfit, fill: None, provenance, axes, stored_chunks: None })
     }
 
-    /// Converts values of the given type, or of one that they have been stored in.
-    pub fn store(&self, values: &dyn Array) -> Result<ArrayRef, Failure> {
-        cast_with_options(values, &self.stored, &STRICT)
-            .map_err(|_| refusal(&self.name, "a value needs more than 64 bits; cast it to DOUBLE or VARCHAR"))
+    /// Gives cells with no row this value, if it is one for this kind of column.
+    pub fn fill_with(&mut self, fill: &Scalar) -> Result<(), Failure> {
+        // A number is no fill for text, nor anything for a time.
+        let is_text = self.given.physical() == DataType::Utf8View;
+        if fill.is_null() || self.is_time() || is_text && fill.as_str().is_none() {
+            return Ok(());
+        }
+        let to = match self.given {
+            Type::HugeInt => DataType::Int64,
+            _ => self.given.physical(),
+        };
+        let converted = values::strictly(fill.array(), &to).filter(|converted| {
+            to.is_floating() || is_text || cast(converted, fill.array().data_type()).is_ok_and(|it| &it == fill.array())
+        });
+        self.fill = Some(converted.ok_or_else(|| {
+            let fill = values::text(fill.array()).unwrap_or_default();
+            refusal(&self.name, format!("the fill value {fill} does not fit {}", self.given))
+        })?);
+        Ok(())
+    }
+
+    pub fn is_time(&self) -> bool {
+        self.given.has_date() || self.given == Type::Interval
+    }
+
+    /// Whether its values must be seen before any is written. Plain floats need not be, since their marker is NaN.
+    pub fn needs_survey(&self, medium: Medium) -> bool {
+        medium != Medium::Memory && !(self.forms[0].is_plain() && self.forms[0].stored.is_floating())
+    }
+
+    /// One for each form, of no values yet.
+    pub fn surveys(&self) -> Vec<Survey> {
+        vec![Survey::default(); self.forms.len()]
+    }
+
+    pub fn survey(&self, surveys: &mut [Survey], values: &ArrayRef) {
+        for (form, survey) in self.forms.iter().zip(surveys).filter(|(_, survey)| !survey.is_unfit) {
+            match form.encode_checked(values) {
+                Some(stored) => survey.add(&stored),
+                None => survey.is_unfit = true,
+            }
+        }
+    }
+
+    /// A value of the column, as in `time = 2020-01-01 00:00:00`.
+    pub fn cell(&self, values: &dyn Array, row: usize) -> String {
+        let (value, mut text) = (values.slice(row, 1), String::new());
+        match self.given {
+            Type::CalendarTime(calendar) => {
+                querna_time::write::timestamp(storage::<i64>(&value)[0], 1_000_000, calendar, None, &mut text);
+            }
+            _ => text = values::text(&value).unwrap_or_default(),
+        }
+        format!("{} = {text}", self.name)
     }
 }
 
@@ -68,23 +133,54 @@ pub(super) fn refusal(column: &str, cause: impl std::fmt::Display) -> Failure {
     Failure::invalid(format!("the column '{column}' cannot be an array: {cause}"))
 }
 
-/// The attributes that make the integers of a date or a timestamp a CF time. Any other type has none.
-fn time_attributes(data_type: &Type) -> Vec<(&'static str, String)> {
-    let (unit, calendar) = match data_type {
-        Type::Date => ("days", Calendar::Gregorian),
-        Type::Timestamp(TimeUnit::Second, _) => ("seconds", Calendar::Gregorian),
-        Type::Timestamp(TimeUnit::Millisecond, _) => ("milliseconds", Calendar::Gregorian),
-        Type::Timestamp(TimeUnit::Microsecond, _) => ("microseconds", Calendar::Gregorian),
-        Type::Timestamp(TimeUnit::Nanosecond, _) => ("nanoseconds", Calendar::Gregorian),
-        Type::CalendarTime(calendar) => ("microseconds", *calendar),
-        _ => return Vec::new(),
+/// The form of the column's source, and then those of its type. Each has the `demanded` attributes.
+fn forms(given: &Type, source: &Provenance, demanded: &Attributes, medium: Medium) -> Vec<Form> {
+    let decoded = |stored: &DataType, attributes: &Attributes| {
+        let mut attributes = attributes.clone();
+        if demanded.get("_FillValue").is_some() {
+            attributes.remove("missing_value");
+        }
+        Form::decoded(stored.clone(), attributes.with(demanded), given, medium)
     };
-    vec![("units", format!("{unit} since 1970-01-01")), ("calendar", calendar.name().to_owned())]
+    let own = |stored: DataType, attributes: Attributes| match demanded.0.is_empty() {
+        true => Some(Form::plain(stored, attributes)),
+        false => decoded(&stored, &attributes),
+    };
+    let inherited = source.stored.as_ref().filter(|_| !source.storage.0.is_empty() && *given != Type::Boolean);
+    let mut forms = vec![inherited.and_then(|stored| decoded(stored, &source.storage))];
+    match given {
+        _ if given.has_date() => {
+            // CDO and NCO know no unit below the second. A reader looks for Julian times if it counts from among them.
+            let is_standard = given.calendar() == Calendar::Standard;
+            let seconds = time_attributes(given, "seconds", if is_standard { "0001-01-01" } else { "1970-01-01" });
+            let whole = decoded(&DataType::Int64, &seconds).filter(|_| *given != Type::Date);
+            forms.push(if demanded.0.is_empty() { whole.map(Form::unchecked) } else { whole });
+            let exact = time_attributes(given, tick_of(given), "1970-01-01");
+            forms.push(own(DataType::Int64, exact.clone()));
+            forms.push(demanded.get("units").and_then(|_| decoded(&DataType::Float64, &exact)));
+        }
+        Type::Boolean => forms.push(own(DataType::Int8, Attributes::default())),
+        Type::HugeInt => forms.push(own(DataType::Int64, Attributes::default())),
+        plain if plain.is_numeric() && plain.physical().primitive_width() <= Some(8) || *plain == Type::Text => {
+            forms.push(own(plain.physical(), Attributes::default()))
+        }
+        _ => {}
+    }
+    forms.into_iter().flatten().collect()
 }
 
-/// Casts to any float, and to an integer type that holds the same number.
-fn exactly(value: &ArrayRef, to: &DataType) -> Option<ArrayRef> {
-    let converted = cast_with_options(value, to, &STRICT).ok()?;
-    let is_exact = || cast(&converted, value.data_type()).is_ok_and(|back| &back == value);
-    (!to.is_integer() || is_exact()).then_some(converted)
+/// What the integers of a date or a timestamp count.
+fn tick_of(time: &Type) -> &'static str {
+    match time {
+        Type::Date => "days",
+        Type::Timestamp(TimeUnit::Second, _) => "seconds",
+        Type::Timestamp(TimeUnit::Millisecond, _) => "milliseconds",
+        Type::Timestamp(TimeUnit::Nanosecond, _) => "nanoseconds",
+        _ => "microseconds",
+    }
+}
+
+fn time_attributes(time: &Type, unit: &str, reference: &str) -> Attributes {
+    let units = Attribute::of_text("units", format!("{unit} since {reference}"));
+    Attributes(vec![units, Attribute::of_text("calendar", time.calendar().name())])
 }

@@ -1,120 +1,200 @@
-//! One array to be written: the values that stand for NULL and for no row, and the chunks that rows make.
+//! One array to be written: its form, and the values that stand for NULL and for no row.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int8Array, StringViewArray};
-use arrow::buffer::Buffer;
+use arrow::array::{Array, ArrayRef, Float64Array, Int8Array, Int64Array, StringViewArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use querna_expr::Type;
-use querna_kernels::fill::{is_fill, is_nan};
-use querna_source::{Cause, Result};
+use querna_source::{Failure, Result};
 
-use super::encoding::Encoding;
+use super::canvas::Canvas;
+use super::encoding::{Encoding, refusal};
+use super::form::Form;
 use super::marker::Survey;
-use super::placement::{Run, Tiling};
+use super::medium::{Medium, ZarrVersion};
+use super::placement::Tiling;
 use crate::cf::OWN_TYPE;
-use crate::format::ArrayFormat;
+use crate::model::{Attribute, Attributes};
+use crate::provenance::{ArrayRole, Provenance};
+
+/// What has been learnt from all values of a column.
+pub(super) struct Findings {
+    /// The dimensions that it lies on.
+    pub axes: Vec<usize>,
+    /// One for each of its forms.
+    pub surveys: Vec<Survey>,
+    /// Whether some cell has no row.
+    pub has_gaps: bool,
+    /// If none has: the value of most cells, whose chunks will not be given.
+    pub background: Option<ArrayRef>,
+}
+
+impl Findings {
+    /// Those of a column with no values.
+    pub fn new(encoding: &Encoding) -> Self {
+        Self { axes: encoding.axes.clone(), surveys: encoding.surveys(), has_gaps: false, background: None }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LayerKind {
+    /// That of its one dimension.
+    Coordinate,
+    Bounds,
+    Auxiliary,
+    Data,
+}
+
+impl LayerKind {
+    /// That of a column which is not among the dimensions.
+    pub fn of(provenance: &Provenance) -> Self {
+        if provenance.is_dimension() || provenance.role == Some(ArrayRole::Auxiliary) {
+            Self::Auxiliary
+        } else {
+            Self::Data
+        }
+    }
+}
 
 pub(super) struct Layer {
-    pub encoding: Encoding,
-    pub dimensions: Vec<String>,
+    pub name: String,
+    /// The name of the array that it comes from.
+    pub source_name: String,
+    pub kind: LayerKind,
+    pub given: Type,
+    pub form: Form,
+    /// All but the one that declares the marker, which each format spells in its own way.
+    pub attributes: Attributes,
+    pub axes: Vec<usize>,
     pub tiling: Tiling,
-    /// The value of cells with no row, and so of the chunks that are left out.
+    /// The value of cells that are given none.
     pub fill: ArrayRef,
     /// The value that stands for NULL, if one is to be declared. xarray reads integers that have one as floats.
     pub marker: Option<ArrayRef>,
+    /// What the cells of a chunk that is left out read as, if one may be.
+    pub absent: Option<ArrayRef>,
     /// In bytes, the fill and the marker included.
     pub longest_text: usize,
-}
-
-/// A chunk's cells in C order.
-pub(super) enum Cells<'a> {
-    /// Numbers in the host's byte order.
-    Bytes(Vec<u8>),
-    Texts(Vec<&'a str>),
-}
-
-/// The bytes of an array's values, unless they are text.
-pub(super) fn bytes(array: &dyn Array) -> Option<Buffer> {
-    let (width, data) = (array.data_type().primitive_width()?, array.to_data());
-    Some(data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width))
+    /// The column that it is written from, unless its values are in the blueprint.
+    pub column: Option<usize>,
+    /// Whether its store has it whole, so that it is only compared. Its fill is then NULL.
+    pub is_stored: bool,
 }
 
 impl Layer {
-    /// `survey` has seen the values of all `rows`.
     pub fn new(
-        format: ArrayFormat,
-        mut encoding: Encoding,
-        (dimensions, tiling): (Vec<String>, Tiling),
-        (mut survey, rows): (Survey, u64),
+        encoding: &Encoding,
+        kind: LayerKind,
+        mut findings: Findings,
+        tiling: Tiling,
+        medium: Medium,
     ) -> Result<Self> {
-        let chosen_fill = encoding.fill.as_ref().map(|fill| fill.array().clone());
-        chosen_fill.iter().for_each(|fill| survey.add(fill));
-        let cells = tiling.shape.iter().fold(1u64, |cells, &len| cells.saturating_mul(len));
-        let has_nulls = survey.has_nulls || rows < cells && chosen_fill.is_none();
-        let is_marked = has_nulls
-            || encoding.stored.is_floating() && dimensions != [encoding.name.as_str()]
-            || format == ArrayFormat::Hdf5 && survey.has_default_fill(&encoding.stored);
-        let marker = is_marked.then(|| survey.marker(&mut encoding)).transpose()?;
+        let background = findings.background.take().or(encoding.fill.clone());
+        background.iter().for_each(|value| encoding.survey(&mut findings.surveys, value));
+        let has_bare_gaps = findings.has_gaps && background.is_none();
 
-        let zero = || -> ArrayRef {
-            match encoding.stored {
-                DataType::Utf8View => Arc::new(StringViewArray::from(vec![""])),
-                _ => Arc::new(Int8Array::from(vec![0])),
+        let mut fitting = encoding.forms.iter().zip(findings.surveys).filter(|(_, survey)| !survey.is_unfit);
+        let (mut form, mut survey, marker) = loop {
+            let (form, survey) = fitting.next().ok_or_else(|| refusal(&encoding.name, &encoding.misfit))?;
+            let is_marked = survey.has_nulls
+                || has_bare_gaps
+                || form.stored.is_floating() && matches!(kind, LayerKind::Data | LayerKind::Auxiliary)
+                || medium == Medium::NetCdf && survey.has_default_fill(&form.stored);
+            let marker = match (&form.marker, &form.stored) {
+                (Some(declared), _) => Some(declared.clone()),
+                (_, float) if float.is_floating() && is_marked => {
+                    Some(cast(&Float64Array::from(vec![f64::NAN]), float)?)
+                }
+                (_, stored) if medium == Medium::Memory => Some(new_null_array(stored, 1)),
+                _ if !is_marked => None,
+                _ if encoding.stored_chunks.is_some() => Some(undeclared_marker(encoding, form)?),
+                _ => Some(survey.marker(encoding, &form.stored)?),
+            };
+            // Only a plain form can be widened to make room for a marker.
+            if form.is_plain() || marker.as_ref().is_none_or(|marker| *marker.data_type() == form.stored) {
+                break (form.clone(), survey, marker);
             }
         };
-        let fill = cast(&chosen_fill.or(marker.clone()).unwrap_or_else(zero), &encoding.stored)?;
-        marker.iter().for_each(|marker| survey.add(marker));
-        if encoding.given == Type::Boolean && marker.is_some() {
-            // Under its own mark for booleans, xarray would read NULL as true.
-            encoding.attributes.push((OWN_TYPE, "boolean".into()));
+        if let Some(marker) = &marker {
+            form.stored = marker.data_type().clone();
+            survey.add(marker);
         }
-        Ok(Self { encoding, dimensions, tiling, fill, marker, longest_text: survey.longest_text })
-    }
 
-    pub fn is_coordinate(&self) -> bool {
-        self.dimensions == [self.encoding.name.as_str()]
+        let fill = match background.filter(|value| value.is_valid(0)).and_then(|value| form.encode(&value)) {
+            Some(value) => value,
+            None => marker.clone().map_or_else(|| zero(&form.stored), Ok)?,
+        };
+        let is_text = form.stored == DataType::Utf8View;
+        let absent = match medium {
+            // The NetCDF library takes the fill of fixed-length text for a pointer, and crashes.
+            Medium::NetCdf if is_text => Some(zero(&form.stored)?),
+            Medium::NetCdf | Medium::Zarr(ZarrVersion::Three) => Some(fill.clone()),
+            // xarray takes this version's fill value for the marker.
+            Medium::Zarr(ZarrVersion::Two) => marker.clone().filter(|_| !is_text),
+            Medium::Appended | Medium::Memory => None,
+        };
+        let mut attributes = encoding.provenance.attributes.clone().with(&form.attributes);
+        attributes.remove("_FillValue");
+        if encoding.given == Type::Boolean && marker.is_some() && medium != Medium::Memory {
+            // Under its own mark for booleans, xarray would read NULL as true.
+            attributes.set(Attribute::of_text(OWN_TYPE, "boolean"));
+        }
+        Ok(Self {
+            name: encoding.name.clone(),
+            source_name: encoding.provenance.name.clone(),
+            given: encoding.given.clone(),
+            axes: findings.axes,
+            longest_text: survey.longest_text,
+            column: None,
+            is_stored: false,
+            kind,
+            form,
+            attributes,
+            tiling,
+            fill,
+            marker,
+            absent,
+        })
     }
 
     /// Whether its bytes are all true or false.
     pub fn is_boolean(&self) -> bool {
-        self.encoding.given == Type::Boolean && self.marker.is_none()
+        self.given == Type::Boolean && self.marker.is_none()
     }
 
-    /// The chunk that these runs make of values in the stored type, unless it holds only fill.
-    pub fn chunk<'a>(&'a self, batches: &'a [ArrayRef], runs: &[Run]) -> Result<Option<Cells<'a>>, Cause> {
-        let cells = usize::try_from(self.tiling.chunk_shape.iter().product::<u64>())?;
-        let marker = self.marker.as_ref().unwrap_or(&self.fill);
-        let (Some(fill), Some(marker)) = (bytes(&self.fill), bytes(marker)) else {
-            let [fill, marker] = [&self.fill, marker].map(|text| text.as_string_view().value(0));
-            let mut texts = vec![fill; cells];
-            for run in runs {
-                let values = batches[run.batch as usize].as_string_view();
-                for (text, row) in texts[run.offset as usize..][..run.len as usize].iter_mut().zip(run.row as usize..) {
-                    *text = if values.is_valid(row) { values.value(row) } else { marker };
-                }
-            }
-            return Ok(texts.iter().any(|text| *text != fill).then_some(Cells::Texts(texts)));
-        };
-        let width = fill.len();
-        let mut chunk = fill.repeat(cells);
-        for runs in runs.chunk_by(|a, b| a.batch == b.batch) {
-            let values = &batches[runs[0].batch as usize];
-            let source = bytes(values).unwrap_or_default();
-            for run in runs {
-                let (row, len) = (run.row as usize, run.len as usize);
-                let target = &mut chunk[run.offset as usize * width..][..len * width];
-                target.copy_from_slice(&source[row * width..][..len * width]);
-                if let Some(nulls) = values.nulls() {
-                    (0..len)
-                        .filter(|at| nulls.is_null(row + at))
-                        .for_each(|at| target[at * width..][..width].copy_from_slice(&marker));
-                }
-            }
-        }
-        let is_nan_fill = self.encoding.stored.is_floating() && is_nan(&fill, width);
-        let is_empty = if is_nan_fill { is_nan(&chunk, width) } else { is_fill(&chunk, &fill) };
-        Ok((!is_empty).then_some(Cells::Bytes(chunk)))
+    /// Converts values of the given type, which have been surveyed.
+    pub fn store(&self, values: &ArrayRef) -> Result<ArrayRef, Failure> {
+        self.form.encode(values).ok_or_else(|| refusal(&self.name, "its values changed while it was being written"))
+    }
+
+    /// A chunk of fill.
+    pub fn canvas(&self) -> Canvas {
+        Canvas::new(&self.fill, self.marker.as_ref().unwrap_or(&self.fill), self.tiling.chunk_cells() as usize)
+    }
+
+    /// The cells of the chunk at a position that lie in the array.
+    pub fn cells_at(&self, position: &[u64]) -> Vec<Range<u64>> {
+        let sides = self.tiling.shape.iter().zip(&self.tiling.chunk_shape).zip(position);
+        sides.map(|((&len, side), index)| index * side..len.min((index + 1) * side)).collect()
+    }
+}
+
+pub(super) fn zero(stored: &DataType) -> Result<ArrayRef> {
+    Ok(match stored {
+        DataType::Utf8View => Arc::new(StringViewArray::from(vec![""])),
+        _ => cast(&Int8Array::from(vec![0]), stored)?,
+    })
+}
+
+/// What reads as NULL in an array of a store that declares nothing for it: NumPy's "not a time".
+fn undeclared_marker(encoding: &Encoding, form: &Form) -> Result<ArrayRef, Failure> {
+    match form.stored {
+        DataType::Int64 if encoding.is_time() => Ok(Arc::new(Int64Array::from(vec![i64::MIN]))),
+        _ => Err(refusal(
+            &encoding.name,
+            "it has a NULL or a cell with no row, and in the store no _FillValue for those",
+        )),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Float64Array, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, StringViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_expr::types::values;
@@ -20,8 +20,10 @@ const CANDIDATES: usize = 1 << 16;
 const TEXT_MARKER: &str = "<NULL>";
 
 /// What must be known of a column's values before the first is written.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Survey {
+    /// Whether some value cannot be stored in the form that this is about.
+    pub is_unfit: bool,
     pub has_nulls: bool,
     /// In bytes.
     pub longest_text: usize,
@@ -49,7 +51,20 @@ impl Survey {
                 self.longest_lookalike = self.longest_lookalike.max(text.len());
             }
         }
-        with_integer_storage!(array.data_type(), T => self.add_integers::<T>(array), _ => {});
+        if array.data_type().is_integer() {
+            with_integer_storage!(array.data_type(), T => self.add_integers::<T>(array), _ => {});
+        }
+    }
+
+    /// Takes in all that another has seen.
+    pub fn merge(&mut self, other: &Self) {
+        self.is_unfit |= other.is_unfit;
+        self.has_nulls |= other.has_nulls;
+        self.has_empty_text |= other.has_empty_text;
+        self.longest_text = self.longest_text.max(other.longest_text);
+        self.longest_lookalike = self.longest_lookalike.max(other.longest_lookalike);
+        self.taken.resize(self.taken.len().max(other.taken.len()), 0);
+        self.taken.iter_mut().zip(&other.taken).for_each(|(own, other)| *own |= other);
     }
 
     fn add_integers<T: ArrowNativeType + Into<i128>>(&mut self, array: &dyn Array) {
@@ -72,38 +87,41 @@ impl Survey {
         stored.primitive_width() > Some(1) && default_distance(stored).is_some_and(|distance| self.is_taken(distance))
     }
 
-    /// One value of the stored type, which is widened if the column has every value of its own.
-    pub fn marker(&self, encoding: &mut Encoding) -> Result<ArrayRef> {
-        let marker: ArrayRef = match &encoding.stored {
+    /// One text or integer of the stored type, or of a wider one if the column has every value of that.
+    pub fn marker(&self, encoding: &Encoding, stored: &DataType) -> Result<ArrayRef> {
+        let mut stored = stored.clone();
+        let marker: ArrayRef = match &stored {
             DataType::Utf8View if !self.has_empty_text => Arc::new(StringViewArray::from(vec![""])),
             DataType::Utf8View => {
                 let len = self.longest_lookalike + 1;
                 Arc::new(StringViewArray::from(vec![format!("{TEXT_MARKER:_<len$}")]))
             }
-            float if float.is_floating() => Arc::new(Float64Array::from(vec![f64::NAN])),
-            _ => Arc::new(Decimal128Array::from(vec![self.free_integer(encoding)?]).with_precision_and_scale(38, 0)?),
+            _ => {
+                let free = self.free_integer(encoding, &mut stored)?;
+                Arc::new(Decimal128Array::from(vec![free]).with_precision_and_scale(38, 0)?)
+            }
         };
-        Ok(cast(&marker, &encoding.stored)?)
+        Ok(cast(&marker, &stored)?)
     }
 
-    fn free_integer(&self, encoding: &mut Encoding) -> Result<i128> {
+    fn free_integer(&self, encoding: &Encoding, stored: &mut DataType) -> Result<i128> {
         use DataType::*;
         // The least integer is NumPy's "not a time".
-        let usual = if encoding.given.is_temporal() { Some(0) } else { default_distance(&encoding.stored) };
-        let candidates = if encoding.stored.primitive_width() == Some(1) { 1 << 8 } else { CANDIDATES };
+        let usual = if encoding.is_time() { Some(0) } else { default_distance(stored) };
+        let candidates = if stored.primitive_width() == Some(1) { 1 << 8 } else { CANDIDATES };
         let distance = match usual.into_iter().chain(0..candidates).find(|&distance| !self.is_taken(distance)) {
             Some(distance) => distance,
             None => {
-                encoding.stored = match encoding.stored {
+                *stored = match stored {
                     Int8 | UInt8 => Int16,
                     Int16 | UInt16 => Int32,
                     Int32 | UInt32 => Int64,
                     _ => return Err(refusal(&encoding.name, "it leaves no extreme value to stand for NULL").into()),
                 };
-                default_distance(&encoding.stored).unwrap_or(0)
+                default_distance(stored).unwrap_or(0)
             }
         };
-        let (end, step) = end_of(&encoding.stored);
+        let (end, step) = end_of(stored);
         Ok(end + step * distance as i128)
     }
 }

@@ -2,28 +2,24 @@
 
 use std::convert::identity;
 
-use arrow::array::{Array, ArrayRef, AsArray, new_empty_array};
+use arrow::array::{Array, ArrayRef, new_empty_array};
 use arrow::compute::interleave;
-use arrow::datatypes::{DataType, Float32Type, Float64Type};
+use arrow::datatypes::DataType;
 use querna_expr::stop::{checkpoint, paced};
-use querna_expr::types::storage;
-use querna_expr::{Batch, Column, with_integer_storage};
+use querna_expr::{Batch, Column};
 use querna_source::{Failure, Result, Workers};
 
+use super::key::{Key, keys};
+use super::scale::Places;
 use crate::model::unravel;
-
-/// A value that orders as SQL orders it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Key<'a> {
-    Number(i128),
-    Text(&'a str),
-}
 
 /// The sorted distinct values of a dimension column.
 pub(super) struct Coordinate<'a> {
     pub column: usize,
     keys: Vec<Key<'a>>,
     pub values: ArrayRef,
+    /// Where each lies in the output.
+    pub places: Places,
 }
 
 /// Consecutive rows of a batch that go to consecutive cells of a chunk.
@@ -60,7 +56,7 @@ impl<'a> Coordinate<'a> {
         let (keys, places): (Vec<_>, Vec<_>) = all.into_iter().map(paced(identity)).unzip();
         let sources: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[column].values().as_ref()).collect();
         let values = if sources.is_empty() { new_empty_array(data_type) } else { interleave(&sources, &places)? };
-        Ok(Self { column, keys, values })
+        Ok(Self { column, keys, values, places: Places::Shifted(0) })
     }
 
     /// The index of each of these values. That of a value which no row has means nothing.
@@ -70,7 +66,7 @@ impl<'a> Coordinate<'a> {
             // Rows mostly come in order.
             let near = [last, last + 1].into_iter().find(|&at| self.keys.get(at) == Some(&key));
             last = near.unwrap_or_else(|| self.keys.partition_point(|known| *known < key));
-            last as u64
+            (last < self.keys.len()).then(|| self.places.of(last as u64)).flatten().unwrap_or(0)
         };
         keys(values).into_iter().map(index).collect()
     }
@@ -94,27 +90,8 @@ fn sorted_distinct<T>(mut keys: Vec<(Key<'_>, T)>) -> Vec<(Key<'_>, T)> {
     keys
 }
 
-fn keys(values: &dyn Array) -> Vec<Key<'_>> {
-    fn number(value: impl Into<i128>) -> Key<'static> {
-        Key::Number(value.into())
-    }
-    // All NaNs are one value, above infinity, and `-0.0` equals `0.0`.
-    let float = |value: f64| match i128::from(value.abs().to_bits()) {
-        _ if value.is_nan() => Key::Number(i128::MAX),
-        magnitude => Key::Number(if value < 0.0 { -magnitude } else { magnitude }),
-    };
-    with_integer_storage!(values.data_type(), T => storage::<T>(values).iter().copied().map(number).collect(), _ => {
-        match values.data_type() {
-            DataType::Float32 => values.as_primitive::<Float32Type>().values().iter().map(|&it| float(it.into())).collect(),
-            DataType::Float64 => values.as_primitive::<Float64Type>().values().iter().map(|&it| float(it)).collect(),
-            DataType::Boolean => values.as_boolean().values().iter().map(number).collect(),
-            _ => values.as_string_view().iter().map(|text| Key::Text(text.unwrap_or_default())).collect(),
-        }
-    })
-}
-
 /// The shape of an array and of its chunks.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Tiling {
     pub shape: Vec<u64>,
     pub chunk_shape: Vec<u64>,
@@ -140,21 +117,29 @@ impl Tiling {
         (0..self.shape.len()).map(|at| chunk[at] * self.chunk_shape[at] + within[at]).collect()
     }
 
-    /// The runs of one batch that has a row for each cell of one dimension.
-    pub fn runs_in_order(&self) -> Vec<Run> {
-        let (len, side) = (self.shape[0], self.chunk_shape[0]);
-        let run = |chunk| Run {
-            chunk,
-            offset: 0,
-            len: side.min(len - chunk * side) as u32,
-            batch: 0,
-            row: (chunk * side) as u32,
-        };
-        (0..len.div_ceil(side)).map(run).collect()
+    /// The inverse of finding a chunk's position from its number.
+    pub fn number(&self, position: &[u64]) -> u64 {
+        self.grid().iter().zip(position).fold(0, |number, (side, index)| number * side + index)
+    }
+
+    pub fn chunk_cells(&self) -> u64 {
+        self.chunk_shape.iter().fold(1, |cells, &side| cells.saturating_mul(side))
+    }
+
+    /// The distance between neighbours along an axis in a chunk.
+    pub fn stride(&self, axis: usize) -> usize {
+        self.chunk_shape[axis + 1..].iter().product::<u64>() as usize
+    }
+
+    /// What an index along an axis adds to the number of its cell in the chunk at `position`, if it lies in that.
+    pub fn offset(&self, position: &[u64], axis: usize) -> impl Fn(u64) -> Option<usize> + use<> {
+        let (side, stride) = (self.chunk_shape[axis], self.stride(axis));
+        let first = position[axis] * side;
+        move |index| index.checked_sub(first).filter(|&within| within < side).map(|within| within as usize * stride)
     }
 
     /// Every row's place, in order.
-    pub fn runs(&self, coordinates: &[Coordinate], batches: &[Batch], workers: &dyn Workers) -> Result<Vec<Run>> {
+    pub fn runs(&self, coordinates: &[&Coordinate], batches: &[Batch], workers: &dyn Workers) -> Result<Vec<Run>> {
         let of_batch = |(batch, number)| Ok(self.runs_of(coordinates, number, batch));
         let mut runs = joined(workers.map(batches.iter().zip(0..), of_batch)?);
         let mut compare = paced(|(a, b): (Run, Run)| a.cmp(&b));
@@ -162,7 +147,8 @@ impl Tiling {
         Ok(runs)
     }
 
-    fn runs_of(&self, coordinates: &[Coordinate], number: u32, batch: &Batch) -> Vec<Run> {
+    /// The number of each row's chunk, and of its cell there.
+    pub fn places(&self, coordinates: &[&Coordinate], batch: &Batch) -> (Vec<u64>, Vec<u32>) {
         let (mut chunks, mut offsets) = (vec![0u64; batch.rows], vec![0u32; batch.rows]);
         for ((coordinate, &len), side) in coordinates.iter().zip(&self.chunk_shape).zip(self.grid()) {
             let column = &batch.columns[coordinate.column];
@@ -183,6 +169,11 @@ impl Tiling {
                 }
             }
         }
+        (chunks, offsets)
+    }
+
+    fn runs_of(&self, coordinates: &[&Coordinate], number: u32, batch: &Batch) -> Vec<Run> {
+        let (chunks, offsets) = self.places(coordinates, batch);
         let mut runs: Vec<Run> = Vec::new();
         for (row, (chunk, offset)) in (0..).zip(chunks.into_iter().zip(offsets)) {
             match runs.last_mut() {

@@ -5,87 +5,190 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, UInt64Array};
+use arrow::array::{ArrayRef, UInt64Array, new_empty_array};
+use arrow::compute::concat;
 use arrow::datatypes::DataType;
 use querna_expr::types::values;
 use querna_expr::{Batch, Expr, Symbol};
-use querna_source::{Arrangement, InFile, Result, Runner, Source};
+use querna_source::{Arrangement, Result, Runner, Source};
 
-use super::layer::Layer;
-use super::marker::Survey;
+use super::export::Export;
+use super::layer::Findings;
 use super::placement::{Run, Tiling};
-use super::{Destination, Grid, Target};
+use super::rows::has_gaps;
+use super::scale::{Guide, Places, Scale, integer_at};
+use super::writer::{Destination, Writer};
 
 /// Whole chunks are written once they have this many rows, which gives several threads work.
 const WAITING_ROWS: usize = 1 << 19;
 
-impl Grid {
-    pub(super) fn build_from(
-        &self,
-        rows: &Arc<dyn Source>,
-        destination: Destination,
-        runner: &dyn Runner,
-    ) -> Result<()> {
-        let coordinate = |&column: &usize| runner.distinct(rows, column);
-        let coordinates = self.dimensions.iter().map(coordinate).collect::<Result<Vec<_>>>()?;
-        let tiling = self.tiling(coordinates.iter().map(|values| values.estimated_rows() as u64).collect())?;
-        let layers = self.layers(&tiling, self.surveys(rows, runner)?, rows.estimated_rows() as u64)?;
-        let target = self.create(destination, &layers)?;
+type Table = Arc<dyn Source>;
 
-        for (number, coordinate) in coordinates.iter().enumerate() {
-            let mut chunks = Chunks::new(self, &*target, &layers[number..=number], number);
-            let side = layers[number].tiling.chunk_shape[0];
-            for batch in runner.scan(coordinate, &[0, 1])? {
-                let batch = batch?;
-                self.check_present(self.dimensions[number], &batch.columns[0])?;
-                let indices = batch.columns[1].to_array()?;
-                let cells = values::<u64>(&indices).iter().map(|index| (index / side, (index % side) as u32));
-                chunks.add(&batch, cells)?;
-                chunks.write_whole(runner)?;
+/// Layers that are written in one pass, from the rows of one table.
+struct Pass {
+    table: Table,
+    axes: Vec<usize>,
+    tiling: Tiling,
+    /// The table's column for each axis.
+    dimensions: Vec<usize>,
+    /// The number of each, and its column in the table.
+    layers: Vec<(usize, usize)>,
+}
+
+fn count(table: &Table) -> u64 {
+    table.estimated_rows() as u64
+}
+
+impl Export {
+    pub(super) fn write_spilled(
+        &self,
+        rows: &Table,
+        destination: Box<dyn Destination>,
+        runner: &dyn Runner,
+    ) -> Result<Writer> {
+        let columns_of = |axes: &[usize]| axes.iter().map(|&axis| self.dimensions[axis].column).collect::<Vec<_>>();
+        let coordinates = self.dimensions.iter().map(|dimension| runner.distinct(rows, &[dimension.column]));
+        let coordinates = coordinates.collect::<Result<Vec<_>>>()?;
+        let mut findings: Vec<_> = self.encodings.iter().map(Findings::new).collect();
+        let scale =
+            |(axis, distinct)| self.spilled_scale(axis, distinct, &mut findings[self.dimensions[axis].column], runner);
+        let scales = coordinates.iter().enumerate().map(scale).collect::<Result<Vec<_>>>()?;
+
+        // An array that lacks a dimension is written from its distinct rows, if those are one for each cell.
+        let mut narrowed: Vec<Option<Table>> = vec![None; findings.len()];
+        for &column in &self.variables {
+            let found = &mut findings[column];
+            if found.axes.len() < scales.len() {
+                let own = runner.distinct(rows, &[columns_of(&found.axes), vec![column]].concat())?;
+                let axes: Vec<usize> = (0..found.axes.len()).collect();
+                match count(&own) <= if axes.is_empty() { 1 } else { count(&runner.distinct(&own, &axes)?) } {
+                    true => narrowed[column] = Some(own),
+                    false => found.axes = self.widened(column)?,
+                }
             }
-            chunks.finish(runner)?;
+            found.has_gaps = has_gaps(&scales, &found.axes, count(narrowed[column].as_ref().unwrap_or(rows)));
+        }
+        let mut surveyed = self.variables.clone();
+        surveyed.retain(|&column| self.encodings[column].needs_survey(self.medium));
+        for batch in runner.scan(rows, &surveyed)? {
+            for (values, &column) in batch?.columns.iter().zip(&surveyed) {
+                self.encodings[column].survey(&mut findings[column].surveys, &values.to_array()?);
+            }
         }
 
-        let mut chunks = Chunks::new(self, &*target, &layers[coordinates.len()..], coordinates.len());
-        let ranked: Vec<_> = self.dimensions.iter().copied().zip(coordinates.iter().cloned()).collect();
-        for batch in runner.arrange(rows, &ranked, &|columns, indices| self.by_cell(columns, indices, &tiling))? {
+        let writer = Writer::start(destination, self.blueprint(&scales, findings, None)?, &self.path, runner)?;
+        for (dimension, distinct) in self.dimensions.iter().zip(&coordinates) {
+            if let Some(number) = writer.blueprint.layer_of(dimension.column) {
+                write_coordinate(&writer, number, distinct, runner)?;
+            }
+        }
+        let pass = |table: &Table, (axes, tiling): (Vec<usize>, Tiling), dimensions| Pass {
+            table: table.clone(),
+            axes,
+            tiling,
+            dimensions,
+            layers: Vec::new(),
+        };
+        let main = self.main_tiling(&writer.blueprint.layers, &scales)?;
+        let mut passes = vec![pass(rows, main.clone(), columns_of(&main.0))];
+        for (column, number) in self.variables.iter().filter_map(|&it| Some((it, writer.blueprint.layer_of(it)?))) {
+            let own = (writer.layer(number).axes.clone(), writer.layer(number).tiling.clone());
+            let (rank, dimensions) = (own.0.len(), columns_of(&own.0));
+            match &narrowed[column] {
+                Some(table) if rank == 0 && count(table) == 0 => {}
+                Some(table) if rank == 0 => writer.put_whole(number, &value_at(table, 0, runner)?, runner)?,
+                Some(table) => {
+                    passes.push(Pass { layers: vec![(number, rank)], ..pass(table, own, (0..rank).collect()) })
+                }
+                None if own == main => passes[0].layers.push((number, column)),
+                None => passes.push(Pass { layers: vec![(number, column)], ..pass(rows, own, dimensions) }),
+            }
+        }
+        for pass in &passes {
+            if let Some(run) = pass.write(&writer, &coordinates, &scales, runner)? {
+                let value = |(&axis, index): (&usize, u64)| match &scales[axis].values {
+                    Some(values) => Ok((axis, values.slice((index - scales[axis].start) as usize, 1))),
+                    None => Ok((axis, value_at(&coordinates[axis], index, runner)?)),
+                };
+                let cell = pass.axes.iter().zip(pass.tiling.cell(run)).map(value).collect::<Result<Vec<_>>>()?;
+                return Err(self.duplicate(&cell));
+            }
+        }
+        Ok(writer)
+    }
+
+    /// A dimension that merely ascends may be as long as the rows are many, so its values stay on disk.
+    fn spilled_scale(&self, axis: usize, distinct: &Table, found: &mut Findings, runner: &dyn Runner) -> Result<Scale> {
+        let (dimension, encoding) = (&self.dimensions[axis], self.along(axis));
+        let is_held = !matches!(dimension.guide, Guide::Ascending) || dimension.bounds.is_some();
+        let (mut held, mut ends) = (vec![new_empty_array(&encoding.given.physical())], None);
+        for batch in runner.scan(distinct, &[0])? {
+            let batch = batch?;
+            self.check_present(axis, &batch.columns[0])?;
+            let values = batch.columns[0].to_array()?;
+            if is_held {
+                held.push(values);
+            } else if let Some(last) = values.len().checked_sub(1) {
+                ends.get_or_insert([integer_at(&values, 0), None])[1] = integer_at(&values, last);
+                encoding.survey(&mut found.surveys, &values);
+            }
+        }
+        if is_held {
+            return self.scale(axis, &concat(&held.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
+        }
+        let len = count(distinct);
+        let are_indices = ends == Some([Some(0), Some(i128::from(len) - 1)]);
+        Ok(Scale { len, start: 0, values: None, are_indices, places: Places::Shifted(0) })
+    }
+}
+
+fn write_coordinate(writer: &Writer, number: usize, distinct: &Table, runner: &dyn Runner) -> Result<()> {
+    let (mut chunks, side) = (Chunks::new(writer, vec![number]), writer.layer(number).tiling.chunk_shape[0]);
+    for batch in runner.scan(distinct, &[0, 1])? {
+        let batch = batch?;
+        let indices = batch.columns[1].to_array()?;
+        chunks.add(&batch, values::<u64>(&indices).iter().map(|index| (index / side, (index % side) as u32)))?;
+        chunks.write_whole(runner)?;
+    }
+    chunks.finish(runner)
+}
+
+impl Pass {
+    /// Stops at the first row whose cell was taken, and gives that.
+    fn write(
+        &self,
+        writer: &Writer,
+        coordinates: &[Table],
+        scales: &[Scale],
+        runner: &dyn Runner,
+    ) -> Result<Option<Run>> {
+        let mut chunks = Chunks::new(writer, self.layers.iter().map(|(number, _)| *number).collect());
+        let ranked = self.dimensions.iter().zip(&self.axes).map(|(&column, &axis)| (column, coordinates[axis].clone()));
+        let by_cell = |columns: &[Symbol], ranks: &[Symbol]| self.by_cell(columns, ranks, scales);
+        for batch in runner.arrange(&self.table, &ranked.collect::<Vec<_>>(), &by_cell)? {
             let mut batch = batch?;
-            let place = batch.columns.split_off(chunks.layers.len());
+            let place = batch.columns.split_off(self.layers.len());
             let (numbers, offsets) = (place[0].to_array()?, place[1].to_array()?);
             let cells = values::<u64>(&numbers).iter().zip(values::<u64>(&offsets));
             if let Some(run) = chunks.add(&batch, cells.map(|(&chunk, &offset)| (chunk, offset as u32)))? {
-                let cell = coordinates.iter().zip(tiling.cell(run)).map(|(all, index)| value_at(all, index, runner));
-                return Err(self.duplicate(&cell.collect::<Result<Vec<_>>>()?).into());
+                return Ok(Some(run));
             }
             chunks.write_whole(runner)?;
         }
-        chunks.finish(runner)?;
-        target.commit().writing(&self.path)
+        chunks.finish(runner).map(|()| None)
     }
 
-    /// One for each column. Floats need none, since their marker is always NaN.
-    fn surveys(&self, rows: &Arc<dyn Source>, runner: &dyn Runner) -> Result<Vec<Survey>> {
-        let mut surveys: Vec<_> = self.encodings.iter().map(|_| Survey::default()).collect();
-        let columns: Vec<_> =
-            (0..surveys.len()).filter(|&column| !self.encodings[column].stored.is_floating()).collect();
-        for batch in runner.scan(rows, &columns)? {
-            for (values, &column) in batch?.columns.iter().zip(&columns) {
-                surveys[column].add(&self.encodings[column].store(&values.to_array()?)?);
-            }
-        }
-        Ok(surveys)
-    }
-
-    /// The variables, and then each row's chunk and its offset there, in the order of those.
-    fn by_cell(&self, columns: &[Symbol], indices: &[Symbol], tiling: &Tiling) -> Arrangement {
-        let indices: Vec<_> = indices.iter().map(Expr::column).collect();
+    /// The layers' columns, and then each row's chunk and its offset there, in the order of those.
+    fn by_cell(&self, columns: &[Symbol], ranks: &[Symbol], scales: &[Scale]) -> Arrangement {
+        let ranks: Vec<_> = ranks.iter().map(Expr::column).collect();
         let place = |name: &str, bases: Vec<u64>, digit: fn(u64, u64) -> u64| {
-            let sides = tiling.chunk_shape.clone();
-            let number = Expr::custom(name, indices.clone(), DataType::UInt64, move |indices, rows| {
+            let places = self.axes.iter().map(|&axis| scales[axis].places.clone());
+            let axes: Vec<_> = places.zip(self.tiling.chunk_shape.clone()).zip(bases).collect();
+            let number = Expr::custom(name, ranks.clone(), DataType::UInt64, move |ranks, rows| {
                 let mut numbers = vec![0; rows];
-                for ((indices, &side), base) in indices.iter().zip(&sides).zip(&bases) {
-                    for (number, &index) in numbers.iter_mut().zip(values::<u64>(indices)) {
-                        *number = *number * base + digit(index, side);
+                for (ranks, ((places, side), base)) in ranks.iter().zip(&axes) {
+                    for (number, &rank) in numbers.iter_mut().zip(values::<u64>(ranks)) {
+                        *number = *number * base + digit(places.of(rank).unwrap_or(0), *side);
                     }
                 }
                 Ok(Arc::new(UInt64Array::from(numbers)))
@@ -93,16 +196,16 @@ impl Grid {
             (Symbol::new(name, DataType::UInt64), number)
         };
         let places = [
-            place("chunk", tiling.grid(), |index, side| index / side),
-            place("offset", tiling.chunk_shape.clone(), |index, side| index % side),
+            place("chunk", self.tiling.grid(), |index, side| index / side),
+            place("offset", self.tiling.chunk_shape.clone(), |index, side| index % side),
         ];
-        let variables = self.variables().map(|column| (columns[column].clone(), Expr::column(&columns[column])));
-        let columns: Vec<_> = variables.chain(places).collect();
+        let values = self.layers.iter().map(|&(_, column)| (columns[column].clone(), Expr::column(&columns[column])));
+        let columns: Vec<_> = values.chain(places).collect();
         Arrangement { order: (columns.len() - 2..columns.len()).collect(), columns }
     }
 }
 
-fn value_at(coordinate: &Arc<dyn Source>, index: u64, runner: &dyn Runner) -> Result<ArrayRef> {
+fn value_at(coordinate: &Table, index: u64, runner: &dyn Runner) -> Result<ArrayRef> {
     let mut row = index as usize;
     for batch in runner.scan(coordinate, &[0])? {
         let batch = batch?;
@@ -116,11 +219,8 @@ fn value_at(coordinate: &Arc<dyn Source>, index: u64, runner: &dyn Runner) -> Re
 
 /// Gathers rows that come in the order of their cells into chunks of some layers.
 struct Chunks<'a> {
-    grid: &'a Grid,
-    target: &'a dyn Target,
-    layers: &'a [Layer],
-    /// The target's number for the first of `layers`.
-    first_layer: usize,
+    writer: &'a Writer,
+    layers: Vec<usize>,
     /// For each layer, the batches that `runs` refer to.
     values: Vec<Vec<ArrayRef>>,
     batches: u32,
@@ -130,15 +230,15 @@ struct Chunks<'a> {
 }
 
 impl<'a> Chunks<'a> {
-    fn new(grid: &'a Grid, target: &'a dyn Target, layers: &'a [Layer], first_layer: usize) -> Self {
+    fn new(writer: &'a Writer, layers: Vec<usize>) -> Self {
         let values = vec![Vec::new(); layers.len()];
-        Self { grid, target, layers, first_layer, values, batches: 0, runs: Vec::new(), waiting: 0 }
+        Self { writer, layers, values, batches: 0, runs: Vec::new(), waiting: 0 }
     }
 
     /// Adds rows, each with its chunk and offset. Gives the first whose cell was taken, if there is one.
     fn add(&mut self, batch: &Batch, cells: impl Iterator<Item = (u64, u32)>) -> Result<Option<Run>> {
-        for ((layer, values), column) in self.layers.iter().zip(&mut self.values).zip(&batch.columns) {
-            values.push(layer.encoding.store(&column.to_array()?)?);
+        for ((&layer, values), column) in self.layers.iter().zip(&mut self.values).zip(&batch.columns) {
+            values.push(self.writer.layer(layer).store(&column.to_array()?)?);
         }
         for ((chunk, offset), row) in cells.zip(0..) {
             let own = Run { chunk, offset, len: 1, batch: self.batches, row };
@@ -171,8 +271,7 @@ impl<'a> Chunks<'a> {
     }
 
     fn write(&self, runs: &[Run], runner: &dyn Runner) -> Result<()> {
-        let mut layers = self.layers.iter().zip(&self.values).zip(self.first_layer..);
-        layers
-            .try_for_each(|((layer, values), number)| self.grid.put(self.target, (number, layer), values, runs, runner))
+        let mut layers = self.layers.iter().zip(&self.values);
+        layers.try_for_each(|(&number, values)| self.writer.put_runs(number, values, runs, runner))
     }
 }

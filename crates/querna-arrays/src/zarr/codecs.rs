@@ -18,6 +18,8 @@ pub(super) struct Pipeline {
     pub variable: Option<Element>,
     pub bit_packing: Option<BitPacking>,
     pub codecs: Vec<Codec>,
+    /// The configuration of each, which only a writer needs.
+    pub settings: Vec<Value>,
     /// The codecs' names, for people.
     pub names: Vec<String>,
     pub sharding: Option<Box<Sharding>>,
@@ -32,6 +34,7 @@ impl Pipeline {
             variable: None,
             bit_packing: None,
             codecs,
+            settings: Vec::new(),
             names,
             sharding: None,
         }
@@ -120,6 +123,7 @@ impl Pipeline {
             "fixedscaleoffset" if scale_and_offset.is_some() => convert("astype", "dtype", scale_and_offset),
             _ => Codec::Unknown(name.to_owned()),
         });
+        self.settings.push(configuration.clone());
     }
 }
 

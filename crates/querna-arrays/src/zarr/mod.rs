@@ -7,7 +7,9 @@
 mod chunks;
 mod codecs;
 mod datatype;
-mod json;
+mod encoder;
+mod growth;
+pub(crate) mod json;
 mod keys;
 mod packbits;
 mod shard;
@@ -23,6 +25,8 @@ use serde_json::Value;
 
 use self::chunks::ZarrChunks;
 use self::codecs::Pipeline;
+pub(crate) use self::encoder::Encoder;
+pub(crate) use self::growth::GrowingStore;
 use self::keys::Keys;
 pub(crate) use self::store::MARKERS;
 use self::store::Store;
@@ -69,6 +73,57 @@ struct Metadata<'a> {
     declares_separator: bool,
     pipeline: Pipeline,
     element: Element,
+}
+
+impl<'a> Metadata<'a> {
+    fn of_version_2(document: &'a Value, attributes: &'a Value) -> Result<Self, Fault> {
+        let value_shape = json::sizes(document, "chunks")?;
+        let pipeline = Pipeline::of_version_2(document, value_shape.len());
+        Ok(Self {
+            document,
+            attributes,
+            dimension_names: &attributes["_ARRAY_DIMENSIONS"],
+            value_shape,
+            keys: Keys { prefixed: false, separator: if document["dimension_separator"] == "/" { "/" } else { "." } },
+            declares_separator: document["dimension_separator"].is_string(),
+            element: pipeline.variable.clone().unwrap_or_else(|| datatype::numpy(&document["dtype"])),
+            pipeline,
+        })
+    }
+
+    fn of_version_3(document: &'a Value) -> Result<Self, Fault> {
+        let value_shape = match json::extension(&document["chunk_grid"]) {
+            ("regular", configuration) => json::sizes(configuration, "chunk_shape")?,
+            _ => vec![1; json::sizes(document, "shape")?.len()],
+        };
+        let (encoding, configuration) = json::extension(&document["chunk_key_encoding"]);
+        let prefixed = encoding == "default";
+        let has_slashes = configuration["separator"].as_str().map_or(prefixed, |separator| separator == "/");
+        let pipeline = Pipeline::of_version_3(&document["codecs"], value_shape.len())?;
+        let order = pipeline.sharding.as_ref().map_or(&pipeline, |sharding| &sharding.chunks).byte_order;
+        Ok(Self {
+            document,
+            attributes: &document["attributes"],
+            dimension_names: &document["dimension_names"],
+            value_shape,
+            keys: Keys { prefixed, separator: if has_slashes { "/" } else { "." } },
+            declares_separator: true,
+            pipeline,
+            element: datatype::named(&document["data_type"], order),
+        })
+    }
+}
+
+/// Fails unless we know where the chunks of an array of version 3 lie, and what they mean.
+fn check_layout(document: &Value) -> Result<(), Fault> {
+    let [grid, encoding] = ["chunk_grid", "chunk_key_encoding"].map(|field| json::extension(&document[field]).0);
+    let (kind, name) = match document["storage_transformers"].get(0) {
+        _ if grid != "regular" => ("chunk grid", grid),
+        _ if !matches!(encoding, "default" | "v2") => ("chunk key encoding", encoding),
+        Some(transformer) => ("storage transformer", json::extension(transformer).0),
+        None => return check_understood(document),
+    };
+    Err(unsupported!("the {kind} '{name}' is not supported"))
 }
 
 /// Whether a folder is a Zarr group or array.
@@ -161,54 +216,14 @@ impl Zarr {
     }
 
     fn version_2(&self, path: &str, document: &Value, attributes: &Value) -> Result<Array, Fault> {
-        let value_shape = json::sizes(document, "chunks")?;
-        let pipeline = Pipeline::of_version_2(document, value_shape.len());
-        let element = pipeline.variable.clone().unwrap_or_else(|| datatype::numpy(&document["dtype"]));
-        let keys = Keys { prefixed: false, separator: if document["dimension_separator"] == "/" { "/" } else { "." } };
-        let dimension_names = &attributes["_ARRAY_DIMENSIONS"];
-        let declares_separator = document["dimension_separator"].is_string();
-        let metadata = Metadata {
-            document,
-            attributes,
-            dimension_names,
-            value_shape,
-            keys,
-            declares_separator,
-            pipeline,
-            element,
-        };
-        let array = self.array(path, metadata)?;
-        Ok(Array { fill_is_missing: dimension_names.is_array() && !document["fill_value"].is_null(), ..array })
+        let metadata = Metadata::of_version_2(document, attributes)?;
+        let fill_is_missing = metadata.dimension_names.is_array() && !document["fill_value"].is_null();
+        Ok(Array { fill_is_missing, ..self.array(path, metadata)? })
     }
 
     fn version_3(&self, path: &str, document: &Value) -> Result<Array, Fault> {
-        let (grid, configuration) = json::extension(&document["chunk_grid"]);
-        let regular = (grid == "regular").then(|| json::sizes(configuration, "chunk_shape"));
-        let (encoding, configuration) = json::extension(&document["chunk_key_encoding"]);
-        let prefixed = encoding == "default";
-        let has_slashes = configuration["separator"].as_str().map_or(prefixed, |separator| separator == "/");
-        let unsupported = match document["storage_transformers"].get(0) {
-            _ if regular.is_none() => Some(("chunk grid", grid)),
-            _ if !matches!(encoding, "default" | "v2") => Some(("chunk key encoding", encoding)),
-            transformer => transformer.map(|transformer| ("storage transformer", json::extension(transformer).0)),
-        };
-        let value_shape = regular.unwrap_or_else(|| Ok(vec![1; json::sizes(document, "shape")?.len()]))?;
-        let pipeline = Pipeline::of_version_3(&document["codecs"], value_shape.len())?;
-        let order = pipeline.sharding.as_ref().map_or(&pipeline, |sharding| &sharding.chunks).byte_order;
-        let metadata = Metadata {
-            document,
-            attributes: &document["attributes"],
-            dimension_names: &document["dimension_names"],
-            value_shape,
-            keys: Keys { prefixed, separator: if has_slashes { "/" } else { "." } },
-            declares_separator: true,
-            pipeline,
-            element: datatype::named(&document["data_type"], order),
-        };
-        let mut array = self.array(path, metadata)?;
-        if let Some((kind, name)) = unsupported {
-            array.chunks = Arc::new(unsupported!("the {kind} '{name}' is not supported"));
-        } else if let Err(fault) = check_understood(document) {
+        let mut array = self.array(path, Metadata::of_version_3(document)?)?;
+        if let Err(fault) = check_layout(document) {
             array.chunks = Arc::new(fault);
         }
         Ok(array)

@@ -70,6 +70,11 @@ fn a_grid_is_a_heat_map_with_north_at_the_top() {
 }
 
 #[test]
+fn axes_have_the_units_of_their_arrays() {
+    assert_shows(&plot(CLIMATE, ".plot"), &["lat [degrees_north]", "lon [degrees_east]", "mean [degC]"]);
+}
+
+#[test]
 fn a_heat_map_keeps_its_gaps() {
     let picture = plot("FROM range(2) a(y), (VALUES (0), (1), (2), (9)) b(x) SELECT y, x, 1", ".plot heat");
     let cells = picture.lines().nth(3).unwrap().split(['│', '┤']).nth(1).unwrap().chars().collect::<Vec<_>>();

@@ -15,8 +15,9 @@ mod place;
 mod reduce;
 mod reindex;
 mod rows;
+mod staged;
 mod tiled;
 mod window;
 
-pub(crate) use self::place::place;
+pub(crate) use self::place::{of_result, place};
 pub(crate) use self::rows::rows;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use querna_source::grid::Block;
+use querna_source::grid::{Block, Grid};
 use querna_source::{Backing, ScanRequest};
 
 use super::compute::{filter, pick, project};
@@ -28,6 +28,13 @@ pub(crate) fn place(context: &Context, plan: &mut PhysicalPlan, meters: &[Meter]
         placed.extend((top.0..).zip(grids.into_iter().flatten()));
     }
     placed.into_iter().for_each(|(id, grid)| plan.nodes[id].grid = Some(grid));
+}
+
+/// The whole result as a grid, if it is one, with what the user should know.
+pub(crate) fn of_result(context: &Context, plan: &PhysicalPlan) -> Option<(Arc<dyn Grid>, Vec<String>)> {
+    let mut rules = Rules::new(context, plan, &[]).filter(|rules| rules.is_eligible[PhysicalPlan::ROOT.0])?;
+    let grids = rules.subtree(PhysicalPlan::ROOT)?;
+    Some((grids[0].grid.clone(), grids.into_iter().flat_map(|node| node.warnings).collect()))
 }
 
 /// What a rule has made of a node.

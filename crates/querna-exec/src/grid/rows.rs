@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use querna_expr::Batch;
-use querna_source::grid::{self, Charge, Host};
+use querna_source::grid::{self, Block, Charge, Grid, GridScan, Host};
 use querna_source::{Error, Morsels, Result};
 
+use super::staged;
+use super::tiled::Limits;
 use crate::context::Context;
 use crate::meter::Meter;
 use crate::physical::{NodeGrid, NodeId, PhysicalPlan};
@@ -31,6 +33,14 @@ impl Host for Context {
             memory.claim(bytes);
         }
         Box::new(memory)
+    }
+
+    fn room(&self) -> u64 {
+        Limits::of(self).memory
+    }
+
+    fn scan_through_disk(&self, grid: &Arc<dyn Grid>, blocks: &[Block]) -> Result<Option<Arc<dyn GridScan>>> {
+        staged::scan(self, grid, blocks)
     }
 }
 

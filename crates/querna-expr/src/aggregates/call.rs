@@ -7,7 +7,7 @@ use arrow::compute::SortOptions;
 
 use super::{AggregateFunction, AggregateTraits, Pick, State};
 use crate::types::leaves::has_interval;
-use crate::{Attributes, Expr, Op, Result, Symbol, Type};
+use crate::{Expr, Result, Symbol, Type};
 
 /// A call of an aggregate function, on arguments that already have the types it takes.
 #[derive(Clone, Debug)]
@@ -105,11 +105,7 @@ impl Aggregate {
 
     /// A new symbol for the result. It has the `units` of a column whose values the result is like.
     pub fn symbol(&self, name: impl Into<String>) -> Symbol {
-        const UNITS: &str = "units";
-        let column = self.args.first().filter(|_| self.traits().keeps_units).and_then(measured_column);
-        let units = column.and_then(|column| column.attributes().get(UNITS));
-        let attributes = units.map_or_else(Attributes::default, |units| Attributes::default().with(UNITS, units));
-        Symbol::with_attributes(name, self.data_type.clone(), attributes)
+        Symbol::measured_as(name, self.data_type.clone(), self.args.first().filter(|_| self.traits().keeps_units))
     }
 
     /// Every expression that the call evaluates.
@@ -124,16 +120,6 @@ impl Aggregate {
 
     fn identity(&self) -> (&str, &[Expr], bool, &Option<Expr>, &[SortKey], &Type) {
         (self.function.name(), &self.args, self.distinct, &self.filter, &self.order, &self.data_type)
-    }
-}
-
-/// The column that `value` is, apart from the cast that a function puts on a number.
-fn measured_column(value: &Expr) -> Option<&Symbol> {
-    match (&value.op, &value.args[..]) {
-        (Op::Cast { .. }, [number]) if number.data_type.is_numeric() && value.data_type.is_numeric() => {
-            number.as_column()
-        }
-        _ => value.as_column(),
     }
 }
 

@@ -27,6 +27,24 @@ pub trait Output: Sync {
 
     /// Starts a folder. This fails at once if what is there could not be replaced.
     fn folder(&self, replacing: Replacing) -> io::Result<Box<dyn NewFolder>>;
+
+    /// Starts to add to the folder that is there. No other amendment can start until this one ends.
+    fn amendment(&self) -> io::Result<Box<dyn Amendment>> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "only a folder on a disk can be added to"))
+    }
+}
+
+/// Files for a folder whose documents say which of its files count, as the shape of a Zarr array does.
+pub trait Amendment: Send + Sync {
+    /// Whether the folder has a file at this key.
+    fn has(&self, key: &str) -> io::Result<bool>;
+
+    /// Adds or replaces a file, in a way that changes nothing for a reader of the old documents.
+    fn put(&self, key: &str, contents: &[u8]) -> io::Result<()>;
+
+    /// Puts those files in place, and then replaces these documents all at once. Where the file system has no way to,
+    /// they are replaced in their order. All is durable when this returns.
+    fn commit(self: Box<Self>, documents: &[(String, Vec<u8>)]) -> io::Result<()>;
 }
 
 /// A file that is being written.

@@ -79,6 +79,17 @@ pub trait TileReader: Send {
 pub trait Host: Workers {
     /// Charges the memory limit, as far as it has room, until the result is dropped.
     fn charge(&self, bytes: usize) -> Charge;
+
+    /// How many bytes a scan and its consumer may plan to hold.
+    fn room(&self) -> u64 {
+        u64::MAX
+    }
+
+    /// A scan of blocks that run across a grid's chunks so far that those do not fit in memory. The cells go through
+    /// disk, once. `None` if that cannot be done.
+    fn scan_through_disk(&self, _grid: &Arc<dyn Grid>, _blocks: &[Block]) -> Result<Option<Arc<dyn GridScan>>> {
+        Ok(None)
+    }
 }
 
 /// Memory that is accounted for while this lives.

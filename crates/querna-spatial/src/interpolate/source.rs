@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::{Fields, Schema, SchemaRef};
+use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
 use querna_expr::{Batch, Column, Expr, Predicate, Symbol, Type, gather};
 use querna_source::grid::{DimensionSet, Grid};
 use querna_source::{Backing, Error, Morsels, Result, ScanRequest, Source};
@@ -191,6 +191,19 @@ impl Source for Interpolation {
 
     fn grid(self: Arc<Self>, request: &ScanRequest) -> Result<Option<Arc<dyn Grid>>> {
         Ok(self.select(request)?.map(|regrid| Arc::new(regrid) as _))
+    }
+
+    fn coordinates(&self, column: usize) -> Result<Vec<ArrayRef>> {
+        match self.origins[column] {
+            Origin::Target(dimension, at) => Ok(vec![self.targets[dimension][at].1.clone()]),
+            Origin::Other(column) => self.table.source.coordinates(self.table.columns[column].0),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn bounds(&self, column: usize) -> Result<Option<(FieldRef, Vec<ArrayRef>)>> {
+        let Origin::Other(column) = self.origins[column] else { return Ok(None) };
+        self.table.source.bounds(self.table.columns[column].0)
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {

@@ -66,10 +66,13 @@ fn align_types(kind: SetKind, parts: Vec<Plan>) -> Result<(Vec<Symbol>, Vec<Plan
     }
     let column = |position: usize| {
         let (first, parts) = (&outputs[0][position], outputs.iter().map(|output| &output[position]));
-        if parts.clone().all(|part| (part.data_type(), part.attributes()) == (first.data_type(), first.attributes())) {
-            return Ok(first.fresh());
-        }
-        Ok(Symbol::new(first.name(), types::of_union(parts.map(Symbol::data_type))?))
+        let mut shared = first.attributes().clone();
+        shared.retain(|name, value| parts.clone().all(|part| part.attributes().get(name) == Some(value)));
+        let data_type = match parts.clone().all(|part| part.data_type() == first.data_type()) {
+            true => first.data_type().clone(),
+            false => types::of_union(parts.map(Symbol::data_type))?,
+        };
+        Ok(Symbol::with_attributes(first.name(), data_type, shared))
     };
     let columns = (0..width).map(column).collect::<Result<Vec<_>>>()?;
     let cast = |(part, output): (Plan, &Vec<Symbol>)| {

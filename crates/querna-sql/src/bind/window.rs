@@ -150,7 +150,9 @@ impl Binder<'_> {
         let symbol = match &function {
             RowNumber | Rank | DenseRank | Ntile => Symbol::new(name, Type::Int64),
             PercentRank | CumeDist => Symbol::new(name, Type::Float64),
-            Lag | Lead | FirstValue | LastValue | NthValue => Symbol::new(name, args[0].data_type.clone()),
+            Lag | Lead | FirstValue | LastValue | NthValue => {
+                Symbol::measured_as(name, args[0].data_type.clone(), args.first())
+            }
             Aggregate(aggregate) => aggregate.symbol(name),
         };
         let call = WindowCall { function, args, frame: over.frame.unwrap_or(DEFAULT_FRAME) };

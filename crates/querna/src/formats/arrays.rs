@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use querna_arrays::ArrayFormat;
+use querna_arrays::{ArrayFormat, Inputs};
 use querna_files::{Access, Location, Output};
 use querna_plan::Plan;
-use querna_source::{Options, Result, Sink};
+use querna_source::{Backing, Options, Result, Sink, Source};
 use querna_storage::MemoryTable;
 
 use super::{Arguments, Found};
+use crate::execute::schema_of;
 
 /// The format that a path's extension stands for, or for a folder on a disk its marker files.
 pub(super) fn format_of(path: &Path) -> Option<&'static str> {
@@ -50,6 +51,29 @@ fn list(lister: fn(&Access, &[String], Options) -> Result<RecordBatch>, mut argu
     Ok(Found::Plan(Plan::scan(Arc::new(MemoryTable::from_arrow(&rows.schema(), [rows])?))))
 }
 
-pub(super) fn write(format: &str, output: &dyn Output, schema: SchemaRef, options: Options) -> Result<Box<dyn Sink>> {
-    named(format).write(output, schema, options)
+pub(super) fn write(
+    format: &str,
+    output: &dyn Output,
+    schema: SchemaRef,
+    options: Options,
+    (rows, access): (&Plan, &Access),
+) -> Result<Box<dyn Sink>> {
+    named(format).write_from(Inputs { sources: &array_sources(rows), access }, output, schema, options)
+}
+
+/// A plan's columns, for a table or a file that will outlast the arrays which they come from.
+pub(crate) fn lasting_schema(rows: &Plan) -> SchemaRef {
+    querna_arrays::with_directions(schema_of(rows), &array_sources(rows))
+}
+
+/// The tables of arrays that a plan scans.
+pub(crate) fn array_sources(rows: &Plan) -> Vec<Arc<dyn Source>> {
+    let (mut sources, mut pending) = (Vec::new(), vec![rows]);
+    while let Some(node) = pending.pop() {
+        match node {
+            Plan::Scan(scan) if matches!(scan.source.backing(), Backing::Grid) => sources.push(scan.source.clone()),
+            _ => pending.extend(node.inputs().into_iter().rev()),
+        }
+    }
+    sources
 }

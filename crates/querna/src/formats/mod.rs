@@ -16,6 +16,9 @@ use querna_source::fileset::FileSet;
 use querna_source::{Error, FailureKind, OptionValue, Options, Result, Sink, Workers};
 use querna_storage::Format;
 
+#[cfg(feature = "arrays")]
+pub(crate) use self::arrays::array_sources;
+pub(crate) use self::arrays::lasting_schema;
 use self::series::series;
 #[cfg(not(feature = "arrays"))]
 use self::without_arrays as arrays;
@@ -61,16 +64,16 @@ const TABLE_FUNCTIONS: &[(&str, TableFunction)] = &[
     ("attributes", arrays::list_attributes),
 ];
 
-/// Starts an output, for rows in the engine's types.
-type Writer = fn(&dyn Output, SchemaRef, Options) -> Result<Box<dyn Sink>>;
+/// Starts an output, for rows in the engine's types. It may ask the plan's sources, and read what the access allows.
+type Writer = fn(&dyn Output, SchemaRef, Options, (&Plan, &Access)) -> Result<Box<dyn Sink>>;
 
 const WRITERS: &[(&str, Writer)] = &[
-    ("parquet", |output, schema, options| Format::Parquet.write(output, schema, options)),
-    ("csv", |output, schema, options| Format::Csv.write(output, schema, options)),
-    ("json", |output, schema, options| Format::Json.write(output, schema, options)),
-    ("arrow", |output, schema, options| Format::Arrow.write(output, schema, options)),
-    ("hdf5", |output, schema, options| arrays::write("hdf5", output, schema, options)),
-    ("zarr", |output, schema, options| arrays::write("zarr", output, schema, options)),
+    ("parquet", |output, schema, options, _| Format::Parquet.write(output, schema, options)),
+    ("csv", |output, schema, options, _| Format::Csv.write(output, schema, options)),
+    ("json", |output, schema, options, _| Format::Json.write(output, schema, options)),
+    ("arrow", |output, schema, options, _| Format::Arrow.write(output, schema, options)),
+    ("hdf5", |output, schema, options, inputs| arrays::write("hdf5", output, schema, options, inputs)),
+    ("zarr", |output, schema, options, inputs| arrays::write("zarr", output, schema, options, inputs)),
 ];
 
 pub(crate) fn table_function_names() -> impl Iterator<Item = &'static str> {
@@ -111,14 +114,14 @@ pub(crate) fn open(access: &Access, workers: &dyn Workers, path: &str, mut optio
 }
 
 /// Starts an output in the format of its `format` option or its extension.
-pub(crate) fn create(output: &dyn Output, schema: SchemaRef, mut options: Options) -> Result<Box<dyn Sink>> {
+pub(crate) fn create(output: &dyn Output, rows: &Plan, reads: &Access, mut options: Options) -> Result<Box<dyn Sink>> {
     let path = output.name();
     let named = options.text("format")?;
     let format = named.as_deref().or_else(|| detect::by_name(path));
     if let Some((_, write)) =
         WRITERS.iter().find(|(name, _)| format.is_some_and(|format| name.eq_ignore_ascii_case(format)))
     {
-        return write(output, schema, options);
+        return write(output, lasting_schema(rows), options, (rows, reads));
     }
     let names = WRITERS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     Err(wrong(match format {

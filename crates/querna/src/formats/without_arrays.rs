@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use arrow::datatypes::SchemaRef;
-use querna_files::{Location, Output};
+use querna_files::{Access, Location, Output};
+use querna_plan::Plan;
 use querna_source::{Failure, Options, Result, Sink};
 
 use super::{Arguments, Found};
+pub(crate) use crate::execute::schema_of as lasting_schema;
 
 fn missing<T>() -> Result<T> {
     Err(Failure::unsupported("this build has no arrays: it lacks querna's cargo feature \"arrays\"").into())
@@ -37,6 +39,6 @@ pub(super) fn list_attributes(_: Arguments) -> Result<Found> {
     missing()
 }
 
-pub(super) fn write(_: &str, _: &dyn Output, _: SchemaRef, _: Options) -> Result<Box<dyn Sink>> {
+pub(super) fn write(_: &str, _: &dyn Output, _: SchemaRef, _: Options, _: (&Plan, &Access)) -> Result<Box<dyn Sink>> {
     missing()
 }

@@ -78,6 +78,17 @@ impl Grammar {
         }
     }
 
+    /// A table to export, and its dimensions in any order.
+    pub fn table(&mut self) -> (String, Vec<&'static str>) {
+        let depth = self.rng.usize(..=2);
+        let mut table = match self.pick(&self.sources.clone()) {
+            whole if self.rng.bool() => whole,
+            _ => self.relation(depth),
+        };
+        self.rng.shuffle(&mut table.dimensions);
+        (table.sql, table.dimensions)
+    }
+
     fn relation(&mut self, depth: usize) -> Relation {
         let Some(below) = depth.checked_sub(1) else { return self.scan() };
         let input = self.relation(below);

@@ -1,5 +1,6 @@
 //! Operators on the tiles of a grid give what they give on plain rows.
 
+mod exports;
 mod grammar;
 mod rules;
 mod stores;

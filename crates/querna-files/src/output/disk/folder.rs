@@ -58,19 +58,23 @@ fn has_sign(folder: &Path, sign: Sign) -> io::Result<bool> {
     Ok(matches!(sign, Sign::OnlyHolds { .. }))
 }
 
+/// Makes a file at a key, and the folders on the way.
+pub(super) fn create_in(root: &Path, key: &str) -> io::Result<File> {
+    if !Path::new(key).components().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(io::Error::new(ErrorKind::InvalidInput, format!("{key:?} would lie outside the folder")));
+    }
+    let path = root.join(key);
+    File::create_new(&path).or_else(|error| match path.parent() {
+        Some(folder) if error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(folder).and_then(|()| File::create_new(&path))
+        }
+        _ => Err(error),
+    })
+}
+
 impl NewFolder for Folder {
     fn create(&self, key: &str) -> io::Result<Box<dyn NewFile>> {
-        if !Path::new(key).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(io::Error::new(ErrorKind::InvalidInput, format!("{key:?} would lie outside the folder")));
-        }
-        let path = self.hidden.new.join(key);
-        let file = File::create_new(&path).or_else(|error| match path.parent() {
-            Some(folder) if error.kind() == ErrorKind::NotFound => {
-                fs::create_dir_all(folder).and_then(|()| File::create_new(&path))
-            }
-            _ => Err(error),
-        })?;
-        Ok(Box::new(DirectFile(file)))
+        Ok(Box::new(DirectFile(create_in(&self.hidden.new, key)?)))
     }
 
     fn commit(self: Box<Self>, marker: &str, contents: &[u8]) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Output to a path: it is built in a hidden folder, given the old one's rights, synced, and renamed into place.
 
+mod amendment;
 mod file;
 mod folder;
 mod hidden;
@@ -11,10 +12,11 @@ mod target;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use self::amendment::DiskAmendment;
 use self::file::{DirectFile, FileAtPath};
 use self::folder::Folder;
 use self::target::Target;
-use super::{NewFile, NewFolder, Output, Replacing, SeekableFile};
+use super::{Amendment, NewFile, NewFolder, Output, Replacing, SeekableFile};
 use crate::{Access, Location};
 
 /// A path on a disk, or that of a pipe, a device or an open descriptor.
@@ -63,5 +65,9 @@ impl Output for DiskOutput {
                 Err(io::Error::new(io::ErrorKind::NotADirectory, "a folder cannot be written to a pipe or a device"))
             }
         }
+    }
+
+    fn amendment(&self) -> io::Result<Box<dyn Amendment>> {
+        Ok(Box::new(DiskAmendment::start(&self.path)?))
     }
 }

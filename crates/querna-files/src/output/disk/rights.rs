@@ -4,8 +4,10 @@
 //! follows the most private old entry of its kind there. If there is none of those either, it gets the folder's owner
 //! and group, and no permission that the folder lacks.
 
+#[cfg(not(unix))]
+pub(super) use self::inherit as inherit_within;
 #[cfg(unix)]
-pub(super) use unix::inherit;
+pub(super) use unix::{inherit, inherit_within};
 
 /// Windows gives a new entry the rights of the folder that it is made in.
 #[cfg(not(unix))]
@@ -35,6 +37,11 @@ mod unix {
     pub fn inherit(new: &Path, old: &Path) -> io::Result<()> {
         let Some(found) = if_present(fs::metadata(old))? else { return Ok(()) };
         follow(new, &Model { path: old.to_owned(), found }, true)
+    }
+
+    /// Gives `new`, which replaces nothing, the owner of `folder` and no permission that it lacks.
+    pub fn inherit_within(new: &Path, folder: &Path) -> io::Result<()> {
+        follow(new, &Model { path: folder.to_owned(), found: fs::metadata(folder)? }, false)
     }
 
     /// A model that is no `peer` is a folder around the entry's place.
