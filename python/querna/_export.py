@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from querna import _calendars
-from querna._errors import DataError, QueryError
-
 if TYPE_CHECKING:
     import pandas
     import polars
     import pyarrow
-    import xarray
 
     from querna._frame import DataFrame
 
@@ -105,33 +101,3 @@ def _is_integer_with_nulls(column: pyarrow.ChunkedArray) -> bool:
     import pyarrow
 
     return column.null_count > 0 and pyarrow.types.is_integer(column.type)
-
-
-def to_xarray(frame: DataFrame, dims: list[str]) -> xarray.Dataset:
-    import xarray
-
-    names = {name.lower(): name for name in frame.columns}
-    if len(names) < len(frame.columns):
-        raise QueryError(f"to_xarray needs columns with distinct names, not {frame.columns}")
-    if not dims or len({name.lower() for name in dims} & names.keys()) < len(dims):
-        raise QueryError(f"dims takes one or more of the columns {frame.columns}, each once, not {dims}")
-    dims = [names[name.lower()] for name in dims]
-
-    table = to_pandas(frame)
-    for name in dims:
-        if table[name].hasnans:
-            raise DataError(f"the dimension {name} has a NULL or a NaN")
-    columns = zip(frame.columns, frame.dtypes, strict=True)
-    calendars = {name: calendar for name, dtype in columns if (calendar := _calendars.calendar_of(dtype))}
-    for name in calendars.keys() - dims:
-        table[name] = _calendars.to_cftime(table[name], calendars[name])
-    # xarray marks what is missing by NaN, and so holds such integers as floats.
-    table = table.astype({name: "float64" for name, values in table.select_dtypes("integer").items() if values.hasnans})
-    table = table.set_index(dims)
-    if table.index.has_duplicates:
-        raise DataError(f"two rows are for the same cell of {dims}; aggregate them, or give more dimensions")
-    # An index of several columns has sorted levels, and those become the coordinates.
-    dataset = xarray.Dataset.from_dataframe(table.sort_index() if len(dims) == 1 else table)
-    # Dimensions are converted last, when each time is there only once.
-    times = {name: _calendars.to_cftime(dataset[name].values, calendars[name]) for name in calendars.keys() & dims}
-    return dataset.assign_coords(times)

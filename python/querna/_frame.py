@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from querna import _calendars, _display, _export, _native
+from querna import _calendars, _display, _export, _native, _xarray
 from querna._errors import DataError
 from querna._expr import Columns, Expr, all_of, col, columns, operand, sort_keys
 from querna._values import to_named
@@ -148,14 +148,17 @@ class DataFrame:
         """All rows, as a dataframe of Polars."""
         return _export.to_polars(self._with_times_as_text()._with_durations())
 
-    def to_xarray(self, dims: str | Iterable[str]) -> xarray.Dataset:
-        """All rows, as a dataset of xarray. This needs pyarrow too.
+    def to_xarray(self, dims: str | Iterable[str] | None = None) -> xarray.Dataset:
+        """All rows, as a dataset of xarray, with the attributes of the arrays that they come from. This needs pyarrow too.
 
-        The sorted distinct values of each column of `dims` become a coordinate, and each other column a variable.
-        Cells with no row are NaN. A NULL in `dims`, or two rows for one cell, is an error. Times in a model calendar
+        The dimensions are the keys of the last grouping, or else the columns that are dimensions of arrays. Coordinates
+        keep their order, and an array that lacks a dimension stays without it. With `dims`, the sorted distinct values of
+        each of those columns are a coordinate, and each other column is a variable on them all.
+
+        Cells with no row are NaN. A NULL in a dimension, or two rows for one cell, is an error. Times in a model calendar
         become objects of cftime.
         """
-        return _export.to_xarray(self._with_times_as_text(only_nested=True)._with_durations(), _names(dims))
+        return _xarray.to_xarray(self, None if dims is None else _names(dims), _holding)
 
     def write(self, path: Path, **options: object) -> int:
         """Writes a file in the format of its extension, with the options of `COPY`, and gives the number of rows."""

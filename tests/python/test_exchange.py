@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -192,12 +193,53 @@ def test_to_xarray_gives_what_xarray_reads(session: Session, data: Path) -> None
     xr.testing.assert_allclose(means.t2m, expected.astype(float).mean(["time", "lon"]))
 
 
+@pytest.mark.parametrize("condition", ["true", "t2m IS NULL OR t2m > -1000"], ids=["tiles", "rows"])
+def test_to_xarray_finds_dimensions_and_attributes(session: Session, tmp_path: Path, condition: str) -> None:
+    cells = np.random.default_rng(1).normal(280, 10, (5, 130, 210)).astype("f4")
+    cells[cells > 295] = np.nan
+    dims = ("time", "lat", "lon")
+    source = xr.Dataset(
+        {
+            "t2m": (dims, cells, {"units": "K", "weights": np.array([1, 2], "i2")}),
+            "count": (dims, np.where(cells > 280, 1.0, np.nan)),
+            "land": (("lon", "lat"), (cells[0].T > 280).astype("i1"), {"long_name": "Land"}),
+            "name": ("time", np.array(list("abcde"), object)),
+        },
+        {
+            "time": xr.date_range("2020-01-01", periods=5),
+            "lat": ("lat", np.linspace(80, -80, 130), {"units": "degrees_north"}),
+            "height": ("lon", np.arange(210.0), {"units": "m"}),
+        },
+        {"title": "Test"},
+    )
+    encoding: dict[str, Any] = {"t2m": {"chunksizes": (2, 50, 64)}, "count": {"dtype": "i4", "_FillValue": -1}}
+    source.to_netcdf(tmp_path / "era.nc", encoding=encoding)
+    frame = session.sql(f"FROM '{tmp_path / 'era.nc'}' WHERE {condition}")
+    dataset = frame.to_xarray()
+    xr.testing.assert_identical(dataset, source)
+    assert (dataset.t2m.dtype, dataset.land.dtype) == ("f4", "i1")
+    dataset.t2m[0] = 0
+
+    repeated = frame.to_xarray(["lon", "lat", "time"])
+    assert repeated.land.dims == ("lon", "lat", "time") and list(repeated.lon) == list(range(210))
+    np.testing.assert_array_equal(repeated.t2m, source.t2m.sortby("lat").T)
+
+
+def test_the_keys_of_a_grouping_are_dimensions(session: Session, data: Path) -> None:
+    means = session.sql(f"SELECT month(time) AS month, lat, avg(t2m) AS t2m FROM '{data / 'climate.nc'}' GROUP BY ALL")
+    expected = xr.load_dataset(data / "climate.nc").t2m.astype(float).groupby("time.month").mean(["time", "lon"])
+    xr.testing.assert_allclose(means.to_xarray().t2m, expected)
+    assert means.to_xarray().t2m.units == "degC"
+    with pytest.raises(querna.QueryError, match="give dims"):
+        session.sql("FROM range(3)").to_xarray()
+
+
 def test_to_xarray_fills_gaps_and_refuses_clashes(session: Session) -> None:
     frame = session.sql("FROM (VALUES (2, 'b', 1.5, NULL), (1, 'b', 2.5, 1), (2, 'a', 3.5, 1)) t(i, j, v, w)")
     grid = frame.to_xarray(["i", "j"])
     assert (list(grid.i), list(grid.j)) == ([1, 2], ["a", "b"])
     np.testing.assert_array_equal(grid.v, [[np.nan, 2.5], [3.5, 1.5]])
-    with pytest.raises(querna.DataError, match="same cell"):
+    with pytest.raises(querna.DataError, match="two rows are for the cell"):
         frame.to_xarray("i")
     with pytest.raises(querna.DataError, match="NULL"):
         frame.to_xarray(["v", "w"])

@@ -126,6 +126,13 @@ impl PyFrame {
         self.run(py, |frame| frame.collect().map(|batches| PyRows::new(&self.session, batches[0].schema(), batches)))
     }
 
+    /// The rows of each array, and their description.
+    fn collect_arrays(&self, py: Python<'_>, dimensions: Option<Vec<usize>>) -> PyResult<(Vec<PyRows>, String)> {
+        let (arrays, description) = self.run(py, |frame| frame.collect_arrays(dimensions.as_deref()))?;
+        let rows = arrays.into_iter().map(|cells| PyRows::new(&self.session, cells.schema(), vec![cells]));
+        Ok((rows.collect(), description))
+    }
+
     fn stream(&self, py: Python<'_>) -> PyResult<PyStream> {
         let token = CancelToken::new();
         let batches = watched(py, &token, || self.frame.with_cancel(&token).stream())?;

@@ -1,5 +1,7 @@
 //! Dataframes: lazy results, and the ways to run them.
 
+#[cfg(feature = "arrays")]
+mod arrays;
 mod expr;
 mod order;
 mod recipe;
