@@ -9,7 +9,7 @@ use arrow::util::display::array_value_to_string;
 use querna_expr::{Batch, Symbol};
 use querna_plan::{Plan, prepare};
 use querna_source::{Error, OptionValue, Options, Result};
-use querna_sql::{Catalog, HostFunction, Relation, Statement};
+use querna_sql::{Catalog, HostFunction, QualifiedName, Relation, Statement};
 
 use crate::{Engine, Settings};
 
@@ -19,12 +19,12 @@ const WITH: &str = "WITH t AS (SELECT range AS k, range % 4 AS g, 'a rather long
 struct Files;
 
 impl Catalog for Files {
-    fn table(&self, name: &str) -> Option<querna_sql::Result<Relation>> {
-        (name == "numbers").then(|| Ok(Relation::Plan(Plan::scan(querna_storage::range(0, 96, 1)?))))
+    fn table(&self, name: &QualifiedName) -> Option<querna_sql::Result<Relation>> {
+        (name.name == "numbers").then(|| Ok(Relation::Plan(Plan::scan(querna_storage::range(0, 96, 1)?))))
     }
 
-    fn table_names(&self) -> Vec<String> {
-        vec!["numbers".into()]
+    fn table_names(&self) -> Vec<QualifiedName> {
+        vec![QualifiedName::new(QualifiedName::MAIN, "numbers")]
     }
 
     fn file(&self, path: &str) -> Option<querna_sql::Result<Plan>> {

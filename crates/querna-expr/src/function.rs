@@ -401,6 +401,14 @@ impl Call {
 }
 
 impl Expr {
+    /// This call, marked as one that may give another result each time.
+    pub fn into_volatile(mut self) -> Self {
+        if let Op::Call(function) = &mut self.op {
+            function.traits.volatile = true;
+        }
+        self
+    }
+
     /// A call of a function from outside the registry, on arguments that already have the types it takes.
     ///
     /// `body` gets one array for each argument, NULLs included, and the number of rows. It must give the same result

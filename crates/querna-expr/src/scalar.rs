@@ -72,6 +72,11 @@ impl Scalar {
         Ok(Self { array: cast::cast(&self.array, &self.data_type, to, lenient)?, data_type: to.clone() })
     }
 
+    /// The value as a cast to VARCHAR spells it, or `NULL`.
+    pub fn to_text(&self) -> Result<String> {
+        Ok(self.cast(&Type::Text, false)?.as_str().unwrap_or("NULL").to_owned())
+    }
+
     /// The array of one row.
     pub fn array(&self) -> &ArrayRef {
         &self.array

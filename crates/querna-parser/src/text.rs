@@ -70,6 +70,13 @@ impl Text {
         self.sql.get(span.range()).unwrap_or_default()
     }
 
+    /// Whether this word stands anywhere in the text, outside quotes and comments.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.tokens
+            .iter()
+            .any(|token| token.span.range().len() == word.len() && self.at(token.span).eq_ignore_ascii_case(word))
+    }
+
     /// What is written at a place, with keywords in upper case, no comments, and the usual spaces.
     pub fn tidy(&self, span: TextSpan) -> String {
         let first = self.tokens.partition_point(|token| token.span.start < span.start);

@@ -58,6 +58,19 @@ pub enum WindowFunction {
     NthValue,
     /// An aggregate over the frame.
     Aggregate(Box<Aggregate>),
+    /// One of the ranks or the values of other rows, among the rows of the frame.
+    Ordered(Box<OrderedCall>),
+}
+
+/// How a function that is no aggregate sees the rows of its frame.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OrderedCall {
+    /// The function.
+    pub function: WindowFunction,
+    /// `ORDER BY` among its arguments. Rows that are equal in it keep the window's order.
+    pub order: Vec<SortKey>,
+    /// `IGNORE NULLS`.
+    pub skips_nulls: bool,
 }
 
 /// The rows around the current one that a function sees.
@@ -69,6 +82,26 @@ pub struct Frame {
     pub start: FrameBound,
     /// The last row.
     pub end: FrameBound,
+    /// The rows between those that are left out.
+    pub exclusion: Option<FrameExclusion>,
+}
+
+impl Frame {
+    /// A frame that leaves out no row between its bounds.
+    pub const fn new(unit: FrameUnit, start: FrameBound, end: FrameBound) -> Self {
+        Self { unit, start, end, exclusion: None }
+    }
+}
+
+/// `EXCLUDE`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameExclusion {
+    /// The current row.
+    CurrentRow,
+    /// It and its peers.
+    Group,
+    /// Its peers.
+    Ties,
 }
 
 /// What a frame's bounds measure.
@@ -99,6 +132,8 @@ impl Window {
             exprs.extend(args);
             if let WindowFunction::Aggregate(aggregate) = function {
                 exprs.extend(aggregate.exprs());
+            } else if let WindowFunction::Ordered(call) = function {
+                exprs.extend(call.order.iter().map(|key| &key.expr));
             }
             for bound in [&frame.start, &frame.end] {
                 if let FrameBound::At(expr) = bound {
@@ -116,6 +151,8 @@ impl Window {
             exprs.extend(args);
             if let WindowFunction::Aggregate(aggregate) = function {
                 exprs.extend(aggregate.exprs_mut());
+            } else if let WindowFunction::Ordered(call) = function {
+                exprs.extend(call.order.iter_mut().map(|key| &mut key.expr));
             }
             for bound in [&mut frame.start, &mut frame.end] {
                 if let FrameBound::At(expr) = bound {

@@ -2,24 +2,39 @@
 
 use std::sync::Arc;
 
-use querna_expr::{Batch, Expr};
+use querna_expr::{Batch, Expr, Symbol};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options};
 
-use crate::Result;
+use crate::{Environment, QualifiedName, Result, TableRules};
 
 /// The tables and table functions that a statement can name. Names are case-insensitive.
 pub trait Catalog {
     /// The table or view of this name.
-    fn table(&self, name: &str) -> Option<Result<Relation>>;
+    fn table(&self, name: &QualifiedName) -> Option<Result<Relation>>;
 
-    /// The table of this name, if it can be changed, with one more column at the end: the id of each row.
-    fn table_with_row_ids(&self, _name: &str) -> Option<Plan> {
+    /// Whether there is a table or view of this name.
+    fn has_table(&self, name: &QualifiedName) -> bool {
+        self.table(name).is_some()
+    }
+
+    /// The table of this name, if it is one that can be changed.
+    fn stored_table(&self, _name: &QualifiedName) -> Option<StoredTable> {
         None
     }
 
     /// The names of all tables and views, in order.
-    fn table_names(&self) -> Vec<String>;
+    fn table_names(&self) -> Vec<QualifiedName>;
+
+    /// All else that has a name.
+    fn environment(&self) -> Environment {
+        Environment::default()
+    }
+
+    /// Reads a file for `COPY ... FROM`, with one column for each of these, though not always of its type.
+    fn rows_to_load(&self, _path: &str, _options: Options, _columns: &[Symbol]) -> Result<Plan> {
+        Err(crate::Error::unsupported("COPY ... FROM"))
+    }
 
     /// Reads the file that stands where a table's name should, if its format can be told.
     fn file(&self, path: &str) -> Option<Result<Plan>>;
@@ -49,6 +64,23 @@ pub enum Relation {
     Plan(Plan),
     /// A query that is bound anew at each use.
     View(Arc<View>),
+}
+
+/// A table that can be changed.
+#[derive(Clone, Debug)]
+pub struct StoredTable {
+    /// Its name, as it was spelled when it was made.
+    pub name: QualifiedName,
+    /// Its rows, with one more column at the end: the id of each.
+    pub rows: Plan,
+    /// Its defaults and constraints.
+    pub rules: Arc<TableRules>,
+}
+
+impl StoredTable {
+    pub(crate) fn id(&self) -> Symbol {
+        self.rows.output().swap_remove(self.rules.columns.len())
+    }
 }
 
 /// A stored query.

@@ -10,13 +10,22 @@ mod bind;
 mod catalog;
 mod error;
 pub mod limits;
+mod names;
 mod parameters;
+mod rules;
+mod sequence;
 mod stack;
 mod statement;
 
 pub use bind::{Clue, frame, function_names, with_distinct_names};
-pub use catalog::{Catalog, HostFunction, Relation, View};
+pub use catalog::{Catalog, HostFunction, Relation, StoredTable, View};
 pub use error::{Cause, Error, Result};
+pub use names::{Defined, Definitions, Environment, LocalChange, Locals, QualifiedName, StoredSql, schema_named};
 pub use parameters::ParameterValues;
+pub use rules::{ColumnRules, Demand, TableConstraint, TableRules};
+pub use sequence::Sequence;
 pub use stack::with_deep_stack;
-pub use statement::{Assignments, Definition, IfTaken, RowChange, Statement, bind, table};
+pub use statement::{
+    Assignments, Definition, IfTaken, Returning, RowChange, Statement, TableAlteration, TableChange, bind, only_reads,
+    table,
+};

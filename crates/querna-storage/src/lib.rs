@@ -19,5 +19,5 @@ mod reader;
 
 pub use format::Format;
 pub use json::{NonFinite, json_type};
-pub use memory::{Edit, MemoryTable};
+pub use memory::{Edit, MemoryTable, RowIds};
 pub use range::range;

@@ -9,7 +9,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// What is left to a session after [`Session::confine`](crate::Session::confine).
 ///
-/// [`new`](Self::new) allows queries on the session's tables and nothing else: no files or URLs, no `SET`, and no
+/// [`new`](Self::new) allows queries on the session's tables and nothing else: no files or URLs, no `SET`, `PREPARE` or `BEGIN`, and no
 /// statement that changes a table. The limit on files binds dataframes too, apart from those that were made before. The
 /// program can still call [`set`](crate::Session::set), [`register`](crate::Session::register) and their like.
 ///
@@ -57,7 +57,7 @@ impl Confinement {
         self
     }
 
-    /// Also allows the statements that make, change or drop any table or view. Tables do not count towards
+    /// Also allows the statements that make, change or drop any table, view, schema, macro or sequence. Tables do not count towards
     /// `memory_limit`.
     pub fn allow_table_changes(mut self) -> Self {
         self.changes_tables = true;
@@ -79,7 +79,7 @@ impl Confinement {
 pub(crate) struct Rights {
     pub reads: Access,
     writes: Access,
-    changes_tables: bool,
+    pub changes_tables: bool,
     changes_settings: bool,
 }
 
@@ -90,12 +90,14 @@ impl Rights {
 
     pub fn check(&self, statement: &Statement) -> Result<()> {
         let (is_allowed, what) = match statement {
-            // These are judged by their paths.
-            Statement::Query(_) | Statement::Explain { .. } | Statement::Copy { .. } => return Ok(()),
-            Statement::Create { .. } | Statement::Drop { .. } | Statement::Change { .. } | Statement::Alter { .. } => {
-                (self.changes_tables, "tables and views")
+            Statement::Set { .. } | Statement::Local(_) => (self.changes_settings, "settings"),
+            // A transaction takes in the statements of all who share the session.
+            Statement::Begin { .. } | Statement::Commit | Statement::Rollback => {
+                (self.changes_settings, "its transaction")
             }
-            Statement::Set { .. } => (self.changes_settings, "settings"),
+            _ if changes_catalog(statement) => (self.changes_tables, "tables and views"),
+            // The others are judged by their paths.
+            _ => return Ok(()),
         };
         let denied = || Error::new(ErrorKind::Denied, format!("this session is confined, and cannot change {what}"));
         is_allowed.then_some(()).ok_or_else(denied)
@@ -105,5 +107,21 @@ impl Rights {
     pub fn output(&self, path: &Path) -> Result<DiskOutput> {
         let refused = |error| Error::new(ErrorKind::Io, format!("cannot write '{}': {error}", shown(path).display()));
         DiskOutput::within(path, &self.writes).map_err(refused)
+    }
+}
+
+pub(crate) fn changes_catalog(statement: &Statement) -> bool {
+    use Statement::*;
+    match statement {
+        Create { .. } | Drop { .. } | Change(_) | Alter(_) | RenameView { .. } => true,
+        Query(_)
+        | Explain { .. }
+        | Copy { .. }
+        | Set { .. }
+        | Local(_)
+        | Begin { .. }
+        | Commit
+        | Rollback
+        | Nothing => false,
     }
 }

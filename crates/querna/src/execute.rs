@@ -10,11 +10,11 @@ use querna_expr::{Expr, Symbol, Type, types};
 use querna_files::Output;
 use querna_plan::Plan;
 use querna_source::Options;
-use querna_sql::{Clue, Definition, IfTaken, ParameterValues, Statement};
+use querna_sql::{Clue, Definition, IfTaken, ParameterValues, Statement, TableRules};
 use querna_storage::MemoryTable;
 
 use crate::binding::{Binding, Origin, Surroundings};
-use crate::catalog::Entry;
+use crate::catalog::{Entry, TableVersion};
 use crate::error::Public;
 use crate::frame::{Recipe, Source};
 use crate::{DataFrame, Error, Result, Session, formats};
@@ -45,10 +45,10 @@ pub(crate) fn nothing() -> Plan {
 fn runs_now(statement: &Option<Statement>) -> Option<&Plan> {
     use Statement::*;
     match statement.as_ref()? {
-        Explain { plan, .. } | Create { definition: Definition::Table(plan), .. } | Copy { plan, .. } => Some(plan),
-        Change { change, .. } => change.rows(),
-        Alter { computed, .. } => computed.as_ref().map(|computed| &computed.rows),
-        Query(_) | Create { .. } | Drop { .. } | Set { .. } => None,
+        Explain { plan, .. } | Create { definition: Definition::Table(plan, _), .. } | Copy { plan, .. } => Some(plan),
+        Change(change) => change.change.rows(),
+        Alter(alteration) => alteration.computed.as_ref().map(|computed| &computed.rows),
+        _ => None,
     }
 }
 
@@ -67,7 +67,9 @@ impl Session {
             let lookup = Surroundings::top(binding).lookup(&origin, Some(Clue::Sql(sql, parameters)));
             querna_sql::bind(sql, parameters, &lookup)
         };
-        Ok(match binding.settle(bind, runs_now).map_err(|error| Error::in_statement(error, sql, offset))? {
+        let bound = binding.settle(bind, runs_now).map_err(|error| Error::in_statement(error, sql, offset))?;
+        bound.iter().try_for_each(|statement| self.connection().admit(statement))?;
+        Ok(match bound {
             None => None,
             Some(Statement::Query(plan)) => {
                 let recipe = Recipe::new(origin, Source::Sql(sql.to_owned(), parameters.clone()));
@@ -95,21 +97,31 @@ impl Session {
                 return Ok(Some(Plan::Values { columns: vec![Symbol::new("plan", Type::Text)], rows }));
             }
             Statement::Create { name, definition: Definition::View(view), if_taken } => {
-                self.entries().write().create(&name, Entry::View(Arc::new(view)), if_taken)?;
+                binding.entries.write().create(name, Entry::View(Arc::new(view)), if_taken)?;
             }
-            Statement::Create { name, definition: Definition::Table(plan), if_taken } => {
-                let is_load = !binding.reads_memory.get() && only_scans(&plan);
-                self.create_table(&name, plan, is_load, if_taken)?;
+            Statement::Create { name, definition: Definition::Table(plan, rules), if_taken } => {
+                if binding.entries.read().admits(&name, if_taken)? {
+                    let is_load = !binding.reads_memory.get() && only_scans(&plan);
+                    let table = self.new_table(plan, rules, is_load)?;
+                    binding.entries.write().create(name, table, if_taken)?;
+                }
             }
-            Statement::Drop { name, is_view, if_exists } => {
+            Statement::Create { name, definition: Definition::Other(object, defined), if_taken } => {
+                binding.entries.write().define(object, name, defined, if_taken)?;
+            }
+            Statement::Drop { object, names, if_exists, cascade } => {
                 // Freeing a large table takes a while, so it waits until the lock is released.
-                let entry = self.entries().write().remove(&name, is_view, if_exists)?;
-                drop(entry);
+                let before = binding.entries.write().remove(object, &names, if_exists, cascade)?;
+                drop(before);
             }
-            Statement::Change { name, change } => self.change_rows(&name, change, binding)?,
-            Statement::Alter { name, new_name, columns, computed } => {
-                self.alter_table([&name, &new_name], &columns, computed, binding)?;
-            }
+            Statement::Change(change) => return self.change_rows(change, binding),
+            Statement::Alter(alteration) => self.alter_table(*alteration, binding)?,
+            Statement::RenameView { name, new_name } => binding.entries.write().rename_view(&name, new_name)?,
+            Statement::Local(change) => self.connection().change_locals(change),
+            Statement::Begin { read_only } => self.connection().begin(read_only)?,
+            Statement::Commit => self.connection().end(true)?,
+            Statement::Rollback => self.connection().end(false)?,
+            Statement::Nothing => {}
             Statement::Copy { plan, path, options } => drop(self.write(plan, path.as_ref(), options, binding)?),
             Statement::Set { name, value } => self.configuration().write().set(&name, value)?,
         }
@@ -117,21 +129,25 @@ impl Session {
     }
 
     /// A load from files is encoded for the many queries to come. Any other result is kept as it was computed.
-    pub(crate) fn create_table(&self, name: &str, plan: Plan, is_load: bool, if_taken: IfTaken) -> Result<()> {
-        if !self.entries().read().admits(name, if_taken)? {
-            return Ok(());
-        }
+    pub(crate) fn new_table(&self, plan: Plan, rules: TableRules, is_load: bool) -> Result<Entry> {
         let schema = formats::lasting_schema(&plan);
-        let table = self.run(plan, |query| {
+        let rows = self.run(plan, |query| {
             let (workers, batches) = (query.workers(), query.collect()?);
-            if is_load {
-                MemoryTable::load(schema, batches, &workers)
-            } else {
-                Ok(MemoryTable::from_batches(schema, batches))
-            }
+            let rows = match is_load {
+                true => MemoryTable::load(schema, batches, &workers)?,
+                false => MemoryTable::from_batches(schema, batches),
+            };
+            rows.with_keys(rules.keys(), &workers)
         });
-        let table = Entry::Table(Arc::new(table.public()?));
-        self.entries().write().create(name, table, if_taken)
+        Ok(Entry::Table(TableVersion::new(rows.public()?, rules)))
+    }
+
+    /// Gives a name to a table or a view of the host, replacing any of that name.
+    pub(crate) fn store(&self, name: &str, entry: Entry) -> Result<()> {
+        let entries = self.entries();
+        let mut entries = entries.write();
+        let name = entries.host_name(name);
+        entries.create(name, entry, IfTaken::Replace)
     }
 
     pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options, binding: &Binding) -> Result<u64> {

@@ -41,6 +41,8 @@ mod binding;
 mod catalog;
 mod changes;
 mod confinement;
+mod connection;
+mod constraints;
 mod error;
 mod execute;
 mod extend;

@@ -1,5 +1,6 @@
 //! The front door.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,14 +12,16 @@ use arrow::datatypes::Schema;
 use parking_lot::RwLock;
 use querna_exec::{Engine, Query, Stops};
 use querna_parser::lexer::statement_length;
+use querna_parser::tree::Object;
 use querna_plan::Plan;
 use querna_source::Workers;
-use querna_sql::IfTaken;
+use querna_sql::{Environment, HostFunction, TableRules};
 use querna_storage::MemoryTable;
 
 use crate::binding::{Binding, Origin, Reading, Surroundings};
-use crate::catalog::{Entries, Entry};
+use crate::catalog::{Entries, Entry, TableVersion};
 use crate::confinement::Rights;
+use crate::connection::Connection;
 use crate::error::{Public, guarded};
 use crate::execute::nothing;
 use crate::frame::{Recipe, Source, unknown_format};
@@ -28,7 +31,7 @@ use crate::{CancelToken, Confinement, DataFrame, Error, Options, Parameters, Res
 
 /// Tables, views and settings, and the threads that run queries on them.
 ///
-/// A session is cheap to make and starts no thread until a query needs one. Clones share everything, and any number of
+/// A session is cheap to make and starts no thread until a query needs one. Clones share everything, a transaction too, and any number of
 /// threads may use one at once.
 #[derive(Clone)]
 pub struct Session {
@@ -39,7 +42,9 @@ pub struct Session {
 struct Shared {
     /// Unlike that of any other session.
     id: u64,
-    entries: RwLock<Entries>,
+    connection: Connection,
+    /// By their names in lower case.
+    functions: RwLock<BTreeMap<String, HostFunction>>,
     configuration: RwLock<Configuration>,
     activity: Arc<Activity>,
     /// Set once the session is confined.
@@ -51,14 +56,14 @@ impl Session {
     pub fn new() -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, configuration) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), RwLock::new(Configuration::new()));
-        let (entries, activity, rights) = Default::default();
-        Self { shared: Arc::new(Shared { id, entries, configuration, activity, rights }), token: None }
+        let (connection, functions, activity, rights) = Default::default();
+        Self { shared: Arc::new(Shared { id, connection, functions, configuration, activity, rights }), token: None }
     }
 
     /// Runs SQL, and gives the result of its last statement.
     ///
     /// A query does not run until its dataframe is collected, streamed or written. Any other statement runs at once and
-    /// gives a dataframe with no columns.
+    /// gives a dataframe with no columns, or with the rows of its `RETURNING`.
     ///
     /// ```
     /// let session = querna::Session::new();
@@ -80,7 +85,9 @@ impl Session {
             while offset < sql.len() {
                 let rest = &sql[offset..];
                 let text = &rest[..statement_length(rest).unwrap_or(rest.len())];
-                result = self.with_binding(|binding| self.statement(text, offset, &parameters, binding))?.or(result);
+                let outcome =
+                    guarded(|| self.with_binding(|binding| self.statement(text, offset, &parameters, binding)));
+                result = outcome.inspect_err(|_| self.connection().note_failure(text))?.or(result);
                 parameters.pass(text);
                 offset += text.len();
             }
@@ -108,7 +115,7 @@ impl Session {
         batches: impl IntoIterator<Item = RecordBatch>,
     ) -> Result<()> {
         let table = MemoryTable::from_arrow(schema, batches).public()?;
-        self.entries().write().create(name, Entry::Table(Arc::new(table)), IfTaken::Replace)
+        self.store(name, Entry::Table(TableVersion::new(table, TableRules::default())))
     }
 
     /// Arrow batches as a dataframe, with no copy and no name.
@@ -142,16 +149,19 @@ impl Session {
         frame.check().map(|()| frame)
     }
 
-    /// The names of all tables and views, in order.
+    /// The names of all tables and views, in order. One in a schema that `CREATE SCHEMA` has made starts with that.
     pub fn table_names(&self) -> Vec<String> {
-        self.entries().read().names()
+        self.entries().read().names().iter().map(ToString::to_string).collect()
     }
 
-    /// The names of all functions: scalar, aggregate, window and table.
+    /// The names of all functions: scalar, aggregate, window and table, and of macros.
     pub fn function_names(&self) -> Vec<String> {
         let built_in = querna_sql::function_names().chain(crate::formats::table_function_names());
+        let definitions = self.entries().read().definitions();
+        let macros =
+            definitions.keys().filter(|(object, _)| *object == Object::Macro).map(|(_, name)| name.to_string());
         let mut names: Vec<_> =
-            built_in.map(str::to_owned).chain(self.entries().read().functions.keys().cloned()).collect();
+            built_in.map(str::to_owned).chain(self.functions().read().keys().cloned()).chain(macros).collect();
         names.sort_unstable();
         names.dedup();
         names
@@ -221,8 +231,22 @@ impl Session {
         self.shared.rights.get().cloned().unwrap_or_else(Rights::all)
     }
 
-    pub(crate) fn entries(&self) -> &RwLock<Entries> {
-        &self.shared.entries
+    pub(crate) fn connection(&self) -> &Connection {
+        &self.shared.connection
+    }
+
+    pub(crate) fn entries(&self) -> Arc<RwLock<Entries>> {
+        self.connection().entries()
+    }
+
+    pub(crate) fn environment(&self) -> Environment {
+        let is_denied = self.shared.rights.get().is_some_and(|rights| !rights.changes_tables);
+        let (definitions, locals) = (self.entries().read().definitions(), self.connection().locals());
+        Environment { definitions, locals, is_read_only: is_denied || self.connection().is_read_only() }
+    }
+
+    pub(crate) fn functions(&self) -> &RwLock<BTreeMap<String, HostFunction>> {
+        &self.shared.functions
     }
 
     pub(crate) fn configuration(&self) -> &RwLock<Configuration> {

@@ -27,7 +27,7 @@ fn run(script: &str) -> String {
 
 #[test]
 fn the_sql_of_each_page_runs() {
-    for page in ["architecture", "arrays", "exports", "files", "points", "shell", "sql"] {
+    for page in ["architecture", "arrays", "exports", "files", "points", "shell", "sql", "tables"] {
         let sql = blocks(&format!("docs/{page}.md"), "sql").concat();
         assert!(run(&format!("query --bail <<'END'\n{sql}END")).contains(" rows"), "{page}");
     }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, LargeBinaryArray};
 
-pub(crate) use bytes::{ByteKeys, ByteLayout, canonical};
+pub(crate) use bytes::{ByteKeys, ByteLayout};
 pub(crate) use grouper::Grouper;
 pub(crate) use layout::{Encoder, KeyColumn};
 pub(crate) use memo::Memo;

@@ -10,13 +10,13 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 
+use querna_expr::canonical;
 use querna_expr::types::{from_storage, storage};
 use querna_expr::{Column, with_integer_storage};
 use querna_kernels::simd::dispatch;
 use querna_kernels::table::Key;
 use querna_source::{Error, Result};
 
-use super::bytes::canonical;
 use super::dictionary::KeyDictionary;
 use super::{KeyColumn, Memo};
 
@@ -151,7 +151,7 @@ impl BitField {
             return Ok(Arc::new(UInt32Array::new(dictionary.codes(column, memo)?, None)));
         }
         let array = column.to_array()?;
-        if self.data_type == DataType::Boolean { Ok(cast(&array, &self.stored_as)?) } else { canonical(&array) }
+        if self.data_type == DataType::Boolean { Ok(cast(&array, &self.stored_as)?) } else { Ok(canonical(&array)?) }
     }
 
     pub(super) fn unpack<W: Word>(&self, keys: &[W]) -> Result<Column> {

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::compute::{SortOptions, is_null};
 use arrow::row::{RowConverter, Rows, SortField};
+use querna_expr::canonical;
 use querna_source::Result;
-
-use crate::keys::canonical;
 
 /// Bytes that order the rows of `keys` as a sort does.
 pub(crate) fn ordered_bytes(keys: &[ArrayRef], options: &[SortOptions]) -> Result<Rows> {

@@ -104,7 +104,13 @@ fn window_call(call: &WindowCall) -> String {
                 FrameBound::At(expr) => expr.to_string(),
             };
             let unit = format!("{:?}", call.frame.unit).to_lowercase();
-            return format!("{aggregate} {unit} {} to {}", bound(&call.frame.start), bound(&call.frame.end));
+            let but =
+                call.frame.exclusion.map(|exclusion| format!(" but {exclusion:?}").to_lowercase()).unwrap_or_default();
+            return format!("{aggregate} {unit} {} to {}{but}", bound(&call.frame.start), bound(&call.frame.end));
+        }
+        WindowFunction::Ordered(ordered) => {
+            let plain = WindowCall { function: ordered.function.clone(), ..call.clone() };
+            return format!("{} within its frame", window_call(&plain));
         }
     };
     format!("{name}({})", list(&call.args))

@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use querna_expr::Batch;
 use querna_plan::Plan;
 use querna_source::{Backing, ColumnStatistics, Morsels, OptionValue, Options, Result, ScanRequest, Serial, Source};
-use querna_sql::{Catalog, HostFunction, Relation};
+use querna_sql::{Catalog, HostFunction, QualifiedName, Relation};
 use querna_storage::MemoryTable;
 
 #[derive(Clone, Copy, Debug)]
@@ -56,12 +56,12 @@ impl Tables {
 }
 
 impl Catalog for Tables {
-    fn table(&self, name: &str) -> Option<querna_sql::Result<Relation>> {
-        Some(Ok(Relation::Plan(Plan::scan(self.0.get(name)?.clone()))))
+    fn table(&self, name: &QualifiedName) -> Option<querna_sql::Result<Relation>> {
+        Some(Ok(Relation::Plan(Plan::scan(self.0.get(name.name.as_str())?.clone()))))
     }
 
-    fn table_names(&self) -> Vec<String> {
-        self.0.keys().map(ToString::to_string).collect()
+    fn table_names(&self) -> Vec<QualifiedName> {
+        self.0.keys().map(|name| QualifiedName::new(QualifiedName::MAIN, name)).collect()
     }
 
     fn function(&self, _: &str) -> Option<HostFunction> {

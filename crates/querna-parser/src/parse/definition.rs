@@ -8,17 +8,8 @@ use crate::tree::{
 use crate::{Result, TextSpan};
 
 /// The kinds of thing whose statements are known by their first words alone.
-const OTHER_OBJECTS: [&str; 9] = [
-    "COLLATION",
-    "DATABASE",
-    "EXTERNAL RESOURCE",
-    "INDEX",
-    "MATERIALIZED VIEW",
-    "SECRET",
-    "SECURE VIEW",
-    "TRIGGER",
-    "UNIQUE INDEX",
-];
+const OTHER_OBJECTS: [&str; 7] =
+    ["COLLATION", "DATABASE", "EXTERNAL RESOURCE", "MATERIALIZED VIEW", "SECRET", "SECURE VIEW", "TRIGGER"];
 
 impl Parser<'_> {
     fn object(&mut self) -> Option<Object> {
@@ -32,6 +23,7 @@ impl Parser<'_> {
             ("SEQUENCE", Sequence),
             ("TYPE", Type),
             ("SCHEMA", Schema),
+            ("INDEX", Index),
         ])
     }
 
@@ -45,6 +37,7 @@ impl Parser<'_> {
         let or_replace = self.eat("OR REPLACE");
         let is_temporary = self.eat_any(&["TEMP", "TEMPORARY", "LOCAL TEMP", "LOCAL TEMPORARY"]).is_some();
         let recursive = self.word_at(1) == "VIEW" && self.eat("RECURSIVE");
+        let is_unique = self.word_at(1) == "INDEX" && self.eat("UNIQUE");
         let Some(object) = self.object() else { return self.other_object("CREATE") };
         let (if_not_exists, name) = (!or_replace && self.eat("IF NOT EXISTS"), self.name()?);
         let mut storage = None;
@@ -60,6 +53,7 @@ impl Parser<'_> {
             Object::Sequence => ObjectDefinition::Sequence(self.sequence_options()?),
             Object::Type => self.type_definition()?,
             Object::Schema => ObjectDefinition::Schema,
+            Object::Index => self.index_definition(is_unique, &mut storage)?,
         };
         let create = Create { object, or_replace, is_temporary, if_not_exists, name, definition, storage };
         Ok(StatementKind::Create(Box::new(create)))
@@ -76,6 +70,16 @@ impl Parser<'_> {
             }
             place = Some(self.since(start));
         }
+    }
+
+    fn index_definition(&mut self, is_unique: bool, storage: &mut Option<TextSpan>) -> Result<ObjectDefinition> {
+        self.expect("ON")?;
+        let table = self.name()?;
+        // The kind of index changes no answer.
+        self.after("USING", Self::ident)?;
+        let keys = self.bracketed_list(Self::order_key)?;
+        *storage = self.storage_clauses()?;
+        Ok(ObjectDefinition::Index { is_unique, table, keys, filter: self.after("WHERE", Self::expr)? })
     }
 
     fn type_definition(&mut self) -> Result<ObjectDefinition> {

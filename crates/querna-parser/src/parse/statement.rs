@@ -1,15 +1,14 @@
 //! Tells statements apart, and reads the short ones.
 
 use super::Parser;
-use crate::tree::{ExprKind, Ident, ParsedExpr, ParsedStatement, Setting, StatementKind};
+use crate::tree::{ExprKind, Ident, Literal, ParsedExpr, ParsedStatement, Setting, StatementKind, TableKind, TableRef};
 use crate::{Result, TextSpan};
 
 /// The statements that are known by their first words alone.
-const OTHERS: [&str; 19] = [
+const OTHERS: [&str; 17] = [
     "ANALYSE",
     "ANALYZE",
     "ATTACH",
-    "CALL",
     "CHECKPOINT",
     "COMMENT",
     "CONNECT",
@@ -23,7 +22,6 @@ const OTHERS: [&str; 19] = [
     "INSTALL",
     "LOAD",
     "PRAGMA",
-    "USE",
     "VACUUM",
 ];
 
@@ -45,6 +43,8 @@ impl Parser<'_> {
             "EXPLAIN" => Self::explain,
             "SET" => |parser| parser.set(true),
             "RESET" => |parser| parser.set(false),
+            "USE" => Self::use_schema,
+            "CALL" => Self::call_statement,
             "PREPARE" => Self::prepare,
             "EXECUTE" => Self::execute,
             "DEALLOCATE" => Self::deallocate,
@@ -97,6 +97,19 @@ impl Parser<'_> {
         let has_value = has_value && !self.eat("DEFAULT") && !(name.is("TimeZone") && self.eat("LOCAL"));
         let setting = Setting { name, value: self.when(has_value, Self::setting_value)? };
         Ok(StatementKind::Set { is_variable: scope == Some("VARIABLE"), setting: Box::new(setting) })
+    }
+
+    fn use_schema(&mut self) -> Result<StatementKind> {
+        let schema = self.name()?;
+        let value = ParsedExpr { span: schema.span(), kind: ExprKind::Literal(Literal::Text(schema.to_string())) };
+        let setting = Setting { name: Ident::new("schema"), value: Some(value) };
+        Ok(StatementKind::Set { is_variable: false, setting: Box::new(setting) })
+    }
+
+    fn call_statement(&mut self) -> Result<StatementKind> {
+        let (start, name, arguments) = (self.span(), self.name()?, self.arguments()?);
+        let kind = TableKind::Function { name, arguments, with_ordinality: false };
+        Ok(StatementKind::Call(Box::new(TableRef { kind, alias: None, sample: None, span: self.since(start) })))
     }
 
     /// Several values are a row.

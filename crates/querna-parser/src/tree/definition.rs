@@ -1,10 +1,10 @@
 //! `CREATE`, `ALTER` and `DROP`.
 
-use super::{Ident, Name, ParsedExpr, ParsedQuery, ParsedStatement, TypeName};
+use super::{Ident, Name, OrderKey, ParsedExpr, ParsedQuery, ParsedStatement, TypeName};
 use crate::TextSpan;
 
 /// A kind of thing in the catalog.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Object {
     Table,
     View,
@@ -12,6 +12,7 @@ pub enum Object {
     Sequence,
     Type,
     Schema,
+    Index,
 }
 
 impl Object {
@@ -23,6 +24,7 @@ impl Object {
             Self::Sequence => "SEQUENCE",
             Self::Type => "TYPE",
             Self::Schema => "SCHEMA",
+            Self::Index => "INDEX",
         }
     }
 }
@@ -59,6 +61,12 @@ pub enum ObjectDefinition {
     /// `ENUM (query)`.
     EnumOfRows(Box<ParsedQuery>),
     Schema,
+    Index {
+        is_unique: bool,
+        table: Name,
+        keys: Vec<OrderKey>,
+        filter: Option<ParsedExpr>,
+    },
 }
 
 #[derive(Clone, Debug)]

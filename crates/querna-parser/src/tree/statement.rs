@@ -25,7 +25,7 @@ pub enum StatementKind {
         options: Vec<Setting>,
         statement: Box<ParsedStatement>,
     },
-    /// `SET`, or with no value `RESET`. `SET TIME ZONE` and `SET SCHEMA` name the settings that they stand for.
+    /// `SET`, or with no value `RESET`. `SET TIME ZONE`, `SET SCHEMA` and `USE` name the settings that they stand for.
     Set {
         is_variable: bool,
         setting: Box<Setting>,
@@ -35,6 +35,8 @@ pub enum StatementKind {
         types: Vec<TypeName>,
         statement: Box<ParsedStatement>,
     },
+    /// `CALL` of a table function.
+    Call(Box<TableRef>),
     Execute(Ident, Vec<Argument>),
     Deallocate(Ident),
     Begin {
@@ -42,7 +44,7 @@ pub enum StatementKind {
     },
     Commit,
     Rollback,
-    /// A statement about databases, indexes, extensions and the like. It is known by its first words, and not read.
+    /// A statement about databases, extensions and the like. It is known by its first words, and not read.
     Other(String),
 }
 

@@ -33,10 +33,10 @@ pub(crate) fn join_back(plan: Plan) -> Plan {
 
 fn whole_partitions(window: &Window) -> Option<Plan> {
     // With no order, all rows are peers.
-    let is_whole = |Frame { unit, start, end }: &Frame| {
+    let is_whole = |Frame { unit, start, end, exclusion }: &Frame| {
         let is_edge =
             |bound| matches!((unit, bound), (_, &FrameBound::Unbounded) | (FrameUnit::Range, FrameBound::Current));
-        window.order.is_empty() && is_edge(start) && is_edge(end)
+        window.order.is_empty() && is_edge(start) && is_edge(end) && exclusion.is_none()
     };
     let calls = window.calls.iter().map(|(symbol, call)| match &call.function {
         WindowFunction::Aggregate(aggregate) if is_whole(&call.frame) => Some((symbol.clone(), (**aggregate).clone())),

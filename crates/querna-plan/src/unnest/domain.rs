@@ -186,7 +186,7 @@ impl Domain<'_> {
         let order = expose_order(&mut input);
         let tags = self.push_into(&mut input);
         let number = Symbol::new("row_number", Type::Int64);
-        let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Current };
+        let frame = Frame::new(FrameUnit::Rows, FrameBound::Unbounded, FrameBound::Current);
         let calls = vec![(number.clone(), WindowCall { function: WindowFunction::RowNumber, args: Vec::new(), frame })];
         let partition = tags.iter().map(Expr::column).collect();
         let bound = |comparison, rows: usize| {

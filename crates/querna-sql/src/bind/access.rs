@@ -6,10 +6,12 @@ use smallvec::SmallVec;
 
 use super::{Binder, literal, refuse};
 use crate::error::At;
-use crate::{Error, Result};
+use crate::names::DATABASE;
+use crate::{Error, QualifiedName, Result};
 
 /// Functions that SQL calls without brackets.
-const BARE_FUNCTIONS: [&str; 3] = ["current_date", "current_timestamp", "localtimestamp"];
+const BARE_FUNCTIONS: [&str; 5] =
+    ["current_catalog", "current_date", "current_schema", "current_timestamp", "localtimestamp"];
 
 impl Binder<'_> {
     /// `a.b.c` is a table's column and its field, or else a column and its fields.
@@ -25,11 +27,19 @@ impl Binder<'_> {
         if let Some(value) = self.lambda_parameter(first) {
             return Ok((value, rest));
         }
-        if let [table, name, fields @ ..] = rest
-            && first.is("main")
-            && let Some(value) = self.find_column(Some(&table.value), name)?
-        {
-            return Ok((value, fields));
+        if let Some(value) = self.macro_argument(first) {
+            return Ok((value?, rest));
+        }
+        // The table may follow its schema, its database, or both.
+        let unqualified = if first.is(DATABASE) && rest.len() > 2 { rest } else { names };
+        if let [schema, table, name, fields @ ..] = unqualified {
+            let is_optional = [QualifiedName::MAIN, QualifiedName::TEMP, DATABASE].iter().any(|word| schema.is(word));
+            let tables = [Some(format!("{}.{}", schema.value, table.value)), is_optional.then(|| table.value.clone())];
+            for table in tables.iter().flatten() {
+                if let Some(value) = self.find_column(Some(table), name)? {
+                    return Ok((value, fields));
+                }
+            }
         }
         if let [name, fields @ ..] = rest
             && let Some(value) = self.find_column(Some(&first.value), name)?
@@ -47,7 +57,10 @@ impl Binder<'_> {
             (None, []) if BARE_FUNCTIONS.iter().any(|name| first.is(name)) => {
                 self.scalar(&first.value.to_ascii_lowercase(), Vec::new())?
             }
-            (None, []) => self.whole_row(first)?,
+            (None, []) => self.whole_row(&first.value)?.ok_or_else(|| self.unknown_column(None, first))?,
+            (None, [table]) if let Some(row) = self.whole_row(&format!("{}.{}", first.value, table.value))? => {
+                return Ok((row, &[]));
+            }
             (None, [column, ..]) => return Err(self.unknown_column(Some(first), column)),
         };
         Ok((value, rest))
@@ -63,13 +76,17 @@ impl Binder<'_> {
     }
 
     /// A table's name, where no column has it, stands for a struct of its columns.
-    fn whole_row(&mut self, table: &Ident) -> Result<Expr> {
-        let fields = self.starred_fields(Some(&table.value)).into_iter();
-        let arguments: Vec<_> = fields.flat_map(|field| [Expr::literal(field.name.as_str()), field.value]).collect();
-        if arguments.is_empty() {
-            return Err(self.unknown_column(None, table));
+    fn whole_row(&mut self, table: &str) -> Result<Option<Expr>> {
+        let mut fields = self.starred_fields(Some(table));
+        let mut outer = self.enclosing.iter().rev();
+        while fields.is_empty()
+            && let Some(block) = outer.next()
+        {
+            fields.extend(block.scope.fields().iter().filter(|it| it.is_in_star && it.is_in(Some(table))).cloned());
         }
-        self.context.copy(&Expr::call("named_struct", arguments)?)
+        let arguments: Vec<_> =
+            fields.into_iter().flat_map(|field| [Expr::literal(field.name.as_str()), field.value]).collect();
+        (!arguments.is_empty()).then(|| self.context.copy(&Expr::call("named_struct", arguments)?)).transpose()
     }
 
     pub(super) fn index(&mut self, whole: &tree::ParsedExpr, index: &tree::ParsedExpr) -> Result<Expr> {

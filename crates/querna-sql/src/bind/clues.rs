@@ -9,7 +9,7 @@ use querna_source::{OptionValue, Options};
 use super::frame::{Form, Term};
 use super::scope::{Field, Scope};
 use super::{Context, syntax};
-use crate::{Catalog, Error, HostFunction, ParameterValues, Relation, Result, View};
+use crate::{Catalog, Error, HostFunction, ParameterValues, QualifiedName, Relation, Result, View};
 
 /// The words that end a condition.
 const CLAUSES: &[&str] = &[
@@ -143,11 +143,11 @@ pub(super) fn require_all<'a>(mut names: impl Iterator<Item = &'a str>) -> Resul
 struct NoTables;
 
 impl Catalog for NoTables {
-    fn table(&self, _: &str) -> Option<Result<Relation>> {
+    fn table(&self, _: &QualifiedName) -> Option<Result<Relation>> {
         None
     }
 
-    fn table_names(&self) -> Vec<String> {
+    fn table_names(&self) -> Vec<QualifiedName> {
         Vec::new()
     }
 

@@ -4,6 +4,7 @@ use querna_expr::{Batch, Expr, Symbol};
 use querna_parser::tree::{self, Body, SetKind, StatementKind};
 use querna_plan::{Plan, SharedId};
 
+use super::keyed::Round;
 use super::steps::free_symbols;
 use super::{Binder, from, refuse};
 use crate::error::At;
@@ -20,8 +21,12 @@ pub(super) struct CommonTable {
 enum State {
     /// A table of `WITH RECURSIVE`, in a place where it cannot be read.
     Undefined,
-    /// Its second part is being bound, and may read these columns of the round before.
-    Recurring(Vec<Symbol>),
+    /// Its second part is being bound, and may read the round before.
+    Recurring {
+        round: Plan,
+        /// With `USING KEY`, the table as it stands.
+        whole: Option<Plan>,
+    },
     Defined(Plan),
 }
 
@@ -39,8 +44,7 @@ impl Binder<'_> {
 
     fn with(&mut self, with: &tree::With) -> Result<()> {
         let outer_tables = self.common_tables.len();
-        for tree::CommonTable { alias, key, definition, .. } in &with.tables {
-            refuse(&[(!key.is_empty(), "USING KEY")]).at(alias.name.span)?;
+        for written @ tree::CommonTable { alias, key, definition, .. } in &with.tables {
             let StatementKind::Query(query) = &definition.kind else {
                 return Err(Error::unsupported("a statement other than a query in WITH").at(definition.span));
             };
@@ -51,9 +55,13 @@ impl Binder<'_> {
             }
             let table = |state| CommonTable { name: name.clone(), id: SharedId::fresh(), state, used: false };
             let position = self.common_tables.len();
+            let is_union = matches!(&query.body, Body::Combined(_, all) if all.last().is_some_and(|it| it.operator.kind == SetKind::Union));
+            if !(key.is_empty() || with.recursive && is_union) {
+                return Err(Error::invalid("USING KEY needs WITH RECURSIVE and a UNION").at(alias.name.span));
+            }
             let definition = if with.recursive {
                 self.common_tables.push(table(State::Undefined));
-                self.recursive(query, alias, position)?
+                self.recursive(query, written, position)?
             } else {
                 self.query(query)?
             };
@@ -64,15 +72,15 @@ impl Binder<'_> {
     }
 
     /// Binds the definition of `common_tables[position]`, which may read itself after a `UNION`.
-    fn recursive(&mut self, query: &tree::ParsedQuery, alias: &tree::Alias, position: usize) -> Result<Plan> {
+    fn recursive(&mut self, query: &tree::ParsedQuery, table: &tree::CommonTable, position: usize) -> Result<Plan> {
         match &query.body {
             Body::Combined(first, operations)
                 if let [earlier @ .., last] = &operations[..]
                     && last.operator.kind == SetKind::Union =>
             {
                 self.within(query.with.as_ref(), |binder| {
-                    let first = from::rename_as(binder.combined(first, earlier)?, alias)?;
-                    binder.recursive_union(query, first, last, position).at(last.span)
+                    let first = from::rename_as(binder.combined(first, earlier)?, &table.alias)?;
+                    binder.recursive_union(query, (first, last), &table.key, position).at(last.span)
                 })
             }
             _ => self.query(query),
@@ -82,14 +90,20 @@ impl Binder<'_> {
     fn recursive_union(
         &mut self,
         query: &tree::ParsedQuery,
-        first: Plan,
-        last: &tree::SetOperation,
+        (first, last): (Plan, &tree::SetOperation),
+        key: &[tree::Item],
         position: usize,
     ) -> Result<Plan> {
         let columns: Vec<_> = first.output().iter().map(Symbol::fresh).collect();
-        self.common_tables[position].state = State::Recurring(columns.clone());
-        let step = self.body(&last.right)?;
-        if !self.common_tables[position].used {
+        let (id, distinct) = (self.common_tables[position].id, !last.operator.all);
+        let keyed = (!key.is_empty()).then(|| self.keyed(key, &columns)).transpose()?;
+        let round = keyed.as_ref().map(|keyed| keyed.round(id, distinct)).transpose()?;
+        self.common_tables[position].state = State::Recurring {
+            round: round.as_ref().map_or_else(|| Plan::Previous { id, columns: columns.clone() }, Round::work),
+            whole: round.as_ref().map(Round::whole_table),
+        };
+        let (step, recurs) = (self.body(&last.right)?, self.common_tables[position].used);
+        if !recurs && keyed.is_none() {
             return self.order_and_limit(super::set_operation::combine(last.operator, vec![first, step])?, query);
         }
         refuse(&[
@@ -107,8 +121,11 @@ impl Binder<'_> {
         // As in DuckDB, the first part alone decides the types.
         let cast = |(from, to): (&Symbol, &Symbol)| Ok((to.fresh(), Expr::column(from).cast(to.data_type())?));
         let step = step.project(given.iter().zip(&columns).map(cast).collect::<Result<_>>()?);
-        let (id, distinct) = (self.common_tables[position].id, !last.operator.all);
-        Ok(Plan::Recursive { id, inputs: Box::new([first, step]), columns, distinct })
+        match keyed.zip(round) {
+            Some((keyed, round)) if recurs => keyed.of_rounds(id, round, [first, step]),
+            Some((keyed, _)) => Ok(keyed.of_both([first, step])),
+            None => Ok(Plan::Recursive { id, inputs: Box::new([first, step]), columns, distinct }),
+        }
     }
 
     /// Puts out of sight all tables but the first `kept`, and defines for `plan` those that were read.
@@ -122,14 +139,16 @@ impl Binder<'_> {
     }
 
     /// Reads the innermost `WITH` table of this name, if there is one.
-    pub(super) fn common_table(&mut self, name: &str) -> Option<Result<Plan>> {
+    pub(super) fn common_table(&mut self, name: &tree::Name) -> Option<Result<Plan>> {
+        let is_whole = matches!(&name.qualifiers[..], [only] if only.is("recurring"));
+        let name = (is_whole || name.qualifiers.is_empty()).then_some(&name.last.value)?;
         let table = self.common_tables.iter_mut().rfind(|table| table.name.eq_ignore_ascii_case(name))?;
         table.used = true;
         Some(match &table.state {
             State::Undefined => Err(Error::invalid(format!("\"{name}\" can read itself only after its last UNION"))),
-            State::Recurring(columns) => {
-                Ok(Plan::Previous { id: table.id, columns: columns.iter().map(Symbol::fresh).collect() })
-            }
+            State::Recurring { whole: Some(whole), .. } if is_whole => Ok(whole.with_fresh_symbols()),
+            _ if is_whole => Err(Error::unsupported(format!("recurring.{name} outside a recursion with USING KEY"))),
+            State::Recurring { round, .. } => Ok(round.with_fresh_symbols()),
             State::Defined(definition) => {
                 let columns = definition.output().into_iter().map(|column| (column.fresh(), column)).collect();
                 Ok(Plan::Reference { id: table.id, columns })

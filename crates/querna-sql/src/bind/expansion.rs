@@ -1,6 +1,6 @@
 //! `COLUMNS(...)`, which repeats the expression around it for each of a set of columns.
 
-use querna_expr::{Expr, Lambda, Symbol, Type};
+use querna_expr::{Expr, Lambda, Scalar, Symbol, Type};
 use querna_parser::tree::{self, ExprKind, Ident, ValueTest};
 use querna_source::OptionValue;
 
@@ -29,7 +29,13 @@ impl Binder<'_> {
         alias: Option<&Ident>,
         outputs: &mut Outputs,
     ) -> Result<()> {
+        self.block.pattern = None;
         let (is_unnest, columns) = match self.unnest_item(expr)? {
+            None if let (Some(alias), ExprKind::Call(call)) = (alias, &expr.kind)
+                && call.name.last.is("alias") =>
+            {
+                (false, vec![(None, Expr::literal(alias.value.as_str()))])
+            }
             Some(columns) => (true, columns),
             None if let Some(columns) = self.starred(expr).at(expr.span)? => (false, columns),
             None => (false, self.expand(|binder| binder.expr(expr))?),
@@ -43,18 +49,40 @@ impl Binder<'_> {
                     alias.value.clone()
                 }
                 (Some(column), None) => column.clone(),
-                (Some(_), Some(alias)) if alias.value.contains("\\1") => {
-                    return Err(Error::unsupported("a pattern's group in the name for COLUMNS").at(alias.span));
-                }
-                (Some(column), Some(alias)) => alias.value.replace("\\0", column),
+                (Some(column), Some(alias)) => self.templated(&alias.value, column).at(alias.span)?,
             };
             outputs.push(name, value, column.is_none() && alias.is_some());
         }
         Ok(())
     }
 
+    /// The name that an alias gives one of several columns. In it, `\0` is the column's own, and `\1` the first group
+    /// of the pattern that chose it.
+    fn templated(&self, alias: &str, column: &str) -> Result<String> {
+        let (mut name, mut characters) = (String::new(), alias.chars());
+        while let Some(character) = characters.next() {
+            match ((character == '\\').then(|| characters.next()), &self.block.pattern) {
+                (None | Some(Some('\\')), _) => name.push(character),
+                (Some(Some('0')), _) => name += column,
+                (Some(Some(group @ '1'..='9')), Some(pattern)) => {
+                    let group = Expr::literal(i32::from(group as u8 - b'0'));
+                    let part = Expr::call("regexp_extract", vec![Expr::literal(column), pattern.clone(), group]);
+                    // A group that the pattern lacks is empty.
+                    name +=
+                        part.and_then(|it| it.evaluate_constant()).ok().as_ref().and_then(Scalar::as_str).unwrap_or("");
+                }
+                _ => {
+                    return Err(Error::invalid(
+                        "in this name, \\ comes before \\, 0, or the number of a pattern's group",
+                    ));
+                }
+            }
+        }
+        Ok(if name.is_empty() { column.to_owned() } else { name })
+    }
+
     /// The columns of an item that is `*`, or a pattern for their names such as `* LIKE 'a%'`.
-    fn starred(&mut self, item: &tree::ParsedExpr) -> Result<Option<Expanded>> {
+    pub(super) fn starred(&mut self, item: &tree::ParsedExpr) -> Result<Option<Expanded>> {
         let is_star = |operand: &tree::ParsedExpr| matches!(operand.kind, ExprKind::Star(_));
         let operand = match &item.kind {
             ExprKind::Test { value, test, .. } if matches!(**test, ValueTest::Matches { .. }) && is_star(value) => {
@@ -68,6 +96,11 @@ impl Binder<'_> {
         if !is_star(item) {
             if !star.replace.is_empty() || !star.rename.is_empty() {
                 return Err(Error::invalid("* with a pattern takes no REPLACE or RENAME"));
+            }
+            if let ExprKind::Test { test, .. } = &item.kind
+                && let ValueTest::Matches { kind: tree::PatternOperator::SimilarTo, pattern, .. } = &**test
+            {
+                self.block.pattern = Some(self.expr(pattern)?);
             }
             // The test is a lambda, whose parameter stands in the place of the star.
             let (name, mut test) = (Ident::new("*"), item.clone());
@@ -169,10 +202,21 @@ impl Binder<'_> {
         if let ExprKind::Lambda(lambda) = &choice.kind {
             return self.chosen_by(&lambda.parameters, &lambda.body, all.columns);
         }
-        match self.option_value(choice)? {
-            OptionValue::Scalar(pattern) if pattern.as_str().is_some() => those_named(all.columns, |name| {
-                Expr::call("regexp_matches", vec![name, Expr::literal(pattern.clone())])
-            }),
+        let value = if matches!(choice.kind, ExprKind::Comprehension(_) | ExprKind::Call(_)) {
+            let outer = std::mem::replace(&mut self.block.star_is_names, true);
+            let names = self.expr(choice);
+            self.block.star_is_names = outer;
+            names
+                .and_then(|names| Ok(OptionValue::Scalar(names.evaluate_constant()?)))
+                .or_else(|_| self.option_value(choice))?
+        } else {
+            self.option_value(choice)?
+        };
+        match value {
+            OptionValue::Scalar(pattern) if pattern.as_str().is_some() => {
+                let pattern = self.block.pattern.insert(Expr::literal(pattern));
+                those_named(all.columns, |name| Expr::call("regexp_matches", vec![name, pattern.clone()]))
+            }
             names => {
                 let names = querna_source::Options::new().with("names", names).texts("names").map_err(|_| usage())?;
                 let position = |name: &String| self.block.scope.require(&Ident::new(name));

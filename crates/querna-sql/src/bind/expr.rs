@@ -76,7 +76,7 @@ impl Binder<'_> {
             Exists(query) => self.exists(query),
             Default => Err(Error::invalid("DEFAULT can only be a whole value in INSERT or UPDATE")),
             Lambda(_) => Err(Error::invalid("a lambda can only be an argument of a function such as list_transform")),
-            Star(_) => Err(Error::unsupported("* within an expression")),
+            Star(star) => self.star_as_names(star),
             Unpack(_) => Err(Error::unsupported("*COLUMNS(...) outside a call or a list")),
             ListOfRows(query) => self.list_of_rows(query),
             Map(_) => Err(Error::unsupported("a MAP literal")),

@@ -1,18 +1,17 @@
 //! The items of `FROM`: tables, views, files, table functions and subqueries.
 
 use std::path::Path;
-use std::rc::Rc;
 
-use querna_expr::Expr;
-use querna_parser::Text;
-use querna_parser::tree::{self, Alias, Argument, Ident, Name, StatementKind, TableKind};
+use querna_expr::{Expr, Type};
+use querna_parser::tree::{self, Alias, Argument, Name, TableKind};
 use querna_plan::Plan;
 
-use super::dataset::with_fixed_rows;
+use super::edit::with_row_id;
 use super::scope::{Field, Scope};
-use super::{Binder, clues, named, plain_name, refuse, syntax};
+use super::tables::{Found, parse_query};
+use super::{Binder, clues, named, pass, refuse};
 use crate::error::At;
-use crate::{Error, Relation, Result, View, limits};
+use crate::{Error, QualifiedName, Result};
 
 impl Binder<'_> {
     pub(super) fn table_item(&mut self, table: &tree::TableRef) -> Result<(Plan, Scope)> {
@@ -29,13 +28,22 @@ impl Binder<'_> {
         if let (TableKind::Joined(first, joins), None) = (&table.kind, alias) {
             return self.joins(first, joins);
         }
-        let (plan, own_name) = self.rows_of(&table.kind)?;
+        let (plan, own_name, stored) = self.rows_of(&table.kind)?;
+        let name = alias.as_ref().map(|alias| alias.name.value.as_str()).or(own_name.as_deref());
+        let with_ids = stored.as_ref().filter(|_| self.text.has_word("rowid"));
+        let with_ids = with_ids.and_then(|stored| self.catalog().stored_table(stored)).map(|table| table.rows);
+        let (has_ids, plan) = (with_ids.is_some(), with_ids.unwrap_or(plan));
         let plan = match alias {
             Some(alias) => rename_as(plan, alias)?,
             None => plan,
         };
-        let name = alias.as_ref().map(|alias| alias.name.value.as_str()).or(own_name.as_deref());
-        let mut scope = Scope::of_table(name, &plan.output());
+        let mut scope = match name.filter(|_| has_ids) {
+            Some(name) => with_row_id(name, &plan.output()),
+            None => Scope::of_table(name, &plan.output()),
+        };
+        if let (Some(stored), None) = (&stored, alias) {
+            scope.set_schema(&stored.schema);
+        }
         // In `FROM range(3) i`, the column is both `i` and `range`.
         if let (true, Some(alias), Some(function), [only]) = (is_function, alias, &own_name, scope.fields())
             && alias.columns.is_empty()
@@ -49,116 +57,101 @@ impl Binder<'_> {
         Ok((plan, scope))
     }
 
-    /// The rows of an item, and the name that it has with no alias.
-    fn rows_of(&mut self, kind: &TableKind) -> Result<(Plan, Option<String>)> {
+    /// The rows of an item, the name that it has with no alias, and its name in the catalog.
+    fn rows_of(&mut self, kind: &TableKind) -> Result<(Plan, Option<String>, Option<QualifiedName>)> {
         if !matches!(kind, TableKind::Named(..)) {
             self.context.count_relation()?;
         }
-        Ok(match kind {
+        let plan = match kind {
             TableKind::Named(name, version) => {
-                let (place, name) = (name.span(), table_name(name));
-                refuse(&[(version.is_some(), "AT (...) after a table")]).at(place)?;
-                // A file is known by its stem.
-                let is_path = |stem: &&str| *stem != name && self.context.catalog.table(&name).is_none();
-                let stem = Path::new(&name).file_prefix().and_then(|stem| stem.to_str()).filter(is_path);
-                (self.table(&name).at(place)?, Some(stem.unwrap_or(&name).to_owned()))
+                refuse(&[(version.is_some(), "AT (...) after a table")]).at(name.span())?;
+                return Ok(match self.find_table(name).at(name.span())? {
+                    (plan, Found::Common) => (plan, Some(name.last.value.clone()), None),
+                    (plan, Found::Named(stored)) => (plan, Some(stored.name.clone()), Some(stored)),
+                    // A file is known by its stem.
+                    (plan, Found::File) => {
+                        let path = name.to_string();
+                        let stem = Path::new(&path).file_prefix().and_then(|stem| stem.to_str());
+                        (plan, Some(stem.unwrap_or(&path).to_owned()), None)
+                    }
+                });
             }
             TableKind::Function { name, arguments, with_ordinality } => {
-                let (place, name) = (name.span(), table_name(name));
-                (self.table_function(&name, arguments, *with_ordinality).at(place)?, Some(name))
+                let plan = self.table_function(name, arguments, *with_ordinality).at(name.span())?;
+                return Ok((plan, Some(name.last.value.clone()), None));
             }
-            TableKind::Query(query) => (self.query(query)?, None),
+            TableKind::Query(query) => self.query(query)?,
             TableKind::Joined(first, joins) => {
                 let (plan, scope) = self.joins(first, joins)?;
-                (visible_columns(plan, &scope), None)
+                visible_columns(plan, &scope)
             }
-            TableKind::Pivot(pivot) => (self.pivot(pivot)?, None),
-            TableKind::Unpivot(unpivot) => (self.unpivot(unpivot)?, None),
-        })
+            TableKind::Pivot(pivot) => self.pivot(pivot)?,
+            TableKind::Unpivot(unpivot) => self.unpivot(unpivot)?,
+        };
+        Ok((plan, None, None))
     }
 
     /// One item of `FROM` as a query of its own.
-    pub(super) fn relation(&mut self, table: &tree::TableRef) -> Result<Plan> {
+    pub(crate) fn relation(&mut self, table: &tree::TableRef) -> Result<Plan> {
         if let (TableKind::Query(query), None, None) = (&table.kind, &table.alias, &table.sample) {
             return self.query(query);
         }
         self.with_datasets(|binder| binder.table_item(table).map(|(plan, scope)| visible_columns(plan, &scope)))
     }
 
-    /// A `WITH` table, or else a table or view of the catalog, or else a file.
-    pub(crate) fn table(&mut self, name: &str) -> Result<Plan> {
-        self.context.count_relation()?;
-        if let Some(plan) = self.common_table(name) {
-            return plan;
+    fn table_function(&mut self, name: &Name, arguments: &[Argument], with_ordinality: bool) -> Result<Plan> {
+        let function = super::plain_name(name).map(|name| name.value.to_ascii_lowercase());
+        let plan = match (self.macro_named(name), function.as_deref()) {
+            (Some(stored), _) => self.table_macro(name, stored, arguments)?,
+            (_, Ok("unnest")) => return self.unnest_table(arguments, with_ordinality),
+            (_, Ok("interpolate")) => self.interpolate(arguments)?,
+            (_, Ok(function @ ("query" | "query_table"))) => self.query_in_text(function, arguments)?,
+            (_, Ok(function @ ("range" | "generate_series")))
+                if let Some(list) = self.series_by_row(function, arguments)? =>
+            {
+                return self.items_of(function, |_| Ok(list), with_ordinality);
+            }
+            (_, Ok(function)) => {
+                let (arguments, options) = self.table_arguments(arguments)?;
+                self.context.catalog.table_function(function, arguments, options)?
+            }
+            (_, Err(_)) => return Err(Error::invalid(format!("there is no table function \"{name}\""))),
+        };
+        if !with_ordinality {
+            return Ok(plan);
         }
-        let catalog = self.context.catalog;
-        match catalog.table(name) {
-            Some(table) => self.named_table(name, table?),
-            None => catalog.file(name).unwrap_or_else(|| {
-                Err(Error::unknown("table", name, self.common_table_names().chain(catalog.table_names())))
-            }),
-        }
+        let (columns, (plan, number)) = (pass(&plan.output()), super::position::numbered(plan));
+        Ok(plan.project([columns, vec![named("ordinality", number)]].concat()))
     }
 
-    pub(crate) fn named_table(&self, name: &str, table: Relation) -> Result<Plan> {
-        match table {
-            Relation::Plan(plan) => Ok(with_fixed_rows(plan)),
-            Relation::View(view) => self.view(name, &view).map_err(Error::elsewhere),
+    /// The values of `range` as a list, if its arguments read columns to its left.
+    fn series_by_row(&mut self, function: &str, arguments: &[Argument]) -> Result<Option<Expr>> {
+        let blocks = || self.enclosing.iter().chain([&self.block]);
+        if blocks().all(|block| block.scope.fields().is_empty()) || arguments.iter().any(|it| it.name.is_some()) {
+            return Ok(None);
         }
+        let values = arguments.iter().map(|argument| self.row_argument(&argument.value)).collect::<Result<Vec<_>>>()?;
+        let reads_column = values.iter().any(|value| value.symbols().next().is_some());
+        Ok(reads_column.then(|| Expr::call(function, values)).transpose()?)
     }
 
-    /// A view sees the catalog, and nothing of the query that uses it.
-    fn view(&self, name: &str, view: &View) -> Result<Plan> {
-        // Each view inside another takes stack anew.
-        crate::with_deep_stack(|| {
-            let (statement, text) = querna_parser::parse_statement(&view.sql, syntax(0))?;
-            let Some(StatementKind::Query(query)) = statement.map(|statement| statement.kind) else {
-                return Err(querna_source::Error::internal("a view is not a query").into());
-            };
-            rename(self.view_query(name, &query, text.into())?, &view.columns)
-        })?
-    }
-
-    /// Checks a query of this statement, and keeps its text as the view with this name.
-    pub(crate) fn new_view(&self, name: &Ident, query: &tree::ParsedQuery, columns: Vec<String>) -> Result<View> {
-        rename(self.view_query(&name.value, query, self.text.clone())?, &columns).at(name.span)?;
-        Ok(View { sql: self.written(query.span).to_owned(), columns })
-    }
-
-    /// Binds the query of the view with this name, which takes no parameters.
-    fn view_query(&self, name: &str, query: &tree::ParsedQuery, text: Rc<Text>) -> Result<Plan> {
-        if self.views.iter().any(|outer| outer.eq_ignore_ascii_case(name)) {
-            return Err(Error::invalid(format!("the view \"{name}\" refers to itself")));
+    /// `query('text')` or `query_table('name')`.
+    fn query_in_text(&mut self, function: &str, arguments: &[Argument]) -> Result<Plan> {
+        let usage = || Error::invalid(format!("{function} takes one constant text"));
+        let [Argument { name: None, value }] = arguments else { return Err(usage()) };
+        let text = Some(self.row_argument(value)?).filter(|text| text.data_type == Type::Text).ok_or_else(usage)?;
+        let text = text.evaluate_constant()?;
+        let text = text.as_str().ok_or_else(usage)?;
+        if function == "query_table" {
+            return self.table(&tree::Ident::new(text).into());
         }
-        if self.views.len() >= limits::NESTING {
-            return Err(Error::too_large("views are nested too deeply", limits::NESTING));
-        }
-        let mut binder = self.context.binder(text);
-        binder.views = self.views.iter().cloned().chain([name.to_owned()]).collect();
-        binder.whole_query(query)
-    }
-
-    fn table_function(&mut self, name: &str, arguments: &[Argument], with_ordinality: bool) -> Result<Plan> {
-        let name = name.to_ascii_lowercase();
-        if name == "unnest" {
-            return self.unnest_table(arguments, with_ordinality);
-        }
-        refuse(&[(with_ordinality, "WITH ORDINALITY after anything but unnest")])?;
-        if name == "interpolate" {
-            return self.interpolate(arguments);
-        }
-        let (arguments, options) = self.table_arguments(arguments)?;
-        self.context.catalog.table_function(&name, arguments, options)
+        let (query, text) = parse_query(text).map_err(Error::elsewhere)?;
+        self.in_text(text, |binder| binder.query(&query))
     }
 }
 
 fn visible_columns(plan: Plan, scope: &Scope) -> Plan {
     plan.project(scope.visible().map(|field| named(&field.name, field.value.clone())).collect())
-}
-
-/// A name in several parts is an unquoted path, such as `sales.csv`, unless it starts with the one schema.
-pub(super) fn table_name(name: &Name) -> String {
-    plain_name(name).map_or_else(|_| name.to_string(), |name| name.value.clone())
 }
 
 pub(super) fn rename_as(plan: Plan, alias: &Alias) -> Result<Plan> {

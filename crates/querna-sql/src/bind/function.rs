@@ -4,6 +4,7 @@ use querna_expr::aggregates::{is_aggregate, is_ordered_set};
 use querna_expr::{Aggregate, Expr, Formula, Scalar, Symbol, Type};
 use querna_parser::tree::{self, ExprKind};
 
+use super::session::SESSION_FUNCTIONS;
 use super::{Binder, Clause, refuse};
 use crate::{Error, Result};
 
@@ -34,7 +35,7 @@ pub(super) struct Call<'a> {
     is_window: bool,
     pub ignores_nulls: bool,
     filter: Option<&'a tree::ParsedExpr>,
-    order: &'a [tree::OrderKey],
+    pub order: &'a [tree::OrderKey],
     within_group: &'a [tree::OrderKey],
 }
 
@@ -74,8 +75,13 @@ impl<'a> Call<'a> {
         Ok(call)
     }
 
-    pub fn has_order(&self) -> bool {
-        !self.order.is_empty()
+    /// Like [`require_plain`](Self::require_plain), for a window function, which may have an `ORDER BY`.
+    pub fn require_only_order(&self) -> Result<()> {
+        if self.distinct || self.filter.is_some() || !self.within_group.is_empty() {
+            self.require_plain()
+        } else {
+            Ok(())
+        }
     }
 
     /// Fails if the call has a part that only an aggregate may have.
@@ -92,7 +98,8 @@ impl<'a> Call<'a> {
 
 /// The names of all scalar, aggregate and window functions, some more than once.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
-    querna_expr::function_names().chain(WINDOW_FUNCTIONS).chain([
+    querna_expr::function_names().chain(WINDOW_FUNCTIONS).chain(SESSION_FUNCTIONS).chain([
+        "alias",
         "date",
         "generate_subscripts",
         "grouping",
@@ -114,10 +121,16 @@ pub(super) fn aggregate(name: &str, arguments: Vec<Expr>, distinct: bool) -> Res
 
 impl Binder<'_> {
     pub(super) fn function(&mut self, function: &tree::Call) -> Result<Expr> {
+        if let Some(stored) = self.macro_named(&function.name) {
+            return self.scalar_macro(stored, None, function);
+        }
         match &function.name.qualifiers[..] {
             [] => {}
-            [schema] if schema.is("main") => {}
+            [schema] | [_, schema] if schema.is("main") || schema.is("pg_catalog") => {}
             [table @ .., column] => return self.column(table, column).and_then(|value| self.method(value, function)),
+        }
+        if function.name.last.is("unnest") {
+            return self.unnest_call(function);
         }
         let call = Call::new(function)?;
         if let Some(window) = &function.over {
@@ -129,8 +142,10 @@ impl Binder<'_> {
         }
         call.require_plain()?;
         match call.name.as_str() {
+            "alias" if let [value] = call.arguments[..] => {
+                self.expr(value).map(|_| Expr::literal(self.column_name(value).as_str()))
+            }
             "grouping" | "grouping_id" => self.grouping(&call),
-            "unnest" => self.exprs(call.arguments).and_then(|arguments| self.unnest(arguments)),
             "generate_subscripts" => match &self.exprs(call.arguments)?[..] {
                 [list, one] if one.as_literal().and_then(Scalar::stored_integer) == Some(1) => {
                     self.subscripts(list.clone())
@@ -146,6 +161,9 @@ impl Binder<'_> {
 
     /// `value.name(...)`, which is `name(value, ...)`.
     pub(super) fn method(&mut self, value: Expr, function: &tree::Call) -> Result<Expr> {
+        if let Some(stored) = self.macro_named(&function.name.last.clone().into()) {
+            return self.scalar_macro(stored, Some(value), function);
+        }
         let call = Call::new(function)?;
         refuse(&[(function.over.is_some() || is_aggregate(&call.name), "an aggregate or a window called with a dot")])?;
         call.require_plain()?;
@@ -164,12 +182,14 @@ impl Binder<'_> {
                 ("localtimestamp" | "current_localtimestamp", []) => self.now()?.cast(Type::TIMESTAMP)?,
                 ("today" | "current_date", []) => self.now()?.cast(Type::Date)?,
                 ("date", [value]) => value.clone().cast(Type::Date)?,
+                _ if SESSION_FUNCTIONS.contains(&name) => self.session_function(name, &arguments)?,
                 _ => Expr::call(name, arguments)?,
             },
         })
     }
 
     fn now(&self) -> Result<Expr> {
+        self.context.reads_of_clock.update(|reads| reads + 1);
         let now = Expr::call("now", Vec::new())?;
         Ok(self.context.now.get_or_init(|| now).clone())
     }

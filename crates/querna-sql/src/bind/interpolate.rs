@@ -1,6 +1,6 @@
 //! `interpolate`, whose arguments name tables.
 
-use querna_parser::tree::{Argument, ExprKind, ParsedExpr};
+use querna_parser::tree::{Argument, ExprKind, Ident, ParsedExpr};
 use querna_plan::Plan;
 use querna_source::Options;
 
@@ -28,12 +28,12 @@ impl Binder<'_> {
     fn table_argument(&mut self, value: &ParsedExpr) -> Result<Plan> {
         let plan = match (&value.kind, value.as_name()) {
             (ExprKind::Subquery(query), _) => self.query(query)?,
-            (_, Some(name)) => self.table(&name.value)?,
+            (_, Some(name)) if self.macro_argument(name).is_none() => self.table(&name.clone().into())?,
             _ => {
                 let name = self.constant(value, "a table's name", None)?;
-                self.table(
-                    name.as_str().ok_or_else(|| Error::invalid("interpolate takes a path or a table's name here"))?,
-                )?
+                let name =
+                    name.as_str().ok_or_else(|| Error::invalid("interpolate takes a path or a table's name here"))?;
+                self.table(&Ident::new(name).into())?
             }
         };
         self.standing_alone(plan, "an argument of interpolate")

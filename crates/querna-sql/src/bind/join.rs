@@ -1,12 +1,12 @@
 //! Joins in `FROM`, and the commas between its items.
 
-use querna_expr::{Comparison, Expr};
+use querna_expr::{Comparison, Expr, Scalar, Symbol, Type};
 use querna_parser::tree::{self, Ident, Pairing, TableKind};
-use querna_plan::{Join, JoinKind, Plan};
+use querna_plan::{Join, JoinKind, Plan, SharedId};
 
 use super::scope::{Field, Scope};
 use super::steps::{Steps, free_symbols};
-use super::{Binder, Clause, refuse};
+use super::{Binder, Clause, not_if, refuse};
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -54,12 +54,23 @@ impl Binder<'_> {
         right: &tree::TableRef,
     ) -> Result<Side> {
         let ((right, right_scope), block) = self.in_block(left_scope, |binder| binder.joined_item(right))?;
-        let (mut scope, outer) = (block.scope, free_symbols(&right));
+        let (scope, outer) = (block.scope, free_symbols(&right));
         let lateral = !outer.is_empty() && scope.symbols().any(|symbol| outer.contains(symbol));
         if lateral && !matches!(kind, JoinKind::Inner | JoinKind::Left) {
             return Err(Error::invalid("only an inner or left join may use the left side's columns on its right side"));
         }
-        let mut join = Join { kind, left, right, conditions: Vec::new(), lateral };
+        self.paired(Join { kind, left, right, conditions: Vec::new(), lateral }, scope, right_scope, pairing, is_asof)
+    }
+
+    /// Gives a join its conditions. The scopes are those of its sides.
+    pub(super) fn paired(
+        &mut self,
+        mut join: Join,
+        mut scope: Scope,
+        right_scope: Scope,
+        pairing: &Pairing,
+        is_asof: bool,
+    ) -> Result<Side> {
         let shared_names = match pairing {
             Pairing::Using(names) => names,
             Pairing::Natural => &common_names(&scope, &right_scope)?,
@@ -110,7 +121,18 @@ fn kind_of(written: &tree::JoinKeyword) -> Result<JoinKind> {
         Anti => JoinKind::Anti,
         RightSemi => JoinKind::RightSemi,
         RightAnti => JoinKind::RightAnti,
-        Named(name) => return Err(Error::unsupported("JOIN BY (TYPE ...)").at(name.span)),
+        Named(name) => match name.value.to_ascii_lowercase().trim_end_matches("_join") {
+            "inner" => JoinKind::Inner,
+            "left" => JoinKind::Left,
+            "right" => JoinKind::Right,
+            "full" | "outer" => JoinKind::Full,
+            "semi" => JoinKind::Semi,
+            "anti" => JoinKind::Anti,
+            "right_semi" => JoinKind::RightSemi,
+            "right_anti" => JoinKind::RightAnti,
+            "single" => JoinKind::Single,
+            other => return Err(Error::unsupported(format!("JOIN BY (TYPE {other})")).at(name.span)),
+        },
     })
 }
 
@@ -134,14 +156,52 @@ pub(super) fn with_subqueries(mut join: Join, mut steps: Steps) -> Result<Plan> 
     }
     join.left = steps.provide_without(join.left, join.right.output().into_iter().collect());
     join.right = steps.provide_without(join.right, join.left.output().into_iter().collect());
-    if !steps.is_empty() {
-        if join.kind != JoinKind::Left {
-            return Err(Error::unsupported("a subquery on both sides' columns in the condition of this kind of join"));
-        }
-        let conditions = std::mem::take(&mut join.conditions);
-        (join.right, join.lateral) = (steps.provide(join.right, &conditions).filter(conditions), true);
+    if steps.is_empty() { Ok(Plan::Join(Box::new(join))) } else { by_pairs(join, steps) }
+}
+
+/// An outer, semi or anti join whose `steps` read both sides. The side that is kept looks its partners up in the other.
+fn by_pairs(Join { kind, left, right, conditions, lateral }: Join, mut steps: Steps) -> Result<Plan> {
+    use JoinKind::*;
+    if kind == Full {
+        return full_by_pairs([left, right], &conditions, &steps);
+    } else if let (Right | RightSemi | RightAnti, Some(kind)) = (&kind, kind.mirrored()) {
+        return by_pairs(Join { kind, left: right, right: left, conditions, lateral }, steps);
     }
-    Ok(Plan::Join(Box::new(join)))
+    let partners = steps.provide(right, &conditions).filter(conditions);
+    let joined =
+        |kind| Plan::Join(Box::new(Join { kind, left, right: partners, conditions: Vec::new(), lateral: true }));
+    if !matches!(kind, Semi | Anti) {
+        return Ok(joined(kind));
+    }
+    let mark = Symbol::new("exists", Type::Boolean);
+    let is_kept = not_if(kind == Anti, Expr::column(&mark));
+    Ok(joined(Mark { mark, test: None }).filter(vec![is_kept]))
+}
+
+/// A left join, and the right rows that have no pair. Both read the same rows of each side.
+fn full_by_pairs(sides: [Plan; 2], conditions: &[Expr], steps: &Steps) -> Result<Plan> {
+    let columns = [sides[0].output(), sides[1].output()].concat();
+    let shared = sides.map(|side| (SharedId::fresh(), side.with_fresh_symbols(), side.output()));
+    let part = |kind| -> Result<Plan> {
+        let [left, right] = shared.each_ref().map(|(id, definition, own)| Plan::Reference {
+            id: *id,
+            columns: own.iter().cloned().zip(definition.output()).collect(),
+        });
+        let rows =
+            by_pairs(Join { kind, left, right, conditions: conditions.to_vec(), lateral: false }, steps.clone())?;
+        let given = rows.output();
+        let value = |column: &Symbol| match given.contains(column) {
+            true => (column.fresh(), Expr::column(column)),
+            false => (column.fresh(), Expr::literal(Scalar::null(column.data_type()))),
+        };
+        Ok(rows.project(columns.iter().map(value).collect()).with_fresh_symbols())
+    };
+    let both = Plan::Union { inputs: vec![part(JoinKind::Left)?, part(JoinKind::RightAnti)?], columns };
+    Ok(shared.into_iter().fold(both, |input, (id, definition, _)| Plan::With {
+        id,
+        definition: definition.into(),
+        input: input.into(),
+    }))
 }
 
 fn common_names(left: &Scope, right: &Scope) -> Result<Vec<Ident>> {

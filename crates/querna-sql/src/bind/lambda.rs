@@ -81,7 +81,8 @@ impl Binder<'_> {
     }
 
     pub(super) fn lambda_parameter(&self, name: &Ident) -> Option<Expr> {
-        self.lambda_parameters.iter().rfind(|symbol| symbol.name().eq_ignore_ascii_case(&name.value)).map(Expr::column)
+        let in_sight = &self.lambda_parameters[self.macro_call.outer_lambda_parameters..];
+        in_sight.iter().rfind(|symbol| symbol.name().eq_ignore_ascii_case(&name.value)).map(Expr::column)
     }
 
     /// Fails if something that runs outside the lambdas that are being bound would `read` one of their parameters.

@@ -38,9 +38,6 @@ pub(super) fn literal(literal: &Literal) -> Result<Expr> {
 
 impl Binder<'_> {
     pub(super) fn parameter(&self, name: &str) -> Result<Expr> {
-        if !self.views.is_empty() {
-            return Err(Error::invalid("a view cannot hold a parameter"));
-        }
         self.context.parameters.value(name).cloned().map(Expr::literal)
     }
 

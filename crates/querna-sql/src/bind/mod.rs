@@ -20,8 +20,11 @@ mod function;
 mod grouping;
 mod interpolate;
 mod join;
+mod keyed;
 mod lambda;
 mod literal;
+mod macros;
+mod merge;
 mod naming;
 mod nearest;
 mod operator;
@@ -32,11 +35,13 @@ mod query;
 mod sample;
 mod scope;
 mod select;
+mod session;
 mod set_operation;
 mod star;
 mod steps;
 mod subquery;
 mod summarize;
+mod tables;
 mod types;
 mod unnest;
 mod unpivot;
@@ -45,34 +50,48 @@ mod window;
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use querna_expr::{AggregateCalls, Expr, Lambda, Op, Symbol};
 use querna_parser::tree::{Ident, Name};
 use querna_parser::{Text, TextSpan};
 use querna_plan::Naming;
 
 pub use self::clues::Clue;
-pub(crate) use self::edit::Picking;
+pub(crate) use self::edit::{Picking, with_generated};
 pub(crate) use self::from::rename;
 pub use self::function::function_names;
 pub use self::scope::with_distinct_names;
+pub(crate) use self::tables::dotted;
 pub(crate) use self::types::data_type;
-use self::{common_table::CommonTable, scope::Scope, steps::Steps, window::Over};
-use crate::{Catalog, Error, ParameterValues, Result, limits};
+use self::{common_table::CommonTable, macros::MacroCall, scope::Scope, steps::Steps, window::NamedWindow};
+use crate::{Catalog, Environment, Error, ParameterValues, QualifiedName, Result, limits};
 
 /// What all binders of one statement share, those of its views included.
 pub(crate) struct Context<'a> {
     catalog: &'a dyn Catalog,
     parameters: &'a ParameterValues,
+    environment: Environment,
     relations: Cell<usize>,
     copied_nodes: Cell<usize>,
     /// The instant that `now()` gives throughout the statement.
     now: OnceCell<Expr>,
+    reads_of_clock: Cell<usize>,
+    /// How many macros are being expanded, one within another.
+    macro_depth: Cell<usize>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(catalog: &'a dyn Catalog, parameters: &'a ParameterValues) -> Self {
-        Self { catalog, parameters, relations: Cell::new(0), copied_nodes: Cell::new(0), now: OnceCell::new() }
+        Self {
+            catalog,
+            parameters,
+            environment: catalog.environment(),
+            relations: Cell::new(0),
+            copied_nodes: Cell::new(0),
+            now: OnceCell::new(),
+            reads_of_clock: Cell::new(0),
+            macro_depth: Cell::new(0),
+        }
     }
 
     /// A binder for the trees of one text.
@@ -86,6 +105,8 @@ impl<'a> Context<'a> {
             common_tables: Vec::new(),
             datasets: Vec::new(),
             views: Vec::new(),
+            home: None,
+            macro_call: MacroCall::default(),
             depth: 0,
         }
     }
@@ -120,7 +141,10 @@ pub(crate) struct Binder<'a> {
     /// The groups of arrays in the `FROM` of each unfinished `SELECT`, outermost first.
     datasets: Vec<Naming>,
     /// The views whose text led here.
-    views: Vec<String>,
+    views: Vec<QualifiedName>,
+    /// The schema of the view, macro or table that the text is stored with.
+    home: Option<String>,
+    macro_call: MacroCall,
     /// The parameters of the lambdas around the current expression, outermost first.
     lambda_parameters: Vec<Symbol>,
     /// How deep in expressions the binder is.
@@ -134,7 +158,7 @@ struct Block {
     clause: Clause,
     /// The select list so far, by alias in lower case.
     aliases: HashMap<String, Expr>,
-    named_windows: HashMap<String, Over>,
+    named_windows: HashMap<String, NamedWindow>,
     aggregates: AggregateCalls,
     /// Calls of `grouping`, with their arguments.
     groupings: Vec<(Symbol, Vec<Expr>)>,
@@ -143,6 +167,10 @@ struct Block {
     steps: Steps,
     /// Present while an expression that may hold `COLUMNS` is bound.
     expansion: Option<expansion::Expansion>,
+    /// The regular expression that has chosen the columns of the current item, if one has.
+    pattern: Option<Expr>,
+    /// Whether `*` stands for a list of the columns' names, as it does within the argument of `COLUMNS`.
+    star_is_names: bool,
     /// Where each column was first named outside an aggregate.
     mentions: HashMap<Symbol, TextSpan>,
 }
@@ -196,6 +224,15 @@ impl<'a> Binder<'a> {
         self.context.catalog
     }
 
+    pub(crate) fn environment(&self) -> &'a Environment {
+        &self.context.environment
+    }
+
+    /// How often the statement has asked for the time so far.
+    pub(crate) fn reads_of_clock(&self) -> usize {
+        self.context.reads_of_clock.get()
+    }
+
     /// What is written at a place.
     pub(crate) fn written(&self, place: TextSpan) -> &str {
         self.text.at(place)
@@ -232,7 +269,7 @@ fn not_if(negated: bool, condition: Expr) -> Expr {
 }
 
 /// The columns of a projection or the keys of a grouping that pass `symbols` through.
-fn pass(symbols: &[Symbol]) -> Vec<(Symbol, Expr)> {
+pub(crate) fn pass(symbols: &[Symbol]) -> Vec<(Symbol, Expr)> {
     symbols.iter().map(|symbol| (symbol.clone(), Expr::column(symbol))).collect()
 }
 
@@ -253,4 +290,17 @@ pub(crate) fn plain_name(name: &Name) -> Result<&Ident> {
         [schema] if schema.is("main") => Ok(&name.last),
         _ => Err(Error::unsupported(format!("the qualified name {name}")).at(name.span())),
     }
+}
+
+pub(crate) fn check_distinct<'a>(names: impl IntoIterator<Item = &'a Ident>) -> Result<()> {
+    let mut seen = HashSet::new();
+    match names.into_iter().find(|name| !seen.insert(name.value.to_ascii_lowercase())) {
+        Some(name) => Err(Error::invalid(format!("the column \"{}\" is named twice", name.value)).at(name.span)),
+        None => Ok(()),
+    }
+}
+
+/// The name of a whole column that is to be defined or changed.
+pub(crate) fn column_name(name: &Name) -> Result<&Ident> {
+    name.as_single().ok_or_else(|| Error::unsupported(format!("a change to the field {name}")).at(name.span()))
 }

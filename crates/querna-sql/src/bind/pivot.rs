@@ -89,7 +89,7 @@ impl Binder<'_> {
     /// The values that become columns, with their names.
     fn pivot_values(&mut self, input: &Plan, key: &Expr, written: &PivotValues) -> Result<Vec<(String, Expr)>> {
         let found = match written {
-            PivotValues::List(items) => return items.iter().map(|item| self.listed_value(item)).collect(),
+            PivotValues::List(items) => return items.iter().map(|item| self.listed_value(item, key)).collect(),
             PivotValues::Found => {
                 let (symbol, key) = named("value", key.clone());
                 let keys = vec![SortKey { expr: Expr::column(&symbol), descending: false, nulls_first: false }];
@@ -104,17 +104,31 @@ impl Binder<'_> {
         for batch in self.run_now(found, "a PIVOT with no list after IN")? {
             let array = batch.columns[0].to_array()?;
             for value in (0..batch.rows).map(|row| Scalar::typed(&array, row, columns[0].data_type())) {
-                values.push((text_of(&value)?, Expr::literal(value)));
+                values.push((value.to_text()?, Expr::literal(value)));
             }
         }
         Ok(values)
     }
 
-    fn listed_value(&mut self, Item { value, alias }: &Item) -> Result<(String, Expr)> {
-        let querna_source::OptionValue::Scalar(value) = self.option_value(value)? else {
-            return Err(Error::unsupported("a row of values in PIVOT"));
-        };
-        Ok((alias.as_ref().map_or_else(|| text_of(&value), |alias| Ok(alias.value.clone()))?, Expr::literal(value)))
+    /// One of the values after `IN`, which is a row if `key` is one.
+    fn listed_value(&mut self, Item { value, alias }: &Item, key: &Expr) -> Result<(String, Expr)> {
+        let parts = value.as_row().iter().map(|part| match part.as_name() {
+            Some(name) if self.macro_argument(name).is_none() => Ok(Scalar::from(name.value.as_str())),
+            _ => self.constant(part, "IN of a PIVOT", None),
+        });
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let name = parts.iter().map(Scalar::to_text).collect::<Result<Vec<_>, _>>()?.join("_");
+        let mut parts: Vec<_> = parts.into_iter().map(Expr::literal).collect();
+        if parts.len() > 1
+            && let Type::Struct(fields) = &key.data_type
+            && fields.len() == parts.len()
+        {
+            let typed = parts.into_iter().zip(fields).map(|(part, field)| part.cast(Type::of(field)));
+            parts = vec![Expr::call("row", typed.collect::<Result<_, _>>()?)?];
+        }
+        let [value] =
+            parts.try_into().map_err(|_| Error::invalid("a row after IN needs a value for each of those before"))?;
+        Ok((alias.as_ref().map_or(name, |alias| alias.value.clone()), value))
     }
 }
 
@@ -138,9 +152,4 @@ fn multiply(headings: &[Heading], key: &Expr, values: &[(String, Expr)]) -> Resu
         }
     }
     Ok(split)
-}
-
-fn text_of(value: &Scalar) -> Result<String> {
-    let text = Expr::literal(value.clone()).cast(Type::Text)?.evaluate_constant()?;
-    Ok(text.as_str().unwrap_or("NULL").to_owned())
 }

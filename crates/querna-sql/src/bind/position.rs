@@ -28,12 +28,12 @@ fn expose_order(plan: &mut Plan) -> Vec<SortKey> {
 }
 
 /// Numbers the rows from one, in their order.
-fn numbered(mut plan: Plan) -> (Plan, Expr) {
+pub(super) fn numbered(mut plan: Plan) -> (Plan, Expr) {
     let order = expose_order(&mut plan);
     with_row_number(plan, Vec::new(), order)
 }
 
-fn in_order_of(plan: Plan, number: Expr, columns: &[Symbol]) -> Plan {
+pub(super) fn in_order_of(plan: Plan, number: Expr, columns: &[Symbol]) -> Plan {
     let keys = vec![SortKey { expr: number, descending: false, nulls_first: false }];
     Plan::Sort { input: Box::new(plan), keys, limit: None }.project(pass(columns))
 }

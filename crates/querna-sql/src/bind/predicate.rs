@@ -55,7 +55,7 @@ impl Binder<'_> {
     }
 
     /// Rows compare as structs do: by their first difference, with NULL equal to itself and above all else.
-    fn compare_rows(&self, comparison: Comparison, left: &[Expr], right: &[Expr]) -> Result<Expr> {
+    pub(super) fn compare_rows(&self, comparison: Comparison, left: &[Expr], right: &[Expr]) -> Result<Expr> {
         use Comparison::*;
         if left.len() != right.len() || left.is_empty() {
             return Err(Error::invalid(format!("cannot compare rows of {} and {} values", left.len(), right.len())));

@@ -5,10 +5,11 @@ use querna_parser::tree::{self, Body};
 use querna_plan::Plan;
 
 use super::scope::Scope;
+use super::set_operation::column_of_a_part;
 use super::summarize::summarize;
-use super::{Binder, Clause, describe, named, refuse, types};
+use super::{Binder, Clause, named, refuse, types};
 use crate::error::At;
-use crate::{Error, Result, limits};
+use crate::{ColumnRules, Error, Result, limits};
 
 impl Binder<'_> {
     /// Binds a query that is inside no other.
@@ -27,7 +28,18 @@ impl Binder<'_> {
 
     /// For a body that is not a `SELECT`.
     pub(super) fn order_and_limit(&mut self, body: Plan, query: &tree::ParsedQuery) -> Result<Plan> {
-        let plan = if query.order.is_empty() { body } else { self.sort(body, &query.order)? };
+        let mut order = query.order.clone();
+        for key in order.iter_mut().filter_map(|key| key.value.as_mut()) {
+            let is_own = |name: &tree::Ident| body.output().iter().any(|column| name.is(column.name()));
+            if key.as_number().is_none()
+                && !matches!(key.kind, tree::ExprKind::Position(_))
+                && !key.as_name().is_some_and(is_own)
+                && let Some(position) = column_of_a_part(&query.body, &body, key, &|it| self.text.tidy(it.span))
+            {
+                key.kind = tree::ExprKind::Position((position + 1).to_string());
+            }
+        }
+        let plan = if order.is_empty() { body } else { self.sort(body, &order)? };
         self.limit(plan, query)
     }
 
@@ -37,21 +49,18 @@ impl Binder<'_> {
             Body::Query(query) => self.query(query),
             Body::Combined(first, operations) => self.combined(first, operations),
             Body::Values(rows) => self.values(rows, None),
-            Body::Table(name) => self.table(&super::from::table_name(name)).at(name.span()),
-            Body::Describe(table) => Ok(describe::columns(&self.relation(table)?.output())),
+            Body::Table(name) => self.table(name).at(name.span()),
+            Body::Describe(table) => self.describe(table),
             Body::Summarize(table) => summarize(self.relation(table)?),
-            Body::Show("TABLES", None) => Ok(describe::tables(&self.catalog().table_names())),
-            Body::Show(list, None) => Err(Error::unsupported(format!("SHOW {list}"))),
-            Body::Show(list, Some(schema)) => Err(Error::unsupported(format!("SHOW {list} FROM")).at(schema.span())),
+            Body::Show(list, schema) => self.show(list, schema.as_ref()),
             Body::Pivot(pivot) => self.pivot(pivot),
             Body::Unpivot(unpivot) => self.unpivot(unpivot),
         }
     }
 
     /// Binds `VALUES`. With a `target`, each value is cast straight to the type of its column there.
-    pub(crate) fn values(&mut self, written: &[tree::Row], target: Option<&[Symbol]>) -> Result<Plan> {
+    pub(crate) fn values(&mut self, written: &[tree::Row], target: Option<&[&ColumnRules]>) -> Result<Plan> {
         let width = target.map(<[_]>::len).or(written.first().map(|row| row.values.len())).unwrap_or(0);
-        let bind = if target.is_some() { Self::new_value } else { Self::expr };
         let (mut rows, mut block) = self.in_block(Scope::default(), |binder| {
             binder.block.clause = Clause::Plain("VALUES");
             let bind_row = |row: &tree::Row| {
@@ -59,7 +68,12 @@ impl Binder<'_> {
                     let message = format!("this row has {} values, where {width} are expected", row.values.len());
                     return Err(Error::invalid(message).at(row.span));
                 }
-                row.values.iter().map(|value| bind(binder, value)).collect()
+                match target {
+                    Some(target) => {
+                        row.values.iter().zip(target).map(|(value, to)| binder.new_value(value, to)).collect()
+                    }
+                    None => binder.exprs(&row.values),
+                }
             };
             written.iter().map(bind_row).collect::<Result<Vec<Vec<_>>>>()
         })?;
@@ -67,7 +81,7 @@ impl Binder<'_> {
         for column in 0..width {
             let place = |row: usize| written[row].values[column].span;
             let data_type = match target {
-                Some(target) => target[column].data_type().clone(),
+                Some(target) => target[column].symbol.data_type().clone(),
                 None => types::of_values(rows.iter().map(|row| &row[column])).at(place(0))?,
             };
             for (number, row) in rows.iter_mut().enumerate().filter(|(_, row)| row[column].data_type != data_type) {

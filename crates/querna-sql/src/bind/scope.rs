@@ -18,6 +18,8 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 pub(super) struct Field {
     pub table: Option<Rc<str>>,
+    /// That of its table, if that is in the catalog and has no alias.
+    pub schema: Option<Rc<str>>,
     pub name: String,
     /// Another name that finds it.
     pub former_name: Option<String>,
@@ -30,13 +32,25 @@ pub(super) struct Field {
 
 impl Field {
     pub fn unqualified(name: &str, value: Expr) -> Self {
-        Self { table: None, name: name.to_owned(), former_name: None, value, hidden: false, is_in_star: true }
+        Self {
+            table: None,
+            schema: None,
+            name: name.to_owned(),
+            former_name: None,
+            value,
+            hidden: false,
+            is_in_star: true,
+        }
     }
 
-    /// Whether `table.name` or `table.*` reaches this, or with no table a bare name or `*`.
+    /// Whether `table.name` or `table.*` reaches this, or with no table a bare name or `*`. `table` may start with a schema.
     pub fn is_in(&self, table: Option<&str>) -> bool {
         match table {
-            Some(table) => self.table.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(table)),
+            Some(table) => {
+                let is = |own: &Option<Rc<str>>, name| own.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(name));
+                let is_qualified = |(schema, table)| is(&self.schema, schema) && is(&self.table, table);
+                is(&self.table, table) || table.split_once('.').is_some_and(is_qualified)
+            }
             None => !self.hidden,
         }
     }
@@ -71,6 +85,7 @@ impl Scope {
         let table: Option<Rc<str>> = table.map(Into::into);
         let field = |(name, symbol)| Field {
             table: table.clone(),
+            schema: None,
             name,
             former_name: None,
             value: Expr::column(symbol),
@@ -78,6 +93,11 @@ impl Scope {
             is_in_star: true,
         };
         distinct_names(columns).into_iter().zip(columns).map(field).collect()
+    }
+
+    pub fn set_schema(&mut self, schema: &str) {
+        let schema: Rc<str> = schema.into();
+        self.fields.iter_mut().for_each(|field| field.schema = Some(schema.clone()));
     }
 
     pub fn fields(&self) -> &[Field] {

@@ -104,7 +104,7 @@ impl Binder<'_> {
         })
     }
 
-    fn select_list(&mut self, items: &[Item]) -> Result<Outputs> {
+    pub(super) fn select_list(&mut self, items: &[Item]) -> Result<Outputs> {
         let mut outputs = Outputs::default();
         if items.is_empty() {
             return Err(Error::invalid("SELECT needs at least one column"));

@@ -2,14 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use querna_expr::{Comparison, Expr, Scalar, Symbol, Type};
-use querna_parser::tree::{Body, SetKind, SetOperation, SetOperator};
+use querna_expr::{Comparison, Expr, Op, Scalar, Symbol, Type};
+use querna_parser::tree::{Body, ExprKind, Ident, ParsedExpr, SetKind, SetOperation, SetOperator};
 use querna_plan::{JoinKind, Plan};
 
 use super::window::with_row_number;
 use super::{Binder, named, pass, types, with_distinct_names};
 use crate::error::At;
 use crate::{Error, Result};
+
+/// An item that may stand for several columns has one of these in it.
+const SPREADING: [&str; 3] = ["*", "columns", "unnest"];
 
 impl Binder<'_> {
     /// Makes one union of each run of like unions, since a run may be long.
@@ -96,4 +99,65 @@ fn match_rows(kind: JoinKind, sides: Vec<Plan>, keep_copies: bool) -> Result<Pla
     let same = |(a, b)| Expr::compare(Comparison::NotDistinct, Expr::column(&a), Expr::column(&b));
     let conditions = left.output().into_iter().zip(right.output()).map(same).collect::<Result<_, _>>()?;
     Ok(left.join(kind, right, conditions).project(pass(&columns)))
+}
+
+/// The column of a set operation that a key of its `ORDER BY` means, if only one of its parts can tell: it is written
+/// as an item of that part is, or names a column there.
+pub(super) fn column_of_a_part(
+    body: &Body,
+    plan: &Plan,
+    key: &ParsedExpr,
+    spell: &dyn Fn(&ParsedExpr) -> String,
+) -> Option<usize> {
+    let (columns, mut items) = (plan.output(), Vec::new());
+    items_by_position(body, spell, &mut items);
+    let written = spell(key);
+    let mut found: Vec<_> =
+        items.iter().filter(|(_, item)| spell(item).eq_ignore_ascii_case(&written)).map(|(at, _)| *at).collect();
+    if let ([], ExprKind::Column(name)) = (&found[..], &key.bare().kind) {
+        found.extend((0..columns.len()).filter(|&at| was_named(plan, &columns[at], &name.last)));
+    }
+    found.first().copied().filter(|first| found.iter().all(|other| other == first))
+}
+
+/// The items of the select lists whose positions in the result are plain to see.
+fn items_by_position<'a>(
+    body: &'a Body,
+    spell: &dyn Fn(&ParsedExpr) -> String,
+    items: &mut Vec<(usize, &'a ParsedExpr)>,
+) {
+    match body {
+        Body::Select(select) => {
+            let is_one_column =
+                |value: &&ParsedExpr| !SPREADING.iter().any(|mark| spell(value).to_lowercase().contains(mark));
+            items.extend(select.items.iter().map(|item| &item.value).take_while(is_one_column).enumerate());
+        }
+        Body::Query(query) => items_by_position(&query.body, spell, items),
+        Body::Combined(first, rest) if rest.iter().all(|it| !it.operator.by_name) => {
+            [&**first]
+                .into_iter()
+                .chain(rest.iter().map(|it| &it.right))
+                .for_each(|part| items_by_position(part, spell, items));
+        }
+        _ => {}
+    }
+}
+
+/// Whether a column, or one that it is a copy of, has this name.
+fn was_named(plan: &Plan, column: &Symbol, name: &Ident) -> bool {
+    name.is(column.name())
+        || match plan {
+            Plan::Union { inputs, columns } => columns
+                .iter()
+                .position(|own| own == column)
+                .is_some_and(|position| inputs.iter().any(|input| was_named(input, &input.output()[position], name))),
+            Plan::Project { input, columns } | Plan::Aggregate { input, keys: columns, .. } => {
+                let value = columns.iter().find(|(own, _)| own == column).map(|(_, value)| value);
+                let value = value.map(|value| if let Op::Cast { .. } = value.op { &value.args[0] } else { value });
+                value.and_then(Expr::as_column).is_some_and(|source| was_named(input, source, name))
+            }
+            _ => {
+                plan.inputs().into_iter().any(|input| input.output().contains(column) && was_named(input, column, name))
+            }
+        }
 }

@@ -9,7 +9,7 @@ use super::{Binder, pass};
 use crate::Result;
 
 /// A step is an operator over an empty input, whose place the rows will take.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Step {
     symbol: Symbol,
     operator: Plan,
@@ -18,7 +18,7 @@ struct Step {
 }
 
 /// The steps of one block, each after those that it reads.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Steps(Vec<Step>);
 
 impl Steps {
@@ -187,6 +187,11 @@ impl Binder<'_> {
 
     /// The value `item`, which unnesting `list` gives.
     pub(super) fn unnest_step(&mut self, item: Symbol, list: Expr) -> Result<Expr> {
+        // So an item of the select list is the key of `GROUP BY` that is written as it is.
+        let is_same = |step: &&Step| matches!(&step.operator, Plan::Unnest { lists, .. } if lists[0].1 == list);
+        if let Some(step) = self.block.steps.0.iter().find(is_same).filter(|_| !list.is_volatile()) {
+            return Ok(Expr::column(&step.symbol));
+        }
         self.context.count_relation()?;
         Ok(self
             .block

@@ -34,18 +34,29 @@ impl Binder<'_> {
         comparison: Comparison,
         rows: impl FnOnce(&mut Self) -> Result<Plan>,
     ) -> Result<Expr> {
-        let values = self.stable_row(left.as_row())?;
+        let mut values = match &left.bare().kind {
+            tree::ExprKind::Call(call) if call.name.last.is("row") && call.is_plain() => {
+                let arguments = self.arguments(call.arguments.iter().map(|argument| &argument.value))?;
+                arguments.into_iter().map(|value| self.stable(value)).collect::<Result<_>>()?
+            }
+            _ => self.stable_row(left.as_row())?,
+        };
         let plan = rows(self)?;
-        let columns = plan.output();
+        let columns: Vec<_> = plan.output().iter().map(Expr::column).collect();
+        let is_row = matches!(&left.bare().kind, tree::ExprKind::Row(_)) || values.len() > 1;
+        if is_row && matches!(&columns[..], [only] if matches!(only.data_type, Type::Struct(_))) {
+            values = vec![Expr::call("row", values)?];
+        }
         if columns.len() != values.len() {
             return Err(wrong_width(columns.len(), values.len()));
         }
-        let compare = |(value, column)| Expr::compare(comparison, value, Expr::column(column));
-        let tests = values.into_iter().zip(&columns).map(compare).collect::<Result<Vec<_>, _>>()?;
+        let each = || values.iter().zip(&columns).map(|(a, b)| Expr::compare(comparison, a.clone(), b.clone()));
         let test = match comparison {
-            Comparison::NotEqual => Expr::any(tests),
-            _ if comparison == Comparison::Equal || tests.len() == 1 => Expr::all(tests),
-            _ => return Err(Error::unsupported("ordering rows of several columns against a subquery")),
+            Comparison::NotEqual => Expr::any(each().collect::<Result<Vec<_>, _>>()?),
+            _ if comparison == Comparison::Equal || values.len() == 1 => {
+                Expr::all(each().collect::<Result<Vec<_>, _>>()?)
+            }
+            _ => self.compare_rows(comparison, &values, &columns)?,
         };
         let mark = Symbol::new("any", Type::Boolean);
         self.join_step(mark.clone(), JoinKind::Mark { mark, test: Some(test) }, plan)

@@ -10,6 +10,18 @@ use super::{Binder, Clause, named};
 use crate::error::At;
 use crate::{Error, Result};
 
+/// How far `unnest` opens a value.
+#[derive(Clone, Copy)]
+struct Reach {
+    levels: usize,
+    /// Whether a field's column is named with those of the fields around it, as `a.b`.
+    keeps_parent_names: bool,
+}
+
+fn struct_within_expression() -> Error {
+    Error::invalid("unnest of a struct must be a whole item of the select list")
+}
+
 impl Binder<'_> {
     /// The columns of an item of the select list, if it is a call of `unnest`: the items of a list, or the fields of a
     /// struct under their names. A recursive one goes on until it meets a list within a struct.
@@ -18,44 +30,87 @@ impl Binder<'_> {
         if !call.is_plain() || !call.name.as_single().is_some_and(|name| name.is("unnest")) {
             return Ok(None);
         }
-        let (value, is_recursive) = match &call.arguments[..] {
-            [Argument { name: None, value }] => (value, false),
-            [Argument { name: None, value }, Argument { name: Some(name), value: flag }] if name.is("recursive") => {
-                (value, self.constant(flag, "an option", Some(&Type::Boolean))?.as_bool() == Some(true))
-            }
-            _ => return Ok(None),
-        };
-        let mut columns = Vec::new();
-        for (name, mut value) in self.expand(|binder| binder.expr(value))? {
-            let is_struct = matches!(value.data_type, Type::Struct(_));
-            if !is_struct {
-                value = self.unnest(vec![value]).at(item.span)?;
-            }
-            while is_recursive && value.data_type.is_list() {
-                value = self.unnest(vec![value])?;
-            }
-            self.spread((name, value), if is_recursive { usize::MAX } else { is_struct.into() }, &mut columns)?;
+        let [Argument { name: None, value }, options @ ..] = &call.arguments[..] else { return Ok(None) };
+        let (reach, mut columns) = (self.reach(options)?, Vec::new());
+        for (name, value) in self.expand(|binder| binder.expr(value))? {
+            let (value, levels) = match value.data_type {
+                Type::Struct(_) => (value, reach.levels),
+                _ => self.unnest_lists(value, reach.levels).at(item.span)?,
+            };
+            self.spread((name, value), None, Reach { levels, ..reach }, &mut columns)?;
         }
         Ok(Some(columns))
     }
 
-    /// Adds a column, or its fields as far as so many levels of structs.
-    fn spread(&mut self, column: (Option<String>, Expr), levels: usize, columns: &mut Expanded) -> Result<()> {
-        let (Type::Struct(fields), 1..) = (column.1.data_type.clone(), levels) else {
+    /// A call of `unnest` within an expression.
+    pub(super) fn unnest_call(&mut self, call: &tree::Call) -> Result<Expr> {
+        let ([Argument { name: None, value }, options @ ..], true) = (&call.arguments[..], call.is_plain()) else {
+            return Err(Error::invalid("unnest takes one list or struct"));
+        };
+        let (value, reach) = (self.expr(value)?, self.reach(options)?);
+        match self.unnest_lists(value, reach.levels)? {
+            (Expr { data_type: Type::Struct(_), .. }, 1..) => Err(struct_within_expression()),
+            (value, _) => Ok(value),
+        }
+    }
+
+    fn reach(&mut self, options: &[Argument]) -> Result<Reach> {
+        let (mut is_recursive, mut depth, mut keeps_parent_names) = (false, None, false);
+        for Argument { name, value } in options {
+            let name = name.as_ref().ok_or_else(|| Error::invalid("unnest takes one list or struct").at(value.span))?;
+            let mut option = |to| self.constant(value, "an option", Some(&to));
+            match name.value.to_ascii_lowercase().as_str() {
+                "recursive" => is_recursive = option(Type::Boolean)?.as_bool() == Some(true),
+                "keep_parent_names" => keeps_parent_names = option(Type::Boolean)?.as_bool() == Some(true),
+                "max_depth" => {
+                    let levels = option(Type::UInt32)?.stored_integer().filter(|&levels| levels > 0);
+                    depth =
+                        Some(levels.ok_or_else(|| Error::invalid("max_depth is at least 1").at(value.span))? as usize);
+                }
+                other => {
+                    return Err(
+                        Error::unknown("option", other, ["recursive", "max_depth", "keep_parent_names"]).at(name.span)
+                    );
+                }
+            }
+        }
+        Ok(Reach { levels: depth.unwrap_or(if is_recursive { usize::MAX } else { 1 }), keeps_parent_names })
+    }
+
+    /// Opens a list, and those within it as far as so many levels. Gives the items, and the levels that are left.
+    fn unnest_lists(&mut self, list: Expr, levels: usize) -> Result<(Expr, usize)> {
+        let (mut value, mut levels) = (self.unnest(vec![list])?, levels - 1);
+        while levels > 0 && value.data_type.is_list() {
+            (value, levels) = (self.unnest(vec![value])?, levels - 1);
+        }
+        Ok((value, levels))
+    }
+
+    /// Adds a column, or its fields as far as `reach` goes. `parent` is its name if it is a field itself.
+    fn spread(
+        &mut self,
+        column: (Option<String>, Expr),
+        parent: Option<&str>,
+        reach: Reach,
+        columns: &mut Expanded,
+    ) -> Result<()> {
+        let (Type::Struct(fields), 1..) = (column.1.data_type.clone(), reach.levels) else {
             columns.push(column);
             return Ok(());
         };
-        let whole = self.stable(column.1)?;
+        let (whole, inner) = (self.stable(column.1)?, Reach { levels: reach.levels - 1, ..reach });
         for (field, position) in fields.iter().zip(1_i64..) {
             let value = Expr::call("struct_extract", vec![self.context.copy(&whole)?, Expr::literal(position)])?;
-            self.spread((Some(field.name().clone()), value), levels - 1, columns)?;
+            let parent = parent.filter(|_| reach.keeps_parent_names);
+            let name = parent.map_or_else(|| field.name().clone(), |parent| format!("{parent}.{}", field.name()));
+            self.spread((Some(name.clone()), value), Some(&name), inner, columns)?;
         }
         Ok(())
     }
 
     /// The items of a list, one to a row.
     pub(super) fn unnest(&mut self, arguments: Vec<Expr>) -> Result<Expr> {
-        if self.block.clause != Clause::Output {
+        if !matches!(self.block.clause, Clause::Output | Clause::Plain("GROUP BY")) {
             return Err(Error::invalid(format!("{} cannot hold unnest", self.block.clause.name())));
         }
         let Ok([list]) = <[Expr; 1]>::try_from(arguments) else {
@@ -64,9 +119,7 @@ impl Binder<'_> {
         let (list, item_type) = match list.data_type.clone() {
             Type::List(item) | Type::LargeList(item) | Type::FixedSizeList(item, _) => (list, Type::of(&item)),
             Type::Null => (list.cast(Type::list(&Type::Null))?, Type::Null),
-            Type::Struct(_) => {
-                return Err(Error::invalid("unnest of a struct must be a whole item of the select list"));
-            }
+            Type::Struct(_) => return Err(struct_within_expression()),
             other => return Err(Error::unsupported(format!("unnest of {other}"))),
         };
         self.unnest_step(Symbol::new("unnest", item_type), list)
@@ -87,15 +140,25 @@ impl Binder<'_> {
     }
 
     pub(super) fn unnested(&mut self, list: &tree::ParsedExpr, with_ordinality: bool) -> Result<Plan> {
+        self.items_of("unnest", |binder| binder.expr(list), with_ordinality)
+    }
+
+    /// A table of the items of a list, in a column of this name.
+    pub(super) fn items_of(
+        &mut self,
+        name: &str,
+        list: impl FnOnce(&mut Self) -> Result<Expr>,
+        with_ordinality: bool,
+    ) -> Result<Plan> {
         let (columns, mut block) = self.in_block(Scope::default(), |binder| {
-            let mut list = binder.expr(list)?;
+            let mut list = list(binder)?;
             binder.block.clause = Clause::Output;
             let mut positions = None;
             if with_ordinality {
                 list = binder.stable(list)?;
                 positions = Some(named("ordinality", binder.subscripts(binder.context.copy(&list)?)?));
             }
-            Ok(Vec::from_iter([named("unnest", binder.unnest(vec![list])?)].into_iter().chain(positions)))
+            Ok(Vec::from_iter([named(name, binder.unnest(vec![list])?)].into_iter().chain(positions)))
         })?;
         Ok(block.steps.provide(Plan::unit(), columns.iter().map(|(_, value)| value)).project(columns))
     }

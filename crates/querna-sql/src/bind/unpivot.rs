@@ -68,7 +68,7 @@ impl Binder<'_> {
                 written.iter().zip(&values).map(|(written, value)| self.label(written, value)).collect();
             return Ok(vec![(named_as(names.join("_")), values)]);
         }
-        let each = self.expand(|binder| binder.expr(value))?;
+        let each = self.starred(value)?.map_or_else(|| self.expand(|binder| binder.expr(value)), Ok)?;
         let part = |(column, bound): (Option<_>, _)| {
             (named_as(column.unwrap_or_else(|| self.label(value, &bound))), vec![bound])
         };

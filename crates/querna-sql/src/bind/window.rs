@@ -1,9 +1,11 @@
 //! Window functions, their windows and their frames.
 
 use querna_expr::aggregates::is_aggregate;
-use querna_expr::{Comparison, Expr, Formula, Op, SortKey, Symbol, Type};
+use querna_expr::{Comparison, Expr, Formula, Op, Scalar, SortKey, Symbol, Type};
 use querna_parser::tree::{self, Ident};
-use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
+use querna_plan::{
+    Frame, FrameBound, FrameExclusion, FrameUnit, OrderedCall, Plan, Window, WindowCall, WindowFunction,
+};
 
 use super::function::{Call, WINDOW_FUNCTIONS, aggregate};
 use super::{Binder, Clause, literal, not, refuse};
@@ -11,7 +13,7 @@ use crate::error::At;
 use crate::{Error, Result};
 
 /// From the partition's start to the current row's last peer.
-const DEFAULT_FRAME: Frame = Frame { unit: FrameUnit::Range, start: FrameBound::Unbounded, end: FrameBound::Current };
+const DEFAULT_FRAME: Frame = Frame::new(FrameUnit::Range, FrameBound::Unbounded, FrameBound::Current);
 
 /// What follows `OVER`.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +21,12 @@ pub(super) struct Over {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey>,
     pub frame: Option<Frame>,
+}
+
+/// A window of the `WINDOW` clause. It is bound at its first use, since it may read aliases of the select list.
+pub(super) enum NamedWindow {
+    Written(Box<tree::WindowSpec>),
+    Bound(Box<Over>),
 }
 
 /// Numbers the rows of each partition, and gives the number's column.
@@ -73,44 +81,79 @@ pub(super) fn window_function(name: &str, args: Vec<Expr>) -> Result<(WindowFunc
 impl Binder<'_> {
     pub(super) fn define_windows(&mut self, definitions: &[(Ident, tree::WindowSpec)]) -> Result<()> {
         for (name, definition) in definitions {
-            let over = self.in_clause(Clause::WindowArgument, |binder| binder.over(definition));
-            if self.block.named_windows.insert(name.value.to_ascii_lowercase(), over.at(name.span)?).is_some() {
+            let window = NamedWindow::Written(Box::new(definition.clone()));
+            if self.block.named_windows.insert(name.value.to_ascii_lowercase(), window).is_some() {
                 return Err(Error::invalid(format!("the window \"{}\" is defined twice", name.value)).at(name.span));
             }
         }
         Ok(())
     }
 
-    fn named_window(&self, name: &Ident) -> Result<Over> {
-        let windows = &self.block.named_windows;
-        let unknown = || Error::unknown("window", &name.value, windows.keys()).at(name.span);
-        windows.get(&name.value.to_ascii_lowercase()).cloned().ok_or_else(unknown)
+    fn named_window(&mut self, name: &Ident) -> Result<Over> {
+        // It is out of sight while it is bound, so that it cannot build on itself.
+        let (key, windows) = (name.value.to_ascii_lowercase(), &mut self.block.named_windows);
+        let over = match windows.remove(&key) {
+            Some(NamedWindow::Bound(over)) => *over,
+            Some(NamedWindow::Written(window)) => {
+                self.context.count_relation().and_then(|()| crate::with_deep_stack(|| self.over(&window)))??
+            }
+            None => return Err(Error::unknown("window", &name.value, windows.keys()).at(name.span)),
+        };
+        self.block.named_windows.insert(key, NamedWindow::Bound(Box::new(over.clone())));
+        Ok(over)
     }
 
     pub(super) fn window(&mut self, call: &Call, window: &tree::WindowSpec) -> Result<Expr> {
         self.block.clause.allow_window()?;
         self.in_clause(Clause::WindowArgument, |binder| {
-            if is_aggregate(&call.name) {
+            let name = match call.name.as_str() {
+                "first" if call.ignores_nulls => "first_value",
+                "last" if call.ignores_nulls => "last_value",
+                name => name,
+            };
+            if is_aggregate(name) {
                 refuse(&[(call.ignores_nulls, "IGNORE NULLS in an aggregate")])?;
                 let (formula, over) = (binder.aggregate_call(call)?, binder.over(window)?);
                 return binder.add_formula_window(&call.name, formula, &over);
             }
-            refuse(&[(call.has_order(), "ORDER BY among the arguments of a window function")])?;
-            call.require_plain()?;
-            let (function, args) = window_function(&call.name, binder.exprs(call.arguments.iter().copied())?)?;
-            let over = binder.over(window)?;
-            match call.ignores_nulls {
-                true => binder.nearest_value(&call.name, &function, args, over),
-                false => binder.add_window(&call.name, function, args, over),
-            }
+            call.require_only_order()?;
+            let (function, args) = window_function(name, binder.arguments(call.arguments.iter().copied())?)?;
+            let (order, over) = (binder.sort_keys(call.order)?, binder.over(window)?);
+            binder.positional(name, OrderedCall { function, order, skips_nulls: call.ignores_nulls }, args, over)
         })
+    }
+
+    /// A function that is no aggregate.
+    fn positional(&mut self, name: &str, mut call: OrderedCall, args: Vec<Expr>, mut over: Over) -> Result<Expr> {
+        use WindowFunction::*;
+        let (is_shift, has_order) = (matches!(call.function, Lag | Lead), !call.order.is_empty());
+        let is_pick = matches!(call.function, FirstValue | LastValue | NthValue);
+        let excludes = over.frame.as_ref().is_some_and(|frame| frame.exclusion.is_some());
+        call.skips_nulls &= is_shift || is_pick;
+        if has_order && call.function == DenseRank {
+            return Err(Error::invalid(format!("{name} takes no ORDER BY among its arguments")));
+        } else if has_order && excludes && !is_pick {
+            return Err(Error::invalid(format!("{name} takes no EXCLUDE beside an ORDER BY of its own")));
+        }
+        if !has_order {
+            let is_neighbour =
+                args.get(1).is_none_or(|it| is_shift && it.as_literal().and_then(Scalar::stored_integer) == Some(1));
+            if call.skips_nulls && is_neighbour {
+                return self.nearest_value(name, &call.function, args, over);
+            } else if !(call.skips_nulls || is_pick && excludes) {
+                return self.add_window(name, call.function, args, over);
+            } else if is_shift {
+                over.frame = Some(Frame::new(FrameUnit::Rows, FrameBound::Unbounded, FrameBound::Unbounded));
+            }
+        }
+        self.add_window(name, Ordered(Box::new(call)), args, over)
     }
 
     pub(super) fn add_formula_window(&mut self, name: &str, formula: Formula, over: &Over) -> Result<Expr> {
         formula.with(|call| self.add_window(name, WindowFunction::Aggregate(Box::new(call)), Vec::new(), over.clone()))
     }
 
-    /// A function with `IGNORE NULLS`, as the first or last of the values in a frame.
+    /// The first or last value with `IGNORE NULLS`, or the next or previous one, as an aggregate, which can spill.
     fn nearest_value(
         &mut self,
         name: &str,
@@ -120,13 +163,11 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         use WindowFunction::*;
         let value = self.stable(args.first().cloned().unwrap_or_else(literal::null))?;
-        let is_neighbour = args.get(1).and_then(|offset| offset.evaluate_constant().ok()?.stored_integer()) == Some(1);
-        let rows = |start, end| Some(Frame { unit: FrameUnit::Rows, start, end });
+        let rows = |start, end| Some(Frame::new(FrameUnit::Rows, start, end));
         match function {
-            FirstValue | LastValue => {}
-            Lag if is_neighbour => over.frame = rows(FrameBound::Unbounded, FrameBound::At(Expr::literal(-1_i64))),
-            Lead if is_neighbour => over.frame = rows(FrameBound::At(Expr::literal(1_i64)), FrameBound::Unbounded),
-            _ => return Err(Error::unsupported("IGNORE NULLS but in first_value, last_value, and lag or lead by 1")),
+            Lag => over.frame = rows(FrameBound::Unbounded, FrameBound::At(Expr::literal(-1_i64))),
+            Lead => over.frame = rows(FrameBound::At(Expr::literal(1_i64)), FrameBound::Unbounded),
+            _ => {}
         }
         let is_present = not(Expr::boolean(Op::IsNull, vec![self.context.copy(&value)?]));
         let mut formula =
@@ -147,13 +188,11 @@ impl Binder<'_> {
         over: Over,
     ) -> Result<Expr> {
         use WindowFunction::*;
-        let symbol = match &function {
+        let symbol = match if let Ordered(call) = &function { &call.function } else { &function } {
             RowNumber | Rank | DenseRank | Ntile => Symbol::new(name, Type::Int64),
             PercentRank | CumeDist => Symbol::new(name, Type::Float64),
-            Lag | Lead | FirstValue | LastValue | NthValue => {
-                Symbol::measured_as(name, args[0].data_type.clone(), args.first())
-            }
             Aggregate(aggregate) => aggregate.symbol(name),
+            _ => Symbol::measured_as(name, args[0].data_type.clone(), args.first()),
         };
         let call = WindowCall { function, args, frame: over.frame.unwrap_or(DEFAULT_FRAME) };
         self.window_step(symbol, call, over.partition, over.order)
@@ -188,7 +227,6 @@ impl Binder<'_> {
 
     fn frame(&mut self, frame: &tree::FrameClause, order: &mut [SortKey]) -> Result<Frame> {
         use tree::FrameClauseBound::*;
-        refuse(&[(frame.exclude.is_some(), "EXCLUDE in a frame")])?;
         let (start, end) = (&frame.start, &frame.end);
         if matches!(start, Following(None)) || matches!(end, Preceding(None)) {
             return Err(Error::invalid("a frame cannot start at UNBOUNDED FOLLOWING or end at UNBOUNDED PRECEDING"));
@@ -208,7 +246,12 @@ impl Binder<'_> {
                 self.expr(distance).and_then(at).map(FrameBound::At).at(distance.span)
             }
         };
-        let mut frame = Frame { unit, start: bound(start)?, end: bound(end)? };
+        let exclusion = frame.exclude.map(|exclusion| match exclusion {
+            tree::Exclusion::CurrentRow => FrameExclusion::CurrentRow,
+            tree::Exclusion::Group => FrameExclusion::Group,
+            tree::Exclusion::Ties => FrameExclusion::Ties,
+        });
+        let mut frame = Frame { unit, start: bound(start)?, end: bound(end)?, exclusion };
         if let (FrameUnit::Range, [key]) = (unit, order) {
             widen(&mut key.expr, &mut frame)?;
         }

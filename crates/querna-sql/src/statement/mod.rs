@@ -2,17 +2,24 @@
 
 mod alter;
 mod changes;
-mod insert;
+mod copy;
+mod definitions;
+mod locals;
 mod tables;
 
-use querna_expr::Symbol;
-use querna_parser::tree::{self, Copied, StatementKind};
+use querna_parser::tree::{self, Ident, Object, StatementKind};
 use querna_plan::Plan;
 use querna_source::{OptionValue, Options};
 
-use crate::bind::{Binder, Context, plain_name, refuse, syntax};
-use crate::error::At;
-use crate::{Catalog, Error, ParameterValues, Result, View, with_deep_stack, with_distinct_names};
+pub use self::alter::TableAlteration;
+pub use self::changes::{Assignments, Returning, RowChange, TableChange};
+use crate::bind::{Binder, Context, syntax};
+use crate::{
+    Catalog, Defined, Error, LocalChange, ParameterValues, QualifiedName, Result, TableRules, View, with_deep_stack,
+};
+
+/// What these do for a database on a disk, tables in memory do by themselves.
+const UPKEEP: [&str; 5] = ["ANALYSE", "ANALYZE", "CHECKPOINT", "FORCE CHECKPOINT", "VACUUM"];
 
 /// A statement whose names and types are settled.
 #[derive(Debug)]
@@ -26,41 +33,36 @@ pub enum Statement {
         /// Whether to run it.
         analyze: bool,
     },
-    /// `CREATE TABLE` or `CREATE VIEW`.
+    /// `CREATE`.
     Create {
         /// The new name.
-        name: String,
+        name: QualifiedName,
         /// What it stands for.
         definition: Definition,
         /// What to do if the name is taken.
         if_taken: IfTaken,
     },
-    /// `DROP TABLE` or `DROP VIEW`.
+    /// `DROP`, of all its names or none.
     Drop {
+        /// The kind of thing.
+        object: Object,
         /// What to drop.
-        name: String,
-        /// Whether it must be a view, or else a table.
-        is_view: bool,
-        /// Whether it may be missing.
+        names: Vec<QualifiedName>,
+        /// Whether they may be missing.
         if_exists: bool,
+        /// Whether a schema goes with all that it holds.
+        cascade: bool,
     },
-    /// `INSERT`, `UPDATE`, `DELETE` or `TRUNCATE`.
-    Change {
-        /// The table, which the statement has asked for with [`Catalog::table_with_row_ids`].
-        name: String,
-        /// What happens to its rows.
-        change: RowChange,
-    },
-    /// `ALTER TABLE`.
-    Alter {
-        /// The table, likewise.
-        name: String,
+    /// Changes the rows of a table.
+    Change(TableChange),
+    /// Changes the name, the columns or the rules of a table.
+    Alter(Box<TableAlteration>),
+    /// `ALTER VIEW ... RENAME TO`.
+    RenameView {
+        /// The view.
+        name: QualifiedName,
         /// Its name from now on.
-        new_name: String,
-        /// Its columns from now on, each with the position of the old one whose values it keeps. The others are NULL.
-        columns: Vec<(Symbol, Option<usize>)>,
-        /// What those of the others that are not to stay NULL are then set to.
-        computed: Option<Assignments>,
+        new_name: QualifiedName,
     },
     /// `COPY ... TO`.
     Copy {
@@ -78,47 +80,30 @@ pub enum Statement {
         /// Its new value.
         value: Option<OptionValue>,
     },
-}
-
-/// What a statement does to a table's rows.
-#[derive(Debug)]
-pub enum RowChange {
-    /// Adds rows, which have all of the table's columns in its types.
-    Insert(Plan),
-    /// Sets some columns of some rows.
-    Update(Assignments),
-    /// Removes the rows whose ids are the plan's one column. An id may repeat.
-    Delete(Plan),
-    /// Removes all rows.
-    Truncate,
-}
-
-impl RowChange {
-    /// The query that must run first.
-    pub fn rows(&self) -> Option<&Plan> {
-        match self {
-            Self::Insert(rows) | Self::Update(Assignments { rows, .. }) | Self::Delete(rows) => Some(rows),
-            Self::Truncate => None,
-        }
-    }
-}
-
-/// New values for some columns of some rows.
-#[derive(Debug)]
-pub struct Assignments {
-    /// The positions of the columns in their table.
-    pub columns: Vec<usize>,
-    /// A value for each of them, and last the row's id, which may repeat.
-    pub rows: Plan,
+    /// Changes the search path, a variable or a prepared statement.
+    Local(LocalChange),
+    /// `BEGIN`.
+    Begin {
+        /// Whether the transaction may change nothing.
+        read_only: bool,
+    },
+    /// `COMMIT`.
+    Commit,
+    /// `ROLLBACK`.
+    Rollback,
+    /// There is nothing to do.
+    Nothing,
 }
 
 /// What `CREATE` makes.
 #[derive(Debug)]
 pub enum Definition {
-    /// A table of these rows.
-    Table(Plan),
+    /// A table of these rows. If it has rules, it has no rows.
+    Table(Plan, TableRules),
     /// A view.
     View(View),
+    /// Any other kind of thing.
+    Other(Object, Defined),
 }
 
 /// What `CREATE` does when its name is taken.
@@ -144,8 +129,15 @@ pub fn bind(sql: &str, parameters: &ParameterValues, catalog: &dyn Catalog) -> R
 
 /// The table or view of this name. Unlike a name in SQL, it is never taken for a path.
 pub fn table(name: &str, catalog: &dyn Catalog) -> Result<Plan> {
-    let table = catalog.table(name).unwrap_or_else(|| Err(Error::unknown("table", name, catalog.table_names())))?;
-    Context::new(catalog, ParameterValues::NONE).binder(Default::default()).named_table(name, table)
+    let context = Context::new(catalog, ParameterValues::NONE);
+    let (binder, name) = (context.binder(Default::default()), Ident::new(name).into());
+    binder.named_table(&binder.table_name(&name).ok_or_else(|| binder.unknown_table(&name))?)
+}
+
+/// Whether a text is a statement that only reads, or only shows how another would run.
+pub fn only_reads(sql: &str) -> bool {
+    let kind = querna_parser::parse_statement(sql, syntax(0)).ok().and_then(|(parsed, _)| parsed).map(|it| it.kind);
+    matches!(kind, Some(StatementKind::Query(_) | StatementKind::Call(_) | StatementKind::Explain { .. }))
 }
 
 impl Binder<'_> {
@@ -153,59 +145,38 @@ impl Binder<'_> {
         let unsupported = |what: &str| Err(Error::unsupported(what).at(statement.span));
         match &statement.kind {
             StatementKind::Query(query) => self.whole_query(query).map(Statement::Query),
+            StatementKind::Call(function) => self.relation(function).map(Statement::Query),
             StatementKind::Change(change) => self.change(change),
-            StatementKind::Create(create) => self.create(create),
+            StatementKind::Create(create) => self.create(create, statement.span),
             StatementKind::Alter(alter) => self.alter(alter),
-            StatementKind::Drop(drop) => tables::drop(drop),
+            StatementKind::Drop(drop) => self.drop(drop),
             StatementKind::Copy(copy) => self.copy(copy),
             StatementKind::Explain { options, .. } if !options.is_empty() => unsupported("EXPLAIN with options"),
-            StatementKind::Explain { analyze, statement, .. } => {
-                Ok(Statement::Explain { analyze: *analyze, plan: self.rows(statement, "EXPLAIN")? })
-            }
-            StatementKind::Set { is_variable: true, .. } => unsupported("SET VARIABLE"),
-            StatementKind::Set { setting, .. } => {
-                let value = setting.value.as_ref().map(|value| self.option_value(value)).transpose()?;
-                Ok(Statement::Set { name: setting.name.value.clone(), value })
-            }
-            StatementKind::Prepare { .. } => unsupported("PREPARE"),
-            StatementKind::Execute(..) => unsupported("EXECUTE"),
-            StatementKind::Deallocate(_) => unsupported("DEALLOCATE"),
-            StatementKind::Begin { .. } => unsupported("BEGIN"),
-            StatementKind::Commit => unsupported("COMMIT"),
-            StatementKind::Rollback => unsupported("ROLLBACK"),
+            StatementKind::Explain { analyze, statement, .. } => match (self.statement(statement)?, analyze) {
+                (Statement::Query(plan), _) => Ok(Statement::Explain { analyze: *analyze, plan }),
+                (Statement::Change(ref it), false) if let Some(rows) = it.change.rows() => {
+                    Ok(Statement::Explain { analyze: false, plan: rows.clone() })
+                }
+                (_, false) => unsupported("EXPLAIN before anything but a query or a change of some rows"),
+                (_, true) => unsupported("EXPLAIN ANALYZE before anything but a query"),
+            },
+            StatementKind::Set { is_variable, setting } => self.set(setting, *is_variable),
+            StatementKind::Prepare { name, statement: inner, .. } => self.prepare(name, inner, statement),
+            StatementKind::Execute(name, arguments) => self.execute(name, arguments),
+            StatementKind::Deallocate(name) => Ok(Statement::Local(LocalChange::Prepared(name.value.clone(), None))),
+            StatementKind::Begin { read_only } => Ok(Statement::Begin { read_only: *read_only }),
+            StatementKind::Commit => Ok(Statement::Commit),
+            StatementKind::Rollback => Ok(Statement::Rollback),
+            StatementKind::Other(words) if UPKEEP.contains(&words.as_str()) => Ok(Statement::Nothing),
             StatementKind::Other(words) => unsupported(words),
         }
     }
 
     /// The plan of a statement that follows some words, and must be a query.
     fn rows(&mut self, statement: &tree::ParsedStatement, words: &str) -> Result<Plan> {
-        match &statement.kind {
-            StatementKind::Query(query) => self.whole_query(query),
+        match self.statement(statement)? {
+            Statement::Query(plan) => Ok(plan),
             _ => Err(Error::unsupported(format!("{words} before anything but a query")).at(statement.span)),
         }
-    }
-
-    fn copy(&mut self, copy: &tree::Copy) -> Result<Statement> {
-        refuse(&[
-            (copy.is_from, "COPY ... FROM (write INSERT INTO table FROM 'file')"),
-            (!copy.order.is_empty(), "the option ORDER_BY"),
-        ])
-        .at(copy.path.span)?;
-        let plan = match &copy.rows {
-            Copied::Query(query) => self.whole_query(query)?,
-            Copied::Table(name, columns) => {
-                tables::select(self.table(&plain_name(name)?.value).at(name.span())?, columns)?
-            }
-        };
-        let path = match &copy.path.kind {
-            tree::ExprKind::Column(_) => None,
-            _ => self.constant(&copy.path, "the path of COPY", None)?.as_str().map(str::to_owned),
-        };
-        let path = path.ok_or_else(|| Error::invalid("COPY needs a path in single quotes").at(copy.path.span))?;
-        let mut options = Options::new();
-        for tree::Setting { name, value } in &copy.options {
-            self.set_option(&mut options, name, value.as_ref())?;
-        }
-        Ok(Statement::Copy { plan: with_distinct_names(plan), path, options })
     }
 }

@@ -63,20 +63,25 @@ impl Chunk {
     /// The positions of the rows with these ids, which ascend. There are none if one of the rows has been deleted, or
     /// updated since `version`.
     pub(super) fn find_unchanged(&self, ids: &[i64], version: i64) -> Result<Option<Vec<u32>>> {
-        let positions: Option<Vec<u32>> = match self.columns[self.id_column()].stored {
-            Stored::Sequence { first, step: 1 } => {
-                let stored = first..first + self.stored_rows as i64;
-                ids.iter().map(|id| stored.contains(id).then(|| (id - first) as u32)).collect()
-            }
-            _ => {
-                let stored = self.integers(self.id_column(), None)?;
-                ids.iter().map(|id| stored.binary_search(id).ok().map(|position| position as u32)).collect()
-            }
-        };
-        let Some(positions) = positions else { return Ok(None) };
+        let Some(positions) = self.positions_of(ids)?.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
         let are_live = self.live.iter().all(|live| positions.iter().all(|&position| live.value(position as usize)));
         let stamps = self.integers(self.stamp_column(), Some(&positions))?;
         Ok((are_live && stamps.iter().all(|&stamp| stamp <= version)).then_some(positions))
+    }
+
+    /// The position of each of these ids that is stored here.
+    pub(super) fn positions_of(&self, ids: &[i64]) -> Result<Vec<Option<u32>>> {
+        if let Stored::Sequence { first, step: 1 } = self.columns[self.id_column()].stored {
+            let stored = first..first + self.stored_rows as i64;
+            return Ok(ids.iter().map(|id| stored.contains(id).then(|| (id - first) as u32)).collect());
+        }
+        let stored = self.ids()?;
+        Ok(ids.iter().map(|id| stored.binary_search(id).ok().map(|position| position as u32)).collect())
+    }
+
+    /// The id at each position.
+    pub(super) fn ids(&self) -> Result<ScalarBuffer<i64>> {
+        self.integers(self.id_column(), None)
     }
 
     /// This chunk with the live rows at these positions deleted.

@@ -10,9 +10,11 @@ use super::chunk::{CHUNK_ROWS, Chunk};
 use super::column::{ColumnChunk, Stored};
 use super::dictionary::Dictionary;
 use super::encode::{encode, overwrite};
+use super::index::Index;
 use super::pack::Group;
 use super::segment::Segment;
-use super::targets::Target;
+use super::subset::RowIds;
+use super::targets::{Target, ids_of};
 use super::{MemoryTable, TableColumn, check_types, new_lineage, types_of};
 
 /// A change to a table's rows. Ids are those of [`MemoryTable::with_row_ids`], in any order, and may repeat.
@@ -41,12 +43,37 @@ impl Edit {
             Self::Clear => false,
         }
     }
+
+    /// The rows that it adds, changes or removes, if it is made to `table`.
+    pub fn row_ids(&self, table: &MemoryTable) -> Result<RowIds> {
+        Ok(self.old_ids()?.unwrap_or(RowIds::From(table.next_id)))
+    }
+
+    /// The rows that it changes or removes, unless it only adds some.
+    pub fn old_ids(&self) -> Result<Option<RowIds>> {
+        Ok(Some(match self {
+            Self::Insert(_) => return Ok(None),
+            Self::Update { rows, .. } | Self::Delete(rows) => {
+                RowIds::of(rows.iter().map(ids_of).collect::<Result<Vec<_>>>()?.iter().flatten().copied())
+            }
+            Self::Clear => RowIds::ALL,
+        }))
+    }
+
+    fn writes_any(&self, of: &[usize]) -> bool {
+        match self {
+            Self::Insert(_) => true,
+            Self::Update { columns, .. } => columns.iter().any(|column| of.contains(column)),
+            Self::Delete(_) | Self::Clear => false,
+        }
+    }
 }
 
 impl MemoryTable {
     /// The version after this one, with an edit that was worked out from `seen`, which is this or an earlier version.
     ///
-    /// It is `None` if the edit has come too late: one of its rows, or the table's columns, have changed since.
+    /// It is `None` if the edit has come too late: one of its rows, or the table's columns, have changed since. It
+    /// fails if two rows would have the same key.
     pub fn edited(&self, mut edit: Edit, seen: &Self, workers: &dyn Workers) -> Result<Option<Self>> {
         let batches = match &mut edit {
             Edit::Clear => &mut Vec::new(),
@@ -55,6 +82,8 @@ impl MemoryTable {
             _ => return Ok(None),
         };
         batches.retain(|batch| batch.rows > 0);
+        let rekeyed: Vec<_> = self.indexes.iter().map(|index| edit.writes_any(&index.columns)).collect();
+        let written = if rekeyed.contains(&true) { edit.row_ids(self)? } else { RowIds::Listed(Vec::new()) };
         let mut next = self.successor();
         match edit {
             Edit::Insert(rows) => next.insert(rows, self, workers)?,
@@ -79,6 +108,15 @@ impl MemoryTable {
                 next.refresh(column, workers.unless_few(next.rows, CHUNK_ROWS))?;
             }
         }
+        for (index, is_rekeyed) in self.indexes.iter().zip(rekeyed) {
+            let mut index = index.clone();
+            if index.is_stale(next.rows) {
+                index = Index::build(&next, index.columns, workers)?;
+            } else if is_rekeyed {
+                index.add(&next, &written, workers)?;
+            }
+            next.indexes.push(index);
+        }
         Ok(Some(next))
     }
 
@@ -101,8 +139,16 @@ impl MemoryTable {
             Arc::new(Chunk { columns, live: chunk.live.clone(), ..**chunk })
         };
         let kept = |source: &Option<usize>| source.map(|column| self.columns[column].inherited()).unwrap_or_default();
+        let moved = |index: &Index| {
+            let mut index = index.clone();
+            for column in &mut index.columns {
+                *column = sources.iter().position(|source| *source == Some(*column))?;
+            }
+            Some(index)
+        };
         Some(Self {
             lineage: new_lineage(),
+            indexes: self.indexes.iter().filter_map(moved).collect(),
             segments: Segment::cut(self.chunks().map(reshaped).collect()),
             columns: sources.iter().map(kept).collect(),
             schema,
@@ -110,13 +156,14 @@ impl MemoryTable {
         })
     }
 
-    /// The next version, as yet with the same rows. Nothing may ask for its statistics before it is complete.
+    /// The next version, as yet with the same rows and no index. Nothing may ask for its statistics before it is complete.
     fn successor(&self) -> Self {
         Self {
             schema: self.schema.clone(),
             version: self.version + 1,
             segments: self.segments.clone(),
             columns: self.columns.iter().map(TableColumn::inherited).collect(),
+            indexes: Vec::new(),
             dependents: Dependents::default(),
             ..*self
         }

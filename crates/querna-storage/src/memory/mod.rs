@@ -19,6 +19,7 @@ mod dictionary;
 mod edit;
 mod encode;
 mod garbage;
+mod index;
 mod narrow;
 mod numbering;
 mod pack;
@@ -26,6 +27,7 @@ mod rank;
 mod scan;
 mod segment;
 mod statistics;
+mod subset;
 mod targets;
 
 use std::fmt;
@@ -41,8 +43,10 @@ use self::chunk::{CHUNK_ROWS, Chunk};
 use self::column::ColumnChunk;
 use self::dictionary::Dictionary;
 pub use self::edit::Edit;
+use self::index::Index;
 use self::segment::Segment;
 use self::statistics::Knowledge;
+pub use self::subset::RowIds;
 use crate::files::{Regrouper, engine_schema};
 
 /// One version of a table in memory.
@@ -56,6 +60,8 @@ pub struct MemoryTable {
     segments: Vec<Arc<Segment>>,
     rows: usize,
     columns: Vec<TableColumn>,
+    /// One for each key.
+    indexes: Vec<Index>,
     dependents: Dependents,
 }
 
@@ -82,6 +88,7 @@ impl MemoryTable {
             segments,
             rows: next_id as usize,
             columns: schema.fields().iter().map(|_| TableColumn::default()).collect(),
+            indexes: Vec::new(),
             dependents: Dependents::default(),
             schema,
         }
@@ -144,7 +151,12 @@ impl MemoryTable {
     pub fn bytes(&self) -> usize {
         let dictionaries = self.columns.iter().filter_map(|column| column.dictionary.as_ref());
         let dictionaries = dictionaries.map(|dictionary| dictionary.entries().get_array_memory_size());
-        self.segments.iter().map(|segment| segment.bytes()).chain(dictionaries).sum()
+        self.segments
+            .iter()
+            .map(|segment| segment.bytes())
+            .chain(dictionaries)
+            .chain(self.indexes.iter().map(Index::bytes))
+            .sum()
     }
 
     /// This version with one more column at the end: a BIGINT with the id that an [`Edit`] knows each row by.

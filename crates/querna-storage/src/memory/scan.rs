@@ -31,16 +31,7 @@ pub(super) struct MemoryScan {
 
 impl MemoryScan {
     pub(super) fn new(table: Arc<MemoryTable>, request: &ScanRequest) -> Self {
-        let pruner = Pruner::new(&request.columns, &request.filters);
-        let (mut chunks, mut places) = (Vec::new(), Vec::new());
-        for (number, segment) in table.segments.iter().enumerate() {
-            if pruner.may_match(&|column| Some(&segment.summary(column).overall)) {
-                places.extend(0..segment.chunks.len());
-                pruner.retain(&mut places, &|column| &segment.summary(column).zones);
-                chunks.extend(places.drain(..).map(|place| (number, place)));
-            }
-        }
-
+        let chunks = table.chunks_by_key(request).unwrap_or_else(|| chunks_by_zones(&table, request));
         let chunk_rows = chunks.iter().map(|&(segment, place)| table.segments[segment].chunk_rows[place]);
         let mut rows_left: usize = chunk_rows.clone().sum();
         let (mut morsels, mut start, mut rows) = (Vec::new(), 0, 0);
@@ -59,6 +50,19 @@ impl MemoryScan {
         let (segment, place) = self.chunks[index];
         &self.table.segments[segment].chunks[place]
     }
+}
+
+fn chunks_by_zones(table: &MemoryTable, request: &ScanRequest) -> Vec<(usize, usize)> {
+    let pruner = Pruner::new(&request.columns, &request.filters);
+    let (mut chunks, mut places) = (Vec::new(), Vec::new());
+    for (number, segment) in table.segments.iter().enumerate() {
+        if pruner.may_match(&|column| Some(&segment.summary(column).overall)) {
+            places.extend(0..segment.chunks.len());
+            pruner.retain(&mut places, &|column| &segment.summary(column).zones);
+            chunks.extend(places.drain(..).map(|place| (number, place)));
+        }
+    }
+    chunks
 }
 
 impl Morsels for MemoryScan {

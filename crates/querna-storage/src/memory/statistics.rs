@@ -60,13 +60,18 @@ impl MemoryTable {
             let distinct = *known.distinct.get_or_init(|| self.count_values(column));
             ColumnStatistics {
                 range: self.range(column).map(|(min, max)| min..=max),
-                never_null: self.segments.iter().all(|segment| segment.summary(column).overall.never_null),
+                never_null: !self.may_hold_null(column),
                 unique: known.is_unique() || self.rows <= 1,
                 dictionary: self.complete_dictionary(column).map(|dictionary| dictionary.entries().clone()),
                 distinct: distinct.map(|count| count.min(self.rows.max(1) as f64)),
             }
         };
         known.statistics.get_or_init(compute).clone()
+    }
+
+    /// Whether the zones of a column leave room for a NULL.
+    pub fn may_hold_null(&self, column: usize) -> bool {
+        self.segments.iter().any(|segment| !segment.summary(column).overall.never_null)
     }
 
     pub(super) fn sample_of(&self, column: usize) -> Result<Column> {

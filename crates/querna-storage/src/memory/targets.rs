@@ -26,10 +26,9 @@ impl MemoryTable {
         for batch in in_order(rows)? {
             let (ids, mut start) = (ids_of(&batch)?, 0);
             while let Some(&id) = ids.get(start) {
-                let segment = self.segments.partition_point(|segment| segment.last_id() < id);
-                let Some(chunks) = self.segments.get(segment).map(|segment| &segment.chunks) else { return Ok(None) };
-                let place = chunks.partition_point(|chunk| chunk.last_id < id);
-                let count = ids[start..].partition_point(|&id| id <= chunks[place].last_id);
+                let Some((segment, place)) = self.place_of(id) else { return Ok(None) };
+                let last_id = self.segments[segment].chunks[place].last_id;
+                let count = ids[start..].partition_point(|&id| id <= last_id);
                 let part = batch.slice(start, count);
                 match targets.last_mut() {
                     Some(last) if (last.segment, last.place) == (segment, place) => last.rows.push(part),
@@ -50,7 +49,7 @@ impl MemoryTable {
     }
 }
 
-fn ids_of(batch: &Batch) -> Result<ScalarBuffer<i64>> {
+pub(super) fn ids_of(batch: &Batch) -> Result<ScalarBuffer<i64>> {
     Ok(storage::<i64>(&batch.columns[batch.columns.len() - 1].to_array()?))
 }
 

@@ -12,7 +12,10 @@ use querna_plan::Plan;
 use querna_source::fileset::FileSelection;
 use querna_source::{OptionValue, Options};
 use querna_sql::limits::PLAN_DEPTH;
-use querna_sql::{Catalog, Cause, Clue, Error, HostFunction, Relation, Result, View};
+use querna_sql::{
+    Catalog, Cause, Clue, Environment, Error, HostFunction, QualifiedName, Relation, Result, StoredTable, TableRules,
+    View,
+};
 
 use super::{Binding, Opening, Reading};
 use crate::catalog::Entry;
@@ -35,13 +38,14 @@ impl Standing {
 pub(crate) struct Origin {
     standing: Standing,
     reads: Access,
+    environment: Environment,
     pins: Mutex<Pins>,
 }
 
 /// What each name stood for when it was first looked up.
 #[derive(Default)]
 struct Pins {
-    entries: BTreeMap<String, Option<Entry>>,
+    entries: BTreeMap<QualifiedName, Option<(QualifiedName, Entry)>>,
     functions: BTreeMap<String, HostFunction>,
     /// The latest for each reading.
     openings: Vec<Arc<Opening>>,
@@ -51,7 +55,7 @@ impl Origin {
     pub fn now(session: &Session) -> Self {
         // Read after this, the rights are never wider than it says.
         let standing = Standing::of(session);
-        Self { standing, reads: session.rights().reads, pins: Mutex::default() }
+        Self { standing, reads: session.rights().reads, environment: session.environment(), pins: Mutex::default() }
     }
 }
 
@@ -62,7 +66,7 @@ pub(crate) struct Surroundings<'a> {
     /// The part that reads this one.
     above: Option<&'a Lookup<'a>>,
     /// The name of the view that it is bound as, and the part that has named that view.
-    view: Option<(&'a str, &'a Lookup<'a>)>,
+    view: Option<(&'a QualifiedName, &'a Lookup<'a>)>,
 }
 
 impl<'a> Surroundings<'a> {
@@ -98,7 +102,7 @@ impl<'a> Lookup<'a> {
         self.around.binding.session
     }
 
-    fn enclosing_views(&self) -> impl Iterator<Item = &str> {
+    fn enclosing_views(&self) -> impl Iterator<Item = &QualifiedName> {
         successors(self.around.view, |(_, user)| user.around.view).map(|(name, _)| name)
     }
 
@@ -106,15 +110,22 @@ impl<'a> Lookup<'a> {
     ///
     /// A view keeps what it has taken the place of, though. So does one that may read more files than that query, which
     /// could otherwise lead it to any.
-    fn entry(&self, name: &str) -> Option<Entry> {
-        if let Some((_, user)) = self.around.view.filter(|(_, user)| user.origin.standing == self.origin.standing)
-            && !self.enclosing_views().any(|view| view.eq_ignore_ascii_case(name))
-        {
+    fn entry(&self, name: &QualifiedName) -> Option<(QualifiedName, Entry)> {
+        if let Some(user) = self.user().filter(|_| !self.enclosing_views().any(|view| view == name)) {
             return user.entry(name);
         }
+        let entries = &mut self.origin.pins.lock().entries;
+        if let Some(pinned) = entries.get(name) {
+            return pinned.clone();
+        }
         let is_at_home = self.origin.standing == Standing::of(self.session());
-        let current = || self.session().entries().read().get(name).filter(|_| is_at_home).cloned();
-        self.origin.pins.lock().entries.entry(name.to_ascii_lowercase()).or_insert_with(current).clone()
+        let current = self.around.binding.entries.read().get(name).map(|(name, entry)| (name.clone(), entry.clone()));
+        entries.entry(name.clone()).or_insert(current.filter(|_| is_at_home)).clone()
+    }
+
+    /// The part that uses this one as a view, if it has the same rights.
+    fn user(&self) -> Option<&'a Lookup<'a>> {
+        self.around.view.map(|(_, user)| user).filter(|user| user.origin.standing == self.origin.standing)
     }
 
     /// The conditions on columns of these names, here and in the parts above.
@@ -177,11 +188,11 @@ impl<'a> Lookup<'a> {
 }
 
 impl Catalog for Lookup<'_> {
-    fn table(&self, name: &str) -> Option<Result<Relation>> {
-        Some(match self.entry(name)? {
+    fn table(&self, name: &QualifiedName) -> Option<Result<Relation>> {
+        Some(match self.entry(name)?.1 {
             Entry::Table(table) => {
                 self.note_memory();
-                Ok(Relation::Plan(Plan::scan(table)))
+                Ok(Relation::Plan(Plan::scan(table.rows)))
             }
             Entry::Frame(_) if self.enclosing_views().count() >= PLAN_DEPTH => {
                 Err(Cause::TooLarge(format!("views are nested too deeply: the limit is {PLAN_DEPTH}")).into())
@@ -197,14 +208,30 @@ impl Catalog for Lookup<'_> {
         })
     }
 
-    fn table_with_row_ids(&self, name: &str) -> Option<Plan> {
-        let Entry::Table(table) = self.entry(name)? else { return None };
-        self.around.binding.target.get_or_init(|| table.clone());
-        Some(Plan::scan(table.with_row_ids()))
+    fn has_table(&self, name: &QualifiedName) -> bool {
+        self.entry(name).is_some()
     }
 
-    fn table_names(&self) -> Vec<String> {
-        self.session().table_names()
+    fn stored_table(&self, name: &QualifiedName) -> Option<StoredTable> {
+        let (name, Entry::Table(table)) = self.entry(name)? else { return None };
+        self.around.binding.targets.borrow_mut().push((name.clone(), table.clone()));
+        let rows = Plan::scan(table.rows.with_row_ids());
+        let columns = rows.output();
+        let rules = table.rules.unwrap_or_else(|| Arc::new(TableRules::of(&columns[..columns.len() - 1])));
+        Some(StoredTable { name, rows, rules })
+    }
+
+    fn table_names(&self) -> Vec<QualifiedName> {
+        self.around.binding.entries.read().names()
+    }
+
+    fn environment(&self) -> Environment {
+        self.user().map_or_else(|| self.origin.environment.clone(), Catalog::environment)
+    }
+
+    fn rows_to_load(&self, path: &str, options: Options, columns: &[Symbol]) -> Result<Plan> {
+        let reading = Reading::Path(path.to_owned(), formats::load_options(path, options, columns)?);
+        self.read(&reading).unwrap_or_else(|| Err(crate::frame::unknown_format(&reading)))
     }
 
     fn file(&self, path: &str) -> Option<Result<Plan>> {
@@ -229,7 +256,7 @@ impl Catalog for Lookup<'_> {
     fn function(&self, name: &str) -> Option<HostFunction> {
         let functions = &mut self.origin.pins.lock().functions;
         if !functions.contains_key(name) {
-            functions.insert(name.to_owned(), self.session().entries().read().functions.get(name)?.clone());
+            functions.insert(name.to_owned(), self.session().functions().read().get(name)?.clone());
         }
         functions.get(name).cloned()
     }

@@ -6,17 +6,19 @@
 mod lookup;
 mod opening;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use querna_plan::{Plan, Reads, Scan};
 use querna_source::fileset::{FileSelection, FileSet, stands_for_other_columns};
 use querna_source::{Source, Workers};
-use querna_storage::MemoryTable;
+use querna_sql::QualifiedName;
 
 pub(crate) use self::lookup::{Origin, Surroundings};
 use self::opening::Opening;
 pub(crate) use self::opening::Reading;
+use crate::catalog::{Entries, TableVersion};
 use crate::formats::Found;
 use crate::{Result, Session};
 
@@ -37,8 +39,10 @@ pub(crate) struct Binding<'a> {
     can_be_repeated: Cell<bool>,
     /// Whether the statement has named anything that is in memory.
     pub reads_memory: Cell<bool>,
-    /// The version that the statement has seen of the table that it changes.
-    pub target: OnceCell<Arc<MemoryTable>>,
+    /// The catalog that the run began in, which may be a transaction's.
+    pub entries: Arc<RwLock<Entries>>,
+    /// The versions that the statement has seen of the tables that it may change.
+    targets: RefCell<Vec<(QualifiedName, TableVersion)>>,
 }
 
 struct Table {
@@ -96,8 +100,15 @@ impl<'a> Binding<'a> {
             trusts_openings: Cell::new(false),
             can_be_repeated: Cell::new(true),
             reads_memory: Cell::new(false),
-            target: OnceCell::new(),
+            entries: session.entries(),
+            targets: RefCell::default(),
         }
+    }
+
+    /// The version of a table that the statement was bound to.
+    pub fn seen(&self, name: &QualifiedName) -> querna_source::Result<TableVersion> {
+        let seen = self.targets.borrow().iter().find(|(target, _)| target == name).map(|(_, table)| table.clone());
+        seen.ok_or_else(|| querna_source::Error::internal("a change was bound to no table"))
     }
 
     pub fn trust_openings(&self, trusts: bool) {

@@ -61,11 +61,11 @@ impl Session {
                     .map_err(|cause| querna_expr::Error::HostFailed { function: label.clone(), cause })
             }))
         };
-        let mut entries = self.entries().write();
-        if entries.functions.contains_key(&key) || querna_sql::function_names().any(|known| known == key) {
+        let mut functions = self.functions().write();
+        if functions.contains_key(&key) || querna_sql::function_names().any(|known| known == key) {
             return Err(Error::invalid(format!("a function \"{key}\" exists already")));
         }
-        entries.functions.insert(key, Arc::new(bind));
+        functions.insert(key, Arc::new(bind));
         Ok(())
     }
 }

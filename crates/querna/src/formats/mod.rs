@@ -3,6 +3,7 @@
 #[cfg(feature = "arrays")]
 mod arrays;
 mod detect;
+mod load;
 mod series;
 #[cfg(not(feature = "arrays"))]
 mod without_arrays;
@@ -19,6 +20,7 @@ use querna_storage::Format;
 #[cfg(feature = "arrays")]
 pub(crate) use self::arrays::array_sources;
 pub(crate) use self::arrays::lasting_schema;
+pub(crate) use self::load::load_options;
 use self::series::series;
 #[cfg(not(feature = "arrays"))]
 use self::without_arrays as arrays;

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use querna_expr::Batch;
 use querna_plan::Plan;
 use querna_source::Workers;
-use querna_sql::{IfTaken, with_distinct_names};
+use querna_sql::{TableRules, with_distinct_names};
 
 pub use self::expr::{Expr, Then, When, call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
 pub use self::order::{SortKey, Window};
@@ -150,12 +150,13 @@ impl DataFrame {
     /// Like any view, it reads its tables and files anew at each use.
     pub fn create_view(&self, name: &str) -> Result<()> {
         self.check()?;
-        self.session.entries().write().create(name, Entry::Frame(self.recipe.clone()?), IfTaken::Replace)
+        self.session.store(name, Entry::Frame(self.recipe.clone()?))
     }
 
     /// Runs this query and keeps its rows as a table, replacing any table or view of that name.
     pub fn create_table(&self, name: &str) -> Result<()> {
-        self.run(|plan, _| self.session.create_table(name, with_distinct_names(plan), false, IfTaken::Replace))
+        let table = self.run(|plan, _| self.session.new_table(with_distinct_names(plan), TableRules::default(), false));
+        self.session.store(name, table?)
     }
 }
 

@@ -12,6 +12,7 @@ mod scheduling;
 mod session;
 mod spatial;
 mod table;
+mod tables;
 mod types;
 
 use querna::{DataFrame, text};

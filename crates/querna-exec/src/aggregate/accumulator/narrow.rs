@@ -75,7 +75,7 @@ impl Numbered {
             Expr::compare(Comparison::LessOrEqual, start, Expr::literal(*ranks.end() as i64))?,
             Expr::compare(Comparison::Greater, end, Expr::literal(*ranks.start() as i64))?,
         ];
-        let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Current };
+        let frame = Frame::new(FrameUnit::Rows, FrameBound::Unbounded, FrameBound::Current);
         let call = WindowCall { function: WindowFunction::Aggregate(counter.into()), args: Vec::new(), frame };
         let (order, calls) = (sort_keys(by_value), vec![(so_far, call)]);
         let window = Window { input: self.plan, partition: Vec::new(), order, calls, first_rows: None };

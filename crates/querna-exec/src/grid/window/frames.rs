@@ -91,7 +91,8 @@ impl<'a> Sequence<'a> {
     }
 
     /// The frame of each index, which may be empty.
-    pub fn frames(&self, Frame { unit, start, end }: &Frame) -> Option<Vec<Range<u32>>> {
+    pub fn frames(&self, Frame { unit, start, end, exclusion }: &Frame) -> Option<Vec<Range<u32>>> {
+        exclusion.is_none().then_some(())?;
         let (starts, ends) = (self.bounds(*unit, start, false)?, self.bounds(*unit, end, true)?);
         Some(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
     }

@@ -47,7 +47,8 @@ fn of_whole_partition((symbol, call): &(Symbol, WindowCall), order: &[SortKey]) 
     let is_open = |bound: &FrameBound| {
         *bound == FrameBound::Unbounded || *bound == FrameBound::Current && call.frame.unit == FrameUnit::Range
     };
-    let is_whole = order.is_empty() && is_open(&call.frame.start) && is_open(&call.frame.end);
+    let is_whole =
+        order.is_empty() && is_open(&call.frame.start) && is_open(&call.frame.end) && call.frame.exclusion.is_none();
     is_whole.then(|| (symbol.clone(), (**aggregate).clone()))
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef};
 use arrow::compute::SortOptions;
 use querna_expr::{Expr, comparator, types};
-use querna_plan::{Frame, FrameBound, FrameUnit};
+use querna_plan::{Frame, FrameBound, FrameExclusion, FrameUnit};
 use querna_source::{Error, Result, Workers};
 
 use super::layout::{Layout, Reader, Values};
@@ -16,7 +16,11 @@ use super::paged::Pages;
 pub(super) struct Frames {
     start: Bound,
     end: Bound,
+    exclusion: Option<FrameExclusion>,
 }
+
+/// What an exclusion leaves of a frame: the rows before it, the current row if that stays, and the rows after it.
+pub(super) type Parts = [Range<usize>; 3];
 
 enum Bound {
     Partition,
@@ -43,10 +47,28 @@ impl Frames {
                 _ => return Err(Error::unsupported("a RANGE distance with other than one ordering key")),
             })
         };
-        Ok(Self { start: bound(&frame.start)?, end: bound(&frame.end)? })
+        Ok(Self { start: bound(&frame.start)?, end: bound(&frame.end)?, exclusion: frame.exclusion })
     }
 
-    /// The frame of each of `places`, which may be empty.
+    pub fn has_exclusion(&self) -> bool {
+        self.exclusion.is_some()
+    }
+
+    /// The frame of each of `places`, without what is excluded.
+    pub fn parts(&self, layout: &Layout, places: Range<usize>) -> Result<Vec<Parts>> {
+        let frames = self.of(layout, places.clone())?.into_iter();
+        let Some(exclusion) = self.exclusion else { return Ok(frames.map(|frame| [frame, 0..0, 0..0]).collect()) };
+        let split = |(frame, (place, peers)): (Range<usize>, (usize, Range<usize>))| {
+            let within =
+                |part: Range<usize>| part.start.clamp(frame.start, frame.end)..part.end.clamp(frame.start, frame.end);
+            let hole = within(if exclusion == FrameExclusion::CurrentRow { place..place + 1 } else { peers });
+            let own = if exclusion == FrameExclusion::Ties { within(place..place + 1) } else { 0..0 };
+            [frame.start..hole.start, own, hole.end..frame.end]
+        };
+        Ok(frames.zip(places.clone().zip(layout.peers.of(places))).map(split).collect())
+    }
+
+    /// The bounds of the frame of each of `places`, which may be empty.
     pub fn of(&self, layout: &Layout, places: Range<usize>) -> Result<Vec<Range<usize>>> {
         let (starts, ends) = (self.start.find(layout, places.clone(), false)?, self.end.find(layout, places, true)?);
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())

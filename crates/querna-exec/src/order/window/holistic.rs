@@ -52,10 +52,19 @@ pub(super) fn quantile(
     order.iter().zip(0..).for_each(|(&row, rank)| ranks[row as usize] = rank);
     let (ranks, ascending, counted) = (Wavelet::new(ranks), gather::array(&values, &order)?, Counted::new(counted));
     Ok(Box::new(move |layout, places| {
-        let find = |frame: Range<usize>| {
-            quantile.ranks(frame.len() as u64)?.in_rows(|rank| Some(ranks.nth(frame.clone(), rank as usize) as u32))
+        let rows = |count: usize, nth: &dyn Fn(usize) -> usize| {
+            quantile.ranks(count as u64)?.in_rows(|rank| Some(nth(rank as usize) as u32))
         };
-        let found = each_frame(&frames, &counted, (layout, places), find)?;
+        let found = if frames.has_exclusion() {
+            let parts = frames.parts(layout, places)?.into_iter().map(|parts| parts.map(|part| counted.ones(part)));
+            parts
+                .map(|parts| rows(parts.iter().map(Range::len).sum(), &|rank| ranks.nth(parts.clone(), rank)))
+                .collect()
+        } else {
+            each_frame(&frames, &counted, (layout, places), |frame| {
+                rows(frame.len(), &|rank| ranks.nth([frame.clone()], rank))
+            })?
+        };
         Ok(Column::Flat(quantile.results(&ascending, &found)?))
     }))
 }

@@ -8,6 +8,7 @@ mod frames;
 mod holistic;
 mod layout;
 mod moving;
+mod ordered;
 mod paged;
 mod positional;
 mod sliding;
@@ -80,7 +81,10 @@ struct WindowCalls {
 impl WindowCalls {
     /// What the layout and the aggregates hold for each row, and do not charge themselves.
     fn structure_bytes_per_row(&self) -> usize {
-        let aggregates = self.calls.iter().filter(|(_, call)| matches!(call.function, WindowFunction::Aggregate(_)));
+        let aggregates = self
+            .calls
+            .iter()
+            .filter(|(_, call)| matches!(call.function, WindowFunction::Aggregate(_) | WindowFunction::Ordered(_)));
         LAYOUT_BYTES_PER_ROW + aggregates.count() * AGGREGATE_BYTES_PER_ROW
     }
 }
@@ -116,6 +120,7 @@ impl Divisible for WindowCalls {
         let layout = Layout::new(context, sorted, columns, self.keys.split_at(self.partition.len()), needs_peers)?;
         let prepare = |(symbol, call): &(Symbol, WindowCall)| match &call.function {
             WindowFunction::Aggregate(aggregate) => aggregates::prepare(context, &layout, aggregate, &call.frame),
+            WindowFunction::Ordered(how) => ordered::prepare(context, &layout, (call, how), symbol.data_type()),
             _ => positional::prepare(context, &layout, call, symbol.data_type()),
         };
         let (calls, kept) = (self.calls.iter().map(prepare).collect::<Result<Vec<_>>>()?, self.kept.clone());

@@ -20,6 +20,7 @@ pub(super) fn needs_peers(WindowCall { function, frame, .. }: &WindowCall) -> bo
     match function {
         RowNumber | Ntile | Lag | Lead => false,
         Rank | DenseRank | PercentRank | CumeDist => true,
+        _ if frame.exclusion.is_some() => true,
         _ => frame.unit == FrameUnit::Range && [&frame.start, &frame.end].contains(&&FrameBound::Current),
     }
 }
@@ -95,7 +96,7 @@ pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &WindowCall,
                 Ok(Column::Flat(values.at(&indices(places))?))
             })
         }
-        Aggregate(_) => return Err(Error::internal("an aggregate is not positional")),
+        Aggregate(_) | Ordered(_) => return Err(Error::internal("this window function depends on more than places")),
     })
 }
 
@@ -112,11 +113,11 @@ pub(super) fn integers(values: Vec<i64>) -> Column {
     Column::Flat(Arc::new(Int64Array::from(values)))
 }
 
-fn doubles(values: Vec<f64>) -> Column {
+pub(super) fn doubles(values: Vec<f64>) -> Column {
     Column::Flat(Arc::new(Float64Array::from(values)))
 }
 
-fn counts(array: &ArrayRef) -> impl Iterator<Item = Option<i64>> {
+pub(super) fn counts(array: &ArrayRef) -> impl Iterator<Item = Option<i64>> {
     types::values(array).iter().enumerate().map(|(row, &count)| array.is_valid(row).then_some(count))
 }
 
@@ -145,7 +146,7 @@ fn dense_ranks(layout: &Layout, places: Range<usize>) -> Vec<i64> {
 }
 
 /// The first buckets take one row more, if the rows do not divide evenly.
-fn tile(place: usize, partition: Range<usize>, buckets: i64) -> Result<i64> {
+pub(super) fn tile(place: usize, partition: Range<usize>, buckets: i64) -> Result<i64> {
     let wrong = || querna_expr::Error::Value(format!("ntile needs a positive number of buckets, not {buckets}"));
     let buckets = usize::try_from(buckets).ok().filter(|&buckets| buckets > 0).ok_or_else(wrong)?;
     let (row, size, larger) = (place - partition.start, partition.len() / buckets, partition.len() % buckets);

@@ -67,12 +67,14 @@ impl Wavelet {
         Self((0..usize::BITS - length.leading_zeros()).rev().map(level).collect())
     }
 
-    /// The number in `range` that `rank` others there come before.
-    pub fn nth(&self, mut range: Range<usize>, mut rank: usize) -> usize {
+    /// The number in `ranges` that `rank` others there come before.
+    pub fn nth<const N: usize>(&self, mut ranges: [Range<usize>; N], mut rank: usize) -> usize {
         self.0.iter().fold(0, |number, level| {
-            let (zeros, ones) = level.split(range.clone());
-            let is_one = rank >= zeros.len();
-            (rank, range) = if is_one { (rank - zeros.len(), ones) } else { (rank, zeros) };
+            let halves = ranges.clone().map(|range| level.split(range));
+            let zeros: usize = halves.iter().map(|(zeros, _)| zeros.len()).sum();
+            let is_one = rank >= zeros;
+            rank -= if is_one { zeros } else { 0 };
+            ranges = halves.map(|(zeros, ones)| if is_one { ones } else { zeros });
             number << 1 | usize::from(is_one)
         })
     }

@@ -141,7 +141,7 @@ pub(super) struct Sight {
 impl Sight {
     /// Each row gets the aggregate of all rows.
     pub fn all_rows() -> Self {
-        let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
+        let frame = Frame::new(FrameUnit::Rows, FrameBound::Unbounded, FrameBound::Unbounded);
         Self { over: Some(Over { frame: Some(frame), ..Over::default() }), filter: None }
     }
 }
@@ -215,7 +215,7 @@ impl Binder<'_> {
             Some(distance) => FrameBound::At(Expr::literal(distance)),
         });
         let order = order.iter().zip(keys).map(|(direction, key)| direction.of(key)).collect();
-        Ok(Over { partition, order, frame: Some(Frame { unit: FrameUnit::Rows, start, end }) })
+        Ok(Over { partition, order, frame: Some(Frame::new(FrameUnit::Rows, start, end)) })
     }
 
     fn named_call(&mut self, name: &str, args: &[Term], distinct: bool, sight: &Sight) -> Result<Expr> {

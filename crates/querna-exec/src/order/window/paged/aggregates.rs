@@ -36,7 +36,11 @@ pub(super) struct Picked {
 
 impl Method {
     /// None if the call needs about all of the partition in memory.
-    pub(super) fn of(call: &Aggregate, Frame { unit, start, end }: &Frame, is_ordered: bool) -> Result<Option<Self>> {
+    pub(super) fn of(
+        call: &Aggregate,
+        Frame { unit, start, end, exclusion }: &Frame,
+        is_ordered: bool,
+    ) -> Result<Option<Self>> {
         let is_edge = |bound: &FrameBound| match bound {
             FrameBound::Unbounded => true,
             FrameBound::Current => *unit == FrameUnit::Range && !is_ordered,
@@ -44,6 +48,7 @@ impl Method {
         };
         let calls = Calls::of_frames(call)?;
         Ok(Some(match call.state()? {
+            _ if exclusion.is_some() => return Ok(None),
             _ if is_edge(start) && is_edge(end) => Self::Whole,
             // A row that comes again cannot be the first.
             State::OneRow { value, order, pick } if pick != Pick::Last || !call.drops_repeats() => {

@@ -28,15 +28,15 @@ pub(super) fn run(window: &WindowCalls, context: &Context, mut rows: Store) -> R
     let order = &window.keys[window.partition.len()..];
     let mut methods = Vec::new();
     for (_, call) in &window.calls {
-        if let WindowFunction::Aggregate(aggregate) = &call.function {
-            let Some(method) = Method::of(aggregate, &call.frame, !order.is_empty())? else {
-                let memory = rows.reserve_work(rows.rows() * window.index_bytes_per_row())?;
-                return window.in_memory(context, rows, memory);
-            };
-            methods.push(Some(method));
-        } else {
-            methods.push(None);
+        let method = match &call.function {
+            WindowFunction::Aggregate(aggregate) => Method::of(aggregate, &call.frame, !order.is_empty())?,
+            _ => None,
+        };
+        if method.is_none() && matches!(call.function, WindowFunction::Aggregate(_) | WindowFunction::Ordered(_)) {
+            let memory = rows.reserve_work(rows.rows() * window.index_bytes_per_row())?;
+            return window.in_memory(context, rows, memory);
         }
+        methods.push(method);
     }
     if u32::try_from(rows.rows()).is_err() {
         return Err(Error::unsupported("a window partition of more than 4 billion rows"));
