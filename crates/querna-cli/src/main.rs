@@ -25,7 +25,8 @@ fn main() -> ExitCode {
     querna_allocator::keep_freed_memory();
     let arguments = Arguments::parse();
     let session = querna::Session::new();
-    for (name, value) in arguments.settings() {
+    // With a zone set, instants are shown in it, whichever their file names.
+    for (name, value) in [("TimeZone", "UTC")].into_iter().chain(arguments.settings()) {
         if let Err(error) = session.set(name, value) {
             ShellError::from(error).report();
             return ExitCode::from(2);

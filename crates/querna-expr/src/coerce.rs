@@ -105,6 +105,7 @@ pub fn per_second(unit: TimeUnit) -> i64 {
 pub(crate) fn widening_factor(from: &Type, to: &Type) -> Option<i128> {
     use Type::*;
     match (from, to) {
+        _ if from.is_instant() != to.is_instant() && from.zone().or_else(|| to.zone()).is_some() => None,
         (Date, Timestamp(unit, _)) => Some(86_400 * i128::from(per_second(*unit))),
         (Timestamp(from, _), Timestamp(to, _)) if from <= to => Some((per_second(*to) / per_second(*from)).into()),
         _ => 10_i128.checked_pow(u32::try_from(digits(to)?.1 - digits(from)?.1).ok()?),

@@ -227,3 +227,14 @@ impl Range {
         Ok(Arc::new(BooleanArray::new(if self.inside { bits } else { !&bits }, array.nulls().cloned())))
     }
 }
+
+/// Compares rows of one array as `ORDER BY` does.
+pub(crate) fn ordering(array: &dyn Array, options: SortOptions) -> Result<impl Fn(usize, usize) -> Ordering + use<>> {
+    let (compare, nulls) = (comparator(array, array)?, array.logical_nulls());
+    Ok(move |a, b| match nulls.as_ref().map_or((false, false), |nulls| (nulls.is_null(a), nulls.is_null(b))) {
+        (false, false) if options.descending => compare(b, a),
+        (false, false) => compare(a, b),
+        (a_is_null, b_is_null) if options.nulls_first => b_is_null.cmp(&a_is_null),
+        (a_is_null, b_is_null) => a_is_null.cmp(&b_is_null),
+    })
+}

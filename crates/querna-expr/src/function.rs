@@ -269,11 +269,11 @@ impl Call {
     /// Converts one argument, if that needs no explicit cast.
     pub fn expect(mut self, position: usize, to: &Type) -> Result<Self> {
         use TimeUnit::{Microsecond, Nanosecond};
-        if let (Type::Timestamp(Nanosecond, _), Type::Timestamp(Microsecond, _)) = (self.type_of(position), to) {
+        if let (Type::Timestamp(Nanosecond, zone), Type::Timestamp(Microsecond, _)) = (self.type_of(position), to) {
             // A cast would round, perhaps into the next day.
             let cut = Self::new("whole_microseconds", "x", vec![self.args.remove(position)]).costs(cost::SCALAR);
             let kernel = |args: &Args| keeping_infinity(args, 0, |args| args.map(|nanos: i64| nanos.div_euclid(1000)));
-            self.args.insert(position, cut.returns(to.clone(), kernel)?);
+            self.args.insert(position, cut.returns(Type::Timestamp(Microsecond, zone), kernel)?);
         }
         let arg = &self.args[position];
         let allowed = is_written_text(arg)

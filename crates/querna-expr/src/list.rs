@@ -24,6 +24,9 @@ impl Lists {
             DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
                 arrow::compute::cast(array, &DataType::List(item.clone()))?
             }
+            DataType::Null => {
+                return Ok(Self { offsets: OffsetBuffer::new_zeroed(array.len()), items: array.slice(0, 0) });
+            }
             _ => Arc::clone(array),
         };
         let lists = array.as_list::<i32>();

@@ -36,7 +36,11 @@ impl Symbol {
     /// A new symbol for the result of an expression. A column that passes unchanged keeps its attributes.
     pub fn computed(name: impl Into<String>, value: &Expr) -> Self {
         let attributes = value.as_column().map(|column| column.attributes().clone());
-        Self::define(name.into(), value.data_type.clone(), attributes.unwrap_or_default())
+        Self::define(
+            name.into(),
+            value.data_type.clone(),
+            attributes.unwrap_or_else(|| value.collation().among(Attributes::default())),
+        )
     }
 
     /// A new symbol for values that are like those of `model`, and so have its `units` if it is a column.

@@ -3,7 +3,7 @@
 use crate::coerce::{bounds, common_of, digits, widening_factor};
 use crate::time::is_infinite;
 use crate::types::compared_by_date;
-use crate::{Batch, Comparison, Error, Evaluator, Expr, Op, Result, Scalar, Type, cast, functions};
+use crate::{Batch, Comparison, Error, Evaluator, Expr, Op, Result, Scalar, Type, cast, collation, functions};
 
 impl Expr {
     /// A call of a function, or of an operator by its SQL spelling.
@@ -36,7 +36,16 @@ impl Expr {
         if self.data_type.computed() == to { Ok(self) } else { self.convert(to, false) }
     }
 
+    /// Clocks are read and set in the session's zone, whichever the instants are labelled with.
     fn convert(self, to: &Type, lenient: bool) -> Result<Self> {
+        if self.data_type == *to || self.data_type.is_instant() && to.is_instant() {
+            return self.convert_as_labelled(to, lenient);
+        }
+        let steps = [self.data_type.in_session_zone(), to.in_session_zone()];
+        steps.iter().chain([to]).try_fold(self, |value, to| value.convert_as_labelled(to, lenient))
+    }
+
+    fn convert_as_labelled(self, to: &Type, lenient: bool) -> Result<Self> {
         if self.data_type == *to {
             return Ok(self);
         }
@@ -58,6 +67,7 @@ impl Expr {
     /// Compares two values. Against a constant, the other side keeps its type wherever the answer allows.
     pub fn compare(comparison: Comparison, a: Expr, b: Expr) -> Result<Self> {
         use Comparison::*;
+        let (a, b) = collation::key_pair(a, b)?;
         let data_type =
             comparison_type([&a, &b].into_iter(), matches!(comparison, Equal | NotEqual | Distinct | NotDistinct))?;
         if let Some((comparison, bound)) = narrowed(comparison, &a.data_type, &b, &data_type) {
@@ -70,7 +80,10 @@ impl Expr {
     }
 
     /// `value IN (list)`.
-    pub fn in_list(value: Expr, list: Vec<Expr>) -> Result<Self> {
+    pub fn in_list(value: Expr, mut list: Vec<Expr>) -> Result<Self> {
+        list.push(value);
+        let mut list = collation::keys(list)?;
+        let value = list.remove(list.len() - 1);
         let is_coordinate = |expr: &Expr| expr.data_type == Type::Coordinate;
         if !is_coordinate(&value) && list.iter().any(is_coordinate) {
             // Only those items are compared in 32 bits.
@@ -188,7 +201,7 @@ fn narrowed(comparison: Comparison, narrow: &Type, constant: &Expr, wide: &Type)
     if value.is_null() {
         return Some((comparison, Scalar::null(narrow)));
     }
-    let Some(factor) = widening_factor(narrow, wide) else {
+    let Some(factor) = widening_factor(narrow, &wide.in_session_zone()) else {
         // Every value of these types is a DOUBLE, so a constant that survives the round trip is one of them.
         let is_exact = matches!(narrow, Float32 | Int8 | Int16 | Int32 | UInt8 | UInt16 | UInt32);
         let candidate = value.cast(narrow, false).ok().filter(|_| is_exact && *wide == Float64)?;

@@ -40,7 +40,9 @@ impl Interval {
     /// One of a unit, by any of its names in SQL.
     pub fn unit(name: &str) -> Option<Self> {
         Some(match name.to_ascii_lowercase().as_str() {
-            "millennium" | "millennia" | "millenniums" | "mil" | "mils" => Self::months(12_000),
+            "millennium" | "millenium" | "milleniums" | "millenia" | "millennia" | "millenniums" | "mil" | "mils" => {
+                Self::months(12_000)
+            }
             "century" | "centuries" | "cent" | "c" => Self::months(1200),
             "decade" | "decades" | "dec" | "decs" => Self::months(120),
             "year" | "years" | "yr" | "yrs" | "y" => Self::months(12),

@@ -44,6 +44,7 @@ mod scanner;
 pub mod udunits;
 pub mod write;
 mod zone;
+mod zone_arithmetic;
 
 pub use self::calendar::{Calendar, Date, MONTH_NAMES, WEEKDAY_NAMES};
 pub use self::format::{Pattern, TimeFormat, UnknownSpecifier};

@@ -121,6 +121,18 @@ impl<'a> Scanner<'a> {
         ((hours * 60 + minutes) * 60 + seconds).checked_mul(NANOS_PER_SECOND)?.checked_add(nanos)
     }
 
+    /// Like [`Self::clock`], but the text may end with a colon, as `11:` does.
+    #[inline(always)]
+    pub fn open_clock(&mut self) -> Option<i64> {
+        let [fields @ .., b':'] = self.rest else { return self.clock(1) };
+        self.rest = &[];
+        match fields.iter().filter(|&&byte| byte == b':').count() {
+            0 => Self::whole(fields, |hours| hours.number(1..=9))?.checked_mul(3600 * NANOS_PER_SECOND),
+            1 => Self::whole(fields, |clock| clock.clock(1)),
+            _ => None,
+        }
+    }
+
     /// `Z`, `+02`, `-0530`, `+05:30` or `+00:53:28`, in microseconds. Each field has `least_digits` or two.
     pub fn offset(&mut self, least_digits: usize) -> Option<i64> {
         if self.word("Z") {

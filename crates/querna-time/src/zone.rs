@@ -41,6 +41,15 @@ impl TimeZone {
         self.0.iana_name()
     }
 
+    /// Its name, or else its offset as Arrow spells one: `+05:30`.
+    pub fn label(&self) -> String {
+        self.name().map(str::to_owned).unwrap_or_else(|| {
+            let mut offset = String::new();
+            crate::write::offset(self.offset(0), &mut offset);
+            if offset.contains(':') { offset } else { offset + ":00" }
+        })
+    }
+
     /// The microseconds by which its clocks are ahead of UTC at an instant.
     pub fn offset(&self, instant: i64) -> i64 {
         const ERA: i64 = ERA_DAYS as i64 * SECONDS_PER_DAY;

@@ -17,6 +17,7 @@ use crate::binding::{Binding, Origin, Surroundings};
 use crate::catalog::{Entry, TableVersion};
 use crate::error::Public;
 use crate::frame::{Recipe, Source};
+use crate::zone::OriginZone;
 use crate::{DataFrame, Error, Result, Session, formats};
 
 /// A plan's columns, as sources and sinks see them.
@@ -65,7 +66,7 @@ impl Session {
         let (began, origin) = (Instant::now(), Origin::now(self));
         let bind = || {
             let lookup = Surroundings::top(binding).lookup(&origin, Some(Clue::Sql(sql, parameters)));
-            querna_sql::bind(sql, parameters, &lookup)
+            origin.zone.enter(|| querna_sql::bind(sql, parameters, &lookup))
         };
         let bound = binding.settle(bind, runs_now).map_err(|error| Error::in_statement(error, sql, offset))?;
         bound.iter().try_for_each(|statement| self.connection().admit(statement))?;
@@ -158,7 +159,8 @@ impl Session {
         }
         let network = self.configuration().read().network.clone();
         let reads = self.rights().reads.for_table(network, querna_expr::stop::checkpoint);
-        let sink = self.as_query(|_| formats::create(&output, &plan, &reads, options)).public()?;
+        let create = || formats::create(&output, &plan, &reads, options);
+        let sink = self.as_query(|_| OriginZone::of(self).enter(create)).public()?;
         self.run(arranged_for(&*sink, plan).public()?, |query| query.write(sink)).public()
     }
 }

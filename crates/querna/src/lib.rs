@@ -57,6 +57,7 @@ mod sql_type;
 #[doc(hidden)]
 pub mod text;
 mod value;
+mod zone;
 
 /// The version of Arrow that querna's types come from.
 pub use arrow;

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use querna_exec::{Backend, Engine, Settings, Variant};
+use querna_expr::SessionZone;
 use querna_files::{Credentials, Network};
 use querna_source::OptionValue;
 
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};
 
-const NAMES: [&str; 18] = [
+const NAMES: [&str; 19] = [
     "threads",
     "memory_limit",
     "timeout",
+    "TimeZone",
     "backend",
     "temp_directory",
     "group_hash",
@@ -43,12 +45,14 @@ pub(crate) struct Configuration {
     pub optimize: bool,
     pub timeout: Option<Duration>,
     pub network: Arc<Network>,
+    /// Once it has been set. Until then it is UTC, and results keep the labels of the columns that they pass on.
+    pub zone: Option<SessionZone>,
 }
 
 impl Configuration {
     pub fn new() -> Self {
         let engine = Engine::new(Settings::default()).expect("the default settings are valid");
-        Self { engine, optimize: true, timeout: None, network: Arc::default() }
+        Self { engine, optimize: true, timeout: None, network: Arc::default(), zone: None }
     }
 
     /// Changes a setting, or with no value restores its default.
@@ -59,6 +63,10 @@ impl Configuration {
         let given = &mut Given { name, value: value.and_then(text_of).transpose()? };
         if name.starts_with("s3_") || name == "http_timeout" {
             return given.set_in(Arc::make_mut(&mut self.network));
+        }
+        if name == "TimeZone" {
+            self.zone = Some(given.value.as_deref().map(SessionZone::named).transpose().public()?.unwrap_or_default());
+            return Ok(());
         }
         let (mut settings, default) = (self.engine.settings().clone(), Settings::default());
         match name {
@@ -138,18 +146,8 @@ impl Given {
     }
 }
 
-/// Reads `2GB` or `1.5 GiB`.
 fn bytes(text: &str) -> Option<usize> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
-    let unit = unit.to_ascii_lowercase();
-    let power = "bkmgt".find(unit.chars().next()?)?;
-    let base: f64 = match (power, &unit[1..]) {
-        (0, "" | "ytes") | (1.., "" | "b") => 1000.0,
-        (1.., "ib") => 1024.0,
-        _ => return None,
-    };
-    let bytes = number.trim().parse::<f64>().ok()? * base.powi(power as i32);
-    (bytes >= 1.0).then_some(bytes as usize)
+    querna_expr::parse_size(text).filter(|&bytes| bytes > 0)?.try_into().ok()
 }
 
 /// Reads `500ms`, `1.5 s`, `10min` or `2h`.

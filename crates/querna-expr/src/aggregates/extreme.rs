@@ -8,7 +8,7 @@ use querna_kernels::reduce::{Groups, Ordered, by_group};
 
 use super::formula::typed_value;
 use super::function::the_value;
-use super::pick::best;
+use super::pick::{Skips, best};
 use super::state::{take_states, values};
 use super::{
     Accumulator, Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, Pick, Primitive, SortKey,
@@ -30,9 +30,13 @@ pub(super) const ENTRIES: &[Entry] = &[
 
 fn bind(call: Call, extreme: Extreme) -> Result<Formula> {
     if let [value, count] = &call.args[..] {
-        return best(value, value, extreme == Extreme::Max, count);
+        return best(value, value, extreme == Extreme::Max, count, Skips::Either);
     }
     let (call, data_type) = typed_value(call.arity(1..=1)?)?;
+    if !call.args[0].collation().is_binary() {
+        let name = if extreme == Extreme::Max { "arg_max" } else { "arg_min" };
+        return Formula::of(|parts| parts.add(name, vec![call.args[0].clone(); 2], None));
+    }
     Formula::plain(extreme, call, data_type)
 }
 

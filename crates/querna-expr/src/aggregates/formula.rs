@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Aggregate, AggregateFunction, SortKey};
 use crate::function::Call;
-use crate::{Error, Expr, Op, Result, Symbol, Type};
+use crate::{Error, Expr, Op, Result, Scalar, Symbol, Type};
 
 /// What the name of an aggregate stands for: one or more calls, and an expression over their results.
 pub struct Formula {
@@ -35,6 +35,36 @@ impl Formula {
     pub(super) fn into_plain(mut self) -> Option<Aggregate> {
         self.as_plain()?;
         Some(self.parts.swap_remove(0).1)
+    }
+
+    /// Makes equal arguments count once, if all calls take the same ones. Says whether they do.
+    pub fn make_distinct(&mut self) -> Result<bool> {
+        let varying =
+            |call: &Aggregate| call.args.iter().filter(|arg| arg.as_literal().is_none()).cloned().collect::<Vec<_>>();
+        if self.parts.iter().any(|(_, call)| varying(call) != varying(&self.parts[0].1)) {
+            return Ok(false);
+        }
+        for (_, call) in &mut self.parts {
+            call.distinct = true;
+            if call.drops_repeats() && call.args.iter().any(|arg| !arg.collation().is_binary()) {
+                if !call.traits().counts_rows {
+                    return Ok(false);
+                }
+                call.args = call.args.drain(..).map(Expr::collation_key).collect::<Result<_>>()?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Counts each quantile from the other end, as a descending order does.
+    pub fn reverse_quantiles(&mut self) -> Result<()> {
+        for (_, call) in self.parts.iter_mut().filter(|(_, call)| !call.traits().depends_on_order) {
+            if let Some(fraction) = call.args.get(1).and_then(Expr::as_literal).and_then(Scalar::as_f64) {
+                let reversed = named(call.function.name(), vec![call.args[0].clone(), Expr::literal(-fraction)])?;
+                (call.function, call.args) = (reversed.function, reversed.args);
+            }
+        }
+        Ok(())
     }
 
     /// Whether the order of the rows can change the result.
@@ -109,7 +139,7 @@ fn unknown(name: &str) -> Error {
     Error::Internal(format!("there is no aggregate function named {name}"))
 }
 
-pub(super) fn is_present(value: &Expr) -> Expr {
+pub(crate) fn is_present(value: &Expr) -> Expr {
     Expr::boolean(Op::Not, vec![Expr::boolean(Op::IsNull, vec![value.clone()])])
 }
 

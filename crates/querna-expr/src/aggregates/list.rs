@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ListArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::DataType;
 
 use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, GroupedRows, Holistic, State};
 use crate::function::define;
@@ -32,10 +32,7 @@ impl AggregateFunction for List {
     }
 
     fn state(&self, call: &Aggregate) -> Result<State> {
-        let DataType::List(item) = call.data_type.physical() else {
-            return Err(Error::Internal("list() does not give a list".into()));
-        };
-        let function = Arc::new(ListOf { item, most: self.most });
+        let function = Arc::new(ListOf { data_type: call.data_type.physical(), most: self.most });
         Ok(State::AllRows { value: call.args[0].clone(), order: call.order.clone(), function })
     }
 
@@ -45,7 +42,7 @@ impl AggregateFunction for List {
 }
 
 struct ListOf {
-    item: FieldRef,
+    data_type: DataType,
     most: Option<usize>,
 }
 
@@ -58,13 +55,19 @@ impl Holistic for ListOf {
             items.extend(copies.take(most));
             lengths.push(items.len() - start);
         }
-        let nulls = lengths.iter().map(|&length| length > 0).collect();
-        let (offsets, items) = (OffsetBuffer::from_lengths(lengths), gather::array(rows.values, &items)?);
-        Ok(Arc::new(ListArray::try_new(self.item.clone(), offsets, items, Some(nulls))?))
+        lists_of(&self.data_type, rows.values, &items, lengths)
     }
 
     /// Only where few copies of a row can be wanted.
     fn takes_weights(&self) -> bool {
         self.most.is_some_and(|most| most <= 1 << 10)
     }
+}
+
+/// Lists of these lengths, whose items are some rows of `values`. A list of none is NULL.
+pub(super) fn lists_of(data_type: &DataType, values: &ArrayRef, rows: &[u32], lengths: Vec<usize>) -> Result<ArrayRef> {
+    let DataType::List(item) = data_type else { return Err(Error::Internal(format!("{data_type} is not a list"))) };
+    let nulls = lengths.iter().map(|&length| length > 0).collect();
+    let (offsets, items) = (OffsetBuffer::from_lengths(lengths), gather::array(values, rows)?);
+    Ok(Arc::new(ListArray::try_new(item.clone(), offsets, items, Some(nulls))?))
 }

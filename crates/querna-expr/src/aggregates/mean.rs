@@ -11,30 +11,48 @@ use super::function::the_value;
 use super::sum::{EXACT, Sum, roomy_sum, summable, sums};
 use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, Primitive, Splitter, State};
 use crate::Type::{self, Float64, Int64};
-use crate::cast::{divide_rounding, long_quotient, widen};
+use crate::cast::{divide_rounding, long_quotient, narrow, widen};
 use crate::coerce::digits;
 use crate::function::{Call, cost, define};
 use crate::types::storage;
 use crate::{Column, Expr, Result, time};
 
-pub(super) const ENTRIES: &[Entry] = &[
-    define("avg mean", "x", "The mean of numbers, dates, timestamps or intervals.", |call| match &call.args[..] {
-        [value] if value.data_type.has_date() => mean_moment(value),
-        [value] if value.data_type == Type::Interval => mean_interval(value),
-        _ => Formula::plain(Mean, summable(call)?, Float64),
-    }),
-    define("geomean geometric_mean", "number", "The geometric mean.", |call| {
-        let logarithm = Expr::call("ln", call.takes(&[Float64])?.args)?;
-        Formula::of(|parts| Expr::call("exp", vec![parts.add("avg", vec![logarithm], None)?]))
-    }),
-    define("weighted_avg wavg", "number, weight", "The weighted mean.", |call| {
-        let [value, weight] = call.takes(&[Float64, Float64])?.into_args()?;
-        Formula::of(|parts| {
-            let total = parts.add("sum", vec![Expr::call("*", vec![value.clone(), weight.clone()])?], None)?;
-            Expr::call("/", vec![total, parts.add("sum", vec![weight], Some(&value))?])
-        })
-    }),
-];
+pub(super) const ENTRIES: &[Entry] =
+    &[
+        define("avg mean", "x", "The mean of numbers, dates, times, timestamps or intervals.", |call| {
+            match &call.args[..] {
+                [value] if value.data_type.has_date() => mean_moment(value),
+                [value] if matches!(value.data_type, Type::Time(_)) => Formula::of(|parts| {
+                    let on_first_day =
+                        Expr::call("+", vec![Expr::call("make_date", vec![Expr::literal(0)])?, value.clone()])?;
+                    parts.add("avg", vec![on_first_day], None)?.cast(Type::TIME)
+                }),
+                [value] if value.data_type == Type::Interval => mean_interval(value),
+                _ => Formula::plain(Mean, summable(call)?, Float64),
+            }
+        }),
+        define(
+            "decimal_average",
+            "decimal",
+            "The mean in the type of the values, with halves to the even digit.",
+            |call| {
+                let Type::Decimal(..) = call.type_of(0) else { return Err(call.mismatch()) };
+                let [value] = call.into_args()?;
+                decimal_mean(&value)
+            },
+        ),
+        define("geomean geometric_mean", "number", "The geometric mean.", |call| {
+            let logarithm = Expr::call("ln", call.takes(&[Float64])?.args)?;
+            Formula::of(|parts| Expr::call("exp", vec![parts.add("avg", vec![logarithm], None)?]))
+        }),
+        define("weighted_avg wavg", "number, weight", "The weighted mean.", |call| {
+            let [value, weight] = call.takes(&[Float64, Float64])?.into_args()?;
+            Formula::of(|parts| {
+                let total = parts.add("sum", vec![Expr::call("*", vec![value.clone(), weight.clone()])?], None)?;
+                Expr::call("/", vec![total, parts.add("sum", vec![weight], Some(&value))?])
+            })
+        }),
+    ];
 
 struct Mean;
 
@@ -114,6 +132,20 @@ fn quotient(total: Expr, count: Expr) -> Result<Expr> {
             total / (count(row) as f64 * unit)
         };
         args.each(|row| Ok(exact_mean(totals[row], count(row) as u64, scale as i8).unwrap_or_else(|| plain(row))))
+    })
+}
+
+fn decimal_mean(value: &Expr) -> Result<Formula> {
+    Formula::of(|parts| {
+        let totals = vec![parts.add("sum", vec![value.clone()], None)?, parts.add("count", vec![value.clone()], None)?];
+        Call::new("decimal_mean", "total, count", totals).returns(value.data_type.clone(), |args| {
+            let mean = |row| {
+                let (total, count) = (args.get::<i128>(0)(row), i128::from(args.get::<i64>(1)(row).max(1)));
+                let (below, rest) = (total.div_euclid(count), total.rem_euclid(count));
+                below + i128::from(2 * rest + (below & 1) > count)
+            };
+            narrow((0..args.rows).map(mean).collect(), args.data_type, args.nulls.clone())
+        })
     })
 }
 

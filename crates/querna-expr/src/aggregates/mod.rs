@@ -6,8 +6,11 @@
 //! A state is a [`Fold`] of plain values, one row, or all rows. An aggregate that is an expression over others needs only
 //! a [`Formula`], as in `regression.rs`. Rewrites and the device go by `traits` and `split`, so promise what holds.
 
+mod bits;
 mod call;
+mod compensated;
 mod count;
+mod deviation;
 mod extreme;
 mod fold;
 mod formula;
@@ -17,10 +20,12 @@ mod list;
 mod mean;
 mod mode;
 mod moments;
+mod over_lists;
 mod pick;
 mod product;
 mod quantile;
 mod regression;
+mod shape;
 mod state;
 mod string_agg;
 mod sum;
@@ -32,10 +37,11 @@ use hashbrown::HashMap;
 pub use self::call::{Aggregate, Choice, SortKey};
 pub use self::fold::Fold;
 pub use self::formula::Formula;
+pub(crate) use self::formula::is_present;
 pub use self::function::{AggregateFunction, AggregateTraits, Primitive, Splitter};
+pub(crate) use self::over_lists::over_lists;
 pub use self::quantile::{Interpolation, Quantile};
 pub use self::state::{Accumulator, GroupedRows, Holistic, Mergeable, Pick, Shortcut, State};
-pub(crate) use self::sum::integer_total;
 use crate::function::Definition;
 use crate::{Expr, Result};
 
@@ -47,11 +53,15 @@ const FILES: &[&[Entry]] = &[
     sum::ENTRIES,
     product::ENTRIES,
     mean::ENTRIES,
+    compensated::ENTRIES,
     extreme::ENTRIES,
+    bits::ENTRIES,
     pick::ENTRIES,
     mode::ENTRIES,
     quantile::ENTRIES,
     moments::ENTRIES,
+    deviation::ENTRIES,
+    shape::ENTRIES,
     regression::ENTRIES,
     string_agg::ENTRIES,
     list::ENTRIES,

@@ -1,25 +1,82 @@
-//! The commonest value.
+//! Aggregates of how often each value comes.
 
 use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, UInt32Array};
+use arrow::array::{ArrayRef, Float64Array, UInt32Array};
 use arrow::compute::take;
+use arrow::datatypes::DataType;
 
 use super::formula::typed_value;
 use super::keyed::{Keyed, with_keys};
+use super::list::lists_of;
+use super::pick::positive_count;
 use super::{
     Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, GroupedRows, Holistic, Pick, Shortcut, State,
 };
-use crate::Result;
 use crate::function::define;
 use crate::stop::paced;
+use crate::{Result, Scalar, Type};
 
-pub(super) const ENTRIES: &[Entry] = &[define("mode", "x", "The commonest value.", |call| {
-    let (call, data_type) = typed_value(call.arity(1..=1)?)?;
-    Formula::plain(Mode, call, data_type)
-})
-.ordered_set()];
+pub(super) const ENTRIES: &[Entry] = &[
+    define("mode", "x", "The commonest value.", |call| {
+        let (call, data_type) = typed_value(call.arity(1..=1)?)?;
+        Formula::plain(Mode, call, data_type)
+    })
+    .ordered_set(),
+    define("approx_top_k", "x, n", "A list of the `n` commonest values. It is exact.", |call| {
+        let (call, item) = typed_value(call.arity(2..=2)?)?;
+        let count = positive_count(&call.args[1])? as usize;
+        Formula::plain(Commonest { count }, call, Type::list(&item))
+    }),
+    define("entropy", "x", "The entropy of the values' frequencies, in bits.", |call| {
+        Formula::plain(Entropy, typed_value(call.arity(1..=1)?)?.0, Type::Float64)
+    }),
+];
+
+/// For each group, what `summary` makes of its distinct values: how often each comes, and where first.
+fn tallies<T>(rows: &GroupedRows, summary: impl FnMut(&mut [Tally]) -> T) -> Result<Vec<T>> {
+    with_keys(rows.values, Tallies { rows, summary })
+}
+
+struct Tallies<'a, F> {
+    rows: &'a GroupedRows<'a>,
+    summary: F,
+}
+
+impl<T, F: FnMut(&mut [Tally]) -> T> Keyed for Tallies<'_, F> {
+    type Output = Vec<T>;
+    const SPLITS_TIES: bool = false;
+
+    fn run<K: Copy>(self, key: impl Fn(u32) -> K, compare: impl Fn(&K, &K) -> Ordering) -> Vec<T> {
+        let Self { rows, mut summary } = self;
+        let (mut keyed, mut tallies) = (Vec::<(K, u32)>::new(), Vec::new());
+        let mut order = paced(|(a, b): (K, K)| compare(&a, &b));
+        let of_group = |group: &&[u32]| {
+            keyed.clear();
+            keyed.extend(group.iter().map(|&row| key(row)).zip(0..));
+            keyed.sort_unstable_by(|a, b| order((a.0, b.0)));
+            let tally = |run: &[(K, u32)]| {
+                let places = run.iter().map(|&(_, place)| place);
+                let count = places.clone().map(|place| u128::from(rows.weight(group[place as usize]))).sum();
+                let place = places.min()?;
+                Some(Tally { count: Reverse(count), place, row: group[place as usize] })
+            };
+            tallies.clear();
+            tallies.extend(keyed.chunk_by(|a, b| compare(&a.0, &b.0).is_eq()).filter_map(tally));
+            summary(&mut tallies)
+        };
+        rows.groups.iter().map(of_group).collect()
+    }
+}
+
+/// The commonest value is the least, and of several the one that comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Tally {
+    count: Reverse<u128>,
+    place: u32,
+    row: u32,
+}
 
 struct Mode;
 
@@ -48,35 +105,10 @@ impl AggregateFunction for Mode {
     }
 }
 
-/// Finds in each group the first row of the commonest value.
-struct Commonest<'a>(&'a GroupedRows<'a>);
-
-impl Keyed for Commonest<'_> {
-    type Output = UInt32Array;
-    const SPLITS_TIES: bool = false;
-
-    fn run<K: Copy>(self, key: impl Fn(u32) -> K, compare: impl Fn(&K, &K) -> Ordering) -> UInt32Array {
-        let (Self(rows), mut keyed) = (self, Vec::<(K, u32)>::new());
-        let mut order = paced(|(a, b): (K, K)| compare(&a, &b));
-        let commonest = |group: &&[u32]| {
-            keyed.clear();
-            keyed.extend(group.iter().map(|&row| key(row)).zip(0..));
-            keyed.sort_unstable_by(|a, b| order((a.0, b.0)));
-            let tally = |run: &[(K, u32)]| {
-                let places = run.iter().map(|&(_, place)| place);
-                let count: u128 = places.clone().map(|place| u128::from(rows.weight(group[place as usize]))).sum();
-                (Reverse(count), places.min())
-            };
-            let (_, first_place) = keyed.chunk_by(|a, b| compare(&a.0, &b.0).is_eq()).map(tally).min()?;
-            Some(group[first_place? as usize])
-        };
-        rows.groups.iter().map(commonest).collect()
-    }
-}
-
 impl Holistic for Mode {
     fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
-        Ok(take(rows.values, &with_keys(rows.values, Commonest(rows))?, None)?)
+        let commonest = tallies(rows, |tallies| tallies.iter().min().map(|tally| tally.row))?;
+        Ok(take(rows.values, &UInt32Array::from(commonest), None)?)
     }
 
     fn takes_weights(&self) -> bool {
@@ -85,5 +117,74 @@ impl Holistic for Mode {
 
     fn shortcut(&self) -> Option<Shortcut> {
         Some(Shortcut::Mode)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Commonest {
+    count: usize,
+}
+
+impl AggregateFunction for Commonest {
+    fn name(&self) -> &str {
+        "approx_top_k"
+    }
+
+    fn state(&self, call: &Aggregate) -> Result<State> {
+        let function = Arc::new(CommonestOf { count: self.count, data_type: call.data_type.physical() });
+        Ok(State::AllRows { value: call.args[0].clone(), order: Vec::new(), function })
+    }
+}
+
+struct CommonestOf {
+    count: usize,
+    data_type: DataType,
+}
+
+impl Holistic for CommonestOf {
+    fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
+        let mut items = Vec::new();
+        let lengths = tallies(rows, |tallies| {
+            // Ties stay in the order of their values, which is the same on any number of threads.
+            tallies.sort_by_key(|tally| tally.count);
+            items.extend(tallies.iter().take(self.count).map(|tally| tally.row));
+            tallies.len().min(self.count)
+        })?;
+        lists_of(&self.data_type, rows.values, &items, lengths)
+    }
+
+    fn takes_weights(&self) -> bool {
+        true
+    }
+}
+
+struct Entropy;
+
+impl AggregateFunction for Entropy {
+    fn name(&self) -> &str {
+        "entropy"
+    }
+
+    fn state(&self, call: &Aggregate) -> Result<State> {
+        Ok(State::AllRows { value: call.args[0].clone(), order: Vec::new(), function: Arc::new(Self) })
+    }
+
+    fn of_no_rows(&self) -> Option<Scalar> {
+        Some(0.0.into())
+    }
+}
+
+impl Holistic for Entropy {
+    fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
+        let entropies = tallies(rows, |tallies| {
+            let counts = || tallies.iter().map(|tally| tally.count.0 as f64);
+            let total: f64 = counts().sum();
+            counts().fold(0.0, |bits, count| bits + count / total * (total / count).log2())
+        })?;
+        Ok(Arc::new(Float64Array::from(entropies)))
+    }
+
+    fn takes_weights(&self) -> bool {
+        true
     }
 }

@@ -19,19 +19,33 @@ pub(super) const ENTRIES: &[Entry] = &[
     define("stddev_pop", "number", "The population standard deviation.", |call| {
         bind_in_units(call, |of| of.variance(POPULATION).map(f64::sqrt))
     }),
+    define("sem", "number", "The standard error of the mean, from the population's deviation.", |call| {
+        bind_in_units(call, |of| of.variance(POPULATION).map(|variance| variance.sqrt() / of.count.sqrt()))
+    }),
     define("covar_samp", "y, x", "The sample covariance.", |call| bind(call, |of: JointSpread| of.covariance(SAMPLE))),
     define("covar_pop", "y, x", "The population covariance.", |call| {
         bind(call, |of: JointSpread| of.covariance(POPULATION))
     }),
     define("regr_slope", "y, x", "The slope of the line of least squares.", |call| bind(call, JointSpread::slope)),
     define("corr", "y, x", "Pearson's correlation.", |call| bind(call, JointSpread::correlation)),
+    define("regr_avgx", "y, x", "The mean of `x` in the rows that have both.", |call| {
+        bind(call, |of: JointSpread| of.if_any(of.x.mean))
+    }),
+    define("regr_avgy", "y, x", "Likewise, that of `y`.", |call| bind(call, |of: JointSpread| of.if_any(of.y.mean))),
+    define("regr_sxx", "y, x", "The sum of the squared distances of `x` from that mean.", |call| {
+        bind(call, |of: JointSpread| of.if_any(of.x.squares))
+    }),
+    define("regr_syy", "y, x", "Likewise for `y`.", |call| bind(call, |of: JointSpread| of.if_any(of.y.squares))),
+    define("regr_sxy", "y, x", "The sum of the products of the two distances.", |call| {
+        bind(call, |of: JointSpread| of.if_any(of.products))
+    }),
 ];
 
 /// The degrees of freedom that estimating the mean takes away.
 const SAMPLE: f64 = 1.0;
 const POPULATION: f64 = 0.0;
 
-fn bind<F: Fold<N>, const N: usize>(call: Call, finish: fn(F) -> Option<f64>) -> Result<Formula> {
+pub(super) fn bind<F: Fold<N>, const N: usize>(call: Call, finish: fn(F) -> Option<f64>) -> Result<Formula> {
     let function = Moment { name: call.name, finish, keeps_units: false };
     Formula::plain(function, call.takes(&[const { Float64 }; N])?, Float64)
 }
@@ -125,8 +139,12 @@ impl JointSpread {
         Some(self.covariance(POPULATION)? / self.x.variance(POPULATION)?)
     }
 
+    fn if_any(self, value: f64) -> Option<f64> {
+        (self.y.count > 0.0).then_some(value)
+    }
+
     fn correlation(self) -> Option<f64> {
-        (self.y.count > 0.0).then(|| self.products / (self.y.squares.sqrt() * self.x.squares.sqrt()))
+        self.if_any(self.products / (self.y.squares.sqrt() * self.x.squares.sqrt()))
     }
 }
 

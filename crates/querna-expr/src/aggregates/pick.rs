@@ -13,32 +13,67 @@ pub(super) const ENTRIES: &[Entry] = &[
     define("any_value", "x", "Some value that is not NULL.", |call| bind(AnyValue, call.arity(1..=1)?)),
     define("first arbitrary", "x", "The value in the first row.", |call| bind(End(Pick::First), call.arity(1..=1)?)),
     define("last", "x", "The value in the last row.", |call| bind(End(Pick::Last), call.arity(1..=1)?)),
-    define("arg_min argmin min_by", "x, by[, n]", "`x` in the row where `by` is least.", |call| by_other(call, false)),
-    define("arg_max argmax max_by", "x, by[, n]", "`x` in the row where `by` is greatest.", |call| {
-        by_other(call, true)
+    define(
+        "arg_min argmin min_by",
+        "x, by[, n]",
+        "`x` in the row where `by` is least, of those that have both.",
+        |call| by_other(call, false, Skips::Either),
+    ),
+    define("arg_max argmax max_by", "x, by[, n]", "Likewise, where `by` is greatest.", |call| {
+        by_other(call, true, Skips::Either)
+    }),
+    define("arg_min_null", "x, by[, n]", "`arg_min`, where `x` may be NULL.", |call| by_other(call, false, Skips::Key)),
+    define("arg_max_null", "x, by[, n]", "`arg_max`, where `x` may be NULL.", |call| by_other(call, true, Skips::Key)),
+    define("arg_min_nulls_last", "x, by[, n]", "`arg_min`, where `by` may be NULL too.", |call| {
+        by_other(call, false, Skips::Neither)
+    }),
+    define("arg_max_nulls_last", "x, by[, n]", "`arg_max`, where `by` may be NULL too.", |call| {
+        by_other(call, true, Skips::Neither)
     }),
 ];
+
+/// In which of a value and the key that it is picked by a NULL leaves the row out.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Skips {
+    Either,
+    Key,
+    Neither,
+}
 
 fn bind(function: impl AggregateFunction + 'static, call: Call) -> Result<Formula> {
     let (call, data_type) = typed_value(call)?;
     Formula::plain(function, call, data_type)
 }
 
-fn by_other(call: Call, descending: bool) -> Result<Formula> {
-    match &call.args[..] {
-        [value, by, count] => best(value, by, descending, count),
-        _ => bind(ByOther { descending }, call.arity(2..=2)?),
+fn by_other(call: Call, descending: bool, skips: Skips) -> Result<Formula> {
+    let mut call = call.arity(2..=3)?;
+    if let [value, by, count] = &call.args[..] {
+        return best(value, by, descending, count, skips);
     }
+    call.args[1] = call.args[1].clone().collation_key()?;
+    let has_key = is_present(&call.args[1]);
+    let mut formula = bind(ByOther { name: call.name, descending, sees_nulls: skips != Skips::Either }, call)?;
+    if skips == Skips::Key {
+        formula.filter(&has_key);
+    }
+    Ok(formula)
 }
 
 /// A list of `value` in the `count` rows where `by` is least or greatest.
-pub(super) fn best(value: &Expr, by: &Expr, descending: bool, count: &Expr) -> Result<Formula> {
+pub(super) fn best(value: &Expr, by: &Expr, descending: bool, count: &Expr, skips: Skips) -> Result<Formula> {
+    let filter = match skips {
+        Skips::Either => Some(Expr::all([value, by].map(is_present))),
+        Skips::Key => Some(is_present(by)),
+        Skips::Neither => None,
+    };
+    let order = SortKey { expr: by.clone().collation_key()?, descending, nulls_first: false };
+    Ok(Aggregate { filter, order: vec![order], ..first_items(value, positive_count(count)?) }.into())
+}
+
+pub(super) fn positive_count(count: &Expr) -> Result<i64> {
     let count = count.constant().filter(|count| count.data_type().is_integer()).and_then(|it| it.stored_integer());
     let count = count.filter(|&count| count > 0).map(|count| count.try_into().unwrap_or(i64::MAX));
-    let count = count.ok_or_else(|| Error::Type("the number of values to keep must be a positive constant".into()))?;
-    let filter = Expr::all([value, by].map(is_present));
-    let order = SortKey { expr: by.clone(), descending, nulls_first: false };
-    Ok(Aggregate { filter: Some(filter), order: vec![order], ..first_items(value, count) }.into())
+    count.ok_or_else(|| Error::Type("the number of values to keep must be a positive constant".into()))
 }
 
 impl Aggregate {
@@ -114,12 +149,14 @@ impl AggregateFunction for End {
 
 /// `arg_min` or `arg_max`.
 struct ByOther {
+    name: &'static str,
     descending: bool,
+    sees_nulls: bool,
 }
 
 impl AggregateFunction for ByOther {
     fn name(&self) -> &str {
-        if self.descending { "arg_max" } else { "arg_min" }
+        self.name
     }
 
     fn state(&self, call: &Aggregate) -> Result<State> {
@@ -129,6 +166,6 @@ impl AggregateFunction for ByOther {
     }
 
     fn traits(&self) -> AggregateTraits {
-        traits()
+        AggregateTraits { sees_nulls: self.sees_nulls, has_value_for_any_row: !self.sees_nulls, ..traits() }
     }
 }

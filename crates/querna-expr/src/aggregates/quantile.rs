@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Float64Array, UInt32Array};
-use arrow::compute::take;
+use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
 use querna_time::{DAY, Interval};
 
@@ -34,10 +34,15 @@ pub(super) const ENTRIES: &[Entry] = &[
     define(
         "quantile_disc quantile percentile_disc approx_quantile",
         "x, fraction",
-        "The quantile, which is one of the values.",
+        "The quantile, which is one of the values. A negative fraction counts from the greatest.",
         |call| bind(call, false),
     )
     .ordered_set(),
+    define("reservoir_quantile", "x, fraction[, rows]", "The same as `quantile_disc`: no sample is drawn.", |call| {
+        let mut call = call.arity(2..=3)?;
+        call.args.truncate(2);
+        bind(call, false)
+    }),
 ];
 
 fn bind(call: Call, is_continuous: bool) -> Result<Formula> {
@@ -46,14 +51,15 @@ fn bind(call: Call, is_continuous: bool) -> Result<Formula> {
         return of_fractions(call.name, &call.args[0], &call.args[1]);
     }
     let mut call = call.expect(1, &Float64)?;
-    let fraction = call.args[1].constant().and_then(|value| value.as_f64()).filter(|value| (0.0..=1.0).contains(value));
-    let wrong = || Error::Type(format!("the fraction of {} must be a constant from 0 to 1", call.name));
+    let fraction =
+        call.args[1].constant().and_then(|value| value.as_f64()).filter(|value| (-1.0..=1.0).contains(value));
+    let wrong = || Error::Type(format!("the fraction of {} must be a constant from -1 to 1", call.name));
     let fraction = fraction.ok_or_else(wrong)?;
     call.args[1] = Expr::literal(fraction);
     let call = match call.type_of(0) {
         _ if !is_continuous => call,
         Type::Interval => return of_intervals(&call.args[0], &call.args[1]),
-        Type::Decimal(..) | Type::Timestamp(..) | Type::CalendarTime(_) | Type::Time(_) => call,
+        Type::Float32 | Type::Decimal(..) | Type::Timestamp(..) | Type::CalendarTime(_) | Type::Time(_) => call,
         Type::Date => call.convert(0, &Type::TIMESTAMP)?,
         _ => call.expect(0, &Float64)?,
     };
@@ -66,28 +72,35 @@ fn of_fractions(name: &str, value: &Expr, fractions: &Expr) -> Result<Formula> {
     const MOST: usize = 1001;
     let fractions = fractions.clone().coerce(&Type::list(&Float64))?.constant();
     let fractions = fractions.map(|list| Lists::of(list.array())).transpose()?.map(|lists| lists.items);
-    let fractions = fractions.filter(|items| (1..=MOST).contains(&items.len()));
-    let fractions = fractions.ok_or_else(|| Error::Type(format!("{name} takes 1 to {MOST} constant fractions")))?;
+    let fractions = fractions.filter(|items| items.len() <= MOST);
+    let fractions = fractions.ok_or_else(|| Error::Type(format!("{name} takes up to {MOST} constant fractions")))?;
     Formula::of(|parts| {
         let each = |index| parts.add(name, vec![value.clone(), Expr::literal(Scalar::at(&fractions, index))], None);
         let each = (0..fractions.len()).map(each).collect::<Result<Vec<_>>>()?;
-        Expr::case(vec![(is_present(&each[0]), Expr::call("list_value", each)?)], None)
+        let any = each.first().cloned().map_or_else(|| parts.add("any_value", vec![value.clone()], None), Ok)?;
+        Expr::case(vec![(is_present(&any), Expr::call("list_value", each)?)], None)
     })
 }
 
-/// Interpolates between lengths, in which a month is 30 days.
+/// Interpolates between lengths.
 fn of_intervals(value: &Expr, fraction: &Expr) -> Result<Formula> {
-    let length = Call::new("interval_length", "x", vec![value.clone()])
-        .returns(Type::Decimal(DECIMAL_DIGITS, 0), |args| args.map(|value| time::interval(value).span()))?;
-    Formula::of(|parts| {
-        let quantile = parts.add("quantile_cont", vec![length, fraction.clone()], None)?;
-        Call::new("of_length", "x", vec![quantile]).fallible().returns(Type::Interval, |args| {
-            args.each(|row| {
-                let (length, day) = (args.get::<i128>(0)(row), i128::from(DAY));
-                let interval =
-                    time::stored(Interval { months: 0, days: (length / day) as i64, micros: (length % day) as i64 });
-                interval.ok_or_else(|| Error::Overflow("a quantile of intervals".into()))
-            })
+    Formula::of(|parts| of_length(parts.add("quantile_cont", vec![interval_length(value)?, fraction.clone()], None)?))
+}
+
+/// The microseconds in an interval, in which a month is 30 days.
+pub(super) fn interval_length(value: &Expr) -> Result<Expr> {
+    Call::new("interval_length", "x", vec![value.clone()])
+        .returns(Type::Decimal(DECIMAL_DIGITS, 0), |args| args.map(|value| time::interval(value).span()))
+}
+
+/// The interval of so many microseconds, in days and time.
+pub(super) fn of_length(length: Expr) -> Result<Expr> {
+    Call::new("of_length", "x", vec![length]).fallible().returns(Type::Interval, |args| {
+        args.each(|row| {
+            let (length, day) = (args.get::<i128>(0)(row), i128::from(DAY));
+            let interval =
+                time::stored(Interval { months: 0, days: (length / day) as i64, micros: (length % day) as i64 });
+            interval.ok_or_else(|| Error::Overflow("a quantile of intervals".into()))
         })
     })
 }
@@ -95,7 +108,7 @@ fn of_intervals(value: &Expr, fraction: &Expr) -> Result<Formula> {
 /// The value that lies some way through the ascending values of a group.
 #[derive(Clone, Copy, Debug)]
 pub struct Quantile {
-    /// How far, from 0 to 1.
+    /// How far, from 0 to 1. With a negative sign, the values are in descending order.
     pub fraction: f64,
     /// Whether it interpolates between two values.
     pub is_continuous: bool,
@@ -126,9 +139,10 @@ impl Quantile {
     pub fn ranks(&self, count: u64) -> Option<Interpolation<u64>> {
         let last = count.checked_sub(1)?;
         let place = match self.is_continuous {
-            true => last as f64 * self.fraction,
-            false => (count as f64 * self.fraction).ceil().max(1.0) - 1.0,
+            true => last as f64 * self.fraction.abs(),
+            false => (count as f64 * self.fraction.abs()).ceil().max(1.0) - 1.0,
         };
+        let place = if self.fraction.is_sign_negative() { last as f64 - place } else { place };
         let (below, part) = (last.min(place as u64), place.fract());
         Some(Interpolation { below, above: last.min(below + u64::from(part > 0.0)), part })
     }
@@ -140,7 +154,9 @@ impl Quantile {
             return Ok(take(array, &rows, None)?);
         }
         let data_type = array.data_type();
-        if *data_type == DataType::Float64 {
+        if *data_type == DataType::Float32 {
+            return Ok(cast(&self.results(&cast(array, &DataType::Float64)?, places)?, data_type)?);
+        } else if *data_type == DataType::Float64 {
             let values = values::<f64>(array);
             let mix = |Interpolation::<u32> { below, above, part }| {
                 let (low, high) = (values[below as usize], values[above as usize]);

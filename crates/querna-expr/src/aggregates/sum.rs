@@ -53,7 +53,7 @@ fn total_type(number: &Type) -> Type {
 }
 
 /// The type of a sum of integers. DuckDB's is always HUGEINT, which Arrow does not have.
-pub(crate) fn integer_total(integer: &Type) -> Type {
+fn integer_total(integer: &Type) -> Type {
     if matches!(integer, Type::Int8 | Type::Int16 | Int32 | Int64) { Int64 } else { Type::HugeInt }
 }
 

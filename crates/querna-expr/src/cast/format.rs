@@ -47,10 +47,15 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
                 Ok(())
             })
         }
-        Timestamp(unit, zone) => each(&|row, out| {
-            let offset = zone.as_ref().map(|_| 0);
-            write::timestamp(values(array)[row], per_second(*unit), Calendar::Gregorian, offset, out).ok_or(fmt::Error)
-        }),
+        Timestamp(unit, label) => {
+            let (zone, per_second) = (args.types[0].zone(), per_second(*unit));
+            each(&|row, out| {
+                let ticks: i64 = values(array)[row];
+                let offset = zone.as_ref().map(|zone| zone.offset(ticks.div_euclid(per_second).saturating_mul(SECOND)));
+                let offset = offset.or(label.as_ref().map(|_| 0));
+                write::timestamp(ticks, per_second, Calendar::Gregorian, offset, out).ok_or(fmt::Error)
+            })
+        }
         CalendarTime(calendar) => {
             each(&|row, out| write::timestamp(values(array)[row], SECOND, *calendar, None, out).ok_or(fmt::Error))
         }

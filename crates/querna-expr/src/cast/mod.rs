@@ -5,6 +5,7 @@ mod nested;
 mod number;
 mod parse;
 mod time;
+mod zone;
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
@@ -23,7 +24,7 @@ pub(crate) type Conversion = fn(&Args) -> Result<ArrayRef>;
 fn conversion(from: &Type, to: &Type) -> Option<Conversion> {
     use Type::*;
     let own = from.rules().and_then(|rules| rules.cast_to(to)).or_else(|| to.rules()?.cast_from(from));
-    let own = own.or_else(|| time::conversion(from, to));
+    let own = own.or_else(|| zone::conversion(from, to)).or_else(|| time::conversion(from, to));
     if own.is_some() {
         return own;
     }

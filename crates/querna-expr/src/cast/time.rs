@@ -39,7 +39,8 @@ fn timestamps_from_text(args: &Args) -> Result<ArrayRef> {
     let (calendar, per_second) = (args.data_type.calendar(), ticks_per_second(args.data_type));
     match args.data_type {
         Type::Timestamp(_, Some(_)) => {
-            dates_from_text(args, INFINITE_TIMESTAMP, |it| it.instant(&TimeZone::UTC, per_second))
+            let zone = args.data_type.zone().unwrap_or(TimeZone::UTC);
+            dates_from_text(args, INFINITE_TIMESTAMP, |it| it.instant(&zone, per_second))
         }
         &Type::TIMESTAMP => dates_from_text(args, INFINITE_TIMESTAMP, |it| it.local(Calendar::Gregorian, SECOND)),
         _ => dates_from_text(args, INFINITE_TIMESTAMP, |it| it.local(calendar, per_second)),

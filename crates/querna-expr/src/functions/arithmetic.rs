@@ -111,6 +111,8 @@ fn aligned(call: Call, carry: i32) -> Result<(Call, Type)> {
 fn add(mut call: Call) -> Result<Expr> {
     if has_time(&call) {
         return time_arithmetic::add(call);
+    } else if call.type_of(0).is_list() {
+        return Expr::call("list_concat", call.arity(2..=2)?.args);
     }
     if call.args.len() == 1 {
         return number_type(&call).map(|_| call.args.remove(0));

@@ -6,7 +6,9 @@ use querna_time::{
     Calendar, DAY, Date, HOUR, Interval, MILLISECOND, MINUTE, MONTH_NAMES, SECOND, WEEKDAY_NAMES, day_of,
 };
 
+use super::lambdas::with_value;
 use crate::Type::{self, CalendarTime, Float64, Int64, Text, Timestamp};
+use crate::aggregates::is_present;
 use crate::cast::divide_rounding;
 use crate::coerce::is_written_text;
 use crate::function::{Call, Definition, cost, define};
@@ -18,7 +20,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define(
         "date_part datepart",
         "part, x",
-        "A part by its name below, also written `extract(part FROM x)`.",
+        "A part by its name below, also written `extract(part FROM x)`. A list of names gives a struct.",
         date_part,
     ),
     define("year", "x", "The year.", |call| {
@@ -75,20 +77,49 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         of_time(call, |micros| micros % MINUTE / MILLISECOND)
     }),
     define("microsecond", "x", "The seconds in microseconds.", |call| of_time(call, |micros| micros % MINUTE)),
+    define("nanosecond", "x", "The seconds in nanoseconds.", |call| match call.type_of(0) {
+        Timestamp(TimeUnit::Nanosecond, _) | Type::Time(TimeUnit::Nanosecond) => {
+            call.arity(1..=1)?.costs(cost::SCALAR).returns(Int64, |args| {
+                null_at_infinity(args, |args| args.map(|nanos: i64| nanos.rem_euclid(MINUTE * 1000)))
+            })
+        }
+        _ => of_time(call, |micros| micros % MINUTE * 1000),
+    }),
+    define("julian", "x", "The Julian day, with the time as its fraction.", |call| {
+        const JULIAN_1970: f64 = 2_440_588.0;
+        if call.type_of(0) == Type::Date {
+            let call = call.arity(1..=1)?;
+            return call
+                .returns(Float64, |args| null_at_infinity(args, |args| args.map(|day: i32| JULIAN_1970 + day as f64)));
+        }
+        let julian = |at: i64| JULIAN_1970 + f64::from(day_of(at)) + at.rem_euclid(DAY) as f64 / DAY as f64;
+        call.takes(&[Type::TIMESTAMP])?.returns(Float64, move |args| null_at_infinity(args, |args| args.map(julian)))
+    }),
+    define("timezone_hour", "x", "The hours by which the clocks are ahead of UTC.", |call| {
+        of_offset(call, |offset| offset / HOUR)
+    }),
+    define("timezone_minute", "x", "The minutes besides those hours.", |call| {
+        of_offset(call, |offset| offset % HOUR / MINUTE)
+    }),
     define("epoch", "x", "The seconds since 1970, or in a time or an interval.", epoch),
     define("epoch_ms", "x", "The milliseconds since 1970; or from those, the timestamp.", |call| {
         if call.type_of(0).is_integer() {
             let [millis] = call.takes(&[Int64])?.into_args()?;
             return Expr::call("make_timestamp", vec![Expr::call("*", vec![millis, Expr::literal(1000)])?]);
         }
+        if call.type_of(0).is_interval() {
+            return length_in(call, |micros| micros / 1000);
+        }
         in_micros(call)?.returns(Int64, |args| {
             null_at_infinity(args, |args| args.map(|micros: i64| divide_rounding(micros, MILLISECOND)))
         })
     }),
-    define("epoch_us", "x", "The microseconds since 1970.", |call| ticks(in_micros(call)?)),
-    define("epoch_ns", "x", "The nanoseconds since 1970.", |call| match call.type_of(0) {
-        CalendarTime(_) => Expr::call("*", vec![Expr::call("epoch_us", call.args)?, Expr::literal(1000)]),
-        _ => ticks(call.takes(&[Timestamp(TimeUnit::Nanosecond, None)])?),
+    define("epoch_us", "x", "The microseconds since 1970, or in a time or an interval.", |call| {
+        if call.type_of(0).is_interval() { length_in(call, |micros| micros) } else { ticks(in_micros(call)?) }
+    }),
+    define("epoch_ns", "x", "Likewise, the nanoseconds.", |call| match call.type_of(0) {
+        Timestamp(TimeUnit::Nanosecond, _) | Type::Time(TimeUnit::Nanosecond) => ticks(call.arity(1..=1)?),
+        _ => Expr::call("*", vec![Expr::call("epoch_us", call.args)?, Expr::literal(1000)]),
     }),
     define("dayname", "x", "The English name of the weekday.", |call| {
         named(call, |calendar, day| WEEKDAY_NAMES[calendar.weekday(day) as usize])
@@ -101,17 +132,52 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 fn date_part(call: Call) -> Result<Expr> {
     const UNITS: &str =
         "millennium century decade year quarter month week day hour minute second millisecond microsecond";
+    const OTHERS: &str =
+        "era dayofweek weekday isodow dayofyear isoyear yearweek epoch julian timezone timezone_hour timezone_minute";
+    let call = call.arity(2..=2)?;
+    if let Some(parts) = call.constant_texts(0)? {
+        return several_parts(&parts, &call.args[1]);
+    } else if call.varies(0) {
+        return call.for_each_value(0, Float64);
+    }
     let part = call.constant_text(0, "part")?.to_ascii_lowercase();
     let [_, value] = call.into_args()?;
     let name = match part.as_str() {
         "dow" => Some("dayofweek"),
         "doy" => Some("dayofyear"),
-        name @ ("era" | "dayofweek" | "weekday" | "isodow" | "dayofyear" | "isoyear" | "yearweek" | "epoch") => {
-            Some(name)
-        }
+        "jd" => Some("julian"),
+        name if OTHERS.split(' ').any(|other| other == name) => Some(name),
         name => Interval::unit(name).and_then(|unit| UNITS.split(' ').find(|name| Interval::unit(name) == Some(unit))),
     };
     Expr::call(name.ok_or_else(|| Error::Type(format!("'{part}' is not a part of a date or time")))?, vec![value])
+}
+
+fn several_parts(parts: &[String], value: &Expr) -> Result<Expr> {
+    with_value(value.clone(), |value| {
+        let mut fields = Vec::new();
+        for part in parts.iter().map(|part| Expr::literal(part.as_str())) {
+            fields.extend([part.clone(), Expr::call("date_part", vec![part, value.clone()])?]);
+        }
+        Expr::case(vec![(is_present(value), Expr::call("named_struct", fields)?)], None)
+    })
+}
+
+/// A part of the microseconds by which the clocks are ahead of UTC. What has no zone is ahead by none.
+pub(super) fn of_offset(call: Call, part: fn(i64) -> i64) -> Result<Expr> {
+    let call = in_micros(call)?;
+    let zone = call.type_of(0).zone();
+    call.returns(Int64, move |args| {
+        null_at_infinity(args, |args| args.map(|at| part(zone.as_ref().map_or(0, |zone| zone.offset(at)))))
+    })
+}
+
+/// The length of an interval, with 30 days to a month, in the unit that `convert` makes of microseconds.
+fn length_in(call: Call, convert: fn(i128) -> i128) -> Result<Expr> {
+    let name = call.name;
+    call.takes(&[Type::Interval])?.fallible().returns(Int64, move |args| {
+        let length = |row| i64::try_from(convert(time::interval(args.get(0)(row)).span()));
+        args.each(|row| length(row).map_err(|_| Error::Overflow(format!("{name}({})", args.show(row, "")))))
+    })
 }
 
 /// The bounds of a part of a date. Those of an interval's part are wider.
@@ -221,6 +287,13 @@ fn epoch(call: Call) -> Result<Expr> {
 fn of_time(call: Call, part: fn(i64) -> i64) -> Result<Expr> {
     match call.type_of(0) {
         given if given.is_interval() => of_interval(call, move |interval| part(interval.micros)),
+        given if given.zone().is_some() => of_time(call.takes(&[Type::TIMESTAMP])?, part),
+        Text if call
+            .constant_text(0, "")
+            .is_ok_and(|text| parse::date_time(text.as_bytes(), Syntax::Sql).is_some()) =>
+        {
+            of_time(call.takes(&[Type::TIMESTAMP])?, part)
+        }
         given if given.has_date() => in_micros(call)?.returns(Int64, move |args| {
             null_at_infinity(args, |args| args.map(|timestamp: i64| part(timestamp.rem_euclid(DAY))))
         }),

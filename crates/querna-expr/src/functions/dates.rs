@@ -1,15 +1,16 @@
-//! Functions that make, round and subtract dates, times and intervals.
+//! Functions that make dates, times and intervals.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::ArrowNativeType;
+use arrow::datatypes::{ArrowNativeType, TimeUnit};
 use querna_time::{Calendar, DAY, Date, Interval, MILLISECOND, MINUTE, SECOND, TimeZone};
 
-use super::date_parts::as_date;
-use crate::Type::{self, CalendarTime, Float64, Int64, Text, Timestamp};
+use super::date_parts::{as_date, of_offset};
+use super::lambdas::with_value;
+use crate::Type::{self, Float64, Int64, Text, Timestamp};
 use crate::args::Args;
-use crate::function::{Call, Definition, cost, define};
+use crate::function::{Call, Definition, define};
 use crate::time::{self, keeping_infinity, null_at_infinity};
 use crate::{Error, Expr, Result, Scalar};
 
@@ -20,11 +21,12 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "The instant at which the query was planned.",
         now,
     ),
-    define("today current_date", "", "Today's date in UTC.", |call| now(call)?.coerce(&Type::Date)),
-    define("make_date", "year, month, day", "The date.", |call| {
-        let call = call.takes(&[Int64, Int64, Int64])?.fallible();
-        call.returns(Type::Date, |args| each(args, |row| date_from(args, row)))
+    define("today current_date", "", "Today's date in the session's zone.", |call| now(call)?.coerce(&Type::Date)),
+    define("ago", "interval", "The instant so long before now.", |call| {
+        let [interval] = call.takes(&[Type::Interval])?.into_args()?;
+        Expr::call("-", vec![Expr::call("now", Vec::new())?, interval])
     }),
+    define("make_date", "year, month, day", "The date; or from a struct of those, or from days since 1970.", make_date),
     define("make_time", "hour, minute, seconds", "The time.", |call| {
         let call = call.takes(&[Int64, Int64, Float64])?.fallible();
         call.returns(Type::TIME, |args| each(args, |row| time_from(args, 0, row)))
@@ -35,41 +37,52 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "The timestamp; or from one argument, microseconds since 1970.",
         make_timestamp,
     ),
+    define("make_timestamp_ms", "milliseconds", "The timestamp so long after the start of 1970.", |call| {
+        Expr::call("epoch_ms", call.takes(&[Int64])?.args)
+    }),
+    define("make_timestamp_ns", "nanoseconds", "Likewise, a TIMESTAMP_NS.", |call| {
+        from_ticks(call, Timestamp(TimeUnit::Nanosecond, None))
+    }),
+    define(
+        "make_timestamptz",
+        "year, month, day, hour, minute, seconds[, zone]",
+        "The instant at which a zone's clocks show that; or from one argument, microseconds since 1970.",
+        |mut call| match call.args.len() {
+            1 => from_ticks(call, Type::session_instant()),
+            6 => Expr::call("make_timestamp", call.args)?.cast(Type::session_instant()),
+            7 => Expr::call("timezone", vec![call.args.remove(6), Expr::call("make_timestamp", call.args)?]),
+            _ => Err(call.mismatch()),
+        },
+    ),
     define("to_timestamp", "seconds", "The instant so many seconds after the start of 1970.", |call| {
         call.takes(&[Float64])?
             .fallible()
-            .returns(Type::timestamp_tz(), |args| each(args, |row| whole(args.get::<f64>(0)(row) * SECOND as f64)))
+            .returns(Type::session_instant(), |args| each(args, |row| whole(args.get::<f64>(0)(row) * SECOND as f64)))
     }),
     define("days_in_month", "date", "The number of days in the month.", |call| {
         Expr::call("day", vec![Expr::call("last_day", call.args)?])
     }),
     define("last_day", "date", "The last day of the month.", last_day),
-    define(
-        "date_trunc datetrunc",
-        "part, x",
-        "The start of the year, quarter, month, week, day, hour or other part.",
-        date_trunc,
-    ),
-    define(
-        "time_bucket",
-        "width, x[, origin]",
-        "The start of the bucket. The third argument is a bucket's start, or an interval to shift them by.",
-        time_bucket,
-    ),
     define("date_add", "x, interval", "`x + interval`.", |call| Expr::call("+", call.arity(2..=2)?.args)),
-    define("date_diff datediff", "part, from, to", "How many boundaries of the part lie between two times.", |call| {
-        between(call, Calendar::boundaries_between)
-    }),
-    define("date_sub datesub", "part, from, to", "How many whole parts lie between two times.", |call| {
-        between(call, Calendar::units_between)
-    }),
-    define("age", "[to, ]from", "The years, months, days and time since `from`, by default until today.", age),
     define(
         "timezone",
-        "zone, x",
-        "`x AT TIME ZONE zone`: an instant as that zone's clocks show it, or the reverse.",
+        "[zone, ]x",
+        "`x AT TIME ZONE zone`: an instant as that zone's clocks show it, or the reverse. With no zone, the seconds by which the clocks are ahead of UTC.",
         timezone,
     ),
+    define("normalized_interval", "interval", "With 24 hours carried into a day, and 30 days into a month.", |call| {
+        call.takes(&[Type::Interval])?.fallible().returns(Type::Interval, |args| {
+            each(args, |row| {
+                let Interval { months, days, micros } = time::interval(args.get(0)(row));
+                let days = days + micros.div_euclid(DAY);
+                let (months, days) = (months + days.div_euclid(30), days.rem_euclid(30));
+                time::stored(Interval { months, days, micros: micros.rem_euclid(DAY) })
+            })
+        })
+    }),
+    define("to_millennia", "n", "An interval of millennia.", to_interval),
+    define("to_centuries", "n", "An interval of centuries.", to_interval),
+    define("to_decades", "n", "An interval of decades.", to_interval),
     define("to_years", "n", "An interval of years.", to_interval),
     define("to_quarters", "n", "An interval of quarters.", to_interval),
     define("to_months", "n", "An interval of months.", to_interval),
@@ -83,7 +96,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 ];
 
 /// Computes each row that is not NULL. Where there is no result, that is an error.
-fn each<T: ArrowNativeType>(args: &Args, f: impl Fn(usize) -> Option<T>) -> Result<ArrayRef> {
+pub(super) fn each<T: ArrowNativeType>(args: &Args, f: impl Fn(usize) -> Option<T>) -> Result<ArrayRef> {
     args.each(|row| {
         f(row).ok_or_else(|| Error::Value(format!("({}) gives no valid {}", args.show(row, ", "), args.data_type)))
     })
@@ -92,7 +105,7 @@ fn each<T: ArrowNativeType>(args: &Args, f: impl Fn(usize) -> Option<T>) -> Resu
 fn now(call: Call) -> Result<Expr> {
     call.takes(&[])?;
     let micros = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i128);
-    Scalar::from_stored_integer(Type::timestamp_tz(), micros)
+    Scalar::from_stored_integer(Type::session_instant(), micros)
         .map(Expr::literal)
         .ok_or_else(|| Error::Overflow("the system's clock".into()))
 }
@@ -112,9 +125,27 @@ fn time_from(args: &Args, first: usize, row: usize) -> Option<i64> {
     is_valid.then(|| (hour * 60 + minute) * MINUTE + micros).filter(|&time| time <= DAY)
 }
 
+fn make_date(call: Call) -> Result<Expr> {
+    match &call.args[..] {
+        [fields] if matches!(fields.data_type, Type::Struct(_)) => with_value(fields.clone(), |fields| {
+            let field = |name| Expr::call("struct_extract", vec![fields.clone(), Expr::literal(name)]);
+            Expr::call("make_date", vec![field("year")?, field("month")?, field("day")?])
+        }),
+        [_] => call.takes(&[Type::Int32])?.returns(Type::Date, |args| args.finish(args.values::<i32>(0).to_vec())),
+        _ => call
+            .takes(&[Int64, Int64, Int64])?
+            .fallible()
+            .returns(Type::Date, |args| each(args, |row| date_from(args, row))),
+    }
+}
+
+fn from_ticks(call: Call, data_type: Type) -> Result<Expr> {
+    call.takes(&[Int64])?.returns(data_type, |args| args.finish(args.values::<i64>(0).to_vec()))
+}
+
 fn make_timestamp(call: Call) -> Result<Expr> {
     if call.args.len() == 1 {
-        return call.takes(&[Int64])?.returns(Type::TIMESTAMP, |args| args.finish(args.values::<i64>(0).to_vec()));
+        return from_ticks(call, Type::TIMESTAMP);
     }
     call.takes(&[Int64, Int64, Int64, Int64, Int64, Float64])?.fallible().returns(Type::TIMESTAMP, |args| {
         each(args, |row| i64::from(date_from(args, row)?).checked_mul(DAY)?.checked_add(time_from(args, 3, row)?))
@@ -134,90 +165,13 @@ fn last_day(call: Call) -> Result<Expr> {
     })
 }
 
-fn unit(call: &Call) -> Result<Interval> {
-    let part = call.constant_text(0, "part")?;
-    Interval::unit(&part).ok_or_else(|| Error::Type(format!("{} does not know the part '{part}'", call.name)))
-}
-
-fn date_trunc(call: Call) -> Result<Expr> {
-    let (unit, timestamp) = (unit(&call)?, call.type_of(1).in_microseconds());
-    let mut call = call.arity(2..=2)?.costs(cost::SCALAR).fallible();
-    if unit.micros == 0 && matches!(call.type_of(1), Timestamp(..)) {
-        call = call.convert(1, &Type::Date)?;
-    }
-    let calendar = timestamp.calendar();
-    let origin = calendar.unit_origin(unit);
-    call.expect(1, &timestamp)?.returns(timestamp, move |args| {
-        let value = args.get(1);
-        keeping_infinity(args, 1, |args| match calendar {
-            Calendar::Gregorian => each(args, |row| Calendar::Gregorian.bucket(value(row), unit, origin)),
-            _ => each(args, |row| calendar.bucket(value(row), unit, origin)),
-        })
-    })
-}
-
-fn time_bucket(call: Call) -> Result<Expr> {
-    let (given, is_shifted) = (call.type_of(1), call.type_of(2).is_interval());
-    let is_date = given == Type::Date && !matches!(call.type_of(2), Timestamp(..));
-    let (timestamp, calendar) = (given.in_microseconds(), given.calendar());
-    let third = if is_shifted { Type::Interval } else { timestamp.clone() };
-    let call = call.takes_up_to(2, &[Type::Interval, timestamp.clone(), third])?.fallible().costs(cost::SCALAR);
-    let usual_origin = calendar.bucket_origin();
-    let start = call.returns(timestamp, move |args| {
-        let (widths, value) = (args.get(0), args.get::<i64>(1));
-        let width = |row| time::interval(widths(row));
-        let is_valid =
-            |width: Interval| width.span() > 0 && (width.months == 0 || (width.days, width.micros) == (0, 0));
-        if (0..args.arrays[0].len()).any(|row| !args.is_null(0, row) && !is_valid(width(row))) {
-            return Err(Error::Value(
-                "the width of time_bucket must be positive, and either all months or none".into(),
-            ));
-        }
-        keeping_infinity(args, 1, |args| match args.len() {
-            2 => each(args, |row| calendar.bucket(value(row), width(row), usual_origin)),
-            _ if is_shifted => each(args, |row| {
-                let shift = time::interval(args.get(2)(row));
-                calendar.shift(calendar.bucket(calendar.shift(value(row), -shift)?, width(row), usual_origin)?, shift)
-            }),
-            _ => null_at_infinity(args, |args| {
-                each(args, |row| calendar.bucket(value(row), width(row), args.get(2)(row)))
-            }),
-        })
-    })?;
-    if is_date { start.coerce(&Type::Date) } else { Ok(start) }
-}
-
-/// The type in which the times among the arguments are subtracted.
-fn common_timestamp(call: &Call) -> Type {
-    let mut types = call.args.iter().map(|arg| &arg.data_type);
-    types.find(|given| matches!(given, CalendarTime(_))).cloned().unwrap_or(Type::TIMESTAMP)
-}
-
-fn between(call: Call, count: fn(Calendar, Interval, i64, i64) -> Option<i64>) -> Result<Expr> {
-    let moment = if matches!(call.type_of(1), Type::Time(_)) { Type::TIME } else { common_timestamp(&call) };
-    let (unit, calendar) = (unit(&call)?, moment.calendar());
-    call.takes(&[Text, moment.clone(), moment])?.fallible().costs(cost::SCALAR).returns(Int64, move |args| {
-        let (from, to) = (args.get(1), args.get(2));
-        null_at_infinity(args, |args| each(args, |row| count(calendar, unit, from(row), to(row))))
-    })
-}
-
-fn age(mut call: Call) -> Result<Expr> {
-    if call.args.len() == 1 {
-        call.args.insert(0, Expr::call("today", Vec::new())?);
-    }
-    let timestamp = common_timestamp(&call);
-    let calendar = timestamp.calendar();
-    call.takes(&[timestamp.clone(), timestamp])?.fallible().returns(Type::Interval, move |args| {
-        let (to, from) = (args.get(0), args.get(1));
-        null_at_infinity(args, |args| each(args, |row| time::stored(calendar.age(from(row), to(row)))))
-    })
-}
-
 fn timezone(call: Call) -> Result<Expr> {
+    if call.args.len() == 1 {
+        return of_offset(call, |offset| offset / SECOND);
+    }
     let (given, result) = match call.type_of(1) {
         instant @ Timestamp(_, Some(_)) => (instant.in_microseconds(), Type::TIMESTAMP),
-        _ => (Type::TIMESTAMP, Type::timestamp_tz()),
+        _ => (Type::TIMESTAMP, Type::session_instant()),
     };
     let convert = if result == Type::TIMESTAMP { TimeZone::local } else { TimeZone::instant };
     call.takes(&[Text, given])?.fallible().returns(result, move |args| {
@@ -226,7 +180,7 @@ fn timezone(call: Call) -> Result<Expr> {
         keeping_infinity(args, 1, |args| {
             args.each(|row| {
                 if last_name.replace(name(row)) != Some(name(row)) {
-                    zone = TimeZone::named(name(row)).map_err(|unknown| Error::Value(unknown.to_string()))?;
+                    zone = time::named_zone(name(row))?;
                 }
                 convert(&zone, value(row)).ok_or_else(|| Error::Overflow(format!("timezone({})", args.show(row, ", "))))
             })

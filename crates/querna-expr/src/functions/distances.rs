@@ -26,6 +26,15 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_cosine_similarity array_cosine_similarity", "a, b", "The cosine of the angle between them.", |call| {
         of_vectors(call, |a, b| (!a.is_empty()).then(|| (dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()).clamp(-1.0, 1.0)))
     }),
+    define("list_cosine_distance", "a, b", "One minus that cosine.", |call| {
+        Expr::call("-", vec![Expr::literal(1), Expr::call("list_cosine_similarity", call.args)?])
+    }),
+    define("list_inner_product list_dot_product", "a, b", "The sum of the items' products.", |call| {
+        of_vectors(call, |a, b| Some(dot(a, b) + 0.0))
+    }),
+    define("list_negative_inner_product list_negative_dot_product", "a, b", "Its negative.", |call| {
+        of_vectors(call, |a, b| Some(-(dot(a, b) + 0.0)))
+    }),
 ];
 
 /// The arctangent keeps its digits both for neighbours and for antipodes, as an arcsine or an arccosine would not.

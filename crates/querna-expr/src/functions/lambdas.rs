@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, new_null_array};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::interleave;
+use arrow::compute::{concat, interleave};
 
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
@@ -119,6 +119,21 @@ pub(super) fn with_value(value: Expr, body: impl FnOnce(&Expr) -> Result<Expr>) 
     Expr::call("list_extract", vec![results, Expr::literal(1)])
 }
 
+/// `TRY(value)`. It is a call with no arguments but the columns that the value reads.
+pub(super) fn attempt(value: Expr) -> Result<Expr> {
+    if !value.can_fail() {
+        return Ok(value);
+    } else if value.is_volatile() {
+        return Err(Error::Unsupported("TRY of a volatile function".into()));
+    }
+    let data_type = value.data_type.clone();
+    Lambda { parameters: Vec::new(), body: value }.bind("try", Vec::new(), data_type, |args, body| {
+        let mut parts = Vec::new();
+        body.run_or_halve(args, &Vec::from_iter(0..args.rows as u32), &mut parts)?;
+        Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+    })
+}
+
 /// What tells one lambda from another, whatever its symbols.
 #[derive(PartialEq)]
 pub(crate) struct Form {
@@ -152,6 +167,20 @@ impl Body {
             });
         }
         self.evaluator.evaluate(&Batch::new(columns, rows.len()))?[0].to_array()
+    }
+
+    /// Adds the body's values for `rows` to `parts`, and finds those in which it fails by halving.
+    fn run_or_halve(&mut self, args: &Args, rows: &[u32], parts: &mut Vec<ArrayRef>) -> Result<()> {
+        match self.run(args, Vec::new(), rows) {
+            Err(Error::Value(_) | Error::Overflow(_)) if rows.len() > 1 => {
+                rows.chunks(rows.len().div_ceil(2)).try_for_each(|half| self.run_or_halve(args, half, parts))?;
+            }
+            Err(Error::Value(_) | Error::Overflow(_)) => {
+                parts.push(new_null_array(&args.data_type.physical(), rows.len()))
+            }
+            values => parts.push(values?),
+        }
+        Ok(())
     }
 
     /// The body's value for every item.

@@ -1,5 +1,8 @@
 //! `LIKE` and its kin. A pattern is cut at its `%`s once, and each piece is then searched for.
 
+use std::ops::RangeInclusive;
+use std::str::Chars;
+
 use arrow::array::{AsArray, ByteView, StringViewArray};
 use arrow::buffer::BooleanBuffer;
 use memchr::memmem::Finder;
@@ -9,7 +12,7 @@ use crate::Type::*;
 use crate::compare::refine;
 use crate::function::{Call, Definition, define};
 use crate::stop::paced;
-use crate::{Error, Expr, Result, lanes};
+use crate::{Error, Expr, Op, Result, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define(
@@ -19,11 +22,19 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         like,
     ),
     define("ilike ilike_escape", "text, pattern[, escape]", "`LIKE` in any letter case.", |call| {
-        let args = call.takes_up_to(2, &[Text, Text, Text])?.args.into_iter();
+        let args = call.takes_up_to(2, &[Text, Text, Text])?.collated()?.args.into_iter();
         Expr::call("like", args.map(|arg| Expr::call("lower", vec![arg])).collect::<Result<_>>()?)
     }),
+    define("not_like_escape", "text, pattern, escape", "`NOT LIKE`.", |call| negated("like", call)),
+    define("not_ilike_escape", "text, pattern, escape", "`NOT ILIKE`.", |call| negated("ilike", call)),
+    define(
+        "glob_match",
+        "text, pattern",
+        "`text GLOB pattern`: `*` is any text, `?` any character, and `[a-c]` or `[!a-c]` one of a set.",
+        glob,
+    ),
     define("starts_with prefix ^@", "text, part", "Whether the text starts with `part`.", |call| {
-        search(call, |part| Pattern::of_pieces(&[part, ""]), |text, part| text.starts_with(part))
+        search(call.collated()?, |part| Pattern::of_pieces(&[part, ""]), |text, part| text.starts_with(part))
     }),
     define("ends_with suffix", "text, part", "Whether the text ends with `part`.", |call| {
         search(call, |part| Pattern::of_pieces(&["", part]), |text, part| text.ends_with(part))
@@ -32,7 +43,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         if call.type_of(0).item().is_some() {
             return lists::contains(call);
         }
-        search(call, |part| Pattern::of_pieces(&["", part, ""]), |text, part| text.contains(part))
+        search(call.collated()?, |part| Pattern::of_pieces(&["", part, ""]), |text, part| text.contains(part))
     }),
 ];
 
@@ -53,7 +64,7 @@ fn search(call: Call, pattern: fn(&str) -> Pattern, test: fn(&str, &str) -> bool
 }
 
 fn like(call: Call) -> Result<Expr> {
-    let call = call.takes_up_to(2, &[Text, Text, Text])?.total();
+    let call = call.takes_up_to(2, &[Text, Text, Text])?.collated()?.total();
     if let Some(constants) = call.args[1..].iter().map(constant_text).collect::<Option<Vec<_>>>() {
         let tokens = tokens(&constants[0], constants.get(1).map_or("", String::as_str))?;
         return by_pattern(call, Pattern::new(tokens));
@@ -68,9 +79,49 @@ fn like(call: Call) -> Result<Expr> {
     })
 }
 
-#[derive(Clone, Copy, PartialEq)]
+fn negated(name: &str, call: Call) -> Result<Expr> {
+    Ok(Expr::boolean(Op::Not, vec![Expr::call(name, call.arity(3..=3)?.args)?]))
+}
+
+fn glob(call: Call) -> Result<Expr> {
+    let call = call.takes(&[Text, Text])?.collated()?.total();
+    if let Some(pattern) = constant_text(&call.args[1]) {
+        return by_pattern(call, Pattern::new(glob_tokens(&pattern)));
+    }
+    call.returns(Boolean, |args| args.each_test(|row| fits(&glob_tokens(args.text(1)(row)), args.text(0)(row))))
+}
+
+/// A pattern that ends within a set or an escape fits nothing.
+fn glob_tokens(pattern: &str) -> Vec<Token> {
+    let nothing = || Token::OneOf { ranges: Vec::new(), is_negated: false };
+    let mut characters = pattern.chars();
+    let next = || {
+        Some(match characters.next()? {
+            '*' => Token::AnyText,
+            '?' => Token::AnyCharacter,
+            '[' => glob_set(&mut characters).unwrap_or_else(nothing),
+            '\\' => characters.next().map_or_else(nothing, Token::Exactly),
+            c => Token::Exactly(c),
+        })
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// What follows a `[`. A `]` that comes first is a member.
+fn glob_set(characters: &mut Chars) -> Option<Token> {
+    let eat = |characters: &mut Chars, c| characters.as_str().starts_with(c) && characters.next().is_some();
+    let (is_negated, mut ranges) = (eat(characters, '!'), Vec::new());
+    while ranges.is_empty() || !eat(characters, ']') {
+        let first = characters.next()?;
+        ranges.push(first..=if eat(characters, '-') { characters.next()? } else { first });
+    }
+    Some(Token::OneOf { ranges, is_negated })
+}
+
+#[derive(Clone, PartialEq)]
 enum Token {
     Exactly(char),
+    OneOf { ranges: Vec<RangeInclusive<char>>, is_negated: bool },
     AnyCharacter,
     AnyText,
 }
@@ -95,7 +146,7 @@ fn tokens(pattern: &str, escape: &str) -> Result<Vec<Token>> {
 /// Matches any pattern. Only the latest `%` is ever tried again, so the time is at most quadratic.
 fn fits(tokens: &[Token], text: &str) -> bool {
     let (mut tokens, mut text) = (tokens.iter(), text.chars());
-    let mut retry: Option<(std::slice::Iter<Token>, std::str::Chars)> = None;
+    let mut retry: Option<(std::slice::Iter<Token>, Chars)> = None;
     loop {
         let advances = match tokens.next() {
             Some(Token::AnyText) => {
@@ -104,6 +155,9 @@ fn fits(tokens: &[Token], text: &str) -> bool {
             }
             Some(Token::AnyCharacter) => text.next().is_some(),
             Some(&Token::Exactly(c)) => text.next() == Some(c),
+            Some(Token::OneOf { ranges, is_negated }) => {
+                text.next().is_some_and(|c| ranges.iter().any(|range| range.contains(&c)) != *is_negated)
+            }
             None if text.next().is_none() => return true,
             None => false,
         };

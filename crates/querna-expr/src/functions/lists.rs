@@ -1,12 +1,12 @@
 //! Functions that build lists and take them apart. Positions count from 1, and from the end if negative.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, ListArray, StringViewBuilder, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, StringViewBuilder, UInt32Array};
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 
+use super::encodings::{bytes, each_blob};
 use super::lambdas::with_value;
 use super::structs;
 use super::substring::{boundary, parts, split};
@@ -17,7 +17,7 @@ use crate::compare::comparator;
 use crate::function::{Call, Definition, define};
 use crate::list::Lists;
 use crate::stop::paced;
-use crate::{Error, Expr, Lambda, Result, Scalar, Symbol, time, types};
+use crate::{Error, Expr, Lambda, Result, Scalar, Symbol};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_value list_pack", "a, ...", "A list of the arguments: `[a, ...]`.", |call| {
@@ -36,8 +36,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     ),
     define(
         "list_slice array_slice",
-        "list, from, to",
-        "The items or characters between two positions: `list[from:to]`.",
+        "list, from, to[, step]",
+        "The items, characters or bytes between two positions: `list[from:to:step]`. Only a list takes a step.",
         slice,
     ),
     define("array_length", "list", "The number of items.", length),
@@ -69,34 +69,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         let [item, list] = call.into_args()?;
         Expr::call("list_concat", vec![Expr::call("list_value", vec![item])?, list])
     }),
-    define("list_reverse array_reverse", "list", "The items in reverse order.", |call| {
-        rearrange(call, |places, _, _| places.reverse())
-    }),
-    define(
-        "list_sort array_sort",
-        "list[, order]",
-        "The items in `'ASC'` or `'DESC'` order, NULLs last.",
-        |mut call| {
-            let order =
-                if call.args.len() == 2 { call.constant_text(1, "order")?.to_uppercase() } else { "ASC".into() };
-            call = call.arity(1..=2)?;
-            call.args.truncate(1);
-            match order.as_str() {
-                "ASC" => rearrange(call, |places, order, _| places.sort_by(|&a, &b| order(a, b))),
-                "DESC" => Expr::call("list_reverse_sort", call.args),
-                _ => Err(Error::Value(format!("the order of list_sort is 'ASC' or 'DESC', not '{order}'"))),
-            }
-        },
-    ),
-    define("list_reverse_sort array_reverse_sort", "list", "The items in descending order, NULLs last.", |call| {
-        rearrange(call, |places, order, is_null| places.sort_by(|&a, &b| is_null(a).cmp(&is_null(b)).then(order(b, a))))
-    }),
-    define("list_distinct array_distinct", "list", "The distinct items that are not NULL, in no set order.", |call| {
-        rearrange(call, |places, order, is_null| {
-            places.retain(|&place| !is_null(place));
-            places.sort_by(|&a, &b| order(a, b));
-            places.dedup_by(|a, b| order(*a, *b).is_eq());
-        })
+    define("array_push_front", "list, item", "`list_prepend`, with the list first.", |call| {
+        Expr::call("list_prepend", call.args.into_iter().rev().collect())
     }),
     define("list_intersect array_intersect", "a, b", "The distinct items of `a` that `b` holds.", |call| {
         let data_type = call.common_type()?;
@@ -110,22 +84,14 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("flatten", "lists", "Joins a list of lists into one.", |call| {
-        let inner = item_type(&call)?.item().ok_or_else(|| call.mismatch())?;
+        let inner = item_type(&call)?;
+        let inner = if inner.is_null() { inner } else { inner.item().ok_or_else(|| call.mismatch())? };
         call.arity(1..=1)?.returns(Type::list(&inner), |args| {
             let outer = Lists::of(&args.arrays[0])?;
             let inner = Lists::of(&outer.items)?;
             let items = |row| outer.row(row).flat_map(|list| inner.row(list)).map(|place| (0, place));
             picked(args, std::slice::from_ref(&inner.items), |row, picks| picks.extend(items(row)))
         })
-    }),
-    define(
-        "range",
-        "[start, ]stop[, step]",
-        "The integers from `start`, or 0, up to `stop`. With an interval as `step`, timestamps.",
-        |call| series(call, false),
-    ),
-    define("generate_series", "[start, ]stop[, step]", "Like `range`, with `stop` included.", |call| {
-        series(call, true)
     }),
     define(
         "string_split str_split string_to_array split",
@@ -141,36 +107,39 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         },
     ),
     define(
-        "array_to_string",
-        "list, separator",
+        "array_to_string array_to_string_comma_default",
+        "list[, separator]",
         "Joins the items that are not NULL as text. A NULL separator is a comma.",
         |call| {
             item_type(&call)?;
-            let mut call = call.arity(2..=2)?.expect(1, &Text)?;
+            let mut call = call.arity(1..=2)?;
+            call.args.resize(2, Expr::literal(","));
+            call = call.expect(1, &Text)?;
             call.args[1] = Expr::coalesce(vec![call.args[1].clone(), Expr::literal(",")])?;
             join_items(call, true)
         },
     ),
 ];
 
-/// The type of the items of the first argument.
+/// The type of the items of the first argument, which is a list or NULL.
 pub(super) fn item_type(call: &Call) -> Result<Type> {
-    call.type_of(0).item().ok_or_else(|| call.mismatch())
+    let list = call.type_of(0);
+    if list.is_null() { Ok(Null) } else { list.item().ok_or_else(|| call.mismatch()) }
 }
 
 /// Makes the result from the items of all rows and the number of items at the end of each row.
-fn assemble(args: &Args, ends: Vec<usize>, items: ArrayRef) -> Result<ArrayRef> {
+pub(super) fn assemble(args: &Args, ends: Vec<usize>, items: ArrayRef) -> Result<ArrayRef> {
     let offsets = std::iter::once(0).chain(ends).map(|end| i32::try_from(end).map_err(|_| too_many(end as u128)));
     let offsets = OffsetBuffer::new(offsets.collect::<Result<Vec<_>>>()?.into());
     Ok(Arc::new(ListArray::try_new(args.item_field()?, offsets, items, args.nulls.clone())?))
 }
 
-fn too_many(items: u128) -> Error {
+pub(super) fn too_many(items: u128) -> Error {
     Error::Value(format!("{items} items are too many for the lists of one batch"))
 }
 
 /// Lists whose items are picked from `sources`, each by its source and its position there.
-fn picked(
+pub(super) fn picked(
     args: &Args,
     sources: &[ArrayRef],
     mut pick: impl FnMut(usize, &mut Vec<(usize, usize)>),
@@ -267,8 +236,18 @@ fn span(from: i64, to: i64, length: usize) -> std::ops::Range<usize> {
 }
 
 fn slice(call: Call) -> Result<Expr> {
-    let call = call.arity(3..=3)?.expect(1, &Int64)?.expect(2, &Int64)?;
-    if call.type_of(0) == Text {
+    let call = (1..call.args.len()).try_fold(call.arity(3..=4)?, |call, position| call.convert(position, &Int64))?;
+    if call.args.len() == 4 {
+        return stepped_slice(call);
+    } else if call.type_of(0) == Blob {
+        return call.returns(Blob, |args| {
+            each_blob(args, |row, out| {
+                let all = bytes(args, 0)(row);
+                out.extend(&all[span(args.get(1)(row), args.get(2)(row), all.len())]);
+                Ok(())
+            })
+        });
+    } else if call.type_of(0) == Text {
         return call.returns(Text, |args| {
             parts(args, |row, text| {
                 let span = span(args.get(1)(row), args.get(2)(row), text.chars().count());
@@ -286,8 +265,31 @@ fn slice(call: Call) -> Result<Expr> {
     })
 }
 
-pub(super) fn length(call: Call) -> Result<Expr> {
+/// With a negative step, `from` is the later position.
+fn stepped_slice(call: Call) -> Result<Expr> {
+    let data_type = Type::list(&item_type(&call)?);
+    call.fallible().returns(data_type, |args| {
+        let (lists, from, to, step) = (Lists::of(&args.arrays[0])?, args.get(1), args.get(2), args.get::<i64>(3));
+        if (0..args.rows).any(|row| args.is_valid(row) && step(row) == 0) {
+            return Err(Error::Value("the step of a slice cannot be zero".into()));
+        }
+        picked(args, std::slice::from_ref(&lists.items), |row, picks| {
+            let (all, stride) = (lists.row(row), step(row).unsigned_abs() as usize);
+            let pick = |place| (0, all.start + place);
+            match step(row) {
+                0.. => picks.extend(span(from(row), to(row), all.len()).step_by(stride).map(pick)),
+                _ => picks.extend(span(to(row), from(row), all.len()).rev().step_by(stride).map(pick)),
+            }
+        })
+    })
+}
+
+pub(super) fn length(mut call: Call) -> Result<Expr> {
     item_type(&call)?;
+    // The dimension.
+    if call.args.len() == 2 && call.args[1].constant().and_then(|one| one.stored_integer()) == Some(1) {
+        call.args.pop();
+    }
     call.arity(1..=1)?.returns(Int64, |args| {
         args.finish(Lists::of(&args.arrays[0])?.offsets.lengths().map(|items| items as i64).collect())
     })
@@ -295,7 +297,7 @@ pub(super) fn length(call: Call) -> Result<Expr> {
 
 /// Converts a list and a value so that the value has the type of the items.
 fn with_item(call: Call) -> Result<Call> {
-    let call = call.arity(2..=2)?;
+    let call = call.arity(2..=2)?.collated()?;
     let call = if call.type_of(0).is_null() { call.convert(0, &Type::list(&Null))? } else { call };
     let items = item_type(&call)?;
     let data_type = common_of([&Expr::literal(Scalar::null(&items)), &call.args[1]].into_iter(), call.name)?;
@@ -325,7 +327,8 @@ pub(super) fn contains(call: Call) -> Result<Expr> {
 }
 
 pub(super) fn concat(call: Call) -> Result<Expr> {
-    let item = call.common_type().ok().as_ref().and_then(Type::item).filter(|_| !call.args.iter().any(is_written_text));
+    let item = call.common_type().ok().and_then(|list| if list.is_null() { Some(list) } else { list.item() });
+    let item = item.filter(|_| !call.args.is_empty() && !call.args.iter().any(is_written_text));
     let data_type = Type::list(&item.ok_or_else(|| call.mismatch())?);
     call.convert_all(&data_type)?.returns(data_type, |args| {
         let lists: Vec<_> = args.arrays.iter().map(Lists::of).collect::<Result<_>>()?;
@@ -335,79 +338,5 @@ pub(super) fn concat(call: Call) -> Result<Expr> {
                 picks.extend(lists.row(row).map(|place| (source, place)));
             }
         })
-    })
-}
-
-/// Edits the positions of a row's items, given their order and which are NULL.
-type Rearrangement = fn(&mut Vec<usize>, &dyn Fn(usize, usize) -> Ordering, &dyn Fn(usize) -> bool);
-
-fn rearrange(call: Call, edit: Rearrangement) -> Result<Expr> {
-    let data_type = Type::list(&item_type(&call)?);
-    call.arity(1..=1)?.returns(data_type, move |args| {
-        let lists = Lists::of(&args.arrays[0])?;
-        let (order, nulls) = (comparator(&lists.items, &lists.items)?, lists.items.logical_nulls());
-        picked(args, std::slice::from_ref(&lists.items), |row, picks| {
-            let mut places = lists.row(row).collect();
-            edit(&mut places, &order, &|place| nulls.as_ref().is_some_and(|nulls| nulls.is_null(place)));
-            picks.extend(places.into_iter().map(|place| (0, place)));
-        })
-    })
-}
-
-/// The most items in the series of one batch: 2 GiB of them.
-const MOST_IN_SERIES: usize = 1 << 28;
-
-fn series(call: Call, includes_stop: bool) -> Result<Expr> {
-    if call.type_of(2) == Type::Interval {
-        return moments(call, includes_stop);
-    }
-    call.takes_up_to(1, &[Int64, Int64, Int64])?.fallible().widens().returns(Type::list(&Int64), move |args| {
-        let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
-        for row in 0..args.rows {
-            let arg = |position| i128::from(args.get::<i64>(position)(row));
-            let (start, stop) = if args.len() == 1 { (0, arg(0)) } else { (arg(0), arg(1)) };
-            let step = if args.len() == 3 { arg(2) } else { 1 };
-            if args.is_valid(row) && step != 0 {
-                let count = ((stop - start) * step.signum() - i128::from(!includes_stop)).div_euclid(step.abs()) + 1;
-                if count + items.len() as i128 > MOST_IN_SERIES as i128 {
-                    return Err(too_many(count as u128 + items.len() as u128));
-                }
-                items.extend((0..count).map(|steps| (start + steps * step) as i64));
-            }
-            ends.push(items.len());
-        }
-        assemble(args, ends, Arc::new(Int64Array::from(items)))
-    })
-}
-
-/// Each timestamp is one step from the one before, so a day of the month that was cut short stays so.
-fn moments(call: Call, includes_stop: bool) -> Result<Expr> {
-    let moment = call.type_of(0).in_microseconds();
-    let calendar = moment.calendar();
-    let call = call.takes(&[moment.clone(), moment.clone(), Type::Interval])?.fallible();
-    call.widens().returns(Type::list(&moment), move |args| {
-        if time::first_infinite(args).is_some() {
-            return Err(Error::Value("a series cannot start or end at infinity".into()));
-        }
-        let (mut items, mut ends) = (Vec::new(), Vec::with_capacity(args.rows));
-        for row in 0..args.rows {
-            let (start, stop, step) = (args.get::<i64>(0)(row), args.get::<i64>(1)(row), args.get(2)(row));
-            let step = time::interval(step);
-            let span = step.span();
-            if args.is_valid(row) && span != 0 {
-                if [step.months, step.days, step.micros].iter().any(|&part| i128::from(part.signum()) == -span.signum())
-                {
-                    return Err(Error::Value("the step of a series cannot mix positive and negative parts".into()));
-                }
-                let count = (i128::from(stop) - i128::from(start)) / span + items.len() as i128;
-                if count > MOST_IN_SERIES as i128 {
-                    return Err(too_many(count as u128));
-                }
-                let is_within = |&at: &i64| if at == stop { includes_stop } else { (at < stop) == (span > 0) };
-                items.extend(std::iter::successors(Some(start), |&at| calendar.shift(at, step)).take_while(is_within));
-            }
-            ends.push(items.len());
-        }
-        assemble(args, ends, types::from_storage(&moment.physical(), items, None)?)
     })
 }

@@ -52,6 +52,22 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("degrees", "radians", "Radians as degrees.", |call| {
         call.takes(&[Float64])?.costs(cost::VECTOR).returns(Float64, |args| args.map(f64::to_degrees))
     }),
+    define("gamma", "x", "The gamma function: the factorial of `x - 1`.", |call| of_one(call, libm::tgamma)),
+    define("lgamma", "x", "The logarithm of its size.", |call| of_one(call, libm::lgamma)),
+    define("fdiv", "x, y", "The quotient, rounded down.", |call| of_two(call, |x, y| (x / y).floor())),
+    define("fmod", "x, y", "The remainder of that, with the sign of `y`.", |call| {
+        of_two(call, |x, y| if x % y != 0.0 && (x < 0.0) != (y < 0.0) { x % y + y } else { x % y })
+    }),
+    define("nextafter", "x, toward", "The neighbouring float.", |call| {
+        if number_type(&call)? != Float32 {
+            return of_two(call, libm::nextafter);
+        }
+        call.takes(&[Float32, Float32])?
+            .returns(Float32, |args| args.each(|row| Ok(libm::nextafterf(args.get(0)(row), args.get(1)(row)))))
+    }),
+    define("signbit", "x", "Whether the sign is negative, as that of `-0.0` is.", |call| {
+        test(call, f64::is_sign_negative)
+    }),
     define("pi", "", "The ratio of a circle's circumference to its diameter.", |call| {
         call.takes(&[]).map(|_| Expr::literal(PI))
     }),
@@ -87,6 +103,12 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             args.each(|row| {
                 product(row).ok_or_else(|| Error::Value(format!("factorial takes 0 to 33, not {}", args.show(row, ""))))
             })
+        })
+    }),
+    define("binom", "n, k", "The ways to choose `k` of `n` things.", |call| {
+        call.takes(&[Int32, Int32])?.fallible().returns(HugeInt, |args| {
+            let invalid = |row| Error::Value(format!("binom({}) gives no HUGEINT", args.show(row, ", ")));
+            args.each(|row| choices(args.get(0)(row), args.get(1)(row)).ok_or_else(|| invalid(row)))
         })
     }),
     define("&", "a, b", "Bitwise AND.", |call| of_integers(call, |a, b, _| Some(a & b))),
@@ -169,6 +191,17 @@ fn wide_pair(call: Call) -> Result<Call> {
 
 fn gcd(a: u128, b: u128) -> u128 {
     if b == 0 { a } else { gcd(b, a % b) }
+}
+
+fn choices(n: i32, k: i32) -> Option<i128> {
+    let (n, k) = (u128::try_from(n).ok()?, u128::try_from(k).ok()?);
+    let Some(others) = n.checked_sub(k) else { return Some(0) };
+    // Dividing first keeps each step as small as its result.
+    let step = |ways: u128, count: u128| {
+        let shared = gcd(ways, count);
+        (ways / shared).checked_mul((n - count + 1) / (count / shared))
+    };
+    (1..=k.min(others)).try_fold(1, step)?.try_into().ok()
 }
 
 fn random(call: Call) -> Result<Expr> {

@@ -4,28 +4,38 @@ mod arithmetic;
 mod arithmetic_ranges;
 mod conditional;
 mod date_parts;
+mod date_units;
 mod dates;
 mod distances;
+mod encodings;
 mod hashes;
 mod json;
 mod lambdas;
+mod late;
 mod like;
+mod list_order;
+mod list_shapes;
 mod list_summaries;
 mod lists;
 mod math;
+mod paths;
 mod printf;
 mod regexp;
 mod rounding;
+mod series;
+mod similarity;
 mod structs;
 mod substring;
 mod text;
 mod time_arithmetic;
 mod time_text;
+pub(crate) mod unicode;
 
 use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 
+pub use self::encodings::parse_size;
 pub(crate) use self::lambdas::Form;
 pub use self::lambdas::Lambda;
 use crate::function::Definition;
@@ -34,11 +44,23 @@ use crate::{Error, Expr, Result, aggregates};
 const SUBJECTS: &[(&str, &[&[Definition]])] = &[
     ("Numbers", &[arithmetic::FUNCTIONS, rounding::FUNCTIONS, math::FUNCTIONS]),
     ("Choices", &[conditional::FUNCTIONS]),
-    ("Text", &[text::FUNCTIONS, substring::FUNCTIONS, printf::FUNCTIONS]),
+    ("Text", &[text::FUNCTIONS, substring::FUNCTIONS, unicode::FUNCTIONS, similarity::FUNCTIONS, printf::FUNCTIONS]),
+    ("Bytes, digests and paths", &[encodings::FUNCTIONS, paths::FUNCTIONS]),
     ("Patterns", &[like::FUNCTIONS, regexp::FUNCTIONS]),
     ("Parts of dates and times", &[date_parts::FUNCTIONS]),
-    ("Dates and times", &[dates::FUNCTIONS, time_text::FUNCTIONS]),
-    ("Lists and structs", &[lists::FUNCTIONS, list_summaries::FUNCTIONS, lambdas::FUNCTIONS, structs::FUNCTIONS]),
+    ("Dates and times", &[dates::FUNCTIONS, date_units::FUNCTIONS, time_text::FUNCTIONS]),
+    (
+        "Lists and structs",
+        &[
+            lists::FUNCTIONS,
+            list_order::FUNCTIONS,
+            list_shapes::FUNCTIONS,
+            series::FUNCTIONS,
+            list_summaries::FUNCTIONS,
+            lambdas::FUNCTIONS,
+            structs::FUNCTIONS,
+        ],
+    ),
     ("Distances", &[distances::FUNCTIONS]),
     ("JSON", &[json::FUNCTIONS]),
     ("Hashes and identifiers", &[hashes::FUNCTIONS, crate::types::UUID_FUNCTIONS]),
@@ -70,7 +92,7 @@ pub(crate) fn bind(name: &str, args: Vec<Expr>) -> Result<Expr> {
     });
     let name = name.to_ascii_lowercase();
     if let Some(definition) = BY_NAME.get(name.as_str()) {
-        return definition.call(args);
+        return definition.call(args.into_iter().map(Expr::in_session_zone).collect::<Result<_>>()?);
     }
     let distances = function_names().map(|known| (strsim::damerau_levenshtein(&name, known), known));
     let nearest = distances.min().filter(|(distance, _)| (1..=1 + name.len() / 4).contains(distance));

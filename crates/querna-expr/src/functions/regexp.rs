@@ -8,9 +8,10 @@ use regex::{Match, Regex, RegexBuilder};
 use super::lambdas::with_value;
 use super::lists::{pieces, text_lists};
 use crate::Type::{self, *};
+use crate::aggregates::is_present;
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
-use crate::{Error, Expr, Op, Result};
+use crate::{Error, Expr, Result};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define(
@@ -30,7 +31,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             if let Some(names) = call.constant_texts(2)? {
                 return named_groups(call, &names);
             }
-            let mut call = call.takes_up_to(2, &[Text, Text, Int32, Text])?;
+            let mut call = with_group(call).takes_up_to(2, &[Text, Text, Int32, Text])?;
             if let Some(group) = call.args.get_mut(2).filter(|group| group.constant().is_some_and(|it| it.is_null())) {
                 // NULL stands for a group that no pattern has.
                 *group = Expr::literal(i32::MAX);
@@ -42,7 +43,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
                         0 => regex.find(text),
                         group => regex.captures(text).and_then(|groups| groups.get(group)),
                     };
-                    out.extend(found.map(|found| found.as_str()));
+                    let keeps_text = found.is_none() && patterns.options.contains('k');
+                    out.extend(found.map(|found| found.as_str()).or(keeps_text.then_some(text)));
                     Ok(())
                 })
             })
@@ -51,12 +53,16 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define(
         "regexp_extract_all",
         "text, pattern[, group[, options]]",
-        "A list of all matches, or of a group of each.",
+        "A list of all matches, or of a group of each. A list of names gives structs of the groups.",
         |call| {
+            if let Some(names) = call.constant_texts(2)? {
+                return all_named_groups(call, &names);
+            }
             let call = call.takes_up_to(2, &[Text, Text, Int32, Text])?;
             bind(call, 3, false, Type::list(&Text), |args, patterns| {
                 text_lists(args, |row, items| {
-                    let (group, regex, text) = (group(args, row)?, patterns.at(row)?, args.text(0)(row));
+                    let Ok(group) = group(args, row) else { return Ok(()) };
+                    let (regex, text) = (patterns.at(row)?, args.text(0)(row));
                     let mut from = Some(0);
                     while let Some((whole, part)) = from.and_then(|from| next_match(regex, text, from, group)) {
                         items.append_option(part.map(|part| part.as_str()));
@@ -86,10 +92,6 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             })
         },
     ),
-    define("parse_filename", "path", "What follows the last slash or backslash.", |call| {
-        let [path] = call.takes(&[Text])?.into_args()?;
-        Expr::call("regexp_extract", vec![path, Expr::literal(r"[^/\\]*\z")])
-    }),
     define("regexp_escape", "text", "A pattern that matches just this text.", |call| {
         call.takes(&[Text])?.returns(Text, |args| {
             super::text::write_each(args, |row, out| {
@@ -199,9 +201,30 @@ fn named_groups(call: Call, names: &[String]) -> Result<Expr> {
                 Expr::call("regexp_extract", [&args[..], &call.args[3..]].concat())?,
             ]);
         }
-        let is_null = Expr::boolean(Op::IsNull, vec![text.clone()]);
-        Expr::case(vec![(Expr::boolean(Op::Not, vec![is_null]), Expr::call("named_struct", fields)?)], None)
+        Expr::case(vec![(is_present(text), Expr::call("named_struct", fields)?)], None)
     })
+}
+
+/// Each group's matches, side by side.
+fn all_named_groups(call: Call, names: &[String]) -> Result<Expr> {
+    with_value(call.args[0].clone(), |text| {
+        let matches = |group: usize| {
+            let args = [text.clone(), call.args[1].clone(), Expr::literal(group as i64)];
+            Expr::call("regexp_extract_all", [&args[..], &call.args[3..]].concat())
+        };
+        let rows = Expr::call("list_zip", (1..=names.len()).map(matches).collect::<Result<_>>()?)?;
+        let fields = names.iter().flat_map(|name| [Expr::literal(name.as_str()), Expr::literal("")]);
+        let data_type = Type::list(&Expr::call("named_struct", fields.collect())?.data_type);
+        Expr::case(vec![(is_present(text), rows.cast(data_type)?)], None)
+    })
+}
+
+/// Options may stand where the group does.
+fn with_group(mut call: Call) -> Call {
+    if call.args.len() == 3 && call.constant_text(2, "options").is_ok_and(|text| text.parse::<i32>().is_err()) {
+        call.args.insert(2, Expr::literal(0));
+    }
+    call
 }
 
 fn group(args: &Args, row: usize) -> Result<usize> {
@@ -210,7 +233,7 @@ fn group(args: &Args, row: usize) -> Result<usize> {
 }
 
 fn compile(pattern: &str, options: &str, whole: bool) -> Result<Arc<Regex>> {
-    if let Some(unknown) = options.chars().find(|option| !"cilmnpsg".contains(*option)) {
+    if let Some(unknown) = options.chars().find(|option| !"cilmnpsgk".contains(*option)) {
         return Err(Error::Value(format!("'{unknown}' is not an option of regular expressions")));
     }
     let source = if options.contains('l') { regex::escape(pattern) } else { from_re2(pattern) };
@@ -236,6 +259,12 @@ fn from_re2(pattern: &str) -> String {
                 Some('s') => source.push_str(r"[\t\n\f\r ]"),
                 Some('S') => source.push_str(r"[^\t\n\f\r ]"),
                 Some('b') => source.push_str(r"(?-u:\b)"),
+                Some(first @ '0'..='7') if first == '0' || characters.as_str().starts_with(|c: char| c.is_digit(8)) => {
+                    let more = characters.as_str().chars().take(2).take_while(|c| c.is_digit(8)).count();
+                    let digits = std::iter::once(first).chain(characters.by_ref().take(more));
+                    let code = digits.fold(0, |code, digit| code * 8 + digit.to_digit(8).unwrap_or(0));
+                    source.push_str(&format!(r"\x{{{code:x}}}"));
+                }
                 Some(angle @ ('<' | '>')) => source.push(angle),
                 other => source.extend(std::iter::once('\\').chain(other)),
             },

@@ -22,7 +22,43 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         bind(call, Mode::HalfEven)
     }),
     define("trunc", "x[, places]", "Rounds toward zero.", |call| bind(call, Mode::TowardZero)),
+    define(
+        "decimal_division",
+        "a, b[, places]",
+        "The quotient as a decimal, rounded toward zero, where `/` gives a float.",
+        decimal_division,
+    ),
 ];
+
+fn decimal_division(call: Call) -> Result<Expr> {
+    let call = call.arity(2..=3)?;
+    let both = digits(&call.type_of(0)).zip(digits(&call.type_of(1)));
+    let ((a_digits, a_scale), (b_digits, b_scale)) = both.ok_or_else(|| call.mismatch())?;
+    let scale = match call.args.get(2) {
+        None => (a_scale + b_digits + 1).max(6),
+        Some(places) => {
+            let places = places.clone().coerce(&Int32)?.constant().and_then(|places| places.stored_integer());
+            places.filter(|places| (0..=38).contains(places)).ok_or_else(|| call.mismatch())? as i32
+        }
+    };
+    let precision = a_digits - a_scale + b_scale + scale;
+    if !(1..=types::DECIMAL_DIGITS.into()).contains(&precision) {
+        return Err(Error::Type(format!("the quotient needs {precision} digits; give decimal_division fewer places")));
+    }
+    let (gained, power) = (b_scale + scale - a_scale, |exponent: i32| 10_i128.pow(exponent.max(0) as u32));
+    call.fallible().returns(Type::Decimal(precision as u8, scale as i8), move |args| {
+        let (a, b) = (args.expanded(0)?, args.expanded(1)?);
+        let (a, b) = (widen::<i128>(&a)?, widen::<i128>(&b)?);
+        let quotient = |row: usize| match a[row].checked_mul(power(gained)).and_then(|a| a.checked_div(b[row])) {
+            Some(quotient) => Ok(quotient / power(-gained)),
+            None if args.is_valid(row) => {
+                Err(Error::Value(format!("decimal_division({}) has no result", args.show(row, ", "))))
+            }
+            None => Ok(0),
+        };
+        narrow((0..args.rows).map(quotient).collect::<Result<_>>()?, args.data_type, args.nulls.clone())
+    })
+}
 
 #[derive(Clone, Copy)]
 enum Mode {
@@ -101,7 +137,8 @@ fn bind(call: Call, mode: Mode) -> Result<Expr> {
     let places = match call.args.get(1).map(Expr::constant) {
         None => 0,
         Some(Some(places)) => places.stored_integer().unwrap_or_default().clamp(-100, 100) as i32,
-        Some(None) => return Err(Error::Type(format!("{} needs constant places, except for floats", call.name))),
+        Some(None) if call.type_of(0).is_integer() => return integers(call, mode),
+        Some(None) => return Err(Error::Type(format!("{} needs constant places for decimals", call.name))),
     };
     let kept = places.max(0).min(scale);
     let data_type =
@@ -120,14 +157,37 @@ fn bind(call: Call, mode: Mode) -> Result<Expr> {
         let round = |(row, &value)| match mode.divide(value, &step).checked_mul(factor) {
             Some(rounded) if (low..=high).contains(&rounded) => Ok(rounded),
             _ if !args.is_valid(row) => Ok(0),
-            _ => {
-                let (value, data_type) = (args.scalar(0, row), args.data_type);
-                Err(Error::Overflow(format!("the rounding of {value}: the result does not fit {data_type}")))
-            }
+            _ => Err(too_large(args, row)),
         };
         let rounded = values.iter().enumerate().map(round).collect::<Result<_>>()?;
         narrow(rounded, args.data_type, args.nulls.clone())
     })
+}
+
+/// Rounds integers to places that vary.
+fn integers(call: Call, mode: Mode) -> Result<Expr> {
+    let data_type = call.type_of(0);
+    call.fallible().returns(data_type, move |args| {
+        let (values, places, (low, high)) =
+            (args.expanded(0)?, args.get::<i32>(1), bounds(args.data_type).unwrap_or_default());
+        let round = |(row, &value)| {
+            let step = 10_i128.checked_pow(places(row).min(0).unsigned_abs());
+            let rounded =
+                step.map_or(Some(0), |step| mode.divide(value, &Divisor::new(step as u128)).checked_mul(step));
+            let rounded =
+                rounded.filter(|rounded| (low..=high).contains(rounded)).or((!args.is_valid(row)).then_some(0));
+            rounded.ok_or_else(|| too_large(args, row))
+        };
+        narrow(
+            widen::<i128>(&values)?.iter().enumerate().map(round).collect::<Result<_>>()?,
+            args.data_type,
+            args.nulls.clone(),
+        )
+    })
+}
+
+fn too_large(args: &Args, row: usize) -> Error {
+    Error::Overflow(format!("the rounding of {}: the result does not fit {}", args.scalar(0, row), args.data_type))
 }
 
 /// Multiplies by a positive unit, or divides by a negated one. A result that is a half only by rounding is moved off

@@ -95,12 +95,18 @@ pub(super) fn boundary(text: &str, count: i64) -> usize {
     }
 }
 
-/// Position 0 lies before the text and uses up one of `length`. A negative length reaches back from `start`.
+/// Where a substring starts and ends, from zero, in a text of `count` characters. Position 0 lies before the text and
+/// uses up one of `length`. A negative length reaches back from `start`.
+#[inline]
+pub(super) fn substring_bounds(start: i64, length: i64, count: impl FnOnce() -> i64) -> (i64, i64) {
+    let from = if start < 0 { count() + start } else { start - 1 };
+    let other_end = from.saturating_add(length);
+    (from.min(other_end).max(0), from.max(other_end).max(0))
+}
+
 #[inline]
 fn substring(text: &str, start: i64, length: i64) -> &str {
-    let from = if start < 0 { text.chars().count() as i64 + start } else { start - 1 };
-    let other_end = from.saturating_add(length);
-    let (low, high) = (from.min(other_end).max(0), from.max(other_end).max(0));
+    let (low, high) = substring_bounds(start, length, || text.chars().count() as i64);
     let rest = &text[boundary(text, low)..];
     &rest[..boundary(rest, high - low)]
 }

@@ -1,18 +1,18 @@
 //! Functions that measure, search and build text. Positions count characters from 1.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::encodings::{bytes, each_blob};
 use super::lambdas::with_value;
 use super::lists;
+use super::substring::boundary;
 use crate::Type::*;
 use crate::args::Args;
-use crate::cast::widen;
 use crate::function::{Call, Definition, cost, define};
-use crate::{Error, Expr, Result, Scalar, lanes};
+use crate::{Error, Expr, Result, lanes};
 
 /// The most bytes in one value that `repeat` or a padding makes.
 const LONGEST: usize = 1 << 30;
@@ -76,12 +76,6 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("bit_length", "text", "The number of bits in a text.", |call| {
         Expr::call("*", vec![Expr::call("strlen", call.takes(&[Text])?.args)?, Expr::literal(8)])
     }),
-    define("md5", "text", "The MD5 digest, in hexadecimal.", |call| {
-        call.takes(&[Text])?
-            .returns(Text, |args| args.each_text(|row, out| Ok(write!(out, "{:x}", md5::compute(args.text(0)(row)))?)))
-    }),
-    define("upper ucase", "text", "In upper case.", |call| recase(call, str::make_ascii_uppercase, upper)),
-    define("lower lcase", "text", "In lower case.", |call| recase(call, str::make_ascii_lowercase, lower)),
     define("reverse", "text", "The characters in reverse order, each with its accents and modifiers.", |call| {
         call.takes(&[Text])?.returns(Text, |args| {
             write_each(args, |row, out| match args.text(0)(row) {
@@ -91,7 +85,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("strpos instr position", "text, part", "Where `part` first occurs, or 0.", |call| {
-        call.takes(&[Text, Text])?.returns(Int64, |args| {
+        call.takes(&[Text, Text])?.collated()?.returns(Int64, |args| {
             let (text, part) = (args.text(0), args.text(1));
             args.each(|row| Ok(text(row).find(part(row)).map_or(0, |at| text(row)[..at].chars().count() as i64 + 1)))
         })
@@ -121,15 +115,23 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             })
         },
     ),
-    define("repeat", "text, count", "The text so many times over.", |call| {
-        call.takes(&[Text, Int64])?.fallible().widens().returns(Text, |args| {
+    define("repeat", "text, count", "The text, BLOB or list so many times over.", |call| match call.type_of(0) {
+        list if list.is_list() => super::list_shapes::repeat(call),
+        Blob => call.takes(&[Blob, Int64])?.fallible().widens().returns(Blob, |args| {
+            each_blob(args, |row, out| {
+                let (bytes, count) = (bytes(args, 0)(row), args.get::<i64>(1)(row).max(0) as usize);
+                *out = bytes.repeat(count.min(within_limit(bytes.len().saturating_mul(count))?));
+                Ok(())
+            })
+        }),
+        _ => call.takes(&[Text, Int64])?.fallible().widens().returns(Text, |args| {
             args.each_text(|row, out| {
                 let (text, count) = (args.text(0)(row), args.get::<i64>(1)(row).max(0) as usize);
                 let bytes = within_limit(text.len().saturating_mul(count))?;
                 out.extend(std::iter::repeat_n(text, count.min(bytes)));
                 Ok(())
             })
-        })
+        }),
     }),
     define("lpad", "text, length, fill", "Pads on the left, or cuts, to a length.", |call| pad(call, true)),
     define("rpad", "text, length, fill", "Pads on the right, or cuts, to a length.", |call| pad(call, false)),
@@ -146,44 +148,22 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             })
         })
     }),
-    define("hex to_hex", "x", "An integer, or the bytes of a text or BLOB, in hexadecimal.", |call| {
-        if call.type_of(0).is_integer() {
-            return in_radix(call, |value, out| write!(out, "{value:X}"));
-        }
-        let call = if call.type_of(0) == Blob { call.arity(1..=1) } else { call.takes(&[Text]) }?;
-        call.returns(Text, |args| {
-            let bytes = arrow::compute::cast(&args.arrays[0], &Blob.physical())?;
-            let digits =
-                |byte: &u8| [byte >> 4, byte & 15].map(|digit| char::from(b"0123456789ABCDEF"[usize::from(digit)]));
-            write_each(args, |row, out| out.extend(bytes.as_binary_view().value(row).iter().flat_map(digits)))
-        })
-    }),
-    define("bin to_binary", "integer", "An integer in binary.", |call| {
-        in_radix(call, |value, out| write!(out, "{value:b}"))
-    }),
-    define("encode", "text", "The UTF-8 bytes as a BLOB.", |call| {
-        call.takes(&[Text])?.returns(Blob, |args| Ok(arrow::compute::cast(&args.arrays[0], &Blob.physical())?))
-    }),
-    define("decode", "blob", "The text that a BLOB holds in UTF-8.", |call| {
-        call.takes(&[Blob])?.fallible().returns(Text, |args| {
-            args.each_text(|row, out| {
-                let invalid = |_| Error::Value(format!("{} is not UTF-8", Scalar::at(&args.arrays[0], row)));
-                out.push_str(str::from_utf8(args.arrays[0].as_binary_view().value(row)).map_err(invalid)?);
-                Ok(())
+    define(
+        "overlay",
+        "text, part, start[, length]",
+        "The text with `part` in place of as many characters, or `length`.",
+        |call| {
+            call.takes_up_to(3, &[Text, Text, Int64, Int64])?.returns(Text, |args| {
+                write_each(args, |row, out| {
+                    let (text, part, start) = (args.text(0)(row), args.text(1)(row), args.get::<i64>(2)(row));
+                    let length = (args.len() == 4).then(|| args.get::<i64>(3)(row)).filter(|&length| length >= 0);
+                    let end = start.saturating_add(length.unwrap_or_else(|| part.chars().count() as i64));
+                    let before = |position: i64| boundary(text, position.max(1) - 1);
+                    out.extend([&text[..before(start)], part, &text[before(end)..]]);
+                })
             })
-        })
-    }),
-    define("levenshtein editdist3", "a, b", "The fewest insertions, deletions and changes from `a` to `b`.", |call| {
-        call.takes(&[Text, Text])?.returns(Int64, |args| {
-            args.each(|row| Ok(strsim::levenshtein(args.text(0)(row), args.text(1)(row)) as i64))
-        })
-    }),
-    define("jaro_similarity", "a, b", "How alike two texts are, from 0 to 1, by their bytes.", |call| {
-        similarity(call, |a, b| strsim::generic_jaro(a, b))
-    }),
-    define("jaro_winkler_similarity", "a, b", "Likewise, with more weight on a common start.", |call| {
-        similarity(call, |a, b| strsim::generic_jaro_winkler(a, b))
-    }),
+        },
+    ),
     define("bar", "x, min, max[, width]", "A bar of blocks, `width` or 80 characters long at `max`.", |call| {
         call.takes_up_to(3, &[Float64, Float64, Float64, Float64])?.fallible().returns(Text, |args| {
             args.each_text(|row, out| {
@@ -234,16 +214,6 @@ fn concat_ws(call: Call) -> Result<Expr> {
     })
 }
 
-/// Empty text is like nothing, not even itself.
-fn similarity(call: Call, measure: fn(&Vec<u8>, &Vec<u8>) -> f64) -> Result<Expr> {
-    call.takes(&[Text, Text])?.returns(Float64, move |args| {
-        args.each(|row| {
-            let [a, b] = [0, 1].map(|position| args.text(position)(row).as_bytes().to_vec());
-            Ok(if a.is_empty() { 0.0 } else { measure(&a, &b) })
-        })
-    })
-}
-
 /// [`Args::each_text`] for a kernel that cannot fail.
 pub(super) fn write_each(args: &Args, mut write: impl FnMut(usize, &mut String)) -> Result<ArrayRef> {
     args.each_text(|row, out| {
@@ -255,35 +225,6 @@ pub(super) fn write_each(args: &Args, mut write: impl FnMut(usize, &mut String))
 /// The text arguments that are not NULL in a row.
 fn present<'a>(args: &'a Args, row: usize) -> impl Iterator<Item = &'a str> {
     (0..args.len()).filter(move |&position| !args.is_null(position, row)).map(move |position| args.text(position)(row))
-}
-
-fn recase(call: Call, ascii: fn(&mut str), other: fn(char) -> char) -> Result<Expr> {
-    call.takes(&[Text])?.total().returns(Text, move |args| {
-        let text = args.text(0);
-        write_each(args, |row, out| {
-            if text(row).is_ascii() {
-                out.push_str(text(row));
-                ascii(out);
-            } else {
-                out.extend(text(row).chars().map(other));
-            }
-        })
-    })
-}
-
-/// Changes of case map one character to one, so those that Unicode spells out with several need care.
-fn upper(c: char) -> char {
-    let shifted = |by: u32| char::from_u32(u32::from(c) + by).unwrap_or(c);
-    match c {
-        'ß' => 'ẞ',
-        'ᾀ'..='ᾇ' | 'ᾐ'..='ᾗ' | 'ᾠ'..='ᾧ' => shifted(8),
-        'ᾳ' | 'ῃ' | 'ῳ' => shifted(9),
-        _ => Some(c.to_uppercase()).filter(|upper| upper.len() == 1).and_then(|mut upper| upper.next()).unwrap_or(c),
-    }
-}
-
-fn lower(c: char) -> char {
-    c.to_lowercase().next().unwrap_or(c)
 }
 
 pub(super) fn within_limit(bytes: usize) -> Result<usize> {
@@ -313,15 +254,5 @@ fn pad(call: Call, on_left: bool) -> Result<Expr> {
 fn first_code_point(call: Call, if_empty: i32) -> Result<Expr> {
     call.takes(&[Text])?.returns(Int32, move |args| {
         args.each(|row| Ok(args.text(0)(row).chars().next().map_or(if_empty, |c| c as i32)))
-    })
-}
-
-/// Writes the two's complement of a negative number in 64 bits, or for a HUGEINT in 128.
-fn in_radix(call: Call, write: fn(u128, &mut String) -> std::fmt::Result) -> Result<Expr> {
-    let call = if matches!(call.type_of(0), UInt64 | HugeInt) { call.arity(1..=1) } else { call.takes(&[Int64]) }?;
-    let mask = if call.type_of(0) == HugeInt { u128::MAX } else { u64::MAX.into() };
-    call.returns(Text, move |args| {
-        let values = widen::<i128>(&args.arrays[0])?;
-        args.each_text(|row, out| Ok(write(values[row] as u128 & mask, out)?))
     })
 }

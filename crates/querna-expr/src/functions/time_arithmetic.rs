@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{ArrowNativeType, IntervalMonthDayNano, TimeUnit};
-use querna_time::{Calendar, DAY, Interval};
+use querna_time::{Calendar, DAY, Interval, TimeZone};
 
 use super::arithmetic::{Add, Subtract, division_by_zero, exact_kernel, overflow};
 use crate::Type::{self, Date, Float64, Int32, Int64, Time, Timestamp};
@@ -52,7 +52,10 @@ fn difference(args: &Args) -> Result<ArrayRef> {
     if let Some(row) = first_infinite(args) {
         return Err(Error::Value(format!("{} is no interval", args.show(row, " - "))));
     }
-    each(args, "-", |row| time::stored(Interval::elapsed(a(row).checked_sub(b(row))?)))
+    match args.types[0].zone() {
+        Some(zone) => each(args, "-", |row| time::stored(zone.elapsed(b(row), a(row))?)),
+        None => each(args, "-", |row| time::stored(Interval::elapsed(a(row).checked_sub(b(row))?))),
+    }
 }
 
 /// Moves a date, time or interval forward or back by the second argument.
@@ -65,13 +68,25 @@ fn shift<const BACK: bool>(call: Call) -> Result<Expr> {
             call.takes(&[Date, Int32])?.costs(cost::VECTOR).returns(Date, move |args| keeping_infinity(args, 0, kernel))
         }
         nanos @ Timestamp(TimeUnit::Nanosecond, _) => {
+            let zone = nanos.zone();
             call.takes(&[nanos.clone(), Type::Interval])?.returns(nanos, move |args| {
                 let (start, by) = (args.get::<i64>(0), args.get(1));
                 let moved = |row| {
-                    let micros = Calendar::Gregorian.shift(start(row).div_euclid(1000), step(by(row)))?;
+                    let (whole, by) = (start(row).div_euclid(1000), step(by(row)));
+                    let micros = match &zone {
+                        Some(zone) => zone.shift(whole, by),
+                        None => Calendar::Gregorian.shift(whole, by),
+                    }?;
                     micros.checked_mul(1000)?.checked_add(start(row).rem_euclid(1000))
                 };
                 keeping_infinity(args, 0, |args| each(args, symbol, moved))
+            })
+        }
+        given if given.is_instant() => {
+            let (instant, zone) = (given.in_microseconds(), given.zone().unwrap_or(TimeZone::UTC));
+            call.takes(&[instant.clone(), Type::Interval])?.returns(instant, move |args| {
+                let (start, by) = (args.get::<i64>(0), args.get(1));
+                keeping_infinity(args, 0, |args| each(args, symbol, |row| zone.shift(start(row), step(by(row)))))
             })
         }
         given if given.has_date() => {

@@ -31,8 +31,11 @@ fn strftime(mut call: Call) -> Result<Expr> {
     if call.args.len() == 2 && call.type_of(1).is_temporal() {
         call.args.swap(0, 1);
     }
+    if call.varies(1) {
+        return call.arity(2..=2)?.for_each_value(1, Text);
+    }
     let (format, given) = (TimeFormat::new(&call.constant_text(1, "format")?)?, call.type_of(0));
-    let (calendar, zone) = (given.calendar(), matches!(given, Timestamp(_, Some(_))).then_some(TimeZone::UTC));
+    let (calendar, zone) = (given.calendar(), given.is_instant().then(|| given.zone().unwrap_or(TimeZone::UTC)));
     let has_nanos = matches!(given, Timestamp(TimeUnit::Nanosecond, _));
     call.takes(&[if has_nanos { given } else { given.in_microseconds() }, Text])?.returns(Text, move |args| {
         let value = args.get::<i64>(0);
@@ -60,6 +63,9 @@ fn strptime(call: Call, lenient: bool) -> Result<Expr> {
             Expr::coalesce(formats.iter().enumerate().map(attempt).collect::<Result<_>>()?)
         });
     }
+    if call.varies(1) {
+        return call.arity(2..=2)?.for_each_value(1, crate::Type::TIMESTAMP);
+    }
     let format = call.constant_text(1, "format")?;
     let pattern = Pattern::new(&format)?;
     let unit = if pattern.has_nanoseconds() { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
@@ -68,6 +74,7 @@ fn strptime(call: Call, lenient: bool) -> Result<Expr> {
         let text = args.text(0);
         let read = |text: &[u8]| match pattern.read(text) {
             Some(written) => written.instant(&TimeZone::UTC, per_second),
+            None if text.trim_ascii().eq_ignore_ascii_case(b"epoch") => Some(0),
             None => Some(i64::from(parse::infinity(text.trim_ascii())?) * INFINITE_TIMESTAMP),
         };
         args.each_or_null(|row| match read(text(row).as_bytes()) {

@@ -1,11 +1,14 @@
 //! Where columns meet `querna_time`: the calendar of a type, and intervals as Arrow stores them.
 
 mod infinity;
+mod zone;
 
 use arrow::datatypes::{IntervalMonthDayNano, TimeUnit};
 use querna_time::{Calendar, Interval};
 
 pub(crate) use self::infinity::{first_infinite, is_infinite, keeping_infinity, null_at_infinity};
+pub use self::zone::SessionZone;
+pub(crate) use self::zone::named_zone;
 use crate::Type;
 
 impl Type {

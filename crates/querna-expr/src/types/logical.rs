@@ -92,7 +92,7 @@ impl Type {
     /// `TIMESTAMP`.
     pub const TIMESTAMP: Self = Timestamp(TimeUnit::Microsecond, None);
 
-    /// `TIMESTAMP WITH TIME ZONE`: an instant. Whatever zone its type names, it is read and shown in UTC.
+    /// `TIMESTAMP WITH TIME ZONE`: an instant, labelled with UTC.
     pub fn timestamp_tz() -> Self {
         Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
     }

@@ -49,7 +49,7 @@ impl Type {
         let is_among = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
         let listed = NAMES.iter().find(|(_, names)| is_among(names)).map(|(data_type, _)| data_type.clone());
         let found = listed
-            .or_else(|| is_among(&INSTANT_NAMES).then(Self::timestamp_tz))
+            .or_else(|| is_among(&INSTANT_NAMES).then(Self::session_instant))
             .or_else(|| rules::types().find(|known| is_among(&[&known.to_string()])));
         found.map(|data_type| data_type.modified(modifiers)).transpose()
     }

@@ -61,7 +61,7 @@ pub fn external(data_type: &DataType) -> DataType {
 
 /// The field of [`external`] arrays.
 pub fn external_field(field: &Field) -> Field {
-    field.clone().with_data_type(external(field.data_type()))
+    crate::Collation::removed_from(field).with_data_type(external(field.data_type()))
 }
 
 /// Runs `$body` with `$T` as the integer type that stores `$data_type`, or else `$otherwise`.

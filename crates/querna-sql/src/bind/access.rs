@@ -1,10 +1,10 @@
 //! Dots and subscripts: columns of tables, fields of structs, and items of lists.
 
-use querna_expr::{Expr, Type};
+use querna_expr::{Comparison, Expr, Type};
 use querna_parser::tree::{self, Ident};
 use smallvec::SmallVec;
 
-use super::{Binder, literal, refuse};
+use super::Binder;
 use crate::error::At;
 use crate::names::DATABASE;
 use crate::{Error, QualifiedName, Result};
@@ -100,13 +100,16 @@ impl Binder<'_> {
         whole: &tree::ParsedExpr,
         [start, end, step]: &[Option<tree::ParsedExpr>; 3],
     ) -> Result<Expr> {
-        refuse(&[(step.is_some(), "a step in a slice")])?;
-        let whole = self.expr(whole)?;
-        let mut bound = |bound: &Option<tree::ParsedExpr>, default| match bound {
-            Some(bound) => self.expr(bound),
-            None => literal::number(default),
+        let (whole, step) = (self.expr(whole)?, step.as_ref().map(|step| self.expr(step)).transpose()?);
+        let is_backward =
+            step.clone().map(|step| Expr::compare(Comparison::Less, step, Expr::literal(0))).transpose()?;
+        let mut bound = |bound: &Option<tree::ParsedExpr>, end: i32| match (bound, &is_backward) {
+            (Some(bound), _) => self.expr(bound),
+            (None, None) => Ok(Expr::literal(end)),
+            (None, Some(test)) => Ok(Expr::case(vec![(test.clone(), Expr::literal(-end))], Some(Expr::literal(end)))?),
         };
-        Ok(Expr::call("array_slice", vec![whole, bound(start, "1")?, bound(end, "-1")?])?)
+        let arguments = [whole, bound(start, 1)?, bound(end, -1)?];
+        Ok(Expr::call("array_slice", arguments.into_iter().chain(step).collect())?)
     }
 
     /// `{'name': value, ...}`.

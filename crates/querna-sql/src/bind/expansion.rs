@@ -161,8 +161,11 @@ impl Binder<'_> {
 
     /// The column that a call of `COLUMNS` stands for this time.
     pub(super) fn expanded_column(&mut self, choice: &tree::ParsedExpr) -> Result<Expr> {
-        let outside =
-            || Error::unsupported("COLUMNS(...) outside the select list, WHERE, HAVING, QUALIFY, ORDER BY and UNPIVOT");
+        let outside = || {
+            Error::unsupported(
+                "COLUMNS(...) outside the select list, WHERE, HAVING, QUALIFY, DISTINCT ON, ORDER BY and UNPIVOT",
+            )
+        };
         let (Expansion { found, position }, written) =
             (self.block.expansion.take().ok_or_else(outside)?, self.text.tidy(choice.span));
         let columns = match found {

@@ -3,7 +3,7 @@
 use querna_expr::{Comparison, Expr};
 use querna_parser::tree::{self, ExprKind, TypeKind};
 
-use super::{Binder, access, data_type, literal, not};
+use super::{Binder, access, collation, data_type, literal, not};
 use crate::error::At;
 use crate::{Error, Result, limits};
 
@@ -80,7 +80,7 @@ impl Binder<'_> {
             Unpack(_) => Err(Error::unsupported("*COLUMNS(...) outside a call or a list")),
             ListOfRows(query) => self.list_of_rows(query),
             Map(_) => Err(Error::unsupported("a MAP literal")),
-            Collate(..) => Err(Error::unsupported("COLLATE")),
+            Collate(value, name) => Ok(self.expr(value)?.collate(collation::named(name)?)?),
         }
     }
 

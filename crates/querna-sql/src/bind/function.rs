@@ -58,6 +58,7 @@ impl<'a> Call<'a> {
                 (None, ExprKind::Star(star)) if counts_rows && star.is_plain() => continue,
                 (Some(name), _) if call.name == "struct_pack" => call.names.push(name),
                 (None, ExprKind::Column(column)) if call.name == "struct_pack" => call.names.push(&column.last),
+                (Some(name), _) if name.is("sep") && call.name == "array_to_string_comma_default" => {}
                 (Some(name), _) => {
                     let what = format!("the named argument {} of {}", name.value, call.name);
                     return Err(Error::unsupported(what).at(name.span));
@@ -70,7 +71,6 @@ impl<'a> Call<'a> {
             (call.ignores_nulls && written.over.is_none(), "IGNORE NULLS without OVER"),
             (written.exports_state, "EXPORT_STATE"),
             (call.distinct && call.arguments.is_empty(), "DISTINCT with no argument"),
-            (call.name == "try", "TRY(...)"),
         ])?;
         Ok(call)
     }
@@ -103,6 +103,8 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
         "date",
         "generate_subscripts",
         "grouping",
+        "invoke",
+        "regexp_split_to_table",
         "struct_pack",
     ])
 }
@@ -112,9 +114,8 @@ pub(super) fn aggregate(name: &str, arguments: Vec<Expr>, distinct: bool) -> Res
     let mut formula = Formula::call(name, arguments)?.ok_or_else(|| {
         Error::unknown("aggregate", name, querna_expr::function_names().filter(|name| is_aggregate(name)))
     })?;
-    if distinct {
-        formula.as_plain().ok_or_else(|| Error::unsupported(format!("DISTINCT in this form of {name}")))?.distinct =
-            true;
+    if distinct && !formula.make_distinct()? {
+        return Err(Error::unsupported(format!("DISTINCT in this form of {name}")));
     }
     Ok(formula)
 }
@@ -146,6 +147,11 @@ impl Binder<'_> {
                 self.expr(value).map(|_| Expr::literal(self.column_name(value).as_str()))
             }
             "grouping" | "grouping_id" => self.grouping(&call),
+            "regexp_split_to_table" => {
+                let pieces = self.call("regexp_split_to_array", call.arguments)?;
+                self.unnest(vec![pieces])
+            }
+            "invoke" => self.invoke(&call.arguments),
             "generate_subscripts" => match &self.exprs(call.arguments)?[..] {
                 [list, one] if one.as_literal().and_then(Scalar::stored_integer) == Some(1) => {
                     self.subscripts(list.clone())
@@ -204,11 +210,13 @@ impl Binder<'_> {
         }
         let mut formula = aggregate(&call.name, arguments, call.distinct)?;
         if let Some(value) = ordered_value {
-            let loses_direction = value.descending && !formula.depends_on_order();
-            refuse(&[(
-                within_group.len() > 1 || loses_direction,
-                "WITHIN GROUP with several keys or a descending one",
-            )])?;
+            refuse(&[(within_group.len() > 1, "WITHIN GROUP with several keys")])?;
+            if value.descending {
+                formula.reverse_quantiles()?;
+            }
+        }
+        if is_ordered_set(&call.name) && order.first().is_some_and(|key| key.descending) {
+            formula.reverse_quantiles()?;
         }
         order.extend(within_group);
         // A window would have to list every frame.

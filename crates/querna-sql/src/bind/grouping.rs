@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use querna_expr::{Expr, Numbering, Symbol};
+use querna_expr::{Aggregate, Expr, Numbering, Symbol};
 use querna_parser::TextSpan;
 use querna_parser::tree::{self, GroupByClause};
 use querna_plan::{GroupingSets, KeySet, Plan};
 
+use super::collation::is_collated;
 use super::select::Outputs;
-use super::{Binder, Clause, named};
+use super::{Binder, Clause, named, refuse};
 use crate::error::At;
 use crate::{Error, Result, limits};
 
@@ -130,12 +131,12 @@ impl Binder<'_> {
     /// Groups `input`, and rewrites the expressions that run on the groups to read their keys.
     pub(super) fn aggregate(&mut self, input: Plan, grouping: Grouping, mut later: Vec<&mut Expr>) -> Result<Plan> {
         let Grouping { keys, sets } = grouping;
-        let aggregates = std::mem::take(&mut self.block.aggregates).into_vec();
+        let mut aggregates = std::mem::take(&mut self.block.aggregates).into_vec();
         let groupings = std::mem::take(&mut self.block.groupings);
         let read = keys.iter().chain(aggregates.iter().flat_map(|(_, call)| call.exprs()));
         let input = self.block.steps.provide(input, read);
 
-        let keys: Vec<_> = keys.into_vec().into_iter().map(|key| named(key.to_string(), key)).collect();
+        let mut keys: Vec<_> = keys.into_vec().into_iter().map(|key| named(key.to_string(), key)).collect();
         // A constant key stays a constant wherever else it stands.
         let varies = |key: &Expr| key.symbols().next().is_some() || key.is_volatile();
         let by_value: HashMap<_, _> = keys.iter().filter(|(_, key)| varies(key)).map(|(s, key)| (key, s)).collect();
@@ -153,7 +154,13 @@ impl Binder<'_> {
                 .copied()
                 .unwrap_or(TextSpan::NOWHERE)));
         }
-        if sets.len() == 1 && groupings.is_empty() {
+        let is_plain = sets.len() == 1 && groupings.is_empty();
+        for (symbol, key) in keys.iter_mut().filter(|(_, key)| is_collated(key)) {
+            refuse(&[(!is_plain, "a collation in grouping sets")])?;
+            aggregates.push((symbol.clone(), Aggregate::first(key.clone())));
+            (*symbol, *key) = named(symbol.name(), key.clone().collation_key()?);
+        }
+        if is_plain {
             return Ok(input.aggregate(keys, aggregates));
         }
         let key_position = |argument: &Expr| {

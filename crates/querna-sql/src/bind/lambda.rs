@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use querna_expr::{Expr, Lambda, Symbol, Type};
 use querna_parser::tree::{self, Comprehension, ExprKind, Ident};
 
-use super::{Binder, refuse};
+use super::Binder;
 use crate::{Error, Result};
 
 impl Binder<'_> {
@@ -31,14 +31,40 @@ impl Binder<'_> {
         }
     }
 
+    /// `invoke(lambda x, y: body, a, b)` is the body, with the values in place of the parameters.
+    pub(super) fn invoke(&mut self, written: &[&tree::ParsedExpr]) -> Result<Expr> {
+        let lambda = match written.first().map(|first| &first.bare().kind) {
+            Some(ExprKind::Lambda(lambda)) if lambda.parameters.len() + 1 == written.len() => lambda,
+            _ => return Err(Error::invalid("invoke takes a lambda, and a value for each of its parameters")),
+        };
+        let values = written[1..].iter().map(|value| self.expr(value).and_then(|value| self.stable(value)));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let types: Vec<_> = values.iter().map(|value| value.data_type.clone()).collect();
+        let Lambda { parameters, mut body } = self.lambda(&lambda.parameters, &lambda.body, &types)?;
+        let value_of = |symbol: &Symbol| parameters.iter().position(|known| known == symbol).map(|at| &values[at]);
+        body.symbols().filter_map(value_of).try_for_each(|value| self.context.copy(value).map(drop))?;
+        body.replace(&mut |node| value_of(node.as_column()?).cloned());
+        Ok(body)
+    }
+
     pub(super) fn comprehension(
         &mut self,
         Comprehension { value, parameters, list, condition }: &Comprehension,
     ) -> Result<Expr> {
         let mut list = self.expr(list)?;
         if let Some(condition) = condition {
-            // After a filter, positions would be those of what is left.
-            refuse(&[(parameters.len() > 1, "IF in a list comprehension with a position")])?;
+            if parameters.len() > 1 {
+                // After a filter, positions would be those of what is left. So each item gives a list of one or none.
+                let types = Lambda::parameter_types("list_apply", std::slice::from_ref(&list))?;
+                let (test, mut item) =
+                    (self.lambda(parameters, condition, &types)?, self.lambda(parameters, value, &types)?);
+                let renamed =
+                    |symbol: &Symbol| Some(&test.parameters[item.parameters.iter().position(|own| own == symbol)?]);
+                item.body.replace(&mut |node| renamed(node.as_column()?).map(Expr::column));
+                let body = Expr::case(vec![(test.body, Expr::call("list_value", vec![item.body])?)], None)?;
+                let lists = Lambda { parameters: test.parameters, body }.pass_to("list_apply", vec![list])?;
+                return Ok(Expr::call("flatten", vec![lists])?);
+            }
             list = self.lambda_call("list_filter", vec![list], parameters, condition)?;
         }
         self.lambda_call("list_apply", vec![list], parameters, value)

@@ -7,6 +7,7 @@
 mod access;
 mod asof;
 mod clues;
+pub(crate) mod collation;
 mod common_table;
 mod constant;
 mod dataset;

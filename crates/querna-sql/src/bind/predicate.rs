@@ -26,7 +26,7 @@ impl Binder<'_> {
                     (PatternOperator::ILike, None) => "ilike",
                     (PatternOperator::ILike, Some(_)) => "ilike_escape",
                     (PatternOperator::SimilarTo, None) => "regexp_full_match",
-                    (PatternOperator::Glob, None) => return Err(Error::unsupported("GLOB")),
+                    (PatternOperator::Glob, None) => "glob_match",
                     (_, Some(_)) => return Err(Error::unsupported("ESCAPE after GLOB or SIMILAR TO")),
                 };
                 self.call(function, [value, pattern].into_iter().chain(escape))?

@@ -87,7 +87,9 @@ impl Binder<'_> {
             for (number, row) in rows.iter_mut().enumerate().filter(|(_, row)| row[column].data_type != data_type) {
                 row[column] = row[column].clone().cast(&data_type).at(place(number))?;
             }
-            columns.push(Symbol::new(format!("col{column}"), data_type));
+            let collation = rows.iter().map(|row| row[column].collation()).find(|collation| !collation.is_binary());
+            let attributes = collation.unwrap_or_default().among(Default::default());
+            columns.push(Symbol::with_attributes(format!("col{column}"), data_type, attributes));
         }
         if rows.iter().flatten().all(|value| value.symbols().next().is_none()) {
             return Ok(Plan::Values { columns, rows });

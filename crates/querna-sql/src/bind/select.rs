@@ -1,13 +1,13 @@
 //! One `SELECT`, with the `ORDER BY` that follows it.
 
 use hashbrown::HashMap;
-use querna_expr::{Aggregate, Comparison, Expr, SortKey, Symbol, Type};
+use querna_expr::{Comparison, Expr, SortKey, Symbol, Type};
 use querna_parser::tree::{self, ExprKind, Item, OrderKey};
 use querna_plan::Plan;
 
 use super::scope::Scope;
 use super::window::with_row_number;
-use super::{Binder, Clause, named, pass};
+use super::{Binder, Clause, collation, named, pass};
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -79,8 +79,12 @@ impl Binder<'_> {
         let mut having = self.conditions(Clause::Having, select.having.as_ref())?;
         let mut qualify = self.conditions(Clause::Output, select.qualify.as_ref())?;
         let order = self.order_by(order_by, &mut outputs)?;
-        let distinct_on = select.distinct.iter().flatten().map(|key| self.output(key, &mut outputs));
-        let distinct_on = distinct_on.collect::<Result<Vec<_>>>()?;
+        let mut distinct_on = Vec::new();
+        for key in select.distinct.iter().flatten() {
+            for (_, value) in self.expand(|binder| binder.output(key, &mut outputs))? {
+                distinct_on.push(value.collation_key()?);
+            }
+        }
 
         let mut plan = self.filter(input, selection);
         if self.block.grouped.is_some() || !self.block.aggregates.is_empty() || !self.block.groupings.is_empty() {
@@ -94,7 +98,7 @@ impl Binder<'_> {
         let (shown, hidden) = symbols.split_at(outputs.shown);
         plan = plan.project(outputs.columns);
         Ok(match &select.distinct {
-            Some(keys) if keys.is_empty() => distinct(plan, shown, hidden, order),
+            Some(keys) if keys.is_empty() => distinct(plan, shown, hidden, order)?,
             Some(_) => {
                 let (numbered, number) = with_row_number(plan, distinct_on, order.clone());
                 let first = Expr::compare(Comparison::Equal, number, Expr::literal(1_i64))?;
@@ -160,11 +164,15 @@ impl Binder<'_> {
         for key in order_by {
             let is_all = |value: &&tree::ParsedExpr| matches!(&value.kind, ExprKind::Star(star) if star.is_plain());
             let Some(value) = key.value.as_ref().filter(|value| !is_all(value)) else {
-                order.extend((0..outputs.shown).map(|position| sort_key(outputs.reference(position), key)));
+                for position in 0..outputs.shown {
+                    order.push(sort_key(outputs.reference(position), key)?);
+                }
                 continue;
             };
             let values = self.expand(|binder| binder.output(value, outputs))?;
-            order.extend(values.into_iter().map(|(_, value)| sort_key(value, key)));
+            for (_, value) in values {
+                order.push(sort_key(value, key)?);
+            }
         }
         Ok(order)
     }
@@ -173,6 +181,9 @@ impl Binder<'_> {
     fn output(&mut self, expr: &tree::ParsedExpr, outputs: &mut Outputs) -> Result<Expr> {
         if let Some(position) = outputs.by_number(expr)?.or_else(|| outputs.by_name(expr)) {
             return Ok(outputs.reference(position));
+        }
+        if let ExprKind::Collate(inner, name) = &expr.kind {
+            return Ok(self.output(inner, outputs)?.collate(collation::named(name)?)?);
         }
         let value = self.expr(expr)?;
         if matches!(expr.kind, ExprKind::Literal(_) | ExprKind::Parameter(_)) && value.data_type == Type::Text {
@@ -188,12 +199,16 @@ impl Binder<'_> {
     /// The `ORDER BY` of a window or an aggregate, in which a number is just a number.
     pub(super) fn sort_keys(&mut self, keys: &[OrderKey]) -> Result<Vec<SortKey>> {
         let all = || Error::unsupported("ORDER BY ALL in a window or an aggregate");
-        keys.iter().map(|key| Ok(sort_key(self.expr(key.value.as_ref().ok_or_else(all)?)?, key))).collect()
+        keys.iter().map(|key| sort_key(self.expr(key.value.as_ref().ok_or_else(all)?)?, key)).collect()
     }
 }
 
-fn sort_key(expr: Expr, key: &OrderKey) -> SortKey {
-    SortKey { expr, descending: key.descending, nulls_first: key.nulls_first.unwrap_or(false) }
+fn sort_key(expr: Expr, key: &OrderKey) -> Result<SortKey> {
+    Ok(SortKey {
+        expr: expr.collation_key()?,
+        descending: key.descending,
+        nulls_first: key.nulls_first.unwrap_or(false),
+    })
 }
 
 /// Orders the rows, then drops all columns but `shown`.
@@ -201,16 +216,15 @@ fn sorted(mut plan: Plan, keys: Vec<SortKey>, shown: &[Symbol]) -> Plan {
     if !keys.is_empty() {
         plan = Plan::Sort { input: Box::new(plan), keys, limit: None };
     }
-    if plan.output().len() == shown.len() { plan } else { plan.project(pass(shown)) }
+    if plan.output() == shown { plan } else { plan.project(pass(shown)) }
 }
 
 /// Each distinct row is ordered by the `hidden` values of one of its copies.
-fn distinct(plan: Plan, shown: &[Symbol], hidden: &[Symbol], mut order: Vec<SortKey>) -> Plan {
-    let mut firsts = Vec::new();
-    for column in hidden {
-        let (before, after) = (Expr::column(column), column.fresh());
-        order.iter_mut().filter(|key| key.expr == before).for_each(|key| key.expr = Expr::column(&after));
-        firsts.push((after, Aggregate::first(before)));
+fn distinct(plan: Plan, shown: &[Symbol], hidden: &[Symbol], mut order: Vec<SortKey>) -> Result<Plan> {
+    let (plan, columns) = collation::distinct(plan, shown, hidden)?;
+    let renamed: HashMap<_, _> = shown.iter().chain(hidden).zip(&columns).collect();
+    for key in &mut order {
+        key.expr.replace(&mut |node| renamed.get(node.as_column()?).map(|column| Expr::column(column)));
     }
-    sorted(plan.aggregate(pass(shown), firsts), order, shown)
+    Ok(sorted(plan, order, &columns[..shown.len()]))
 }

@@ -7,7 +7,7 @@ use querna_parser::tree::{Body, ExprKind, Ident, ParsedExpr, SetKind, SetOperati
 use querna_plan::{JoinKind, Plan};
 
 use super::window::with_row_number;
-use super::{Binder, named, pass, types, with_distinct_names};
+use super::{Binder, collation, named, pass, types, with_distinct_names};
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -37,8 +37,12 @@ pub(super) fn combine(SetOperator { kind, all: keep_copies, by_name }: SetOperat
         SetKind::Intersect => match_rows(JoinKind::Semi, inputs, keep_copies)?,
         SetKind::Except => match_rows(JoinKind::Anti, inputs, keep_copies)?,
     };
-    let columns = pass(&plan.output());
-    Ok(if keep_copies { plan } else { plan.aggregate(columns, Vec::new()) })
+    if keep_copies {
+        return Ok(plan);
+    }
+    let columns = plan.output();
+    let (plan, columns) = collation::distinct(plan, &columns, &[])?;
+    Ok(if plan.output() == columns { plan } else { plan.project(pass(&columns)) })
 }
 
 /// Gives every part the columns of all parts, with NULL for those that it lacks.
@@ -71,6 +75,8 @@ fn align_types(kind: SetKind, parts: Vec<Plan>) -> Result<(Vec<Symbol>, Vec<Plan
         let (first, parts) = (&outputs[0][position], outputs.iter().map(|output| &output[position]));
         let mut shared = first.attributes().clone();
         shared.retain(|name, value| parts.clone().all(|part| part.attributes().get(name) == Some(value)));
+        let mut collations = parts.clone().map(|part| Expr::column(part).collation());
+        let shared = collations.find(|collation| !collation.is_binary()).unwrap_or_default().among(shared);
         let data_type = match parts.clone().all(|part| part.data_type() == first.data_type()) {
             true => first.data_type().clone(),
             false => types::of_union(parts.map(Symbol::data_type))?,
@@ -90,10 +96,11 @@ fn align_types(kind: SetKind, parts: Vec<Plan>) -> Result<(Vec<Symbol>, Vec<Plan
 fn match_rows(kind: JoinKind, sides: Vec<Plan>, keep_copies: bool) -> Result<Plan> {
     let columns = sides[0].output();
     let number_copies = |side: Plan| {
-        let row = side.output().iter().map(Expr::column).collect();
-        if keep_copies { with_row_number(side, row, Vec::new()).0 } else { side }
+        let row = side.output().iter().map(|column| Expr::column(column).collation_key()).collect::<Result<_, _>>()?;
+        Ok(if keep_copies { with_row_number(side, row, Vec::new()).0 } else { side })
     };
-    let Ok([left, right]) = <[Plan; 2]>::try_from(sides.into_iter().map(number_copies).collect::<Vec<_>>()) else {
+    let Ok([left, right]) = <[Plan; 2]>::try_from(sides.into_iter().map(number_copies).collect::<Result<Vec<_>>>()?)
+    else {
         return Err(querna_source::Error::internal("INTERSECT and EXCEPT have two sides").into());
     };
     let same = |(a, b)| Expr::compare(Comparison::NotDistinct, Expr::column(&a), Expr::column(&b));

@@ -55,7 +55,7 @@ fn within_levels(written: &tree::TypeName, levels: usize) -> Result<Type> {
         TypeKind::Union(_) => Err(Error::unsupported("the type UNION")),
         TypeKind::Tuple(_) => Err(Error::unsupported("the type TUPLE")),
         TypeKind::Map(_) => Err(Error::unsupported("the type MAP")),
-        TypeKind::Collated(..) => Err(Error::unsupported("COLLATE")),
+        TypeKind::Collated(..) => Err(Error::unsupported("COLLATE within a type")),
     }
     .at(written.span)
 }

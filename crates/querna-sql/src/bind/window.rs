@@ -213,7 +213,9 @@ impl Binder<'_> {
                 return Err(Error::invalid(message).at(name.span));
             }
         }
-        over.partition.extend(self.exprs(&window.partition)?);
+        for key in &window.partition {
+            over.partition.push(self.expr(key)?.collation_key()?);
+        }
         over.order.extend(self.sort_keys(&window.order)?);
         if window.frame.as_ref().is_some_and(|frame| frame.unit == tree::FrameClauseUnit::Groups) {
             // Groups of peers are a range of their dense ranks.

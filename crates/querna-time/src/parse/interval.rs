@@ -30,7 +30,7 @@ pub fn interval(text: &[u8]) -> Option<Interval> {
 /// A time, or an amount and its unit. A number that is the whole text counts seconds.
 fn term(scanner: &mut Scanner, is_first: bool) -> Option<Interval> {
     if scanner.rest.get(scanner.digits_ahead()) == Some(&b':') {
-        return Some(Interval::micros(scanner.clock(1)? / 1000));
+        return Some(Interval::micros(scanner.open_clock()? / 1000));
     }
     let (count, fraction) = (scanner.number(1..=18)?, fraction(scanner));
     scanner.spaces();

@@ -37,7 +37,9 @@ pub(super) fn time_after(scanner: &mut Scanner, date: Date) -> Option<DateTime> 
 /// A time alone, whose offset is ignored, or that of a timestamp. In nanoseconds.
 pub(super) fn time(text: &[u8]) -> Option<i64> {
     let alone = Scanner::whole(text, |scanner| {
-        time_of_day(scanner).filter(|_| scanner.is_done() || scanner.offset(1).is_some())
+        scanner
+            .open_clock()
+            .filter(|&nanos| nanos <= NANOS_PER_DAY && (scanner.is_done() || scanner.offset(1).is_some()))
     });
     alone.or_else(|| {
         let written = super::date_time(text, Syntax::Sql)?;

@@ -35,3 +35,18 @@ fn names_and_fixed_offsets() {
         assert!(TimeZone::named(name).is_err(), "{name}");
     }
 }
+
+#[test]
+fn the_time_that_has_elapsed_leads_from_one_instant_to_the_other() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for name in ["Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "UTC"] {
+        let (zone, start) = (TimeZone::named(name).unwrap(), timestamp("2017-01-01"));
+        for _ in 0..2000 {
+            let from = start + random.i64(0..35_000) * 15 * MINUTE;
+            let to = from + random.i64(0..20_000) * 15 * MINUTE;
+            let elapsed = zone.elapsed(from, to).unwrap();
+            assert!((0..25 * HOUR).contains(&elapsed.micros), "{name}: {elapsed:?}");
+            assert_eq!(zone.shift(from, elapsed), Some(to), "{name}: {elapsed:?} from {from}");
+        }
+    }
+}

@@ -19,6 +19,7 @@ use querna_sql::{
 
 use super::{Binding, Opening, Reading};
 use crate::catalog::Entry;
+use crate::zone::OriginZone;
 use crate::{Session, formats};
 
 /// A session, before or after it was confined.
@@ -39,6 +40,7 @@ pub(crate) struct Origin {
     standing: Standing,
     reads: Access,
     environment: Environment,
+    pub zone: OriginZone,
     pins: Mutex<Pins>,
 }
 
@@ -55,7 +57,8 @@ impl Origin {
     pub fn now(session: &Session) -> Self {
         // Read after this, the rights are never wider than it says.
         let standing = Standing::of(session);
-        Self { standing, reads: session.rights().reads, environment: session.environment(), pins: Mutex::default() }
+        let (environment, zone) = (session.environment(), OriginZone::of(session));
+        Self { standing, reads: session.rights().reads, environment, zone, pins: Mutex::default() }
     }
 }
 

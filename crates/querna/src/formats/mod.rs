@@ -123,7 +123,10 @@ pub(crate) fn create(output: &dyn Output, rows: &Plan, reads: &Access, mut optio
     if let Some((_, write)) =
         WRITERS.iter().find(|(name, _)| format.is_some_and(|format| name.eq_ignore_ascii_case(format)))
     {
-        return write(output, lasting_schema(rows), options, (rows, reads));
+        let schema = lasting_schema(rows);
+        let fields: Fields = schema.fields().iter().map(|field| Collation::removed_from(field)).collect();
+        let schema = Schema::new_with_metadata(fields, schema.metadata().clone());
+        return write(output, Arc::new(schema), options, (rows, reads));
     }
     let names = WRITERS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     Err(wrong(match format {

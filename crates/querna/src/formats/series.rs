@@ -60,10 +60,10 @@ impl Series {
         let in_calendar = types().find(|given| matches!(given, Type::CalendarTime(_)));
         let data_type = match in_calendar {
             Some(given) => given.clone(),
-            None if types().any(|given| matches!(given, Type::Timestamp(_, Some(_)))) => Type::timestamp_tz(),
+            None if types().any(|given| matches!(given, Type::Timestamp(_, Some(_)))) => Type::session_instant(),
             None => Type::TIMESTAMP,
         };
-        let counted = in_calendar.unwrap_or(&Type::TIMESTAMP);
+        let counted = &data_type;
         let instant = |value: &Scalar| Expr::literal(value.clone()).cast(counted)?.evaluate_constant();
         let microseconds =
             |value: Option<i128>| value.and_then(|value| i64::try_from(value).ok()).ok_or_else(|| self.misused());
@@ -71,27 +71,30 @@ impl Series {
         let interval = step.array().as_primitive::<IntervalMonthDayNanoType>().iter().next().flatten();
         let interval = interval.ok_or_else(|| self.misused())?;
         let fixed = i128::from(interval.days) * MICROSECONDS_PER_DAY + i128::from(interval.nanoseconds / 1000);
-        if interval.months == 0 {
+        if interval.months == 0 && (interval.days == 0 || data_type.zone().is_none()) {
             let numbers = self.of_integers(microseconds(next.stored_integer())?, stop, microseconds(Some(fixed))?)?;
             return self.with_column(numbers, |number| match in_calendar {
                 Some(_) => Ok(Expr::custom("from_microseconds", vec![number], counted, |args, _| Ok(args[0].clone()))),
-                None => Expr::call("make_timestamp", vec![number])?.cast(&data_type),
+                None if data_type.is_instant() => Expr::call("make_timestamptz", vec![number]),
+                None => Expr::call("make_timestamp", vec![number]),
             });
         }
         if fixed * i128::from(interval.months) < 0 {
             return Err(self.misused());
         }
 
-        // Months differ in length, so each value follows from the one before.
-        let (past, mut rows) = (interval.months.cmp(&0), Vec::new());
+        // Months differ in length, as do the days of a zone, so each value follows from the one before.
+        let (past, mut rows) = ((i128::from(interval.months) + fixed).cmp(&0), Vec::new());
         loop {
             let side = microseconds(next.stored_integer())?.cmp(&stop);
             if side == past || side.is_eq() && !self.inclusive {
                 let columns = vec![Symbol::new(self.function, counted)];
-                return self.with_column(Plan::Values { columns, rows }, |instant| instant.cast(&data_type));
+                return Ok(Plan::Values { columns, rows });
             }
             if rows.len() == MOST_MONTH_STEPS {
-                return Err(Error::Unsupported(format!("a series of over {MOST_MONTH_STEPS} steps of months")).into());
+                return Err(
+                    Error::Unsupported(format!("a series of over {MOST_MONTH_STEPS} steps of the calendar")).into()
+                );
             }
             rows.push(vec![Expr::literal(next.clone())]);
             next = Expr::call("+", vec![Expr::literal(next), Expr::literal(step.clone())])?.evaluate_constant()?;

@@ -60,13 +60,13 @@ impl DataFrame {
     fn plan(&self, binding: &Binding, to_run: bool) -> Result<Arc<Plan>> {
         let (recipe, last) = (self.recipe.clone()?, self.prepared.lock().clone());
         if let Some(prepared) = last.filter(|prepared| binding.adopt(prepared)) {
-            return Ok(prepared.plan);
+            return recipe.origin.zone.label(prepared.plan).public();
         }
         let plan =
             binding.settle(|| recipe.bind(Surroundings::top(binding)), |plan| to_run.then_some(plan)).public()?;
         let plan = Arc::new(plan);
         *self.prepared.lock() = binding.prepared(&plan);
-        Ok(plan)
+        recipe.origin.zone.label(plan).public()
     }
 
     fn run<T>(&self, run: impl Fn(Plan, &Binding) -> Result<T>) -> Result<T> {

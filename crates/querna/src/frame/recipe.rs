@@ -58,7 +58,7 @@ impl Recipe {
             _ => None,
         };
         let lookup = around.lookup(&self.origin, clue);
-        match &self.source {
+        self.origin.zone.enter(|| match &self.source {
             Source::Plan(plan) => {
                 lookup.note_memory();
                 Ok(plan.with_fresh_symbols())
@@ -75,7 +75,7 @@ impl Recipe {
             Source::Pair([left, right], step) => {
                 apply(input(0, left, lookup.below())?, step(input(1, right, lookup.below())?), &lookup)
             }
-        }
+        })
     }
 }
 

@@ -14,6 +14,7 @@ mod spatial;
 mod table;
 mod tables;
 mod types;
+mod zones;
 
 use querna::{DataFrame, text};
 
