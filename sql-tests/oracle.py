@@ -23,7 +23,6 @@ ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 DEPARTURES = [
     # A sum of signed integers is BIGINT. A query that sums any other integer names HUGEINT.
     (r"\A(?!.*hugeint).*(sum|count_?if)", "HUGEINT", "BIGINT"),
-    ("", "JSON", "VARCHAR"),
 ]
 
 

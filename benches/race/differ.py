@@ -8,6 +8,7 @@ import datetime
 import decimal
 import math
 import random
+import re
 import shlex
 import sys
 import tempfile
@@ -32,6 +33,20 @@ COLUMNS: dict[str, tuple[pa.DataType, str, list[object]]] = {
     "born": (pa.date32(), "date", [datetime.date(1968, 2, 29) + datetime.timedelta(n * 97) for n in range(40)]),
     "flag": (pa.bool_(), "bool", [True, False]),
 }
+SIZE, EITHER = "ENUM('s', 'm', 'l')", "UNION(n INTEGER, s VARCHAR)"
+# Types that the tables' files do not have. column: (kind, its value from the columns above)
+DERIVED = {
+    "size": ("enum", f"['s', 'm', 'l'][dense % 4]::{SIZE}"),
+    "pairs": ("map", "CASE WHEN flag THEN MAP {'a': tiny::INTEGER} WHEN NOT flag THEN MAP {'b': dense % 3, 'a': 1} END"),
+    "doc": ("json", "CASE WHEN flag IS NOT NULL THEN to_json({'a': [tiny], 'b': tag}) END"),
+    "duo": ("array", "CASE WHEN flag IS NOT NULL THEN array_value(tiny::INTEGER, dense % 2) END"),
+    "couple": ("tuple", "CASE WHEN flag IS NOT NULL THEN (dense % 3, tag::VARCHAR) END"),
+    "either": ("union", f"CASE WHEN dense % 2 = 0 THEN dense::{EITHER} WHEN word > '' THEN word::{EITHER} END"),
+    "bits": ("bit", "tiny::BIT"),
+    "vast": ("uhugeint", "(dense + 3)::UHUGEINT << 122"),
+    "clock": ("timetz", "('12:00:00+0' || (dense + 3) % 7)::TIMETZ"),
+}
+KIND_OF = {name: kind for name, (_, kind, _) in COLUMNS.items()} | {name: kind for name, (kind, _) in DERIVED.items()}
 LITERALS = {
     "int": ["0", "1", "3", "-1", "40"],
     "key": ["0", "-1", "4294967296"],
@@ -41,6 +56,15 @@ LITERALS = {
     "text": ["'a'", "''", "'thirteen byte'", "'é'"],
     "date": ["DATE '1970-01-01'", "DATE '1975-06-30'"],
     "bool": ["true", "false"],
+    "enum": [f"'m'::{SIZE}", f"'l'::{SIZE}"],
+    "map": ["MAP {'a': 1}", "'{b=2, a=1}'::MAP(VARCHAR, INTEGER)"],
+    "json": ["'[]'::JSON", "to_json({'a': [1], 'b': 'a'})"],
+    "array": ["array_value(1, 0)", "'[2, NULL]'::INTEGER[2]"],
+    "tuple": ["row(1, 'a')", "row(0, NULL::VARCHAR)"],
+    "union": [f"2::{EITHER}", f"'a'::{EITHER}"],
+    "bit": ["'00000001'::BIT", "'1'::BIT"],
+    "uhugeint": ["0::UHUGEINT", "170141183460469231731687303715884105728"],
+    "timetz": ["TIMETZ '12:00:00+02'", "TIMETZ '10:00:00+00'"],
 }
 TABLES = {"void": 0, "one": 1, "few": 9, "some_rows": 70, "many": 1500}
 SMALL = ["void", "one", "few", "few", "some_rows", "some_rows"]
@@ -63,8 +87,8 @@ class Grammar:
         self.rng, self.pick = rng, rng.choice
 
     def column(self, alias: str, *kinds: str) -> tuple[str, str]:
-        name = self.pick([n for n, (_, kind, _) in COLUMNS.items() if not kinds or kind in kinds])
-        return f"{alias}.{name}", COLUMNS[name][1]
+        name = self.pick([n for n, kind in KIND_OF.items() if not kinds or kind in kinds])
+        return f"{alias}.{name}", KIND_OF[name]
 
     def value(self, alias: str, *kinds: str) -> str:
         c, kind = self.column(alias, *kinds)
@@ -77,6 +101,15 @@ class Grammar:
             "decimal": [f"{c} * (1 - {alias}.price)", f"{c} + 0.5"],
             "text": [f"upper({c})", f"{c} || {alias}.word", f"substring({c}, 2, 3)"],
             "date": [f"{c} + 30"],
+            "enum": [f"upper({c})", f"enum_code({c})"],
+            "map": [f"{c}['a']", f"map_keys({c})", f"map_concat({c}, MAP {{'a': {alias}.dense}})", f"{c}::VARCHAR"],
+            "json": [f"{c}->>'b'", f"{c}->'$.a[*]'", f"({c}->'$.a[0]')::INTEGER"],
+            "array": [f"{c}[1]", f"{c}::VARCHAR::BIGINT[]"],
+            "tuple": [f"{c}[2]", f"{c}::STRUCT(n BIGINT, s VARCHAR)"],
+            "union": [f"union_tag({c})", f"{c}.s"],
+            "bit": [f"{c} << 1", f"{c}::TINYINT"],
+            "uhugeint": [f"{c} // 3", f"{c} % 1000"],
+            "timetz": [f"{c} + INTERVAL 13 HOUR", f"{c}::TIME"],
         }.get(kind, [])
         return self.pick(forms)
 
@@ -185,6 +218,13 @@ class Grammar:
 KINDS = ["scan", "join", "group", "subquery", "set_operation", "top", "window"]
 
 
+def spelled(sql: str, result: duckdb.DuckDBPyRelation) -> str:
+    """The query with text in place of the types that the two engines give to Arrow in differing forms."""
+    is_odd = [re.search(r"ENUM|MAP|JSON|TUPLE|UNION|BIT|UHUGEINT|ZONE|\[", str(it)) for it in result.types]
+    columns = [f"#{n + 1}{'::VARCHAR' if odd else ''} AS c{n}" for n, odd in enumerate(is_odd)]
+    return f"SELECT {', '.join(columns)} FROM ({sql})" if any(is_odd) else sql
+
+
 def plain(value: object) -> object:
     """Numbers of every type become comparable; all NaNs are one value, and so are the two zeros."""
     if isinstance(value, float | decimal.Decimal):
@@ -236,14 +276,18 @@ def main() -> int:
     for name, rows in TABLES.items():
         path = folder / f"{name}.parquet"
         pq.write_table(random_table(rng, rows), path, row_group_size=400)
-        ours.register(name, path, in_memory=rng.random() < 0.5)
-        oracle.register(name, path, in_memory=True)
+        ours.register(f"{name}_stored", path, in_memory=rng.random() < 0.5)
+        oracle.register(f"{name}_stored", path, in_memory=True)
+        derived = ", ".join(f"{value} AS {column}" for column, (_, value) in DERIVED.items())
+        ours.execute(f"CREATE {rng.choice(['TABLE', 'VIEW'])} {name} AS SELECT *, {derived} FROM {name}_stored")
+        oracle.connection.execute(f"CREATE TABLE {name} AS SELECT *, {derived} FROM {name}_stored")
 
     grammar, answer, judged, wrong = Grammar(rng), folder / "answer.out", 0, 0
     for _ in range(args.count):
         kind = rng.choice(args.kinds.split(","))
         sql = getattr(grammar, kind)()
         try:
+            sql = spelled(sql, oracle.connection.sql(sql))
             expected = oracle.connection.sql(sql).to_arrow_table()
         except duckdb.Error:
             continue

@@ -50,10 +50,10 @@ def _without_views(dtype: pyarrow.DataType, large: bool) -> pyarrow.DataType:
     return dtype
 
 
-def to_polars(frame: DataFrame) -> polars.DataFrame:
+def to_polars(frame: DataFrame, unsigned: list[str]) -> polars.DataFrame:
     import polars
 
-    table = polars.DataFrame(frame)
+    table = polars.DataFrame(frame).cast(dict.fromkeys(unsigned, polars.UInt128))
     for name, dtype in zip(table.columns, frame.dtypes, strict=True):
         if dtype == "HUGEINT":
             table = table.with_columns(table[name].to_physical())
@@ -72,7 +72,7 @@ def to_pandas(frame: DataFrame) -> pandas.DataFrame:
     objects: dict[int, list[object]] = {}
     for at, (field, dtype) in enumerate(zip(table.schema, frame.dtypes, strict=True)):
         column = table.column(at)
-        if dtype == "HUGEINT":
+        if dtype in ("HUGEINT", "UHUGEINT"):
             try:
                 table = table.set_column(at, field.name, column.cast(pyarrow.int64()))
             except pyarrow.ArrowInvalid:

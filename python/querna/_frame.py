@@ -146,7 +146,10 @@ class DataFrame:
 
     def to_polars(self) -> polars.DataFrame:
         """All rows, as a dataframe of Polars."""
-        return _export.to_polars(self._with_times_as_text()._with_durations())
+        # Polars takes no decimal of 256 bits, and reads its own unsigned integers from text.
+        unsigned = [name for name, dtype in self._native.columns() if dtype == "UHUGEINT"]
+        frame = self.with_columns([col(name).cast("VARCHAR").alias(name) for name in unsigned]) if unsigned else self
+        return _export.to_polars(frame._with_times_as_text()._with_durations(), unsigned)
 
     def to_xarray(self, dims: str | Iterable[str] | None = None) -> xarray.Dataset:
         """All rows, as a dataset of xarray, with the attributes of the arrays that they come from. This needs pyarrow too.

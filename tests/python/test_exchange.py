@@ -101,6 +101,22 @@ def test_hugeints_and_uuids_keep_their_values(session: Session) -> None:
     assert querna.from_arrow(frame.to_arrow()).dtypes == ["HUGEINT", "HUGEINT", "UUID", "UUID[]"]
 
 
+def test_maps_unions_and_rarer_types_become_python_objects(session: Session) -> None:
+    frame = session.sql(
+        "SELECT MAP {'k': 1}, (1, 'a'), 2::UNION(s TEXT, n INT), 'a'::ENUM('a'), ~0::UHUGEINT, TIMETZ '12:00:00.5+02'"
+    )
+    noon = dt.time(12, 0, 0, 500_000, dt.timezone(dt.timedelta(hours=2)))
+    assert frame.rows() == [({"k": 1}, (1, "a"), 2, "a", 2**128 - 1, noon)]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+def test_ordered_categoricals_keep_their_order(session: Session, tmp_path: Path, suffix: str) -> None:
+    sizes = pd.Categorical(["large", None, "small"], ["small", "medium", "large"], ordered=True)
+    path = tmp_path / f"sizes.{suffix}"
+    getattr(pd.DataFrame({"size": sizes}), f"to_{suffix}")(path)
+    assert session.sql(f"SELECT size FROM '{path}' ORDER BY size").rows() == [("small",), ("large",), (None,)]
+
+
 def test_pyarrow_gets_plain_text_at_every_depth(session: Session) -> None:
     table = session.sql("SELECT 'b' AS name, [{'raw': 'x'::BLOB}] AS parts UNION ALL SELECT 'a', []").to_arrow()
     assert table.schema.types == [pa.string(), pa.list_(pa.struct([("raw", pa.binary())]))]

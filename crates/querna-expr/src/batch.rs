@@ -2,10 +2,10 @@
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 
 use crate::gather::Selection;
-use crate::{Column, Result, compact, gather};
+use crate::{Column, Result, compact, gather, types};
 
 /// Columns of equal length.
 #[derive(Clone, Debug, Default)]
@@ -36,8 +36,10 @@ impl Batch {
 
     /// The Arrow batch that leaves the engine, which holds nothing but its values. See [`Column::export`].
     pub fn export(&self, schema: &SchemaRef) -> Result<RecordBatch> {
-        let columns = self.columns.iter().map(|column| Column::Flat(compact::column(column)?).export());
-        let columns = columns.collect::<Result<_>>()?;
+        let exported = |(column, field): (&Column, &FieldRef)| {
+            types::respelled(Column::Flat(compact::column(column)?).export()?, field)
+        };
+        let columns = self.columns.iter().zip(schema.fields()).map(exported).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
     }

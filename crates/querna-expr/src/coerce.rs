@@ -2,7 +2,7 @@
 
 use arrow::datatypes::TimeUnit;
 
-use crate::types::{DECIMAL_DIGITS, is_written_date};
+use crate::types::{DECIMAL_DIGITS, common_nested, is_written_date};
 use crate::{Error, Expr, Result, Scalar, Type};
 
 impl Type {
@@ -16,6 +16,14 @@ impl Type {
             .or_else(|| by_rules(other, self))
             .or_else(|| common_in_order(self, other))
             .or_else(|| common_in_order(other, self))
+    }
+
+    /// The type of one column that has values of both types. At any depth, anything can be mixed with text.
+    pub fn mixed(&self, other: &Type) -> Option<Type> {
+        self.common(other).or_else(|| match (self, other) {
+            (Type::Text, _) | (_, Type::Text) => Some(Type::Text),
+            _ => common_nested(self, other, Type::mixed),
+        })
     }
 
     /// The least and greatest integer that stores a value of this type, if it is stored as integers.
@@ -35,16 +43,9 @@ fn common_in_order(a: &Type, b: &Type) -> Option<Type> {
         _ if a.is_integer() && b.is_integer() => common_integer(a, b),
         (Date, Timestamp(..)) | (Duration(_), Interval) | (FixedBlob(_), Blob) => b.clone(),
         (Timestamp(a, a_zone), Timestamp(b, b_zone)) => Timestamp(*a.max(b), a_zone.clone().or_else(|| b_zone.clone())),
-        (Time(_), Time(_)) => Type::TIME,
+        (Time(a), Time(b)) => Time(*a.max(b).max(&TimeUnit::Microsecond)),
         (Duration(_), Duration(_)) => Type::Interval,
-        (Struct(a), Struct(b)) if a.len() == b.len() => {
-            let fields = a.iter().zip(b).map(|(a, b)| {
-                let data_type = Type::of(a).common(&Type::of(b))?;
-                a.name().eq_ignore_ascii_case(b.name()).then(|| data_type.field(a.name()))
-            });
-            Struct(fields.collect::<Option<_>>()?)
-        }
-        _ if a.is_list() => Type::list(&a.item()?.common(&b.item()?)?),
+        _ if a.is_nested() => common_nested(a, b, Type::common)?,
         _ => {
             let ((a_digits, a_scale), (b_digits, b_scale)) = (digits(a)?, digits(b)?);
             let (whole, scale) = ((a_digits - a_scale).max(b_digits - b_scale), a_scale.max(b_scale));
@@ -136,9 +137,16 @@ pub(crate) fn common_of<'a>(exprs: impl Iterator<Item = &'a Expr> + Clone, place
     let mut firm = exprs.clone().filter(|expr| !gives_way(expr));
     let mut result = firm.try_fold(Type::Null, meet)?;
     for (expr, value) in exprs.clone().filter_map(|expr| Some((expr, written_integer(expr)?))) {
-        if !(result.is_integer() && bounds(&result).is_some_and(|(low, high)| (low..=high).contains(&value))) {
+        let fits = result.is_integer() && bounds(&result).is_some_and(|(low, high)| (low..=high).contains(&value));
+        if !(fits || result == Type::UHugeInt && value >= 0) {
             result = meet(result, expr)?;
         }
     }
-    Ok(if result.is_null() && exprs.into_iter().any(is_written_text) { Type::Text } else { result })
+    let mut texts = exprs.filter_map(|expr| expr.as_literal()?.as_str());
+    let is_text = match result {
+        Type::Null | Type::Enum(_) => texts.next().is_some(),
+        Type::Json => !texts.all(crate::json::is_valid),
+        _ => false,
+    };
+    Ok(if is_text { Type::Text } else { result })
 }

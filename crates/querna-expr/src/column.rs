@@ -39,7 +39,12 @@ impl Column {
     /// Takes in any Arrow array, converting it to the engine's type. Dictionaries stay encoded.
     pub fn import(array: &ArrayRef) -> Result<Self> {
         let Some(dictionary) = array.as_any_dictionary_opt() else {
-            return Ok(Self::Flat(convert(array, &types::internal(array.data_type()))?));
+            let own = types::internal(array.data_type());
+            if own.is_nested() && own != *array.data_type() {
+                let coded = types::respelled(array.clone(), &Field::new("", own.clone(), true))?;
+                return Ok(Self::Flat(convert(&coded, &own)?));
+            }
+            return Ok(Self::Flat(convert(array, &own)?));
         };
         let mut entries = Self::import(dictionary.values())?.to_array()?;
         let keys = convert_keys(dictionary.keys())?;
@@ -56,6 +61,7 @@ impl Column {
     pub fn import_field(array: &ArrayRef, field: &Field) -> Result<Self> {
         match Type::of(field) {
             Type::Boolean if array.data_type().is_integer() => Ok(Self::Flat(convert(array, &DataType::Boolean)?)),
+            own @ (Type::Enum(_) | Type::TimeTz) => Ok(Self::Flat(types::respelled(array.clone(), &own.field(""))?)),
             _ => Self::import(array),
         }
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, DynComparator, GenericByteViewArray, make_comparator};
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{ByteViewType, DataType, IntervalMonthDayNano};
 
@@ -12,7 +12,7 @@ use crate::args::{any_null, row_mask};
 use crate::lanes::{self, expand_bits, repeat_bit};
 use crate::select::valid_rows;
 use crate::types::values;
-use crate::{Column, Comparison, Error, Result, Scalar, Type, coerce, time, with_integer_storage};
+use crate::{Column, Comparison, Error, Lists, Result, Scalar, Type, coerce, time, with_integer_storage};
 
 /// Compares two arrays of one type.
 pub(crate) fn compare(comparison: Comparison, a: &ArrayRef, b: &ArrayRef, rows: usize) -> Result<ArrayRef> {
@@ -137,6 +137,13 @@ pub fn comparator(a: &dyn Array, b: &dyn Array) -> Result<DynComparator> {
     fn floats(a: f64, b: f64) -> Ordering {
         a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
     }
+    fn by_items(order: DynComparator, a: OffsetBuffer<i32>, b: OffsetBuffer<i32>) -> DynComparator {
+        Box::new(move |i, j| {
+            let (a, b) = (a[i] as usize..a[i + 1] as usize, b[j] as usize..b[j + 1] as usize);
+            let by_length = a.len().cmp(&b.len());
+            a.zip(b).map(|(i, j)| order(i, j)).find(|order| order.is_ne()).unwrap_or(by_length)
+        })
+    }
     let inner =
         |a: &ArrayRef, b: &ArrayRef| comparator(&Column::import(a)?.to_array()?, &Column::import(b)?.to_array()?);
     let order = match a.data_type() {
@@ -153,12 +160,12 @@ pub fn comparator(a: &dyn Array, b: &dyn Array) -> Result<DynComparator> {
         }
         DataType::List(_) => {
             let (a, b) = (a.as_list::<i32>(), b.as_list::<i32>());
-            let (order, a, b) = (inner(a.values(), b.values())?, a.offsets().clone(), b.offsets().clone());
-            Box::new(move |i, j| {
-                let (a, b) = (a[i] as usize..a[i + 1] as usize, b[j] as usize..b[j + 1] as usize);
-                let by_length = a.len().cmp(&b.len());
-                a.zip(b).map(|(i, j)| order(i, j)).find(|order| order.is_ne()).unwrap_or(by_length)
-            })
+            by_items(inner(a.values(), b.values())?, a.offsets().clone(), b.offsets().clone())
+        }
+        DataType::LargeList(_) | DataType::FixedSizeList(..) | DataType::Map(..) => {
+            let lists = |array: &dyn Array| Lists::of(&array.slice(0, array.len()));
+            let (a, b) = (lists(a)?, lists(b)?);
+            by_items(comparator(&a.items, &b.items)?, a.offsets, b.offsets)
         }
         _ => return Ok(make_comparator(a, b, SortOptions { descending: false, nulls_first: false })?),
     };

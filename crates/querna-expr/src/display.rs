@@ -15,7 +15,12 @@ impl Display for Scalar {
         let Some(text) = text.as_ref().and_then(Scalar::as_str) else { return write!(f, "<{data_type}>") };
         match data_type {
             Type::Text => write!(f, "'{}'", text.replace('\'', "''")),
-            _ if data_type.is_numeric() || data_type.is_nested() || *data_type == Type::Boolean => f.write_str(text),
+            _ if data_type.is_numeric()
+                || data_type.is_nested()
+                || matches!(data_type, Type::Boolean | Type::UHugeInt) =>
+            {
+                f.write_str(text)
+            }
             _ => write!(f, "{data_type} '{}'", text.replace('\'', "''")),
         }
     }

@@ -206,7 +206,15 @@ impl<Bound> Definition<Bound> {
     }
 
     pub fn call(&self, args: Vec<Expr>) -> Result<Bound> {
-        (self.bind)(Call::new(self.names().next().unwrap_or_default(), self.parameters, args))
+        let bind = |args| (self.bind)(Call::new(self.names().next().unwrap_or_default(), self.parameters, args));
+        let stand_in = |arg: &Expr| arg.data_type.rules()?.stand_in();
+        if args.iter().all(|arg| stand_in(arg).is_none()) {
+            return bind(args);
+        }
+        bind(args.clone()).or_else(|error| {
+            let replaced = args.into_iter().map(|arg| stand_in(&arg).map_or(Ok(arg.clone()), |to| arg.coerce(&to)));
+            replaced.collect::<Result<_>>().and_then(bind).map_err(|_| error)
+        })
     }
 }
 

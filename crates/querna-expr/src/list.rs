@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, AsArray, ListArray};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::{DataType, Field};
 
-use crate::{Column, Error, Result, gather};
+use crate::{Column, Error, Result, Type, gather};
 
 /// The items of an array of lists. Every item belongs to a row, and a NULL row has none.
 pub struct Lists {
@@ -18,7 +18,7 @@ pub struct Lists {
 }
 
 impl Lists {
-    /// Opens an array of any kind of list.
+    /// Opens an array of any kind of list, or of maps as lists of their entries.
     pub fn of(array: &ArrayRef) -> Result<Self> {
         let array = match array.data_type() {
             DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
@@ -26,6 +26,10 @@ impl Lists {
             }
             DataType::Null => {
                 return Ok(Self { offsets: OffsetBuffer::new_zeroed(array.len()), items: array.slice(0, 0) });
+            }
+            DataType::Map(..) => {
+                let (entry, offsets, entries, nulls, _) = array.as_map().clone().into_parts();
+                Arc::new(ListArray::try_new(entry, offsets, Arc::new(entries), nulls)?)
             }
             _ => Arc::clone(array),
         };
@@ -39,6 +43,15 @@ impl Lists {
             gather::array(lists.values(), &(0..lists.len()).flat_map(range).collect::<Vec<_>>())?
         };
         Ok(Self { offsets, items: Column::import(&items)?.to_array()? })
+    }
+
+    /// The lists of these items, as a type whose lists have any length.
+    pub(crate) fn into_array(self, to: &Type, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        let (Type::List(item) | Type::LargeList(item)) = to else {
+            return Err(Error::Internal(format!("{to} is not a list")));
+        };
+        let lists = ListArray::try_new(item.clone(), self.offsets, laid_out(&self.items, item)?, nulls)?;
+        Ok(if let Type::List(_) = to { Arc::new(lists) } else { arrow::compute::cast(&lists, &to.physical())? })
     }
 
     /// The positions of a row's items. An array of one row is a constant.
@@ -65,4 +78,12 @@ impl Lists {
     pub fn unequal_lengths(first: usize, second: usize) -> Error {
         Error::Value(format!("a list of {first} items cannot be measured against one of {second}"))
     }
+}
+
+/// Values of the engine's type in the layout of a list's items or a struct's field, which may be any of Arrow's.
+pub(crate) fn laid_out(values: &ArrayRef, field: &Field) -> Result<ArrayRef> {
+    if values.data_type() == field.data_type() {
+        return Ok(values.clone());
+    }
+    Ok(arrow::compute::cast(values, field.data_type())?)
 }

@@ -8,7 +8,7 @@ use arrow::array::{
 };
 use arrow::datatypes::Float64Type;
 
-use crate::types::{DECIMAL_DIGITS, from_storage, values};
+use crate::types::{DECIMAL_DIGITS, from_storage, one_unsigned, values};
 use crate::{Result, Type, cast, with_integer_storage};
 
 /// One value of any type, held as an array of one row. Equality is structural, not SQL's.
@@ -59,7 +59,10 @@ impl Scalar {
             let data_type = (digits <= DECIMAL_DIGITS).then_some(Type::Decimal(digits, fraction.len() as i8))?;
             Self::from_stored_integer(data_type, format!("{whole}{fraction}").parse().ok()?)
         };
-        exact().or_else(|| written.parse::<f64>().ok().filter(|value| value.is_finite()).map(Self::from))
+        let unsigned = || Some(Self { array: one_unsigned(written.parse().ok()?).ok()?, data_type: Type::UHugeInt });
+        exact()
+            .or_else(unsigned)
+            .or_else(|| written.parse::<f64>().ok().filter(|value| value.is_finite()).map(Self::from))
     }
 
     /// INTEGER, or else BIGINT. As in DuckDB, the digits of an INTEGER must fit without their sign.

@@ -52,6 +52,9 @@ impl Expr {
         if !cast::is_possible(&self.data_type, to) {
             return Err(Error::Type(format!("cannot cast {} to {to}", self.data_type)));
         }
+        if cast::changes_nulls(&self.data_type, to) {
+            return cast::as_call(self, to, lenient);
+        }
         // A literal that does not convert is an error only if a row reaches it.
         if let Some(Ok(value)) = self.as_literal().map(|value| value.cast(to, lenient)) {
             return Ok(Self::literal(value));
@@ -167,8 +170,22 @@ impl Expr {
 /// The type in which values are compared. A test for equality also reads text columns as the other side's type,
 /// and a coordinate draws other numbers to its 32 bits.
 fn comparison_type<'a>(exprs: impl Iterator<Item = &'a Expr> + Clone, for_equality: bool) -> Result<Type> {
-    let typed = exprs.clone().filter(|expr| expr.data_type != Type::Text);
-    let reads_text = for_equality && typed.clone().any(|expr| !expr.data_type.is_null());
+    if let Some(Expr { data_type: own @ Type::Enum(labels), .. }) =
+        exprs.clone().find(|expr| matches!(expr.data_type, Type::Enum(_)))
+    {
+        // An ENUM and a literal are compared as text. For equality, the codes give the same answer.
+        let is_label =
+            |expr: &Expr| expr.as_literal().and_then(Scalar::as_str).and_then(|it| labels.code(it)).is_some();
+        if exprs
+            .clone()
+            .all(|expr| expr.data_type == *own || expr.data_type.is_null() || for_equality && is_label(expr))
+        {
+            return Ok(own.clone());
+        }
+    }
+    let typed = exprs.clone().filter(|expr| !expr.data_type.is_textual());
+    let has_json = exprs.clone().any(|expr| expr.data_type == Type::Json);
+    let reads_text = (for_equality || has_json) && typed.clone().any(|expr| !expr.data_type.is_null());
     let common = if reads_text { common_of(typed, "a comparison") } else { common_of(exprs.clone(), "a comparison") }?;
     if let Type::Decimal(precision, scale) = common {
         // Rounding either side would change the answer.

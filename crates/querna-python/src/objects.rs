@@ -2,7 +2,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDate, PyDateTime, PyDelta, PyDict, PyInt, PyString, PyTzInfo};
+use pyo3::types::{PyDate, PyDateTime, PyDelta, PyDict, PyInt, PyString, PyTuple, PyTzInfo};
 use querna::arrow::array::{Array, ArrayRef, AsArray};
 use querna::arrow::compute::cast;
 use querna::arrow::datatypes::{DataType, Float64Type, Int32Type, Int64Type, IntervalMonthDayNanoType, UInt64Type};
@@ -17,13 +17,49 @@ type Object<'py> = Bound<'py, PyAny>;
 /// One object for each row. As in DuckDB's package, nanoseconds are dropped and a month is 30 days.
 pub fn of<'py>(py: Python<'py>, array: &ArrayRef, field: &Field) -> PyResult<Vec<Object<'py>>> {
     let class = match Type::of(field) {
-        Type::HugeInt => py.get_type::<PyInt>().into_any(),
+        Type::HugeInt | Type::UHugeInt => py.get_type::<PyInt>().into_any(),
         Type::Uuid => py.import("uuid")?.getattr("UUID")?,
         // Python has no class for a date such as 30 February.
         Type::CalendarTime(_) => py.get_type::<PyString>().into_any(),
+        Type::TimeTz => return zoned_times(py, array, field),
+        Type::Union(_) => return members(py, array),
+        tuple if tuple.is_tuple() => return tuples(py, array),
         _ => return plain(py, array),
     };
     each(py, &text::values(array, field).map_err(exception)?, |text| class.call1((text,)))
+}
+
+fn zoned_times<'py>(py: Python<'py>, array: &ArrayRef, field: &Field) -> PyResult<Vec<Object<'py>>> {
+    let datetime = py.import("datetime")?.getattr("datetime")?;
+    each(py, &text::values(array, field).map_err(exception)?, |text| {
+        // Python wants the minutes of an offset.
+        let minutes = if text.rsplit(['+', '-']).next().is_some_and(|offset| offset.len() == 2) { ":00" } else { "" };
+        let format = if text.contains('.') { "%H:%M:%S.%f%z" } else { "%H:%M:%S%z" };
+        let time = datetime.call_method1("strptime", (format!("{text}{minutes}"), format));
+        time.map_err(|_| DataError::new_err(format!("Python has no time {text}; cast it to VARCHAR")))?
+            .call_method0("timetz")
+    })
+}
+
+/// The objects of each field of an array of structs.
+fn columns<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Vec<Object<'py>>>> {
+    let structs = array.as_struct();
+    structs.columns().iter().zip(structs.fields()).map(|(column, field)| of(py, column, field)).collect()
+}
+
+fn present(array: &ArrayRef) -> impl Iterator<Item = Option<usize>> {
+    (0..array.len()).map(|row| array.is_valid(row).then_some(row))
+}
+
+fn tuples<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> {
+    let columns = columns(py, array)?;
+    each(py, present(array), |row| PyTuple::new(py, columns.iter().map(|column| &column[row])))
+}
+
+/// After a union's tag, all members but the one that it holds are NULL.
+fn members<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> {
+    let columns = columns(py, array)?;
+    each(py, present(array), |row| Ok(columns[1..].iter().map(|column| column[row].clone()).find(|it| !it.is_none())))
 }
 
 /// The objects for a type that its array tells all about.
@@ -77,9 +113,8 @@ fn plain<'py>(py: Python<'py>, array: &ArrayRef) -> PyResult<Vec<Object<'py>>> {
         LargeList(item) => each(py, array.as_list::<i64>().iter(), |items| of(py, &items, item)),
         FixedSizeList(item, _) => each(py, array.as_fixed_size_list().iter(), |items| of(py, &items, item)),
         Struct(fields) => {
-            let columns = array.as_struct().columns().iter().zip(fields);
-            let columns = columns.map(|(column, field)| of(py, column, field)).collect::<PyResult<Vec<_>>>()?;
-            each(py, (0..array.len()).map(|row| array.is_valid(row).then_some(row)), |row| {
+            let columns = columns(py, array)?;
+            each(py, present(array), |row| {
                 let object = PyDict::new(py);
                 fields
                     .iter()

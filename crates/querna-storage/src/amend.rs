@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array};
 use arrow::datatypes::{
-    DataType, Date32Type, Field, Int32Type, IntervalMonthDayNano, IntervalMonthDayNanoType, TimeUnit,
+    DataType, Date32Type, Decimal256Type, Field, Int32Type, IntervalMonthDayNano, IntervalMonthDayNanoType, TimeUnit,
+    i256,
 };
 use querna_expr::types::leaves::{with_each_leaf, with_leaf_fields};
 use querna_expr::{Column, Type, types};
-use querna_source::Failure;
 use querna_time::{Calendar, DAY, MILLISECOND, TimeZone, day_of};
 
 use crate::error::Attempt;
@@ -34,7 +34,8 @@ impl Amendment {
         match self {
             Self::LegacyDate | Self::LegacyTimestamp(_) => types::internal_field(stored),
             Self::Months => Type::Interval.field(stored.name()),
-            Self::WideInteger { .. } => Type::HugeInt.field(stored.name()),
+            Self::WideInteger { is_signed: true } => Type::HugeInt.field(stored.name()),
+            Self::WideInteger { is_signed: false } => Type::UHugeInt.field(stored.name()),
         }
         .with_nullable(stored.is_nullable())
     }
@@ -69,8 +70,9 @@ impl Amendment {
                 let values = stored.as_fixed_size_binary().iter();
                 let values: Decimal128Array =
                     values.map(|bytes| Some(i128::from_le_bytes(*bytes?.first_chunk()?))).collect();
-                if !is_signed && values.iter().flatten().any(|value| value < 0) {
-                    return Err(Failure::unsupported("unsigned integers beyond HUGEINT are not supported").into());
+                if !is_signed {
+                    let unsigned = values.unary::<_, Decimal256Type>(|bits| i256::from_parts(bits as u128, 0));
+                    return Ok(Arc::new(unsigned.with_data_type(Type::UHugeInt.physical())));
                 }
                 Arc::new(values.with_data_type(Type::HugeInt.physical()))
             }

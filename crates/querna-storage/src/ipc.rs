@@ -22,6 +22,7 @@ pub(crate) use self::schema::Holder;
 use self::schema::Stored;
 pub(crate) use self::writer::create;
 use crate::amend::Amendments;
+use crate::categoricals;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{BatchCursor, InputFile, OpenFile, Prefetch, engine_schema};
 
@@ -65,9 +66,18 @@ struct Footer {
 
 impl IpcTable {
     fn read(input: &InputFile, file: &OpenFile, has_footer: bool) -> Attempt<Self> {
-        let (stored, layout) = if has_footer { Footer::read(file)? } else { read_first_message(file)? };
+        let (mut stored, layout) = if has_footer { Footer::read(file)? } else { read_first_message(file)? };
         if stored.schema.fields().is_empty() {
             return Err(Failure::unsupported("it has no columns, which is not supported").into());
+        }
+        if let Layout::File(footer) = &layout
+            && categoricals::has_any(&stored.schema)
+        {
+            // All batches of a file have the same dictionaries. Those of a stream may change.
+            let decoder = footer.decoder(&stored.schema, file)?;
+            let first = footer.morsels.iter().flatten().next();
+            let first = first.map(|block| Attempt::Ok(decoder.read_record_batch(block, &read_block(file, block)?)?));
+            stored.schema = Arc::new(categoricals::of_batches(&stored.schema, first.transpose()?.flatten().as_slice()));
         }
         let amendments = stored.amendments();
         let schema = engine_schema(&Schema::new(amended(stored.schema.fields(), amendments.iter())));
@@ -107,6 +117,15 @@ fn read_first_message(file: &OpenFile) -> Attempt<(Stored, Layout)> {
 }
 
 impl Footer {
+    fn decoder(&self, schema: &SchemaRef, file: &OpenFile) -> Attempt<FileDecoder> {
+        // With the first version, each message goes by its own, which need not be the footer's.
+        let mut decoder = FileDecoder::new(schema.clone(), MetadataVersion::V1);
+        for block in &self.dictionaries {
+            decoder.read_dictionary(block, &read_block(file, block)?)?;
+        }
+        Ok(decoder)
+    }
+
     fn read(file: &OpenFile) -> Attempt<(Stored, Layout)> {
         const CUT_SHORT: &str = "the file is cut short";
         let end = file.len().checked_sub(10).ok_or(CUT_SHORT)?;
@@ -163,13 +182,8 @@ impl Source for IpcTable {
         let mut decoder = None;
         if let Some(footer) = self.footer() {
             let file = self.input.open()?;
-            // With the first version, each message goes by its own, which need not be the footer's.
-            let own = FileDecoder::new(self.stored.clone(), MetadataVersion::V1);
-            let decoder = decoder.insert(own.with_projection(columns.clone()));
-            for block in &footer.dictionaries {
-                guarded(|| Ok(decoder.read_dictionary(block, &read_block(&file, block)?)?))
-                    .reading(self.input.path())?;
-            }
+            let own = guarded(|| footer.decoder(&self.stored, &file)).reading(self.input.path())?;
+            decoder = Some(own.with_projection(columns.clone()));
         }
         let range = |block: &Block| place(block).ok().map(|(offset, len)| offset..offset.saturating_add(len));
         let of_blocks = |blocks: &Vec<Block>| Prefetch::plan(&self.input, blocks.iter().filter_map(range));

@@ -4,6 +4,7 @@
 //! nothing of SQL or operators, and starts no threads: parallel work goes through [`Workers`](querna_source::Workers).
 
 mod amend;
+mod categoricals;
 mod csv;
 mod dispatch;
 mod error;

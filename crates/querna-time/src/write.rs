@@ -67,7 +67,7 @@ pub fn interval(Interval { months, days, micros }: Interval, out: &mut String) {
 }
 
 /// `+02`, `-05:30` or `+00:53:28`, from microseconds.
-pub(crate) fn offset(offset: i64, out: &mut String) {
+pub fn offset(offset: i64, out: &mut String) {
     let seconds = (offset / SECOND).unsigned_abs();
     out.push(if offset < 0 { '-' } else { '+' });
     number(seconds / 3600, 2, out);

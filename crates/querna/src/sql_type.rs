@@ -31,7 +31,13 @@ impl SqlType {
 
     /// The type of the arrays that the program gets such values in.
     pub(crate) fn layout(&self) -> Result<DataType> {
-        let of_results = types::external(&self.logical()?.physical());
+        let logical = self.logical()?;
+        let of_results = types::external(&logical.physical());
+        if *types::external_field(&logical.field("")).data_type() != of_results {
+            return Err(crate::Error::invalid(format!(
+                "a function cannot take {logical}; declare VARCHAR in its place"
+            )));
+        }
         Ok(self.layout.clone().unwrap_or(of_results))
     }
 }

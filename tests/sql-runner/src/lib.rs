@@ -98,7 +98,8 @@ impl ColumnType for Letter {
 /// The types as one word, as `sql-tests/oracle.py` spells them.
 fn header(schema: &Schema) -> Vec<Letter> {
     let names: Vec<_> = schema.fields().iter().map(|field| text::type_name(field)).collect();
-    let word = names.join(",").replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ").replace(", ", ",").replace(' ', ":");
+    let word = names.join(",").replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ");
+    let word = word.replace('"', "").replace(", ", ",").replace(' ', ":");
     word.chars().map(Letter).collect()
 }
 

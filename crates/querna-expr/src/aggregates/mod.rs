@@ -15,6 +15,8 @@ mod extreme;
 mod fold;
 mod formula;
 mod function;
+mod histogram;
+mod json;
 mod keyed;
 mod list;
 mod mean;
@@ -39,6 +41,7 @@ pub use self::fold::Fold;
 pub use self::formula::Formula;
 pub(crate) use self::formula::is_present;
 pub use self::function::{AggregateFunction, AggregateTraits, Primitive, Splitter};
+pub(crate) use self::histogram::key_of_the_rest;
 pub(crate) use self::over_lists::over_lists;
 pub use self::quantile::{Interpolation, Quantile};
 pub use self::state::{Accumulator, GroupedRows, Holistic, Mergeable, Pick, Shortcut, State};
@@ -65,6 +68,8 @@ const FILES: &[&[Entry]] = &[
     regression::ENTRIES,
     string_agg::ENTRIES,
     list::ENTRIES,
+    histogram::ENTRIES,
+    json::ENTRIES,
 ];
 
 pub(crate) fn entries() -> impl Iterator<Item = &'static Entry> {

@@ -22,7 +22,7 @@ pub(super) const ENTRIES: &[Entry] = &[
         let mut call = call.arity(1..=1)?;
         call.args.push(Expr::literal(0.5));
         let data_type = call.type_of(0);
-        bind(call, data_type.is_numeric() || data_type.is_temporal())
+        bind(call, data_type.is_numeric() || data_type == crate::Type::UHugeInt || data_type.is_temporal())
     }),
     define(
         "quantile_cont percentile_cont",

@@ -3,7 +3,6 @@
 use std::fmt::{self, Write};
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::DataType;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use querna_time::{Calendar, SECOND, write};
 
@@ -11,6 +10,7 @@ use super::{cast, field, widen};
 use crate::args::Args;
 use crate::coerce::per_second;
 use crate::list::Lists;
+use crate::map::Entries;
 use crate::types::values;
 use crate::{Error, Result, Type, time};
 
@@ -73,7 +73,8 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
         FixedBlob(_) => each(&|row, out| blob(array.as_fixed_size_binary().value(row), out)),
         List(item) | LargeList(item) | FixedSizeList(item, _) => {
             let lists = Lists::of(array)?;
-            let item = item_writer(&lists.items, &Type::of(item))?;
+            // JSON needs no quotes to be read back as the items of a list.
+            let item = item_writer(&lists.items, &Type::of(item), Type::of(item) != Json)?;
             each(&|row, out| {
                 out.push('[');
                 for position in lists.row(row) {
@@ -85,23 +86,32 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
         }
         Struct(fields) => {
             let items: Vec<_> = (0..fields.len())
-                .map(|position| item_writer(&field(array, position)?, &Type::of(&fields[position])))
+                .map(|position| item_writer(&field(array, position)?, &Type::of(&fields[position]), true))
                 .collect::<Result<_>>()?;
+            let (is_tuple, tuple_end) = (args.types[0].is_tuple(), if fields.len() == 1 { ",)" } else { ")" });
             each(&|row, out| {
-                out.push('{');
+                out.push(if is_tuple { '(' } else { '{' });
                 for (position, (field, item)) in fields.iter().zip(&items).enumerate() {
                     out.push_str(if position > 0 { ", " } else { "" });
-                    quoted(field.name(), out);
-                    out.push_str(": ");
+                    if !is_tuple {
+                        quoted(field.name(), out);
+                        out.push_str(": ");
+                    }
                     item(row, out);
                 }
-                out.write_char('}')
+                out.write_str(if is_tuple { tuple_end } else { "}" })
             })
         }
-        Other(data_type) if matches!(**data_type, DataType::Map(..)) => {
-            let (entries, offsets) = (array.as_map().entries(), array.as_map().value_offsets());
-            let writer = |position| item_writer(&field(entries, position)?, &Type::of(&entries.fields()[position]));
-            let (key, value) = (writer(0)?, writer(1)?);
+        Union(_) => {
+            let write = member_writer(array, &args.types[0], false)?;
+            args.each_text(|row, out| {
+                write(row, out);
+                Ok(())
+            })
+        }
+        map if let Some([key, value]) = map.entry() => {
+            let Entries { offsets, keys, values } = Entries::of(array)?;
+            let (key, value) = (item_writer(&keys, &key, true)?, item_writer(&values, &value, true)?);
             each(&|row, out| {
                 out.push('{');
                 for (count, entry) in (offsets[row] as usize..offsets[row + 1] as usize).enumerate() {
@@ -120,10 +130,26 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
     }
 }
 
-/// Writes values within a list, struct or map, in quotes wherever they could be taken for its punctuation.
-fn item_writer(items: &ArrayRef, data_type: &Type) -> Result<impl Fn(usize, &mut String) + use<>> {
-    let (texts, is_nested) = (cast(items, data_type, &Type::Text, true)?, data_type.is_nested());
-    Ok(move |position, out: &mut String| {
+type ItemWriter = Box<dyn Fn(usize, &mut String)>;
+
+/// Writes the member that each union holds.
+fn member_writer(unions: &ArrayRef, data_type: &Type, quotes: bool) -> Result<ItemWriter> {
+    let members = data_type.members().unwrap_or_default().iter().zip(1..);
+    let members = members.map(|(member, position)| item_writer(&field(unions, position)?, &Type::of(member), quotes));
+    let (members, tags) = (members.collect::<Result<Vec<_>>>()?, field(unions, 0)?);
+    Ok(Box::new(move |row, out| match members.get(usize::from(values::<u8>(&tags)[row])) {
+        Some(write) if tags.is_valid(row) => write(row, out),
+        _ => out.push_str("NULL"),
+    }))
+}
+
+/// Writes values within a list, struct or map. If it `quotes`, it does so wherever they could be taken for punctuation.
+fn item_writer(items: &ArrayRef, data_type: &Type, quotes: bool) -> Result<ItemWriter> {
+    if let Type::Union(_) = data_type {
+        return member_writer(items, data_type, quotes);
+    }
+    let (texts, is_bare) = (cast(items, data_type, &Type::Text, true)?, data_type.is_nested() || !quotes);
+    Ok(Box::new(move |position, out: &mut String| {
         let text = texts.as_string_view().value(position);
         let is_plain = !text.is_empty()
             && text.trim_ascii().len() == text.len()
@@ -131,10 +157,10 @@ fn item_writer(items: &ArrayRef, data_type: &Type) -> Result<impl Fn(usize, &mut
             && !text.contains(['"', '\'', '\\', '(', ')', ',', ':', '=', '[', ']', '{', '}']);
         match () {
             () if texts.is_null(position) => out.push_str("NULL"),
-            () if is_nested || is_plain => out.push_str(text),
+            () if is_bare || is_plain => out.push_str(text),
             () => quoted(text, out),
         }
-    })
+    }))
 }
 
 fn quoted(text: &str, out: &mut String) {

@@ -1,97 +1,157 @@
-//! Casts of lists and structs, item by item.
+//! Casts of nested values, part by part. A lenient one makes NULL of just the part that does not convert.
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Int32Array, ListArray, StructArray, new_null_array};
-use arrow::compute::take;
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, StructArray, UInt32Array, new_null_array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::{interleave, take};
+use arrow::datatypes::FieldRef;
 
-use super::{cast, field};
+use super::{cast, field, is_possible, json, split, union};
+use crate::Type::{self, *};
 use crate::args::Args;
-use crate::list::Lists;
-use crate::{Error, Result, Type};
+use crate::list::{Lists, laid_out};
+use crate::{Error, Result};
 
-/// Converts to a field's type, which need not be one of the engine's.
-fn convert(values: &ArrayRef, from: &Type, to: &Field) -> Result<ArrayRef> {
-    let converted = cast(values, from, &Type::of(to), true)?;
-    Ok(arrow::compute::cast(&converted, to.data_type())?)
+/// Converts every row. What it cannot convert is NULL if it is told to be lenient, and else an error.
+pub(super) type NestedConversion = fn(&Args, bool) -> Result<ArrayRef>;
+
+pub(super) fn conversion(from: &Type, to: &Type) -> Option<NestedConversion> {
+    let fit = |from: &Type, to: &[Type]| to.iter().all(|to| is_possible(from, to));
+    let (convert, is_possible): (NestedConversion, _) = match (from, to) {
+        (Null, _) | (_, Text) | (Text, Json) => return None,
+        (_, Union(_)) => return union::conversion(from, to),
+        (_, Json) => (|args, _| crate::json::of_values(args), true),
+        (Json, _) => (|args, lenient| json::read(&args.arrays[0], args.data_type, lenient), json::can_read(to)),
+        (Text | Enum(_), _) if to.is_nested() => (split::from_text, parts(to).is_some_and(|parts| fit(&Text, &parts))),
+        (Struct(fields), Struct(_)) => {
+            let mut pairs = sources(from, to)?.into_iter().zip(parts(to)?);
+            (of_structs, pairs.all(|(source, to)| source.is_none_or(|it| is_possible(&Type::of(&fields[it]), &to))))
+        }
+        (Struct(_), Map(..)) if !from.is_tuple() => {
+            let [key, value] = to.entry()?;
+            (structs_to_maps, is_possible(&Text, &key) && parts(from)?.iter().all(|from| is_possible(from, &value)))
+        }
+        (Map(..), Map(..)) => (of_maps, from.entry()?.iter().zip(&to.entry()?).all(|(from, to)| is_possible(from, to))),
+        _ if from.is_list() => (of_lists, is_possible(&from.item()?, &to.item()?)),
+        _ => return None,
+    };
+    is_possible.then_some(convert)
+}
+
+/// The type of a list's items, those of a map's keys and values, or those of a struct's fields.
+pub(super) fn parts(data_type: &Type) -> Option<Vec<Type>> {
+    match data_type {
+        Struct(fields) => Some(fields.iter().map(|field| Type::of(field)).collect()),
+        Map(..) => data_type.entry().map(Vec::from),
+        _ => data_type.item().map(|item| vec![item]),
+    }
 }
 
 /// The field of a name: the one that is spelled so, or else the first that differs only in letter case.
-pub(crate) fn position_of(fields: &Fields, name: &str) -> Option<usize> {
+pub(crate) fn position_of(fields: &[FieldRef], name: &str) -> Option<usize> {
     let exact = fields.iter().position(|field| field.name() == name);
     exact.or_else(|| fields.iter().position(|field| field.name().eq_ignore_ascii_case(name)))
 }
 
-/// For each field of `to`, the field of `from` that fills it: the one of the same name, or else by position if the
-/// fields have no names in common.
-pub(super) fn sources(from: &Fields, to: &Fields) -> Option<Vec<usize>> {
-    let named = |wanted: &Arc<Field>| position_of(from, wanted.name());
-    if to.iter().any(|field| named(field).is_some()) {
-        return to.iter().map(named).collect();
+/// For each field of `to`, the field of `from` that fills it: any of the same name, or else by position if the structs
+/// have no names in common.
+fn sources(from: &Type, to: &Type) -> Option<Vec<Option<usize>>> {
+    let (Struct(given), Struct(wanted)) = (from, to) else { return None };
+    let named: Vec<_> = wanted.iter().map(|field| position_of(given, field.name())).collect();
+    if !from.is_tuple() && !to.is_tuple() && (given.is_empty() || named.iter().any(Option::is_some)) {
+        return Some(named);
     }
-    (from.len() == to.len()).then(|| (0..to.len()).collect())
+    (given.len() == wanted.len()).then(|| (0..wanted.len()).map(Some).collect())
 }
 
-fn field_sources(from: &DataType, to: &DataType) -> Result<(Fields, Vec<usize>)> {
-    if let (DataType::Struct(from), DataType::Struct(to)) = (from, to)
-        && let Some(sources) = sources(from, to)
-    {
-        return Ok((to.clone(), sources));
-    }
-    Err(Error::Internal(format!("a cast of {from} to {to}")))
+pub(super) fn unexpected(args: &Args) -> Error {
+    Error::Internal(format!("a cast of {} to {}", args.types[0], args.data_type))
 }
 
-pub(super) fn structs(args: &Args) -> Result<ArrayRef> {
-    let (fields, sources) = field_sources(args.arrays[0].data_type(), &args.data_type.physical())?;
-    let from = args.arrays[0].as_struct().fields();
-    let columns = fields
-        .iter()
-        .zip(sources)
-        .map(|(to, source)| convert(&field(&args.arrays[0], source)?, &Type::of(&from[source]), to));
-    let columns = columns.collect::<Result<_>>()?;
-    Ok(Arc::new(StructArray::try_new_with_length(fields, columns, args.nulls.clone(), args.rows)?))
+/// One field of the argument as another type.
+pub(super) fn field_as(args: &Args, position: usize, to: &Type, lenient: bool) -> Result<ArrayRef> {
+    let from = Type::of(&args.arrays[0].as_struct().fields()[position]);
+    cast(&field(&args.arrays[0], position)?, &from, to, lenient)
 }
 
-pub(super) fn lists(args: &Args) -> Result<ArrayRef> {
-    let (Some(from), Type::List(item) | Type::FixedSizeList(item, _)) = (args.types[0].item(), args.data_type) else {
-        return super::by_arrow(args);
-    };
-    let Lists { offsets, items } = Lists::of(&args.arrays[0])?;
-    let items = convert(&items, &from, item)?;
-    let &Type::FixedSizeList(_, length) = args.data_type else {
-        return Ok(Arc::new(ListArray::try_new(item.clone(), offsets, items, args.nulls.clone())?));
-    };
-    // A list of another length becomes NULL, and even that has its items.
-    let fits = |row: usize| offsets[row + 1] - offsets[row] == length;
-    let places = (0..args.rows).flat_map(|row| {
-        let start = fits(row).then_some(offsets[row]);
-        (0..length).map(move |place| Some(start? + place))
+fn of_structs(args: &Args, lenient: bool) -> Result<ArrayRef> {
+    let to = args.data_type;
+    let (sources, parts) = sources(&args.types[0], to).zip(parts(to)).ok_or_else(|| unexpected(args))?;
+    let columns = sources.into_iter().zip(parts).map(|(source, to)| match source {
+        Some(position) => field_as(args, position, &to, lenient),
+        None => Ok(new_null_array(&to.physical(), args.rows)),
     });
-    let items = match items.is_empty() {
-        true => new_null_array(item.data_type(), args.rows * length as usize),
-        false => take(&items, &places.collect::<Int32Array>(), None)?,
-    };
-    let nulls = super::nulls_or_misfits(args, (0..args.rows).map(fits).collect());
-    Ok(Arc::new(FixedSizeListArray::try_new(item.clone(), length, items, nulls)?))
+    structs(to, columns.collect::<Result<_>>()?, args.nulls.clone(), args.rows)
 }
 
-pub(super) fn first_lost(before: &ArrayRef, after: &ArrayRef) -> Result<Option<usize>> {
-    match after.data_type() {
-        _ if before.data_type().is_null() => Ok(None),
-        DataType::Struct(_) => {
-            let (_, sources) = field_sources(before.data_type(), after.data_type())?;
-            let lost = (0..after.as_struct().num_columns())
-                .map(|position| super::first_lost(&field(before, sources[position])?, &field(after, position)?));
-            lost.filter_map(Result::transpose).next().transpose()
-        }
-        _ if after.null_count() > before.null_count() => {
-            Ok((0..before.len()).find(|&row| before.is_valid(row) && after.is_null(row)))
-        }
-        _ => {
-            let (before, after) = (Lists::of(before)?, Lists::of(after)?);
-            let item = super::first_lost(&before.items, &after.items)?;
-            Ok(item.map(|item| before.offsets.partition_point(|&start| start as usize <= item) - 1))
-        }
+/// The structs or unions of these fields, which have the engine's types.
+pub(crate) fn structs(to: &Type, columns: Vec<ArrayRef>, nulls: Option<NullBuffer>, rows: usize) -> Result<ArrayRef> {
+    let (Struct(fields) | Union(fields)) = to else { return Err(Error::Internal(format!("{to} has no fields"))) };
+    let columns = columns.iter().zip(fields).map(|(column, field)| laid_out(column, field)).collect::<Result<_>>()?;
+    Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, rows)?))
+}
+
+fn of_lists(args: &Args, lenient: bool) -> Result<ArrayRef> {
+    let (from, to) = args.types[0].item().zip(args.data_type.item()).ok_or_else(|| unexpected(args))?;
+    let Lists { offsets, items } = Lists::of(&args.arrays[0])?;
+    lists(args.data_type, Lists { offsets, items: cast(&items, &from, &to, lenient)? }, args.nulls.clone(), lenient)
+}
+
+/// The lists or arrays of items that have the right type.
+pub(crate) fn lists(to: &Type, lists: Lists, nulls: Option<NullBuffer>, lenient: bool) -> Result<ArrayRef> {
+    let FixedSizeList(item, length) = to else { return lists.into_array(to, nulls) };
+    let Lists { offsets, items } = lists;
+    let (rows, size) = (offsets.len() - 1, *length as usize);
+    let mut lengths =
+        offsets.lengths().enumerate().filter(|(row, _)| nulls.as_ref().is_none_or(|it| it.is_valid(*row)));
+    if !lenient && let Some((_, found)) = lengths.find(|&(_, found)| found != size) {
+        return Err(Error::Value(format!("cannot convert a list of {found} items to {to}")));
     }
+    // A list of another length becomes NULL, and even that has its items.
+    let fits: NullBuffer = offsets.lengths().map(|found| found == size).collect();
+    let places = (0..rows).flat_map(|row| {
+        let start = fits.is_valid(row).then_some(offsets[row] as u32);
+        (0..size as u32).map(move |place| Some(start? + place))
+    });
+    let items = match () {
+        () if fits.null_count() == 0 => items,
+        () if items.is_empty() => new_null_array(items.data_type(), rows * size),
+        () => take(&items, &places.collect::<UInt32Array>(), None)?,
+    };
+    let nulls = NullBuffer::union(nulls.as_ref(), Some(&fits)).filter(|nulls| nulls.null_count() > 0);
+    Ok(Arc::new(FixedSizeListArray::try_new_with_length(item.clone(), *length, laid_out(&items, item)?, nulls, rows)?))
+}
+
+fn of_maps(args: &Args, lenient: bool) -> Result<ArrayRef> {
+    let (from, to) = args.types[0].entry().zip(args.data_type.entry()).ok_or_else(|| unexpected(args))?;
+    let Lists { offsets, items } = Lists::of(&args.arrays[0])?;
+    let [keys, values] = [0, 1].map(|part| cast(&field(&items, part)?, &from[part], &to[part], lenient));
+    let entries = crate::map::Entries { offsets, keys: keys?, values: values? };
+    match from[0] == to[0] {
+        true => entries.into_maps(args.data_type, args.nulls.clone()),
+        false => entries.into_checked_maps(args.data_type, args.nulls.clone(), lenient),
+    }
+}
+
+/// The names of the fields become the keys.
+fn structs_to_maps(args: &Args, lenient: bool) -> Result<ArrayRef> {
+    let (Struct(fields), Some([key, value])) = (&args.types[0], args.data_type.entry()) else {
+        return Err(unexpected(args));
+    };
+    let names: ArrayRef = Arc::new(arrow::array::StringViewArray::from_iter_values(fields.iter().map(|it| it.name())));
+    let columns = (0..fields.len()).map(|position| field_as(args, position, &value, lenient));
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let present = (0..args.rows).filter(|&row| args.is_valid(row));
+    let picks: Vec<_> = present.flat_map(|row| (0..fields.len()).map(move |position| (position, row))).collect();
+    let positions: Vec<_> = picks.iter().map(|&(position, _)| position as u32).collect();
+    let entries = crate::map::Entries {
+        offsets: OffsetBuffer::from_lengths((0..args.rows).map(|row| usize::from(args.is_valid(row)) * fields.len())),
+        keys: crate::gather::array(&cast(&names, &Text, &key, lenient)?, &positions)?,
+        values: match picks.is_empty() {
+            true => new_null_array(&value.physical(), 0),
+            false => interleave(&columns.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &picks)?,
+        },
+    };
+    entries.into_checked_maps(args.data_type, args.nulls.clone(), lenient)
 }

@@ -81,8 +81,20 @@ fn fits_decimal(value: &i128) -> bool {
 
 /// The number times ten to the power of `scale`, with halves rounded away from zero.
 fn decimal(text: &str, scale: i32) -> Option<i128> {
+    let value = magnitude(text, scale)?;
+    if text.starts_with('-') { 0_i128.checked_sub_unsigned(value) } else { value.try_into().ok() }
+}
+
+pub(crate) fn unsigned_from_text(text: &str) -> Option<u128> {
+    let text = text.trim_ascii();
+    let plain = magnitude(text, 0).filter(|&value| value == 0 || !text.starts_with('-'));
+    plain.or_else(|| integer(text)?.try_into().ok())
+}
+
+/// The same without its sign.
+fn magnitude(text: &str, scale: i32) -> Option<u128> {
     if text.contains('_') {
-        return decimal(&without_separators(text)?, scale);
+        return magnitude(&without_separators(text)?, scale);
     }
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
@@ -96,8 +108,7 @@ fn decimal(text: &str, scale: i32) -> Option<i128> {
     for _ in 0..kept {
         value = value.checked_mul(10)?.checked_add((digits.next().unwrap_or(b'0') - b'0').into())?;
     }
-    let value = value.checked_add(u128::from(kept >= 0 && digits.next() >= Some(b'5')))?;
-    if mantissa.starts_with('-') { 0_i128.checked_sub_unsigned(value) } else { value.try_into().ok() }
+    value.checked_add(u128::from(kept >= 0 && digits.next() >= Some(b'5')))
 }
 
 /// ASCII, with other bytes written as `\xFF`.

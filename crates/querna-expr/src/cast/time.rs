@@ -18,6 +18,7 @@ pub(super) fn conversion(from: &Type, to: &Type) -> Option<Conversion> {
         (Text, Date) => |args| dates_from_text(args, INFINITE_DAY, |written| Calendar::Gregorian.day(written.date)),
         (Text, Timestamp(..) | CalendarTime(_)) => timestamps_from_text,
         (Text, Time(TimeUnit::Microsecond)) => |args| each(args, |text| parse::time(text.as_bytes(), Syntax::Sql)),
+        (Text, Time(TimeUnit::Nanosecond)) => |args| each(args, |text| parse::time_in_nanos(text.as_bytes())),
         (Text, Time(_)) => |args| through(args, &Type::TIME),
         (Text, Interval) => |args| each(args, |text| time::stored(parse::interval(text.as_bytes())?)),
         (Text, Duration(_)) => |args| through(args, &Interval),

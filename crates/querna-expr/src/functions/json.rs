@@ -1,238 +1,268 @@
-//! Functions on text that holds JSON. Values are cut out of the text, so keys keep their order and numbers their digits.
+//! Functions on JSON. Text counts as JSON, and any other value is written as such.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use serde::de::IgnoredAny;
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, StringViewBuilder};
+use arrow::buffer::OffsetBuffer;
 
-use super::lists::text_lists;
 use crate::Type::{self, *};
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
+use crate::json::{self, JsonPath, Kind, checked, compact, items, pairs, unquoted};
 use crate::{Error, Expr, Lists, Result, cast};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define(
-        "json_extract",
+        "json_extract json_extract_path",
         "json, path",
-        "The JSON at a key, an index from 0, or a path such as `'$.a[0]'` or `'/a/0'`: `json -> path`.",
-        |call| extract(call, false),
+        "The JSON at a key, an index from 0, or a path such as `'$.a[0]'` or `'/a/0'`: `json -> path`. A list of \
+         paths, or one with `.*`, `[*]` or `..`, gives a list.",
+        extract,
     ),
-    define("json_extract_string", "json, path", "Likewise, with a string as plain text: `json ->> path`.", |call| {
-        extract(call, true)
-    }),
-    define("json_array_length", "json[, path]", "The number of items in an array, or 0.", |call| {
-        with_path(call, 1)?.returns(UInt64, |args| {
-            let length = |json: &str| if json.starts_with('[') { members(json).count() as u64 } else { 0 };
-            args.each_or_null(|row| Ok(chosen(args, row)?.map(length)))
-        })
-    }),
-    define("json_keys", "json", "The keys of an object.", |call| {
-        with_path(call.arity(1..=1)?, 1)?.returns(Type::list(&Text), |args| {
-            text_lists(args, |row, keys| {
-                let object = chosen(args, row)?.filter(|json| json.starts_with('{'));
-                object
-                    .into_iter()
-                    .flat_map(members)
-                    .step_by(2)
-                    .try_for_each(|key| unquoted(key).map(|key| keys.append_value(key)))
+    define(
+        "json_extract_string json_extract_path_text",
+        "json, path",
+        "Likewise, with a string as plain text: `json ->> path`.",
+        |call| {
+            at_path(call, 2, Text, |found| {
+                each_found(found, |json, out| {
+                    if Kind::of(json) == Kind::Text {
+                        out.push_str(&unquoted(json)?)
+                    } else {
+                        compact(json, out)
+                    }
+                    Ok(json != "null")
+                })
+            })
+        },
+    ),
+    define("json_value", "json, path", "Like `json_extract`, but NULL for an array or an object.", |call| {
+        at_path(call, 2, Text, |found| {
+            each_found(found, |json, out| {
+                out.push_str(json);
+                Ok(json != "null" && matches!(Kind::of(json), Kind::Text | Kind::Other))
             })
         })
     }),
-    define("json_valid", "text", "Whether the text is JSON.", |call| {
-        call.takes(&[Text])?.returns(Boolean, |args| args.each_test(|row| checked(args.text(0)(row)).is_ok()))
+    define("json_exists", "json, path", "Whether the path leads to a value.", |call| {
+        at_path(call, 2, Boolean, |found| found.each_test(|row| !found.text(0)(row).is_empty()))
     }),
-    define("json", "text", "The text without white space, if it is JSON: `text::JSON`.", |call| {
-        with_path(call.arity(1..=1)?, 1)?
-            .returns(Text, |args| args.each_text(|row, out| checked(args.text(0)(row)).map(|json| compact(json, out))))
-    }),
-    define("to_json", "x", "Any value as JSON.", |call| {
-        call.arity(1..=1)?.fallible().returns(Text, |args| {
-            let write = writer(&args.expanded(0)?, &args.types[0])?;
-            super::text::write_each(args, |row, out| write(row, out))
+    define("json_type", "json[, path]", "The kind of value, such as `'OBJECT'`, `'ARRAY'` or `'UBIGINT'`.", |call| {
+        at_path(call, 1, Text, |found| {
+            each_found(found, |json, out| {
+                out.push_str(json::type_name(json));
+                Ok(true)
+            })
         })
+    }),
+    define("json_array_length", "json[, path]", "The number of items in an array, or 0.", |call| {
+        at_path(call, 1, UInt64, |found| {
+            let length = |json: &str| (!json.is_empty()).then(|| items(json).count() as u64);
+            found.each_or_null(|row| Ok(length(found.text(0)(row))))
+        })
+    }),
+    define("json_keys", "json[, path]", "The keys of an object.", |call| at_path(call, 1, Type::list(&Text), keys)),
+    define("json_contains", "json, part", "Whether the JSON has, at any depth, all that `part` has.", |call| {
+        texts(call.arity(2..=2)?)?.returns(Boolean, |args| {
+            let holds = |row| json::contains(checked(args.text(0)(row))?, checked(args.text(1)(row))?);
+            let answers = (0..args.rows).map(|row| Ok(args.is_valid(row) && holds(row)?));
+            args.finish_bits(answers.collect::<Result<_>>()?)
+        })
+    }),
+    define("json_valid", "text", "Whether the text is JSON.", |call| {
+        call.takes(&[Text])?.returns(Boolean, |args| args.each_test(|row| json::is_valid(args.text(0)(row))))
+    }),
+    define("json", "text", "The text without white space, if it is JSON.", |call| rewritten(call, Json, compact)),
+    define("json_pretty", "json", "The JSON on several lines, indented.", |call| {
+        rewritten(call.widens(), Text, json::pretty)
+    }),
+    define("to_json json_quote array_to_json row_to_json", "x", "Any value as JSON.", |call| {
+        call.arity(1..=1)?.fallible().returns(Json, json::of_values)
+    }),
+    define("json_array", "x, ...", "An array of the arguments.", |call| match call.args.is_empty() {
+        true => Expr::literal("[]").cast(Json),
+        false => Expr::call("to_json", vec![Expr::call("row", call.args)?]),
+    }),
+    define("json_object", "key, value, ...", "An object of the pairs.", object),
+    define("json_merge_patch", "json, patch, ...", "The JSON with each patch applied, as RFC 7396 says.", merge_patch),
+    define(
+        "from_json json_transform",
+        "json, structure",
+        "The value of a type such as `'{\"id\": \"INTEGER\", \"tags\": [\"VARCHAR\"]}'`, with NULL for what does not fit.",
+        |call| transform(call, true),
+    ),
+    define("from_json_strict json_transform_strict", "json, structure", "Likewise, but that is an error.", |call| {
+        transform(call, false)
     }),
 ];
 
-/// Converts the JSON and any path. An index becomes a path too.
-fn with_path(call: Call, required: usize) -> Result<Call> {
-    let mut call = call.arity(required..=2)?.fallible();
-    if !matches!(call.type_of(0), Text | Null) {
-        call.args[0] = Expr::call("to_json", vec![call.args[0].clone()])?;
+/// A value as the text of JSON.
+fn as_text(value: Expr) -> Result<Expr> {
+    match value.data_type {
+        Json => Ok(value),
+        Text | Null => value.coerce(&Text),
+        _ => Expr::call("to_json", vec![value]),
     }
-    if call.type_of(1).is_integer() {
-        let index = Expr::call("||", vec![Expr::literal("$["), call.args[1].clone().coerce(&Text)?])?;
-        call.args[1] = Expr::call("||", vec![index, Expr::literal("]")])?;
-    }
-    call.takes_up_to(required, &[Text, Text])
 }
 
-fn extract(call: Call, as_text: bool) -> Result<Expr> {
-    with_path(call, 2)?.returns(Text, move |args| {
-        args.each_text_or_null(&mut |row, out| {
-            match chosen(args, row)? {
-                None => return Ok(false),
-                Some("null") if as_text => return Ok(false),
-                Some(json) if as_text && json.starts_with('"') => out.push_str(&unquoted(json)?),
-                Some(json) => compact(json, out),
-            }
+fn texts(mut call: Call) -> Result<Call> {
+    call.args = call.args.into_iter().map(as_text).collect::<Result<_>>()?;
+    Ok(call.fallible())
+}
+
+fn rewritten(call: Call, data_type: Type, write: fn(&str, &mut String)) -> Result<Expr> {
+    texts(call.arity(1..=1)?)?
+        .returns(data_type, move |args| args.each_text(|row, out| checked(args.text(0)(row)).map(|it| write(it, out))))
+}
+
+pub(super) fn extract(call: Call) -> Result<Expr> {
+    at_path(call, 2, Json, |found| {
+        each_found(found, |json, out| {
+            compact(json, out);
             Ok(true)
         })
     })
 }
 
-fn checked(text: &str) -> Result<&str> {
-    serde_json::from_str::<IgnoredAny>(text).map(|_| text.trim_ascii()).map_err(|error| malformed(text, &error))
+fn each_found(found: &Args, write: fn(&str, &mut String) -> Result<bool>) -> Result<ArrayRef> {
+    found.each_text_or_null(&mut |row, out| Ok(!found.text(0)(row).is_empty() && write(found.text(0)(row), out)?))
 }
 
-fn malformed(text: &str, error: &serde_json::Error) -> Error {
-    Error::Value(format!("the text that starts {:?} is not JSON: {error}", String::from_iter(text.chars().take(40))))
-}
-
-/// The part of a row's JSON that its path leads to.
-fn chosen<'a>(args: &Args<'a>, row: usize) -> Result<Option<&'a str>> {
-    let json = checked(args.text(0)(row))?;
-    let steps = if args.len() > 1 { steps(args.text(1)(row))? } else { Vec::new() };
-    Ok(steps.iter().try_fold(json, |json, step| step.follow(json)))
-}
-
-/// What to take from an object, and what from an array. A negative index counts from the end.
-struct Step<'a> {
-    key: Option<Cow<'a, str>>,
-    index: Option<i64>,
-}
-
-impl Step<'_> {
-    fn follow<'j>(&self, json: &'j str) -> Option<&'j str> {
-        if json.starts_with('[') {
-            let from = if self.index? < 0 { members(json).count() as i64 } else { 0 };
-            return members(json).nth(usize::try_from(from + self.index?).ok()?);
+/// A function of the values that a path leads to. Its kernel gets those, with empty text where there is none.
+fn at_path(call: Call, required: usize, result: Type, kernel: fn(&Args) -> Result<ArrayRef>) -> Result<Expr> {
+    let mut call = call.arity(required..=2)?.fallible();
+    call.args[0] = as_text(call.args[0].clone())?;
+    let (listed, has_wildcard) = (call.constant_texts(1)?, is_wildcard(call.args.get(1))?);
+    if call.type_of(1).is_integer() {
+        let index = Expr::call("||", vec![Expr::literal("$["), call.args[1].clone().coerce(&Text)?])?;
+        call.args[1] = Expr::call("||", vec![index, Expr::literal("]")])?;
+    } else if call.args.len() == 2 && listed.is_none() {
+        call = call.expect(1, &Text)?;
+    }
+    let gives_list = has_wildcard || listed.is_some();
+    call.returns(if gives_list { Type::list(&result) } else { result.clone() }, move |args| {
+        let (found, counts) = follow(args, listed.as_deref(), has_wildcard)?;
+        let results = kernel(&Args::of(&found, &Json, &result))?;
+        if !gives_list {
+            return Ok(results);
         }
-        let (wanted, mut members) = (self.key.as_ref()?, json.starts_with('{').then(|| members(json))?);
-        loop {
-            let (key, value) = (members.next()?, members.next()?);
-            if unquoted(key).is_ok_and(|key| key == *wanted) {
-                return Some(value);
-            }
-        }
-    }
-}
-
-fn steps(path: &str) -> Result<Vec<Step<'_>>> {
-    if let Some(pointer) = path.strip_prefix('/') {
-        let step = |part: &str| Step {
-            key: Some(part.replace("~1", "/").replace("~0", "~").into()),
-            index: part.parse::<u32>().ok().map(i64::from),
-        };
-        return Ok(pointer.split('/').map(step).collect());
-    }
-    let Some(mut rest) = path.strip_prefix('$') else { return Ok(vec![Step { key: Some(path.into()), index: None }]) };
-    let mut steps = Vec::new();
-    while !rest.is_empty() {
-        let step;
-        (step, rest) = first_step(rest).ok_or_else(|| Error::Unsupported(format!("the JSON path '{path}'")))?;
-        steps.push(step);
-    }
-    Ok(steps)
-}
-
-/// `.key`, `."key"`, `[index]` or `[#-index]`, and what follows it.
-fn first_step(path: &str) -> Option<(Step<'_>, &str)> {
-    if let Some((index, rest)) = path.strip_prefix('[').and_then(|path| path.split_once(']')) {
-        let index = index.strip_prefix('#').filter(|index| index.starts_with('-')).unwrap_or(index);
-        return Some((Step { key: None, index: Some(index.parse().ok()?) }, rest));
-    }
-    let path = path.strip_prefix('.')?;
-    let (key, rest) = match path.strip_prefix('"') {
-        Some(quoted) => quoted.split_once('"').filter(|(key, _)| !key.contains('\\'))?,
-        None => Some(path.split_at(path.find(['.', '[']).unwrap_or(path.len())))
-            .filter(|(key, _)| !matches!(*key, "" | "*" | "**"))?,
-    };
-    Some((Step { key: Some(key.into()), index: None }, rest))
-}
-
-/// Tells of each character of JSON, in turn, whether it belongs to a string.
-fn in_strings() -> impl FnMut(char) -> bool {
-    let (mut inside, mut is_escaped) = (false, false);
-    move |c| {
-        inside ^= c == '"' && !is_escaped;
-        is_escaped = c == '\\' && !is_escaped;
-        inside
-    }
-}
-
-/// The items of a valid array, or the keys and values of an object in turn.
-fn members(json: &str) -> impl Iterator<Item = &str> {
-    let (mut is_in_string, mut depth) = (in_strings(), 0_usize);
-    let separates = move |c| {
-        let c = if is_in_string(c) { '"' } else { c };
-        depth = depth + usize::from(matches!(c, '[' | '{')) - usize::from(matches!(c, ']' | '}'));
-        depth == 0 && matches!(c, ',' | ':')
-    };
-    json[1..json.len() - 1].split(separates).map(str::trim_ascii).filter(|member| !member.is_empty())
-}
-
-fn compact(json: &str, out: &mut String) {
-    let mut is_in_string = in_strings();
-    out.extend(json.chars().filter(|&c| is_in_string(c) || !c.is_ascii_whitespace()));
-}
-
-fn unquoted(string: &str) -> Result<Cow<'_, str>> {
-    if !string.contains('\\') {
-        return Ok(string[1..string.len() - 1].into());
-    }
-    serde_json::from_str(string).map(Cow::Owned).map_err(|error| malformed(string, &error))
-}
-
-/// Appends a row's JSON.
-type Writer = Box<dyn Fn(usize, &mut String)>;
-
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
-fn writer(array: &ArrayRef, data_type: &Type) -> Result<Writer> {
-    let write: Writer = match data_type {
-        Struct(fields) => {
-            let field = |(position, field): (usize, &arrow::datatypes::FieldRef)| {
-                Ok((quoted(field.name()), writer(&cast::field(array, position)?, &Type::of(field))?))
-            };
-            let fields = fields.iter().enumerate().map(field).collect::<Result<Vec<_>>>()?;
-            Box::new(move |row, out| {
-                out.push('{');
-                for (position, (key, write)) in fields.iter().enumerate() {
-                    out.extend([if position > 0 { "," } else { "" }, key, ":"]);
-                    write(row, out);
-                }
-                out.push('}');
-            })
-        }
-        List(item) | LargeList(item) | FixedSizeList(item, _) => {
-            let lists = Lists::of(array)?;
-            let write = writer(&lists.items, &Type::of(item))?;
-            Box::new(move |row, out| {
-                out.push('[');
-                for (position, place) in lists.row(row).enumerate() {
-                    out.push_str(if position > 0 { "," } else { "" });
-                    write(place, out);
-                }
-                out.push(']');
-            })
-        }
-        other => scalar_writer(cast::cast(array, other, &Text, false)?, other),
-    };
-    let nulls = array.logical_nulls();
-    Ok(Box::new(move |row, out| match &nulls {
-        Some(nulls) if nulls.is_null(row) => out.push_str("null"),
-        _ => write(row, out),
-    }))
-}
-
-fn scalar_writer(texts: ArrayRef, data_type: &Type) -> Writer {
-    let is_bare = data_type.is_numeric() || *data_type == Boolean;
-    Box::new(move |row, out| match texts.as_string_view().value(row) {
-        "nan" | "-nan" | "inf" | "-inf" if is_bare => out.push_str("null"),
-        text if is_bare => out.push_str(text),
-        text => out.push_str(&quoted(text)),
+        Lists { offsets: OffsetBuffer::from_lengths(counts), items: results }
+            .into_array(args.data_type, args.nulls.clone())
     })
+}
+
+fn is_wildcard(path: Option<&Expr>) -> Result<bool> {
+    let path = path.and_then(Expr::constant);
+    path.as_ref().and_then(|path| path.as_str()).map_or(Ok(false), |path| Ok(JsonPath::parse(path)?.has_wildcard()))
+}
+
+/// The values that the paths lead to, and how many each row has. With no list to give, even a NULL row has one.
+fn follow(args: &Args, listed: Option<&[String]>, has_wildcard: bool) -> Result<(ArrayRef, Vec<usize>)> {
+    fn plain(path: &str) -> Result<JsonPath<'_>> {
+        let misplaced = || Error::Value(format!("the JSON path '{path}' has a wildcard, so it must be one constant"));
+        Some(JsonPath::parse(path)?).filter(|path| !path.has_wildcard()).ok_or_else(misplaced)
+    }
+    let constant = match (listed, args.arrays.get(1)) {
+        (Some(paths), _) => Some(paths.iter().map(|path| plain(path)).collect::<Result<_>>()?),
+        (_, None) => Some(vec![plain("$")?]),
+        _ if has_wildcard => Some(vec![JsonPath::parse(args.text(1)(0))?]),
+        (_, Some(path)) if path.len() == 1 && path.is_valid(0) => Some(vec![plain(args.text(1)(0))?]),
+        _ => None,
+    };
+    let (mut found, mut counts) = (Vec::with_capacity(args.rows), Vec::with_capacity(args.rows));
+    for row in (0..args.rows).map(crate::stop::paced(|row| row)) {
+        let start = found.len();
+        match (args.is_valid(row).then(|| checked(args.text(0)(row))).transpose()?, &constant) {
+            (None, _) if listed.is_some() || has_wildcard => {}
+            (None, _) => found.push(None),
+            (Some(json), Some(paths)) if has_wildcard => found.extend(paths[0].all(json).into_iter().map(Some)),
+            (Some(json), Some(paths)) => found.extend(paths.iter().map(|path| path.one(json).or(Some("")))),
+            (Some(json), None) => found.push(plain(args.text(1)(row))?.one(json).or(Some(""))),
+        }
+        counts.push(found.len() - start);
+    }
+    Ok((Arc::new(StringViewArray::from(found)), counts))
+}
+
+fn keys(found: &Args) -> Result<ArrayRef> {
+    let (objects, mut keys) = (found.arrays[0].as_string_view(), StringViewBuilder::new());
+    let mut counts = vec![0; found.rows];
+    for (object, count) in objects.iter().zip(&mut counts) {
+        for (key, _) in object.into_iter().flat_map(pairs) {
+            keys.try_append_value(unquoted(key)?)?;
+            *count += 1;
+        }
+    }
+    let nulls = objects.iter().map(|json| json.is_some_and(|json| !json.is_empty())).collect();
+    Lists { offsets: OffsetBuffer::from_lengths(counts), items: Arc::new(keys.finish()) }
+        .into_array(found.data_type, Some(nulls))
+}
+
+fn object(call: Call) -> Result<Expr> {
+    if call.args.len() % 2 == 1 {
+        return Err(call.mismatch());
+    }
+    let call = (0..call.args.len()).try_fold(call, |mut call, position| match position % 2 {
+        0 => call.expect(position, &Text),
+        _ => {
+            call.args[position] = Expr::call("to_json", vec![call.args[position].clone()])?;
+            Ok(call)
+        }
+    })?;
+    call.sees_nulls().fallible().returns(Json, |args| {
+        args.each_text(|row, out| {
+            out.push('{');
+            for key in (0..args.len()).step_by(2) {
+                if args.is_null(key, row) {
+                    return Err(Error::Value("a key of json_object cannot be NULL".into()));
+                }
+                out.extend((key > 0).then_some(','));
+                json::quote(args.text(key)(row), out);
+                out.extend([":", if args.is_null(key + 1, row) { "null" } else { args.text(key + 1)(row) }]);
+            }
+            out.push('}');
+            Ok(())
+        })
+    })
+}
+
+/// A NULL patch gives NULL, and a patch of NULL gives the patch.
+fn merge_patch(call: Call) -> Result<Expr> {
+    texts(call.arity(2..)?)?.sees_nulls().returns(Json, |args| {
+        args.each_text_or_null(&mut |row, out| {
+            let first = (0..args.len()).rfind(|&position| args.is_null(position, row)).map_or(0, |null| null + 1);
+            for position in first..args.len() {
+                let (target, patch) = (std::mem::take(out), checked(args.text(position)(row))?);
+                if position == first { compact(patch, out) } else { json::merge_patch(&target, patch, 0, out)? }
+            }
+            Ok(first < args.len())
+        })
+    })
+}
+
+fn transform(call: Call, lenient: bool) -> Result<Expr> {
+    let call = call.arity(2..=2)?;
+    let data_type = described(checked(&call.constant_text(1, "structure")?)?, 0)?;
+    if !cast::is_possible(&Json, &data_type) {
+        return Err(Error::Type(format!("cannot cast JSON to {data_type}")));
+    }
+    texts(call)?.returns(data_type, move |args| {
+        let json = cast::cast(&args.expanded(0)?, &Text, &Json, false)?;
+        cast::from_json(&json, args.data_type, lenient)
+    })
+}
+
+/// The type that JSON describes: by its name, as an array of one item, or as an object.
+fn described(json: &str, level: usize) -> Result<Type> {
+    const MOST_LEVELS: usize = 32;
+    let inner = |json| described(json, level + 1);
+    match (Kind::of(json), &items(json).collect::<Vec<_>>()[..]) {
+        _ if level > MOST_LEVELS => Err(Error::Type(format!("a type cannot be nested over {MOST_LEVELS} deep"))),
+        (Kind::Text, _) => unquoted(json)?.parse(),
+        (Kind::Array, [item]) => Ok(Type::list(&inner(item)?)),
+        (Kind::Object, _) => Type::structure(
+            pairs(json).map(|(key, value)| Ok(inner(value)?.field(unquoted(key)?))).collect::<Result<_>>()?,
+        ),
+        _ => Err(Error::Type(format!("{json} is not a type's name, an array of one, or an object of them"))),
+    }
 }

@@ -2,12 +2,14 @@
 
 mod arithmetic;
 mod arithmetic_ranges;
+mod bit_strings;
 mod conditional;
 mod date_parts;
 mod date_units;
 mod dates;
 mod distances;
 mod encodings;
+mod enums;
 mod hashes;
 mod json;
 mod lambdas;
@@ -17,10 +19,13 @@ mod list_order;
 mod list_shapes;
 mod list_summaries;
 mod lists;
+mod maps;
 mod math;
+mod overloads;
 mod paths;
 mod printf;
 mod regexp;
+mod remap;
 mod rounding;
 mod series;
 mod similarity;
@@ -38,7 +43,7 @@ use hashbrown::HashMap;
 pub use self::encodings::parse_size;
 pub(crate) use self::lambdas::Form;
 pub use self::lambdas::Lambda;
-use crate::function::Definition;
+use crate::function::{Call, Definition};
 use crate::{Error, Expr, Result, aggregates};
 
 const SUBJECTS: &[(&str, &[&[Definition]])] = &[
@@ -59,8 +64,12 @@ const SUBJECTS: &[(&str, &[&[Definition]])] = &[
             list_summaries::FUNCTIONS,
             lambdas::FUNCTIONS,
             structs::FUNCTIONS,
+            remap::FUNCTIONS,
         ],
     ),
+    ("Maps", &[maps::FUNCTIONS]),
+    ("Enums and unions", &[enums::FUNCTIONS]),
+    ("Strings of bits", &[bit_strings::FUNCTIONS]),
     ("Distances", &[distances::FUNCTIONS]),
     ("JSON", &[json::FUNCTIONS]),
     ("Hashes and identifiers", &[hashes::FUNCTIONS, crate::types::UUID_FUNCTIONS]),
@@ -91,7 +100,13 @@ pub(crate) fn bind(name: &str, args: Vec<Expr>) -> Result<Expr> {
         definitions().flat_map(|definition| definition.names().map(move |name| (name, definition))).collect()
     });
     let name = name.to_ascii_lowercase();
-    if let Some(definition) = BY_NAME.get(name.as_str()) {
+    let definition = BY_NAME.get(name.as_str());
+    if let Some((name, bind)) =
+        overloads::find(|own| own == name || definition.is_some_and(|it| it.is_named(own)), &args)
+    {
+        return bind(Call::new(name, definition.map_or("x", |definition| definition.parameters), args));
+    }
+    if let Some(definition) = definition {
         return definition.call(args.into_iter().map(Expr::in_session_zone).collect::<Result<_>>()?);
     }
     let distances = function_names().map(|known| (strsim::damerau_levenshtein(&name, known), known));

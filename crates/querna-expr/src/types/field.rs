@@ -2,11 +2,14 @@
 
 use arrow::datatypes::{DataType, Field, FieldRef, Metadata};
 
-use super::{Type, rules};
+use super::time_tz::TimeTz;
+use super::{Labels, Rules, Type, rules};
 
 const EXTENSION_NAME: &str = "ARROW:extension:name";
 const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
 const REFINEMENT: &str = "querna:type";
+const LABELS: &str = "querna:type:labels";
+pub(super) const POLARS_LABELS: &str = "_PL_ENUM_VALUES2";
 /// The starts of keys that are no attributes. Polars keeps its own types under `_PL_`.
 const RESERVED: [&str; 4] = ["ARROW:", "PARQUET:", "_PL_", REFINEMENT];
 
@@ -20,6 +23,8 @@ pub(crate) enum Mark {
     /// A key of our own, for values that are right as their physical form. Polars, for one, computes nothing with an
     /// extension type that it does not know.
     Refinement(&'static str),
+    /// The labels of an ENUM.
+    Labels(String),
 }
 
 impl Mark {
@@ -30,6 +35,7 @@ impl Mark {
                     && field.extension_type_metadata().unwrap_or_default() == parameter
             }
             Self::Refinement(name) => field.metadata().get(REFINEMENT).is_some_and(|given| given == name),
+            Self::Labels(ref labels) => field.metadata().get(LABELS) == Some(labels),
         }
     }
 
@@ -37,6 +43,7 @@ impl Mark {
         match self {
             Self::Extension(name, parameter) => [(EXTENSION_NAME, name), (EXTENSION_METADATA, parameter)].into(),
             Self::Refinement(name) => [(REFINEMENT, name)].into(),
+            Self::Labels(labels) => [(LABELS, labels)].into(),
         }
     }
 }
@@ -47,7 +54,8 @@ impl Type {
         match field {
             _ if field.metadata().is_empty() => field.data_type().into(),
             _ if is_bool8(field) => Self::Boolean,
-            _ => rules::marked(field).unwrap_or_else(|| field.data_type().into()),
+            _ if field.extension_type_name() == Some("arrow.json") && is_text(field) => Self::Json,
+            _ => spelled_type(field).or_else(|| rules::marked(field)).unwrap_or_else(|| field.data_type().into()),
         }
     }
 
@@ -63,21 +71,40 @@ fn is_bool8(field: &Field) -> bool {
     field.extension_type_name() == Some("arrow.bool8") && *field.data_type() == DataType::Int8
 }
 
-/// Whether a list's items or a struct's field can be held as they come. Their layout can, but not bytes for bits.
+fn is_text(field: &Field) -> bool {
+    !field.data_type().is_nested() && Type::from(field.data_type()) == Type::Text
+}
+
+/// The type that a field is marked with, if that is one that leaves as text. The field may have either form.
+pub(super) fn spelled_type(field: &Field) -> Option<Type> {
+    let own = match field.metadata().get(LABELS).or_else(|| field.metadata().get(POLARS_LABELS)) {
+        Some(encoded) => Type::Enum(Labels::decode(encoded)?.into()),
+        None => TimeTz.mark().is_on(field).then_some(Type::TimeTz)?,
+    };
+    (is_text(field) || *field.data_type() == own.physical()).then_some(own)
+}
+
+/// Whether a list's items or a struct's field can be held as they come. Their layout can, but not bytes for bits, nor
+/// text for a number.
 pub(super) fn is_held_as_given(member: &FieldRef) -> bool {
     use DataType::*;
     match member.data_type() {
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) => {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) | Map(item, _) => {
             is_held_as_given(item)
         }
         Struct(fields) => fields.iter().all(is_held_as_given),
-        _ => !is_bool8(member),
+        _ if member.metadata().is_empty() => true,
+        _ => !(is_bool8(member) || is_text(member) && spelled_type(member).is_some()),
     }
 }
 
 /// The field in which a list's items or a struct's field are held.
 pub(super) fn held(member: &FieldRef) -> FieldRef {
-    if is_held_as_given(member) { member.clone() } else { internal_field(member).into() }
+    if is_held_as_given(member) {
+        member.clone()
+    } else {
+        internal_field(member).with_nullable(member.is_nullable()).into()
+    }
 }
 
 /// The metadata of a field that describes its values, and not their type or their place in one file.

@@ -6,7 +6,8 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use querna_time::Calendar;
 
 use super::field::{held, is_held_as_given};
-use super::{DECIMAL_DIGITS, INTERVAL, decimal};
+use super::uhugeint::ANY_INTEGER;
+use super::{INTERVAL, Labels, decimal};
 
 /// The type of a value. It prints as SQL spells it, and parses from that.
 ///
@@ -42,6 +43,8 @@ pub enum Type {
     UInt32,
     /// `UBIGINT`.
     UInt64,
+    /// `UHUGEINT`. Only some operators keep its 128 bits, so it counts as neither an integer nor numeric.
+    UHugeInt,
     /// `FLOAT`.
     Float32,
     /// A `FLOAT` that is a coordinate of a grid, and so is compared with other numbers in 32 bits.
@@ -54,6 +57,12 @@ pub enum Type {
     WideDecimal(u8, i8),
     /// `VARCHAR`.
     Text,
+    /// `JSON`.
+    Json,
+    /// `ENUM`.
+    Enum(Arc<Labels>),
+    /// `BIT`.
+    Bit,
     /// `BLOB`.
     Blob,
     /// A `BLOB` of so many bytes.
@@ -64,6 +73,8 @@ pub enum Type {
     Date,
     /// `TIME`.
     Time(TimeUnit),
+    /// `TIME WITH TIME ZONE`.
+    TimeTz,
     /// `TIMESTAMP`, or with a zone `TIMESTAMP WITH TIME ZONE`.
     Timestamp(TimeUnit, Option<Arc<str>>),
     /// A timestamp in one of the calendars of climate models, such as `TIMESTAMP_360_DAY`.
@@ -80,6 +91,10 @@ pub enum Type {
     FixedSizeList(FieldRef, i32),
     /// `STRUCT`. Each field carries its type: see [`Type::of`].
     Struct(Fields),
+    /// `MAP`: the field of its entries, and whether Arrow calls their keys sorted. See [`Type::entry`].
+    Map(FieldRef, bool),
+    /// `UNION`: the field of its tag, and then its [`Type::members`].
+    Union(Fields),
     /// An Arrow type that SQL has no name for. Its values pass through a query as they are.
     Other(Arc<DataType>),
 }
@@ -100,6 +115,11 @@ impl Type {
     /// A list of `item`s.
     pub fn list(item: &Type) -> Self {
         List(item.field(Field::LIST_FIELD_DEFAULT_NAME).into())
+    }
+
+    /// A list of so many `item`s.
+    pub fn array(item: &Type, length: i32) -> Self {
+        FixedSizeList(item.field(Field::LIST_FIELD_DEFAULT_NAME).into(), length)
     }
 
     /// The type of a list's items.
@@ -137,7 +157,8 @@ impl Type {
             List(item) => DataType::List(item.clone()),
             LargeList(item) => DataType::LargeList(item.clone()),
             FixedSizeList(item, length) => DataType::FixedSizeList(item.clone(), *length),
-            Struct(fields) => DataType::Struct(fields.clone()),
+            Struct(fields) | Union(fields) => DataType::Struct(fields.clone()),
+            Map(entries, is_sorted) => DataType::Map(entries.clone(), *is_sorted),
             Other(data_type) => DataType::clone(data_type),
             _ => self.rules().map_or(DataType::Null, |rules| rules.physical()),
         }
@@ -147,7 +168,7 @@ impl Type {
     /// text or a wider number in place of each type that its physical form would misspell.
     pub fn spellable(&self) -> Type {
         match self {
-            HugeInt => WideDecimal(DECIMAL_DIGITS + 1, 0),
+            HugeInt | UHugeInt => ANY_INTEGER,
             List(item) | LargeList(item) | FixedSizeList(item, _) => {
                 let (own, spellable) = (Self::of(item), Self::of(item).spellable());
                 if own == spellable { self.clone() } else { Self::list(&spellable) }
@@ -204,6 +225,11 @@ impl Type {
         matches!(self, Date | Time(_) | Timestamp(..) | CalendarTime(_) | Interval | Duration(_))
     }
 
+    /// Whether this is VARCHAR, or a type that passes for it.
+    pub fn is_textual(&self) -> bool {
+        matches!(self, Text | Json | Enum(_))
+    }
+
     /// Whether this is a list.
     pub fn is_list(&self) -> bool {
         matches!(self, List(_) | LargeList(_) | FixedSizeList(..))
@@ -211,7 +237,9 @@ impl Type {
 
     /// Whether values of this type hold other values.
     pub fn is_nested(&self) -> bool {
-        self.is_list() || matches!(self, Struct(_)) || matches!(self, Other(data_type) if data_type.is_nested())
+        self.is_list()
+            || matches!(self, Struct(_) | Map(..) | Union(_))
+            || matches!(self, Other(data_type) if data_type.is_nested())
     }
 }
 
@@ -245,11 +273,12 @@ impl From<&DataType> for Type {
             Arrow::List(item) | Arrow::ListView(item) => List(held(item)),
             Arrow::LargeList(item) | Arrow::LargeListView(item) => LargeList(held(item)),
             Arrow::FixedSizeList(item, length) => FixedSizeList(held(item), *length),
-            Arrow::Struct(fields) if fields.iter().all(is_held_as_given) => Struct(fields.clone()),
-            Arrow::Struct(fields) => Struct(fields.iter().map(held).collect()),
+            Arrow::Struct(fields) if fields.iter().all(is_held_as_given) => Self::of_fields(fields.clone()),
+            Arrow::Struct(fields) => Self::of_fields(fields.iter().map(held).collect()),
+            Arrow::Map(entries, is_sorted) => Map(held(entries), *is_sorted),
             Arrow::Dictionary(_, values) => values.as_ref().into(),
             Arrow::RunEndEncoded(_, values) => values.data_type().into(),
-            Arrow::Map(..) | Arrow::Union(..) => Other(data_type.clone().into()),
+            Arrow::Union(..) => Other(data_type.clone().into()),
         }
     }
 }

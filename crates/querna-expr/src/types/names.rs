@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use arrow::datatypes::FieldRef;
 use arrow::datatypes::TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
 
 use super::Type::{self, *};
@@ -24,19 +25,25 @@ static NAMES: &[(Type, &[&str])] = &[
     (UInt16, &["USMALLINT", "UINT16"]),
     (UInt32, &["UINTEGER", "UINT32"]),
     (UInt64, &["UBIGINT", "UINT64"]),
+    (UHugeInt, &["UHUGEINT", "UINT128"]),
     (Float32, &["FLOAT", "REAL", "FLOAT4"]),
     (Float64, &["DOUBLE", "FLOAT8", "DOUBLE PRECISION"]),
     (Decimal(18, 3), &["DECIMAL", "NUMERIC", "DEC"]),
     (Text, &["VARCHAR", "TEXT", "STRING", "CHAR", "CHARACTER", "CHARACTER VARYING", "NVARCHAR", "BPCHAR"]),
+    (Json, &["JSON"]),
+    (Bit, &["BIT", "BITSTRING", "BIT VARYING"]),
     (Blob, &["BLOB", "BYTEA", "BINARY", "VARBINARY"]),
     (Uuid, &["UUID", "GUID"]),
     (Date, &["DATE"]),
     (Type::TIME, &["TIME", "TIME WITHOUT TIME ZONE"]),
+    (Time(Nanosecond), &["TIME_NS"]),
+    (TimeTz, &["TIME WITH TIME ZONE", "TIMETZ"]),
     (Type::TIMESTAMP, &["TIMESTAMP", "DATETIME", "TIMESTAMP_US", "TIMESTAMP WITHOUT TIME ZONE"]),
     (Timestamp(Second, None), &["TIMESTAMP_S"]),
     (Timestamp(Millisecond, None), &["TIMESTAMP_MS"]),
     (Timestamp(Nanosecond, None), &["TIMESTAMP_NS"]),
     (Interval, &["INTERVAL"]),
+    (Null, &["NULL"]),
 ];
 
 const INSTANT_NAMES: [&str; 2] = ["TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ"];
@@ -83,17 +90,16 @@ impl fmt::Display for Type {
             return f.write_str(&rules.name());
         }
         let shown_as = match self {
-            Null => return f.write_str("NULL"),
             Decimal(digits, scale) | WideDecimal(digits, scale) => return write!(f, "DECIMAL({digits},{scale})"),
             Timestamp(_, Some(_)) => return f.write_str(INSTANT_NAMES[0]),
             List(item) | LargeList(item) => return write!(f, "{}[]", Self::of(item)),
             FixedSizeList(item, length) => return write!(f, "{}[{length}]", Self::of(item)),
-            Struct(fields) => {
-                let fields = fields.iter().map(|field| format!("{} {}", field.name(), Self::of(field)));
-                return write!(f, "STRUCT({})", fields.collect::<Vec<_>>().join(", "));
-            }
+            Struct(fields) if self.is_tuple() => return with_fields(f, "TUPLE", fields, false),
+            Struct(fields) => return with_fields(f, "STRUCT", fields, true),
+            Union(_) => return with_fields(f, "UNION", self.members().unwrap_or_default(), true),
+            Map(entries, _) => return with_fields(f, "MAP", super::leaves::children(entries.data_type()), false),
             FixedBlob(_) => &Blob,
-            Time(_) => &Self::TIME,
+            Time(Second | Millisecond) => &Self::TIME,
             Duration(_) => &Interval,
             other => other,
         };
@@ -102,6 +108,24 @@ impl fmt::Display for Type {
             None => self.physical().fmt(f),
         }
     }
+}
+
+/// A type's name and its fields in brackets, with their names if they are `named`.
+fn with_fields(f: &mut fmt::Formatter<'_>, name: &str, fields: &[FieldRef], named: bool) -> fmt::Result {
+    f.write_str(name)?;
+    for (position, field) in fields.iter().enumerate() {
+        f.write_str(if position == 0 { "(" } else { ", " })?;
+        let name = field.name();
+        let is_word =
+            name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        match (named, is_word) {
+            (false, _) => {}
+            (_, true) => write!(f, "{name} ")?,
+            (_, false) => write!(f, "\"{}\" ", name.replace('"', "\"\""))?,
+        }
+        write!(f, "{}", Type::of(field))?;
+    }
+    f.write_str(if fields.is_empty() { "" } else { ")" })
 }
 
 impl FromStr for Type {
@@ -123,25 +147,40 @@ fn parse(text: &str, level: usize) -> Result<Option<Type>> {
         return Ok(item.as_ref().map(Type::list));
     }
     let (name, inner) = text.strip_suffix(')').and_then(|text| text.split_once('(')).unwrap_or((text, ""));
-    let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-    if name.eq_ignore_ascii_case("STRUCT") {
-        let field = |member: &str| match split_name(member) {
-            Some((name, data_type)) => Ok(parse(data_type, level + 1)?.map(|data_type| data_type.field(name))),
-            None => Ok(None),
-        };
-        return Ok(members(inner).map(field).collect::<Result<Option<_>>>()?.map(Struct));
+    let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_uppercase();
+    let types = || members(inner).map(|member| parse(member, level + 1)).collect::<Result<Option<Vec<_>>>>();
+    let field = |member: &str| match split_name(member) {
+        Some((name, data_type)) => Ok(parse(data_type, level + 1)?.map(|data_type| data_type.field(name).into())),
+        None => Ok(None),
+    };
+    let fields = || members(inner).map(field).collect::<Result<Option<Vec<FieldRef>>>>();
+    let label = |member: &str| Some(member.strip_prefix('\'')?.strip_suffix('\'')?.replace("''", "'"));
+    match name.as_str() {
+        "STRUCT" => fields()?.map(|fields| Type::structure(fields.into())).transpose(),
+        "UNION" => fields()?.map(|members| Type::union(&members)).transpose(),
+        "TUPLE" => Ok(types()?.map(Type::tuple)),
+        "MAP" => Ok(types()?.filter(|pair| pair.len() == 2).map(|pair| Type::map(&pair[0], &pair[1]))),
+        "ENUM" => {
+            let labels: Option<Vec<_>> = members(inner).map(label).collect();
+            labels.map(|labels| Type::enumeration(labels.iter().map(String::as_str))).transpose()
+        }
+        _ => {
+            let modifiers = members(inner).filter(|_| !inner.is_empty()).map(|modifier| modifier.parse().ok());
+            modifiers.collect::<Option<Vec<i64>>>().map_or(Ok(None), |modifiers| Type::named(&name, &modifiers))
+        }
     }
-    let modifiers = members(inner).filter(|_| !inner.is_empty()).map(|modifier| modifier.parse().ok());
-    modifiers.collect::<Option<Vec<i64>>>().map_or(Ok(None), |modifiers| Type::named(&name, &modifiers))
 }
 
 /// The parts between the commas that are outside brackets and quotes.
 fn members(text: &str) -> impl Iterator<Item = &str> {
-    let (mut depth, mut is_quoted) = (0_isize, false);
+    let (mut depth, mut quote) = (0_isize, None);
     let separates = move |c: char| {
-        is_quoted ^= c == '"';
-        depth += if is_quoted { 0 } else { isize::from(c == '(') - isize::from(c == ')') };
-        c == ',' && depth == 0 && !is_quoted
+        match (quote, c) {
+            (Some(mark), _) => quote = (c != mark).then_some(mark),
+            (None, '"' | '\'') => quote = Some(c),
+            _ => depth += isize::from(c == '(') - isize::from(c == ')'),
+        }
+        c == ',' && depth == 0 && quote.is_none()
     };
     text.split(separates).map(str::trim)
 }

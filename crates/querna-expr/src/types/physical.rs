@@ -59,9 +59,10 @@ pub fn external(data_type: &DataType) -> DataType {
     })
 }
 
-/// The field of [`external`] arrays.
+/// The field that results leave the engine with: that of [`external`] arrays, with text for what is so
+/// [spelled](super::respelled).
 pub fn external_field(field: &Field) -> Field {
-    crate::Collation::removed_from(field).with_data_type(external(field.data_type()))
+    super::spelled::result_field(&crate::Collation::removed_from(field).with_data_type(external(field.data_type())))
 }
 
 /// Runs `$body` with `$T` as the integer type that stores `$data_type`, or else `$otherwise`.

@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field};
 use querna_time::Calendar;
 
 use super::field::Mark;
-use super::{Type, coordinate, hugeint, uuid};
+use super::{Type, bit, coordinate, hugeint, json, time_tz, uhugeint, uuid};
 use crate::cast::Conversion;
 
 /// The behaviour of one such type. Where a method gives `None`, the general rules for its kind of value apply.
@@ -34,6 +34,11 @@ pub(crate) trait Rules {
     fn meets(&self, _other: &Type) -> Option<Type> {
         None
     }
+
+    /// The type that its values are given as to a function that does not take them.
+    fn stand_in(&self) -> Option<Type> {
+        None
+    }
 }
 
 impl Type {
@@ -41,6 +46,11 @@ impl Type {
         Some(match self {
             Self::HugeInt => &hugeint::HugeInt,
             Self::Coordinate => &coordinate::Coordinate,
+            Self::UHugeInt => &uhugeint::UHugeInt,
+            Self::Json => &json::Json,
+            Self::Enum(labels) => &**labels,
+            Self::Bit => &bit::Bit,
+            Self::TimeTz => &time_tz::TimeTz,
             Self::Uuid => &uuid::Uuid,
             Self::CalendarTime(calendar) => calendar,
             _ => return None,
@@ -48,9 +58,11 @@ impl Type {
     }
 }
 
-/// Every type that has rules.
+/// Every type that has rules, but for the ENUMs.
 pub(super) fn types() -> impl Iterator<Item = Type> {
-    [Type::HugeInt, Type::Coordinate, Type::Uuid].into_iter().chain(Calendar::ALL.map(Type::CalendarTime))
+    [Type::HugeInt, Type::Coordinate, Type::Uuid, Type::UHugeInt, Type::Json, Type::Bit, Type::TimeTz]
+        .into_iter()
+        .chain(Calendar::ALL.map(Type::CalendarTime))
 }
 
 /// The type whose mark a field bears, if its arrays have that type's physical form.

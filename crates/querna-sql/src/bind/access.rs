@@ -112,6 +112,27 @@ impl Binder<'_> {
         Ok(Expr::call("array_slice", arguments.into_iter().chain(step).collect())?)
     }
 
+    /// `MAP {key: value, ...}`.
+    pub(super) fn map(&mut self, entries: &[(tree::ParsedExpr, tree::ParsedExpr)]) -> Result<Expr> {
+        let keys = self.call("list_value", entries.iter().map(|(key, _)| key))?;
+        let values = self.call("list_value", entries.iter().map(|(_, value)| value))?;
+        Ok(Expr::call("map", vec![keys, values])?)
+    }
+
+    /// A call of a function that takes `name := value`, which gets those as a struct after its other arguments.
+    pub(super) fn with_named_values(&mut self, call: &tree::Call, mut arguments: Vec<Expr>) -> Result<Expr> {
+        let function = call.name.last.value.to_ascii_lowercase();
+        let plain = usize::from(function.starts_with("struct_") && arguments.is_empty()).min(call.arguments.len());
+        arguments.extend(self.exprs(call.arguments[..plain].iter().map(|argument| &argument.value))?);
+        let fields = call.arguments[plain..].iter().map(|tree::Argument { name, value }| match (name, &value.kind) {
+            (Some(name), _) => Ok((name, value)),
+            (None, tree::ExprKind::Column(column)) => Ok((&column.last, value)),
+            _ => Err(Error::invalid(format!("{function} takes name := value")).at(value.span)),
+        });
+        arguments.push(self.structure(fields.collect::<Result<Vec<_>>>()?.into_iter())?);
+        Ok(Expr::call(&function, arguments)?)
+    }
+
     /// `{'name': value, ...}`.
     pub(super) fn structure<'e>(
         &mut self,
@@ -123,6 +144,10 @@ impl Binder<'_> {
         }
         Ok(Expr::call("named_struct", arguments)?)
     }
+}
+
+pub(super) fn takes_named_values(call: &tree::Call) -> bool {
+    call.is_plain() && ["struct_insert", "struct_update", "union_value"].iter().any(|name| call.name.last.is(name))
 }
 
 pub(super) fn field(value: Expr, name: &Ident) -> Result<Expr> {

@@ -1,9 +1,9 @@
 //! Expressions. Their typing is `querna-expr`'s; this only says which of its operations each form of SQL means.
 
 use querna_expr::{Comparison, Expr};
-use querna_parser::tree::{self, ExprKind, TypeKind};
+use querna_parser::tree::{self, ExprKind};
 
-use super::{Binder, access, collation, data_type, literal, not};
+use super::{Binder, access, collation, literal, not};
 use crate::error::At;
 use crate::{Error, Result, limits};
 
@@ -47,7 +47,7 @@ impl Binder<'_> {
             Column(name) => self.column(&name.qualifiers, &name.last),
             Position(number) => self.column_at(number),
             Literal(value) => literal::literal(value),
-            Typed(to, text, place) => literal::typed(text, &data_type(to)?).at(*place),
+            Typed(to, text, place) => literal::typed(text, &self.data_type(to)?).at(*place),
             Interval(count, units) => self.interval(count, units),
             Parameter(name) => self.parameter(name),
             Columns(choice) => self.expanded_column(choice),
@@ -79,7 +79,7 @@ impl Binder<'_> {
             Star(star) => self.star_as_names(star),
             Unpack(_) => Err(Error::unsupported("*COLUMNS(...) outside a call or a list")),
             ListOfRows(query) => self.list_of_rows(query),
-            Map(_) => Err(Error::unsupported("a MAP literal")),
+            Map(entries) => self.map(entries),
             Collate(value, name) => Ok(self.expr(value)?.collate(collation::named(name)?)?),
         }
     }
@@ -94,10 +94,7 @@ impl Binder<'_> {
     }
 
     fn cast(&mut self, value: &tree::ParsedExpr, to: &tree::TypeName, is_try: bool) -> Result<Expr> {
-        if !is_try && matches!(&to.kind, TypeKind::Named(name, _) if name.last.is("json")) {
-            return self.call("json", [value]);
-        }
-        let (value, to) = (self.expr(value)?, data_type(to)?);
+        let (value, to) = (self.expr(value)?, self.data_type(to)?);
         Ok(if is_try { value.try_cast(&to)? } else { value.cast(&to)? })
     }
 

@@ -4,6 +4,7 @@ use querna_expr::aggregates::{is_aggregate, is_ordered_set};
 use querna_expr::{Aggregate, Expr, Formula, Scalar, Symbol, Type};
 use querna_parser::tree::{self, ExprKind};
 
+use super::access::takes_named_values;
 use super::session::SESSION_FUNCTIONS;
 use super::{Binder, Clause, refuse};
 use crate::{Error, Result};
@@ -132,6 +133,8 @@ impl Binder<'_> {
         }
         if function.name.last.is("unnest") {
             return self.unnest_call(function);
+        } else if takes_named_values(function) {
+            return self.with_named_values(function, Vec::new());
         }
         let call = Call::new(function)?;
         if let Some(window) = &function.over {
@@ -169,6 +172,8 @@ impl Binder<'_> {
     pub(super) fn method(&mut self, value: Expr, function: &tree::Call) -> Result<Expr> {
         if let Some(stored) = self.macro_named(&function.name.last.clone().into()) {
             return self.scalar_macro(stored, Some(value), function);
+        } else if takes_named_values(function) {
+            return self.with_named_values(function, vec![value]);
         }
         let call = Call::new(function)?;
         refuse(&[(function.over.is_some() || is_aggregate(&call.name), "an aggregate or a window called with a dot")])?;

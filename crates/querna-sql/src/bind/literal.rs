@@ -32,7 +32,7 @@ pub(super) fn literal(literal: &Literal) -> Result<Expr> {
             let escapes: String = (0..digits.len()).step_by(2).flat_map(|at| ["\\x", &digits[at..at + 2]]).collect();
             typed(&escapes, &Type::Blob)
         }
-        Literal::Bits(_) => Err(Error::unsupported("a literal of bits")),
+        Literal::Bits(digits) => typed(digits, &Type::Bit),
     }
 }
 

@@ -6,7 +6,7 @@ use querna_parser::tree::{self, Argument, Ident, Macro, MacroBody, Name, Object,
 use querna_plan::Plan;
 
 use super::scope::Scope;
-use super::{Binder, Clause, data_type, refuse, syntax};
+use super::{Binder, Clause, refuse, syntax};
 use crate::names::StoredSql;
 use crate::{Defined, Error, Result, limits};
 

@@ -1,8 +1,11 @@
 //! The names of types, and the types that mixed columns take.
 
-use querna_expr::{Expr, Type};
-use querna_parser::tree::{self, Ident, TypeKind};
+use std::sync::Arc;
 
+use querna_expr::{Expr, Type};
+use querna_parser::tree::{self, ExprKind, Ident, Literal, TypeKind};
+
+use super::Binder;
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -12,52 +15,45 @@ const MOST_LEVELS: usize = 32;
 /// The most items in an array, with those of the arrays inside it.
 const MOST_IN_ARRAY: usize = 100_000;
 
-/// The types of DuckDB that the engine may lack. Any other name that it does not know is a mistake.
-const OTHER_TYPES: [&str; 18] = [
-    "BIGNUM",
-    "BIT",
-    "BIT VARYING",
-    "BITSTRING",
-    "ENUM",
-    "GEOMETRY",
-    "INET",
-    "JSON",
-    "MAP",
-    "STRUCT",
-    "TIMETZ",
-    "TIME WITH TIME ZONE",
-    "TIME_NS",
-    "TYPE",
-    "UHUGEINT",
-    "UINT128",
-    "VARIANT",
-    "VARINT",
-];
+/// The types of DuckDB that the engine lacks. Any other name that it does not know is a mistake.
+const OTHER_TYPES: [&str; 6] = ["BIGNUM", "GEOMETRY", "INET", "TYPE", "VARIANT", "VARINT"];
 
-/// The engine's type for a type as SQL spells it.
-pub(crate) fn data_type(written: &tree::TypeName) -> Result<Type> {
-    within_levels(written, MOST_LEVELS)
-}
-
-fn within_levels(written: &tree::TypeName, levels: usize) -> Result<Type> {
-    let inner = |inner| match levels.checked_sub(1) {
-        Some(levels) => within_levels(inner, levels),
-        None => Err(Error::too_large("a list type is nested too deeply", MOST_LEVELS)),
-    };
-    match &written.kind {
-        TypeKind::Named(name, modifiers) => super::plain_name(name).and_then(|name| named(name, modifiers)),
-        TypeKind::List(item) => inner(item).map(|item| Type::list(&item)),
-        TypeKind::Array(item, length) => inner(item).and_then(|item| array(&item, length)),
-        TypeKind::Struct(fields) => {
-            let fields = fields.iter().map(|(name, written)| Ok(within_levels(written, levels)?.field(&name.value)));
-            fields.collect::<Result<_>>().map(Type::Struct)
-        }
-        TypeKind::Union(_) => Err(Error::unsupported("the type UNION")),
-        TypeKind::Tuple(_) => Err(Error::unsupported("the type TUPLE")),
-        TypeKind::Map(_) => Err(Error::unsupported("the type MAP")),
-        TypeKind::Collated(..) => Err(Error::unsupported("COLLATE within a type")),
+impl Binder<'_> {
+    /// The engine's type for a type as SQL spells it.
+    pub(crate) fn data_type(&self, written: &tree::TypeName) -> Result<Type> {
+        self.within_levels(written, MOST_LEVELS)
     }
-    .at(written.span)
+
+    fn within_levels(&self, written: &tree::TypeName, levels: usize) -> Result<Type> {
+        let inner = |inner| match levels.checked_sub(1) {
+            Some(levels) => self.within_levels(inner, levels),
+            None => Err(Error::too_large("a list type is nested too deeply", MOST_LEVELS)),
+        };
+        let fields = |fields: &[(Ident, tree::TypeName)]| -> Result<Vec<_>> {
+            fields
+                .iter()
+                .map(|(name, written)| Ok(Arc::new(self.within_levels(written, levels)?.field(&name.value))))
+                .collect()
+        };
+        match &written.kind {
+            TypeKind::Named(name, modifiers) => self.named_type(name, modifiers),
+            TypeKind::List(item) => inner(item).map(|item| Type::list(&item)),
+            TypeKind::Array(item, length) => inner(item).and_then(|item| array(&item, length)),
+            TypeKind::Struct(written) => fields(written).and_then(|fields| Ok(Type::structure(fields.into())?)),
+            TypeKind::Union(written) => fields(written).and_then(|members| Ok(Type::union(&members)?)),
+            TypeKind::Tuple(items) => items.iter().map(inner).collect::<Result<Vec<_>>>().map(Type::tuple),
+            TypeKind::Map(parts) => match &parts[..] {
+                [key, value] => inner(key).and_then(|key| Ok(Type::map(&key, &inner(value)?))),
+                _ => Err(Error::invalid("MAP takes the type of its keys and that of its values")),
+            },
+            TypeKind::Collated(..) => Err(Error::unsupported("COLLATE within a type")),
+        }
+        .at(written.span)
+    }
+
+    fn named_type(&self, name: &tree::Name, modifiers: &[tree::ParsedExpr]) -> Result<Type> {
+        built_in(super::plain_name(name)?, modifiers)
+    }
 }
 
 fn array(item: &Type, length: &tree::ParsedExpr) -> Result<Type> {
@@ -66,20 +62,31 @@ fn array(item: &Type, length: &tree::ParsedExpr) -> Result<Type> {
     if width(item).saturating_mul(length as usize) > MOST_IN_ARRAY {
         return Err(Error::too_large("an array type has too many items", MOST_IN_ARRAY));
     }
-    Ok(Type::FixedSizeList(item.field("item").into(), length))
+    Ok(Type::array(item, length))
 }
 
 /// How many values a row has room for, even if it is NULL.
 fn width(data_type: &Type) -> usize {
     match data_type {
         Type::FixedSizeList(item, length) => width(&Type::of(item)) * *length as usize,
-        Type::Struct(fields) => fields.iter().map(|field| width(&Type::of(field))).sum(),
+        Type::Struct(fields) | Type::Union(fields) => fields.iter().map(|field| width(&Type::of(field))).sum(),
         _ => 1,
     }
 }
 
-fn named(name: &Ident, modifiers: &[tree::ParsedExpr]) -> Result<Type> {
+fn enumeration(labels: &[tree::ParsedExpr]) -> Result<Type> {
+    let labels = labels.iter().map(|label| match &label.kind {
+        ExprKind::Literal(Literal::Text(text)) => Ok(text.as_str()),
+        _ => Err(Error::invalid("a label of an ENUM is text in single quotes").at(label.span)),
+    });
+    Ok(Type::enumeration(labels.collect::<Result<Vec<_>>>()?)?)
+}
+
+fn built_in(name: &Ident, modifiers: &[tree::ParsedExpr]) -> Result<Type> {
     let name = name.value.to_ascii_uppercase();
+    if name == "ENUM" {
+        return enumeration(modifiers);
+    }
     let numbers: Option<Vec<i64>> = modifiers.iter().map(|modifier| modifier.as_number()?.parse().ok()).collect();
     match Type::named(&name, numbers.as_deref().unwrap_or_default())? {
         Some(_) if numbers.is_none() => Err(Error::invalid(format!("the brackets after {name} take whole numbers"))),
@@ -96,7 +103,7 @@ pub(super) fn of_union<'a>(mut parts: impl Iterator<Item = &'a Type> + Clone) ->
     }
     parts.try_fold(Type::Null, |so_far, part| {
         so_far
-            .common(part)
+            .mixed(part)
             .ok_or_else(|| Error::invalid(format!("cannot mix {so_far} and {part} in one column; cast one of them")))
     })
 }
@@ -105,7 +112,7 @@ pub(super) fn of_union<'a>(mut parts: impl Iterator<Item = &'a Type> + Clone) ->
 pub(super) fn of_values<'a>(values: impl Iterator<Item = &'a Expr> + Clone) -> Result<Type> {
     let is_text = |value: &Expr| value.as_literal().is_some_and(|value| value.as_str().is_some());
     match of_union(values.clone().filter(|value| !is_text(value)).map(|value| &value.data_type))? {
-        Type::Null if values.into_iter().any(is_text) => Ok(Type::Text),
+        Type::Null | Type::Enum(_) if values.clone().any(is_text) => Ok(Type::Text),
         data_type => Ok(data_type),
     }
 }

@@ -6,7 +6,7 @@ use querna_plan::Plan;
 
 use super::tables::Draft;
 use super::{Assignments, Statement};
-use crate::bind::{Binder, Picking, check_distinct, column_name, data_type, named, pass};
+use crate::bind::{Binder, Picking, check_distinct, column_name, named, pass};
 use crate::error::At;
 use crate::rules::Fill;
 use crate::{Demand, Error, QualifiedName, Result, StoredTable, TableConstraint, TableRules, limits};

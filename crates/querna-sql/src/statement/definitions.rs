@@ -10,7 +10,7 @@ use querna_plan::Plan;
 use super::alter::Altered;
 use super::tables::Draft;
 use super::{Definition, IfTaken, Statement};
-use crate::bind::{Binder, check_distinct, data_type, refuse, rename};
+use crate::bind::{Binder, check_distinct, refuse, rename};
 use crate::error::At;
 use crate::names::DATABASE;
 use crate::sequence::{Sequence, Steps};

@@ -5,7 +5,7 @@ use querna_parser::tree::{self, Argument, Ident, ParsedStatement, Setting, State
 use querna_source::Options;
 
 use super::Statement;
-use crate::bind::{Binder, Context, data_type, dotted, syntax};
+use crate::bind::{Binder, Context, dotted, syntax};
 use crate::error::At;
 use crate::names::DATABASE;
 use crate::{Error, LocalChange, ParameterValues, QualifiedName, Result, schema_named};
@@ -53,7 +53,7 @@ impl Binder<'_> {
         for (position, Argument { name, value }) in arguments.iter().enumerate() {
             let mut value = self.constant(value, "an argument of EXECUTE", None)?;
             if let Some(to) = types.get(position) {
-                value = Expr::literal(value).cast(data_type(to).map_err(Error::elsewhere)?)?.evaluate_constant()?;
+                value = Expr::literal(value).cast(self.data_type(to).map_err(Error::elsewhere)?)?.evaluate_constant()?;
             }
             values.push((name.as_ref().map_or_else(|| (position + 1).to_string(), |name| name.value.clone()), value));
         }

@@ -3,7 +3,7 @@
 use querna_expr::{Expr, Symbol};
 use querna_parser::tree::{self, ColumnDefinition, Constraint, ConstraintKind, ForeignKey, Ident, OrderKey};
 
-use crate::bind::{Binder, check_distinct, collation, column_name, data_type, refuse};
+use crate::bind::{Binder, check_distinct, collation, column_name, refuse};
 use crate::error::At;
 use crate::rules::Fill;
 use crate::{ColumnRules, Demand, Error, QualifiedName, Result, StoredTable, TableConstraint, TableRules};
@@ -115,7 +115,7 @@ impl Binder<'_> {
     fn new_column(&self, column: &ColumnDefinition) -> Result<Symbol> {
         let name = &column.name.last;
         let written = column.data_type.as_ref().ok_or_else(|| Error::invalid("a column needs a type").at(name.span))?;
-        collation::column(column, data_type(collation::plain_type(written))?)
+        collation::column(column, self.data_type(collation::plain_type(written))?)
     }
 
     /// An expression on a row, which must give the same value whenever it is computed.

@@ -48,7 +48,7 @@ fn read_as(field: &Field) -> Attempt<Field> {
     let inner = |field: &FieldRef| read_as(field);
     let read = match data_type {
         // A UUID, or a time in a model's calendar, is more than the values that Spark would see.
-        _ if !own.is_plain() && !own.is_numeric() => return refuse("VARCHAR"),
+        _ if !own.is_plain() && !own.is_numeric() && own != Type::Json => return refuse("VARCHAR"),
         Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Date32 => data_type.clone(),
         Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => data_type.clone(),
         UInt8 => Int16,

@@ -39,8 +39,8 @@ pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options)
     };
     options.finish("FORMAT arrow")?;
     let stored = |field: &FieldRef| {
-        let unpacked = field.as_ref().clone().with_data_type(with_leaf_types(field.data_type(), unpacked));
-        types::external_field(&unpacked).with_nullable(true)
+        let unpacked = types::external(&with_leaf_types(field.data_type(), unpacked));
+        types::text_field(&field.as_ref().clone().with_data_type(unpacked)).with_nullable(true)
     };
     let fields = schema.fields().iter().map(stored);
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));

@@ -2,17 +2,20 @@
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, AsArray, StringViewArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef, Float64Type};
 use arrow::error::ArrowError;
 use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use querna_expr::Type;
+use querna_expr::types::leaves::children;
 
 /// The type to cast to for Arrow's encoder. JSON has no times and no bytes, so at any depth they are spelled as in SQL.
 pub fn json_type(data_type: &Type) -> Type {
     match data_type {
+        _ if needs_own_writer(data_type) => Type::Json,
+        map if let Some([_, value]) = map.entry() => Type::map(&Type::Text, &json_type(&value)),
         Type::Struct(fields) => {
             Type::Struct(fields.iter().map(|field| json_type(&Type::of(field)).field(field.name())).collect())
         }
@@ -21,6 +24,13 @@ pub fn json_type(data_type: &Type) -> Type {
         time if time.is_temporal() => Type::Text,
         other => other.spellable(),
     }
+}
+
+/// Whether a type is, or holds, one that Arrow's encoder would misspell.
+fn needs_own_writer(data_type: &Type) -> bool {
+    matches!(data_type, Type::Json | Type::Union(_))
+        || data_type.is_tuple()
+        || children(&data_type.physical()).iter().any(|part| needs_own_writer(&Type::of(part)))
 }
 
 /// How NaN and infinity are written, for which Arrow would write `null`.
@@ -47,12 +57,30 @@ impl EncoderFactory for NonFinite {
         _: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
         static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
+        if let Some(texts) = array.as_string_view_opt().filter(|_| Type::of(field) == Type::Json) {
+            return Ok(Some(NullableEncoder::new(Box::new(JsonEncoder(texts)), array.nulls().cloned())));
+        }
         if !array.data_type().is_floating() {
             return Ok(None);
         }
         let values = cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().values().clone();
         let encoder = FloatEncoder { values, words: *self, finite: make_encoder(field, array, &PLAIN)? };
         Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())))
+    }
+}
+
+/// Writes JSON as it is, on one line.
+struct JsonEncoder<'a>(&'a StringViewArray);
+
+impl Encoder for JsonEncoder<'_> {
+    fn encode(&mut self, row: usize, text: &mut Vec<u8>) {
+        let json = self.0.value(row);
+        // A file may call anything JSON, and that must not break out of its place.
+        if serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok() {
+            text.extend(json.bytes().filter(|byte| !matches!(byte, b'\n' | b'\r')));
+        } else {
+            text.extend(serde_json::Value::from(json).to_string().bytes());
+        }
     }
 }
 

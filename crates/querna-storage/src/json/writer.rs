@@ -2,7 +2,7 @@
 
 use arrow::datatypes::{Fields, Schema};
 use arrow::json::writer::make_encoder;
-use querna_expr::Batch;
+use querna_expr::{Batch, Type};
 use querna_files::Output;
 use querna_source::{Options, Result, Sink};
 
@@ -14,7 +14,8 @@ pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options)
     let (array, compression) = (options.flag("array")?.unwrap_or(false), Compression::take(&mut options)?);
     options.finish("FORMAT json")?;
     let speller = Speller::new(schema, json_type)?;
-    TextSink::create(output, compression, Box::new(JsonEncoder { fields: schema.fields().clone(), speller, array }))
+    let fields = schema.fields().iter().map(|field| json_type(&Type::of(field)).field(field.name())).collect();
+    TextSink::create(output, compression, Box::new(JsonEncoder { fields, speller, array }))
 }
 
 struct JsonEncoder {

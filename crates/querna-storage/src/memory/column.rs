@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, new_null_a
 use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Field, FieldRef, UInt32Type};
 use querna_expr::types::{internal_field, is_stored_as_integer};
-use querna_expr::{Batch, Column, gather, integer_bounds, size};
+use querna_expr::{Batch, Column, Type, gather, integer_bounds, size};
 use querna_source::prune::{Bound, Zone};
 use querna_source::{Error, Result};
 
@@ -60,11 +60,15 @@ impl ColumnChunk {
     }
 
     /// Likewise for each run of `chunk_rows` rows of a user's batch.
-    pub(super) fn cut_arrow(batch: &RecordBatch, chunk_rows: usize) -> impl Iterator<Item = (usize, Vec<Self>)> {
+    pub(super) fn cut_arrow(
+        batch: &RecordBatch,
+        fields: &[FieldRef],
+        chunk_rows: usize,
+    ) -> impl Iterator<Item = (usize, Vec<Self>)> {
         let entries: Vec<_> = batch.columns().iter().map(|_| Arc::default()).collect();
         (0..batch.num_rows()).step_by(chunk_rows).map(move |start| {
             let rows = chunk_rows.min(batch.num_rows() - start);
-            let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(&entries);
+            let columns = batch.columns().iter().zip(fields).zip(&entries);
             let columns = columns.map(|((array, field), entries)| Stored::Foreign {
                 field: field.clone(),
                 array: array.slice(start, rows),
@@ -138,7 +142,8 @@ impl Stored {
 
 /// [`Column::import`] of some rows, with the same entries for every span of a dictionary.
 fn import(array: &ArrayRef, field: &Field, converted: &OnceLock<ArrayRef>, rows: Option<&[u32]>) -> Result<Column> {
-    let Some(dictionary) = array.as_any_dictionary_opt() else {
+    let is_coded = || matches!(Type::of(field), Type::Enum(_) | Type::TimeTz);
+    let Some(dictionary) = array.as_any_dictionary_opt().filter(|_| !is_coded()) else {
         let column = Column::import_field(array, field)?;
         return Ok(if let Some(rows) = rows { column.take(rows)? } else { column });
     };

@@ -47,6 +47,7 @@ use self::index::Index;
 use self::segment::Segment;
 use self::statistics::Knowledge;
 pub use self::subset::RowIds;
+use crate::categoricals;
 use crate::files::{Regrouper, engine_schema};
 
 /// One version of a table in memory.
@@ -96,14 +97,19 @@ impl MemoryTable {
 
     /// A table over Arrow batches, with no copy. Columns are converted to the engine's types as they are read.
     pub fn from_arrow(schema: &Schema, batches: impl IntoIterator<Item = RecordBatch>) -> Result<Self> {
-        let schema = engine_schema(schema);
+        let (batches, declared) = (Vec::from_iter(batches), engine_schema(schema));
+        let marked = categoricals::has_any(schema).then(|| categoricals::of_batches(schema, &batches));
         let mut chunks = Vec::new();
-        for batch in batches {
+        for batch in &batches {
             let found = engine_schema(batch.schema_ref());
-            check_types(types_of(&schema), types_of(&found))?;
-            chunks.extend(ColumnChunk::cut_arrow(&batch, CHUNK_ROWS));
+            check_types(types_of(&declared), types_of(&found))?;
+            chunks.extend(ColumnChunk::cut_arrow(
+                batch,
+                marked.as_ref().unwrap_or(batch.schema_ref()).fields(),
+                CHUNK_ROWS,
+            ));
         }
-        Ok(Self::new(schema, chunks))
+        Ok(Self::new(marked.as_ref().map_or(declared, engine_schema), chunks))
     }
 
     /// A table over the batches of a result, kept as they are. `schema` has their types.

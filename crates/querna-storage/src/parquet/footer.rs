@@ -59,6 +59,7 @@ impl Footer {
             })?;
         file.check_unchanged()?;
         let (arrow, amendments) = retype::columns(Arc::new(metadata))?;
+        let arrow = super::categoricals::with_labels(arrow, file)?;
         let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
         if fields.is_empty() || fields.len() != leaves.root_schema().get_fields().len() {
             return Err("it has no columns, or an empty group of them".into());

@@ -3,6 +3,8 @@
 //! The `parquet` crate parses footers and writes files. Flat columns in the common encodings are read by [`decode`],
 //! which works only on the rows that a query still wants; all else goes through the crate's reader, in [`general`].
 
+mod annotations;
+mod categoricals;
 mod decode;
 mod estimate;
 mod fetch;
@@ -14,7 +16,6 @@ mod retype;
 mod scan;
 mod shared;
 mod spark;
-mod uuid;
 mod vetted;
 mod writer;
 mod zones;

@@ -23,7 +23,9 @@ pub(super) fn columns(metadata: Arc<ParquetMetaData>) -> Attempt<(ArrowReaderMet
         Err(error) => with_wide_integers(&metadata).ok_or(error)?,
     };
     let (spark, leaves) = (SparkFile::of(metadata.file_metadata())?, found.parquet_schema().columns());
-    let is_plain = |leaf: &ColumnDescriptor| leaf.physical_type() != Type::INT96 && !is_uuid(leaf) && !is_enum(leaf);
+    let is_plain = |leaf: &ColumnDescriptor| {
+        leaf.physical_type() != Type::INT96 && !is_uuid(leaf) && !is_enum(leaf) && !is_json(leaf)
+    };
     if spark.is_none() && wide_integers.is_empty() && leaves.iter().all(|leaf| is_plain(leaf)) {
         return Ok((found, Vec::new()));
     }
@@ -66,6 +68,9 @@ fn corrected(field: &Field, leaf: &ColumnDescriptor, is_sparks: bool, interval: 
         FixedSizeBinary(16) if is_uuid(leaf) => {
             field.metadata_mut().extend(querna_expr::Type::Uuid.field("").metadata())
         }
+        Utf8 | LargeUtf8 | Utf8View if is_json(leaf) => {
+            field.metadata_mut().extend(querna_expr::Type::Json.field("").metadata())
+        }
         _ => {}
     }
     field
@@ -73,6 +78,10 @@ fn corrected(field: &Field, leaf: &ColumnDescriptor, is_sparks: bool, interval: 
 
 fn is_uuid(leaf: &ColumnDescriptor) -> bool {
     leaf.logical_type_ref() == Some(&LogicalType::Uuid)
+}
+
+fn is_json(leaf: &ColumnDescriptor) -> bool {
+    leaf.converted_type() == ConvertedType::JSON
 }
 
 fn is_enum(leaf: &ColumnDescriptor) -> bool {

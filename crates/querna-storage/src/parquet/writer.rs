@@ -92,13 +92,13 @@ impl ParquetFile {
         };
         guarded(|| {
             let retyped = |convert: fn(&DataType) -> DataType| {
-                let fields = schema.fields().iter();
+                let fields = schema.fields().iter().map(|field| types::text_field(field));
                 fields
-                    .map(|field| field.as_ref().clone().with_data_type(convert(field.data_type())).with_nullable(true))
+                    .map(|field| field.clone().with_data_type(convert(field.data_type())).with_nullable(true))
                     .collect::<Vec<_>>()
             };
             let (declared, stored) = (Schema::new(retyped(declared_type)), retyped(stored_type));
-            let leaves = super::uuid::declare(ArrowSchemaConverter::new().convert(&declared)?, &declared)?;
+            let leaves = super::annotations::declare(ArrowSchemaConverter::new().convert(&declared)?, &declared)?;
             let mut fields: Vec<_> = stored.iter().map(|field| (field.clone(), 0)).collect();
             (0..leaves.num_columns()).for_each(|leaf| fields[leaves.get_column_root_idx(leaf)].1 += 1);
 
@@ -164,7 +164,7 @@ fn encode_column(
     mut encoders: Vec<ArrowColumnWriter>,
 ) -> Attempt<Vec<ArrowColumnChunk>> {
     for part in parts {
-        let leaves = compute_leaves(field, &stored_array(&part, field.data_type())?)?;
+        let leaves = compute_leaves(field, &stored_array(&part, field)?)?;
         encoders.iter_mut().zip(&leaves).try_for_each(|(encoder, leaf)| encoder.write(leaf))?;
     }
     Ok(encoders.into_iter().map(ArrowColumnWriter::close).collect::<Result<_, _>>()?)
@@ -191,11 +191,12 @@ fn stored_type(data_type: &DataType) -> DataType {
     })
 }
 
-fn stored_array(column: &Column, stored: &DataType) -> Attempt<ArrayRef> {
+fn stored_array(column: &Column, field: &Field) -> Attempt<ArrayRef> {
+    let stored = field.data_type();
     // Items that no row reaches would be converted too, and might not fit.
     let converts_items = stored.is_nested() && column.data_type() != stored;
     let array = if converts_items { compact::column(column)? } else { column.to_array()? };
-    with_leaves(array, stored, |leaf, stored| {
+    with_leaves(types::respelled(array, field)?, stored, |leaf, stored| {
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         match leaf.data_type() {
             DataType::Interval(_) => {

@@ -96,6 +96,21 @@ pub fn time(text: &[u8], syntax: Syntax) -> Option<i64> {
     Some(nanos? / 1000)
 }
 
+/// A time of day as SQL spells it, in nanoseconds.
+pub fn time_in_nanos(text: &[u8]) -> Option<i64> {
+    sql::time(text)
+}
+
+/// A time of day as SQL spells it, and its offset from UTC, in microseconds. That of a timestamp is given in UTC.
+pub fn zoned_time(text: &[u8]) -> Option<(i64, i64)> {
+    let alone = Scanner::whole(text, |scanner| {
+        let nanos = scanner.clock(1).filter(|&nanos| nanos <= NANOS_PER_DAY)?;
+        scanner.spaces();
+        Some((nanos / 1000, if scanner.is_done() { 0 } else { scanner.offset(1)? }))
+    });
+    alone.or_else(|| Some((date_time(text, Syntax::Sql)?.instant(&TimeZone::UTC, SECOND)?.rem_euclid(DAY), 0)))
+}
+
 /// The start of a year or a month that is written `2000` or `2000-03`.
 pub fn period_start(text: &[u8]) -> Option<Date> {
     Scanner::whole(text, |scanner| {

@@ -10,7 +10,8 @@ mod without_arrays;
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, Schema, SchemaRef};
+use querna_expr::Collation;
 use querna_files::{Access, Output};
 use querna_plan::Plan;
 use querna_source::fileset::FileSet;

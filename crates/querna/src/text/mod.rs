@@ -33,14 +33,14 @@ pub fn columns(batch: &RecordBatch) -> Result<Vec<StringViewArray>> {
 /// spelled as in SQL.
 pub fn for_json(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
     let own = Type::of(field);
-    let is_native = own.is_numeric() || own.is_nested() || own == Type::Boolean;
+    let is_native = own.is_numeric() || own.is_nested() || matches!(own, Type::Boolean | Type::UHugeInt | Type::Json);
     cast(array, field, if is_native { json_type(&own) } else { Type::Text }).public()
 }
 
 fn cast(array: &ArrayRef, field: &Field, to: Type) -> querna_expr::Result<ArrayRef> {
     let symbol = Symbol::of(field);
     let mut evaluator = Evaluator::new(&[Expr::column(&symbol).cast(to)?], &[symbol])?;
-    evaluator.evaluate(&Batch::new(vec![Column::import(array)?], array.len()))?[0].export()
+    evaluator.evaluate(&Batch::new(vec![Column::import_field(array, field)?], array.len()))?[0].export()
 }
 
 /// The name in SQL of a field's type, such as `DECIMAL(12,2)`.

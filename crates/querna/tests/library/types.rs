@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use querna::Session;
 use querna::arrow::array::{
-    Array, ArrayRef, Float32Array, Int8Array, Int64Array, ListArray, ListViewArray, RecordBatch, StructArray,
+    Array, ArrayRef, AsArray, DictionaryArray, Float32Array, Int8Array, Int64Array, ListArray, ListViewArray,
+    RecordBatch, StringArray, StructArray,
 };
 use querna::arrow::buffer::OffsetBuffer;
 use querna::arrow::datatypes::{DataType, Field, Schema};
@@ -22,7 +23,11 @@ fn with_table(columns: Vec<(Field, ArrayRef)>) -> Session {
 #[test]
 fn a_type_survives_its_name_and_its_field() {
     let names = ["HUGEINT", "UUID[]", "DECIMAL(12,2)", "TIMESTAMP_360_DAY", "TIMESTAMP WITH TIME ZONE"];
-    for name in names.into_iter().chain(["STRUCT(id UUID, amounts DECIMAL(38,0)[], at STRUCT(n HUGEINT))"]) {
+    let nested =
+        ["MAP(ENUM('a, (b', 'it''s'), JSON[])", "UNION(tag BIT, \"a b\" TUPLE(UHUGEINT, TIME WITH TIME ZONE))"];
+    for name in
+        names.into_iter().chain(nested).chain(["STRUCT(id UUID, amounts DECIMAL(38,0)[], at STRUCT(n HUGEINT))"])
+    {
         let data_type: Type = name.parse().unwrap();
         assert_eq!(data_type.to_string(), name);
         assert_eq!(Type::of(&data_type.field("x")), data_type);
@@ -30,6 +35,35 @@ fn a_type_survives_its_name_and_its_field() {
     for wrong in ["", "WHOLE", "DECIMAL(39)", "DECIMAL(a)", "INT[", "STRUCT(a)", &format!("INT{}", "[]".repeat(9999))] {
         assert!(wrong.parse::<Type>().is_err(), "{wrong}");
     }
+}
+
+fn categorical(labels: &[&str], codes: Vec<Option<i8>>) -> (Field, ArrayRef) {
+    let values = DictionaryArray::new(Int8Array::from(codes), Arc::new(StringArray::from(labels.to_vec())));
+    (Field::new("size", values.data_type().clone(), true).with_dict_is_ordered(true), Arc::new(values))
+}
+
+#[test]
+fn an_ordered_dictionary_is_an_enum_and_leaves_as_one() {
+    let session = with_table(vec![categorical(&["small", "medium", "large"], vec![Some(2), None, Some(0)])]);
+    let sorted = session.sql("SELECT size, [size] AS sizes FROM t ORDER BY size").unwrap();
+    assert_eq!(rows(&sorted), ["small [small]", "large [large]", "NULL [NULL]"]);
+    let batches = sorted.collect().unwrap();
+    let labels = batches[0].column(0).as_any_dictionary().values().as_string::<i32>();
+    assert_eq!(labels.iter().flatten().collect::<Vec<_>>(), ["small", "medium", "large"]);
+    assert_eq!(batches[0].schema_ref().field(0).dict_is_ordered(), Some(true));
+    session.register("again", batches).unwrap();
+    assert_eq!(rows(&session.sql("SELECT max(size), max(sizes[1]) FROM again").unwrap()), ["large large"]);
+}
+
+#[test]
+fn ordered_dictionaries_that_differ_are_text() {
+    let batch = |labels| {
+        let (field, values) = categorical(labels, vec![Some(0), Some(1)]);
+        RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![values]).unwrap()
+    };
+    let session = Session::new();
+    session.register("t", [batch(&["z", "a"]), batch(&["y", "b"])]).unwrap();
+    assert_eq!(rows(&session.sql("SELECT typeof(max(size)), max(size) FROM t").unwrap()), ["VARCHAR z"]);
 }
 
 #[test]
