@@ -17,7 +17,7 @@ mod workers;
 
 pub use error::{Cause, Error, Failure, FailureKind, InFile, Result};
 pub use morsels::{Cursor, Morsels, Offsets, Span};
-pub use options::{OptionValue, Options};
+pub use options::{OptionValue, Options, parse_bytes};
 pub use sink::{Arrangement, Backlog, Batches, Runner, Sink};
 pub use source::{Backing, Dataset, Dependents, ScanRequest, Source};
 pub use statistics::ColumnStatistics;

@@ -84,6 +84,24 @@ impl Options {
         self.given.iter().any(|(given, _)| given.eq_ignore_ascii_case(name))
     }
 
+    /// Whether an option is set to named values.
+    pub fn is_map(&self, name: &str) -> bool {
+        self.given.iter().any(|(given, value)| given == name && matches!(value, OptionValue::Map(_)))
+    }
+
+    /// Gives an option that is set under one of its other names its main `name`.
+    pub fn merge_aliases(&mut self, name: &str, aliases: &[&str]) -> Result<()> {
+        let mut spellings = self.given.iter_mut().filter(|(given, _)| given == name || aliases.contains(&&**given));
+        match (spellings.next(), spellings.next()) {
+            (Some((first, _)), Some((second, _))) => {
+                return Err(querna_expr::Error::Value(format!("{first} and {second} are one option")).into());
+            }
+            (Some((only, _)), None) => name.clone_into(only),
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
     /// Takes out an option, whatever its value.
     pub fn take(&mut self, name: &'static str) -> Option<OptionValue> {
         self.asked.push(name);
@@ -116,6 +134,14 @@ impl Options {
         self.take_as(name, "an integer", OptionValue::into_integer)
     }
 
+    /// Takes out an option that is a number of bytes, or a size with its unit.
+    pub fn bytes(&mut self, name: &'static str) -> Result<Option<usize>> {
+        self.take_as(name, "a size, such as '64MB'", |value| match value.clone().into_integer() {
+            Some(bytes) => bytes.try_into().ok().filter(|&bytes| bytes > 0),
+            None => parse_bytes(&value.into_text()?),
+        })
+    }
+
     /// Takes out an option that is text.
     pub fn text(&mut self, name: &'static str) -> Result<Option<String>> {
         self.take_as(name, "text", OptionValue::into_text)
@@ -143,6 +169,17 @@ impl Options {
         })
     }
 
+    /// Takes out an option that maps names to types.
+    pub fn types(&mut self, name: &'static str) -> Result<Option<Vec<(String, Type)>>> {
+        let typed = |(column, spelled): (String, String)| Ok((column, Self::type_named(name, &spelled)?));
+        self.text_map(name)?.map(|pairs| pairs.into_iter().map(typed).collect()).transpose()
+    }
+
+    /// The type that the option `name` has spelled so.
+    pub fn type_named(name: &str, spelled: &str) -> Result<Type> {
+        spelled.parse().map_err(|_| Self::invalid(name, &format!("the names of types, and {spelled:?} is none")))
+    }
+
     /// The error for an option whose value is not the `expected` one.
     pub fn invalid(name: &str, expected: &str) -> Error {
         querna_expr::Error::Value(format!("the option {name} takes {expected}")).into()
@@ -155,5 +192,22 @@ impl Options {
         self.asked.dedup();
         let known = if self.asked.is_empty() { "none".to_owned() } else { self.asked.join(", ") };
         Err(querna_expr::Error::Value(format!("{owner} has no option {name}; it takes {known}")).into())
+    }
+}
+
+/// Reads `2GB` or `1.5 GiB`.
+pub fn parse_bytes(text: &str) -> Option<usize> {
+    querna_expr::parse_size(text).filter(|&bytes| bytes > 0)?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_bytes;
+
+    #[test]
+    fn sizes_have_decimal_and_binary_units() {
+        let sizes = ["2GB", "1.5 KiB", "300mb", "7 bytes", "1T"].map(parse_bytes);
+        assert_eq!(sizes, [2_000_000_000, 1536, 300_000_000, 7, 1_000_000_000_000].map(Some));
+        assert_eq!(["2", "GB", "-1GB", "0B", "2XB", "2GBs", "2é", "nanGB"].map(parse_bytes), [None; 8]);
     }
 }

@@ -17,8 +17,13 @@ mod memory;
 mod parquet;
 mod range;
 mod reader;
+mod report;
+mod whole;
 
+pub use self::parquet::ParquetFacts;
+pub use csv::RejectLog;
 pub use format::Format;
 pub use json::{NonFinite, json_type};
 pub use memory::{Edit, MemoryTable, RowIds};
 pub use range::range;
+pub use whole::{Content, glob};

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::Field;
+use arrow::datatypes::Fields;
 use querna_expr::Type;
 use querna_files::{Location, Preload};
 use querna_source::fileset::{Reader, Verdict, open_each};
@@ -12,7 +12,7 @@ use querna_source::{Options, Result, Source, Workers};
 
 use crate::error::cannot_read;
 use crate::files::{Compression, InputFile, SharedQueue};
-use crate::{Format, csv, ipc, json, parquet};
+use crate::{Format, RejectLog, csv, ipc, json, parquet};
 
 /// The extensions of what people keep beside data, and which holds no rows.
 const DOCUMENTS: &[&str] = &[
@@ -23,6 +23,7 @@ const DOCUMENTS: &[&str] = &[
 pub(crate) struct FormatReader {
     pub format: Format,
     pub options: Options,
+    pub rejects: Option<Arc<RejectLog>>,
 }
 
 impl Reader for FormatReader {
@@ -35,8 +36,10 @@ impl Reader for FormatReader {
     }
 
     /// JSON has no header, so no rows are no text. DuckDB gives that table a column of this name too.
-    fn column_of_empty(&self) -> Option<Field> {
-        (self.format == Format::Json).then(|| Type::Text.field("json"))
+    fn columns_of_empty(&self) -> Result<Option<Fields>> {
+        let of_json = || (self.format == Format::Json).then(|| vec![("json".into(), Type::Text)]);
+        let columns = self.options.clone().types("columns")?.or_else(of_json);
+        Ok(columns.map(|columns| columns.iter().map(|(name, given)| given.field(name)).collect()))
     }
 
     fn open(&self, files: &[Location], workers: &dyn Workers) -> Result<Vec<Option<Arc<dyn Source>>>> {
@@ -61,7 +64,7 @@ impl Reader for FormatReader {
         let (inputs, options) = (inputs.into_iter().flatten().collect(), self.options.clone());
         let tables = match self.format {
             Format::Parquet => parquet::open(inputs, options, workers),
-            Format::Csv => csv::open(inputs, options),
+            Format::Csv => csv::open(inputs, options, self.rejects.as_ref()),
             Format::Json => json::open(inputs, options, workers),
             Format::Arrow => ipc::open(inputs, options, workers),
         };

@@ -103,6 +103,11 @@ impl Rights {
         is_allowed.then_some(()).ok_or_else(denied)
     }
 
+    pub fn check_table_changes(&self) -> Result<()> {
+        let denied = || Error::new(ErrorKind::Denied, "this session is confined, and cannot change tables and views");
+        self.changes_tables.then_some(()).ok_or_else(denied)
+    }
+
     /// Writers touch only their target, and a hidden name beside it.
     pub fn output(&self, path: &Path) -> Result<DiskOutput> {
         let refused = |error| Error::new(ErrorKind::Io, format!("cannot write '{}': {error}", shown(path).display()));

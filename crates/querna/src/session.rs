@@ -22,17 +22,19 @@ use crate::binding::{Binding, Origin, Reading, Surroundings};
 use crate::catalog::{Entries, Entry, TableVersion};
 use crate::confinement::Rights;
 use crate::connection::Connection;
+use crate::environment::GETENV;
 use crate::error::{Public, guarded};
 use crate::execute::nothing;
 use crate::frame::{Recipe, Source, unknown_format};
+use crate::rejects::RejectLogs;
 use crate::running::{Activity, Running};
 use crate::settings::Configuration;
 use crate::{CancelToken, Confinement, DataFrame, Error, Options, Parameters, Result, Value};
 
 /// Tables, views and settings, and the threads that run queries on them.
 ///
-/// A session is cheap to make and starts no thread until a query needs one. Clones share everything, a transaction too, and any number of
-/// threads may use one at once.
+/// A session is cheap to make and starts no thread until a query needs one. Clones share everything, a transaction
+/// too, and any number of threads may use one at once.
 #[derive(Clone)]
 pub struct Session {
     shared: Arc<Shared>,
@@ -49,6 +51,7 @@ struct Shared {
     activity: Arc<Activity>,
     /// Set once the session is confined.
     rights: OnceLock<Rights>,
+    reject_logs: RejectLogs,
 }
 
 impl Session {
@@ -56,8 +59,9 @@ impl Session {
     pub fn new() -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, configuration) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), RwLock::new(Configuration::new()));
-        let (connection, functions, activity, rights) = Default::default();
-        Self { shared: Arc::new(Shared { id, connection, functions, configuration, activity, rights }), token: None }
+        let (connection, functions, activity, rights, reject_logs) = Default::default();
+        let shared = Shared { id, connection, functions, configuration, activity, rights, reject_logs };
+        Self { shared: Arc::new(shared), token: None }
     }
 
     /// Runs SQL, and gives the result of its last statement.
@@ -156,7 +160,7 @@ impl Session {
 
     /// The names of all functions: scalar, aggregate, window and table, and of macros.
     pub fn function_names(&self) -> Vec<String> {
-        let built_in = querna_sql::function_names().chain(crate::formats::table_function_names());
+        let built_in = querna_sql::function_names().chain(crate::formats::table_function_names()).chain([GETENV]);
         let definitions = self.entries().read().definitions();
         let macros =
             definitions.keys().filter(|(object, _)| *object == Object::Macro).map(|(_, name)| name.to_string());
@@ -247,6 +251,10 @@ impl Session {
 
     pub(crate) fn functions(&self) -> &RwLock<BTreeMap<String, HostFunction>> {
         &self.shared.functions
+    }
+
+    pub(crate) fn reject_logs(&self) -> &RejectLogs {
+        &self.shared.reject_logs
     }
 
     pub(crate) fn configuration(&self) -> &RwLock<Configuration> {

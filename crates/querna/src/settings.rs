@@ -7,12 +7,12 @@ use std::time::Duration;
 use querna_exec::{Backend, Engine, Settings, Variant};
 use querna_expr::SessionZone;
 use querna_files::{Credentials, Network};
-use querna_source::OptionValue;
+use querna_source::{OptionValue, parse_bytes};
 
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};
 
-const NAMES: [&str; 19] = [
+pub(crate) const NAMES: [&str; 19] = [
     "threads",
     "memory_limit",
     "timeout",
@@ -73,7 +73,7 @@ impl Configuration {
             "threads" => settings.threads = given.count(MOST_THREADS)?.unwrap_or(default.threads),
             "batch_rows" => settings.batch_rows = given.count(MOST_BATCH_ROWS)?.unwrap_or(default.batch_rows),
             "memory_limit" => {
-                settings.memory_limit = given.parse("a size, such as '2GB'", bytes)?.or(default.memory_limit)
+                settings.memory_limit = given.parse("a size, such as '2GB'", parse_bytes)?.or(default.memory_limit)
             }
             "timeout" => self.timeout = given.parse("a time, such as '30s' or '500ms'", duration)?,
             "backend" => {
@@ -146,26 +146,10 @@ impl Given {
     }
 }
 
-fn bytes(text: &str) -> Option<usize> {
-    querna_expr::parse_size(text).filter(|&bytes| bytes > 0)?.try_into().ok()
-}
-
 /// Reads `500ms`, `1.5 s`, `10min` or `2h`.
 fn duration(text: &str) -> Option<Duration> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
     let units = [("ms", 0.001), ("s", 1.0), ("min", 60.0), ("h", 3600.0)];
     let (_, seconds) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
     Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * seconds).ok().filter(|time| !time.is_zero())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::bytes;
-
-    #[test]
-    fn sizes_have_decimal_and_binary_units() {
-        let sizes = ["2GB", "1.5 KiB", "300mb", "7 bytes", "1T"].map(bytes);
-        assert_eq!(sizes, [2_000_000_000, 1536, 300_000_000, 7, 1_000_000_000_000].map(Some));
-        assert_eq!(["2", "GB", "-1GB", "0B", "2XB", "2GBs", "2é", "nanGB"].map(bytes), [None; 8]);
-    }
 }

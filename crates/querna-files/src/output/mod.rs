@@ -62,6 +62,9 @@ pub trait SeekableFile: Send + Sync {
     fn commit(self: Box<Self>) -> io::Result<()>;
 }
 
+/// A test of a file's path within a folder, which has `/` between its names.
+pub type Keep = Box<dyn Fn(&str) -> bool + Send + Sync>;
+
 /// A folder that is being written, by several threads at once.
 pub trait NewFolder: Send + Sync {
     /// Starts a file at a relative path that has `/` between its names. It never replaces another of this folder.
@@ -72,6 +75,11 @@ pub trait NewFolder: Send + Sync {
         let mut file = self.create(key)?;
         file.write_all(contents)?;
         file.commit()
+    }
+
+    /// Has the commit take over those files of the old folder that `keep` passes and that this one has no file for.
+    fn keep_old(&mut self, _keep: Keep) -> io::Result<()> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "files cannot be added to a folder here"))
     }
 
     /// Adds the file that marks the folder as whole, and puts the folder in the old one's place. Where that takes more

@@ -24,6 +24,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
 use arrow::datatypes::{DataType, Field, Fields};
+use querna_expr::Type;
 use querna_files::{Location, Preload, preloading};
 
 pub use self::deletions::Deletions;
@@ -43,9 +44,9 @@ pub trait Reader: Send + Sync {
     /// What opening a file needs first.
     fn preload(&self) -> Preload;
 
-    /// The one column of a table whose files all have no content, if that is how this format stores no rows.
-    fn column_of_empty(&self) -> Option<Field> {
-        None
+    /// The columns of a table whose files all have no content, if the format or the options give any.
+    fn columns_of_empty(&self) -> Result<Option<Fields>> {
+        Ok(None)
     }
 
     /// A table for each file, with the names as they are stored. A file with neither rows nor columns has none.
@@ -71,19 +72,28 @@ pub fn open_each<T: Send, U: Send>(
 }
 
 /// The options that every reader of tables takes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct SetOptions {
-    filename: bool,
+    /// The name of the column of paths, if there is to be one.
+    filename: Option<String>,
     partitions: bool,
+    partition_types: Vec<(String, Type)>,
+    infers_partition_types: bool,
     union_by_name: bool,
 }
 
 impl SetOptions {
-    /// Takes out `filename`, `hive_partitioning` and `union_by_name`.
+    /// Takes out `filename`, `union_by_name` and those of partitions.
     pub fn take(options: &mut Options) -> Result<Self> {
+        let filename = match options.clone().flag("filename") {
+            Ok(_) => options.flag("filename")?.unwrap_or(false).then(|| "filename".into()),
+            Err(_) => options.text("filename")?,
+        };
         Ok(Self {
             union_by_name: options.flag("union_by_name")?.unwrap_or(true),
-            filename: options.flag("filename")?.unwrap_or(false),
+            filename,
+            partition_types: options.types("hive_types")?.unwrap_or_default(),
+            infers_partition_types: options.flag("hive_types_autocast")?.unwrap_or(true),
             partitions: options.flag("hive_partitioning")?.unwrap_or(true),
         })
     }
@@ -135,17 +145,26 @@ impl FileSet {
         let paths = listing.files.iter().map(|file| &**file.path());
         let mut path_columns = Vec::new();
         for partition in if options.partitions { partitions::of(paths) } else { Vec::new() } {
-            path_columns.push(match recorded.iter().find(|field| field.name().eq_ignore_ascii_case(&partition.name)) {
+            let given = options.partition_types.iter().find(|(name, _)| name.eq_ignore_ascii_case(&partition.name));
+            let given = given.map(|(_, given)| given).or((!options.infers_partition_types).then_some(&Type::Text));
+            let recorded = recorded.iter().find(|field| field.name().eq_ignore_ascii_case(&partition.name));
+            let field = given.map(|given| given.field(&partition.name)).or(recorded.map(|it| it.as_ref().clone()));
+            path_columns.push(match field {
                 Some(field) => {
-                    let conversion = Conversion::new(&Field::new("", DataType::Utf8View, true), field);
-                    let values = conversion.apply(&partition.texts()?).reading(listing.files[0].path())?;
-                    PathColumn { field: field.as_ref().clone(), values }
+                    let texts = if Type::of(&field) == Type::Text { partition.texts() } else { partition.spellings() };
+                    let conversion = Conversion::new(&Field::new("", DataType::Utf8View, true), &field);
+                    PathColumn { values: conversion.apply(&texts?).reading(listing.files[0].path())?, field }
                 }
                 None => {
                     let values = partition.inferred()?;
                     PathColumn { field: Field::new(partition.name, values.data_type().clone(), true), values }
                 }
             });
+        }
+        let is_partition =
+            |name: &str| path_columns.iter().any(|column| column.field.name().eq_ignore_ascii_case(name));
+        if let Some((name, _)) = options.partition_types.iter().find(|(name, _)| !is_partition(name)) {
+            return Err(Options::invalid("hive_types", &format!("the names of partitions, and {name:?} is none")));
         }
         let file = |location| LoggedFile { location, statistics: Vec::new(), deletions: None };
         let (files, warnings) = (listing.files.into_iter().map(file).collect(), listing.warnings);
@@ -161,10 +180,10 @@ impl FileSet {
     }
 
     fn with_filename(mut self) -> Self {
-        if self.options.filename {
+        if let Some(name) = &self.options.filename {
             let names = self.files.iter().map(|file| file.location.path().to_string_lossy());
             let values = Arc::new(StringViewArray::from_iter_values(names));
-            self.path_columns.push(PathColumn { field: Field::new(FILENAME, DataType::Utf8View, true), values });
+            self.path_columns.push(PathColumn { field: Field::new(name, DataType::Utf8View, true), values });
         }
         self
     }
@@ -209,8 +228,6 @@ impl fmt::Debug for FileSet {
         write!(f, "{} {} files", self.files.len(), self.reader.format())
     }
 }
-
-const FILENAME: &str = "filename";
 
 /// A file of a set, and its own table.
 #[derive(Clone, Debug)]

@@ -58,11 +58,14 @@ impl Partition<'_> {
         self.for_each_file(&self.distinct(|_| true))
     }
 
+    /// Each file's value, as the text of a value of another type.
+    pub fn spellings(&self) -> Result<ArrayRef> {
+        self.for_each_file(&self.distinct(spells_value))
+    }
+
     /// Each file's value, as a number or a date if all are spelled exactly as one. So `007` stays text.
     pub fn inferred(&self) -> Result<ArrayRef> {
-        // Among numbers or dates, these can only be how some writers spell NULL. Among texts they are texts.
-        let texts = self.distinct(|spelling| !spelling.is_empty() && !spelling.eq_ignore_ascii_case("NULL"));
-        match typed_as_partition(&texts)? {
+        match typed_as_partition(&self.distinct(spells_value))? {
             Some(values) => self.for_each_file(&values),
             None => self.texts(),
         }
@@ -79,6 +82,11 @@ impl Partition<'_> {
     fn for_each_file(&self, distinct: &ArrayRef) -> Result<ArrayRef> {
         Ok(take(distinct, &UInt32Array::from_iter(&self.codes), None)?)
     }
+}
+
+/// Among numbers or dates, the others can only be how some writers spell NULL. Among texts they are texts.
+fn spells_value(spelling: &str) -> bool {
+    !spelling.is_empty() && !spelling.eq_ignore_ascii_case("NULL")
 }
 
 /// Texts as integers, dates, doubles or decimals, if all are spelled exactly as one of those.

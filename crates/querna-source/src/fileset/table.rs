@@ -7,7 +7,7 @@ use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use querna_expr::{Scalar, Type};
 
 use super::schema::{Conversion, Matching, numbered, unite};
-use super::{FILENAME, FileSet, Opened};
+use super::{FileSet, Opened};
 use crate::{ColumnStatistics, Error, Failure, FailureKind, Result};
 
 impl FileSet {
@@ -45,8 +45,8 @@ impl FileSet {
         let path_fields: Fields = self.path_columns.iter().map(|column| column.field.clone()).collect();
         for (number, position) in Matching::ByName.positions(stored, &path_fields).into_iter().enumerate() {
             match position {
-                Some(_) if self.options.filename && number + 1 == path_fields.len() => {
-                    let cause = format!("it has a column named {FILENAME} already");
+                Some(_) if self.options.filename.is_some() && number + 1 == path_fields.len() => {
+                    let cause = format!("it has a column named {} already", path_fields[number].name());
                     return Err(Failure::invalid(cause).reading(self.path(0)).into());
                 }
                 Some(column) => from_path[column] = Some(number),
@@ -88,9 +88,9 @@ pub(super) enum Origin {
 impl FileTable {
     /// The table of these files alone. `stored` holds the columns of each.
     pub fn new(set: &Arc<FileSet>, opened: Vec<Opened>, stored: &Fields) -> Result<Self> {
-        let stored: Fields = match set.reader.column_of_empty() {
+        let stored: Fields = match set.reader.columns_of_empty()? {
             _ if !stored.is_empty() => stored.clone(),
-            Some(column) => vec![column].into(),
+            Some(columns) => columns,
             None => return Err(Failure::damaged("the file is empty").reading(set.path(0)).into()),
         };
         let (fields, from_path) = set.all_columns(&stored)?;

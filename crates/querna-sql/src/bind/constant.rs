@@ -45,6 +45,7 @@ impl Binder<'_> {
             _ if let Some(name) = expr.as_name().filter(|name| self.macro_argument(name).is_none()) => {
                 name.value.as_str().into()
             }
+            ExprKind::Star(star) if star.is_plain() => "*".into(),
             ExprKind::Row(items) | ExprKind::List(items) => {
                 OptionValue::List(items.iter().map(|item| self.option_value(item)).collect::<Result<_>>()?)
             }

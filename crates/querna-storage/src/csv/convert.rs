@@ -4,16 +4,16 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::builder::make_view;
-use arrow::array::{ArrayRef, AsArray, BooleanArray, NullBufferBuilder, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, NullBufferBuilder, StringViewArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, TimeUnit};
 use querna_expr::types::from_storage;
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
-use querna_source::{Error, Result};
+use querna_source::{Error, Failure, Result};
 use querna_time::parse::{self, Order, Syntax};
 use querna_time::{Calendar, INFINITE_DAY, INFINITE_TIMESTAMP, Pattern, SECOND, TimeZone};
 
-use super::blocks::Block;
+use super::blocks::{Block, SETTING_ASIDE};
 use super::lessons::Lessons;
 use super::numbers::{self, Decimal};
 use super::records::Record;
@@ -26,6 +26,8 @@ pub(super) enum Kind {
     Text,
     Boolean,
     Integer,
+    /// With a separator of thousands, which is what goes with this decimal mark.
+    GroupedInteger(Decimal),
     Number {
         decimal: Decimal,
         grouped: bool,
@@ -58,7 +60,7 @@ impl Kind {
         match self {
             Self::Text => Type::Text,
             Self::Boolean => Type::Boolean,
-            Self::Integer => Type::Int64,
+            Self::Integer | Self::GroupedInteger(_) => Type::Int64,
             Self::Number { .. } => Type::Float64,
             Self::Date(_) | Self::FormattedDate(_) => Type::Date,
             Self::Timestamp { zoned, fraction: Fraction::Nanos, .. } => {
@@ -86,6 +88,7 @@ impl Kind {
             Self::Text | Self::Cast(..) => true,
             Self::Boolean => numbers::boolean(value).is_some(),
             Self::Integer => numbers::integer(value).is_some(),
+            Self::GroupedInteger(decimal) => grouped_integer(value, *decimal).is_some(),
             Self::Number { decimal, grouped: false } => numbers::ungrouped(value, *decimal).is_some(),
             Self::Number { decimal, grouped: true } => numbers::grouped(value, *decimal).is_some(),
             Self::Date(order) => date(value, *order).is_some(),
@@ -95,6 +98,10 @@ impl Kind {
             Self::FormattedTimestamp(format) => formatted_timestamp(value, format).is_some(),
         }
     }
+}
+
+fn grouped_integer(value: &[u8], decimal: Decimal) -> Option<i64> {
+    numbers::integer(value).or_else(|| numbers::integer(&numbers::without_groups(value, decimal)?))
 }
 
 #[inline(always)]
@@ -142,12 +149,13 @@ pub(super) struct Fields<'a> {
 impl Fields<'_> {
     pub(super) fn convert(&self) -> Result<ArrayRef> {
         match self.kind {
-            Kind::Text => Ok(self.texts()),
+            Kind::Text | Kind::Cast(Type::Text, _) => Ok(self.texts(self.file.may_be_null(self.column))),
             Kind::Boolean => {
                 let (values, nulls) = self.parse(numbers::boolean)?;
                 Ok(Arc::new(BooleanArray::new(values.into(), nulls)))
             }
             Kind::Integer => self.fixed(numbers::integer),
+            Kind::GroupedInteger(decimal) => self.fixed(|value| grouped_integer(value, *decimal)),
             Kind::Number { decimal, grouped } => self.doubles(*decimal, *grouped),
             Kind::Date(order) => self.fixed(|value| date(value, *order)),
             Kind::Timestamp { order, zoned, fraction } => {
@@ -156,9 +164,29 @@ impl Fields<'_> {
             Kind::Time => self.fixed(time),
             Kind::FormattedDate(format) => self.fixed(|value| formatted_date(value, format)),
             Kind::FormattedTimestamp(format) => self.fixed(|value| formatted_timestamp(value, format)),
-            Kind::Cast(Type::Text, _) => Ok(self.texts()),
             Kind::Cast(data_type, decimal) => self.cast(data_type, *decimal),
         }
+    }
+
+    /// The positions of the rows that keep [`Self::convert`] from succeeding.
+    pub(super) fn misfits(&self) -> Result<Vec<usize>> {
+        let is_unread = |&position: &usize| {
+            let field = self.block.field(self.rows[position], self.column);
+            let value = field.value.trim_ascii();
+            !(value.is_empty() || self.file.is_null(value, field.quoted) || self.kind.reads(value))
+        };
+        let positions = 0..self.rows.len();
+        Ok(match self.kind {
+            Kind::Cast(data_type, decimal) => self.uncastable(data_type, *decimal)?,
+            Kind::Number { decimal, .. } if self.is_given() => {
+                self.uncastable(&Type::Float64, *decimal)?.into_iter().filter(is_unread).collect()
+            }
+            _ => positions.filter(is_unread).collect(),
+        })
+    }
+
+    fn is_given(&self) -> bool {
+        self.file.options.given_type(&self.file.layout.names[self.column]).is_some()
     }
 
     fn doubles(&self, decimal: Decimal, grouped: bool) -> Result<ArrayRef> {
@@ -167,8 +195,7 @@ impl Fields<'_> {
             false => self.fixed(|value| numbers::ungrouped(value, decimal)),
         };
         // Whoever asks for DOUBLE accepts its rounding.
-        let is_given = || self.file.options.given_type(&self.file.layout.names[self.column]).is_some();
-        read.or_else(|misfit| if is_given() { self.cast(&Type::Float64, decimal) } else { Err(misfit) })
+        read.or_else(|misfit| if self.is_given() { self.cast(&Type::Float64, decimal) } else { Err(misfit) })
     }
 
     fn fixed<T: ArrowNativeType>(&self, parse: impl Fn(&[u8]) -> Option<T>) -> Result<ArrayRef> {
@@ -188,12 +215,12 @@ impl Fields<'_> {
         Ok((values, nulls.finish()))
     }
 
-    fn texts(&self) -> ArrayRef {
+    fn texts(&self, has_nulls: bool) -> ArrayRef {
         let (mut views, mut nulls) = (Vec::with_capacity(self.rows.len()), NullBufferBuilder::new(self.rows.len()));
         let mut unescaped = Vec::new();
         for &row in self.rows {
             let field = self.block.field(row, self.column);
-            nulls.append(self.column < row.fields() && !self.file.is_null(&field.value, field.quoted));
+            nulls.append(self.column < row.fields() && !(has_nulls && self.file.is_null(&field.value, field.quoted)));
             views.push(match &field.value {
                 Cow::Borrowed(value) => {
                     make_view(value, 0, (value.as_ptr().addr() - self.block.text.as_ptr().addr()) as u32)
@@ -210,20 +237,38 @@ impl Fields<'_> {
         Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls.finish()) })
     }
 
-    fn cast(&self, data_type: &Type, decimal: Decimal) -> Result<ArrayRef> {
-        let mut texts = self.texts();
-        if decimal == Decimal::Comma && data_type.is_numeric() {
+    /// The values as SQL spells those of this type.
+    fn texts_for(&self, data_type: &Type, decimal: Decimal) -> Batch {
+        let mut texts = self.texts(true);
+        if (decimal == Decimal::Comma || self.file.options.has_thousands) && data_type.is_numeric() {
             let respelled = texts.as_string_view().iter().map(|text| {
                 let digits = numbers::without_groups(text?.as_bytes(), decimal).unwrap_or(text?.into());
-                Some(String::from_utf8_lossy(&digits).replace(',', "."))
+                let digits = String::from_utf8_lossy(&digits);
+                Some(if decimal == Decimal::Comma { digits.replace(',', ".") } else { digits.into_owned() })
             });
             texts = Arc::new(StringViewArray::from_iter(respelled));
         }
-        let text = Symbol::new("text", Type::Text);
+        Batch::new(vec![Column::Flat(texts)], self.rows.len())
+    }
+
+    fn uncastable(&self, data_type: &Type, decimal: Decimal) -> Result<Vec<usize>> {
+        let (text, batch) = (Symbol::new("text", Type::Text), self.texts_for(data_type, decimal));
+        // Within a list or a struct, `TRY_CAST` makes only the item NULL.
+        if data_type.is_nested() {
+            let mut cast = Evaluator::new(&[Expr::column(&text).cast(data_type)?], &[text])?;
+            return Ok((0..batch.rows).filter(|&row| cast.evaluate(&batch.slice(row, 1)).is_err()).collect());
+        }
+        let mut cast = Evaluator::new(&[Expr::column(&text).try_cast(data_type)?], &[text])?;
+        let (texts, values) = (batch.columns[0].to_array()?, cast.evaluate(&batch)?[0].to_array()?);
+        Ok((0..batch.rows).filter(|&row| texts.is_valid(row) && values.is_null(row)).collect())
+    }
+
+    fn cast(&self, data_type: &Type, decimal: Decimal) -> Result<ArrayRef> {
+        let (text, batch) = (Symbol::new("text", Type::Text), self.texts_for(data_type, decimal));
         let mut cast = Evaluator::new(&[Expr::column(&text).cast(data_type)?], &[text])?;
-        let batch = Batch::new(vec![Column::Flat(texts)], self.rows.len());
         match cast.evaluate(&batch) {
             Ok(columns) => Ok(columns[0].to_array()?),
+            Err(error) if self.file.options.ignores_errors => Err(error.into()),
             Err(error) => {
                 let failing = (0..batch.rows).find(|&row| cast.evaluate(&batch.slice(row, 1)).is_err());
                 Err(failing.map_or(error.into(), |row| self.misfit(self.rows[row])))
@@ -235,12 +280,14 @@ impl Fields<'_> {
     fn misfit(&self, row: Record) -> Error {
         let (name, value) = (&self.file.layout.names[self.column], shown(&self.block.field(row, self.column).value));
         let (file, expected) = (self.file, self.kind.data_type());
-        let failure = |advice| {
-            let cause = format!("column {name:?}: {value} is not {expected}{advice}");
-            unsuited(&file.text, self.block.offset_of(row), cause)
-        };
-        if matches!(self.kind, Kind::Cast(..)) || file.options.given_type(name).is_some() {
-            return failure("").into();
+        let cause = format!("column {name:?}: {value} is not {expected}");
+        if file.options.ignores_errors {
+            // The row is about to be left out, and to find its line would take a pass over the file.
+            return Failure::invalid(cause).reading(file.text.path()).into();
+        }
+        let failure = |advice| unsuited(&file.text, self.block.offset_of(row), format!("{cause}{advice}"));
+        if matches!(self.kind, Kind::Cast(..)) || self.is_given() {
+            return failure(SETTING_ASIDE).into();
         }
         let failure = failure(
             ", as the first rows are; pass sample_size => -1 to look at all rows, or see the options types and nullstr",

@@ -1,7 +1,7 @@
 //! What the values of one column show of its type.
 
 use arrow::datatypes::TimeUnit;
-use querna_expr::Type;
+use querna_expr::{Expr, Type};
 use querna_source::{Error, Result};
 use querna_time::parse::{self, Order, Syntax};
 
@@ -83,6 +83,9 @@ impl<'a> Evidence<'a> {
             Kind::Number { decimal, grouped } => options.decimal.is_none_or(|given| given == *decimal && *grouped),
             _ => true,
         });
+        if options.has_thousands {
+            candidates.splice(2..2, options.decimal.map(Kind::GroupedInteger));
+        }
         // A format comes first, since `%Y%m%d` looks like an integer.
         candidates.splice(..0, options.timestamp_format.clone().map(Kind::FormattedTimestamp));
         candidates.splice(..0, options.date_format.clone().map(Kind::FormattedDate));
@@ -95,6 +98,8 @@ impl<'a> Evidence<'a> {
             given = Some(Kind::Cast(data_type.clone(), decimal));
         } else if options.all_text {
             candidates.clear();
+        } else if let Some(allowed) = &options.candidate_types {
+            candidates.retain(|kind| allowed.contains(&kind.data_type()));
         }
         Self {
             name,
@@ -117,6 +122,9 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn see(&mut self, value: &[u8], file: &'a CsvFile, offset: u64) {
+        if file.options.ignores_errors && self.is_bad(value) {
+            return;
+        }
         let example = || Some(Example { value: value.to_vec(), file, offset });
         if self.candidates.first().is_some_and(|preferred| !preferred.reads(value)) {
             self.decisive = example();
@@ -152,6 +160,13 @@ impl<'a> Evidence<'a> {
                 self.word = example();
             }
         }
+    }
+
+    /// Whether a value is not of the given type in any spelling, and so tells nothing of how the others are spelled.
+    fn is_bad(&self, value: &[u8]) -> bool {
+        let Some(Kind::Cast(given, _)) = &self.given else { return false };
+        let cast = || Expr::literal(&*String::from_utf8_lossy(value)).cast(given)?.evaluate_constant();
+        !self.candidates.iter().any(|kind| kind.reads(value)) && cast().is_err()
     }
 
     /// Two kinds that read all values, but differently, where nothing else in the file tells which is meant.

@@ -95,6 +95,10 @@ impl Table<'_> {
     }
 
     fn is_typed_below(&self, column: usize) -> bool {
+        if self.options.ignores_errors {
+            // A few bad rows must not hide the header.
+            return 2 * self.below(column).filter(|cell| looks_typed(cell)).count() > self.below(column).count();
+        }
         self.below(column).next().is_some() && self.below(column).all(looks_typed)
     }
 

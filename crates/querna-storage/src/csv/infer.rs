@@ -8,11 +8,10 @@ use querna_source::{Failure, Result};
 use super::blocks::{Block, Blocks};
 use super::convert::Kind;
 use super::evidence::{Evidence, Habits};
+use super::options::SAMPLE_ROWS;
 use super::{CsvFile, boundaries};
 use crate::error::cannot_read;
 
-/// The rows that are looked at, shared among the files.
-const SAMPLE_ROWS: usize = 20_480;
 const MIN_ROWS_PER_FILE: usize = 512;
 
 /// Long rows are looked at only up to this, unless a number of rows is given.
@@ -43,6 +42,10 @@ pub(super) fn infer(files: &[CsvFile]) -> Result<Vec<Inferred>> {
     }
     if let Some((name, _)) = options.types.iter().find(|(name, _)| !by_name.contains_key(&name.to_lowercase())) {
         let cause = format!("a type is given for {name:?}, but there is no such column");
+        return Err(cannot_read(text.path(), Failure::invalid(cause)));
+    }
+    if let Some(name) = options.never_null.iter().find(|name| !by_name.contains_key(&name.to_lowercase())) {
+        let cause = format!("force_not_null names {name:?}, but there is no such column");
         return Err(cannot_read(text.path(), Failure::invalid(cause)));
     }
     let rows = options.sample_rows.unwrap_or((SAMPLE_ROWS / files.len()).max(MIN_ROWS_PER_FILE));

@@ -3,7 +3,7 @@
 //! Opening a file looks at its start: [`sniff`] finds the dialect, [`header`] the names, and [`infer`] the types. A
 //! scan cuts the rest into morsels at record [`boundaries`] (or, if compressed or remote, in [`sequence`]), reads each in
 //! [`blocks`] of whole [`records`], and [`convert`]s only the fields that are asked for. Where the start of a file has
-//! misled, it leaves [`lessons`].
+//! misled, it leaves [`lessons`]. Where errors are ignored, it [`sift`]s each block, and may log the [`rejects`].
 
 mod agreement;
 mod blocks;
@@ -13,11 +13,15 @@ mod evidence;
 mod header;
 mod infer;
 mod lessons;
+mod normalize;
 mod numbers;
 mod options;
 mod records;
+mod rejects;
+mod respell;
 mod scan;
 mod sequence;
+mod sift;
 mod sniff;
 mod writer;
 
@@ -31,28 +35,47 @@ use querna_source::{Failure, Morsels, Options, Result, ScanRequest, Source};
 use self::convert::Kind;
 use self::lessons::Lessons;
 use self::options::ReadOptions;
-use self::sniff::{Head, Layout};
-pub(crate) use self::writer::create;
+pub use self::rejects::RejectLog;
+use self::sniff::{Head, Layout, NO_DELIMITER};
+pub(crate) use self::writer::encoder;
 use crate::files::{InputFile, TextFile};
 
-pub(crate) fn open(inputs: Vec<InputFile>, options: Options) -> Result<Vec<Arc<dyn Source>>> {
-    let options = Arc::new(ReadOptions::take(options)?);
-    let heads = InputFile::preloading(inputs, Preload::Start)
-        .map(|input| Head::of(TextFile::new(input, options.text)?, &options));
+pub(crate) fn open(
+    inputs: Vec<InputFile>,
+    options: Options,
+    rejects: Option<&Arc<RejectLog>>,
+) -> Result<Vec<Arc<dyn Source>>> {
+    let mut options = ReadOptions::take(options)?;
+    let heads = InputFile::preloading(inputs, Preload::Start).map(|input| {
+        let text = TextFile::new(input, options.text)?;
+        Head::of(options.respelling().into_iter().fold(text, |text, it| text.mended(Arc::new(it))), &options)
+    });
     let heads = heads.collect::<Result<Vec<_>>>()?;
     let has_header = agreement::have_headers(&heads, &options)?;
-    let files = heads.into_iter().map(|head| {
-        let layout = head.layout(has_header, &options)?;
-        Ok(CsvFile { layout, text: head.text, lessons: head.lessons, options: options.clone() })
-    });
-    let files = files.collect::<Result<Vec<_>>>()?;
+    let layouts = heads.iter().map(|head| head.layout(has_header, &options)).collect::<Result<Vec<_>>>()?;
+    layouts.iter().take(1).try_for_each(|first| options.name_first_types(&first.names))?;
+    let options = Arc::new(options);
+    let file = |(head, layout): (Head, _)| CsvFile {
+        layout,
+        text: head.text,
+        lessons: head.lessons,
+        options: options.clone(),
+    };
+    let files: Vec<_> = heads.into_iter().zip(layouts).map(file).collect();
     let inferred = infer::infer(&files)?;
     let tables = files.into_iter().zip(inferred).map(|(file, inferred)| {
         let fields = file.layout.spelled.iter().zip(&inferred.kinds);
         let fields: Vec<_> = fields.map(|(name, kind)| kind.data_type().field(name)).collect();
         let rows = file.text.estimated_len() / inferred.row_bytes;
         let schema = Arc::new(Schema::new(fields));
-        Arc::new(CsvTable { file, schema, kinds: inferred.kinds, rows, warnings: inferred.warnings }) as _
+        Arc::new(CsvTable {
+            file,
+            schema,
+            kinds: inferred.kinds,
+            rows,
+            warnings: inferred.warnings,
+            rejects: rejects.cloned(),
+        }) as _
     });
     Ok(tables.collect())
 }
@@ -71,6 +94,16 @@ impl CsvFile {
     /// Whether its types come from a sample that the user did not choose.
     fn is_judged_by_sample(&self) -> bool {
         self.options.sample_rows.is_none() && !self.lessons.has_late_values
+    }
+
+    /// The delimiter as the file has it. One column needs none, and is said to have a comma.
+    fn delimiter(&self) -> String {
+        let byte = Some(self.layout.dialect.delimiter).filter(|&byte| byte != NO_DELIMITER).unwrap_or(b',');
+        self.options.long_delimiter.clone().unwrap_or_else(|| char::from(byte).into())
+    }
+
+    fn may_be_null(&self, column: usize) -> bool {
+        !self.options.never_null.iter().any(|name| name.to_lowercase() == self.layout.names[column].to_lowercase())
     }
 
     #[inline]
@@ -101,6 +134,7 @@ struct CsvTable {
     rows: f64,
     /// Each concerns a column, and is given when that is read.
     warnings: Vec<(usize, String)>,
+    rejects: Option<Arc<RejectLog>>,
 }
 
 impl Source for CsvTable {
@@ -121,6 +155,6 @@ impl Source for CsvTable {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
-        Ok(Arc::new(scan::CsvScan::new(self, &request)))
+        Ok(Arc::new(scan::CsvScan::new(self, &request)?))
     }
 }

@@ -17,6 +17,15 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
+    /// Whether text follows the closing quote of a field, as in `"a"b`.
+    pub(super) fn has_stray_quote(self, field: &[u8]) -> bool {
+        let field = field.trim_ascii();
+        let Some(quote) = self.quote.filter(|quote| field.first() == Some(quote)) else { return false };
+        let mut quoting = Quoting::new(false);
+        memchr::memchr_iter(quote, field).for_each(|position| _ = quoting.pass_quote(field, position, self));
+        quoting.closed_at != field.len()
+    }
+
     /// Whether a text, which starts with a record, has fewer misplaced quotes if a backslash escapes them, as in the
     /// files that Spark writes. A path such as `"C:\\"` has more.
     pub(super) fn reads_better_with_backslashes(self, text: &[u8], is_whole: bool) -> bool {
@@ -144,6 +153,13 @@ impl Records {
         self.firsts.last().map_or(0, |&end| self.starts[end as usize] as usize)
     }
 
+    /// Forgets the records that end beyond so many bytes.
+    pub(super) fn truncate(&mut self, len: usize) {
+        while self.len() > len {
+            self.firsts.pop();
+        }
+    }
+
     /// The records, blank ones too.
     pub(super) fn iter(&self, text: &[u8]) -> impl Iterator<Item = Record> {
         let all = self.firsts.windows(2).map(|pair| Record { first: pair[0], fields: pair[1] - pair[0] });
@@ -158,6 +174,12 @@ impl Records {
     #[inline(always)]
     pub(super) fn span(&self, record: Record) -> Range<usize> {
         self.starts[record.first as usize] as usize..self.starts[(record.first + record.fields) as usize] as usize - 1
+    }
+
+    /// The bytes of a field that the record has, with its quotes.
+    pub(super) fn field_span(&self, record: Record, column: usize) -> Range<usize> {
+        let index = record.first as usize + column;
+        self.starts[index] as usize..self.starts[index + 1] as usize - 1
     }
 
     /// A field of a record, or an empty one if the record is too short.

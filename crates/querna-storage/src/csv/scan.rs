@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 
+use arrow::array::ArrayRef;
 use querna_expr::{Column, gather};
 use querna_source::{Cursor, Morsels, Result, ScanRequest, Span};
 
@@ -12,7 +13,9 @@ use super::CsvTable;
 use super::blocks::Blocks;
 use super::boundaries::Boundaries;
 use super::convert::Fields;
+use super::rejects::{BlockReport, Ledger};
 use super::sequence::Sequence;
+use super::sift::{Sieve, Sifted};
 use crate::files::ThreadPools;
 
 /// A block and the positions of its fields should stay in a core's cache. Measured on a group-by: 4 and 64 are within
@@ -28,6 +31,8 @@ pub(super) struct CsvScan {
     empty_rows: AtomicU64,
     /// The offset of the latest block that was read, times two, and one more if it ends with a row of NULLs.
     latest_block: AtomicU64,
+    bad_rows: AtomicU64,
+    ledger: Option<Ledger>,
 }
 
 enum Cuts {
@@ -36,8 +41,8 @@ enum Cuts {
 }
 
 impl CsvScan {
-    pub(super) fn new(table: Arc<CsvTable>, request: &ScanRequest) -> Self {
-        Self {
+    pub(super) fn new(table: Arc<CsvTable>, request: &ScanRequest) -> Result<Self> {
+        Ok(Self {
             columns: request.columns.iter().map(|(column, _)| *column).collect(),
             batch_rows: request.batch_rows,
             cuts: match table.file.text.local_seekable_len() {
@@ -47,8 +52,10 @@ impl CsvScan {
             pools: ThreadPools::default(),
             empty_rows: AtomicU64::new(0),
             latest_block: AtomicU64::new(0),
+            bad_rows: AtomicU64::new(0),
+            ledger: table.rejects.as_ref().map(|log| Ledger::new(log, &table)).transpose()?,
             table,
-        }
+        })
     }
 }
 
@@ -80,7 +87,12 @@ impl Morsels for CsvScan {
             Cuts::Anywhere(boundaries) => Blocks::new(file, boundaries.part(file, morsel)?, block_bytes, buffers),
             Cuts::InOrder(sequence) => sequence.blocks(file, morsel, block_bytes, buffers),
         }?;
-        Ok(Box::new(CsvCursor { scan: self, blocks, span: 0..0 }))
+        Ok(Box::new(CsvCursor { scan: self, blocks, span: 0..0, sifted: None }))
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        let bad_rows = ("bad rows left out", self.bad_rows.load(Ordering::Relaxed));
+        self.table.file.options.ignores_errors.then_some(bad_rows).into_iter().collect()
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -104,6 +116,23 @@ struct CsvCursor {
     blocks: Blocks,
     /// Rows of the current block.
     span: Range<usize>,
+    /// Where errors are ignored, the requested columns of the current block.
+    sifted: Option<Vec<ArrayRef>>,
+}
+
+impl CsvCursor {
+    fn leave_out_bad_rows(&mut self) -> Result<()> {
+        let (scan, block) = (&*self.scan, &mut self.blocks.block);
+        let sieve = Sieve { table: &scan.table, block, columns: &scan.columns };
+        let Sifted { rows, columns, bad_rows } = sieve.sift()?;
+        scan.bad_rows.fetch_add(bad_rows.len() as u64, Ordering::Relaxed);
+        if let Some(ledger) = scan.ledger.as_ref().filter(|_| !block.text.is_empty()) {
+            let (bytes, lines) = (block.text.len() as u64, block.all_records().count() as u64);
+            ledger.add(block.offset, BlockReport { bytes, lines, rejects: sieve.explain(bad_rows)? });
+        }
+        (block.rows, self.sifted) = (rows, Some(columns));
+        Ok(())
+    }
 }
 
 impl Cursor for CsvCursor {
@@ -112,6 +141,8 @@ impl Cursor for CsvCursor {
             self.span = 0..0;
             if !self.blocks.advance(&self.scan.table.file)? {
                 return Ok(None);
+            } else if self.scan.table.file.options.ignores_errors {
+                self.leave_out_bad_rows()?;
             }
             self.scan.empty_rows.fetch_add(std::mem::take(&mut self.blocks.empty_rows), Ordering::Relaxed);
             if let Some(ends_with_nulls) = self.blocks.block.ends_with_nulls() {
@@ -125,6 +156,10 @@ impl Cursor for CsvCursor {
     }
 
     fn read(&mut self, column: usize, rows: Option<&[u32]>) -> Result<Column> {
+        if let Some(sifted) = &self.sifted {
+            let values = Column::Flat(sifted[column].slice(self.span.start, self.span.len()));
+            return Ok(if let Some(rows) = rows { values.take(rows)? } else { values });
+        }
         let (table, column, block) = (&self.scan.table, self.scan.columns[column], &self.blocks.block);
         let all = &block.rows[self.span.clone()];
         let chosen = rows.map(|rows| gather::values(all, rows));

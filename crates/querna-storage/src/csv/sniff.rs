@@ -9,8 +9,10 @@ use super::blocks::{MAX_RECORD, UNCLOSED};
 use super::evidence::looks_typed;
 use super::header::{self, Line, Verdict};
 use super::lessons::Lessons;
-use super::options::{Escape, ReadOptions};
-use super::records::{Dialect, Records, is_line_break};
+use super::normalize::normalized;
+use super::options::{DELIMITERS, Escape, ReadOptions};
+use super::records::{Dialect, Record, Records, is_line_break};
+use super::respell::is_comment;
 use crate::error::{InFile, cannot_read};
 use crate::files::{Compression, NOT_UTF8, TextFile};
 
@@ -19,10 +21,8 @@ const HEAD_BYTES: usize = 32 << 10;
 const MIN_LINES: usize = 4;
 const MAX_LINES: usize = 200;
 
-/// In order of preference. A comma comes after those that numbers do not contain.
-const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b'|'];
 /// The delimiter of a file with one column. No text in UTF-8 has this byte.
-const NO_DELIMITER: u8 = 0xFF;
+pub(super) const NO_DELIMITER: u8 = 0xFF;
 
 #[derive(Debug)]
 pub(super) struct Layout {
@@ -33,6 +33,11 @@ pub(super) struct Layout {
     pub names: Vec<String>,
     /// The offset of the first row.
     pub body_start: u64,
+    pub has_header: bool,
+    /// How many records, blank ones too, stand before that.
+    pub records_above: u64,
+    /// How the first line ends.
+    pub line_break: &'static str,
     /// The lines above the header that were taken for a title.
     pub title_lines: usize,
     /// Whether a spelling of NULL is NULL within quotes too.
@@ -49,6 +54,8 @@ pub(super) struct Head {
     title_lines: usize,
     /// The offset after the lines that are skipped.
     start: usize,
+    /// The text as far as the end of the table's first line.
+    top: Vec<u8>,
 }
 
 impl Head {
@@ -67,7 +74,7 @@ impl Head {
                     Escape::Given(escape) => escape,
                     Escape::Detected => dialect.reads_better_with_backslashes(sample, is_whole).then_some(b'\\'),
                 };
-                (dialect, split(&bytes, start, dialect))
+                (dialect, split(&bytes, start, dialect, options.comment))
             };
             let usual = if has_tabs { b'\t' } else { b',' };
             let (dialect, lines) = declared.map_or_else(|| split_best(split_by, usual, options), split_by);
@@ -81,7 +88,12 @@ impl Head {
             let empty = || cannot_read(text.path(), Failure::invalid("it has no rows"));
             return Err(if unclosed { text.fault_at(0, UNCLOSED) } else { empty() });
         };
-        if let Err(error) = str::from_utf8(&bytes[..last.end]) {
+        let checked = match options.ignores_errors {
+            true if options.header == Some(false) => 0,
+            true => lines[0].end,
+            false => last.end,
+        };
+        if let Err(error) = str::from_utf8(&bytes[..checked]) {
             return Err(text.fault_at(error.valid_up_to() as u64, NOT_UTF8));
         } else if lines[0].cells.iter().any(|cell| cell.contains(&0)) {
             return Err(cannot_read(text.path(), "it is not text, or needs an option such as encoding => 'utf-16le'"));
@@ -93,7 +105,8 @@ impl Head {
             spaces.count() + 1 >= line.cells.len()
         };
         dialect.spaced = lines[title_lines].cells.len() > 1 && lines[title_lines..].iter().all(is_spaced);
-        Ok(Self { text, lessons, dialect, lines, title_lines, start })
+        let top = bytes[..lines[title_lines].end].to_vec();
+        Ok(Self { text, lessons, dialect, lines, title_lines, start, top })
     }
 
     /// The lines from the header on, or if there is none from the first row.
@@ -127,9 +140,23 @@ impl Head {
             names: distinct_names(spelled.clone()),
             spelled,
             body_start: body_start as u64,
+            has_header,
+            records_above: self.records_before(body_start),
+            line_break: ["\r\n", "\r"].into_iter().find(|end| self.top.ends_with(end.as_bytes())).unwrap_or("\n"),
             title_lines,
             quoted_nulls,
         })
+    }
+
+    fn records_before(&self, offset: usize) -> u64 {
+        let count = |text, dialect| {
+            let mut records = Records::default();
+            records.find(text, dialect, false);
+            records.iter(text).count() as u64
+        };
+        // Quotes mean nothing in the lines that are skipped.
+        let (skipped, rest) = self.top[..offset].split_at(self.start);
+        count(skipped, Dialect { quote: None, ..self.dialect }) + count(rest, self.dialect)
     }
 }
 
@@ -193,10 +220,11 @@ fn next_line(head: &[u8], start: usize) -> usize {
 }
 
 /// The first records from `start` on that are not blank.
-fn split(head: &[u8], start: usize, dialect: Dialect) -> Vec<Line> {
+fn split(head: &[u8], start: usize, dialect: Dialect, comment: Option<u8>) -> Vec<Line> {
     let (text, mut records) = (&head[start..], Records::default());
     records.find(text, dialect, false);
-    let lines = records.iter(text).map(|record| {
+    let is_data = |record: &Record| !comment.is_some_and(|comment| is_comment(&text[records.span(*record)], comment));
+    let lines = records.iter(text).filter(is_data).map(|record| {
         let cell = |column| records.field(text, record, column, dialect).value.trim_ascii().to_vec();
         let fields = (0..record.fields()).map(|column| records.field(text, record, column, dialect));
         let is_special = |byte: &u8| {
@@ -239,9 +267,13 @@ fn title_lines(lines: &[Line]) -> usize {
 }
 
 fn names(table: &[Line], header: bool, options: &ReadOptions) -> Vec<String> {
-    let mut width = table[0].cells.len();
+    if options.names_all && (options.ignores_errors || options.cut_long_rows) {
+        return options.names.clone();
+    }
+    // The first row may be a bad one.
+    let mut width = if options.ignores_errors && !header { usual_width(table) } else { table[0].cells.len() };
     if options.pad_short_rows {
-        width = table.iter().map(|line| line.cells.len()).fold(width, usize::max);
+        width = table.iter().map(|line| line.cells.len()).fold(options.names.len(), usize::max);
     }
     // A separator at the end of the header and of every row makes no column.
     let is_vacant = |column| table.iter().all(|line| line.cells.get(column).is_none_or(Vec::is_empty));
@@ -251,7 +283,9 @@ fn names(table: &[Line], header: bool, options: &ReadOptions) -> Vec<String> {
     let digits = (width - 1).to_string().len();
     let name = |column: usize| {
         let in_header = table[0].cells.get(column).filter(|cell| header && !cell.is_empty());
-        let given = options.names.get(column).cloned().or(in_header.map(|cell| String::from_utf8_lossy(cell).into()));
+        let in_header = in_header.map(|cell| String::from_utf8_lossy(cell));
+        let in_header = in_header.map(|name| if options.normalize_names { normalized(&name) } else { name.into() });
+        let given = options.names.get(column).cloned().or(in_header);
         given.unwrap_or_else(|| format!("column{column:0digits$}"))
     };
     (0..width).map(name).collect()

@@ -1,39 +1,63 @@
 //! Writes CSV, with values spelled as SQL casts them to text.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Schema;
 use querna_expr::{Batch, Type};
-use querna_files::Output;
-use querna_source::{Options, Result, Sink};
+use querna_source::{Options, Result};
 
 use super::evidence::looks_typed;
-use super::options::{take_delimiter, take_quote};
+use super::options::{one_byte, take_delimiter, take_new_line, take_quote};
 use super::records::is_line_break;
 use crate::error::Attempt;
-use crate::files::{Compression, Speller, TextEncoder, TextSink};
+use crate::files::{Compression, Speller, TextEncoder, TimeFormats};
 
-pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
-    let quote = take_quote(&mut options)?.ok_or_else(|| Options::invalid("quote", "one ASCII character"))?;
-    let tabs = Compression::inner_extension(output.name()).is_some_and(|extension| extension == "tsv");
+pub(crate) fn encoder(path: &Path, schema: &Schema, mut options: Options) -> Result<Arc<dyn TextEncoder>> {
+    let quote = take_quote(&mut options)?;
+    let escape = options.text("escape")?.filter(|text| !text.is_empty()).map(|text| one_byte("escape", &text));
+    let tabs = Compression::inner_extension(path).is_some_and(|extension| extension == "tsv");
     let header = options.flag("header")?.unwrap_or(true);
+    options.merge_aliases("nullstr", &["null"])?;
     let encoder = CsvEncoder {
         names: header.then(|| schema.fields().iter().map(|field| field.name().clone()).collect()),
-        speller: Speller::new(schema, |_| Type::Text)?,
-        delimiter: take_delimiter(&mut options, Some(quote))?.unwrap_or(if tabs { b'\t' } else { b',' }),
-        null: options.text("nullstr")?.or(options.text("null")?).unwrap_or_default(),
+        speller: Speller::new(schema, |_| Type::Text, &TimeFormats::take(&mut options)?)?,
+        delimiter: take_delimiter(&mut options, quote)?.unwrap_or_else(|| if tabs { "\t" } else { "," }.into()).into(),
+        line_break: take_new_line(&mut options)?,
+        null: options.text("nullstr")?.unwrap_or_default(),
+        always_quoted: take_forced_quotes(&mut options, schema)?,
         quote,
+        escape: escape.transpose()?,
         is_lone_column: schema.fields().len() == 1,
     };
-    let compression = Compression::take(&mut options)?;
     options.finish("FORMAT csv")?;
-    TextSink::create(output, compression, Box::new(encoder))
+    Ok(Arc::new(encoder))
+}
+
+/// For each column, whether `FORCE_QUOTE` names it.
+fn take_forced_quotes(options: &mut Options, schema: &Schema) -> Result<Vec<bool>> {
+    let mut is_named = vec![false; schema.fields().len()];
+    for name in options.texts("force_quote")?.unwrap_or_default() {
+        match schema.fields().iter().position(|field| field.name().to_lowercase() == name.to_lowercase()) {
+            _ if name == "*" => is_named.fill(true),
+            Some(column) => is_named[column] = true,
+            None => return Err(Options::invalid("force_quote", &format!("* or columns, and {name:?} is none"))),
+        }
+    }
+    Ok(is_named)
 }
 
 struct CsvEncoder {
     names: Option<Vec<String>>,
     speller: Speller,
-    delimiter: u8,
-    quote: u8,
+    /// Never empty.
+    delimiter: Vec<u8>,
+    line_break: &'static str,
+    quote: Option<u8>,
+    /// What stands before a quote within quotes, and before itself. Without one, quotes are doubled.
+    escape: Option<u8>,
+    always_quoted: Vec<bool>,
     null: String,
     /// Its lines have no delimiter, so a reader would take any usual one in a value for the file's.
     is_lone_column: bool,
@@ -46,30 +70,38 @@ impl CsvEncoder {
         misleads: impl Fn(&str) -> bool,
         text: &mut Vec<u8>,
     ) {
-        for (column, value) in values.enumerate() {
-            if column > 0 {
-                text.push(self.delimiter);
+        for (column, (value, &is_forced)) in values.zip(&self.always_quoted).enumerate() {
+            match self.delimiter[..] {
+                _ if column == 0 => {}
+                [only] => text.push(only),
+                _ => text.extend_from_slice(&self.delimiter),
             }
-            match value {
-                None => text.extend_from_slice(self.null.as_bytes()),
-                Some(value) if !self.needs_quotes(value) && !misleads(value) => {
-                    text.extend_from_slice(value.as_bytes())
+            match (value, self.quote) {
+                (Some(value), Some(quote)) if is_forced || self.needs_quotes(value, quote) || misleads(value) => {
+                    self.push_quoted(value, quote, text);
                 }
-                Some(value) => {
-                    text.push(self.quote);
-                    for part in value.as_bytes().split_inclusive(|&byte| byte == self.quote) {
-                        text.extend_from_slice(part);
-                        text.extend(part.last().filter(|&&last| last == self.quote));
-                    }
-                    text.push(self.quote);
-                }
+                (value, _) => text.extend_from_slice(value.unwrap_or(&self.null).as_bytes()),
             }
         }
-        text.push(b'\n');
+        text.extend_from_slice(self.line_break.as_bytes());
     }
 
-    fn needs_quotes(&self, value: &str) -> bool {
-        let special = |byte| (byte == self.delimiter) | (byte == self.quote) | is_line_break(byte);
+    fn push_quoted(&self, value: &str, quote: u8, text: &mut Vec<u8>) {
+        let (escape, mut rest) = (self.escape.unwrap_or(quote), value.as_bytes());
+        text.push(quote);
+        while let Some(special) = memchr::memchr2(quote, escape, rest) {
+            text.extend_from_slice(&rest[..special]);
+            text.extend([escape, rest[special]]);
+            rest = &rest[special + 1..];
+        }
+        text.extend_from_slice(rest);
+        text.push(quote);
+    }
+
+    /// A part of a long delimiter could make a whole one with what follows, so its first byte is enough.
+    fn needs_quotes(&self, value: &str, quote: u8) -> bool {
+        let delimiter = self.delimiter[0];
+        let special = |byte| (byte == delimiter) | (byte == quote) | is_line_break(byte);
         let seems_to_split = self.is_lone_column && value.contains([',', ';', '|', '\t']);
         value.bytes().fold(value == self.null || seems_to_split, |needs, byte| needs | special(byte))
     }

@@ -26,9 +26,21 @@ impl Compression {
 
     /// Takes the `compression` option.
     pub(crate) fn take(options: &mut Options) -> Result<Option<Self>> {
-        let name = options.text("compression")?.filter(|name| !name.eq_ignore_ascii_case("auto"));
+        let name = options
+            .text("compression")?
+            .filter(|name| !["auto", "auto_detect", "infer"].contains(&&*name.to_ascii_lowercase()));
         let invalid = || Options::invalid("compression", "'none', 'gzip', 'zstd' or 'bzip2'");
         name.map(|name| Self::from_name(&name).ok_or_else(invalid)).transpose()
+    }
+
+    /// What a file's name ends with.
+    pub(crate) fn suffix(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Gzip => ".gz",
+            Self::Zstd => ".zst",
+            Self::Bzip2 => ".bz2",
+        }
     }
 
     pub(crate) fn from_path(path: &Path) -> Self {

@@ -74,6 +74,10 @@ impl InputFile {
         self.stamp.len
     }
 
+    pub(crate) fn modified(&self) -> Option<std::time::SystemTime> {
+        self.stamp.modified
+    }
+
     pub(crate) fn is_remote(&self) -> bool {
         self.location.is_remote()
     }

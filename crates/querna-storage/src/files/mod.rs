@@ -5,10 +5,12 @@ mod buffers;
 mod compression;
 mod group_writer;
 mod input;
+mod mend;
 pub(crate) mod precision;
 mod prefetch;
 mod regroup;
 mod relay;
+mod speller;
 mod task_queue;
 mod text;
 mod text_sink;
@@ -24,12 +26,14 @@ pub(crate) use self::buffers::{BufferPool, ThreadPools};
 pub(crate) use self::compression::Compression;
 pub(crate) use self::group_writer::{Encode, GroupWriter, GroupedFile};
 pub(crate) use self::input::{FileCache, FileStream, InputFile, OpenFile, SharedQueue};
+pub(crate) use self::mend::{MendLine, Mending};
 pub(crate) use self::prefetch::{Download, Prefetch};
 pub(crate) use self::regroup::{Regrouper, joined};
 pub(crate) use self::relay::{Reach, Relay};
+pub(crate) use self::speller::{Speller, TimeFormats};
 pub(crate) use self::task_queue::TaskQueue;
 pub(crate) use self::text::{NOT_UTF8, TextFile, TextOptions};
-pub(crate) use self::text_sink::{Speller, TextEncoder, TextSink};
+pub(crate) use self::text_sink::{TextEncoder, TextSink};
 
 /// These columns in the engine's types, with the ids that a log may know them by.
 pub(crate) fn engine_schema(schema: &Schema) -> SchemaRef {

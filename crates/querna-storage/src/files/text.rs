@@ -4,12 +4,14 @@ use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use querna_source::{Error, Options, Result};
 
-use super::{Compression, InputFile, OpenFile};
+use super::mend::Mended;
+use super::{Compression, InputFile, Mending, OpenFile};
 use crate::error::{InFile, cannot_read};
 
 pub(crate) const NOT_UTF8: &str = "the text is not UTF-8: name its encoding, as in encoding => 'windows-1252'";
@@ -42,6 +44,7 @@ pub(crate) struct TextFile {
     encoding: Option<&'static Encoding>,
     /// Where the text starts in the file, if it is stored as it is.
     start: Option<u64>,
+    mending: Option<Arc<dyn Mending>>,
 }
 
 impl TextFile {
@@ -51,7 +54,13 @@ impl TextFile {
         let compression = compression.reading(input.path())?;
         let (marked, mark_len) = Encoding::for_bom(&head).unwrap_or((UTF_8, 0));
         let as_it_is = compression == Compression::None && options.encoding.is_none() && marked == UTF_8;
-        Ok(Self { input, compression, encoding: options.encoding, start: as_it_is.then_some(mark_len as u64) })
+        let start = as_it_is.then_some(mark_len as u64);
+        Ok(Self { input, compression, encoding: options.encoding, start, mending: None })
+    }
+
+    /// The text that a mending makes of this one.
+    pub(crate) fn mended(self, mending: Arc<dyn Mending>) -> Self {
+        Self { start: None, mending: Some(mending), ..self }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -95,9 +104,13 @@ impl TextFile {
         }
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
-        let mut text = decoder.build(self.compression.decoder(stored)?);
+        let text = decoder.build(self.compression.decoder(stored)?);
+        let mut text: Box<dyn Read + Send> = match &self.mending {
+            Some(mending) => Box::new(Mended::new(text, &**mending)),
+            None => Box::new(text),
+        };
         io::copy(&mut text.by_ref().take(offset), &mut io::sink())?;
-        Ok(Box::new(text))
+        Ok(text)
     }
 
     /// The error for something wrong at `offset`.

@@ -4,9 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use arrow::datatypes::Schema;
-use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
+use querna_expr::Batch;
 use querna_files::{NewFile, Output};
 use querna_source::{Result, Sink};
 
@@ -31,26 +29,6 @@ pub(crate) trait TextEncoder: Send + Sync {
     }
 }
 
-/// Casts the columns of a batch to the types that a text format can spell.
-pub(crate) struct Speller(Evaluator);
-
-impl Speller {
-    pub(crate) fn new(schema: &Schema, spelled: fn(&Type) -> Type) -> Result<Self> {
-        let symbols: Vec<_> = schema.fields().iter().map(|field| Symbol::of(field)).collect();
-        let columns = symbols.iter().map(Expr::column);
-        let columns = columns.map(|column| {
-            let to = spelled(&column.data_type);
-            column.cast(to)
-        });
-        Ok(Self(Evaluator::new(&columns.collect::<Result<Vec<_>, _>>()?, &symbols)?))
-    }
-
-    /// All columns, as they leave the engine.
-    pub(crate) fn arrays(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
-        Ok(self.0.clone().evaluate(batch)?.iter().map(Column::export).collect::<Result<_, _>>()?)
-    }
-}
-
 pub(crate) struct TextSink {
     path: Arc<Path>,
     file: Box<dyn NewFile>,
@@ -64,14 +42,22 @@ impl TextSink {
     pub(crate) fn create(
         output: &dyn Output,
         compression: Option<Compression>,
-        encoder: Box<dyn TextEncoder>,
+        encoder: Arc<dyn TextEncoder>,
     ) -> Result<Box<dyn Sink>> {
         let path = output.name();
         let compression = compression.unwrap_or_else(|| Compression::from_path(path));
-        let file = output.file().writing(path)?;
-        let mut sink = Self { path: path.into(), file, encoder: encoder.into(), compression, has_rows: false };
+        Ok(Box::new(Self::start(output.file().writing(path)?, path, compression, encoder)?))
+    }
+
+    pub(crate) fn start(
+        file: Box<dyn NewFile>,
+        path: &Path,
+        compression: Compression,
+        encoder: Arc<dyn TextEncoder>,
+    ) -> Result<GroupWriter<Self>> {
+        let mut sink = Self { path: path.into(), file, encoder, compression, has_rows: false };
         sink.write_text(sink.encoder.head())?;
-        Ok(Box::new(GroupWriter::new(sink, Regrouper::bounded(GROUP_ROWS, GROUP_BYTES))))
+        Ok(GroupWriter::new(sink, Regrouper::bounded(GROUP_ROWS, GROUP_BYTES)))
     }
 
     fn write_text(&mut self, text: Vec<u8>) -> Result<()> {

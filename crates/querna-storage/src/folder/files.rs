@@ -7,15 +7,13 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
 use querna_expr::Batch;
-use querna_files::NewFolder;
+use querna_files::{Keep, NewFile, NewFolder};
 use querna_source::{Backlog, Error, Result, Serial, Sink, Workers};
 
 use super::SUCCESS;
 use crate::error::InFile;
-use crate::files::TaskQueue;
-use crate::parquet::{ParquetFile, ParquetWriter, WriterSettings};
+use crate::files::{GroupWriter, GroupedFile, TaskQueue};
 
 /// The most that a small file holds.
 const SMALL_ROWS: usize = 1 << 17;
@@ -25,27 +23,29 @@ const SMALL_BYTES: usize = 32 << 20;
 const SMALL_FILES_PER_THREAD: usize = 4;
 
 /// The folder comes last, so that it is removed only once nothing is being written to it.
-pub(super) struct Files {
-    current: Current,
+pub(super) struct Files<F: GroupedFile> {
+    current: Current<F>,
     small: TaskQueue<()>,
     /// The large files that have all their rows, oldest first.
-    closing: VecDeque<ParquetWriter>,
-    folder: Arc<Folder>,
+    closing: VecDeque<GroupWriter<F>>,
+    folder: Arc<Folder<F>>,
 }
 
-enum Current {
+enum Current<F: GroupedFile> {
     None,
     Small(SmallFile),
-    Large(Box<ParquetWriter>),
+    Large(Box<GroupWriter<F>>),
 }
 
+/// Starts a file of the folder's format. Errors give it the path.
+pub(super) type Start<F> = Box<dyn Fn(Box<dyn NewFile>, &Path) -> Result<GroupWriter<F>> + Send + Sync>;
+
 /// Where the files go, and what they have in common.
-pub(super) struct Folder {
+pub(super) struct Folder<F: GroupedFile> {
     pub output: Box<dyn NewFolder>,
     /// The name that errors give.
     pub path: PathBuf,
-    pub schema: Schema,
-    pub settings: WriterSettings,
+    pub start: Start<F>,
 }
 
 struct SmallFile {
@@ -54,8 +54,8 @@ struct SmallFile {
     size: Backlog,
 }
 
-impl Files {
-    pub(super) fn new(folder: Folder) -> Self {
+impl<F: GroupedFile + 'static> Files<F> {
+    pub(super) fn new(folder: Folder<F>) -> Self {
         Self { current: Current::None, small: TaskQueue::new(), closing: VecDeque::new(), folder: Arc::new(folder) }
     }
 
@@ -115,10 +115,12 @@ impl Files {
         self.catch_up(workers)
     }
 
-    pub(super) fn commit(mut self, workers: &dyn Workers) -> Result<()> {
+    pub(super) fn commit(mut self, keep: Option<Keep>, workers: &dyn Workers) -> Result<()> {
         self.end_current(workers)?;
         self.catch_up(workers)?;
-        let folder = Arc::into_inner(self.folder).ok_or_else(|| Error::internal("a file is still being written"))?;
+        let mut folder =
+            Arc::into_inner(self.folder).ok_or_else(|| Error::internal("a file is still being written"))?;
+        keep.into_iter().try_for_each(|keep| folder.output.keep_old(keep)).writing(&folder.path)?;
         folder.output.commit(SUCCESS, &[]).writing(&folder.path)
     }
 
@@ -159,11 +161,11 @@ impl Files {
     }
 }
 
-impl Folder {
-    fn open(&self, file: SmallFile, workers: &dyn Workers) -> Result<ParquetWriter> {
+impl<F: GroupedFile> Folder<F> {
+    fn open(&self, file: SmallFile, workers: &dyn Workers) -> Result<GroupWriter<F>> {
         let path = self.path.join(&file.name);
         let output = self.output.create(&file.name).writing(&path)?;
-        let mut writer = ParquetFile::start(output, &path, &self.schema, self.settings)?;
+        let mut writer = (self.start)(output, &path)?;
         file.batches.into_iter().try_for_each(|batch| writer.write(batch, workers))?;
         Ok(writer)
     }

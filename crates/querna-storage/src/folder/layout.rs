@@ -13,7 +13,7 @@ use crate::error::Attempt;
 pub(crate) struct Layout {
     /// Every column, in the type that it is written as.
     pub fields: Vec<Field>,
-    /// The columns that the files hold: all but the partitions.
+    /// The columns that the files hold: all but the partitions, unless those are asked for.
     pub stored: Vec<usize>,
     pub partitions: Vec<usize>,
     pub(super) buckets: Option<Buckets>,
@@ -31,7 +31,8 @@ impl Layout {
         Self { fields, stored, partitions, buckets, sort }
     }
 
-    pub(super) fn take(schema: &Schema, options: &mut Options, compression: Compression) -> Attempt<Self> {
+    /// Only Parquet has a `compression`.
+    pub(super) fn take(schema: &Schema, options: &mut Options, compression: Option<Compression>) -> Attempt<Self> {
         let partitions = take_columns(schema, options, "partition_by")?;
         let keys = take_columns(schema, options, "bucket_by")?;
         let sort = take_columns(schema, options, "sort_by")?;
@@ -44,7 +45,10 @@ impl Layout {
         let fields = schema.fields().iter().map(|field| field.as_ref().clone()).collect();
         let mut layout = Self::new(fields, partitions, buckets, sort);
         if layout.buckets.is_some() {
-            layout.conform_to_spark(compression)?;
+            layout.conform_to_spark(compression.ok_or("only Parquet can have buckets")?)?;
+        }
+        if options.flag("write_partition_columns")? == Some(true) {
+            layout.stored = (0..layout.fields.len()).collect();
         }
         layout.check_partitions()?;
         Ok(layout)
@@ -61,6 +65,10 @@ impl Layout {
             }
             None => Ok(()),
         }
+    }
+
+    pub(super) fn stores_partitions(&self) -> bool {
+        self.partitions.iter().any(|column| self.stored.contains(column))
     }
 
     pub(super) fn bucket_keys(&self) -> impl Iterator<Item = &Field> {

@@ -20,26 +20,61 @@ pub(super) struct Names {
     is_bucketed: bool,
     /// Why Spark cannot read one of the partition values so far. A bucketed table has no such value.
     pub misfit: Option<String>,
-    /// Differs from one export to the next, so that their files can share a folder.
-    id: String,
-    extension: &'static str,
+    /// A file's name before and after the number of its bucket.
+    stem: String,
+    ending: String,
+}
+
+/// What DuckDB calls the first file of a partition.
+const FIRST_FILE: &str = "data_0";
+const FIRST_PART: &str = "part-00000-";
+
+/// Whether a file has the name that it gets from us or from DuckDB when none is asked for.
+pub(super) fn is_default(name: &str) -> bool {
+    name.split('.').next() == Some(FIRST_FILE)
+        || name.starts_with(FIRST_PART) && name.contains(OWN_FILES.trim_matches('%'))
+}
+
+pub(super) fn parquet_extension(compression: Compression) -> &'static str {
+    match compression {
+        Compression::SNAPPY => "snappy.parquet",
+        Compression::ZSTD(_) => "zstd.parquet",
+        Compression::GZIP(_) => "gz.parquet",
+        Compression::LZ4_RAW => "lz4raw.parquet",
+        _ => "parquet",
+    }
+}
+
+/// Differs from one export to the next, so that their files can share a folder.
+fn new_id() -> String {
+    let random = RandomState::new();
+    let id = format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1));
+    [&id[..8], &id[8..12], OWN_FILES.trim_matches(['%', '-']), &format!("8{}", &id[17..20]), &id[20..]].join("-")
 }
 
 impl Names {
-    pub(super) fn new(layout: &Layout, compression: Compression) -> Self {
-        let extension = match compression {
-            Compression::SNAPPY => "snappy.parquet",
-            Compression::ZSTD(_) => "zstd.parquet",
-            Compression::GZIP(_) => "gz.parquet",
-            Compression::LZ4_RAW => "lz4raw.parquet",
-            _ => "parquet",
+    pub(super) fn of_spark(layout: &Layout, extension: &str) -> Self {
+        Self::new(layout, format!("{FIRST_PART}{}", new_id()), format!(".c000.{extension}"))
+    }
+
+    /// The names of a `FILENAME_PATTERN`. Each partition has one file, so its `{i}` is 0.
+    pub(super) fn of_pattern(layout: &Layout, pattern: Option<&str>, extension: &str) -> Self {
+        let stem = match pattern {
+            None => FIRST_FILE.to_owned(),
+            Some(plain) if !plain.contains("{i}") && !plain.contains("{uuid}") => format!("{plain}0"),
+            Some(pattern) => pattern.replace("{i}", "0").replace("{uuid}", &new_id()),
         };
-        let random = RandomState::new();
-        let id = format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1));
-        let id = [&id[..8], &id[8..12], OWN_FILES.trim_matches(['%', '-']), &format!("8{}", &id[17..20]), &id[20..]]
-            .join("-");
+        Self::new(layout, stem, format!(".{extension}"))
+    }
+
+    fn new(layout: &Layout, stem: String, ending: String) -> Self {
         let partitions = layout.partitions.iter().map(|&column| layout.fields[column].clone()).collect();
-        Self { partitions, is_bucketed: layout.buckets.is_some(), misfit: None, id, extension }
+        Self { partitions, is_bucketed: layout.buckets.is_some(), misfit: None, stem, ending }
+    }
+
+    /// Whether the names match [`OWN_FILES`].
+    pub(super) fn are_ours(&self) -> bool {
+        self.stem.contains(OWN_FILES.trim_matches('%'))
     }
 
     /// The file, within the folder, for these partition values and then, if there are buckets, this bucket.
@@ -70,7 +105,7 @@ impl Names {
         }
         let bucket = keys.get(self.partitions.len()).and_then(Scalar::stored_integer);
         let bucket = bucket.map(|bucket| format!("_{bucket:05}")).unwrap_or_default();
-        Ok(format!("{path}part-00000-{}{bucket}.c000.{}", self.id, self.extension))
+        Ok(format!("{path}{}{bucket}{}", self.stem, self.ending))
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use arrow::datatypes::Fields;
 use hashbrown::HashMap;
 use querna_expr::Type;
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::scalar::Scalar;
 use crate::files::precision::LARGE;
@@ -207,8 +207,8 @@ impl Visitor<'_> for &mut Keys {
     }
 }
 
-/// Takes in the object of one row.
-pub(super) struct Row<'a>(pub &'a mut Keys);
+/// Takes in the object of one row, or with no keys to add to only checks it.
+pub(super) struct Row<'a>(pub Option<&'a mut Keys>);
 
 impl<'de> Visitor<'de> for Row<'_> {
     type Value = ();
@@ -218,6 +218,9 @@ impl<'de> Visitor<'de> for Row<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<(), A::Error> {
-        self.0.see(entries)
+        match self.0 {
+            Some(keys) => keys.see(entries),
+            None => IgnoredAny.visit_map(entries).map(drop),
+        }
     }
 }

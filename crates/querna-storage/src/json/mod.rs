@@ -1,7 +1,10 @@
 //! JSON files: objects one after another, or in an array.
 
+mod given;
 mod infer;
+mod lines;
 mod numbers;
+mod options;
 mod scalar;
 mod spelling;
 mod survey;
@@ -12,16 +15,20 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use arrow::json::ReaderBuilder;
+use querna_expr::Type;
 use querna_files::Preload;
 use querna_source::fileset::open_each;
-use querna_source::{Cursor, Failure, Morsels, Options, Result, ScanRequest, Serial, Source, Workers};
+use querna_source::{
+    Cursor, Error, Failure, FailureKind, Morsels, Options, Result, ScanRequest, Serial, Source, Workers,
+};
 
 use self::infer::Keys;
+use self::options::ReadOptions;
 pub use self::spelling::{NonFinite, json_type};
-use self::survey::{MORSEL_BYTES, Survey};
-pub(crate) use self::writer::create;
+use self::survey::{Looking, MORSEL_BYTES, Survey};
+pub(crate) use self::writer::encoder;
 use crate::error::{InFile, cannot_read};
 use crate::files::{BatchCursor, FileCache, InputFile, Reach, Relay, TextFile, TextOptions};
 
@@ -30,51 +37,66 @@ static SURVEYS: FileCache<Survey> = FileCache::new();
 /// Measured on 240 MB of flat rows: 32 KiB and 1 MiB are within 2%.
 const READ_BYTES: usize = 256 << 10;
 
-pub(crate) fn open(
-    inputs: Vec<InputFile>,
-    mut options: Options,
-    workers: &dyn Workers,
-) -> Result<Vec<Arc<dyn Source>>> {
-    let text_options = TextOptions::take(&mut options)?;
-    // Every layout is recognised without being named, so a name is only checked.
-    let wants_array = match options.text("format")?.as_deref() {
-        None | Some("auto" | "unstructured") => None,
-        Some("array") => Some(true),
-        Some("newline_delimited") => Some(false),
-        Some(_) => return Err(Options::invalid("format", "'auto', 'array', 'newline_delimited' or 'unstructured'")),
-    };
-    options.finish("read_json")?;
-    let survey = |input: InputFile, workers: &dyn Workers| {
-        let text = TextFile::new(input, text_options)?;
-        let sized = || Survey::of(&text, workers).map(|survey| (survey.bytes(), survey));
-        let survey =
-            if text_options == TextOptions::NONE { SURVEYS.get(&text.input, sized)? } else { sized()?.1.into() };
-        if survey.morsels.first().is_some_and(|first| wants_array == Some(!first.starts_in_array)) {
-            let cause = "its rows are not laid out as the option format says; leave that option out";
-            return Err(cannot_read(text.path(), Failure::invalid(cause)));
+/// The type of a value that is left as it is.
+pub fn whole_value_type() -> Type {
+    Type::Text
+}
+
+fn survey(input: InputFile, options: &ReadOptions, workers: &dyn Workers) -> Result<(TextFile, Arc<Survey>)> {
+    let mut text = TextFile::new(input, options.text)?;
+    let looking =
+        Looking { for_keys: options.columns.is_none(), past_nulls: options.ignores_errors && !options.splits_rows() };
+    let sized = || Survey::of(&text, looking, workers).map(|survey| (survey.bytes(), survey));
+    let is_usual = options.text == TextOptions::NONE && looking.for_keys && !looking.past_nulls;
+    let survey = match if is_usual { SURVEYS.get(&text.input, sized) } else { sized().map(|(_, it)| it.into()) } {
+        // One thread mends all lines, so that waits until there is a need.
+        Err(Error::Failed(failure))
+            if failure.kind() == FailureKind::Damaged
+                && options.ignores_errors
+                && (options.wants_array == Some(false) || lines::has_a_row_on_each_line(&text)?) =>
+        {
+            text = text.mended(Arc::new(lines::BadLines { stand_in: if looking.past_nulls { "null" } else { "{}" } }));
+            Survey::of(&text, looking, workers)?.into()
         }
-        Ok((text, survey))
+        survey => survey?,
     };
+    if survey.morsels.first().is_some_and(|first| options.wants_array == Some(!first.starts_in_array)) {
+        let cause = "its rows are not laid out as the option format says; leave that option out";
+        return Err(cannot_read(text.path(), Failure::invalid(cause)));
+    }
+    Ok((text, survey))
+}
+
+pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Workers) -> Result<Vec<Arc<dyn Source>>> {
+    let options = Arc::new(ReadOptions::take(options)?);
     // The threads share out either the files or the text of each.
     let are_small = inputs.iter().all(|input| input.len() < MORSEL_BYTES as u64) && inputs.len() >= workers.threads();
     let (across, within): (&dyn Workers, &dyn Workers) =
         if are_small { (workers, &Serial) } else { (&Serial, workers) };
-    let files = open_each(inputs, InputFile::location, Preload::Start, across, |input| survey(input, within))?;
+    let files =
+        open_each(inputs, InputFile::location, Preload::Start, across, |input| survey(input, &options, within))?;
 
     // A key has the type that it would have if all files were one.
     let mut keys = Keys::default();
     for (text, survey) in &files {
         keys.merge(survey.keys.clone()).reading(text.path())?;
     }
-    if let Some((text, _)) = files.iter().find(|(_, survey)| survey.rows > 0).filter(|_| keys.is_empty()) {
+    if let Some((text, _)) =
+        files.iter().find(|(_, survey)| survey.rows > 0).filter(|_| keys.is_empty() && options.columns.is_none())
+    {
         return Err(cannot_read(text.path(), "it holds no JSON object with a key"));
     }
     let all = keys.fields();
     let table = |(text, survey): (TextFile, Arc<Survey>)| {
         // Rows with no keys are rows of NULLs.
         let has_empty_rows = survey.keys.is_empty() && survey.rows > 0;
-        let own = if has_empty_rows { all.clone() } else { keys.fields_of(&survey.keys, &all) };
-        Arc::new(JsonTable { schema: Arc::new(Schema::new(own)), text, survey }) as _
+        let own = match &options.columns {
+            Some(given) => given.clone(),
+            None if survey.rows == 0 => Fields::empty(),
+            None if has_empty_rows || !options.splits_rows() => options.columns_for(all.clone()),
+            None => options.columns_for(keys.fields_of(&survey.keys, &all)),
+        };
+        Arc::new(JsonTable { schema: Arc::new(Schema::new(own)), text, survey, options: options.clone() }) as _
     };
     Ok(files.into_iter().map(table).collect())
 }
@@ -84,6 +106,7 @@ struct JsonTable {
     text: TextFile,
     survey: Arc<Survey>,
     schema: SchemaRef,
+    options: Arc<ReadOptions>,
 }
 
 impl Source for JsonTable {
@@ -129,6 +152,22 @@ impl JsonScan {
         text.read_exact(bytes).map(|()| Reach::Read)
     }
 
+    fn decoder(&self) -> ReaderBuilder {
+        let options = &self.table.options;
+        let builder = match self.schema.fields().first() {
+            Some(whole) if !options.splits_rows() => ReaderBuilder::new_with_field(whole.clone()),
+            _ => ReaderBuilder::new(self.schema.clone()),
+        };
+        let builder = match options.columns.is_some() || options.most_levels.is_some() {
+            true => builder.with_decoder_factory(Arc::new(given::Casts(options.clone()))),
+            false => builder.with_decoder_factory(Arc::new(text::Decoders)),
+        };
+        builder
+            .with_ignore_type_conflicts(options.ignores_errors)
+            .with_batch_size(self.decoded_rows())
+            .with_flatten(true)
+    }
+
     /// How many rows to decode at a time. The decoder makes room for every value of that many before it reads any.
     fn decoded_rows(&self) -> usize {
         const MAX_VALUES: usize = 1 << 20;
@@ -171,9 +210,7 @@ impl Morsels for JsonScan {
         }
         let (open, close) = (b"[".take(morsel.starts_in_array.into()), b"]".take(morsel.ends_in_array.into()));
         let stream = BufReader::with_capacity(READ_BYTES, open.chain(rows).chain(close));
-        let builder = ReaderBuilder::new(self.schema.clone()).with_batch_size(self.decoded_rows());
-        let builder = builder.with_decoder_factory(Arc::new(text::Decoders));
-        let mut batches = builder.with_flatten(true).build(stream).reading(text.path())?;
+        let mut batches = self.decoder().build(stream).reading(text.path())?;
         Ok(BatchCursor::boxed(&text.input, file, self.batch_rows, move || Ok(batches.next().transpose()?)))
     }
 }

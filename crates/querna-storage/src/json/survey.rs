@@ -57,8 +57,16 @@ enum Place {
     AfterComma,
 }
 
+/// What a survey takes in.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Looking {
+    pub for_keys: bool,
+    /// Whether `null` may stand for a row.
+    pub past_nulls: bool,
+}
+
 impl Survey {
-    pub(super) fn of(text: &TextFile, workers: &dyn Workers) -> Result<Self> {
+    pub(super) fn of(text: &TextFile, looking: Looking, workers: &dyn Workers) -> Result<Self> {
         let stream = Mutex::new(text.stream(&text.input.open()?, 0..u64::MAX).reading(text.path())?);
         let read = |len: usize, bytes: &mut Vec<u8>| {
             stream.lock().by_ref().take(len as u64).read_to_end(bytes).reading(text.path())
@@ -79,7 +87,7 @@ impl Survey {
             let found = workers.map([None].into_iter().chain(stretches.iter().map(Some)), |stretch| {
                 let Some(stretch) = stretch else { return read(wanted, &mut ahead.lock()).map(|_| None) };
                 let place = if stretch.start == 0 { place } else { guess };
-                Ok(Some(Findings::of(&window[stretch.clone()], start + stretch.start as u64, place)))
+                Ok(Some(Findings::of(&window[stretch.clone()], start + stretch.start as u64, place, looking)))
             })?;
             for (stretch, found) in stretches.iter().zip(found.into_iter().flatten()) {
                 if stretch.start > 0 && (all.end, all.place) != (start + stretch.start as u64, guess) {
@@ -136,6 +144,7 @@ type Fault = (u64, String);
 /// What the whole rows in a stretch of the text show.
 #[derive(Default)]
 struct Findings {
+    looking: Looking,
     keys: Keys,
     rows: u64,
     morsels: Vec<Morsel>,
@@ -149,7 +158,7 @@ struct Findings {
 }
 
 impl Findings {
-    fn of(bytes: &[u8], start: u64, place: Place) -> Self {
+    fn of(bytes: &[u8], start: u64, place: Place, looking: Looking) -> Self {
         // Checking all of it at once is much faster than the parser's check of each string.
         let (text, is_damaged) = match simdutf8::compat::from_utf8(bytes) {
             Ok(text) => (text, false),
@@ -157,7 +166,7 @@ impl Findings {
                 (str::from_utf8(&bytes[..error.valid_up_to()]).unwrap_or_default(), error.error_len().is_some())
             }
         };
-        let mut findings = Self { end: start, place, ..Self::default() };
+        let mut findings = Self { end: start, place, looking, ..Self::default() };
         findings.fault = findings.scan(text, start).err();
         if text.len() < bytes.len() {
             findings.unfinished = NOT_UTF8.into();
@@ -221,7 +230,10 @@ impl Findings {
     /// Takes in the keys of a row, and tells how far the parser came.
     fn parse(&mut self, text: &str) -> (usize, serde_json::Result<()>) {
         let mut parser = serde_json::Deserializer::from_str(text);
-        let outcome = parser.deserialize_map(Row(&mut self.keys));
+        let outcome = match self.looking {
+            Looking { past_nulls: true, .. } if text.starts_with('n') => parser.deserialize_unit(IgnoredAny).map(drop),
+            Looking { for_keys, .. } => parser.deserialize_map(Row(for_keys.then_some(&mut self.keys))),
+        };
         (parser.into_iter::<IgnoredAny>().byte_offset(), outcome)
     }
 

@@ -107,12 +107,18 @@ impl ArrayDecoder for AnyAsText {
     }
 }
 
-/// The value at `position`, as JSON. Inference has refused any that nests deeply.
-fn spell(tape: &Tape<'_>, position: u32) -> Result<String, ArrowError> {
+/// The value at `position`, as JSON.
+pub(super) fn spell(tape: &Tape<'_>, position: u32) -> Result<String, ArrowError> {
+    const MOST_LEVELS: usize = 128;
+    spell_within(tape, position, MOST_LEVELS)
+}
+
+fn spell_within(tape: &Tape<'_>, position: u32, levels: usize) -> Result<String, ArrowError> {
+    let below = levels.checked_sub(1).ok_or_else(|| ArrowError::JsonError("a value is nested too deeply".into()))?;
     let children = |end| {
         let (mut children, mut child) = (Vec::new(), position + 1);
         while child < end {
-            children.push(spell(tape, child)?);
+            children.push(spell_within(tape, child, below)?);
             child = tape.next(child, "a value")?;
         }
         Ok::<_, ArrowError>(children)

@@ -1,21 +1,35 @@
 //! Writes an object for each row: one to a line, or all in an array.
 
-use arrow::datatypes::{Fields, Schema};
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Fields, Schema};
 use arrow::json::writer::make_encoder;
+use querna_expr::types::leaves::with_leaf_fields;
 use querna_expr::{Batch, Type};
-use querna_files::Output;
-use querna_source::{Options, Result, Sink};
+use querna_source::{Error, Options, Result};
 
 use super::spelling::{NonFinite, json_type};
 use crate::error::{Attempt, guarded};
-use crate::files::{Compression, Speller, TextEncoder, TextSink};
+use crate::files::{Speller, TextEncoder, TimeFormats};
 
-pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
-    let (array, compression) = (options.flag("array")?.unwrap_or(false), Compression::take(&mut options)?);
+pub(crate) fn encoder(schema: &Schema, mut options: Options) -> Result<Arc<dyn TextEncoder>> {
+    let (array, formats) = (options.flag("array")?.unwrap_or(false), TimeFormats::take(&mut options)?);
     options.finish("FORMAT json")?;
-    let speller = Speller::new(schema, json_type)?;
+    if schema.fields().iter().any(|field| has_formatted_items(field, &formats)) {
+        return Err(Error::unsupported("DATEFORMAT or TIMESTAMPFORMAT for values within a list or a struct"));
+    }
+    let speller = Speller::new(schema, json_type, &formats)?;
     let fields = schema.fields().iter().map(|field| json_type(&Type::of(field)).field(field.name())).collect();
-    TextSink::create(output, compression, Box::new(JsonEncoder { fields, speller, array }))
+    Ok(Arc::new(JsonEncoder { fields, speller, array }))
+}
+
+fn has_formatted_items(field: &Field, formats: &TimeFormats) -> bool {
+    let mut has_any = false;
+    with_leaf_fields(field, &mut |leaf| {
+        has_any |= formats.of(&Type::of(leaf)).is_some();
+        leaf.clone()
+    });
+    has_any && field.data_type().is_nested()
 }
 
 struct JsonEncoder {

@@ -13,12 +13,14 @@ use querna_source::prune::Zone;
 use querna_source::{ColumnStatistics, Failure, FailureKind, Result};
 
 use super::decode::{names_encryption, schema_depth};
+use super::retype::Bytes;
 use super::{intervals, retype, zones};
 use crate::amend::Amendments;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{FileCache, InputFile, OpenFile, engine_schema};
 
-static FOOTERS: FileCache<Footer> = FileCache::new();
+/// For each way to read bytes.
+static FOOTERS: [FileCache<Footer>; 2] = [const { FileCache::new() }; 2];
 
 #[derive(Debug)]
 pub(super) struct Footer {
@@ -42,15 +44,15 @@ pub(super) struct ColumnFacts {
 }
 
 impl Footer {
-    pub(super) fn of(input: &InputFile) -> Result<Arc<Self>> {
-        FOOTERS.get(input, || {
+    pub(super) fn of(input: &InputFile, bytes: Bytes) -> Result<Arc<Self>> {
+        FOOTERS[bytes as usize].get(input, || {
             let file = input.open()?;
-            let footer = guarded(|| Self::read(&file)).reading(input.path())?;
+            let footer = guarded(|| Self::read(&file, bytes)).reading(input.path())?;
             Ok((footer.metadata().memory_size(), footer))
         })
     }
 
-    fn read(file: &OpenFile) -> Attempt<Self> {
+    fn read(file: &OpenFile, bytes: Bytes) -> Attempt<Self> {
         let options = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
         let metadata = ParquetMetaDataReader::decode_metadata_with_options(&checked_bytes(file)?, Some(&options))
             .map_err(|error| {
@@ -58,7 +60,7 @@ impl Footer {
                     .within("its footer is damaged, or has fields of its writer's own")
             })?;
         file.check_unchanged()?;
-        let (arrow, amendments) = retype::columns(Arc::new(metadata))?;
+        let (arrow, amendments) = retype::columns(Arc::new(metadata), bytes)?;
         let arrow = super::categoricals::with_labels(arrow, file)?;
         let (mut fields, leaves) = (arrow.schema().fields().to_vec(), arrow.parquet_schema());
         if fields.is_empty() || fields.len() != leaves.root_schema().get_fields().len() {
@@ -143,7 +145,7 @@ pub(super) fn has_encrypted_columns(file: &OpenFile) -> bool {
 
 /// The footer, unless its schema is too deep: the `parquet` crate walks that by recursion, and a stack that overflows
 /// ends the process.
-fn checked_bytes(file: &OpenFile) -> Attempt<Vec<u8>> {
+pub(super) fn checked_bytes(file: &OpenFile) -> Attempt<Vec<u8>> {
     const MAX_LEVELS: usize = 256;
     let end = file.len().saturating_sub(8);
     let len = match file.bytes_at(end, 8).as_deref() {

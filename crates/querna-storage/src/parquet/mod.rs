@@ -10,10 +10,13 @@ mod estimate;
 mod fetch;
 mod footer;
 mod general;
+mod inspect;
 mod intervals;
+mod numbered;
 mod parts;
 mod retype;
 mod scan;
+mod settings;
 mod shared;
 mod spark;
 mod vetted;
@@ -30,7 +33,11 @@ use querna_source::prune::overall_numbers;
 use querna_source::{ColumnStatistics, Morsels, Options, Result, ScanRequest, Source, Workers};
 
 use self::footer::Footer;
-pub(crate) use self::writer::{ParquetFile, ParquetWriter, WriterSettings, create};
+pub use self::inspect::ParquetFacts;
+use self::numbered::Numbered;
+use self::retype::Bytes;
+pub(crate) use self::settings::WriterSettings;
+pub(crate) use self::writer::{ParquetFile, create};
 use crate::files::InputFile;
 
 /// Beyond so many remote files, an estimate is not worth a request to each.
@@ -39,7 +46,13 @@ const FEW_REMOTE_FILES: usize = 2;
 /// Estimates read beyond the footers of only the first so many files on a disk.
 const PROBED_FILES: usize = 64;
 
-pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Workers) -> Result<Vec<Arc<dyn Source>>> {
+pub(crate) fn open(
+    inputs: Vec<InputFile>,
+    mut options: Options,
+    workers: &dyn Workers,
+) -> Result<Vec<Arc<dyn Source>>> {
+    let bytes = if options.flag("binary_as_string")? == Some(true) { Bytes::AsText } else { Bytes::AsBlobs };
+    let numbers_rows = options.flag("file_row_number")? == Some(true);
     options.finish("read_parquet")?;
     let are_few = inputs.len() <= FEW_REMOTE_FILES;
     let inputs = inputs.into_iter().enumerate().collect();
@@ -50,7 +63,8 @@ pub(crate) fn open(inputs: Vec<InputFile>, options: Options, workers: &dyn Worke
         workers,
         |(number, input)| {
             let may_probe = if input.is_remote() { are_few } else { number < PROBED_FILES };
-            Ok(Arc::new(ParquetTable { footer: Footer::of(&input)?, input, may_probe }) as _)
+            let table = Arc::new(ParquetTable { footer: Footer::of(&input, bytes)?, input, may_probe });
+            Ok(if numbers_rows { Arc::new(Numbered::new(table)) as _ } else { table as _ })
         },
     )
 }

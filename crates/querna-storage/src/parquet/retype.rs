@@ -7,8 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Type};
-use parquet::file::metadata::{KeyValue, ParquetMetaData};
-use parquet::schema::types::ColumnDescriptor;
+use parquet::file::metadata::{FileMetaData, KeyValue, ParquetMetaData};
+use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type as Node, TypePtr};
 use querna_expr::types::leaves::with_leaf_fields;
 
 use super::spark::{Interval, SparkFile};
@@ -16,8 +16,19 @@ use crate::amend::{Amendment, Amendments};
 use crate::error::Attempt;
 use crate::ipc::Holder;
 
+/// What bytes are that the file says no more of. Impala and old versions of Spark store text so.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Bytes {
+    AsBlobs,
+    AsText,
+}
+
 /// The columns as they are to be decoded, and the amendments of each.
-pub(super) fn columns(metadata: Arc<ParquetMetaData>) -> Attempt<(ArrowReaderMetadata, Vec<Option<Amendments>>)> {
+pub(super) fn columns(
+    metadata: Arc<ParquetMetaData>,
+    bytes: Bytes,
+) -> Attempt<(ArrowReaderMetadata, Vec<Option<Amendments>>)> {
+    let metadata = if bytes == Bytes::AsText { with_text_for_bytes(&metadata)? } else { metadata };
     let (found, wide_integers) = match ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new()) {
         Ok(found) => (found, Vec::new()),
         Err(error) => with_wide_integers(&metadata).ok_or(error)?,
@@ -48,6 +59,37 @@ pub(super) fn columns(metadata: Arc<ParquetMetaData>) -> Attempt<(ArrowReaderMet
     }
     let is_changed = fields[..] != found.schema().fields()[..];
     Ok((if is_changed { read_as(&metadata, Schema::new(fields))? } else { found }, amendments))
+}
+
+/// The footer as if it had declared such bytes to be text, so that every decoder checks them as that.
+fn with_text_for_bytes(metadata: &ParquetMetaData) -> Attempt<Arc<ParquetMetaData>> {
+    fn declared(node: &TypePtr) -> Attempt<TypePtr> {
+        let (info, is_bare) = (node.get_basic_info(), node.get_basic_info().converted_type() == ConvertedType::NONE);
+        Ok(Arc::new(match &**node {
+            Node::GroupType { basic_info, fields } => Node::GroupType {
+                basic_info: basic_info.clone(),
+                fields: fields.iter().map(declared).collect::<Attempt<_>>()?,
+            },
+            Node::PrimitiveType { physical_type: Type::BYTE_ARRAY, .. }
+                if is_bare && info.logical_type_ref().is_none() =>
+            {
+                Node::primitive_type_builder(info.name(), Type::BYTE_ARRAY)
+                    .with_repetition(info.repetition())
+                    .with_id(info.has_id().then(|| info.id()))
+                    .with_logical_type(Some(LogicalType::String))
+                    .build()?
+            }
+            other => other.clone(),
+        }))
+    }
+    let file = metadata.file_metadata();
+    let schema = Arc::new(SchemaDescriptor::new(declared(&file.schema_descr().root_schema_ptr())?));
+    // Arrow's schema would say bytes again.
+    let entries = file.key_value_metadata().into_iter().flatten().filter(|entry| entry.key != ARROW_SCHEMA_META_KEY);
+    let (writer, orders) = (file.created_by().map(str::to_owned), file.column_orders().cloned());
+    let file =
+        FileMetaData::new(file.version(), file.num_rows(), writer, Some(entries.cloned().collect()), schema, orders);
+    Ok(Arc::new(ParquetMetaData::new(file, metadata.row_groups().to_vec())))
 }
 
 fn read_as(metadata: &Arc<ParquetMetaData>, schema: Schema) -> Attempt<ArrowReaderMetadata> {

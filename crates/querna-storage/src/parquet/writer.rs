@@ -10,8 +10,6 @@ use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
 };
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, add_encoded_arrow_schema_to_metadata};
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use querna_expr::types::leaves::{with_leaf_types, with_leaves};
 use querna_expr::{Batch, Column, compact, types};
@@ -19,6 +17,7 @@ use querna_files::{NewFile, Output};
 use querna_source::{Options, Result, Sink};
 
 use super::intervals;
+use super::settings::WriterSettings;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{Encode, GroupWriter, GroupedFile, Regrouper};
 
@@ -32,38 +31,11 @@ pub(crate) fn create(output: &dyn Output, schema: &Schema, mut options: Options)
     let settings = WriterSettings::take(&mut options)?;
     options.finish("FORMAT parquet")?;
     let path = output.name();
-    Ok(Box::new(ParquetFile::start(output.file().writing(path)?, path, schema, settings)?))
-}
-
-/// The options that every Parquet output takes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct WriterSettings {
-    pub compression: Compression,
-    row_group_rows: Option<usize>,
-}
-
-impl WriterSettings {
-    pub(crate) fn take(options: &mut Options) -> Result<Self> {
-        let compression = match options.text("compression")?.map(|name| name.to_ascii_lowercase()).as_deref() {
-            None | Some("snappy") => Compression::SNAPPY,
-            Some("zstd") => Compression::ZSTD(Default::default()),
-            Some("gzip") => Compression::GZIP(Default::default()),
-            Some("brotli") => Compression::BROTLI(Default::default()),
-            Some("lz4" | "lz4_raw") => Compression::LZ4_RAW,
-            Some("uncompressed" | "none") => Compression::UNCOMPRESSED,
-            Some(_) => return Err(Options::invalid("compression", "snappy, zstd, gzip, brotli, lz4 or uncompressed")),
-        };
-        let row_group_rows = match options.integer("row_group_size")? {
-            None => None,
-            Some(rows @ 1..=0x7FFF_FFFF) => Some(rows as usize),
-            Some(_) => return Err(Options::invalid("row_group_size", "a number of rows from 1 to 2147483647")),
-        };
-        Ok(Self { compression, row_group_rows })
-    }
+    Ok(Box::new(ParquetFile::start(output.file().writing(path)?, path, schema, &settings)?))
 }
 
 /// Writes one file.
-pub(crate) type ParquetWriter = GroupWriter<ParquetFile>;
+type ParquetWriter = GroupWriter<ParquetFile>;
 
 pub(crate) struct ParquetFile {
     /// The name that errors give.
@@ -84,12 +56,11 @@ impl ParquetFile {
         output: Box<dyn NewFile>,
         path: &Path,
         schema: &Schema,
-        settings: WriterSettings,
+        settings: &WriterSettings,
     ) -> Result<ParquetWriter> {
-        let groups = match settings.row_group_rows {
-            Some(rows) => Regrouper::bounded(rows, usize::MAX),
-            None => Regrouper::bounded(ROW_GROUP_ROWS, ROW_GROUP_BYTES),
-        };
+        let usual_bytes = if settings.row_group_rows.is_some() { usize::MAX } else { ROW_GROUP_BYTES };
+        let bytes = settings.row_group_bytes.unwrap_or(usual_bytes);
+        let groups = Regrouper::bounded(settings.row_group_rows.unwrap_or(ROW_GROUP_ROWS), bytes);
         guarded(|| {
             let retyped = |convert: fn(&DataType) -> DataType| {
                 let fields = schema.fields().iter().map(|field| types::text_field(field));
@@ -102,7 +73,7 @@ impl ParquetFile {
             let mut fields: Vec<_> = stored.iter().map(|field| (field.clone(), 0)).collect();
             (0..leaves.num_columns()).for_each(|leaf| fields[leaves.get_column_root_idx(leaf)].1 += 1);
 
-            let mut properties = WriterProperties::builder().set_compression(settings.compression).build();
+            let mut properties = settings.properties();
             // Arrow has no interval like Parquet's, so other readers are told of bytes.
             let hint = retyped(|data_type| intervals::as_bytes(&declared_type(data_type)));
             add_encoded_arrow_schema_to_metadata(&Schema::new(hint), &mut properties);

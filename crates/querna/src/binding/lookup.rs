@@ -19,6 +19,7 @@ use querna_sql::{
 
 use super::{Binding, Opening, Reading};
 use crate::catalog::Entry;
+use crate::environment::{GETENV, getenv};
 use crate::zone::OriginZone;
 use crate::{Session, formats};
 
@@ -163,6 +164,9 @@ impl<'a> Lookup<'a> {
             }
         });
         let Some(found) = found? else { return Ok(None) };
+        if let formats::Found::Rejecting(_, log) = &found {
+            self.session().keep_rejects(log)?;
+        }
         let opening = Arc::new(Opening::new(reading.clone(), is_confined, found, access));
         let openings = &mut self.origin.pins.lock().openings;
         openings.retain(|earlier| !is_same(earlier));
@@ -257,6 +261,9 @@ impl Catalog for Lookup<'_> {
     }
 
     fn function(&self, name: &str) -> Option<HostFunction> {
+        if name == GETENV && !self.session().functions().read().contains_key(name) {
+            return Some(getenv(self.session().is_confined()));
+        }
         let functions = &mut self.origin.pins.lock().functions;
         if !functions.contains_key(name) {
             functions.insert(name.to_owned(), self.session().functions().read().get(name)?.clone());

@@ -76,12 +76,14 @@ impl Prepared {
 impl Session {
     /// Binds and runs something, and does so again if a file's first rows have misled about its types.
     pub(crate) fn with_binding<T>(&self, mut attempt: impl FnMut(&Binding) -> Result<T>) -> Result<T> {
+        self.file_rejects()?;
         let mut attempts = 1;
         loop {
             let binding = Binding::new(self);
             match attempt(&binding) {
                 Err(error) if error.is_misjudged() && binding.can_be_repeated.get() && attempts < MOST_ATTEMPTS => {
                     binding.start_run();
+                    binding.tables.borrow().iter().for_each(|table| table.opening.discard_rejects());
                     attempts += 1;
                 }
                 outcome => return outcome,
@@ -200,7 +202,7 @@ impl<'a> Binding<'a> {
     fn scan(&self, table: usize, select: impl FnOnce(Arc<FileSet>) -> FileSelection) -> querna_source::Result<Plan> {
         let Table { opening, selection, source, is_draft, .. } = &mut self.tables.borrow_mut()[table];
         let source = match (&opening.found, source) {
-            (Found::Plan(plan), _) => return Ok(plan.with_fresh_symbols()),
+            (Found::Plan(plan) | Found::Rejecting(plan, _), _) => return Ok(plan.with_fresh_symbols()),
             (_, Some(source)) => source,
             (Found::Files(set), source) => {
                 // A table that has had no draft cannot be narrowed any more.

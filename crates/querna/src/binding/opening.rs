@@ -54,6 +54,13 @@ impl Opening {
         *self.opened_at.lock() = Instant::now();
     }
 
+    /// Forgets the bad rows of a run that is to be repeated.
+    pub(super) fn discard_rejects(&self) {
+        if let Found::Rejecting(_, log) = &self.found {
+            log.discard();
+        }
+    }
+
     /// Notes that a run has taken it. The next opens the files anew.
     pub(super) fn spend(&self) {
         self.access.observed().stop();

@@ -9,7 +9,6 @@ use querna_arrays::{ArrayFormat, Inputs};
 use querna_files::{Access, Location, Output};
 use querna_plan::Plan;
 use querna_source::{Backing, Options, Result, Sink, Source};
-use querna_storage::MemoryTable;
 
 use super::{Arguments, Found};
 use crate::execute::schema_of;
@@ -47,8 +46,7 @@ pub(super) fn list_attributes(arguments: Arguments) -> Result<Found> {
 }
 
 fn list(lister: fn(&Access, &[String], Options) -> Result<RecordBatch>, mut arguments: Arguments) -> Result<Found> {
-    let rows = lister(arguments.access, &arguments.take_paths()?, arguments.into_options()?)?;
-    Ok(Found::Plan(Plan::scan(Arc::new(MemoryTable::from_arrow(&rows.schema(), [rows])?))))
+    Found::of_rows(lister(arguments.access, &arguments.take_paths()?, arguments.into_options()?)?)
 }
 
 pub(super) fn write(

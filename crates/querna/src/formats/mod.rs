@@ -3,6 +3,7 @@
 #[cfg(feature = "arrays")]
 mod arrays;
 mod detect;
+mod files;
 mod load;
 mod series;
 #[cfg(not(feature = "arrays"))]
@@ -10,13 +11,14 @@ mod without_arrays;
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use querna_expr::Collation;
 use querna_files::{Access, Output};
 use querna_plan::Plan;
 use querna_source::fileset::FileSet;
 use querna_source::{Error, FailureKind, OptionValue, Options, Result, Sink, Workers};
-use querna_storage::Format;
+use querna_storage::{Content, Format, MemoryTable, ParquetFacts, RejectLog};
 
 #[cfg(feature = "arrays")]
 pub(crate) use self::arrays::array_sources;
@@ -32,6 +34,14 @@ pub(crate) enum Found {
     Plan(Plan),
     /// Files that are not opened yet, since a query may need only some.
     Files(Arc<FileSet>),
+    /// A table whose scans log its bad rows.
+    Rejecting(Plan, Arc<RejectLog>),
+}
+
+impl Found {
+    fn of_rows(rows: RecordBatch) -> Result<Self> {
+        Ok(Self::Plan(Plan::scan(Arc::new(MemoryTable::from_arrow(&rows.schema(), [rows])?))))
+    }
 }
 
 /// The arguments of a table function.
@@ -60,6 +70,17 @@ const TABLE_FUNCTIONS: &[(&str, TableFunction)] = &[
     ("read_json", |arguments| read(Format::Json, arguments)),
     ("read_json_auto", |arguments| read(Format::Json, arguments)),
     ("read_ndjson", |arguments| read(Format::Json, arguments)),
+    ("read_ndjson_auto", |arguments| read(Format::Json, arguments)),
+    ("read_json_objects", files::json_objects),
+    ("read_json_objects_auto", files::json_objects),
+    ("read_ndjson_objects", files::json_objects),
+    ("read_text", |arguments| files::whole(Content::Text, arguments)),
+    ("read_blob", |arguments| files::whole(Content::Blob, arguments)),
+    ("glob", files::glob),
+    ("parquet_metadata", |arguments| files::footers(ParquetFacts::Chunks, arguments)),
+    ("parquet_schema", |arguments| files::footers(ParquetFacts::Schema, arguments)),
+    ("parquet_file_metadata", |arguments| files::footers(ParquetFacts::Files, arguments)),
+    ("parquet_kv_metadata", |arguments| files::footers(ParquetFacts::KeyValues, arguments)),
     ("read_arrow", |arguments| read(Format::Arrow, arguments)),
     ("read_hdf5", |arguments| arrays::read("hdf5", arguments)),
     ("read_zarr", |arguments| arrays::read("zarr", arguments)),
@@ -160,7 +181,12 @@ impl Arguments<'_> {
 
 fn read(format: Format, mut arguments: Arguments) -> Result<Found> {
     let (paths, access, workers) = (arguments.take_paths()?, arguments.access, arguments.workers);
-    let files = format.list(access, workers, &paths, arguments.into_options()?)?;
+    let mut options = arguments.into_options()?;
+    let rejects = if format == Format::Csv { RejectLog::take(&mut options)? } else { None };
+    let files = format.list_with_rejects(access, workers, &paths, options, rejects.clone())?;
+    if let Some(rejects) = rejects {
+        return Ok(Found::Rejecting(Plan::scan(files.open(workers)?), rejects));
+    }
     // To choose among files may mean opening one twice.
     if files.can_be_pruned() && !access.observed().has_pipe() {
         return Ok(Found::Files(files));

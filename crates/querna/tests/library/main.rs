@@ -5,6 +5,7 @@ mod errors;
 mod extend;
 mod files;
 mod frames;
+mod ingest;
 mod limits;
 #[cfg(feature = "remote")]
 mod remote;

@@ -8,12 +8,13 @@ use super::file::DirectFile;
 use super::hidden::{HiddenFolder, is_refusal};
 use super::{mounted, rights, sync};
 use crate::if_present;
-use crate::output::{NewFile, NewFolder, Replacing, Sign};
+use crate::output::{Keep, NewFile, NewFolder, Replacing, Sign};
 
 pub(super) struct Folder {
     hidden: HiddenFolder,
     target: PathBuf,
     replacing: Replacing,
+    keep: Option<Keep>,
 }
 
 impl Folder {
@@ -28,7 +29,7 @@ impl Folder {
             beside => beside?,
         };
         fs::create_dir(&hidden.new)?;
-        Ok(Self { hidden, target, replacing })
+        Ok(Self { hidden, target, replacing, keep: None })
     }
 }
 
@@ -72,15 +73,47 @@ pub(super) fn create_in(root: &Path, key: &str) -> io::Result<File> {
     })
 }
 
+/// Links the files of `old` that are to stay into `new`. `prefix` is the path of both within the output.
+fn take_over(old: &Path, new: &Path, prefix: &str, keep: &Keep) -> io::Result<()> {
+    fs::create_dir_all(new)?;
+    for entry in mounted::contents(old)? {
+        let (from, to) = (entry.path(), new.join(entry.file_name()));
+        let key = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        if entry.file_type()?.is_dir() {
+            take_over(&from, &to, &format!("{key}/"), keep)?;
+        } else if keep(&key) && !to.try_exists()? {
+            fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop))?;
+        }
+    }
+    Ok(())
+}
+
+/// Those who add to a folder take turns, or one would drop the other's files. The folder itself is about to be
+/// replaced, so the lock is on the one above.
+fn wait_for_turn(target: &Path) -> io::Result<Option<File>> {
+    let Some(above) = target.parent().filter(|_| cfg!(unix)) else { return Ok(None) };
+    let above = File::open(above)?;
+    above.lock().map(|()| Some(above))
+}
+
 impl NewFolder for Folder {
     fn create(&self, key: &str) -> io::Result<Box<dyn NewFile>> {
         Ok(Box::new(DirectFile(create_in(&self.hidden.new, key)?)))
     }
 
+    fn keep_old(&mut self, keep: Keep) -> io::Result<()> {
+        self.keep = Some(keep);
+        Ok(())
+    }
+
     fn commit(self: Box<Self>, marker: &str, contents: &[u8]) -> io::Result<()> {
         self.put(marker, contents)?;
-        let Self { mut hidden, target, replacing } = *self;
+        let Self { mut hidden, target, replacing, keep } = *self;
+        let _turn = if keep.is_some() { wait_for_turn(&target)? } else { None };
         check(&target, replacing)?;
+        if let Some(keep) = keep.filter(|_| target.is_dir()) {
+            take_over(&target, &hidden.new, "", &keep)?;
+        }
         rights::inherit(&hidden.new, &target)?;
         sync::tree(&hidden.new, hidden.lock.as_ref())?;
         if !hidden.new.starts_with(&target) {

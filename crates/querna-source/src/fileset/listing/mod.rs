@@ -10,7 +10,7 @@ use std::io;
 use std::path::Path;
 
 use parking_lot::Mutex;
-use querna_files::{Access, Entry, EntryKind, Location, Preload, Wildcard, preloading, shown};
+use querna_files::{Access, Entry, EntryKind, Location, Preload, Wildcard, if_present, preloading, shown};
 
 use self::logs::Log;
 use crate::{Failure, FailureKind, InFile, Result, Workers};
@@ -57,6 +57,22 @@ impl Listing {
         let (lister, mut listing) = (Lister { access, workers, logs: Mutex::default() }, Self::default());
         for pattern in preloading(places, |place| place, need) {
             lister.list(&pattern, folders, &mut listing)?;
+        }
+        Ok(listing)
+    }
+
+    /// Lists the files, of any kind, that the patterns name or match. There may be none, and no folder is entered.
+    pub fn of_any(patterns: &[impl AsRef<Path>], access: &Access, workers: &dyn Workers) -> Result<Self> {
+        let (lister, mut listing) = (Lister { access, workers, logs: Mutex::default() }, Self::default());
+        for pattern in patterns.iter().map(AsRef::as_ref) {
+            let pattern = if pattern.ends_with("**") { pattern.join("*") } else { pattern.to_owned() };
+            let place = Location::new(&pattern, access).reading(&shown(&pattern))?;
+            let is_there = || if_present(place.check().and_then(|()| place.stamp())).reading(place.path());
+            if Wildcard::is_in(&**place.path()) || is_there()?.is_some() {
+                let mut files = lister.matches(&place, Folders::Stores)?.files;
+                files.sort_by(|a, b| a.path().cmp(b.path()));
+                listing.files.append(&mut files);
+            }
         }
         Ok(listing)
     }
