@@ -19,6 +19,12 @@ pub struct Arguments {
     /// A file of statements to run, before those of -c.
     #[arg(short = 'f', value_name = "SCRIPT")]
     pub script: Option<PathBuf>,
+    /// A value for $NAME in statements, as text. May be given several times.
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    pub parameters: Vec<(String, String)>,
+    /// Print results without the names of their columns.
+    #[arg(long, alias = "noheader")]
+    pub no_header: bool,
     /// How to print results.
     #[arg(long, value_enum, default_value_t)]
     pub format: OutputFormat,
@@ -37,6 +43,12 @@ pub struct Arguments {
     /// Stop at the first error on standard input too, as -c and -f do.
     #[arg(long)]
     pub bail: bool,
+}
+
+fn name_and_value(argument: &str) -> Result<(String, String), &'static str> {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let (name, value) = argument.split_once('=').filter(|(name, _)| is_name(name)).ok_or("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 impl Arguments {

@@ -1,35 +1,21 @@
 //! The dot commands, which are the shell's own and not SQL.
 
 use std::fs::File;
-use std::io::Write;
 
 use clap::ValueEnum;
-use querna::text::{printable, type_name};
+use querna::text::{Wrap, printable, type_name};
 
 use crate::failure::ShellError;
 use crate::output::OutputFormat;
+use crate::pager::{Paging, Purpose};
 use crate::plot::plot;
 use crate::shell::{Shell, Stop};
-use crate::tree;
+use crate::terminal::USUAL_SIZE;
 use crate::words::{quoted_name, unquoted};
+use crate::{help, tree};
 
-/// Each command with its arguments, and what it does.
-const HELP: [(&str, &str); 10] = [
-    (".help", "Show this list"),
-    (".tables", "List the tables and views"),
-    (".schema [NAME]", "Show the columns of one table or view, or of all"),
-    (".tree FILE", "Show the groups and arrays of an HDF5, NetCDF or Zarr file"),
-    (".mode FORMAT", "Print results as table, csv, json, ndjson or markdown"),
-    (".timer on|off", "Show each statement's time"),
-    (".read FILE", "Run the statements in a file"),
-    (".output [FILE]", "Send results to a file, or back to standard output"),
-    (".plot [KIND] [FILE]", "Draw the last result: lines, bars or heat; .png or .svg"),
-    (".quit", "Leave, as Ctrl-D does"),
-];
-
-pub fn names() -> impl Iterator<Item = &'static str> {
-    HELP.iter().filter_map(|(usage, _)| usage.split(' ').next())
-}
+/// A narrower table has no room for a value.
+const NARROWEST: usize = 10;
 
 impl Shell {
     pub fn run_command(&mut self, line: &str) -> Result<(), Stop> {
@@ -47,17 +33,35 @@ impl Shell {
     }
 
     fn command(&mut self, name: &str, argument: &str) -> Result<(), ShellError> {
-        let misused = || match HELP.iter().find(|(usage, _)| usage.split(' ').next() == Some(name)) {
-            Some((usage, help)) => ShellError::Shell(format!("usage: {usage}\n  {help}")),
-            None => ShellError::Shell(format!("there is no command {name}; .help lists them")),
-        };
+        let misused = || ShellError::Shell(help::misuse(name));
+        let width = self.screen_size().unwrap_or(USUAL_SIZE).0;
         match (name, argument) {
-            (".help", "") => self.print_lines(HELP.iter().map(|(usage, help)| format!("{usage:<21}{help}")))?,
+            (".help", topic) => self.print_help(help::on(topic, self.session(), width))?,
+            (".functions", word) => self.print_help(help::functions(word, self.session(), width))?,
+            (".last", "") => self.print_last_result()?,
+            (".headers" | ".header", "on" | "off") => self.style.has_header = argument == "on",
+            (".maxrows", "auto") => self.style.max_rows = None,
+            (".maxrows", "all" | "-1") => self.style.max_rows = Some(usize::MAX),
+            (".maxrows", rows) => self.style.max_rows = Some(rows.parse().map_err(|_| misused())?),
+            (".maxwidth", "auto" | "0") => self.style.max_width = None,
+            (".maxwidth", "all" | "-1") => self.style.max_width = Some(usize::MAX),
+            (".maxwidth", cells) => {
+                self.style.max_width = Some(cells.parse::<usize>().map_err(|_| misused())?.max(NARROWEST))
+            }
+            (".wrap", "on") => self.style.wrap = Wrap::Always,
+            (".wrap", "auto") => self.style.wrap = Wrap::IfShort,
+            (".wrap", "off") => self.style.wrap = Wrap::Never,
+            (".pager", "on") => self.pager.paging = Paging::On,
+            (".pager", "auto" | "automatic") => self.pager.paging = Paging::Auto,
+            (".pager", "off") => self.pager.paging = Paging::Off,
+            (".pager", command) if !command.is_empty() => {
+                (self.pager.paging, self.pager.command) = (Paging::On, Some(command.to_owned()));
+            }
             (".tables", "") => self.print_lines(self.session().table_names())?,
             (".schema", "") => self.session().table_names().iter().try_for_each(|table| self.print_schema(table))?,
             (".schema", table) => self.print_schema(table)?,
             (".tree", file) if !file.is_empty() => self.print_lines(tree::lines(self.session(), file)?)?,
-            (".mode", format) => self.format = OutputFormat::from_str(format, true).map_err(|_| misused())?,
+            (".mode", format) => self.style.format = OutputFormat::from_str(format, true).map_err(|_| misused())?,
             (".timer", "on" | "off") => self.timer = argument == "on",
             (".output", "" | "stdout") => self.output = None,
             (".output", path) => {
@@ -79,8 +83,15 @@ impl Shell {
     }
 
     fn print_lines(&self, lines: impl IntoIterator<Item = String>) -> Result<(), ShellError> {
-        let mut out = self.writer();
-        lines.into_iter().try_for_each(|line| writeln!(out, "{}", printable(&line)))?;
-        Ok(out.flush()?)
+        self.print_for(Purpose::Overview, lines)
+    }
+
+    fn print_help(&self, lines: Result<Vec<String>, String>) -> Result<(), ShellError> {
+        self.print_for(Purpose::Reading, lines.map_err(ShellError::Shell)?)
+    }
+
+    fn print_for(&self, purpose: Purpose, lines: impl IntoIterator<Item = String>) -> Result<(), ShellError> {
+        let mut lines = lines.into_iter();
+        self.show(purpose, |out| Ok(lines.try_for_each(|line| writeln!(out, "{}", printable(&line)))?)).map(drop)
     }
 }

@@ -7,6 +7,8 @@ use querna::text::printable;
 use querna::without_secrets;
 use unicode_width::UnicodeWidthStr;
 
+use crate::help;
+
 /// How many characters of a long line to show on each side of a mistake.
 const CONTEXT: usize = 50;
 
@@ -59,6 +61,12 @@ impl ShellError {
                 tell(&format!("  in {}:{}", printable(file), origin.line + origin.sql[..blank].matches('\n').count()));
             }
             (None, None) => {}
+        }
+        if let Self::Query(error) = self
+            && error.kind() == querna::ErrorKind::Invalid
+            && let Some(name) = help::miscalled(&error.to_string())
+        {
+            help::signatures(&name).iter().for_each(|line| tell(&format!("  {line}")));
         }
     }
 }

@@ -3,9 +3,14 @@
 mod arguments;
 mod commands;
 mod failure;
+mod help;
+mod kept;
 mod output;
+mod pager;
+mod plan;
 mod plot;
 mod repl;
+mod script;
 mod shell;
 mod terminal;
 mod tree;

@@ -1,15 +1,18 @@
 //! The formats that results are printed in.
 
+use std::cell::Cell;
 use std::io::Write;
 use std::sync::Arc;
 
 use querna::arrow::array::{Array, ArrayRef, StringViewArray};
-use querna::arrow::datatypes::{Field, Schema};
+use querna::arrow::datatypes::{Field, Schema, SchemaRef};
 use querna::arrow::json::writer::make_encoder;
-use querna::text::{self, NonFinite, Table, Type, printable};
+use querna::text::{self, NonFinite, Table, Type, Wrap, printable, wrapped};
+use unicode_width::UnicodeWidthStr;
 
 use crate::failure::ShellError;
-use crate::plot::Recorder;
+use crate::kept::Recorder;
+use crate::plan;
 
 /// How many rows a table shows on a terminal.
 const SCREEN_ROWS: usize = 40;
@@ -17,46 +20,95 @@ const SCREEN_ROWS: usize = 40;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum OutputFormat {
     #[default]
+    #[value(alias = "box", alias = "duckbox")]
     Table,
+    Line,
     Csv,
     Json,
+    #[value(alias = "jsonlines")]
     Ndjson,
     Markdown,
 }
 
-/// Prints a result. `screen_width` is known if `out` is a terminal, where tables are fitted and data is escaped.
+/// How results are printed.
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub format: OutputFormat,
+    pub has_header: bool,
+    /// Without these, a terminal gets what suits it and any other output all.
+    pub max_rows: Option<usize>,
+    pub max_width: Option<usize>,
+    pub wrap: Wrap,
+}
+
+impl Style {
+    /// An empty table in this style. `screen_width` is known if it goes to a terminal.
+    pub fn table(&self, schema: SchemaRef, screen_width: Option<usize>) -> Table {
+        let max_rows = self.max_rows.or(screen_width.map(|_| SCREEN_ROWS)).unwrap_or(usize::MAX);
+        let max_width = self.max_width.or(screen_width).unwrap_or(usize::MAX);
+        Table::new(schema).max_rows(max_rows).max_width(max_width).wrap(self.wrap).headings(self.has_header)
+    }
+}
+
+/// Prints a result, and tells whether that was all of it. On a terminal, tables are fitted and data is escaped.
 pub fn print(
     result: &mut Recorder,
-    format: OutputFormat,
+    style: Style,
     screen_width: Option<usize>,
     out: &mut dyn Write,
-) -> Result<(), ShellError> {
-    match format {
-        OutputFormat::Table => table(result, screen_width, out),
-        OutputFormat::Csv => csv(result, screen_width.is_some(), out),
+) -> Result<bool, ShellError> {
+    match style.format {
+        OutputFormat::Table => return table(result, style.table(result.schema(), screen_width), out),
+        OutputFormat::Line => records(result, style.max_width.or(screen_width), out),
+        OutputFormat::Csv => csv(result, style.has_header, screen_width.is_some(), out),
         OutputFormat::Json => json(result, ["[", ",\n", "]\n", "[]\n"], out),
         OutputFormat::Ndjson => json(result, ["", "\n", "\n", ""], out),
         OutputFormat::Markdown => markdown(result, out),
     }
+    .map(|()| true)
 }
 
-fn table(result: &mut Recorder, screen_width: Option<usize>, out: &mut dyn Write) -> Result<(), ShellError> {
-    let mut table = Table::new(result.schema());
-    if let Some(width) = screen_width {
-        table = table.max_rows(SCREEN_ROWS).max_width(width);
-    }
+fn table(result: &mut Recorder, mut table: Table, out: &mut dyn Write) -> Result<bool, ShellError> {
     while let Some(batch) = result.next_batch()? {
         table.push(&batch)?;
     }
-    Ok(writeln!(out, "{table}")?)
+    writeln!(out, "{}", table.to_string().trim_end())?;
+    Ok(table.shows_all())
 }
 
-/// Prints the one column of a result, such as a plan, with no frame.
-pub fn lines(result: &mut Recorder, out: &mut dyn Write) -> Result<(), ShellError> {
+/// Prints the lines of a plan with no frame, within a width if there is one.
+pub fn plan(result: &mut Recorder, width: Option<usize>, out: &mut dyn Write) -> Result<(), ShellError> {
     while let Some(batch) = result.next_batch()? {
-        text::columns(&batch)?.iter().flatten().flatten().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
+        for line in text::columns(&batch)?.iter().flatten().flatten().map(printable) {
+            let lines = width.map_or_else(|| vec![line.to_string()], |width| plan::fitted(&line, width));
+            lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        }
     }
     Ok(())
+}
+
+/// Each value after its name, with an empty line between rows. A value's own lines stay lines.
+fn records(result: &mut Recorder, width: Option<usize>, out: &mut dyn Write) -> Result<(), ShellError> {
+    /// Long names do not squeeze the values below this.
+    const NARROWEST: usize = 20;
+    let names: Vec<_> = names(&result.schema()).flatten().map(|name| printable(name).into_owned()).collect();
+    let margin = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    let room = width.map_or(usize::MAX, |width| width.saturating_sub(margin + 3).max(NARROWEST));
+    let (new_line, is_first) = (format!("\n{}", " ".repeat(margin + 3)), Cell::new(true));
+    let row = |values: &mut Row, text: &mut String| {
+        text.extend((!is_first.replace(false)).then_some('\n'));
+        for (name, value) in names.iter().zip(values) {
+            let lines = value.unwrap_or("NULL").split('\n').map(|line| wrapped(&printable(line), room).join(&new_line));
+            text.extend([
+                " ".repeat(margin - name.width()).as_str(),
+                name,
+                " = ",
+                &Vec::from_iter(lines).join(&new_line),
+                "\n",
+            ]);
+        }
+    };
+    by_rows(result, out, |_, _| {}, row)
 }
 
 type Row<'a> = dyn Iterator<Item = Option<&'a str>> + 'a;
@@ -86,7 +138,7 @@ fn names(schema: &Schema) -> impl Iterator<Item = Option<&str>> {
 }
 
 /// NULL is an empty field, and empty text a quoted one.
-fn csv(result: &mut Recorder, escape: bool, out: &mut dyn Write) -> Result<(), ShellError> {
+fn csv(result: &mut Recorder, has_header: bool, escape: bool, out: &mut dyn Write) -> Result<(), ShellError> {
     let row = |values: &mut Row, text: &mut String| {
         for value in values {
             match value.map(|value| if escape { printable(value) } else { value.into() }) {
@@ -101,7 +153,12 @@ fn csv(result: &mut Recorder, escape: bool, out: &mut dyn Write) -> Result<(), S
         text.pop();
         text.push('\n');
     };
-    by_rows(result, out, |schema, text| row(&mut names(schema), text), row)
+    let header = |schema: &Schema, text: &mut String| {
+        if has_header {
+            row(&mut names(schema), text);
+        }
+    };
+    by_rows(result, out, header, row)
 }
 
 fn markdown(result: &mut Recorder, out: &mut dyn Write) -> Result<(), ShellError> {

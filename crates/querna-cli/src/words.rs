@@ -29,3 +29,11 @@ pub fn unquoted(argument: &str) -> &str {
     let within = |quote| argument.strip_prefix(quote)?.strip_suffix(quote);
     within('\'').or_else(|| within('"')).unwrap_or(argument)
 }
+
+/// What a name or a text stands for, with no quotes around it and none doubled within.
+pub fn plain(word: &str) -> String {
+    match unquoted(word) {
+        inner if inner.len() < word.len() => inner.replace(&word[..1].repeat(2), &word[..1]),
+        bare => bare.to_owned(),
+    }
+}

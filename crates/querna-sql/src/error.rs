@@ -48,7 +48,7 @@ impl Error {
     /// Says that there is no such `kind` of thing, and suggests the nearest of the `known` names.
     pub fn unknown(kind: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let wanted = name.to_lowercase();
-        let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&wanted, &known.to_lowercase());
+        let likeness = |known: &str| likeness(&wanted, &known.to_lowercase());
         let scored = known.into_iter().map(|known| (likeness(known.as_ref()), known.as_ref().to_owned()));
         let nearest = scored.filter(|(score, _)| *score >= 0.4).max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
         let hint = nearest.map(|(_, nearest)| format!("; did you mean \"{nearest}\"?")).unwrap_or_default();
@@ -74,6 +74,13 @@ impl Error {
     pub fn into_cause(self) -> Cause {
         *self.cause
     }
+}
+
+/// From 0 to 1. People often type a part of a name, as `fare` for `fare_amount`, which no count of edits finds near.
+fn likeness(wanted: &str, known: &str) -> f64 {
+    let by_edits = strsim::normalized_damerau_levenshtein(wanted, known);
+    let is_part = wanted.len() >= 3 && known.contains(wanted) || known.split(['_', ' ']).any(|word| word == wanted);
+    if is_part { 0.6 + 0.4 * by_edits } else { by_edits }
 }
 
 impl From<Cause> for Error {

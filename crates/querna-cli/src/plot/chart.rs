@@ -1,5 +1,6 @@
 //! Draws a figure as a Plotters chart, on any of its backends. Both axes run from 0 to 1, rightwards and upwards.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use plotters::coord::Shift;
@@ -27,6 +28,9 @@ pub const SERIES: [RGBColor; MOST_SERIES] = [
 
 /// The smallest picture whose parts all have room.
 const SMALLEST: Size = (20, 8);
+
+/// More points than this are drawn as small as they can be.
+const FEW_POINTS: usize = 100;
 
 /// The width of a sample in the legend, with its space.
 const KEY: usize = 3;
@@ -69,6 +73,7 @@ pub fn draw<B: DrawingBackend>(figure: &Figure, area: &Area<B>, medium: &Medium)
     let body = painter.head(area)?;
     match &figure.marks {
         Marks::Lines { x, series } => painter.lines(&body, *x, series),
+        Marks::Points { x, series } => painter.points(&body, *x, series),
         Marks::Bars(bars) => painter.bars(&body, bars),
         Marks::Heat { x, y, cells } => painter.heat(&body, x, y, cells),
     }
@@ -145,6 +150,7 @@ impl Painter<'_> {
             lines = line + 1;
             match self.figure.marks {
                 Marks::Lines { .. } => area.draw(&PathElement::new([(start, y), (end - 1, y)], colour))?,
+                Marks::Points { .. } => area.draw(&Circle::new(((start + end) / 2, y), 3, colour.filled()))?,
                 Marks::Bars(_) => {
                     area.draw(&Rectangle::new([(start, y - half / 2), (end, y + half / 2)], colour.filled()))?
                 }
@@ -170,6 +176,23 @@ impl Painter<'_> {
                     _ => chart.draw_series(LineSeries::new(stroke, colour))?,
                 };
             }
+        }
+        Ok(())
+    }
+
+    fn points<B: DrawingBackend>(&self, area: &Area<B>, x: Scale, series: &[Vec<Point>]) -> Drawn<B> {
+        let mut chart = self.chart(area, 1, self.value_ticks(area), &|parts| x.ticks(parts), &self.figure.x_title)?;
+        let (width, height) = chart.plotting_area().dim_in_pixel();
+        for (points, colour) in series.iter().zip(SERIES) {
+            // A pixel shows only one.
+            let mut taken = HashSet::new();
+            let is_new = |point: &Point| {
+                taken.insert(((point.0 * f64::from(width)) as u32, (point.1 * f64::from(height)) as u32))
+            };
+            let placed = points.iter().map(|point| (x.share(point.0), self.figure.scale.share(point.1)));
+            let shown: Vec<_> = placed.filter(|point| !point.1.is_nan()).filter(is_new).collect();
+            let radius = if shown.len() > FEW_POINTS { 1 } else { 3 };
+            chart.draw_series(shown.into_iter().map(|point| Circle::new(point, radius, colour.filled())))?;
         }
         Ok(())
     }

@@ -19,8 +19,12 @@ const MOST_BARS: usize = 100;
 pub enum PlotKind {
     #[value(alias = "line")]
     Lines,
+    #[value(alias = "points")]
+    Scatter,
     #[value(alias = "bar")]
     Bars,
+    #[value(alias = "hist")]
+    Histogram,
     #[value(alias = "heatmap")]
     Heat,
 }
@@ -38,6 +42,8 @@ pub struct Figure {
 pub enum Marks {
     /// Each series has its points from left to right. A NaN value is a gap.
     Lines { x: Scale, series: Vec<Vec<(f64, f64)>> },
+    /// Likewise, with no line between the points.
+    Points { x: Scale, series: Vec<Vec<(f64, f64)>> },
     /// From top to bottom.
     Bars(Vec<Bar>),
     /// Each cell has its index along `x`, its index along `y`, and its value.
@@ -55,7 +61,7 @@ pub struct Bar {
 pub fn may_fit(schema: &Schema) -> bool {
     let types = || schema.fields().iter().map(|field| field.data_type());
     types().len() <= 1 + MOST_SERIES
-        && types().skip(2.min(types().len().saturating_sub(1))).all(|it| it.is_numeric())
+        && types().skip(if types().len() == 3 { 3 } else { 1 }).all(|it| it.is_numeric())
         && !types().any(|it| it.is_nested())
 }
 
@@ -66,6 +72,8 @@ pub fn wrong_shape<'a>(fields: impl Iterator<Item = &'a Field>, kind: Option<Plo
             format!("lines need a number or a time, then 1 to {MOST_SERIES} numbers, or a label and a number"),
         ),
         (PlotKind::Bars, format!("bars need a label, then 1 to {MOST_SERIES} numbers")),
+        (PlotKind::Scatter, "scatter needs two numbers, which more numbers or a label may follow".to_owned()),
+        (PlotKind::Histogram, "histogram needs one column of numbers or times".to_owned()),
         (PlotKind::Heat, "heat needs three columns: y, x and a number".to_owned()),
     ];
     let types: Vec<_> = fields.map(type_name).collect();
@@ -76,11 +84,14 @@ pub fn wrong_shape<'a>(fields: impl Iterator<Item = &'a Field>, kind: Option<Plo
 
 impl Figure {
     pub fn new(columns: &[PlotColumn], kind: Option<PlotKind>) -> Result<Self, ShellError> {
+        if kind == Some(PlotKind::Scatter) {
+            return Self::scatter(columns);
+        }
         let allows = |wanted| kind.is_none_or(|kind| kind == wanted);
         let are_numbers = |columns: &[PlotColumn]| !columns.is_empty() && columns.iter().all(PlotColumn::is_number);
         if let [first, second, value] = columns
             && value.is_number()
-            && kind != Some(PlotKind::Bars)
+            && !matches!(kind, Some(PlotKind::Bars | PlotKind::Histogram))
         {
             let (down, across) = (first.levels()?, second.levels()?);
             let split = match (first.unit, second.unit) {
@@ -109,6 +120,29 @@ impl Figure {
             [label, values @ ..] if are_numbers(values) && allows(PlotKind::Bars) => Self::bars(Some(label), values),
             _ => Err(wrong_shape(columns.iter().map(PlotColumn::field), kind)),
         }
+    }
+
+    fn scatter(columns: &[PlotColumn]) -> Result<Self, ShellError> {
+        let figure = match columns {
+            [x, y, label] | [x, label, y] | [label, x, y]
+                if x.unit.is_some() && y.is_number() && label.unit.is_none() =>
+            {
+                let levels = label.levels()?;
+                if levels.examples.len() > MOST_SERIES {
+                    return Err(refusal(format!(
+                        "{} has over {MOST_SERIES} values, one for each colour",
+                        label.title()
+                    )));
+                }
+                Self::lines_by_label(x, label, &levels, y)?
+            }
+            [x, values @ ..] if x.unit.is_some() && !values.is_empty() && values.iter().all(PlotColumn::is_number) => {
+                Self::lines(Some(x), values)?
+            }
+            _ => return Err(wrong_shape(columns.iter().map(PlotColumn::field), Some(PlotKind::Scatter))),
+        };
+        let Marks::Lines { x, series } = figure.marks else { return Ok(figure) };
+        Ok(Self { marks: Marks::Points { x, series }, ..figure })
     }
 
     /// One line for each column of `values`, against `x` or else the row's number.
@@ -195,7 +229,7 @@ fn six_digits(value: f64) -> String {
     format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))
 }
 
-fn no_values() -> ShellError {
+pub fn no_values() -> ShellError {
     refusal("every row has a NULL, a NaN or an infinity")
 }
 

@@ -135,7 +135,10 @@ impl DrawingBackend for &mut Screen {
         })
     }
 
-    fn draw_circle<S: BackendStyle>(&mut self, centre: BackendCoord, _: u32, style: &S, _: bool) -> Drawn {
+    fn draw_circle<S: BackendStyle>(&mut self, centre: BackendCoord, radius: u32, style: &S, _: bool) -> Drawn {
+        if radius == 1 {
+            return self.draw_pixel(centre, style.color());
+        }
         self.put(centre, self.sign_of(style.color().rgb).unwrap_or('•'), Some(style.color().rgb));
         Ok(())
     }

@@ -9,23 +9,25 @@ use std::io;
 use std::path::PathBuf;
 
 use reedline::{
-    ColumnarMenu, EditCommand, Emacs, FileBackedHistory, KeyCode, KeyModifiers, MenuBuilder, Prompt, PromptEditMode,
-    PromptHistorySearch, PromptHistorySearchStatus, Reedline, ReedlineEvent, ReedlineMenu, Signal, ValidationResult,
-    Validator,
+    ColumnarMenu, EditCommand, Emacs, FileBackedHistory, InputMode, KeyCode, KeyModifiers, MenuBuilder, Prompt,
+    PromptEditMode, PromptHistorySearch, PromptHistorySearchStatus, Reedline, ReedlineEvent, ReedlineMenu, Signal,
+    ValidationResult, Validator,
 };
 
 use crate::failure::tell;
+use crate::script::Script;
 use crate::shell::{Shell, Stop};
 use crate::terminal::wants_colour;
 use crate::watch::Watch;
-use crate::words::first_word;
 
 const HISTORY_ENTRIES: usize = 10_000;
 const MENU: &str = "completions";
 
 /// Reads and runs entries until the user leaves. Ctrl-C drops the entry being typed, or cancels the one that runs.
 pub fn run(shell: &mut Shell) -> io::Result<()> {
-    let mut editor = editor(shell);
+    let last_columns = complete::LastColumns::default();
+    let mut editor = editor(shell, last_columns.clone());
+    shell.is_interactive = true;
     let watch = Watch::new(shell.session().clone())?;
     tell(concat!("querna ", env!("CARGO_PKG_VERSION"), ". End each statement with a semicolon. Type .help for more."));
     loop {
@@ -36,6 +38,7 @@ pub fn run(shell: &mut Shell) -> io::Result<()> {
                 if let Err(Stop::Quit) = watch.during(|| shell.run_stream(entry.as_bytes(), None)) {
                     return Ok(());
                 }
+                last_columns.set(shell.last_result.rows().ok().map(|(schema, _)| schema.clone()));
             }
             Signal::CtrlD => return Ok(()),
             _ => {}
@@ -43,17 +46,19 @@ pub fn run(shell: &mut Shell) -> io::Result<()> {
     }
 }
 
-fn editor(shell: &Shell) -> Reedline {
+fn editor(shell: &Shell, last_columns: complete::LastColumns) -> Reedline {
     let mut keys = reedline::default_emacs_keybindings();
     let complete = ReedlineEvent::UntilFound(vec![ReedlineEvent::Menu(MENU.into()), ReedlineEvent::MenuNext]);
     keys.add_binding(KeyModifiers::NONE, KeyCode::Tab, complete);
     keys.add_binding(KeyModifiers::ALT, KeyCode::Enter, ReedlineEvent::Edit(vec![EditCommand::InsertNewline]));
+    // The tables often stand to the right of the cursor.
+    let menu = ColumnarMenu::default().with_name(MENU).with_marker("> ").with_input_mode(InputMode::FullBuffer);
     Reedline::create()
         .with_edit_mode(Box::new(Emacs::new(keys)))
         .with_validator(Box::new(WholeStatements))
         .with_highlighter(Box::new(highlight::Sql))
-        .with_completer(Box::new(complete::Names::new(shell.session().clone())))
-        .with_menu(ReedlineMenu::EngineCompleter(Box::new(ColumnarMenu::default().with_name(MENU).with_marker("> "))))
+        .with_completer(Box::new(complete::Names::new(shell.session().clone(), last_columns)))
+        .with_menu(ReedlineMenu::EngineCompleter(Box::new(menu)))
         .with_quick_completions(true)
         .with_partial_completions(true)
         .with_history(Box::new(history::Discreet(history())))
@@ -81,12 +86,9 @@ struct WholeStatements;
 
 impl Validator for WholeStatements {
     fn validate(&self, entry: &str) -> ValidationResult {
-        let mut rest = entry;
-        while let Some(length) = querna::text::statement_length(rest) {
-            rest = &rest[length..];
-        }
-        let is_blank = first_word(rest).is_none();
-        if is_blank || entry.starts_with('.') { ValidationResult::Complete } else { ValidationResult::Incomplete }
+        let mut script = Script::new();
+        entry.split_inclusive('\n').for_each(|line| drop(script.push(line)));
+        if script.is_between_statements() { ValidationResult::Complete } else { ValidationResult::Incomplete }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `query` binary, through pipes and through a pseudo-terminal.
 
 mod formats;
+mod help;
 #[cfg(unix)]
 mod hierarchies;
 #[cfg(target_os = "linux")]
@@ -9,6 +10,7 @@ mod manual;
 mod pipes;
 mod plots;
 mod progress;
+mod results;
 #[cfg(unix)]
 mod terminal;
 

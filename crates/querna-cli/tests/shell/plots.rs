@@ -142,3 +142,33 @@ fn pictures_go_into_png_and_svg_files() {
     plot("SELECT '<b>&' AS item, 3 AS n", &format!(".plot {}", svg.display()));
     assert_shows(&std::fs::read_to_string(svg).unwrap(), &["<svg", "&lt;b&gt;&amp;", "#1F77B4", "</svg>"]);
 }
+
+#[test]
+fn a_scatter_plot_joins_no_points() {
+    let picture =
+        plot("FROM (VALUES (0, 0, 'a'), (10, 10, 'a'), (5, NULL, 'a'), (0, 10, 'b')) t(x, y, kind)", ".plot scatter");
+    let body = picture.split_once('\n').unwrap().1;
+    assert!(body.matches('•').count() == 2 && body.matches('*').count() == 1 && dots(&picture).is_empty(), "{picture}");
+    let ring = plot("SELECT cos(range), sin(range) FROM range(5000)", ".plot scatter");
+    assert!(
+        dots(&ring).len() > 100 && !dots(&ring).iter().any(|&(x, y)| (20..60).contains(&x) && (6..14).contains(&y)),
+        "{ring}"
+    );
+}
+
+#[test]
+fn a_histogram_counts_each_value_once() {
+    let picture = plot("SELECT unnest([0.0, 0.1, 0.3, 0.3, 0.39, 0.5, NULL])::DOUBLE AS share", ".plot histogram");
+    let bins = picture.lines().filter_map(|line| Some((line.split_once('┤')?.0.trim(), line.rsplit(' ').next()?)));
+    let expected = [
+        ("[0, 0.1)", "1"),
+        ("[0.1, 0.2)", "1"),
+        ("[0.2, 0.3)", "0"),
+        ("[0.3, 0.4)", "3"),
+        ("[0.4, 0.5)", "0"),
+        ("≥ 0.5", "1"),
+    ];
+    assert_eq!(bins.collect::<Vec<_>>(), expected, "{picture}");
+    assert_shows(&plot("SELECT day FROM 'examples/data/orders.parquet'", ".plot hist"), &["≥ 2025-03"]);
+    assert!(run(&[], "SELECT 1, 2;\n.plot histogram").2.contains("histogram needs one column"));
+}

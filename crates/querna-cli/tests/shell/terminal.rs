@@ -203,3 +203,67 @@ fn history_outlives_the_process_and_can_be_searched() {
     second.enter("\r", " 42 │");
     assert!(!second.has_colour());
 }
+
+const LEFT: &str = "\x1b[D";
+
+impl Terminal {
+    /// Types `before` and `after`, presses Tab between them, and then drops the entry.
+    #[track_caller]
+    fn assert_completes(&mut self, [before, added, after]: [&str; 3]) {
+        self.press(&format!("{before}{after}{}\t", LEFT.repeat(after.len())));
+        let entry = format!("{before}{added}{after}");
+        self.wait_until(|screen| screen.replace('\n', "").ends_with(entry.trim_end()));
+        self.enter("\x03", "");
+    }
+}
+
+#[test]
+fn tab_knows_the_place_of_the_cursor() {
+    with_terminal(|terminal| {
+        terminal.enter("CREATE TABLE t AS SELECT {'city': {'postcode': 1}} AS home; SELECT 1 AS answer;\r", "1 row");
+        [
+            ["SELECT quantit", "y", " FROM 'examples/data/orders.parquet'"],
+            ["SELECT o.sh", "op", " FROM read_parquet('examples/data/o*.parquet') o"],
+            ["SELECT home.city.", "postcode", " FROM t"],
+            ["SELECT x.home.c", "ity", " FROM t AS x"],
+            ["SELECT answ", "er", " FROM _"],
+            ["SELECT t2", "m", " FROM 'examples/data/climate.nc'"],
+            ["FROM read_hdf5('examples/data/climate.nc', 'reg", "ion", ""],
+            ["FROM read_csv('a.csv', ign", "ore_errors = ", ""],
+            ["COPY t TO 'a' (FORMAT parq", "uet", ""],
+            ["COPY t TO 'a' (FORMAT csv, part", "ition_by", ""],
+            ["SET memory_", "limit", ""],
+            [".mode mark", "down", ""],
+            [".plot sca", "tter", ""],
+            [".help scri", "pts", ""],
+        ]
+        .into_iter()
+        .for_each(|case| terminal.assert_completes(case));
+    });
+}
+
+#[test]
+fn pasted_text_may_mix_statements_and_commands() {
+    with_terminal(|terminal| {
+        terminal
+            .type_until("\x1b[200~.mode csv\rSELECT 6 * 7 AS a;\r  .headers off\rSELECT 'ha' ||\x1b[201~\r", "...>");
+        terminal.enter("\x1b[200~'lf'; .mode line\rSELECT 1 AS b;\r.tables\x1b[201~\r", "a\n42\nhalf\nb = 1\nproducts");
+        terminal.press("exit\r");
+        terminal.wait_until(|screen| screen.ends_with("exit"));
+        assert!(terminal.child.wait().unwrap().success());
+    });
+}
+
+#[test]
+fn what_a_table_leaves_out_can_be_paged() {
+    with_terminal(|terminal| {
+        terminal.enter("SELECT repeat('x', 100) || 'end' AS text;\r", "xend");
+        terminal.enter("FROM range(100000);\r", "(.last shows all of it)");
+        // This pager shows one line and leaves, as a user does who has seen enough.
+        terminal.enter(".pager grep -m1 777\r", ".pager");
+        terminal.enter(".last\r", " 777 │");
+        terminal.enter(".pager no-such-program\r", "no-such-program");
+        terminal.enter(".maxrows all\r", ".maxrows all");
+        terminal.enter("FROM _ LIMIT 80;\r", " 79 │");
+    });
+}

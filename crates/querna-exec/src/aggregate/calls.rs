@@ -149,8 +149,22 @@ impl Calls {
     }
 
     /// The result of each call for each group.
-    pub(crate) fn finish(&self, mut states: States, groups: usize) -> Result<Vec<Column>> {
-        let states = states.take(groups)?.columns;
+    pub(crate) fn finish(&self, states: States, groups: usize) -> Result<Vec<Column>> {
+        self.finish_in_steps(states, groups, |_, _| {})
+    }
+
+    /// Likewise, and tells before each accumulator how many are done, and of how many.
+    pub(crate) fn finish_in_steps(
+        &self,
+        states: States,
+        groups: usize,
+        report: impl Fn(usize, usize),
+    ) -> Result<Vec<Column>> {
+        let take = |(done, mut accumulator): (usize, GroupStates)| {
+            report(done, self.slots.len());
+            accumulator.take(groups)
+        };
+        let states = states.0.into_iter().enumerate().map(take).collect::<Result<Vec<_>>>()?;
         self.outputs.iter().map(|output| output.finish(&states)).collect()
     }
 }

@@ -45,8 +45,15 @@ impl Producer for Merge {
             // There is one group even when there are no rows.
             grouper.group(&[], 1)?;
         }
-        for chunk in &self.chunks {
+        // One partition is all of its step, and may take far longer than its input did, as in `SUMMARIZE`.
+        let report = |half: usize, done: usize, all: usize| {
+            if self.partition_bits == 0 {
+                context.progress.report(half * all + done, 2 * all);
+            }
+        };
+        for (number, chunk) in self.chunks.iter().enumerate() {
             context.check_cancelled()?;
+            report(0, number, self.chunks.len());
             chunk.visit(&self.spec, partition, |keys, rows, batch| {
                 let groups = grouper.group_encoded(keys, rows)?;
                 match chunk.origin.holds_states {
@@ -57,7 +64,7 @@ impl Producer for Merge {
             })?;
         }
         let groups = grouper.len();
-        let results = calls.finish(states, groups)?;
+        let results = calls.finish_in_steps(states, groups, |done, all| report(1, done, all))?;
         let result = Batch::new([grouper.into_columns()?, results].concat(), groups);
         // The results take the place of the table, and stay charged until they have been read.
         let charged = move |batch| {

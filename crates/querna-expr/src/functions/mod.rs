@@ -85,6 +85,26 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
     names.filter(|name| name.starts_with(char::is_alphabetic))
 }
 
+/// What the manual says of a function or an aggregate.
+#[derive(Clone, Copy, Debug)]
+pub struct ManualEntry {
+    /// The main name and then any others, separated by spaces.
+    pub names: &'static str,
+    /// What it takes.
+    pub parameters: &'static str,
+    /// What it gives.
+    pub help: &'static str,
+}
+
+/// The entries of all functions and aggregates, without the operators.
+pub fn function_manual() -> impl Iterator<Item = ManualEntry> {
+    fn entry<Bound>(&Definition { names, parameters, help, .. }: &Definition<Bound>) -> ManualEntry {
+        ManualEntry { names, parameters, help }
+    }
+    let all = definitions().map(entry).chain(aggregates::entries().map(entry));
+    all.filter(|entry| entry.names.starts_with(char::is_alphabetic))
+}
+
 /// The reference to all functions and aggregates, in Markdown.
 pub fn function_reference() -> String {
     fn section<'a, Bound: 'a>(subject: &str, definitions: impl Iterator<Item = &'a Definition<Bound>>) -> String {

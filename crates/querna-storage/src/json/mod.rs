@@ -37,11 +37,6 @@ static SURVEYS: FileCache<Survey> = FileCache::new();
 /// Measured on 240 MB of flat rows: 32 KiB and 1 MiB are within 2%.
 const READ_BYTES: usize = 256 << 10;
 
-/// The type of a value that is left as it is.
-pub fn whole_value_type() -> Type {
-    Type::Text
-}
-
 fn survey(input: InputFile, options: &ReadOptions, workers: &dyn Workers) -> Result<(TextFile, Arc<Survey>)> {
     let mut text = TextFile::new(input, options.text)?;
     let looking =

@@ -85,7 +85,7 @@ impl ReadOptions {
 
 /// A type with JSON in place of all that lies so many levels down.
 fn cut(data_type: &Type, levels: usize) -> Type {
-    let Some(below) = levels.checked_sub(1) else { return super::whole_value_type() };
+    let Some(below) = levels.checked_sub(1) else { return Type::Json };
     let field = |field: &Field| cut(&Type::of(field), below).field(field.name());
     match data_type {
         Type::Struct(fields) => Type::Struct(fields.iter().map(|it| field(it)).collect()),

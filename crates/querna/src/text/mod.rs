@@ -3,19 +3,21 @@
 //! The shell and the Python package share this module. It is not part of the public API, and may change in any release.
 
 mod table;
+mod wrap;
 
 use std::borrow::Cow;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::Field;
-pub use querna_expr::Type;
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol};
+pub use querna_expr::{ManualEntry, Type, function_manual};
 pub use querna_parser::is_plain_name;
 pub use querna_parser::lexer::{Kind, Lexeme, lexemes, statement_length};
 pub use querna_storage::NonFinite;
 use querna_storage::json_type;
 
-pub use self::table::Table;
+pub use self::table::{Table, Wrap};
+pub use self::wrap::wrapped;
 use crate::Result;
 use crate::error::Public;
 
@@ -41,6 +43,11 @@ fn cast(array: &ArrayRef, field: &Field, to: Type) -> querna_expr::Result<ArrayR
     let symbol = Symbol::of(field);
     let mut evaluator = Evaluator::new(&[Expr::column(&symbol).cast(to)?], &[symbol])?;
     evaluator.evaluate(&Batch::new(vec![Column::import_field(array, field)?], array.len()))?[0].export()
+}
+
+/// The names that `SET` takes.
+pub fn setting_names() -> &'static [&'static str] {
+    &crate::settings::NAMES
 }
 
 /// The name in SQL of a field's type, such as `DECIMAL(12,2)`.

@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use querna_expr::Type;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{columns, printable, type_name};
+use super::{columns, printable, type_name, wrapped};
 use crate::{Error, Result};
 
 /// A column is not squeezed below this width to make room for others.
@@ -33,9 +33,22 @@ pub struct Table {
     schema: SchemaRef,
     max_rows: usize,
     max_width: usize,
+    wrap: Wrap,
+    has_headings: bool,
     head: Vec<Vec<String>>,
     tail: VecDeque<Vec<String>>,
     rows: u64,
+}
+
+/// What becomes of a value that is wider than its column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wrap {
+    /// It is cut short.
+    Never,
+    /// It goes on in the next lines, if all rows then take no more lines than there may be rows.
+    IfShort,
+    /// It goes on in the next lines.
+    Always,
 }
 
 /// One column as it is drawn.
@@ -55,7 +68,17 @@ enum Align {
 impl Table {
     /// A table with no rows yet, and no limits.
     pub fn new(schema: SchemaRef) -> Self {
-        Self { schema, max_rows: usize::MAX, max_width: usize::MAX, head: Vec::new(), tail: VecDeque::new(), rows: 0 }
+        let (head, tail, rows) = Default::default();
+        Self {
+            schema,
+            max_rows: usize::MAX,
+            max_width: usize::MAX,
+            wrap: Wrap::Never,
+            has_headings: true,
+            head,
+            tail,
+            rows,
+        }
     }
 
     /// Shows at most this many of the rows that are pushed from now on.
@@ -66,6 +89,45 @@ impl Table {
     /// Fits lines to this many terminal cells, by cutting long values and then leaving out middle columns.
     pub fn max_width(self, max_width: usize) -> Self {
         Self { max_width, ..self }
+    }
+
+    /// Wraps the values that would be cut.
+    pub fn wrap(self, wrap: Wrap) -> Self {
+        Self { wrap, ..self }
+    }
+
+    /// Whether the names and types stand above the rows, and their count below.
+    pub fn headings(self, has_headings: bool) -> Self {
+        Self { has_headings, ..self }
+    }
+
+    /// Whether every column has room.
+    pub fn shows_all_columns(&self) -> bool {
+        self.layout(&self.heading_rows()).iter().all(|column| column.column.is_some())
+    }
+
+    /// Whether no row, column or part of a value is left out.
+    pub fn shows_all(&self) -> bool {
+        let headings = self.heading_rows();
+        let layout = self.layout(&headings);
+        let is_whole = self.wraps(&layout) || headings.iter().chain(self.shown()).all(|row| height(row, &layout) == 1);
+        is_whole && self.shows_all_columns() && self.shown().count() as u64 == self.rows
+    }
+
+    fn shown(&self) -> impl Iterator<Item = &Vec<String>> {
+        self.head.iter().chain(&self.tail)
+    }
+
+    fn wraps(&self, layout: &[Layout]) -> bool {
+        let lines = || self.shown().map(|row| height(row, layout)).sum::<usize>();
+        self.wrap == Wrap::Always || self.wrap == Wrap::IfShort && lines() <= self.max_rows
+    }
+
+    fn heading_rows(&self) -> Vec<Vec<String>> {
+        let fields = self.schema.fields();
+        let names = fields.iter().map(|field| printable(field.name()).into_owned()).collect();
+        let types = fields.iter().map(|field| printable(&type_name(field).to_lowercase()).into_owned()).collect();
+        if self.has_headings { vec![names, types] } else { Vec::new() }
     }
 
     /// Adds the next rows.
@@ -83,9 +145,9 @@ impl Table {
         Ok(())
     }
 
-    fn layout(&self, headings: &[Vec<String>; 2]) -> Vec<Layout> {
+    fn layout(&self, headings: &[Vec<String>]) -> Vec<Layout> {
         let widest = |column: usize| {
-            let lines = headings.iter().chain(&self.head).chain(&self.tail);
+            let lines = headings.iter().chain(self.shown());
             lines.map(|line| line[column].width()).max().unwrap_or(0).max(1)
         };
         let widths: Vec<_> = (0..self.schema.fields().len()).map(widest).collect();
@@ -111,6 +173,11 @@ impl Table {
     }
 }
 
+/// About how many lines a row takes when it is wrapped. It is 1 only if every value fits.
+fn height(row: &[String], layout: &[Layout]) -> usize {
+    layout.iter().filter_map(|it| Some(row[it.column?].width().div_ceil(it.width))).fold(1, usize::max)
+}
+
 fn cells(batch: &RecordBatch) -> Result<Vec<Vec<String>>> {
     let mut rows = vec![Vec::new(); batch.num_rows()];
     for column in columns(batch)? {
@@ -127,22 +194,28 @@ impl fmt::Display for Table {
         if fields.is_empty() {
             return Ok(());
         }
-        let headings = [
-            fields.iter().map(|field| printable(field.name()).into_owned()).collect(),
-            fields.iter().map(|field| printable(&type_name(field).to_lowercase()).into_owned()).collect(),
-        ];
+        let headings = self.heading_rows();
         let layout = self.layout(&headings);
-        let shown_rows = self.head.len() + self.tail.len();
+        let (shown_rows, wraps) = (self.shown().count(), self.wraps(&layout));
+        let parts_rows = wraps && self.shown().any(|row| height(row, &layout) > 1);
 
         rule(f, &layout, ['┌', '┬', '┐'])?;
-        headings.iter().try_for_each(|heading| line(f, &layout, |column| (&heading[column], Align::Centre)))?;
-        rule(f, &layout, ['├', '┼', '┤'])?;
-        self.head.iter().try_for_each(|row| line(f, &layout, |column| (&row[column], self.align(column))))?;
-        if (shown_rows as u64) < self.rows {
-            line(f, &layout, |_| ("⋮", Align::Centre))?;
+        headings.iter().try_for_each(|heading| lines(f, &layout, heading, wraps, |_| Align::Centre))?;
+        let gap = ((shown_rows as u64) < self.rows).then(|| vec!["⋮".to_owned(); fields.len()]);
+        if self.has_headings {
+            rule(f, &layout, ['├', '┼', '┤'])?;
         }
-        self.tail.iter().try_for_each(|row| line(f, &layout, |column| (&row[column], self.align(column))))?;
+        for (number, row) in self.head.iter().chain(&gap).chain(&self.tail).enumerate() {
+            if parts_rows && number > 0 {
+                rule(f, &layout, ['├', '┼', '┤'])?;
+            }
+            let is_gap = gap.is_some() && number == self.head.len();
+            lines(f, &layout, row, wraps, |column| if is_gap { Align::Centre } else { self.align(column) })?;
+        }
         rule(f, &layout, ['└', '┴', '┘'])?;
+        if !self.has_headings && gap.is_none() && self.shows_all_columns() {
+            return Ok(());
+        }
 
         write!(f, "{} {}", self.rows, if self.rows == 1 { "row" } else { "rows" })?;
         if (shown_rows as u64) < self.rows {
@@ -158,6 +231,26 @@ impl fmt::Display for Table {
 fn rule(f: &mut fmt::Formatter<'_>, layout: &[Layout], [start, between, end]: [char; 3]) -> fmt::Result {
     let dashes: Vec<_> = layout.iter().map(|column| "─".repeat(column.width + 2)).collect();
     writeln!(f, "{start}{}{end}", dashes.join(&between.to_string()))
+}
+
+/// Draws one row.
+fn lines(
+    f: &mut fmt::Formatter<'_>,
+    layout: &[Layout],
+    row: &[String],
+    wraps: bool,
+    align: impl Fn(usize) -> Align,
+) -> fmt::Result {
+    if !wraps || height(row, layout) == 1 {
+        return line(f, layout, |column| (&row[column], align(column)));
+    }
+    let mut pieces = vec![Vec::new(); row.len()];
+    for (column, width) in layout.iter().filter_map(|it| Some((it.column?, it.width))) {
+        pieces[column] = wrapped(&row[column], width);
+    }
+    (0..pieces.iter().map(Vec::len).max().unwrap_or(1)).try_for_each(|number| {
+        line(f, layout, |column| (pieces[column].get(number).copied().unwrap_or_default(), align(column)))
+    })
 }
 
 fn line<'a>(f: &mut fmt::Formatter<'_>, layout: &[Layout], cell: impl Fn(usize) -> (&'a str, Align)) -> fmt::Result {

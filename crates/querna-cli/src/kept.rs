@@ -1,41 +1,27 @@
-//! Holds on to the rows of the last result as they are printed, so that a plot shows those very rows.
+//! Holds on to the rows of the last result as they are printed, for `_`, `.last` and `.plot`.
 
 use querna::Stream;
 use querna::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchReader};
-use querna::arrow::compute::concat_batches;
 use querna::arrow::datatypes::SchemaRef;
-
-use super::column::PlotColumn;
-use super::{figure, refusal};
-use crate::failure::ShellError;
 
 const MOST_MEBIBYTES: usize = 64;
 
 /// What is left of the last result.
-#[derive(Default)]
 pub enum Kept {
-    #[default]
     Nothing,
-    Rows(Vec<RecordBatch>),
-    /// No kind of plot takes these columns.
-    Unfit(SchemaRef),
+    Rows(SchemaRef, Vec<RecordBatch>),
     TooLarge,
 }
 
 impl Kept {
-    /// The columns, which have at least one row.
-    pub(super) fn columns(&self) -> Result<Vec<PlotColumn>, ShellError> {
+    /// The rows, or why there are none.
+    pub fn rows(&self) -> Result<(&SchemaRef, &[RecordBatch]), String> {
         match self {
-            Self::Nothing => Err(refusal("there is no result; run a query first")),
-            Self::Unfit(schema) => Err(figure::wrong_shape(schema.fields().iter().map(AsRef::as_ref), None)),
-            Self::TooLarge => Err(refusal(format!(
+            Self::Rows(schema, batches) => Ok((schema, batches)),
+            Self::Nothing => Err("there is no result; run a query first".into()),
+            Self::TooLarge => Err(format!(
                 "the last result was over {MOST_MEBIBYTES} MiB and was not kept; group, filter or sample it"
-            ))),
-            Self::Rows(batches) => {
-                let schema = batches.first().ok_or_else(|| refusal("the last result has no rows"))?.schema();
-                let rows = concat_batches(&schema, batches).map_err(refusal)?;
-                schema.fields().iter().zip(rows.columns()).map(|(field, array)| PlotColumn::new(field, array)).collect()
-            }
+            )),
         }
     }
 }
@@ -48,13 +34,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Keeps nothing unless a plot `may_follow`.
-    pub fn new(stream: Stream, may_follow: bool) -> Self {
-        let kept = match stream.schema() {
-            _ if !may_follow => Kept::Nothing,
-            schema if figure::may_fit(&schema) => Kept::Rows(Vec::new()),
-            schema => Kept::Unfit(schema),
-        };
+    /// Keeps nothing unless the rows `may_be_wanted` again.
+    pub fn new(stream: Stream, may_be_wanted: bool) -> Self {
+        let kept = if may_be_wanted { Kept::Rows(stream.schema(), Vec::new()) } else { Kept::Nothing };
         Self { stream, kept, bytes: 0 }
     }
 
@@ -64,7 +46,7 @@ impl Recorder {
 
     pub fn next_batch(&mut self) -> querna::Result<Option<RecordBatch>> {
         let batch = self.stream.next_batch()?;
-        if let (Some(batch), Kept::Rows(batches)) = (&batch, &mut self.kept) {
+        if let (Some(batch), Kept::Rows(_, batches)) = (&batch, &mut self.kept) {
             batches.push(batch.clone());
             self.bytes += batch.columns().iter().map(bytes_of_values).sum::<usize>();
             if self.bytes > MOST_MEBIBYTES << 20 {
