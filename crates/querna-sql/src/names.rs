@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use querna_expr::Scalar;
+use querna_expr::{Scalar, Type};
 use querna_parser::tree::{Name, Object};
 
 use crate::sequence::Sequence;
@@ -99,6 +99,8 @@ pub enum Defined {
     Macro(StoredSql),
     /// A sequence.
     Sequence(Arc<Sequence>),
+    /// A name for a type. A column keeps the type, not the name.
+    Type(Type),
 }
 
 /// Each kind of thing has names of its own.
@@ -146,7 +148,7 @@ impl Locals {
 /// All that a statement can name besides tables and views, as it was when the statement began.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
-    /// Schemas, macros and sequences.
+    /// Schemas, macros, sequences and types.
     pub definitions: Arc<Definitions>,
     /// The search path, variables and prepared statements.
     pub locals: Arc<Locals>,

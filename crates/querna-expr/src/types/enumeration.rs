@@ -44,7 +44,8 @@ impl Labels {
         &self.texts
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+    /// The labels, in their order.
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.texts.as_string_view().iter().flatten()
     }
 

@@ -154,7 +154,7 @@ impl<'a> Binder<'a> {
                 (None, Some(default)) => self.expr(default)?,
                 (None, None) => return Ok(None),
             };
-            match parameter.data_type.as_ref().map(data_type).transpose()? {
+            match parameter.data_type.as_ref().map(|written| self.data_type(written)).transpose()? {
                 Some(to) if to == value.data_type => {}
                 Some(to) => {
                     let widens = value.data_type.common(&to).as_ref() == Some(&to);

@@ -63,6 +63,7 @@ pub(crate) use self::from::rename;
 pub use self::function::function_names;
 pub use self::scope::with_distinct_names;
 pub(crate) use self::tables::dotted;
+pub(crate) use self::types::is_built_in_type;
 use self::{common_table::CommonTable, macros::MacroCall, scope::Scope, steps::Steps, window::NamedWindow};
 use crate::{Catalog, Environment, Error, ParameterValues, QualifiedName, Result, limits};
 

@@ -98,7 +98,12 @@ impl Binder<'_> {
                 Plan::Sort { input: Box::new(distinct), keys, limit: Some(limits::PIVOT_COLUMNS + 1) }
             }
             PivotValues::Query(query) => super::position::first_of_each(self.query(query)?, limits::PIVOT_COLUMNS + 1)?,
-            PivotValues::Enum(_) => return Err(Error::unsupported("an ENUM after IN of a PIVOT")),
+            PivotValues::Enum(name) => {
+                let Type::Enum(labels) = self.named_type(&name.clone().into(), &[]).at(name.span)? else {
+                    return Err(Error::invalid(format!("{} is no ENUM", name.value)).at(name.span));
+                };
+                return Ok(labels.iter().map(|label| (label.to_owned(), Expr::literal(label))).collect());
+            }
         };
         let (columns, mut values) = (found.output(), Vec::new());
         for batch in self.run_now(found, "a PIVOT with no list after IN")? {

@@ -1,19 +1,25 @@
 //! The names of types, and the types that mixed columns take.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use arrow::array::AsArray;
+use querna_expr::types::leaves::children;
 use querna_expr::{Expr, Type};
-use querna_parser::tree::{self, ExprKind, Ident, Literal, TypeKind};
+use querna_parser::tree::{self, ExprKind, Ident, Literal, Object, TypeKind};
 
-use super::Binder;
+use super::{Binder, named};
 use crate::error::At;
-use crate::{Error, Result};
+use crate::{Defined, Error, Result};
 
 /// The most lists inside one another.
 const MOST_LEVELS: usize = 32;
 
 /// The most items in an array, with those of the arrays inside it.
 const MOST_IN_ARRAY: usize = 100_000;
+
+/// The most fields and items, at any depth, in the type of `CREATE TYPE`.
+const MOST_IN_NAMED_TYPE: usize = 10_000;
 
 /// The types of DuckDB that the engine lacks. Any other name that it does not know is a mistake.
 const OTHER_TYPES: [&str; 6] = ["BIGNUM", "GEOMETRY", "INET", "TYPE", "VARIANT", "VARINT"];
@@ -51,9 +57,46 @@ impl Binder<'_> {
         .at(written.span)
     }
 
-    fn named_type(&self, name: &tree::Name, modifiers: &[tree::ParsedExpr]) -> Result<Type> {
-        built_in(super::plain_name(name)?, modifiers)
+    pub(super) fn named_type(&self, name: &tree::Name, modifiers: &[tree::ParsedExpr]) -> Result<Type> {
+        match self.environment().find(Object::Type, name, self.home.as_deref()) {
+            Some((_, Defined::Type(data_type))) if modifiers.is_empty() => Ok(data_type.clone()),
+            Some(_) => Err(Error::invalid(format!("the type {name} takes nothing in brackets"))),
+            None => built_in(&name.last, modifiers),
+        }
     }
+
+    /// The type of `CREATE TYPE`. Names for names could otherwise nest without bound.
+    pub(crate) fn type_to_name(&self, written: &tree::TypeName) -> Result<Type> {
+        let data_type = self.data_type(written)?;
+        let (mut level, mut parts) = (vec![data_type.physical()], 0);
+        for _ in 0..=MOST_LEVELS {
+            level = level.iter().flat_map(children).map(|field| field.data_type().clone()).collect();
+            parts += level.len();
+            if parts > MOST_IN_NAMED_TYPE {
+                return Err(Error::too_large("a named type has too many parts", MOST_IN_NAMED_TYPE).at(written.span));
+            } else if level.is_empty() {
+                return Ok(data_type);
+            }
+        }
+        Err(Error::too_large("a named type is nested too deeply", MOST_LEVELS).at(written.span))
+    }
+
+    /// `ENUM (query)`: the distinct texts of the one column, in the order in which they come.
+    pub(crate) fn enum_of_rows(&mut self, query: &tree::ParsedQuery) -> Result<Type> {
+        let rows = self.query(query)?;
+        let [column] = &rows.output()[..] else { return Err(Error::invalid("the query of an ENUM needs one column")) };
+        let texts = rows.project(vec![named("label", Expr::column(column).cast(Type::Text)?)]);
+        let batches = self.run_now(texts, "CREATE TYPE")?;
+        let arrays = batches.iter().map(|batch| batch.columns[0].to_array()).collect::<Result<Vec<_>, _>>()?;
+        let labels: Option<Vec<_>> = arrays.iter().flat_map(|array| array.as_string_view()).collect();
+        let labels = labels.ok_or_else(|| Error::invalid("a label of an ENUM cannot be NULL"))?;
+        let mut seen = HashSet::new();
+        Ok(Type::enumeration(labels.into_iter().filter(|&label| seen.insert(label)))?)
+    }
+}
+
+pub(crate) fn is_built_in_type(name: &str) -> bool {
+    Type::named(&name.to_ascii_uppercase(), &[]).is_ok_and(|found| found.is_some())
 }
 
 fn array(item: &Type, length: &tree::ParsedExpr) -> Result<Type> {

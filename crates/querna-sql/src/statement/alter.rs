@@ -218,7 +218,7 @@ impl Binder<'_> {
             Alteration::RenameColumn(column, name) => table.rename_column(table.position(column)?, name)?,
             Alteration::SetType { column, to, using } => {
                 let (position, to) =
-                    (table.draft.rules.targets([column_name(column)?])?[0], to.as_ref().map(data_type));
+                    (table.draft.rules.targets([column_name(column)?])?[0], to.as_ref().map(|to| self.data_type(to)));
                 table.require_free(position, |constraint| !matches!(constraint.demand, Demand::NotNull))?;
                 let (name, mut columns) =
                     (Ident::new(&table.draft.rules.columns[position].name), pass(&table.rows.output()));

@@ -10,7 +10,7 @@ use querna_plan::Plan;
 use super::alter::Altered;
 use super::tables::Draft;
 use super::{Definition, IfTaken, Statement};
-use crate::bind::{Binder, check_distinct, refuse, rename};
+use crate::bind::{Binder, check_distinct, is_built_in_type, refuse, rename};
 use crate::error::At;
 use crate::names::DATABASE;
 use crate::sequence::{Sequence, Steps};
@@ -73,8 +73,14 @@ impl Binder<'_> {
                 Definition::Other(Object::Sequence, Defined::Sequence(Arc::new(sequence)))
             }
             ObjectDefinition::Schema => Definition::Other(Object::Schema, Defined::Schema),
-            ObjectDefinition::Type(_) | ObjectDefinition::EnumOfRows(_) => {
-                return Err(Error::unsupported("CREATE TYPE").at(create.name.span()));
+            ObjectDefinition::Type(_) | ObjectDefinition::EnumOfRows(_) if is_built_in_type(&name.name) => {
+                return Err(Error::invalid(format!("the type {name} exists already")).at(create.name.span()));
+            }
+            ObjectDefinition::Type(written) => {
+                Definition::Other(Object::Type, Defined::Type(self.type_to_name(written)?))
+            }
+            ObjectDefinition::EnumOfRows(query) => {
+                Definition::Other(Object::Type, Defined::Type(self.enum_of_rows(query).at(place)?))
             }
         };
         Ok(Statement::Create { name, definition, if_taken })
@@ -86,7 +92,7 @@ impl Binder<'_> {
             if parameters[..position].iter().any(|earlier| earlier.name.is(name)) {
                 return Err(Error::invalid(format!("the parameter \"{name}\" is named twice")).at(*span));
             }
-            parameter.data_type.as_ref().map(data_type).transpose()?;
+            parameter.data_type.as_ref().map(|written| self.data_type(written)).transpose()?;
         }
         Ok(())
     }

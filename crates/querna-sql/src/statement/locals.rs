@@ -53,7 +53,8 @@ impl Binder<'_> {
         for (position, Argument { name, value }) in arguments.iter().enumerate() {
             let mut value = self.constant(value, "an argument of EXECUTE", None)?;
             if let Some(to) = types.get(position) {
-                value = Expr::literal(value).cast(self.data_type(to).map_err(Error::elsewhere)?)?.evaluate_constant()?;
+                value =
+                    Expr::literal(value).cast(self.data_type(to).map_err(Error::elsewhere)?)?.evaluate_constant()?;
             }
             values.push((name.as_ref().map_or_else(|| (position + 1).to_string(), |name| name.value.clone()), value));
         }

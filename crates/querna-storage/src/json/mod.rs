@@ -17,7 +17,6 @@ use std::task::{Poll, Waker};
 
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use arrow::json::ReaderBuilder;
-use querna_expr::Type;
 use querna_files::Preload;
 use querna_source::fileset::open_each;
 use querna_source::{
