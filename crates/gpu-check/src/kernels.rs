@@ -14,7 +14,7 @@ const SIZES: [usize; 3] = [1_000, 9_973, 300_007];
 pub fn check(device: &Device, most_rows: usize) -> Outcome {
     let sizes: Vec<_> = SIZES.into_iter().filter(|&rows| rows <= most_rows).collect();
     let outcomes = thread::scope(|scope| {
-        let start = |check: &'static querna_cuda_testkit::Check| {
+        let start = |check: &'static querna_cuda_testkit::KernelCheck| {
             scope.spawn(|| sizes.iter().try_for_each(|&rows| check(&mut Trial::new(device, rows, rows as u64))))
         };
         let running: Vec<_> = CHECKS.iter().map(|(_, check)| start(check)).collect();

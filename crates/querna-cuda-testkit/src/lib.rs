@@ -11,4 +11,4 @@ mod trial;
 pub use checks::CHECKS;
 pub use compile::{kernel_names, library_folder, plant};
 pub use stand_in::{Counts, DriverCall, StandIn, StandInSettings};
-pub use trial::{Check, Outcome, Trial};
+pub use trial::{KernelCheck, Outcome, Trial};

@@ -14,36 +14,36 @@ pub enum ModelValue {
     Null,
     /// Also a boolean, a date, a timestamp, or the digits of a decimal.
     Integer(i128),
-    Float(Float),
+    Real(Real),
     Text(Arc<str>),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Float(pub f64);
+pub struct Real(pub f64);
 
-impl Ord for Float {
+impl Ord for Real {
     fn cmp(&self, other: &Self) -> Ordering {
         self.0.partial_cmp(&other.0).unwrap_or_else(|| self.0.is_nan().cmp(&other.0.is_nan()))
     }
 }
 
-impl PartialOrd for Float {
+impl PartialOrd for Real {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Float {
+impl PartialEq for Real {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Float {}
+impl Eq for Real {}
 
 impl ModelValue {
     pub fn float(value: f64) -> Self {
-        Self::Float(Float(value))
+        Self::Real(Real(value))
     }
 
     pub fn flag(value: bool) -> Self {
@@ -57,7 +57,7 @@ impl ModelValue {
     /// Equal, but for the rounding of floats.
     pub fn is_close(&self, other: &Self) -> bool {
         self == other
-            || matches!((self, other), (Self::Float(a), Self::Float(b))
+            || matches!((self, other), (Self::Real(a), Self::Real(b))
                 if b.0.is_finite() && (a.0 - b.0).abs() <= 1e-12 * b.0.abs())
     }
 }
@@ -93,7 +93,7 @@ pub fn array(data_type: &DataType, values: &[ModelValue]) -> ArrayRef {
         }
         DataType::Float32 | DataType::Float64 => {
             let floats =
-                values.iter().map(|value| if let ModelValue::Float(float) = value { Some(float.0) } else { None });
+                values.iter().map(|value| if let ModelValue::Real(float) = value { Some(float.0) } else { None });
             Arc::new(Float64Array::from_iter(floats))
         }
         DataType::UInt64 => Arc::new(UInt64Array::from_iter(integers.map(|value| Some(value? as u64)))),
@@ -138,7 +138,7 @@ pub fn aggregate<'a>(
     let values: Vec<_> = values.filter(|value| **value != ModelValue::Null).collect();
     let exact = || values.iter().filter_map(|value| value.integer()).sum::<i128>();
     let floats =
-        || values.iter().map(|value| if let ModelValue::Float(float) = value { float.0 } else { 0.0 }).sum::<f64>();
+        || values.iter().map(|value| if let ModelValue::Real(float) = value { float.0 } else { 0.0 }).sum::<f64>();
     Some(match function {
         DeviceAggregate::Count => ModelValue::Integer(values.len() as i128),
         _ if values.is_empty() => ModelValue::Null,

@@ -12,7 +12,7 @@ use crate::model::{self, ModelValue};
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Runs some kernels and compares their answers with the CPU's.
-pub type Check = fn(&mut Trial) -> Outcome;
+pub type KernelCheck = fn(&mut Trial) -> Outcome;
 
 /// One run of a check.
 pub struct Trial {

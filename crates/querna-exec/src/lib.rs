@@ -3,7 +3,7 @@
 //! ```text
 //! query       what callers use
 //! execution   makes each pipeline from its nodes, when those that it waits for have ended
-//! operators   scan, join, aggregate, order, limit, unnest, recursion, device, write
+//! operators   scan, join, order, aggregate, window, limit, unnest, recursion, device, write
 //! physical    the plan as a plain value, and its cut into pipelines
 //! pipeline    the parts that operators play, and a pipeline as a job
 //! scheduler   shares the threads among the jobs of all queries
@@ -46,6 +46,7 @@ mod scheduler;
 mod spill;
 mod unnest;
 mod values;
+mod window;
 mod write;
 
 pub use cancel::{Cancel, Stops};

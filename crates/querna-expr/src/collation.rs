@@ -95,7 +95,8 @@ impl Collation {
         Ok(Arc::new(ListArray::try_new(field.into(), lists.offsets, keys, values.logical_nulls())?))
     }
 
-    fn key_of(self, value: Expr) -> Result<Expr> {
+    /// What a value is compared by in this collation.
+    pub fn key_of(self, value: Expr) -> Result<Expr> {
         fn key_type(given: &Type) -> Type {
             given.item().map_or(Type::Text, |item| Type::list(&key_type(&item)))
         }
@@ -128,12 +129,6 @@ pub(crate) fn keys(values: Vec<Expr>) -> Result<Vec<Expr>> {
     if collation.is_binary() { Ok(values) } else { values.into_iter().map(|value| collation.key_of(value)).collect() }
 }
 
-/// [`keys`] for two values.
-pub(crate) fn key_pair(a: Expr, b: Expr) -> Result<(Expr, Expr)> {
-    let collation = shared([&a, &b])?;
-    Ok((collation.key_of(a)?, collation.key_of(b)?))
-}
-
 impl Expr {
     /// `self COLLATE collation`.
     pub fn collate(self, collation: Collation) -> Result<Self> {
@@ -153,6 +148,15 @@ impl Expr {
             Op::Call(function) if function.name() == KEY => Collation::default(),
             _ => self.args.iter().map(Self::collation).find(|collation| !collation.is_binary()).unwrap_or_default(),
         }
+    }
+
+    /// The keys by which some values are all compared with each other.
+    pub fn collation_keys<const N: usize>(mut values: [Self; N]) -> Result<[Self; N]> {
+        let collation = shared(&values)?;
+        for value in values.iter_mut().filter(|_| !collation.is_binary()) {
+            *value = collation.key_of(value.clone())?;
+        }
+        Ok(values)
     }
 
     /// What this is sorted and grouped by: itself, unless it has a collation.

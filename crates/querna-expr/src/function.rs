@@ -283,6 +283,10 @@ impl Call {
             let kernel = |args: &Args| keeping_infinity(args, 0, |args| args.map(|nanos: i64| nanos.div_euclid(1000)));
             self.args.insert(position, cut.returns(Type::Timestamp(Microsecond, zone), kernel)?);
         }
+        if (self.type_of(position), to) == (Type::Time(Nanosecond), &Type::TIME) {
+            let cut = Self::new("whole_microseconds", "x", vec![self.args.remove(position)]).costs(cost::SCALAR);
+            self.args.insert(position, cut.returns(Type::TIME, |args| args.map(|nanos: i64| nanos / 1000))?);
+        }
         let arg = &self.args[position];
         let allowed = is_written_text(arg)
             || match (&arg.data_type, to) {

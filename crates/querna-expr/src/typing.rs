@@ -70,7 +70,7 @@ impl Expr {
     /// Compares two values. Against a constant, the other side keeps its type wherever the answer allows.
     pub fn compare(comparison: Comparison, a: Expr, b: Expr) -> Result<Self> {
         use Comparison::*;
-        let (a, b) = collation::key_pair(a, b)?;
+        let [a, b] = Self::collation_keys([a, b])?;
         let data_type =
             comparison_type([&a, &b].into_iter(), matches!(comparison, Equal | NotEqual | Distinct | NotDistinct))?;
         if let Some((comparison, bound)) = narrowed(comparison, &a.data_type, &b, &data_type) {

@@ -35,4 +35,4 @@ pub use plan::{Plan, Scan, SharedId};
 pub use prepare::prepare;
 pub use properties::{PlanProperties, compared_range};
 pub use reads::Reads;
-pub use window::{Frame, FrameBound, FrameExclusion, FrameUnit, OrderedCall, Window, WindowCall, WindowFunction};
+pub use window::{Frame, FrameBound, FrameExclusion, FrameUnit, OrderedCall, WindowCall, WindowFunction, WindowNode};

@@ -7,7 +7,7 @@ use querna_expr::{Aggregate, Expr, SortKey, Symbol};
 use querna_source::{Source, Usage};
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Join, JoinKind, NearestJoin, Window};
+use crate::{Join, JoinKind, NearestJoin, WindowNode};
 
 /// A relation. Each symbol is defined by one node of a tree, and passes up from there.
 #[derive(Clone, Debug)]
@@ -49,7 +49,7 @@ pub enum Plan {
         aggregates: Vec<(Symbol, Aggregate)>,
     },
     /// Adds window functions.
-    Window(Box<Window>),
+    Window(Box<WindowNode>),
     /// Repeats each row for each item of its longest list, and adds those items. Shorter lists are padded with NULLs.
     Unnest {
         /// The rows.

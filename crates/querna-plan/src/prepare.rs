@@ -6,7 +6,8 @@ use crate::Plan;
 use crate::datasets::check_sums;
 use crate::order::order_joins;
 use crate::rewrite::{
-    aggregates, aliases, axes, inline, limits, projections, prune, pushdown, refine, repeats, semi_joins, totals, usage,
+    aggregates, aliases, axes, inline, limits, projections, prune, pushdown, refine, repeats, row_tests, semi_joins,
+    totals, usage,
 };
 use crate::unnest::unnest;
 
@@ -18,6 +19,7 @@ const REWRITES: &[fn(Plan) -> Plan] = &[
     pushdown::push_down,
     limits::push,
     repeats::share,
+    row_tests::split,
     axes::split,
     totals::join_back,
     order_any_joins,

@@ -6,7 +6,7 @@ use crate::Plan;
 
 /// Adds a column for each call. Rows come out in any order.
 #[derive(Clone, Debug)]
-pub struct Window {
+pub struct WindowNode {
     /// The rows.
     pub input: Plan,
     /// `PARTITION BY`.
@@ -125,7 +125,7 @@ pub enum FrameBound {
     At(Expr),
 }
 
-impl Window {
+impl WindowNode {
     pub(crate) fn exprs(&self) -> Vec<&Expr> {
         let mut exprs: Vec<_> = self.partition.iter().chain(self.order.iter().map(|key| &key.expr)).collect();
         for (_, WindowCall { function, args, frame }) in &self.calls {

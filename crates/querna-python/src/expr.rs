@@ -15,13 +15,13 @@ use crate::value::PyValue;
 pub struct PyExpr(pub querna::Expr);
 
 /// An expression, whether it descends, and whether NULLs come last.
-pub type Key = (PyExpr, bool, bool);
+pub type PySortKey = (PyExpr, bool, bool);
 
 pub fn exprs(exprs: Vec<PyExpr>) -> impl Iterator<Item = querna::Expr> {
     exprs.into_iter().map(|expr| expr.0)
 }
 
-pub fn sort_keys(keys: Vec<Key>) -> impl Iterator<Item = SortKey> {
+pub fn sort_keys(keys: Vec<PySortKey>) -> impl Iterator<Item = SortKey> {
     keys.into_iter().map(|(PyExpr(expr), descending, nulls_last)| {
         let key = if descending { expr.desc() } else { expr.asc() };
         if nulls_last { key.nulls_last() } else { key }
@@ -102,7 +102,7 @@ impl PyExpr {
         Ok(Self(if strict { self.0.clone().cast(to) } else { self.0.clone().try_cast(to) }))
     }
 
-    fn over(&self, partition: Vec<Self>, order: Vec<Key>, first: Option<i64>, last: Option<i64>) -> Self {
+    fn over(&self, partition: Vec<Self>, order: Vec<PySortKey>, first: Option<i64>, last: Option<i64>) -> Self {
         let rows = (first.map_or(Unbounded, Included), last.map_or(Unbounded, Included));
         Self(self.0.clone().over(Window::new().partition_by(exprs(partition)).order_by(sort_keys(order)).rows(rows)))
     }

@@ -9,7 +9,7 @@ use querna::{CancelToken, DataFrame, JoinType, Session};
 
 use crate::capsule;
 use crate::error::exception;
-use crate::expr::{Key, PyExpr, exprs, sort_keys};
+use crate::expr::{PyExpr, PySortKey, exprs, sort_keys};
 use crate::rows::PyRows;
 use crate::running::{brief, watched};
 use crate::stream::PyStream;
@@ -85,7 +85,7 @@ impl PyFrame {
         self.then(py, |frame| frame.group_by(exprs(keys)).agg(exprs(aggregates)))
     }
 
-    fn sort(&self, py: Python<'_>, keys: Vec<Key>) -> PyResult<Self> {
+    fn sort(&self, py: Python<'_>, keys: Vec<PySortKey>) -> PyResult<Self> {
         self.then(py, |frame| frame.sort(sort_keys(keys)))
     }
 

@@ -11,13 +11,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct Error {
-    cause: Box<Cause>,
+    cause: Box<Reason>,
     span: TextSpan,
 }
 
 /// What went wrong.
 #[derive(Debug, thiserror::Error)]
-pub enum Cause {
+pub enum Reason {
     /// The text is not SQL.
     #[error("syntax error: {0}")]
     Syntax(String),
@@ -34,7 +34,7 @@ pub enum Cause {
 
 impl Error {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Cause::Invalid(message.into()).into()
+        Reason::Invalid(message.into()).into()
     }
 
     pub(crate) fn unsupported(what: impl Into<String>) -> Self {
@@ -42,7 +42,7 @@ impl Error {
     }
 
     pub(crate) fn too_large(what: &str, limit: usize) -> Self {
-        Cause::TooLarge(format!("{what}: the limit is {limit}")).into()
+        Reason::TooLarge(format!("{what}: the limit is {limit}")).into()
     }
 
     /// Says that there is no such `kind` of thing, and suggests the nearest of the `known` names.
@@ -71,7 +71,7 @@ impl Error {
     }
 
     /// What went wrong.
-    pub fn into_cause(self) -> Cause {
+    pub fn into_cause(self) -> Reason {
         *self.cause
     }
 }
@@ -83,34 +83,34 @@ fn likeness(wanted: &str, known: &str) -> f64 {
     if is_part { 0.6 + 0.4 * by_edits } else { by_edits }
 }
 
-impl From<Cause> for Error {
-    fn from(cause: Cause) -> Self {
+impl From<Reason> for Error {
+    fn from(cause: Reason) -> Self {
         Self { cause: Box::new(cause), span: TextSpan::NOWHERE }
     }
 }
 
 impl From<querna_source::Error> for Error {
     fn from(error: querna_source::Error) -> Self {
-        Cause::Plan(error).into()
+        Reason::Plan(error).into()
     }
 }
 
 impl From<querna_source::Failure> for Error {
     fn from(failure: querna_source::Failure) -> Self {
-        Cause::Plan(failure.into()).into()
+        Reason::Plan(failure.into()).into()
     }
 }
 
 impl From<querna_expr::Error> for Error {
     fn from(error: querna_expr::Error) -> Self {
-        Cause::Plan(error.into()).into()
+        Reason::Plan(error.into()).into()
     }
 }
 
 impl From<querna_parser::Error> for Error {
     fn from(error: querna_parser::Error) -> Self {
         match *error.problem {
-            Problem::Syntax(message) => Cause::Syntax(message).into(),
+            Problem::Syntax(message) => Reason::Syntax(message).into(),
             Problem::TooLarge(what, limit) => Self::too_large(what, limit),
         }
         .at(error.span)

@@ -19,7 +19,7 @@ mod statement;
 
 pub use bind::{Clue, frame, function_names, with_distinct_names};
 pub use catalog::{Catalog, HostFunction, Relation, StoredTable, View};
-pub use error::{Cause, Error, Result};
+pub use error::{Error, Reason, Result};
 pub use names::{Defined, Definitions, Environment, LocalChange, Locals, QualifiedName, StoredSql, schema_named};
 pub use parameters::ParameterValues;
 pub use rules::{ColumnRules, Demand, TableConstraint, TableRules};

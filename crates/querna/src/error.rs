@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use querna_files::without_secrets;
 use querna_source::{Failure, FailureKind};
-use querna_sql::Cause;
+use querna_sql::Reason;
 
 /// A result whose error is querna's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -138,10 +138,10 @@ impl IntoPublic for querna_sql::Error {
     fn into_public(self) -> Error {
         let message = self.to_string();
         match self.into_cause() {
-            Cause::Syntax(_) => Error::new(ErrorKind::Syntax, message),
-            Cause::Invalid(_) => Error::new(ErrorKind::Invalid, message),
-            Cause::TooLarge(_) => Error::new(ErrorKind::TooLarge, message),
-            Cause::Plan(error) => error.into_public(),
+            Reason::Syntax(_) => Error::new(ErrorKind::Syntax, message),
+            Reason::Invalid(_) => Error::new(ErrorKind::Invalid, message),
+            Reason::TooLarge(_) => Error::new(ErrorKind::TooLarge, message),
+            Reason::Plan(error) => error.into_public(),
         }
     }
 }

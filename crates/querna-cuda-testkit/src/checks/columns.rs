@@ -96,10 +96,10 @@ fn calculate(operator: Operator, a: &ModelValue, b: &ModelValue, result: &DataTy
         };
     }
     match (a, b) {
-        (ModelValue::Float(a), ModelValue::Float(b)) if result == &Float32 => {
+        (ModelValue::Real(a), ModelValue::Real(b)) if result == &Float32 => {
             Some(ModelValue::float(apply!(a.0 as f32, b.0 as f32).into()))
         }
-        (ModelValue::Float(a), ModelValue::Float(b)) => Some(ModelValue::float(apply!(a.0, b.0))),
+        (ModelValue::Real(a), ModelValue::Real(b)) => Some(ModelValue::float(apply!(a.0, b.0))),
         _ => model::checked(result, apply!(a.integer()?, b.integer()?)),
     }
 }

@@ -7,10 +7,10 @@ mod tables;
 
 use arrow::datatypes::{DataType, TimeUnit};
 
-use crate::Check;
+use crate::KernelCheck;
 
 /// Every check, by name.
-pub const CHECKS: &[(&str, Check)] = &[
+pub const CHECKS: &[(&str, KernelCheck)] = &[
     ("transfers", columns::transfers),
     ("filters", columns::filters),
     ("comparisons", columns::comparisons),

@@ -22,7 +22,7 @@ use crate::physical::{
 };
 use crate::pipeline::{BatchStream, Batches, Filter, Pipeline, Run};
 use crate::spill::Store;
-use crate::{aggregate, device, grid, join, limit, order, recursion, scan, unnest, values};
+use crate::{aggregate, device, grid, join, limit, order, recursion, scan, unnest, values, window};
 
 /// A pipeline over fewer rows than this ends before another thread could start on it.
 const FEW_ROWS: f64 = 10_000.0;
@@ -99,7 +99,7 @@ impl Pipelines for Execution<'_> {
         let (context, input) = (&self.context_of(context, id), pipeline.nodes[0]);
         let run = match &self.program.plan[id].operator {
             Operator::Aggregate(node) => aggregate::aggregate(context, self.open(context, input)?, node)?,
-            Operator::Window(node) => order::window(context, self.exactly(context, input)?, node)?,
+            Operator::Window(node) => window::window(context, self.exactly(context, input)?, node)?,
             Operator::Sort(node) => {
                 let cutoff = node.cutoff_key().and_then(Cutoff::new);
                 results.lock().cutoffs.extend(cutoff.clone().map(|cutoff| (id, cutoff)));

@@ -18,7 +18,7 @@ const SAMPLED_BATCHES: usize = 256;
 const SAMPLED_ROWS_PER_BATCH: usize = 32;
 
 /// An operator that can take ranges of its keys one after another.
-pub(super) trait Divisible: Send + Sync + 'static {
+pub(crate) trait Divisible: Send + Sync + 'static {
     fn keys(&self) -> &[SortKey];
 
     fn output(&self) -> Vec<Symbol>;
@@ -44,7 +44,7 @@ pub(super) trait Divisible: Send + Sync + 'static {
 }
 
 /// Divides the rows by ranges of keys, and runs the operator on those in order.
-pub(super) fn by_ranges<D: Divisible>(operator: &Arc<D>, context: &Context, rows: Store) -> Result<Pipeline> {
+pub(crate) fn by_ranges<D: Divisible>(operator: &Arc<D>, context: &Context, rows: Store) -> Result<Pipeline> {
     if operator.keys().is_empty() {
         return operator.of_one_key(context, rows);
     }
@@ -61,7 +61,7 @@ pub(super) fn by_ranges<D: Divisible>(operator: &Arc<D>, context: &Context, rows
 }
 
 /// As [`by_ranges`], where the keys may come out in any order. The first round then divides by hash, which costs less.
-pub(super) fn by_hash<D: Divisible>(operator: &Arc<D>, context: &Context, rows: Store) -> Result<Pipeline> {
+pub(crate) fn by_hash<D: Divisible>(operator: &Arc<D>, context: &Context, rows: Store) -> Result<Pipeline> {
     if operator.keys().is_empty() {
         return operator.of_one_key(context, rows);
     }

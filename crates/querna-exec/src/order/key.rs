@@ -11,24 +11,24 @@ use crate::pipeline::Pipeline;
 
 /// Rows in one task: enough to pay for handing it to a thread. Measured on two sorts and a window: an eighth of it is
 /// within 8%, and eight times it up to 13% slower.
-pub(super) const TASK_ROWS: usize = 1 << 15;
+pub(crate) const TASK_ROWS: usize = 1 << 15;
 
 /// A sort key that is a column.
 #[derive(Clone, Copy)]
-pub(super) struct Key {
-    pub(super) position: usize,
-    pub(super) options: SortOptions,
+pub(crate) struct Key {
+    pub(crate) position: usize,
+    pub(crate) options: SortOptions,
 }
 
 impl Key {
-    pub(super) fn over(&self, columns: &[Symbol]) -> SortKey {
+    pub(crate) fn over(&self, columns: &[Symbol]) -> SortKey {
         let SortOptions { descending, nulls_first } = self.options;
         SortKey { expr: Expr::column(&columns[self.position]), descending, nulls_first }
     }
 }
 
 /// Adds a column for each key that is not one yet.
-pub(super) fn with_key_columns(input: Pipeline, keys: &[SortKey]) -> Result<(Pipeline, Vec<Key>)> {
+pub(crate) fn with_key_columns(input: Pipeline, keys: &[SortKey]) -> Result<(Pipeline, Vec<Key>)> {
     let mut exprs: Vec<_> = input.columns.iter().map(Expr::column).collect();
     let key = |key: &SortKey| Key {
         position: intern(&mut exprs, &key.expr),
@@ -43,6 +43,6 @@ pub(super) fn with_key_columns(input: Pipeline, keys: &[SortKey]) -> Result<(Pip
 }
 
 /// Consecutive ranges of at most `length` that cover `all`.
-pub(super) fn cut(all: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone + Send {
+pub(crate) fn cut(all: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone + Send {
     all.clone().step_by(length).map(move |start| start..all.end.min(start + length))
 }

@@ -30,7 +30,7 @@ pub(crate) fn ascending(workers: &dyn Workers, table: &Batch) -> Result<Vec<u32>
 }
 
 /// The row numbers of `table` in the order of `keys`. Equal rows keep their order.
-pub(super) fn of(workers: &dyn Workers, table: &Batch, keys: &[Key]) -> Result<Vec<u32>> {
+pub(crate) fn of(workers: &dyn Workers, table: &Batch, keys: &[Key]) -> Result<Vec<u32>> {
     let mut rows = vec![0; table.rows];
     if table.rows > 1 {
         let workers = workers.unless_few(table.rows, SORTED_ALONE);

@@ -16,19 +16,19 @@ use crate::pipeline::{Batches, Pipeline, Producer, gathered_ranges};
 use crate::spill::Store;
 
 /// A row's place in the order, and the words and items that finding it takes, less what its store has charged.
-pub(super) const SORTING_BYTES_PER_ROW: usize = 24;
+pub(crate) const SORTING_BYTES_PER_ROW: usize = 24;
 
 /// Rows as they came, and their order.
-pub(super) struct Sorted {
-    pub(super) table: Batch,
-    pub(super) order: Vec<u32>,
-    pub(super) batch_rows: usize,
-    pub(super) memory: Reservation,
+pub(crate) struct Sorted {
+    pub(crate) table: Batch,
+    pub(crate) order: Vec<u32>,
+    pub(crate) batch_rows: usize,
+    pub(crate) memory: Reservation,
 }
 
 impl Sorted {
     /// `memory` has been charged for the work, and keeps what its result needs.
-    pub(super) fn new(context: &Context, rows: Store, keys: &[Key], mut memory: Reservation) -> Result<Self> {
+    pub(crate) fn new(context: &Context, rows: Store, keys: &[Key], mut memory: Reservation) -> Result<Self> {
         if u32::try_from(rows.rows()).is_err() {
             return Err(Error::unsupported("ordering more than 4 billion rows in memory"));
         }
@@ -41,7 +41,7 @@ impl Sorted {
     }
 
     /// Some columns of the rows at these places in the order.
-    pub(super) fn gather(&self, columns: impl IntoIterator<Item = usize>, places: Range<usize>) -> Result<Batch> {
+    pub(crate) fn gather(&self, columns: impl IntoIterator<Item = usize>, places: Range<usize>) -> Result<Batch> {
         Ok(pick(&self.table, &Vec::from_iter(columns)).take(&self.order[places])?)
     }
 
@@ -56,7 +56,7 @@ impl Sorted {
 }
 
 /// Gives the batch that `make` computes for each stretch of places in the order, when it is asked for.
-pub(super) fn gathering<T: Send + Sync + 'static>(
+pub(crate) fn gathering<T: Send + Sync + 'static>(
     columns: Vec<Symbol>,
     rows: T,
     sorted: fn(&T) -> &Sorted,

@@ -24,7 +24,7 @@ const OPERATOR: &str = "a window";
 const MOST_WORDS: usize = 1 << 23;
 
 /// Gives at least the first `wanted` rows of each partition, which is at least one, in the input's order.
-pub(super) fn candidates(
+pub(crate) fn candidates(
     context: &Context,
     input: Pipeline,
     window: &SortWindow,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use querna_expr::{Aggregate, Expr, SortKey, Symbol};
-use querna_plan::{Join, JoinKey, JoinKind, NearestJoin, Plan, PlanProperties, Scan, SharedId, Window};
+use querna_plan::{Join, JoinKey, JoinKind, NearestJoin, Plan, PlanProperties, Scan, SharedId, WindowNode};
 use querna_source::{Error, Result};
 
 use super::demand::Demand;
@@ -206,7 +206,7 @@ fn aggregate(
     (Operator::Aggregate(node), below.reading(exprs))
 }
 
-fn window(plan: &Plan, window: &Window, input: &Arc<PlanProperties>, demand: &Demand) -> (Operator, Demand) {
+fn window(plan: &Plan, window: &WindowNode, input: &Arc<PlanProperties>, demand: &Demand) -> (Operator, Demand) {
     let kept = demand.among(&window.input.output());
     let below = Demand::of(&kept).reading(plan.exprs());
     let node = SortWindow {

@@ -11,7 +11,7 @@ use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Group
 use crate::Type::{self, Float32, Float64};
 use crate::function::{Call, define};
 use crate::types::{DECIMAL_DIGITS, from_storage, values};
-use crate::{Error, Expr, Result, stop};
+use crate::{Error, Result, stop};
 
 pub(super) const ENTRIES: &[Entry] =
     &[define("mad", "x", "The median of the distances from the median. Dates and times give an interval.", bind)];
@@ -24,7 +24,12 @@ fn bind(call: Call) -> Result<Formula> {
         number @ (Type::Decimal(..) | Float32) => return Formula::plain(Deviation, call, number),
         other if !other.is_temporal() => return Formula::plain(Deviation, call.takes(&[Float64])?, Float64),
         other if other.is_interval() => interval_length(&call.args[0].clone().coerce(&Type::Interval)?)?,
-        _ => Expr::call("epoch_us", call.args)?.coerce(&Type::Decimal(DECIMAL_DIGITS, 0))?,
+        // As they are stored, so that an infinite one counts as far away.
+        other => {
+            let in_micros = if matches!(other, Type::Time(_)) { Type::TIME } else { other.in_microseconds() };
+            let call = Call::new("microseconds", "x", call.args).takes(&[in_micros])?;
+            call.returns(Type::Decimal(DECIMAL_DIGITS, 0), |args| args.map(|micros: i64| i128::from(micros)))?
+        }
     };
     // With a place to spare, halves of a microsecond are rounded and not cut.
     let length = length.coerce(&Type::Decimal(DECIMAL_DIGITS, 1))?;

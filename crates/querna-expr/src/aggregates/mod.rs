@@ -43,7 +43,7 @@ pub(crate) use self::formula::is_present;
 pub use self::function::{AggregateFunction, AggregateTraits, Primitive, Splitter};
 pub(crate) use self::histogram::key_of_the_rest;
 pub(crate) use self::over_lists::over_lists;
-pub use self::quantile::{Interpolation, Quantile};
+pub use self::quantile::{Quantile, Straddle};
 pub use self::state::{Accumulator, GroupedRows, Holistic, Mergeable, Pick, Shortcut, State};
 use crate::function::Definition;
 use crate::{Expr, Result};

@@ -116,7 +116,7 @@ pub struct Quantile {
 
 /// Where a quantile lies: between two values, known by their ranks or their rows.
 #[derive(Clone, Copy, Debug)]
-pub struct Interpolation<T> {
+pub struct Straddle<T> {
     /// The value at or below it.
     pub below: T,
     /// The next value, or the same if the quantile falls on that.
@@ -125,18 +125,18 @@ pub struct Interpolation<T> {
     pub part: f64,
 }
 
-impl Interpolation<u64> {
+impl Straddle<u64> {
     /// The same place, given the row that has each rank.
-    pub fn in_rows(self, mut row_of: impl FnMut(u64) -> Option<u32>) -> Option<Interpolation<u32>> {
+    pub fn in_rows(self, mut row_of: impl FnMut(u64) -> Option<u32>) -> Option<Straddle<u32>> {
         let below = row_of(self.below)?;
         let above = if self.above == self.below { below } else { row_of(self.above)? };
-        Some(Interpolation { below, above, part: self.part })
+        Some(Straddle { below, above, part: self.part })
     }
 }
 
 impl Quantile {
     /// The ranks, from zero, that decide it among `count` values.
-    pub fn ranks(&self, count: u64) -> Option<Interpolation<u64>> {
+    pub fn ranks(&self, count: u64) -> Option<Straddle<u64>> {
         let last = count.checked_sub(1)?;
         let place = match self.is_continuous {
             true => last as f64 * self.fraction.abs(),
@@ -144,11 +144,11 @@ impl Quantile {
         };
         let place = if self.fraction.is_sign_negative() { last as f64 - place } else { place };
         let (below, part) = (last.min(place as u64), place.fract());
-        Some(Interpolation { below, above: last.min(below + u64::from(part > 0.0)), part })
+        Some(Straddle { below, above: last.min(below + u64::from(part > 0.0)), part })
     }
 
     /// The result for each group, from the rows of `array` that decide it.
-    pub fn results(&self, array: &ArrayRef, places: &[Option<Interpolation<u32>>]) -> Result<ArrayRef> {
+    pub fn results(&self, array: &ArrayRef, places: &[Option<Straddle<u32>>]) -> Result<ArrayRef> {
         if !self.is_continuous {
             let rows: UInt32Array = places.iter().map(|place| place.map(|place| place.below)).collect();
             return Ok(take(array, &rows, None)?);
@@ -158,7 +158,7 @@ impl Quantile {
             return Ok(cast(&self.results(&cast(array, &DataType::Float64)?, places)?, data_type)?);
         } else if *data_type == DataType::Float64 {
             let values = values::<f64>(array);
-            let mix = |Interpolation::<u32> { below, above, part }| {
+            let mix = |Straddle::<u32> { below, above, part }| {
                 let (low, high) = (values[below as usize], values[above as usize]);
                 if below == above || low == high { low } else { low * (1.0 - part) + high * part }
             };
@@ -166,7 +166,7 @@ impl Quantile {
         }
         with_integer_storage!(data_type, T => {
             let values = values::<T>(array);
-            let mix = |Interpolation::<u32> { below, above, part }| {
+            let mix = |Straddle::<u32> { below, above, part }| {
                 between(values[below as usize], values[above as usize], part) as T
             };
             let mixed: Vec<T> = places.iter().map(|place| place.map_or(0, mix)).collect();
@@ -179,7 +179,7 @@ impl Quantile {
 struct Selection<'a>(Quantile, &'a GroupedRows<'a>);
 
 impl Keyed for Selection<'_> {
-    type Output = Vec<Option<Interpolation<u32>>>;
+    type Output = Vec<Option<Straddle<u32>>>;
     const SPLITS_TIES: bool = true;
 
     fn run<K: Copy>(self, key: impl Fn(u32) -> K, compare: impl Fn(&K, &K) -> Ordering) -> Self::Output {

@@ -16,6 +16,9 @@ pub(super) const ENTRIES: &[Entry] = &[define(
     "The values joined, by default with commas.",
     |call| {
         let mut call = call.arity(1..=2)?.convert_all(&Text)?;
+        if call.args.get(1).and_then(Expr::constant).is_some_and(|separator| separator.is_null()) {
+            call.args = vec![call.args.remove(1)];
+        }
         let separator = if call.args.len() == 2 { call.constant_text(1, "separator")? } else { ",".into() };
         call.args.splice(1.., [Expr::literal(separator.as_str())]);
         Formula::plain(StringAgg { separator }, call, Text)

@@ -65,6 +65,7 @@ fn split<'a>(json: &'a str, to: &Type, lenient: bool, parts: &mut Vec<Part<'a>>)
             parts.extend(items(json).map(|item| Some(item.into())));
             Some(())
         }
+        (Type::Struct(_), _) if lenient => Some(()),
         _ => None,
     }
 }

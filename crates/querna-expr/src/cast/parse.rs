@@ -72,7 +72,8 @@ fn integer(text: &str) -> Option<i128> {
 }
 
 fn in_radix(digits: &str, radix: u32) -> Option<i128> {
-    u128::from_str_radix(digits, radix).ok()?.try_into().ok()
+    let is_grouped = digits.split('_').all(|group| group.starts_with(|digit: char| digit.is_digit(radix)));
+    u128::from_str_radix(&is_grouped.then(|| digits.replace('_', ""))?, radix).ok()?.try_into().ok()
 }
 
 fn fits_decimal(value: &i128) -> bool {

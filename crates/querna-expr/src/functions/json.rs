@@ -226,14 +226,18 @@ fn object(call: Call) -> Result<Expr> {
     })
 }
 
-/// A NULL patch gives NULL, and a patch of NULL gives the patch.
+/// A NULL patch gives NULL, and as in DuckDB a patch of anything but an object gives the patch.
 fn merge_patch(call: Call) -> Result<Expr> {
     texts(call.arity(2..)?)?.sees_nulls().returns(Json, |args| {
         args.each_text_or_null(&mut |row, out| {
             let first = (0..args.len()).rfind(|&position| args.is_null(position, row)).map_or(0, |null| null + 1);
             for position in first..args.len() {
                 let (target, patch) = (std::mem::take(out), checked(args.text(position)(row))?);
-                if position == first { compact(patch, out) } else { json::merge_patch(&target, patch, 0, out)? }
+                if position == first || Kind::of(&target) != Kind::Object {
+                    compact(patch, out)
+                } else {
+                    json::merge_patch(&target, patch, 0, out)?
+                }
             }
             Ok(first < args.len())
         })

@@ -63,6 +63,7 @@ impl Lambda {
         let so_far = match (REDUCE.is_named(name), &args[1..]) {
             (false, []) => None,
             (true, []) => Some(item.clone()),
+            (true, [start]) if start.data_type == Type::Boolean => Some(Type::Boolean),
             (true, [start]) => Some(start.data_type.common(&item).unwrap_or_else(|| start.data_type.clone())),
             _ => return Err(wrong()),
         };

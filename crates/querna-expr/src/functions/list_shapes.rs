@@ -113,8 +113,12 @@ pub(super) fn repeat(call: Call) -> Result<Expr> {
 
 /// A list that is NULL counts as empty.
 fn zip(call: Call) -> Result<Expr> {
+    let call = call.arity(1..)?;
     let has_flag = call.args.last().is_some_and(|last| last.data_type == Boolean);
     let count = call.args.len() - usize::from(has_flag);
+    if count == 0 {
+        return Err(call.mismatch());
+    }
     let item = |list: &Expr| {
         let item = if list.data_type.is_null() { Some(Null) } else { list.data_type.item() };
         item.map(|item| Expr::literal(Scalar::null(item))).ok_or_else(|| call.mismatch())

@@ -59,7 +59,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         },
     ),
     define("list_concat list_cat array_concat array_cat", "list, ...", "Joins lists, skipping NULLs.", |call| {
-        concat(call.sees_nulls())
+        let is_untyped = !call.args.is_empty() && call.args.iter().all(|arg| arg.data_type.is_null());
+        if is_untyped { Ok(Expr::literal(crate::Scalar::null(Null))) } else { concat(call.sees_nulls()) }
     }),
     define("list_append array_append array_push_back", "list, item", "The list and then the item.", |call| {
         let [list, item] = call.into_args()?;

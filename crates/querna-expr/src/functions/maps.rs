@@ -1,6 +1,8 @@
 //! Functions that build maps and look into them.
 
-use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array, new_null_array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{concat, nullif, take};
 
@@ -150,7 +152,13 @@ pub(super) fn has_key(call: Call) -> Result<Expr> {
 
 fn has<const PART: usize>(call: Call) -> Result<Expr> {
     let (call, _) = searching(call.arity(2..=2)?, PART)?;
-    call.returns(Boolean, |args| args.finish_bits(valid_rows(&find(args, PART)?.1, args.rows)))
+    call.sees_nulls().returns(Boolean, |args| {
+        // An empty map lacks even what is unknown.
+        let maps = Lists::of(&args.arrays[0])?;
+        let is_known = |row| !args.is_null(0, row) && (!args.is_null(1, row) || maps.row(row).is_empty());
+        let found = valid_rows(&find(args, PART)?.1, args.rows);
+        Ok(Arc::new(BooleanArray::new(found, Some((0..args.rows).map(is_known).collect()))))
+    })
 }
 
 /// The values of all entries, and for each row the entry whose key or value equals the second argument.

@@ -25,7 +25,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define(
         "decimal_division",
         "a, b[, places]",
-        "The quotient as a decimal, rounded toward zero, where `/` gives a float.",
+        "The quotient as a decimal, with halves rounded to even, where `/` gives a float.",
         decimal_division,
     ),
 ];
@@ -49,8 +49,9 @@ fn decimal_division(call: Call) -> Result<Expr> {
     call.fallible().returns(Type::Decimal(precision as u8, scale as i8), move |args| {
         let (a, b) = (args.expanded(0)?, args.expanded(1)?);
         let (a, b) = (widen::<i128>(&a)?, widen::<i128>(&b)?);
-        let quotient = |row: usize| match a[row].checked_mul(power(gained)).and_then(|a| a.checked_div(b[row])) {
-            Some(quotient) => Ok(quotient / power(-gained)),
+        let scaled = |row: usize| a[row].checked_mul(power(gained)).zip(b[row].checked_mul(power(-gained)));
+        let quotient = |row: usize| match scaled(row).filter(|&(_, b)| b != 0) {
+            Some((a, b)) => Ok(Mode::HalfEven.divide(a, &Divisor::new(b.unsigned_abs())) * b.signum()),
             None if args.is_valid(row) => {
                 Err(Error::Value(format!("decimal_division({}) has no result", args.show(row, ", "))))
             }

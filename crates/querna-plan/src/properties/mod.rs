@@ -18,7 +18,7 @@ pub(crate) use groups::distinct_draws;
 pub use nodes::PlanProperties;
 
 use crate::walk::SymbolMap;
-use crate::{Plan, Scan, SharedId, Window, WindowFunction};
+use crate::{Plan, Scan, SharedId, WindowFunction, WindowNode};
 
 /// The rows assumed of a shared subplan whose definition is out of sight.
 const UNKNOWN_ROWS: f64 = 100_000.0;
@@ -252,7 +252,7 @@ fn union(parts: &[Plan], inputs: &[Properties], columns: &[Symbol]) -> Propertie
     properties
 }
 
-fn window(window: &Window, mut properties: Properties) -> Properties {
+fn window(window: &WindowNode, mut properties: Properties) -> Properties {
     use WindowFunction::*;
     for (symbol, call) in &window.calls {
         let statistics = ColumnStatistics {

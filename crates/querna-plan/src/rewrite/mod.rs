@@ -13,6 +13,7 @@ pub(crate) mod prune;
 pub(crate) mod pushdown;
 pub(crate) mod refine;
 pub(crate) mod repeats;
+pub(crate) mod row_tests;
 pub(crate) mod semi_joins;
 pub(crate) mod simplify;
 pub(crate) mod totals;

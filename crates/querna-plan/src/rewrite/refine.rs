@@ -23,8 +23,11 @@ fn node(mut plan: Plan, inputs: &[Properties]) -> Plan {
 fn join(join: &mut Join, inputs: &[Properties]) {
     if let JoinKind::Mark { test, .. } = &mut join.kind {
         test.iter_mut().for_each(|test| simplify(test, inputs));
-        // A test that is never NULL is one more condition, which lets NOT IN become an anti join.
-        join.conditions.extend(test.take_if(|test| never_null(test, inputs)));
+        // A term that is never NULL is one more condition. If all are, NOT IN can become an anti join.
+        let terms = test.take().into_iter().flat_map(Expr::into_conjuncts);
+        let (certain, others): (Vec<_>, Vec<_>) = terms.partition(|term| never_null(term, inputs));
+        join.conditions.extend(certain);
+        *test = (!others.is_empty()).then(|| Expr::all(others));
     }
     join.conditions = keys_where_possible(std::mem::take(&mut join.conditions), inputs);
     if join.kind == JoinKind::Single {

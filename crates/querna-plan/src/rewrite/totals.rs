@@ -8,7 +8,7 @@ use querna_expr::{Aggregate, Comparison, Expr, Symbol};
 use super::inline::is_large_grid;
 use crate::shared::Shared;
 use crate::walk::{SymbolMap, compare, null, passed, renamed, renamed_call, when};
-use crate::{Frame, FrameBound, FrameUnit, JoinKind, Plan, Window, WindowFunction};
+use crate::{Frame, FrameBound, FrameUnit, JoinKind, Plan, WindowFunction, WindowNode};
 
 pub(super) type Calls = Vec<(Symbol, Aggregate)>;
 
@@ -31,7 +31,7 @@ pub(crate) fn join_back(plan: Plan) -> Plan {
     rewritten.map(|rewritten| rewritten.project(passed(&plan.output()))).unwrap_or(plan)
 }
 
-fn whole_partitions(window: &Window) -> Option<Plan> {
+fn whole_partitions(window: &WindowNode) -> Option<Plan> {
     // With no order, all rows are peers.
     let is_whole = |Frame { unit, start, end, exclusion }: &Frame| {
         let is_edge =

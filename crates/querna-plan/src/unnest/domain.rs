@@ -9,7 +9,7 @@ use querna_expr::{Comparison, Expr, SortKey, Symbol, Type};
 use super::surface::results_of_no_rows;
 use crate::walk::{SymbolMap, SymbolSet, compare, or_else, passed, reads_any, rename};
 use crate::{
-    Frame, FrameBound, FrameUnit, Join, JoinKind, NearestJoin, Plan, SharedId, Window, WindowCall, WindowFunction,
+    Frame, FrameBound, FrameUnit, Join, JoinKind, NearestJoin, Plan, SharedId, WindowCall, WindowFunction, WindowNode,
 };
 
 pub(super) fn flatten(join: Join, outer: &SymbolSet) -> Plan {
@@ -194,7 +194,7 @@ impl Domain<'_> {
         };
         let first = (offset > 0).then(|| bound(Comparison::Greater, offset));
         let last = limit.map(|limit| bound(Comparison::LessOrEqual, offset.saturating_add(limit)));
-        let numbered = Plan::Window(Box::new(Window { input, partition, order, calls, first_rows: None }));
+        let numbered = Plan::Window(Box::new(WindowNode { input, partition, order, calls, first_rows: None }));
         (numbered.filter(first.into_iter().chain(last).collect()), tags)
     }
 }

@@ -152,7 +152,7 @@ impl Binder<'_> {
             "grouping" | "grouping_id" => self.grouping(&call),
             "regexp_split_to_table" => {
                 let pieces = self.call("regexp_split_to_array", call.arguments)?;
-                self.unnest(vec![pieces])
+                self.unnest(pieces)
             }
             "invoke" => self.invoke(&call.arguments),
             "generate_subscripts" => match &self.exprs(call.arguments)?[..] {
@@ -164,6 +164,7 @@ impl Binder<'_> {
             "struct_pack" if call.names.len() == call.arguments.len() => {
                 self.structure(call.names.iter().copied().zip(call.arguments.iter().copied()))
             }
+            "struct_pack" => Err(Error::invalid("struct_pack takes columns, or name := value")),
             name => self.scalar_call(name, Vec::new(), &call.arguments),
         }
     }

@@ -7,6 +7,7 @@ use querna_expr::{Aggregate, Comparison, Expr, Op, SortKey, Symbol, Type};
 use querna_parser::tree::Item;
 use querna_plan::{JoinKind, Plan, SharedId};
 
+use super::collation::is_collated;
 use super::position::numbered;
 use super::scope::Scope;
 use super::{Binder, Clause, function, named, pass};
@@ -23,7 +24,7 @@ pub(super) struct Keyed {
     given: Vec<Symbol>,
     place: Symbol,
     age: Symbol,
-    keys: Vec<Symbol>,
+    keys: Vec<(Symbol, Expr)>,
     calls: Vec<(Symbol, Aggregate)>,
     /// The table's columns, from the keys and the calls.
     values: Vec<Expr>,
@@ -99,27 +100,49 @@ impl Binder<'_> {
             return Err(Error::invalid("USING KEY needs a column as the key, and takes no subquery"))
                 .at(items[0].value.span);
         }
-        let (mut calls, place) = (block.aggregates.into_vec(), Symbol::new("place", Type::Int64));
-        let or_last = |(value, column): (Option<Expr>, _)| {
-            value.map_or_else(|| call(&mut calls, "last", Expr::column(column)), Ok)
-        };
-        let values = values.into_iter().zip(&given).map(or_last).collect::<Result<_>>()?;
-        for (_, call) in calls.iter_mut().filter(|(_, call)| call.traits().depends_on_order) {
-            call.order.push(SortKey { expr: Expr::column(&place), descending: false, nulls_first: false });
-        }
-        Ok(Keyed { given, place, age: Symbol::new("age", Type::Int64), keys, calls, values, is_idempotent })
+        Keyed::new(given, &keys, values, block.aggregates.into_vec(), is_idempotent)
     }
 }
 
 impl Keyed {
+    /// A column with no value is that of the key's last row.
+    fn new(
+        given: Vec<Symbol>,
+        keys: &[Symbol],
+        values: Vec<Option<Expr>>,
+        mut calls: Vec<(Symbol, Aggregate)>,
+        is_idempotent: bool,
+    ) -> Result<Self> {
+        // Keys that are equal and not alike stay as they first came.
+        let has_twins = |key: &Symbol| key.data_type().is_floating() || is_collated(&Expr::column(key));
+        let value_of = |(value, column): (Option<Expr>, &Symbol)| match value {
+            Some(key) if keys.contains(column) && has_twins(column) => call(&mut calls, "first", key),
+            Some(value) => Ok(value),
+            None => call(&mut calls, "last", Expr::column(column)),
+        };
+        let values = values.into_iter().zip(&given).map(value_of).collect::<Result<_>>()?;
+        let group = |key: &Symbol| match has_twins(key) {
+            true => Ok(named(key.name(), Expr::column(key).collation_key()?)),
+            false => Ok((key.clone(), Expr::column(key))),
+        };
+        let (keys, place) = (keys.iter().map(group).collect::<Result<_>>()?, Symbol::new("place", Type::Int64));
+        for (_, call) in calls.iter_mut().filter(|(_, call)| call.traits().depends_on_order) {
+            call.order.push(SortKey { expr: Expr::column(&place), descending: false, nulls_first: false });
+        }
+        Ok(Self { given, place, age: Symbol::new("age", Type::Int64), keys, calls, values, is_idempotent })
+    }
+
     fn carried(&self) -> Vec<Symbol> {
         self.given.iter().chain([&self.place, &self.age]).cloned().collect()
     }
 
     /// One row for each key of rows that have the symbols of [`carried`](Self::carried), and `more` columns.
     fn table(&self, rows: Plan, calls: Vec<(Symbol, Aggregate)>, more: Vec<Expr>) -> Plan {
-        let own = self.given.iter().zip(&self.values).map(|(column, value)| named(column.name(), value.clone()));
-        rows.aggregate(pass(&self.keys), calls)
+        let own = self.given.iter().zip(&self.values).map(|(column, value)| {
+            let attributes = Expr::column(column).collation().among(Default::default());
+            (Symbol::with_attributes(column.name(), value.data_type.clone(), attributes), value.clone())
+        });
+        rows.aggregate(self.keys.clone(), calls)
             .project(own.chain(more.into_iter().map(|it| named("state", it))).collect())
     }
 
@@ -140,9 +163,15 @@ impl Keyed {
                 calls.push((old, call));
             }
             let is_new = Expr::boolean(Op::Not, vec![call(&mut calls, "bool_or", is_old)?]);
-            let differs = |(a, b)| Expr::boolean(Op::Compare(Comparison::Distinct), vec![a, b]);
-            let changes = self.values.iter().cloned().zip(before).filter(|(a, b)| a != b).map(differs);
-            is_active = Expr::all([is_active, Expr::any(changes.chain([is_new]))]);
+            let mut changes = vec![is_new];
+            for ((now, before), column) in self.values.iter().zip(before).zip(&self.given) {
+                if *now != before {
+                    let collation = Expr::column(column).collation();
+                    let pair = vec![collation.key_of(now.clone())?, collation.key_of(before)?];
+                    changes.push(Expr::boolean(Op::Compare(Comparison::Distinct), pair));
+                }
+            }
+            is_active = Expr::all([is_active, Expr::any(changes)]);
         }
         let table = self.table(previous.clone(), calls, vec![last_place, is_active]).with_fresh_symbols();
         Ok(Round { id: SharedId::fresh(), table, previous, by_change })

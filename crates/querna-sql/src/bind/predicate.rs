@@ -84,7 +84,7 @@ impl Binder<'_> {
     }
 
     fn between(&mut self, value: &tree::ParsedExpr, low: &tree::ParsedExpr, high: &tree::ParsedExpr) -> Result<Expr> {
-        let (value, low, high) = (self.expr(value)?, self.expr(low)?, self.expr(high)?);
+        let [value, low, high] = Expr::collation_keys([self.expr(value)?, self.expr(low)?, self.expr(high)?])?;
         let value = self.stable(value)?;
         let above = Expr::compare(Comparison::GreaterOrEqual, self.context.copy(&value)?, low)?;
         Ok(Expr::all([above, Expr::compare(Comparison::LessOrEqual, value, high)?]))

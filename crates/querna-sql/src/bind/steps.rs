@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use querna_expr::{Expr, SortKey, Symbol};
-use querna_plan::{Join, JoinKind, Plan, Window, WindowCall};
+use querna_plan::{Join, JoinKind, Plan, WindowCall, WindowNode};
 
 use super::{Binder, pass};
 use crate::Result;
@@ -15,6 +15,8 @@ struct Step {
     operator: Plan,
     /// The symbols that it takes from its input or from outer queries.
     reads: HashSet<Symbol>,
+    /// How many more times a recursive `unnest` opens what this one gives.
+    levels_above: usize,
 }
 
 /// The steps of one block, each after those that it reads.
@@ -31,8 +33,12 @@ impl Steps {
     }
 
     fn push(&mut self, symbol: Symbol, operator: Plan) -> Expr {
+        self.push_below(0, symbol, operator)
+    }
+
+    fn push_below(&mut self, levels_above: usize, symbol: Symbol, operator: Plan) -> Expr {
         let value = Expr::column(&symbol);
-        self.0.push(Step { symbol, reads: free_symbols(&operator), operator });
+        self.0.push(Step { symbol, reads: free_symbols(&operator), operator, levels_above });
         value
     }
 
@@ -88,13 +94,16 @@ impl Steps {
 
 impl Step {
     fn stack_on(self, mut input: Plan) -> Plan {
-        // Lists are unnested side by side, and after all else that does not read their items.
+        // Lists are unnested side by side, and after all else that does not read their items. Recursive ones end level.
         if let Plan::Unnest { input: below, lists } = &mut input
             && !lists.iter().any(|(item, _)| self.reads.contains(item))
         {
             match self.operator {
-                Plan::Unnest { lists: more, .. } => lists.extend(more),
-                _ => **below = self.stack_on(std::mem::replace(below, Plan::unit())),
+                Plan::Unnest { lists: more, .. } if self.levels_above == 0 => lists.extend(more),
+                _ => {
+                    let lower = Self { levels_above: self.levels_above.saturating_sub(1), ..self };
+                    **below = lower.stack_on(std::mem::replace(below, Plan::unit()));
+                }
             }
             return input;
         }
@@ -106,7 +115,7 @@ impl Step {
                     like.calls.extend(window.calls);
                     input
                 }
-                None => Plan::Window(Box::new(Window { input, ..*window })),
+                None => Plan::Window(Box::new(WindowNode { input, ..*window })),
             },
             Plan::Project { columns, .. } => {
                 let columns = [pass(&input.output()), columns].concat();
@@ -118,7 +127,7 @@ impl Step {
 }
 
 /// Among the windows on top of `plan`, one that partitions and orders as `wanted` does.
-fn like_window<'a>(plan: &'a mut Plan, wanted: &Window) -> Option<&'a mut Window> {
+fn like_window<'a>(plan: &'a mut Plan, wanted: &WindowNode) -> Option<&'a mut WindowNode> {
     let Plan::Window(window) = plan else { return None };
     if window.partition == wanted.partition && window.order == wanted.order {
         return Some(window);
@@ -181,22 +190,23 @@ impl Binder<'_> {
         }
         self.context.count_relation()?;
         let calls = vec![(symbol.clone(), call)];
-        let window = Window { input: Plan::unit(), partition, order, calls, first_rows: None };
+        let window = WindowNode { input: Plan::unit(), partition, order, calls, first_rows: None };
         Ok(self.block.steps.push(symbol, Plan::Window(Box::new(window))))
     }
 
     /// The value `item`, which unnesting `list` gives.
-    pub(super) fn unnest_step(&mut self, item: Symbol, list: Expr) -> Result<Expr> {
+    pub(super) fn unnest_step(&mut self, item: Symbol, list: Expr, levels_above: usize) -> Result<Expr> {
         // So an item of the select list is the key of `GROUP BY` that is written as it is.
-        let is_same = |step: &&Step| matches!(&step.operator, Plan::Unnest { lists, .. } if lists[0].1 == list);
+        let is_same = |step: &&Step| {
+            step.levels_above == levels_above
+                && matches!(&step.operator, Plan::Unnest { lists, .. } if lists[0].1 == list)
+        };
         if let Some(step) = self.block.steps.0.iter().find(is_same).filter(|_| !list.is_volatile()) {
             return Ok(Expr::column(&step.symbol));
         }
         self.context.count_relation()?;
-        Ok(self
-            .block
-            .steps
-            .push(item.clone(), Plan::Unnest { input: Box::new(Plan::unit()), lists: vec![(item, list)] }))
+        let operator = Plan::Unnest { input: Box::new(Plan::unit()), lists: vec![(item.clone(), list)] };
+        Ok(self.block.steps.push_below(levels_above, item, operator))
     }
 
     /// An expression that gives the same value wherever it is copied: `random() BETWEEN a AND b` draws once.

@@ -88,10 +88,9 @@ impl Binder<'_> {
         let texts = rows.project(vec![named("label", Expr::column(column).cast(Type::Text)?)]);
         let batches = self.run_now(texts, "CREATE TYPE")?;
         let arrays = batches.iter().map(|batch| batch.columns[0].to_array()).collect::<Result<Vec<_>, _>>()?;
-        let labels: Option<Vec<_>> = arrays.iter().flat_map(|array| array.as_string_view()).collect();
-        let labels = labels.ok_or_else(|| Error::invalid("a label of an ENUM cannot be NULL"))?;
+        let labels = arrays.iter().flat_map(|array| array.as_string_view()).flatten();
         let mut seen = HashSet::new();
-        Ok(Type::enumeration(labels.into_iter().filter(|&label| seen.insert(label)))?)
+        Ok(Type::enumeration(labels.filter(|&label| seen.insert(label)))?)
     }
 }
 

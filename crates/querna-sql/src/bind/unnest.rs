@@ -1,5 +1,7 @@
 //! `unnest`, in a select list and in `FROM`.
 
+use std::iter::successors;
+
 use querna_expr::{Expr, Symbol, Type};
 use querna_parser::tree::{self, Argument, ExprKind};
 use querna_plan::Plan;
@@ -79,11 +81,10 @@ impl Binder<'_> {
 
     /// Opens a list, and those within it as far as so many levels. Gives the items, and the levels that are left.
     fn unnest_lists(&mut self, list: Expr, levels: usize) -> Result<(Expr, usize)> {
-        let (mut value, mut levels) = (self.unnest(vec![list])?, levels - 1);
-        while levels > 0 && value.data_type.is_list() {
-            (value, levels) = (self.unnest(vec![value])?, levels - 1);
-        }
-        Ok((value, levels))
+        let inner_lists = successors(list.data_type.item(), Type::item).take_while(Type::is_list).count();
+        let opened = levels.min(1 + inner_lists);
+        let items = (0..opened).rev().try_fold(list, |list, levels_above| self.unnest_below(list, levels_above))?;
+        Ok((items, levels - opened))
     }
 
     /// Adds a column, or its fields as far as `reach` goes. `parent` is its name if it is a field itself.
@@ -103,32 +104,38 @@ impl Binder<'_> {
             let value = Expr::call("struct_extract", vec![self.context.copy(&whole)?, Expr::literal(position)])?;
             let parent = parent.filter(|_| reach.keeps_parent_names);
             let name = parent.map_or_else(|| field.name().clone(), |parent| format!("{parent}.{}", field.name()));
-            self.spread((Some(name.clone()), value), Some(&name), inner, columns)?;
+            self.spread(
+                (Some(name.clone()), value),
+                Some(&*name).filter(|_| !whole.data_type.is_tuple()),
+                inner,
+                columns,
+            )?;
         }
         Ok(())
     }
 
     /// The items of a list, one to a row.
-    pub(super) fn unnest(&mut self, arguments: Vec<Expr>) -> Result<Expr> {
+    pub(super) fn unnest(&mut self, list: Expr) -> Result<Expr> {
+        self.unnest_below(list, 0)
+    }
+
+    fn unnest_below(&mut self, list: Expr, levels_above: usize) -> Result<Expr> {
         if !matches!(self.block.clause, Clause::Output | Clause::Plain("GROUP BY")) {
             return Err(Error::invalid(format!("{} cannot hold unnest", self.block.clause.name())));
         }
-        let Ok([list]) = <[Expr; 1]>::try_from(arguments) else {
-            return Err(Error::invalid("unnest takes one list or struct"));
-        };
         let (list, item_type) = match list.data_type.clone() {
             Type::List(item) | Type::LargeList(item) | Type::FixedSizeList(item, _) => (list, Type::of(&item)),
             Type::Null => (list.cast(Type::list(&Type::Null))?, Type::Null),
             Type::Struct(_) => return Err(struct_within_expression()),
             other => return Err(Error::unsupported(format!("unnest of {other}"))),
         };
-        self.unnest_step(Symbol::new("unnest", item_type), list)
+        self.unnest_step(Symbol::new("unnest", item_type), list, levels_above)
     }
 
     /// The positions of a list's items, one to a row.
     pub(super) fn subscripts(&mut self, list: Expr) -> Result<Expr> {
         let positions = Expr::call("generate_series", vec![Expr::literal(1), Expr::call("array_length", vec![list])?])?;
-        self.unnest(vec![positions])
+        self.unnest(positions)
     }
 
     /// `FROM unnest(list)`. The list may use the columns to its left.
@@ -158,7 +165,7 @@ impl Binder<'_> {
                 list = binder.stable(list)?;
                 positions = Some(named("ordinality", binder.subscripts(binder.context.copy(&list)?)?));
             }
-            Ok(Vec::from_iter([named(name, binder.unnest(vec![list])?)].into_iter().chain(positions)))
+            Ok(Vec::from_iter([named(name, binder.unnest(list)?)].into_iter().chain(positions)))
         })?;
         Ok(block.steps.provide(Plan::unit(), columns.iter().map(|(_, value)| value)).project(columns))
     }

@@ -4,7 +4,7 @@ use querna_expr::aggregates::is_aggregate;
 use querna_expr::{Comparison, Expr, Formula, Op, Scalar, SortKey, Symbol, Type};
 use querna_parser::tree::{self, Ident};
 use querna_plan::{
-    Frame, FrameBound, FrameExclusion, FrameUnit, OrderedCall, Plan, Window, WindowCall, WindowFunction,
+    Frame, FrameBound, FrameExclusion, FrameUnit, OrderedCall, Plan, WindowCall, WindowFunction, WindowNode,
 };
 
 use super::function::{Call, WINDOW_FUNCTIONS, aggregate};
@@ -43,7 +43,7 @@ pub(super) fn with_window(
     order: Vec<SortKey>,
 ) -> (Plan, Expr) {
     let (symbol, call) = (Symbol::new(name, data_type), WindowCall { function, args, frame: DEFAULT_FRAME });
-    let window = Window { input, partition, order, calls: vec![(symbol.clone(), call)], first_rows: None };
+    let window = WindowNode { input, partition, order, calls: vec![(symbol.clone(), call)], first_rows: None };
     (Plan::Window(Box::new(window)), Expr::column(&symbol))
 }
 

@@ -67,10 +67,10 @@ fn polars_integers_of_128_bits_are_hugeints() {
     for name in ["polars.parquet", "polars.arrow", "polars.arrows"] {
         let (table, large) = (open(&data(name)).unwrap(), (1i128 << 100).to_string());
         assert_eq!(spelled(&table, "signed").unwrap(), ["HUGEINT", &large, "-2", "NULL"], "{name}");
-        assert_eq!(spelled(&table, "unsigned").unwrap(), ["HUGEINT", &large, "2", "NULL"], "{name}");
+        assert_eq!(spelled(&table, "unsigned").unwrap(), ["UHUGEINT", &large, "2", "NULL"], "{name}");
         assert_eq!(spelled(&table, "nested").unwrap(), ["HUGEINT[]", "[-1, 256]", "[]", "NULL"], "{name}");
         assert_eq!(spelled(&table, "wait").unwrap()[..2], ["INTERVAL", "00:00:00.001"]);
-        assert_fails(spelled(&table, "beyond"), &["beyond HUGEINT"]);
+        assert_eq!(spelled(&table, "beyond").unwrap()[1], (1u128 << 127).to_string(), "{name}");
     }
 }
 

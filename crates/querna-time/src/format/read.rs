@@ -108,7 +108,8 @@ impl Fields {
             b'V' => self.iso_week = Some(scanner.number(1..=2).filter(|week| (1..=53).contains(week))?),
             b'u' => self.iso_weekday = Some(scanner.number(1..=1).filter(|day| (1..=7).contains(day))?),
             b'U' | b'W' => {
-                self.week = Some((scanner.number(1..=2).filter(|&week| week <= 53)?, (letter == b'W').into()))
+                let week = scanner.number(1..=2).filter(|&week| week <= 53 && self.week.is_none())?;
+                self.week = Some((week, (letter == b'W').into()));
             }
             b'w' => self.weekday = Some(scanner.number(1..=1).filter(|&day| day <= 6)?),
             b'y' => self.year = Some(full_year(scanner.number(1..=2)?)),
@@ -122,13 +123,16 @@ impl Fields {
         Some(())
     }
 
-    /// A day of the month settles the date, whatever weeks say.
+    /// A day of the month settles the date, whatever weeks say. Without one, two ways to count days contradict.
     #[inline(always)]
     fn date(&self) -> Option<Date> {
         let year = self.year.unwrap_or(1900);
         let has_iso = self.year.is_none() && self.iso_year.or(self.iso_week).is_some();
-        if self.day_of_year.is_none() && (self.day.or(self.month).is_some() || self.week.is_none() && !has_iso) {
+        let counts = [self.day_of_year.is_some(), self.week.is_some(), has_iso].into_iter().filter(|&has| has).count();
+        if counts == 0 || self.day.is_some() || self.month.is_some() && self.day_of_year.is_none() {
             return Date::new(year, self.month.unwrap_or(1), self.day.unwrap_or(1));
+        } else if counts > 1 {
+            return None;
         }
         let new_year = |year: i64| Gregorian.month_start(year * 12);
         // The day before or on `day` that has this weekday.

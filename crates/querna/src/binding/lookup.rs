@@ -13,7 +13,7 @@ use querna_source::fileset::FileSelection;
 use querna_source::{OptionValue, Options};
 use querna_sql::limits::PLAN_DEPTH;
 use querna_sql::{
-    Catalog, Cause, Clue, Environment, Error, HostFunction, QualifiedName, Relation, Result, StoredTable, TableRules,
+    Catalog, Clue, Environment, Error, HostFunction, QualifiedName, Reason, Relation, Result, StoredTable, TableRules,
     View,
 };
 
@@ -202,7 +202,7 @@ impl Catalog for Lookup<'_> {
                 Ok(Relation::Plan(Plan::scan(table.rows)))
             }
             Entry::Frame(_) if self.enclosing_views().count() >= PLAN_DEPTH => {
-                Err(Cause::TooLarge(format!("views are nested too deeply: the limit is {PLAN_DEPTH}")).into())
+                Err(Reason::TooLarge(format!("views are nested too deeply: the limit is {PLAN_DEPTH}")).into())
             }
             Entry::Frame(recipe) => {
                 let around = Surroundings { view: Some((name, self)), ..self.below() };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use querna_plan::Plan;
 use querna_sql::frame::{FrameStep, apply};
-use querna_sql::{Cause, Clue, ParameterValues, Statement, limits};
+use querna_sql::{Clue, ParameterValues, Reason, Statement, limits};
 
 use crate::binding::{Origin, Reading, Surroundings};
 
@@ -81,5 +81,5 @@ impl Recipe {
 
 pub(crate) fn unknown_format(reading: &Reading) -> querna_sql::Error {
     let (Reading::Path(name, _) | Reading::Call(name, ..)) = reading;
-    Cause::Invalid(format!("the format of '{name}' is not one that querna reads")).into()
+    Reason::Invalid(format!("the format of '{name}' is not one that querna reads")).into()
 }

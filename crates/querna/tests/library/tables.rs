@@ -60,7 +60,7 @@ fn a_scattered_key_leads_to_its_chunk() {
     session.sql(load).unwrap();
     for lookup in ["FROM t WHERE id = 50000", "FROM (VALUES (50000)) v(id) LEFT JOIN t USING (id)"] {
         let plan = query(&session, &format!("EXPLAIN ANALYZE {lookup}")).join("\n");
-        assert!(plan.contains("chunks read: 1,") || plan.contains("1 chunks read"), "{plan}");
+        assert!(plan.contains("chunks read: 1;"), "{plan}");
     }
 }
 

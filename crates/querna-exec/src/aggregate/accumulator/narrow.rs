@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 use querna_expr::aggregates::{Quantile, Shortcut};
 use querna_expr::{Aggregate, Comparison, Expr, SortKey, Symbol};
-use querna_plan::{Frame, FrameBound, FrameUnit, Plan, Window, WindowCall, WindowFunction};
+use querna_plan::{Frame, FrameBound, FrameUnit, Plan, WindowCall, WindowFunction, WindowNode};
 use querna_source::{Error, Result};
 
 use super::collected::{Collection, Outcome};
@@ -78,7 +78,7 @@ impl Numbered {
         let frame = Frame::new(FrameUnit::Rows, FrameBound::Unbounded, FrameBound::Current);
         let call = WindowCall { function: WindowFunction::Aggregate(counter.into()), args: Vec::new(), frame };
         let (order, calls) = (sort_keys(by_value), vec![(so_far, call)]);
-        let window = Window { input: self.plan, partition: Vec::new(), order, calls, first_rows: None };
+        let window = WindowNode { input: self.plan, partition: Vec::new(), order, calls, first_rows: None };
         Ok(Self { plan: Plan::Window(window.into()).filter(conditions), weight: None, ..self })
     }
 

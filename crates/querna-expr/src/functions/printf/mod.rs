@@ -64,7 +64,8 @@ fn bind(call: Call, opener: char, read_slot: fn(&mut Cursor) -> Option<Slot>) ->
                 out.push_str(before);
                 let width = widths.as_ref().map_or(slot.width as i64, |widths| types::values(widths)[row]);
                 within_limit(width.unsigned_abs() as usize)?;
-                slot.write(values, row, args.types[*position].is_numeric(), width, out);
+                let is_number = args.types[*position].is_numeric() || args.types[*position] == Type::UHugeInt;
+                slot.write(values, row, is_number, width, out);
             }
             out.push_str(&literal);
             Ok(())

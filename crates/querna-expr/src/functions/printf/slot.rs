@@ -37,10 +37,11 @@ impl Slot {
 
     /// The type that a value is converted to before it is written.
     pub fn reads(&self, given: &Type) -> Option<Type> {
-        let is_whole = given.is_integer() || given.is_null();
+        let is_whole = given.is_integer() || given.is_null() || *given == Type::UHugeInt;
         match self.kind {
             _ if self.is_of_integer() => (is_whole || *given == Boolean).then_some(HugeInt),
             None | Some('s') if given.is_integer() => self.places.is_none().then_some(HugeInt),
+            None if *given == Type::UHugeInt && self.separator.is_some() => Some(HugeInt),
             None if given.is_numeric() => Some(Float64),
             None | Some('s') => Some(Text),
             Some(kind) if is_whole && (kind == 'f' || self.separator.is_some()) => Some(HugeInt),

@@ -12,7 +12,7 @@ use querna_expr::{Comparison, Expr, Symbol};
 use super::simplify::conjuncts;
 use crate::properties::{self, Properties};
 use crate::walk::{SymbolSet, can_substitute, column_against_literal, reads_only, substitute, treats_equals_alike};
-use crate::{Plan, Scan, Window, WindowFunction};
+use crate::{Plan, Scan, WindowFunction, WindowNode};
 
 pub(crate) fn push_down(plan: Plan) -> Plan {
     push(plan, Vec::new())
@@ -123,7 +123,7 @@ fn into_union(inputs: &mut Vec<Plan>, columns: &[Symbol], conditions: &[Expr]) {
 }
 
 /// How many rows of each partition can meet the conditions, where the window only numbers them.
-fn first_rows(window: &Window, conditions: &[Expr]) -> Option<usize> {
+fn first_rows(window: &WindowNode, conditions: &[Expr]) -> Option<usize> {
     if window.calls.iter().any(|(_, call)| call.function != WindowFunction::RowNumber) {
         return None;
     }

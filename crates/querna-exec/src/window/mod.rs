@@ -22,13 +22,13 @@ use querna_plan::{WindowCall, WindowFunction};
 use querna_source::Result;
 
 use self::layout::Layout;
-use super::external::{Divisible, by_hash};
-use super::key::{Key, with_key_columns};
-use super::sorted::{SORTING_BYTES_PER_ROW, Sorted, gathering};
-use super::top_in_groups;
 use crate::columns::positions;
 use crate::context::Context;
 use crate::memory::Reservation;
+use crate::order::external::{Divisible, by_hash};
+use crate::order::key::{Key, with_key_columns};
+use crate::order::sorted::{SORTING_BYTES_PER_ROW, Sorted, gathering};
+use crate::order::top_in_groups;
 use crate::physical::SortWindow;
 use crate::pipeline::{Pipeline, Run};
 use crate::spill::Store;

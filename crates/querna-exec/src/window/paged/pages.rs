@@ -13,15 +13,15 @@ use crate::context::Context;
 use crate::memory::compact;
 use crate::order::key::Key;
 use crate::order::sorted::Sorted;
-use crate::order::window::layout::{Layout, Reader};
 use crate::spill::{NumberedStore, Store};
+use crate::window::layout::{Layout, Reader};
 
 /// A thread holds its own page, some that its frames reach into, and results: about this many in all.
 const PAGES_HELD: usize = 8;
 /// A page's first and last batches are read twice, so it should have several.
 const MOST_PAGE_BATCHES: usize = 4;
 
-pub(in crate::order::window) struct Pages {
+pub(in crate::window) struct Pages {
     pub(super) context: Context,
     pub(super) table: Arc<NumberedStore>,
     pub(super) columns: Vec<Symbol>,

@@ -14,9 +14,9 @@ use super::Pages;
 use super::merged::Merged;
 use crate::aggregate::Calls;
 use crate::order::ordered_bytes;
-use crate::order::window::frames::Frames;
-use crate::order::window::layout::Layout;
-use crate::order::window::{Prepared, aggregates};
+use crate::window::frames::Frames;
+use crate::window::layout::Layout;
+use crate::window::{Prepared, aggregates};
 
 pub(super) enum Method {
     /// Every frame is the whole partition, so a group-by gives the one result.
