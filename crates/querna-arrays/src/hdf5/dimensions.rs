@@ -1,5 +1,6 @@
 //! Names a dataset's axes from its dimension scales and labels, and by NetCDF-4's conventions on top of those.
 
+use arrow::datatypes::DataType;
 use std::collections::{HashSet, VecDeque};
 
 use rust_hdf5::format::messages::link::LinkTarget;
@@ -27,8 +28,11 @@ impl Hdf5 {
         for (axis, label) in array.axes.iter_mut().zip(stored.texts("DIMENSION_LABELS")?) {
             axis.name = Some(label).filter(|label| !label.is_empty());
         }
-        // Older versions of NetCDF leave no mark on a variable but their fill value.
-        let has_default_fill = || default_fill(array.fill.data_type()) == values::numbers(&array.fill).pop();
+        // Older versions of NetCDF leave no mark on a variable but their fill value. For these two types that is the
+        // greatest, which anyone may choose.
+        let is_telling = !matches!(array.fill.data_type(), DataType::UInt16 | DataType::UInt32);
+        let has_default_fill =
+            || is_telling && default_fill(array.fill.data_type()) == values::numbers(&array.fill).pop();
         array.is_netcdf = stored.has("_Netcdf4Coordinates")
             || stored.has("_Netcdf4Dimid")
             || (array.axes.is_empty() || stored.has("DIMENSION_LIST")) && has_default_fill();

@@ -12,6 +12,7 @@ use super::{
     Accumulator, Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, Primitive, Splitter, State,
 };
 use crate::Type::{self, Boolean, Float64, Int32, Int64};
+use crate::args::Args;
 use crate::cast::narrow;
 use crate::function::{Call, define};
 use crate::ranges::IntegerRange;
@@ -104,7 +105,9 @@ impl AggregateFunction for Sum {
     fn split(&self, call: &Aggregate, splitter: &mut dyn Splitter) -> Option<Expr> {
         // A part's total may not fit where the whole does.
         if self.may_overflow(call, &|value| splitter.range_of(value)) {
-            return splitter.stage(roomy_sum(call)?, Arc::new(Self)).cast(&call.data_type).ok();
+            let total = Call::new("narrowed", "total", vec![splitter.stage(roomy_sum(call)?, Arc::new(Self))]);
+            let narrowed = |args: &Args| args.cast(0, args.data_type).map_err(|_| overflow(args.data_type));
+            return total.fallible().total().returns(call.data_type.clone(), narrowed).ok();
         }
         Some(splitter.stage(call.clone(), Arc::new(Self)))
     }
@@ -130,23 +133,26 @@ pub(super) fn sums(call: &Aggregate) -> Mergeable {
     }
 }
 
+fn overflow(data_type: &Type) -> Error {
+    let advice = if *data_type == Int64 { "; cast the values to HUGEINT" } else { "" };
+    Error::Overflow(format!("sum: the total does not fit in {data_type}{advice}"))
+}
+
 /// Exact sums in the type of their result, if they fit.
 fn exact_totals(states: &Column, data_type: &Type) -> Result<ArrayRef> {
-    let overflow = || {
-        let advice = if *data_type == Int64 { "; cast the values to HUGEINT" } else { "" };
-        Error::Overflow(format!("sum: the total does not fit in {data_type}{advice}"))
-    };
     let states = states.to_array()?;
     let totals: Vec<i128> = match states.data_type() {
         DataType::Int64 if *data_type == Int64 => return Ok(states),
         DataType::Int64 => storage::<i64>(&states).iter().map(|&total| total.into()).collect(),
         DataType::Decimal128(..) => storage::<i128>(&states).to_vec(),
-        _ => {
-            storage::<i256>(&states).iter().map(|total| total.to_i128()).collect::<Option<_>>().ok_or_else(overflow)?
-        }
+        _ => storage::<i256>(&states)
+            .iter()
+            .map(|total| total.to_i128())
+            .collect::<Option<_>>()
+            .ok_or_else(|| overflow(data_type))?,
     };
     let fits = data_type.stored_range().is_some_and(|range| totals.iter().all(|total| range.contains(total)));
-    if fits { narrow(totals, data_type, None) } else { Err(overflow()) }
+    if fits { narrow(totals, data_type, None) } else { Err(overflow(data_type)) }
 }
 
 /// Sums in 256 bits, but touches only the low 64 of a group until they overflow, which keeps the table small.

@@ -35,6 +35,16 @@ def scale_offset() -> None:
         expect("scale_offset.h5", name, cells)
 
 
+def greatest_fill() -> None:
+    with h5py.File(HERE / "greatest_fill.h5", "w", libver="latest") as file:
+        file["x"] = [1, 2]
+        file["x"].make_scale()
+        counts = file.create_dataset("counts", (2,), "u2", chunks=(1,), fillvalue=65535)
+        counts.dims[0].attach_scale(file["x"])
+        counts[0] = 7
+    expect("greatest_fill.h5", "counts", [7, 65535])
+
+
 def links() -> None:
     with h5py.File(HERE / "50%.h5", "w", libver="latest") as file:
         file["g/x"], file["g/v"], file["odd"], file["even"] = [10.0, 20.0], [1, 2], [1, 3, 5], [0, 2, 4]
@@ -89,5 +99,6 @@ if __name__ == "__main__":
     # The tests run there, and some files are named from the working folder.
     os.chdir(CRATE)
     scale_offset()
+    greatest_fill()
     links()
     unclosed()
