@@ -37,7 +37,10 @@ SIZE, EITHER = "ENUM('s', 'm', 'l')", "UNION(n INTEGER, s VARCHAR)"
 # Types that the tables' files do not have. column: (kind, its value from the columns above)
 DERIVED = {
     "size": ("enum", f"['s', 'm', 'l'][dense % 4]::{SIZE}"),
-    "pairs": ("map", "CASE WHEN flag THEN MAP {'a': tiny::INTEGER} WHEN NOT flag THEN MAP {'b': dense % 3, 'a': 1} END"),
+    "pairs": (
+        "map",
+        "CASE WHEN flag THEN MAP {'a': tiny::INTEGER} WHEN NOT flag THEN MAP {'b': dense % 3, 'a': 1} END",
+    ),
     "doc": ("json", "CASE WHEN flag IS NOT NULL THEN to_json({'a': [tiny], 'b': tag}) END"),
     "duo": ("array", "CASE WHEN flag IS NOT NULL THEN array_value(tiny::INTEGER, dense % 2) END"),
     "couple": ("tuple", "CASE WHEN flag IS NOT NULL THEN (dense % 3, tag::VARCHAR) END"),

@@ -58,7 +58,9 @@ def three_times_round(grid: xr.DataArray) -> xr.DataArray:
 def test_points_and_grids(method: str, seed: int) -> None:
     random = np.random.default_rng(seed)
     source, other = three_times_round(globe(random, "source.nc")), globe(random, "other.nc")
-    assert_same(interpolate("source.nc", "other.nc", method), source.interp(lat=other.lat, lon=other.lon, method=method))
+    assert_same(
+        interpolate("source.nc", "other.nc", method), source.interp(lat=other.lat, lon=other.lon, method=method)
+    )
 
     points = pd.DataFrame({"name": range(50), "lat": random.uniform(-90, 90, 50), "lon": random.uniform(-180, 360, 50)})
     points.to_parquet("points.parquet")
@@ -143,7 +145,9 @@ def test_the_nearest_cell_of_a_curvilinear_grid(repeats_coordinates: bool) -> No
         interpolate("ocean.nc", "grid.nc", "linear")
 
     source = globe(random, "source.nc")
-    expected = three_times_round(source).interp(lat=xr.DataArray(lat, dims=("y", "x")), lon=xr.DataArray(lon, dims=("y", "x")))
+    expected = three_times_round(source).interp(
+        lat=xr.DataArray(lat, dims=("y", "x")), lon=xr.DataArray(lon, dims=("y", "x"))
+    )
     if not repeats_coordinates:
         assert_same(interpolate("source.nc", "ocean.nc", "linear"), expected)
 

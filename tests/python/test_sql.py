@@ -134,7 +134,7 @@ def test_sessions_have_their_own_tables(session: Session) -> None:
     [
         ("SELEC 1", querna.QueryError),
         ("SELECT nothing", querna.QueryError),
-        ("CREATE SCHEMA s", querna.UnsupportedError),
+        ("ATTACH ':memory:' AS other", querna.UnsupportedError),
         ("SELECT range * 9223372036854775807 FROM range(3)", querna.DataError),
         ("FROM 'missing.h5'", querna.StorageError),
         ("SET timeout = '10ms'; SELECT max(range % 7) FROM range(1000000000000000)", querna.CancelledError),

@@ -154,7 +154,7 @@ pub struct ScanRequest {
     pub filters: Vec<Expr>,
     /// Only this many of the table's first rows will be used. A scan with filters has no limit.
     pub limit: Option<usize>,
-    /// Whether the consumer takes [weighted](Span::weights) rows, in any order.
+    /// Whether the consumer takes [weighted](crate::Span::weights) rows, in any order.
     pub weighted: bool,
     /// What the consumer does with the rows, if that is known. Only a grid is told.
     pub usage: Option<Arc<Usage>>,

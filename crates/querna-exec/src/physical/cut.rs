@@ -23,6 +23,7 @@ pub(crate) struct PlannedPipeline {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Backends {
     AsPlaced,
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "only a failing device asks for it"))]
     CpuOnly,
 }
 
