@@ -46,7 +46,7 @@ fn build(folder: &Path, library: &Path) {
     fs::rename(unfinished, library).expect("the program's folder is writable");
 }
 
-/// Compiles `kernels/{module}.cu` with `right` replaced by `wrong`, for [`StandInSettings::planted`](crate::Settings).
+/// Compiles `kernels/{module}.cu` with `right` replaced by `wrong`, for [`crate::StandInSettings::planted`].
 ///
 /// # Panics
 /// If the source does not hold `right` exactly once, or no longer compiles.

@@ -52,10 +52,18 @@ impl Transform for Unnest {
     fn push(&mut self, batch: Batch) -> Result<Batch> {
         let open = |column: Column| Lists::of(&column.to_array()?);
         let lists = self.lists.evaluate(&batch)?.into_iter().map(open).collect::<Result<_, _>>()?;
-        let batch = pick(&batch, &self.kept);
+        let mut batch = pick(&batch, &self.kept);
         let all_rows = || Vec::from_iter(0..batch.rows as u32);
         let is_costly = is_costly_to_gather(&batch.columns, self.batch_rows);
         let row_bytes = is_costly.then(|| row_sizes(&batch.columns, &all_rows()));
+        // As entries of a dictionary, nested values are not copied for each item, nor is a function of one repeated.
+        for column in &mut batch.columns {
+            if let Column::Flat(entries) = column
+                && entries.data_type().is_nested()
+            {
+                *column = Column::Dictionary { codes: (0..entries.len() as u32).collect(), entries: entries.clone() };
+            }
+        }
         self.current = Some(Current { batch, row_bytes, lists, row: 0, place: 0 });
         Ok(Batch::default())
     }
@@ -64,7 +72,7 @@ impl Transform for Unnest {
         self.current.take_if(|current| current.row == current.batch.rows);
         let Some(Current { batch, row_bytes, lists, row, place }) = &mut self.current else { return Ok(None) };
 
-        let (mut rows, mut places) = (Vec::new(), Vec::new());
+        let (mut rows, mut places) = (Vec::with_capacity(self.batch_rows), Vec::with_capacity(self.batch_rows));
         let mut free_bytes = size::BATCH_BYTES;
         while *row < batch.rows && rows.len() < self.batch_rows && free_bytes > 0 {
             let longest = lists.iter().map(|list| list.row(*row).len()).max().unwrap_or(0);
@@ -79,9 +87,13 @@ impl Transform for Unnest {
         }
         let mut output = batch.take(&rows)?;
         for list in &*lists {
-            let item = |(&row, &place): (&u32, &usize)| list.row(row as usize).nth(place).map(|item| item as u32);
-            let picked: UInt32Array = rows.iter().zip(&places).map(item).collect();
-            output.columns.push(Column::Flat(take(&list.items, &picked, None)?));
+            let item = |(&row, &place): (&u32, &usize)| list.row(row as usize).nth(place);
+            let mut picked = rows.iter().zip(&places).map(item);
+            output.columns.push(Column::Flat(match lists.len() {
+                // The items of a lone list lie side by side.
+                1 => list.items.slice(picked.next().flatten().unwrap_or(0), rows.len()),
+                _ => take(&list.items, &UInt32Array::from_iter(picked.map(|item| Some(item? as u32))), None)?,
+            }));
         }
         Ok(Some(output))
     }

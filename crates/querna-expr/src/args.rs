@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, StringViewBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, FieldRef};
 
 use crate::stop::{Pace, paced};
+use crate::texts::TextBuilder;
 use crate::types::{from_storage, values};
 use crate::{Error, Result, Scalar, Type, gather, lanes};
 
@@ -155,17 +156,17 @@ impl<'a> Args<'a> {
 
     /// Like [`Args::each_text`]; where `f` gives false, the result is NULL.
     pub fn each_text_or_null(&self, f: &mut dyn FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
-        let (mut builder, mut text) = (StringViewBuilder::with_capacity(self.rows), String::new());
+        let (mut builder, mut text) = (TextBuilder::new(self.rows), String::new());
         let mut pace = Pace::default();
         for row in 0..self.rows {
             pace.step();
             text.clear();
             if self.is_valid(row) && f(row, &mut text)? {
-                builder.try_append_value(&text)?;
+                builder.push(&text)?;
             } else {
-                builder.append_null();
+                builder.push_null();
             }
         }
-        Ok(Arc::new(builder.finish()))
+        Ok(builder.finish())
     }
 }

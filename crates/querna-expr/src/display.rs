@@ -97,6 +97,9 @@ impl Display for Expr {
             (Op::Call(function), [a, b]) if is_operator(function.name()) => {
                 write!(f, "{} {} {}", operand(a), function.name().to_uppercase(), operand(b))
             }
+            (Op::Call(function), parts) if function.name() == "||" => {
+                write!(f, "{}", parts.iter().map(|part| operand(part).to_string()).collect::<Vec<_>>().join(" || "))
+            }
             (Op::Call(function), args) => write!(f, "{}({})", function.name(), joined(args, ", ")),
         }
     }

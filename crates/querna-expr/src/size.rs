@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, AsArray, MAX_INLINE_VIEW_LEN, OffsetSizeTrait};
+use arrow::array::{Array, AsArray, ListArray, MAX_INLINE_VIEW_LEN, OffsetSizeTrait};
 use arrow::datatypes::DataType;
 
 use crate::Column;
@@ -78,8 +78,23 @@ pub fn widest(column: &Column) -> usize {
             of_each(values, codes.iter().copied()).into_iter().max().unwrap_or(0)
         }
         (_, Some(views)) => of_text(views.iter().map(|&view| view as u32).max().unwrap_or(0)),
+        _ if let Some(bytes) = values.as_list_opt::<i32>().and_then(widest_flat_list) => bytes,
         _ => (0..values.len()).map(|row| of_range(values, row..row + 1)).max().unwrap_or(0),
     }
+}
+
+/// Looks at the type of the items once, and not for each list.
+fn widest_flat_list(lists: &ListArray) -> Option<usize> {
+    let items = match common_size(lists.values()) {
+        Some(bytes) => bytes * lists.offsets().lengths().max()?,
+        None => {
+            let views = views(lists.values())?;
+            let of_list =
+                |ends: &[i32]| views[ends[0] as usize..ends[1] as usize].iter().map(|&it| of_text(it as u32)).sum();
+            lists.offsets().windows(2).map(of_list).max()?
+        }
+    };
+    Some(size_of::<i32>() + items)
 }
 
 /// The bytes of each row, if it is plain without reading them that all have the same.

@@ -171,8 +171,16 @@ pub(crate) fn definition<'a>(symbol: &Symbol, columns: &'a [(Symbol, Expr)]) -> 
 /// double an expression at each of a chain of projections.
 pub(crate) fn can_substitute(expr: &Expr, columns: &[(Symbol, Expr)]) -> bool {
     const MOST_ADDED_NODES: usize = 256;
+    const MOST_DEPTH: usize = 40;
     let used = || expr.symbols().filter_map(|symbol| definition(symbol, columns));
-    !used().any(Expr::is_volatile) && used().map(|used| used.nodes().count() - 1).sum::<usize>() <= MOST_ADDED_NODES
+    let added: usize = used().map(|used| used.nodes().count() - 1).sum();
+    let is_shallow = || depth(expr) + used().map(depth).max().unwrap_or(0) <= MOST_DEPTH;
+    let is_mere_name = expr.args.is_empty();
+    !used().any(Expr::is_volatile) && added <= MOST_ADDED_NODES && (added == 0 || is_mere_name || is_shallow())
+}
+
+fn depth(expr: &Expr) -> usize {
+    1 + expr.args.iter().map(depth).max().unwrap_or(0)
 }
 
 pub(crate) fn reads_only(expr: &Expr, symbols: &SymbolSet) -> bool {

@@ -5,14 +5,15 @@ mod schema;
 mod writer;
 
 use std::io::{self, BufReader, Read};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
 use arrow::ipc::{Block, MetadataVersion, root_as_footer, root_as_message};
+use querna_expr::Batch;
 use querna_files::Preload;
 use querna_source::fileset::open_each;
 use querna_source::{Cursor, Failure, Morsels, Options, Result, ScanRequest, Source, Workers};
@@ -25,6 +26,7 @@ use crate::amend::Amendments;
 use crate::categoricals;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{BatchCursor, InputFile, OpenFile, Prefetch, engine_schema};
+use crate::import::import;
 
 /// Record batches are joined into morsels of about this size.
 const MORSEL_BYTES: i64 = 4 << 20;
@@ -191,7 +193,8 @@ impl Source for IpcTable {
             Some(footer) => footer.morsels.iter().map(of_blocks).collect(),
             None => vec![Prefetch::plan(&self.input, std::iter::once(0..self.input.len()))],
         };
-        Ok(Arc::new(IpcScan { table: self, columns, decoder, prefetches, batch_rows: request.batch_rows }))
+        let entries = vec![OnceLock::new(); columns.len()];
+        Ok(Arc::new(IpcScan { table: self, columns, decoder, entries, prefetches, batch_rows: request.batch_rows }))
     }
 }
 
@@ -199,6 +202,8 @@ struct IpcScan {
     table: Arc<IpcTable>,
     columns: Vec<usize>,
     decoder: Option<FileDecoder>,
+    /// Of each column's dictionary, which is the same throughout a file.
+    entries: Vec<OnceLock<ArrayRef>>,
     /// For each morsel of a remote file.
     prefetches: Vec<Option<Prefetch>>,
     batch_rows: usize,
@@ -242,7 +247,7 @@ impl Morsels for IpcScan {
                 let bytes = BufReader::new(io::Cursor::new(first.clone()).chain(file.stream(first.len() as u64)));
                 let stream = guarded(|| Ok(StreamReader::try_new(bytes, Some(self.columns.clone()))?));
                 let mut stream = stream.reading(input.path())?;
-                let next = move || stream.next().map(|batch| self.amend(batch?)).transpose();
+                let next = move || stream.next().map(|batch| Ok(Batch::import(&self.amend(batch?)?)?)).transpose();
                 return Ok(BatchCursor::boxed(&input, file, batch_rows, next));
             }
         };
@@ -250,7 +255,10 @@ impl Morsels for IpcScan {
         Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
             let (Some(block), Some(decoder)) = (blocks.next(), &self.decoder) else { return Ok(None) };
             let bytes = read_block(&file, &block)?;
-            self.amend(decoder.read_record_batch(&block, &bytes)?.ok_or("a record batch is missing")?).map(Some)
+            let batch = self.amend(decoder.read_record_batch(&block, &bytes)?.ok_or("a record batch is missing")?)?;
+            let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(&self.entries);
+            let columns = columns.map(|((array, field), entries)| import(array, field, entries, None));
+            Ok(Some(Batch::new(columns.collect::<Result<_>>()?, batch.num_rows())))
         }))
     }
 }

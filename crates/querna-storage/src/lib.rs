@@ -11,6 +11,7 @@ mod error;
 mod files;
 mod folder;
 mod format;
+mod import;
 mod ipc;
 mod json;
 mod memory;

@@ -12,6 +12,15 @@ pub fn day(day: i32, calendar: Calendar, out: &mut String) {
 ///
 /// Gives `None` for a time whose day is out of range.
 pub fn timestamp(ticks: i64, per_second: i64, calendar: Calendar, offset: Option<i64>, out: &mut String) -> Option<()> {
+    // With constants, the divisions become multiplications.
+    match (per_second, calendar) {
+        (SECOND, Calendar::Gregorian) => any_timestamp(ticks, SECOND, Calendar::Gregorian, offset, out),
+        _ => any_timestamp(ticks, per_second, calendar, offset, out),
+    }
+}
+
+#[inline(always)]
+fn any_timestamp(ticks: i64, per_second: i64, calendar: Calendar, offset: Option<i64>, out: &mut String) -> Option<()> {
     if ticks.unsigned_abs() == INFINITE_TIMESTAMP as u64 {
         infinity(ticks < 0, out);
         return Some(());
@@ -28,6 +37,7 @@ pub fn timestamp(ticks: i64, per_second: i64, calendar: Calendar, offset: Option
 }
 
 /// `09:30:00.25`, with any number of hours and perhaps a sign.
+#[inline(always)]
 pub fn clock(ticks: i64, per_second: i64, out: &mut String) {
     if ticks < 0 {
         out.push('-');
@@ -42,11 +52,14 @@ pub fn clock(ticks: i64, per_second: i64, out: &mut String) {
 }
 
 /// A decimal point and so many places, less the zeros at their end. Nothing for zero.
+#[inline(always)]
 pub(crate) fn fraction(value: u64, places: usize, out: &mut String) {
     if value > 0 {
         out.push('.');
         number(value, places, out);
-        out.truncate(out.trim_end_matches('0').len());
+        while out.ends_with('0') {
+            out.pop();
+        }
     }
 }
 
@@ -83,6 +96,7 @@ pub(crate) fn infinity(is_negative: bool, out: &mut String) {
     out.push_str(if is_negative { "-infinity" } else { "infinity" });
 }
 
+#[inline(always)]
 fn date(Date { year, month, day }: Date, out: &mut String) {
     number(if year > 0 { year as u64 } else { 1 + u64::from(year.unsigned_abs()) }, 4, out);
     for field in [month, day] {
@@ -105,10 +119,14 @@ pub(crate) fn signed(value: i64, width: usize, out: &mut String) {
 /// With zeros in front, up to `width` digits.
 #[inline(always)]
 fn number(value: u64, width: usize, out: &mut String) {
-    let digit = |value: u64| char::from(b'0' + (value % 10) as u8);
+    const PAIRS: &str = "\
+        0001020304050607080910111213141516171819202122232425262728293031323334353637383940414243444546474849\
+        5051525354555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899";
+    let mut pair = |value: u64| out.push_str(&PAIRS[2 * (value % 100) as usize..][..2]);
     match (width, value) {
-        (2, ..100) => out.extend([digit(value / 10), digit(value)]),
-        (4, ..10_000) => out.extend([digit(value / 1000), digit(value / 100), digit(value / 10), digit(value)]),
+        (2, ..100) => pair(value),
+        (4, ..10_000) => [value / 100, value].into_iter().for_each(pair),
+        (6, ..1_000_000) => [value / 10_000, value / 100, value].into_iter().for_each(pair),
         _ => any_number(value, width, out),
     }
 }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use querna_kernels::fill::Strided;
 use querna_source::grid::Block;
 
+use crate::element::Element;
 use crate::error::Result;
 use crate::fetch::Tickets;
 use crate::indices::Indices;
@@ -61,6 +62,16 @@ impl Counts {
 }
 
 impl Array {
+    /// About the size of a cell. That of a text is unknown until it is read, but long ones are given small chunks.
+    pub(super) fn cell_bytes(&self) -> usize {
+        const USUAL_CHUNK_BYTES: u64 = 2 << 20;
+        use Element::{VariableBytes, VariableList, VariableText};
+        let varies = matches!(self.element, VariableText { .. } | VariableBytes { .. } | VariableList { .. });
+        let is_cut = self.axes.iter().any(|axis| axis.chunk_len < axis.len);
+        let guess = self.axes.iter().fold(USUAL_CHUNK_BYTES, |bytes, axis| bytes / axis.chunk_len.max(1));
+        self.element.size().max(if varies && is_cut { guess as usize } else { 0 })
+    }
+
     /// About the size of a decoded chunk.
     pub(super) fn chunk_bytes(&self) -> usize {
         let width = self.fill.data_type().primitive_width().unwrap_or(size_of::<u128>());

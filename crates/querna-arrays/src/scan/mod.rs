@@ -89,7 +89,7 @@ impl Scan {
             let (mut planned, Cover { regions, fill }) = GridScan::plan(grid, request)?;
             planned.number = scan.grids.len();
             planned.read_ahead(&mut queues);
-            let row_bytes: usize = planned.inputs.iter().map(|input| input.array.element.size()).sum();
+            let row_bytes: usize = planned.inputs.iter().map(|input| input.array.cell_bytes()).sum();
             scan.batch_rows = scan.batch_rows.min(MAX_BATCH_BYTES / row_bytes.max(1)).max(1);
             let planned = Arc::new(planned);
             scan.add_morsels(&planned, regions);

@@ -7,6 +7,7 @@ use super::attributes::{mend_references, name_coordinates};
 use super::encoding::{Encoding, refusal};
 use super::export::{CoordinateRule, Export};
 use super::layer::{Findings, Layer, LayerKind};
+use super::marker::Survey;
 use super::medium::Medium;
 use super::placement::Tiling;
 use super::scale::{Guide, Scale};
@@ -14,6 +15,9 @@ use crate::model::{Attribute, Attributes, slab_shape};
 
 /// A chunk that nothing else decides has at most this many cells: a megabyte or two.
 const DEFAULT_CHUNK_CELLS: u64 = 1 << 18;
+
+/// Nor much more text than this.
+const DEFAULT_CHUNK_TEXT: u64 = 2 << 20;
 
 pub(super) struct Blueprint {
     /// Those of `DIMS`, and then any that bounds have.
@@ -160,7 +164,10 @@ impl Draft<'_> {
         let mut chunk_shape = match (&encoding.stored_chunks, &values) {
             (Some(stored), _) => stored.clone(),
             (_, Values::Column(_)) if kind != LayerKind::Coordinate => {
-                findings.axes.iter().map(|&axis| self.chunk_shape[axis]).collect()
+                let sides = findings.axes.iter().map(|&axis| self.chunk_shape[axis]).collect();
+                let mean_text =
+                    findings.surveys.iter().map(Survey::mean_text).max().filter(|_| export.chunks.is_none());
+                halved(sides, DEFAULT_CHUNK_TEXT.checked_div(mean_text.unwrap_or(0)).unwrap_or(u64::MAX))
             }
             _ => slab_shape(&shape, DEFAULT_CHUNK_CELLS),
         };
@@ -189,7 +196,7 @@ impl Draft<'_> {
 }
 
 fn default_chunks(extents: &[Extent], natural: Option<Vec<u64>>) -> Vec<u64> {
-    let mut shape: Vec<u64> = extents.iter().map(|extent| extent.len.max(1)).collect();
+    let shape: Vec<u64> = extents.iter().map(|extent| extent.len.max(1)).collect();
     if let Some(natural) = natural {
         return natural.into_iter().zip(shape).map(|(side, len)| side.clamp(1, len)).collect();
     }
@@ -197,8 +204,12 @@ fn default_chunks(extents: &[Extent], natural: Option<Vec<u64>>) -> Vec<u64> {
     if extents[0].grows {
         return slab_shape(&shape, DEFAULT_CHUNK_CELLS);
     }
-    // Halving the longest side leaves no direction of reading slow.
-    while shape.iter().fold(1u64, |cells, &side| cells.saturating_mul(side)) > DEFAULT_CHUNK_CELLS {
+    halved(shape, DEFAULT_CHUNK_CELLS)
+}
+
+/// Halving the longest side leaves no direction of reading slow.
+fn halved(mut shape: Vec<u64>, most_cells: u64) -> Vec<u64> {
+    while shape.iter().fold(1u64, |cells, &side| cells.saturating_mul(side)) > most_cells.max(1) {
         if let Some(longest) = shape.iter_mut().rev().max() {
             *longest = longest.div_ceil(2);
         }

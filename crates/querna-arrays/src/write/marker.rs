@@ -27,6 +27,8 @@ pub(super) struct Survey {
     pub has_nulls: bool,
     /// In bytes.
     pub longest_text: usize,
+    texts: u64,
+    text_bytes: u64,
     has_empty_text: bool,
     /// The length of the longest text that starts with [`TEXT_MARKER`].
     longest_lookalike: usize,
@@ -46,6 +48,7 @@ impl Survey {
         self.has_nulls |= array.null_count() > 0;
         for text in array.as_string_view_opt().into_iter().flatten().flatten() {
             self.longest_text = self.longest_text.max(text.len());
+            (self.texts, self.text_bytes) = (self.texts + 1, self.text_bytes + text.len() as u64);
             self.has_empty_text |= text.is_empty();
             if text.starts_with(TEXT_MARKER) {
                 self.longest_lookalike = self.longest_lookalike.max(text.len());
@@ -60,11 +63,17 @@ impl Survey {
     pub fn merge(&mut self, other: &Self) {
         self.is_unfit |= other.is_unfit;
         self.has_nulls |= other.has_nulls;
+        (self.texts, self.text_bytes) = (self.texts + other.texts, self.text_bytes + other.text_bytes);
         self.has_empty_text |= other.has_empty_text;
         self.longest_text = self.longest_text.max(other.longest_text);
         self.longest_lookalike = self.longest_lookalike.max(other.longest_lookalike);
         self.taken.resize(self.taken.len().max(other.taken.len()), 0);
         self.taken.iter_mut().zip(&other.taken).for_each(|(own, other)| *own |= other);
+    }
+
+    /// In bytes, or 0 if there is no text.
+    pub fn mean_text(&self) -> u64 {
+        self.text_bytes.checked_div(self.texts).unwrap_or(0)
     }
 
     fn add_integers<T: ArrowNativeType + Into<i128>>(&mut self, array: &dyn Array) {

@@ -19,8 +19,8 @@ use super::rows::has_gaps;
 use super::scale::{Guide, Places, Scale, integer_at};
 use super::writer::{Destination, Writer};
 
-/// Whole chunks are written once they have this many rows, which gives several threads work.
-const WAITING_ROWS: usize = 1 << 19;
+/// Whole chunks are written once this many bytes wait, which gives several threads work.
+const WAITING_BYTES: usize = 16 << 20;
 
 type Table = Arc<dyn Source>;
 
@@ -225,7 +225,7 @@ struct Chunks<'a> {
     values: Vec<Vec<ArrayRef>>,
     batches: u32,
     runs: Vec<Run>,
-    /// How many rows have come since chunks were last written.
+    /// How many bytes have come since chunks were last written.
     waiting: usize,
 }
 
@@ -249,13 +249,13 @@ impl<'a> Chunks<'a> {
             }
         }
         self.batches += 1;
-        self.waiting += batch.rows;
+        self.waiting += querna_expr::size::of_values(&batch.columns);
         Ok(None)
     }
 
     /// Writes all chunks but the last, which may get more rows, if enough are waiting.
     fn write_whole(&mut self, runner: &dyn Runner) -> Result<()> {
-        let Some(last) = self.runs.last().filter(|_| self.waiting >= WAITING_ROWS) else { return Ok(()) };
+        let Some(last) = self.runs.last().filter(|_| self.waiting >= WAITING_BYTES) else { return Ok(()) };
         let whole = self.runs.partition_point(|run| run.chunk < last.chunk);
         self.write(&self.runs[..whole], runner)?;
         self.runs.drain(..whole);

@@ -82,7 +82,7 @@ impl JoinTable {
         let index = Index::build(context, chunks, encoder.domain(), spec.needs_only_keys())?;
         context.meter.note(|| format!("{rows} rows built, {}, {}", encoder.describe(), index.describe()));
 
-        let inequalities = spec.residual.as_ref().and_then(|residual| Inequality::pair_in(residual, &payload_symbols));
+        let inequalities = spec.residual.as_ref().and_then(|residual| Inequality::all_in(residual, &payload_symbols));
         let ranges = match inequalities.filter(|_| index.has_chains_of(SEARCHED_CHAIN)) {
             Some(inequalities) => {
                 let first_rows =
@@ -132,7 +132,7 @@ pub(super) fn index_bytes(spec: &HashJoin, rows: &Store) -> usize {
             None => long_keys.extend(key.right.symbols()),
         }
     }
-    if spec.residual.as_ref().is_some_and(|residual| Inequality::pair_in(residual, &rows.columns).is_some()) {
+    if spec.residual.as_ref().is_some_and(|residual| Inequality::all_in(residual, &rows.columns).is_some()) {
         row_bytes += RANGE_BYTES_PER_ROW;
     }
     let is_long_key = |&position: &usize| long_keys.contains(&&rows.columns[position]);

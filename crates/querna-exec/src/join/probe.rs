@@ -57,6 +57,8 @@ struct Current {
     search: Option<Search>,
     /// The first left row that may have candidates left.
     row: usize,
+    /// How many candidates each row may try in this pass over the batch.
+    quota: usize,
     outcomes: Vec<Outcome>,
     /// Pairs that have been found and not visited, with the next last.
     unvisited: Vec<Pairs>,
@@ -140,9 +142,13 @@ impl Probe {
         };
         let one_pair_settles = !self.table.spec.kind.outputs_right();
         let (mut left, mut right) = (Vec::with_capacity(self.batch_rows), Vec::with_capacity(self.batch_rows));
+        let mut tried = 0;
         while let Some(candidate) = current.candidates.get_mut(current.row).filter(|_| left.len() < self.batch_rows) {
-            if *candidate == NONE || one_pair_settles && current.outcomes[current.row] == Outcome::Paired {
-                current.row += 1;
+            if one_pair_settles && current.outcomes[current.row] == Outcome::Paired {
+                *candidate = NONE;
+            }
+            if *candidate == NONE || tried == current.quota {
+                (current.row, tried) = (current.row + 1, 0);
             } else {
                 left.push(current.row as u32);
                 let following = match self.table.ranges.as_ref().zip(current.search.as_mut()) {
@@ -150,7 +156,12 @@ impl Probe {
                     None => next[*candidate as usize],
                 };
                 right.push(std::mem::replace(candidate, following));
+                tried += 1;
             }
+        }
+        if one_pair_settles && current.row == current.batch.rows {
+            current.row = current.candidates.iter().position(|&candidate| candidate != NONE).unwrap_or(current.row);
+            current.quota = current.quota.saturating_mul(4);
         }
         Pairs { left: Some(left), right }
     }
@@ -272,7 +283,9 @@ impl Transform for Probe {
             let search = search.insert(ranges.search(&bounds.evaluate(&batch)?, &candidates)?);
             candidates = (0..batch.rows).map(|row| ranges.next(search, row)).collect();
         }
-        self.current = Some(Current { batch, candidates, search, row: 0, outcomes, unvisited: Vec::new() });
+        // Where one pair settles a row, it first tries few.
+        let quota = if spec.kind.outputs_right() { usize::MAX } else { 2 };
+        self.current = Some(Current { batch, candidates, search, row: 0, quota, outcomes, unvisited: Vec::new() });
         Ok(self.resume()?.unwrap_or_default())
     }
 

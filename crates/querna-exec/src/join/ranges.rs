@@ -4,7 +4,8 @@
 //! first. A tournament tree over that order knows the row of any stretch that comes closest to meeting the second, and
 //! so skips those in which none does. Each pair, and each left row, costs a logarithm at most.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -35,12 +36,30 @@ enum Side {
 }
 
 impl Inequality {
-    /// The first two among the conjuncts of `condition`, if the first can be one that is not open.
-    pub(super) fn pair_in(condition: &Expr, right: &[Symbol]) -> Option<(Self, Option<Self>)> {
-        let mut all: Vec<_> =
-            condition.clone().into_conjuncts().iter().filter_map(|term| Self::of(term, right)).collect();
-        let first = all.remove(all.iter().position(|inequality| inequality.open.is_none())?);
-        Some((first, all.into_iter().next()))
+    /// Those among the conjuncts of `condition`, unless all are open.
+    pub(super) fn all_in(condition: &Expr, right: &[Symbol]) -> Option<Vec<Self>> {
+        let all: Vec<_> = condition.clone().into_conjuncts().iter().filter_map(|term| Self::of(term, right)).collect();
+        all.iter().any(|inequality| inequality.open.is_none()).then_some(all)
+    }
+
+    /// The two that should leave fewest pairs: by the most varied right values, and then from the other side.
+    fn best_pair(all: Vec<Self>, right: &Batch, columns: &[Symbol]) -> Result<(Self, Option<Self>)> {
+        const SAMPLE_ROWS: usize = 512;
+        let mut varieties = vec![0; all.len()];
+        if all.len() > 2 {
+            let sample = right.take(&Vec::from_iter((0..right.rows as u32).step_by(right.rows / SAMPLE_ROWS + 1)))?;
+            let exprs: Vec<_> = all.iter().map(|inequality| inequality.right.clone()).collect();
+            for (variety, values) in varieties.iter_mut().zip(Evaluator::new(&exprs, columns)?.evaluate(&sample)?) {
+                let values = Values::new(&values)?;
+                *variety = BTreeSet::from_iter((0..sample.rows).map(|row| values.get(row))).len();
+            }
+        }
+        let mut all: Vec<_> = all.into_iter().zip(varieties).collect();
+        all.sort_by_key(|(inequality, variety)| (inequality.open.is_some(), Reverse(*variety)));
+        let (first, _) = all.remove(0);
+        let agrees = |other: &Self| other.favours_greater() == first.favours_greater();
+        let second = all.into_iter().min_by_key(|(other, variety)| (Reverse(*variety), agrees(other)));
+        Ok((first, second.map(|(second, _)| second)))
     }
 
     fn of(condition: &Expr, right: &[Symbol]) -> Option<Self> {
@@ -169,10 +188,11 @@ impl Ranges {
     /// `first_rows` gives each right row its key's first, or [`NONE`].
     pub(super) fn build(
         context: &Context,
-        (first, second): (Inequality, Option<Inequality>),
+        inequalities: Vec<Inequality>,
         (right, columns): (&Batch, &[Symbol]),
         first_rows: Vec<u32>,
     ) -> Result<Self> {
+        let (first, second) = Inequality::best_pair(inequalities, right, columns)?;
         let exprs: Vec<_> = [&first].into_iter().chain(&second).map(|inequality| inequality.right.clone()).collect();
         let values = Evaluator::new(&exprs, columns)?.evaluate(right)?;
         let keys = Column::Flat(Arc::new(UInt32Array::from(first_rows.clone())));

@@ -27,6 +27,8 @@ pub(super) fn with_keys<W: Keyed>(array: &ArrayRef, work: W) -> Result<W::Output
     Ok(match array.data_type() {
         DataType::Float32 => numbers::<f32, W>(array, work),
         DataType::Float64 => numbers::<f64, W>(array, work),
+        DataType::Int8 => numbers::<i8, W>(array, work),
+        DataType::Int16 => numbers::<i16, W>(array, work),
         DataType::Int32 | DataType::Date32 => numbers::<i32, W>(array, work),
         DataType::Int64 | DataType::Decimal64(..) | DataType::Timestamp(..) => numbers::<i64, W>(array, work),
         _ => {

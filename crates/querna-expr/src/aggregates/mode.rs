@@ -34,8 +34,8 @@ pub(super) const ENTRIES: &[Entry] = &[
     }),
 ];
 
-/// For each group, what `summary` makes of its distinct values: how often each comes, and where first.
-fn tallies<T>(rows: &GroupedRows, summary: impl FnMut(&mut [Tally]) -> T) -> Result<Vec<T>> {
+/// For each group, what `summary` makes of its rows and its distinct values: how often each comes, and where first.
+fn tallies<T>(rows: &GroupedRows, summary: impl FnMut(&[u32], &mut [Tally]) -> T) -> Result<Vec<T>> {
     with_keys(rows.values, Tallies { rows, summary })
 }
 
@@ -44,27 +44,25 @@ struct Tallies<'a, F> {
     summary: F,
 }
 
-impl<T, F: FnMut(&mut [Tally]) -> T> Keyed for Tallies<'_, F> {
+impl<T, F: FnMut(&[u32], &mut [Tally]) -> T> Keyed for Tallies<'_, F> {
     type Output = Vec<T>;
     const SPLITS_TIES: bool = false;
 
     fn run<K: Copy>(self, key: impl Fn(u32) -> K, compare: impl Fn(&K, &K) -> Ordering) -> Vec<T> {
         let Self { rows, mut summary } = self;
-        let (mut keyed, mut tallies) = (Vec::<(K, u32)>::new(), Vec::new());
+        let (mut keyed, mut tallies) = (Vec::<(K, u32, u64)>::new(), Vec::new());
         let mut order = paced(|(a, b): (K, K)| compare(&a, &b));
         let of_group = |group: &&[u32]| {
             keyed.clear();
-            keyed.extend(group.iter().map(|&row| key(row)).zip(0..));
+            keyed.extend(group.iter().zip(0..).map(|(&row, place)| (key(row), place, rows.weight(row))));
             keyed.sort_unstable_by(|a, b| order((a.0, b.0)));
-            let tally = |run: &[(K, u32)]| {
-                let places = run.iter().map(|&(_, place)| place);
-                let count = places.clone().map(|place| u128::from(rows.weight(group[place as usize]))).sum();
-                let place = places.min()?;
-                Some(Tally { count: Reverse(count), place, row: group[place as usize] })
+            let tally = |run: &[(K, u32, u64)]| {
+                let count = run.iter().map(|&(_, _, weight)| u128::from(weight)).sum();
+                Some(Tally { count: Reverse(count), place: run.iter().map(|&(_, place, _)| place).min()? })
             };
             tallies.clear();
             tallies.extend(keyed.chunk_by(|a, b| compare(&a.0, &b.0).is_eq()).filter_map(tally));
-            summary(&mut tallies)
+            summary(group, &mut tallies)
         };
         rows.groups.iter().map(of_group).collect()
     }
@@ -75,7 +73,6 @@ impl<T, F: FnMut(&mut [Tally]) -> T> Keyed for Tallies<'_, F> {
 struct Tally {
     count: Reverse<u128>,
     place: u32,
-    row: u32,
 }
 
 struct Mode;
@@ -107,7 +104,7 @@ impl AggregateFunction for Mode {
 
 impl Holistic for Mode {
     fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
-        let commonest = tallies(rows, |tallies| tallies.iter().min().map(|tally| tally.row))?;
+        let commonest = tallies(rows, |group, tallies| tallies.iter().min().map(|tally| group[tally.place as usize]))?;
         Ok(take(rows.values, &UInt32Array::from(commonest), None)?)
     }
 
@@ -144,10 +141,10 @@ struct CommonestOf {
 impl Holistic for CommonestOf {
     fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
         let mut items = Vec::new();
-        let lengths = tallies(rows, |tallies| {
+        let lengths = tallies(rows, |group, tallies| {
             // Ties stay in the order of their values, which is the same on any number of threads.
             tallies.sort_by_key(|tally| tally.count);
-            items.extend(tallies.iter().take(self.count).map(|tally| tally.row));
+            items.extend(tallies.iter().take(self.count).map(|tally| group[tally.place as usize]));
             tallies.len().min(self.count)
         })?;
         lists_of(&self.data_type, rows.values, &items, lengths)
@@ -176,7 +173,7 @@ impl AggregateFunction for Entropy {
 
 impl Holistic for Entropy {
     fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
-        let entropies = tallies(rows, |tallies| {
+        let entropies = tallies(rows, |_, tallies| {
             let counts = || tallies.iter().map(|tally| tally.count.0 as f64);
             let total: f64 = counts().sum();
             counts().fold(0.0, |bits, count| bits + count / total * (total / count).log2())

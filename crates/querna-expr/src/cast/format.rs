@@ -11,6 +11,7 @@ use crate::args::Args;
 use crate::coerce::per_second;
 use crate::list::Lists;
 use crate::map::Entries;
+use crate::texts::TextBuilder;
 use crate::types::values;
 use crate::{Error, Result, Type, time};
 
@@ -23,14 +24,20 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
         })
     };
     match &args.types[0] {
-        Boolean => each(&|row, out| write!(out, "{}", array.as_boolean().value(row))),
+        Boolean => each(&|row, out| out.write_str(if array.as_boolean().value(row) { "true" } else { "false" })),
         Float32 | Coordinate => each(&|row, out| float(values::<f32>(array)[row], out)),
-        Float64 => each(&|row, out| float(values::<f64>(array)[row], out)),
-        UInt64 => each(&|row, out| write!(out, "{}", values::<u64>(array)[row])),
-        HugeInt => each(&|row, out| write!(out, "{}", values::<i128>(array)[row])),
-        integer if integer.is_integer() => {
-            let values = widen::<i64>(array)?;
-            each(&|row, out| write!(out, "{}", values[row]))
+        Float64 => {
+            let values = values::<f64>(array);
+            each(&|row, out| float(values[row], out))
+        }
+        UInt64 => each(&|row, out| integer(values::<u64>(array)[row], out)),
+        HugeInt => each(&|row, out| integer(values::<i128>(array)[row], out)),
+        other if other.is_integer() => {
+            let (values, mut texts) = (widen::<i64>(array)?, TextBuilder::new(args.rows));
+            for (row, &value) in values.iter().enumerate() {
+                if args.is_valid(row) { texts.push(itoa::Buffer::new().format(value))? } else { texts.push_null() }
+            }
+            Ok(texts.finish())
         }
         Decimal(precision, scale) if *scale >= 0 => {
             let values = widen::<i128>(array)?;
@@ -48,9 +55,9 @@ pub(super) fn to_text(args: &Args) -> Result<ArrayRef> {
             })
         }
         Timestamp(unit, label) => {
-            let (zone, per_second) = (args.types[0].zone(), per_second(*unit));
+            let (zone, per_second, values) = (args.types[0].zone(), per_second(*unit), values::<i64>(array));
             each(&|row, out| {
-                let ticks: i64 = values(array)[row];
+                let ticks = values[row];
                 let offset = zone.as_ref().map(|zone| zone.offset(ticks.div_euclid(per_second).saturating_mul(SECOND)));
                 let offset = offset.or(label.as_ref().map(|_| 0));
                 write::timestamp(ticks, per_second, Calendar::Gregorian, offset, out).ok_or(fmt::Error)
@@ -167,9 +174,16 @@ fn quoted(text: &str, out: &mut String) {
     out.extend(["'", &text.replace('\\', "\\\\").replace('\'', "\\'"), "'"]);
 }
 
+fn integer(value: impl itoa::Integer, out: &mut String) -> fmt::Result {
+    out.write_str(itoa::Buffer::new().format(value))
+}
+
 /// The shortest digits that read back as the same value, with an exponent of a sign and two digits at least.
-fn float<F: fmt::Debug + Into<f64> + Copy>(value: F, out: &mut String) -> fmt::Result {
-    if value.into().is_nan() {
+fn float<F: fmt::Debug + Into<f64> + ryu::Float>(value: F, out: &mut String) -> fmt::Result {
+    // Elsewhere, `ryu` has its own idea of when to write an exponent.
+    if (1e-3..1e12).contains(&value.into().abs()) {
+        return out.write_str(ryu::Buffer::new().format_finite(value));
+    } else if value.into().is_nan() {
         return out.write_str("nan");
     }
     write!(out, "{value:?}")?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::Field;
 
+use super::lambdas::with_value;
 use crate::aggregates::is_present;
 use crate::function::{Call, Definition, cost, define};
 use crate::select::{select, valid_rows};
@@ -15,7 +16,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("nullif", "a, b", "`a`, or NULL if it equals `b`.", |call| {
         let [a, b] = call.into_args()?;
         let null = Expr::literal(Scalar::null(&a.data_type));
-        Expr::case(vec![(Expr::compare(Comparison::Equal, a.clone(), b)?, null)], Some(a))
+        let unless_equal =
+            |a: &Expr| Expr::case(vec![(Expr::compare(Comparison::Equal, a.clone(), b)?, null)], Some(a.clone()));
+        // A small value is better left in sight of rewrites, and is still computed once.
+        if a.nodes().nth(32).is_some() || a.is_volatile() { with_value(a, unless_equal) } else { unless_equal(&a) }
     }),
     define("if", "condition, a, b", "`a` if the condition is true, and else `b`.", |call| {
         let [condition, a, b] = call.into_args()?;

@@ -1,7 +1,7 @@
 //! Functions that round dates and times to a unit, or count the units between them.
 
 use arrow::array::ArrayRef;
-use querna_time::{Calendar, DAY, Interval, SECOND, TimeZone};
+use querna_time::{Calendar, DAY, HOUR, Interval, MINUTE, SECOND, TimeZone};
 
 use super::dates::each;
 use crate::Type::{self, CalendarTime, Int64, Text, Timestamp};
@@ -73,10 +73,25 @@ fn date_trunc(call: Call) -> Result<Expr> {
     call.expect(1, &result)?.returns(result, move |args| {
         let value = args.get(1);
         keeping_infinity(args, 1, |args| match calendar {
+            _ if let Some(starts) = whole_clock_units(args.values(1), unit) => args.finish(starts),
             Calendar::Gregorian => each(args, |row| Calendar::Gregorian.bucket(value(row), unit, origin)),
             _ => each(args, |row| calendar.bucket(value(row), unit, origin)),
         })
     })
+}
+
+/// Timestamps cut to a second, a minute or an hour, unless one is so early that this might overflow.
+fn whole_clock_units(values: &[i64], unit: Interval) -> Option<Vec<i64>> {
+    fn cut<const WIDTH: i64>(values: &[i64]) -> Option<Vec<i64>> {
+        let is_safe = values.iter().fold(true, |is_safe, &value| is_safe & (value > i64::MIN / 2));
+        is_safe.then(|| values.iter().map(|value| value - value.rem_euclid(WIDTH)).collect())
+    }
+    match unit.micros {
+        SECOND => cut::<SECOND>(values),
+        MINUTE => cut::<MINUTE>(values),
+        HOUR => cut::<HOUR>(values),
+        _ => None,
+    }
 }
 
 fn whole_units(value: Interval, unit: Interval) -> Interval {

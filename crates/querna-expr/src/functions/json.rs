@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, StringViewBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, StringViewBuilder};
 use arrow::buffer::OffsetBuffer;
 
 use crate::Type::{self, *};
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
 use crate::json::{self, JsonPath, Kind, checked, compact, items, pairs, unquoted};
+use crate::texts::TextBuilder;
 use crate::{Error, Expr, Lists, Result, cast};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -131,7 +132,7 @@ fn each_found(found: &Args, write: fn(&str, &mut String) -> Result<bool>) -> Res
 /// A function of the values that a path leads to. Its kernel gets those, with empty text where there is none.
 fn at_path(call: Call, required: usize, result: Type, kernel: fn(&Args) -> Result<ArrayRef>) -> Result<Expr> {
     let mut call = call.arity(required..=2)?.fallible();
-    call.args[0] = as_text(call.args[0].clone())?;
+    call.args[0] = valid(as_text(call.args[0].clone())?)?;
     let (listed, has_wildcard) = (call.constant_texts(1)?, is_wildcard(call.args.get(1))?);
     if call.type_of(1).is_integer() {
         let index = Expr::call("||", vec![Expr::literal("$["), call.args[1].clone().coerce(&Text)?])?;
@@ -148,6 +149,14 @@ fn at_path(call: Call, required: usize, result: Type, kernel: fn(&Args) -> Resul
         }
         Lists { offsets: OffsetBuffer::from_lengths(counts), items: results }
             .into_array(args.data_type, args.nulls.clone())
+    })
+}
+
+/// The same text, if it is JSON. As a call of its own, the check is shared by all paths into one column.
+fn valid(text: Expr) -> Result<Expr> {
+    Call::new("checked_json", "text", vec![text]).fallible().returns(Json, |args| {
+        let mut texts = args.arrays[0].as_string_view().iter().flatten();
+        texts.try_for_each(crate::stop::paced(|text| checked(text).map(drop))).map(|()| args.arrays[0].clone())
     })
 }
 
@@ -172,7 +181,7 @@ fn follow(args: &Args, listed: Option<&[String]>, has_wildcard: bool) -> Result<
     let (mut found, mut counts) = (Vec::with_capacity(args.rows), Vec::with_capacity(args.rows));
     for row in (0..args.rows).map(crate::stop::paced(|row| row)) {
         let start = found.len();
-        match (args.is_valid(row).then(|| checked(args.text(0)(row))).transpose()?, &constant) {
+        match (args.is_valid(row).then(|| args.text(0)(row).trim_ascii()), &constant) {
             (None, _) if listed.is_some() || has_wildcard => {}
             (None, _) => found.push(None),
             (Some(json), Some(paths)) if has_wildcard => found.extend(paths[0].all(json).into_iter().map(Some)),
@@ -181,7 +190,11 @@ fn follow(args: &Args, listed: Option<&[String]>, has_wildcard: bool) -> Result<
         }
         counts.push(found.len() - start);
     }
-    Ok((Arc::new(StringViewArray::from(found)), counts))
+    let mut texts = TextBuilder::new(found.len());
+    for json in found {
+        if let Some(json) = json { texts.push(json)? } else { texts.push_null() }
+    }
+    Ok((texts.finish(), counts))
 }
 
 fn keys(found: &Args) -> Result<ArrayRef> {

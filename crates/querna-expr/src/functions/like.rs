@@ -22,8 +22,13 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         like,
     ),
     define("ilike ilike_escape", "text, pattern[, escape]", "`LIKE` in any letter case.", |call| {
-        let args = call.takes_up_to(2, &[Text, Text, Text])?.collated()?.args.into_iter();
-        Expr::call("like", args.map(|arg| Expr::call("lower", vec![arg])).collect::<Result<_>>()?)
+        let args = call.takes_up_to(2, &[Text, Text, Text])?.collated()?.args;
+        let is_ascii = constant_text(&args[1]).is_some_and(|pattern| pattern.is_ascii());
+        let lower = |(position, arg)| match position {
+            0 if is_ascii => super::unicode::lower_for_ascii(arg),
+            _ => Expr::call("lower", vec![arg]),
+        };
+        Expr::call("like", args.into_iter().enumerate().map(lower).collect::<Result<_>>()?)
     }),
     define("not_like_escape", "text, pattern, escape", "`NOT LIKE`.", |call| negated("like", call)),
     define("not_ilike_escape", "text, pattern, escape", "`NOT ILIKE`.", |call| negated("ilike", call)),

@@ -6,10 +6,8 @@ use super::lambdas::with_value;
 use super::lists::item_type;
 use crate::Type::{self, *};
 use crate::aggregates::over_lists;
-use crate::compare::comparator;
 use crate::function::{Call, Definition, define};
 use crate::list::Lists;
-use crate::select::valid_rows;
 use crate::{Expr, Result, types};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -66,8 +64,6 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             over_lists(&name, item_type(&call)?, call.args.remove(0), call.args.split_off(1))
         },
     ),
-    define("list_has_any array_has_any", "a, b", "Whether `a` holds any item of `b`.", |call| holds(call, false)),
-    define("list_has_all array_has_all", "a, b", "Whether `a` holds every item of `b`.", |call| holds(call, true)),
 ];
 
 fn item_at(call: Call, position: i32) -> Result<Expr> {
@@ -83,12 +79,6 @@ fn by_name(call: Call) -> Result<Expr> {
     over_lists(name, item, list, Vec::new())
 }
 
-/// For each list, the positions of its items that are not NULL.
-fn present(lists: &Lists) -> Vec<Vec<usize>> {
-    let valid = valid_rows(&lists.items, lists.items.len());
-    (0..lists.offsets.len() - 1).map(|row| lists.row(row).filter(|&place| valid.value(place)).collect()).collect()
-}
-
 /// Adds floats one by one, so that their order settles how the total is rounded.
 fn sum_in_sequence(call: Call) -> Result<Expr> {
     call.arity(1..=1)?.convert(0, &Type::list(&Float64))?.returns(Float64, |args| {
@@ -96,19 +86,5 @@ fn sum_in_sequence(call: Call) -> Result<Expr> {
         let values = types::values::<f64>(&lists.items);
         let present = |row| lists.row(row).filter(|&place| lists.items.is_valid(place));
         args.each_or_null(|row| Ok(present(row).map(|place| values[place]).reduce(|a, b| a + b)))
-    })
-}
-
-fn holds(call: Call, all: bool) -> Result<Expr> {
-    item_type(&call)?;
-    let data_type = Some(call.common_type()?).filter(Type::is_list).unwrap_or_else(|| Type::list(&Null));
-    call.arity(2..=2)?.convert_all(&data_type)?.returns(Boolean, move |args| {
-        let (a, b) = (Lists::of(&args.arrays[0])?, Lists::of(&args.arrays[1])?);
-        let (order, wanted) = (comparator(&a.items, &b.items)?, present(&b));
-        args.each_test(|row| {
-            let is_held = |&item: &usize| a.row(row).any(|place| order(place, item).is_eq());
-            let mut items = wanted[row.min(wanted.len() - 1)].iter();
-            if all { items.all(is_held) } else { items.any(is_held) }
-        })
     })
 }

@@ -7,17 +7,17 @@ use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 
 use super::encodings::{bytes, each_blob};
-use super::lambdas::with_value;
 use super::structs;
 use super::substring::{boundary, parts, split};
 use crate::Type::{self, *};
 use crate::args::{Args, row_mask};
 use crate::coerce::{common_of, is_written_text};
-use crate::compare::comparator;
+use crate::compare::{comparator, equal};
 use crate::function::{Call, Definition, define};
 use crate::list::Lists;
+use crate::select::valid_rows;
 use crate::stop::paced;
-use crate::{Error, Expr, Lambda, Result, Scalar, Symbol};
+use crate::{Error, Expr, Result, Scalar};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define("list_value list_pack", "a, ...", "A list of the arguments: `[a, ...]`.", |call| {
@@ -72,17 +72,6 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     }),
     define("array_push_front", "list, item", "`list_prepend`, with the list first.", |call| {
         Expr::call("list_prepend", call.args.into_iter().rev().collect())
-    }),
-    define("list_intersect array_intersect", "a, b", "The distinct items of `a` that `b` holds.", |call| {
-        let data_type = call.common_type()?;
-        let [a, b] = call.convert_all(&data_type)?.into_args()?;
-        with_value(b, |b| {
-            let args = vec![Expr::call("list_distinct", vec![a])?];
-            let types = Lambda::parameter_types("list_filter", &args)?;
-            let parameters: Vec<_> = types.into_iter().map(|data_type| Symbol::new("item", data_type)).collect();
-            let body = Expr::call("list_contains", vec![b.clone(), Expr::column(&parameters[0])])?;
-            Lambda { parameters, body }.pass_to("list_filter", args)
-        })
     }),
     define("flatten", "lists", "Joins a list of lists into one.", |call| {
         let inner = item_type(&call)?;
@@ -313,10 +302,36 @@ fn finder<'a>(args: &'a Args) -> Result<impl Fn(usize) -> Option<usize> + 'a> {
     Ok(move |row| lists.row(row).position(|place| order(place, row & row_mask(&args.arrays[1])).is_eq()))
 }
 
-pub(super) fn contains(call: Call) -> Result<Expr> {
-    with_item(call)?.sees_nulls().returns(Boolean, |args| {
+/// The rows whose first argument has an item that equals the second.
+fn holders(args: &Args) -> Result<BooleanBuffer> {
+    if args.arrays[1].len() > 1 {
         let find = finder(args)?;
-        let found = BooleanBuffer::collect_bool(args.rows, paced(|row| find(row).is_some()));
+        return Ok(BooleanBuffer::collect_bool(args.rows, paced(|row| find(row).is_some())));
+    }
+    let lists = Lists::of(&args.arrays[0])?;
+    let count = lists.items.len();
+    if count == 0 || args.is_null(1, 0) {
+        return Ok(BooleanBuffer::new_unset(args.rows));
+    }
+    let mut matches = equal(&lists.items, &args.arrays[1], count)?;
+    matches &= &valid_rows(&lists.items, count);
+    let counts = matches.iter().scan(0, |count, is_match| Some(std::mem::replace(count, *count + u32::from(is_match))));
+    let before: Vec<_> = counts.chain([matches.count_set_bits() as u32]).collect();
+    Ok(BooleanBuffer::collect_bool(args.rows, |row| before[lists.row(row).start] < before[lists.row(row).end]))
+}
+
+pub(super) fn contains(call: Call) -> Result<Expr> {
+    let call = with_item(call)?;
+    if let Some(list) = call.args[0].constant().filter(|_| !call.type_of(1).is_nested()) {
+        let items = Lists::of(list.array())?.items;
+        let items = (0..items.len()).map(|item| Scalar::typed(&items, item, call.type_of(1)));
+        let items: Vec<_> = items.filter(|item| !item.is_null()).map(Expr::literal).collect();
+        if !items.is_empty() {
+            return Expr::in_list(call.args[1].clone(), items);
+        }
+    }
+    call.sees_nulls().returns(Boolean, |args| {
+        let found = holders(args)?;
         if args.arrays.iter().all(|array| array.logical_null_count() == 0) {
             return args.finish_bits(found);
         }

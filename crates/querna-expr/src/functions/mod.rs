@@ -16,10 +16,12 @@ mod lambdas;
 mod late;
 mod like;
 mod list_order;
+mod list_sets;
 mod list_shapes;
 mod list_summaries;
 mod lists;
 mod maps;
+mod matcher;
 mod math;
 mod overloads;
 mod paths;
@@ -59,6 +61,7 @@ const SUBJECTS: &[(&str, &[&[Definition]])] = &[
         &[
             lists::FUNCTIONS,
             list_order::FUNCTIONS,
+            list_sets::FUNCTIONS,
             list_shapes::FUNCTIONS,
             series::FUNCTIONS,
             list_summaries::FUNCTIONS,

@@ -1,12 +1,12 @@
-//! Regular expressions, in RE2's syntax.
+//! The functions of regular expressions.
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use regex::{Match, Regex, RegexBuilder};
 
 use super::lambdas::with_value;
 use super::lists::{pieces, text_lists};
+use super::matcher::Matcher;
 use crate::Type::{self, *};
 use crate::aggregates::is_present;
 use crate::args::Args;
@@ -38,13 +38,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             }
             bind(call, 3, false, Text, |args, patterns| {
                 args.each_text(|row, out| {
-                    let (regex, text) = (patterns.at(row)?, args.text(0)(row));
-                    let found = match group(args, row)? {
-                        0 => regex.find(text),
-                        group => regex.captures(text).and_then(|groups| groups.get(group)),
-                    };
+                    let (matcher, text, group) = (patterns.at(row)?, args.text(0)(row), group(args, row)?);
+                    let found = matcher.find(text, 0, group > 0).and_then(|whole| matcher.group(text, whole, group));
                     let keeps_text = found.is_none() && patterns.options.contains('k');
-                    out.extend(found.map(|found| found.as_str()).or(keeps_text.then_some(text)));
+                    out.extend(found.or(keeps_text.then_some(text)));
                     Ok(())
                 })
             })
@@ -62,11 +59,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             bind(call, 3, false, Type::list(&Text), |args, patterns| {
                 text_lists(args, |row, items| {
                     let Ok(group) = group(args, row) else { return Ok(()) };
-                    let (regex, text) = (patterns.at(row)?, args.text(0)(row));
-                    let mut from = Some(0);
-                    while let Some((whole, part)) = from.and_then(|from| next_match(regex, text, from, group)) {
-                        items.append_option(part.map(|part| part.as_str()));
-                        from = if whole.is_empty() { after_character(text, whole.end()) } else { Some(whole.end()) };
+                    let (matcher, text, mut from) = (patterns.at(row)?, args.text(0)(row), Some(0));
+                    // RE2 finds an empty match right after another match.
+                    while let Some(whole) = from.and_then(|from| matcher.find(text, from, group > 0)) {
+                        from = after_match(text, &whole);
+                        items.append_option(matcher.group(text, whole, group));
                     }
                     Ok(())
                 })
@@ -80,13 +77,13 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         |call| {
             let call = call.takes_up_to(3, &[Text, Text, Text, Text])?;
             bind(call, 3, false, Text, |args, patterns| {
-                let most = usize::from(!patterns.options.contains('g'));
-                let (text, replacement, mut last) = (args.text(0), args.text(2), ("", String::new()));
+                let (replaces_all, mut last) = (patterns.options.contains('g'), ("", Vec::new()));
+                let (text, replacement) = (args.text(0), args.text(2));
                 args.each_text(|row, out| {
-                    if last.0 != replacement(row) {
+                    if !std::ptr::eq(last.0, replacement(row)) {
                         last = (replacement(row), template(replacement(row)));
                     }
-                    out.push_str(&patterns.at(row)?.replacen(text(row), most, &last.1));
+                    replace(patterns.at(row)?, text(row), &last.1, replaces_all, out);
                     Ok(())
                 })
             })
@@ -111,11 +108,11 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             let call = call.takes_up_to(2, &[Text, Text, Text])?.sees_nulls();
             bind(call, 2, false, Type::list(&Text), |args, patterns| {
                 pieces(args, |row, text, items| {
-                    let (regex, mut start) = (patterns.at(row)?, 0);
-                    while let Some(found) = regex.find_at(text, start) {
+                    let (matcher, mut start) = (patterns.at(row)?, 0);
+                    while let Some(found) = matcher.find(text, start, false) {
                         // A separator that is empty comes after a character at the earliest.
-                        let separator = match found.end() > start {
-                            true => Some(found.range()),
+                        let separator = match found.end > start {
+                            true => Some(found),
                             false => after_character(text, start).filter(|&at| at < text.len()).map(|at| at..at),
                         };
                         let Some(separator) = separator else { break };
@@ -130,14 +127,28 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     ),
 ];
 
-/// The first match from a position on, and one of its groups. Unlike the regex crate's iterators, RE2 finds an empty
-/// match right after another match.
-fn next_match<'a>(regex: &Regex, text: &'a str, from: usize, group: usize) -> Option<(Match<'a>, Option<Match<'a>>)> {
-    if group == 0 {
-        return regex.find_at(text, from).map(|whole| (whole, Some(whole)));
+fn replace(matcher: &mut Matcher, text: &str, template: &[Piece], replaces_all: bool, out: &mut String) {
+    let has_groups = template.iter().any(|piece| matches!(piece, Piece::Group(1..)));
+    let (mut from, mut replaced_to) = (Some(0), None);
+    while let Some(whole) = from.and_then(|from| matcher.find(text, from, has_groups)) {
+        from = after_match(text, &whole).filter(|_| replaces_all);
+        if whole.is_empty() && replaced_to == Some(whole.end) {
+            continue;
+        }
+        out.push_str(&text[replaced_to.replace(whole.end).unwrap_or(0)..whole.start]);
+        for piece in template {
+            match *piece {
+                Piece::Character(c) => out.push(c),
+                Piece::Group(group) => out.extend(matcher.group(text, whole.clone(), group)),
+            }
+        }
     }
-    let groups = regex.captures_at(text, from)?;
-    Some((groups.get(0)?, groups.get(group)))
+    out.push_str(&text[replaced_to.unwrap_or(0)..]);
+}
+
+/// Where to look for the next match.
+fn after_match(text: &str, whole: &Range<usize>) -> Option<usize> {
+    if whole.is_empty() { after_character(text, whole.end) } else { Some(whole.end) }
 }
 
 fn after_character(text: &str, start: usize) -> Option<usize> {
@@ -149,17 +160,17 @@ struct Patterns<'a> {
     args: &'a Args<'a>,
     options: &'a str,
     whole: bool,
-    last: Option<(&'a str, Arc<Regex>)>,
+    last: Option<(&'a str, Matcher)>,
 }
 
 impl Patterns<'_> {
-    fn at(&mut self, row: usize) -> Result<&Regex> {
+    fn at(&mut self, row: usize) -> Result<&mut Matcher> {
         let pattern = self.args.text(1)(row);
         let last = match self.last.take() {
             Some(last) if std::ptr::eq(last.0, pattern) || last.0 == pattern => last,
-            _ => (pattern, compile(pattern, self.options, self.whole)?),
+            _ => (pattern, Matcher::new(pattern, self.options, self.whole)?),
         };
-        Ok(&self.last.insert(last).1)
+        Ok(&mut self.last.insert(last).1)
     }
 }
 
@@ -176,7 +187,7 @@ fn bind(
         String::new()
     };
     let pattern = call.constant_text(1, "pattern").ok();
-    let regex = pattern.as_ref().map(|pattern| compile(pattern, &options, whole)).transpose()?;
+    let regex = pattern.as_ref().map(|pattern| Matcher::new(pattern, &options, whole)).transpose()?;
     let fallible = regex.is_none() || call.type_of(2) == Int32;
     call.can_fail(fallible).returns(data_type, move |args| {
         let last = regex.clone().map(|regex| (args.text(1)(0), regex));
@@ -232,70 +243,22 @@ fn group(args: &Args, row: usize) -> Result<usize> {
     group.try_into().map_err(|_| Error::Value(format!("there is no group {group} in a regular expression")))
 }
 
-fn compile(pattern: &str, options: &str, whole: bool) -> Result<Arc<Regex>> {
-    if let Some(unknown) = options.chars().find(|option| !"cilmnpsgk".contains(*option)) {
-        return Err(Error::Value(format!("'{unknown}' is not an option of regular expressions")));
-    }
-    let source = if options.contains('l') { regex::escape(pattern) } else { from_re2(pattern) };
-    let mut builder = RegexBuilder::new(&if whole { format!(r"\A(?:{source})\z") } else { source });
-    let regex = builder.case_insensitive(options.contains('i')).dot_matches_new_line(options.contains('s')).build();
-    regex.map(Arc::new).map_err(|error| {
-        let message = error.to_string();
-        let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::Value(format!("invalid regular expression '{pattern}': {cause}"))
-    })
+enum Piece {
+    Character(char),
+    Group(usize),
 }
 
-/// RE2's shorthand classes are ASCII, its classes do not nest, and `\<` is just `<`.
-fn from_re2(pattern: &str) -> String {
-    let (mut source, mut characters, mut class_start) = (String::new(), pattern.chars(), None);
-    while let Some(c) = characters.next() {
-        match (c, class_start) {
-            ('\\', _) => match characters.next() {
-                Some('d') => source.push_str("[0-9]"),
-                Some('D') => source.push_str("[^0-9]"),
-                Some('w') => source.push_str("[[:word:]]"),
-                Some('W') => source.push_str("[[:^word:]]"),
-                Some('s') => source.push_str(r"[\t\n\f\r ]"),
-                Some('S') => source.push_str(r"[^\t\n\f\r ]"),
-                Some('b') => source.push_str(r"(?-u:\b)"),
-                Some(first @ '0'..='7') if first == '0' || characters.as_str().starts_with(|c: char| c.is_digit(8)) => {
-                    let more = characters.as_str().chars().take(2).take_while(|c| c.is_digit(8)).count();
-                    let digits = std::iter::once(first).chain(characters.by_ref().take(more));
-                    let code = digits.fold(0, |code, digit| code * 8 + digit.to_digit(8).unwrap_or(0));
-                    source.push_str(&format!(r"\x{{{code:x}}}"));
-                }
-                Some(angle @ ('<' | '>')) => source.push(angle),
-                other => source.extend(std::iter::once('\\').chain(other)),
-            },
-            ('[', Some(_)) if characters.as_str().starts_with(':') && characters.as_str().contains(":]") => {
-                source.push('[');
-                source.extend(characters.by_ref().take_while(|&c| c != ']'));
-                source.push(']');
-            }
-            ('[' | '&' | '~', Some(_)) => source.extend(['\\', c]),
-            _ => {
-                if c == '[' {
-                    class_start = Some(source.len() + 1 + usize::from(characters.as_str().starts_with('^')));
-                } else if c == ']' && class_start != Some(source.len()) {
-                    class_start = None;
-                }
-                source.push(c);
-            }
-        }
-    }
-    source
-}
-
-/// RE2's replacement text as the regex crate spells it.
-fn template(replacement: &str) -> String {
-    let (mut template, mut characters) = (String::new(), replacement.chars());
-    while let Some(c) = characters.next() {
-        match (c, if c == '\\' { characters.next().unwrap_or(c) } else { c }) {
-            ('\\', digit @ '0'..='9') => template.extend(['$', '{', digit, '}']),
-            (_, '$') => template.push_str("$$"),
-            (_, literal) => template.push(literal),
-        }
-    }
-    template
+/// RE2's replacement text.
+fn template(replacement: &str) -> Vec<Piece> {
+    let mut characters = replacement.chars();
+    let next = || {
+        let first = characters.next()?;
+        let escaped = if first == '\\' { characters.next() } else { None };
+        Some(
+            escaped
+                .and_then(|c| c.to_digit(10))
+                .map_or(Piece::Character(escaped.unwrap_or(first)), |group| Piece::Group(group as usize)),
+        )
+    };
+    std::iter::from_fn(next).collect()
 }

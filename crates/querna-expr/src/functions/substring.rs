@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, ByteView, StringViewArray, make_view};
+use arrow::array::{ArrayRef, AsArray, ByteView, StringViewArray};
 
 use crate::Type::*;
 use crate::args::{Args, row_mask};
+use crate::eight_bytes::{equal, find};
 use crate::function::{Call, Definition, define};
+use crate::texts::view_of;
 use crate::{Expr, Result};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -59,9 +61,22 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 ];
 
 /// The pieces between separators. An empty separator stands between any two characters.
+#[inline(always)]
 pub(super) fn split<'a, 'b>(text: &'a str, separator: &'b str) -> impl Iterator<Item = &'a str> + Clone + use<'a, 'b> {
-    let keeps_empty = !separator.is_empty();
-    text.split(separator).filter(move |piece| keeps_empty || !piece.is_empty())
+    let mut rest = Some(text).filter(|_| !(text.is_empty() && separator.is_empty()));
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let text = rest?;
+            let end = match separator.as_bytes() {
+                [] => text.char_indices().nth(1).map(|(start, _)| start),
+                &[byte] => Some(find(text.as_bytes(), 0, |word| equal(word, byte))).filter(|&at| at < text.len()),
+                _ => text.find(separator),
+            };
+            rest = end.map(|end| &text[end + separator.len()..]);
+            Some(end.map_or(text, |end| &text[..end]))
+        },
+    )
 }
 
 /// For each row, the part of the first argument that `part` picks.
@@ -75,7 +90,7 @@ pub(super) fn parts(args: &Args, part: impl Fn(usize, &str) -> &str) -> Result<A
         let is_long = part.len() > 12;
         assert!(!is_long || start <= whole.len() && part.len() <= whole.len() - start, "a part lies within its text");
         has_long |= is_long;
-        make_view(part.as_bytes(), within.buffer_index, within.offset.wrapping_add(start as u32))
+        view_of(part.as_bytes(), within.buffer_index, within.offset.wrapping_add(start as u32))
     };
     let views = (0..args.rows).map(view).collect();
     let buffers = if has_long { texts.data_buffers().to_vec() } else { Vec::new() };

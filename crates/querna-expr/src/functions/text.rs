@@ -12,7 +12,7 @@ use super::substring::boundary;
 use crate::Type::*;
 use crate::args::Args;
 use crate::function::{Call, Definition, cost, define};
-use crate::{Error, Expr, Result, lanes};
+use crate::{Error, Expr, Op, Result, lanes};
 
 /// The most bytes in one value that `repeat` or a padding makes.
 const LONGEST: usize = 1 << 30;
@@ -30,10 +30,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
                 Ok(Arc::new(BinaryViewArray::from_iter(joined)))
             });
         }
-        call.convert_all(&Text)?.returns(Text, |args| {
-            let (a, b) = (args.text(0), args.text(1));
-            write_each(args, |row, out| out.extend([a(row), b(row)]))
-        })
+        joined(call.convert_all(&Text)?)
     }),
     define("concat", "a, ...", "Joins the arguments as text, skipping NULLs.", |call| {
         if call.args.iter().any(|arg| arg.data_type.item().is_some()) {
@@ -61,7 +58,9 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             }
             call.takes(&[Text])?.returns(Int64, |args| {
                 let text = args.text(0);
-                args.each(|row| Ok(text(row).chars().count() as i64))
+                args.each(|row| {
+                    Ok(if text(row).is_ascii() { text(row).len() } else { text(row).chars().count() } as i64)
+                })
             })
         },
     ),
@@ -187,6 +186,18 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
 ];
+
+/// A chain of `||` is one call, so that its start is not copied at each link.
+fn joined(mut call: Call) -> Result<Expr> {
+    if matches!(&call.args[0].op, Op::Call(function) if function.name() == call.name) {
+        let start = call.args.remove(0).args;
+        call.args.splice(..0, start);
+    }
+    call.returns(Text, |args| {
+        let parts: Vec<_> = (0..args.len()).map(|position| args.text(position)).collect();
+        write_each(args, |row, out| out.extend(parts.iter().map(|part| part(row))))
+    })
+}
 
 fn concat_ws(call: Call) -> Result<Expr> {
     let call = call.arity(2..)?.convert(0, &Text)?;

@@ -1,6 +1,8 @@
 //! JSON as text. Values are cut out of it, so keys keep their order and numbers their digits.
 
+mod check;
 mod compare;
+mod members;
 mod path;
 mod write;
 
@@ -8,7 +10,10 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
+pub use self::check::{Observer, Stop, Word, check};
 pub(crate) use self::compare::{contains, merge_patch};
+pub use self::members::Members;
+use self::members::next_special;
 pub(crate) use self::path::JsonPath;
 pub(crate) use self::write::{of_values, pretty, quote};
 use crate::{Error, Result};
@@ -34,12 +39,18 @@ impl Kind {
 }
 
 pub(crate) fn is_valid(text: &str) -> bool {
-    serde_json::from_str::<IgnoredAny>(text).is_ok()
+    checked(text).is_ok()
 }
 
 /// The text without the space around it, if it is JSON. All else in this module takes only such text.
 pub(crate) fn checked(text: &str) -> Result<&str> {
-    serde_json::from_str::<IgnoredAny>(text).map(|_| text.trim_ascii()).map_err(|error| malformed(text, &error))
+    match check(text, &mut ()) {
+        Ok(len) if len == text.len() => Ok(text.trim_ascii_start()),
+        // This parser takes any depth, and tells the line of a mistake.
+        _ => {
+            serde_json::from_str::<IgnoredAny>(text).map(|_| text.trim_ascii()).map_err(|error| malformed(text, &error))
+        }
+    }
 }
 
 fn malformed(text: &str, error: &serde_json::Error) -> Error {
@@ -58,23 +69,16 @@ fn in_strings() -> impl FnMut(char) -> bool {
 
 /// The items of an array or the keys and values of an object in turn, if the value is of this kind.
 fn members(json: &str, kind: Kind) -> impl Iterator<Item = &str> {
-    let (mut is_in_string, mut depth) = (in_strings(), 0_usize);
-    let separates = move |c| {
-        let c = if is_in_string(c) { '"' } else { c };
-        depth = depth + usize::from(matches!(c, '[' | '{')) - usize::from(matches!(c, ']' | '}'));
-        depth == 0 && matches!(c, ',' | ':')
-    };
-    let within = if Kind::of(json) == kind { &json[1..json.len() - 1] } else { "" };
-    within.split(separates).map(str::trim_ascii).filter(|member| !member.is_empty())
+    Members::after(if Kind::of(json) == kind { json } else { "" }, 0)
 }
 
 /// The items of an array. Any other value has none.
-pub(crate) fn items(json: &str) -> impl Iterator<Item = &str> {
+pub fn items(json: &str) -> impl Iterator<Item = &str> {
     members(json, Kind::Array)
 }
 
 /// The keys of an object, in their quotes, and its values. Any other value has none.
-pub(crate) fn pairs(json: &str) -> impl Iterator<Item = (&str, &str)> {
+pub fn pairs(json: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut members = members(json, Kind::Object);
     std::iter::from_fn(move || members.next().zip(members.next()))
 }
@@ -85,18 +89,35 @@ fn children(json: &str) -> impl Iterator<Item = &str> {
 }
 
 fn value_of<'j>(object: &'j str, wanted: &str) -> Option<&'j str> {
-    pairs(object).find(|(key, _)| unquoted(key).is_ok_and(|key| key == wanted)).map(|(_, value)| value)
+    let mut members = members(object, Kind::Object);
+    loop {
+        let (key, value) = (members.next()?, members.next()?);
+        // Escapes only make a key longer.
+        if key.len() >= wanted.len() + 2 && unquoted(key).is_ok_and(|key| key == wanted) {
+            return Some(value);
+        }
+    }
 }
 
-pub(crate) fn compact(json: &str, out: &mut String) {
+/// Writes a value without the space between its tokens.
+pub fn compact(json: &str, out: &mut String) {
+    if !matches!(Kind::of(json), Kind::Array | Kind::Object) || json.bytes().all(|byte| byte > b' ') {
+        return out.push_str(json);
+    }
     let mut is_in_string = in_strings();
     out.extend(json.chars().filter(|&c| is_in_string(c) || !c.is_ascii_whitespace()));
 }
 
-pub(crate) fn unquoted(string: &str) -> Result<Cow<'_, str>> {
-    if !string.contains('\\') {
-        return Ok(string[1..string.len() - 1].into());
+/// The text that a string stands for.
+#[inline]
+pub fn unquoted(string: &str) -> Result<Cow<'_, str>> {
+    match string.get(1..next_special(string.as_bytes(), 1)) {
+        Some(plain) if plain.len() + 2 == string.len() => Ok(plain.into()),
+        _ => unescaped(string),
     }
+}
+
+fn unescaped(string: &str) -> Result<Cow<'_, str>> {
     serde_json::from_str(string).map(Cow::Owned).map_err(|error| malformed(string, &error))
 }
 

@@ -27,6 +27,8 @@ const BUILD_SET: f64 = 2.0;
 const PROBE: f64 = 2.0;
 /// Gathering a pair with equal keys, and testing further conditions on it.
 const RESIDUAL: f64 = 15.0;
+/// A guess at how many of its pairs a row tries before one meets those.
+const TRIED_FOR_ONE_PAIR: f64 = 16.0;
 /// Handing on one word of a joined row.
 const OUTPUT: f64 = 0.5;
 /// Making one group of an aggregation, merging it across threads and handing it on.
@@ -155,10 +157,16 @@ impl Graph {
         let keys_suffice = !kind.outputs_right() && attached.is_some_and(|it| it.conditions.len() == it.links.len());
         let build = right.rows * if keys_suffice { BUILD_SET } else { BUILD.0 + BUILD.1 * right.width + miss };
         let probed = left.rows * shrinkage(&filters, left.set);
-        let tested = if pairing.has_key { probed } else { probed * right.rows };
+        // A streamed row that needs only one pair stops at it, which a row that is held cannot. That is no reason to hold
+        // the larger side while the pairs are no more than its rows.
+        let most_tried = match kind {
+            Semi | Anti | Mark { .. } => TRIED_FOR_ONE_PAIR.max(right.rows / left.rows.max(1.0)),
+            _ => f64::INFINITY,
+        };
+        let tested = if pairing.has_key { probed } else { probed * right.rows.min(most_tried) };
         let width = left.width * f64::from(kind.outputs_left()) + right.width * f64::from(kind.outputs_right());
         let outer = if self.attachment(left.set).is_some() { right } else { left };
-        let residual = attached.map_or(0.0, |attached| outer.rows * attached.tested * RESIDUAL);
+        let residual = attached.map_or(0.0, |attached| outer.rows * attached.tested.min(most_tried) * RESIDUAL);
         let stream = tested * PROBE + residual + probed.min(pairing.rows) * miss + pairing.rows * OUTPUT * width;
         let below: f64 = left.items.iter().map(|(set, cost)| cost * shrinkage(&filters, *set)).sum();
         Some(Offer { cost: below + right.cost + build + stream, sides, rows: pairing.rows, filters, build, stream })

@@ -4,6 +4,7 @@ use querna_expr::{Comparison, Expr, Op};
 
 use super::simplify::{conjuncts, never_null, simplify};
 use crate::properties::{Analyzer, Properties};
+use crate::walk::{equal_means_same, passed};
 use crate::{Join, JoinKind, Plan};
 
 pub(crate) fn refine(mut plan: Plan) -> Plan {
@@ -42,6 +43,19 @@ fn join(join: &mut Join, inputs: &[Properties]) {
     }
     if !join.kind.outputs_right() {
         trim_lookup(join);
+    }
+    if matches!(join.kind, JoinKind::Mark { test: Some(_), .. }) {
+        drop_many_repeats(&mut join.right, &inputs[1]);
+    }
+}
+
+/// A test holds all of its right side, which need not take the room of each repeat.
+fn drop_many_repeats(right: &mut Plan, known: &Properties) {
+    const MANY: f64 = 64.0;
+    let columns = right.output();
+    let distinct: f64 = columns.iter().map(|column| known.of_expr(&Expr::column(column)).domain()).product();
+    if distinct.max(1024.0) * MANY < known.rows && columns.iter().all(|it| equal_means_same(it.data_type())) {
+        *right = right.take().aggregate(passed(&columns), Vec::new());
     }
 }
 

@@ -1,21 +1,41 @@
-//! `(a, b) IN (query)` where NULL matters, as it does under `NOT`, without trying every pair.
-//!
-//! A match is found by hashing. Failing that, the answer is unknown only through a pair with a NULL in it, so only the
-//! rows that have one are tried against all of the other side.
+//! Tests against a subquery in which NULL matters, as it does under `NOT`, without trying every pair.
 
-use querna_expr::{Comparison, Expr, Op, Symbol, Type};
+use querna_expr::{Comparison, Expr, Formula, Op, Symbol, Type};
 
-use crate::walk::{compare, null, passed, substitute};
+use crate::walk::{compare, null, passed, reads_only, substitute};
 use crate::{Join, JoinKey, JoinKind, Plan, SharedId};
 
 pub(crate) fn split(plan: Plan) -> Plan {
     match plan.map_inputs(split) {
         Plan::Join(join) => match keys_of_test(&join) {
             Some((mark, keys)) => by_nulls(*join, mark, &keys),
-            None => Plan::Join(join),
+            None => Plan::Join(Box::new(against_extreme(*join))),
         },
         other => other,
     }
+}
+
+/// For `x < ANY (query)`, only the greatest value and a NULL count.
+fn against_extreme(mut join: Join) -> Join {
+    let (left, right) = (join.left.output_set(), join.right.output_set());
+    if let JoinKind::Mark { test: Some(Expr { op: Op::Compare(comparison), args, .. }), .. } = &mut join.kind
+        && let Some(name) = match comparison {
+            Comparison::Less | Comparison::LessOrEqual => Some("max"),
+            Comparison::Greater | Comparison::GreaterOrEqual => Some("min"),
+            _ => None,
+        }
+        && let [own, other] = &mut args[..]
+        && join.conditions.is_empty()
+        && (reads_only(own, &left) && reads_only(other, &right) && !other.is_volatile() && !other.can_fail())
+        && let Ok(Some(mut extreme)) = Formula::call(name, vec![other.clone()])
+        && let Some(extreme) = extreme.as_plain().filter(|call| call.data_type == other.data_type).cloned()
+    {
+        let (symbol, is_null) = (extreme.symbol(name), Symbol::new("is_null", Type::Boolean));
+        let keys = vec![(is_null, any_null(std::slice::from_ref(other)))];
+        *other = Expr::column(&symbol);
+        join.right = join.right.take().aggregate(keys, vec![(symbol, extreme)]);
+    }
+    join
 }
 
 /// The mark and the equalities of a join that has only a test, of several of them.
@@ -29,6 +49,8 @@ fn keys_of_test(join: &Join) -> Option<(Symbol, Vec<JoinKey>)> {
     Some((mark.clone(), terms.iter().map(key).collect::<Option<_>>()?))
 }
 
+/// For `(a, b) IN (query)`, a match is found by hashing. Failing that, the answer is unknown only through a pair with a
+/// NULL in it, so only the rows that have one are tried against all of the other side.
 fn by_nulls(Join { left, right, .. }: Join, mark: Symbol, keys: &[JoinKey]) -> Plan {
     let (id, mut columns) = (SharedId::fresh(), passed(&left.output()));
     let lefts: Vec<_> = keys.iter().map(|key| key.left.clone()).collect();

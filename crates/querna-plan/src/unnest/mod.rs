@@ -5,6 +5,7 @@
 //! conditions [pulled up](pull) into the join. The rest are evaluated once for each row of a [`domain`].
 
 mod domain;
+mod items;
 mod pull;
 mod surface;
 
@@ -69,6 +70,10 @@ fn flatten(mut join: Join) -> Result<Plan> {
     }
     if matches!(join.kind, JoinKind::Right | JoinKind::Full | JoinKind::RightSemi | JoinKind::RightAnti) {
         return Err(Error::unsupported("a RIGHT or FULL join whose right side refers to its left"));
+    }
+    if join.kind == JoinKind::Inner && items::are_all_of(&join.right) {
+        let kept = join.left.output();
+        return Ok(items::stack(join.right, join.left, &kept).filter(join.conditions));
     }
     Ok(match surface::Subquery::of(&join, &outer) {
         Some(subquery) => subquery.join_to(join.left),

@@ -79,7 +79,7 @@ fn readings(table: &FileTable, member: &Member, request: &ScanRequest) -> Result
     let (mut readings, mut own_columns) = (Vec::new(), Vec::new());
     for (column, symbol) in &request.columns {
         let position = own_columns.len();
-        readings.push(match &member.origins[*column] {
+        readings.push(match member.origin(*column) {
             Origin::Constant => Reading::Constant(table.constant(member, *column)?),
             Origin::Stored(stored) => {
                 own_columns.push((*stored, symbol.clone()));

@@ -42,7 +42,7 @@ impl Source for FileTable {
 
 impl FileTable {
     fn member_statistics(&self, member: &Member, column: usize) -> ColumnStatistics {
-        match &member.origins[column] {
+        match member.origin(column) {
             Origin::Stored(position) => member.opened.table.statistics(*position),
             Origin::Converted(..) => ColumnStatistics::default(),
             Origin::Constant => self.constant(member, column).map_or_else(

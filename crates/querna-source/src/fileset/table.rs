@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use querna_expr::{Scalar, Type};
 
-use super::schema::{Conversion, Matching, numbered, unite};
+use super::schema::{Conversion, Matching, Namesakes, numbered, unite};
 use super::{FileSet, Opened};
 use crate::{ColumnStatistics, Error, Failure, FailureKind, Result};
 
@@ -73,8 +73,15 @@ pub(super) struct FileTable {
 #[derive(Debug)]
 pub(super) struct Member {
     pub opened: Opened,
-    /// For each column of the table. Files with the same columns share these.
-    pub origins: Arc<[Origin]>,
+    /// For the columns of the table that it stores, in order. Files with the same columns share these.
+    origins: Arc<[(usize, Origin)]>,
+}
+
+impl Member {
+    pub fn origin(&self, column: usize) -> &Origin {
+        let found = self.origins.binary_search_by_key(&column, |(column, _)| *column);
+        found.map_or(&Origin::Constant, |at| &self.origins[at].1)
+    }
 }
 
 #[derive(Debug)]
@@ -95,7 +102,9 @@ impl FileTable {
         };
         let (fields, from_path) = set.all_columns(&stored)?;
         let matching = if set.declared.is_some() { Matching::ById } else { Matching::ByName };
-        let origins = |own: &Fields| -> Arc<[Origin]> {
+        let mut namesakes = Namesakes::default();
+        fields.iter().enumerate().for_each(|(column, field)| namesakes.add(field, column));
+        let origins = |own: &Fields| -> Arc<[(usize, Origin)]> {
             let origin = |(column, position): (usize, Option<usize>)| match position {
                 // A log's partitions count, whatever the file stores.
                 Some(position) if set.declared.is_none() || from_path[column].is_none() => {
@@ -106,7 +115,9 @@ impl FileTable {
                 }
                 _ => Origin::Constant,
             };
-            matching.positions(own, &fields).into_iter().enumerate().map(origin).collect()
+            let columns = if matching == Matching::ById { (0..fields.len()).collect() } else { namesakes.of(own) };
+            let positions = matching.positions(own, &columns.iter().map(|&column| fields[column].clone()).collect());
+            columns.into_iter().zip(positions).map(|found| (found.0, origin(found))).collect()
         };
         let mut members: Vec<Member> = Vec::with_capacity(opened.len());
         for opened in opened {
@@ -145,7 +156,7 @@ impl FileTable {
     /// The path columns that no opened file stores, each with its position in the table.
     pub fn unstored_path_columns(&self) -> Vec<(usize, usize)> {
         let is_unstored =
-            |column: usize| self.members.iter().all(|member| matches!(member.origins[column], Origin::Constant));
+            |column: usize| self.members.iter().all(|member| matches!(member.origin(column), Origin::Constant));
         let path_columns = self.from_path.iter().enumerate().filter_map(|(column, number)| Some((column, (*number)?)));
         path_columns.filter(|(column, _)| is_unstored(*column)).collect()
     }

@@ -2,10 +2,10 @@
 
 use querna_expr::{Expr, Op, Symbol, Type};
 use querna_parser::tree::{self, Item, Unpivot};
-use querna_plan::{Plan, SharedId};
+use querna_plan::Plan;
 
 use super::pivot::unread_columns;
-use super::{Binder, Clause, named, not, types};
+use super::{Binder, Clause, not, types};
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -31,28 +31,19 @@ impl Binder<'_> {
             Ok(Symbol::new(&name.value, data_type))
         };
         let added = unpivot.values.iter().enumerate().map(new_column).collect::<Result<Vec<_>>>()?;
-        let mut shared =
-            unread_columns(&block.scope, &block.steps.sources(parts.iter().flat_map(|(_, values)| values)));
-        let kept: Vec<_> = shared.iter().map(|(symbol, _)| symbol.clone()).collect();
+        let kept = unread_columns(&block.scope, &block.steps.sources(parts.iter().flat_map(|(_, values)| values)));
 
-        let (id, mut inputs) = (SharedId::fresh(), Vec::new());
-        for (name, values) in parts {
-            let first_own = shared.len();
-            for (value, column) in values.into_iter().zip(&added) {
-                shared.push(named(column.name(), value.cast(column.data_type())?));
-            }
-            let read = kept.iter().chain(shared[first_own..].iter().map(|(symbol, _)| symbol));
-            let columns: Vec<_> = read.map(|column| (column.fresh(), column.clone())).collect();
-            let mut outputs: Vec<_> = columns.iter().map(|(own, _)| (own.clone(), Expr::column(own))).collect();
-            let required = outputs[kept.len()..].iter().filter(|_| !unpivot.keeps_nulls);
-            let conditions = required.map(|(_, value)| not(Expr::boolean(Op::IsNull, vec![value.clone()]))).collect();
-            outputs.insert(kept.len(), named(&unpivot.name.value, Expr::literal(name.as_str())));
-            inputs.push(Plan::Reference { id, columns }.filter(conditions).project(outputs));
+        let names = parts.iter().map(|(name, _)| Expr::literal(name.as_str())).collect();
+        let mut lists = vec![(Symbol::new(&unpivot.name.value, Type::Text), Expr::call("list_value", names)?)];
+        for (position, column) in added.iter().enumerate() {
+            let values = parts.iter().map(|(_, values)| values[position].clone().cast(column.data_type()));
+            lists.push((column.clone(), Expr::call("list_value", values.collect::<Result<_, _>>()?)?));
         }
-        let name = Symbol::new(&unpivot.name.value, Type::Text);
-        let union =
-            Plan::Union { inputs, columns: kept.iter().map(Symbol::fresh).chain([name]).chain(added).collect() };
-        Ok(Plan::With { id, definition: Box::new(input.project(shared)), input: Box::new(union) })
+        let outputs =
+            kept.into_iter().chain(lists.iter().map(|(item, _)| (item.clone(), Expr::column(item)))).collect();
+        let required = added.iter().filter(|_| !unpivot.keeps_nulls);
+        let conditions = required.map(|value| not(Expr::boolean(Op::IsNull, vec![Expr::column(value)]))).collect();
+        Ok(Plan::Unnest { input: Box::new(input), lists }.filter(conditions).project(outputs))
     }
 
     /// What one item after `ON` or `IN` stands for, if there are `width` new columns of values.

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::builder::make_view;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, NullBufferBuilder, StringViewArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, TimeUnit};
+use querna_expr::texts::view_of;
 use querna_expr::types::from_storage;
 use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
 use querna_source::{Error, Failure, Result};
@@ -223,11 +223,11 @@ impl Fields<'_> {
             nulls.append(self.column < row.fields() && !(has_nulls && self.file.is_null(&field.value, field.quoted)));
             views.push(match &field.value {
                 Cow::Borrowed(value) => {
-                    make_view(value, 0, (value.as_ptr().addr() - self.block.text.as_ptr().addr()) as u32)
+                    view_of(value, 0, (value.as_ptr().addr() - self.block.text.as_ptr().addr()) as u32)
                 }
                 Cow::Owned(value) => {
                     unescaped.extend_from_slice(value);
-                    make_view(value, 1, (unescaped.len() - value.len()) as u32)
+                    view_of(value, 1, (unescaped.len() - value.len()) as u32)
                 }
             });
         }

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use arrow::array::RecordBatch;
 use querna_expr::{Batch, Column};
 use querna_source::{Cursor, Result, Span};
 
@@ -19,7 +18,7 @@ pub(crate) struct BatchCursor<F> {
     rows: usize,
 }
 
-impl<F: FnMut() -> Attempt<Option<RecordBatch>> + Send + 'static> BatchCursor<F> {
+impl<F: FnMut() -> Attempt<Option<Batch>> + Send + 'static> BatchCursor<F> {
     /// `next_batch` gives the requested columns, in order, from `file`.
     pub(crate) fn boxed(input: &InputFile, file: OpenFile, batch_rows: usize, next_batch: F) -> Box<dyn Cursor> {
         let path = input.path().to_owned();
@@ -27,11 +26,11 @@ impl<F: FnMut() -> Attempt<Option<RecordBatch>> + Send + 'static> BatchCursor<F>
     }
 }
 
-impl<F: FnMut() -> Attempt<Option<RecordBatch>> + Send> Cursor for BatchCursor<F> {
+impl<F: FnMut() -> Attempt<Option<Batch>> + Send> Cursor for BatchCursor<F> {
     fn advance(&mut self) -> Result<Option<Span>> {
         self.start += self.rows;
         while self.start == self.batch.rows {
-            let next = guarded(|| Ok((self.next_batch)()?.as_ref().map(Batch::import).transpose()?));
+            let next = guarded(&mut self.next_batch);
             self.file.check_unchanged().reading(&self.path)?;
             (self.batch, self.start, self.rows) = (Batch::default(), 0, 0);
             let Some(next) = next.reading(&self.path)? else { return Ok(None) };

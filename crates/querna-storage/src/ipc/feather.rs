@@ -11,7 +11,7 @@ use arrow::array::{ArrayData, ArrayRef, Int64Array, RecordBatch, RecordBatchOpti
 use arrow::buffer::Buffer;
 use arrow::compute::{TakeOptions, cast, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
-use querna_expr::types;
+use querna_expr::{Batch, types};
 use querna_source::{Cursor, Failure, Morsels, Result, ScanRequest, Source};
 
 use crate::error::Attempt;
@@ -294,7 +294,7 @@ impl Morsels for FeatherScan {
         let file = input.open_with(self.prefetches[morsel].as_ref())?;
         let batch_rows = self.request.batch_rows;
         Ok(BatchCursor::boxed(&input, file.clone(), batch_rows, move || {
-            rows.take().map(|rows| self.batch(&file, rows)).transpose()
+            rows.take().map(|rows| Ok(Batch::import(&self.batch(&file, rows)?)?)).transpose()
         }))
     }
 }

@@ -1,51 +1,47 @@
 //! Finds the types that hold all values in a file.
 
-use std::fmt;
-
 use arrow::datatypes::Fields;
 use hashbrown::HashMap;
 use querna_expr::Type;
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use querna_expr::json::{Observer, Word};
 
 use super::scalar::Scalar;
-use crate::files::precision::LARGE;
 
 /// An object with more keys than this uses them as data.
 const MAX_KEYS: usize = 1 << 16;
 
 /// The narrowest type that holds the values seen in one place.
 #[derive(Clone, Debug, Default)]
-enum Shape {
+pub(super) enum Shape {
     #[default]
     Unseen,
     Scalar(Scalar),
     List(Box<Shape>),
     Object(Keys),
-    /// Lists or objects among other values.
+    /// Lists or objects among other values. It takes in anything, and stays as it is.
     Mixed,
 }
 
 impl Shape {
-    fn see<E>(&mut self, scalar: Scalar) -> Result<(), E> {
-        *self = match self {
-            Self::Unseen => Self::Scalar(scalar),
-            Self::Scalar(before) => Self::Scalar(before.common(scalar)),
-            _ => Self::Mixed,
-        };
-        Ok(())
+    #[inline(always)]
+    fn see(&mut self, scalar: Scalar) {
+        match self {
+            Self::Scalar(before) if *before == scalar => {}
+            Self::Scalar(before) => *before = before.common(scalar),
+            Self::Unseen => *self = Self::Scalar(scalar),
+            _ => *self = Self::Mixed,
+        }
     }
 
-    #[inline]
-    fn see_integer<E>(&mut self, value: i128) -> Result<(), E> {
-        let before = if let Self::Scalar(before) = self { Some(*before) } else { None };
-        self.see(Scalar::of_integer(value, before))
+    pub(super) fn into_keys(self) -> Keys {
+        if let Self::Object(keys) = self { keys } else { Keys::default() }
     }
 
     fn merge(&mut self, other: Self) -> Result<(), String> {
         match (&mut *self, other) {
             (_, Self::Unseen) => {}
             (Self::Unseen, other) => *self = other,
-            (_, Self::Scalar(scalar)) => return self.see(scalar),
+            (_, Self::Scalar(scalar)) => self.see(scalar),
             (Self::List(item), Self::List(other)) => item.merge(*other)?,
             (Self::Object(keys), Self::Object(other)) => keys.merge(other)?,
             _ => *self = Self::Mixed,
@@ -58,75 +54,61 @@ impl Shape {
             Self::Unseen | Self::Mixed => Type::Text,
             Self::Scalar(scalar) => scalar.data_type(),
             Self::List(item) => Type::list(&item.data_type()),
+            Self::Object(keys) if keys.are_data() => {
+                let mut value = Self::Unseen;
+                let merged = keys.shapes.iter().try_for_each(|(_, shape)| value.merge(shape.clone()));
+                Type::map(&Type::Text, &merged.map_or(Type::Text, |()| value.data_type()))
+            }
             Self::Object(keys) => Type::Struct(keys.fields()),
         }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Shape {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, value: D) -> Result<(), D::Error> {
-        value.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Shape {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a value")
+impl Observer for Shape {
+    #[inline(always)]
+    fn wants_text(&self) -> bool {
+        !matches!(self, Self::Scalar(Scalar::Text) | Self::Mixed)
     }
 
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
+    fn see_text(&mut self, text: &str) {
+        self.see(Scalar::of_text(text));
     }
 
-    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
-        self.see(Scalar::Boolean)
+    #[inline(always)]
+    fn see_word(&mut self, word: Word, spelled: &str) -> bool {
+        let before = if let Self::Scalar(scalar) = self { Some(*scalar) } else { None };
+        Scalar::of_word(word, spelled, before).into_iter().for_each(|scalar| self.see(scalar));
+        true
     }
 
-    fn visit_i64<E>(self, value: i64) -> Result<(), E> {
-        self.see_integer(value.into())
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<(), E> {
-        self.see_integer(value.into())
-    }
-
-    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
-        // Only its spelling tells whether a double holds it, so the row is parsed again with a stand-in.
-        if value.abs() >= LARGE {
-            return Err(E::custom("a number is too long"));
+    fn items(&mut self) -> &mut Self {
+        match self {
+            Self::List(_) => {}
+            Self::Unseen => *self = Self::List(Box::default()),
+            _ => *self = Self::Mixed,
         }
-        self.see(Scalar::Float)
+        if let Self::List(item) = self { item } else { self }
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<(), E> {
-        if matches!(self, Shape::Scalar(Scalar::Text)) { Ok(()) } else { self.see(Scalar::of_text(text)) }
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        if matches!(self, Shape::Unseen) {
-            *self = Shape::List(Box::default());
+    fn see_object(&mut self) {
+        match self {
+            Self::Object(_) => {}
+            Self::Unseen => *self = Self::Object(Keys::default()),
+            _ => *self = Self::Mixed,
         }
-        let Shape::List(item) = self else {
-            *self = Shape::Mixed;
-            return Shape::Unseen.visit_seq(items);
-        };
-        while items.next_element_seed(&mut **item)?.is_some() {}
-        Ok(())
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<(), A::Error> {
-        if matches!(self, Shape::Unseen) {
-            *self = Shape::Object(Keys::default());
+    #[inline(always)]
+    fn member(&mut self, key: &str) -> Result<&mut Self, String> {
+        let Self::Object(keys) = self else { return Ok(self) };
+        let position = keys.position(key)?;
+        Ok(&mut keys.shapes[position].1)
+    }
+
+    fn see_width(&mut self, members: usize) {
+        if let Self::Object(keys) = self {
+            keys.widest = keys.widest.max(members);
         }
-        let Shape::Object(keys) = self else {
-            *self = Shape::Mixed;
-            return Shape::Unseen.visit_map(entries);
-        };
-        keys.see(entries)
     }
 }
 
@@ -137,18 +119,19 @@ pub(super) struct Keys {
     positions: HashMap<String, usize>,
     /// The position of the key that was seen last.
     last: usize,
+    /// The most members that one object has had.
+    widest: usize,
 }
 
 impl Keys {
-    fn see<'de, A: MapAccess<'de>>(&mut self, mut entries: A) -> Result<(), A::Error> {
-        while let Some(position) = entries.next_key_seed(&mut *self)? {
-            entries.next_value_seed(&mut self.shapes[position].1)?;
-        }
-        Ok(())
+    /// Whether there are many keys and each object has few, so that a struct would be nearly all NULL.
+    fn are_data(&self) -> bool {
+        self.shapes.len() > 200.max(10 * self.widest)
     }
 
     /// Takes in the keys of later objects.
     pub(super) fn merge(&mut self, other: Self) -> Result<(), String> {
+        self.widest = self.widest.max(other.widest);
         other.shapes.into_iter().try_for_each(|(key, shape)| {
             let position = self.position(&key)?;
             self.shapes[position].1.merge(shape)
@@ -183,44 +166,5 @@ impl Keys {
 
     pub(super) fn fields(&self) -> Fields {
         self.shapes.iter().map(|(key, shape)| shape.data_type().field(key)).collect()
-    }
-}
-
-/// Reads a key, and gives its position.
-impl<'de> DeserializeSeed<'de> for &mut Keys {
-    type Value = usize;
-
-    fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<usize, D::Error> {
-        key.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for &mut Keys {
-    type Value = usize;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a key")
-    }
-
-    fn visit_str<E: de::Error>(self, key: &str) -> Result<usize, E> {
-        self.position(key).map_err(E::custom)
-    }
-}
-
-/// Takes in the object of one row, or with no keys to add to only checks it.
-pub(super) struct Row<'a>(pub Option<&'a mut Keys>);
-
-impl<'de> Visitor<'de> for Row<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object for each row")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<(), A::Error> {
-        match self.0 {
-            Some(keys) => keys.see(entries),
-            None => IgnoredAny.visit_map(entries).map(drop),
-        }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io::{BufRead, BufReader};
 
+use querna_expr::json::check;
 use querna_source::Result;
-use serde::de::IgnoredAny;
 
-use super::numbers::StandIn;
+use super::infer::Shape;
 use crate::error::InFile;
 use crate::files::{MendLine, Mending, TextFile};
 
@@ -33,10 +33,7 @@ impl Mending for BadLines {
 
 fn is_row(line: &[u8]) -> bool {
     let Ok(line) = simdutf8::basic::from_utf8(line.trim_ascii()) else { return false };
-    let is_json = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
-    let is_nearly_json =
-        || Some(StandIn::of_row(line).text).is_some_and(|row| row.len() == line.len() && is_json(&row));
-    line.starts_with('{') && (is_json(line) || is_nearly_json())
+    line.starts_with('{') && check(line, &mut Shape::Mixed).is_ok_and(|len| len == line.len())
 }
 
 /// Whether at least half of the first lines look like rows. In any other layout, a mistake spoils all that follows.

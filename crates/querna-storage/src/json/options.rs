@@ -6,7 +6,7 @@ use querna_source::{Error, Options, Result};
 
 use crate::files::{TextOptions, TimeFormats};
 
-/// These tell DuckDB how much to sample and when to take objects for maps. We look at every row, and infer no map.
+/// These tell DuckDB how much to sample and when to take objects for maps. We look at every row.
 const HINTS: [&str; 5] = [
     "sample_size",
     "maximum_object_size",

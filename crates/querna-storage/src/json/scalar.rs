@@ -1,10 +1,11 @@
 //! The narrowest type that holds some values which are neither lists nor objects.
 
 use querna_expr::Type;
+use querna_expr::json::Word;
 use querna_time::Calendar;
+use querna_time::parse::{self, DateTime, Syntax};
 
-use super::text::iso_time;
-use crate::files::precision::{TimeNeeds, suits_double};
+use crate::files::precision::{LARGE, TimeNeeds, suits_double};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scalar {
@@ -24,9 +25,22 @@ pub(super) enum Clock {
 }
 
 impl Scalar {
-    /// `before` is the kind of the integers before it, which may save a test.
-    #[inline]
-    pub(super) fn of_integer(value: i128, before: Option<Self>) -> Self {
+    /// The kind of any word but `null`. `before` is the kind of those before it, which may save a test.
+    #[inline(always)]
+    pub(super) fn of_word(word: Word, spelled: &str, before: Option<Self>) -> Option<Self> {
+        let is_small = |digits: usize| digits < (LARGE as u64).ilog10() as usize;
+        Some(match word {
+            Word::Null => return None,
+            Word::Boolean => Self::Boolean,
+            Word::Integer(digits) if is_small(digits) => Self::Integer { is_huge: false, suits_double: true },
+            Word::Integer(_) => spelled.parse().map_or(Self::Text, |value| Self::of_integer(value, before)),
+            // Only text keeps so many digits.
+            Word::Fraction(digits) if !is_small(digits) && !suits_double(spelled, spelled.parse().ok()?) => Self::Text,
+            Word::Fraction(_) | Word::Scientific | Word::NotFinite => Self::Float,
+        })
+    }
+
+    fn of_integer(value: i128, before: Option<Self>) -> Self {
         let is_exact = value.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS;
         let matters = || !matches!(before, Some(Self::Integer { suits_double: false, .. } | Self::Text));
         let suits_double = is_exact || matters() && suits_double(&value.to_string(), value as f64);
@@ -74,5 +88,15 @@ impl Scalar {
             }
             Self::Text => Type::Text,
         }
+    }
+}
+
+/// A date or a timestamp of ISO 8601, with its seconds if it has a time.
+#[inline]
+pub(super) fn iso_time(text: &str) -> Option<DateTime> {
+    match text.as_bytes() {
+        iso @ ([_, _, _, _, b'-', _, _, b'-', _, _]
+        | [_, _, _, _, b'-', _, _, b'-', _, _, _, _, _, b':', _, _, b':', ..]) => parse::date_time(iso, Syntax::Sql),
+        _ => None,
     }
 }

@@ -8,18 +8,17 @@ use std::ops::Range;
 
 use memchr::memmem;
 use parking_lot::Mutex;
+use querna_expr::json::{Stop, check};
 use querna_source::{Result, Workers};
-use serde::de::{Deserializer, IgnoredAny};
 
-use super::infer::{Keys, Row};
-use super::numbers::StandIn;
+use super::infer::{Keys, Shape};
 use crate::error::InFile;
 use crate::files::{NOT_UTF8, TextFile};
 
-/// What one task of a scan reads. Measured on 240 MB of flat rows: 1 and 16 MiB are within 9%.
-pub(super) const MORSEL_BYTES: usize = 4 << 20;
+/// What one task of a scan reads, and passes over once for each column. So it should stay in the cache.
+pub(super) const MORSEL_BYTES: usize = 1 << 20;
 
-/// What one task of a survey reads. Measured on the same rows: 64 KiB and 1 MiB are within 7%.
+/// What one task of a survey reads. Measured on 240 MB of flat rows: 64 KiB and 1 MiB are within 7%.
 const STRETCH_BYTES: usize = 256 << 10;
 /// Measured likewise: 2 and 32 are within 7%.
 const STRETCHES_PER_THREAD: usize = 8;
@@ -37,14 +36,11 @@ pub(super) struct Survey {
     pub morsels: Vec<Morsel>,
 }
 
-/// Whole rows of a text. It is JSON by itself once the arrays that it starts and ends in are opened and closed.
+/// Whole rows of a text, with the commas and brackets between them.
 #[derive(Debug)]
 pub(super) struct Morsel {
     pub part: Range<u64>,
     pub starts_in_array: bool,
-    pub ends_in_array: bool,
-    /// Whether it has a bare `NaN` or `Infinity`.
-    pub has_non_finite: bool,
 }
 
 /// A place between rows.
@@ -167,7 +163,9 @@ impl Findings {
             }
         };
         let mut findings = Self { end: start, place, looking, ..Self::default() };
-        findings.fault = findings.scan(text, start).err();
+        let mut shape = if looking.for_keys { Shape::Unseen } else { Shape::Mixed };
+        findings.fault = findings.scan(text, start, &mut shape).err();
+        findings.keys = shape.into_keys();
         if text.len() < bytes.len() {
             findings.unfinished = NOT_UTF8.into();
             findings.fault = findings.fault.or(is_damaged.then(|| (start + text.len() as u64, NOT_UTF8.into())));
@@ -175,7 +173,7 @@ impl Findings {
         findings
     }
 
-    fn scan(&mut self, text: &str, start: u64) -> Result<(), Fault> {
+    fn scan(&mut self, text: &str, start: u64, shape: &mut Shape) -> Result<(), Fault> {
         let (mut position, mut last_row_end) = (0, None);
         while let Some(&byte) = text.as_bytes().get(position) {
             let len;
@@ -187,7 +185,7 @@ impl Findings {
                 (Place::AfterComma, b']') => return Err((self.end, "a trailing comma ends the array".into())),
                 (Place::AfterRow, _) => return Err((self.end, "expected `,` or `]`".into())),
                 (place, _) => {
-                    let Some(len) = self.row(&text[position..])? else { break };
+                    let Some(len) = self.row(&text[position..], shape)? else { break };
                     let after = if place == Place::Outside { Place::Outside } else { Place::AfterRow };
                     if let (None, Some(end)) = (&self.seam, last_row_end.replace(position + len)) {
                         let key = text[position..][..len].match_indices('"').nth(1).map_or(0, |(quote, _)| quote);
@@ -203,46 +201,32 @@ impl Findings {
         Ok(())
     }
 
-    /// Parses the row that `text` starts with, and gives its length if it ends there.
-    fn row(&mut self, text: &str) -> Result<Option<usize>, Fault> {
-        let (mut parsed, mut has_non_finite) = (self.parse(text), false);
-        if parsed.1.as_ref().is_err_and(|error| !error.is_eof()) {
-            let stand_in = StandIn::of_row(text);
-            (parsed, has_non_finite) = (self.parse(&stand_in.text), stand_in.has_non_finite);
-        }
-        let (len, outcome) = parsed;
-        let (part, in_array) = (self.end..self.end + len as u64, self.place != Place::Outside);
-        if let Err(error) = outcome {
-            // The parser counts lines from the start of the row.
-            let message = error.to_string();
-            let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).to_owned();
-            if !error.is_eof() {
-                return Err((part.end, cause));
-            }
-            self.unfinished = cause;
-            return Ok(None);
-        }
-        self.add_morsel(Morsel { part, starts_in_array: in_array, ends_in_array: in_array, has_non_finite });
-        self.rows += 1;
-        Ok(Some(len))
-    }
-
-    /// Takes in the keys of a row, and tells how far the parser came.
-    fn parse(&mut self, text: &str) -> (usize, serde_json::Result<()>) {
-        let mut parser = serde_json::Deserializer::from_str(text);
-        let outcome = match self.looking {
-            Looking { past_nulls: true, .. } if text.starts_with('n') => parser.deserialize_unit(IgnoredAny).map(drop),
-            Looking { for_keys, .. } => parser.deserialize_map(Row(for_keys.then_some(&mut self.keys))),
+    /// Takes in the row that `text` starts with, and gives its length if it ends there.
+    fn row(&mut self, text: &str, shape: &mut Shape) -> Result<Option<usize>, Fault> {
+        let checked = match self.looking.past_nulls {
+            _ if text.starts_with('{') => check(text, shape),
+            true if text.starts_with("null") => Ok("null".len()),
+            true if "null".starts_with(text) => Err(Stop::CutShort),
+            _ => Err(Stop::Wrong(0, "expected an object for each row".into())),
         };
-        (parser.into_iter::<IgnoredAny>().byte_offset(), outcome)
+        match checked {
+            Ok(len) => {
+                let part = self.end..self.end + len as u64;
+                self.add_morsel(Morsel { part, starts_in_array: self.place != Place::Outside });
+                self.rows += 1;
+                Ok(Some(len))
+            }
+            Err(Stop::CutShort) => {
+                self.unfinished = "the text ends within a row".into();
+                Ok(None)
+            }
+            Err(Stop::Wrong(position, cause)) => Err((self.end + position as u64, cause.into_owned())),
+        }
     }
 
     fn add_morsel(&mut self, next: Morsel) {
         match self.morsels.last_mut().filter(|last| next.part.end - last.part.start <= MORSEL_BYTES as u64) {
-            Some(last) => {
-                (last.part.end, last.ends_in_array) = (next.part.end, next.ends_in_array);
-                last.has_non_finite |= next.has_non_finite;
-            }
+            Some(last) => last.part.end = next.part.end,
             None => self.morsels.push(next),
         }
     }

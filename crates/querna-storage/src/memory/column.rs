@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, new_null_array};
-use arrow::compute::{cast, concat};
-use arrow::datatypes::{DataType, Field, FieldRef, UInt32Type};
+use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
+use arrow::datatypes::FieldRef;
 use querna_expr::types::{internal_field, is_stored_as_integer};
-use querna_expr::{Batch, Column, Type, gather, integer_bounds, size};
+use querna_expr::{Batch, Column, integer_bounds, size};
 use querna_source::prune::{Bound, Zone};
 use querna_source::{Error, Result};
 
 use super::narrow::{Narrow, NarrowColumn};
+use crate::import::import;
 
 pub(super) struct ColumnChunk {
     pub stored: Stored,
@@ -138,30 +138,4 @@ impl Stored {
         };
         Ok(if let Some(rows) = rows { whole.take(rows)? } else { whole })
     }
-}
-
-/// [`Column::import`] of some rows, with the same entries for every span of a dictionary.
-fn import(array: &ArrayRef, field: &Field, converted: &OnceLock<ArrayRef>, rows: Option<&[u32]>) -> Result<Column> {
-    let is_coded = || matches!(Type::of(field), Type::Enum(_) | Type::TimeTz);
-    let Some(dictionary) = array.as_any_dictionary_opt().filter(|_| !is_coded()) else {
-        let column = Column::import_field(array, field)?;
-        return Ok(if let Some(rows) = rows { column.take(rows)? } else { column });
-    };
-    let entries = match converted.get() {
-        Some(entries) => entries,
-        None => {
-            let values = Column::import(dictionary.values())?.to_array()?;
-            let with_null = concat(&[&values, &new_null_array(values.data_type(), 1)])?;
-            converted.get_or_init(|| with_null)
-        }
-    };
-    let keys = cast(dictionary.keys(), &DataType::UInt32)?;
-    let keys = keys.as_primitive::<UInt32Type>();
-    let null_code = entries.len() as u32 - 1;
-    let codes = match keys.null_count() {
-        0 => keys.values().clone(),
-        _ => keys.iter().map(|key| key.unwrap_or(null_code)).collect(),
-    };
-    let codes = rows.map_or_else(|| codes.clone(), |rows| gather::values(&codes, rows).into());
-    Ok(Column::Dictionary { codes, entries: entries.clone() })
 }

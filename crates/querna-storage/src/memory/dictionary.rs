@@ -27,6 +27,10 @@ const ALWAYS_WORTH_ENTRIES: usize = 1024;
 /// back by four group-bys.
 const MAX_ENTRIES: usize = 1 << 22;
 
+/// Beyond this, to number a long text misses the cache twice. Measured on a log with addresses and titles: that was a
+/// third of the time of loading it.
+const MAX_LONG_ENTRIES: usize = 1 << 15;
+
 /// To add an entry copies the others, as to write a row copies a chunk. Up to this many may be copied for each row.
 const COPIES_PER_ROW: usize = CHUNK_ROWS;
 
@@ -183,7 +187,7 @@ impl<'a> Stripe<'a> {
             let numbers = numbering.number(parts)?;
             rows += numbers.len();
             numbered.push(numbers);
-            if will_exceed(limit, numbering.texts.len(), rows) {
+            if will_exceed(limit, numbering.texts.len(), rows) || numbering.long_texts() > MAX_LONG_ENTRIES {
                 return None;
             }
         }

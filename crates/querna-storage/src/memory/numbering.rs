@@ -45,6 +45,11 @@ impl<'a> Numbering<'a> {
         Some(numbers)
     }
 
+    /// How many of the texts do not fit in their views.
+    pub(super) fn long_texts(&self) -> usize {
+        self.others.len()
+    }
+
     fn number_of(&mut self, array: &'a StringViewArray, row: usize) -> u32 {
         let (view, text) = (array.views()[row], array.is_valid(row).then(|| array.value(row)));
         let add = || {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::basic::ConvertedType;
 use parquet::file::metadata::{
@@ -36,6 +36,8 @@ pub(super) struct Footer {
 pub(super) struct ColumnFacts {
     /// The column's position among Parquet's leaves, if it is not nested.
     pub leaf: Option<usize>,
+    /// Its first leaf, if that lies within one list.
+    list_leaf: Option<usize>,
     /// Whether it holds intervals, at any depth.
     pub has_intervals: bool,
     pub amendments: Option<Amendments>,
@@ -76,6 +78,8 @@ impl Footer {
             columns[column].has_intervals |= descriptor.converted_type() == ConvertedType::INTERVAL;
             if leaves.get_column_root(leaf).is_primitive() && descriptor.max_rep_level() == 0 {
                 columns[column].leaf = Some(leaf);
+            } else if descriptor.max_rep_level() == 1 {
+                columns[column].list_leaf.get_or_insert(leaf);
             }
         }
         for (field, _) in fields.iter_mut().zip(&columns).filter(|(_, column)| column.has_intervals) {
@@ -100,6 +104,12 @@ impl Footer {
     /// The chunk of a flat column in one row group.
     pub(super) fn chunk(&self, group: usize, column: usize) -> Option<&ColumnChunkMetaData> {
         self.metadata().row_group(group).columns().get(self.columns[column].leaf?)
+    }
+
+    /// The leaf and the item of a column that is a list of flat values.
+    pub(super) fn flat_list(&self, column: usize) -> Option<(usize, &FieldRef)> {
+        let DataType::List(item) = self.stored_type(column) else { return None };
+        Some((self.columns[column].list_leaf?, item)).filter(|_| !item.data_type().is_nested())
     }
 
     /// The leaves that hold these columns.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
@@ -33,6 +33,7 @@ pub(super) fn columns(
         Ok(found) => (found, Vec::new()),
         Err(error) => with_wide_integers(&metadata).ok_or(error)?,
     };
+    let found = if wide_integers.is_empty() { with_plain_lists(found)? } else { found };
     let (spark, leaves) = (SparkFile::of(metadata.file_metadata())?, found.parquet_schema().columns());
     let is_plain = |leaf: &ColumnDescriptor| {
         leaf.physical_type() != Type::INT96 && !is_uuid(leaf) && !is_enum(leaf) && !is_json(leaf)
@@ -59,6 +60,24 @@ pub(super) fn columns(
     }
     let is_changed = fields[..] != found.schema().fields()[..];
     Ok((if is_changed { read_as(&metadata, Schema::new(fields))? } else { found }, amendments))
+}
+
+/// Has lists of flat values read in the engine's own layout, which is what their decoder gives.
+fn with_plain_lists(found: ArrowReaderMetadata) -> Attempt<ArrowReaderMetadata> {
+    use DataType::*;
+    let plain = |field: &FieldRef| match field.data_type() {
+        List(item) | LargeList(item) if !item.data_type().is_nested() => {
+            let viewed = if matches!(item.data_type(), Utf8 | LargeUtf8) { &Utf8View } else { item.data_type() };
+            let item = item.as_ref().clone().with_data_type(viewed.clone());
+            Arc::new(field.as_ref().clone().with_data_type(List(item.into())))
+        }
+        _ => field.clone(),
+    };
+    let fields: Fields = found.schema().fields().iter().map(plain).collect();
+    if fields == *found.schema().fields() {
+        return Ok(found);
+    }
+    read_as(found.metadata(), Schema::new_with_metadata(fields, found.schema().metadata().clone()))
 }
 
 /// The footer as if it had declared such bytes to be text, so that every decoder checks them as that.

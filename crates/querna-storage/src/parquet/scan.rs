@@ -11,7 +11,7 @@ use querna_source::prune::{Pruner, Zone};
 use querna_source::{Cursor, Failure, FailureKind, Morsels, Result, ScanRequest, Span};
 
 use super::ParquetTable;
-use super::decode::{ChunkDecoder, Unsupported};
+use super::decode::{ChunkDecoder, ListDecoder, Unsupported};
 use super::fetch::GroupFetch;
 use super::footer::has_encrypted_columns;
 use super::general::GeneralReader;
@@ -150,28 +150,42 @@ struct ParquetCursor {
 
 enum Reader {
     Own(Box<ChunkDecoder>),
+    List(Box<ListDecoder>),
     General(Box<GeneralReader>),
 }
 
 impl ParquetCursor {
+    fn own_reader(&self, column: usize) -> Option<Reader> {
+        let footer = &self.scan.table.footer;
+        let list = footer.flat_list(column);
+        let leaf = footer.columns[column].leaf.or(list.map(|(leaf, _)| leaf))?;
+        let chunk = footer.metadata().row_group(self.group).columns().get(leaf)?;
+        let data_type = list.map_or(footer.stored_type(column), |(_, item)| item.data_type());
+        let metadata = footer.metadata().file_metadata();
+        let mut decoder = ChunkDecoder::new(&self.file, metadata, chunk, data_type, &self.buffers)?;
+        if let Some(part) = &self.part {
+            decoder.join(part.leaf(leaf).chunk.clone(), chunk, part.rows.clone());
+        }
+        let Some((_, item)) = list else { return Some(Reader::Own(Box::new(decoder))) };
+        let is_optional = footer.arrow.parquet_schema().get_column_root(leaf).is_optional();
+        let slots = usize::try_from(chunk.num_values()).ok()?;
+        Some(Reader::List(Box::new(ListDecoder::new(decoder, item.clone(), is_optional, slots))))
+    }
+
     fn decode(&mut self, requested: usize, rows: Option<&[u32]>) -> Attempt<Column> {
         let (footer, column) = (&self.scan.table.footer, self.scan.columns[requested]);
-        let reader = &mut self.readers[requested];
-        if let (None, Some(chunk)) = (&reader, footer.chunk(self.group, column)) {
-            let (metadata, data_type) = (footer.metadata().file_metadata(), footer.stored_type(column));
-            let mut decoder = ChunkDecoder::new(&self.file, metadata, chunk, data_type, &self.buffers);
-            if let (Some(decoder), Some(part), Some(leaf)) = (&mut decoder, &self.part, footer.columns[column].leaf) {
-                decoder.join(part.leaf(leaf).chunk.clone(), chunk, part.rows.clone());
-            }
-            *reader = decoder.map(Box::new).map(Reader::Own);
+        if self.readers[requested].is_none() {
+            self.readers[requested] = self.own_reader(column);
         }
-        match reader {
+        let reader = &mut self.readers[requested];
+        let decoded = match reader {
             Some(Reader::General(general)) => return general.read(self.span.clone(), rows),
-            Some(Reader::Own(decoder)) => match decoder.read(self.span.clone(), rows) {
-                Err(cause) if cause.is::<Unsupported>() => {}
-                decoded => return decoded,
-            },
-            None => {}
+            Some(Reader::Own(decoder)) => decoder.read(self.span.clone(), rows),
+            Some(Reader::List(decoder)) => decoder.read(self.span.clone(), rows),
+            None => Err(Unsupported.into()),
+        };
+        if !decoded.as_ref().is_err_and(|cause| cause.is::<Unsupported>()) {
+            return decoded;
         }
         let mut general =
             GeneralReader::new(&self.file, footer, self.group, self.part.as_ref(), column, self.span.clone())?;

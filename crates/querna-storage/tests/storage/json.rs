@@ -65,7 +65,7 @@ fn values_of_several_shapes_stay_json() {
     let rows =
         read(r#"{"a": "x"} {"a": [1.50, {"b": "\"", "c": null}]} {"a": true} {"a": null, "empty": {}}"#).unwrap();
     assert_eq!(rows[1..], ["x|NULL", r#"[1.50,{"b":"\"","c":null}]|NULL"#, "true|NULL", "NULL|{}"]);
-    assert_fails(read(format!("{{\"a\": 1}} {{\"a\": {}", "[".repeat(100_000))), &["recursion limit"]);
+    assert_fails(read(format!("{{\"a\": 1}} {{\"a\": {}", "[".repeat(100_000))), &["nested over 128"]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_long_file_is_cut_into_morsels_and_a_late_key_counts() {
     for path in [folder.put("a.json", lines), folder.put("b.json", array), folder.put("c.json.zst", compressed)] {
         let table = open(&path).unwrap();
         let morsels = start(&table, &symbols(&table)[..1], Vec::new(), 10).unwrap();
-        assert_eq!((morsels.count(), table.schema().field(2).name().as_str()), (2, "late"));
+        assert_eq!((morsels.count(), table.schema().field(2).name().as_str()), (5, "late"));
         let expected = arrow::array::Float64Array::from_iter_values((0..45).map(f64::from).chain([45.5]));
         assert_eq!(column(&drain(&morsels, 1).unwrap(), 0).as_ref(), &expected as &dyn arrow::array::Array);
     }
@@ -120,7 +120,7 @@ fn mistakes_are_placed() {
     assert_fails(read("[1, 2]"), &["an object for each row"]);
     assert_fails(read("{\"a\": 1}\n{\"a\""), &["line 2"]);
     assert_fails(read(b"{\"a\": \"Zo\xEB\"}"), &["line 1", "encoding =>"]);
-    assert_fails(read("{\"a\":".repeat(100_000)), &["recursion limit"]);
+    assert_fails(read("{\"a\":".repeat(100_000)), &["nested over 128"]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn statistics_are_certain() {
         let batch = mixed_batch(&mut Random(seed), 300);
         for table in tables(&batch) {
             let all = batches(&table).unwrap();
-            for index in 0..batch.num_columns() - 1 {
+            for index in (0..batch.num_columns()).filter(|&index| !batch.column(index).data_type().is_nested()) {
                 let (values, statistics) = (column(&all, index), table.statistics(index));
                 let scalars: Vec<_> = (0..values.len()).map(|row| querna_expr::Scalar::at(&values, row)).collect();
                 let integers = || scalars.iter().filter_map(|value| value.stored_integer());

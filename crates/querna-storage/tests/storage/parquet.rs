@@ -4,8 +4,9 @@ use std::fs::File;
 use std::sync::Arc;
 
 use arrow::array::*;
+use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding, Type as PhysicalType};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
 use querna_expr::Column;
 
@@ -36,10 +37,38 @@ fn agrees_with_the_general_reader() {
             .set_write_batch_size(50)
             .set_data_page_row_count_limit(random.pick(&[150, 20_000]))
             .set_max_row_group_row_count(Some(random.pick(&[1000, 100_000])));
-        let path = folder.put("t.parquet", parquet_bytes(&mixed_batch(random, rows), properties.build()));
+        let batch = mixed_batch(random, rows);
+        let leaves = ArrowSchemaConverter::new().convert(&batch.schema()).unwrap();
+        let properties = leaves.columns().iter().fold(properties, |properties, leaf| {
+            use Encoding::*;
+            let encoding = match leaf.physical_type() {
+                PhysicalType::BOOLEAN => random.pick(&[PLAIN, RLE]),
+                PhysicalType::INT32 | PhysicalType::INT64 => {
+                    random.pick(&[PLAIN, DELTA_BINARY_PACKED, BYTE_STREAM_SPLIT])
+                }
+                PhysicalType::BYTE_ARRAY => random.pick(&[PLAIN, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY]),
+                _ => random.pick(&[PLAIN, BYTE_STREAM_SPLIT]),
+            };
+            properties.set_column_encoding(leaf.path().clone(), encoding)
+        });
+        let path = folder.put("t.parquet", parquet_bytes(&batch, properties.build()));
         let expected = ParquetRecordBatchReader::try_new(File::open(&path).unwrap(), rows).unwrap().next().unwrap();
         assert_holds(&open(&path).unwrap(), &expected.unwrap(), random);
     }
+}
+
+#[test]
+fn lists_of_text_have_one_layout_whatever_their_writer_had() {
+    fn words<O: OffsetSizeTrait, B: ArrayBuilder + Extend<Option<&'static str>>>(items: B) -> ArrayRef {
+        let mut lists = GenericListBuilder::<O, _>::new(items);
+        lists.extend([Some(vec![Some("a"), None, Some("longer than twelve bytes")]), None, Some(Vec::new())]);
+        Arc::new(lists.finish())
+    }
+    let small = words::<i32, _>(StringBuilder::new());
+    let (large, folder) = (words::<i64, _>(LargeStringBuilder::new()), Folder::new());
+    let found = batches(&open(&folder.put("t.parquet", parquet([("small", small), ("large", large)]))).unwrap());
+    let (found, expected) = (found.unwrap(), words::<i32, _>(StringViewBuilder::new()));
+    assert_eq!([&column(&found, 0), &column(&found, 1)], [&expected; 2]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ pub fn mixed_batch(random: &mut Random, rows: usize) -> RecordBatch {
         let values = seeds.into_iter().map(|seed| Some(i128::from(seed?).pow(3) * 7919 % 10i128.pow(precision.into())));
         Arc::new(Decimal128Array::from_iter(values).with_precision_and_scale(precision, 2).unwrap())
     }
-    let makers: [(&str, Make); 18] = [
+    let makers: [(&str, Make); 19] = [
         ("flag", |seeds| each::<BooleanArray, _>(seeds, |seed| seed % 3 == 0)),
         ("tiny", |seeds| each::<Int8Array, _>(seeds, |seed| seed as i8)),
         ("short", |seeds| each::<UInt16Array, _>(seeds, |seed| seed as u16)),
@@ -77,6 +77,16 @@ pub fn mixed_batch(random: &mut Random, rows: usize) -> RecordBatch {
             each::<StringArray, _>(seeds, |seed| format!("{seed} é").repeat(seed.rem_euclid(23) as usize))
         }),
         ("blob", |seeds| each::<BinaryArray, _>(seeds, |seed| seed.to_be_bytes().repeat(seed.rem_euclid(3) as usize))),
+        ("words", |seeds| {
+            let mut lists = ListBuilder::new(StringViewBuilder::new());
+            for seed in seeds {
+                let word = |item: i64| {
+                    (item % 4 != 1).then(|| format!("{:é<1$}", item % 9, (item % 17).unsigned_abs() as usize))
+                };
+                lists.append_option(seed.map(|seed| (0..seed.rem_euclid(5)).map(move |item| word(seed / 7 + item))));
+            }
+            Arc::new(lists.finish())
+        }),
         ("list", |seeds| {
             let lists = seeds.into_iter().map(|seed| Some(vec![Some(seed? as i32); seed?.rem_euclid(3) as usize]));
             Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lists))

@@ -109,7 +109,10 @@ impl Part {
 
     /// Its dimensions, cut by the chunks of its largest array, and no columns. `None` if it is not fit to be tiled.
     pub fn shape(&self) -> Option<GridShape> {
-        let cell_bytes: usize = self.variables().map(|variable| variable.array.element.size()).sum();
+        // The texts of a label are shared by the cells that have it.
+        let bytes =
+            |it: &Variable| if self.is_spanned_by(it) { it.array.cell_bytes() } else { it.array.element.size() };
+        let cell_bytes: usize = self.variables().map(bytes).sum();
         if self.selection.is_empty() || cell_bytes > MOST_CELL_BYTES {
             return None;
         }

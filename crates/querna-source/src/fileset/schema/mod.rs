@@ -9,6 +9,6 @@ mod widen;
 
 pub use self::convert::Conversion;
 pub use self::names::distinct_names;
-pub(super) use self::names::{Matching, has_clashes, numbered};
+pub(super) use self::names::{Matching, Namesakes, has_clashes, numbered};
 pub(super) use self::union::supplemented;
 pub use self::union::unite;

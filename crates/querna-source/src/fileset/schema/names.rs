@@ -54,6 +54,25 @@ fn by_name(stored: &Fields, wanted: &Fields) -> Vec<Option<usize>> {
     positions
 }
 
+/// Finds among many fields the few that may be those of one file.
+#[derive(Default)]
+pub(crate) struct Namesakes(HashMap<String, Vec<usize>>);
+
+impl Namesakes {
+    pub fn add(&mut self, field: &Field, position: usize) {
+        self.0.entry(field.name().to_ascii_lowercase()).or_default().push(position);
+    }
+
+    /// The positions, in order, of those that are named as one of `fields` is, in any letter case.
+    pub fn of(&self, fields: &Fields) -> Vec<usize> {
+        let named = fields.iter().filter_map(|field| self.0.get(&field.name().to_ascii_lowercase()));
+        let mut positions: Vec<_> = named.flatten().copied().collect();
+        positions.sort_unstable();
+        positions.dedup();
+        positions
+    }
+}
+
 /// A name, as SQL compares it.
 struct Caseless<'a>(&'a str);
 

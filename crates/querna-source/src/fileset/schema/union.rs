@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use querna_expr::{Symbol, Type};
 
-use super::names::{Matching, has_clashes, item, with_item};
+use super::names::{Matching, Namesakes, has_clashes, item, with_item};
 use super::widen::widened;
 use crate::{Failure, Result};
 
@@ -26,12 +26,28 @@ struct Conflict {
 
 /// Every column that one of the files has, in order of first appearance, with a type that holds it for all.
 pub fn unite<'a>(files: impl Iterator<Item = (&'a Path, &'a Fields)> + Clone) -> Result<Fields> {
-    let add_all = |mut union: Fields| -> Result<Fields> {
-        let mut last = None;
+    let add_all = |union: Fields| -> Result<Fields> {
+        let (mut union, mut namesakes) = (union.to_vec(), Namesakes::default());
+        union.iter().enumerate().for_each(|(position, field)| namesakes.add(field, position));
+        // How many of the differing files have had a namesake of each column.
+        let (mut counts, mut differing, mut last) = (vec![0; union.len()], 0, None);
         for (path, fields) in files.clone().filter(|(_, fields)| last.replace(*fields) != Some(*fields)) {
-            union = merge_fields(&union, fields, Types::Widen).map_err(|conflict| conflict.failure().reading(path))?;
+            let mut positions = namesakes.of(fields);
+            let known = positions.iter().map(|&position| union[position].clone()).collect();
+            let merged = merge_fields(&known, fields, Types::Widen).map_err(|it| it.failure().reading(path))?;
+            for field in &merged[known.len()..] {
+                namesakes.add(field, union.len());
+                positions.push(union.len());
+                union.push(field.clone());
+            }
+            counts.resize(union.len(), 0);
+            for (position, field) in positions.into_iter().zip(&merged) {
+                (union[position], counts[position]) = (field.clone(), counts[position] + 1);
+            }
+            differing += 1;
         }
-        Ok(union)
+        let finished = |(field, count)| if count < differing { nullable(&field) } else { field };
+        Ok(union.into_iter().zip(counts).map(finished).collect())
     };
     let union = add_all(Fields::empty())?;
     // Once a file has both `p` and `P`, the `P` of an earlier file is no longer taken for `p`.

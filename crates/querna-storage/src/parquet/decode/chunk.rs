@@ -7,16 +7,18 @@ use arrow::array::NullBufferBuilder;
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use parking_lot::Mutex;
-use parquet::basic::{Encoding, Type};
+use parquet::basic::Type;
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData};
+use parquet::schema::types::ColumnDescPtr;
 use querna_expr::{Column, gather};
 use querna_kernels::simd::dispatch;
 
-use super::header::{self, PageKind};
+use super::encoded::Encoded;
+use super::header::PageKind;
 use super::hybrid::Hybrid;
 use super::index::{PageIndex, PageStart};
-use super::pages::{Page, PageBytes, Pages, has_common_codec};
-use super::{Dictionary, Picks, Unsupported, Values, fixed, text};
+use super::pages::{Page, Pages, has_common_codec};
+use super::{Dictionary, Picks, Values, boolean, fixed, text};
 use crate::error::Attempt;
 use crate::files::{BufferPool, OpenFile};
 
@@ -67,9 +69,9 @@ impl SharedChunk {
 }
 
 pub(in crate::parquet) struct ChunkDecoder {
-    pages: Pages,
-    values: Box<dyn Values>,
-    optional: bool,
+    pub(super) pages: Pages,
+    pub(super) values: Box<dyn Values>,
+    pub(super) column: ColumnDescPtr,
     /// The rows of this part, if the chunk has several.
     part: Option<(Range<usize>, Arc<SharedChunk>)>,
     has_dictionary: bool,
@@ -77,7 +79,7 @@ pub(in crate::parquet) struct ChunkDecoder {
     unread_dictionary: Option<Page>,
     page: Option<OpenPage>,
     /// The first row after the pages that were passed or opened.
-    page_end: usize,
+    pub(super) page_end: usize,
     positions: Vec<u32>,
 }
 
@@ -89,16 +91,11 @@ struct OpenPage {
     values: Encoded,
 }
 
-#[derive(Clone)]
-enum Encoded {
-    Plain(PageBytes),
-    Codes(Hybrid),
-}
-
 fn values(chunk: &ColumnChunkMetaData, data_type: &DataType) -> Option<Box<dyn Values>> {
     match (chunk.column_type(), data_type) {
         _ if !has_common_codec(chunk) => None,
         (Type::BYTE_ARRAY, DataType::Utf8View | DataType::BinaryView) => Some(text::values(chunk, data_type)),
+        (Type::BOOLEAN, DataType::Boolean) => Some(boolean::values()),
         _ => fixed::values(chunk.column_descr(), data_type),
     }
 }
@@ -106,11 +103,7 @@ fn values(chunk: &ColumnChunkMetaData, data_type: &DataType) -> Option<Box<dyn V
 impl ChunkDecoder {
     /// Whether it can read all of a flat column's chunk, going by the footer.
     pub(in crate::parquet) fn suits(chunk: &ColumnChunkMetaData, data_type: &DataType) -> bool {
-        use Encoding::*;
-        let is_rare = |encoding| {
-            matches!(encoding, DELTA_BINARY_PACKED | DELTA_BYTE_ARRAY | DELTA_LENGTH_BYTE_ARRAY | BYTE_STREAM_SPLIT)
-        };
-        !chunk.encodings().any(is_rare) && values(chunk, data_type).is_some()
+        values(chunk, data_type).is_some()
     }
 
     /// A decoder for the chunk of a flat column, unless its type or compression is an uncommon one.
@@ -125,7 +118,7 @@ impl ChunkDecoder {
         Some(Self {
             pages: Pages::new(file.clone(), chunk, buffers.clone())?.written_as(metadata),
             values,
-            optional: chunk.column_descr().max_def_level() > 0,
+            column: chunk.column_descr_ptr(),
             part: None,
             has_dictionary: false,
             unread_dictionary: None,
@@ -187,22 +180,23 @@ impl ChunkDecoder {
 
     fn open_page_of(&mut self, row: usize) -> Attempt<OpenPage> {
         loop {
+            let (page, first_row) = (self.next_data_page()?, self.page_end);
+            self.page_end += page.header.values;
+            if row < self.page_end {
+                let page = self.open_near(&page, first_row, row)?;
+                return self.prepare_for(&page.values).map(|()| page);
+            }
+        }
+    }
+
+    pub(super) fn next_data_page(&mut self) -> Attempt<Page> {
+        loop {
             let page = self.pages.next()?;
             match page.header.kind {
                 PageKind::Dictionary if self.has_dictionary => return Err("it has two dictionaries".into()),
                 PageKind::Dictionary => (self.has_dictionary, self.unread_dictionary) = (true, Some(page)),
                 PageKind::Other => {}
-                PageKind::DataV1 { .. } | PageKind::DataV2 { .. } => {
-                    let first_row = self.page_end;
-                    self.page_end += page.header.values;
-                    if row < self.page_end {
-                        let page = self.open_near(&page, first_row, row)?;
-                        if let Encoded::Codes(_) = page.values {
-                            self.read_dictionary()?;
-                        }
-                        return Ok(page);
-                    }
-                }
+                PageKind::DataV1 { .. } | PageKind::DataV2 { .. } => return Ok(page),
             }
         }
     }
@@ -226,8 +220,9 @@ impl ChunkDecoder {
         Ok(bookmarks[wanted].clone())
     }
 
-    fn read_dictionary(&mut self) -> Attempt<()> {
-        let Some(page) = self.unread_dictionary.take() else { return Ok(()) };
+    /// Reads the dictionary, if these values are the first to need it.
+    pub(super) fn prepare_for(&mut self, values: &Encoded) -> Attempt<()> {
+        let Some(page) = self.unread_dictionary.take_if(|_| matches!(values, Encoded::Codes(_))) else { return Ok(()) };
         let own = Mutex::new(None);
         let mut decoded = self.part.as_ref().map_or(&own, |(_, shared)| &shared.dictionary).lock();
         let dictionary = match decoded.clone() {
@@ -239,20 +234,8 @@ impl ChunkDecoder {
     }
 
     fn open(&mut self, page: &Page, first_row: usize) -> Attempt<OpenPage> {
-        let coded = match page.header.encoding {
-            header::PLAIN => false,
-            header::PLAIN_DICTIONARY | header::RLE_DICTIONARY => true,
-            _ => return Err(Unsupported.into()),
-        };
-        let (levels, mut bytes) = self.pages.data(page, self.optional)?;
-        let values = if coded {
-            // A page of NULLs may have nothing here.
-            let width = bytes.split_front(1).map_or(0, |width| width.bytes()[0]);
-            Encoded::Codes(Hybrid::new(bytes, width)?)
-        } else {
-            Encoded::Plain(bytes)
-        };
-        Ok(OpenPage { next_row: first_row, levels: levels.map(|bytes| Hybrid::new(bytes, 1)).transpose()?, values })
+        let ([_, levels], bytes) = self.pages.data(page, &self.column)?;
+        Ok(OpenPage { next_row: first_row, levels, values: Encoded::new(&self.column, page.header.encoding, bytes)? })
     }
 
     fn skip(&mut self, page: &mut OpenPage, rows: usize) -> Attempt<()> {
@@ -270,11 +253,7 @@ impl ChunkDecoder {
         } else {
             nulls.append_n_non_nulls(rows.wanted());
         }
-        match &mut page.values {
-            Encoded::Plain(bytes) => self.values.plain(bytes, picks),
-            Encoded::Codes(codes) if picks.wanted() == 0 => codes.read(picks, &mut Vec::new()),
-            Encoded::Codes(codes) => self.values.coded(codes, picks),
-        }
+        page.values.take(picks, &mut *self.values)
     }
 }
 

@@ -3,7 +3,11 @@
 pub(super) const PLAIN: usize = 0;
 pub(super) const PLAIN_DICTIONARY: usize = 2;
 pub(super) const RLE: usize = 3;
+pub(super) const DELTA_BINARY_PACKED: usize = 5;
+pub(super) const DELTA_LENGTH_BYTE_ARRAY: usize = 6;
+pub(super) const DELTA_BYTE_ARRAY: usize = 7;
 pub(super) const RLE_DICTIONARY: usize = 8;
+pub(super) const BYTE_STREAM_SPLIT: usize = 9;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct PageHeader {

@@ -84,6 +84,14 @@ impl Hybrid {
         Ok(Self { bytes, position: Position { width: width.into(), next_run: 0, left: 0, run: Run::Repeated(0) } })
     }
 
+    /// Bits that lie side by side, with no header.
+    pub(super) fn of_bits(bytes: PageBytes) -> Self {
+        Self {
+            position: Position { width: 1, next_run: bytes.len(), left: 8 * bytes.len(), run: Run::Packed(0) },
+            bytes,
+        }
+    }
+
     /// Moves past the next `count` values if one run repeats `value` for all of them.
     pub(super) fn skip_if_all(&mut self, value: u32, count: usize) -> Attempt<bool> {
         self.position.refill(self.bytes.bytes()).ok_or(CUT_SHORT)?;

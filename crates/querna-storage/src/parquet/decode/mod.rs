@@ -1,14 +1,18 @@
-//! Decodes flat columns in the plain and dictionary encodings, for chosen rows only.
+//! Decodes flat columns, and lists of their values, for chosen rows only.
 //!
 //! A [`ChunkDecoder`] moves forward through one column chunk. It reads only the header of a page in which no row is
 //! chosen, and the dictionary only when a code refers to it. Within a page it turns the chosen rows into [`Picks`]
 //! among the values that are not NULL, which a [`Values`] collects.
 
+mod boolean;
 mod chunk;
+mod delta;
+mod encoded;
 mod fixed;
 mod header;
 mod hybrid;
 mod index;
+mod list;
 mod pages;
 mod snappy;
 mod text;
@@ -25,6 +29,7 @@ pub(super) use self::chunk::{ChunkDecoder, SharedChunk};
 use self::header::PageKind;
 pub(super) use self::header::{names_encryption, schema_depth, varint};
 use self::hybrid::Hybrid;
+pub(super) use self::list::ListDecoder;
 pub(super) use self::pages::{
     HEADER_GUESS, chunk_start, first_page_values, has_page_labelled_raw, has_possible_sizes, mislabels_compression,
 };
@@ -82,6 +87,11 @@ trait Values: Send {
 
     /// Takes plain values from the front of `page`.
     fn plain(&mut self, page: &mut PageBytes, picks: Picks) -> Attempt<()>;
+
+    /// Takes texts from the front of `page`, and their lengths from the front of `lengths`.
+    fn sized(&mut self, _lengths: &mut PageBytes, _page: &mut PageBytes, _picks: Picks) -> Attempt<()> {
+        Err(Unsupported.into())
+    }
 
     /// Takes the entries that the next codes stand for.
     fn coded(&mut self, codes: &mut Hybrid, picks: Picks) -> Attempt<()>;

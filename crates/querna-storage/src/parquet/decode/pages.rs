@@ -4,10 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
+use arrow::datatypes::ArrowNativeType;
 use parquet::basic::Compression;
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData};
+use parquet::schema::types::ColumnDescriptor;
 
 use super::header::{self, PageHeader, PageKind};
+use super::hybrid::Hybrid;
 use super::{CUT_SHORT, Unsupported, snappy};
 use crate::error::Attempt;
 use crate::files::{BufferPool, OpenFile};
@@ -34,6 +37,13 @@ impl PageBytes {
         Self { buffer: [bytes, &[0xA5; PADDING]].concat().into(), start: 0, end: bytes.len() }
     }
 
+    /// Values that were decoded, and which best have room for the padding.
+    pub(super) fn of<T: ArrowNativeType>(mut values: Vec<T>) -> Self {
+        let end = size_of_val(values.as_slice());
+        values.resize(values.len() + PADDING, T::default());
+        Self { buffer: values.into(), start: 0, end }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.end - self.start
     }
@@ -58,8 +68,8 @@ impl PageBytes {
         Some(front)
     }
 
-    /// Takes away the levels that follow their length at the front of a page of version 1.
-    fn split_levels(&mut self) -> Attempt<Self> {
+    /// Takes away the runs that follow their length, as the levels at the front of a page of version 1 do.
+    pub(super) fn split_sized(&mut self) -> Attempt<Self> {
         let len = u32::from_le_bytes(self.split_front(4).ok_or(CUT_SHORT)?.bytes().try_into()?);
         Ok(self.split_front(len as usize).ok_or(CUT_SHORT)?)
     }
@@ -207,7 +217,11 @@ impl Pages {
 
     /// The next page, unless it is damaged or lies beyond what the footer says is the chunk's end.
     pub(super) fn next_in_chunk(&mut self) -> Option<Page> {
-        if self.offset < self.extent.end { self.next().ok() } else { None }
+        if self.has_ended() { None } else { self.next().ok() }
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.offset >= self.extent.end
     }
 
     pub(super) fn next(&mut self) -> Attempt<Page> {
@@ -237,23 +251,35 @@ impl Pages {
         self.decompress(stored, page.header.uncompressed_len)
     }
 
-    /// The definition levels of a data page, if its column is `optional`, and its values.
-    pub(super) fn data(&mut self, page: &Page, optional: bool) -> Attempt<(Option<PageBytes>, PageBytes)> {
+    /// The repetition and the definition levels of a data page, as far as its column has them, and its values.
+    pub(super) fn data(&mut self, page: &Page, column: &ColumnDescriptor) -> Attempt<([Option<Hybrid>; 2], PageBytes)> {
         let mut bytes = self.read(page)?;
-        if let PageKind::DataV2 { repetition_len, definition_len, compressed } = page.header.kind {
-            let levels = bytes.split_front(repetition_len).and_then(|_| bytes.split_front(definition_len));
-            let len = page.header.uncompressed_len.checked_sub(repetition_len + definition_len);
-            let (levels, len) = levels.zip(len).ok_or(CUT_SHORT)?;
-            let compressed = compressed || self.is_always_compressed;
-            return Ok((optional.then_some(levels), if compressed { self.decompress(bytes, len)? } else { bytes }));
-        }
-        let mut bytes = self.decompress(bytes, page.header.uncompressed_len)?;
-        if !optional {
-            return Ok((None, bytes));
-        } else if !matches!(page.header.kind, PageKind::DataV1 { definition_encoding: header::RLE, .. }) {
-            return Err(Unsupported.into());
-        }
-        Ok((Some(bytes.split_levels()?), bytes))
+        let (repetition, definition) = (column.max_rep_level(), column.max_def_level());
+        let levels = match page.header.kind {
+            PageKind::DataV2 { repetition_len, definition_len, compressed } => {
+                let levels = [bytes.split_front(repetition_len), bytes.split_front(definition_len)];
+                let len = page.header.uncompressed_len.checked_sub(repetition_len + definition_len);
+                let len = len.filter(|_| levels.iter().all(Option::is_some)).ok_or(CUT_SHORT)?;
+                if compressed || self.is_always_compressed {
+                    bytes = self.decompress(bytes, len)?;
+                }
+                levels
+            }
+            PageKind::DataV1 { repetition_encoding, definition_encoding }
+                if (repetition == 0 || repetition_encoding == Some(header::RLE))
+                    && (definition == 0 || definition_encoding == header::RLE) =>
+            {
+                bytes = self.decompress(bytes, page.header.uncompressed_len)?;
+                let mut split = |most: i16| (most > 0).then(|| bytes.split_sized()).transpose();
+                [split(repetition)?, split(definition)?]
+            }
+            _ => return Err(Unsupported.into()),
+        };
+        let runs = |bytes: Option<PageBytes>, most: i16| {
+            bytes.filter(|_| most > 0).map(|bytes| Hybrid::new(bytes, most.ilog2() as u8 + 1)).transpose()
+        };
+        let [repeats, definitions] = levels;
+        Ok(([runs(repeats, repetition)?, runs(definitions, definition)?], bytes))
     }
 
     /// The repetition levels of a data page, which must have them.
@@ -262,7 +288,7 @@ impl Pages {
         match page.header.kind {
             PageKind::DataV2 { repetition_len, .. } => Ok(stored.split_front(repetition_len).ok_or(CUT_SHORT)?),
             PageKind::DataV1 { repetition_encoding: Some(header::RLE), .. } => {
-                self.decompress(stored, page.header.uncompressed_len)?.split_levels()
+                self.decompress(stored, page.header.uncompressed_len)?.split_sized()
             }
             _ => Err(Unsupported.into()),
         }

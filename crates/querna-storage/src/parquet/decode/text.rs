@@ -75,9 +75,19 @@ impl Text {
         }
     }
 
+    fn take<const APART: bool>(&mut self, page: &mut PageBytes, lengths: &[[u8; 4]], picks: Picks) -> Attempt<()> {
+        if picks.wanted() == 0 {
+            return walk::<APART>(page, lengths, 0, picks, false, &mut Vec::new()).map(drop);
+        }
+        self.flatten();
+        let passed = walk::<APART>(page, lengths, self.pages.len() as u32, picks, self.utf8, &mut self.views)?;
+        self.pages.push(passed);
+        Ok(())
+    }
+
     /// Turns the codes taken so far into views.
     fn flatten(&mut self) {
-        self.views.reserve_exact(self.rows - self.views.len());
+        self.views.reserve_exact(self.rows.saturating_sub(self.views.len()));
         if self.pages.is_empty() {
             self.pages.push(Buffer::default());
         }
@@ -92,7 +102,7 @@ impl Text {
 impl Values for Text {
     fn decode_dictionary(&self, mut page: PageBytes, len: usize) -> Attempt<Dictionary> {
         let mut views = Vec::with_capacity(len.min(page.len() / 4) + 1);
-        let page = walk(&mut page, 0, Picks::all(len), self.utf8, &mut views)?;
+        let page = walk::<false>(&mut page, &[], 0, Picks::all(len), self.utf8, &mut views)?;
         let nulls = self.may_have_nulls.then(|| {
             views.push(0);
             (0..=len).map(|entry| entry < len).collect()
@@ -111,13 +121,11 @@ impl Values for Text {
     }
 
     fn plain(&mut self, page: &mut PageBytes, picks: Picks) -> Attempt<()> {
-        if picks.wanted() == 0 {
-            return walk(page, 0, picks, false, &mut Vec::new()).map(drop);
-        }
-        self.flatten();
-        let passed = walk(page, self.pages.len() as u32, picks, self.utf8, &mut self.views)?;
-        self.pages.push(passed);
-        Ok(())
+        self.take::<false>(page, &[], picks)
+    }
+
+    fn sized(&mut self, lengths: &mut PageBytes, page: &mut PageBytes, picks: Picks) -> Attempt<()> {
+        self.take::<true>(page, lengths.split_front(4 * picks.count).ok_or(CUT_SHORT)?.bytes().as_chunks().0, picks)
     }
 
     fn coded(&mut self, codes: &mut Hybrid, picks: Picks) -> Attempt<()> {
@@ -150,8 +158,15 @@ impl Values for Text {
 
 /// Takes values off the front of a page and appends views of the picked ones. They point into the buffer that is
 /// returned, which must get the given `index` in their array.
-fn walk(page: &mut PageBytes, index: u32, picks: Picks, utf8: bool, views: &mut Vec<u128>) -> Attempt<Buffer> {
-    let mut walker = Walker { padded: page.padded(), end: page.len(), position: 0, length_bits: 0 };
+fn walk<const APART: bool>(
+    page: &mut PageBytes,
+    lengths: &[[u8; 4]],
+    index: u32,
+    picks: Picks,
+    utf8: bool,
+    views: &mut Vec<u128>,
+) -> Attempt<Buffer> {
+    let mut walker = Walker::<APART> { padded: page.padded(), lengths, end: page.len(), position: 0, length_bits: 0 };
     let first_view = views.len();
     match picks.chosen {
         None => {
@@ -171,7 +186,8 @@ fn walk(page: &mut PageBytes, index: u32, picks: Picks, utf8: bool, views: &mut 
     let Walker { position, length_bits, .. } = walker;
     let passed = page.split_front(position).ok_or(CUT_SHORT)?;
     // A length below 128 is four ASCII bytes, and no character spans those. So if all are, the values are checked at once.
-    let in_bulk = || length_bits < 128 && 8 * picks.wanted() > picks.count && is_utf8(passed.bytes());
+    let is_sound = || if APART { passed.bytes().is_ascii() } else { length_bits < 128 && is_utf8(passed.bytes()) };
+    let in_bulk = || 8 * picks.wanted() > picks.count && is_sound();
     if utf8 && !in_bulk() && !views[first_view..].iter().all(|&view| shows_utf8(view, passed.bytes())) {
         return Err("a text is not valid UTF-8".into());
     }
@@ -187,22 +203,26 @@ fn shows_utf8(view: u128, page: &[u8]) -> bool {
     is_utf8(if len <= INLINE { &inline[4..4 + len] } else { &page[offset..offset + len] })
 }
 
-/// Steps through values that each follow their length in four bytes.
-struct Walker<'a> {
+/// Steps through values that each follow their length in four bytes, unless the `lengths` stand `APART`.
+struct Walker<'a, const APART: bool> {
     padded: &'a [u8],
+    lengths: &'a [[u8; 4]],
     end: usize,
     position: usize,
     /// The OR of all lengths.
     length_bits: usize,
 }
 
-impl Walker<'_> {
+impl<const APART: bool> Walker<'_, APART> {
     /// Moves past a value, and gives its length and the sixteen bytes from where that is stored.
     #[inline(always)]
     fn next(&mut self) -> Option<(usize, u128)> {
-        let head = u128::from_le_bytes(*self.padded.get(self.position..)?.first_chunk()?);
+        let mut head = u128::from_le_bytes(*self.padded.get(self.position..)?.first_chunk()?);
+        if APART {
+            head = head << 32 | u128::from(u32::from_le_bytes(*self.lengths.split_off_first()?));
+        }
         let len = head as u32 as usize;
-        self.position += 4 + len;
+        self.position += if APART { len } else { 4 + len };
         self.length_bits |= len;
         (self.position <= self.end).then_some((len, head))
     }
