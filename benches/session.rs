@@ -17,7 +17,7 @@ const LONG_QUERIES: [(&str, &str); 4] = [
     ("a scan", "SELECT sum(sin(range)) FROM range(100000000000)"),
     ("a group-by", "SELECT count(DISTINCT range * 7919 % 20000003) FROM range(40000000)"),
     ("a sort", "SELECT sum(x) FROM (SELECT sin(range) AS x FROM range(20000000) ORDER BY x OFFSET 1)"),
-    ("a join", "SELECT count(*) FROM range(20000000) a JOIN range(10000000) b ON hash(a.range) = hash(b.range)"),
+    ("a join", "SELECT count(*) FROM range(20000000) a JOIN range(10000000) b ON a.range * 7919 = b.range * 104729"),
 ];
 
 const RUNS: usize = 5000;

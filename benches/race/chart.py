@@ -19,7 +19,7 @@ def ratios_by_suite(output: str) -> dict[str, list[float]]:
 
 
 def draw(suites: dict[str, list[float]]) -> Figure:
-    figure = Figure(figsize=(7.5, 3), layout="constrained")
+    figure = Figure(figsize=(7.5, 0.6 + 0.4 * len(suites)), layout="constrained")
     axes = figure.subplots()
     for row, ratios in enumerate(suites.values()):
         mean = statistics.geometric_mean(ratios)
