@@ -3,7 +3,7 @@
 use arrow::datatypes::ArrowNativeType;
 use querna_kernels::simd::dispatch;
 
-use super::header::varint;
+use super::header::{varint, zigzag};
 use super::pages::{PADDING, PageBytes};
 use super::unpack::Unpack;
 use super::{CUT_SHORT, Unsupported};
@@ -11,10 +11,6 @@ use crate::error::Attempt;
 
 /// A few bytes can stand for any number of values. A page that would grow beyond this is read bit by bit.
 const MOST_BYTES: usize = 64 << 20;
-
-fn zigzag(bytes: &mut &[u8]) -> Option<i64> {
-    varint(bytes).map(|coded| (coded >> 1) as i64 ^ -((coded & 1) as i64))
-}
 
 /// Takes integers off the front of a page. They wrap around, so `narrow` may drop their high bits.
 fn sums<T: ArrowNativeType>(page: &mut PageBytes, narrow: impl Fn(i64) -> T) -> Attempt<Vec<T>> {

@@ -110,6 +110,11 @@ pub(in crate::parquet) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     None
 }
 
+/// A signed varint, whose lowest bit is its sign.
+pub(super) fn zigzag(bytes: &mut &[u8]) -> Option<i64> {
+    varint(bytes).map(|coded| (coded >> 1) as i64 ^ -((coded & 1) as i64))
+}
+
 const TRUE: u8 = 1;
 const FALSE: u8 = 2;
 const BYTE: u8 = 3;
@@ -128,7 +133,7 @@ struct Thrift<'a>(&'a [u8]);
 
 impl Thrift<'_> {
     fn signed(&mut self) -> Option<i64> {
-        varint(&mut self.0).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+        zigzag(&mut self.0)
     }
 
     /// An `i32` that may not be negative.
