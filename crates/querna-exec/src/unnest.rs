@@ -44,6 +44,33 @@ struct Current {
     place: usize,
 }
 
+impl Current {
+    /// The items of a lone list lie side by side, so only their rows need working out.
+    fn next_of_lone_list(&mut self, most_rows: usize) -> Result<Batch> {
+        let Lists { offsets, items } = &self.lists[0];
+        let start = offsets[self.row] as usize + self.place;
+        let end = (offsets[self.batch.rows] as usize).min(start + most_rows);
+        let later_starts = &offsets[self.row + 1..];
+        let ended = later_starts.partition_point(|&offset| offset as usize <= end);
+
+        let mut output = Batch::new(Vec::new(), end - start);
+        if !self.batch.columns.is_empty() || self.batch.weights.is_some() {
+            // How many rows end before each item, and then the running total of that.
+            let mut rows = vec![0; end - start + 1];
+            later_starts[..ended].iter().for_each(|&offset| rows[offset as usize - start] += 1);
+            rows.iter_mut().fold(self.row as u32, |before, row| {
+                *row += before;
+                *row
+            });
+            output = self.batch.take(&rows[..end - start])?;
+        }
+        output.columns.push(Column::Flat(items.slice(start, end - start)));
+        self.row += ended;
+        self.place = end - offsets[self.row] as usize;
+        Ok(output)
+    }
+}
+
 impl Transform for Unnest {
     fn fork(&self) -> Box<dyn Transform> {
         Box::new(Self { lists: self.lists.clone(), kept: self.kept.clone(), current: None, ..*self })
@@ -70,7 +97,11 @@ impl Transform for Unnest {
 
     fn resume(&mut self) -> Result<Option<Batch>> {
         self.current.take_if(|current| current.row == current.batch.rows);
-        let Some(Current { batch, row_bytes, lists, row, place }) = &mut self.current else { return Ok(None) };
+        let Some(current) = &mut self.current else { return Ok(None) };
+        if current.lists.len() == 1 && current.row_bytes.is_none() {
+            return current.next_of_lone_list(self.batch_rows).map(Some);
+        }
+        let Current { batch, row_bytes, lists, row, place } = current;
 
         let (mut rows, mut places) = (Vec::with_capacity(self.batch_rows), Vec::with_capacity(self.batch_rows));
         let mut free_bytes = size::BATCH_BYTES;

@@ -36,7 +36,10 @@ impl Lists {
         let lists = array.as_list::<i32>();
         let all = lists.value_offsets();
         let range = |row: usize| if lists.is_valid(row) { all[row] as u32..all[row + 1] as u32 } else { 0..0 };
-        let offsets = OffsetBuffer::<i32>::from_lengths((0..lists.len()).map(|row| range(row).len()));
+        let offsets = match (lists.null_count(), all[0]) {
+            (0, 0) => lists.offsets().clone(),
+            _ => OffsetBuffer::<i32>::from_lengths((0..lists.len()).map(|row| range(row).len())),
+        };
         let items = if lists.null_count() == 0 {
             lists.values().slice(all[0] as usize, offsets[lists.len()] as usize)
         } else {

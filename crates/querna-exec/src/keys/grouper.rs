@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
-use querna_expr::{Batch, Column};
+use querna_expr::{Batch, Column, gather};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::reduce::Groups;
 use querna_source::Result;
 
+use super::repeats::{Runs, with_few_texts_coded};
 use super::table::KeyTable;
 use super::{EncodedKeys, Encoder, Memo};
 
@@ -81,25 +82,38 @@ impl Grouper {
     }
 
     fn look_up(&mut self, columns: &[Column], rows: usize) -> Result<Groups> {
-        let is_direct = self.is_direct();
-        let Self { encoder, memo, table, .. } = self;
-        let mut number = |columns: &[Column], rows| table.number_runs(&encoder.encode(columns, rows)?);
         if columns.iter().all(|column| matches!(column, Column::Constant { .. })) {
             let first_row: Vec<_> = columns.iter().map(|column| column.slice(0, 1)).collect();
-            let only_group = number(&first_row, 1)?[0];
+            let only_group = self.table.number_runs(&self.encoder.encode(&first_row, 1)?)?[0];
             return Ok(Groups::of_lengths([(only_group, rows)]));
         }
-        if is_direct {
-            return Ok(Groups::new(number(columns, rows)?));
+        if self.is_direct() {
+            return Ok(Groups::new(self.table.number_runs(&self.encoder.encode(columns, rows)?)?));
         }
+        let is_costly = matches!(self.table.keys(), EncodedKeys::Wide(_) | EncodedKeys::Bytes(_));
+        let is_flat = |column: &Column| matches!(column, Column::Flat(_));
+        if is_costly
+            && columns.iter().any(is_flat)
+            && let Some(Runs { firsts, run_of_row }) = Runs::of(columns, rows)
+        {
+            let firsts_only = columns.iter().map(|column| column.take(&firsts)).collect::<Result<Vec<_>, _>>()?;
+            return Ok(Groups::new(gather::values(&self.number(&firsts_only, firsts.len())?, &run_of_row)));
+        }
+        Ok(Groups::new(self.number(columns, rows)?))
+    }
+
+    /// Looks up each combination of dictionary entries once.
+    fn number(&mut self, columns: &[Column], rows: usize) -> Result<Vec<u32>> {
+        let Self { encoder, memo, table, .. } = self;
+        let columns = columns.iter().map(with_few_texts_coded).collect::<Result<Vec<_>>>()?;
         let mut remembered_rows = rows;
-        let numbers = memo.answer(columns, |asked| {
+        let numbers = memo.answer(&columns, |asked| {
             let asked_rows = asked[0].rows();
             remembered_rows -= asked_rows;
-            number(asked, asked_rows)
+            table.number_runs(&encoder.encode(asked, asked_rows)?)
         })?;
         table.lookups += remembered_rows;
-        Ok(Groups::new(numbers))
+        Ok(numbers)
     }
 
     /// Groups rows, and tells which of them are the first of their group.

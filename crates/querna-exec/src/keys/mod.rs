@@ -11,6 +11,7 @@ mod layout;
 mod memo;
 mod packed;
 mod partition;
+mod repeats;
 mod table;
 
 use std::sync::Arc;

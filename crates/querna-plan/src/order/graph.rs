@@ -240,6 +240,8 @@ impl Graph {
     }
 }
 
+/// The columns by which a join can filter a scan. Only sets of integers are tested row by row.
 fn scanned_columns(plan: &Plan) -> impl Iterator<Item = Symbol> {
-    plan.nodes().filter(|node| matches!(node, Plan::Scan(_))).flat_map(Plan::output)
+    let columns = plan.nodes().filter(|node| matches!(node, Plan::Scan(_))).flat_map(Plan::output);
+    columns.filter(|column| querna_expr::types::is_stored_as_integer(&column.data_type().physical()))
 }

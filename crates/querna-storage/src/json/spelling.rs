@@ -60,6 +60,10 @@ impl EncoderFactory for NonFinite {
         if let Some(texts) = array.as_string_view_opt().filter(|_| Type::of(field) == Type::Json) {
             return Ok(Some(NullableEncoder::new(Box::new(JsonEncoder(texts)), array.nulls().cloned())));
         }
+        if let Some(texts) = array.as_string_view_opt() {
+            let encoder = TextEncoder { texts, escaping: make_encoder(field, array, &PLAIN)? };
+            return Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())));
+        }
         if !array.data_type().is_floating() {
             return Ok(None);
         }
@@ -81,6 +85,24 @@ impl Encoder for JsonEncoder<'_> {
         } else {
             text.extend(serde_json::Value::from(json).to_string().bytes());
         }
+    }
+}
+
+/// Copies a text that needs no escape, which Arrow's encoder would go through byte by byte.
+struct TextEncoder<'a> {
+    texts: &'a StringViewArray,
+    escaping: NullableEncoder<'a>,
+}
+
+impl Encoder for TextEncoder<'_> {
+    fn encode(&mut self, row: usize, text: &mut Vec<u8>) {
+        let value = self.texts.value(row).as_bytes();
+        if value.iter().fold(false, |is_special, &byte| is_special | matches!(byte, ..b' ' | b'"' | b'\\')) {
+            return self.escaping.encode(row, text);
+        }
+        text.push(b'"');
+        text.extend_from_slice(value);
+        text.push(b'"');
     }
 }
 
