@@ -29,7 +29,7 @@ impl Cancel {
     }
 
     /// A handle for a part of the work, which stops with the whole or by itself.
-    pub(crate) fn child(&self) -> Self {
+    pub fn child(&self) -> Self {
         Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent: Some(self.clone()) }))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::datatypes::{Field, FieldRef, SchemaRef};
 use querna_expr::{Batch, Expr, Symbol};
 
 use crate::grid::Grid;
@@ -18,6 +18,11 @@ pub trait Source: Debug + Send + Sync {
 
     /// The columns, in the engine's [types](querna_expr::types).
     fn schema(&self) -> SchemaRef;
+
+    /// A column as the host program gave it, if it did.
+    fn given_field(&self, _column: usize) -> Option<Field> {
+        None
+    }
 
     /// An estimate of the number of rows.
     fn estimated_rows(&self) -> f64;

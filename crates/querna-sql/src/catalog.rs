@@ -62,6 +62,8 @@ pub type HostFunction = Arc<dyn Fn(Vec<Expr>) -> querna_expr::Result<Expr> + Sen
 pub enum Relation {
     /// A plan with symbols of its own.
     Plan(Plan),
+    /// The scan of a group of arrays, whose rows span the dimensions that a query names.
+    Arrays(Plan),
     /// A query that is bound anew at each use.
     View(Arc<View>),
 }

@@ -26,6 +26,6 @@ pub use rules::{ColumnRules, Demand, TableConstraint, TableRules};
 pub use sequence::Sequence;
 pub use stack::with_deep_stack;
 pub use statement::{
-    Assignments, Definition, IfTaken, Returning, RowChange, Statement, TableAlteration, TableChange, bind, only_reads,
-    table,
+    Assignments, Definition, IfTaken, Returning, RowChange, Statement, TableAlteration, TableChange, bind,
+    check_syntax, only_reads, table,
 };

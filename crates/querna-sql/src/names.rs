@@ -21,6 +21,8 @@ pub struct QualifiedName {
     pub schema: String,
     /// The name in that schema.
     pub name: String,
+    /// The connection that a temporary thing belongs to, which alone sees it.
+    owner: u64,
 }
 
 impl QualifiedName {
@@ -31,7 +33,22 @@ impl QualifiedName {
 
     /// `schema.name`.
     pub fn new(schema: &str, name: &str) -> Self {
-        Self { schema: schema.to_owned(), name: name.to_owned() }
+        Self { schema: schema.to_owned(), name: name.to_owned(), owner: 0 }
+    }
+
+    /// This name as one connection means it.
+    pub fn for_connection(self, connection: u64) -> Self {
+        Self { owner: if self.is_in(Self::TEMP) { connection } else { 0 }, ..self }
+    }
+
+    /// Whether it is that of one of this connection's temporary things.
+    pub fn belongs_to(&self, connection: u64) -> bool {
+        self.is_in(Self::TEMP) && self.owner == connection
+    }
+
+    /// Whether a connection can name it.
+    pub fn is_seen_by(&self, connection: u64) -> bool {
+        !self.is_in(Self::TEMP) || self.owner == connection
     }
 
     /// The name of a schema.
@@ -50,7 +67,9 @@ impl Ord for QualifiedName {
         let order = |a: &str, b: &str| {
             a.bytes().map(|byte| byte.to_ascii_lowercase()).cmp(b.bytes().map(|byte| byte.to_ascii_lowercase()))
         };
-        order(&self.name, &other.name).then_with(|| order(&self.schema, &other.schema))
+        order(&self.name, &other.name)
+            .then_with(|| order(&self.schema, &other.schema))
+            .then(self.owner.cmp(&other.owner))
     }
 }
 
@@ -154,6 +173,8 @@ pub struct Environment {
     pub locals: Arc<Locals>,
     /// Whether even to advance a sequence is ruled out.
     pub is_read_only: bool,
+    /// The number of the connection, whose temporary things are the only ones in sight.
+    pub connection: u64,
 }
 
 /// The name of a schema as it was spelled when it was made, if it exists.
@@ -192,7 +213,7 @@ impl Environment {
     /// What a name may stand for, in the order of the search, within SQL that was stored in the schema `home`.
     pub(crate) fn candidates(&self, name: &Name, home: Option<&str>) -> Vec<QualifiedName> {
         let (main, temp) = (QualifiedName::MAIN, QualifiedName::TEMP);
-        let in_schema = |schema: &str| QualifiedName::new(schema, &name.last.value);
+        let in_schema = |schema: &str| QualifiedName::new(schema, &name.last.value).for_connection(self.connection);
         match self.written_schema(name) {
             Ok(None) => {
                 let path = self.locals.search_path.iter().map(String::as_str);
@@ -212,7 +233,8 @@ impl Environment {
             (schema, true) if schema.is_none_or(is_built_in) => QualifiedName::TEMP,
             (_, true) => return Err(Error::invalid("what is temporary lies in no schema but temp")),
         };
-        Ok(QualifiedName::new(schema_named(&self.definitions, schema)?, &name.last.value))
+        Ok(QualifiedName::new(schema_named(&self.definitions, schema)?, &name.last.value)
+            .for_connection(self.connection))
     }
 
     pub(crate) fn find(&self, object: Object, name: &Name, home: Option<&str>) -> Option<(&QualifiedName, &Defined)> {

@@ -34,12 +34,19 @@ impl ParameterValues {
         Ok(parameters)
     }
 
-    fn check_against(&self, sql: &str) -> Result<()> {
-        let (mut is_used, mut question_marks) = (vec![false; self.values.len()], 0);
-        for lexeme in lexemes(sql).filter(|lexeme| lexeme.kind == Kind::Parameter) {
+    /// The name of each parameter in a text, as often as it stands there.
+    pub fn names_in(sql: &str) -> impl Iterator<Item = String> {
+        let mut question_marks = 0;
+        lexemes(sql).filter(|lexeme| lexeme.kind == Kind::Parameter).map(move |lexeme| {
             question_marks += u32::from(lexeme.text == "?");
-            let name = if lexeme.text == "?" { &question_marks.to_string() } else { &lexeme.text[1..] };
-            is_used[self.position(name)?] = true;
+            if lexeme.text == "?" { question_marks.to_string() } else { lexeme.text[1..].to_ascii_lowercase() }
+        })
+    }
+
+    fn check_against(&self, sql: &str) -> Result<()> {
+        let mut is_used = vec![false; self.values.len()];
+        for name in Self::names_in(sql) {
+            is_used[self.position(&name)?] = true;
         }
         match self.values.iter().zip(is_used).find(|(_, is_used)| !is_used) {
             Some(((name, _), _)) => {

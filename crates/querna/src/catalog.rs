@@ -2,7 +2,7 @@
 //!
 //! Every entry is immutable, so a copy of the catalog is cheap. A transaction works on such a copy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -24,6 +24,15 @@ pub(crate) struct TableVersion {
 impl TableVersion {
     pub fn new(rows: MemoryTable, rules: TableRules) -> Self {
         Self { rows: Arc::new(rows), rules: (!rules.is_empty()).then(|| Arc::new(rules)) }
+    }
+
+    pub fn has_same_rules(&self, other: &Self) -> bool {
+        self.rules.as_ref().map(Arc::as_ptr) == other.rules.as_ref().map(Arc::as_ptr)
+    }
+
+    /// Whether it has a foreign key.
+    pub fn has_references(&self) -> bool {
+        self.rules.iter().any(|rules| rules.references().next().is_some())
     }
 }
 
@@ -77,8 +86,9 @@ impl Entries {
         self.tables.get_key_value(name).map(|(name, slot)| (name, &slot.entry))
     }
 
-    pub fn names(&self) -> Vec<QualifiedName> {
-        self.tables.keys().cloned().collect()
+    /// The tables and views that a connection sees.
+    pub fn names(&self, connection: u64) -> Vec<QualifiedName> {
+        self.tables.keys().filter(|name| name.is_seen_by(connection)).cloned().collect()
     }
 
     pub fn definitions(&self) -> Arc<Definitions> {
@@ -114,8 +124,8 @@ impl Entries {
     }
 
     /// The full name for a table or a view that the host makes, which takes the place of any that SQL would find.
-    pub fn host_name(&self, name: &str) -> QualifiedName {
-        let temporary = QualifiedName::new(QualifiedName::TEMP, name);
+    pub fn host_name(&self, name: &str, connection: u64) -> QualifiedName {
+        let temporary = QualifiedName::new(QualifiedName::TEMP, name).for_connection(connection);
         if self.tables.contains_key(&temporary) { temporary } else { QualifiedName::new(QualifiedName::MAIN, name) }
     }
 
@@ -214,8 +224,13 @@ impl Entries {
     fn unknown(&self, object: Object, name: &QualifiedName) -> Error {
         let tables = self.tables.iter().filter(|(_, slot)| slot.entry.object() == object).map(|(name, _)| name);
         let others = self.definitions.keys().filter(|(kind, _)| *kind == object).map(|(_, name)| name);
-        querna_sql::Error::unknown(&noun(object), &name.to_string(), tables.chain(others).map(ToString::to_string))
-            .into_public()
+        let is_shared = |name: &&QualifiedName| !name.is_in(QualifiedName::TEMP);
+        querna_sql::Error::unknown(
+            &noun(object),
+            &name.to_string(),
+            tables.chain(others).filter(is_shared).map(ToString::to_string),
+        )
+        .into_public()
     }
 
     pub fn rename_view(&mut self, name: &QualifiedName, new_name: QualifiedName) -> Result<()> {
@@ -237,7 +252,7 @@ impl Entries {
         if !self.latest(name).is_some_and(|latest| Arc::ptr_eq(&latest.rows, &old.rows)) {
             return Err(conflict(name));
         }
-        if table.rules.as_ref().map(Arc::as_ptr) != old.rules.as_ref().map(Arc::as_ptr) {
+        if !table.has_same_rules(old) {
             self.require_parents(&new_name, &table)?;
             let breaks = |child: &TableVersion| *name != new_name || !has_keys_for(child, name, Some(&table));
             if let Some((child, _)) = self.referrers(name).find(|(_, child)| breaks(child)) {
@@ -270,21 +285,46 @@ impl Entries {
             .map_or(Ok(()), |it| Err(referred(it, name)))
     }
 
-    /// Ends the transaction whose copy this is, and gives what it has made of the catalog.
-    pub fn close(&mut self) -> Self {
-        let open = self.clone();
+    /// Ends the transaction whose copy this is.
+    pub fn close(&mut self) {
         self.is_closed = true;
-        open
     }
 
-    /// Takes over what a transaction has changed since `base`, unless one of those names has changed here too.
-    pub fn commit(&mut self, base: &Self, changed: &Self) -> Result<()> {
+    /// Drops the temporary things of a connection, and gives its tables.
+    pub fn take_temporary(&mut self, connection: u64) -> Vec<Entry> {
+        if self.definitions.keys().any(|(_, name)| name.belongs_to(connection)) {
+            Arc::make_mut(&mut self.definitions).retain(|(_, name), _| !name.belongs_to(connection));
+        }
+        self.table_bytes.take();
+        self.tables.extract_if(.., |name, _| name.belongs_to(connection)).map(|(_, slot)| slot.entry).collect()
+    }
+
+    /// The tables and views that are not as they were in `base`, in order.
+    pub fn changed_since<'a>(&'a self, base: &'a Self) -> BTreeSet<&'a QualifiedName> {
+        let differs = |name: &&QualifiedName| match (self.get(name), base.get(name)) {
+            (Some((_, now)), Some((_, before))) => !now.is_same(before),
+            _ => true,
+        };
+        self.tables.keys().chain(base.tables.keys()).filter(differs).collect()
+    }
+
+    /// Sets a table's version with no check, in a copy that is about to be committed.
+    pub fn set_version(&mut self, name: &QualifiedName, table: TableVersion) {
+        self.tables.get_mut(name).into_iter().for_each(|slot| slot.entry = Entry::Table(table.clone()));
+    }
+
+    /// This catalog with what a transaction has changed since `base`, unless one of those names has changed here too.
+    pub fn with_changes(&self, base: &Self, changed: &Self) -> Result<Self> {
         let tables = merged(&self.tables, &base.tables, &changed.tables, |a, b| a.entry.is_same(&b.entry));
         let definitions = merged(&self.definitions, &base.definitions, &changed.definitions, Arc::ptr_eq);
-        let definitions = definitions.map_err(|(_, name)| conflict(name))?;
-        (self.tables, self.definitions) = (tables.map_err(conflict)?, Arc::new(definitions));
-        self.table_bytes.take();
-        Ok(())
+        let (tables, definitions) = (tables.map_err(conflict)?, definitions.map_err(|(_, name)| conflict(name))?);
+        let all = Self { tables, definitions: Arc::new(definitions), table_bytes: OnceLock::new(), ..self.clone() };
+        // One side may have dropped what the other has built on.
+        if let Some(name) = all.tables.keys().find(|name| schema_named(&all.definitions, &name.schema).is_err()) {
+            return Err(conflict(name));
+        }
+        all.versions().try_for_each(|(name, table)| all.require_parents(name, table).map_err(|_| conflict(name)))?;
+        Ok(all)
     }
 }
 

@@ -20,23 +20,13 @@ use querna_storage::{Edit, MemoryTable, RowIds};
 
 use crate::binding::Binding;
 use crate::catalog::{TableVersion, conflict};
-use crate::constraints::Checker;
+use crate::constraints::{Checker, Touched};
 use crate::error::Public;
 use crate::execute::schema_of;
 use crate::{ErrorKind, Result, Session};
 
 /// How often a writer that waits for its turn sees whether it has been stopped.
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(5);
-
-/// The rows that one edit has touched.
-struct Touched {
-    /// What `merge_action` calls the edit.
-    action: &'static str,
-    /// The columns that it set, unless it added or removed the rows.
-    columns: Option<Vec<usize>>,
-    before: Arc<MemoryTable>,
-    after: Arc<MemoryTable>,
-}
 
 impl Session {
     /// Gives the rows of `RETURNING`, if the statement has that.
@@ -45,12 +35,14 @@ impl Session {
         let looks_before_adding = matches!(change, RowChange::Merge { .. });
         let (seen, mut edits) = (binding.seen(&name).public()?, self.edits_of(change)?);
         edits.retain(|edit| !edit.is_empty());
+        let counts = edits.iter().map(|edit| edit.count(&seen.rows)).sum::<querna_source::Result<usize>>();
+        binding.changed_rows.set(Some(counts.public()? as u64));
         if edits.is_empty() {
             return returning.map(|returning| self.returned(returning, &[])).transpose();
         }
         self.commit([&name, &name], binding, |latest| {
             // Its defaults and generated values are those of the rules that it has seen.
-            if latest.rules.as_ref().map(Arc::as_ptr) != seen.rules.as_ref().map(Arc::as_ptr) {
+            if !latest.has_same_rules(&seen) {
                 return Err(conflict(&name));
             }
             let tells = returning.is_some() || latest.rules.is_some();
@@ -62,11 +54,7 @@ impl Session {
                 .map_err(|error| if is_late && error.kind() == ErrorKind::Value { conflict(&name) } else { error });
             let (rows, touched) = made?.ok_or_else(|| conflict(&name))?;
             let next = TableVersion { rows, rules: latest.rules.clone() };
-            let checker = Checker { session: self, binding, name: &name, table: &next };
-            for Touched { columns, before, after, .. } in &touched {
-                checker.written(after, columns.as_deref())?;
-                checker.overwritten(before, columns.as_deref())?;
-            }
+            Checker { session: self, binding, name: &name, table: &next }.edits(&touched)?;
             Ok((next, returning.map(|returning| self.returned(returning, &touched)).transpose()?))
         })
     }
@@ -132,7 +120,7 @@ impl Session {
         let _turn = self.wait_for(&turn)?;
         latest = entries.read().latest(name).cloned().ok_or_else(lost)?;
         let referrers = entries.read().referrers(name).count();
-        let is_linked = referrers > 0 || latest.rules.iter().any(|rules| rules.references().next().is_some());
+        let is_linked = referrers > 0 || latest.has_references();
         let _references_turn = is_linked.then(|| self.wait_for(&references_turn)).transpose()?;
         let (table, result) = next(&latest)?;
         let mut entries = entries.write();
@@ -142,7 +130,7 @@ impl Session {
         entries.replace(name, &latest, new_name.clone(), table).map(|()| result)
     }
 
-    fn wait_for<'a>(&self, turn: &'a Mutex<()>) -> Result<MutexGuard<'a, ()>> {
+    pub(crate) fn wait_for<'a>(&self, turn: &'a Mutex<()>) -> Result<MutexGuard<'a, ()>> {
         let wait = |_: &dyn Workers| loop {
             match turn.try_lock_for(STOP_CHECK_INTERVAL) {
                 Some(held) => break Ok(held),
@@ -154,7 +142,7 @@ impl Session {
 }
 
 /// A table after edits that were worked out from `seen`, unless they have come too late. If `tells`, also their rows.
-fn edited(
+pub(crate) fn edited(
     latest: &Arc<MemoryTable>,
     edits: Vec<Edit>,
     seen: &MemoryTable,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use querna_files::{Access, DiskOutput, shown};
 use querna_sql::Statement;
 
+use crate::connection::Connection;
 use crate::{Error, ErrorKind, Result};
 
 /// What is left to a session after [`Session::confine`](crate::Session::confine).
@@ -88,12 +89,12 @@ impl Rights {
         Self { reads: Access::default(), writes: Access::default(), changes_tables: true, changes_settings: true }
     }
 
-    pub fn check(&self, statement: &Statement) -> Result<()> {
+    pub fn check(&self, statement: &Statement, connection: &Connection) -> Result<()> {
         let (is_allowed, what) = match statement {
             Statement::Set { .. } | Statement::Local(_) => (self.changes_settings, "settings"),
-            // A transaction takes in the statements of all who share the session.
+            // The first connection's transaction takes in the statements of all who share the session.
             Statement::Begin { .. } | Statement::Commit | Statement::Rollback => {
-                (self.changes_settings, "its transaction")
+                (self.changes_settings || connection.number != 0, "its transaction")
             }
             _ if changes_catalog(statement) => (self.changes_tables, "tables and views"),
             // The others are judged by their paths.

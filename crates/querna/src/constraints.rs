@@ -14,6 +14,16 @@ use crate::catalog::{TableVersion, conflict};
 use crate::error::Public;
 use crate::{Error, ErrorKind, Result, Session};
 
+/// The rows that one edit has touched.
+pub(crate) struct Touched {
+    /// What `merge_action` calls the edit.
+    pub action: &'static str,
+    /// The columns that it set, unless it added or removed the rows.
+    pub columns: Option<Vec<usize>>,
+    pub before: Arc<MemoryTable>,
+    pub after: Arc<MemoryTable>,
+}
+
 /// Checks the next version of a table, which is not published yet.
 pub(crate) struct Checker<'a> {
     pub session: &'a Session,
@@ -23,6 +33,14 @@ pub(crate) struct Checker<'a> {
 }
 
 impl Checker<'_> {
+    /// Checks what some edits have written and overwritten.
+    pub fn edits(&self, touched: &[Touched]) -> Result<()> {
+        touched.iter().try_for_each(|Touched { columns, before, after, .. }| {
+            self.written(after, columns.as_deref())?;
+            self.overwritten(before, columns.as_deref())
+        })
+    }
+
     /// Checks rows that are new, or whose `columns` are.
     pub fn written(&self, rows: &Arc<MemoryTable>, columns: Option<&[usize]>) -> Result<()> {
         let Some(rules) = &self.table.rules else { return Ok(()) };

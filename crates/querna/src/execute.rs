@@ -78,14 +78,15 @@ impl Session {
             }
             Some(statement) => {
                 binding.start_run();
-                Some(DataFrame::of_plan(self, self.execute(statement, binding, began)?.unwrap_or_else(nothing)))
+                let result = self.carry_out(statement, binding, began)?.unwrap_or_else(nothing);
+                Some(DataFrame::of_plan(self, result).with_changed_rows(binding.changed_rows.get()))
             }
         })
     }
 
     /// Runs a statement, unless it is a query. Gives the plan of its result, if it has one.
-    fn execute(&self, statement: Statement, binding: &Binding, began: Instant) -> Result<Option<Plan>> {
-        self.rights().check(&statement)?;
+    fn carry_out(&self, statement: Statement, binding: &Binding, began: Instant) -> Result<Option<Plan>> {
+        self.rights().check(&statement, self.connection())?;
         match statement {
             Statement::Query(plan) => return Ok(Some(plan)),
             Statement::Explain { plan, analyze } => {
@@ -104,7 +105,8 @@ impl Session {
                 if binding.entries.read().admits(&name, if_taken)? {
                     let is_load = !binding.reads_memory.get() && only_scans(&plan);
                     let table = self.new_table(plan, rules, is_load)?;
-                    binding.entries.write().create(name, table, if_taken)?;
+                    binding.changed_rows.set(Some(table.rows.rows() as u64));
+                    binding.entries.write().create(name, Entry::Table(table), if_taken)?;
                 }
             }
             Statement::Create { name, definition: Definition::Other(object, defined), if_taken } => {
@@ -120,17 +122,19 @@ impl Session {
             Statement::RenameView { name, new_name } => binding.entries.write().rename_view(&name, new_name)?,
             Statement::Local(change) => self.connection().change_locals(change),
             Statement::Begin { read_only } => self.connection().begin(read_only)?,
-            Statement::Commit => self.connection().end(true)?,
-            Statement::Rollback => self.connection().end(false)?,
+            Statement::Commit => self.connection().end(true)?.into_iter().try_for_each(|it| self.publish(it))?,
+            Statement::Rollback => drop(self.connection().end(false)?),
             Statement::Nothing => {}
-            Statement::Copy { plan, path, options } => drop(self.write(plan, path.as_ref(), options, binding)?),
+            Statement::Copy { plan, path, options } => {
+                binding.changed_rows.set(Some(self.write(plan, path.as_ref(), options, binding)?));
+            }
             Statement::Set { name, value } => self.configuration().write().set(&name, value)?,
         }
         Ok(None)
     }
 
     /// A load from files is encoded for the many queries to come. Any other result is kept as it was computed.
-    pub(crate) fn new_table(&self, plan: Plan, rules: TableRules, is_load: bool) -> Result<Entry> {
+    pub(crate) fn new_table(&self, plan: Plan, rules: TableRules, is_load: bool) -> Result<TableVersion> {
         let schema = formats::lasting_schema(&plan);
         let rows = self.run(plan, |query| {
             let (workers, batches) = (query.workers(), query.collect()?);
@@ -140,14 +144,14 @@ impl Session {
             };
             rows.with_keys(rules.keys(), &workers)
         });
-        Ok(Entry::Table(TableVersion::new(rows.public()?, rules)))
+        Ok(TableVersion::new(rows.public()?, rules))
     }
 
     /// Gives a name to a table or a view of the host, replacing any of that name.
     pub(crate) fn store(&self, name: &str, entry: Entry) -> Result<()> {
         let entries = self.entries();
         let mut entries = entries.write();
-        let name = entries.host_name(name);
+        let name = entries.host_name(name, self.connection().number);
         entries.create(name, entry, IfTaken::Replace)
     }
 

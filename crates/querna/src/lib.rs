@@ -37,9 +37,11 @@ mod limits {}
 #[doc = include_str!("../../../README.md")]
 mod readme {}
 
+mod asynchronous;
 mod binding;
 mod catalog;
 mod changes;
+mod commit;
 mod confinement;
 mod connection;
 mod constraints;
@@ -51,11 +53,13 @@ mod formats;
 mod frame;
 mod interpolate;
 mod rejects;
+mod rows;
 mod running;
 mod secrets;
 mod session;
 mod settings;
 mod sql_type;
+mod statement;
 #[doc(hidden)]
 pub mod text;
 mod value;
@@ -63,13 +67,16 @@ mod zone;
 
 /// The version of Arrow that querna's types come from.
 pub use arrow;
+pub use asynchronous::{AsyncStream, Pending};
 pub use confinement::Confinement;
 pub use error::{Error, ErrorKind, Result};
 pub use extend::{Condition, Filter, TableSource};
 pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
 pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
+pub use rows::{Rows, rows_of};
 pub use running::CancelToken;
 pub use secrets::without_secrets;
 pub use session::Session;
 pub use sql_type::SqlType;
+pub use statement::Statement;
 pub use value::{Options, Parameters, Value};

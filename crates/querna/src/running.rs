@@ -23,6 +23,11 @@ impl CancelToken {
         Self::default()
     }
 
+    /// A token that this one also stops and follows.
+    pub(crate) fn child(&self) -> Self {
+        Self { cancel: self.cancel.child(), activity: self.activity.clone() }
+    }
+
     /// Stops this token's queries, those under way and any to come, with
     /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     pub fn cancel(&self) {

@@ -27,41 +27,63 @@ use crate::error::{Public, guarded};
 use crate::execute::nothing;
 use crate::frame::{Recipe, Source, unknown_format};
 use crate::rejects::RejectLogs;
-use crate::running::{Activity, Running};
+use crate::running::Running;
 use crate::settings::Configuration;
 use crate::{CancelToken, Confinement, DataFrame, Error, Options, Parameters, Result, Value};
 
 /// Tables, views and settings, and the threads that run queries on them.
 ///
 /// A session is cheap to make and starts no thread until a query needs one. Clones share everything, a transaction
-/// too, and any number of threads may use one at once.
+/// too, and any number of threads may use one at once. [`connect`](Self::connect) gives one that shares only the tables.
 #[derive(Clone)]
 pub struct Session {
     shared: Arc<Shared>,
+    connection: Arc<Connection>,
     token: Option<CancelToken>,
+    table_finder: Option<Arc<TableFinder>>,
 }
+
+/// Gives a dataframe for a name that is no table's, if it has one.
+type TableFinder = dyn Fn(&str) -> Option<Result<DataFrame>> + Send + Sync;
 
 struct Shared {
     /// Unlike that of any other session.
     id: u64,
-    connection: Connection,
     /// By their names in lower case.
     functions: RwLock<BTreeMap<String, HostFunction>>,
-    configuration: RwLock<Configuration>,
-    activity: Arc<Activity>,
     /// Set once the session is confined.
     rights: OnceLock<Rights>,
-    reject_logs: RejectLogs,
 }
 
 impl Session {
     /// A session with no tables, which uses every core.
     pub fn new() -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let (id, configuration) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), RwLock::new(Configuration::new()));
-        let (connection, functions, activity, rights, reject_logs) = Default::default();
-        let shared = Shared { id, connection, functions, configuration, activity, rights, reject_logs };
-        Self { shared: Arc::new(shared), token: None }
+        let (id, (functions, rights)) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), Default::default());
+        let (shared, connection) = (Arc::new(Shared { id, functions, rights }), Arc::new(Connection::first()));
+        Self { shared, connection, token: None, table_finder: None }
+    }
+
+    /// A handle for one request or one user, with its own temporary tables, settings, variables and transaction.
+    ///
+    /// It starts with these settings, and shares the other tables, the functions, the threads, the memory budget and
+    /// any confinement. When its last clone and dataframe are dropped, so is what is temporary or not committed.
+    ///
+    /// ```
+    /// let session = querna::Session::new();
+    /// let request = session.connect();
+    /// request.sql("CREATE TEMP TABLE basket AS SELECT 'tea' AS item")?;
+    /// assert!(request.table("basket").is_ok() && session.table("basket").is_err());
+    /// # Ok::<(), querna::Error>(())
+    /// ```
+    #[must_use]
+    pub fn connect(&self) -> Self {
+        Self { connection: Arc::new(self.connection.another()), ..self.clone() }
+    }
+
+    /// Whether `BEGIN` has run, and neither `COMMIT` nor `ROLLBACK` since.
+    pub fn is_in_transaction(&self) -> bool {
+        self.connection.is_in_transaction()
     }
 
     /// Runs SQL, and gives the result of its last statement.
@@ -82,7 +104,8 @@ impl Session {
     /// Like [`sql`](Self::sql), with values for `?`, `$1` or `$name`.
     ///
     /// `?` is numbered through all of the statements. If a value has no place in them, none runs.
-    pub fn sql_with(&self, sql: &str, parameters: Parameters) -> Result<DataFrame> {
+    pub fn sql_with(&self, sql: &str, parameters: impl Into<Parameters>) -> Result<DataFrame> {
+        let parameters = parameters.into();
         guarded(|| {
             let mut parameters = querna_sql::ParameterValues::new(sql, parameters.into_scalars()?).public()?;
             let (mut result, mut offset) = (None, 0);
@@ -97,6 +120,25 @@ impl Session {
             }
             Ok(result.unwrap_or_else(|| DataFrame::of_plan(self, nothing())))
         })
+    }
+
+    /// Runs SQL for its effect, and gives the [number of rows](DataFrame::changed_rows) that its last statement changed.
+    ///
+    /// ```
+    /// let session = querna::Session::new();
+    /// session.execute("CREATE TABLE stock (item VARCHAR, units INTEGER)", ())?;
+    /// assert_eq!(session.execute("INSERT INTO stock VALUES (?, ?), ('jam', 0)", ("tea", 12))?, 2);
+    /// assert_eq!(session.sql("SELECT sum(units) FROM stock")?.value::<i64>()?, 12);
+    /// # Ok::<(), querna::Error>(())
+    /// ```
+    pub fn execute(&self, sql: &str, parameters: impl Into<Parameters>) -> Result<u64> {
+        let result = self.sql_with(sql, parameters)?;
+        if let Some(count) = result.changed_rows() {
+            return Ok(count);
+        }
+        let mut rows = result.stream()?;
+        while rows.next_batch()?.is_some() {}
+        Ok(0)
     }
 
     /// Makes Arrow batches a table, with no copy, replacing any table or view of that name.
@@ -155,15 +197,15 @@ impl Session {
 
     /// The names of all tables and views, in order. One in a schema that `CREATE SCHEMA` has made starts with that.
     pub fn table_names(&self) -> Vec<String> {
-        self.entries().read().names().iter().map(ToString::to_string).collect()
+        self.entries().read().names(self.connection.number).iter().map(ToString::to_string).collect()
     }
 
     /// The names of all functions: scalar, aggregate, window and table, and of macros.
     pub fn function_names(&self) -> Vec<String> {
         let built_in = querna_sql::function_names().chain(crate::formats::table_function_names()).chain([GETENV]);
         let definitions = self.entries().read().definitions();
-        let macros =
-            definitions.keys().filter(|(object, _)| *object == Object::Macro).map(|(_, name)| name.to_string());
+        let seen = definitions.keys().filter(|(_, name)| name.is_seen_by(self.connection.number));
+        let macros = seen.filter(|(object, _)| *object == Object::Macro).map(|(_, name)| name.to_string());
         let mut names: Vec<_> =
             built_in.map(str::to_owned).chain(self.functions().read().keys().cloned()).chain(macros).collect();
         names.sort_unstable();
@@ -196,7 +238,17 @@ impl Session {
     /// ```
     #[must_use]
     pub fn with_cancel(&self, token: &CancelToken) -> Self {
-        Self { shared: self.shared.clone(), token: Some(token.clone()) }
+        Self { token: Some(token.clone()), ..self.clone() }
+    }
+
+    /// This session, but whose SQL asks `finder` for a name that is no table's, unless it is confined.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_table_finder(
+        &self,
+        finder: impl Fn(&str) -> Option<Result<DataFrame>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { table_finder: Some(Arc::new(finder)), ..self.clone() }
     }
 
     /// The bytes that queries under way have charged to `memory_limit`.
@@ -204,10 +256,10 @@ impl Session {
         self.engine().memory_used()
     }
 
-    /// Stops every query that is under way in this session, with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
+    /// Stops every query of this session and of its [connections](Self::connect) that is under way, with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     /// Tables, and queries that start later, are not touched.
     pub fn interrupt(&self) {
-        self.shared.activity.interrupt();
+        self.connection.activities[0].interrupt();
     }
 
     /// How far the newest query under way has got in its current step, from 0 to 1, or `None` if there is no query.
@@ -215,12 +267,12 @@ impl Session {
     /// A query with joins, groups or sorts has several steps, and each starts again from 0. Where several queries
     /// may run at once, give each a [`CancelToken`] and ask that.
     pub fn progress(&self) -> Option<f64> {
-        self.shared.activity.progress()
+        self.connection.activities[0].progress()
     }
 
     /// The warnings of all queries that have ended since the last call. A [`CancelToken`] has those of its own.
     pub fn take_warnings(&self) -> Vec<String> {
-        self.shared.activity.take_warnings()
+        self.connection.activities[0].take_warnings()
     }
 
     pub(crate) fn id(&self) -> u64 {
@@ -236,7 +288,15 @@ impl Session {
     }
 
     pub(crate) fn connection(&self) -> &Connection {
-        &self.shared.connection
+        &self.connection
+    }
+
+    pub(crate) fn table_finder(&self) -> Option<&TableFinder> {
+        self.table_finder.as_deref().filter(|_| !self.is_confined())
+    }
+
+    pub(crate) fn token(&self) -> Option<&CancelToken> {
+        self.token.as_ref()
     }
 
     pub(crate) fn entries(&self) -> Arc<RwLock<Entries>> {
@@ -246,7 +306,8 @@ impl Session {
     pub(crate) fn environment(&self) -> Environment {
         let is_denied = self.shared.rights.get().is_some_and(|rights| !rights.changes_tables);
         let (definitions, locals) = (self.entries().read().definitions(), self.connection().locals());
-        Environment { definitions, locals, is_read_only: is_denied || self.connection().is_read_only() }
+        let is_read_only = is_denied || self.connection().is_read_only();
+        Environment { definitions, locals, is_read_only, connection: self.connection.number }
     }
 
     pub(crate) fn functions(&self) -> &RwLock<BTreeMap<String, HostFunction>> {
@@ -254,11 +315,11 @@ impl Session {
     }
 
     pub(crate) fn reject_logs(&self) -> &RejectLogs {
-        &self.shared.reject_logs
+        &self.connection.reject_logs
     }
 
     pub(crate) fn configuration(&self) -> &RwLock<Configuration> {
-        &self.shared.configuration
+        &self.connection.configuration
     }
 
     pub(crate) fn engine(&self) -> Engine {
@@ -292,7 +353,7 @@ impl Session {
         };
         configuration.engine.set_table_bytes(self.entries().read().table_bytes());
         let query = configuration.engine.query(plan).stopped_by(stops);
-        let followers = self.token.iter().map(|token| &token.activity).chain([&self.shared.activity]);
+        let followers = self.token.iter().map(|token| &token.activity).chain(&self.connection.activities);
         let running = Running::new(&query, followers);
         Ok((query.replanned(replan)?, running))
     }

@@ -1,17 +1,17 @@
 //! Values that a program hands to a query: parameters, literals, settings and options.
 
-use std::sync::Arc;
-
 use arrow::array::*;
+use arrow::datatypes::{Date32Type, IntervalMonthDayNano};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
 use querna_expr::{Column, Scalar};
 use querna_source::OptionValue;
 
 use crate::error::Public;
 use crate::{Error, Result};
 
-/// One value, or a list of them. It is made with `From` from numbers, booleans, text and bytes, from an `Option`, an
-/// array or a `Vec` of those, or with [`Value::from_array`] in any Arrow type. Bytes are a `&[u8]`; `u8` is left out, so
-/// that a `Vec<u8>` cannot become a list by mistake.
+/// One value, or a list of them. It is made with `From` from numbers, booleans, text, bytes and chrono's times, from an
+/// `Option`, an array, a slice or a `Vec` of those, or with [`Value::from_array`] in any Arrow type. `u8` is left out, so
+/// that bytes cannot become a list by mistake.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Value(pub(crate) OptionValue);
 
@@ -52,14 +52,17 @@ impl Value {
             OptionValue::Map(_) => Err(Error::invalid("named values are only for options")),
         }
     }
+
+    fn of(array: impl Array) -> Self {
+        Self(Scalar::at(&array, 0).into())
+    }
 }
 
 macro_rules! value_from {
     ($($native:ty => $array:ty,)*) => {$(
         impl From<$native> for Value {
             fn from(value: $native) -> Self {
-                let array: ArrayRef = Arc::new(<$array>::from(vec![value]));
-                Self(Scalar::at(&array, 0).into())
+                Self::of(<$array>::from(vec![value]))
             }
         }
     )*};
@@ -81,6 +84,56 @@ value_from! {
     &[u8] => BinaryViewArray,
 }
 
+macro_rules! value_by_way_of {
+    ($($type:ty => |$value:ident| $convert:expr,)*) => {$(
+        impl From<$type> for Value {
+            fn from($value: $type) -> Self {
+                $convert
+            }
+        }
+    )*};
+}
+
+value_by_way_of! {
+    // A count is compared with the BIGINTs of SQL far more often than it is beyond them.
+    usize => |value| i64::try_from(value).map_or_else(|_| (value as u64).into(), Self::from),
+    isize => |value| (value as i64).into(),
+    Vec<u8> => |value| value.as_slice().into(),
+    NaiveDate => |value| Self::of(Date32Array::from(vec![Date32Type::from_naive_date(value)])),
+    NaiveTime => |value| {
+        let micros = (value - NaiveTime::MIN).num_microseconds();
+        Self::of(Time64MicrosecondArray::from(vec![micros]))
+    },
+    NaiveDateTime => |value| Self::of(TimestampMicrosecondArray::from(vec![value.and_utc().timestamp_micros()])),
+    TimeDelta => |value| {
+        let nanos = (value - TimeDelta::days(value.num_days())).num_nanoseconds();
+        let parts = i32::try_from(value.num_days()).ok().zip(nanos);
+        match parts.map(|(days, nanos)| IntervalMonthDayNano::new(0, days, nanos)) {
+            Some(interval) => Self::of(IntervalMonthDayNanoArray::from(vec![interval])),
+            // It fails where it is used as an interval.
+            None => format!("{} days", value.num_days()).into(),
+        }
+    },
+}
+
+impl<Zone: TimeZone> From<DateTime<Zone>> for Value {
+    fn from(value: DateTime<Zone>) -> Self {
+        Self::of(TimestampMicrosecondArray::from(vec![value.timestamp_micros()]).with_timezone("UTC"))
+    }
+}
+
+impl<T: Into<Value> + Clone> From<&T> for Value {
+    fn from(value: &T) -> Self {
+        value.clone().into()
+    }
+}
+
+impl<T: Into<Value> + Clone> From<&[T]> for Value {
+    fn from(items: &[T]) -> Self {
+        items.to_vec().into()
+    }
+}
+
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(value: Option<T>) -> Self {
         value.map_or_else(Self::null, Into::into)
@@ -100,6 +153,8 @@ impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
 }
 
 /// The values of a statement's parameters. They are bound as values, and never become part of its text.
+///
+/// `()`, a tuple, an array or a `Vec` of values converts into those of `?`, or of `$1`, `$2` and so on.
 ///
 /// ```
 /// use querna::{Parameters, Session};
@@ -140,6 +195,46 @@ impl Parameters {
         self.values.into_iter().map(|(name, value)| Ok((name, value.into_scalar()?))).collect()
     }
 }
+
+impl<T: Into<Value>> FromIterator<T> for Parameters {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        values.into_iter().fold(Self::new(), Self::with)
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Parameters {
+    fn from(values: Vec<T>) -> Self {
+        Self::from_iter(values)
+    }
+}
+
+impl<T: Into<Value>, const N: usize> From<[T; N]> for Parameters {
+    fn from(values: [T; N]) -> Self {
+        Self::from_iter(values)
+    }
+}
+
+/// Each shorter tuple gets the same.
+macro_rules! parameters_from_tuples {
+    () => {
+        impl From<()> for Parameters {
+            fn from((): ()) -> Self {
+                Self::new()
+            }
+        }
+    };
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: Into<Value>, $($rest: Into<Value>),*> From<($first, $($rest),*)> for Parameters {
+            #[allow(non_snake_case)]
+            fn from(($first, $($rest),*): ($first, $($rest),*)) -> Self {
+                Self::new().with($first)$(.with($rest))*
+            }
+        }
+        parameters_from_tuples!($($rest)*);
+    };
+}
+
+parameters_from_tuples!(A B C D E F G H I J K L);
 
 /// The named options of a reader or a writer, as SQL spells them: `Options::new().with("delim", ";")`.
 #[derive(Clone, Debug, Default)]

@@ -24,6 +24,7 @@ struct Entry {
     /// Threads hold this for reading while they work on the job, so to take it out is to wait for them.
     job: RwLock<Option<Arc<dyn Job>>>,
     priority: Priority,
+    queue: Weak<Queue>,
     /// The job whose task submitted this one.
     parent: Option<Arc<Entry>>,
 }
@@ -79,7 +80,7 @@ impl Queue {
     /// Lets threads work on `job` for as long as the ticket lives. It wakes none: see [`Self::recruit`].
     pub(crate) fn submit(self: &Arc<Self>, job: Arc<dyn Job>, priority: Priority) -> Ticket {
         let parent = CURRENT.with_borrow(Clone::clone);
-        let entry = Arc::new(Entry { job: RwLock::new(Some(job)), priority, parent });
+        let entry = Arc::new(Entry { job: RwLock::new(Some(job)), priority, queue: Arc::downgrade(self), parent });
         let mut entries = self.entries.lock();
         let place = entries.partition_point(|earlier| earlier.priority <= priority);
         entries.insert(place, entry.clone());
@@ -105,7 +106,9 @@ impl Queue {
 
     /// Works on any of the query's jobs until `is_done`. Within a task it only waits, as [`Ticket::work_until`] explains.
     pub(crate) fn work_until(&self, is_done: &dyn Fn() -> bool) {
-        let is_in_task = CURRENT.with_borrow(Option::is_some);
+        // A task of another query, which runs the host's code, holds up nothing of this one.
+        let is_own = |entry: &Arc<Entry>| std::ptr::eq(entry.queue.as_ptr(), self);
+        let is_in_task = CURRENT.with_borrow(|entry| entry.as_ref().is_some_and(is_own));
         self.work_on_until(&|_| !is_in_task, is_done);
     }
 

@@ -94,7 +94,8 @@ fn value_of<'j>(object: &'j str, wanted: &str) -> Option<&'j str> {
         let (key, value) = (members.next()?, members.next()?);
         let spelled = key.as_bytes().get(1..key.len() - 1)?;
         // Escapes only make a key longer, and few keys have any.
-        let may_match = spelled.len() >= wanted.len() && [Some(&b'\\'), wanted.as_bytes().first()].contains(&spelled.first());
+        let may_match =
+            spelled.len() >= wanted.len() && [Some(&b'\\'), wanted.as_bytes().first()].contains(&spelled.first());
         if may_match && unquoted(key).is_ok_and(|key| key == wanted) {
             return Some(value);
         }

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use crate::murmur3::hash_blocks;
 use crate::simd::dispatch;
 
-/// A key of a table: `u32`, `u64` or `u128`. Every value is legal.
+/// A key of a table: an integer of 32, 64 or 128 bits, signed or not. Every value is legal.
 pub trait Key: Copy + Eq + Default + Send + Sync + 'static + Pod + sealed::Sealed {
     /// Writes the Murmur3 hash (seed 0) of each key's bytes, several lanes at a time.
     ///
@@ -38,6 +38,9 @@ macro_rules! key {
 key!(u32);
 key!(u64);
 key!(u128);
+key!(i32);
+key!(i64);
+key!(i128);
 
 /// Keys hashed at a time: enough to keep prefetches in flight, few enough for the first-level cache. Measured on 50,000
 /// and 8 million keys: 256 is up to 9% slower, and 16,384 up to 7% faster.

@@ -22,7 +22,18 @@ impl<K: Key> fmt::Debug for Set<K> {
     }
 }
 
+impl<K: Key> Default for Set<K> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<K: Key> Set<K> {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self::with_capacity(0).expect("the smallest table is a few cache lines")
+    }
+
     /// An empty set that holds `keys` keys before it grows.
     pub fn with_capacity(keys: usize) -> Result<Self, Error> {
         Ok(Self { map: Map::with_capacity(keys)? })
@@ -34,6 +45,16 @@ impl<K: Key> Set<K> {
     }
 
     /// The number of keys.
+    pub fn len(&self) -> usize {
+        self.size()
+    }
+
+    /// Whether it has no key.
+    pub fn is_empty(&self) -> bool {
+        self.size() == 0
+    }
+
+    /// [`Self::len`], by the name that cuCollections and the device's set give it.
     pub fn size(&self) -> usize {
         self.map.size()
     }

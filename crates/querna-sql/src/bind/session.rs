@@ -38,7 +38,8 @@ impl Binder<'_> {
                 }
                 Some((_, Defined::Sequence(sequence))) => Ok(sequence.clone().next_value()),
                 _ => {
-                    let known = names_of(&environment.definitions, Object::Sequence).map(ToString::to_string);
+                    let known = names_of(&environment.definitions, Object::Sequence);
+                    let known = known.filter(|name| name.is_seen_by(environment.connection)).map(ToString::to_string);
                     Err(Error::unknown("sequence", name, known))
                 }
             },

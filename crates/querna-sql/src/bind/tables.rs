@@ -70,6 +70,7 @@ impl Binder<'_> {
     pub(crate) fn named_table(&self, name: &QualifiedName) -> Result<Plan> {
         match self.catalog().table(name).unwrap_or_else(|| Err(self.unknown_table(&dotted(&name.to_string()))))? {
             Relation::Plan(plan) => Ok(with_fixed_rows(plan)),
+            Relation::Arrays(plan) => Ok(plan),
             Relation::View(view) => self.view(name, &view).map_err(Error::elsewhere),
         }
     }

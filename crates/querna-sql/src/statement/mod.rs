@@ -134,6 +134,11 @@ pub fn table(name: &str, catalog: &dyn Catalog) -> Result<Plan> {
     binder.named_table(&binder.table_name(&name).ok_or_else(|| binder.unknown_table(&name))?)
 }
 
+/// Fails if a text is not one statement, or none.
+pub fn check_syntax(sql: &str) -> Result<()> {
+    with_deep_stack(|| Ok(querna_parser::parse_statement(sql, syntax(0)).map(drop)?))?
+}
+
 /// Whether a text is a statement that only reads, or only shows how another would run.
 pub fn only_reads(sql: &str) -> bool {
     let kind = querna_parser::parse_statement(sql, syntax(0)).ok().and_then(|(parsed, _)| parsed).map(|it| it.kind);

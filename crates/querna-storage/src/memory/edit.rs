@@ -44,6 +44,15 @@ impl Edit {
         }
     }
 
+    /// How many rows it adds, changes or removes, if it is made to `table`.
+    pub fn count(&self, table: &MemoryTable) -> Result<usize> {
+        Ok(match (self, self.old_ids()?) {
+            (Self::Insert(rows), _) => count_rows(rows),
+            (_, Some(RowIds::Listed(ids))) => ids.len(),
+            _ => table.rows,
+        })
+    }
+
     /// The rows that it adds, changes or removes, if it is made to `table`.
     pub fn row_ids(&self, table: &MemoryTable) -> Result<RowIds> {
         Ok(self.old_ids()?.unwrap_or(RowIds::From(table.next_id)))
@@ -147,6 +156,7 @@ impl MemoryTable {
             Some(index)
         };
         Some(Self {
+            given: None,
             lineage: new_lineage(),
             indexes: self.indexes.iter().filter_map(moved).collect(),
             segments: Segment::cut(self.chunks().map(reshaped).collect()),
@@ -160,6 +170,7 @@ impl MemoryTable {
     fn successor(&self) -> Self {
         Self {
             schema: self.schema.clone(),
+            given: self.given.clone(),
             version: self.version + 1,
             segments: self.segments.clone(),
             columns: self.columns.iter().map(TableColumn::inherited).collect(),

@@ -158,7 +158,7 @@ impl MemoryTable {
         Some(chunks)
     }
 
-    fn live_values(&self, chunk: &Chunk, columns: impl Iterator<Item = usize>) -> Result<Vec<ArrayRef>> {
+    pub(super) fn live_values(&self, chunk: &Chunk, columns: impl Iterator<Item = usize>) -> Result<Vec<ArrayRef>> {
         let live = chunk.live_positions();
         let entries = |column| self.dictionary(column).map(Dictionary::entries);
         columns.map(|column| Ok(chunk.read(column, live.as_deref(), entries(column))?.to_array()?)).collect()

@@ -16,6 +16,7 @@
 mod chunk;
 mod column;
 mod dictionary;
+mod difference;
 mod edit;
 mod encode;
 mod garbage;
@@ -53,6 +54,8 @@ use crate::files::{Regrouper, engine_schema};
 /// One version of a table in memory.
 pub struct MemoryTable {
     schema: SchemaRef,
+    /// The columns as the host gave them, if it did.
+    given: Option<SchemaRef>,
     /// What the versions of one table with the same columns have in common, and no other table has.
     lineage: u64,
     /// How many edits led here.
@@ -83,6 +86,7 @@ impl MemoryTable {
         let chunks = chunks.into_iter().filter(|&(rows, _)| rows > 0);
         let segments = Segment::cut(chunks.map(|(rows, columns)| Chunk::new(rows, columns, &mut next_id)).collect());
         Self {
+            given: None,
             lineage: new_lineage(),
             version: 0,
             next_id,
@@ -109,7 +113,8 @@ impl MemoryTable {
                 CHUNK_ROWS,
             ));
         }
-        Ok(Self::new(marked.as_ref().map_or(declared, engine_schema), chunks))
+        let given = Some(Arc::new(schema.clone()));
+        Ok(Self { given, ..Self::new(marked.as_ref().map_or(declared, engine_schema), chunks) })
     }
 
     /// A table over the batches of a result, kept as they are. `schema` has their types.
@@ -243,6 +248,13 @@ impl Source for MemoryTable {
 
     fn backing(&self) -> Backing<'_> {
         Backing::Memory(&self.dependents)
+    }
+
+    fn given_field(&self, column: usize) -> Option<Field> {
+        let field = self.given.as_ref()?.field(column).clone();
+        // An edit may have written a NULL.
+        let is_nullable = field.is_nullable() || self.version > 0;
+        Some(field.with_nullable(is_nullable))
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {

@@ -58,6 +58,7 @@ impl MemoryTable {
         let column = |column: &TableColumn| TableColumn { dictionary: column.dictionary.clone(), ..Default::default() };
         Ok(Self {
             schema: self.schema.clone(),
+            given: None,
             lineage: new_lineage(),
             rows: chunks.iter().map(|chunk| chunk.rows).sum(),
             segments: Segment::cut(chunks),

@@ -10,7 +10,7 @@ use querna_expr::{Batch, Expr, Symbol, stop};
 use querna_files::Access;
 use querna_plan::Plan;
 use querna_source::fileset::FileSelection;
-use querna_source::{OptionValue, Options};
+use querna_source::{Failure, FailureKind, OptionValue, Options};
 use querna_sql::limits::PLAN_DEPTH;
 use querna_sql::{
     Catalog, Clue, Environment, Error, HostFunction, QualifiedName, Reason, Relation, Result, StoredTable, TableRules,
@@ -20,8 +20,9 @@ use querna_sql::{
 use super::{Binding, Opening, Reading};
 use crate::catalog::Entry;
 use crate::environment::{GETENV, getenv};
+use crate::frame::Recipe;
 use crate::zone::OriginZone;
-use crate::{Session, formats};
+use crate::{DataFrame, Session, formats};
 
 /// A session, before or after it was confined.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +51,8 @@ pub(crate) struct Origin {
 struct Pins {
     entries: BTreeMap<QualifiedName, Option<(QualifiedName, Entry)>>,
     functions: BTreeMap<String, HostFunction>,
+    /// What the host has found for names that are in no catalog.
+    found: BTreeMap<String, Arc<Recipe>>,
     /// The latest for each reading.
     openings: Vec<Arc<Opening>>,
 }
@@ -125,6 +128,16 @@ impl<'a> Lookup<'a> {
         let is_at_home = self.origin.standing == Standing::of(self.session());
         let current = self.around.binding.entries.read().get(name).map(|(name, entry)| (name.clone(), entry.clone()));
         entries.entry(name.clone()).or_insert(current.filter(|_| is_at_home)).clone()
+    }
+
+    /// The dataframe that the host has for a name which is no table's, as Python has its variables.
+    fn found_by_host(&self, name: &str) -> Option<querna_source::Result<Arc<Recipe>>> {
+        if let Some(pinned) = self.origin.pins.lock().found.get(name) {
+            return Some(Ok(pinned.clone()));
+        }
+        let recipe = self.session().table_finder()?(name)?.and_then(DataFrame::into_recipe);
+        let recipe = recipe.map_err(|error| Failure::caused_by(FailureKind::Invalid, error).into());
+        Some(recipe.inspect(|recipe| _ = self.origin.pins.lock().found.insert(name.to_owned(), recipe.clone())))
     }
 
     /// The part that uses this one as a view, if it has the same rights.
@@ -206,7 +219,7 @@ impl Catalog for Lookup<'_> {
             }
             Entry::Frame(recipe) => {
                 let around = Surroundings { view: Some((name, self)), ..self.below() };
-                recipe.bind(around).map(Relation::Plan)
+                recipe.bind(around).map(if recipe.is_arrays() { Relation::Arrays } else { Relation::Plan })
             }
             Entry::View(view) => {
                 self.views.borrow_mut().push(view.clone());
@@ -229,7 +242,7 @@ impl Catalog for Lookup<'_> {
     }
 
     fn table_names(&self) -> Vec<QualifiedName> {
-        self.around.binding.entries.read().names()
+        self.around.binding.entries.read().names(self.environment().connection)
     }
 
     fn environment(&self) -> Environment {
@@ -242,6 +255,9 @@ impl Catalog for Lookup<'_> {
     }
 
     fn file(&self, path: &str) -> Option<Result<Plan>> {
+        if let Some(recipe) = self.found_by_host(path) {
+            return Some(self.for_good(recipe).and_then(|recipe| recipe.bind(self.below())));
+        }
         let unknown_format = || {
             let message = format!("the format of '{path}' is not known; call a reader, such as read_csv('{path}')");
             let is_file = self.origin.reads.allows(path.as_ref()) && std::path::Path::new(path).is_file();

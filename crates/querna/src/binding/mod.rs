@@ -39,6 +39,8 @@ pub(crate) struct Binding<'a> {
     can_be_repeated: Cell<bool>,
     /// Whether the statement has named anything that is in memory.
     pub reads_memory: Cell<bool>,
+    /// How many rows the statement has added, changed, removed or written, if it is one that does.
+    pub changed_rows: Cell<Option<u64>>,
     /// The catalog that the run began in, which may be a transaction's.
     pub entries: Arc<RwLock<Entries>>,
     /// The versions that the statement has seen of the tables that it may change.
@@ -79,7 +81,7 @@ impl Session {
         self.file_rejects()?;
         let mut attempts = 1;
         loop {
-            let binding = Binding::new(self);
+            let binding = Binding::over(self, self.entries());
             match attempt(&binding) {
                 Err(error) if error.is_misjudged() && binding.can_be_repeated.get() && attempts < MOST_ATTEMPTS => {
                     binding.start_run();
@@ -93,7 +95,7 @@ impl Session {
 }
 
 impl<'a> Binding<'a> {
-    fn new(session: &'a Session) -> Self {
+    pub fn over(session: &'a Session, entries: Arc<RwLock<Entries>>) -> Self {
         Self {
             session,
             tables: RefCell::default(),
@@ -102,7 +104,8 @@ impl<'a> Binding<'a> {
             trusts_openings: Cell::new(false),
             can_be_repeated: Cell::new(true),
             reads_memory: Cell::new(false),
-            entries: session.entries(),
+            changed_rows: Cell::new(None),
+            entries,
             targets: RefCell::default(),
         }
     }

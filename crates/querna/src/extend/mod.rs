@@ -2,6 +2,7 @@
 
 mod filter;
 mod function;
+mod replay;
 mod source;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -48,11 +48,16 @@ pub trait TableSource: Send + Sync + 'static {
 impl Session {
     /// Makes a source a view, replacing any table or view of that name.
     pub fn register_source(&self, name: &str, source: impl TableSource) -> Result<()> {
+        self.read_source(name, source).create_view(name)
+    }
+
+    /// A source as a dataframe. Only errors and plans use its `name`.
+    pub fn read_source(&self, name: &str, source: impl TableSource) -> DataFrame {
         let declared = source.schema();
         let field = |field: &Arc<Field>| types::internal_field(field);
         let schema = Arc::new(Schema::new(declared.fields().iter().map(field).collect::<Vec<_>>()));
         let table = HostTable { name: name.to_owned(), declared, schema, source: Arc::new(source) };
-        DataFrame::of_plan(self, Plan::scan(Arc::new(table))).create_view(name)
+        DataFrame::of_plan(self, Plan::scan(Arc::new(table)))
     }
 }
 
@@ -90,6 +95,10 @@ impl Source for HostTable {
 
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+
+    fn given_field(&self, column: usize) -> Option<Field> {
+        Some(self.declared.field(column).clone())
     }
 
     fn estimated_rows(&self) -> f64 {

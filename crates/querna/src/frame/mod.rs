@@ -3,6 +3,7 @@
 #[cfg(feature = "arrays")]
 mod arrays;
 mod expr;
+mod layout;
 mod order;
 mod recipe;
 mod steps;
@@ -21,6 +22,7 @@ use querna_source::Workers;
 use querna_sql::{TableRules, with_distinct_names};
 
 pub use self::expr::{Expr, Then, When, call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
+use self::layout::Layout;
 pub use self::order::{SortKey, Window};
 pub(crate) use self::recipe::{Recipe, Source, unknown_format};
 pub use self::steps::{GroupBy, JoinType};
@@ -28,7 +30,6 @@ pub use self::stream::Stream;
 use crate::binding::{Binding, Origin, Prepared, Surroundings};
 use crate::catalog::Entry;
 use crate::error::{Public, guarded};
-use crate::execute::result_schema;
 use crate::text::Table;
 use crate::{CancelToken, ErrorKind, Options, Result, Session};
 
@@ -43,11 +44,26 @@ pub struct DataFrame {
     recipe: Result<Arc<Recipe>>,
     /// The plan that it was last bound to.
     prepared: Arc<Mutex<Option<Prepared>>>,
+    changed_rows: Option<u64>,
+    keeps_input_types: bool,
 }
 
 impl DataFrame {
     pub(crate) fn new(session: &Session, recipe: Result<Arc<Recipe>>, prepared: Option<Prepared>) -> Self {
-        Self { session: session.clone(), recipe, prepared: Arc::new(Mutex::new(prepared)) }
+        let (session, prepared) = (session.clone(), Arc::new(Mutex::new(prepared)));
+        Self { session, recipe, prepared, changed_rows: None, keeps_input_types: false }
+    }
+
+    pub(crate) fn with_changed_rows(self, changed_rows: Option<u64>) -> Self {
+        Self { changed_rows, ..self }
+    }
+
+    pub(crate) fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub(crate) fn into_recipe(self) -> Result<Arc<Recipe>> {
+        self.recipe
     }
 
     /// Of a plan that reads neither files nor the session's tables.
@@ -69,6 +85,10 @@ impl DataFrame {
         recipe.origin.zone.label(plan).public()
     }
 
+    fn layout(&self, plan: &Plan) -> Layout {
+        Layout::of(plan, self.keeps_input_types)
+    }
+
     fn run<T>(&self, run: impl Fn(Plan, &Binding) -> Result<T>) -> Result<T> {
         guarded(|| {
             self.session.with_binding(|binding| {
@@ -85,9 +105,23 @@ impl DataFrame {
         Self { session: self.session.with_cancel(token), ..self.clone() }
     }
 
+    /// This dataframe, with results in the Arrow types of its input. It is the last step.
+    ///
+    /// A column that comes unchanged from the program's own batches or source keeps its type and its nullability. Other
+    /// text gets the type of the input's text, or else `Utf8`. Otherwise results are nullable, and text is `Utf8View`.
+    #[must_use]
+    pub fn with_input_types(&self) -> Self {
+        Self { keeps_input_types: true, ..self.clone() }
+    }
+
+    /// How many rows were added, changed, removed or written, if this is the result of a statement that does so.
+    pub fn changed_rows(&self) -> Option<u64> {
+        self.changed_rows
+    }
+
     /// The names and types of the columns.
     pub fn schema(&self) -> Result<SchemaRef> {
-        guarded(|| self.session.with_binding(|binding| Ok(result_schema(&*self.plan(binding, true)?))))
+        guarded(|| self.session.with_binding(|binding| Ok(self.layout(&*self.plan(binding, true)?).schema)))
     }
 
     /// Reports a mistake in a step, as [`schema`](Self::schema) does, but opens as few files as it can.
@@ -107,18 +141,18 @@ impl DataFrame {
     /// Computes all rows, in order. There is at least one batch, so that an empty result has its columns.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
         self.run(|plan, _| {
-            let schema = result_schema(&plan);
+            let layout = self.layout(&plan);
             let (workers, mut batches) =
                 self.session.run(plan, |query| Ok((query.workers(), query.collect()?))).public()?;
             batches.retain(|batch| batch.rows > 0);
             if batches.is_empty() {
-                return Ok(vec![RecordBatch::new_empty(schema)]);
+                return Ok(vec![RecordBatch::new_empty(layout.schema)]);
             }
             let engine = self.session.engine();
             let export = |batch: Batch| {
                 // A dictionary or a constant grows to a value for each row.
                 engine.admit_result(querna_expr::size::of_values(&batch.columns))?;
-                Ok(batch.export(&schema)?)
+                Ok(layout.export(&batch)?)
             };
             (&workers as &dyn Workers).map(batches, export).public()
         })
@@ -126,7 +160,7 @@ impl DataFrame {
 
     /// Computes rows as they are read. Sorts, groupings and the like run before this returns.
     pub fn stream(&self) -> Result<Stream> {
-        self.run(|plan, binding| Stream::start(&self.session, plan, binding.can_be_repeated()))
+        self.run(|plan, binding| Stream::start(&self.session, self.layout(&plan), plan, binding.can_be_repeated()))
     }
 
     /// Writes a file in the format of its extension, as `COPY` does, and gives the number of rows.
@@ -156,7 +190,7 @@ impl DataFrame {
     /// Runs this query and keeps its rows as a table, replacing any table or view of that name.
     pub fn create_table(&self, name: &str) -> Result<()> {
         let table = self.run(|plan, _| self.session.new_table(with_distinct_names(plan), TableRules::default(), false));
-        self.session.store(name, table?)
+        self.session.store(name, Entry::Table(table?))
     }
 }
 

@@ -18,6 +18,9 @@ pub(crate) struct Recipe {
 pub(crate) enum Source {
     /// Rows that the host has given.
     Plan(Plan),
+    /// Arrays that the host has given.
+    #[cfg_attr(not(feature = "arrays"), expect(dead_code))]
+    Arrays(Plan),
     Sql(String, ParameterValues),
     Table(String),
     Files(Reading),
@@ -41,6 +44,10 @@ impl Recipe {
         self.depth > 2 * limits::PLAN_DEPTH
     }
 
+    pub fn is_arrays(&self) -> bool {
+        matches!(self.source, Source::Arrays(_))
+    }
+
     /// Its plan, with symbols of its own.
     pub fn bind(&self, around: Surroundings) -> querna_sql::Result<Plan> {
         self.bind_with(around, |_, input, below| input.bind(below))
@@ -59,7 +66,7 @@ impl Recipe {
         };
         let lookup = around.lookup(&self.origin, clue);
         self.origin.zone.enter(|| match &self.source {
-            Source::Plan(plan) => {
+            Source::Plan(plan) | Source::Arrays(plan) => {
                 lookup.note_memory();
                 Ok(plan.with_fresh_symbols())
             }

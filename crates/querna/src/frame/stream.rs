@@ -9,8 +9,8 @@ use arrow::error::ArrowError;
 use querna_plan::{Plan, Scan};
 use querna_sql::with_deep_stack;
 
+use super::layout::Layout;
 use crate::error::Public;
-use crate::execute::result_schema;
 use crate::running::Running;
 use crate::{Result, Session};
 
@@ -21,7 +21,7 @@ const HELD_BYTES: usize = 16 << 20;
 ///
 /// As an Arrow [`RecordBatchReader`], it wraps a [`querna::Error`](crate::Error) in [`ArrowError::ExternalError`].
 pub struct Stream {
-    schema: SchemaRef,
+    layout: Layout,
     /// Batches that were computed before they were asked for.
     held: VecDeque<RecordBatch>,
     /// `None` once the query has ended.
@@ -30,12 +30,11 @@ pub struct Stream {
 
 impl Stream {
     /// If the query `can_start_again`, a table whose types were misjudged fails here, before any row has left.
-    pub(super) fn start(session: &Session, plan: Plan, can_start_again: bool) -> Result<Self> {
-        let schema = result_schema(&plan);
+    pub(super) fn start(session: &Session, layout: Layout, plan: Plan, can_start_again: bool) -> Result<Self> {
         let (query, running) = session.start(plan).public()?;
         let mut doubtful = streamed_scans(query.plan());
         doubtful.retain(|scan| can_start_again && scan.source.may_be_misjudged());
-        let mut stream = Self { schema, held: VecDeque::new(), query: Some((query.stream().public()?, running)) };
+        let mut stream = Self { layout, held: VecDeque::new(), query: Some((query.stream().public()?, running)) };
         if !doubtful.is_empty() && !stream.hold_all()? {
             doubtful.into_iter().try_for_each(|scan| read_through(session, scan))?;
         }
@@ -62,7 +61,7 @@ impl Stream {
         let Some((batches, _)) = &mut self.query else { return Ok(None) };
         let next = || batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.rows == 0));
         let batch = with_deep_stack(next).public()?;
-        let batch = batch.map(|batch| batch.public()?.export(&self.schema).public()).transpose();
+        let batch = batch.map(|batch| self.layout.export(&batch.public()?).public()).transpose();
         if !matches!(batch, Ok(Some(_))) {
             self.query = None;
         }
@@ -93,12 +92,12 @@ impl Iterator for Stream {
 
 impl RecordBatchReader for Stream {
     fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+        self.layout.schema.clone()
     }
 }
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("schema", &self.schema).finish_non_exhaustive()
+        f.debug_struct("Stream").field("schema", &self.layout.schema).finish_non_exhaustive()
     }
 }
