@@ -12,6 +12,7 @@ from pathlib import Path
 # A driver refuses PTX from a newer compiler than itself, so this pair sets the oldest driver and card that work.
 NVRTC_VERSION = (12, 0)
 ARCHITECTURE = "compute_75"
+OPTIONS = ["--std=c++17", "--device-int128"]
 
 CRATE = Path(__file__).resolve().parent
 KERNELS = CRATE / "kernels"
@@ -39,7 +40,7 @@ def read_text(nvrtc: ctypes.CDLL, program: ctypes.c_void_p, what: str) -> str:
 def compile_source(nvrtc: ctypes.CDLL, source: Path, options: list[str]) -> str:
     program = ctypes.c_void_p()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.read_bytes(), source.name.encode(), 0, None, None)
-    arguments = [option.encode() for option in ["--std=c++17", f"--include-path={KERNELS}", *options]]
+    arguments = [option.encode() for option in [*OPTIONS, f"--include-path={source.parent}", *options]]
     status = nvrtc.nvrtcCompileProgram(program, len(arguments), (ctypes.c_char_p * len(arguments))(*arguments))
     print(read_text(nvrtc, program, "ProgramLog"), end="", file=sys.stderr)
     if status != 0:

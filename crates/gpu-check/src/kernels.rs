@@ -1,6 +1,7 @@
 //! Runs the checks of each kernel, plainly and under NVIDIA's sanitizer.
 
 use std::io::ErrorKind;
+use std::path::Path;
 use std::process::Command;
 use std::thread;
 
@@ -38,7 +39,7 @@ pub fn check(device: &Device, most_rows: usize) -> Outcome {
     }
 }
 
-pub fn sanitize(is_stand_in: bool) -> Outcome {
+pub fn sanitize(is_stand_in: bool, kernels: Option<&Path>) -> Outcome {
     if is_stand_in {
         println!("skipped: the stand-in checks its own accesses");
         return Ok(());
@@ -46,7 +47,9 @@ pub fn sanitize(is_stand_in: bool) -> Outcome {
     for tool in ["memcheck", "racecheck", "synccheck"] {
         let mut command = Command::new("compute-sanitizer");
         command.args(["--tool", tool, "--error-exitcode", "1", "--print-limit", "5"]);
-        let output = match command.arg(std::env::current_exe()?).args(["kernels", "--rows", "1000"]).output() {
+        command.arg(std::env::current_exe()?).args(["--only", "kernels", "--rows", "1000"]);
+        command.args(kernels.into_iter().flat_map(|folder| [Path::new("--kernels"), folder]));
+        let output = match command.output() {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 println!("skipped: compute-sanitizer is not installed");
                 return Ok(());

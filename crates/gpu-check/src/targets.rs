@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float32Array, UInt64Array};
 use arrow::datatypes::Float64Type;
-use querna_cuda::{Device, DeviceAggregate, DeviceColumn, DeviceSet, Segments};
+use querna_cuda::{BaselineSet, Device, DeviceAggregate, DeviceColumn, DeviceSet, Segments};
 use querna_cuda_testkit::Outcome;
 
 use crate::timing::{time, time_after};
@@ -17,7 +17,9 @@ const SHARE_OF_COPY: f64 = 90.0;
 
 pub fn measure(device: &Device, rows: usize) -> Outcome {
     // Both maps are one to one, so the keys are unique. The second half are never inserted.
-    set(device, &device.sequence(2 * rows)?.murmur3(7)?, rows == TARGET_ROWS)?;
+    let narrow = device.sequence(2 * rows)?.murmur3(7)?;
+    set(device, &narrow, rows == TARGET_ROWS)?;
+    baseline(device, &narrow.slice(0, rows)?)?;
     let wide = (0..2 * rows as u64).map(|key| key.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     set(device, &device.upload(&[Arc::new(UInt64Array::from_iter_values(wide))])?, false)?;
     sums(device, 10 * rows)
@@ -54,6 +56,14 @@ fn set(device: &Device, all: &DeviceColumn, has_targets: bool) -> Outcome {
     set.rehash(rows * 10 / 9)?;
     let (ms, found) = time(device, || Ok(set.contains(&keys)?))?;
     report("contains, 90% full", ms, None, found.true_rows()?.len() == rows)
+}
+
+fn baseline(device: &Device, keys: &DeviceColumn) -> Outcome {
+    let empty = || Ok(BaselineSet::new(device, 2 * keys.len())?);
+    let (insert_ms, set) = time_after(device, empty, |mut set| Ok(set.insert(keys).map(|_| set)?))?;
+    let (contains_ms, found) = time(device, || Ok(set.contains(keys)?))?;
+    println!("baseline, a slot for each thread: insert {insert_ms:.2} ms, contains {contains_ms:.2} ms");
+    if found.true_rows()?.len() == keys.len() { Ok(()) } else { Err("the baseline gave a wrong answer".into()) }
 }
 
 fn sums(device: &Device, rows: usize) -> Outcome {

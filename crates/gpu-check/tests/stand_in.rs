@@ -3,16 +3,41 @@
 
 use std::process::Command;
 
-#[test]
-fn every_part_passes() {
+/// Whether it passed, and what it printed.
+fn gpu_check(arguments: &[&str]) -> (bool, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gpu-check"));
     command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).args(["--stand-in", "--rows", "2000"]);
-    let output = command.output().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success(), "{report}{}", String::from_utf8_lossy(&output.stderr));
-    for sign in ["checks pass", "files pass", "retrieve_all", "ns a row", "join q5"] {
+    let output = command.args(arguments).output().unwrap();
+    (output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+/// The races fail if an operator of TPC-H or H2O runs on the CPU, or an answer differs.
+#[test]
+fn every_part_passes() {
+    let (has_passed, report) = gpu_check(&["--limit", "3600"]);
+    assert!(has_passed, "{report}");
+    for sign in ["checks pass", "files pass", "retrieve_all", "baseline", "ns a row", "of 22 ratios", "of 20 ratios"] {
         assert!(report.contains(sign), "no `{sign}` in:\n{report}");
     }
+}
+
+#[test]
+fn a_part_that_passes_its_limit_is_stopped_and_the_next_is_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let (has_passed, report) = gpu_check(&["kernels", "sql", "--limit", "0", "--out", folder.path().to_str().unwrap()]);
+    assert!(!has_passed && report.contains("kernels, sql failed"), "{report}");
+    for name in ["kernels.txt", "sql.txt"] {
+        assert!(std::fs::read_to_string(folder.path().join(name)).unwrap().contains("stopped at its limit"));
+    }
+}
+
+/// The stand-in runs no PTX, but the arguments of a launch are checked against it.
+#[test]
+fn kernels_come_from_the_folder_that_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("group.ptx"), ".entry accumulate(.param .u32 only)").unwrap();
+    let (has_passed, report) = gpu_check(&["rates", "--limit", "3600", "--kernels", folder.path().to_str().unwrap()]);
+    assert!(!has_passed && report.contains("accumulate does not take arguments"), "{report}");
 }
 
 /// The stand-in is loaded only in the child process above, so this sees the machine as it is.

@@ -31,7 +31,7 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let session = querna::Session::new();
     // With a zone set, instants are shown in it, whichever their file names.
-    for (name, value) in [("TimeZone", "UTC")].into_iter().chain(arguments.settings()) {
+    for (name, value) in [("TimeZone", "UTC"), ("backend", "auto")].into_iter().chain(arguments.settings()) {
         if let Err(error) = session.set(name, value) {
             ShellError::from(error).report();
             return ExitCode::from(2);

@@ -11,7 +11,10 @@ const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/stand-in");
 const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../querna-cuda/kernels");
 const PTX: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../querna-cuda/ptx");
 
-/// The folder that holds the stand-in's `libcuda.so`. Any program with it in `LD_LIBRARY_PATH` uses the stand-in.
+/// The name that a real driver has.
+pub(crate) const LIBRARY: &str = "libcuda.so.1";
+
+/// The folder that holds the stand-in's library. Any program with it in `LD_LIBRARY_PATH` uses the stand-in.
 ///
 /// # Panics
 /// If g++ is missing or fails.
@@ -24,7 +27,7 @@ pub fn library_folder() -> &'static Path {
         // Test programs may start side by side, and one build serves them all.
         let lock = fs::File::create(folder.with_extension("lock")).expect("the program's folder is writable");
         lock.lock().expect("the build can be locked");
-        let library = folder.join("libcuda.so");
+        let library = folder.join(LIBRARY);
         if !library.exists() {
             build(&folder, &library);
         }
@@ -37,7 +40,7 @@ fn build(folder: &Path, library: &Path) {
     fs::create_dir_all(folder.join("kernels")).expect("the program's folder is writable");
     let unfinished = folder.join("unfinished.so");
     let sources = files(STAND_IN).into_iter().filter(|file| file.extension().is_some_and(|it| it == "cpp"));
-    let flags = ["-O2", "-shared", "-Wl,-soname,libcuda.so", "-o"];
+    let flags = ["-O2", "-shared", &format!("-Wl,-soname,{LIBRARY}"), "-o"];
     run(compiler().args(flags).arg(&unfinished).args(sources).arg("-ldl"));
     for source in files(KERNELS).iter().filter(|file| file.extension().is_some_and(|it| it == "cu")) {
         let name = source.file_stem().and_then(|name| name.to_str()).expect("kernel files have plain names");
@@ -51,13 +54,18 @@ fn build(folder: &Path, library: &Path) {
 /// # Panics
 /// If the source does not hold `right` exactly once, or no longer compiles.
 pub fn plant(module: &str, right: &str, wrong: &str) -> PathBuf {
-    let source = read(&Path::new(KERNELS).join(format!("{module}.cu")));
+    let text_of = |name: &str| read(&Path::new(KERNELS).join(name));
+    // The header of the same name counts as a part of the module.
+    let (mut source, own_header) = (text_of(&format!("{module}.cu")), format!("#include \"{module}.cuh\""));
+    if source.contains(&own_header) {
+        source = source.replace(&own_header, &text_of(&format!("{module}.cuh")));
+    }
     assert_eq!(source.matches(right).count(), 1, "{module}.cu should hold `{right}` once");
     let mut hasher = DefaultHasher::new();
     (module, right, wrong).hash(&mut hasher);
     let library = library_folder().join(format!("planted-{:016x}.so", hasher.finish()));
     if !library.exists() {
-        compile_kernels(module, &source.replace(right, wrong), &library_folder().join("libcuda.so"), &library);
+        compile_kernels(module, &source.replace(right, wrong), &library_folder().join(LIBRARY), &library);
     }
     library
 }
@@ -74,7 +82,8 @@ fn compile_kernels(module: &str, source: &str, driver: &Path, library: &Path) {
 
     let watch = ["-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"];
     // The last flag keeps each library's shared memory its own.
-    let flags = ["-O1", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions", "-fno-gnu-unique"];
+    let flags =
+        ["-O1", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno", "-fno-exceptions", "-fno-gnu-unique"];
     let includes = ["-I", KERNELS, "-I", STAND_IN, "-include", "cuda_words.h"];
     run(compiler().args(watch).args(flags).args(includes).arg("-c").arg(&text).arg("-o").arg(&object));
     // Without start files, shared memory is the only zero-filled data.

@@ -10,5 +10,5 @@ mod trial;
 
 pub use checks::CHECKS;
 pub use compile::{kernel_names, library_folder, plant};
-pub use stand_in::{Counts, DriverCall, StandIn, StandInSettings};
+pub use stand_in::{Counts, DriverCall, Speed, StandIn, StandInSettings};
 pub use trial::{KernelCheck, Outcome, Trial};

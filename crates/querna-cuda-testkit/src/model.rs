@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringViewArray, UInt64Array, make_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal128Array, Float64Array, Int64Array, StringViewArray, UInt64Array, make_array,
+};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, UInt64Type};
 use querna_cuda::DeviceAggregate;
@@ -96,6 +98,9 @@ pub fn array(data_type: &DataType, values: &[ModelValue]) -> ArrayRef {
                 values.iter().map(|value| if let ModelValue::Real(float) = value { Some(float.0) } else { None });
             Arc::new(Float64Array::from_iter(floats))
         }
+        DataType::Decimal128(..) => {
+            return Arc::new(Decimal128Array::from_iter(integers).with_data_type(data_type.clone()));
+        }
         DataType::UInt64 => Arc::new(UInt64Array::from_iter(integers.map(|value| Some(value? as u64)))),
         _ => Arc::new(Int64Array::from_iter(integers.map(|value| Some(value? as i64)))),
     };
@@ -126,7 +131,11 @@ pub fn checked(data_type: &DataType, value: i128) -> Option<ModelValue> {
 
 /// What one unit of the type's stored integer is divided by.
 pub fn unit(data_type: &DataType) -> i128 {
-    if let DataType::Decimal64(_, scale) = data_type { 10i128.pow(*scale as u32) } else { 1 }
+    if let DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) = data_type {
+        10i128.pow(*scale as u32)
+    } else {
+        1
+    }
 }
 
 /// The aggregate of some values of type `input`, or `None` for overflow.

@@ -3,11 +3,12 @@
 use std::ffi::{CString, c_char};
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use libloading::Library;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::library_folder;
+use crate::compile::{LIBRARY, library_folder};
 
 /// A kind of driver call that can be made to fail.
 #[derive(Clone, Copy, Debug)]
@@ -33,11 +34,35 @@ pub struct StandInSettings {
     pub failing: Option<(DriverCall, u64)>,
     /// Faulty kernels from [`plant`](crate::plant), which replace the sound ones in devices opened from now on.
     pub planted: Option<PathBuf>,
+    /// The bytes of `memory` that other programs hold.
+    pub memory_of_others: u64,
+    /// The status that a failing copy gives.
+    pub copy_failure: u32,
+    /// What moves the device's clock. With none, that is the host's.
+    pub speed: Option<Speed>,
+}
+
+/// The times of a modelled card.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Speed {
+    /// For each block of a launch.
+    pub block: Duration,
+    /// For each byte that crosses the link.
+    pub byte: Duration,
 }
 
 impl Default for StandInSettings {
     fn default() -> Self {
-        Self { seed: 1, memory: 1 << 30, driver_version: 12_000, failing: None, planted: None }
+        Self {
+            seed: 1,
+            memory: 1 << 30,
+            driver_version: 12_000,
+            failing: None,
+            planted: None,
+            memory_of_others: 0,
+            copy_failure: 999,
+            speed: None,
+        }
     }
 }
 
@@ -49,6 +74,9 @@ struct RawSettings {
     driver_version: u64,
     failing: [u64; 3],
     planted: *const c_char,
+    memory_of_others: u64,
+    copy_failure: u64,
+    times: [u64; 2],
 }
 
 /// What the stand-in has seen since it was last reset, and what it still holds.
@@ -62,6 +90,10 @@ pub struct Counts {
     pub live_bytes: u64,
     /// Contexts, streams, pools, modules and pinned buffers not yet released.
     pub live_handles: u64,
+    /// Device memory that the pool keeps from other programs, in use or not.
+    pub pool_bytes: u64,
+    /// Contexts that have been made current on the calling thread, and not yet put back.
+    pub contexts_entered: u64,
 }
 
 impl Counts {
@@ -77,20 +109,23 @@ pub struct StandIn(MutexGuard<'static, Library>);
 impl StandIn {
     /// Waits for its turn, and applies the default settings.
     ///
-    /// The first call loads the library. It is named `libcuda.so`, so cudarc then finds it and no real driver.
+    /// The first call loads the library. It has a real driver's name, so it is then found in place of one.
     pub fn take() -> Self {
-        static LIBRARY: LazyLock<Mutex<Library>> = LazyLock::new(|| {
+        static LOADED: LazyLock<Mutex<Library>> = LazyLock::new(|| {
             // SAFETY: The library is our own, and its initialisers only allocate.
-            Mutex::new(unsafe { Library::new(library_folder().join("libcuda.so")) }.expect("the stand-in loads"))
+            Mutex::new(unsafe { Library::new(library_folder().join(LIBRARY)) }.expect("the stand-in loads"))
         });
-        let stand_in = Self(LIBRARY.lock());
+        let stand_in = Self(LOADED.lock());
         stand_in.reset(StandInSettings::default());
         stand_in
     }
 
     /// Applies `settings`, forgets any fault, and counts calls from zero.
     pub fn reset(&self, settings: StandInSettings) {
-        let StandInSettings { seed, memory, driver_version, failing: failure, planted } = settings;
+        let StandInSettings { seed, memory, driver_version, failing: failure, planted, memory_of_others, .. } =
+            settings;
+        let (copy_failure, speed) = (settings.copy_failure.into(), settings.speed.unwrap_or_default());
+        let times = [speed.block, speed.byte].map(|time| time.as_nanos() as u64);
         let mut failing = [0; 3];
         if let Some((step, number)) = failure {
             failing[step as usize] = number;
@@ -100,7 +135,16 @@ impl StandIn {
         // SAFETY: The signature is that in `driver.cpp`, which copies what it is given.
         unsafe {
             let reset = self.0.get::<extern "C" fn(&RawSettings)>(b"stand_in_reset").expect("it is exported");
-            reset(&RawSettings { seed, memory, driver_version, failing, planted });
+            reset(&RawSettings {
+                seed,
+                memory,
+                driver_version,
+                failing,
+                planted,
+                memory_of_others,
+                copy_failure,
+                times,
+            });
         }
     }
 

@@ -91,6 +91,8 @@ inline unsigned __match_any_sync(unsigned mask, unsigned value) {
 }
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __clzll(long long bits) { return bits ? __builtin_clzll(bits) : 64; }
+inline double __dsqrt_rn(double value) { return __builtin_sqrt(value); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }

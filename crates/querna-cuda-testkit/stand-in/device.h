@@ -9,7 +9,7 @@
 namespace stand_in {
 
 // The values of `CUresult` that the stand-in gives.
-enum Status {
+enum Status : unsigned {
   SUCCESS = 0,
   INVALID_VALUE = 1,
   OUT_OF_MEMORY = 2,

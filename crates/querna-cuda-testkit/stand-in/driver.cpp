@@ -1,7 +1,10 @@
 // The calls of the CUDA driver that querna-cuda makes, and the controls that tests use. All work is done at once,
 // inside the call that asks for it.
 #include <dlfcn.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -9,6 +12,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <vector>
 
 #include "device.h"
 
@@ -25,14 +29,18 @@ struct Settings {
   uint64_t failing[STEPS] = {};
   // A library whose kernels go before the shipped ones, or null.
   const char* planted = nullptr;
+  // What other programs hold of the memory, and the status of the copy that fails.
+  uint64_t memory_of_others = 0, copy_failure = UNKNOWN;
+  // Unless both are zero, the device's clock moves only by these, in nanoseconds.
+  uint64_t time_per_block = 0, time_per_byte = 0;
 };
 
 // Mirrors `Counts` in `stand_in.rs`.
 struct Counts {
-  uint64_t steps[STEPS], starts, live_bytes, live_handles;
+  uint64_t steps[STEPS], starts, live_bytes, live_handles, pool_bytes, contexts_entered;
 };
 
-enum Kind { STREAM, POOL, MODULE, PINNED };
+enum Kind { STREAM, POOL, MODULE, PINNED, EVENT };
 
 struct Driver {
   std::mutex lock;
@@ -44,11 +52,29 @@ struct Driver {
   Fault fault;
   std::map<void*, Kind> handles;
   unsigned context_holders = 0;
+  // The most that has been allocated since the pool was trimmed.
+  size_t pool_bytes = 0;
+  double nanoseconds = 0;
+  pid_t started_in = 0;
 };
 
 // Never destroyed, since a program may call the driver while it exits.
 Driver& driver = *new Driver;
-thread_local void* current_context;
+thread_local std::vector<void*> context_stack;
+
+// A real driver's threads and mappings do not survive a fork, so no call may follow one.
+void refuse_if_forked() {
+  if (driver.started_in == 0 || driver.started_in == getpid()) return;
+  std::fprintf(stderr, "stand-in driver: called after a fork\n");
+  std::abort();
+}
+
+double milliseconds_now() {
+  if (driver.settings.time_per_block || driver.settings.time_per_byte) return driver.nanoseconds / 1e6;
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+size_t memory_for_us() { return driver.settings.memory - driver.settings.memory_of_others; }
 
 bool fails(Step step) { return ++driver.counts.steps[step] == driver.settings.failing[step]; }
 
@@ -72,7 +98,7 @@ Status destroy(Kind kind, void* handle) {
 Status copy(void* to, const void* from, size_t bytes, bool in_bounds) {
   if (driver.fault.status != SUCCESS) return driver.fault.status;
   if (bytes > 0 && !in_bounds) return INVALID_VALUE;
-  if (fails(COPY)) return UNKNOWN;
+  if (fails(COPY)) return Status(driver.settings.copy_failure);
   std::memcpy(to, from, bytes);
   return SUCCESS;
 }
@@ -100,7 +126,7 @@ const Kernel* find_kernel(const std::string& name) {
 #define LOCKED std::lock_guard<std::mutex> guard(driver.lock)
 #define IN_CONTEXT \
   LOCKED;          \
-  if (current_context != &driver || driver.context_holders == 0) return INVALID_CONTEXT
+  if (context_stack.empty() || context_stack.back() != &driver || driver.context_holders == 0) return INVALID_CONTEXT
 #define ON_STREAM(stream) \
   IN_CONTEXT;             \
   if (!is(STREAM, stream)) return INVALID_HANDLE
@@ -121,6 +147,8 @@ void stand_in_count(Counts* counts) {
   *counts = driver.counts;
   counts->live_bytes = allocated_bytes();
   counts->live_handles = driver.handles.size() + driver.context_holders;
+  counts->pool_bytes = driver.pool_bytes;
+  counts->contexts_entered = context_stack.size();
 }
 
 bool stand_in_has_launched(const char* kernel) {
@@ -136,6 +164,8 @@ Status cuDriverGetVersion(int* version) {
 
 Status cuInit(unsigned flags) {
   LOCKED;
+  refuse_if_forked();
+  driver.started_in = getpid();
   driver.counts.starts++;
   return flags == 0 ? SUCCESS : INVALID_VALUE;
 }
@@ -150,10 +180,21 @@ Status cuDeviceGetName(char* name, int bytes, int) {
   return SUCCESS;
 }
 
-Status cuDeviceTotalMem_v2(size_t* bytes, int) {
-  LOCKED;
-  *bytes = driver.settings.memory;
-  return SUCCESS;
+Status cuGetErrorName(Status status, const char** name) {
+#define NAME(code) case code: *name = "CUDA_ERROR_" #code; return SUCCESS
+  switch (status) {
+    NAME(INVALID_VALUE); NAME(INVALID_DEVICE); NAME(INVALID_CONTEXT); NAME(INVALID_HANDLE); NAME(NOT_FOUND);
+    NAME(ILLEGAL_ADDRESS); NAME(LAUNCH_OUT_OF_RESOURCES); NAME(ILLEGAL_INSTRUCTION); NAME(MISALIGNED_ADDRESS);
+    NAME(LAUNCH_FAILED); NAME(UNKNOWN);
+    default: *name = nullptr; return INVALID_VALUE;
+  }
+}
+
+Status cuMemGetInfo_v2(size_t* free, size_t* total) {
+  IN_CONTEXT;
+  *total = driver.settings.memory;
+  *free = memory_for_us() - std::min(driver.pool_bytes, memory_for_us());
+  return driver.fault.status;
 }
 
 // The device is tiny, so that small inputs reach the paths meant for large ones.
@@ -185,12 +226,38 @@ Status cuDevicePrimaryCtxRetain(void** context, int) {
 Status cuDevicePrimaryCtxRelease_v2(int) {
   LOCKED;
   if (driver.context_holders == 0) return INVALID_CONTEXT;
-  driver.context_holders--;
+  // The last release destroys the context, and its fault with it.
+  if (--driver.context_holders == 0) driver.fault = {};
   return SUCCESS;
 }
 
-Status cuCtxSetCurrent(void* context) {
-  current_context = context;
+Status cuCtxPushCurrent_v2(void* context) {
+  refuse_if_forked();
+  context_stack.push_back(context);
+  return SUCCESS;
+}
+
+Status cuCtxPopCurrent_v2(void** context) {
+  if (context_stack.empty()) return INVALID_CONTEXT;
+  *context = context_stack.back();
+  context_stack.pop_back();
+  return SUCCESS;
+}
+
+Status cuEventCreate(void** event, unsigned) { IN_CONTEXT; return create(EVENT, event); }
+Status cuEventDestroy_v2(void* event) { IN_CONTEXT; return destroy(EVENT, event); }
+
+Status cuEventRecord(double* event, void* stream) {
+  ON_STREAM(stream);
+  if (!is(EVENT, event)) return INVALID_HANDLE;
+  *event = milliseconds_now();
+  return driver.fault.status;
+}
+
+Status cuEventElapsedTime(float* milliseconds, double* start, double* end) {
+  IN_CONTEXT;
+  if (!is(EVENT, start) || !is(EVENT, end)) return INVALID_HANDLE;
+  *milliseconds = *end - *start;
   return SUCCESS;
 }
 
@@ -199,14 +266,27 @@ Status cuStreamDestroy_v2(void* stream) { IN_CONTEXT; return destroy(STREAM, str
 Status cuStreamSynchronize(void* stream) { ON_STREAM(stream); return driver.fault.status; }
 
 Status cuMemPoolCreate(void** pool, const void*) { IN_CONTEXT; return create(POOL, pool); }
-Status cuMemPoolDestroy(void* pool) { IN_CONTEXT; return destroy(POOL, pool); }
+Status cuMemPoolDestroy(void* pool) { IN_CONTEXT; driver.pool_bytes = allocated_bytes(); return destroy(POOL, pool); }
 Status cuMemPoolSetAttribute(void* pool, int, void*) { IN_CONTEXT; return is(POOL, pool) ? SUCCESS : INVALID_HANDLE; }
-Status cuMemPoolTrimTo(void* pool, size_t) { IN_CONTEXT; return is(POOL, pool) ? SUCCESS : INVALID_HANDLE; }
+
+Status cuMemPoolGetAttribute(void* pool, int attribute, uint64_t* value) {
+  IN_CONTEXT;
+  enum { RESERVED_BYTES = 5 };
+  *value = driver.pool_bytes;
+  return !is(POOL, pool) ? INVALID_HANDLE : attribute == RESERVED_BYTES ? SUCCESS : INVALID_VALUE;
+}
+
+Status cuMemPoolTrimTo(void* pool, size_t) {
+  IN_CONTEXT;
+  driver.pool_bytes = allocated_bytes();
+  return is(POOL, pool) ? SUCCESS : INVALID_HANDLE;
+}
 
 Status cuMemAllocFromPoolAsync(char** address, size_t bytes, void* pool, void* stream) {
   ON_STREAM(stream);
   if (!is(POOL, pool)) return INVALID_HANDLE;
-  if (fails(ALLOCATION) || allocated_bytes() + bytes > driver.settings.memory) return OUT_OF_MEMORY;
+  if (fails(ALLOCATION) || allocated_bytes() + bytes > memory_for_us()) return OUT_OF_MEMORY;
+  driver.pool_bytes = std::max(driver.pool_bytes, allocated_bytes() + bytes);
   return (*address = allocate(bytes)) ? SUCCESS : OUT_OF_MEMORY;
 }
 
@@ -224,11 +304,13 @@ Status cuMemFreeHost(void* address) { IN_CONTEXT; return destroy(PINNED, address
 
 Status cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes, void* stream) {
   ON_STREAM(stream);
+  driver.nanoseconds += double(bytes) * driver.settings.time_per_byte;
   return copy(to, from, bytes, is_allocated(to, bytes));
 }
 
 Status cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, void* stream) {
   ON_STREAM(stream);
+  driver.nanoseconds += double(bytes) * driver.settings.time_per_byte;
   return copy(to, from, bytes, is_allocated(from, bytes));
 }
 
@@ -264,6 +346,7 @@ Status cuLaunchKernel(const Kernel* kernel, unsigned blocks, unsigned grid_y, un
   if (fails(LAUNCH)) return LAUNCH_OUT_OF_RESOURCES;
 
   driver.launched.insert(kernel->name);
+  driver.nanoseconds += double(blocks) * driver.settings.time_per_block;
   uint64_t seed = driver.settings.seed << 32 | driver.counts.steps[LAUNCH];
   driver.fault = run_grid(*kernel, blocks, threads, arguments, seed);
   if (driver.fault.status != SUCCESS) std::fprintf(stderr, "stand-in driver: %s\n", driver.fault.message.c_str());

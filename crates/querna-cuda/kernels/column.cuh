@@ -3,7 +3,9 @@
 #pragma once
 #include "common.cuh"
 
-enum Type : u32 { U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, TEXT };
+enum Type : u32 { U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, TEXT, I128 };
+
+enum Operator : u32 { ADD, SUBTRACT, MULTIPLY, DIVIDE };
 
 constexpr u64 SIGN = 1ull << 63;
 constexpr u64 THE_NAN = 0x7ff8000000000000ull;
@@ -77,6 +79,11 @@ struct Output {
     ((u8*)values)[row] = flag;
   }
 
+  template <class T> INLINE void store_bits(u32 row, T value, bool valid) const {
+    if (validity) validity[row] = valid;
+    ((T*)values)[row] = value;
+  }
+
   INLINE void store(u32 row, u64 word, bool valid) const {
     if (validity) validity[row] = valid;
     switch (type) {
@@ -120,3 +127,31 @@ INLINE bool same_text(const Column& left, u32 left_row, const Column& right, u32
   if (a.is_inline()) return a.tail() == b.tail();
   return compare_bytes(left.bytes(left_row, a), a.length, right.bytes(right_row, b), b.length) == 0;
 }
+
+// Negative, zero or positive, for two values of one type that are not NULL.
+INLINE int compare_values(const Column& left, u32 left_row, const Column& right, u32 right_row) {
+  u64 a, b;
+  if (left.type == TEXT || left.type == I128) {
+    View x = left.view(left_row), y = right.view(right_row);
+    if (left.type == TEXT) return compare_bytes(left.bytes(left_row, x), x.length, right.bytes(right_row, y), y.length);
+    bool by_high = x.tail() != y.tail();
+    a = by_high ? x.tail() ^ SIGN : x.head(), b = by_high ? y.tail() ^ SIGN : y.head();
+  } else {
+    a = ordered(left.type, canonical(left.type, left.word(left_row)));
+    b = ordered(left.type, canonical(left.type, right.word(right_row)));
+  }
+  return (a > b) - (a < b);
+}
+
+INLINE bool same_values(const Column& left, u32 left_row, const Column& right, u32 right_row) {
+  if (left.type == TEXT) return same_text(left, left_row, right, right_row);
+  return compare_values(left, left_row, right, right_row) == 0;
+}
+
+constexpr u32 MAX_KEYS = 16;
+
+// The columns that rows are matched or ordered by.
+struct Keys {
+  Column columns[MAX_KEYS];
+  u32 count;
+};

@@ -1,6 +1,6 @@
 // The Murmur3 core. The standard 32-bit hash and Spark's differ only in how they take the last one to three bytes.
 #pragma once
-#include "common.cuh"
+#include "column.cuh"
 
 INLINE u32 rotate_left(u32 bits, u32 by) { return bits << by | bits >> (32 - by); }
 INLINE u32 scramble(u32 block) { return rotate_left(block * 0xcc9e2d51u, 15) * 0x1b873593u; }
@@ -37,4 +37,19 @@ INLINE u32 murmur3_bytes(const u8* bytes, u32 length, u32 seed, bool spark) {
     else tail |= bytes[at] << 8 * (at % 4);
   }
   return avalanche(state ^ scramble(tail) ^ length);
+}
+
+// The hash of a value that is not NULL, taken as `length` bytes if it has at most 8.
+INLINE u32 murmur3_value(const Column& column, u32 row, u32 length, u32 seed, bool spark) {
+  if (column.type == TEXT) {
+    View view = column.view(row);
+    return murmur3_bytes(column.bytes(row, view), view.length, seed, spark);
+  }
+  if (column.type == I128) {
+    View bits = column.view(row);
+    return avalanche(absorb(absorb(absorb(absorb(seed, bits.length), bits.prefix), bits.buffer), bits.offset) ^ 16);
+  }
+  u64 word = canonical(column.type, column.word(row));
+  if (column.type == F32) word = word == THE_NAN ? 0x7fc00000u : __float_as_uint((float)as_double(word));
+  return murmur3_word(word, length, seed);
 }

@@ -122,3 +122,11 @@ KERNEL scatter(Column values, const u8* chosen, const u32* places, u32 rows, Out
     EACH(k) if (tile.live(k) && chosen[tile.row(k)]) out.store(places[tile.row(k)], words[k], true);
   }
 }
+
+// Sets the flag of each row that is picked. Threads that meet on one all write the same.
+KERNEL flag_rows(const u32* picks, u32 rows, u8* flags) {
+  EACH_TILE(tile, rows) EACH(k) {
+    u32 pick = picks[tile.row(k)];
+    if (pick != NO_ROW) flags[pick] = 1;
+  }
+}

@@ -1,35 +1,17 @@
-// Row-by-row comparison, checked arithmetic, casts and three-valued logic.
+// Row-by-row comparison, checked arithmetic, casts, three-valued logic and the parts of dates.
 #include "column.cuh"
 
 enum Outcome : u32 { LESS = 1, EQUAL = 2, GREATER = 4 };
 
 // True where the outcome is among the bits of `accepted`.
 KERNEL compare(Column left, Column right, u32 rows, u32 accepted, Output out) {
-  EACH_ROW(row, rows) {
-    u64 a = left.word(row), b = right.word(row);
-    a = ordered(left.type, canonical(left.type, a));
-    b = ordered(left.type, canonical(left.type, b));
-    u32 outcome = a < b ? LESS : a == b ? EQUAL : GREATER;
-    out.store_flag(row, outcome & accepted, left.valid(row) && right.valid(row));
-  }
-}
-
-KERNEL compare_text(Column left, Column right, u32 rows, u32 accepted, Output out) {
   bool needs_order = accepted != EQUAL && accepted != (LESS | GREATER);
   EACH_ROW(row, rows) {
-    int order;
-    if (needs_order) {
-      View a = left.view(row), b = right.view(row);
-      order = compare_bytes(left.bytes(row, a), a.length, right.bytes(row, b), b.length);
-    } else {
-      order = !same_text(left, row, right, row);
-    }
+    int order = needs_order ? compare_values(left, row, right, row) : !same_values(left, row, right, row);
     u32 outcome = order < 0 ? LESS : order == 0 ? EQUAL : GREATER;
     out.store_flag(row, outcome & accepted, left.valid(row) && right.valid(row));
   }
 }
-
-enum Operator : u32 { ADD, SUBTRACT, MULTIPLY, DIVIDE };
 
 // The values that an integer or decimal result may take.
 struct Bounds {
@@ -87,6 +69,30 @@ KERNEL logic(Column left, Column right, u32 rows, u32 decisive, Output out) {
 KERNEL choose(Column condition, Column then, Column otherwise, u32 rows, Output out) {
   EACH_ROW(row, rows) {
     Column chosen = condition.valid(row) && condition.flag(row) ? then : otherwise;
-    out.store(row, chosen.word(row), chosen.valid(row));
+    if (out.type == I128) out.store_bits(row, chosen.view(row), chosen.valid(row));
+    else out.store(row, chosen.word(row), chosen.valid(row));
+  }
+}
+
+KERNEL square_root(Column column, u32 rows, Output out) {
+  EACH_ROW(row, rows) out.store(row, to_word(__dsqrt_rn(as_double(column.word(row)))), column.valid(row));
+}
+
+enum DatePart : u32 { YEAR, QUARTER, MONTH, DAY };
+
+// Counts in eras of 400 years that start on 1 March, so that a leap day ends its year. The infinite dates give NULL.
+KERNEL date_part(Column dates, u32 rows, DatePart part, Output out) {
+  constexpr i64 ERA_DAYS = 146097, DAYS_BEFORE_1970 = 719468, INFINITE = 0x7fffffff;
+  EACH_ROW(row, rows) {
+    i64 stored = dates.word(row), days = stored + DAYS_BEFORE_1970;
+    i64 era = (days >= 0 ? days : days - (ERA_DAYS - 1)) / ERA_DAYS;
+    u32 in_era = days - era * ERA_DAYS, years = (in_era - in_era / 1460 + in_era / 36524 - in_era / 146096) / 365;
+    u32 in_year = in_era - (365 * years + years / 4 - years / 100), from_march = (5 * in_year + 2) / 153;
+    u32 month = from_march < 10 ? from_march + 3 : from_march - 9;
+    i64 value = part == YEAR      ? era * 400 + years + (month <= 2)
+                : part == QUARTER ? (month + 2) / 3
+                : part == MONTH   ? month
+                                  : in_year - (153 * from_march + 2) / 5 + 1;
+    out.store(row, value, dates.valid(row) && stored != INFINITE && stored != -INFINITE);
   }
 }

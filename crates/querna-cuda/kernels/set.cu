@@ -1,71 +1,31 @@
-// An open-addressing set of 32- or 64-bit keys.
-//
-// Keys lie in buckets of 32 bytes, the least that the memory delivers, so one thread reads a whole bucket at once.
-// A bucket fills from its first slot to its last, and then spills into the next. A slot of all ones is empty; the
-// key of all ones has a slot of its own after the last bucket, which holds zero once that key is present.
+// Bulk operations on a set of 32- or 64-bit keys. The key of all ones, which would look like an empty slot, has a slot
+// of its own after the last bucket. That holds zero once the key is present.
 #include "murmur3.cuh"
-
-// A key lies within this many buckets of its home, which bounds the work of a table that is nearly full.
-constexpr u32 MAX_SPILL = 4096;
-
-template <class Key> struct alignas(32) Bucket {
-  static constexpr u32 SLOTS = 32 / sizeof(Key);
-  Key keys[SLOTS];
-};
+#include "set.cuh"
 
 INLINE u32 hash_of(u32 key) { return avalanche(key); }
 INLINE u32 hash_of(u64 key) { return avalanche(key) >> 32; }
 
-template <class Key> struct Set {
-  static constexpr Key EMPTY = ~Key(0);
-  static constexpr u32 SLOTS = Bucket<Key>::SLOTS;
-
-  Key* slots;
-  u32 buckets;
-
-  INLINE u32 home(Key key) const { return __umulhi(hash_of(key), buckets); }
-  INLINE u32 after(u32 bucket) const { return bucket + 1 == buckets ? 0 : bucket + 1; }
-  INLINE Bucket<Key> read(u32 bucket) const { return ((const Bucket<Key>*)slots)[bucket]; }
-
-  static INLINE u32 index_in(const Bucket<Key>& bucket, Key key) {
-    u32 index = SLOTS;
-    _Pragma("unroll") for (u32 slot = SLOTS; slot-- > 0;) index = bucket.keys[slot] == key ? slot : index;
-    return index;
-  }
-
-  // The key's slot, or NO_ROW.
-  INLINE u32 find(Key key) const {
-    if (key == EMPTY) return slots[buckets * SLOTS] == EMPTY ? NO_ROW : buckets * SLOTS;
-    for (u32 at = home(key), left = least(buckets, MAX_SPILL); left > 0; at = after(at), left--) {
-      Bucket<Key> bucket = read(at);
-      u32 index = index_in(bucket, key);
-      if (index < SLOTS) return at * SLOTS + index;
-      if (bucket.keys[SLOTS - 1] == EMPTY) break;
-    }
-    return NO_ROW;
-  }
-
-  // The key's slot, or NO_ROW if there is no room. A stale read is harmless: a slot changes only once, and the
-  // swap reports what is really there.
-  INLINE u32 insert(Key key, bool& is_new) const {
-    is_new = false;
-    if (key == EMPTY) {
-      is_new = atomicCAS(slots + buckets * SLOTS, EMPTY, Key(0)) == EMPTY;
-      return buckets * SLOTS;
-    }
-    for (u32 at = home(key), left = least(buckets, MAX_SPILL); left > 0; at = after(at), left--) {
-      Bucket<Key> bucket = read(at);
-      u32 index = index_in(bucket, key);
-      if (index < SLOTS) return at * SLOTS + index;
-      _Pragma("unroll 1") for (index = index_in(bucket, EMPTY); index < SLOTS; index++) {
-        Key seen = atomicCAS(slots + at * SLOTS + index, EMPTY, key);
-        is_new = seen == EMPTY;
-        if (is_new || seen == key) return at * SLOTS + index;
-      }
-    }
-    return NO_ROW;
-  }
+template <class Key> struct Equal {
+  Key key;
+  INLINE bool may_be(Key held) const { return held == key; }
+  INLINE bool is(Key) const { return true; }
 };
+
+template <class Key> INLINE u32 find_key(Set<Key> set, Key key) {
+  if (key == set.EMPTY) return set.slots[set.capacity()] == set.EMPTY ? NO_ROW : set.capacity();
+  Key held;
+  return set.find(hash_of(key), Equal<Key>{key}, held);
+}
+
+template <class Key> INLINE u32 insert_key(Set<Key> set, Key key, bool& is_new) {
+  Key held;
+  u32 slot = set.capacity();
+  if (key == set.EMPTY) held = atomicCAS(set.slots + slot, key, Key(0));
+  else slot = set.insert(hash_of(key), key, Equal<Key>{key}, held);
+  is_new = slot != NO_ROW && held == set.EMPTY;
+  return slot;
+}
 
 // What an operation reports for each key. Either may be null.
 struct Answers {
@@ -91,7 +51,7 @@ INLINE void insert(Set<Key> set, const Key* keys, u32 rows, Answers answers, Ins
     if (status->full) break;
     EACH(k) if (tile.live(k)) {
       bool is_new;
-      u32 slot = set.insert(own[k], is_new);
+      u32 slot = insert_key(set, own[k], is_new);
       if (slot == NO_ROW) raise_flag(&status->full);
       answers.give(tile.row(k), slot, is_new);
       added += is_new;
@@ -106,7 +66,7 @@ template <class Key> INLINE void find(Set<Key> set, const Key* keys, u32 rows, A
     Key own[DEPTH];
     u32 slots[DEPTH];
     EACH(k) own[k] = keys[tile.row(k)];
-    EACH(k) slots[k] = set.find(own[k]);
+    EACH(k) slots[k] = find_key(set, own[k]);
     EACH(k) if (tile.live(k)) answers.give(tile.row(k), slots[k], slots[k] != NO_ROW);
   }
 }

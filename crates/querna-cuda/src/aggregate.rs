@@ -14,9 +14,9 @@ pub enum DeviceAggregate {
     Count,
     /// `Int64`, `UInt64`, `Decimal128` or `Float64`. Only floats round, and a total that does not fit is an error.
     Sum,
-    /// The least value of fixed width.
+    /// The least value of up to 64 bits.
     Min,
-    /// The greatest value of fixed width. NaN is above infinity.
+    /// The greatest value of up to 64 bits. NaN is above infinity.
     Max,
     /// The mean, as `Float64`.
     Avg,
@@ -38,7 +38,7 @@ impl DeviceAggregate {
             Self::Count => Some(Int64),
             Self::Sum => sum,
             Self::Avg => sum.and(Some(Float64)),
-            Self::Min | Self::Max => (input != &Utf8View).then(|| input.clone()),
+            Self::Min | Self::Max => (!matches!(input, Utf8View | Decimal128(..))).then(|| input.clone()),
         }
     }
 

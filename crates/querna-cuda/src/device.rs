@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use crate::Result;
 use crate::driver::Context;
@@ -24,9 +25,25 @@ impl Device {
         &self.context.name
     }
 
-    /// The card's memory in bytes.
-    pub fn memory(&self) -> usize {
-        self.context.memory
+    /// Whether this process was forked from one that had started the driver. It can then use no device.
+    pub fn is_inherited() -> bool {
+        crate::driver::is_inherited()
+    }
+
+    /// The bytes that this device could hold now: those that it has, and those that no other program has taken.
+    pub fn available_memory(&self) -> Result<usize> {
+        self.context.available_memory()
+    }
+
+    /// Runs `work`, and times it by the device's clock. That goes on while the device waits for the host.
+    pub fn time<T>(&self, work: impl FnOnce() -> T) -> Result<(T, Duration)> {
+        let start = self.context.event()?;
+        Ok((work(), start.elapsed()?))
+    }
+
+    /// The names of the kernels that have run since [`launches`](Self::launches) gave this number.
+    pub fn kernels_since(&self, launches: u64) -> Vec<&'static str> {
+        self.context.kernels.lock().launched_since(launches)
     }
 
     /// The bytes that live columns and tables hold.

@@ -17,9 +17,15 @@ pub enum Error {
     /// The driver or the card is too old.
     #[error("the CUDA device cannot be used: {0}")]
     Unusable(String),
+    /// The driver was started before this process was forked.
+    #[error("the CUDA driver was started before this process forked, and does not work in it")]
+    Forked,
     /// The device gave a wrong answer to a known question.
     #[error("the CUDA device failed its self-check")]
     SelfCheck,
+    /// The device and the CPU gave different answers to one query.
+    #[error("the CUDA device gave an answer that differs from the CPU's")]
+    Mismatch,
     /// The device, or the host's pinned memory, is full.
     #[error("the CUDA device is out of memory")]
     OutOfMemory,

@@ -1,17 +1,22 @@
 //! Group-by: keys become group numbers, and aggregates see only those.
 
+use std::sync::Arc;
+
 use arrow::datatypes::DataType;
 
 use crate::aggregate::{Fold, States};
-use crate::driver::{Buffer, Grid, Module, WARP, address_of, args};
+use crate::driver::{Buffer, Context, Grid, Module, WARP, address_of, args};
 use crate::error::require;
 use crate::keys::{KeyTable, Keys, Purpose};
 use crate::select::{Marks, Test};
 use crate::storage::Storage;
-use crate::{Device, DeviceAggregate, DeviceColumn, DeviceRows, Error, MAX_ROWS, Result, Segments};
+use crate::{Device, DeviceAggregate, DeviceColumn, DeviceComparison, DeviceRows, Error, MAX_ROWS, Result, Segments};
 
 /// Mirrors `CACHED` in `group.cu`.
 const CACHED_STATES: usize = 1024;
+
+/// So many rows show that most keys are not sorted, at next to no cost.
+const GLANCE_ROWS: usize = 256;
 
 /// One result of a group-by.
 #[derive(Clone, Debug)]
@@ -44,18 +49,49 @@ impl Device {
             require(column.len() == rows, "the columns of a group-by differ in length")?;
         }
 
-        if keys.is_empty() {
-            let whole = Segments::whole(&self.context, rows)?;
-            let fold = |measure: &Measure| match measure {
-                Measure::Rows => whole.lengths().map(States::counting),
-                Measure::Of(function, column) => whole.fold(*function, column),
-            };
-            return Ok(Grouped { rows, keys: Vec::new(), states: measures.iter().map(fold).collect::<Result<_>>()? });
+        let by_segments = |segments: Segments, keys| {
+            let states = measures.iter().map(|measure| segments.measure(measure)).collect::<Result<_>>()?;
+            Ok(Grouped { rows, keys, states })
+        };
+        match keys {
+            [] => by_segments(Segments::whole(&self.context, rows)?, Vec::new()),
+            // Each group is then one run, so this is a reduction by key, which needs no table and no atomics.
+            [key] if is_sorted(&key.slice(0, rows.min(GLANCE_ROWS))?)? && is_sorted(key)? => {
+                let (runs, firsts) = Segments::runs(&Keys::new(keys)?)?;
+                by_segments(runs, vec![key.gather(&firsts)?])
+            }
+            _ => {
+                let (mut groups, firsts) = Groups::of(keys)?;
+                let states = measures.iter().map(|measure| groups.fold(measure)).collect::<Result<_>>()?;
+                Ok(Grouped { rows, keys: gather_all(keys, &firsts)?, states })
+            }
         }
-        let (mut groups, keys) = Groups::of(keys)?;
-        let states = measures.iter().map(|measure| groups.fold(measure)).collect::<Result<_>>()?;
-        Ok(Grouped { rows, keys, states })
     }
+
+    /// Numbers the groups of `rows` rows, as [`group_by`](Self::group_by) finds them, and gives one row of each.
+    ///
+    /// With no keys there is one group, and no row is given.
+    pub fn groups(&self, rows: usize, keys: &[DeviceColumn]) -> Result<(Groups, DeviceRows)> {
+        let fits = rows <= MAX_ROWS && keys.iter().all(|key| key.len() == rows);
+        require(fits, "the columns of a group-by differ in length")?;
+        match keys {
+            [] => Ok((Groups::one(&self.context, rows)?, self.no_rows(rows, 1)?)),
+            _ => Groups::of(keys),
+        }
+    }
+}
+
+fn gather_all(columns: &[DeviceColumn], rows: &DeviceRows) -> Result<Vec<DeviceColumn>> {
+    columns.iter().map(|column| column.gather(rows)).collect()
+}
+
+/// Whether a column has several values and no NULL, and never falls.
+fn is_sorted(column: &DeviceColumn) -> Result<bool> {
+    if column.len() < 2 || column.validity.is_some() {
+        return Ok(false);
+    }
+    let (earlier, later) = (column.slice(0, column.len() - 1)?, column.slice(1, column.len() - 1)?);
+    Ok(Marks::new(&earlier.compare(DeviceComparison::Greater, &later)?, Test::IsTrue)?.count == 0)
 }
 
 impl Grouped {
@@ -84,10 +120,11 @@ impl Grouped {
         let both = self.keys.iter().zip(&other.keys).map(|(a, b)| DeviceColumn::concat(&[a.clone(), b.clone()]));
         let both = both.collect::<Result<Vec<_>>>()?;
         let (groups, keys) = match self.states.first() {
-            _ if !both.is_empty() => Groups::of(&both)?,
-            Some(states) => {
-                (Groups { numbers: Buffer::filled(states.lows.context(), 2, 0)?, len: 1, sizes: None }, both)
+            _ if !both.is_empty() => {
+                let (groups, firsts) = Groups::of(&both)?;
+                (groups, gather_all(&both, &firsts)?)
             }
+            Some(states) => (Groups::one(states.lows.context(), 2)?, both),
             None => return Ok(Self { rows, keys: both, states: Vec::new() }),
         };
         let states = self.states.iter().zip(&other.states).map(|(a, b)| groups.merge(a, b)).collect::<Result<_>>()?;
@@ -95,23 +132,45 @@ impl Grouped {
     }
 }
 
-/// Each row's group, numbered from 0 up to `len`.
-struct Groups {
+/// Each row's group, for results that take several passes over the rows.
+pub struct Groups {
     numbers: Buffer<u32>,
     len: usize,
     sizes: Option<Buffer<u64>>,
 }
 
 impl Groups {
-    /// Returns the groups and their keys.
-    fn of(keys: &[DeviceColumn]) -> Result<(Self, Vec<DeviceColumn>)> {
+    /// The group of each row, as picks from a column with a row for each group.
+    pub fn of_rows(&self) -> DeviceRows {
+        // SAFETY: Each number is less than `len`.
+        unsafe { DeviceRows::list(self.numbers.clone(), self.len, false) }
+    }
+
+    /// The same groups, for the rows in another order. `order` must pick each row once.
+    pub fn reordered(&self, order: &DeviceRows) -> Result<Self> {
+        let numbers = self.of_rows().gather(order)?.to_column()?.values.cast();
+        Ok(Self { numbers, len: self.len, sizes: self.sizes.clone() })
+    }
+
+    /// One result for each group.
+    pub fn reduce(&mut self, measure: &Measure) -> Result<DeviceColumn> {
+        let fits = !matches!(measure, Measure::Of(_, column) if column.len() != self.numbers.len());
+        require(fits, "the columns of a group-by differ in length")?;
+        self.fold(measure)?.finish()
+    }
+
+    fn one(context: &Arc<Context>, rows: usize) -> Result<Self> {
+        Ok(Self { numbers: Buffer::filled(context, rows, 0)?, len: 1, sizes: None })
+    }
+
+    /// Returns the groups and a row of each.
+    fn of(keys: &[DeviceColumn]) -> Result<(Self, DeviceRows)> {
         let (_, numbers) = KeyTable::build(Keys::new(keys)?, Purpose::Group)?;
         let leaders = Marks::new(&DeviceColumn::over(DataType::UInt32, &numbers)?, Test::IsOwnRow)?;
         // SAFETY: In a group-by every row has a leader, which is one of the rows.
         unsafe { leaders.rank(&numbers)? };
         let rows = DeviceRows::marked(numbers.context(), &leaders, numbers.len())?;
-        let keys = keys.iter().map(|key| key.gather(&rows)).collect::<Result<_>>()?;
-        Ok((Self { numbers, len: leaders.count, sizes: None }, keys))
+        Ok((Self { numbers, len: leaders.count, sizes: None }, rows))
     }
 
     fn fold(&mut self, measure: &Measure) -> Result<States> {
@@ -123,14 +182,19 @@ impl Groups {
         let counts = match column.validity {
             Some(_) => Some(self.accumulate(Fold::Count, column)?.0),
             None => {
-                matches!(function, DeviceAggregate::Count | DeviceAggregate::Avg).then(|| self.sizes()).transpose()?
+                let needs_counts =
+                    matches!(function, DeviceAggregate::Count | DeviceAggregate::Avg) || column.is_empty();
+                needs_counts.then(|| self.sizes()).transpose()?
             }
         };
         if let (Fold::Count, Some(counts)) = (fold, &counts) {
             return Ok(States::counting(counts.clone()));
         }
-        let (lows, highs) = self.accumulate(fold, column)?;
-        Ok(States { function, input: column.data_type.clone(), fold, folded: column.storage, lows, highs, counts })
+        // The state of an extreme depends on the values' sign, and must merge with those of segments.
+        let is_extreme = matches!(fold, Fold::Min | Fold::Max);
+        let values = if is_extreme { column.widened()? } else { column.clone() };
+        let (lows, highs) = self.accumulate(fold, &values)?;
+        Ok(States { function, input: column.data_type.clone(), fold, folded: values.storage, lows, highs, counts })
     }
 
     fn sizes(&mut self) -> Result<Buffer<u64>> {
@@ -159,18 +223,14 @@ impl Groups {
 
     /// Folds two lists of states, which end to end have a row for each of `numbers`.
     fn merge(&self, first: &States, second: &States) -> Result<States> {
-        let fold_words = |fold, words: fn(&States) -> Option<&Buffer<u64>>| {
+        let fold_words = |fold, words: fn(&States) -> Option<&Buffer<u64>>, absent: u64| {
             if words(first).is_none() && words(second).is_none() {
                 return Ok(None);
             }
-            // Only counts can be absent from one side alone, and then it matters only that they are not zero.
             let column = |states: &States| match words(states) {
                 Some(words) => DeviceColumn::over(DataType::UInt64, words),
-                None => {
-                    let ones = crate::rows::sequence(states.lows.context(), 1, 0, states.lows.len())?;
-                    let ones = DeviceColumn::over(DataType::UInt32, &ones)?.cast(&DataType::Int64)?;
-                    DeviceColumn::over(DataType::UInt64, &ones.values)
-                }
+                None => DeviceColumn::over(DataType::UInt64, &Buffer::from_slice(states.lows.context(), &[absent])?)?
+                    .broadcast(states.lows.len()),
             };
             let words = DeviceColumn::concat(&[column(first)?, column(second)?])?;
             self.accumulate(fold, &words).map(|(merged, _)| Some(merged))
@@ -181,9 +241,10 @@ impl Groups {
             _ => Fold::SumWords,
         };
         Ok(States {
-            lows: fold_words(fold, |states| Some(&states.lows))?.expect("every state has a low word"),
-            highs: fold_words(Fold::SumWords, |states| states.highs.as_ref())?,
-            counts: fold_words(Fold::SumWords, |states| states.counts.as_ref())?,
+            lows: fold_words(fold, |states| Some(&states.lows), 0)?.expect("every state has a low word"),
+            highs: fold_words(Fold::SumWords, |states| states.highs.as_ref(), 0)?,
+            // Where counts are absent, it matters only that they are not zero.
+            counts: fold_words(Fold::SumWords, |states| states.counts.as_ref(), 1)?,
             ..first.clone()
         })
     }

@@ -70,6 +70,12 @@ impl JoinTable {
         Ok(Self { table, followers })
     }
 
+    /// One partner of each row, or no row. Rows with equal keys get the same one.
+    pub fn first_partners(&self, keys: &[DeviceColumn]) -> Result<DeviceRows> {
+        // SAFETY: A leader is a row of the build side, or `NO_ROW`.
+        Ok(unsafe { DeviceRows::list(self.table.look_up(&Keys::new(keys)?)?, self.table.rows(), true) })
+    }
+
     /// Finds the partners of rows whose keys have the build side's types.
     pub fn probe(&self, keys: &[DeviceColumn], kind: DeviceJoinKind) -> Result<Matches> {
         let leaders = self.table.look_up(&Keys::new(keys)?)?;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use bytemuck::{Pod, Zeroable};
 
 use crate::column::ColumnArg;
 use crate::driver::{Address, Argument, Buffer, Context, Grid, Module, args};
 use crate::error::require;
-use crate::storage::Storage;
-use crate::{DeviceColumn, Error, MAX_ROWS, Result};
+use crate::{DeviceColumn, DeviceSet, Error, MAX_ROWS, Result};
 
 /// The most columns in the key of a join or a group-by.
 pub const MAX_KEYS: usize = 16;
@@ -20,8 +20,10 @@ const SMALL_DIRECT_SLOTS: usize = 1 << 12;
 /// cache when it can. One that is too small fails within its first few rows.
 const FIRST_CAPACITY: usize = 1 << 11;
 const GROWTH: usize = 16;
-/// Linear probing stays under this in a table that is half full, and passes it well before the table is full.
-const PROBES_BEFORE_GROWING: usize = 128;
+/// Keys stay within this many buckets of home in a set that is half full, and pass it well before the set is full.
+const REACH_BEFORE_GROWING: usize = 32;
+/// The most slots that a set can have.
+const MOST_SLOTS: usize = MAX_ROWS - 32;
 
 /// One or more columns of one length.
 pub(crate) struct Keys(Vec<DeviceColumn>);
@@ -49,14 +51,6 @@ struct DirectArg {
     digits: [Digit; MAX_KEYS],
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct HashedArg {
-    slots: Address,
-    capacity: u32,
-    max_probes: u32,
-}
-
 impl Keys {
     pub fn new(columns: &[DeviceColumn]) -> Result<Self> {
         require(!columns.is_empty(), "a key needs at least one column")?;
@@ -66,9 +60,6 @@ impl Keys {
         for column in columns {
             column.require_in(columns[0].context())?;
             require(column.len() == columns[0].len(), "the columns of a key differ in length")?;
-            if column.storage == Storage::I128 {
-                return column.unsupported("keys");
-            }
         }
         Ok(Self(columns.to_vec()))
     }
@@ -119,7 +110,7 @@ pub(crate) enum Purpose {
 
 enum Slots {
     Direct { leaders: Buffer<u32>, digits: Box<[Digit; MAX_KEYS]> },
-    Hashed { slots: Buffer<u64>, max_probes: usize },
+    Hashed { set: DeviceSet, reach: usize },
 }
 
 /// The distinct keys of some rows, each known by the number of one row that has it: its leader.
@@ -145,7 +136,8 @@ impl KeyTable {
             status.get(0).map(|[repeated, full]| (full == 0).then_some(repeated != 0))
         };
 
-        let ample = (2 * rows).max(1);
+        let ample = (2 * rows).min(MOST_SLOTS);
+        let set = |capacity| DeviceSet::in_context(&context, &DataType::UInt64, capacity);
         let mut capacity = if purpose == Purpose::Group { FIRST_CAPACITY } else { ample };
         let direct = keys.direct_layout()?;
         loop {
@@ -154,13 +146,8 @@ impl KeyTable {
                     Slots::Direct { leaders: Buffer::filled(&context, len, 0xff)?, digits: Box::new(digits) }
                 }
                 // With two slots for each row and no limit on probes, every key finds room.
-                None if capacity >= rows => {
-                    Slots::Hashed { slots: Buffer::filled(&context, ample, 0xff)?, max_probes: ample }
-                }
-                None => Slots::Hashed {
-                    slots: Buffer::filled(&context, capacity, 0xff)?,
-                    max_probes: PROBES_BEFORE_GROWING,
-                },
+                None if capacity >= rows => Slots::Hashed { set: set(ample)?, reach: usize::MAX },
+                None => Slots::Hashed { set: set(capacity)?, reach: REACH_BEFORE_GROWING },
             };
             if let Some(has_repeats) = claim(&slots)? {
                 return Ok((Self { keys, slots, has_repeats }, leaders));
@@ -201,14 +188,11 @@ impl KeyTable {
 }
 
 impl Slots {
-    /// The `DirectTable` or `HashedTable` of `keys.cu`.
+    /// The `DirectTable` or `Set` of `keys.cu`.
     fn arg(&self) -> Box<dyn Argument> {
         match self {
             Self::Direct { leaders, digits } => Box::new(DirectArg { leaders: leaders.address(), digits: **digits }),
-            Self::Hashed { slots, max_probes } => {
-                let (capacity, max_probes) = (slots.len() as u32, *max_probes as u32);
-                Box::new(HashedArg { slots: slots.address(), capacity, max_probes })
-            }
+            Self::Hashed { set, reach } => Box::new(set.arg(*reach)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Hash tables, joins, group-bys and reductions on a CUDA device.
+//! Hash tables, joins, group-bys, sorts and reductions on a CUDA device.
 //!
 //! Arrow arrays go in through [`Device::upload`], stay on the device as [`DeviceColumn`]s from one operation to the next,
 //! and come back through [`DeviceColumn::download`]. The crate knows nothing of SQL text, plans or files, but keeps SQL's
@@ -25,10 +25,12 @@
 //! needs only a driver. After changing a kernel, run `build_ptx.py`.
 
 mod aggregate;
+mod baseline;
 mod column;
 mod device;
 mod driver;
 mod error;
+mod functions;
 mod group;
 mod hash;
 mod join;
@@ -40,19 +42,23 @@ mod rows;
 mod scalar;
 mod select;
 mod set;
+mod sort;
 mod storage;
 mod transfer;
+mod wide;
 
 pub use aggregate::DeviceAggregate;
+pub use baseline::BaselineSet;
 pub use column::{DeviceColumn, MAX_ROWS};
 pub use device::Device;
 pub use error::{Error, Result};
-pub use group::{Grouped, Measure};
+pub use functions::DatePart;
+pub use group::{Grouped, Groups, Measure};
 pub use join::{DeviceJoinKind, JoinTable, Matches, Pairs};
 pub use keys::MAX_KEYS;
 pub use map::DeviceMap;
 pub use reduce::Segments;
-pub use rows::DeviceRows;
+pub use rows::{DeviceRows, RowFlags};
 pub use scalar::{DeviceComparison, Operator, supports_cast};
 pub use set::{DeviceSet, Placed};
-pub use storage::{can_hold, supports};
+pub use storage::supports;

@@ -1,11 +1,13 @@
 //! Starts a device, and checks that it computes correctly.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::Int64Type;
 
-use crate::driver::Context;
+use crate::driver::{Context, REPLACEMENTS};
+use crate::error::require;
 use crate::{Device, DeviceAggregate, Error, Measure, Result};
 
 impl Device {
@@ -16,6 +18,15 @@ impl Device {
         let device = Self { context: Arc::new(Context::open()?) };
         device.self_check()?;
         Ok(device)
+    }
+
+    /// Has every device of this process run this PTX in place of the shipped files with these stems. It is for tuning,
+    /// and must come before any kernel is loaded.
+    ///
+    /// # Safety
+    /// The kernels must keep the promises of those that they replace. Downloads trust the views of text that they write.
+    pub unsafe fn replace_kernels(ptx: HashMap<String, String>) -> Result<()> {
+        require(REPLACEMENTS.set(ptx).is_ok(), "kernels are replaced once, before any is loaded")
     }
 
     fn self_check(&self) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::keys::Keys;
 use crate::rows::sequence;
 use crate::select::{Marks, Test};
 use crate::storage::Storage;
-use crate::{Device, DeviceAggregate, DeviceColumn, DeviceRows, MAX_ROWS, Operator, Result};
+use crate::{Device, DeviceAggregate, DeviceColumn, DeviceRows, MAX_ROWS, Measure, Operator, Result};
 
 /// A warp's share of rows and segments. Long spans repay the search for their start, and short ones keep a small
 /// input spread over the device.
@@ -53,7 +53,7 @@ impl Segments {
     }
 
     /// The runs of equal keys, and the first row of each.
-    fn runs(keys: &Keys) -> Result<(Self, DeviceRows)> {
+    pub(crate) fn runs(keys: &Keys) -> Result<(Self, DeviceRows)> {
         let (context, rows) = (keys.context(), keys.rows());
         // The row after the last starts a run too, which gives the last offset.
         let starts = Buffer::<u8>::filled(context, rows + 1, 1)?;
@@ -70,12 +70,19 @@ impl Segments {
         self.offsets.len() - 1
     }
 
-    pub(crate) fn lengths(&self) -> Result<Buffer<u64>> {
+    fn lengths(&self) -> Result<Buffer<u64>> {
         let from = |first| DeviceColumn::over(DataType::UInt32, &self.offsets.slice(first, self.count()));
         Ok(from(1)?.arithmetic(Operator::Subtract, &from(0)?, &DataType::Int64)?.values.cast())
     }
 
-    pub(crate) fn fold(&self, function: DeviceAggregate, column: &DeviceColumn) -> Result<States> {
+    pub(crate) fn measure(&self, measure: &Measure) -> Result<States> {
+        match measure {
+            Measure::Rows => self.lengths().map(States::counting),
+            Measure::Of(function, column) => self.fold(*function, column),
+        }
+    }
+
+    fn fold(&self, function: DeviceAggregate, column: &DeviceColumn) -> Result<States> {
         let context = self.offsets.context();
         column.require_in(context)?;
         require(self.end <= column.len(), "the segments run past the end of the column")?;
@@ -87,11 +94,7 @@ impl Segments {
             }));
         }
 
-        let values = match column.storage {
-            Storage::U8 | Storage::I8 | Storage::U16 | Storage::I16 => column.cast(&DataType::Int32)?,
-            Storage::U32 => column.cast(&DataType::Int64)?,
-            _ => column.clone(),
-        };
+        let values = column.widened()?;
         let [sum, extreme] = match values.storage {
             Storage::I32 => ["sum_i32", "extreme_i32"],
             Storage::I64 => ["sum_i64", "extreme_i64"],
@@ -171,6 +174,15 @@ impl DeviceColumn {
             self.find_bounds()?;
         }
         Ok(self)
+    }
+
+    /// The values in one of the types that reductions have kernels for.
+    pub(crate) fn widened(&self) -> Result<Self> {
+        match self.storage {
+            Storage::U8 | Storage::I8 | Storage::U16 | Storage::I16 => self.cast(&DataType::Int32),
+            Storage::U32 => self.cast(&DataType::Int64),
+            _ => Ok(self.clone()),
+        }
     }
 
     /// Limits that no value of an integer column passes.

@@ -77,6 +77,18 @@ impl DeviceRows {
         Self { picks, ..self.clone() }
     }
 
+    /// Some of these picks.
+    pub fn gather(&self, rows: &Self) -> Result<Self> {
+        require(!rows.has_gaps(), "picks cannot be gathered by no row")?;
+        let numbers = self.to_column()?.gather(rows)?.values.cast();
+        // SAFETY: Each number is one of ours.
+        Ok(unsafe { Self::list(numbers, self.source_len, self.has_gaps()) })
+    }
+
+    fn has_gaps(&self) -> bool {
+        matches!(self.picks, Picks::List { has_gaps: true, .. })
+    }
+
     /// The row numbers as `UInt32`, with NULL where no row is named.
     pub fn to_column(&self) -> Result<DeviceColumn> {
         match &self.picks {
@@ -120,7 +132,40 @@ pub(crate) unsafe fn gather(values: &Buffer<u8>, width: usize, numbers: &Buffer<
     Ok(out)
 }
 
+/// A flag for each row of a column, which is set once the row has been picked.
+pub struct RowFlags(Buffer<u8>);
+
+impl RowFlags {
+    /// So many flags, none of them set.
+    pub fn new(device: &Device, rows: usize) -> Result<Self> {
+        require(rows <= MAX_ROWS, "there are too many flags")?;
+        Ok(Self(Buffer::filled(&device.context, rows, 0)?))
+    }
+
+    /// Sets the flags of these rows.
+    pub fn set(&mut self, rows: &DeviceRows) -> Result<()> {
+        let (context, numbers) = (self.0.context(), rows.to_column()?);
+        numbers.require_in(context)?;
+        require(rows.source_len == self.0.len(), "the rows were picked from a column of another length")?;
+        let arguments = args![numbers.values.address(), rows.len() as u32, self.0.address()];
+        // SAFETY: The numbers are in bounds for this length, and the flags have not been handed out.
+        unsafe { context.launch(Module::Rows, "flag_rows", Grid::Tiles(rows.len()), arguments) }
+    }
+
+    /// The flags as booleans.
+    pub fn finish(self) -> Result<DeviceColumn> {
+        DeviceColumn::over(DataType::Boolean, &self.0)
+    }
+}
+
 impl Device {
+    /// `len` picks from `source_len` rows that name no row, and so gather NULLs.
+    pub fn no_rows(&self, source_len: usize, len: usize) -> Result<DeviceRows> {
+        require(len <= MAX_ROWS, "there are too many picks")?;
+        // SAFETY: Every number is `NO_ROW`.
+        Ok(unsafe { DeviceRows::list(Buffer::filled(&self.context, len, 0xff)?, source_len, true) })
+    }
+
     /// The numbers from 0 up to `len`, as `UInt32`.
     pub fn sequence(&self, len: usize) -> Result<DeviceColumn> {
         require(len <= MAX_ROWS, "a sequence has too many rows")?;
@@ -135,12 +180,23 @@ impl DeviceColumn {
         DeviceRows::passing(self, Test::IsTrue)
     }
 
-    /// The values of a `UInt32` column without NULLs, such as dictionary codes, as picks from `source_len` rows.
+    /// The values of a `UInt32` column, such as dictionary codes, as picks from `source_len` rows. NULL names no row.
     pub fn to_rows(&self, source_len: usize) -> Result<DeviceRows> {
-        require(self.data_type == DataType::UInt32 && self.validity.is_none(), "row numbers must be UInt32")?;
-        require(self.is_empty() || self.find_bounds()?[1] < source_len as i64, "a row number is out of bounds")?;
+        require(self.data_type == DataType::UInt32, "row numbers must be UInt32")?;
+        let is_in_bounds = self.find_bounds()?[1] < source_len as i64 || self.is_valid()?.true_rows()?.is_empty();
+        require(is_in_bounds, "a row number is out of bounds")?;
+        let no_row = || Self::over(DataType::UInt32, &Buffer::<u32>::filled(self.context(), 1, 0xff)?);
+        let numbers = if self.validity.is_some() { self.is_valid()?.choose(self, &no_row()?)? } else { self.clone() };
         // SAFETY: The bound was just checked.
-        Ok(unsafe { DeviceRows::list(self.values.cast(), source_len, false) })
+        Ok(unsafe { DeviceRows::list(numbers.values.cast(), source_len, self.validity.is_some()) })
+    }
+
+    /// The same values, with zero or the empty text for NULL.
+    pub fn zero_nulls(&self) -> Result<Self> {
+        let Some(validity) = &self.validity else { return Ok(self.clone()) };
+        let numbers = Self::over(DataType::UInt32, &sequence(self.context(), 0, 1, self.len())?)?;
+        let valid_rows = Self { validity: Some(validity.clone()), ..numbers }.to_rows(self.len())?;
+        Ok(Self { validity: None, bounds: Arc::default(), ..self.gather(&valid_rows)? })
     }
 
     /// The picked rows.

@@ -5,6 +5,7 @@ use arrow::datatypes::DataType;
 use crate::driver::{Buffer, Grid, Module, args};
 use crate::error::require;
 use crate::storage::{Storage, limits, scale};
+use crate::wide::{GREATEST_DOUBLE_SCALE, decimal_limit, is_exact, is_wide};
 use crate::{DeviceColumn, Error, Result, supports};
 
 /// A comparison in SQL's order: the zeros are equal, and all NaNs are one value above infinity.
@@ -51,19 +52,22 @@ impl Operator {
             Self::Multiply => scale(left) + scale(right) == scale(result),
             Self::Divide => false,
         };
-        scales_agree && [left, right, result].into_iter().all(|data_type| limits(data_type).is_some())
+        let fits = if is_wide(left) || is_wide(right) { decimal_limit(result).is_some() } else { is_exact(result) };
+        scales_agree && is_exact(left) && is_exact(right) && fits
     }
 }
 
 /// Whether [`DeviceColumn::cast`] takes these types: booleans, integers and decimals to integers and decimals of no
 /// smaller scale or to floats, and `Float32` to `Float64`.
 pub fn supports_cast(from: &DataType, to: &DataType) -> bool {
-    let is_exact = limits(from).is_some() || from == &DataType::Boolean;
+    let is_narrow = limits(from).is_some() || from == &DataType::Boolean;
     match to {
         _ if from == to => supports(to),
-        DataType::Float64 => is_exact || from == &DataType::Float32,
-        DataType::Float32 => is_exact,
-        _ => is_exact && limits(to).is_some() && scale(from) <= scale(to),
+        DataType::Float64 if is_wide(from) => is_exact(from) && scale(from) <= GREATEST_DOUBLE_SCALE,
+        DataType::Float64 => is_narrow || from == &DataType::Float32,
+        DataType::Float32 => is_narrow,
+        _ if is_wide(from) => is_exact(from) && decimal_limit(to).is_some() && scale(from) <= scale(to),
+        _ => is_narrow && is_exact(to) && scale(from) <= scale(to),
     }
 }
 
@@ -71,15 +75,10 @@ impl DeviceColumn {
     /// Compares with a column of the same type. Text compares by its bytes.
     pub fn compare(&self, comparison: DeviceComparison, right: &Self) -> Result<Self> {
         require(self.data_type == right.data_type, "a comparison needs columns of one type")?;
-        let kernel = match self.storage {
-            Storage::I128 => return self.unsupported("comparison"),
-            Storage::Text => "compare_text",
-            _ => "compare",
-        };
         let out = result_for(&[self, right], DataType::Boolean)?;
         let arguments = args![self.arg(), right.arg(), out.len() as u32, comparison as u32, out.output()];
-        // SAFETY: `result_for` has checked the lengths, and the kernel suits the type.
-        unsafe { out.context().launch(Module::Scalar, kernel, Grid::Tiles(out.len()), arguments)? };
+        // SAFETY: `result_for` has checked the lengths, and the types are equal.
+        unsafe { out.context().launch(Module::Scalar, "compare", Grid::Tiles(out.len()), arguments)? };
         Ok(out)
     }
 
@@ -87,6 +86,10 @@ impl DeviceColumn {
     pub fn arithmetic(&self, operator: Operator, right: &Self, result: &DataType) -> Result<Self> {
         if !operator.supports(&self.data_type, &right.data_type, result) {
             return self.unsupported(format_args!("{operator:?} with {} giving {result}", right.data_type));
+        }
+        let has_wide = [&self.data_type, &right.data_type, result].into_iter().any(is_wide);
+        if let Some(limit) = decimal_limit(result).filter(|_| has_wide) {
+            return self.wide_arithmetic(operator, right, result, limit);
         }
         let out = result_for(&[self, right], result.clone())?;
         let overflow = Buffer::<u32>::filled(self.context(), 1, 0)?;
@@ -104,6 +107,13 @@ impl DeviceColumn {
         }
         if &self.data_type == to {
             return Ok(self.clone());
+        }
+        if let Some(limit) = decimal_limit(to).filter(|_| is_wide(to) || is_wide(&self.data_type)) {
+            return self.scaled(10i128.pow(scale(to) - scale(&self.data_type)), to, limit);
+        }
+        // One division would round a value twice if a double cannot hold its digits.
+        if to == &DataType::Float64 && decimal_limit(&self.data_type) > Some(1 << f64::MANTISSA_DIGITS) {
+            return self.nearest_doubles();
         }
         let out = result_for(&[self], to.clone())?;
         let overflow = Buffer::<u32>::filled(self.context(), 1, 0)?;
@@ -154,7 +164,7 @@ impl DeviceColumn {
     pub fn choose(&self, then: &Self, otherwise: &Self) -> Result<Self> {
         require(self.data_type == DataType::Boolean, "a choice needs booleans")?;
         require(then.data_type == otherwise.data_type, "a choice needs alternatives of one type")?;
-        if matches!(then.storage, Storage::Text | Storage::I128) {
+        if then.storage == Storage::Text {
             return then.unsupported("a choice");
         }
         let out = result_for(&[self, then, otherwise], then.data_type.clone())?;
@@ -166,7 +176,7 @@ impl DeviceColumn {
 }
 
 /// Room for the result of a row-by-row operation, if each operand has one row or as many as the others.
-fn result_for(operands: &[&DeviceColumn], data_type: DataType) -> Result<DeviceColumn> {
+pub(crate) fn result_for(operands: &[&DeviceColumn], data_type: DataType) -> Result<DeviceColumn> {
     let context = operands[0].context();
     let rows = operands.iter().map(|operand| operand.len()).find(|&len| len != 1).unwrap_or(1);
     for operand in operands {

@@ -38,7 +38,7 @@ pub(crate) struct Marks {
 }
 
 impl Marks {
-    /// `column` must hold integers or booleans.
+    /// `column` must hold values of up to 64 bits. A float is tested as the bits of a double.
     pub fn new(column: &DeviceColumn, test: Test) -> Result<Self> {
         let (context, rows) = (column.context(), column.len());
         let words = rows.div_ceil(WARP);

@@ -1,4 +1,4 @@
-//! An open-addressing set of 32- or 64-bit integers. `kernels/set.cu` describes its layout.
+//! An open-addressing set of 32- or 64-bit integers. `kernels/set.cuh` describes its layout.
 
 use std::sync::Arc;
 
@@ -13,6 +13,8 @@ use crate::storage::Storage;
 use crate::{Device, DeviceColumn, DeviceRows, Error, MAX_ROWS, Result};
 
 const BUCKET_BYTES: usize = 32;
+/// A key lies within this many buckets of its home, which bounds the work of a set that is nearly full.
+const REACH: usize = 4096;
 /// Mirrors `BATCH` in `set.cu`.
 const BATCH: usize = 16 * BLOCK;
 /// The share of the cache that one region of a large table aims for. Several are in use at once.
@@ -34,13 +36,13 @@ pub struct Placed {
     pub is_new: DeviceColumn,
 }
 
-/// Mirrors `Set` in `set.cu`.
+/// Mirrors `Set` in `set.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct SetArg {
+pub(crate) struct SetArg {
     slots: Address,
     buckets: u32,
-    padding: u32,
+    reach: u32,
 }
 
 /// Buffers for what a kernel reports of each key.
@@ -65,7 +67,7 @@ impl DeviceSet {
         Self::in_context(&device.context, key_type, capacity)
     }
 
-    fn in_context(context: &Arc<Context>, key_type: &DataType, capacity: usize) -> Result<Self> {
+    pub(crate) fn in_context(context: &Arc<Context>, key_type: &DataType, capacity: usize) -> Result<Self> {
         let storage = Storage::of(key_type)?;
         if !matches!(storage, Storage::U32 | Storage::I32 | Storage::U64 | Storage::I64) {
             return Err(Error::Unsupported(format!("a set of {key_type}")));
@@ -173,7 +175,7 @@ impl DeviceSet {
         let (ordered, places) = self.order_by_region(keys, wanted != Wanted::Nothing)?;
         let slots = matches!(wanted, Wanted::Slots | Wanted::Both).then(|| Buffer::new(context, rows)).transpose()?;
         let flags = matches!(wanted, Wanted::Flags | Wanted::Both).then(|| Buffer::new(context, rows)).transpose()?;
-        let set = SetArg { slots: self.slots.values.address(), buckets: self.buckets as u32, padding: 0 };
+        let set = self.arg(REACH);
         let (keys, count, answers) = (ordered.address(), rows as u32, [address_of(&slots), address_of(&flags)]);
         let grid = Grid::Tiles(rows);
         // SAFETY: The kernels suit the keys' width, there is an answer for each key, and `add` holds `self` uniquely.
@@ -222,6 +224,12 @@ impl DeviceSet {
         // SAFETY: Each region has room for the keys counted, and each block has at least one key.
         unsafe { context.launch(Module::Set, kernel, Grid::Blocks(rows.div_ceil(BATCH)), arguments)? };
         Ok((ordered, places))
+    }
+
+    /// The set as a kernel takes it, with keys at most `reach` buckets from their homes.
+    pub(crate) fn arg(&self, reach: usize) -> SetArg {
+        let (buckets, reach) = (self.buckets as u32, reach.min(self.buckets) as u32);
+        SetArg { slots: self.slots.values.address(), buckets, reach }
     }
 
     fn kernel(&self, narrow: &'static str, wide: &'static str) -> &'static str {

@@ -19,17 +19,12 @@ pub(crate) enum Storage {
     F32,
     F64,
     Text,
-    /// The sum of decimals, which can be moved and downloaded but not computed with.
+    /// A decimal of over 18 digits.
     I128,
 }
 
-/// Whether columns of this type can be uploaded and computed with.
+/// Whether columns of this type can be uploaded, compared, sorted and used as keys.
 pub fn supports(data_type: &DataType) -> bool {
-    Storage::of(data_type).is_ok_and(|storage| storage != Storage::I128)
-}
-
-/// Whether columns of this type can be uploaded, gathered and downloaded. That adds `Decimal128` to [`supports`].
-pub fn can_hold(data_type: &DataType) -> bool {
     Storage::of(data_type).is_ok()
 }
 
@@ -95,7 +90,7 @@ pub(crate) fn limits(data_type: &DataType) -> Option<[i64; 2]> {
 /// The digits after the point.
 pub(crate) fn scale(data_type: &DataType) -> u32 {
     match data_type {
-        DataType::Decimal64(_, scale) => scale.unsigned_abs().into(),
+        DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => scale.unsigned_abs().into(),
         _ => 0,
     }
 }

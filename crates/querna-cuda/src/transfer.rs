@@ -34,9 +34,7 @@ fn upload(context: &Arc<Context>, chunks: &[ArrayRef]) -> Result<DeviceColumn> {
     require(chunks.iter().all(|chunk| chunk.data_type() == data_type), "the arrays of a column differ in type")?;
     let storage = Storage::of(data_type)?;
     let rows = Layout::of(chunks.iter().map(|chunk| chunk.len()));
-    if rows.total() > MAX_ROWS {
-        return Err(Error::Unsupported(format!("more than {MAX_ROWS} rows at once")));
-    }
+    rows.require_one_column()?;
 
     let mut column = match data_type {
         DataType::Utf8View => upload_text(context, &chunks, &rows)?,
@@ -80,6 +78,13 @@ impl Layout {
         self.0[self.0.len() - 1]
     }
 
+    fn require_one_column(&self) -> Result<()> {
+        if self.total() > MAX_ROWS {
+            return Err(Error::Unsupported(format!("more than {MAX_ROWS} rows at once")));
+        }
+        Ok(())
+    }
+
     /// Fills `out`, which stands for `range` of the whole, by calling `write` with each chunk's part of it.
     fn fill<T>(&self, range: Range<usize>, out: &mut [T], write: impl Fn(usize, Range<usize>, &mut [T])) {
         let first = self.0.partition_point(|&start| start <= range.start) - 1;
@@ -117,17 +122,36 @@ fn upload_bits<'a>(
     })
 }
 
+/// The buffers of some text arrays, each once, and what the arrays' own numbers for them become.
+#[derive(Default)]
+struct SharedBuffers {
+    buffers: Vec<buffer::Buffer>,
+    /// By the address and length of a buffer.
+    numbers: HashMap<(usize, usize), u32>,
+    /// By the address and length of a list of buffers. Slices of one array share its list, which is then read once.
+    lists: HashMap<(usize, usize), Arc<[u32]>>,
+}
+
+impl SharedBuffers {
+    /// The list must outlive `self`, or its address could be used again.
+    fn renumber(&mut self, list: &[buffer::Buffer]) -> Arc<[u32]> {
+        let number = |buffer: &buffer::Buffer| {
+            *self.numbers.entry((buffer.as_ptr().addr(), buffer.len())).or_insert_with(|| {
+                self.buffers.push(buffer.clone());
+                self.buffers.len() as u32 - 1
+            })
+        };
+        self.lists
+            .entry((list.as_ptr().addr(), list.len()))
+            .or_insert_with(|| list.iter().map(number).collect())
+            .clone()
+    }
+}
+
 fn upload_text(context: &Arc<Context>, chunks: &[ArrayRef], rows: &Layout) -> Result<DeviceColumn> {
-    // Slices of one array share its buffers, which need to travel only once.
-    let (mut host, mut known) = (Vec::new(), HashMap::new());
-    let mut number = |buffer: &buffer::Buffer| {
-        *known.entry((buffer.as_ptr().addr(), buffer.len())).or_insert_with(|| {
-            host.push(buffer.clone());
-            host.len() as u32 - 1
-        })
-    };
-    let numbers: Vec<Vec<u32>> =
-        chunks.iter().map(|chunk| chunk.as_string_view().data_buffers().iter().map(&mut number).collect()).collect();
+    let mut shared = SharedBuffers::default();
+    let numbers: Vec<_> = chunks.iter().map(|chunk| shared.renumber(chunk.as_string_view().data_buffers())).collect();
+    let host = shared.buffers;
 
     let views = Buffer::<[u32; 4]>::send(context, rows.total(), &|range, out| {
         rows.fill(range, out, |chunk, part, out| {
@@ -182,7 +206,7 @@ impl DeviceColumn {
         rest.iter().try_for_each(|part| part.require_in(context))?;
         require(rest.iter().all(|part| part.data_type == first.data_type), "the parts of a column differ in type")?;
         let rows = Layout::of(parts.iter().map(Self::len));
-        require(rows.total() <= MAX_ROWS, "the parts of a column have too many rows")?;
+        rows.require_one_column()?;
         if rest.iter().any(|part| part.text.as_ref().map(Arc::as_ptr) != first.text.as_ref().map(Arc::as_ptr)) {
             // Views into different buffers need renumbering, which an upload does.
             return upload(context, &parts.iter().map(Self::download).collect::<Result<Vec<_>>>()?);
@@ -199,4 +223,23 @@ impl DeviceColumn {
 fn download_bits(flags: &Buffer<u8>) -> Result<BooleanBuffer> {
     let flags = flags.to_vec()?;
     Ok(BooleanBuffer::collect_bool(flags.len(), |row| flags[row] != 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::StringViewBuilder;
+
+    use super::*;
+
+    #[test]
+    fn the_buffers_that_slices_share_are_numbered_once() {
+        let mut builder = StringViewBuilder::new().with_fixed_block_size(32);
+        (0..500).for_each(|row| builder.append_value(format!("a text too long for its view {row:03}")));
+        let array = builder.finish();
+        let slices: Vec<_> = (0..500).map(|row| array.slice(row, 1)).collect();
+        let mut shared = SharedBuffers::default();
+        let numbers: Vec<_> = slices.iter().map(|slice| shared.renumber(slice.data_buffers())).collect();
+        assert_eq!((shared.buffers.len(), shared.lists.len()), (500, 1));
+        assert!(numbers.iter().all(|own| Arc::ptr_eq(own, &numbers[0])));
+    }
 }

@@ -13,10 +13,10 @@ use crate::scheduler::Scheduler;
 /// Where operators run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {
-    /// Wherever is known to be fastest, which without measurements of a device is the CPU.
-    #[default]
+    /// Wherever this process has measured them to be fastest. It may load the CUDA driver.
     Auto,
     /// On the CPU.
+    #[default]
     Cpu,
     /// On a CUDA device, if it supports them.
     Cuda,
@@ -56,7 +56,7 @@ impl Default for Settings {
             tiles: true,
             force_spilling: false,
             schedule_seed: None,
-            backend: Backend::Auto,
+            backend: Backend::default(),
             group_hash: Variant::Standard,
         }
     }

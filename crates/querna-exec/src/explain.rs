@@ -33,7 +33,7 @@ pub(crate) fn explain(context: &Context, plan: &PhysicalPlan, meters: &[Meter]) 
 
 fn backend(plan: &PhysicalPlan, id: NodeId) -> String {
     let placement = &plan[id].placement;
-    let name = if placement.is_on_device { "cuda" } else { "cpu" };
+    let name = if placement.is_on_device && !placement.is_only_timed { "cuda" } else { "cpu" };
     placement.reason.as_ref().map_or_else(|| name.to_owned(), |reason| format!("{name}: {reason}"))
 }
 

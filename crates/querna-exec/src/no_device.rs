@@ -3,6 +3,7 @@
 use querna_source::{Error, Failure, Result};
 
 use crate::context::Context;
+use crate::engine::Backend;
 use crate::meter::Meter;
 use crate::physical::{Backends, NodeId, PhysicalPlan};
 use crate::pipeline::Pipeline;
@@ -11,8 +12,8 @@ fn unsupported() -> Error {
     Failure::unsupported("this build uses no GPU: it lacks querna's cargo feature \"cuda\"").into()
 }
 
-pub(crate) fn place(_: &Context, _: &mut PhysicalPlan) -> Result<()> {
-    Err(unsupported())
+pub(crate) fn place(context: &Context, _: &mut PhysicalPlan) -> Result<()> {
+    if context.settings().backend == Backend::Cuda { Err(unsupported()) } else { Ok(()) }
 }
 
 pub(crate) fn run(

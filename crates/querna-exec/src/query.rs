@@ -123,8 +123,7 @@ impl Query {
 
     fn program(&self, is_metered: bool) -> Result<Program> {
         let mut plan = lower(&self.plan)?;
-        // `auto` stays on the CPU, since it has no measured times to decide by.
-        if self.context.settings().backend == Backend::Cuda {
+        if self.context.settings().backend != Backend::Cpu {
             device::place(&self.context, &mut plan)?;
         }
         let meters: Arc<[Meter]> = plan.nodes.iter().filter(|_| is_metered).map(|_| Meter::on()).collect();

@@ -45,6 +45,7 @@ struct Traits {
     only_overflows: bool,
     keeps_zeros_equal: bool,
     arithmetic: Option<Arithmetic>,
+    device_form: Option<DeviceForm>,
     cost: u32,
     range: Option<RangeRule>,
     real_range: Option<RealRule>,
@@ -60,6 +61,7 @@ impl Traits {
         only_overflows: false,
         keeps_zeros_equal: false,
         arithmetic: None,
+        device_form: None,
         cost: cost::TEXT,
         range: None,
         real_range: None,
@@ -80,6 +82,25 @@ pub enum Arithmetic {
     Multiply,
     /// `a / b`, in floats.
     Divide,
+}
+
+/// The other functions that devices have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceForm {
+    /// `text LIKE pattern`, with an escape character if there is a third argument.
+    Like,
+    /// `substring(text, start[, length])`
+    Substring,
+    /// The year of a date.
+    Year,
+    /// Its quarter.
+    Quarter,
+    /// Its month.
+    Month,
+    /// Its day of the month.
+    Day,
+    /// The first argument times itself.
+    Square,
 }
 
 impl Function {
@@ -111,6 +132,11 @@ impl Function {
     /// The operation that it is on two numbers, if it is one of the four.
     pub fn arithmetic(&self) -> Option<Arithmetic> {
         self.traits.arithmetic
+    }
+
+    /// What it computes, if a device can for some types of argument.
+    pub fn device_form(&self) -> Option<DeviceForm> {
+        self.traits.device_form
     }
 
     /// Bounds on its result as a real number, where its arguments are numbers and it is monotonic piece by piece.
@@ -377,6 +403,11 @@ impl Call {
 
     pub fn arithmetic(mut self, operation: Arithmetic) -> Self {
         self.traits.arithmetic = Some(operation);
+        self
+    }
+
+    pub fn on_device_as(mut self, form: DeviceForm) -> Self {
+        self.traits.device_form = Some(form);
         self
     }
 

@@ -54,7 +54,7 @@ pub use distinct::{AggregateCalls, Numbering};
 pub use error::{Error, Result};
 pub use eval::{Evaluator, Predicate};
 pub use expr::{Comparison, Expr, Op};
-pub use function::{Arithmetic, Function};
+pub use function::{Arithmetic, DeviceForm, Function};
 pub use functions::{Lambda, ManualEntry, function_manual, function_names, function_reference, parse_size};
 pub use list::Lists;
 pub use metric::{Metric, Space};

@@ -2,25 +2,18 @@
 
 mod queries;
 
-use std::fmt::Display;
 use std::path::Path;
 use std::process::Command;
 
 use querna::arrow::array::AsArray;
 use querna::arrow::datatypes::Float64Type;
 use querna::{DataFrame, Session};
-use tpchgen::csv::*;
-use tpchgen::distribution::Distributions;
-use tpchgen::generators::*;
-use tpchgen::text::TextPool;
 
 /// Large enough that every query has rows to show.
 const SCALE: f64 = 0.01;
 
-fn load(session: &Session, folder: &Path, name: &str, header: &str, rows: impl Iterator<Item = impl Display>) {
-    let path = folder.join(format!("{name}.csv"));
-    let lines: Vec<_> = [header.to_owned()].into_iter().chain(rows.map(|row| row.to_string())).collect();
-    std::fs::write(&path, lines.join("\n")).unwrap();
+fn load(session: &Session, folder: &Path, name: &str) {
+    let path = folder.join(format!("{name}-01.csv"));
     // CSV has no decimals, and sums of floats would depend on their order.
     let rows = session.read(&path).unwrap();
     let schema = rows.schema().unwrap();
@@ -32,23 +25,8 @@ fn load(session: &Session, folder: &Path, name: &str, header: &str, rows: impl I
 
 fn generate() -> Session {
     let (session, folder) = (Session::new(), tempfile::tempdir().unwrap());
-    let words = Distributions::static_default();
-    let text = &TextPool::new(1 << 20, words);
-    macro_rules! load {
-        ($name:literal, $csv:ident, $generator:ident $(, $argument:expr)*) => {
-            let generator = $generator::new_with_distributions_and_text_pool($($argument,)* words, text);
-            load(&session, folder.path(), $name, $csv::header(), generator.iter().map($csv::new));
-        };
-    }
-    load!("region", RegionCsv, RegionGenerator);
-    load!("nation", NationCsv, NationGenerator);
-    load!("part", PartCsv, PartGenerator, SCALE, 1, 1);
-    load!("supplier", SupplierCsv, SupplierGenerator, SCALE, 1, 1);
-    load!("customer", CustomerCsv, CustomerGenerator, SCALE, 1, 1);
-    load!("orders", OrderCsv, OrderGenerator, SCALE, 1, 1);
-    load!("lineitem", LineItemCsv, LineItemGenerator, SCALE, 1, 1);
-    let generator = PartSuppGenerator::new_with_text_pool(SCALE, 1, 1, text);
-    load(&session, folder.path(), "partsupp", PartSuppCsv::header(), generator.iter().map(PartSuppCsv::new));
+    tpch_queries::write_tables(folder.path(), SCALE, 1).unwrap();
+    tpch_queries::TABLES.iter().for_each(|name| load(&session, folder.path(), name));
     session
 }
 

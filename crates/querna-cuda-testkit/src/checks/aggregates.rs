@@ -134,6 +134,25 @@ pub fn merged_groups(trial: &mut Trial) -> Outcome {
     compare(&first.2.merge(&second.2)?, &[keys], &[(Sum, &values)], 2 * rows)
 }
 
+/// Sorted keys are reduced as runs. Their states must merge with those that come from a table.
+pub fn sorted_groups(trial: &mut Trial) -> Outcome {
+    let (rows, half) = (trial.rows, trial.rows / 2);
+    let (bytes, money) =
+        (trial.sample(&UInt8, Spread::Wide, 99, false)?, trial.sample(&MONEY, Spread::Wide, 99, true)?);
+    let measures = [(Min, &bytes), (Max, &bytes), (Sum, &bytes), (Avg, &bytes), (Sum, &money), (Count, &money)];
+    for data_type in [Float64, Utf8View] {
+        let pool = trial.pool(&data_type, Spread::Wide, 90);
+        let mut keys = trial.draw(&pool, rows, false);
+        keys[..half].sort();
+        let keys = [trial.upload(&data_type, keys)?];
+        let (sorted, other) =
+            (group(trial, &keys, &measures, 0, half)?, group(trial, &keys, &measures, half, rows - half)?);
+        compare(&sorted, &keys, &measures, half)?;
+        compare(&sorted.merge(&other)?, &keys, &measures, rows)?;
+    }
+    Ok(())
+}
+
 pub fn whole(trial: &mut Trial) -> Outcome {
     for data_type in &TYPES {
         for (spread, nulls) in [(Spread::Narrow, false), (Spread::Wide, true)] {

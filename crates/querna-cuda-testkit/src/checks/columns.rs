@@ -7,7 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType::{self, *};
 use querna_cuda::{DeviceColumn, DeviceComparison, Operator};
 
-use super::{MONEY, TYPES};
+use super::{MONEY, TYPES, WIDE};
 use crate::model::{self, ModelValue};
 use crate::trial::{Spread, ensure, expect, read, same};
 use crate::{Outcome, Trial};
@@ -46,7 +46,7 @@ pub fn filters(trial: &mut Trial) -> Outcome {
 }
 
 /// Applies `function` to each pair, where NULL gives NULL. `None` anywhere is an overflow.
-fn strict(
+pub(super) fn strict(
     left: &[ModelValue],
     right: &[ModelValue],
     function: impl Fn(&ModelValue, &ModelValue) -> Option<ModelValue>,
@@ -67,7 +67,7 @@ pub fn comparisons(trial: &mut Trial) -> Outcome {
         (DeviceComparison::NotEqual, Ordering::is_ne),
         (DeviceComparison::GreaterOrEqual, Ordering::is_ge),
     ];
-    for data_type in [Boolean, Int8, Int64, UInt32, UInt64, Float32, Float64, Utf8View] {
+    for data_type in [Boolean, Int8, Int64, UInt32, UInt64, Float32, Float64, Utf8View, WIDE] {
         let pool = trial.pool(&data_type, Spread::Wide, 12);
         for (comparison, holds) in all {
             let right_rows = if trial.random.u8(..4) == 0 { 1 } else { trial.rows };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arrow::datatypes::DataType::{self, *};
 use querna_cuda::{DeviceColumn, DeviceJoinKind, JoinTable};
 
-use super::MONEY;
+use super::{MONEY, WIDE};
 use crate::model::ModelValue;
 use crate::trial::{Spread, ensure, read, same, transpose};
 use crate::{Outcome, Trial};
@@ -14,7 +14,7 @@ type Key = Vec<ModelValue>;
 
 pub fn joins(trial: &mut Trial) -> Outcome {
     let rows = trial.rows;
-    let shapes: [(&[DataType], _, _); 7] = [
+    let shapes: [(&[DataType], _, _); 8] = [
         (&[Int32], Spread::Narrow, rows / 2),
         (&[Int16, Boolean, Date32], Spread::Narrow, 20.max(rows.isqrt() / 2)),
         (&[Int64], Spread::Wide, rows / 2),
@@ -22,6 +22,7 @@ pub fn joins(trial: &mut Trial) -> Outcome {
         (&[Utf8View], Spread::Wide, rows / 2),
         (&[Utf8View, Float32], Spread::Wide, rows.isqrt() / 2),
         (&[UInt64, MONEY], Spread::Wide, rows.isqrt() / 2),
+        (&[WIDE], Spread::Wide, rows / 2),
     ];
     for (types, spread, distinct) in shapes {
         let pools: Vec<_> = types.iter().map(|data_type| trial.pool(data_type, spread, distinct)).collect();

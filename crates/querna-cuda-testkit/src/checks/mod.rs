@@ -2,7 +2,9 @@
 
 mod aggregates;
 mod columns;
+mod functions;
 mod joins;
+mod order;
 mod tables;
 
 use arrow::datatypes::{DataType, TimeUnit};
@@ -17,20 +19,29 @@ pub const CHECKS: &[(&str, KernelCheck)] = &[
     ("arithmetic", columns::arithmetic),
     ("casts", columns::casts),
     ("logic", columns::logic),
+    ("wide decimals", functions::wide_decimals),
+    ("like", functions::like),
+    ("substrings", functions::substrings),
+    ("dates and roots", functions::dates_and_roots),
+    ("sorts", order::sorts),
+    ("picks", order::picks),
     ("hashes", columns::hashes),
     ("set", tables::set),
     ("full set", tables::full_set),
     ("map", tables::map),
+    ("baseline set", tables::baseline),
     ("joins", joins::joins),
     ("group keys", aggregates::group_keys),
     ("group measures", aggregates::group_measures),
     ("merged groups", aggregates::merged_groups),
+    ("sorted groups", aggregates::sorted_groups),
     ("whole reductions", aggregates::whole),
     ("segmented reductions", aggregates::segmented),
     ("reductions by key", aggregates::by_key),
 ];
 
 const MONEY: DataType = DataType::Decimal64(18, 2);
+const WIDE: DataType = DataType::Decimal128(38, 4);
 
 /// A type for each way in which the device stores values or treats them.
 const TYPES: [DataType; 15] = [

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::DataType::*;
-use querna_cuda::{DeviceMap, DeviceSet, Error};
+use querna_cuda::{BaselineSet, DeviceMap, DeviceSet, Error};
 
 use crate::model::ModelValue;
 use crate::trial::{Spread, ensure, expect, read, same};
@@ -93,4 +93,11 @@ pub fn map(trial: &mut Trial) -> Outcome {
         same("a map's entries", &sorted(entries), &Vec::from_iter(held))?;
     }
     Ok(())
+}
+
+pub fn baseline(trial: &mut Trial) -> Outcome {
+    let (rows, keys) = (trial.rows, trial.device.sequence(trial.rows)?);
+    let mut set = BaselineSet::new(&trial.device, rows)?;
+    set.insert(&keys.slice(0, rows / 2)?)?;
+    expect("contains", set.contains(&keys), Some((0..rows).map(|key| ModelValue::flag(key < rows / 2)).collect()))
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
-use cudarc::driver::{result, sys};
 
-use super::{Context, failed};
+use super::Context;
+use super::api::Handle;
 use crate::Result;
 use crate::error::require;
 
@@ -26,9 +26,10 @@ struct Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // Freeing fails only once the context is lost, and the memory with it.
-        let _ = self.context.enter();
-        // SAFETY: The free waits for earlier kernels on this stream, and no copy outlives the call that made it.
-        let _ = unsafe { result::free_async(self.address, self.context.stream) };
+        if let Ok(driver) = self.context.enter() {
+            // SAFETY: The free waits for earlier kernels on this stream, and no copy outlives the call that made it.
+            let _ = unsafe { (driver.cuMemFreeAsync)(self.address, self.context.stream) };
+        }
         self.context.allocated.fetch_sub(self.bytes, Relaxed);
     }
 }
@@ -60,12 +61,12 @@ impl<T: Pod> Buffer<T> {
         Ok(buffer)
     }
 
-    pub(super) fn on_stream(context: &Arc<Context>, len: usize, stream: sys::CUstream) -> Result<Self> {
+    pub(super) fn on_stream(context: &Arc<Context>, len: usize, stream: Handle) -> Result<Self> {
         let bytes = (len * size_of::<T>()).max(1).next_multiple_of(VECTOR_BYTES);
-        context.enter()?;
+        let (driver, mut address) = (context.enter()?, 0);
         // SAFETY: The pool and the stream belong to the context, which the allocation keeps alive.
-        let address = unsafe { result::mem_pool::alloc_async(context.pool, bytes, stream) };
-        let address = address.map_err(failed("allocating"))?;
+        unsafe { (driver.cuMemAllocFromPoolAsync)(&mut address, bytes, context.pool, stream) }
+            .or_failed("allocating")?;
         context.allocated.fetch_add(bytes, Relaxed);
         let allocation = Arc::new(Allocation { context: context.clone(), address, bytes });
         Ok(Self { allocation, address, len, element: PhantomData })
@@ -105,19 +106,18 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub fn fill(&self, byte: u8) -> Result<()> {
-        self.context().enter()?;
+        let (driver, stream) = (self.context().enter()?, self.context().stream);
         // SAFETY: The range is this buffer's own.
-        unsafe { result::memset_d8_async(self.address, byte, self.bytes(), self.context().stream) }
-            .map_err(failed("filling memory"))
+        unsafe { (driver.cuMemsetD8Async)(self.address, byte, self.bytes(), stream) }.or_failed("filling memory")
     }
 
     pub fn copy_from(&self, source: &Self) -> Result<()> {
         require(self.len == source.len, "a copy needs buffers of one length")?;
         require(!Arc::ptr_eq(&self.allocation, &source.allocation), "a copy needs buffers that do not overlap")?;
-        self.context().enter()?;
+        let (driver, stream) = (self.context().enter()?, self.context().stream);
         // SAFETY: Both ranges have this length, and lie in different allocations.
-        unsafe { result::memcpy_dtod_async(self.address, source.address, self.bytes(), self.context().stream) }
-            .map_err(failed("copying on the device"))
+        unsafe { (driver.cuMemcpyDtoDAsync_v2)(self.address, source.address, self.bytes(), stream) }
+            .or_failed("copying on the device")
     }
 
     /// One value, after all kernels launched so far.
@@ -130,10 +130,10 @@ impl<T: Pod> Buffer<T> {
     /// Copies to ordinary memory, which suits a few values.
     pub(super) fn read_directly(&self, out: &mut [T]) -> Result<()> {
         assert_eq!(out.len(), self.len);
-        self.context().enter()?;
+        let (driver, stream) = (self.context().enter()?, self.context().stream);
         // SAFETY: The lengths are equal, and the copy is over before `out` is used again.
-        unsafe { result::memcpy_dtoh_async(out, self.address, self.context().stream) }
-            .map_err(failed("copying from the device"))?;
+        unsafe { (driver.cuMemcpyDtoHAsync_v2)(out.as_mut_ptr().cast(), self.address, self.bytes(), stream) }
+            .or_failed("copying from the device")?;
         self.context().synchronize()
     }
 }

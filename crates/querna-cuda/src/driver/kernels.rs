@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::CString;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
 
-use cudarc::driver::{result, sys};
-
-use super::failed;
+use super::api::{Api, Handle};
 use crate::{Error, Result};
 
 /// These three mirror `common.cuh`.
@@ -14,38 +14,38 @@ pub(crate) const WARP: usize = 32;
 pub(crate) const BLOCK: usize = 256;
 pub(crate) const TILE: usize = 4 * BLOCK;
 
-/// A file of `kernels/`. The driver compiles each when a query first needs it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Module {
-    Group,
-    Hash,
-    Join,
-    Keys,
-    Reduce,
-    Rows,
-    Scalar,
-    Set,
+macro_rules! modules {
+    ($($module:ident $name:literal,)*) => {
+        /// A file of `kernels/`. The driver compiles each when a query first needs it.
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub(crate) enum Module {
+            $($module,)*
+        }
+
+        impl Module {
+            /// The file's stem, and its shipped PTX.
+            fn shipped(self) -> (&'static str, &'static str) {
+                match self {
+                    $(Self::$module => ($name, include_str!(concat!("../../ptx/", $name, ".ptx"))),)*
+                }
+            }
+        }
+    };
 }
 
-impl Module {
-    /// The PTX, ending in a NUL.
-    fn ptx(self) -> &'static str {
-        macro_rules! shipped {
-            ($name:literal) => {
-                concat!(include_str!(concat!("../../ptx/", $name, ".ptx")), "\0")
-            };
-        }
-        match self {
-            Self::Group => shipped!("group"),
-            Self::Hash => shipped!("hash"),
-            Self::Join => shipped!("join"),
-            Self::Keys => shipped!("keys"),
-            Self::Reduce => shipped!("reduce"),
-            Self::Rows => shipped!("rows"),
-            Self::Scalar => shipped!("scalar"),
-            Self::Set => shipped!("set"),
-        }
-    }
+modules! {
+    Baseline "baseline",
+    Group "group",
+    Hash "hash",
+    Join "join",
+    Keys "keys",
+    Reduce "reduce",
+    Rows "rows",
+    Scalar "scalar",
+    Set "set",
+    Sort "sort",
+    Text "text",
+    Wide "wide",
 }
 
 /// Plain data that a kernel takes by value.
@@ -61,49 +61,71 @@ impl<T: bytemuck::Pod> Argument for T {
 
 #[derive(Clone, Copy)]
 pub(super) struct Kernel {
-    pub function: sys::CUfunction,
+    pub function: Handle,
     pub resident_blocks: usize,
+    last_launch: u64,
 }
 
+/// PTX that takes the place of what is shipped, by the stem of its file.
+pub(crate) static REPLACEMENTS: OnceLock<HashMap<String, String>> = OnceLock::new();
+
 #[derive(Default)]
-pub(super) struct Kernels {
-    modules: HashMap<Module, sys::CUmodule>,
+pub(crate) struct Kernels {
+    modules: HashMap<Module, Handle>,
     loaded: HashMap<&'static str, Kernel>,
 }
 
 impl Kernels {
-    pub fn get(&mut self, module: Module, name: &'static str, arguments: &[&dyn Argument]) -> Result<Kernel> {
-        if let Some(kernel) = self.loaded.get(name) {
+    /// The kernels that have had a launch of this number or a later one.
+    pub fn launched_since(&self, number: u64) -> Vec<&'static str> {
+        self.loaded.iter().filter(|(_, kernel)| kernel.last_launch >= number).map(|(name, _)| *name).collect()
+    }
+
+    pub(super) fn for_launch(
+        &mut self,
+        driver: &Api,
+        module: Module,
+        name: &'static str,
+        arguments: &[&dyn Argument],
+        number: u64,
+    ) -> Result<Kernel> {
+        if let Some(kernel) = self.loaded.get_mut(name) {
+            kernel.last_launch = kernel.last_launch.max(number);
             return Ok(*kernel);
         }
+        let (stem, shipped) = module.shipped();
+        let ptx = REPLACEMENTS.get_or_init(HashMap::new).get(stem).map_or(shipped, String::as_str);
         // The driver takes arguments on trust, so their sizes are checked against the PTX, once.
         let sizes: Vec<usize> = arguments.iter().map(|argument| argument.bytes().len()).collect();
-        if parameter_sizes(module.ptx(), name).as_ref() != Some(&sizes) {
+        if parameter_sizes(ptx, name).as_ref() != Some(&sizes) {
             return Err(Error::Invalid(format!("{name} does not take arguments of {sizes:?} bytes")));
         }
         let handle = match self.modules.entry(module) {
             Entry::Occupied(entry) => *entry.get(),
             Entry::Vacant(entry) => {
+                let (image, mut handle) = (format!("{ptx}\0"), null_mut());
                 // SAFETY: The image is PTX that ends in a NUL.
-                let loaded = unsafe { result::module::load_data(module.ptx().as_ptr().cast()) };
-                *entry.insert(loaded.map_err(failed("compiling kernels"))?)
+                unsafe { (driver.cuModuleLoadData)(&mut handle, image.as_ptr()) }.or_failed("compiling kernels")?;
+                *entry.insert(handle)
             }
         };
-        let symbol = CString::new(name).expect("kernel names hold no NUL");
+        let (symbol, mut function, mut blocks) = (CString::new(name).expect("kernel names hold no NUL"), null_mut(), 0);
         // SAFETY: The module stays loaded for as long as the function is kept.
-        let function = unsafe { result::module::get_function(handle, symbol) }.map_err(failed("loading a kernel"))?;
-        // SAFETY: The function was just loaded.
-        let blocks = unsafe { result::occupancy::max_active_block_per_multiprocessor(function, BLOCK as i32, 0) };
-        let kernel = Kernel { function, resident_blocks: blocks.map_err(failed("loading a kernel"))?.max(1) as usize };
+        unsafe {
+            (driver.cuModuleGetFunction)(&mut function, handle, symbol.as_ptr()).or_failed("loading a kernel")?;
+            (driver.cuOccupancyMaxActiveBlocksPerMultiprocessor)(&mut blocks, function, BLOCK as i32, 0)
+                .or_failed("loading a kernel")?;
+        }
+        let kernel = Kernel { function, resident_blocks: blocks.max(1) as usize, last_launch: number };
         self.loaded.insert(name, kernel);
         Ok(kernel)
     }
 
-    pub fn unload(&mut self) {
+    pub(super) fn unload(&mut self, driver: &Api) {
         self.loaded.clear();
         for (_, module) in self.modules.drain() {
             // SAFETY: Its functions are forgotten, and the caller has waited for running kernels.
-            let _ = unsafe { result::module::unload(module) };
+            let _ = unsafe { (driver.cuModuleUnload)(module) };
         }
     }
 }

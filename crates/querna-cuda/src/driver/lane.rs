@@ -3,32 +3,38 @@
 use std::ptr::null_mut;
 
 use bytemuck::Pod;
-use cudarc::driver::result::stream::StreamKind;
-use cudarc::driver::{result, sys};
 
-use super::failed;
+use super::api::{Api, Handle, api};
 use crate::Result;
 
 pub(super) const PIECE_BYTES: usize = 4 << 20;
 
-pub(super) fn new_stream() -> Result<sys::CUstream> {
-    result::stream::create(StreamKind::NonBlocking).map_err(failed("making a stream"))
+/// A stream that does not wait for the host program's default stream.
+pub(super) fn new_stream(driver: &Api) -> Result<Handle> {
+    const NON_BLOCKING: u32 = 1;
+    let mut stream = null_mut();
+    // SAFETY: It writes one handle.
+    unsafe { (driver.cuStreamCreate)(&mut stream, NON_BLOCKING) }.or_failed("making a stream")?;
+    Ok(stream)
 }
 
-/// A stream with pinned memory for one piece. It is made and dropped with the context current.
+/// A stream with pinned memory for one piece. It is made, used and dropped with the context current.
 pub(super) struct Lane {
-    pub stream: sys::CUstream,
+    pub driver: &'static Api,
+    pub stream: Handle,
     pinned: *mut u8,
 }
 
 impl Lane {
     pub fn new() -> Result<Self> {
-        let mut lane = Self { stream: new_stream()?, pinned: null_mut() };
+        let (driver, mut pinned) = (api()?, null_mut());
+        let mut lane = Self { driver, stream: new_stream(driver)?, pinned };
         // SAFETY: No flags, so the memory is cached as usual and quick to read. Zeroing makes it a valid slice.
         unsafe {
-            lane.pinned = result::malloc_host(PIECE_BYTES, 0).map_err(failed("pinning memory"))?.cast();
-            lane.pinned.write_bytes(0, PIECE_BYTES);
+            (driver.cuMemHostAlloc)(&mut pinned, PIECE_BYTES, 0).or_failed("pinning memory")?;
+            pinned.write_bytes(0, PIECE_BYTES);
         }
+        lane.pinned = pinned;
         Ok(lane)
     }
 
@@ -43,9 +49,9 @@ impl Drop for Lane {
     fn drop(&mut self) {
         // SAFETY: Both are this lane's own, and idle. A failure means that they went with the context.
         unsafe {
-            let _ = result::stream::destroy(self.stream);
+            let _ = (self.driver.cuStreamDestroy_v2)(self.stream);
             if !self.pinned.is_null() {
-                let _ = result::free_host(self.pinned.cast());
+                let _ = (self.driver.cuMemFreeHost)(self.pinned);
             }
         }
     }

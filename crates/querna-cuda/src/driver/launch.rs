@@ -1,11 +1,9 @@
 //! Launches kernels.
 
-use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cudarc::driver::result;
-
-use super::{Argument, BLOCK, Context, Module, TILE, failed};
+use super::{Argument, BLOCK, Context, Module, TILE};
 use crate::Result;
 
 /// How many blocks to launch.
@@ -40,20 +38,18 @@ impl Context {
         if let Grid::Tiles(0) | Grid::Resident(0) | Grid::Blocks(0) = grid {
             return Ok(());
         }
-        self.enter()?;
-        let kernel = self.kernels.lock().get(module, name, arguments)?;
+        let (driver, number) = (self.enter()?, self.launches.fetch_add(1, Relaxed));
+        let kernel = self.kernels.lock().for_launch(&driver, module, name, arguments, number)?;
         let blocks = match grid {
             Grid::Tiles(rows) => rows.div_ceil(TILE),
             Grid::Resident(rows) => rows.div_ceil(TILE).min(kernel.resident_blocks * self.multiprocessors),
             Grid::Blocks(blocks) => blocks,
         };
-        let mut pointers: Vec<*mut c_void> =
-            arguments.iter().map(|argument| argument.bytes().as_ptr().cast_mut().cast()).collect();
-        let (grid, block) = ((blocks as u32, 1, 1), (BLOCK as u32, 1, 1));
+        let mut pointers: Vec<_> = arguments.iter().map(|argument| argument.bytes().as_ptr()).collect();
+        let (function, blocks, threads, pointers) =
+            (kernel.function, blocks as u32, BLOCK as u32, pointers.as_mut_ptr());
         // SAFETY: The caller vouches for the arguments, which the driver copies before it returns.
-        unsafe { result::launch_kernel(kernel.function, grid, block, 0, self.stream, &mut pointers) }
-            .map_err(failed("launching a kernel"))?;
-        self.launches.fetch_add(1, Relaxed);
-        Ok(())
+        unsafe { (driver.cuLaunchKernel)(function, blocks, 1, 1, threads, 1, 1, 0, self.stream, pointers, null_mut()) }
+            .or_failed("launching a kernel")
     }
 }

@@ -8,11 +8,10 @@ use std::sync::Arc;
 use std::thread;
 
 use bytemuck::Pod;
-use cudarc::driver::result;
 use parking_lot::Mutex;
 
 use super::lane::{Lane, PIECE_BYTES};
-use super::{Buffer, Context, failed};
+use super::{Buffer, Context};
 use crate::Result;
 
 const MAX_THREADS: usize = 12;
@@ -21,23 +20,24 @@ const DIRECT_BYTES: usize = 64 << 10;
 
 impl Lane {
     fn send<T: Pod>(&mut self, to: &Buffer<T>) -> Result<()> {
-        let stream = self.stream;
+        let (driver, stream, action) = (self.driver, self.stream, "copying to the device");
+        let memory = self.memory::<u8>(to.bytes());
         // SAFETY: The lengths are equal, and the copy is over before either side is touched.
         unsafe {
-            result::memcpy_htod_async(to.address(), self.memory::<T>(to.len()), stream)
-                .and_then(|()| result::stream::synchronize(stream))
+            (driver.cuMemcpyHtoDAsync_v2)(to.address(), memory.as_ptr(), to.bytes(), stream).or_failed(action)?;
+            (driver.cuStreamSynchronize)(stream).or_failed(action)
         }
-        .map_err(failed("copying to the device"))
     }
 
     fn receive<T: Pod>(&mut self, from: &Buffer<T>) -> Result<&[T]> {
-        let stream = self.stream;
-        let memory = self.memory(from.len());
+        let (driver, stream, action) = (self.driver, self.stream, "copying from the device");
+        let memory = self.memory::<T>(from.len());
         // SAFETY: The lengths are equal, and the copy is over before either side is touched.
         unsafe {
-            result::memcpy_dtoh_async(memory, from.address(), stream).and_then(|()| result::stream::synchronize(stream))
+            (driver.cuMemcpyDtoHAsync_v2)(memory.as_mut_ptr().cast(), from.address(), from.bytes(), stream)
+                .or_failed(action)?;
+            (driver.cuStreamSynchronize)(stream).or_failed(action)?;
         }
-        .map_err(failed("copying from the device"))?;
         Ok(memory)
     }
 }
@@ -55,7 +55,7 @@ impl Context {
         };
         let pieces = Mutex::new(pieces);
         let work = || {
-            self.enter()?;
+            let _current = self.enter()?;
             let idle = self.idle_lanes.lock().pop();
             let mut lane = idle.map_or_else(Lane::new, Ok)?;
             std::iter::from_fn(|| pieces.lock().next()).try_for_each(|piece| copy(&mut lane, piece))?;
@@ -78,7 +78,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     pub fn send(context: &Arc<Context>, len: usize, write: &(dyn Fn(Range<usize>, &mut [T]) + Sync)) -> Result<Self> {
         let buffer = Self::on_stream(context, len, context.upload_stream)?;
         // SAFETY: The stream lives as long as the context. After the wait, every stream may use the buffer.
-        unsafe { result::stream::synchronize(context.upload_stream) }.map_err(failed("allocating"))?;
+        unsafe { (context.enter()?.cuStreamSynchronize)(context.upload_stream) }.or_failed("allocating")?;
         let step = PIECE_BYTES / size_of::<T>();
         context.each_piece((0..len).step_by(step), |lane, start| {
             let count = step.min(len - start);

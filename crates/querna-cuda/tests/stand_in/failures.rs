@@ -47,7 +47,7 @@ fn a_device_works_again_after_running_out_of_memory() {
     let device = Device::open().unwrap();
     assert!(matches!(device.sequence(1 << 16), Err(Error::OutOfMemory)));
     assert_eq!(total(&device).unwrap(), 33);
-    assert_eq!(device.allocated(), 0);
+    assert_eq!((device.allocated(), stand_in.counts().contexts_entered), (0, 0));
 }
 
 #[test]
@@ -66,4 +66,26 @@ fn a_device_that_miscounts_fails_its_self_check() {
     stand_in.reset(StandInSettings { planted: Some(planted), ..StandInSettings::default() });
     assert!(matches!(Device::open(), Err(Error::SelfCheck)));
     assert_nothing_leaked(&stand_in);
+}
+
+#[test]
+fn a_status_that_has_no_name_is_an_error_with_its_number() {
+    let stand_in = StandIn::take();
+    let failing = Some((DriverCall::Copy, 1));
+    stand_in.reset(StandInSettings { failing, copy_failure: 54_321, ..StandInSettings::default() });
+    let message = Device::open().unwrap_err().to_string();
+    assert_eq!(message, "the CUDA driver reported error 54321 while copying to the device");
+}
+
+#[test]
+fn available_memory_leaves_out_what_other_programs_hold_but_not_what_we_do() {
+    let stand_in = StandIn::take();
+    stand_in.reset(StandInSettings { memory: 900_000, memory_of_others: 600_000, ..StandInSettings::default() });
+    let device = Device::open().unwrap();
+    let held = device.sequence(10_000).unwrap();
+    assert_eq!(device.available_memory().unwrap(), 300_000);
+    drop(held);
+    assert!(stand_in.counts().pool_bytes >= 40_000);
+    device.release_unused_memory().unwrap();
+    assert_eq!(stand_in.counts().pool_bytes, 0);
 }

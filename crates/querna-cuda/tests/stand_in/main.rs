@@ -24,6 +24,7 @@ fn run(stand_in: &StandIn, name: &str, settings: StandInSettings) -> Outcome {
 fn assert_nothing_leaked(stand_in: &StandIn) {
     let counts = stand_in.counts();
     assert_eq!((counts.live_bytes, counts.live_handles), (0, 0), "something leaked");
+    assert_eq!(counts.contexts_entered, 0, "the caller's context was not put back");
 }
 
 #[test]

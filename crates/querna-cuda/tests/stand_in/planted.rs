@@ -18,8 +18,8 @@ fn assert_caught(module: &str, right: &str, wrong: &str, check: &str, symptom: &
 
 #[test]
 fn an_insert_that_is_not_atomic() {
-    let right = "Key seen = atomicCAS(slots + at * SLOTS + index, EMPTY, key);";
-    let wrong = "Key seen = slots[at * SLOTS + index]; if (seen == EMPTY) slots[at * SLOTS + index] = key;";
+    let right = "held = atomicCAS(slots + at * SLOTS + index, EMPTY, key);";
+    let wrong = "held = slots[at * SLOTS + index]; if (held == EMPTY) slots[at * SLOTS + index] = key;";
     assert_caught("set", right, wrong, "set", "wrong answer");
 }
 

@@ -5,13 +5,14 @@ use std::sync::{Arc, Weak};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use querna_cuda::Device;
-use querna_source::Dependents;
+use querna_source::{Backing, Dependents};
 
 use super::frame::Values;
+use crate::physical::TableScan;
 
-/// The bytes that the cache may hold. The other half of the device is for the queries' own work.
-pub(super) fn budget(device: &Device) -> usize {
-    device.memory() / 2
+/// The bytes that the cache may hold, of those that are available. The other half is for the queries' own work.
+pub(super) fn budget(memory: usize) -> usize {
+    memory / 2
 }
 
 #[derive(Default)]
@@ -34,15 +35,19 @@ struct Claim(Weak<Cache>, u64);
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if let Some(cache) = self.0.upgrade() {
+        // After a fork, a thread that did not come along may hold the lock.
+        if let Some(cache) = self.0.upgrade().filter(|_| !Device::is_inherited()) {
             cache.0.lock().tables.remove(&self.1);
         }
     }
 }
 
 impl Cache {
-    pub(super) fn holds(&self, table: &Dependents, column: usize) -> bool {
-        self.0.lock().tables.get(&table.id()).is_some_and(|columns| columns.contains_key(&column))
+    /// Whether it has all the columns that a scan reads.
+    pub(super) fn holds(&self, scan: &TableScan) -> bool {
+        let (Backing::Memory(table), state) = (scan.source.backing(), self.0.lock()) else { return false };
+        let has = |position| state.tables.get(&table.id()).is_some_and(|columns| columns.contains_key(position));
+        scan.columns.iter().all(|(position, _)| has(position))
     }
 
     pub(super) fn get(&self, table: &Dependents, column: usize) -> Option<Values> {

@@ -1,7 +1,7 @@
 //! Evaluates on the device the expressions that [`support`](super::support) admits.
 
-use querna_cuda::{Device, DeviceColumn, DeviceComparison as Test};
-use querna_expr::{Comparison, Expr, Op, Scalar};
+use querna_cuda::{DatePart, Device, DeviceColumn, DeviceComparison as Test, Operator};
+use querna_expr::{Comparison, DeviceForm, Expr, Op, Scalar};
 use querna_source::Error;
 
 use super::frame::{Frame, Values};
@@ -30,8 +30,28 @@ impl Evaluator<'_> {
         Ok(self.device.upload(std::slice::from_ref(value.array()))?)
     }
 
+    /// An expression of one coded column, computed once for each entry of its dictionary if those are fewer than the rows.
+    fn by_entry(&self, expr: &Expr) -> Attempt<Option<DeviceColumn>> {
+        let mut symbols = expr.symbols();
+        let Some(symbol) = symbols.next().filter(|&first| !expr.args.is_empty() && symbols.all(|it| it == first))
+        else {
+            return Ok(None);
+        };
+        let values = self.frame.get(symbol)?;
+        let Some(entries) = values.dictionary.as_ref().map(|it| &it.device).filter(|it| it.len() < self.frame.rows)
+        else {
+            return Ok(None);
+        };
+        let frame = Frame { rows: entries.len(), columns: vec![(symbol.clone(), entries.clone().into())] };
+        let results = Evaluator { frame: &frame, ..*self }.column(expr)?;
+        Ok(Some(results.gather(&values.stored.to_rows(entries.len())?)?))
+    }
+
     /// A value for each row, or one for all.
     fn operand(&self, expr: &Expr) -> Attempt<DeviceColumn> {
+        if let Some(results) = self.by_entry(expr)? {
+            return Ok(results);
+        }
         let args = expr.args.iter().map(|arg| self.operand(arg)).collect::<Attempt<Vec<_>>>()?;
         let unexpected = || Error::internal(format!("{expr} has no kernel"));
         Ok(match (&expr.op, &args[..]) {
@@ -53,9 +73,24 @@ impl Evaluator<'_> {
                 earlier.iter().rev().try_fold(last.clone(), |later, value| value.is_valid()?.choose(value, &later))?
             }
             (Op::Cast { .. }, [value]) => value.cast(&expr.data_type.physical())?,
-            (Op::Call(_), [left, right]) => {
-                left.arithmetic(support::operator(expr).ok_or_else(unexpected)?, right, &expr.data_type.physical())?
-            }
+            (Op::Call(function), args) => match (function.device_form(), args) {
+                (Some(DeviceForm::Like), [text, pattern]) => text.like(pattern)?,
+                (Some(DeviceForm::Substring), [text, start]) => {
+                    text.substring(start, &self.constant(&i64::MAX.into())?)?
+                }
+                (Some(DeviceForm::Substring), [text, start, length]) => text.substring(start, length)?,
+                (Some(DeviceForm::Year), [date]) => date.date_part(DatePart::Year)?,
+                (Some(DeviceForm::Quarter), [date]) => date.date_part(DatePart::Quarter)?,
+                (Some(DeviceForm::Month), [date]) => date.date_part(DatePart::Month)?,
+                (Some(DeviceForm::Day), [date]) => date.date_part(DatePart::Day)?,
+                (Some(DeviceForm::Square), [value, ..]) => {
+                    value.arithmetic(Operator::Multiply, value, value.data_type())?
+                }
+                (None, [left, right]) => {
+                    left.arithmetic(support::operator(expr).ok_or_else(unexpected)?, right, &expr.data_type.physical())?
+                }
+                _ => return Err(unexpected().into()),
+            },
             _ => return Err(unexpected().into()),
         })
     }

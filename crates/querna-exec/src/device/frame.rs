@@ -99,6 +99,21 @@ impl Frame {
         self.map(rows.len(), wanted, |values| Ok(values.with(values.stored.gather(rows)?)))
     }
 
+    /// The columns in `wanted` with no dictionaries, which may have no code for the NULL that pads a row.
+    pub(super) fn decoded(&self, wanted: &[Symbol]) -> Attempt<Self> {
+        self.map(self.rows, wanted, |values| values.decoded().map(Values::from))
+    }
+
+    pub(super) fn slice(&self, start: usize, rows: usize, wanted: &[Symbol]) -> Attempt<Self> {
+        self.map(rows, wanted, |values| Ok(values.with(values.stored.slice(start, rows)?)))
+    }
+
+    /// With the columns of another frame of as many rows.
+    pub(super) fn beside(mut self, other: Self) -> Self {
+        self.columns.extend(other.columns);
+        self
+    }
+
     pub(super) fn download(&self, columns: &[Symbol]) -> Attempt<Batch> {
         let columns = columns.iter().map(|symbol| self.get(symbol)?.download()).collect::<Attempt<_>>()?;
         Ok(Batch::new(columns, self.rows))

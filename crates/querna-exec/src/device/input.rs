@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
+use arrow::array::{ArrayRef, Int64Array, UInt32Array, new_empty_array};
+use querna_cuda::DeviceColumn;
 use querna_expr::{Batch, Column, Symbol, Type};
 use querna_source::{Backing, Error};
 
@@ -21,9 +22,13 @@ const STREAMED_ROWS: usize = 1 << 24;
 
 impl Fragment<'_> {
     /// Uploads a pipeline's rows in order, a piece at a time.
-    pub(super) fn stream(&self, input: Pipeline, emit: Emit) -> Attempt {
+    ///
+    /// With a name for `weights`, those are one more column. Otherwise a weighted row comes as many times.
+    pub(super) fn stream(&self, mut input: Pipeline, weights: Option<&Symbol>, emit: Emit) -> Attempt {
         let columns = input.columns.clone();
-        let input = input.then(columns.clone(), ExpandWeights::new(self.context.settings().batch_rows));
+        if weights.is_none() {
+            input = input.then(columns.clone(), ExpandWeights::new(self.context.settings().batch_rows));
+        }
         let mut batches = BatchStream::new(self.context, input, None).peekable();
         loop {
             let (mut piece, mut rows) = (Vec::new(), 0);
@@ -35,7 +40,11 @@ impl Fragment<'_> {
                 piece.push(batch);
             }
             let upload = |(index, symbol): (usize, &Symbol)| Ok((symbol.clone(), self.upload(&piece, index, symbol)?));
-            emit(Frame { rows, columns: columns.iter().enumerate().map(upload).collect::<Attempt<_>>()? })?;
+            let weights = weights.map(|symbol| Ok((symbol.clone(), self.upload_weights(&piece)?.into())));
+            emit(Frame {
+                rows,
+                columns: columns.iter().enumerate().map(upload).chain(weights).collect::<Attempt<_>>()?,
+            })?;
             if batches.peek().is_none() {
                 return Ok(());
             }
@@ -46,6 +55,22 @@ impl Fragment<'_> {
         let mut arrays = self.context.map(batches, |batch| Ok(batch.columns[index].to_array()?))?;
         arrays.push(new_empty_array(&symbol.data_type().physical()));
         Ok(self.device.upload(&arrays)?.into())
+    }
+
+    /// Only the weights of fill cross the link.
+    fn upload_weights(&self, batches: &[Batch]) -> Attempt<DeviceColumn> {
+        let too_heavy = || querna_cuda::Error::Unsupported("a row that stands for over 2^63 cells".into());
+        let of_run = |run: &[Batch]| -> Attempt<DeviceColumn> {
+            if run[0].weights.is_none() {
+                return Ok(self.constant(1i64)?.broadcast(run.iter().map(|batch| batch.rows).sum())?);
+            }
+            let weights = run.iter().flat_map(|batch| batch.weights.iter().flat_map(|weights| weights.iter()));
+            let weights = weights.map(|&weight| i64::try_from(weight).ok()).collect::<Option<Vec<_>>>();
+            Ok(self.device.upload(&[Arc::new(Int64Array::from(weights.ok_or_else(too_heavy)?))])?)
+        };
+        let runs = batches.chunk_by(|a, b| a.weights.is_some() == b.weights.is_some()).map(of_run);
+        let none = self.constant(1i64)?.slice(0, 0)?;
+        Ok(DeviceColumn::concat(&runs.chain([Ok(none)]).collect::<Attempt<Vec<_>>>()?)?)
     }
 
     /// All rows of a table in memory, before its filters.
@@ -60,7 +85,7 @@ impl Fragment<'_> {
                 Some(values) => values,
                 None => {
                     let values = self.load(scan, *position, symbol)?;
-                    cache.put(table, *position, values.clone(), cache::budget(self.device));
+                    cache.put(table, *position, values.clone(), cache::budget(self.memory));
                     values
                 }
             };

@@ -1,12 +1,13 @@
 //! Which operators and expressions have kernels, and what the kernels call them.
 
-use querna_cuda::{MAX_KEYS, Operator, can_hold, supports, supports_cast};
+use arrow::datatypes::DataType;
+use querna_cuda::{DeviceAggregate, MAX_KEYS, Operator, supports, supports_cast};
 use querna_expr::aggregates::Primitive;
-use querna_expr::{Aggregate, Arithmetic, Expr, Op, Type};
-use querna_plan::JoinKind;
+use querna_expr::{Aggregate, Arithmetic, DeviceForm, Expr, Op, Type};
+use querna_plan::WindowFunction;
 use querna_source::Backing;
 
-use crate::physical::{self, HashJoin, Node};
+use crate::physical::{self, HashJoin, Node, PhysicalPlan, SortWindow};
 
 /// Each item of an `IN` list costs a pass over the column.
 const LONGEST_IN_LIST: usize = 16;
@@ -24,15 +25,33 @@ pub(super) fn obstacle(node: &Node) -> Option<String> {
         }
         Aggregate(node) => {
             let (keys, calls) = (node.keys.iter().map(|(_, key)| key), node.calls.iter().map(|(_, call)| call));
-            let of_calls = calls.clone().any(|call| aggregate(call).is_none()).then(|| "one of its aggregates".into());
+            let of_calls = calls.clone().any(|call| !has_kernels(call)).then(|| "one of its aggregates".into());
             (keys_obstacle(keys.clone()).or(of_calls), keys.chain(calls.flat_map(|call| call.exprs())).collect())
         }
+        Sort(sort) if !sort.keys.is_empty() => {
+            let keys = sort.keys.iter().map(|key| &key.expr);
+            (keys_obstacle(keys.clone()), keys.collect())
+        }
+        Window(window) => {
+            let keys: Vec<_> = window.partition.iter().chain(window.order.iter().map(|key| &key.expr)).collect();
+            (window_obstacle(window).or_else(|| keys_obstacle(keys.iter().copied())), keys)
+        }
+        Limit { .. } | With | Reference { .. } => (None, Vec::new()),
         _ => return Some("this operator".into()),
     };
     let without_kernel = exprs.into_iter().flat_map(Expr::nodes).find(|expr| !has_kernel(expr));
     let unheld =
-        node.columns.iter().map(|symbol| symbol.data_type()).find(|data_type| !can_hold(&data_type.physical()));
+        node.columns.iter().map(|symbol| symbol.data_type()).find(|data_type| !supports(&data_type.physical()));
     own.or_else(|| without_kernel.map(Expr::to_string)).or_else(|| unheld.map(Type::to_string))
+}
+
+/// Whether an operator's input comes from arrays, with no aggregate between.
+pub(super) fn reads_grid(plan: &PhysicalPlan, node: &Node) -> bool {
+    if let physical::Operator::Scan(scan) = &node.operator {
+        return matches!(scan.source.backing(), Backing::Grid);
+    }
+    let mut inputs = node.inputs.iter().map(|&input| &plan[input]);
+    inputs.any(|input| !matches!(input.operator, physical::Operator::Aggregate(_)) && reads_grid(plan, input))
 }
 
 fn keys_obstacle<'a>(mut keys: impl ExactSizeIterator<Item = &'a Expr>) -> Option<String> {
@@ -43,53 +62,52 @@ fn keys_obstacle<'a>(mut keys: impl ExactSizeIterator<Item = &'a Expr>) -> Optio
 }
 
 fn join_obstacle(join: &HashJoin) -> Option<String> {
-    let keys = &join.keys;
-    match join_kind(&join.kind) {
-        None => Some("this kind of join".into()),
-        Some(_) if keys.is_empty() => Some("a join without equal keys".into()),
-        Some(_) if keys.iter().any(|key| key.nulls_match) => Some("a join in which NULLs match".into()),
-        Some(_) if join.residual.is_some() && join.kind != JoinKind::Inner => {
-            Some("further conditions in such a join".into())
-        }
-        Some(_) => keys_obstacle(keys.iter().map(|key| &key.left)),
-    }
+    // A key on which NULLs match takes two columns.
+    let columns = join.keys.iter().flat_map(|key| std::iter::repeat_n(&key.left, 1 + usize::from(key.nulls_match)));
+    keys_obstacle(columns.collect::<Vec<_>>().into_iter())
 }
 
-/// The device's kind of join, and whether it needs the sides swapped.
-pub(super) fn join_kind(kind: &JoinKind) -> Option<(querna_cuda::DeviceJoinKind, bool)> {
-    use querna_cuda::DeviceJoinKind::*;
-    Some(match kind {
-        JoinKind::Inner => (Inner, false),
-        JoinKind::Left => (Left, false),
-        JoinKind::Semi => (Semi, false),
-        JoinKind::Anti => (Anti, false),
-        JoinKind::Right => (Left, true),
-        JoinKind::RightSemi => (Semi, true),
-        JoinKind::RightAnti => (Anti, true),
-        _ => return None,
+fn window_obstacle(window: &SortWindow) -> Option<String> {
+    let numbers_rows = window.calls.iter().all(|(_, call)| call.function == WindowFunction::RowNumber);
+    (!numbers_rows || !(1..MAX_KEYS).contains(&window.order.len())).then(|| "this window".into())
+}
+
+/// The reduction that a call is, if it takes one pass.
+pub(super) fn reduction(call: &Aggregate) -> Option<DeviceAggregate> {
+    Some(match call.traits().device_form? {
+        Primitive::Count => DeviceAggregate::Count,
+        Primitive::Sum => DeviceAggregate::Sum,
+        Primitive::Mean => DeviceAggregate::Avg,
+        Primitive::Min => DeviceAggregate::Min,
+        Primitive::Max => DeviceAggregate::Max,
+        Primitive::Any | Primitive::Median | Primitive::Deviation | Primitive::Correlation => return None,
     })
 }
 
-pub(super) fn aggregate(call: &Aggregate) -> Option<querna_cuda::DeviceAggregate> {
-    use querna_cuda::DeviceAggregate::*;
-    let function = match call.traits().device_form? {
-        _ if call.distinct || !call.order.is_empty() => return None,
-        Primitive::Count => Count,
-        Primitive::Sum => Sum,
-        Primitive::Mean => Avg,
-        Primitive::Min => Min,
-        Primitive::Max => Max,
+/// Whether the results for pieces of the input can be merged.
+pub(super) fn merges(call: &Aggregate) -> bool {
+    reduction(call).is_some() && !call.distinct
+}
+
+/// Whether a call's result has 128 bits. Its values are then reduced in 64, and if one needs more the CPU takes over.
+pub(super) fn is_wide(call: &Aggregate) -> bool {
+    let is_exact =
+        |argument: &Expr| matches!(argument.data_type, Type::Decimal(_, 0..)) || argument.data_type.is_signed_integer();
+    matches!(call.data_type.physical(), DataType::Decimal128(..)) && call.args.first().is_some_and(is_exact)
+}
+
+fn has_kernels(call: &Aggregate) -> bool {
+    let Some(form) = call.traits().device_form.filter(|_| call.order.is_empty()) else { return false };
+    let Some(function) = reduction(call) else {
+        let takes_doubles = call.args.iter().all(|argument| argument.data_type == Type::Float64);
+        return form == Primitive::Any || takes_doubles && !call.distinct;
     };
     let input = call.args.first().map_or(&Type::Boolean, |argument| &argument.data_type);
     // The device divides doubles, which would round such a value twice.
-    let is_long_mean = matches!((function, input), (Avg, Type::Decimal(digits, _)) if u32::from(*digits) > f64::DIGITS);
-    let can_filter = call.filter.is_none() || can_choose(input);
-    (call.args.len() <= 1
-        && can_filter
-        && !is_long_mean
-        && input.computed().is_plain()
-        && function.result_type(&input.physical())? == call.data_type.physical())
-    .then_some(function)
+    let is_long_mean =
+        form == Primitive::Mean && matches!(input, Type::Decimal(digits, _) if u32::from(*digits) > f64::DIGITS);
+    let has_result = function.result_type(&input.physical()) == Some(call.data_type.physical());
+    call.args.len() <= 1 && !is_long_mean && (is_wide(call) || input.computed().is_plain() && has_result)
 }
 
 pub(super) fn operator(call: &Expr) -> Option<Operator> {
@@ -110,7 +128,7 @@ fn can_choose(data_type: &Type) -> bool {
 
 fn has_kernel(node: &Expr) -> bool {
     match &node.op {
-        Op::Column(_) | Op::Literal(_) => can_hold(&node.data_type.physical()),
+        Op::Column(_) | Op::Literal(_) => supports(&node.data_type.physical()),
         Op::And | Op::Or | Op::Not | Op::IsNull => true,
         Op::Compare(_) => supports(&node.args[0].data_type.physical()),
         Op::InList(items) => {
@@ -120,6 +138,13 @@ fn has_kernel(node: &Expr) -> bool {
         // The device knows only physical forms, whose casts and arithmetic are not those of every type.
         _ if !node.data_type.is_plain() || node.args.iter().any(|arg| !arg.data_type.computed().is_plain()) => false,
         Op::Cast { .. } => supports_cast(&node.args[0].data_type.physical(), &node.data_type.physical()),
-        Op::Call(_) => operator(node).is_some(),
+        Op::Call(function) => match function.device_form() {
+            Some(DeviceForm::Like) => node.args.len() == 2,
+            Some(DeviceForm::Substring | DeviceForm::Square) => true,
+            Some(DeviceForm::Year | DeviceForm::Quarter | DeviceForm::Month | DeviceForm::Day) => {
+                node.args[0].data_type == Type::Date
+            }
+            None => operator(node).is_some(),
+        },
     }
 }

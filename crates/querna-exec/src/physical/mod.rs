@@ -15,6 +15,8 @@ mod plan;
 pub(crate) use self::cut::{Backends, PlannedPipeline, cut};
 pub(crate) use self::join::HashJoin;
 pub(crate) use self::lower::lower;
+#[cfg(feature = "cuda")]
+pub(crate) use self::operator::Sort;
 pub(crate) use self::operator::{
     HashAggregate, IndexedNearest, JoinFilter, MOST_TOP_ROWS, Operator, SortWindow, TableScan,
 };

@@ -40,7 +40,10 @@ pub(crate) struct NodeGrid {
 /// A node's backend.
 #[derive(Default)]
 pub(crate) struct Placement {
+    /// Whether `device` runs it.
     pub(crate) is_on_device: bool,
+    /// Whether `device` leaves it to the CPU this time, and only times it.
+    pub(crate) is_only_timed: bool,
     /// Why, if there was a choice.
     pub(crate) reason: Option<String>,
 }

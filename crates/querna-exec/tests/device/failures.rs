@@ -13,7 +13,7 @@ use crate::{Database, assert_nothing_leaked, on_cpu};
 const SQL: &str = "SELECT u.shop, sum(t.x), count(*) FROM t JOIN u ON t.id = u.k WHERE t.x * t.x > 2 GROUP BY u.shop";
 
 fn large() -> Tables {
-    Tables::posing(Kind::Memory, 2e9)
+    Tables::posing(Kind::Memory, 2e5)
 }
 
 fn is_the_devices(error: &Error) -> bool {
@@ -64,7 +64,14 @@ fn a_kernel_that_faults_is_an_error_and_leaves_the_cpu_working() {
     let database = Database::new(Backend::Cuda, 1, &tables);
     let error = database.rows(SQL).unwrap_err();
     assert!(error.to_string().contains("ILLEGAL_ADDRESS"), "{error}");
+    // The failure is remembered, and nothing of the context is kept, so that a later session can have a new one.
+    let launches = stand_in.counts().of(DriverCall::Launch);
+    assert_eq!(database.rows("SELECT sum(x) FROM t").unwrap_err().to_string(), error.to_string());
+    assert_eq!(stand_in.counts().of(DriverCall::Launch), launches);
+    assert_nothing_leaked(&stand_in);
     assert_eq!(Database::new(Backend::Auto, 1, &tables).rows(SQL).unwrap(), on_cpu(&tables, SQL).unwrap());
+    drop(database);
+    Database::new(Backend::Cuda, 1, &tables).rows("SELECT sum(x) FROM t").unwrap();
 }
 
 #[test]

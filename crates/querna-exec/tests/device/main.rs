@@ -1,6 +1,7 @@
 //! Runs queries on the CUDA backend under the stand-in driver, and compares them with the CPU's answers.
 #![cfg(target_os = "linux")]
 
+mod auto;
 mod failures;
 mod operators;
 mod placement;
@@ -34,7 +35,7 @@ impl Database {
         }
     }
 
-    /// The rows as text, sorted.
+    /// The rows as text, sorted unless the query orders them.
     fn rows(&self, sql: &str) -> Result<Vec<String>> {
         let mut rows = Vec::new();
         for batch in self.query(sql).collect()? {
@@ -45,7 +46,9 @@ impl Database {
             };
             rows.extend((0..batch.rows).map(|row| arrays.iter().map(|it| cell(it, row)).collect::<Vec<_>>().join("|")));
         }
-        rows.sort();
+        if !sql.rsplit(')').next().is_some_and(|end| end.contains("ORDER BY")) {
+            rows.sort();
+        }
         Ok(rows)
     }
 
@@ -64,4 +67,5 @@ fn on_cpu(tables: &Tables, sql: &str) -> Result<Vec<String>> {
 fn assert_nothing_leaked(stand_in: &StandIn) {
     let counts = stand_in.counts();
     assert_eq!((counts.live_bytes, counts.live_handles), (0, 0), "something leaked");
+    assert_eq!(counts.contexts_entered, 0, "the caller's context was not put back");
 }

@@ -18,26 +18,28 @@ fn assert_says(line: String, expected: &str) {
 }
 
 #[test]
-fn auto_never_starts_the_driver() {
+fn an_operator_that_numbers_its_rows_stays_on_the_cpu_beyond_two_billion() {
     let stand_in = StandIn::take();
     stand_in.reset(roomy());
-    for rows in [700.0, 2e6, 2e9] {
-        let tables = Tables::posing(Kind::Memory, rows);
-        let database = Database::new(Backend::Auto, 1, &tables);
-        assert_eq!(database.rows(GROUP_BY).unwrap(), on_cpu(&tables, GROUP_BY).unwrap());
-        assert_says(database.explain(GROUP_BY, "aggregate"), "[cpu;");
-    }
-    assert_eq!(stand_in.counts().starts, 0);
+    let tables = Tables::posing(Kind::File, 3e9);
+    let database = Database::new(Backend::Cuda, 1, &tables);
+    assert_says(database.explain(GROUP_BY, "aggregate"), "[cpu: its input has over 2^31 rows");
+    assert_says(database.explain("FROM t ORDER BY x", "sort"), "[cpu: its input has over 2^31 rows");
+    assert_eq!(database.rows(GROUP_BY).unwrap(), on_cpu(&tables, GROUP_BY).unwrap());
 }
 
 #[test]
-fn auto_leaves_a_started_device_alone() {
-    let stand_in = StandIn::take();
-    stand_in.reset(roomy());
-    let tables = Tables::posing(Kind::Memory, 2e9);
-    let forced = Database::new(Backend::Cuda, 1, &tables);
-    forced.rows(GROUP_BY).unwrap();
-    assert_says(Database::new(Backend::Auto, 1, &tables).explain(GROUP_BY, "aggregate"), "[cpu;");
+fn shared_rows_stay_on_the_device_only_if_all_their_readers_are_there() {
+    let (_stand_in, tables) = (StandIn::take(), Tables::new());
+    let database = Database::new(Backend::Cuda, 1, &tables);
+    for (reader, expected) in [("max", "[cuda"), ("mode", "[cpu: its rows are read on the CPU")] {
+        let sql = format!(
+            "WITH s AS MATERIALIZED (SELECT k, count(*) n FROM t GROUP BY k)
+            SELECT k FROM s WHERE n = (SELECT {reader}(n) FROM s)"
+        );
+        assert_says(database.explain(&sql, "with"), expected);
+        assert_eq!(database.rows(&sql).unwrap(), on_cpu(&tables, &sql).unwrap());
+    }
 }
 
 #[test]
@@ -47,14 +49,15 @@ fn what_the_cpu_can_cut_short_stays_there() {
     let limited = "SELECT id FROM t WHERE x * x > 9 LIMIT 3";
     assert_says(Database::new(Backend::Cuda, 1, &Tables::new()).explain(limited, "scan"), "[cpu: a LIMIT");
     let database = Database::new(Backend::Cuda, 1, &Tables::posing(Kind::Grid, 1e9));
-    assert_says(database.explain(GROUP_BY, "aggregate"), "[cpu: arrays");
+    assert_says(database.explain("SELECT k, median(x) FROM t GROUP BY k", "aggregate"), "[cpu: arrays");
+    assert_says(database.explain(GROUP_BY, "scan"), "[cpu: arrays");
 }
 
 #[test]
 fn a_table_that_outgrows_the_cache_is_read_on_the_cpu() {
     let stand_in = StandIn::take();
-    for (memory, reason) in [(1 << 40, "[cuda: "), (1 << 30, "[cpu: the table is too large")] {
-        stand_in.reset(StandInSettings { memory, ..StandInSettings::default() });
+    for (memory_of_others, reason) in [(0, "[cuda: "), ((1 << 40) - (1 << 30), "[cpu: the table is too large")] {
+        stand_in.reset(StandInSettings { memory_of_others, ..roomy() });
         let database = Database::new(Backend::Cuda, 1, &Tables::posing(Kind::Memory, 1e9));
         assert_says(database.explain(GROUP_BY, "scan"), reason);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::{ArrayRef, Decimal64Array, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::SchemaRef;
@@ -50,7 +51,12 @@ impl Tables {
 
     /// The same rows, but `t` claims to have `rows` and `u` a thousandth of that.
     pub fn posing(kind: Kind, rows: f64) -> Self {
-        let pose = |((name, table), rows)| (name, Arc::new(Poser { table, kind, rows }) as _);
+        Self::slow(kind, rows, Duration::ZERO)
+    }
+
+    /// Likewise, and each scan takes at least so long.
+    pub fn slow(kind: Kind, rows: f64, delay: Duration) -> Self {
+        let pose = |((name, table), rows)| (name, Arc::new(Poser { table, kind, rows, delay }) as _);
         Self(Self::new().0.into_iter().zip([rows, rows / 1000.0]).map(pose).collect())
     }
 }
@@ -86,6 +92,7 @@ struct Poser {
     table: Arc<dyn Source>,
     kind: Kind,
     rows: f64,
+    delay: Duration,
 }
 
 impl Source for Poser {
@@ -114,6 +121,7 @@ impl Source for Poser {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>> {
+        std::thread::sleep(self.delay);
         self.table.clone().scan(request)
     }
 }

@@ -92,6 +92,14 @@ pub enum Primitive {
     Min,
     /// The greatest.
     Max,
+    /// Any of them.
+    Any,
+    /// The middle one, or the mean of the middle two.
+    Median,
+    /// The sample standard deviation.
+    Deviation,
+    /// Pearson's correlation of two arguments.
+    Correlation,
 }
 
 /// Builds an aggregation in two stages: one on parts of a group, and one that combines the parts.

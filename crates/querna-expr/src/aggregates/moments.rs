@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Fold, Formula, Mergeable, State};
+use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Fold, Formula, Mergeable, Primitive, State};
 use crate::Result;
 use crate::Type::Float64;
 use crate::function::{Call, define};
@@ -70,7 +70,12 @@ impl<F: Fold<N>, const N: usize> AggregateFunction for Moment<F, N> {
     }
 
     fn traits(&self) -> AggregateTraits {
-        AggregateTraits { keeps_units: self.keeps_units, ..AggregateTraits::default() }
+        let device_form = match self.name {
+            "stddev_samp" => Some(Primitive::Deviation),
+            "corr" => Some(Primitive::Correlation),
+            _ => None,
+        };
+        AggregateTraits { keeps_units: self.keeps_units, device_form, ..AggregateTraits::default() }
     }
 }
 

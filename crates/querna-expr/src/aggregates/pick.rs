@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::formula::{is_present, typed_value};
 use super::function::the_value;
 use super::list::first_items;
-use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Pick, SortKey, Splitter, State};
+use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Pick, Primitive, SortKey, Splitter, State};
 use crate::function::{Call, define};
 use crate::{Error, Expr, Result};
 
@@ -114,7 +114,7 @@ impl AggregateFunction for AnyValue {
     }
 
     fn traits(&self) -> AggregateTraits {
-        traits()
+        AggregateTraits { device_form: Some(Primitive::Any), ..traits() }
     }
 
     fn of_one_row(&self, call: &Aggregate) -> Option<Expr> {

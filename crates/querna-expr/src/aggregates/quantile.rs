@@ -10,7 +10,9 @@ use querna_time::{DAY, Interval};
 
 use super::formula::{is_present, typed_value};
 use super::keyed::{Keyed, with_keys};
-use super::{Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, GroupedRows, Holistic, Shortcut, State};
+use super::{
+    Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, GroupedRows, Holistic, Primitive, Shortcut, State,
+};
 use crate::Type::{self, Float64};
 use crate::function::{Call, define};
 use crate::stop::Pace;
@@ -246,6 +248,7 @@ impl AggregateFunction for Quantile {
             picks_a_value: !self.is_continuous,
             has_value_for_any_row: true,
             keeps_units: true,
+            device_form: (self.is_continuous && self.fraction == 0.5).then_some(Primitive::Median),
             ..AggregateTraits::default()
         }
     }

@@ -11,7 +11,7 @@ use crate::Type::{self, CalendarTime, Float64, Int64, Text, Timestamp};
 use crate::aggregates::is_present;
 use crate::cast::divide_rounding;
 use crate::coerce::is_written_text;
-use crate::function::{Call, Definition, cost, define};
+use crate::function::{Call, Definition, DeviceForm, cost, define};
 use crate::ranges::{IntegerRange, days};
 use crate::time::{self, null_at_infinity};
 use crate::{Error, Expr, Result};
@@ -24,15 +24,19 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         date_part,
     ),
     define("year", "x", "The year.", |call| {
+        let call = call.on_device_as(DeviceForm::Year);
         of_date(call.bounded_by(years), |date| date.year.into(), |it| it.months / 12)
     }),
     define("quarter", "x", "The quarter, from 1.", |call| {
+        let call = call.on_device_as(DeviceForm::Quarter);
         of_date(call.bounded_by(within::<1, 4>), |date| date.month.div_ceil(3).into(), |it| it.months % 12 / 3 + 1)
     }),
     define("month", "x", "The month, from 1.", |call| {
+        let call = call.on_device_as(DeviceForm::Month);
         of_date(call.bounded_by(within::<1, 12>), |date| date.month.into(), |it| it.months % 12)
     }),
     define("day dayofmonth", "x", "The day of the month.", |call| {
+        let call = call.on_device_as(DeviceForm::Day);
         of_date(call.bounded_by(within::<1, 31>), |date| date.day.into(), |it| it.days)
     }),
     define("decade", "x", "The year divided by ten.", |call| {

@@ -10,7 +10,7 @@ use memchr::memmem::Finder;
 use super::lists;
 use crate::Type::*;
 use crate::compare::refine;
-use crate::function::{Call, Definition, define};
+use crate::function::{Call, Definition, DeviceForm, define};
 use crate::stop::paced;
 use crate::{Error, Expr, Op, Result, lanes};
 
@@ -69,7 +69,7 @@ fn search(call: Call, pattern: fn(&str) -> Pattern, test: fn(&str, &str) -> bool
 }
 
 fn like(call: Call) -> Result<Expr> {
-    let call = call.takes_up_to(2, &[Text, Text, Text])?.collated()?.total();
+    let call = call.takes_up_to(2, &[Text, Text, Text])?.collated()?.total().on_device_as(DeviceForm::Like);
     if let Some(constants) = call.args[1..].iter().map(constant_text).collect::<Option<Vec<_>>>() {
         let tokens = tokens(&constants[0], constants.get(1).map_or("", String::as_str))?;
         return by_pattern(call, Pattern::new(tokens));

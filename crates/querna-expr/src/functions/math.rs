@@ -8,7 +8,7 @@ use crate::Type::*;
 use crate::args::Args;
 use crate::cast::{narrow, widen};
 use crate::coerce::bounds;
-use crate::function::{Call, Definition, cost, define};
+use crate::function::{Call, Definition, DeviceForm, cost, define};
 use crate::random::RandomBits;
 use crate::{Error, Expr, Result, lanes};
 
@@ -19,7 +19,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             return of_two(call, f64::powf);
         }
         // One product is rounded as `powf` is, and vectorises.
-        call.costs(cost::VECTOR).returns(Float64, |args| args.map(|x: f64| x * x))
+        call.costs(cost::VECTOR).on_device_as(DeviceForm::Square).returns(Float64, |args| args.map(|x: f64| x * x))
     }),
     define("sqrt", "x", "The square root.", |call| {
         let call = call.takes(&[Float64])?.bounded_as_real(|args| args[0].rising(f64::sqrt));

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, AsArray, ByteView, StringViewArray};
 use crate::Type::*;
 use crate::args::{Args, row_mask};
 use crate::eight_bytes::{equal, find};
-use crate::function::{Call, Definition, define};
+use crate::function::{Call, Definition, DeviceForm, define};
 use crate::texts::view_of;
 use crate::{Expr, Result};
 
@@ -17,10 +17,13 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "text, start[, length]",
         "Characters from `start`, which counts from the end if negative.",
         |call| {
-            call.takes_up_to(2, &[Text, Int64, Int64])?.total().returns(Text, |args| {
-                let (start, length) = (args.get(1), (args.len() == 3).then(|| args.get(2)));
-                parts(args, |row, text| substring(text, start(row), length.map_or(i64::MAX, |length| length(row))))
-            })
+            call.takes_up_to(2, &[Text, Int64, Int64])?.total().on_device_as(DeviceForm::Substring).returns(
+                Text,
+                |args| {
+                    let (start, length) = (args.get(1), (args.len() == 3).then(|| args.get(2)));
+                    parts(args, |row, text| substring(text, start(row), length.map_or(i64::MAX, |length| length(row))))
+                },
+            )
         },
     ),
     define("left", "text, count", "The first characters, or with a negative count all but the last.", |call| {

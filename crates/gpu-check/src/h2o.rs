@@ -1,25 +1,29 @@
-//! Races the CUDA backend against the CPU's on queries shaped like the H2O db-benchmark, with the tables on the device.
-
-use std::time::Instant;
+//! Races the backends on the questions of the H2O db-benchmark, with the tables in memory.
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Float64Type, Int64Type};
 use querna::Session;
 use querna_cuda_testkit::Outcome;
 
-use crate::targets::verdict;
+use crate::race::{Answer, Race, is_close};
 
 const TARGET_SPEEDUP: f64 = 10.0;
-const RUNS: usize = 3;
 
-/// The benchmark's questions 6, 8 and 9 need a median, a window and a correlation, which run on the CPU.
 const GROUP_BYS: &[(&str, &str)] = &[
     ("q1: 100 text keys", "SELECT id1, sum(v1) AS v1 FROM x GROUP BY id1"),
     ("q2: two text keys", "SELECT id1, id2, sum(v1) AS v1 FROM x GROUP BY id1, id2"),
     ("q3: many text keys", "SELECT id3, sum(v1) AS v1, avg(v3) AS v3 FROM x GROUP BY id3"),
     ("q4: 100 keys, three means", "SELECT id4, avg(v1) AS v1, avg(v2) AS v2, avg(v3) AS v3 FROM x GROUP BY id4"),
     ("q5: many keys, three sums", "SELECT id6, sum(v1) AS v1, sum(v2) AS v2, sum(v3) AS v3 FROM x GROUP BY id6"),
+    ("q6: median, deviation", "SELECT id4, id5, median(v3) AS m, stddev(v3) AS sd FROM x GROUP BY id4, id5"),
     ("q7: many text keys, range", "SELECT id3, max(v1) - min(v2) AS spread FROM x GROUP BY id3"),
+    (
+        "q8: top two of each",
+        "SELECT id6, v3 FROM (
+            SELECT id6, v3, row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) AS place FROM x WHERE v3 IS NOT NULL)
+        WHERE place <= 2",
+    ),
+    ("q9: correlation", "SELECT id2, id4, pow(corr(v1, v2), 2) AS r2 FROM x GROUP BY id2, id4"),
     (
         "q10: a group for each row",
         "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n
@@ -37,10 +41,9 @@ const JOINS: &[(&str, &str)] = &[
 ];
 
 pub fn measure(rows: usize) -> Outcome {
-    let session = Session::new();
-    let threads = std::thread::available_parallelism()?;
-    println!("{rows} rows; the CPU has {threads} threads; target {TARGET_SPEEDUP} times as fast");
-    println!("{:<44}{:>10}{:>10}{:>8}", "", "cpu ms", "cuda ms", "ratio");
+    println!("{rows} rows");
+    let mut race = Race::new(TARGET_SPEEDUP)?;
+    let session = race.session.clone();
 
     let many = rows / 100;
     session.sql(&format!(
@@ -57,9 +60,10 @@ pub fn measure(rows: usize) -> Outcome {
         amount(9),
     ))?;
     for (name, sql) in GROUP_BYS {
-        race(&session, &format!("group-by {name}"), sql)?;
+        race.run::<Digest>(&format!("group-by {name}"), sql);
     }
 
+    session.set("backend", "cpu")?;
     // As in the benchmark, nine keys in ten have a partner.
     let [small, medium] = [(rows / 1_000_000).max(10), (rows / 1_000).max(10)];
     let [id1, id2, id3] = [draw(1, small), draw(2, medium), shuffled(rows, 0)];
@@ -75,12 +79,12 @@ pub fn measure(rows: usize) -> Outcome {
     }
     for (name, join) in JOINS {
         let sql = format!("SELECT count(*) AS n, sum(v1) AS v1, sum(v2) AS v2 FROM {join}");
-        race(&session, &format!("join {name}, summed"), &sql)?;
+        race.run::<Digest>(&format!("join {name}, summed"), &sql);
     }
     for (name, join) in JOINS {
-        race(&session, &format!("join {name}, returned"), &format!("SELECT x.*, v2 FROM {join}"))?;
+        race.run::<Digest>(&format!("join {name}, returned"), &format!("SELECT x.*, v2 FROM {join}"));
     }
-    Ok(())
+    race.finish()
 }
 
 /// A random integer from 1 to `high`.
@@ -108,38 +112,17 @@ fn label(number: &str, width: usize) -> String {
     }
 }
 
-fn race(session: &Session, name: &str, sql: &str) -> Outcome {
-    let (cpu_ms, expected) = time(session, "cpu", sql)?;
-    let (cuda_ms, found) = time(session, "cuda", sql)?;
-    let ratio = cpu_ms / cuda_ms;
-    println!("{name:<44}{cpu_ms:>10.1}{cuda_ms:>10.1}{ratio:>8.1}   {}", verdict(ratio >= TARGET_SPEEDUP));
+#[derive(Debug)]
+struct Digest((i64, f64));
 
-    let plan = session.sql(sql)?.explain()?;
-    if !plan
-        .lines()
-        .filter(|line| line.contains("Join") || line.contains("Aggregate"))
-        .all(|line| line.contains("[cuda"))
-    {
-        return Err(format!("{name} did not run on the device:\n{plan}").into());
+impl Answer for Digest {
+    fn of(result: Vec<RecordBatch>) -> Outcome<Self> {
+        digest(result).map(Self)
     }
-    if found.0 != expected.0 || (found.1 - expected.1).abs() > 1e-9 * expected.1.abs() {
-        return Err(format!("{name} has the digest {found:?} on the device, but {expected:?} on the CPU").into());
-    }
-    Ok(())
-}
 
-/// The median time after one run to warm up, which also puts the tables on the device, and the result's digest.
-fn time(session: &Session, backend: &str, sql: &str) -> Outcome<(f64, (i64, f64))> {
-    session.set("backend", backend)?;
-    let digest = digest(session.sql(sql)?.collect()?)?;
-    let mut times = [0.0; RUNS];
-    for time in &mut times {
-        let started = Instant::now();
-        let _result = session.sql(sql)?.collect()?;
-        *time = started.elapsed().as_secs_f64() * 1e3;
+    fn agrees_with(&self, Self((rows, sum)): &Self) -> bool {
+        self.0.0 == *rows && is_close(self.0.1, *sum)
     }
-    times.sort_by(f64::total_cmp);
-    Ok((times[RUNS / 2], digest))
 }
 
 /// The number of rows, and a sum that depends on every value and its row, but not on their order.
@@ -147,11 +130,12 @@ fn digest(result: Vec<RecordBatch>) -> Outcome<(i64, f64)> {
     let schema = result.first().ok_or("a query gave no rows")?.schema();
     let (floats, exact): (Vec<_>, Vec<_>) = schema.fields().iter().partition(|field| field.data_type().is_floating());
     let exact: Vec<_> = exact.iter().map(|field| field.name().as_str()).collect();
-    let floats = floats.iter().zip(1..).map(|(field, weight)| format!(" + {weight} * coalesce({}, 7)", field.name()));
+    let floats = floats.iter().zip(1..).map(|(field, weight)| {
+        format!(" + {weight} * CASE WHEN isnan({0}) THEN 5 ELSE coalesce({0}, 7) END", field.name())
+    });
     let term = format!("(spark_hash({}) % 1000 + 1000) * (1e0{})", exact.join(", "), floats.collect::<String>());
 
     let session = Session::new();
-    session.set("backend", "cpu")?;
     session.register("result", result)?;
     let row = session.sql(&format!("SELECT count(*), sum({term}) FROM result"))?.collect()?.remove(0);
     Ok((row.column(0).as_primitive::<Int64Type>().value(0), row.column(1).as_primitive::<Float64Type>().value(0)))

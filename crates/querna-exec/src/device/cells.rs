@@ -1,0 +1,65 @@
+//! Reductions of the cells of arrays, in which fill stays a weight.
+//!
+//! The CPU decodes the chunks. A row that stands for many cells counts as its weight, and adds its value times that.
+
+use arrow::datatypes::DataType::{self, Float64, Int64};
+use querna_cuda::DeviceAggregate::{Avg, Count, Sum};
+use querna_cuda::{DeviceColumn, Measure, Operator};
+use querna_expr::{Aggregate, Symbol, Type};
+use querna_source::Error;
+
+use super::aggregate::Results;
+use super::fragment::{Emit, Fragment};
+use super::frame::Frame;
+use super::{Attempt, support};
+use crate::physical::{HashAggregate, Node};
+
+impl Fragment<'_> {
+    pub(super) fn of_cells(&self, node: &Node, aggregate: &HashAggregate, calls: &[&Aggregate]) -> Attempt<Results> {
+        let weight = Symbol::new("weight", Type::Int64);
+        let input = |emit: Emit| self.stream(self.on_cpu(node.inputs[0])?, Some(&weight), emit);
+        let measures = |frame: &Frame| {
+            let (weights, mut measures) = (&frame.get(&weight)?.stored, Vec::new());
+            for call in calls {
+                measures.extend(self.weighed(self.measure(frame, call, self.passes(frame, call)?.as_ref())?, weights)?);
+            }
+            Ok(measures)
+        };
+        let (keys, parts) = self.piece_by_piece(aggregate, &input, &measures)?;
+
+        let mut parts = parts.into_iter();
+        let mut next = || parts.next().ok_or_else(|| Error::internal("a measure has no result"));
+        let result = |call: &&Aggregate| {
+            Ok(match support::reduction(call) {
+                Some(Count) => next()?.zero_nulls()?,
+                Some(Avg) => {
+                    next()?.cast(&Float64)?.arithmetic(Operator::Divide, &next()?.cast(&Float64)?, &Float64)?
+                }
+                _ => next()?,
+            })
+        };
+        Ok((keys, calls.iter().map(result).collect::<Attempt<_>>()?))
+    }
+
+    /// The measures that give the result of one over weighted rows: two for a mean, and otherwise one.
+    fn weighed(&self, measure: Measure, weights: &DeviceColumn) -> Attempt<Vec<Measure>> {
+        let Measure::Of(function, values) = &measure else { return Ok(vec![Measure::Of(Sum, weights.clone())]) };
+        let count = || Attempt::Ok(Measure::Of(Sum, self.only_where(weights.clone(), Some(&values.is_valid()?))?));
+        let total = || {
+            let product = match values.data_type() {
+                DataType::Float32 | Float64 => {
+                    values.cast(&Float64)?.arithmetic(Operator::Multiply, &weights.cast(&Float64)?, &Float64)
+                }
+                decimal @ DataType::Decimal64(..) => values.arithmetic(Operator::Multiply, weights, decimal),
+                _ => values.arithmetic(Operator::Multiply, weights, &Int64),
+            };
+            Attempt::Ok(Measure::Of(Sum, product?))
+        };
+        Ok(match function {
+            Count => vec![count()?],
+            Sum => vec![total()?],
+            Avg => vec![total()?, count()?],
+            _ => vec![measure],
+        })
+    }
+}
