@@ -8,6 +8,7 @@ use std::sync::Arc;
 use crate::address::Address;
 use crate::block_cache::BlockCache;
 use crate::observed::Observed;
+use crate::remote::overlay::Overlay;
 use crate::{Network, is_url};
 
 /// The paths and URLs that a query may use, and how. The default allows all.
@@ -23,6 +24,7 @@ struct Reading {
     checkpoint: Option<fn()>,
     blocks: BlockCache,
     observed: Observed,
+    overlay: Overlay,
 }
 
 /// The paths are free of links.
@@ -50,8 +52,16 @@ impl Access {
     ///
     /// Threads call `checkpoint` before each read and often while they wait. It unwinds if their query has been stopped.
     pub fn for_table(&self, network: Arc<Network>, checkpoint: fn()) -> Self {
-        let (blocks, observed) = (BlockCache::default(), Observed::started());
-        let reading = Reading { network, checkpoint: Some(checkpoint), blocks, observed };
+        self.reading_with(network, Some(checkpoint))
+    }
+
+    /// The same, with nothing remembered of what has been read.
+    pub(crate) fn afresh(&self) -> Self {
+        self.reading_with(self.reading.network.clone(), self.reading.checkpoint)
+    }
+
+    fn reading_with(&self, network: Arc<Network>, checkpoint: Option<fn()>) -> Self {
+        let reading = Reading { network, checkpoint, observed: Observed::started(), ..Reading::default() };
         Self { limits: self.limits.clone(), reading: Arc::new(reading) }
     }
 
@@ -66,6 +76,10 @@ impl Access {
 
     pub(crate) fn blocks(&self) -> &BlockCache {
         &self.reading.blocks
+    }
+
+    pub(crate) fn overlay(&self) -> &Overlay {
+        &self.reading.overlay
     }
 
     /// Unwinds if the query that this thread works for has been stopped.
@@ -100,8 +114,7 @@ impl Access {
     /// Fails unless the path can be replaced by a rename within an allowed folder, which that folder itself cannot.
     pub(crate) fn check_target(&self, path: &Path) -> io::Result<()> {
         if is_url(path) {
-            let cause = "writing to a URL is not supported; write to a disk and upload the result";
-            return Err(io::Error::new(ErrorKind::Unsupported, cause));
+            return Err(io::Error::new(ErrorKind::InvalidInput, "a URL is no path on a disk"));
         }
         self.check_real(path, Path::parent)
     }

@@ -32,7 +32,9 @@ pub use folder::{Entry, EntryKind};
 pub use location::{Location, preloading};
 pub use network::{Credentials, Network};
 pub use observed::Observed;
-pub use output::{Amendment, DiskOutput, Keep, NewFile, NewFolder, Output, Replacing, SeekableFile, Sign};
+pub use output::{
+    Amendment, DiskOutput, Keep, NewFile, NewFolder, Output, Replacing, SeekableFile, Sign, StoreOutput, UploadRoom,
+};
 pub use remote::{Extent, Part, Preload, ReadAhead};
 pub use secrets::{is_url, shown, without_secrets};
 pub use signal::{RaiseOnDrop, Signal};

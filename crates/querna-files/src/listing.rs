@@ -8,11 +8,12 @@ use glob::{MatchOptions, Pattern};
 
 use crate::Location;
 use crate::remote::Object;
+use crate::remote::overlay::{Fate, folders_above};
 use crate::remote::server::{Depth, Index, Listing, Version, ask_each};
 use crate::wildcards::WILDCARDS;
 
 /// A folder or a glob with more names is refused, and so is a listing that never ends.
-const MOST_NAMES: usize = 10_000_000;
+pub(crate) const MOST_NAMES: usize = 10_000_000;
 
 impl Object {
     fn index(&self) -> io::Result<&dyn Index> {
@@ -25,7 +26,12 @@ impl Object {
             let folder = prefix.rsplit_once('/').map_or("", |(folder, _)| folder);
             self.access.check_address(&self.at(folder.to_owned()).address)?;
         }
-        ask_each(prefixes, &self.access, |prefix| index.list(prefix, depth, enough))
+        // A partition may have been written as a part of the table above it.
+        let above = prefixes.iter().flat_map(|prefix| folders_above(prefix));
+        let inquiry = self.inquire(above.filter(|(_, name)| name.contains('=')).map(|(table, _)| table));
+        let mut listings = ask_each(prefixes, &self.access, |prefix| index.list(prefix, depth, enough))?;
+        inquiry.finish()?;
+        self.overlay_on(prefixes, depth, &mut listings).map(|()| listings)
     }
 
     /// Everything that starts with one of the prefixes. A folder's key ends in a slash.
@@ -75,12 +81,15 @@ impl Object {
             _ => {}
         }
         let listings = self.list(&[self.address.folder_prefix()], Depth::Shallow, 2)?;
-        Ok(listings.iter().any(|listing| !listing.objects.is_empty() || !listing.folders.is_empty()))
+        Ok(listings.iter().any(|it| !it.objects.is_empty() || !it.folders.is_empty() || !it.is_complete))
     }
 }
 
 fn cannot_list() -> io::Error {
-    io::Error::new(io::ErrorKind::Unsupported, "a web server cannot list files; name each, or use an s3:// URL")
+    io::Error::new(
+        io::ErrorKind::Unsupported,
+        "a web server cannot list files; name each, or use an object store's URL",
+    )
 }
 
 fn key(location: &Location) -> &str {
@@ -128,7 +137,16 @@ impl Location {
         let (index, keys) = (object.index()?, keys.iter().map(|key| format!("{prefix}{key}")));
         keys.clone().try_for_each(|key| object.access.check_address(&object.at(key).address))?;
         let versions = ask_each(keys.clone(), &object.access, |key| index.head(&key))?;
-        Ok(keys.zip(versions).map(|(key, version)| Some(object.listed(key, version?))).collect())
+        let found = |(key, stored): (String, Option<Version>)| {
+            let place = object.at(key);
+            let version = match object.access.overlay().fate(&place.address) {
+                None => stored?,
+                Some(Fate::Removed) => return None,
+                Some(Fate::Staged(_, version)) => version,
+            };
+            Some(Self::remote(place.in_version(version)))
+        };
+        Ok(keys.zip(versions).map(found).collect())
     }
 
     /// The allowed objects and folders that this stands for as a glob: at least one. `notice` gets all that are listed.
@@ -158,6 +176,9 @@ impl Location {
             let (pattern, fixed) = (Pattern::new(text).map_err(io::Error::other)?, text.split(WILDCARDS).next());
             let prefixes: Vec<_> = folders.iter().map(|folder| folder.clone() + fixed.unwrap_or_default()).collect();
             let levels = glob[..start].matches('/').count();
+            if fixed.is_some_and(|fixed| !fixed.is_empty()) {
+                object.inquire(folders.iter().map(String::as_str)).finish()?;
+            }
             let entries = object.list_all(&prefixes, depth)?.into_iter().inspect(notice);
             let matches = entries.filter_map(|entry| matching_start(object, entry, levels, &pattern));
             if text == rest {

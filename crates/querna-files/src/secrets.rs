@@ -48,6 +48,8 @@ pub(crate) fn public_part<'a>(scheme: &str, rest: &'a str) -> &'a str {
     let has_password = !authority.ends_with(']')
         && authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err() || !is_web(scheme));
     let user_end = authority.rfind('@').or_else(|| rest.rfind('@').filter(|_| has_password));
+    // What Azure has in a user's place is a container.
+    let user_end = user_end.filter(|_| !is_azure(scheme) || authority.contains(':'));
     let rest = user_end.map_or(rest, |at| &rest[at + 1..]);
     // Elsewhere a question mark is a wildcard, unless `name=` follows it.
     let is_query = |after: &str| {
@@ -55,6 +57,10 @@ pub(crate) fn public_part<'a>(scheme: &str, rest: &'a str) -> &'a str {
         is_web(scheme) || after_name.starts_with('=') && after_name.len() < after.len()
     };
     rest.match_indices('?').find(|(at, _)| is_query(&rest[at + 1..])).map_or(rest, |(at, _)| &rest[..at])
+}
+
+pub(crate) fn is_azure(scheme: &str) -> bool {
+    ["az", "azure", "abfs", "abfss", "wasb", "wasbs"].iter().any(|name| scheme.eq_ignore_ascii_case(name))
 }
 
 pub(crate) fn is_web(scheme: &str) -> bool {
@@ -71,6 +77,7 @@ mod tests {
             ("FROM 'https://me:p@ss@host:8080/a b.csv?sig=x y' t", "FROM 'https://host:8080/a b.csv' t"),
             ("see HTTP://h/a?t and s3://KEY:se/cr+et@bucket/k.", "see HTTP://h/a and s3://bucket/k."),
             ("'s3://b/k?s3_secret_access_key=x', \"https://token@h/\"", "'s3://b/k', \"https://h/\""),
+            ("abfss://c@a.dfs.core.windows.net/k?sig=x az://a:k/y@c/k", "abfss://c@a.dfs.core.windows.net/k az://c/k"),
         ] {
             assert_eq!(without_secrets(text), clean);
         }

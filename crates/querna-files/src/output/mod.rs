@@ -4,11 +4,13 @@
 //! that leaves the old output as it was.
 
 mod disk;
+mod store;
 
 use std::io::{self, Write};
 use std::path::Path;
 
 pub use self::disk::DiskOutput;
+pub use self::store::{StoreOutput, UploadRoom};
 use crate::Location;
 
 /// The place of one file or one folder.

@@ -1,4 +1,4 @@
-//! Objects on S3 and on web servers.
+//! Objects in stores and on web servers.
 //!
 //! A [`Server`] starts requests and returns at once, so one thread can have many in flight. An [`Object`] holds every
 //! reply to one version. Reads of metadata go through `blocks`, a cache; a scan, which knows what it will need, gives
@@ -8,8 +8,11 @@ mod ahead;
 mod blocks;
 #[cfg(feature = "remote")]
 mod client;
+pub(crate) mod journal;
 mod object;
+pub(crate) mod overlay;
 pub(crate) mod server;
+pub(crate) mod store;
 
 pub use self::ahead::{Extent, ReadAhead};
 pub use self::blocks::Preload;

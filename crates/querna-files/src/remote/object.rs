@@ -4,6 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::overlay::Fate;
 use super::server::{Part, Pending, Reply, Server, Version, other_bytes};
 use crate::address::Address;
 use crate::block_cache::{BLOCK, Shared};
@@ -78,7 +79,15 @@ impl Object {
     }
 
     fn request(&self, part: Part) -> Request {
-        Request::Sent(self.server.get(&self.address.key, part, &self.access))
+        match self.access.overlay().fate(&self.address) {
+            None => Request::Sent(self.server.get(&self.address.key, part, &self.access)),
+            Some(Fate::Removed) => Request::Absent,
+            Some(Fate::Staged(key, version)) => {
+                // If its writer tidies it away meanwhile, that is a change, and not an object that is absent.
+                self.version.get_or_init(|| version);
+                Request::Sent(self.server.get(&key, part, &self.access))
+            }
+        }
     }
 }
 
@@ -91,6 +100,7 @@ pub(super) struct Fetch {
 
 enum Request {
     Needless(Vec<u8>),
+    Absent,
     Sent(Pending<Option<Reply>>),
 }
 
@@ -108,7 +118,7 @@ impl Fetch {
             (Request::Needless(bytes), Some(version)) => {
                 Some(Reply { offset: self.part.locate(version.len)?.0, version: version.clone(), bytes })
             }
-            (Request::Needless(_), None) => None,
+            (Request::Needless(_), None) | (Request::Absent, _) => None,
         };
         let has_changed = match &reply {
             Some(reply) => known.get_or_init(|| reply.version.clone()).contradicts(&reply.version),

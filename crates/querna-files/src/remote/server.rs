@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use super::store::Store;
 use crate::damage::beyond_end;
 use crate::{Access, Signal};
 
@@ -23,6 +24,11 @@ pub(crate) trait Server: Send + Sync {
 
     /// The means to list, if the protocol has them.
     fn index(&self) -> Option<&dyn Index>;
+
+    /// The means to write, if the protocol has them.
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        None
+    }
 }
 
 pub(crate) trait Index {
@@ -126,14 +132,21 @@ pub(crate) struct Pending<T> {
 
 impl<T> Pending<T> {
     /// Blocks on a plain channel, which a thread of the host's own runtime may do too.
-    pub fn wait(self, access: &Access) -> io::Result<T> {
+    pub fn wait(&self, access: &Access) -> io::Result<T> {
         loop {
             access.checkpoint();
-            match self.answer.recv_timeout(GLANCE) {
-                Ok(answer) => return answer,
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Err(io::Error::other("the request could not be made")),
+            if let Some(answer) = self.wait_for(GLANCE) {
+                return answer;
             }
+        }
+    }
+
+    /// The answer, if it comes within this time. It is given only once.
+    pub fn wait_for(&self, time: Duration) -> Option<io::Result<T>> {
+        match self.answer.recv_timeout(time) {
+            Ok(answer) => Some(answer),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => Some(Err(io::Error::other("the request could not be made"))),
         }
     }
 }
@@ -150,12 +163,21 @@ pub(crate) fn ask_each<I, T>(
     access: &Access,
     start: impl Fn(I) -> Pending<T>,
 ) -> io::Result<Vec<T>> {
+    ask_each_with(items, start, |request| request.wait(access))
+}
+
+/// Like [`ask_each`], with another way to wait.
+pub(crate) fn ask_each_with<I, T>(
+    items: impl IntoIterator<Item = I>,
+    start: impl Fn(I) -> Pending<T>,
+    wait: impl Fn(&Pending<T>) -> io::Result<T>,
+) -> io::Result<Vec<T>> {
     const UNDER_WAY: usize = 128;
     let mut requests = items.into_iter().map(start);
     let mut window: std::collections::VecDeque<_> = requests.by_ref().take(UNDER_WAY).collect();
     let mut answers = Vec::new();
     while let Some(request) = window.pop_front() {
-        answers.push(request.wait(access)?);
+        answers.push(wait(&request)?);
         window.extend(requests.next());
     }
     Ok(answers)

@@ -20,8 +20,8 @@ use crate::if_present;
 /// Where a folder that is being replaced waits. It may be the only copy, so it is never cleared.
 const DISPLACED: &str = "old";
 
-/// The start of every hidden folder's name. A folder that cannot be locked has no more, and so is never cleared.
-const PREFIX: &str = ".querna-";
+/// A folder that cannot be locked has no more of a name than this, and so is never cleared.
+const PREFIX: &str = crate::remote::store::HIDDEN_PREFIX;
 
 /// The start of the names that this machine may clear.
 static OWN_PREFIX: LazyLock<String> = LazyLock::new(|| {

@@ -95,12 +95,15 @@ where
 
 pub(super) fn asking_for(part: Part, request: RequestBuilder) -> RequestBuilder {
     let request = request.header(ACCEPT_ENCODING, "identity");
+    range_of(part).into_iter().fold(request, |request, range| request.header(RANGE, range))
+}
+
+/// The `Range` that asks for a part.
+pub(super) fn range_of(part: Part) -> Option<String> {
     match part {
-        Part::Whole => request,
-        Part::Last(len) => request.header(RANGE, format!("bytes=-{len}")),
-        Part::Range { offset, len } => {
-            request.header(RANGE, format!("bytes={offset}-{}", offset.saturating_add(len.max(1) - 1)))
-        }
+        Part::Whole => None,
+        Part::Last(len) => Some(format!("bytes=-{len}")),
+        Part::Range { offset, len } => Some(format!("bytes={offset}-{}", offset.saturating_add(len.max(1) - 1))),
     }
 }
 
@@ -149,24 +152,43 @@ pub(super) async fn body(response: &mut Response, most: u64) -> Attempt<Option<V
     Ok(Some(bytes))
 }
 
-/// Judges a reply that is no success. Of its body only S3's code is shown, since the rest can quote a key and a token.
-pub(super) async fn absent_or_refused<T>(mut response: Response) -> Attempt<Option<T>> {
+/// Judges a reply that is no success, to a request for what may not be there.
+pub(super) async fn absent_or_refused<T>(response: Response) -> Attempt<Option<T>> {
+    match refusal(response).await {
+        Failure::Lasting(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        failure => Err(failure),
+    }
+}
+
+/// Judges a reply that is no success. Of its body only the code is shown, since the rest can quote a key and a token.
+pub(super) async fn refusal(mut response: Response) -> Failure {
     let (status, pause) = (response.status(), header(&response, RETRY_AFTER).and_then(retry_after));
-    let text = body(&mut response, LARGEST_REFUSAL).await.ok().flatten().unwrap_or_default();
-    let text = String::from_utf8_lossy(&text);
-    let after_tag = text.split_once("<Code>").map_or("", |(_, rest)| rest);
-    let code: String = after_tag.chars().take_while(char::is_ascii_alphabetic).take(64).collect();
-    let refusal = match code.as_str() {
-        "" => format!("the server answered {status}"),
-        code => format!("the server answered {status} ({code})"),
+    let code = match header(&response, "x-ms-error-code") {
+        Some(code) => plain_word(code),
+        None => error_code(&body(&mut response, LARGEST_REFUSAL).await.ok().flatten().unwrap_or_default()),
     };
-    let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
-    Err(match status {
-        StatusCode::NOT_FOUND if code != "NoSuchBucket" => return Ok(None),
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => io::Error::new(ErrorKind::PermissionDenied, refusal).into(),
-        _ if may_pass => Failure::Passing(refusal, pause.unwrap_or_default()),
-        _ => io::Error::other(refusal).into(),
-    })
+    let cause = with_code(&format!("the server answered {status}"), &code);
+    let kind = match (status.as_u16(), code.as_str()) {
+        (408 | 429 | 500.., _) | (400, "RequestTimeout") => return Failure::Passing(cause, pause.unwrap_or_default()),
+        (404, "NoSuchBucket" | "ContainerNotFound") => ErrorKind::Other,
+        (404, _) => ErrorKind::NotFound,
+        (401 | 403, _) => ErrorKind::PermissionDenied,
+        _ => ErrorKind::Other,
+    };
+    io::Error::new(kind, cause).into()
+}
+
+/// The word by which S3 and Azure tell their errors apart, or none.
+pub(super) fn error_code(xml: &[u8]) -> String {
+    plain_word(String::from_utf8_lossy(xml).split_once("<Code>").map_or("", |(_, rest)| rest))
+}
+
+pub(super) fn with_code(cause: &str, code: &str) -> String {
+    if code.is_empty() { cause.to_owned() } else { format!("{cause} ({code})") }
+}
+
+fn plain_word(text: &str) -> String {
+    text.chars().take_while(char::is_ascii_alphabetic).take(64).collect()
 }
 
 /// Seconds, or a date.

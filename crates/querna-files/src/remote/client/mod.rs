@@ -1,7 +1,15 @@
 //! The protocols, and the threads and connections that speak them. Nothing starts until the first request.
 
+#[cfg(feature = "azure")]
+mod azure;
+mod call;
+mod cloud;
+mod credentials;
 mod exchange;
+#[cfg(feature = "gcs")]
+mod gcs;
 mod http;
+mod listing;
 mod s3;
 
 use std::collections::HashMap;
@@ -17,7 +25,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::{Host, Url};
 
 use super::server::{Pending, Server};
-use crate::address::Address;
+use crate::address::{Address, Bucket};
 use crate::{Network, RaiseOnDrop, Signal};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -32,7 +40,15 @@ const MOST_THREADS: usize = 8;
 pub(super) fn connect(url: &str, address: &Address, network: &Network) -> io::Result<Arc<dyn Server>> {
     let (engine, timeout) = (Engine::get()?, network.http_timeout.unwrap_or(DEFAULT_TIMEOUT));
     Ok(match address.bucket() {
-        Some(bucket) => s3::connect(engine, bucket, network, timeout)?,
+        Some(Bucket::S3(name)) => s3::connect(engine, name, network, timeout)?,
+        #[cfg(feature = "gcs")]
+        Some(Bucket::Google(name)) => gcs::connect(engine, name, network, timeout)?,
+        #[cfg(not(feature = "gcs"))]
+        Some(Bucket::Google(_)) => return Err(crate::address::no_cloud("gcs")),
+        #[cfg(feature = "azure")]
+        Some(Bucket::Azure(container)) => azure::connect(engine, container, network, timeout)?,
+        #[cfg(not(feature = "azure"))]
+        Some(Bucket::Azure(_)) => return Err(crate::address::no_cloud("azure")),
         None => Arc::new(http::Web::new(engine, url, timeout)?),
     })
 }
@@ -43,6 +59,10 @@ struct Engine {
     runtime: Runtime,
     hosts: Recent<(String, Duration), Connections>,
     buckets: Recent<s3::Configuration, s3::Bucket>,
+    #[cfg(feature = "gcs")]
+    google_buckets: Recent<gcs::Configuration, gcs::Bucket>,
+    #[cfg(feature = "azure")]
+    containers: Recent<azure::Configuration, azure::Container>,
 }
 
 /// The connections to one host.
@@ -68,7 +88,16 @@ impl Engine {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.worker_threads(threads).thread_name("querna-network").enable_all().build()?;
-        Ok(engine.insert(Box::leak(Box::new(Self { process, runtime, hosts: Recent::new(), buckets: Recent::new() }))))
+        Ok(engine.insert(Box::leak(Box::new(Self {
+            process,
+            runtime,
+            hosts: Recent::new(),
+            buckets: Recent::new(),
+            #[cfg(feature = "gcs")]
+            google_buckets: Recent::new(),
+            #[cfg(feature = "azure")]
+            containers: Recent::new(),
+        }))))
     }
 
     fn start<T: Send + 'static>(&self, request: impl Future<Output = io::Result<T>> + Send + 'static) -> Pending<T> {

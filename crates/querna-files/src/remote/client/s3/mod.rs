@@ -1,35 +1,39 @@
 //! S3, and servers that speak its protocol.
 //!
-//! `object_store` finds the credentials and signs. Its own requests would not do: it refuses keys with `//`, takes a
+//! `object_store` renews the credentials and signs. Its own requests would not do: it refuses keys with `//`, takes a
 //! listing that is cut short for whole, and does not go to the region that a bucket names.
 
 mod configuration;
 mod listing;
+mod profile;
 
-use std::io::{self, ErrorKind};
+use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::{AmazonS3ConfigKey as Key, AwsAuthorizer, AwsCredentialProvider};
-use object_store::client::{HttpRequest, HttpRequestBody};
+use bytes::Bytes;
+use object_store::aws::{AmazonS3ConfigKey as Key, AwsAuthorizer, AwsCredential};
+use object_store::client::HttpRequest;
 use parking_lot::Mutex;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{CONTENT_LENGTH, ETAG, HeaderMap};
-use reqwest::{Method, Response};
-use tokio::sync::OwnedSemaphorePermit;
-use url::Url;
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
 
 pub(super) use self::configuration::Configuration;
 use self::configuration::is_region;
-use super::exchange::{Attempt, absent_or_refused, asking_for, get_part, header, receive, retrying};
-use super::{Engine, hash, root_cause};
-use crate::address::invalid;
-use crate::remote::server::{Depth, Index, Listing, Part, Pending, Reply, Server, Version};
-use crate::{Access, Network};
+use super::call::{Answer, Call, Link, Signer, escaped_key};
+use super::cloud::{Begun, Cloud, Protocol, all};
+use super::credentials::{Provider, without_credentials};
+use super::exchange::{Attempt, Failure, error_code, retrying, with_code};
+use super::listing::{Page, PageRequest};
+use super::{Engine, hash};
+use crate::Network;
+use crate::remote::server::{Part, Reply, Server, Version};
+use crate::remote::store::Condition;
 
-/// What a signature has escaped in a query string, and in a path.
-const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
+/// A longer object is copied in parts of this size, all at once.
+const COPIED_PART: u64 = 64 << 20;
+const MOST_PARTS: u64 = 10_000;
 
 pub(super) fn connect(
     engine: &'static Engine,
@@ -38,154 +42,185 @@ pub(super) fn connect(
     timeout: Duration,
 ) -> io::Result<Arc<dyn Server>> {
     let configuration = Configuration::new(bucket, network, timeout)?;
+    let identity = hash(&configuration);
     let bucket = engine.buckets.get(configuration.clone(), || {
         let region = configuration.get(Key::Region).unwrap_or("us-east-1").to_owned();
         let host = engine.connections(&configuration.url(&region)?, timeout)?;
         let credentials = configuration.credentials(&host.client)?;
-        Ok(Bucket { engine, configuration, credentials, region: Mutex::new(region) })
+        let link = Link { engine, timeout, tries_anonymous: configuration.is_unnamed_profile };
+        Ok(Bucket { link, configuration, credentials, region: Mutex::new(region) })
     })?;
-    Ok(Arc::new(bucket))
+    Ok(Cloud::server(engine, bucket, identity))
 }
 
 pub(super) struct Bucket {
-    engine: &'static Engine,
+    link: Link,
     configuration: Configuration,
     /// `None` for anonymous requests.
-    credentials: Option<AwsCredentialProvider>,
+    credentials: Option<Provider<AwsCredential>>,
     /// The one that was given, until the server names another.
     region: Mutex<String>,
 }
 
-#[derive(Clone, Copy)]
-enum Request<'a> {
-    Get(&'a str, Part),
-    Head(&'a str),
-    /// With its query string.
-    List(&'a str),
+struct Signature<'a> {
+    credentials: &'a Provider<AwsCredential>,
+    region: &'a str,
+    requester_pays: bool,
+}
+
+impl Signer for Signature<'_> {
+    async fn sign(&self, request: &mut HttpRequest) -> io::Result<()> {
+        let credential = self.credentials.get().await?;
+        let authorizer = AwsAuthorizer::new(&credential, "s3", self.region).with_request_payer(self.requester_pays);
+        authorizer.try_authorize(request, None).map_err(without_credentials)
+    }
+}
+
+/// The answers to writes. A success may hold an error in their place, since its status is sent before the work is done.
+#[derive(Deserialize)]
+enum Outcome {
+    #[serde(alias = "CompleteMultipartUploadResult", alias = "CopyObjectResult", alias = "CopyPartResult")]
+    InitiateMultipartUploadResult(Receipt),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Receipt {
+    upload_id: String,
+    e_tag: String,
+}
+
+fn on_object(method: Method, key: &str) -> io::Result<Call> {
+    Ok(Call::new(method, escaped_key(key)?))
+}
+
+fn on_upload(method: Method, upload: &Begun) -> io::Result<Call> {
+    Ok(on_object(method, &upload.key)?.query("uploadId", &upload.id))
 }
 
 impl Bucket {
-    /// The permit is to be held until the body has been read.
-    async fn send(&self, request: Request<'_>) -> Attempt<(Response, OwnedSemaphorePermit)> {
+    async fn send(&self, call: Call) -> Attempt<Answer> {
         let region = self.region.lock().clone();
-        let (response, permit) = self.send_to(&region, request).await?;
-        let is_misdirected = response.status().is_redirection() || response.status() == 400;
-        let named = header(&response, "x-amz-bucket-region").filter(|named| *named != region && is_region(named));
-        let Some(region) = named.filter(|_| is_misdirected).map(str::to_owned) else { return Ok((response, permit)) };
-        drop((response, permit));
+        let answer = self.send_to(&region, &call).await?;
+        let is_misdirected = answer.response.status().is_redirection() || answer.response.status() == 400;
+        let named = answer.header("x-amz-bucket-region").filter(|named| *named != region && is_region(named));
+        let Some(region) = named.filter(|_| is_misdirected).map(str::to_owned) else { return Ok(answer) };
+        drop(answer);
         self.region.lock().clone_from(&region);
-        self.send_to(&region, request).await
+        self.send_to(&region, &call).await
     }
 
-    async fn send_to(&self, region: &str, request: Request<'_>) -> Attempt<(Response, OwnedSemaphorePermit)> {
-        let mut url = self.configuration.url(region)?;
-        let (method, part) = match request {
-            Request::Get(_, part) => (Method::GET, part),
-            Request::Head(_) => (Method::HEAD, Part::Whole),
-            Request::List(_) => (Method::GET, Part::Whole),
+    async fn send_to(&self, region: &str, call: &Call) -> Attempt<Answer> {
+        let requester_pays = self.configuration.is_set(Key::RequestPayer);
+        let signature = self.credentials.as_ref().map(|credentials| Signature { credentials, region, requester_pays });
+        self.link.send(&self.configuration.url(region)?, call, signature.as_ref()).await
+    }
+
+    async fn receipt(&self, call: Call) -> Attempt<Receipt> {
+        let xml = self.send(call).await?.document().await?;
+        let Ok(Outcome::InitiateMultipartUploadResult(receipt)) = quick_xml::de::from_reader(&xml[..]) else {
+            let cause = with_code("the server did not confirm the write", &error_code(&xml));
+            return Err(Failure::Passing(cause, Duration::ZERO));
         };
-        match request {
-            Request::List(query) => url.set_query(Some(query)),
-            Request::Get(key, _) | Request::Head(key) => {
-                // A URL would resolve these, and so name another key.
-                if key.split('/').any(|part| matches!(part, "." | "..")) {
-                    let cause = "a key with `.` or `..` between its slashes is not supported";
-                    return Err(io::Error::new(ErrorKind::Unsupported, cause).into());
-                }
-                url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), utf8_percent_encode(key, IN_PATH)));
+        Ok(receipt)
+    }
+
+    fn copying(&self, from: &str, call: Call) -> io::Result<Call> {
+        let bucket = self.configuration.get(Key::Bucket).unwrap_or_default();
+        Ok(call.header("x-amz-copy-source", format!("/{bucket}/{}", escaped_key(from)?)).slow())
+    }
+
+    async fn copy_part(&self, from: &str, upload: &Begun, number: u64, bytes: &Range<u64>) -> Attempt<String> {
+        let call = self.copying(from, on_upload(Method::PUT, upload)?.query("partNumber", number + 1))?;
+        let range = format!("bytes={}-{}", bytes.start, bytes.end - 1);
+        Ok(self.receipt(call.header("x-amz-copy-source-range", range)).await?.e_tag)
+    }
+
+    async fn copy_parts(self: &Arc<Self>, from: &str, upload: &Arc<Begun>, len: u64) -> io::Result<()> {
+        let size = COPIED_PART.max(len.div_ceil(MOST_PARTS));
+        let copies = (0..len.div_ceil(size)).map(|number| {
+            let (bucket, from, upload) = (self.clone(), from.to_owned(), upload.clone());
+            let bytes = number * size..len.min((number + 1) * size);
+            async move { retrying(|| bucket.copy_part(&from, &upload, number, &bytes)).await }
+        });
+        let parts = all(copies.collect()).await?;
+        self.complete(upload, &parts).await
+    }
+}
+
+impl Protocol for Bucket {
+    fn is_anonymous(&self) -> bool {
+        self.credentials.is_none()
+    }
+
+    async fn get(&self, key: &str, part: Part) -> Attempt<Option<Reply>> {
+        let call = on_object(Method::GET, key)?.range(part).header("accept-encoding", "identity");
+        self.send(call).await?.part(part).await
+    }
+
+    async fn head(&self, key: &str) -> Attempt<Option<Version>> {
+        self.send(on_object(Method::HEAD, key)?).await?.version().await
+    }
+
+    async fn page(&self, request: &PageRequest) -> Attempt<Page> {
+        let xml = self.send(listing::call(request)).await?.listing().await?;
+        Ok(listing::parse(&xml, &request.position)?)
+    }
+
+    async fn put(&self, key: &str, bytes: Bytes, condition: Option<&Condition>) -> Attempt<bool> {
+        let call = || on_object(Method::PUT, key).map(|call| call.body(bytes.clone()));
+        if let Some(condition) = condition {
+            let answer = self.send(call()?.on_tag(condition)).await?;
+            // Some servers take no conditions.
+            if answer.response.status() != StatusCode::NOT_IMPLEMENTED {
+                return answer.condition_held(condition).await;
             }
         }
-        let host = self.engine.connections(&url, self.configuration.timeout)?;
-        let permit = host.permit().await?;
-        let signature = self.sign(&method, &url, region).await?;
-        Ok((asking_for(part, host.client.request(method, url).headers(signature)).send().await?, permit))
+        self.send(call()?).await?.accepted().await.map(|_| true)
     }
 
-    async fn sign(&self, method: &Method, url: &Url, region: &str) -> io::Result<HeaderMap> {
-        let Some(credentials) = &self.credentials else { return Ok(HeaderMap::new()) };
-        let credential = credentials.get_credential().await.map_err(without_credentials)?;
-        let mut request = HttpRequest::new(HttpRequestBody::empty());
-        *request.method_mut() = method.clone();
-        *request.uri_mut() = url.as_str().parse().map_err(|_| invalid("the key is too long for a request"))?;
-        AwsAuthorizer::new(&credential, "s3", region)
-            .with_request_payer(self.configuration.is_set(Key::RequestPayer))
-            .try_authorize(&mut request, None)
-            .map_err(without_credentials)?;
-        Ok(std::mem::take(request.headers_mut()))
+    async fn delete(&self, key: &str) -> Attempt<()> {
+        self.send(on_object(Method::DELETE, key)?).await?.unless_absent().await.map(drop)
     }
 
-    async fn get(&self, key: &str, part: Part) -> io::Result<Option<Reply>> {
-        if !names_object(key) {
-            return Ok(None);
+    async fn copy(self: Arc<Self>, from: &str, to: &str, len: u64) -> io::Result<()> {
+        if len <= COPIED_PART {
+            let copy = || async { self.receipt(self.copying(from, on_object(Method::PUT, to)?)?).await };
+            return retrying(copy).await.map(drop);
         }
-        get_part(part, |part| async move {
-            let (response, _permit) = self.send(Request::Get(key, part)).await?;
-            receive(response, part).await
-        })
-        .await
-    }
-
-    async fn head(&self, key: &str) -> io::Result<Option<Version>> {
-        if !names_object(key) {
-            return Ok(None);
+        let upload = Arc::new(Begun { key: to.to_owned(), id: retrying(|| self.begin(to)).await? });
+        let copied = self.copy_parts(from, &upload, len).await;
+        if copied.is_err() {
+            _ = self.abandon(&upload).await;
         }
-        retrying(|| async {
-            let (response, _permit) = self.send(Request::Head(key)).await?;
-            if !response.status().is_success() {
-                return absent_or_refused(response).await;
-            }
-            let len = header(&response, CONTENT_LENGTH).and_then(|len| len.parse().ok());
-            let len = len.ok_or_else(|| io::Error::other("the server does not tell the object's length"))?;
-            Ok(Some(Version::new(len, header(&response, ETAG))))
-        })
-        .await
+        copied
     }
 
-    fn advise(&self, error: io::Error) -> io::Error {
-        if error.kind() != ErrorKind::PermissionDenied || self.credentials.is_some() {
-            return error;
+    async fn begin(&self, key: &str) -> Attempt<String> {
+        Ok(self.receipt(on_object(Method::POST, key)?.query("uploads", "")).await?.upload_id)
+    }
+
+    async fn put_part(&self, upload: &Begun, number: usize, bytes: Bytes) -> Attempt<String> {
+        let call = on_upload(Method::PUT, upload)?.query("partNumber", number + 1).body(bytes);
+        let answer = self.send(call).await?.accepted().await?;
+        Ok(answer.header("etag").ok_or_else(|| io::Error::other("the server gave a part no ETag"))?.to_owned())
+    }
+
+    async fn complete(&self, upload: &Begun, parts: &[String]) -> io::Result<()> {
+        let mut xml = String::from("<CompleteMultipartUpload>");
+        for (number, tag) in (1..).zip(parts) {
+            xml += &format!(
+                "<Part><PartNumber>{number}</PartNumber><ETag>{}</ETag></Part>",
+                quick_xml::escape::escape(tag)
+            );
         }
-        io::Error::new(error.kind(), format!("{error} to a request with no credentials"))
-    }
-}
-
-/// The others are the bucket and its folders.
-fn names_object(key: &str) -> bool {
-    !key.is_empty() && !key.ends_with('/')
-}
-
-/// Leaves out a server's own words, which can quote a token.
-fn without_credentials(error: object_store::Error) -> io::Error {
-    let cause = root_cause(&error);
-    let refusal = cause.split_once("status code: ").and_then(|(_, rest)| rest.split(':').next());
-    io::Error::other(format!("the request for credentials failed ({})", refusal.unwrap_or(&cause)))
-}
-
-impl Server for Arc<Bucket> {
-    fn identity(&self) -> u64 {
-        hash(&self.configuration)
+        let xml = Bytes::from(xml + "</CompleteMultipartUpload>");
+        let complete = || async { self.receipt(on_upload(Method::POST, upload)?.body(xml.clone()).slow()).await };
+        retrying(complete).await.map(drop)
     }
 
-    fn get(&self, key: &str, part: Part, _: &Access) -> Pending<Option<Reply>> {
-        let (bucket, key) = (self.clone(), key.to_owned());
-        self.engine.start(async move { Bucket::get(&bucket, &key, part).await.map_err(|error| bucket.advise(error)) })
-    }
-
-    fn index(&self) -> Option<&dyn Index> {
-        Some(self)
-    }
-}
-
-impl Index for Arc<Bucket> {
-    fn head(&self, key: &str) -> Pending<Option<Version>> {
-        let (bucket, key) = (self.clone(), key.to_owned());
-        self.engine.start(async move { Bucket::head(&bucket, &key).await.map_err(|error| bucket.advise(error)) })
-    }
-
-    fn list(&self, prefix: &str, depth: Depth, enough: usize) -> Pending<Listing> {
-        let (bucket, prefix) = (self.clone(), prefix.to_owned());
-        let listing =
-            async move { listing::list(&bucket, &prefix, depth, enough).await.map_err(|it| bucket.advise(it)) };
-        self.engine.start(listing)
+    async fn abandon(&self, upload: &Begun) -> io::Result<()> {
+        retrying(|| async { self.send(on_upload(Method::DELETE, upload)?).await?.unless_absent().await.map(drop) })
+            .await
     }
 }
