@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use querna_cuda::{Device, Error as DeviceError};
-use querna_source::{Backing, Error, Result};
+use querna_source::{Backing, Result};
 
 use super::accelerator::Accelerator;
 use super::digest::Yardstick;
@@ -36,7 +36,7 @@ pub(super) fn place(context: &Context, plan: &mut PhysicalPlan) {
         Err(cause) => return assign(plan, PhysicalPlan::ROOT, Turn::Cpu, cause.to_string()),
     };
 
-    placement::place(plan, &accelerator.cache, memory.unwrap_or(usize::MAX));
+    placement::place(context, plan, &accelerator.cache, memory.unwrap_or(usize::MAX));
     let mut next = 0;
     while next < plan.nodes.len() {
         let top = NodeId(next);
@@ -63,7 +63,10 @@ fn may_race(plan: &PhysicalPlan, top: NodeId) -> bool {
     use Operator::*;
     let nodes = plan.subtree(top);
     let leans_on_above = |node: &Node| match &node.operator {
-        Scan(scan) => scan.join_filters.iter().any(|filter| filter.join < top),
+        Scan(scan) => {
+            let joins = scan.join_filters.iter().map(|filter| filter.join);
+            joins.chain(scan.cutoff.as_ref().map(|(sort, _)| *sort)).any(|narrower| narrower < top)
+        }
         Reference { with, .. } => *with < top,
         _ => false,
     };
@@ -176,7 +179,7 @@ fn use_device(job: &Job, key: Key, is_race: bool) -> Attempt<Rows> {
     Ok(expected)
 }
 
-fn all_on_cpu(job: &Job) -> Result<(Rows, Duration), Error> {
+fn all_on_cpu(job: &Job) -> Result<(Rows, Duration)> {
     let started = Instant::now();
     let batches = job.on_cpu()?.collect(job.context)?;
     let (time, memory) = (started.elapsed(), job.context.reserve("the result of a GPU operator"));

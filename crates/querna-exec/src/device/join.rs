@@ -3,7 +3,7 @@
 //! The table gives the pairs whose keys are equal, and with no keys all pairs. Where that is not yet the answer, the
 //! pairs that pass the other conditions flag their rows, and each kind of join takes what it needs from the flags.
 
-use querna_cuda::{DeviceColumn, DeviceJoinKind, Error as DeviceError, JoinTable, Pairs, RowFlags};
+use querna_cuda::{DeviceColumn, DeviceJoinKind, Error as DeviceError, JoinTable, Matches, Pairs, RowFlags};
 use querna_expr::{Expr, Scalar, Symbol, Type};
 use querna_plan::{JoinKey, JoinKind};
 
@@ -11,6 +11,11 @@ use super::Attempt;
 use super::fragment::{Emit, Fragment};
 use super::frame::Frame;
 use crate::physical::{HashJoin, Node};
+
+/// Every pair with equal keys is tested, where the CPU can search sorted rows. So with more pairs than this for each row
+/// of the two sides, the join is left to the CPU, unless they are few anyway.
+const MOST_TESTS_PER_ROW: u64 = 256;
+const FEW_TESTS: u64 = 1 << 20;
 
 impl Fragment<'_> {
     pub(super) fn join(&self, node: &Node, join: &HashJoin, emit: Emit) -> Attempt {
@@ -85,12 +90,20 @@ impl Joiner<'_> {
             }
             _ => return self.probe_by_flags(probe, keys, emit),
         };
-        for pairs in self.table.probe(keys, kind)?.pieces(self.fragment.piece_rows()) {
+        for pairs in self.candidates(keys, kind)?.pieces(self.fragment.piece_rows()) {
             self.fragment.context.check_cancelled()?;
             let pairs = self.passing(probe, pairs?)?;
             emit(self.gather(probe, &pairs, self.output)?)?;
         }
         Ok(())
+    }
+
+    fn candidates(&self, keys: &[DeviceColumn], kind: DeviceJoinKind) -> Attempt<Matches> {
+        let (matches, rows) = (self.table.probe(keys, kind)?, (keys[0].len() + self.build.rows) as u64);
+        if !self.has_only_keys() && matches.len() > FEW_TESTS.max(MOST_TESTS_PER_ROW * rows) {
+            return Err(DeviceError::Unsupported(format!("a join that tests {} pairs", matches.len())).into());
+        }
+        Ok(matches)
     }
 
     fn gather(&self, probe: &Frame, pairs: &Pairs, wanted: &[Symbol]) -> Attempt<Frame> {
@@ -118,7 +131,7 @@ impl Joiner<'_> {
         let (device, join) = (self.fragment.device, self.join);
         let (mut paired, mut unknown) = (RowFlags::new(device, probe.rows)?, RowFlags::new(device, probe.rows)?);
         let mut pair_count = 0;
-        for pairs in self.table.probe(keys, DeviceJoinKind::Inner)?.pieces(self.fragment.piece_rows()) {
+        for pairs in self.candidates(keys, DeviceJoinKind::Inner)?.pieces(self.fragment.piece_rows()) {
             self.fragment.context.check_cancelled()?;
             let pairs = self.passing(probe, pairs?)?;
             pair_count += pairs.probe.len();

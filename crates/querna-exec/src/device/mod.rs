@@ -63,7 +63,7 @@ pub(crate) fn place(context: &Context, plan: &mut PhysicalPlan) -> Result<()> {
     }
     let accelerator = Accelerator::of(context).map_err(failed)?;
     let memory = accelerator.start().and_then(|device| device.available_memory()).map_err(failed)?;
-    placement::place(plan, &accelerator.cache, memory);
+    placement::place(context, plan, &accelerator.cache, memory);
     Ok(())
 }
 

@@ -7,13 +7,15 @@ use querna_source::Backing;
 
 use super::cache::{self, Cache};
 use super::support;
+use crate::context::Context;
 use crate::physical::{Node, NodeId, Operator, PhysicalPlan, Placement, TableScan};
 
 const FORCED: &str = "the backend is cuda";
 
 /// Puts on the device every operator that can run there, in `memory` bytes.
-pub(super) fn place(plan: &mut PhysicalPlan, cache: &Cache, memory: usize) {
-    let mut placer = Placer { plan, cache, room: cache::budget(memory) as f64, shared_with_cpu: HashSet::new() };
+pub(super) fn place(context: &Context, plan: &mut PhysicalPlan, cache: &Cache, memory: usize) {
+    let mut placer =
+        Placer { context, plan, cache, room: cache::budget(memory) as f64, shared_with_cpu: HashSet::new() };
     loop {
         placer.place(PhysicalPlan::ROOT, Parent::default());
         let known = placer.shared_with_cpu.len();
@@ -35,6 +37,7 @@ struct Parent {
 }
 
 struct Placer<'a> {
+    context: &'a Context,
     plan: &'a mut PhysicalPlan,
     cache: &'a Cache,
     /// The bytes for the cache, and as many for an operator's work.
@@ -113,7 +116,9 @@ impl Placer<'_> {
             Operator::Scan(scan) if !self.fits_in_cache(scan) => "the table is too large to keep on the GPU",
             Operator::With if self.shared_with_cpu.contains(&id) => "its rows are read on the CPU",
             Operator::Reference { with, .. } if !self.plan[*with].placement.is_on_device => "its rows are on the CPU",
-            _ if gathered.is_some_and(|input| input.estimated_rows > MAX_ROWS as f64) => "its input has over 2^31 rows",
+            _ if gathered_input(node).is_some_and(|input| self.rows(input) > MAX_ROWS as f64) => {
+                "its input has over 2^31 rows"
+            }
             _ if holds_input(node) && gathered.is_some_and(|input| bytes(input) > self.room) => {
                 "its input is too large for the GPU"
             }
@@ -121,6 +126,19 @@ impl Placer<'_> {
             _ => return support::obstacle(node).map(|obstacle| format!("no GPU kernel for {obstacle}")),
         };
         Some(obstacle.to_owned())
+    }
+
+    /// About how many rows a node gives, counting a weighted row of fill once.
+    fn rows(&self, id: NodeId) -> f64 {
+        let node = &self.plan[id];
+        let fill = match &node.operator {
+            Operator::Scan(scan) if node.may_have_weights => {
+                scan.source.fill(&crate::scan::request(self.context, scan)).ok()
+            }
+            Operator::Filter(_) | Operator::Project(_) => return self.rows(node.inputs[0]).min(node.estimated_rows),
+            _ => None,
+        };
+        node.estimated_rows - fill.map_or(0.0, |fill| fill.cells as f64 - fill.rows as f64)
     }
 
     fn fits_in_cache(&self, scan: &TableScan) -> bool {

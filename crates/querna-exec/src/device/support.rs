@@ -137,6 +137,12 @@ fn has_kernel(node: &Expr) -> bool {
         Op::Case | Op::Coalesce => can_choose(&node.data_type),
         // The device knows only physical forms, whose casts and arithmetic are not those of every type.
         _ if !node.data_type.is_plain() || node.args.iter().any(|arg| !arg.data_type.computed().is_plain()) => false,
+        // The device goes through a double, which would round these twice.
+        Op::Cast { .. }
+            if node.data_type == Type::Float32 && node.args[0].data_type.physical().primitive_width() > Some(4) =>
+        {
+            false
+        }
         Op::Cast { .. } => supports_cast(&node.args[0].data_type.physical(), &node.data_type.physical()),
         Op::Call(function) => match function.device_form() {
             Some(DeviceForm::Like) => node.args.len() == 2,

@@ -201,6 +201,12 @@ impl Execution<'_> {
                 let input = self.open(&below, inputs[0])?;
                 Ok(limit::limit(below, input, offset, limit))
             }
+            Operator::Union(arms) if self.program.plan.is_of_parts(id) => {
+                Ok(inputs.iter().zip(arms).fold(Pipeline::empty(columns), |union, (&input, arm)| {
+                    let (context, program, arm) = (context.clone(), self.subprogram(), arm.clone());
+                    union.chain(Pipeline::deferred(arm.clone(), move || program.rows(&context, input)?.select(&arm)))
+                }))
+            }
             Operator::Union(arms) => {
                 inputs.iter().zip(arms).try_fold(Pipeline::empty(columns), |union, (&input, arm)| {
                     Ok(union.beside(self.open(context, input)?.select(arm)?))

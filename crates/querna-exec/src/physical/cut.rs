@@ -29,7 +29,7 @@ pub(crate) enum Backends {
 
 /// The pipelines that give the rows of `top`, in the order that one thread would run them. The last has those rows.
 ///
-/// A recursion's later rounds and a device's inputs are cut when they run.
+/// A recursion's later rounds, the parts of bucketed tables and a device's inputs are cut when they run.
 pub(crate) fn cut(plan: &PhysicalPlan, top: NodeId, backends: Backends) -> Vec<PlannedPipeline> {
     let mut cutter = Cutter { plan, backends, pipelines: Vec::new(), ending_in: HashMap::new() };
     cutter.pipeline(top, None);
@@ -81,6 +81,7 @@ impl Cutter<'_> {
                 self.add(node.inputs[0], pipeline);
                 self.await_references(node.inputs[1], pipeline);
             }
+            Operator::Union(_) if self.plan.is_of_parts(id) => self.await_references(id, pipeline),
             Operator::Reference { .. } => self.await_references(id, pipeline),
             Operator::Scan(scan) => {
                 pipeline.after.extend(scan.join_filters.iter().filter_map(|filter| self.ending_in.get(&filter.join)));

@@ -26,7 +26,7 @@ fn at(speed: Speed) -> StandInSettings {
 /// An engine under `auto`, whose device has been started.
 fn started(stand_in: &StandIn, settings: StandInSettings) -> Database {
     stand_in.reset(settings);
-    let mut database = Database::new(Backend::Cuda, 1, &Tables::slow(Kind::Memory, 2e5, SCAN));
+    let mut database = Database::new(Backend::Cuda, 1, &Tables::slow(Kind::Memory, 1e4, SCAN));
     database.rows("SELECT 1").unwrap();
     let settings = Settings { backend: Backend::Auto, ..database.engine.settings().clone() };
     database.engine = database.engine.with_settings(settings).unwrap();
@@ -134,6 +134,18 @@ fn wrong_floats_or_text_never_reach_the_answer() {
         let database = started(&stand_in, StandInSettings { planted: Some(plant(module, right, wrong)), ..at(FAST) });
         assert_eq!(runs(&stand_in, &database, sql), [false, true, false], "{wrong}");
     }
+}
+
+#[test]
+fn a_kernel_that_a_later_run_is_the_first_to_need_is_checked_then() {
+    let stand_in = StandIn::take();
+    let sound_but_for_merging = StandInSettings { planted: Some(plant("group", " RUN(SUM_WORDS);", "")), ..at(FAST) };
+    let (database, sql) = (started(&stand_in, sound_but_for_merging.clone()), "SELECT sum(k) FROM t");
+    assert_eq!(runs(&stand_in, &database, sql), [false, true, true]);
+    // With less memory the table comes in pieces, whose sums are merged.
+    stand_in.reset(StandInSettings { memory: 400 * 512, ..sound_but_for_merging });
+    assert_eq!(runs(&stand_in, &database, sql), [true, false]);
+    assert!(reason(&database, sql).contains("differs from the CPU's"), "{}", reason(&database, sql));
 }
 
 #[test]

@@ -186,3 +186,17 @@ fn an_extreme_that_is_zero_has_the_sign_that_the_cpu_gives_it() {
         assert_eq!(database.rows(sql).unwrap(), on_cpu(&tables, sql).unwrap(), "{sql}");
     }
 }
+
+#[test]
+fn a_join_that_would_test_too_many_pairs_is_left_to_the_cpu() {
+    let (_stand_in, tables) = (StandIn::take(), Tables::new());
+    let database = Database::new(Backend::Cuda, 1, &tables);
+    let sql =
+        "WITH twice AS (FROM t UNION ALL FROM t) SELECT a.id, b.id FROM twice a JOIN twice b ON a.id > b.id + 690";
+    assert_eq!(database.rows(sql).unwrap(), on_cpu(&tables, sql).unwrap());
+    let plan = database.query(sql).explain(true).unwrap();
+    assert!(
+        plan.contains("ran again on the cpu, after: the CUDA backend does not support a join that tests"),
+        "{plan}"
+    );
+}
