@@ -93,7 +93,7 @@ struct SameKey {
   const Keys &own, &held;
   u32 row, hash;
 
-  INLINE bool may_be(u64 slot) const { return slot >> 32 == hash && slot != Set<u64>::EMPTY; }
+  INLINE bool may_be(u64 slot) const { return slot >> 32 == hash; }
   INLINE bool is(u64 slot) const { return same_keys(own, row, held, (u32)slot); }
 };
 

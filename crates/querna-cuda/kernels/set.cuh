@@ -4,7 +4,7 @@
 // A bucket fills from its first slot to its last, and then spills into the next. A slot of all ones is empty.
 //
 // What is sought is a `Sought`, with two tests of a slot's contents: `may_be` reads no memory and is asked of a whole
-// bucket, empty slots too, and `is` settles those that pass.
+// bucket, and `is` settles those that pass.
 #pragma once
 #include "common.cuh"
 
@@ -32,7 +32,7 @@ template <class Key> struct Set {
       u32 index = SLOTS;
       _Pragma("unroll") for (u32 slot = SLOTS; slot-- > 0;) {
         Key key = bucket.keys[slot];
-        if (slot >= from && sought.may_be(key)) index = slot, held = key;
+        if (slot >= from && key != EMPTY && sought.may_be(key)) index = slot, held = key;
       }
       if (index == SLOTS || sought.is(held)) return index;
       from = index + 1;

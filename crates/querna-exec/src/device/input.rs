@@ -1,6 +1,8 @@
 //! How rows reach the device: from a pipeline on the CPU, or from the cache.
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread;
 
 use arrow::array::{ArrayRef, Int64Array, UInt32Array, new_empty_array};
 use querna_cuda::DeviceColumn;
@@ -30,7 +32,8 @@ impl Fragment<'_> {
             input = input.then(columns.clone(), ExpandWeights::new(self.context.settings().batch_rows));
         }
         let mut batches = BatchStream::new(self.context, input, None).peekable();
-        loop {
+        let mut previous = None;
+        while previous.is_none() || batches.peek().is_some() {
             let (mut piece, mut rows) = (Vec::new(), 0);
             let (reservation, mut has_room) = (self.context.reserve("input to a GPU operator"), true);
             while let Some(batch) = batches.next_if(|_| has_room).transpose()? {
@@ -39,22 +42,40 @@ impl Fragment<'_> {
                     rows < self.piece_rows().min(STREAMED_ROWS) && reservation.try_grow(columns_bytes(&batch.columns));
                 piece.push(batch);
             }
-            let upload = |(index, symbol): (usize, &Symbol)| Ok((symbol.clone(), self.upload(&piece, index, symbol)?));
-            let weights = weights.map(|symbol| Ok((symbol.clone(), self.upload_weights(&piece)?.into())));
-            emit(Frame {
-                rows,
-                columns: columns.iter().enumerate().map(upload).chain(weights).collect::<Attempt<_>>()?,
-            })?;
-            if batches.peek().is_none() {
-                return Ok(());
-            }
+            let arrays = columns.iter().enumerate().map(|(index, symbol)| self.arrays(&piece, index, symbol));
+            let arrays = arrays.collect::<Attempt<Vec<_>>>()?;
+            let mut uploaded = self.upload_during(&arrays, previous.take().map(|frame| || emit(frame)))?;
+            uploaded.extend(weights.map(|_| self.upload_weights(&piece)).transpose()?);
+            let named = columns.iter().chain(weights).cloned().zip(uploaded.into_iter().map(Values::from));
+            previous = Some(Frame { rows, columns: named.collect() });
         }
+        previous.map_or(Ok(()), emit)
     }
 
-    fn upload(&self, batches: &[Batch], index: usize, symbol: &Symbol) -> Attempt<Values> {
+    /// Uploads columns from another thread while this one does `work`, so that the copies overlap with its kernels.
+    fn upload_during(
+        &self,
+        columns: &[Vec<ArrayRef>],
+        work: Option<impl FnOnce() -> Attempt>,
+    ) -> Attempt<Vec<DeviceColumn>> {
+        let device = self.device;
+        let upload = || columns.iter().map(|arrays| device.upload(arrays)).collect::<Result<Vec<_>, _>>();
+        let Some(work) = work else { return Ok(upload()?) };
+        thread::scope(|scope| {
+            let helper = thread::Builder::new().spawn_scoped(scope, upload);
+            work()?;
+            Ok(match helper {
+                Ok(helper) => helper.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                Err(_) => upload(),
+            }?)
+        })
+    }
+
+    /// One column of some batches, as at least one array.
+    fn arrays(&self, batches: &[Batch], index: usize, symbol: &Symbol) -> Attempt<Vec<ArrayRef>> {
         let mut arrays = self.context.map(batches, |batch| Ok(batch.columns[index].to_array()?))?;
         arrays.push(new_empty_array(&symbol.data_type().physical()));
-        Ok(self.device.upload(&arrays)?.into())
+        Ok(arrays)
     }
 
     /// Only the weights of fill cross the link.
@@ -123,7 +144,7 @@ impl Fragment<'_> {
                 let device = self.device.upload(std::slice::from_ref(&host))?;
                 Values { stored: self.device.upload(&codes)?, dictionary: Some(Arc::new(Dictionary { host, device })) }
             }
-            _ => self.upload(&batches, 0, symbol)?,
+            _ => self.device.upload(&self.arrays(&batches, 0, symbol)?)?.into(),
         };
         Ok(values.with(values.stored.clone().with_bounds()?))
     }

@@ -51,9 +51,7 @@ pub(crate) struct Placement {
 impl PhysicalPlan {
     /// Whether a union's arms each read some buckets of the same tables, and so run in turn to share the memory.
     pub(crate) fn is_of_parts(&self, union: NodeId) -> bool {
-        let is_part = |node: &Node| {
-            matches!(&node.operator, Operator::Scan(scan) if scan.source.buckets().is_some_and(|it| it.is_part))
-        };
+        let is_part = |node: &Node| matches!(&node.operator, Operator::Scan(scan) if scan.source.buckets().is_some_and(|it| it.is_part));
         self[union].inputs.iter().all(|&arm| self.subtree(arm).iter().any(is_part))
     }
 
