@@ -1,9 +1,12 @@
-"""The first rows of a dataframe, as text and as HTML."""
+"""What a person sees: the first rows of a dataframe, as text and as HTML, and the progress of a query."""
 
 from __future__ import annotations
 
 import html
 import shutil
+import sys
+import time
+from typing import Any
 
 from querna import _native
 
@@ -40,6 +43,34 @@ class Preview:
         body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in self._rows.texts(SHOWN_ROWS))
         head = f"<thead><tr>{names}</tr><tr>{types}</tr></thead>"
         return f'<table class="dataframe">{head}<tbody>{body}</tbody></table><small>{self._summary}</small>'
+
+
+class ProgressBar:
+    """A bar in a notebook, from when a query has run for two seconds. Anywhere else it does nothing."""
+
+    DELAY, PAUSE = 2.0, 0.2
+
+    def __init__(self) -> None:
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        self._due = time.monotonic() + self.DELAY if hasattr(shell, "kernel") else float("inf")
+        self._shown: Any = None
+
+    def show(self, progress: float | None) -> None:
+        if time.monotonic() < self._due:
+            return
+        from IPython.display import display
+
+        self._due = time.monotonic() + self.PAUSE
+        value, text = ("", "running") if progress is None else (f' value="{progress:.3f}"', f"{progress:.0%}")
+        bar = {"text/html": f"<progress{value}></progress> {text}", "text/plain": text}
+        if self._shown:
+            self._shown.update(bar, raw=True)
+        else:
+            self._shown = display(bar, raw=True, display_id=True)
+
+    def close(self) -> None:
+        if self._shown:
+            self._shown.update({"text/html": "", "text/plain": ""}, raw=True)
 
 
 def _cell(value: str | None) -> str:

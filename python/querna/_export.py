@@ -9,10 +9,21 @@ if TYPE_CHECKING:
     import polars
     import pyarrow
 
+    from querna import _native
     from querna._frame import DataFrame
 
 
-def to_arrow(frame: DataFrame) -> pyarrow.Table:
+class Exported:
+    """Rows as other libraries take them, with no table made of them."""
+
+    def __init__(self, rows: _native.Rows) -> None:
+        self._rows = rows
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._rows.export_stream()
+
+
+def to_arrow(frame: DataFrame | Exported) -> pyarrow.Table:
     import pyarrow
 
     table = pyarrow.table(frame)

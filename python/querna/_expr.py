@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-import builtins
 import functools
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NoReturn, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NoReturn, TypeAlias
 
-from querna import _native
+from querna import _dtypes, _native
+from querna._errors import UnsupportedError
+from querna._namespaces import Lists, Names, Strings, Structs, Times, names_of, plain
 from querna._values import to_value
 
 #: A column's name, an expression, or a list of them.
 Columns: TypeAlias = "str | Expr | Iterable[str | Expr]"
 
 
+def _rolling(name: str, doc: str) -> Callable[..., Expr]:
+    def method(self: Expr, window_size: int, *, min_samples: int | None = None, center: bool = False) -> Expr:
+        least = window_size if min_samples is None else min_samples
+        return self._method(name, window_size, least, (window_size - 1) // 2 if center else 0)
+
+    method.__name__, method.__doc__ = name, f"{doc} of the last `window_size` rows, if `min_samples` have a value."
+    return method
+
+
 class Expr:
     """A value for each row or each group, built from `col`, `lit`, operators and methods.
 
-    Names follow Polars, and values follow SQL: overflow is an error, NULL is unknown, and `//` and `%` round towards
-    zero. An operand that is not an expression is a constant.
+    A method with one of Polars' names gives Polars' result, except that overflow is an error. An operand that is not an
+    expression is a constant.
     """
 
     def __init__(self, native: _native.Expr) -> None:
@@ -26,6 +36,15 @@ class Expr:
 
     def _combine(self, method: str, other: object) -> Expr:
         return Expr(self._native.combine(method, operand(other)))
+
+    def _method(self, name: str, *args: object) -> Expr:
+        return Expr(self._native.method(name, [operand(arg) for arg in args]))
+
+    def _call(self, name: str, *args: object) -> Expr:
+        return Expr(_native.Expr.call(name, [self._native, *map(operand, args)]))
+
+    def _affixed(self, prefix: str, suffix: str) -> Expr:
+        return Expr(self._native.affixed(prefix, suffix))
 
     def __bool__(self) -> NoReturn:
         raise TypeError("an expression is neither true nor false; combine conditions with &, | and ~, in brackets")
@@ -60,59 +79,66 @@ class Expr:
     def __ror__(self, other: object) -> Expr:
         return lit(other) | self
 
+    def __xor__(self, other: object) -> Expr:
+        return self._method("xor", other)
+
     def __invert__(self) -> Expr:
         return Expr(self._native.negated())
 
     def __neg__(self) -> Expr:
-        return call("-", self)
+        return self._call("-")
 
     def __abs__(self) -> Expr:
         return self.abs()
 
     def __add__(self, other: object) -> Expr:
-        return call("+", self, other)
+        return self._method("+", other)
 
     def __radd__(self, other: object) -> Expr:
-        return call("+", other, self)
+        return lit(other) + self
 
     def __sub__(self, other: object) -> Expr:
-        return call("-", self, other)
+        return self._method("-", other)
 
     def __rsub__(self, other: object) -> Expr:
-        return call("-", other, self)
+        return lit(other) - self
 
     def __mul__(self, other: object) -> Expr:
-        return call("*", self, other)
+        return self._call("*", other)
 
     def __rmul__(self, other: object) -> Expr:
-        return call("*", other, self)
+        return lit(other) * self
 
     def __truediv__(self, other: object) -> Expr:
-        return call("/", self, other)
+        return self._call("/", other)
 
     def __rtruediv__(self, other: object) -> Expr:
-        return call("/", other, self)
+        return lit(other) / self
 
     def __floordiv__(self, other: object) -> Expr:
-        return call("//", self, other)
+        return self._method("//", other)
 
     def __rfloordiv__(self, other: object) -> Expr:
-        return call("//", other, self)
+        return lit(other) // self
 
     def __mod__(self, other: object) -> Expr:
-        return call("%", self, other)
+        return self._method("%", other)
 
     def __rmod__(self, other: object) -> Expr:
-        return call("%", other, self)
+        return lit(other) % self
 
     def __pow__(self, other: object) -> Expr:
-        return call("pow", self, other)
+        return self._method("pow", other)
 
     def __rpow__(self, other: object) -> Expr:
-        return call("pow", other, self)
+        return lit(other) ** self
 
     # NumPy's scalars then leave `scalar * expression` to the expression.
     __array_ufunc__ = None
+
+    eq, ne, lt, le, gt, ge = __eq__, __ne__, __lt__, __le__, __gt__, __ge__
+    add, sub, mul, truediv, floordiv, mod, pow = __add__, __sub__, __mul__, __truediv__, __floordiv__, __mod__, __pow__
+    and_, or_, xor, not_, neg = __and__, __or__, __xor__, __invert__, __neg__
 
     def alias(self, name: str) -> Expr:
         """Names the column that this gives. Without an alias it is named after its leftmost column."""
@@ -122,6 +148,18 @@ class Expr:
         """Equality in which NULL equals NULL."""
         return self._combine("eq_missing", other)
 
+    def ne_missing(self, other: object) -> Expr:
+        """Inequality in which NULL equals NULL."""
+        return ~self.eq_missing(other)
+
+    def exclude(self, *names: str | Iterable[str]) -> Expr:
+        """Leaves these out of an expression of several columns."""
+        return Expr(self._native.exclude(names_of(*names)))
+
+    def pipe(self, function: Callable[..., Expr], *args: object, **named: object) -> Expr:
+        """`function(self, ...)`."""
+        return function(self, *args, **named)
+
     def is_null(self) -> Expr:
         """Whether the value is NULL."""
         return Expr(self._native.is_null())
@@ -130,67 +168,185 @@ class Expr:
         """Whether the value is not NULL."""
         return ~self.is_null()
 
+    def is_not_nan(self) -> Expr:
+        """Whether the value is not NaN."""
+        return ~self.is_nan()
+
     def is_in(self, other: Iterable[object]) -> Expr:
         """Whether the value is one of these constants."""
-        if isinstance(other, (str, bytes)):
+        if isinstance(other, (str, bytes)) or not isinstance(other, Iterable):
             raise TypeError("is_in takes a list of values")
-        return Expr(self._native.is_in([to_value(value) for value in other]))
+        return Expr(self._native.is_in([to_value(value) for value in other if value is not None]))
 
-    def is_between(self, lower_bound: object, upper_bound: object) -> Expr:
-        """Whether the value is between the bounds, both included."""
-        return (self >= lower_bound) & (self <= upper_bound)
+    def is_between(
+        self, lower_bound: object, upper_bound: object, closed: Literal["both", "left", "right", "none"] = "both"
+    ) -> Expr:
+        """Whether the value is between the bounds, with those included that `closed` names."""
+        lower, upper = {
+            "both": ("gt_eq", "lt_eq"),
+            "left": ("gt_eq", "lt"),
+            "right": ("gt", "lt_eq"),
+            "none": ("gt", "lt"),
+        }[closed]
+        return self._combine(lower, lower_bound) & self._combine(upper, upper_bound)
 
-    def fill_null(self, value: object) -> Expr:
-        """The value, or `value` where it is NULL."""
-        return call("coalesce", self, value)
+    def fill_null(self, value: object = None, strategy: str | None = None) -> Expr:
+        """The value, or where it is NULL, `value` or else the `forward`, `backward`, `min`, `max`, `mean`, `zero` or `one`."""
+        match strategy:
+            case None:
+                return self._call("coalesce", value)
+            case "forward" | "backward" if value is None:
+                return self._method(f"{strategy}_fill")
+            case "min" | "max" | "mean" if value is None:
+                return self._call("coalesce", self._method("like_self", self._method(strategy)))
+            case "zero" | "one" if value is None:
+                return self.fill_null(int(strategy == "one"))
+        raise ValueError(f"fill_null takes a value or one of its strategies, not {strategy!r}")
 
-    def cast(self, dtype: str, *, strict: bool = True) -> Expr:
-        """The value in a type of SQL, such as `"DECIMAL(12,2)"`. Unless `strict`, one that does not fit is NULL."""
-        return Expr(self._native.cast(dtype, strict))
+    def fill_nan(self, value: object) -> Expr:
+        """The value, or `value` where it is NaN."""
+        return self._method("fill_nan", value)
 
-    def abs(self) -> Expr:
-        """The value without its sign."""
-        return call("abs", self)
+    def replace(self, old: Any, new: Any = None) -> Expr:
+        """The value, or what a dict, or two lists, put in its place."""
+        return self._replaced(old, new, self)
 
-    def round(self, decimals: int = 0) -> Expr:
-        """The value rounded to this many decimal places, halves away from zero."""
-        return call("round", self, decimals)
+    def replace_strict(self, old: Any, new: Any = None, *, default: object = ...) -> Expr:
+        """What a dict, or two lists, put in the value's place. Any other value is `default`, or else an error."""
+        return self._replaced(old, new, self._method("unmatched") if default is ... else default)
 
-    def sum(self) -> Expr:
-        """The total of the values, or NULL if there are none."""
-        return call("sum", self)
+    def _replaced(self, old: Any, new: Any, otherwise: object) -> Expr:
+        if not isinstance(old, Mapping):
+            old = old if isinstance(old, (list, tuple)) else [old]
+            old = dict(zip(old, new, strict=True)) if isinstance(new, (list, tuple)) else dict.fromkeys(old, new)
+        branches = [(self.eq_missing(key)._native, operand(value)) for key, value in old.items()]
+        return self._method("second", Expr(_native.Expr.case(branches, operand(otherwise))))
 
-    def mean(self) -> Expr:
-        """The mean of the values."""
-        return call("avg", self)
+    def cast(self, dtype: Any, *, strict: bool = True) -> Expr:
+        """The value in a type, such as `querna.Int32` or `"DECIMAL(12,2)"`. Unless `strict`, one that does not fit is NULL."""
+        dtype = _dtypes.to_type(dtype)
+        return Expr((self._method("truncated") if _dtypes.cuts_fractions(dtype) else self)._native.cast(dtype, strict))
 
-    def median(self) -> Expr:
-        """The middle value."""
-        return call("median", self)
+    abs = plain("abs", "The value without its sign.")
+    sign = plain("sign", "-1, 0 or 1.")
+    floor = plain("floor", "The value rounded down.")
+    ceil = plain("ceil", "The value rounded up.")
+    sqrt = plain("sqrt", "The square root.")
+    cbrt = plain("cbrt", "The cube root.")
+    exp = plain("exp", "e to this power.")
+    log10 = plain("log10", "The logarithm to base 10.")
+    sin = plain("sin", "The sine.")
+    cos = plain("cos", "The cosine.")
+    tan = plain("tan", "The tangent.")
+    is_nan = plain("is_nan", "Whether the value is NaN.")
+    is_finite = plain("is_finite", "Whether the value is neither infinite nor NaN.")
+    is_infinite = plain("is_infinite", "Whether the value is infinite.")
 
-    def std(self) -> Expr:
-        """The sample standard deviation."""
-        return call("stddev_samp", self)
+    def log(self, base: object = None) -> Expr:
+        """The logarithm, by default the natural one."""
+        return self._method("log") if base is None else self._method("log", base)
 
-    def min(self) -> Expr:
-        """The least value."""
-        return call("min", self)
+    def round(self, decimals: int = 0, mode: Literal["half_to_even", "half_away_from_zero"] = "half_to_even") -> Expr:
+        """The value rounded to this many decimal places."""
+        return {"half_to_even": self._method, "half_away_from_zero": self._call}[mode]("round", decimals)
 
-    def max(self) -> Expr:
-        """The greatest value."""
-        return call("max", self)
+    def clip(self, lower_bound: object = None, upper_bound: object = None) -> Expr:
+        """The value, or the bound that it passes."""
+        return self._method("clip", lower_bound, upper_bound)
 
-    def count(self) -> Expr:
-        """The number of values that are not NULL."""
-        return call("count", self)
+    sum = plain("sum", "The total of the values, or 0 if there are none.")
+    product = plain("product", "The product of the values.")
+    mean = plain("mean", "The mean of the values.")
+    median = plain("median", "The middle value.")
+    min = plain("min", "The least value.")
+    max = plain("max", "The greatest value.")
+    first = plain("first", "The first value.")
+    last = plain("last", "The last value.")
+    count = plain("count", "The number of values that are not NULL.")
+    len = plain("len", "The number of values, NULLs included.")
+    null_count = plain("null_count", "The number of NULLs.")
+    n_unique = plain("n_unique", "The number of distinct values, of which NULL is one.")
+    any = plain("any", "Whether some value is true.")
+    all = plain("all", "Whether no value is false.")
+    implode = plain("implode", "The list of the values.")
 
-    def n_unique(self) -> Expr:
-        """The number of distinct values that are not NULL."""
-        return Expr(self._native.n_unique())
+    def std(self, ddof: int = 1) -> Expr:
+        """The standard deviation of a sample, or with `ddof=0` of a population."""
+        return self._method("std", ddof)
 
-    def filter(self, predicate: Expr) -> Expr:
-        """Lets the aggregates in this expression see only some rows: `col("x").sum().filter(col("x") > 0)`."""
-        return self._combine("filter", predicate)
+    def var(self, ddof: int = 1) -> Expr:
+        """The variance of a sample, or with `ddof=0` of a population."""
+        return self._method("var", ddof)
+
+    def quantile(self, quantile: float, interpolation: str = "nearest") -> Expr:
+        """The value that this share of them is below: the `nearest`, `lower`, `higher`, `midpoint` or `linear` one."""
+        return self._method(f"quantile.{interpolation}", quantile)
+
+    def filter(self, *predicates: Columns) -> Expr:
+        """Lets aggregates see only some rows: `col("x").filter(col("x") > 0).sum()`."""
+        return Expr(self._native.combine("filter", all_of(predicates)))
+
+    def drop_nulls(self) -> Expr:
+        """Lets an aggregate see only the values that are not NULL."""
+        return self.filter(self.is_not_null())
+
+    def unique(self, *, maintain_order: bool = False) -> Expr:
+        """Lets an aggregate see each value once."""
+        return Expr(self._native.unique())
+
+    def head(self, n: int = 10) -> Expr:
+        """The first values of a group."""
+        return Expr(self._native.head(n))
+
+    def sort(self, *, descending: bool = False) -> Expr:
+        """Lets an aggregate see the values in order."""
+        return Expr(self._native.sort(descending))
+
+    def sort_by(
+        self, *by: Columns, descending: bool | Sequence[bool] = False, nulls_last: bool | Sequence[bool] = False
+    ) -> Expr:
+        """Lets an aggregate see the values in the order of other columns."""
+        return Expr(self._native.sort_by(sort_keys(by, descending, nulls_last)))
+
+    cum_sum = plain("cum_sum", "The total up to each row.")
+    cum_prod = plain("cum_prod", "The product up to each row.")
+    cum_min = plain("cum_min", "The least value up to each row.")
+    cum_max = plain("cum_max", "The greatest value up to each row.")
+    cum_count = plain("cum_count", "The number of values up to each row.")
+    forward_fill = plain("forward_fill", "The value, or else the last one before it.")
+    backward_fill = plain("backward_fill", "The value, or else the next one after it.")
+    is_unique = plain("is_unique", "Whether no other row has the value.")
+    is_duplicated = plain("is_duplicated", "Whether another row has the value.")
+    is_first_distinct = plain("is_first_distinct", "Whether no earlier row has the value.")
+    is_last_distinct = plain("is_last_distinct", "Whether no later row has the value.")
+    rolling_sum = _rolling("rolling_sum", "The total")
+    rolling_mean = _rolling("rolling_mean", "The mean")
+    rolling_median = _rolling("rolling_median", "The middle value")
+    rolling_min = _rolling("rolling_min", "The least value")
+    rolling_max = _rolling("rolling_max", "The greatest value")
+    rolling_std = _rolling("rolling_std", "The standard deviation")
+
+    def shift(self, n: int = 1, *, fill_value: object = None) -> Expr:
+        """The value `n` rows earlier."""
+        return self._method("shift", n, fill_value)
+
+    def diff(self, n: int = 1) -> Expr:
+        """The change since `n` rows earlier."""
+        return self._method("diff", n)
+
+    def pct_change(self, n: int = 1) -> Expr:
+        """The change since `n` rows earlier, as a share of the value there."""
+        return self._method("pct_change", n)
+
+    def rank(self, method: str = "average", *, descending: bool = False) -> Expr:
+        """The place among the values, from 1. Ties get their `average`, `min`, `max`, `dense` or `ordinal` one."""
+        return self._method(f"rank.{method}", descending)
+
+    def map_elements(self, *args: object, **named: object) -> NoReturn:
+        """Not supported."""
+        raise UnsupportedError("map_elements and map_batches; use Session.create_function and querna.call")
+
+    map_batches = map_elements
 
     def over(
         self,
@@ -207,6 +363,13 @@ class Expr:
         """
         order = sort_keys([order_by], descending, nulls_last)
         return Expr(self._native.over(columns(partition_by), order, *rows))
+
+    # Last, since they hide Python's `str` and `list` from the annotations that follow them.
+    dt = property(Times, doc=Times.__doc__)
+    struct = property(Structs, doc=Structs.__doc__)
+    name = property(Names, doc=Names.__doc__)
+    list = property(Lists, doc=Lists.__doc__)
+    str = property(Strings, doc=Strings.__doc__)
 
 
 class When:
@@ -227,43 +390,18 @@ class Then(Expr):
         super().__init__(_native.Expr.case(branches, operand(None)))
         self._branches = branches
 
-    def when(self, condition: Expr) -> When:
+    def when(self, *predicates: Columns) -> When:
         """Adds a condition."""
-        return When(self._branches, column(condition))
+        return When(self._branches, all_of(predicates))
 
     def otherwise(self, value: object) -> Expr:
         """Ends the choice with the value for all other rows. A string names a column."""
         return Expr(_native.Expr.case(self._branches, column(value)))
 
 
-def col(name: str) -> Expr:
-    """The column of this name, in any letter case."""
-    return Expr(_native.Expr.col(name))
-
-
 def lit(value: object) -> Expr:
     """A constant. As in SQL, text stands for a value of whichever type it meets: `col("day") > "2024-01-31"`."""
     return Expr(operand(value))
-
-
-def call(name: str, *args: object) -> Expr:
-    """Any function, aggregate or window function of SQL, by name: `call("date_trunc", "month", col("day"))`."""
-    return Expr(_native.Expr.call(name, [operand(arg) for arg in args]))
-
-
-def sql_expr(sql: str) -> Expr:
-    """An expression written in SQL, over the dataframe's columns: `sql_expr("day + INTERVAL 1 MONTH")`."""
-    return Expr(_native.Expr.sql(sql))
-
-
-def len() -> Expr:
-    """The number of rows."""
-    return call("len")
-
-
-def when(condition: Expr) -> When:
-    """Starts a choice between values, as SQL's `CASE` does."""
-    return When([], column(condition))
 
 
 def operand(value: object) -> _native.Expr:
@@ -273,7 +411,13 @@ def operand(value: object) -> _native.Expr:
 
 def column(value: object) -> _native.Expr:
     """An expression in a place where a string names a column."""
-    return _native.Expr.col(value) if isinstance(value, str) else operand(value)
+    return named_columns([value]) if isinstance(value, str) else operand(value)
+
+
+def named_columns(names: Sequence[str]) -> _native.Expr:
+    """`*` is all columns, and `^...$` those that match."""
+    is_one = len(names) == 1 and names[0] != "*" and not (names[0].startswith("^") and names[0].endswith("$"))
+    return _native.Expr.col(names[0]) if is_one else _native.Expr.cols(names)
 
 
 def columns(given: Iterable[Columns], named: Mapping[str, object] | None = None) -> list[_native.Expr]:
@@ -296,7 +440,7 @@ def sort_keys(
     def for_each_key(name: str, flags: bool | Sequence[bool]) -> Sequence[bool]:
         if not isinstance(flags, Sequence):
             return [flags for _ in keys]
-        if builtins.len(flags) != builtins.len(keys):
+        if len(flags) != len(keys):
             raise ValueError(f"{name} takes one flag, or one for each key")
         return flags
 

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import FrameType
+from typing import Any, TypeAlias
 
-from querna import _native
-from querna._frame import DataFrame, Path
+from querna import _dtypes, _export, _native, _sources
+from querna._errors import QueryError, UnsupportedError
+from querna._frame import DataFrame, Path, holding
 from querna._values import to_named, to_value
 
-
-class ArrowTable(Protocol):
-    """A table of pyarrow, pandas, Polars, DuckDB or any other library that has the Arrow PyCapsule interface."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None, /) -> object: ...
+Parameters: TypeAlias = Sequence[object] | Mapping[str, object]
 
 
 class Session:
@@ -29,17 +28,58 @@ class Session:
         for name, value in settings.items():
             self.set(name, value)
 
-    def sql(self, query: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> DataFrame:
+    def connect(self) -> Session:
+        """A handle on the same tables and threads, with temporary tables, settings and a transaction of its own."""
+        connection = Session.__new__(Session)
+        connection._native = self._native.connect()
+        return connection
+
+    cursor = connect
+
+    def sql(self, query: str, parameters: Parameters = ()) -> DataFrame:
         """Runs SQL, and gives the result of its last statement.
 
         A query runs only when its rows are asked for. Any other statement runs at once, and its result has no columns.
-        `parameters` is a list for `?` and `$1`, or a dict for `$name`. They never become part of the text.
+        `parameters` is a list for `?` and `$1`, or a dict for `$name`. They never become part of the text. A name that
+        is no table's finds the caller's variable, unless the session is confined.
         """
-        if isinstance(parameters, Mapping):
-            return DataFrame(self._native.sql(query, [], to_named(parameters)))
-        if isinstance(parameters, (str, bytes)) or not isinstance(parameters, Sequence):
+        return DataFrame(self._run(query, parameters, sys._getframe(1), collects=False)[0])
+
+    def execute(self, query: str, parameters: Parameters = ()) -> DataFrame:
+        """Like `sql`, but a query runs now, and the result holds its rows."""
+        return self._execute(query, parameters, sys._getframe(1))
+
+    def executemany(self, query: str, parameters: Iterable[Parameters]) -> None:
+        """Runs a statement once for each set of parameters."""
+        for each in parameters:
+            self._execute(query, each, sys._getframe(1))
+
+    def prepare(self, query: str) -> Statement:
+        """A statement to run many times. Its syntax is checked now."""
+        self._native.check_syntax(query)
+        return Statement(self, query)
+
+    def _execute(self, query: str, parameters: Parameters, caller: FrameType) -> DataFrame:
+        frame, rows = self._run(query, parameters, caller, collects=True)
+        assert rows is not None
+        return holding(rows, frame.changed_rows())
+
+    def _run(
+        self, query: str, parameters: Parameters, caller: FrameType, collects: bool
+    ) -> tuple[_native.Frame, _native.Rows | None]:
+        if isinstance(parameters, (list, tuple)):
+            values = [to_value(value) for value in parameters], to_named({})
+        elif isinstance(parameters, Mapping):
+            values = [], to_named(parameters)
+        elif isinstance(parameters, Sequence) and not isinstance(parameters, (str, bytes)):
+            return self._run(query, list(parameters), caller, collects)
+        else:
             raise TypeError(f"parameters takes a list or a dict, not {type(parameters).__name__}")
-        return DataFrame(self._native.sql(query, [to_value(value) for value in parameters], []))
+        finder = _Finder(self._native, caller)
+        try:
+            return self._native.sql(query, values, finder, collects)
+        finally:
+            finder.close()
 
     def read(self, path: Path, **options: object) -> DataFrame:
         """A file, a folder, a glob or a URL, in the format of its extension or of the option `format`.
@@ -48,13 +88,35 @@ class Session:
         """
         return DataFrame(self._native.read(path, to_named(options)))
 
-    def from_arrow(self, data: ArrowTable) -> DataFrame:
-        """Another library's table as a dataframe. It is read to its end now, and its memory is shared, not copied."""
-        return DataFrame(self._native.read_arrow(data))
+    def from_arrow(self, data: Any) -> DataFrame:
+        """Another library's data as a dataframe. Its memory is shared, not copied.
 
-    def register(self, name: str, data: ArrowTable) -> None:
-        """Like `from_arrow`, but makes a table for SQL, replacing any table or view of that name."""
-        self._native.register(name, data)
+        It is any table that has the Arrow PyCapsule interface, or one of these, which are read as each query runs: a
+        stream, a dataset of pyarrow, a `LazyFrame` of Polars, a `Dataset` or `DataArray` of xarray, an array of NumPy.
+        """
+        return DataFrame(_sources.read_lazily(self._native, data) or self._native.read_arrow(data))
+
+    def register(self, name: str, data: Any) -> None:
+        """Like `from_arrow`, but gives it a name for SQL, replacing any table or view of that name."""
+        if lazy := _sources.read_lazily(self._native, data):
+            lazy.create_view(name)
+        else:
+            self._native.register(name, data)
+
+    def create_function(
+        self, name: str, function: Callable[..., Any], parameters: Sequence[Any], return_type: Any
+    ) -> None:
+        """Gives SQL a function of whole batches: it takes an array of pyarrow for each parameter, and returns one.
+
+        Any thread may call it. What it raises is the `__cause__` of the query's error.
+        """
+        import pyarrow
+
+        def call(rows: _native.Rows) -> pyarrow.Table:
+            args = [column.combine_chunks() for column in _export.to_arrow(_export.Exported(rows)).columns]
+            return pyarrow.table({name: function(*args[: len(parameters)])})
+
+        self._native.create_function(name, call, [*map(_dtypes.to_type, parameters)], _dtypes.to_type(return_type))
 
     def table(self, name: str) -> DataFrame:
         """A table or a view as a dataframe."""
@@ -89,6 +151,60 @@ class Session:
         """Stops the queries that are under way, in any thread, with `CancelledError`."""
         self._native.interrupt()
 
+    def close(self) -> None:
+        """Lets go of the tables. They are freed once no dataframe or connection uses them."""
+        self.__dict__.pop("_native", None)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_native":
+            raise QueryError("the session has been closed")
+        raise AttributeError(f"'Session' object has no attribute '{name}'")
+
+    def __enter__(self) -> Session:  # noqa: PYI034 (Python 3.10 has no Self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Statement:
+    """SQL to run many times, from `Session.prepare`."""
+
+    def __init__(self, session: Session, query: str) -> None:
+        self._session, self._query = session, query
+
+    def execute(self, parameters: Parameters = ()) -> DataFrame:
+        """Runs it, as `Session.execute` does."""
+        return self._session._execute(self._query, parameters, sys._getframe(1))
+
+
+class _Finder:
+    """Finds the caller's variables for the length of one call, after which a dataframe must not keep them alive."""
+
+    def __init__(self, session: _native.Session, caller: FrameType) -> None:
+        self._scope: tuple[_native.Session, FrameType] | None = session, caller
+
+    def __call__(self, name: str) -> _native.Frame | None:
+        if self._scope is None:
+            return None
+        session, caller = self._scope
+        variables = caller.f_locals
+        data = variables[name] if name in variables else caller.f_globals.get(name)
+        return data._native if isinstance(data, DataFrame) else _sources.read_variable(session, data)
+
+    def close(self) -> None:
+        self._scope = None
+
+
+def connect(database: str = ":memory:", **settings: object) -> Session:
+    """A new session, by DuckDB's name for it."""
+    if database != ":memory:":
+        raise UnsupportedError("database files; a session's tables are in memory, and COPY writes them to files")
+    return Session(**settings)
+
 
 def _paths(paths: Path | Iterable[Path]) -> list[Path]:
     return [paths] if isinstance(paths, (str, os.PathLike)) else list(paths)
+
+
+default = Session()

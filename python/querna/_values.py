@@ -1,9 +1,8 @@
 """Turns Python objects into the engine's values: parameters, literals, settings and options."""
 
 import datetime
-import decimal
 import os
-import uuid
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,12 @@ from querna._native import Value
 MOST_DIGITS = 38
 
 
-def to_value(value: object) -> Value:
+def is_a(value: object, module: str, name: str) -> bool:
+    """`isinstance`, with no import: an object's module has been imported already."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def to_value(value: Any) -> Value:
     # pandas' NA and NaT are known by name, so that pandas is not imported.
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return Value.null()
@@ -26,9 +30,9 @@ def to_value(value: object) -> Value:
             return Value.parse(f"{value:d}", "UInt64")
         case int():
             return Value.hugeint(f"{value:d}")
-        case decimal.Decimal():
+        case _ if is_a(value, "decimal", "Decimal"):
             return _decimal(value)
-        case uuid.UUID():
+        case _ if is_a(value, "uuid", "UUID"):
             return Value.uuid(str(value))
         case float():
             return Value.double(value)
@@ -59,7 +63,7 @@ def to_named(values: Mapping[str, object]) -> list[tuple[str, Value]]:
     return [(name, to_value(value)) for name, value in values.items()]
 
 
-def _decimal(value: decimal.Decimal) -> Value:
+def _decimal(value: Any) -> Value:
     _, digits, exponent = value.as_tuple()
     if not isinstance(exponent, int):
         return Value.double(float(value))

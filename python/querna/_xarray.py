@@ -44,7 +44,7 @@ def _cells(rows: _native.Rows, holding: Callable[[_native.Rows], DataFrame]) -> 
     import numpy
     import pyarrow
 
-    table = pyarrow.table(_Exported(rows))
+    table = pyarrow.table(_export.Exported(rows))
     field, values = table.schema.field(0), table.column(0)
     is_number = pyarrow.types.is_floating(field.type) or pyarrow.types.is_integer(field.type)
     is_extension = b"ARROW:extension:name" in (field.metadata or {})
@@ -59,16 +59,6 @@ def _cells(rows: _native.Rows, holding: Callable[[_native.Rows], DataFrame]) -> 
     if series.dtype.kind in "iu" and series.hasnans:
         series = series.astype("float64")
     return series.to_numpy(copy=True)
-
-
-class _Exported:
-    """Rows as pyarrow takes them, with no table made of them."""
-
-    def __init__(self, rows: _native.Rows) -> None:
-        self._rows = rows
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._rows.export_stream()
 
 
 class _Writable:

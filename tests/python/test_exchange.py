@@ -161,9 +161,11 @@ def test_what_is_no_table_is_refused(session: Session) -> None:
         yield from TABLE.to_batches()
         raise RuntimeError("the producer broke")
 
-    with pytest.raises(querna.DataError, match="the producer broke"):
-        session.register("t", pa.RecordBatchReader.from_batches(TABLE.schema, failing()))
     assert session.table_names() == []
+    session.register("t", pa.RecordBatchReader.from_batches(TABLE.schema, failing()))
+    for _ in range(2):
+        with pytest.raises(querna.Error, match="the producer broke"):
+            session.sql("SELECT count(*) FROM t").rows()
 
 
 def test_errors_reach_the_consumer(session: Session) -> None:

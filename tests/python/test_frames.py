@@ -111,5 +111,5 @@ def test_mistakes_are_raised_by_their_step() -> None:
         frame.sort("k", "x", descending=[True])
     with pytest.raises(ValueError, match="same columns"):
         querna.concat([frame.select("k", "x"), frame.select("x", "k")])
-    with pytest.raises(ValueError, match="from the end"):
-        frame.head(-1)
+    with pytest.raises(ValueError, match="negative"):
+        frame.slice(0, -1)

@@ -44,7 +44,10 @@ pub fn arrays(
     // Storage that cannot be listed has no count, and the error comes when the array is read.
     let is_certain = |chunk: &StoredChunk| chunk.remote.as_ref().is_none_or(|extent| extent.is_certain());
     let stored = |array: &Array| {
-        let chunks = array.stored_chunks(&|_, _| true).ok().filter(|chunks| chunks.iter().all(is_certain));
+        let chunks = array
+            .stored_chunks(&|_, _| true)
+            .ok()
+            .filter(|all| array.chunks.is_indexed() || all.iter().all(is_certain));
         chunks.map(|chunks| chunks.len() as i64)
     };
     let total = |array: &Array| {
@@ -104,9 +107,10 @@ pub fn attributes(
 fn format_of(file: &Location) -> Result<ArrayFormat, Fault> {
     let is_store = match ArrayFormat::from_path(file.path()) {
         _ if zarr::is_zip_name(file) => true,
+        _ if file.path().extension().is_some_and(|extension| extension == "json") => true,
         _ if !file.is_remote() => file.is_folder()?,
         Some(named) => named == ArrayFormat::Zarr,
-        None => zarr::is_node_at(file)?,
+        None => zarr::is_store_at(file)?,
     };
     Ok(if is_store { ArrayFormat::Zarr } else { ArrayFormat::Hdf5 })
 }

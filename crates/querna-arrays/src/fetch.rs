@@ -81,7 +81,7 @@ impl Array {
         let failed = |fault| self.chunk_error(chunk, fault);
         let fetched = chunk.remote.as_ref().map(|extent| tickets.fetch(number, extent));
         let fetched = match fetched.transpose().map_err(|error| failed(error.into()))? {
-            Some(None) => return Ok(None),
+            Some(None) if !self.chunks.is_indexed() => return Ok(None),
             fetched => fetched.flatten(),
         };
         let cells = guarded(|| self.chunks.read(chunk, fetched, &self.element)).map_err(failed)?;

@@ -35,15 +35,15 @@ impl ArrayFormat {
     pub fn from_path(path: impl AsRef<Path>) -> Option<Self> {
         let path = path.as_ref();
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        if name.ends_with(".zarr.zip") || !querna_files::is_url(path) && zarr::is_node(path) {
+        if name.ends_with(".zarr.zip") || !querna_files::is_url(path) && zarr::is_store(path) {
             return Some(Self::Zarr);
         }
         Self::from_name(name.rsplit_once('.')?.1)
     }
 
-    /// Whether a folder, on a disk or a server, has Zarr metadata.
+    /// Whether a folder, on a disk or a server, has Zarr metadata or is an Icechunk repository.
     pub fn is_zarr_store(folder: &Location) -> querna_source::Result<bool> {
-        Ok(zarr::is_node_at(folder).map_err(|fault| fault.in_file(folder.path()))?)
+        Ok(zarr::is_store_at(folder).map_err(|fault| fault.in_file(folder.path()))?)
     }
 
     /// The format's name, as in `FORMAT zarr` and `read_zarr`.
@@ -55,6 +55,11 @@ impl ArrayFormat {
     }
 
     pub(crate) fn open(self, file: &Location) -> Result<Opened> {
+        self.open_version(file, None)
+    }
+
+    /// `version` chooses among those of an Icechunk repository.
+    pub(crate) fn open_version(self, file: &Location, version: Option<&str>) -> Result<Opened> {
         let path: &Path = file.path();
         let hierarchy: Result<Box<dyn Hierarchy>, Fault> = guarded(|| match self {
             Self::Hdf5 if !file.is_remote() && path.is_dir() => {
@@ -64,10 +69,9 @@ impl ArrayFormat {
                 Some(file) => Ok(Box::new(file) as _),
                 None => Hdf5::open(file).map(|file| Box::new(file) as _),
             }),
-            Self::Zarr => Zarr::open(file).map(|store| Box::new(store) as _),
+            Self::Zarr => Zarr::open(file, version).map(|store| Box::new(store) as _),
         });
-        let hierarchy = hierarchy.map_err(|fault| fault.in_file(path))?;
-        Ok(Opened { format: self, path: path.to_owned(), hierarchy, root_attributes: OnceCell::new() })
+        Ok(Opened::new(self, path, hierarchy.map_err(|fault| fault.in_file(path))?))
     }
 }
 
@@ -80,6 +84,10 @@ pub(crate) struct Opened {
 }
 
 impl Opened {
+    pub fn new(format: ArrayFormat, path: &Path, hierarchy: Box<dyn Hierarchy>) -> Self {
+        Self { format, path: path.to_owned(), hierarchy, root_attributes: OnceCell::new() }
+    }
+
     pub fn node(&self, object: &str) -> Result<Option<Node>> {
         guarded(|| self.hierarchy.node(object)).map_err(|fault| fault.in_object(&self.path, object))
     }

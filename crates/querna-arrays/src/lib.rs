@@ -62,4 +62,6 @@ mod zarr;
 pub use catalog::{arrays, attributes};
 pub use format::ArrayFormat;
 pub use provenance::{dimension_columns, with_directions};
+pub use table::read_host;
 pub use write::{DenseArrays, Inputs, dense_sink};
+pub use zarr::{HostArray, HostCells};

@@ -121,6 +121,11 @@ pub(crate) trait Chunks: Send + Sync {
     /// Chunks that are not `wanted` may be left out.
     fn list(&self, wanted: Wanted) -> Result<Vec<StoredChunk>, Fault>;
 
+    /// Whether an index lists them, so that one which a server lacks is lost, and is not fill.
+    fn is_indexed(&self) -> bool {
+        false
+    }
+
     /// Decodes a chunk to cells of `element`, laid out by the axes' strides.
     /// `fetched` are the bytes of its [`remote`](StoredChunk::remote) extent, if it has one.
     fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault>;

@@ -11,6 +11,7 @@
 //!
 //! This crate knows nothing of SQL text, file formats or threads.
 
+mod buckets;
 mod datasets;
 mod fill;
 mod grouping_sets;
@@ -27,6 +28,7 @@ mod unnest;
 mod walk;
 mod window;
 
+pub use buckets::by_bucket;
 pub use datasets::Naming;
 pub use grouping_sets::{GroupingSets, KeySet};
 pub use join::{Join, JoinKey, JoinKind};

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use querna::arrow::array::{
-    Array, ArrayReader, AsArray, RecordBatch, RecordBatchOptions, RecordBatchReader, StructArray,
+    Array, ArrayReader, AsArray, RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader, StructArray,
 };
 use querna::arrow::compute::nullif;
 use querna::arrow::datatypes::{DataType, Schema, SchemaRef};
@@ -21,6 +21,21 @@ const SCHEMA: &CStr = c"arrow_schema";
 
 /// All batches of an object that has `__arrow_c_stream__`.
 pub fn import(data: &Bound<'_, PyAny>) -> PyResult<(SchemaRef, Vec<RecordBatch>)> {
+    let (py, mut reader) = (data.py(), open(data)?);
+    let mut batches = Vec::new();
+    while let Some(batch) = py.detach(|| reader.next()) {
+        py.check_signals()?;
+        batches.push(batch.map_err(failed)?);
+    }
+    Ok((reader.schema(), batches))
+}
+
+fn failed(error: ArrowError) -> PyErr {
+    DataError::new_err(format!("cannot read the Arrow data: {error}"))
+}
+
+/// The batches of an object that has `__arrow_c_stream__`, none of them read yet.
+pub fn open(data: &Bound<'_, PyAny>) -> PyResult<impl RecordBatchReader + Send + use<>> {
     let py = data.py();
     let Some(export) = data.getattr_opt("__arrow_c_stream__")? else {
         return Err(PyTypeError::new_err(format!(
@@ -34,20 +49,15 @@ pub fn import(data: &Bound<'_, PyAny>) -> PyResult<(SchemaRef, Vec<RecordBatch>)
     // What is left behind is marked as released, so the capsule's destructor does not release it again.
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.cast().as_ptr()) };
 
-    let failed = |error: ArrowError| DataError::new_err(format!("cannot read the Arrow data: {error}"));
-    let mut reader = py.detach(|| ArrayStreamReader::try_new(stream)).map_err(failed)?;
+    let reader = py.detach(|| ArrayStreamReader::try_new(stream)).map_err(failed)?;
     let table = reader.field();
     let DataType::Struct(fields) = table.data_type() else {
         return Err(DataError::new_err(format!("expected a table, not a column of {}", table.data_type())));
     };
     let fields: Vec<_> = fields.iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
     let schema = SchemaRef::new(Schema::new(fields).with_metadata(table.metadata().clone()));
-    let mut batches = Vec::new();
-    while let Some(rows) = py.detach(|| reader.next()) {
-        py.check_signals()?;
-        batches.push(rows.and_then(|rows| as_batch(rows.as_struct(), &schema)).map_err(failed)?);
-    }
-    Ok((schema, batches))
+    let columns = schema.clone();
+    Ok(RecordBatchIterator::new(reader.map(move |rows| as_batch(rows?.as_struct(), &columns)), schema))
 }
 
 /// A row that is NULL as a whole is NULL in each column, whatever lies beneath it.

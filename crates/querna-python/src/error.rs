@@ -1,5 +1,7 @@
 //! Turns querna's errors into the exceptions of `python/querna/_errors.py`.
 
+use std::error::Error as _;
+
 use pyo3::prelude::*;
 use querna::{Error, ErrorKind};
 
@@ -17,13 +19,21 @@ pyo3::import_exception!(querna._errors, InternalError);
 /// The characters of SQL that are shown on either side of a mistake.
 const CONTEXT: usize = 60;
 
+/// An exception of Python's own code that lies beneath the error is its cause.
 pub fn exception(error: Error) -> PyErr {
-    of_kind(error.kind(), error.to_string())
+    let exception = of_kind(error.kind(), error.to_string());
+    let mut sources = std::iter::successors(error.source(), |&source| source.source());
+    if let Some(cause) = sources.find_map(|source| source.downcast_ref::<PyErr>()) {
+        Python::attach(|py| exception.set_cause(py, Some(cause.clone_ref(py))));
+    }
+    exception
 }
 
 /// Like [`exception`], with the line of `sql` that the error is about.
 pub fn exception_in(sql: &str, error: Error) -> PyErr {
-    let Some((before, after)) = error.place().and_then(|place| sql.split_at_checked(place.start)) else {
+    let Some((before, after)) =
+        error.place().filter(|_| error.source().is_none()).and_then(|place| sql.split_at_checked(place.start))
+    else {
         return exception(error);
     };
     let shown = |c: char| if c.is_control() { ' ' } else { c };

@@ -36,6 +36,40 @@ impl PyExpr {
     }
 
     #[staticmethod]
+    fn cols(names: Vec<String>) -> Self {
+        Self(querna::cols(names))
+    }
+
+    #[staticmethod]
+    fn dtype_cols(types: Vec<String>) -> Self {
+        Self(querna::dtype_cols(types))
+    }
+
+    #[staticmethod]
+    fn row_index() -> Self {
+        Self(querna::row_index())
+    }
+
+    /// The functions of any number of columns, by their names in Rust.
+    #[staticmethod]
+    fn across(name: &str, values: Vec<Self>, separator: &str) -> PyResult<Self> {
+        let combine = match name {
+            "sum_horizontal" => querna::sum_horizontal,
+            "mean_horizontal" => querna::mean_horizontal,
+            "min_horizontal" => querna::min_horizontal,
+            "max_horizontal" => querna::max_horizontal,
+            "all_horizontal" => querna::all_horizontal,
+            "any_horizontal" => querna::any_horizontal,
+            "coalesce" => querna::coalesce,
+            "concat_list" => querna::concat_list,
+            "as_struct" => querna::as_struct,
+            "concat_str" => return Ok(Self(querna::concat_str(exprs(values), separator))),
+            _ => return Err(PyValueError::new_err(format!("there is no function {name}"))),
+        };
+        Ok(Self(combine(exprs(values))))
+    }
+
+    #[staticmethod]
     fn lit(value: PyValue) -> Self {
         Self(querna::lit(value.0))
     }
@@ -92,8 +126,32 @@ impl PyExpr {
         Self(self.0.clone().is_in(values.into_iter().map(|value| value.0)))
     }
 
-    fn n_unique(&self) -> Self {
-        Self(self.0.clone().n_unique())
+    fn method(&self, name: &str, args: Vec<Self>) -> Self {
+        Self(self.0.clone().method(name, exprs(args)))
+    }
+
+    fn affixed(&self, prefix: &str, suffix: &str) -> Self {
+        Self(self.0.clone().name_affixed(prefix, suffix))
+    }
+
+    fn exclude(&self, names: Vec<String>) -> Self {
+        Self(self.0.clone().exclude(names))
+    }
+
+    fn unique(&self) -> Self {
+        Self(self.0.clone().unique())
+    }
+
+    fn head(&self, count: usize) -> Self {
+        Self(self.0.clone().head(count))
+    }
+
+    fn sort(&self, descending: bool) -> Self {
+        Self(self.0.clone().sort(descending))
+    }
+
+    fn sort_by(&self, keys: Vec<PySortKey>) -> Self {
+        Self(self.0.clone().sort_by(sort_keys(keys)))
     }
 
     fn cast(&self, to: &str, strict: bool) -> PyResult<Self> {

@@ -7,6 +7,7 @@
 // A test program would have no Python to link to.
 #![cfg(not(test))]
 
+mod callbacks;
 mod capsule;
 mod durations;
 mod error;
@@ -16,11 +17,14 @@ mod objects;
 mod rows;
 mod running;
 mod session;
+mod sources;
 mod stream;
 mod value;
 
 // The shell's allocator, for this module's own memory only. Python and other modules keep theirs.
 use querna_allocator as _;
+// This module is the ADBC driver too, for `querna.dbapi`.
+use querna_adbc as _;
 
 #[pyo3::pymodule]
 mod _native {

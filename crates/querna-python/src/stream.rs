@@ -14,12 +14,12 @@ use querna::arrow::datatypes::SchemaRef;
 use querna::arrow::error::ArrowError;
 use querna::{CancelToken, Session};
 
-use crate::capsule;
 use crate::error::{QueryError, exception};
 use crate::rows::PyRows;
 use crate::running::{TICK, watched};
+use crate::{callbacks, capsule};
 
-/// Batches are fetched until they have this many rows, since each fetch starts a thread.
+/// Batches are fetched until they have this many rows, since each fetch is a trip to another thread.
 const ROWS_AT_ONCE: usize = 1 << 18;
 
 #[pyclass(frozen, name = "Stream", module = "querna._native")]
@@ -30,7 +30,7 @@ struct Source {
     token: CancelToken,
     schema: SchemaRef,
     /// Locked only without the GIL.
-    batches: Mutex<querna::Stream>,
+    batches: Mutex<Option<querna::Stream>>,
     has_begun: AtomicBool,
     /// Keeps a stream that has failed from seeming to have ended.
     has_failed: AtomicBool,
@@ -43,6 +43,7 @@ impl Source {
         let mut batches = self.batches.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut fetched, mut rows, start) = (Vec::new(), 0, Instant::now());
         while (rows == 0 || rows < ROWS_AT_ONCE && start.elapsed() < TICK)
+            && let Some(batches) = &mut *batches
             && let Some(batch) = batches.next_batch().inspect_err(|_| self.fail())?
         {
             rows += batch.num_rows();
@@ -51,8 +52,9 @@ impl Source {
         Ok(fetched)
     }
 
-    fn fetch_watched(&self, py: Python<'_>) -> PyResult<querna::Result<Vec<RecordBatch>>> {
-        watched(py, &self.token, || self.fetch()).inspect_err(|_| self.fail())
+    fn fetch_watched(self: &Arc<Self>, py: Python<'_>) -> PyResult<querna::Result<Vec<RecordBatch>>> {
+        let source = self.clone();
+        watched(py, &self.token, move || source.fetch()).inspect_err(|_| self.fail())
     }
 
     fn fail(&self) {
@@ -64,10 +66,21 @@ impl Source {
     }
 }
 
+impl Drop for Source {
+    /// Stopping a query waits for its tasks. They may be waiting for the GIL, which whoever drops this may hold.
+    fn drop(&mut self) {
+        if callbacks::exist() {
+            self.token.cancel();
+            let batches = self.batches.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+            _ = thread::Builder::new().name("querna".into()).spawn(move || drop(batches));
+        }
+    }
+}
+
 impl PyStream {
     pub fn new(session: &Session, token: CancelToken, batches: querna::Stream) -> Self {
         let (session, schema, (has_begun, has_failed)) = (session.clone(), batches.schema(), Default::default());
-        Self(Arc::new(Source { session, token, schema, batches: Mutex::new(batches), has_begun, has_failed }))
+        Self(Arc::new(Source { session, token, schema, batches: Mutex::new(Some(batches)), has_begun, has_failed }))
     }
 }
 
@@ -111,13 +124,15 @@ impl Reader {
         let from_python = |py: Python<'_>| {
             self.source.fetch_watched(py).map_err(|error| {
                 let message = format!("the query was stopped by {error}");
-                if !error.is_instance_of::<PyException>(py) {
+                if !error.is_instance_of::<PyException>(py) && thread::current().id() == self.home {
                     raise_later(error);
                 }
                 message
             })
         };
-        let watched = if thread::current().id() == self.home { Python::try_attach(from_python) } else { None };
+        // Where the query needs the GIL, a reader that holds it must let go.
+        let minds_gil = thread::current().id() == self.home || callbacks::exist();
+        let watched = if minds_gil { Python::try_attach(from_python) } else { None };
         watched.unwrap_or_else(|| Ok(self.source.fetch()))?.map_err(|error| error.to_string())
     }
 }

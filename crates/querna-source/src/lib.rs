@@ -5,6 +5,7 @@
 
 mod error;
 pub mod fileset;
+pub mod flatbuffer;
 pub mod grid;
 mod morsels;
 mod options;
@@ -19,7 +20,7 @@ pub use error::{Cause, Error, Failure, FailureKind, InFile, Result};
 pub use morsels::{Cursor, Morsels, Offsets, Span};
 pub use options::{OptionValue, Options, parse_bytes};
 pub use sink::{Arrangement, Backlog, Batches, Runner, Sink};
-pub use source::{Backing, Dataset, Dependents, ScanRequest, Source};
+pub use source::{Backing, Buckets, Dataset, Dependents, ScanRequest, Source};
 pub use statistics::ColumnStatistics;
 pub use usage::{FillEstimate, Usage};
 pub use workers::{Pending, Serial, Workers};

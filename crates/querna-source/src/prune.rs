@@ -125,6 +125,19 @@ impl Pruner {
         }
     }
 
+    /// Values of which a column must have one, if the condition gives any.
+    pub fn values(&self, column: usize) -> Option<Vec<&Bound>> {
+        match self {
+            Self::All(terms) => terms.iter().filter_map(|term| term.values(column)).min_by_key(Vec::len),
+            Self::Any(terms) => {
+                Some(terms.iter().map(|term| term.values(column)).collect::<Option<Vec<_>>>()?.concat())
+            }
+            Self::Column(tested, Test::Compare(Comparison::Equal, value)) if *tested == column => Some(vec![value]),
+            Self::Column(tested, Test::Among(values)) if *tested == column => Some(values.iter().collect()),
+            Self::Column(..) => None,
+        }
+    }
+
     /// Whether a part must be read, given the zones that it has.
     pub fn may_match<'a>(&self, zone: &dyn Fn(usize) -> Option<&'a Zone>) -> bool {
         match self {

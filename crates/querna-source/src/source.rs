@@ -37,6 +37,16 @@ pub trait Source: Debug + Send + Sync {
         Ok(None)
     }
 
+    /// How Spark's hash divides the rows, if it does.
+    fn buckets(&self) -> Option<Buckets> {
+        None
+    }
+
+    /// Of a table with [buckets](Self::buckets), the rows whose bucket leaves `part` when it is divided by `parts`.
+    fn part(&self, _part: i32, _parts: i32) -> Option<Arc<dyn Source>> {
+        None
+    }
+
     /// What the rows are kept in.
     fn backing(&self) -> Backing<'_> {
         Backing::Other
@@ -82,6 +92,17 @@ pub trait Source: Debug + Send + Sync {
 
     /// Starts a scan.
     fn scan(self: Arc<Self>, request: ScanRequest) -> Result<Arc<dyn Morsels>>;
+}
+
+/// A division of rows by Spark's hash.
+#[derive(Clone, Debug)]
+pub struct Buckets {
+    /// The columns that are hashed, in order.
+    pub keys: Vec<usize>,
+    /// How many buckets there are.
+    pub count: i32,
+    /// Whether the table is a [part](Source::part) of another.
+    pub is_part: bool,
 }
 
 /// A table whose rows depend on the columns that a query names: arrays on differing dimensions.

@@ -44,8 +44,9 @@ impl Format {
         let listing = Listing::of(patterns, Folders::Of(self.name(), &|path| judge(self, path)), access, workers)?;
         let recorded =
             if self == Self::Parquet { folder::recorded_partitions(&listing.files)? } else { Fields::empty() };
+        let buckets = if self == Self::Parquet { folder::bucketing(&listing.files, &mut options)? } else { None };
         let reader = Box::new(FormatReader { format: self, options, rejects });
-        Ok(Arc::new(FileSet::listed(reader, listing, &recorded, set_options)?))
+        Ok(Arc::new(FileSet::listed(reader, listing, &recorded, set_options)?.with_buckets(buckets)))
     }
 
     /// The reader of this format, with its own options, for the files that a log lists.

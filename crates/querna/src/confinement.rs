@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use querna_files::{Access, DiskOutput, shown};
+use querna_files::{Access, DiskOutput, Output, StoreOutput, is_url, shown};
 use querna_sql::Statement;
 
 use crate::connection::Connection;
+use crate::settings::Configuration;
 use crate::{Error, ErrorKind, Result};
 
 /// What is left to a session after [`Session::confine`](crate::Session::confine).
@@ -56,6 +57,12 @@ impl Confinement {
     pub fn allow_writing(mut self, folder: impl Into<PathBuf>) -> Self {
         self.writable.push(folder.into());
         self
+    }
+
+    /// Also allows creating and replacing what lies under the URL `prefix` of an object store, with the session's
+    /// credentials. It does not allow reading it, and [`allow_url`](Self::allow_url) allows no writing.
+    pub fn allow_writing_url(self, prefix: &str) -> Self {
+        self.allow_writing(prefix)
     }
 
     /// Also allows the statements that make, change or drop any table, view, schema, macro or sequence. Tables do not count towards
@@ -110,9 +117,13 @@ impl Rights {
     }
 
     /// Writers touch only their target, and a hidden name beside it.
-    pub fn output(&self, path: &Path) -> Result<DiskOutput> {
+    pub fn output(&self, path: &Path, configuration: &Configuration) -> Result<Box<dyn Output>> {
         let refused = |error| Error::new(ErrorKind::Io, format!("cannot write '{}': {error}", shown(path).display()));
-        DiskOutput::within(path, &self.writes).map_err(refused)
+        let Some(url) = path.to_str().filter(|_| is_url(path)) else {
+            return Ok(Box::new(DiskOutput::within(path, &self.writes).map_err(refused)?));
+        };
+        let writes = self.writes.for_table(configuration.network.clone(), querna_expr::stop::checkpoint);
+        Ok(Box::new(StoreOutput::within(url, &writes, configuration.upload_room()).map_err(refused)?))
     }
 }
 

@@ -7,7 +7,6 @@ use std::time::Instant;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use querna_exec::arranged_for;
 use querna_expr::{Expr, Symbol, Type, types};
-use querna_files::Output;
 use querna_plan::Plan;
 use querna_source::Options;
 use querna_sql::{Clue, Definition, IfTaken, ParameterValues, Statement, TableRules};
@@ -156,14 +155,14 @@ impl Session {
     }
 
     pub(crate) fn write(&self, plan: Plan, path: &Path, options: Options, binding: &Binding) -> Result<u64> {
-        let output = self.rights().output(path)?;
+        let configuration = self.configuration().read().clone();
+        let output = self.rights().output(path, &configuration)?;
         // A pipe or a device has had the rows of a run that fails.
         if !matches!(output.location(), Ok(Some(_))) {
             binding.forbid_repeats();
         }
-        let network = self.configuration().read().network.clone();
-        let reads = self.rights().reads.for_table(network, querna_expr::stop::checkpoint);
-        let create = || formats::create(&output, &plan, &reads, options);
+        let reads = self.rights().reads.for_table(configuration.network, querna_expr::stop::checkpoint);
+        let create = || formats::create(&*output, &plan, &reads, options);
         let sink = self.as_query(|_| OriginZone::of(self).enter(create)).public()?;
         self.run(arranged_for(&*sink, plan).public()?, |query| query.write(sink)).public()
     }

@@ -71,8 +71,15 @@ pub use asynchronous::{AsyncStream, Pending};
 pub use confinement::Confinement;
 pub use error::{Error, ErrorKind, Result};
 pub use extend::{Condition, Filter, TableSource};
-pub use frame::{DataFrame, Expr, GroupBy, JoinType, SortKey, Stream, Then, When, Window};
-pub use frame::{call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
+pub use frame::{AsOfStrategy, DataFrame, GroupBy, JoinOptions, JoinType, SortKey, Stream, Window};
+pub use frame::{Expr, ListMethods, QuantileMethod, RankMethod, StringMethods, StructMethods, Then, TimeMethods, When};
+pub use frame::{all, call, col, cols, dtype_cols, lit, row_index, sql_expr, when};
+pub use frame::{all_horizontal, any_horizontal, as_struct, coalesce, concat_list, concat_str};
+pub use frame::{count, len, max, mean, median, min, sum};
+pub use frame::{max_horizontal, mean_horizontal, min_horizontal, sum_horizontal};
+#[cfg(feature = "arrays")]
+#[doc(hidden)]
+pub use querna_arrays::{HostArray, HostCells};
 pub use rows::{Rows, rows_of};
 pub use running::CancelToken;
 pub use secrets::without_secrets;

@@ -2,7 +2,7 @@
 
 use querna_parser::lexer::statement_length;
 
-/// SQL that is safe to log: URLs lose their passwords and query strings, and S3's keys are cut from `SET`.
+/// SQL that is safe to log: URLs lose their passwords and query strings, and the clouds' keys are cut from `SET`.
 ///
 /// ```
 /// let sql = "SET s3_secret_access_key = 'a;b'; FROM 'https://me:pw@example.com/a.csv?sig=1'";
@@ -25,9 +25,15 @@ pub fn without_secrets(sql: &str) -> String {
 /// The secret setting that a statement gives a value, and where its name ends.
 pub(crate) fn secret_setting(statement: &str) -> Option<(&'static str, usize)> {
     let lower = statement.to_ascii_lowercase();
-    let ends = ["s3_access_key_id", "s3_secret_access_key", "s3_session_token"]
-        .into_iter()
-        .filter_map(|name| Some((name, lower.find(name)? + name.len())));
+    let ends = [
+        "s3_access_key_id",
+        "s3_secret_access_key",
+        "s3_session_token",
+        "gcs_token",
+        "azure_storage_connection_string",
+    ]
+    .into_iter()
+    .filter_map(|name| Some((name, lower.find(name)? + name.len())));
     let (name, end) = ends.min_by_key(|&(_, end)| end)?;
     let end = end + usize::from(lower[end..].starts_with('"'));
     let is_set = lower[..end].split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "set");

@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
+use arrow::error::ArrowError;
 use parking_lot::RwLock;
 use querna_exec::{Engine, Query, Stops};
 use querna_parser::lexer::statement_length;
@@ -246,8 +247,10 @@ impl Session {
     #[must_use]
     pub fn with_table_finder(
         &self,
-        finder: impl Fn(&str) -> Option<Result<DataFrame>> + Send + Sync + 'static,
+        finder: impl Fn(&str) -> Result<Option<DataFrame>, ArrowError> + Send + Sync + 'static,
     ) -> Self {
+        let failed = |error: ArrowError| Error::invalid(error.to_string()).caused_by(Arc::new(error));
+        let finder = move |name: &str| finder(name).map_err(failed).transpose();
         Self { table_finder: Some(Arc::new(finder)), ..self.clone() }
     }
 
@@ -329,7 +332,11 @@ impl Session {
     /// Optimises a plan. The query counts as under way for as long as the second value lives.
     pub(crate) fn start(&self, plan: Plan) -> querna_source::Result<(Query, Running)> {
         let optimize = self.configuration().read().optimize;
-        self.start_with(plan, |plan| querna_plan::prepare(plan, optimize))
+        let memory_limit = self.engine().settings().memory_limit;
+        self.start_with(plan, |plan| {
+            let plan = querna_plan::prepare(plan, optimize)?;
+            Ok(if optimize { querna_plan::by_bucket(plan, memory_limit) } else { plan })
+        })
     }
 
     /// Lists or opens files. That can take long, so it counts as a query under way, and stops as one does.

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use querna_exec::{Backend, Engine, Settings, Variant};
 use querna_expr::SessionZone;
-use querna_files::{Credentials, Network};
+use querna_files::{Credentials, Network, UploadRoom};
 use querna_source::{OptionValue, parse_bytes};
 
 use crate::error::{IntoPublic, Public};
 use crate::{Error, Result};
 
-pub(crate) const NAMES: [&str; 19] = [
+pub(crate) const NAMES: [&str; 27] = [
     "threads",
     "memory_limit",
     "timeout",
@@ -30,13 +30,27 @@ pub(crate) const NAMES: [&str; 19] = [
     "s3_access_key_id",
     "s3_secret_access_key",
     "s3_session_token",
+    "s3_profile",
     "s3_credentials",
+    "gcs_endpoint",
+    "gcs_token",
+    "gcs_credentials",
+    "azure_account_name",
+    "azure_endpoint",
+    "azure_storage_connection_string",
+    "azure_credentials",
     "http_timeout",
 ];
 
 const SWITCH: [(&str, bool); 4] = [("true", true), ("false", false), ("on", true), ("off", false)];
+const CREDENTIALS: [(&str, Credentials); 3] =
+    [("auto", Credentials::Given), ("anonymous", Credentials::Anonymous), ("instance", Credentials::Instance)];
 const MOST_THREADS: usize = 1024;
 const MOST_BATCH_ROWS: usize = 1 << 20;
+
+/// Uploads that are under way may hold this share of `memory_limit`, up to what fills a fast link.
+const UPLOADS_PER_LIMIT: usize = 8;
+const MOST_UPLOAD_BYTES: usize = 128 << 20;
 
 /// A session's settings, and the engine that they make. A query keeps those that it started with.
 #[derive(Clone)]
@@ -55,13 +69,21 @@ impl Configuration {
         Self { engine, optimize: true, timeout: None, network: Arc::default(), zone: None }
     }
 
+    pub fn upload_room(&self) -> UploadRoom {
+        let Settings { memory_limit, temp_directory, .. } = self.engine.settings();
+        UploadRoom {
+            bytes: (memory_limit.unwrap_or(usize::MAX) / UPLOADS_PER_LIMIT).min(MOST_UPLOAD_BYTES),
+            temp_directory: temp_directory.clone().unwrap_or_else(std::env::temp_dir),
+        }
+    }
+
     /// Changes a setting, or with no value restores its default.
     pub fn set(&mut self, name: &str, value: Option<OptionValue>) -> Result<()> {
         let Some(&name) = NAMES.iter().find(|known| known.eq_ignore_ascii_case(name)) else {
             return Err(querna_sql::Error::unknown("setting", name, NAMES).into_public());
         };
         let given = &mut Given { name, value: value.and_then(text_of).transpose()? };
-        if name.starts_with("s3_") || name == "http_timeout" {
+        if ["s3_", "gcs_", "azure_", "http_"].iter().any(|start| name.starts_with(start)) {
             return given.set_in(Arc::make_mut(&mut self.network));
         }
         if name == "TimeZone" {
@@ -110,20 +132,22 @@ struct Given {
 impl Given {
     fn set_in(&self, network: &mut Network) -> Result<()> {
         let text = self.value.clone().filter(|text| !text.is_empty());
+        let credentials = || self.choice(&CREDENTIALS).map(Option::unwrap_or_default);
         match self.name {
             "s3_endpoint" => network.s3_endpoint = text,
             "s3_region" => network.s3_region = text,
             "s3_access_key_id" => network.s3_access_key_id = text,
             "s3_secret_access_key" => network.s3_secret_access_key = text,
             "s3_session_token" => network.s3_session_token = text,
-            "s3_credentials" => {
-                let choices = [
-                    ("auto", Credentials::Given),
-                    ("anonymous", Credentials::Anonymous),
-                    ("instance", Credentials::Instance),
-                ];
-                network.s3_credentials = self.choice(&choices)?.unwrap_or_default();
-            }
+            "s3_profile" => network.s3_profile = text,
+            "s3_credentials" => network.s3_credentials = credentials()?,
+            "gcs_endpoint" => network.gcs_endpoint = text,
+            "gcs_token" => network.gcs_token = text,
+            "gcs_credentials" => network.gcs_credentials = credentials()?,
+            "azure_account_name" => network.azure_account_name = text,
+            "azure_endpoint" => network.azure_endpoint = text,
+            "azure_storage_connection_string" => network.azure_connection_string = text,
+            "azure_credentials" => network.azure_credentials = credentials()?,
             _ => network.http_timeout = self.parse("a time, such as '30s' or '500ms'", duration)?,
         }
         Ok(())

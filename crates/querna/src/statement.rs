@@ -47,6 +47,11 @@ impl Statement {
         self.session.execute(&self.sql, parameters)
     }
 
+    /// Whether it is one query, which changes nothing.
+    pub fn is_query(&self) -> bool {
+        querna_sql::only_reads(&self.sql)
+    }
+
     /// The parameters, each once and in lower case: those with numbers in order, and then those with names.
     pub fn parameter_names(&self) -> Vec<String> {
         let mut names: Vec<_> = ParameterValues::names_in(&self.sql).collect();

@@ -1,9 +1,9 @@
 //! Values that a program hands to a query: parameters, literals, settings and options.
 
 use arrow::array::*;
-use arrow::datatypes::{Date32Type, IntervalMonthDayNano};
+use arrow::datatypes::{Date32Type, Field, IntervalMonthDayNano};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
-use querna_expr::{Column, Scalar};
+use querna_expr::{Column, Scalar, Type};
 use querna_source::OptionValue;
 
 use crate::error::Public;
@@ -18,16 +18,21 @@ pub struct Value(pub(crate) OptionValue);
 impl Value {
     /// The NULL that suits any type.
     pub fn null() -> Self {
-        Self(Scalar::null(querna_expr::Type::Null).into())
+        Self(Scalar::null(Type::Null).into())
     }
 
     /// The value in one row of an Arrow array.
     pub fn from_array(array: &dyn Array, row: usize) -> Result<Self> {
+        Self::from_field(array, &Field::new("", array.data_type().clone(), true), row)
+    }
+
+    /// Like [`from_array`](Self::from_array), for an array whose field may name a type such as UUID.
+    pub fn from_field(array: &dyn Array, field: &Field, row: usize) -> Result<Self> {
         if row >= array.len() {
             return Err(Error::invalid(format!("an array of {} rows has no row {row}", array.len())));
         }
-        let array = Column::import(&array.slice(row, 1)).and_then(|column| column.to_array()).public()?;
-        Ok(Self(Scalar::at(&array, 0).into()))
+        let array = Column::import_field(&array.slice(row, 1), field).and_then(|column| column.to_array()).public()?;
+        Ok(Self(Scalar::typed(&array, 0, Type::of(field)).into()))
     }
 
     /// The value as another type, by SQL's `CAST`. This is how text becomes a UUID or a HUGEINT.

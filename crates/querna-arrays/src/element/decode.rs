@@ -19,6 +19,17 @@ impl Element {
         self.decode(bytes.clone(), heap).or_else(|_| self.clone().in_latin_1().decode(bytes, heap))
     }
 
+    /// Like [`decode`](Self::decode), for memory that others hold too. It is copied unless it is Arrow's layout already.
+    pub fn decode_shared(&self, bytes: Buffer) -> Result<ArrayRef, Fault> {
+        let size = self.size();
+        let data_type = match self {
+            Self::Integer(it) if it.order == Order::NATIVE && it.precision as usize == 8 * size => it.data_type(),
+            Self::Float(it) if it.order == Order::NATIVE && it.is_ieee() && matches!(size, 4 | 8) => it.data_type(),
+            _ => return self.decode(bytes.to_vec(), &mut super::NoHeap),
+        };
+        native_words(data_type, bytes, size)
+    }
+
     /// Decodes as many cells as `bytes` holds. An unsupported type gives nulls: ask [`Element::unsupported`] first.
     pub fn decode(&self, bytes: Vec<u8>, heap: &mut dyn Heap) -> Result<ArrayRef, Fault> {
         ensure!(bytes.len().is_multiple_of(self.size()), "{} bytes are not a whole number of cells", bytes.len());
@@ -71,7 +82,11 @@ fn words(data_type: DataType, mut bytes: Vec<u8>, size: usize, order: Order) -> 
         8 if order != Order::NATIVE => swap::<8>(&mut bytes),
         _ => {}
     }
-    let data = ArrayData::builder(data_type).len(bytes.len() / size).add_buffer(Buffer::from_vec(bytes));
+    native_words(data_type, Buffer::from_vec(bytes), size)
+}
+
+fn native_words(data_type: DataType, bytes: Buffer, size: usize) -> Result<ArrayRef, Fault> {
+    let data = ArrayData::builder(data_type).len(bytes.len() / size).add_buffer(bytes);
     Ok(make_array(data.align_buffers(true).build()?))
 }
 

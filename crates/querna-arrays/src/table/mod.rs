@@ -48,10 +48,10 @@ use self::pattern::Match;
 use self::request::Request;
 use self::source::{Call, Table};
 use crate::error::{Fault, Result};
-use crate::format::ArrayFormat;
+use crate::format::{ArrayFormat, Opened};
 use crate::grid::Content;
 use crate::model::join;
-use crate::zarr;
+use crate::zarr::{self, HostArray, HostGroup};
 
 impl ArrayFormat {
     /// Opens files, stores or globs as one table: `read_hdf5` and `read_zarr`.
@@ -80,6 +80,15 @@ impl ArrayFormat {
         let files = Listing::of(patterns, Folders::Stores, access, workers)?.files;
         Ok(Arc::new(request.open(self, &files, workers)?))
     }
+}
+
+/// The table of a group of arrays that the host program holds. `attributes` are the group's, in JSON.
+pub fn read_host(name: &str, attributes: &str, arrays: Vec<HostArray>) -> querna_source::Result<Arc<dyn Source>> {
+    let (path, request) = (Path::new(name), Request::new(ArrayFormat::Zarr, "", Options::new())?);
+    let group = HostGroup::new(path, attributes, arrays).map_err(|fault| fault.in_file(path))?;
+    let layout = Layout::of(&Opened::new(ArrayFormat::Zarr, path, Box::new(group)), "", &request)?;
+    let (description, dataset) = (name.to_owned(), Dataset::unite(vec![layout]));
+    Ok(Arc::new(Table::main(Call { description, request, dataset, parts: vec![vec![0]] }, true)?))
 }
 
 impl Request {
@@ -111,7 +120,10 @@ impl Request {
     fn layouts(&self, format: ArrayFormat, file: &Location) -> Result<Vec<(Layout, Vec<String>)>> {
         let enclosing = enclosing_store(format, file).map_err(|fault| fault.in_file(file.path()))?;
         let (store, root) = enclosing.unwrap_or_else(|| (file.clone(), ""));
-        let (opened, object) = (format.open(&store)?, join(root, &self.object).trim_end_matches('/').to_owned());
+        let (opened, object) = (
+            format.open_version(&store, self.version.as_deref())?,
+            join(root, &self.object).trim_end_matches('/').to_owned(),
+        );
         // An object may have braces in its own name.
         let is_pattern = self.pattern.keys().next().is_some() && opened.node(&object)?.is_none();
         let matches = match is_pattern {

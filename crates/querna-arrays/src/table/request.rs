@@ -18,6 +18,8 @@ pub(super) struct Request {
     pub indices: bool,
     pub filename: bool,
     pub split: Option<Split>,
+    /// A branch, a tag or a snapshot of an Icechunk repository.
+    pub version: Option<String>,
 }
 
 impl Request {
@@ -46,6 +48,7 @@ impl Request {
             indices: options.flag("indices")?.unwrap_or(false),
             filename: options.flag("filename")?.unwrap_or(false),
             split: Split::take_from(&mut options)?,
+            version: if format == ArrayFormat::Zarr { options.text("version")? } else { None },
         };
         options.finish(&format!("read_{}", format.name()))?;
         Ok(request)

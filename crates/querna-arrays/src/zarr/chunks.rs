@@ -66,7 +66,7 @@ impl ZarrChunks {
     }
 
     fn is_guess(&self, value: &StoredValue) -> bool {
-        self.extent(value, Part::Whole).is_some_and(|extent| !extent.is_certain())
+        !self.store.is_indexed() && self.extent(value, Part::Whole).is_some_and(|extent| !extent.is_certain())
     }
 
     /// Servers refuse a key that they lack in many ways, so any failure means no.
@@ -118,7 +118,7 @@ impl ZarrChunks {
         let mut chunks = Vec::new();
         for (shard, extent) in shards.iter().zip(&extents) {
             let fetched = match extent.as_ref().and_then(|_| indexes.next()) {
-                Some(Ok(None)) => continue,
+                Some(Ok(None)) if !self.store.is_indexed() => continue,
                 fetched => fetched.transpose().map(Option::flatten),
             };
             let list = || {
@@ -147,6 +147,10 @@ impl Chunks for ZarrChunks {
             ..StoredChunk::default()
         };
         Ok(values.into_iter().map(whole).collect())
+    }
+
+    fn is_indexed(&self) -> bool {
+        self.store.is_indexed()
     }
 
     fn read(&self, chunk: &StoredChunk, fetched: Option<Vec<u8>>, element: &Element) -> Result<ArrayRef, Fault> {

@@ -11,7 +11,7 @@ pub(crate) struct GrowingStore(Zarr);
 
 impl GrowingStore {
     pub fn open(root: &Location) -> Result<Self, Fault> {
-        Zarr::open(root).map(Self)
+        Zarr::open(root, None).map(Self)
     }
 
     /// The key and the bytes of an array's own document.

@@ -9,6 +9,7 @@ mod codecs;
 mod datatype;
 mod encoder;
 mod growth;
+mod host;
 pub(crate) mod json;
 mod keys;
 mod packbits;
@@ -27,10 +28,12 @@ use self::chunks::ZarrChunks;
 use self::codecs::Pipeline;
 pub(crate) use self::encoder::Encoder;
 pub(crate) use self::growth::GrowingStore;
+pub(crate) use self::host::HostGroup;
+pub use self::host::{HostArray, HostCells};
 use self::keys::Keys;
 pub(crate) use self::store::MARKERS;
-use self::store::Store;
 pub(crate) use self::store::is_zip_name;
+use self::store::{REPOSITORY_MARKERS, Store};
 use crate::element::Element;
 use crate::error::{Fault, ensure, fault, unsupported};
 use crate::model::{Array, Attributes, Axis, Chunks, Hierarchy, Node, join, split};
@@ -131,12 +134,31 @@ pub(crate) fn is_node(folder: &Path) -> bool {
     MARKERS.iter().any(|marker| folder.join(marker).is_file())
 }
 
+/// Whether a folder on a disk is a node or an Icechunk repository.
+pub(crate) fn is_store(folder: &Path) -> bool {
+    is_node(folder)
+        || REPOSITORY_MARKERS.iter().any(|key| folder.join(key).is_file()) && folder.join("snapshots").is_dir()
+}
+
 /// Like [`is_node`], also on a server. What may not be read is no node.
 pub(crate) fn is_node_at(folder: &Location) -> Result<bool, Fault> {
+    is_marked(folder, is_node, &MARKERS)
+}
+
+/// Like [`is_store`], also on a server.
+pub(crate) fn is_store_at(folder: &Location) -> Result<bool, Fault> {
+    is_marked(folder, is_store, &[&MARKERS[..], &REPOSITORY_MARKERS].concat())
+}
+
+fn is_marked(folder: &Location, on_disk: fn(&Path) -> bool, markers: &[&str]) -> Result<bool, Fault> {
     if !folder.is_remote() {
-        return Ok(folder.check().is_ok() && folder.is_folder()? && is_node(folder.path()));
+        return Ok(folder.check().is_ok() && folder.is_folder()? && on_disk(folder.path()));
     }
-    for found in ReadAhead::each(MARKERS.iter().filter_map(|marker| folder.join(marker).extent(Part::Whole, 0))) {
+    folder.as_committed(|| has_marker(folder, markers))?
+}
+
+fn has_marker(folder: &Location, markers: &[&str]) -> Result<bool, Fault> {
+    for found in ReadAhead::each(markers.iter().filter_map(|marker| folder.join(marker).extent(Part::Whole, 0))) {
         match found {
             Ok(Some(_)) => return Ok(true),
             Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(error.into()),
@@ -166,8 +188,12 @@ fn check_understood(document: &Value) -> Result<(), Fault> {
 }
 
 impl Zarr {
-    pub fn open(root: &Location) -> Result<Self, Fault> {
-        let (path, store) = (root.path().clone(), store::open(root)?);
+    /// `version` chooses among those of an Icechunk repository.
+    pub fn open(root: &Location, version: Option<&str>) -> Result<Self, Fault> {
+        Self::over(root.path().clone(), store::open(root, version)?)
+    }
+
+    fn over(path: Arc<Path>, store: Arc<dyn Store>) -> Result<Self, Fault> {
         let mut zarr = Self { path, store, consolidated: BTreeMap::new(), documents: &VERSION_2_DOCUMENTS };
         if zarr.store.read("zarr.json", Part::Whole)?.is_some() {
             zarr.documents = &["zarr.json"];

@@ -22,7 +22,12 @@ impl Matcher {
         if let Some(unknown) = options.chars().find(|option| !"cilmnpsgk".contains(*option)) {
             return Err(Error::Value(format!("'{unknown}' is not an option of regular expressions")));
         }
-        let source = if options.contains('l') { regex::escape(pattern) } else { from_re2(pattern) };
+        let source = match pattern {
+            _ if options.contains('l') => regex::escape(pattern),
+            // RE2 has no such flag, so it can ask for Rust's syntax, whose classes are Unicode's.
+            _ if pattern.starts_with("(?u)") => pattern.to_owned(),
+            _ => from_re2(pattern),
+        };
         let source = if whole { format!(r"\A(?:{source})\z") } else { source };
         let compile = |source: &str| {
             let mut builder = RegexBuilder::new(source);

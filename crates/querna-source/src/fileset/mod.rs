@@ -8,10 +8,12 @@
 //! A [`FileSet`] knows its files' paths, their partitions and whatever a log says of them, and has opened none. A
 //! [`FileSelection`] finds those that one query needs. Their tables are then united by `schema` and scanned by `scan`.
 
+mod buckets;
 mod deletions;
 mod listing;
 mod partitions;
 mod pruning;
+mod references;
 mod scan;
 mod schema;
 mod selection;
@@ -20,17 +22,19 @@ mod table;
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, StringViewArray};
 use arrow::datatypes::{DataType, Field, Fields};
-use querna_expr::Type;
+use querna_expr::{Scalar, Type};
 use querna_files::{Location, Preload, preloading};
 
+pub use self::buckets::Bucketing;
 pub use self::deletions::Deletions;
-pub use self::listing::{Folders, Listing, Verdict};
-pub use self::partitions::typed_as_partition;
-pub use self::schema::{Conversion, distinct_names, unite};
+pub use self::listing::{Folders, Listing, TableLog, Verdict};
+pub use self::partitions::{typed_as_partition, unescape};
+pub use self::references::{contents, contents_if_present, names_in, referenced};
+pub use self::schema::{Conversion, Identity, distinct_names, unite};
 pub use self::selection::{FileSelection, stands_for_other_columns};
 use self::table::FileTable;
 use crate::prune::Zone;
@@ -104,21 +108,35 @@ impl SetOptions {
 pub struct LoggedFile {
     /// Where it is.
     pub location: Location,
-    /// What is certain of some columns, each by its position in the table, and in the table's type.
-    pub statistics: Vec<(usize, Zone)>,
+    /// The values of columns that it may not store, each by its position in the table.
+    pub unstored: Vec<(usize, Scalar)>,
     /// The rows that no longer count.
     pub deletions: Option<Arc<dyn Deletions>>,
 }
 
+impl LoggedFile {
+    /// A file of which nothing else is known.
+    pub fn new(location: Location) -> Self {
+        Self { location, unstored: Vec::new(), deletions: None }
+    }
+}
+
+/// What is certain of a column in each file, given its position. It is asked once, and only if a filter tests the column.
+pub type Zones = Box<dyn Fn(usize) -> Vec<Zone> + Send + Sync>;
+
 /// A table, as its log has it.
-#[derive(Clone, Debug)]
+#[derive(Default)]
 pub struct Snapshot {
-    /// All columns, in the engine's types. A field with a `PARQUET:field_id` is found by that in files that have ids.
+    /// All columns, in the engine's types. Each field may be marked with its [`Identity`].
     pub columns: Fields,
     /// The files.
     pub files: Vec<LoggedFile>,
     /// The columns that have one value in each file: each one's position, and its value for each file.
     pub partitions: Vec<(usize, ArrayRef)>,
+    /// The files' statistics.
+    pub zones: Option<Zones>,
+    /// The hashes by which rows are divided among the files.
+    pub buckets: Vec<Bucketing>,
 }
 
 /// A column with one value in each file, which is known before the file is opened.
@@ -135,6 +153,9 @@ pub struct FileSet {
     path_columns: Vec<PathColumn>,
     /// The columns, if a log gives them. Otherwise they are the union of the files'.
     declared: Option<Fields>,
+    /// With what they have given for each declared column.
+    zones: Option<(Zones, Vec<OnceLock<Vec<Zone>>>)>,
+    buckets: Vec<Bucketing>,
     options: SetOptions,
     warnings: Vec<String>,
 }
@@ -166,17 +187,25 @@ impl FileSet {
         if let Some((name, _)) = options.partition_types.iter().find(|(name, _)| !is_partition(name)) {
             return Err(Options::invalid("hive_types", &format!("the names of partitions, and {name:?} is none")));
         }
-        let file = |location| LoggedFile { location, statistics: Vec::new(), deletions: None };
-        let (files, warnings) = (listing.files.into_iter().map(file).collect(), listing.warnings);
-        Ok(Self { reader, files, path_columns, declared: None, options, warnings }.with_filename())
+        let (files, warnings) = (listing.files.into_iter().map(LoggedFile::new).collect(), listing.warnings);
+        let (declared, zones, buckets) = Default::default();
+        Ok(Self { reader, files, path_columns, declared, zones, buckets, options, warnings }.with_filename())
+    }
+
+    /// The same files, which are known to be divided so.
+    #[must_use]
+    pub fn with_buckets(self, buckets: Option<Bucketing>) -> Self {
+        Self { buckets: buckets.into_iter().collect(), ..self }
     }
 
     /// The files that a log lists.
     pub fn logged(reader: Box<dyn Reader>, snapshot: Snapshot, options: SetOptions) -> Self {
-        let Snapshot { columns, files, partitions } = snapshot;
+        let Snapshot { columns, files, partitions, zones, buckets } = snapshot;
         let path_column = |(column, values): (usize, _)| PathColumn { field: columns[column].as_ref().clone(), values };
         let path_columns = partitions.into_iter().map(path_column).collect();
-        Self { reader, files, path_columns, declared: Some(columns), options, warnings: Vec::new() }.with_filename()
+        let zones = zones.map(|zones| (zones, vec![OnceLock::new(); columns.len()]));
+        Self { reader, files, path_columns, declared: Some(columns), zones, buckets, options, warnings: Vec::new() }
+            .with_filename()
     }
 
     fn with_filename(mut self) -> Self {
@@ -190,8 +219,7 @@ impl FileSet {
 
     /// Whether a query could rule out some of the files before they are opened.
     pub fn can_be_pruned(&self) -> bool {
-        let has_statistics = || self.files.iter().any(|file| !file.statistics.is_empty());
-        self.files.len() > 1 && (!self.path_columns.is_empty() || has_statistics())
+        self.files.len() > 1 && (!self.path_columns.is_empty() || self.zones.is_some() || !self.buckets.is_empty())
     }
 
     /// Opens all files. The table stands for them as they are now.

@@ -20,7 +20,7 @@ pub(super) fn pairs(folder: &Path) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// Undoes `%2F` and its like.
-pub(super) fn unescape(text: &str) -> Cow<'_, str> {
+pub fn unescape(text: &str) -> Cow<'_, str> {
     percent_encoding::percent_decode_str(text).decode_utf8().unwrap_or(Cow::Borrowed(text))
 }
 

@@ -2,15 +2,17 @@
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::Fields;
 use querna_expr::{Batch, Column, Expr, Predicate, Scalar, Symbol};
 
 use super::FileSet;
 use crate::prune::{Pruner, Zone};
 
 impl FileSet {
-    /// A bit for each file. `columns` are those that the filters read, and `known` has each file's value for some.
+    /// A bit for each file. `columns` are those of `fields` that the filters read, and `known` has each file's value for some.
     pub(super) fn may_match(
         &self,
+        fields: &Fields,
         columns: &[(usize, Symbol)],
         filters: &[Expr],
         known: &[(usize, ArrayRef)],
@@ -37,15 +39,22 @@ impl FileSet {
             return passing;
         }
         let pruner = Pruner::new(columns, &undecided);
+        let by_bucket = self.buckets.iter().filter_map(|buckets| buckets.may_match(fields, &pruner));
+        let passing = by_bucket.fold(passing, |passing, in_bucket| &passing & &in_bucket);
         BooleanBuffer::collect_bool(batch.rows, |file| {
             passing.value(file) && {
                 let constant = |(column, symbol, values): &(usize, &Symbol, &ArrayRef)| {
                     (*column, Zone::constant(&Scalar::typed(values, file, symbol.data_type())))
                 };
                 let constants: Vec<_> = known.iter().map(constant).collect();
-                let zones = || constants.iter().chain(&self.files[file].statistics);
-                pruner.may_match(&|column| zones().find(|(at, _)| *at == column).map(|(_, zone)| zone))
+                let constant = |column| constants.iter().find(|(at, _)| *at == column).map(|(_, zone)| zone);
+                pruner.may_match(&|column| constant(column).or_else(|| self.logged_zones(column)?.get(file)))
             }
         })
+    }
+
+    fn logged_zones(&self, column: usize) -> Option<&Vec<Zone>> {
+        let (zones, known) = self.zones.as_ref()?;
+        Some(known.get(column)?.get_or_init(|| zones(column)))
     }
 }

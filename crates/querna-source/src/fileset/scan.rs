@@ -6,6 +6,7 @@ use std::task::{Poll, Waker};
 
 use querna_expr::{Column, Scalar, Symbol};
 
+use super::buckets::CheckedCursor;
 use super::deletions::MaskedCursor;
 use super::schema::Conversion;
 use super::table::{FileTable, Member, Origin};
@@ -19,6 +20,8 @@ pub(super) struct SetScan {
     members: Vec<MemberScan>,
     /// Each morsel's place in `members`, and its number there.
     morsels: Vec<(usize, usize)>,
+    /// The keys of the buckets, with their places in the request, if the scan relies on the files' names for those.
+    checked_keys: Option<Vec<(usize, Symbol)>>,
 }
 
 struct MemberScan {
@@ -36,14 +39,15 @@ enum Reading {
 }
 
 impl SetScan {
-    pub fn new(table: Arc<FileTable>, request: ScanRequest) -> Result<Self> {
+    pub fn new(table: Arc<FileTable>, mut request: ScanRequest) -> Result<Self> {
+        let checked_keys = keys_to_check(&table, &mut request);
         // The filters now include the keys of joins, which were not known when the files were chosen.
         let path_values = |(column, number): (usize, usize)| {
             let own = &table.set.path_columns[number];
             Some((column, Conversion::new(&own.field, table.field(column)).apply(&own.values).ok()?))
         };
         let known: Vec<_> = table.unstored_path_columns().into_iter().filter_map(path_values).collect();
-        let passing = table.set.may_match(&request.columns, &request.filters, &known);
+        let passing = table.set.may_match(table.schema.fields(), &request.columns, &request.filters, &known);
         let pruner = Pruner::new(&request.columns, &request.filters);
         let mut chosen = Vec::new();
         for (number, member) in table.members.iter().enumerate() {
@@ -61,15 +65,36 @@ impl SetScan {
             // Threads have other files to go on to, until the last.
             let is_last = members.len() + 1 == files;
             let threads = if is_last { request.threads } else { request.threads.div_ceil(files) };
-            let own = ScanRequest { columns, weighted: false, limit: None, threads, ..request.clone() };
-            let own = opened.table.clone().scan(own)?;
+            let own_request = ScanRequest { columns, weighted: false, limit: None, threads, ..request.clone() };
+            let mut own = opened.table.clone().scan(own_request.clone())?;
+            if own.count() == 0 && checked_keys.is_some() && !table.is_part {
+                // That it lacks the key may be because it is of another bucket.
+                own = opened.table.clone().scan(ScanRequest { filters: Vec::new(), limit: Some(1), ..own_request })?;
+            }
             let deletions = table.set.files[opened.file].deletions.as_ref().filter(|_| own.count() > 0);
             let deleted = deletions.map(|deletions| deletions.rows()).transpose()?;
             morsels.extend((0..own.count()).map(|morsel| (members.len(), morsel)));
             members.push(MemberScan { member, morsels: own, readings, deleted });
         }
-        Ok(Self { columns: request.columns.iter().map(|(column, _)| *column).collect(), table, members, morsels })
+        let columns = request.columns.iter().map(|(column, _)| *column).collect();
+        Ok(Self { columns, table, members, morsels, checked_keys })
     }
+}
+
+/// Adds to the request any key that it lacks.
+fn keys_to_check(table: &FileTable, request: &mut ScanRequest) -> Option<Vec<(usize, Symbol)>> {
+    let (buckets, fields) = (table.set.buckets.first().filter(|buckets| buckets.is_by_name)?, table.schema.fields());
+    if !table.is_part {
+        buckets.may_match(fields, &Pruner::new(&request.columns, &request.filters))?;
+    }
+    let key = |column: usize| {
+        let place = request.columns.iter().position(|(asked, _)| *asked == column).unwrap_or(request.columns.len());
+        if place == request.columns.len() {
+            request.columns.push((column, Symbol::of(&fields[column])));
+        }
+        (place, request.columns[place].1.clone())
+    };
+    Some(buckets.columns(fields)?.into_iter().map(key).collect())
 }
 
 /// The columns to ask of one file. Filters reach only those that it stores in the table's type.
@@ -128,7 +153,15 @@ impl Morsels for SetScan {
             inner =
                 Box::new(MaskedCursor::new(inner, deleted.clone(), morsels.first_row(morsel).ok_or_else(unnumbered)?));
         }
-        Ok(Box::new(SetCursor { scan: self, member, inner, rows: 0 }))
+        let cursor = Box::new(SetCursor { scan: self.clone(), member, inner, rows: 0 });
+        let (set, file) = (&self.table.set, self.table.members[self.members[member].member].opened.file);
+        match &self.checked_keys {
+            Some(keys) if let Some(bucket) = set.buckets[0].of_files[file] => {
+                let path = set.files[file].location.path().clone();
+                Ok(Box::new(CheckedCursor::new(cursor, &set.buckets[0], keys, bucket, path)?))
+            }
+            _ => Ok(cursor),
+        }
     }
 
     fn range(&self, morsel: usize, column: usize) -> Option<RangeInclusive<i128>> {
@@ -141,7 +174,8 @@ impl Morsels for SetScan {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        let (read, all) = (self.members.len() as u64, self.table.set.files.len() as u64);
+        let all = if self.table.is_part { self.table.members.len() } else { self.table.set.files.len() };
+        let (read, all) = (self.members.len() as u64, all as u64);
         let mut totals = vec![("files read", read), ("files pruned", all - read)];
         for (name, count) in self.members.iter().flat_map(|member| member.morsels.counters()) {
             match totals.iter_mut().find(|(known, _)| *known == name) {

@@ -51,7 +51,7 @@ impl FileSelection {
         let (columns, mut likely): (Vec<_>, _) =
             (symbols.into_iter().enumerate().collect(), BooleanBuffer::new_set(count));
         for condition in conditions.into_iter().filter(|_| set.declared.is_none()) {
-            let narrowed = &likely & &set.may_match(&columns, &[condition], &known);
+            let narrowed = &likely & &set.may_match(&Fields::empty(), &columns, &[condition], &known);
             if narrowed.count_set_bits() > 0 {
                 likely = narrowed;
             }
@@ -123,9 +123,9 @@ impl FileSelection {
         workers: &dyn Workers,
     ) -> Result<bool> {
         let (before, known) = (self.stored.clone(), self.known_values()?);
-        let mut needed = self.needed.clone();
+        let (mut needed, (fields, _)) = (self.needed.clone(), self.set.all_columns(&self.stored)?);
         for (columns, filters) in scans {
-            needed = &needed | &self.set.may_match(columns, filters, &known);
+            needed = &needed | &self.set.may_match(&fields, columns, filters, &known);
         }
         if needed == self.needed {
             return Ok(true);

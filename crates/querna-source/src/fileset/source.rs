@@ -1,12 +1,12 @@
 //! The table of a set's files as a source, whose statistics are those of all its files together.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::SchemaRef;
 
 use super::scan::SetScan;
 use super::table::{FileTable, Member, Origin};
-use crate::{ColumnStatistics, Morsels, Result, ScanRequest, Source};
+use crate::{Buckets, ColumnStatistics, Morsels, Result, ScanRequest, Source};
 
 impl Source for FileTable {
     fn describe(&self) -> String {
@@ -29,6 +29,24 @@ impl Source for FileTable {
     fn statistics(&self, column: usize) -> ColumnStatistics {
         let each = self.members.iter().map(|member| self.member_statistics(member, column));
         self.statistics[column].get_or_init(|| each.reduce(of_both).unwrap_or_default()).clone()
+    }
+
+    fn buckets(&self) -> Option<Buckets> {
+        let buckets = self.set.buckets.first().filter(|buckets| buckets.is_by_name)?;
+        let are_known = self.members.iter().all(|member| buckets.of_files[member.opened.file].is_some());
+        are_known.then_some(Buckets {
+            keys: buckets.columns(self.schema.fields())?,
+            count: buckets.count,
+            is_part: self.is_part,
+        })
+    }
+
+    fn part(&self, part: i32, parts: i32) -> Option<Arc<dyn Source>> {
+        let of_files = &self.set.buckets.first()?.of_files;
+        let mut table =
+            Self { is_part: true, statistics: vec![OnceLock::new(); self.statistics.len()], ..self.clone() };
+        table.members.retain(|member| of_files[member.opened.file].is_some_and(|bucket| bucket % parts == part));
+        Some(Arc::new(table))
     }
 
     fn may_be_misjudged(&self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use querna_expr::{Scalar, Type};
 
-use super::schema::{Conversion, Matching, Namesakes, numbered, unite};
+use super::schema::{Conversion, Matching, Namesakes, absent_value, numbered, unite};
 use super::{FileSet, Opened};
 use crate::{ColumnStatistics, Error, Failure, FailureKind, Result};
 
@@ -60,17 +60,19 @@ impl FileSet {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct FileTable {
     pub set: Arc<FileSet>,
     pub schema: SchemaRef,
     /// The path column that gives each column to the files that do not store it.
-    from_path: Vec<Option<usize>>,
+    pub from_path: Vec<Option<usize>>,
     pub members: Vec<Member>,
     pub statistics: Vec<OnceLock<ColumnStatistics>>,
+    /// Whether it has just the files of some buckets.
+    pub is_part: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Member {
     pub opened: Opened,
     /// For the columns of the table that it stores, in order. Files with the same columns share these.
@@ -101,6 +103,11 @@ impl FileTable {
             None => return Err(Failure::damaged("the file is empty").reading(set.path(0)).into()),
         };
         let (fields, from_path) = set.all_columns(&stored)?;
+        if let Some(buckets) = set.buckets.iter().find(|buckets| buckets.columns(&fields).is_none()) {
+            return Err(Failure::invalid(format!("it lacks a key of its buckets, {:?}", buckets.keys))
+                .reading(set.path(0))
+                .into());
+        }
         let matching = if set.declared.is_some() { Matching::ById } else { Matching::ByName };
         let mut namesakes = Namesakes::default();
         fields.iter().enumerate().for_each(|(column, field)| namesakes.add(field, column));
@@ -126,7 +133,7 @@ impl FileTable {
             members.push(Member { opened, origins });
         }
         let (schema, statistics) = (Arc::new(Schema::new(numbered(&fields))), vec![OnceLock::new(); fields.len()]);
-        Ok(Self { set: set.clone(), schema, from_path, members, statistics })
+        Ok(Self { set: set.clone(), schema, from_path, members, statistics, is_part: false })
     }
 
     pub fn path(&self, member: &Member) -> &Path {
@@ -140,7 +147,10 @@ impl FileTable {
     /// The value of a column in a file that does not store it.
     pub fn constant(&self, member: &Member, column: usize) -> Result<Scalar> {
         let Some(path_column) = self.from_path[column].map(|number| &self.set.path_columns[number]) else {
-            return Ok(Scalar::null(Type::of(self.field(column))));
+            let logged = self.set.files[member.opened.file].unstored.iter().find(|(at, _)| *at == column);
+            let declared = self.set.declared.as_ref().and_then(|declared| declared.get(column));
+            let absent = || absent_value(declared.map_or(self.field(column), |field| field));
+            return logged.map_or_else(absent, |(_, value)| Ok(value.clone()));
         };
         let value = path_column.values.slice(member.opened.file, 1);
         let value = Conversion::new(&path_column.field, self.field(column)).apply(&value);

@@ -63,6 +63,15 @@ impl Steps {
         self.0.iter().any(|step| matches!(step.operator, Plan::Window(_)) && read.contains(&step.symbol))
     }
 
+    /// Whether a window that `exprs` need may leave the rows in another `order` than this, which they come in.
+    pub fn reorders(&self, exprs: &[Expr], order: &SortKey) -> bool {
+        let read = self.sources(exprs);
+        self.0.iter().filter(|step| read.contains(&step.symbol)).any(|step| match &step.operator {
+            Plan::Window(window) => !window.partition.is_empty() || window.order.iter().any(|key| key != order),
+            _ => false,
+        })
+    }
+
     /// Replaces subexpressions in every step, down through its subqueries.
     pub fn replace(&mut self, replacement: &mut impl FnMut(&Expr) -> Option<Expr>) {
         for step in &mut self.0 {
@@ -110,7 +119,7 @@ impl Step {
         match self.operator {
             Plan::Unnest { lists, .. } => Plan::Unnest { input: Box::new(input), lists },
             Plan::Join(join) => Plan::Join(Box::new(Join { left: input, ..*join })),
-            Plan::Window(window) => match like_window(&mut input, &window) {
+            Plan::Window(window) => match like_window(&mut input, &window, &self.reads) {
                 Some(like) => {
                     like.calls.extend(window.calls);
                     input
@@ -126,13 +135,15 @@ impl Step {
     }
 }
 
-/// Among the windows on top of `plan`, one that partitions and orders as `wanted` does.
-fn like_window<'a>(plan: &'a mut Plan, wanted: &WindowNode) -> Option<&'a mut WindowNode> {
+/// Among the windows on top of `plan`, one that partitions and orders as `wanted` does, and whose input has what it `reads`.
+fn like_window<'a>(plan: &'a mut Plan, wanted: &WindowNode, reads: &HashSet<Symbol>) -> Option<&'a mut WindowNode> {
     let Plan::Window(window) = plan else { return None };
-    if window.partition == wanted.partition && window.order == wanted.order {
+    if window.calls.iter().any(|(symbol, _)| reads.contains(symbol)) {
+        return None;
+    } else if window.partition == wanted.partition && window.order == wanted.order {
         return Some(window);
     }
-    like_window(&mut window.input, wanted)
+    like_window(&mut window.input, wanted, reads)
 }
 
 /// The symbols that a plan uses and does not define.

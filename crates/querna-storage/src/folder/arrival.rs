@@ -1,12 +1,16 @@
 //! What becomes of the folder that is in an export's place: it is replaced, added to, or in the way.
 
+use arrow::datatypes::Field;
 use hashbrown::HashSet;
-use querna_expr::Type;
-use querna_files::{Keep, Output, if_present};
+use querna_files::{Keep, Output};
 use querna_source::{Failure, InFile, Options, Result};
 
 use super::layout::Layout;
-use super::{names, record};
+use super::{existing, names};
+use crate::Format;
+
+/// Parquet's list of the row groups of all files, which would lack the new ones.
+const SUMMARY: &str = "_metadata";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -14,6 +18,8 @@ enum Mode {
     Overwrite,
     /// `OVERWRITE_OR_IGNORE`: a new file takes the place of the one that the same statement wrote before.
     Update,
+    /// `OVERWRITE_PARTITIONS`: a new file takes the place of all in its partition.
+    Partitions,
     Append,
 }
 
@@ -23,20 +29,32 @@ pub(super) struct Arrival {
     pub pattern: Option<String>,
     /// The folders that have been given a file.
     written: HashSet<String>,
+    partitions: Vec<Field>,
 }
 
 impl Arrival {
-    pub(super) fn take(options: &mut Options) -> Result<Self> {
+    pub(super) fn take(options: &mut Options, layout: &Layout) -> Result<Self> {
+        let refuse = |cause: &str| Err(Failure::invalid(cause).into());
         let mut mode = Mode::Create;
-        for (name, named) in
-            [("overwrite", Mode::Overwrite), ("overwrite_or_ignore", Mode::Update), ("append", Mode::Append)]
-        {
+        for (name, named) in [
+            ("overwrite", Mode::Overwrite),
+            ("overwrite_or_ignore", Mode::Update),
+            ("overwrite_partitions", Mode::Partitions),
+            ("append", Mode::Append),
+        ] {
             if options.flag(name)? == Some(true) && std::mem::replace(&mut mode, named) != Mode::Create {
-                return Err(Failure::invalid("give only one of OVERWRITE, OVERWRITE_OR_IGNORE and APPEND").into());
+                return refuse("give only one of OVERWRITE, OVERWRITE_OR_IGNORE, OVERWRITE_PARTITIONS and APPEND");
             }
         }
         let pattern = options.text("filename_pattern")?.map(|pattern| pattern.replace("{uuidv4}", "{uuid}"));
-        let pattern = pattern.or_else(|| (mode == Mode::Append).then(|| "{uuid}".into()));
+        let is_bucketed = layout.buckets.is_some();
+        if is_bucketed && (mode == Mode::Update || pattern.is_some() || layout.stores_partitions()) {
+            return refuse("buckets go with none of OVERWRITE_OR_IGNORE, FILENAME_PATTERN and WRITE_PARTITION_COLUMNS");
+        } else if mode == Mode::Partitions && layout.partitions.is_empty() {
+            return refuse("OVERWRITE_PARTITIONS needs PARTITION_BY; OVERWRITE replaces a whole folder");
+        }
+        // The names of buckets hold an id anyway.
+        let pattern = pattern.or_else(|| (mode == Mode::Append && !is_bucketed).then(|| "{uuid}".into()));
         let expected = match &pattern {
             Some(pattern) if mode == Mode::Append && !pattern.contains("{uuid}") => "{uuid} when it appends",
             // Readers would leave such files out.
@@ -44,7 +62,7 @@ impl Arrival {
             Some(pattern) if pattern.replace("{i}", "").replace("{uuid}", "").contains(['/', '\\', '{']) => {
                 "the name of a file, which may hold {i} and {uuid}"
             }
-            _ => return Ok(Self { mode, pattern, written: HashSet::new() }),
+            _ => return Ok(Self { mode, pattern, written: HashSet::new(), partitions: layout.partition_fields() }),
         };
         Err(Options::invalid("filename_pattern", expected))
     }
@@ -54,43 +72,29 @@ impl Arrival {
     }
 
     pub(super) fn adds(&self) -> bool {
-        matches!(self.mode, Mode::Update | Mode::Append)
+        matches!(self.mode, Mode::Update | Mode::Partitions | Mode::Append)
     }
 
     /// Fails if the new files would not suit the old. Tells whether the layout will be that of the whole folder.
-    pub(super) fn check(&self, output: &dyn Output, layout: &Layout) -> Result<bool> {
-        let refuse = |cause: &str| Err(Failure::invalid(cause).writing(output.name()).into());
-        if layout.buckets.is_some() && (self.adds() || self.pattern.is_some() || layout.stores_partitions()) {
-            return refuse(
-                "buckets go with none of APPEND, OVERWRITE_OR_IGNORE, FILENAME_PATTERN and WRITE_PARTITION_COLUMNS",
-            );
-        }
-        let Some(place) = output.location().writing(output.name())?.filter(|_| self.adds()) else { return Ok(true) };
-        let partitions = |layout: &Layout| {
-            let fields = layout.partitions.iter().map(|&column| &layout.fields[column]);
-            Vec::from_iter(fields.map(|field| format!("{} {}", field.name(), Type::of(field)))).join(", ")
-        };
-        match record::read(&place)? {
-            None => Ok(if_present(place.stamp()).writing(output.name())?.is_none()),
-            Some(old) if old.buckets.is_some() => refuse("it has buckets, which the new files would lack"),
-            Some(old) if partitions(&old) != partitions(layout) => {
-                refuse(&format!("it is partitioned by ({}), and not by ({})", partitions(&old), partitions(layout)))
-            }
-            Some(_) => Ok(true),
-        }
+    pub(super) fn check(&self, output: &dyn Output, format: Format, layout: &Layout) -> Result<bool> {
+        let place = output.location().writing(output.name())?.filter(|_| self.adds());
+        place.map_or(Ok(true), |place| existing::check(&place, format, layout))
     }
 
     pub(super) fn note_file(&mut self, key: &str) {
-        if self.mode == Mode::Update && self.pattern.is_none() {
-            self.written.insert(split(key).0.to_owned());
-        }
+        self.written.insert(split(key).0.to_owned());
     }
 
     /// Which old files stay, if any do.
     pub(super) fn into_keep(self) -> Option<Keep> {
-        let (adds, written) = (self.adds(), self.written);
-        let keeps = move |key: &str| !(written.contains(split(key).0) && names::is_default(split(key).1));
-        adds.then(|| Box::new(keeps) as _)
+        let (adds, Self { mode, pattern, written, partitions }) = (self.adds(), self);
+        let values: HashSet<_> = written.iter().map(|folder| names::partition_values(folder, &partitions)).collect();
+        let is_replaced = move |(folder, name): (&str, &str)| match mode {
+            Mode::Update => pattern.is_none() && written.contains(folder) && names::is_default(name),
+            Mode::Partitions => !folder.is_empty() && values.contains(&names::partition_values(folder, &partitions)),
+            _ => false,
+        };
+        adds.then(|| Box::new(move |key: &str| key != SUMMARY && !is_replaced(split(key))) as _)
     }
 }
 

@@ -71,6 +71,10 @@ impl Layout {
         self.partitions.iter().any(|column| self.stored.contains(column))
     }
 
+    pub(super) fn partition_fields(&self) -> Vec<Field> {
+        self.partitions.iter().map(|&column| self.fields[column].clone()).collect()
+    }
+
     pub(super) fn bucket_keys(&self) -> impl Iterator<Item = &Field> {
         self.buckets.iter().flat_map(|buckets| &buckets.keys).map(|&key| &self.fields[key])
     }

@@ -4,6 +4,8 @@
 //! Neither open files nor memory then grow with the number of files.
 
 mod arrival;
+mod buckets;
+mod existing;
 mod files;
 mod layout;
 mod names;
@@ -23,6 +25,7 @@ use querna_files::{Output, Replacing, Sign};
 use querna_source::{Arrangement, Backlog, Options, Result, Sink, Workers};
 
 use self::arrival::Arrival;
+pub(crate) use self::buckets::bucketing;
 use self::files::{Files, Folder, Start};
 use self::layout::Layout;
 use self::names::Names;
@@ -63,23 +66,23 @@ pub(crate) fn is_requested(options: &mut Options) -> Result<bool> {
 pub(crate) fn of_parquet(output: &dyn Output, schema: &Schema, mut options: Options) -> Result<Box<dyn Sink>> {
     let (path, settings) = (output.name(), WriterSettings::take(&mut options)?);
     let layout = Layout::take(schema, &mut options, Some(settings.compression)).writing(path)?;
-    let arrival = Arrival::take(&mut options)?;
+    let arrival = Arrival::take(&mut options, &layout)?;
     options.finish("FORMAT parquet")?;
     check_neighbours(output, Some(&layout))?;
-    let is_recorded = arrival.check(output, &layout)?;
+    let (stored, compression) = (layout.stored_schema(), settings.compression);
+    let start = Box::new(move |file, path: &Path| ParquetFile::start(file, path, &stored, &settings));
+    let files = files(output, Format::Parquet, &arrival, start)?;
+    // Only now has a writer in a store its turn, and sees what those before it wrote.
+    let is_recorded = arrival.check(output, Format::Parquet, &layout)?;
     let names = match arrival.pattern.as_deref() {
         None if !layout.partitions.is_empty() || layout.buckets.is_some() => {
-            Names::of_spark(&layout, names::parquet_extension(settings.compression))
+            Names::of_spark(&layout, names::parquet_extension(compression))
         }
         pattern => Names::of_pattern(&layout, pattern, "parquet"),
     };
     // The script knows an export by the names of its files.
-    let script = (is_recorded && names.are_ours() && !layout.stores_partitions()).then(|| {
-        spark::fields(&layout.fields, settings.compression).map(|fields| script::script(&layout, &fields, path))
-    });
-    let stored = layout.stored_schema();
-    let start = Box::new(move |file, path: &Path| ParquetFile::start(file, path, &stored, &settings));
-    let files = files(output, Format::Parquet, &arrival, start)?;
+    let script = (is_recorded && names.are_ours() && !layout.stores_partitions())
+        .then(|| spark::fields(&layout.fields, compression).map(|fields| script::script(&layout, &fields, path)));
     Ok(Box::new(FolderSink { layout, names, arrival, is_recorded, script, files, current_keys: None }))
 }
 
@@ -92,12 +95,13 @@ pub(crate) fn of_text(
     encoder: impl FnOnce(&Schema, Options) -> Result<Arc<dyn TextEncoder>>,
 ) -> Result<Box<dyn Sink>> {
     let layout = Layout::take(schema, &mut options, None).writing(output.name())?;
-    let (arrival, compression) = (Arrival::take(&mut options)?, Compression::take(&mut options)?);
+    let (arrival, compression) = (Arrival::take(&mut options, &layout)?, Compression::take(&mut options)?);
     let (encoder, compression) = (encoder(&layout.stored_schema(), options)?, compression.unwrap_or(Compression::None));
     let extension = format!("{}{}", format.name(), compression.suffix());
     let names = Names::of_pattern(&layout, arrival.pattern.as_deref(), &extension);
     let start = Box::new(move |file, path: &Path| TextSink::start(file, path, compression, encoder.clone()));
     let files = files(output, format, &arrival, start)?;
+    arrival.check(output, format, &layout)?;
     Ok(Box::new(FolderSink { layout, names, arrival, is_recorded: false, script: None, files, current_keys: None }))
 }
 

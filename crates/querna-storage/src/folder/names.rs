@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use arrow::datatypes::Field;
 use parquet::basic::Compression;
 use querna_expr::{Expr, Scalar, Type};
+use querna_source::fileset::unescape;
 
 use super::layout::Layout;
 use crate::error::Attempt;
@@ -33,6 +34,23 @@ const FIRST_PART: &str = "part-00000-";
 pub(super) fn is_default(name: &str) -> bool {
     name.split('.').next() == Some(FIRST_FILE)
         || name.starts_with(FIRST_PART) && name.contains(OWN_FILES.trim_matches('%'))
+}
+
+/// The number of the bucket in a file's name, such as `part-00000-<id>_00003.c000.parquet`.
+pub(super) fn bucket_of(name: &str) -> Option<i32> {
+    let (_, number) = name.split_once(".c0")?.0.rsplit_once('_')?;
+    number.parse().ok().filter(|_| number.len() == 5 && number.bytes().all(|digit| digit.is_ascii_digit()))
+}
+
+/// The values in the path of a partition, whichever program spelled them: `None` for NULL, and `1` for a number's `01`.
+pub(super) fn partition_values(folder: &str, partitions: &[Field]) -> Vec<Option<String>> {
+    let value = |(name, field): (&str, &Field)| {
+        let text = name.split_once('=').map(|(_, text)| text)?;
+        let number = text.parse::<i128>().ok().filter(|_| field.data_type().is_integer());
+        let is_null = text == NULL_PARTITION || text.eq_ignore_ascii_case("NULL");
+        (!is_null).then(|| number.map_or_else(|| unescape(text).into_owned(), |number| number.to_string()))
+    };
+    folder.split('/').zip(partitions).map(value).collect()
 }
 
 pub(super) fn parquet_extension(compression: Compression) -> &'static str {
@@ -68,8 +86,13 @@ impl Names {
     }
 
     fn new(layout: &Layout, stem: String, ending: String) -> Self {
-        let partitions = layout.partitions.iter().map(|&column| layout.fields[column].clone()).collect();
-        Self { partitions, is_bucketed: layout.buckets.is_some(), misfit: None, stem, ending }
+        Self {
+            partitions: layout.partition_fields(),
+            is_bucketed: layout.buckets.is_some(),
+            misfit: None,
+            stem,
+            ending,
+        }
     }
 
     /// Whether the names match [`OWN_FILES`].

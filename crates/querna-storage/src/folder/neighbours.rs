@@ -1,9 +1,10 @@
 //! Keeps rows that are bucketed in another way out of a bucketed table. Spark would join them wrongly, in silence.
 
-use std::path::Path;
+use std::io::ErrorKind;
 
 use querna_expr::Type;
-use querna_files::{EntryKind, Location, Output};
+use querna_files::{Location, Output};
+use querna_source::fileset::names_in;
 use querna_source::{Failure, InFile, Result};
 
 use super::layout::Layout;
@@ -52,7 +53,7 @@ pub(crate) fn check_neighbours(output: &dyn Output, layout: Option<&Layout>) -> 
 const NO_BUCKETS: &str = "no buckets";
 
 /// All that decides a row's bucket and its place there, in words. A hash depends on the key's type.
-fn bucketing(layout: &Layout) -> String {
+pub(super) fn bucketing(layout: &Layout) -> String {
     let Some(buckets) = &layout.buckets else { return NO_BUCKETS.into() };
     let described = |columns: &[usize]| {
         let fields = columns.iter().map(|&column| &layout.fields[column]);
@@ -74,10 +75,17 @@ fn sibling_partitions(place: &Location) -> Result<Vec<Location>> {
     else {
         return Ok(Vec::new());
     };
-    let folder: &Path = parent.path();
-    let entries = parent.access().entries(folder).reading(folder)?.into_iter().flatten();
-    let names =
-        entries.filter(|entry| entry.kind == EntryKind::Folder).filter_map(|entry| entry.name.into_string().ok());
     let is_sibling = |name: &String| *name != own && name.split_once('=').is_some_and(|(other, _)| other == key);
-    Ok(names.filter(is_sibling).map(|name| parent.join(&name)).collect())
+    let mut siblings = match names_in(&parent) {
+        // Leave to write one prefix says nothing of those beside it.
+        Err(error) if parent.is_remote() && error.kind() == ErrorKind::PermissionDenied => Vec::new(),
+        names => Vec::from_iter(names.reading(parent.path())?.into_iter().filter(is_sibling)),
+    };
+    if parent.is_remote() {
+        // There may be thousands with no record, so all are asked at once.
+        let records = Vec::from_iter(siblings.iter().map(|name| format!("{name}/{}", record::RECORD)));
+        let mut records = parent.objects_at(&records).reading(parent.path())?.into_iter();
+        siblings.retain(|_| records.next().flatten().is_some());
+    }
+    Ok(siblings.iter().map(|name| parent.join(name)).collect())
 }

@@ -1,6 +1,7 @@
 //! Our record in an exported folder of what its files cannot say: the types of its partitions, and its buckets.
 
 use std::io::ErrorKind;
+use std::iter::successors;
 use std::path::Path;
 
 use arrow::datatypes::{Field, Fields, Schema};
@@ -33,6 +34,15 @@ pub(crate) fn recorded_partitions(files: &[Location]) -> Result<Fields> {
         }
     }
     Ok(agreed.unwrap_or_default().into())
+}
+
+/// The keys and the number of the buckets of these files, if they are of one export that has some.
+pub(super) fn buckets_of(files: &[Location]) -> Result<Option<(Vec<String>, i32)>> {
+    let table = table_of(files[0].path());
+    let folder = successors(files[0].parent(), Location::parent).find(|folder| !is_partition(folder.path()));
+    let is_one_table = files.len() > 1 && files.iter().all(|file| table_of(file.path()) == table);
+    let layout = folder.filter(|_| is_one_table).map(|folder| read(&folder)).transpose()?.flatten();
+    Ok(layout.and_then(|it| Some((it.bucket_keys().map(|key| key.name().clone()).collect(), it.buckets?.count))))
 }
 
 pub(super) fn is_partition(folder: &Path) -> bool {

@@ -12,6 +12,7 @@ use arrow::buffer::Buffer;
 use arrow::compute::{TakeOptions, cast, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use querna_expr::{Batch, types};
+use querna_source::flatbuffer::Record;
 use querna_source::{Cursor, Failure, Morsels, Result, ScanRequest, Source};
 
 use crate::error::Attempt;
@@ -23,54 +24,6 @@ pub(super) const MAGIC: &[u8] = b"FEA1";
 const MORSEL_ROWS: u64 = 1 << 17;
 
 const DAMAGED: &str = "its metadata is damaged or cut short";
-
-/// A table of a FlatBuffer, whose fields are known by their numbers. What is damaged reads as absent.
-#[derive(Clone, Copy)]
-struct Record<'a> {
-    bytes: &'a [u8],
-    start: usize,
-}
-
-impl<'a> Record<'a> {
-    fn at<const N: usize>(self, position: usize) -> Option<[u8; N]> {
-        self.bytes.get(position..)?.first_chunk().copied()
-    }
-
-    fn target(self, position: usize) -> Option<usize> {
-        position.checked_add(u32::from_le_bytes(self.at(position)?) as usize)
-    }
-
-    fn position(self, field: usize) -> Option<usize> {
-        let slots = self.start.checked_sub_signed(i32::from_le_bytes(self.at(self.start)?) as isize)?;
-        let slot = |offset: usize| self.at(slots + offset).map(|bytes| usize::from(u16::from_le_bytes(bytes)));
-        let (slots_len, own) = (slot(0)?, 4 + 2 * field);
-        slot(own).filter(|&offset| own < slots_len && offset > 0).map(|offset| self.start + offset)
-    }
-
-    fn scalar<const N: usize>(self, field: usize) -> [u8; N] {
-        self.position(field).and_then(|position| self.at(position)).unwrap_or([0; N])
-    }
-
-    fn record(self, field: usize) -> Option<Self> {
-        Some(Self { start: self.target(self.position(field)?)?, ..self })
-    }
-
-    /// Where the items of a vector start, and how many there are.
-    fn vector(self, field: usize) -> Option<(usize, usize)> {
-        let start = self.target(self.position(field)?)?;
-        Some((start + 4, u32::from_le_bytes(self.at(start)?) as usize))
-    }
-
-    fn text(self, field: usize) -> Option<&'a str> {
-        let (start, len) = self.vector(field)?;
-        str::from_utf8(self.bytes.get(start..)?.get(..len)?).ok()
-    }
-
-    fn records(self, field: usize) -> Option<Vec<Self>> {
-        let (start, len) = self.vector(field)?;
-        (0..len).map(|item| Some(Self { start: self.target(start + 4 * item)?, ..self })).collect()
-    }
-}
 
 /// Where the parts of an array lie.
 #[derive(Debug)]
@@ -217,8 +170,7 @@ impl FeatherTable {
         let len = tail.first_chunk().filter(|_| tail.ends_with(MAGIC)).ok_or(DAMAGED)?;
         let len = u64::from(u32::from_le_bytes(*len));
         let bytes = file.bytes_at(end.checked_sub(len).ok_or(DAMAGED)?, len)?;
-        let buffer = Record { bytes: &bytes, start: 0 };
-        let table = Record { start: buffer.target(0).ok_or(DAMAGED)?, ..buffer };
+        let table = Record::root(&bytes).ok_or(DAMAGED)?;
         let (rows, is_padded) = (u64::from_le_bytes(table.scalar(1)), i32::from_le_bytes(table.scalar(3)) >= 2);
         let columns = table.records(2).ok_or(DAMAGED)?.into_iter();
         let columns = columns.map(|column| StoredColumn::of(column, is_padded, file)).collect::<Attempt<Vec<_>>>()?;

@@ -26,11 +26,14 @@ impl Deletions for Deleted {
 
 fn logged(folder: &Folder, name: &str, bytes: impl AsRef<[u8]>) -> LoggedFile {
     let location = Location::local(&folder.put(name, bytes), &Access::default());
-    LoggedFile { location, statistics: Vec::new(), deletions: None }
+    LoggedFile::new(location)
 }
 
 fn set(columns: Vec<Field>, files: Vec<LoggedFile>, partitions: Vec<(usize, ArrayRef)>) -> Arc<FileSet> {
-    let snapshot = Snapshot { columns: columns.into(), files, partitions };
+    set_of(Snapshot { columns: columns.into(), files, partitions, ..Snapshot::default() })
+}
+
+fn set_of(snapshot: Snapshot) -> Arc<FileSet> {
     let options = SetOptions::take(&mut Options::new()).unwrap();
     Arc::new(FileSet::logged(Format::Parquet.reader(Options::new()), snapshot, options))
 }
@@ -75,15 +78,20 @@ fn fields_are_found_by_their_ids() {
 #[test]
 fn statistics_and_partitions_from_a_log_keep_files_unopened() {
     let folder = Folder::new();
-    let within =
-        |min, max| vec![(0, Zone { bounds: Some((Bound::Number(min), Bound::Number(max))), ..Zone::default() })];
+    let within = |min, max| Zone { bounds: Some((Bound::Number(min), Bound::Number(max))), ..Zone::default() };
     let files = vec![
-        LoggedFile { statistics: within(0, 4), ..logged(&folder, "low", "not opened") },
-        LoggedFile { statistics: within(5, 9), ..logged(&folder, "high", number(7)) },
+        logged(&folder, "low", "not opened"),
+        logged(&folder, "high", number(7)),
         logged(&folder, "other day", "not opened"),
     ];
     let columns = vec![Field::new("n", DataType::Int32, true), Field::new("day", DataType::Int64, true)];
-    let set = set(columns, files, vec![(1, Arc::new(Int64Array::from(vec![1, 1, 2])))]);
+    let set = set_of(Snapshot {
+        columns: columns.into(),
+        files,
+        partitions: vec![(1, Arc::new(Int64Array::from(vec![1, 1, 2])))],
+        zones: Some(Box::new(move |column| if column == 0 { vec![within(0, 4), within(5, 9)] } else { Vec::new() })),
+        buckets: Vec::new(),
+    });
     let mut selection = FileSelection::new(set, |_| Vec::new());
     let symbols = symbols(&selection.draft(&Serial).unwrap());
     let equals =

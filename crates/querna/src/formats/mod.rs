@@ -4,6 +4,7 @@
 mod arrays;
 mod detect;
 mod files;
+mod lakes;
 mod load;
 mod series;
 #[cfg(not(feature = "arrays"))]
@@ -14,9 +15,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use querna_expr::Collation;
-use querna_files::{Access, Output};
+use querna_files::{Access, Output, is_url};
 use querna_plan::Plan;
-use querna_source::fileset::FileSet;
+use querna_source::fileset::{FileSet, TableLog};
 use querna_source::{Error, FailureKind, OptionValue, Options, Result, Sink, Workers};
 use querna_storage::{Content, Format, MemoryTable, ParquetFacts, RejectLog};
 
@@ -39,6 +40,14 @@ pub(crate) enum Found {
 }
 
 impl Found {
+    fn of_files(files: Arc<FileSet>, access: &Access, workers: &dyn Workers) -> Result<Self> {
+        // To choose among files may mean opening one twice.
+        if files.can_be_pruned() && !access.observed().has_pipe() {
+            return Ok(Self::Files(files));
+        }
+        Ok(Self::Plan(Plan::scan(files.open(workers)?)))
+    }
+
     fn of_rows(rows: RecordBatch) -> Result<Self> {
         Ok(Self::Plan(Plan::scan(Arc::new(MemoryTable::from_arrow(&rows.schema(), [rows])?))))
     }
@@ -82,6 +91,8 @@ const TABLE_FUNCTIONS: &[(&str, TableFunction)] = &[
     ("parquet_file_metadata", |arguments| files::footers(ParquetFacts::Files, arguments)),
     ("parquet_kv_metadata", |arguments| files::footers(ParquetFacts::KeyValues, arguments)),
     ("read_arrow", |arguments| read(Format::Arrow, arguments)),
+    ("delta_scan", |arguments| lakes::scan(TableLog::Delta, arguments)),
+    ("iceberg_scan", |arguments| lakes::scan(TableLog::Iceberg, arguments)),
     ("read_hdf5", |arguments| arrays::read("hdf5", arguments)),
     ("read_zarr", |arguments| arrays::read("zarr", arguments)),
     ("arrays", arrays::list_arrays),
@@ -120,7 +131,11 @@ pub(crate) fn call(
 /// Reads a path in the format of its `format` option, or else in the one that it is seen to have.
 pub(crate) fn open(access: &Access, workers: &dyn Workers, path: &str, mut options: Options) -> Result<Option<Found>> {
     let named = options.text("format")?.map(|format| format.to_ascii_lowercase());
-    let read = |format: &str| call(access, workers, &format!("read_{format}"), vec![path.into()], options.clone());
+    let read = |format: &str| {
+        let function =
+            if ["delta", "iceberg"].contains(&format) { format!("{format}_scan") } else { format!("read_{format}") };
+        call(access, workers, &function, vec![path.into()], options.clone())
+    };
     if let Some(format) = named {
         return read(&format).transpose();
     }
@@ -182,14 +197,25 @@ impl Arguments<'_> {
 fn read(format: Format, mut arguments: Arguments) -> Result<Found> {
     let (paths, access, workers) = (arguments.take_paths()?, arguments.access, arguments.workers);
     let mut options = arguments.into_options()?;
+    let logged = |options: &Options| match &paths[..] {
+        [path] => lakes::find(path, options, access, workers),
+        _ => Ok(None),
+    };
+    // On a server, to look for a log first would cost each plain folder its requests. The listing refuses one that has it.
+    if !is_url(paths[0].as_ref())
+        && let Some(table) = logged(&options)?
+    {
+        return Ok(table);
+    }
     let rejects = if format == Format::Csv { RejectLog::take(&mut options)? } else { None };
-    let files = format.list_with_rejects(access, workers, &paths, options, rejects.clone())?;
-    if let Some(rejects) = rejects {
-        return Ok(Found::Rejecting(Plan::scan(files.open(workers)?), rejects));
+    let files = match format.list_with_rejects(access, workers, &paths, options.clone(), rejects.clone()) {
+        Err(Error::Failed(failure)) if failure.kind() == FailureKind::Unsupported => {
+            return logged(&options)?.ok_or(failure.into());
+        }
+        files => files?,
+    };
+    match rejects {
+        Some(rejects) => Ok(Found::Rejecting(Plan::scan(files.open(workers)?), rejects)),
+        None => Found::of_files(files, access, workers),
     }
-    // To choose among files may mean opening one twice.
-    if files.can_be_pruned() && !access.observed().has_pipe() {
-        return Ok(Found::Files(files));
-    }
-    Ok(Found::Plan(Plan::scan(files.open(workers)?)))
 }

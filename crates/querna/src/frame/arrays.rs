@@ -1,20 +1,30 @@
-//! A result as whole arrays, for the bindings that hand it to xarray.
+//! Whole arrays in and out, for the bindings that exchange them with xarray.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema};
-use querna_arrays::{DenseArrays, dense_sink, dimension_columns};
+use querna_arrays::{DenseArrays, HostArray, dense_sink, dimension_columns};
 use querna_exec::arranged_for;
 use querna_expr::{Batch, Column, Symbol, types};
 use querna_plan::Plan;
 use querna_source::Failure;
 
-use super::DataFrame;
-use crate::Result;
-use crate::error::Public;
+use super::{DataFrame, Recipe, Source};
+use crate::binding::Origin;
+use crate::error::{Public, guarded};
 use crate::execute::schema_of;
 use crate::formats::array_sources;
+use crate::{Result, Session};
+
+impl Session {
+    /// A group of arrays that the program holds or computes, as a grid. `attributes` are the group's, in JSON.
+    #[doc(hidden)]
+    pub fn read_arrays(&self, name: &str, attributes: &str, arrays: Vec<HostArray>) -> Result<DataFrame> {
+        let table = guarded(|| querna_arrays::read_host(name, attributes, arrays).public())?;
+        Ok(DataFrame::new(self, Ok(Recipe::new(Origin::now(self), Source::Arrays(Plan::scan(table)))), None))
+    }
+}
 
 impl DataFrame {
     /// Places each row in the cell that the columns at `dimensions` tell, and gives a batch of one column for each

@@ -3,14 +3,14 @@
 use std::ops;
 
 use querna_expr::{Comparison, Type};
-use querna_sql::frame::{Form, Term};
+use querna_sql::frame::{Across, Form, Selector, Term};
 
 use crate::{SqlType, Value};
 
 /// A value for each row or each group, built from [`col`], [`lit`], operators and methods.
 ///
-/// Expressions mean what they do in SQL: `/` is float division, overflow is an error, and NULL is unknown. A string
-/// converts into the column of that name.
+/// A method gives what Polars' method of that name does, but overflow is an error. A string converts into the column of
+/// that name.
 ///
 /// ```
 /// use querna::{col, lit, when};
@@ -26,9 +26,67 @@ pub(super) fn node(form: Form, args: impl IntoIterator<Item = Expr>) -> Expr {
     Expr(Term::new(form, args.into_iter().map(|arg| arg.0).collect()))
 }
 
-/// The column of this name, in any letter case.
+/// The column of this name, in any letter case. `*`, or a regular expression from `^` to `$`, is as in [`cols`].
 pub fn col(name: impl Into<String>) -> Expr {
-    node(Form::Column(name.into()), [])
+    let name = name.into();
+    if Selector::is_pattern(&name) { cols([name]) } else { Expr(Term::column(name)) }
+}
+
+/// Several columns, by their names or by patterns. The expression that it stands in is repeated for each.
+pub fn cols(names: impl IntoIterator<Item = impl Into<String>>) -> Expr {
+    node(Form::Columns(Selector { patterns: names.into_iter().map(Into::into).collect(), ..Selector::default() }), [])
+}
+
+/// The columns of these types.
+pub fn dtype_cols(types: impl IntoIterator<Item = impl Into<SqlType>>) -> Expr {
+    let types = types.into_iter().map(|it| it.into().logical()).collect::<crate::Result<_>>();
+    let of_types = |types| Form::Columns(Selector { patterns: vec!["*".into()], types, excluded: Vec::new() });
+    node(types.map_or_else(|error| Form::Invalid(error.to_string()), of_types), [])
+}
+
+/// All columns. In a grouping, all but its keys.
+pub fn all() -> Expr {
+    col("*")
+}
+
+/// The number of each row, from zero.
+pub fn row_index() -> Expr {
+    node(Form::Position, []).alias("index")
+}
+
+macro_rules! across {
+    ($($(#[$doc:meta])* $name:ident => $how:expr,)*) => {$(
+        $(#[$doc])*
+        pub fn $name(values: impl IntoIterator<Item = impl Into<Expr>>) -> Expr {
+            node(Form::Across($how), values.into_iter().map(Into::into))
+        }
+    )*};
+}
+
+across! {
+    /// The total of a row's values that are not NULL.
+    sum_horizontal => Across::Sum,
+    /// Their mean.
+    mean_horizontal => Across::Mean,
+    /// The least of them.
+    min_horizontal => Across::Call("least"),
+    /// The greatest of them.
+    max_horizontal => Across::Call("greatest"),
+    /// The first of them.
+    coalesce => Across::Call("coalesce"),
+    /// Whether all conditions hold.
+    all_horizontal => Across::All,
+    /// Whether any condition holds.
+    any_horizontal => Across::Any,
+    /// One list of these lists and values.
+    concat_list => Across::List,
+    /// A struct with a field for each.
+    as_struct => Across::Struct,
+}
+
+/// The values as text with a separator between them, or NULL if one is.
+pub fn concat_str(values: impl IntoIterator<Item = impl Into<Expr>>, separator: &str) -> Expr {
+    node(Form::Across(Across::Joined(separator.to_owned())), values.into_iter().map(Into::into))
 }
 
 /// A constant. As in SQL, text stands for a value of whichever type it meets: `col("day").gt(lit("2024-01-31"))`.
@@ -52,11 +110,11 @@ pub fn len() -> Expr {
 }
 
 macro_rules! aggregates {
-    ($($(#[$doc:meta])* $name:ident => $sql:literal,)*) => {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
         $(
             $(#[$doc])*
             pub fn $name(value: impl Into<Expr>) -> Expr {
-                call($sql, [value.into()])
+                value.into().method(stringify!($name), [])
             }
         )*
         impl Expr {$(
@@ -69,18 +127,18 @@ macro_rules! aggregates {
 }
 
 aggregates! {
-    /// The total of the values, or NULL if there are none.
-    sum => "sum",
+    /// The total of the values, which is 0 if there are none.
+    sum,
     /// The mean of the values.
-    mean => "avg",
+    mean,
     /// The least value.
-    min => "min",
+    min,
     /// The greatest value.
-    max => "max",
+    max,
     /// The number of values that are not NULL.
-    count => "count",
+    count,
     /// The middle value.
-    median => "median",
+    median,
 }
 
 macro_rules! comparisons {
@@ -112,23 +170,23 @@ comparisons! {
 }
 
 macro_rules! operators {
-    ($($operator:ident $method:ident $sql:literal,)*) => {$(
+    ($($operator:ident $method:ident $result:expr,)*) => {$(
         impl ops::$operator for Expr {
             type Output = Expr;
 
             fn $method(self, other: Expr) -> Expr {
-                call($sql, [self, other])
+                $result(self, other)
             }
         }
     )*};
 }
 
 operators! {
-    Add add "+",
-    Sub sub "-",
-    Mul mul "*",
-    Div div "/",
-    Rem rem "%",
+    Add add |a: Expr, b| a.method("+", [b]),
+    Sub sub |a: Expr, b| a.method("-", [b]),
+    Mul mul |a, b| call("*", [a, b]),
+    Div div |a, b| call("/", [a, b]),
+    Rem rem |a: Expr, b| a.method("%", [b]),
 }
 
 impl ops::Neg for Expr {
@@ -157,6 +215,22 @@ impl Expr {
     /// Names the column that this gives. Without an alias it is named after its leftmost column.
     pub fn alias(self, name: impl Into<String>) -> Expr {
         node(Form::Alias(name.into()), [self])
+    }
+
+    /// Names the column as its leftmost one, with text before and after. This suits expressions of several columns.
+    pub fn name_affixed(self, prefix: &str, suffix: &str) -> Expr {
+        node(Form::Affixed(prefix.to_owned(), suffix.to_owned()), [self])
+    }
+
+    /// Leaves these out of the columns that it stands for.
+    pub fn exclude(self, names: impl IntoIterator<Item = impl Into<String>>) -> Expr {
+        Expr(self.0.excluding(&Vec::from_iter(names.into_iter().map(Into::into))))
+    }
+
+    /// Polars' method of this name, as the Python package calls it.
+    #[doc(hidden)]
+    pub fn method(self, name: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
+        node(Form::Method(name.to_owned()), [self].into_iter().chain(args))
     }
 
     /// Both conditions.
@@ -213,14 +287,25 @@ impl Expr {
         node(to.logical().map_or_else(|error| Form::Invalid(error.to_string()), cast), [self])
     }
 
-    /// The number of distinct values that are not NULL.
-    pub fn n_unique(self) -> Expr {
-        node(Form::DistinctCall("count".into()), [self])
-    }
-
-    /// Lets the aggregates in this expression see only the rows that meet a condition, as SQL's `FILTER` does.
+    /// Keeps the values in the rows that meet a condition. It may come before an aggregate, or after it as SQL's
+    /// `FILTER` does.
     pub fn filter(self, condition: Expr) -> Expr {
         node(Form::Filter, [self, condition])
+    }
+
+    /// Keeps the values that are not NULL. Like [`unique`](Self::unique), it changes the rows.
+    pub fn drop_nulls(self) -> Expr {
+        self.clone().filter(self.is_not_null())
+    }
+
+    /// The distinct values. An aggregate must follow, unless this is all of a `select` or an item of `agg`.
+    pub fn unique(self) -> Expr {
+        node(Form::Distinct, [self])
+    }
+
+    /// The first values. It must be all of a `select`, or an item of `agg`.
+    pub fn head(self, count: usize) -> Expr {
+        node(Form::Head(count), [self])
     }
 }
 

@@ -3,7 +3,9 @@
 #[cfg(feature = "arrays")]
 mod arrays;
 mod expr;
+mod joins;
 mod layout;
+mod methods;
 mod order;
 mod recipe;
 mod steps;
@@ -21,11 +23,16 @@ use querna_plan::Plan;
 use querna_source::Workers;
 use querna_sql::{TableRules, with_distinct_names};
 
-pub use self::expr::{Expr, Then, When, call, col, count, len, lit, max, mean, median, min, sql_expr, sum, when};
+pub use self::expr::{Expr, Then, When, all, call, col, cols, dtype_cols, lit, row_index, sql_expr, when};
+pub use self::expr::{all_horizontal, any_horizontal, as_struct, coalesce, concat_list, concat_str};
+pub use self::expr::{count, len, max, mean, median, min, sum};
+pub use self::expr::{max_horizontal, mean_horizontal, min_horizontal, sum_horizontal};
+pub use self::joins::{AsOfStrategy, JoinOptions, JoinType};
 use self::layout::Layout;
+pub use self::methods::{ListMethods, QuantileMethod, RankMethod, StringMethods, StructMethods, TimeMethods};
 pub use self::order::{SortKey, Window};
 pub(crate) use self::recipe::{Recipe, Source, unknown_format};
-pub use self::steps::{GroupBy, JoinType};
+pub use self::steps::GroupBy;
 pub use self::stream::Stream;
 use crate::binding::{Binding, Origin, Prepared, Surroundings};
 use crate::catalog::Entry;

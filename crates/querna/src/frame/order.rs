@@ -21,6 +21,17 @@ impl Expr {
         window.into().apply(self)
     }
 
+    /// The values in the order of these keys, for `first`, `last` or a list. It changes the rows, as `unique` does.
+    pub fn sort_by(self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Expr {
+        let (keys, order): (Vec<_>, _) = keys.into_iter().map(Into::into).map(|key| (key.expr, key.direction)).unzip();
+        node(Form::SortBy(order), [self].into_iter().chain(keys))
+    }
+
+    /// The values in their own order, with NULLs first.
+    pub fn sort(self, descending: bool) -> Expr {
+        node(Form::SortBy(vec![Direction { descending, nulls_first: true }]), [self])
+    }
+
     /// Sorts by this, least first.
     pub fn asc(self) -> SortKey {
         SortKey::new(self, false)

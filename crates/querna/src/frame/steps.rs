@@ -2,44 +2,13 @@
 
 use std::sync::Arc;
 
-use querna_plan::{JoinKind, Plan};
-use querna_sql::frame::{FrameStep, Term};
+use querna_plan::Plan;
+use querna_sql::frame::{FrameStep, Pivot, Term, Unpivot};
 
-use super::{DataFrame, Expr, Recipe, SortKey, Source, lit};
+use super::{DataFrame, Expr, Recipe, SortKey, Source, all, all_horizontal, as_struct, len, lit, row_index};
 use crate::binding::{Origin, Prepared, Surroundings};
 use crate::error::{Public, guarded};
 use crate::{Error, ErrorKind, Result};
-
-/// Which rows a join gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum JoinType {
-    /// The pairs that match.
-    Inner,
-    /// The pairs, and the left rows that have none.
-    Left,
-    /// The pairs, and the right rows that have none.
-    Right,
-    /// The pairs, and the rows of either side that have none.
-    Full,
-    /// The left rows that have a pair.
-    Semi,
-    /// The left rows that have none.
-    Anti,
-}
-
-impl JoinType {
-    fn kind(self) -> JoinKind {
-        match self {
-            Self::Inner => JoinKind::Inner,
-            Self::Left => JoinKind::Left,
-            Self::Right => JoinKind::Right,
-            Self::Full => JoinKind::Full,
-            Self::Semi => JoinKind::Semi,
-            Self::Anti => JoinKind::Anti,
-        }
-    }
-}
 
 /// A dataframe's rows in groups, from [`DataFrame::group_by`].
 #[derive(Clone, Debug)]
@@ -47,17 +16,28 @@ impl JoinType {
 pub struct GroupBy {
     frame: DataFrame,
     keys: Vec<Term>,
+    keeps_order: bool,
 }
 
 impl GroupBy {
-    /// One row for each group: its keys, then these expressions over aggregates.
+    /// Has the groups come in the order of their first rows.
+    pub fn maintain_order(self) -> Self {
+        Self { keeps_order: true, ..self }
+    }
+
+    /// One row for each group: its keys, then these expressions. One that is no aggregate gives a list of its values.
     #[must_use]
     pub fn agg(&self, aggregates: impl IntoIterator<Item = Expr>) -> DataFrame {
-        self.frame.then(FrameStep::Aggregate { keys: self.keys.clone(), aggregates: terms(aggregates) })
+        let (keys, keeps_order) = (self.keys.clone(), self.keeps_order);
+        self.frame.then(FrameStep::Aggregate { keys, aggregates: terms(aggregates), keeps_order })
     }
 }
 
-fn terms(exprs: impl IntoIterator<Item = impl Into<Expr>>) -> Vec<Term> {
+fn names(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect()
+}
+
+pub(super) fn terms(exprs: impl IntoIterator<Item = impl Into<Expr>>) -> Vec<Term> {
     exprs.into_iter().map(|expr| expr.into().0).collect()
 }
 
@@ -66,7 +46,7 @@ impl DataFrame {
         self.derived(&[self], || Ok(Source::Step(self.recipe.clone()?, step)))
     }
 
-    fn with_other(&self, other: &Self, step: impl Fn(Plan) -> FrameStep + Send + Sync + 'static) -> Self {
+    pub(super) fn with_other(&self, other: &Self, step: impl Fn(Plan) -> FrameStep + Send + Sync + 'static) -> Self {
         self.derived(&[self, other], || Ok(Source::Pair([self.recipe.clone()?, other.recipe.clone()?], Box::new(step))))
     }
 
@@ -144,10 +124,10 @@ impl DataFrame {
     /// # Ok::<(), querna::Error>(())
     /// ```
     pub fn group_by(&self, keys: impl IntoIterator<Item = impl Into<Expr>>) -> GroupBy {
-        GroupBy { frame: self.clone(), keys: terms(keys) }
+        GroupBy { frame: self.clone(), keys: terms(keys), keeps_order: false }
     }
 
-    /// Orders the rows. Selections, filters and limits keep the order; joins, groupings and windows do not.
+    /// Orders the rows. Later steps keep the order, apart from joins, groupings and [`unique`](Self::unique).
     #[must_use]
     pub fn sort(&self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Self {
         self.then(FrameStep::Sort(keys.into_iter().map(Into::into).map(|key| (key.expr.0, key.direction)).collect()))
@@ -157,6 +137,36 @@ impl DataFrame {
     #[must_use]
     pub fn limit(&self, rows: usize) -> Self {
         self.slice(0, rows)
+    }
+
+    /// Keeps the last rows.
+    #[must_use]
+    pub fn tail(&self, rows: usize) -> Self {
+        self.filter((len() - row_index()).lt_eq(lit(rows)))
+    }
+
+    /// The rows from the last to the first.
+    #[must_use]
+    pub fn reverse(&self) -> Self {
+        self.sort([row_index().desc()])
+    }
+
+    /// Puts a column with the number of each row, from `offset`, before the others.
+    #[must_use]
+    pub fn with_row_index(&self, name: &str, offset: usize) -> Self {
+        self.select([(row_index() + lit(offset)).alias(name), all()])
+    }
+
+    /// Drops the rows that have a NULL in one of these columns. [`all`] stands for all of them.
+    #[must_use]
+    pub fn drop_nulls(&self, columns: impl IntoIterator<Item = impl Into<Expr>>) -> Self {
+        self.filter(all_horizontal(columns.into_iter().map(|column| column.into().is_not_null())))
+    }
+
+    /// Keeps, in order, the first of each set of rows that agree in these columns.
+    #[must_use]
+    pub fn unique_by(&self, columns: impl IntoIterator<Item = impl Into<Expr>>) -> Self {
+        self.filter(as_struct(columns).is_first_distinct())
     }
 
     /// Skips `offset` rows and keeps the next ones.
@@ -174,55 +184,47 @@ impl DataFrame {
     /// The rows of both, repeats included. Columns match by position.
     #[must_use]
     pub fn union(&self, other: &Self) -> Self {
-        self.with_other(other, FrameStep::Union)
+        self.with_other(other, |other| FrameStep::Union { other, by_name: false })
     }
 
-    /// Joins on equal keys. NULL matches nothing.
-    ///
-    /// Where both keys of a pair are columns, an inner or left join drops the right one, and a right join the left one.
-    /// A right column whose name is taken gets the suffix `_right`.
-    ///
-    /// ```
-    /// use querna::{JoinType, Session};
-    ///
-    /// let session = Session::new();
-    /// let orders = session.sql("SELECT 7 AS customer, 'tea' AS name")?;
-    /// let customers = session.sql("SELECT 7 AS id, 'Corner Cafe' AS name")?;
-    /// let schema = orders.join(&customers, ["customer"], ["id"], JoinType::Left).schema()?;
-    /// assert_eq!(schema.fields().iter().map(|field| field.name()).collect::<Vec<_>>(), ["customer", "name", "name_right"]);
-    /// # Ok::<(), querna::Error>(())
-    /// ```
+    /// The rows of both. Columns match by name, and one that a side lacks is NULL there.
     #[must_use]
-    pub fn join(
-        &self,
-        other: &Self,
-        left_on: impl IntoIterator<Item = impl Into<Expr>>,
-        right_on: impl IntoIterator<Item = impl Into<Expr>>,
-        how: JoinType,
-    ) -> Self {
-        let (left, right) = (terms(left_on), terms(right_on));
-        if left.len() != right.len() || left.is_empty() {
-            let (left, right) = (left.len(), right.len());
-            let message = format!("a join needs keys in pairs, and has {left} left and {right} right");
-            return Self::new(&self.session, Err(Error::invalid(message)), None);
-        }
-        let keys: Vec<_> = left.into_iter().zip(right).collect();
-        self.with_other(other, move |right| FrameStep::Join { right, kind: how.kind(), keys: keys.clone() })
+    pub fn union_by_name(&self, other: &Self) -> Self {
+        self.with_other(other, |other| FrameStep::Union { other, by_name: true })
     }
 
-    /// Joins on any condition. It knows a right column whose name is taken by the suffix `_right`.
+    /// Gives a row for each item of the lists in these columns, which must be equally long. A NULL list gives one row.
     #[must_use]
-    pub fn join_where(&self, other: &Self, condition: Expr, how: JoinType) -> Self {
-        self.with_other(other, move |right| FrameStep::JoinWhere {
-            right,
-            kind: how.kind(),
-            condition: condition.0.clone(),
-        })
+    pub fn explode(&self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.then(FrameStep::Explode(names(columns)))
     }
 
-    /// Pairs every row with every row of `other`.
+    /// Replaces these structs by their fields.
     #[must_use]
-    pub fn cross_join(&self, other: &Self) -> Self {
-        self.join_where(other, lit(true), JoinType::Inner)
+    pub fn unnest(&self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.then(FrameStep::Unnest(names(columns)))
+    }
+
+    /// Gives a row for each combination of `index`, and a column for each value of `on`. This runs the query now.
+    ///
+    /// `aggregate` names a method such as `sum` or `first`. With none, a cell of several values is an error. An empty
+    /// `index` or `values` stands for all other columns.
+    #[must_use]
+    pub fn pivot(&self, on: &str, index: &[&str], values: &[&str], aggregate: Option<&str>) -> Self {
+        let (index, values) = (names(index.iter().copied()), names(values.iter().copied()));
+        self.then(FrameStep::Pivot(Pivot { on: on.to_owned(), index, values, aggregate: aggregate.map(str::to_owned) }))
+    }
+
+    /// Turns the columns `on`, or else all but `index`, into rows: `index`, then two columns with the `names` given.
+    #[must_use]
+    pub fn unpivot(&self, on: &[&str], index: &[&str], [variable, value]: [&str; 2]) -> Self {
+        let (on, index) = (names(on.iter().copied()), names(index.iter().copied()));
+        self.then(FrameStep::Unpivot(Unpivot { on, index, names: [variable.to_owned(), value.to_owned()] }))
+    }
+
+    /// The count, the NULLs, the mean, the deviation, the extremes and the quartiles of each column.
+    #[must_use]
+    pub fn describe(&self) -> Self {
+        self.then(FrameStep::Describe)
     }
 }

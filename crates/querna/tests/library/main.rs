@@ -1,5 +1,6 @@
 //! The library, through its public API.
 
+mod buckets;
 mod concurrency;
 mod errors;
 mod extend;
@@ -10,6 +11,7 @@ mod limits;
 #[cfg(feature = "remote")]
 mod remote;
 mod scheduling;
+mod services;
 mod session;
 mod spatial;
 mod table;

@@ -3,25 +3,34 @@
 //! Only "not found" means absent. Any other failure is an error, or an unreadable folder would look like fill.
 
 mod folder;
+#[cfg(feature = "icechunk")]
+mod icechunk;
+mod indexed;
+mod kerchunk;
 mod search;
 mod server;
 mod zip;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use querna_files::{Extent, Location, Part};
 
 use self::folder::Folder;
+pub(super) use self::indexed::{Indexed, Reference};
 use self::server::Server;
 use self::zip::Zip;
 use super::keys::Keys;
-use crate::error::Fault;
+use crate::error::{Fault, ensure, invalid};
 use crate::model::join;
 
 /// The keys that mark a group or an array.
 pub(crate) const MARKERS: [&str; 4] = ["zarr.json", ".zgroup", ".zarray", ".zmetadata"];
+
+/// The keys of which an Icechunk repository has one, in version 2 and in version 1.
+pub(crate) const REPOSITORY_MARKERS: [&str; 2] = ["repo", "refs/branch.main/ref.json"];
 
 type Found = Result<Option<Vec<u8>>, Fault>;
 
@@ -51,6 +60,11 @@ pub(super) trait Store: Send + Sync {
 
     /// Says that these documents are about to be read, so that a server is asked for all of them at once.
     fn expect(&self, _keys: &mut dyn Iterator<Item = String>) {}
+
+    /// Whether an index lists its values, so that one which is missing is lost, and is not fill.
+    fn is_indexed(&self) -> bool {
+        false
+    }
 
     /// A name that is equal for all the paths of one group.
     fn identity(&self, group: &str) -> String {
@@ -84,12 +98,37 @@ impl WantedValues<'_> {
     }
 }
 
-pub(super) fn open(root: &Location) -> Result<Arc<dyn Store>, Fault> {
-    Ok(match root.is_remote() {
-        true if !is_zip_name(root) => Arc::new(Server::open(root)?),
-        false if root.is_folder()? => Arc::new(Folder::open(root)?),
-        _ => Arc::new(Zip::open(root)?),
-    })
+/// `version` chooses among those of an Icechunk repository.
+pub(super) fn open(root: &Location, version: Option<&str>) -> Result<Arc<dyn Store>, Fault> {
+    let is_file = if root.is_remote() { is_zip_name(root) || kerchunk::is_json(root)? } else { !root.is_folder()? };
+    let store: Arc<dyn Store> = match root.is_remote() {
+        _ if is_file && kerchunk::is_json(root)? => Arc::new(kerchunk::open_json(root)?),
+        _ if is_file => Arc::new(Zip::open(root)?),
+        true => Arc::new(root.as_committed(|| Server::open(root))?),
+        false => Arc::new(Folder::open(root)?),
+    };
+    let first_of = |keys: &[&'static str]| -> Result<_, Fault> {
+        keys.iter().find_map(|&key| store.read(key, Part::Whole).transpose().map(|found| Ok((key, found?)))).transpose()
+    };
+    let marker = first_of(&MARKERS)?;
+    if marker.is_none() && !is_file && first_of(&REPOSITORY_MARKERS)?.is_some() {
+        #[cfg(feature = "icechunk")]
+        return Ok(Arc::new(icechunk::open(root, version)?));
+        #[cfg(not(feature = "icechunk"))]
+        return Err(crate::error::unsupported!("this build lacks querna's cargo feature \"icechunk\""));
+    }
+    ensure!(version.is_none(), invalid!("it is no Icechunk repository, and so has no versions"));
+    match marker {
+        Some((".zmetadata", document))
+            if !is_file && let Some(references) = kerchunk::open_parquet(root, &document)? =>
+        {
+            Ok(Arc::new(references))
+        }
+        None if root.is_remote() && !is_file && !root.is_folder()? => {
+            Err(io::Error::new(io::ErrorKind::NotFound, "the server has no Zarr store there").into())
+        }
+        _ => Ok(store),
+    }
 }
 
 /// A server has no folders to tell a store from a zip file by.
@@ -127,6 +166,6 @@ pub(super) fn names_under<T>(keys: &BTreeMap<String, T>, folder: &str) -> Vec<St
     names.into_iter().map(str::to_owned).collect()
 }
 
-fn cannot_list(folder: &str, error: std::io::Error) -> Fault {
+fn cannot_list(folder: &str, error: io::Error) -> Fault {
     Fault::from(error).within(format_args!("the folder '{folder}' cannot be listed"))
 }

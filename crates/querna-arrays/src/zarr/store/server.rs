@@ -1,13 +1,12 @@
 //! A store under a URL, with an object for each key.
 
 use std::collections::HashMap;
-use std::io;
 
 use parking_lot::Mutex;
 use querna_files::{Location, Part, ReadAhead, Stamp};
 
 use super::search::Search;
-use super::{Found, MARKERS, Store, StoredValue, WantedValues, cannot_list};
+use super::{Found, Store, StoredValue, WantedValues, cannot_list};
 use crate::error::Fault;
 use crate::model::join;
 use crate::zarr::VERSION_2_DOCUMENTS;
@@ -22,14 +21,10 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub fn open(root: &Location) -> Result<Self, Fault> {
+    pub fn open(root: &Location) -> Self {
         let server = Self { root: root.clone(), documents: Mutex::default() };
         server.expect(&mut VERSION_2_DOCUMENTS.into_iter().map(str::to_owned));
-        let marker = MARKERS.iter().find_map(|marker| server.read(marker, Part::Whole).transpose());
-        if marker.transpose()?.is_none() && !root.is_folder()? {
-            return Err(io::Error::new(io::ErrorKind::NotFound, "the server has no Zarr store there").into());
-        }
-        Ok(server)
+        server
     }
 
     /// Fails unless the server still has the metadata that was read for an array. The chunks of one that has been

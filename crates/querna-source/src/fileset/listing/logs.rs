@@ -5,11 +5,12 @@ use std::io;
 use std::path::Path;
 
 use hashbrown::HashSet;
+use parking_lot::Mutex;
 use querna_files::{Entry, EntryKind, Location};
 
 use super::{Lister, is_hidden, or_current, spark_log};
 use crate::fileset::partitions;
-use crate::{Failure, InFile, Result};
+use crate::{Failure, InFile, Result, Serial};
 
 const DELTA: &str = "_delta_log";
 const ICEBERG: &str = "metadata";
@@ -22,6 +23,32 @@ pub(super) enum Log {
     Iceberg,
     Hudi,
     SparkStream,
+}
+
+/// A log that says more of a table than which files it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableLog {
+    /// Delta Lake's.
+    Delta,
+    /// Iceberg's.
+    Iceberg,
+}
+
+impl TableLog {
+    /// The log that a folder has. One that has both is written as Delta Lake, and Iceberg's may lag.
+    pub fn of(folder: &Location) -> Result<Option<Self>> {
+        if folder.is_remote() && !folder.has_listing() {
+            return Ok(None);
+        }
+        let lister = Lister { access: folder.access(), workers: &Serial, logs: Mutex::default() };
+        lister.probe(folder)?;
+        let logs = lister.logs.into_inner();
+        let is_there = |wanted: Log| logs.iter().any(|(table, log)| *log == wanted && table.path() == folder.path());
+        Ok([(Log::Delta, Self::Delta), (Log::Iceberg, Self::Iceberg)]
+            .into_iter()
+            .find(|it| is_there(it.0))
+            .map(|it| it.1))
+    }
 }
 
 fn is_iceberg_metadata(name: &OsStr) -> bool {
@@ -140,8 +167,10 @@ impl Lister<'_> {
             let is_named = folders.iter().any(|folder| governs(folder) || table.path().starts_with(folder.path()));
             let refusal = match log {
                 _ if !is_named && !matched.iter().any(governs) => continue,
-                Log::Delta => "it is a Delta Lake table (it has a _delta_log), which is not supported",
-                Log::Iceberg => "it is an Iceberg table (it has metadata/*.metadata.json), which is not supported",
+                Log::Delta => "it is a Delta Lake table (it has a _delta_log), which is read only whole, by its folder",
+                Log::Iceberg => {
+                    "it is an Iceberg table (it has metadata/*.metadata.json), which is read only whole, by its folder"
+                }
                 Log::Hudi => "it is a Hudi table (it has a .hoodie), which is not supported",
                 Log::SparkStream => {
                     let logged = spark_log::files(&table)?;

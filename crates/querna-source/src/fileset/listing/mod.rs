@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use querna_files::{Access, Entry, EntryKind, Location, Preload, Wildcard, if_present, preloading, shown};
 
 use self::logs::Log;
+pub use self::logs::TableLog;
 use crate::{Failure, FailureKind, InFile, Result, Workers};
 
 /// What becomes of a file that is found in a folder.

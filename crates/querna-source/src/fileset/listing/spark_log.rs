@@ -9,6 +9,7 @@ use querna_files::Location;
 use serde::Deserialize;
 
 use crate::fileset::partitions::unescape;
+use crate::fileset::{contents, names_in};
 use crate::{Cause, Failure, InFile, Result};
 
 pub(super) const FOLDER: &str = "_spark_metadata";
@@ -36,12 +37,7 @@ pub(super) fn files(table: &Location) -> Result<Vec<Location>> {
 
 /// The names of the last compacted batch and of all after it.
 fn current_batches(log: &Location) -> Result<Vec<String>, Cause> {
-    let names = if log.is_remote() {
-        log.names()?
-    } else {
-        let entries = log.access().entries(log.path())?.into_iter().flatten();
-        entries.filter_map(|entry| entry.name.into_string().ok()).collect()
-    };
+    let names = names_in(log)?;
     let numbered = |name: String| Some((name.trim_end_matches(".compact").parse::<u64>().ok()?, name));
     let mut batches: BTreeMap<_, _> = names.into_iter().filter_map(numbered).collect();
     let last_compacted = batches.iter().rfind(|(_, name)| name.ends_with(".compact"));
@@ -54,8 +50,7 @@ fn current_batches(log: &Location) -> Result<Vec<String>, Cause> {
 }
 
 fn apply(batch: &Location, table: &Location, keys: &mut BTreeSet<String>) -> Result<(), Cause> {
-    let file = batch.open()?;
-    let text = String::from_utf8(file.checked_bytes_at(0, file.len())?)?;
+    let text = String::from_utf8(contents(batch)?)?;
     let mut lines = text.lines();
     match lines.next() {
         Some("v1") => {}

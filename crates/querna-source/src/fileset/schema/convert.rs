@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use querna_expr::{Batch, Column, Evaluator, Expr, Lists, Scalar, Symbol, Type};
 
+use super::identity;
 use super::names::{Matching, item, numbered, numbered_within};
 use crate::{Failure, Result};
 
@@ -25,8 +26,8 @@ enum How {
     Cast {
         from: Field,
     },
-    /// The stored field for each of the new ones, if there is one.
-    Fields(Fields, Vec<Option<(usize, Conversion)>>),
+    /// The stored field for each of the new ones, or else the one that is absent.
+    Fields(Fields, Vec<Result<(usize, Conversion), FieldRef>>),
     Items(Box<Conversion>),
 }
 
@@ -52,7 +53,8 @@ impl Conversion {
 
     fn fields(from: &Fields, to: &Fields, positions: Vec<Option<usize>>, matching: Matching) -> How {
         let source = |(to, position): (&Arc<Field>, Option<usize>)| {
-            Some((position?, Self::matching(from.get(position?)?, to, matching)))
+            let stored = position.and_then(|position| Some((position, from.get(position)?)));
+            stored.map(|(position, from)| (position, Self::matching(from, to, matching))).ok_or_else(|| to.clone())
         };
         How::Fields(numbered(to), to.iter().zip(positions).map(source).collect())
     }
@@ -78,11 +80,15 @@ impl Conversion {
             How::Cast { from } => laid_out(&exactly(values, from, &self.to)?, to),
             How::Fields(fields, sources) => {
                 let structs = values.as_struct();
-                let column = |(field, source): (&Arc<Field>, &Option<(usize, Self)>)| match source {
-                    Some((position, conversion)) => conversion.apply(structs.column(*position)),
-                    None => Ok(new_null_array(field.data_type(), structs.len())),
+                let column = |source: &Result<(usize, Self), FieldRef>| match source {
+                    Ok((position, conversion)) => conversion.apply(structs.column(*position)),
+                    Err(absent) => {
+                        Ok(Column::Constant { value: absent_value(absent)?, rows: structs.len() }.to_array()?)
+                    }
                 };
-                let columns = fields.iter().zip(sources).map(column).collect::<Result<_>>()?;
+                let columns =
+                    sources.iter().map(column).zip(fields).map(|(values, field)| laid_out(&values?, field.data_type()));
+                let columns = columns.collect::<Result<_>>()?;
                 let nulls = structs.nulls().cloned();
                 Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, structs.len())?))
             }
@@ -101,6 +107,15 @@ impl Conversion {
         let items = laid_out(&conversion.apply(&items)?, field.data_type())?;
         laid_out(&(Arc::new(ListArray::try_new(field, offsets, items, nulls)?) as _), self.to.data_type())
     }
+}
+
+/// The value of a field in a file that lacks it.
+pub(crate) fn absent_value(field: &Field) -> Result<Scalar> {
+    let data_type = Type::of(&numbered_within(field));
+    Ok(match identity::default(field) {
+        Some(text) => Expr::literal(text).cast(data_type)?.evaluate_constant()?,
+        None => Scalar::null(data_type),
+    })
 }
 
 /// The same values in another of Arrow's layouts.

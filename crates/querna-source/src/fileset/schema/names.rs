@@ -6,8 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use hashbrown::{HashMap, HashSet};
 
-/// Where Arrow keeps the number that stays with a Parquet field when it is renamed.
-const FIELD_ID: &str = "PARQUET:field_id";
+use super::identity;
 
 /// What makes two fields the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,16 +20,29 @@ pub(crate) enum Matching {
 impl Matching {
     /// For each of `wanted`, its position among `stored`.
     pub fn positions(self, stored: &Fields, wanted: &Fields) -> Vec<Option<usize>> {
-        fn id(field: &FieldRef) -> Option<&String> {
-            field.metadata().get(FIELD_ID)
-        }
-        let by_id: HashMap<_, _> = stored.iter().zip(0..).filter_map(|(field, at)| Some((id(field)?, at))).collect();
-        let by_name = by_name(stored, wanted).into_iter();
-        let position = |(field, by_name)| match id(field).filter(|_| self == Self::ById && !by_id.is_empty()) {
+        let by_id: HashMap<_, _> =
+            stored.iter().zip(0..).filter_map(|(field, at)| Some((identity::id(field)?, at))).collect();
+        let by_name = by_name(stored, &self.as_stored(wanted, stored)).into_iter();
+        let position = |(field, by_name): (&FieldRef, _)| match identity::id(field)
+            .filter(|_| self == Self::ById && !by_id.is_empty())
+        {
             Some(id) => by_id.get(id).copied(),
             None => by_name,
         };
         wanted.iter().zip(by_name).map(position).collect()
+    }
+
+    /// The fields under the names that they would have in a file.
+    fn as_stored(self, wanted: &Fields, stored: &Fields) -> Fields {
+        if self == Self::ByName {
+            return wanted.clone();
+        }
+        let present: HashSet<_> = stored.iter().map(|field| Caseless(field.name())).collect();
+        let renamed = |field: &FieldRef| {
+            let name = identity::stored_names(field).find(|name| present.contains(&Caseless(name)));
+            Field::new(name.unwrap_or("\0"), DataType::Null, true)
+        };
+        wanted.iter().map(renamed).collect()
     }
 }
 
@@ -130,7 +142,7 @@ pub(super) fn numbered_within(field: &Field) -> Field {
         (container, Some(item)) => with_item(container, numbered_within(item)),
         (other, None) => other.clone(),
     };
-    field.clone().with_data_type(data_type)
+    identity::unmarked(field.clone().with_data_type(data_type))
 }
 
 /// Adds `_1`, `_2`, ... to names that an earlier one has in any letter case, since SQL could not tell them apart.

@@ -1,21 +1,27 @@
 //! The steps of dataframes. They use the same binder as SQL, and so give the same plans.
 
+mod expression;
+mod joins;
+mod methods;
+mod reshape;
+mod selection;
 mod term;
 
 use hashbrown::HashSet;
-use querna_expr::{Comparison, Expr, Symbol};
-use querna_parser::tree::{Ident, SetKind, SetOperator};
+use querna_expr::{Expr, Symbol};
+use querna_parser::tree::Ident;
 use querna_plan::{JoinKind, Plan};
+use querna_source::Backing;
 
-use self::term::Sight;
-pub use self::term::{Direction, Form, Term};
+use self::expression::Sight;
+pub use self::joins::KeyJoin;
+pub use self::reshape::{Pivot, Unpivot};
+use self::selection::expanded;
+pub use self::term::{Across, Direction, Form, Selector, Term};
 use super::grouping::Grouping;
-use super::scope::{Field, Scope};
-use super::{Binder, Clause, Context, join, named, pass, set_operation, with_distinct_names};
+use super::scope::Scope;
+use super::{Binder, Clause, Context, function, named, pass, with_distinct_names};
 use crate::{Catalog, Error, ParameterValues, Result, limits};
-
-/// What a join adds to the name of a right column, if a left one has it too.
-const RIGHT_SUFFIX: &str = "_right";
 
 /// One step on top of a plan.
 #[derive(Clone, Debug)]
@@ -36,6 +42,8 @@ pub enum FrameStep {
         keys: Vec<Term>,
         /// What to compute.
         aggregates: Vec<Term>,
+        /// Whether the groups come in the order of their first rows.
+        keeps_order: bool,
     },
     /// Orders the rows.
     Sort(Vec<(Term, Direction)>),
@@ -48,17 +56,25 @@ pub enum FrameStep {
     },
     /// Keeps one of each set of equal rows.
     Distinct,
-    /// Adds the rows of a plan, whose columns match by position.
-    Union(Plan),
-    /// Joins on equal keys. Where a pair of keys are columns with the same values, only one comes out.
-    Join {
-        /// The other side.
-        right: Plan,
-        /// Which rows come out.
-        kind: JoinKind,
-        /// Each left key with its right one.
-        keys: Vec<(Term, Term)>,
+    /// Gives a row for each item of the lists in these columns.
+    Explode(Vec<String>),
+    /// Replaces these structs by their fields.
+    Unnest(Vec<String>),
+    /// Turns values into columns.
+    Pivot(Pivot),
+    /// Turns columns into rows.
+    Unpivot(Unpivot),
+    /// Summarises each column.
+    Describe,
+    /// Adds the rows of a plan.
+    Union {
+        /// The other rows.
+        other: Plan,
+        /// Whether columns match by name, and not by position.
+        by_name: bool,
     },
+    /// Joins a plan on keys.
+    Join(Plan, KeyJoin),
     /// Joins on any condition over the columns of both sides, under the names that they come out with.
     JoinWhere {
         /// The other side.
@@ -95,17 +111,15 @@ pub fn apply(input: Plan, step: FrameStep, catalog: &dyn Catalog) -> Result<Plan
 impl Binder<'_> {
     fn step(&mut self, input: Plan, step: FrameStep) -> Result<Plan> {
         self.block.clause = Clause::Output;
+        self.row_number()?;
         let columns = input.output();
+        let expand = |terms: &[Term]| expanded(terms, &columns, &[]);
         Ok(match step {
-            FrameStep::Select(terms) if !terms.iter().any(Term::is_per_row) => self.reduce(input, &[], &terms)?,
-            FrameStep::Select(terms) => {
-                let columns = self.columns(&terms, &Sight::all_rows())?;
-                self.project(input, columns)?
-            }
+            FrameStep::Select(terms) => self.select_terms(input, &expand(&terms)?)?,
             FrameStep::WithColumns(terms) => {
                 let mut columns = pass(&columns);
                 let mut replaced = HashSet::new();
-                for column in self.columns(&terms, &Sight::all_rows())? {
+                for column in self.columns(&expand(&terms)?, &Sight::all_rows())? {
                     match self.block.scope.position(None, column.0.name())?.filter(|&old| replaced.insert(old)) {
                         Some(old) => columns[old] = column,
                         None => columns.push(column),
@@ -127,15 +141,24 @@ impl Binder<'_> {
                 input.project(renamed)
             }
             FrameStep::Filter(condition) => {
-                let conditions = self.term(&condition, &Sight::all_rows())?.into_condition()?.into_conjuncts();
-                let plan = self.block.steps.provide(input, &conditions).filter(conditions);
-                self.project(plan, pass(&columns))?
+                let conditions = Term::new(Form::Across(Across::All), expand(&[condition])?);
+                let conditions = self.term(&conditions, &Sight::all_rows())?.into_conjuncts();
+                let kept = self.in_row_order(input, &conditions, |rows| rows.filter(conditions.clone()))?;
+                self.project(kept, pass(&columns))?
             }
-            FrameStep::Aggregate { keys, aggregates } => self.reduce(input, &keys, &aggregates)?,
-            FrameStep::Sort(keys) => {
-                let key =
-                    |(term, direction): &(Term, Direction)| Ok(direction.of(self.term(term, &Sight::all_rows())?));
-                let keys = keys.iter().map(key).collect::<Result<Vec<_>>>()?;
+            FrameStep::Aggregate { keys, aggregates, keeps_order } => {
+                let keys = expand(&keys)?;
+                let aggregates: Vec<_> =
+                    expanded(&aggregates, &columns, &keys)?.into_iter().map(one_for_group).collect();
+                self.reduce(input, &keys, &aggregates, keeps_order)?
+            }
+            FrameStep::Sort(terms) => {
+                let mut keys = Vec::new();
+                for (term, direction) in terms {
+                    keys.extend(
+                        self.terms(&expand(&[term])?, &Sight::all_rows())?.into_iter().map(|it| direction.of(it)),
+                    );
+                }
                 let input = self.block.steps.provide(input, keys.iter().map(|key| &key.expr));
                 let sorted =
                     if keys.is_empty() { input } else { Plan::Sort { input: Box::new(input), keys, limit: None } };
@@ -143,25 +166,30 @@ impl Binder<'_> {
             }
             FrameStep::Slice { offset, limit } => Plan::Limit { input: Box::new(input), offset, limit: Some(limit) },
             FrameStep::Distinct => input.aggregate(pass(&columns), Vec::new()),
-            FrameStep::Union(other) => {
-                let union_all = SetOperator { kind: SetKind::Union, all: true, by_name: false };
-                set_operation::combine(union_all, vec![input, other])?
-            }
-            FrameStep::Join { right, kind, keys } => {
-                self.join_on_keys(input, with_distinct_names(right), kind, &keys)?
-            }
+            FrameStep::Explode(names) => self.explode(input, &names)?,
+            FrameStep::Unnest(names) => self.unnest_structs(input, &names)?,
+            FrameStep::Pivot(pivot) => self.pivot_frame(input, &pivot)?,
+            FrameStep::Unpivot(unpivot) => self.unpivot_frame(&input, &unpivot)?,
+            FrameStep::Describe => self.describe_frame(input)?,
+            FrameStep::Union { other, by_name } => reshape::union_all(vec![input, other], by_name)?,
+            FrameStep::Join(right, how) => self.join_on_keys(input, with_distinct_names(right), &how)?,
             FrameStep::JoinWhere { right, kind, condition } => {
-                let right = with_distinct_names(right);
-                let both = side_by_side(&columns, &right.output());
-                let scope =
-                    both.iter().map(|(symbol, value)| Field::unqualified(symbol.name(), value.clone())).collect();
-                let (condition, block) = self.in_block(scope, |binder| binder.key(&condition))?;
-                let conditions = condition.into_condition()?.into_conjuncts();
-                let outputs = if kind.outputs_right() { both } else { pass(&columns) };
-                let join = querna_plan::Join { kind, left: input, right, conditions, lateral: false };
-                join::with_subqueries(join, block.steps)?.project(outputs)
+                self.join_where(input, with_distinct_names(right), kind, &condition)?
             }
         })
+    }
+
+    fn select_terms(&mut self, input: Plan, terms: &[Term]) -> Result<Plan> {
+        if let [only] = terms
+            && only.is_per_row()
+            && let Some(steps) = as_steps(only)
+        {
+            return steps.into_iter().try_fold(input, |rows, step| apply(rows, step, self.catalog()));
+        } else if !terms.iter().any(Term::is_per_row) {
+            return self.reduce(input, &[], terms, false);
+        }
+        let columns = self.columns(terms, &Sight::all_rows())?;
+        self.project(input, columns)
     }
 
     fn position(&self, name: &str) -> Result<usize> {
@@ -169,60 +197,93 @@ impl Binder<'_> {
     }
 
     pub(super) fn key(&mut self, key: &Term) -> Result<Expr> {
-        self.in_clause(Clause::Plain("a key or a join's condition"), |binder| binder.term(key, &Sight::default()))
+        let sight = Sight::groups(Vec::new());
+        self.in_clause(Clause::Plain("a key or a join's condition"), |binder| binder.term(key, &sight))
     }
 
     fn columns(&mut self, terms: &[Term], sight: &Sight) -> Result<Vec<(Symbol, Expr)>> {
         terms.iter().map(|term| Ok(named(term.name(), self.term(term, sight)?))).collect()
     }
 
+    /// Computes what `exprs` need, applies `then`, and puts the rows back in their order if a window has moved them.
+    ///
+    /// The cells of arrays have no order to keep, and to number them would take them off their grid.
+    fn in_row_order(&mut self, input: Plan, exprs: &[Expr], then: impl FnOnce(Plan) -> Plan) -> Result<Plan> {
+        let order = self.row_order()?;
+        let is_grid = input.scans().any(|scan| matches!(scan.source.backing(), Backing::Grid));
+        let is_numbered = order.expr.symbols().all(|number| self.block.steps.sources(exprs).contains(number));
+        if !self.block.steps.reorders(exprs, &order) || is_grid && !is_numbered {
+            return Ok(then(self.block.steps.provide(input, exprs)));
+        }
+        let rows = then(self.block.steps.provide(input, exprs.iter().chain([&order.expr])));
+        Ok(Plan::Sort { input: Box::new(rows), keys: vec![order], limit: None })
+    }
+
     fn project(&mut self, input: Plan, columns: Vec<(Symbol, Expr)>) -> Result<Plan> {
         if !self.block.aggregates.is_empty() || !self.block.groupings.is_empty() {
             return Err(Error::invalid("an aggregate in SQL text needs OVER here"));
         }
-        let input = self.block.steps.provide(input, columns.iter().map(|(_, value)| value));
+        let values: Vec<_> = columns.iter().map(|(_, value)| value.clone()).collect();
+        let input = self.in_row_order(input, &values, |rows| rows)?;
         Ok(if columns == pass(&input.output()) { input } else { input.project(columns) })
     }
 
     /// With neither keys nor aggregates, each row stays a row.
-    fn reduce(&mut self, mut plan: Plan, keys: &[Term], aggregates: &[Term]) -> Result<Plan> {
+    fn reduce(&mut self, mut plan: Plan, keys: &[Term], aggregates: &[Term], keeps_order: bool) -> Result<Plan> {
         let mut columns = keys.iter().map(|key| Ok(named(key.name(), self.key(key)?))).collect::<Result<Vec<_>>>()?;
-        let grouping = Grouping::by(columns.iter().map(|(_, key)| key.clone()));
-        columns.extend(self.columns(aggregates, &Sight::default())?);
-        if !keys.is_empty() || !self.block.aggregates.is_empty() {
-            plan = self.aggregate(plan, grouping, columns.iter_mut().map(|(_, value)| value).collect())?;
+        let key_values: Vec<_> = columns.iter().map(|(_, key)| key.clone()).collect();
+        columns.extend(self.columns(aggregates, &Sight::groups(key_values.clone()))?);
+        if keys.is_empty() && self.block.aggregates.is_empty() {
+            return self.project(plan, columns);
         }
-        self.project(plan, columns)
-    }
-
-    fn join_on_keys(&mut self, left: Plan, right: Plan, kind: JoinKind, keys: &[(Term, Term)]) -> Result<Plan> {
-        let (mut left_columns, mut right_columns) = (left.output(), right.output());
-        let left_keys = keys.iter().map(|(key, _)| self.key(key)).collect::<Result<Vec<_>>>()?;
-        let (right_keys, mut right_block) = self.in_block(Scope::of_table(None, &right_columns), |binder| {
-            keys.iter().map(|(_, key)| binder.key(key)).collect::<Result<Vec<_>>>()
-        })?;
-        let (left, right) = (self.block.steps.provide(left, &left_keys), right_block.steps.provide(right, &right_keys));
-
-        let mut conditions = Vec::new();
-        for ((a, b), (left_term, right_term)) in left_keys.into_iter().zip(right_keys).zip(keys) {
-            match kind {
-                _ if left_term.as_column().is_none() || right_term.as_column().is_none() => {}
-                JoinKind::Inner | JoinKind::Left => right_columns.retain(|column| b.as_column() != Some(column)),
-                JoinKind::Right => left_columns.retain(|column| a.as_column() != Some(column)),
-                _ => {}
-            }
-            conditions.push(Expr::compare(Comparison::Equal, a, b)?);
+        let mut first_row = None;
+        if keeps_order {
+            let number = self.row_number()?;
+            first_row = Some(function::aggregate("min", vec![number], false)?.with(|call| self.add_aggregate(call))?);
         }
-        let outputs = side_by_side(&left_columns, if kind.outputs_right() { &right_columns } else { &[] });
-        Ok(left.join(kind, right, conditions).project(outputs))
+        let taken: Vec<_> = self.block.aggregates.iter().flat_map(|(_, call)| call.exprs()).cloned().collect();
+        if self.block.aggregates.iter().any(|(_, call)| call.traits().depends_on_order) {
+            plan = self.in_row_order(plan, &taken, |rows| rows)?;
+        }
+        plan = self.aggregate(plan, Grouping::by(key_values), columns.iter_mut().map(|(_, value)| value).collect())?;
+        plan = self.block.steps.provide(plan, columns.iter().map(|(_, value)| value));
+        if let Some(first_row) = first_row {
+            plan = Plan::Sort { input: Box::new(plan), keys: vec![Direction::ASCENDING.of(first_row)], limit: None };
+        }
+        Ok(if columns == pass(&plan.output()) { plan } else { plan.project(columns) })
     }
 }
 
-fn side_by_side(left: &[Symbol], right: &[Symbol]) -> Vec<(Symbol, Expr)> {
-    let taken: HashSet<_> = left.iter().map(|column| column.name().to_ascii_lowercase()).collect();
-    let rename = |column: &Symbol| {
-        let suffix = if taken.contains(&column.name().to_ascii_lowercase()) { RIGHT_SUFFIX } else { "" };
-        named(format!("{}{suffix}", column.name()), Expr::column(column))
+/// In a grouping, a value for each row stands for the list of the group's values.
+fn one_for_group(term: Term) -> Term {
+    let list = match term.unaliased().parts() {
+        (Form::Head(count), [value]) => {
+            value.clone().method("implode", []).method("list.head", [Term::literal(*count as i64)])
+        }
+        (Form::Filter | Form::SortBy(_) | Form::Distinct, _) if term.is_per_row() => term.clone().method("implode", []),
+        (Form::Over { .. }, _) if term.has_aggregate() => return term,
+        _ if term.is_per_row() => term.clone().method("implode", []),
+        _ => return term,
     };
-    pass(left).into_iter().chain(right.iter().map(rename)).collect()
+    list.under(Form::Alias(term.name().into_owned()))
+}
+
+/// The steps that give a lone column whose term changes its rows, as `col("x").unique()` does.
+fn as_steps(term: &Term) -> Option<Vec<FrameStep>> {
+    let select = |value: &Term| FrameStep::Select(vec![value.clone().under(Form::Alias(term.name().into_owned()))]);
+    let own = || Term::column(term.name());
+    Some(match term.unaliased().parts() {
+        (Form::Filter, [value, condition]) if as_steps(value).is_none() => {
+            vec![FrameStep::Filter(condition.clone()), select(value)]
+        }
+        (Form::SortBy(order), [value]) => vec![select(value), FrameStep::Sort(vec![(own(), *order.first()?)])],
+        (Form::SortBy(order), [value, keys @ ..]) if as_steps(value).is_none() => {
+            vec![FrameStep::Sort(keys.iter().cloned().zip(order.iter().copied()).collect()), select(value)]
+        }
+        (Form::Distinct, [value]) => {
+            vec![select(value), FrameStep::Aggregate { keys: vec![own()], aggregates: Vec::new(), keeps_order: true }]
+        }
+        (Form::Head(count), [value]) => vec![select(value), FrameStep::Slice { offset: 0, limit: *count }],
+        _ => return None,
+    })
 }

@@ -1,14 +1,13 @@
-//! The expressions of dataframes: trees of names and values, which bind as SQL's do.
+//! The expressions of dataframes: trees of names and values.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use querna_expr::{Comparison, Expr, Op, Scalar, SortKey, Type, aggregates};
-use querna_parser::tree::Ident;
-use querna_plan::{Frame, FrameBound, FrameUnit};
+use querna_expr::{Comparison, Expr, Scalar, SortKey, Type, aggregates};
 
-use crate::bind::window::{self, Over};
-use crate::bind::{Binder, Clause, function, not, syntax};
-use crate::{Error, Result, limits};
+use super::methods::{self, Kind};
+use crate::bind::function;
+use crate::limits;
 
 /// An expression whose names are not looked up yet. It is cheap to clone, and never too deep to walk.
 #[derive(Clone, Debug)]
@@ -28,18 +27,32 @@ struct Node {
 pub enum Form {
     /// A column, by name.
     Column(String),
+    /// Several columns. The whole term is repeated for each.
+    Columns(Selector),
+    /// The number of the row, from zero.
+    Position,
     /// A constant.
     Literal(Scalar),
     /// An expression in SQL.
     Sql(String),
     /// The argument, under a name.
     Alias(String),
+    /// The argument, with this before its name and that after.
+    Affixed(String, String),
     /// A function, an operator, an aggregate or a window function.
     Call(String),
-    /// An aggregate of distinct values.
-    DistinctCall(String),
-    /// The first argument, whose aggregates see only the rows that meet the second.
+    /// What Polars means by a method of this name, such as `cum_sum` or `str.slice`.
+    Method(String),
+    /// One value from any number of columns.
+    Across(Across),
+    /// The first argument, in only the rows that meet the second. Of an aggregate, the rows that it sees.
     Filter,
+    /// The first argument, in the order of the others or else in its own.
+    SortBy(Vec<Direction>),
+    /// The distinct values of the argument.
+    Distinct,
+    /// So many of the argument's first values.
+    Head(usize),
     /// Compares two arguments.
     Compare(Comparison),
     /// AND.
@@ -69,6 +82,38 @@ pub enum Form {
     Invalid(String),
 }
 
+/// Chooses columns.
+#[derive(Clone, Debug, Default)]
+pub struct Selector {
+    /// Each is a name, `*`, or a regular expression from `^` to `$`.
+    pub patterns: Vec<String>,
+    /// If there are any, a column must have one of them.
+    pub types: Vec<Type>,
+    /// Names or regular expressions.
+    pub excluded: Vec<String>,
+}
+
+/// How [`Form::Across`] combines its arguments. Unless said otherwise, NULLs are passed over.
+#[derive(Clone, Debug)]
+pub enum Across {
+    /// Their total.
+    Sum,
+    /// Their mean.
+    Mean,
+    /// A function of SQL that takes any number of arguments.
+    Call(&'static str),
+    /// `AND`.
+    All,
+    /// `OR`.
+    Any,
+    /// Their texts with this between them, or NULL if one is.
+    Joined(String),
+    /// A list of the items of those that are lists, and of the others themselves.
+    List,
+    /// A struct with a field for each.
+    Struct,
+}
+
 /// Which way a key sorts.
 #[derive(Clone, Copy, Debug)]
 pub struct Direction {
@@ -79,6 +124,8 @@ pub struct Direction {
 }
 
 impl Direction {
+    pub(super) const ASCENDING: Self = Self { descending: false, nulls_first: true };
+
     pub(super) fn of(self, expr: Expr) -> SortKey {
         SortKey { expr, descending: self.descending, nulls_first: self.nulls_first }
     }
@@ -101,12 +148,51 @@ impl Term {
         Self(Arc::new(Node { form, args, depth, size }))
     }
 
+    /// The column of this name.
+    pub fn column(name: impl Into<String>) -> Self {
+        Self::new(Form::Column(name.into()), Vec::new())
+    }
+
+    pub(super) fn literal(value: impl Into<Scalar>) -> Self {
+        Self::new(Form::Literal(value.into()), Vec::new())
+    }
+
+    pub(super) fn under(self, form: Form) -> Self {
+        Self::new(form, vec![self])
+    }
+
+    pub(super) fn method(self, name: &str, args: impl IntoIterator<Item = Self>) -> Self {
+        Self::new(Form::Method(name.to_owned()), [self].into_iter().chain(args).collect())
+    }
+
+    /// This term without these among the columns that it chooses.
+    pub fn excluding(&self, names: &[String]) -> Self {
+        let without = |mut selector: Selector| {
+            selector.excluded.extend_from_slice(names);
+            Self::new(Form::Columns(selector), Vec::new())
+        };
+        match &self.0.form {
+            Form::Columns(selector) => without(selector.clone()),
+            Form::Column(name) => without(Selector { patterns: vec![name.clone()], ..Selector::default() }),
+            form => Self::new(form.clone(), self.0.args.iter().map(|arg| arg.excluding(names)).collect()),
+        }
+    }
+
     /// The name of the column that this gives: its alias, or else that of its leftmost part, as in Polars.
-    pub(super) fn name(&self) -> &str {
+    pub(super) fn name(&self) -> Cow<'_, str> {
         match (&self.0.form, &self.0.args[..]) {
-            (Form::Column(name) | Form::Alias(name) | Form::Sql(name), _) | (Form::Call(name), []) => name,
+            (Form::Column(name) | Form::Alias(name) | Form::Sql(name), _) | (Form::Call(name), []) => name.into(),
+            (Form::Affixed(before, after), [value]) => format!("{before}{}{after}", value.root_name()).into(),
             (Form::Case, [_, first, ..]) | (_, [first, ..]) => first.name(),
-            (_, []) => "literal",
+            (_, []) => "literal".into(),
+        }
+    }
+
+    /// The name that it would have with no alias.
+    fn root_name(&self) -> Cow<'_, str> {
+        match (&self.0.form, &self.0.args[..]) {
+            (Form::Case, [_, first, ..]) | (_, [first, ..]) => first.root_name(),
+            _ => self.name(),
         }
     }
 
@@ -118,128 +204,34 @@ impl Term {
         if let Form::Column(name) = &self.0.form { Some(name) } else { None }
     }
 
+    /// What lies beneath its aliases.
+    pub(super) fn unaliased(&self) -> &Self {
+        match self.parts() {
+            (Form::Alias(_) | Form::Affixed(..), [value]) => value.unaliased(),
+            _ => self,
+        }
+    }
+
+    fn is_aggregate(&self) -> bool {
+        match &self.0.form {
+            Form::Call(name) => aggregates::is_aggregate(name) || name == "len" && self.0.args.is_empty(),
+            Form::Method(name) => methods::kind_of(name) == Some(Kind::Aggregate),
+            _ => false,
+        }
+    }
+
+    pub(super) fn has_aggregate(&self) -> bool {
+        self.is_aggregate() || self.0.args.iter().any(Self::has_aggregate)
+    }
+
     /// Whether this has a value for each row, and not just one for all.
     pub(super) fn is_per_row(&self) -> bool {
         match &self.0.form {
-            Form::Column(_) | Form::Over { .. } => true,
-            Form::Call(name) | Form::DistinctCall(name) if aggregates::is_aggregate(name) => false,
+            Form::Column(_) | Form::Position | Form::Over { .. } => true,
+            _ if self.is_aggregate() => false,
             Form::Call(name) if function::WINDOW_FUNCTIONS.contains(&name.as_str()) => true,
             Form::Filter => self.0.args.first().is_some_and(Term::is_per_row),
             _ => self.0.args.iter().any(Term::is_per_row),
         }
-    }
-}
-
-/// What the aggregates in a term see.
-#[derive(Clone, Default)]
-pub(super) struct Sight {
-    /// Their window, unless they are of groups.
-    over: Option<Over>,
-    filter: Option<Expr>,
-}
-
-impl Sight {
-    /// Each row gets the aggregate of all rows.
-    pub fn all_rows() -> Self {
-        let frame = Frame::new(FrameUnit::Rows, FrameBound::Unbounded, FrameBound::Unbounded);
-        Self { over: Some(Over { frame: Some(frame), ..Over::default() }), filter: None }
-    }
-}
-
-impl Binder<'_> {
-    pub(super) fn term(&mut self, term: &Term, sight: &Sight) -> Result<Expr> {
-        self.deeper(|binder| binder.node(&term.0, sight))
-    }
-
-    pub(super) fn terms(&mut self, terms: &[Term], sight: &Sight) -> Result<Vec<Expr>> {
-        terms.iter().map(|term| self.term(term, sight)).collect()
-    }
-
-    fn node(&mut self, Node { form, args, .. }: &Node, sight: &Sight) -> Result<Expr> {
-        Ok(match (form, &args[..]) {
-            (Form::Column(name), []) => self.column(&[], &Ident::new(name))?,
-            (Form::Literal(value), []) => Expr::literal(value.clone()),
-            (Form::Sql(sql), []) => {
-                let (expr, text) = querna_parser::parse_expr(sql, syntax(0))?;
-                self.text = text.into();
-                self.expr(&expr)?
-            }
-            (Form::Alias(_), [value]) => self.term(value, sight)?,
-            (Form::Call(name), _) => self.named_call(name, args, false, sight)?,
-            (Form::DistinctCall(name), _) => self.named_call(name, args, true, sight)?,
-            (Form::Filter, [value, _]) if value.is_per_row() => {
-                return Err(Error::invalid("filter applies to an aggregate, as in col(\"x\").sum().filter(...)"));
-            }
-            (Form::Filter, [value, condition]) => {
-                let condition =
-                    self.in_clause(Clause::AggregateArgument, |binder| binder.term(condition, &Sight::default()))?;
-                let filter = Expr::all(sight.filter.iter().cloned().chain([condition.into_condition()?]));
-                self.term(value, &Sight { over: sight.over.clone(), filter: Some(filter) })?
-            }
-            (Form::Compare(comparison), [a, b]) => {
-                Expr::compare(*comparison, self.term(a, sight)?, self.term(b, sight)?)?
-            }
-            (Form::And | Form::Or, _) => {
-                let terms =
-                    self.terms(args, sight)?.into_iter().map(Expr::into_condition).collect::<Result<Vec<_>, _>>()?;
-                if matches!(form, Form::And) { Expr::all(terms) } else { Expr::any(terms) }
-            }
-            (Form::Not, [value]) => not(self.term(value, sight)?.into_condition()?),
-            (Form::IsNull, [value]) => Expr::boolean(Op::IsNull, vec![self.term(value, sight)?]),
-            (Form::In, [value, items @ ..]) => {
-                let (value, items) = (self.term(value, sight)?, self.terms(items, sight)?);
-                self.in_list(value, items)?
-            }
-            (Form::Case, [branches @ .., otherwise]) => {
-                let otherwise = self.term(otherwise, sight)?;
-                let branch = |[when, then]: &[Term; 2]| Ok((self.term(when, sight)?, self.term(then, sight)?));
-                Expr::case(branches.as_chunks().0.iter().map(branch).collect::<Result<_>>()?, Some(otherwise))?
-            }
-            (Form::Cast(to), [value]) => self.term(value, sight)?.cast(to)?,
-            (Form::TryCast(to), [value]) => self.term(value, sight)?.try_cast(to)?,
-            (Form::Over { order, rows }, [value, keys @ ..]) if order.len() <= keys.len() => {
-                let over = self.window_of(keys, order, *rows)?;
-                self.term(value, &Sight { over: Some(over), filter: sight.filter.clone() })?
-            }
-            (Form::Invalid(message), _) => return Err(Error::invalid(message)),
-            _ => return Err(querna_source::Error::internal(format!("{form:?} has {} arguments", args.len())).into()),
-        })
-    }
-
-    fn window_of(&mut self, keys: &[Term], order: &[Direction], rows: [Option<i64>; 2]) -> Result<Over> {
-        let mut partition = self.in_clause(Clause::WindowArgument, |binder| binder.terms(keys, &Sight::default()))?;
-        let keys = partition.split_off(keys.len() - order.len());
-        let [start, end] = rows.map(|row| match row {
-            None => FrameBound::Unbounded,
-            Some(0) => FrameBound::Current,
-            Some(distance) => FrameBound::At(Expr::literal(distance)),
-        });
-        let order = order.iter().zip(keys).map(|(direction, key)| direction.of(key)).collect();
-        Ok(Over { partition, order, frame: Some(Frame::new(FrameUnit::Rows, start, end)) })
-    }
-
-    fn named_call(&mut self, name: &str, args: &[Term], distinct: bool, sight: &Sight) -> Result<Expr> {
-        let name = if name == "len" && args.is_empty() { "count" } else { name };
-        let is_aggregate = aggregates::is_aggregate(name);
-        if !is_aggregate && !function::WINDOW_FUNCTIONS.contains(&name) {
-            return self.terms(args, sight).and_then(|args| self.scalar(name, args));
-        }
-        let args = self.in_clause(Clause::AggregateArgument, |binder| binder.terms(args, &Sight::default()))?;
-        let over = |binder: &Self| {
-            binder.block.clause.allow_window()?;
-            // Rows have no order of their own, so a rank or a shift that names none would be arbitrary.
-            let over = sight.over.clone().filter(|over| is_aggregate || !over.order.is_empty());
-            over.ok_or_else(|| Error::invalid(format!("{name} needs over(...) with a window that has an order")))
-        };
-        if is_aggregate {
-            let mut formula = function::aggregate(name, args, distinct)?;
-            sight.filter.iter().for_each(|filter| formula.filter(filter));
-            return match sight.over {
-                Some(_) => self.add_formula_window(name, formula, &over(self)?),
-                None => formula.with(|call| self.add_aggregate(call)),
-            };
-        }
-        let ((function, args), over) = (window::window_function(name, args)?, over(self)?);
-        self.add_window(name, function, args, over)
     }
 }

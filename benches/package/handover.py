@@ -1,6 +1,6 @@
 """Times the hand-over of a result of 10 million rows to other libraries, against its query alone.
 
-    python benches/handover.py [--rows N] [--runs N]
+    python benches/package/handover.py [--rows N] [--runs N]
 
 It needs a release build of the package, pyarrow and Polars. Each figure is the fastest of its runs.
 """
