@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import multiprocessing
 import os
+import re
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -25,6 +27,7 @@ HOST = "127.0.0.1"
 KEY, SECRET = "tester", "a/secret+of-this-test"
 # Only the second may be read without the key.
 PRIVATE, PUBLIC = "private", "public"
+CLOUD_VARIABLES = ("AWS_", "AZURE_", "IDENTITY_", "GOOGLE_", "GCE_", "CLOUDSDK_", "STORAGE_")
 
 
 def bucket(port: int, name: str = PRIVATE, prefix: str | None = None) -> S3Store:
@@ -54,8 +57,10 @@ def upload(store: S3Store, folder: Path) -> int:
 def forget_surroundings() -> None:
     """Keeps this process and its children from using the user's own account or proxy."""
     for name in list(os.environ):
-        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+        if name.startswith(CLOUD_VARIABLES) or name.lower().endswith("_proxy"):
             del os.environ[name]
+    # No folder can lie under this one, so no profile or login is found there.
+    os.environ["HOME"] = os.devnull
 
 
 def free_ports(count: int) -> list[int]:
@@ -91,6 +96,7 @@ def seaweed(program: str) -> Iterator[int]:
             "s3.localSocket": f"{folder}/s3.sock",
             "s3.port.iceberg": 0,
         }
+        program = os.path.abspath(shutil.which(program) or program)
         command = [program, "-logtostderr", "server", *(f"-{name}={value}" for name, value in options.items())]
         with subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process:
             try:
@@ -153,7 +159,7 @@ def serve(pipe: Connection, upstream: int, delay: float) -> None:
 
 
 def relay(client: socket.socket, upstream: int, delay: float, log: list[Exchange]) -> None:
-    """Passes on requests that have no body. A client sends each only after the last reply has ended."""
+    """Passes on requests. A client sends each only after the last reply has ended."""
     current = Exchange("", "")
 
     def pass_replies() -> None:
@@ -169,12 +175,14 @@ def relay(client: socket.socket, upstream: int, delay: float, log: list[Exchange
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         threading.Thread(target=pass_replies, daemon=True).start()
         lines: list[bytes] = []
-        for line in client.makefile("rb"):
+        for line in (requests := client.makefile("rb")):
             lines.append(line)
             if line == b"\r\n":
                 method, target, _ = lines[0].decode().split()
                 log.append(current := Exchange(method, target))
                 time.sleep(delay)
                 server.sendall(b"".join(lines))
+                length = re.search(rb"(?im)^content-length: (\d+)", b"".join(lines))
+                server.sendall(requests.read(int(length[1]) if length else 0))
                 lines.clear()
         server.shutdown(socket.SHUT_RDWR)

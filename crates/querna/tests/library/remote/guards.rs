@@ -1,18 +1,11 @@
 //! Stopping, secrets and confinement, where there are servers.
 
-use std::time::Duration;
 use std::{fs, thread};
 
 use querna::{CancelToken, Confinement, ErrorKind};
 
-use super::Site;
 use super::server::Answer;
-
-fn until(is_so: impl Fn() -> bool) {
-    while !is_so() {
-        thread::sleep(Duration::from_millis(2));
-    }
-}
+use super::{Site, until};
 
 #[test]
 fn a_silent_server_holds_up_no_cancel_interrupt_or_timeout() {
@@ -95,16 +88,25 @@ fn secrets_reach_the_server_and_nothing_else() {
 
     site.rows("SET s3_credentials = 'auto'; SET s3_access_key_id = 'hush'; SET s3_secret_access_key = 'hush'");
     site.rows("SET s3_session_token = 'hush'");
+    site.rows("SET gcs_credentials = 'auto'; SET gcs_token = 'hush'; SET azure_credentials = 'auto'");
+    site.rows("SET azure_storage_connection_string = 'AccountName=a;SharedAccessSignature=sig=hush'");
     site.server.follow(|_| Answer::Refuse(403));
     for (sql, cause) in [
         (format!("FROM {}", secret("t.csv")), "403"),
         (format!("FROM {}", secret("t.zarr")), "403"),
         (format!("FROM {}", secret("t")), "names no format"),
         (format!("SELECT 1 AS a {}", secret("t.csv")), "t.csv"),
-        (format!("COPY (SELECT 1) TO {}", secret("t.csv")), "writing to a URL is not supported"),
+        (format!("COPY (SELECT 1) TO {}", secret("t.csv")), "a web server cannot be written to"),
         ("FROM 's3://b/t.csv'".to_owned(), "403"),
         ("FROM 's3://hush:hush/hush@b/t.csv'".to_owned(), "takes no keys"),
         ("FROM 's3://b/t.csv?s3_secret_access_key=hush'".to_owned(), "takes no keys"),
+        ("COPY (SELECT 1) TO 's3://b/t.csv'".to_owned(), "403"),
+        ("FROM 'gs://b/t.csv'".to_owned(), if cfg!(feature = "gcs") { "403" } else { "feature" }),
+        ("COPY (SELECT 1) TO 'az://b/t.csv'".to_owned(), if cfg!(feature = "azure") { "403" } else { "feature" }),
+        ("FROM 'abfss://b@a.dfs.core.windows.net/t.csv?sig=hush'".to_owned(), "takes no keys"),
+        ("FROM 'abfss://b@a.dfs.localhost/t.csv'".to_owned(), "the host must be Azure's"),
+        ("SET gcs_token 'hush'".to_owned(), "gcs_token"),
+        ("SET azure_storage_connection_string 'a;hush'".to_owned(), "azure_storage_connection_string"),
         ("SET s3_secret_access_key 'hush'".to_owned(), "s3_secret_access_key"),
     ] {
         assert!(!format!("{:?}", site.fails(&sql, cause)).contains("hush"), "{sql}");

@@ -1,9 +1,12 @@
-//! URLs, on a server that misbehaves. A remote file must read as it does from the disk. `tests/s3/` has a real S3.
+//! URLs, on a server that misbehaves. A remote file must read as it does from the disk. `tests/s3/` has real stores.
 
+mod bucket;
+mod daily;
 mod guards;
 mod quirks;
 mod server;
 mod waiting;
+mod writing;
 
 use std::collections::HashMap;
 use std::fs;
@@ -19,6 +22,12 @@ use crate::{rows, sorted_rows};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../querna-arrays/tests/data");
 
+fn until(is_so: impl Fn() -> bool) {
+    while !is_so() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
 /// A session, and a served folder. In SQL, `$dir` stands for the folder and `$url` for the server.
 struct Site {
     session: Session,
@@ -33,6 +42,10 @@ impl Site {
         // The server's first folder is also a bucket, though one that cannot be listed.
         session.set("s3_endpoint", server.url.as_str()).unwrap();
         session.set("s3_credentials", "anonymous").unwrap();
+        for cloud in ["gcs", "azure"] {
+            session.set(&format!("{cloud}_endpoint"), server.url.as_str()).unwrap();
+            session.set(&format!("{cloud}_credentials"), "anonymous").unwrap();
+        }
         session.set("threads", 2).unwrap();
         fs::create_dir(folder.path().join("b")).unwrap();
         Self { session, folder, server }
@@ -139,7 +152,7 @@ fn only_a_404_is_an_absent_chunk() {
     }
     site.fails("FROM '$url/missing.zarr'", "no Zarr store");
     site.fails("FROM '$url/*.csv'", "cannot list");
-    site.fails("FROM 'gs://b/t.csv'", "gs:// is not supported");
+    site.fails("FROM 'ftp://b/t.csv'", "ftp:// is not supported");
 }
 
 #[test]

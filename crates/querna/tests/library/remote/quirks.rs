@@ -105,3 +105,31 @@ fn an_escaped_slash_stays_escaped_for_every_key_of_a_store() {
     site.array("refs%2Fmain.zarr");
     assert_eq!(site.rows("SELECT sum(v) FROM read_zarr('$url/refs%2Fmain.zarr', 'v')"), ["300"]);
 }
+
+#[test]
+#[cfg(all(feature = "gcs", feature = "azure"))]
+fn the_listings_of_google_and_azure_go_on_from_their_tokens() {
+    let site = two_parts();
+    site.rows("SET azure_account_name = 'a'");
+    let google = |name: &str, next: &str| {
+        format!(
+            r#"{{"kind": "storage#objects", "items": [{{"name": "t/{name}", "size": "1"}}], "nextPageToken": "{next}"}}"#
+        )
+    };
+    let azure = |name: &str, next: &str| {
+        let blob =
+            format!("<Blob><Name>t/{name}</Name><Properties><Content-Length>1</Content-Length></Properties></Blob>");
+        format!("<EnumerationResults><Blobs>{blob}</Blobs><NextMarker>{next}</NextMarker></EnumerationResults>")
+    };
+    type Page = fn(&str, &str) -> String;
+    let clouds: [(_, _, Page); 2] = [("gs", "pageToken=a%2Bb", google), ("az", "marker=a%2Bb", azure)];
+    for (scheme, token, page) in clouds {
+        site.server.follow(move |request| {
+            Answer::Say(200, "", if request.target.contains(token) { page("2.csv", "") } else { page("1.csv", "a+b") })
+        });
+        let names = format!("FROM glob('{scheme}://b/t/*.csv')");
+        assert_eq!(site.rows(&names), [1, 2].map(|number| format!("{scheme}://b/t/{number}.csv")));
+        site.server.follow(|_| Answer::Say(200, "", "<html><body>Please log in</body></html>".into()));
+        site.fails(&names, "sent no listing");
+    }
+}
