@@ -50,14 +50,18 @@ impl Store {
     pub fn open(output: &dyn Output, along: &str) -> Result<Self> {
         let path = output.name();
         let refused = |cause: &str| Failure::invalid(cause).writing(path);
-        let is_store = |folder: &Location| !folder.is_remote() && zarr::is_node(folder.path());
-        let location = output.location().writing(path)?.filter(is_store);
-        let location =
-            location.ok_or_else(|| refused("APPEND adds to a Zarr store, and there is none; write it once without"))?;
-        if location.parent().is_some_and(|parent| is_store(&parent)) {
+        let is_store = |folder: Option<Location>| {
+            folder.map_or(Ok(false), |folder| zarr::is_node_at(&folder).map_err(|fault| fault.in_file(path)))
+        };
+        let place = || output.location().writing(path);
+        let no_store = || refused("APPEND adds to a Zarr store, and there is none; write it once without");
+        if !is_store(place()?)? {
+            return Err(no_store().into());
+        } else if is_store(place()?.and_then(|store| store.parent()))? {
             return Err(refused("APPEND adds to the root of a store, and this lies within one").into());
         }
         let amendment = output.amendment().writing(path)?;
+        let location = place()?.ok_or_else(no_store)?;
         let outline = Outline::of(ArrayFormat::Zarr, &location)?;
         let documents = GrowingStore::open(&location).map_err(|fault| fault.in_file(path))?;
         let found = outline.member(along).filter(|member| member.provenance.is_dimension());
