@@ -49,6 +49,16 @@ fn times_beside(session: &Session, long: &str) -> querna::Result<[Duration; 2]> 
     })
 }
 
+/// The mean time of a prepared lookup in a table of a million rows.
+fn lookup_time(session: &Session) -> querna::Result<Duration> {
+    session.execute("CREATE TABLE stock AS SELECT range AS id, range * 2 AS price FROM range(1000000)", ())?;
+    let (lookup, began) = (session.prepare("SELECT price FROM stock WHERE id = ?")?, Instant::now());
+    for id in (0..RUNS).map(|run| run * 199) {
+        assert_eq!(lookup.query([id])?.value::<usize>()?, id * 2);
+    }
+    Ok(began.elapsed() / RUNS as u32)
+}
+
 fn main() -> querna::Result<()> {
     let session = Session::new();
     session.sql(
@@ -59,6 +69,7 @@ fn main() -> querna::Result<()> {
         let [median, _] = times(&session, sql, RUNS, Duration::ZERO)?;
         println!("{name}: {median:.0?}, the median of {RUNS}");
     }
+    println!("a prepared lookup: {:.0?}", lookup_time(&session)?);
     let [median, worst] = times(&session, SHORT, RUNS / 10, Duration::ZERO)?;
     println!("a short query alone: {median:.1?}, and {worst:.1?} at the 99th percentile");
     for (name, long) in LONG_QUERIES {

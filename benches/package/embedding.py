@@ -122,7 +122,7 @@ import {module}, querna
 kib = lambda name: next(int(line.split()[1]) for line in open('/proc/self/status') if line.startswith(name))
 lazy = {source}('{folder}/t.parquet')
 before = kib('VmRSS')
-querna.Session(memory_limit={MEMORY_LIMIT}).sql('SELECT k, sum(v) FROM lazy GROUP BY k').rows()
+querna.Session(memory_limit="{MEMORY_LIMIT}B").sql('SELECT k, sum(v) FROM lazy GROUP BY k').rows()
 print(kib('VmHWM') - before)""")
             print(f"{name}: the process grows by {int(growth) * 1024 / MEMORY_LIMIT:.2f} of the limit")
 

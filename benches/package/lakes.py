@@ -1,10 +1,11 @@
 """Times tables with a log, an index or buckets. It needs a release build of the package, and a folder of TPC-H in Parquet.
 
-python benches/package/lakes.py TPCH_FOLDER [tpch] [files] [buckets] [grids]
+cargo run -q -p tpch-queries | python benches/package/lakes.py TPCH_FOLDER [tpch] [files] [buckets] [grids]
 """
 
 import json
 import math
+import re
 import shutil
 import sys
 import tempfile
@@ -23,8 +24,6 @@ from pyiceberg.catalog.sql import SqlCatalog
 
 import querna
 
-QUERIES = sorted((Path(__file__).parents[1] / "tpch-queries").glob("*.sql"))
-
 
 def run(session: querna.Session, query: str) -> None:
     session.sql(query).collect()
@@ -32,6 +31,7 @@ def run(session: querna.Session, query: str) -> None:
 
 def tpch(folder: Path) -> None:
     """The same files are read directly, and through each log."""
+    queries = re.findall(r"-- name: \w+\n(.*?);", sys.stdin.read(), re.DOTALL)
     catalog = SqlCatalog("lake", uri=f"sqlite:///{folder}/catalog.db", warehouse=folder.as_uri())
     catalog.create_namespace("lake")
     sessions = {name: querna.Session() for name in ("Parquet", "Delta Lake", "Iceberg")}
@@ -42,7 +42,7 @@ def tpch(folder: Path) -> None:
         catalog.create_table(f"lake.{source.stem}", pyarrow.parquet.read_schema(file)).add_files([file])
         for session, path in zip(sessions.values(), (file, delta, folder / "lake" / source.stem), strict=True):
             session.sql(f"CREATE VIEW {source.stem} AS FROM '{path}'")
-    times = [[seconds(partial(run, it, query.read_text()), 3) for it in sessions.values()] for query in QUERIES]
+    times = [[seconds(partial(run, it, query), 5) for it in sessions.values()] for query in queries]
     for place, name in enumerate(list(sessions)[1:], 1):
         ratios = [each[place] / each[0] for each in times]
         print(f"TPC-H from {name}: {math.prod(ratios) ** (1 / len(ratios)):.2f} of Parquet, at worst {max(ratios):.2f}")

@@ -79,6 +79,7 @@ from querna._functions import (
 )
 from querna._functions import any as any
 from querna._functions import date as date
+from querna._functions import format as format
 from querna._functions import len as len
 from querna._functions import max as max
 from querna._functions import min as min
@@ -101,6 +102,7 @@ from querna._io import (
     scan_ndjson,
     scan_parquet,
 )
+from querna._series import Series
 from querna._session import Session, Statement, connect
 from querna._session import default as _default
 
@@ -150,6 +152,7 @@ __all__ = [
     "OutOfMemoryError",
     "QueryError",
     "QueryWarning",
+    "Series",
     "Session",
     "Statement",
     "StorageError",

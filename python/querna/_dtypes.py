@@ -69,8 +69,11 @@ def to_type(dtype: Any) -> str:
     raise TypeError(f"{dtype!r} is not a type that querna knows; name one of SQL, such as 'DECIMAL(12,2)'")
 
 
-def cuts_fractions(dtype: str) -> bool:
-    return isinstance(dtype, DataType) and dtype in _INTEGERS
+def method_before_cast(dtype: str) -> str | None:
+    """What brings a value to where SQL's cast gives Polars' result."""
+    if not isinstance(dtype, DataType):
+        return None
+    return "truncated" if dtype in _INTEGERS else "spelled" if dtype == String else None
 
 
 def kind_of(dtype: str) -> str:

@@ -225,7 +225,8 @@ class Expr:
     def cast(self, dtype: Any, *, strict: bool = True) -> Expr:
         """The value in a type, such as `querna.Int32` or `"DECIMAL(12,2)"`. Unless `strict`, one that does not fit is NULL."""
         dtype = _dtypes.to_type(dtype)
-        return Expr((self._method("truncated") if _dtypes.cuts_fractions(dtype) else self)._native.cast(dtype, strict))
+        method = _dtypes.method_before_cast(dtype)
+        return Expr((self._method(method) if method else self)._native.cast(dtype, strict))
 
     abs = plain("abs", "The value without its sign.")
     sign = plain("sign", "-1, 0 or 1.")
@@ -294,6 +295,21 @@ class Expr:
         """Lets an aggregate see each value once."""
         return Expr(self._native.unique())
 
+    def arg_min(self) -> Expr:
+        """The place of the first of the least values."""
+        return self._place_of(self.min())
+
+    def arg_max(self) -> Expr:
+        """The place of the first of the greatest values."""
+        return self._place_of(self.max())
+
+    def _place_of(self, value: Expr) -> Expr:
+        return self._method("place").filter(self == value).min()
+
+    def top_k(self, k: int = 5) -> Expr:
+        """The greatest values of a group."""
+        return self.sort_by(self, descending=True, nulls_last=True).head(k)
+
     def head(self, n: int = 10) -> Expr:
         """The first values of a group."""
         return Expr(self._native.head(n))
@@ -325,6 +341,13 @@ class Expr:
     rolling_min = _rolling("rolling_min", "The least value")
     rolling_max = _rolling("rolling_max", "The greatest value")
     rolling_std = _rolling("rolling_std", "The standard deviation")
+
+    def interpolate(self) -> Expr:
+        """The value, or where it is NULL, that on the line between its neighbours."""
+        place, value = self._method("place"), self.cast("DOUBLE")
+        known = When([], self.is_not_null()._native).then(place)
+        share = (place - known.forward_fill()) / (known.backward_fill() - known.forward_fill())
+        return value.fill_null(value.forward_fill() + (value.backward_fill() - value.forward_fill()) * share)
 
     def shift(self, n: int = 1, *, fill_value: object = None) -> Expr:
         """The value `n` rows earlier."""

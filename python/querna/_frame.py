@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import os
 import sys
@@ -11,10 +12,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from querna import _dtypes, _export, _native
 from querna._errors import DataError
 from querna._expr import Columns, Expr, all_of, columns, operand, sort_keys
-from querna._functions import col, row_index, struct
+from querna._functions import call, col, row_index, struct
 from querna._functions import len as row_count
 from querna._groups import GroupBy
 from querna._namespaces import names_of
+from querna._series import Series
 from querna._values import to_named
 
 if TYPE_CHECKING:
@@ -24,10 +26,14 @@ if TYPE_CHECKING:
     import xarray
 
     from querna import _display
+    from querna._native import Expr as NativeExpr
     from querna._native import Rows
 
 Path: TypeAlias = str | os.PathLike[str]
 JoinType: TypeAlias = Literal["inner", "left", "right", "full", "semi", "anti"]
+
+#: The name of a column of row numbers, for the length of one step.
+_PLACE = "querna's row"
 
 
 def _of_all(method: str) -> Callable[[DataFrame], DataFrame]:
@@ -108,6 +114,43 @@ class DataFrame:
         # Python would ask `__len__`, and run the query.
         return True
 
+    def __getitem__(self, key: str | int | builtins.slice | list[str]) -> Any:
+        """A column by its name, several by a list, or rows by their places."""
+        if isinstance(key, builtins.slice):
+            start, stop, step = key.indices(self.height)
+            if step != 1:
+                raise ValueError("a slice of rows takes no step")
+            return self.slice(start, max(stop - start, 0))
+        return (
+            self.get_column(key)
+            if isinstance(key, str)
+            else self.slice(key, 1)
+            if isinstance(key, int)
+            else self.select(key)
+        )
+
+    def __iter__(self) -> Iterator[Series]:
+        return map(self.get_column, self.columns)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def get_column(self, name: str) -> Series:
+        """One column."""
+        column = Expr(_native.Expr.col(name))
+        self.select(column)
+        return Series(self, column)
+
+    def to_series(self, index: int = 0) -> Series:
+        """The column at a place."""
+        return self.get_column(self.columns[index])
+
+    def _columns(self, given: Iterable[Any], named: Mapping[str, object]) -> list[NativeExpr]:
+        def own(item: Any) -> Any:
+            return item.expr_of(self) if isinstance(item, Series) else item
+
+        return columns(map(own, given), {name: own(item) for name, item in named.items()})
+
     def is_empty(self) -> bool:
         """Whether there are no rows."""
         return not self.head(1).rows()
@@ -122,11 +165,11 @@ class DataFrame:
 
     def select(self, *exprs: Columns, **named: object) -> DataFrame:
         """Computes these columns and drops all others. Aggregates alone give one row."""
-        return DataFrame(self._native.select(columns(exprs, named)))
+        return DataFrame(self._native.select(self._columns(exprs, named)))
 
     def with_columns(self, *exprs: Columns, **named: object) -> DataFrame:
         """Adds columns, or replaces those of the same name. All are computed from the columns as they were."""
-        return DataFrame(self._native.with_columns(columns(exprs, named)))
+        return DataFrame(self._native.with_columns(self._columns(exprs, named)))
 
     def drop(self, *names: str | Iterable[str]) -> DataFrame:
         """Drops columns."""
@@ -162,7 +205,19 @@ class DataFrame:
 
     def filter(self, *predicates: Columns, **equal: object) -> DataFrame:
         """Keeps the rows that meet all the conditions. An aggregate in one is of all rows. `x=1` is `col("x") == 1`."""
-        return DataFrame(self._native.filter(all_of([*predicates, [col(name) == to for name, to in equal.items()]])))
+        return DataFrame(
+            self._native.filter(
+                all_of([map(Expr, self._columns(predicates, {})), [col(name) == to for name, to in equal.items()]])
+            )
+        )
+
+    def remove(self, *predicates: Columns) -> DataFrame:
+        """Drops the rows that meet all the conditions."""
+        return self.filter(Expr(all_of(predicates)).ne_missing(True))
+
+    def sample(self, n: int = 1) -> DataFrame:
+        """So many rows, picked at random at each run."""
+        return self.sort(call("random")).head(n)
 
     def drop_nulls(self, subset: Columns | None = None) -> DataFrame:
         """Drops the rows that have a NULL, or one in these columns."""
@@ -171,6 +226,10 @@ class DataFrame:
     def group_by(self, *by: Columns, maintain_order: bool = False, **named: object) -> GroupBy:
         """Groups the rows that agree in these keys. With `maintain_order`, groups are in the order of their first rows."""
         return GroupBy(self, columns(by, named), maintain_order)
+
+    def group_by_dynamic(self, index_column: str, *, every: Any, group_by: Columns = ()) -> GroupBy:
+        """Groups the rows by the span of time that they are in, such as `1h` or `1mo`."""
+        return self.group_by(group_by, col(index_column).dt.truncate(every), maintain_order=True)
 
     sum = _of_all("sum")
     mean = _of_all("mean")
@@ -282,6 +341,13 @@ class DataFrame:
         """Turns the columns `on`, or else all but `index`, into rows of their name and their value."""
         return DataFrame(self._native.unpivot(names_of(on), names_of(index), variable_name, value_name))
 
+    def hstack(self, other: DataFrame) -> DataFrame:
+        """The columns of both, side by side."""
+        if taken := self.schema.keys() & other.schema.keys():
+            raise ValueError(f"both dataframes have the columns {sorted(taken)}")
+        both = self.with_row_index(_PLACE).join(other.with_row_index(_PLACE), _PLACE, "full", coalesce=True)
+        return both.sort(_PLACE).drop(_PLACE)
+
     def vstack(self, other: DataFrame) -> DataFrame:
         """The rows of both."""
         return concat([self, other])
@@ -297,12 +363,17 @@ class DataFrame:
         suffix: str = "_right",
         nulls_equal: bool = False,
         coalesce: bool | None = None,
+        maintain_order: Literal["none", "left"] = "none",
     ) -> DataFrame:
         """Joins on equal keys. NULL matches nothing, unless `nulls_equal`.
 
         A repeated key is dropped, except by a full join; `coalesce` says otherwise. A right column whose name is taken
         gets the suffix.
         """
+        if {"none": False, "left": True}[maintain_order]:
+            options: dict[str, Any] = {"suffix": suffix, "nulls_equal": nulls_equal, "coalesce": coalesce}
+            joined = self.with_row_index(_PLACE).join(other, on, how, left_on=left_on, right_on=right_on, **options)
+            return joined.sort(_PLACE, nulls_last=True).drop(_PLACE)
         keys = _join_keys(on, left_on, right_on)
         if how != "cross":
             return DataFrame(self._native.join(_native_of(other), keys, how, (suffix, nulls_equal, coalesce)))
@@ -504,8 +575,10 @@ def concat(items: Iterable[DataFrame], *, how: str = "vertical") -> DataFrame:
 
     Their columns must have the same names in the same order. With `how="diagonal"`, those that one lacks are NULL there.
     """
+    if how == "horizontal":
+        return functools.reduce(DataFrame.hstack, items)
     if how.removesuffix("_relaxed") not in ("vertical", "diagonal"):
-        raise ValueError(f"how takes vertical or diagonal, not {how!r}")
+        raise ValueError(f"how takes vertical, diagonal or horizontal, not {how!r}")
     frames, by_name = [_native_of(item) for item in items], how.startswith("diagonal")
     names = {tuple(name.lower() for name, _ in frame.columns()) for frame in frames}
     if not frames or len(names) > 1 and not by_name:

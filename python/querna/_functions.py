@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from querna import _dtypes, _native
-from querna._expr import Columns, Expr, When, all_of, column, columns, named_columns, operand
+from querna._expr import Columns, Expr, When, all_of, column, columns, lit, named_columns, operand
 
 
 class _Col:
@@ -107,6 +107,12 @@ struct = _across("as_struct", "These columns as the fields of a struct.")
 def concat_str(*exprs: Columns, separator: str = "") -> Expr:
     """These values as one text, or NULL if one is."""
     return Expr(_native.Expr.across("concat_str", columns(exprs), separator))
+
+
+def format(text: str, *args: str | Expr) -> Expr:
+    """The text, with a value for each `{}`."""
+    first, *rest = map(lit, text.split("{}"))
+    return concat_str(first, *(piece for pair in zip(args, rest, strict=True) for piece in pair))
 
 
 def corr(a: str | Expr, b: str | Expr) -> Expr:

@@ -158,7 +158,7 @@ class _Pandas:
     def __init__(self, frame: Any) -> None:
         import pyarrow
 
-        self.frame = frame.copy(deep=False)
+        self.frame, self.rows = frame.copy(deep=False), len(frame)
         self.schema = pyarrow.Schema.from_pandas(frame, preserve_index=False).remove_metadata()
 
     @staticmethod
@@ -182,7 +182,16 @@ class _Pandas:
         import pyarrow
 
         rows = slice(partition * PANDAS_ROWS_AT_ONCE, (partition + 1) * PANDAS_ROWS_AT_ONCE)
-        arrays = [
-            pyarrow.array(self.frame[name].iloc[rows], self.schema.field(name).type, from_pandas=True) for name in names
-        ]
+        arrays = [self._converted(name, rows) for name in names]
         yield pyarrow.table(arrays, names) if names else len(self.frame.index[rows])
+
+    def _converted(self, name: str, rows: slice) -> Any:
+        import numpy
+        import pyarrow
+
+        column = self.frame[name]
+        if isinstance(column.dtype, numpy.dtype) and column.dtype.kind in "iuf":
+            # pyarrow takes several times as long to find that there is no NaN.
+            values = column.to_numpy()[rows]
+            return pyarrow.array(values, from_pandas=column.dtype.kind == "f" and bool(numpy.isnan(values.max())))
+        return pyarrow.array(column.iloc[rows], self.schema.field(name).type, from_pandas=True)

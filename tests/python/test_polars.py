@@ -44,6 +44,8 @@ def plain(value):
 def outcome(line, library, tables):
     names = {"pl": library, "c": library.col, "date": date, "timedelta": timedelta}
     result = eval(line, names | dict(zip("tu", tables, strict=True)))
+    if isinstance(result, library.Series):
+        result = result.to_frame()
     if not hasattr(result, "rows"):
         return plain(result)
     rows = plain(result.rows())

@@ -4,6 +4,7 @@ import concurrent.futures
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
@@ -83,3 +84,16 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     print({first, *pool.map(total, range(4)), total(0)})
 """
     assert run(program) == f"{{{sum(range(1_000_000))}}}\n"
+
+
+def test_a_notebook_shows_progress_and_takes_it_down(monkeypatch):
+    shown = []
+    handle = SimpleNamespace(update=lambda bar, raw: shown.append(bar["text/html"]))
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=None)))
+    monkeypatch.setitem(
+        sys.modules, "IPython.display", SimpleNamespace(display=lambda bar, **_: handle.update(bar, True) or handle)
+    )
+    monkeypatch.setattr("querna._display.ProgressBar.DELAY", 0)
+    with pytest.raises(querna.CancelledError):
+        querna.Session(timeout="1s").sql("SELECT max(range % 7) FROM range(1000000000000000)").rows()
+    assert shown[0].startswith("<progress") and shown[-1] == ""

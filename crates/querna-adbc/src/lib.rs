@@ -20,7 +20,7 @@ use self::error::{failure, no_option};
 pub use self::statement::QuernaStatement;
 
 /// The C interface.
-#[expect(missing_docs, clippy::missing_safety_doc, reason = "the macro writes ADBC's entry points")]
+#[expect(missing_docs, reason = "the macro writes ADBC's entry points")]
 pub mod c {
     adbc_ffi::export_driver!(AdbcDriverQuernaInit, super::QuernaDriver);
 }

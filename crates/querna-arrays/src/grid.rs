@@ -1,6 +1,7 @@
 //! A box of cells with arrays laid on it: what a scan reads. A table is one grid, or several if it has several files.
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -43,6 +44,27 @@ impl Grid {
     /// The variable that a column's values come from, be it a coordinate.
     pub fn variable(&self, column: usize) -> Option<&Variable> {
         self.columns[column].variable()
+    }
+
+    /// Asks a server for all short coordinates at once, since one after another each costs several round trips.
+    pub fn fetch_coordinates(&self) {
+        const SHORT: u64 = 1 << 16;
+        if !querna_files::is_url(&self.path) {
+            return;
+        }
+        std::thread::scope(|scope| {
+            for content in &self.columns {
+                if let Content::Dimension(_, labels) = content
+                    && labels.len <= SHORT
+                    && labels.coordinate.is_some()
+                    && labels.entries.get().is_none()
+                {
+                    // Whatever fails here fails again where the coordinate is needed.
+                    let fetch = || catch_unwind(AssertUnwindSafe(|| labels.entries().is_ok())).is_ok();
+                    _ = std::thread::Builder::new().spawn_scoped(scope, fetch);
+                }
+            }
+        });
     }
 }
 

@@ -66,6 +66,12 @@ impl Location {
         Some(Extent::new(self.object()?.clone(), part, guess))
     }
 
+    /// Whether it is on a server, and there has another ETag than this.
+    pub fn has_other_tag(&self, tag: &str) -> io::Result<bool> {
+        let Some(object) = self.object() else { return Ok(false) };
+        object.has_other_tag(tag)
+    }
+
     /// What may be read from here.
     pub fn access(&self) -> &Access {
         match &self.place {

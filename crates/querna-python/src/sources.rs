@@ -14,20 +14,22 @@ use querna::{Condition, Filter, HostArray, HostCells, Session, TableSource};
 use crate::rows::PyRows;
 use crate::{callbacks, capsule};
 
-/// An object with the methods `narrow` and `read`, and the attributes `schema` and `partitions`.
+/// An object with the methods `narrow` and `read`, and the attributes `empty`, `partitions` and perhaps `rows`.
 pub struct LazyTable {
     session: Session,
     object: Py<PyAny>,
     schema: SchemaRef,
     partitions: usize,
+    rows: Option<u64>,
 }
 
 impl LazyTable {
     pub fn new(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         callbacks::expect();
         let (schema, _) = capsule::import(&object.getattr("empty")?)?;
+        let rows = object.getattr_opt("rows")?.map(|rows| rows.extract()).transpose()?;
         // The rows of a filter need a session, but not the one that holds this table, which would then never be freed.
-        Ok(Self { session: Session::new(), object: object.clone().unbind(), schema, partitions: 1 })
+        Ok(Self { session: Session::new(), object: object.clone().unbind(), schema, partitions: 1, rows })
     }
 
     /// A filter as the column's name, an operator, and the rows of its values.
@@ -59,12 +61,22 @@ impl TableSource for LazyTable {
         self.partitions
     }
 
+    fn estimated_rows(&self) -> Option<u64> {
+        self.rows
+    }
+
     fn narrow(&self, filters: &[Filter], limit: Option<usize>) -> Result<Option<Box<dyn TableSource>>, ArrowError> {
         let filters: Vec<_> = filters.iter().filter_map(|filter| self.described(filter)).collect();
         callbacks::call(|py| {
             let object = self.object.call_method1(py, "narrow", (filters, limit))?;
             let partitions = object.getattr(py, "partitions")?.extract(py)?;
-            Ok(Some(Box::new(Self { session: self.session.clone(), object, schema: self.schema(), partitions }) as _))
+            Ok(Some(Box::new(Self {
+                session: self.session.clone(),
+                object,
+                schema: self.schema(),
+                partitions,
+                rows: self.rows,
+            }) as _))
         })
     }
 

@@ -240,7 +240,7 @@ fn q17(t: &Tables) -> DataFrame {
     t.items_with_parts()
         .filter(is("p_brand", "Brand#23").and(is("p_container", "MED BOX")))
         .filter(col("l_quantity").lt(lit(0.2) * mean("l_quantity").over(["l_partkey"])))
-        .select([sum("l_extendedprice") / lit(7)])
+        .select([querna::call("sum", [col("l_extendedprice")]) / lit(7)])
 }
 
 fn q18(t: &Tables) -> DataFrame {

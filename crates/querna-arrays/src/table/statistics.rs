@@ -17,6 +17,7 @@ pub(super) fn of_column(grid: &Grid, column: usize) -> Option<ColumnStatistics> 
         let range = labels.len.checked_sub(1).map(|last| 0..=last.into());
         return Some(ColumnStatistics { range, never_null: true, unique: is_alone, ..statistics });
     }
+    grid.fetch_coordinates();
     // A coordinate that cannot be read fails the scan that needs it.
     let Some(entries) = labels.entries().ok().filter(|entries| entries.logical_null_count() == 0) else {
         return Some(statistics);

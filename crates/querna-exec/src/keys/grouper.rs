@@ -9,7 +9,7 @@ use querna_kernels::murmur3::Variant;
 use querna_kernels::reduce::Groups;
 use querna_source::Result;
 
-use super::repeats::{Runs, with_few_texts_coded};
+use super::repeats::{Runs, with_close_integers_coded, with_few_texts_coded};
 use super::table::KeyTable;
 use super::{EncodedKeys, Encoder, Memo};
 
@@ -98,6 +98,12 @@ impl Grouper {
         {
             let firsts_only = columns.iter().map(|column| column.take(&firsts)).collect::<Result<Vec<_>, _>>()?;
             return Ok(Groups::new(gather::values(&self.number(&firsts_only, firsts.len())?, &run_of_row)));
+        }
+        if is_costly {
+            let coded: Vec<_> = columns.iter().map(with_close_integers_coded).collect();
+            if !coded.iter().any(is_flat) {
+                return Ok(Groups::new(self.number(&coded, rows)?));
+            }
         }
         Ok(Groups::new(self.number(columns, rows)?))
     }

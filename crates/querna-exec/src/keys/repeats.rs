@@ -2,10 +2,12 @@
 //!
 //! Values are compared by their bits. Equal values with other bits are merely looked up apart.
 
-use arrow::array::{Array, AsArray};
-use arrow::datatypes::DataType;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, Int64Array};
+use arrow::datatypes::{DataType, Int64Type};
 use querna_expr::types::storage;
-use querna_expr::{Column, gather};
+use querna_expr::{Column, gather, integer_bounds};
 use querna_source::Result;
 
 /// So many rows at the start of a batch tell whether to try it all.
@@ -78,6 +80,22 @@ fn changes(columns: &[Column], rows: usize) -> Option<Vec<bool>> {
     Some(changes)
 }
 
+/// A column of BIGINTs as a dictionary, if they lie close together, as codes and categories do that have no statistics.
+pub(super) fn with_close_integers_coded(column: &Column) -> Column {
+    let coded = || {
+        let Column::Flat(array) = column else { return None };
+        let values =
+            array.as_primitive_opt::<Int64Type>().filter(|it| it.null_count() == 0 && it.len() >= SAMPLE_ROWS)?;
+        let close = |part: &dyn Array| {
+            integer_bounds(part).filter(|(min, max)| max - min < (values.len() / LEAST_REPEATS) as i128)
+        };
+        let (min, max) = close(&values.slice(0, SAMPLE_ROWS)).and_then(|_| close(values))?;
+        let codes = values.values().iter().map(|value| value.wrapping_sub(min as i64) as u32).collect();
+        Some(Column::Dictionary { codes, entries: Arc::new(Int64Array::from_iter_values(min as i64..=max as i64)) })
+    };
+    coded().unwrap_or_else(|| column.clone())
+}
+
 /// A column of text as a dictionary, if it has few distinct views. Short texts that a function has made mostly do.
 pub(super) fn with_few_texts_coded(column: &Column) -> Result<Column> {
     let texts = if let Column::Flat(array) = column { array.as_string_view_opt() } else { None };
@@ -105,8 +123,6 @@ pub(super) fn with_few_texts_coded(column: &Column) -> Result<Column> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use arrow::array::{ArrayRef, Float64Array, StringViewArray};
     use proptest::prelude::*;
 
@@ -134,6 +150,19 @@ mod tests {
             let coded = with_few_texts_coded(&columns[1])?;
             prop_assert!(coded.values().len() < count / 2);
             prop_assert_eq!(&coded.to_array()?, columns[1].values());
+        }
+
+        #[test]
+        fn close_integers_are_coded(
+            base in prop::sample::select(vec![i64::MIN, -20, i64::MAX - 60]),
+            steps in prop::collection::vec(0..=60_i64, 300..400),
+            outlier in prop::option::of(any::<i64>()),
+        ) {
+            let values = steps.iter().map(|step| base + step).chain(outlier);
+            let column = Column::Flat(Arc::new(Int64Array::from_iter_values(values)));
+            let coded = with_close_integers_coded(&column);
+            prop_assert!(outlier.is_some() || coded.values().len() <= 61);
+            prop_assert_eq!(&coded.to_array()?, column.values());
         }
     }
 }

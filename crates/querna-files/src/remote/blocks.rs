@@ -58,6 +58,12 @@ impl Object {
         Ok(Stamp::remote(version.len, (hash((self.server.identity(), &self.address)), hash(version)), is_exact))
     }
 
+    pub fn has_other_tag(self: &Arc<Self>, tag: &str) -> io::Result<bool> {
+        self.access.check_address(&self.address)?;
+        let version = self.version()?;
+        Ok(version.contradicts(&Version::new(version.len, Some(tag))))
+    }
+
     /// Learns the version from a read of the first block, since a signed URL allows no other method.
     pub fn version(self: &Arc<Self>) -> io::Result<&Version> {
         if self.version.get().is_none() {

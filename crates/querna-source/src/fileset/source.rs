@@ -27,8 +27,23 @@ impl Source for FileTable {
     }
 
     fn statistics(&self, column: usize) -> ColumnStatistics {
-        let each = self.members.iter().map(|member| self.member_statistics(member, column));
-        self.statistics[column].get_or_init(|| each.reduce(of_both).unwrap_or_default()).clone()
+        let united = |members: &[&Member]| {
+            members.iter().map(|member| self.member_statistics(member, column)).reduce(of_both).unwrap_or_default()
+        };
+        let compute = || {
+            let mut members: Vec<_> = self.members.iter().collect();
+            let all = united(&members);
+            if self.buckets().is_none_or(|buckets| buckets.keys != [column]) {
+                return all;
+            }
+            // No key is in two buckets.
+            let bucket = |member: &&Member| self.set.buckets[0].of_files[member.opened.file];
+            members.sort_by_key(bucket);
+            let each: Vec<_> = members.chunk_by(|a, b| bucket(a) == bucket(b)).map(|it| united(it).distinct).collect();
+            let most = each.iter().flatten().copied().reduce(f64::max);
+            ColumnStatistics { distinct: each.iter().map(|distinct| distinct.or(most)).sum(), ..all }
+        };
+        self.statistics[column].get_or_init(compute).clone()
     }
 
     fn buckets(&self) -> Option<Buckets> {

@@ -141,6 +141,11 @@ fn count_distinct<T: Integer>(table: &MemoryTable, column: usize, min: i128, max
         }
         if dense {
             values.iter().map(|value| value.above(base) as usize).for_each(|bit| seen[bit / 64] |= 1 << (bit % 64));
+            // Once a short range is full, the other rows can add only a NULL.
+            let is_full = || seen.iter().map(|word| i128::from(word.count_ones())).sum::<i128>() > max - min;
+            if seen.len() <= values.len() && (has_null || !table.may_hold_null(column)) && is_full() {
+                break;
+            }
             continue;
         }
         for &value in &values {

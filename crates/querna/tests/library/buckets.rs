@@ -20,7 +20,7 @@ fn tables() -> (Session, TempDir) {
         );
         session.execute(&sql, ()).unwrap();
     }
-    session.set("memory_limit", "8MB").unwrap();
+    session.set("memory_limit", "4MB").unwrap();
     (session, folder)
 }
 
@@ -38,11 +38,11 @@ fn files(table: &Path) -> Vec<PathBuf> {
 #[test]
 fn a_lookup_reads_one_bucket() {
     let (session, folder) = tables();
-    assert!(analyzed(&session, "FROM a WHERE k = 300").contains("files read 1,"));
+    assert!(analyzed(&session, "FROM a WHERE k = 300").contains("files read: 1;"));
     fs::remove_file(folder.path().join("a/_querna.json")).unwrap();
-    assert!(analyzed(&session, "FROM a WHERE k = 300").contains("files read 8,"));
+    assert!(analyzed(&session, "FROM a WHERE k = 300").contains("files read: 8;"));
     let of_spark = format!("read_parquet('{}/a', bucket_by => ['k'], buckets => 8)", folder.path().display());
-    assert!(analyzed(&session, &format!("FROM {of_spark} WHERE k = 300")).contains("files read 1,"));
+    assert!(analyzed(&session, &format!("FROM {of_spark} WHERE k = 300")).contains("files read: 1;"));
     for condition in ["k = 300", "k IN (3, 6, 7)", "k = 3 OR v = 2", "k IS NULL", "k = 9 OR k IS NULL", "k = 1e12"] {
         let [read, held] = [&of_spark, "plain_a"].map(|table| session.sql(&format!("FROM {table} WHERE {condition}")));
         assert_eq!(sorted_rows(&read.unwrap()), sorted_rows(&held.unwrap()), "{condition}");

@@ -28,7 +28,7 @@ fn columns_are_computed_added_and_dropped() {
     same(t.select(["n", "id"]), "SELECT n, id FROM t");
     same(
         t.select([col("id") / lit(2), -col("n") % lit(3), lit("x")]),
-        "SELECT id / 2 id, -n % 3 n, 'x' literal FROM t",
+        "SELECT id / 2 id, (-n % 3 + 3) % 3 n, 'x' literal FROM t",
     );
     same(t.select([lit(1)]), "SELECT 1 literal FROM t");
     same(
@@ -75,7 +75,7 @@ fn aggregates_reduce_or_spread() {
     same(t.select([col("id"), col("n") - max("n")]), "SELECT id, n - max(n) OVER () n FROM t");
     same(
         t.group_by(["kind"]).agg([col("n").n_unique(), (sum("id") / len()).filter(col("id").gt(lit(1)))]),
-        "SELECT kind, count(DISTINCT n) n, avg(id) FILTER (WHERE id > 1) id FROM t GROUP BY kind",
+        "SELECT kind, count(DISTINCT coalesce(n, -1)) n, avg(id) FILTER (WHERE id > 1) id FROM t GROUP BY kind",
     );
     same(t.group_by([col("id") % lit(2)]).agg([col("n").median()]), "SELECT id % 2 id, median(n) n FROM t GROUP BY 1");
     same(
@@ -148,7 +148,6 @@ fn the_first_mistake_is_reported_at_the_end() {
         (t.union(&u.drop(["nope"])), "there is no column \"nope\""),
         (t.select([col("n"), sum("n")]), "two columns are named \"n\""),
         (t.with_columns([col("n"), -col("n")]), "two columns are named \"n\""),
-        (t.group_by(["kind"]).agg([col("n")]), "\"n\" must be in GROUP BY or inside an aggregate"),
         (t.select([sum(max("n"))]), "cannot hold an aggregate"),
         (t.select([call("rank", [])]), "rank needs over(...) with a window that has an order"),
         (t.select([sum("n").over(Window::new().rows(..=0))]), "needs order_by"),

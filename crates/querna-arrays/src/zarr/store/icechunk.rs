@@ -52,6 +52,7 @@ mod field {
     pub const CHUNK_LENGTH: usize = 3;
     pub const CHUNK_FILE: usize = 4;
     pub const CHUNK_LOCATION: usize = 5;
+    pub const CHUNK_ETAG: usize = 6;
     pub const CHUNK_MODIFIED: usize = 7;
     pub const CHUNK_COMPRESSED_LOCATION: usize = 8;
 }
@@ -242,14 +243,17 @@ impl Manifests {
             unsupported!("virtual chunks that are relative to a container (vcc://) are not supported")
         );
         let file = self.targets.file(&percent_encoding::percent_decode_str(&url).decode_utf8()?)?;
-        let referenced_at = u32::from_le_bytes(chunk.scalar(field::CHUNK_MODIFIED));
-        if referenced_at > 0 {
-            let name = |error| Fault::from(error).within(file.path().display());
-            let latest = SystemTime::UNIX_EPOCH + Duration::from_secs(u64::from(referenced_at) + 1);
-            let is_newer =
-                file.check().and_then(|()| file.stamp()).map_err(name)?.modified.is_some_and(|at| at >= latest);
-            ensure!(!is_newer, invalid!("'{}' has changed since its chunks were referenced", file.path().display()));
-        }
+        let has_changed =
+            || match (chunk.text(field::CHUNK_ETAG), u32::from_le_bytes(chunk.scalar(field::CHUNK_MODIFIED))) {
+                (Some(tag), _) => file.has_other_tag(tag),
+                (None, 0) => Ok(false),
+                (None, referenced_at) => {
+                    let latest = SystemTime::UNIX_EPOCH + Duration::from_secs(u64::from(referenced_at) + 1);
+                    Ok(file.check().and_then(|()| file.stamp())?.modified.is_some_and(|at| at >= latest))
+                }
+            };
+        let (path, name) = (file.path().display(), |error| Fault::from(error).within(file.path().display()));
+        ensure!(!has_changed().map_err(name)?, invalid!("'{path}' has changed since its chunks were referenced"));
         Ok(Reference::File(file, Some(range.into())))
     }
 }

@@ -19,6 +19,9 @@ pub(super) enum Kind {
     Window,
 }
 
+/// Each method's name, the test of its arguments, and its SQL.
+type Methods = &'static [(&'static str, Test, &'static str)];
+
 type Test = fn(&[Expr]) -> bool;
 
 const ANY: Test = |_| true;
@@ -28,6 +31,7 @@ const EXACT: Test = |args| !args.iter().any(|arg| arg.data_type.is_floating());
 const TEXTS: Test = |args| args.iter().all(|arg| arg.data_type == Type::Text);
 const DATES: Test = |args| args.iter().all(|arg| arg.data_type == Type::Date);
 const DATE_AND_INTERVAL: Test = |args| args[0].data_type == Type::Date && args[1].data_type == Type::Interval;
+const MICROSECONDS: Test = |args| args[0].data_type == Type::TIMESTAMP;
 const BOOLEAN: Test = |args| args[0].data_type == Type::Boolean;
 const INTERVAL: Test = |args| args[0].data_type == Type::Interval;
 const FLOAT: Test = |args| args[0].data_type.is_floating();
@@ -56,7 +60,7 @@ macro_rules! replacement {
     };
 }
 
-const SCALARS: &[(&str, Test, &str)] = &[
+const SCALARS: Methods = &[
     ("+", TEXTS, "x || a"),
     ("+", DATE_AND_INTERVAL, "(x + a)::DATE"),
     ("+", ANY, "x + a"),
@@ -80,7 +84,12 @@ const SCALARS: &[(&str, Test, &str)] = &[
     ("ceil", INTEGERS, "x"),
     ("ceil", ANY, "ceil(x)"),
     ("truncated", FLOAT, "trunc(x)"),
+    ("truncated", TEXTS, "CASE WHEN regexp_full_match(x, '[+-]?[0-9]+') THEN x ELSE x || ' (not whole)' END"),
+    ("truncated", DATES, "x - DATE '1970-01-01'"),
+    ("truncated", MICROSECONDS, "epoch_us(x)"),
     ("truncated", ANY, "x"),
+    ("spelled", MICROSECONDS, "strftime(x, '%Y-%m-%d %H:%M:%S.%f')"),
+    ("spelled", ANY, "x"),
     ("like_self", FLOAT_TO_INTEGER, "cast_to_type(trunc(a), x)"),
     ("like_self", ANY, "cast_to_type(a, x)"),
     // For an expression that is to be named after `x`.
@@ -225,7 +234,7 @@ macro_rules! ranked_at {
     };
 }
 
-const AGGREGATES: &[(&str, Test, &str)] = &[
+const AGGREGATES: Methods = &[
     ("sum", BOOLEAN, "count(*) FILTER (WHERE x)"),
     ("sum", INTERVAL, "to_microseconds(coalesce(sum(epoch_us(x)), 0))"),
     ("sum", ANY, "coalesce(sum(x), 0)"),
@@ -274,10 +283,11 @@ macro_rules! rolling {
     };
 }
 
-const WINDOWS: &[(&str, Test, &str)] = &[
+const WINDOWS: Methods = &[
     ("shift", ANY, "lag(x, a, b) OVER ordered"),
     ("diff", |args| args[0].data_type == Type::Date, "to_days(x - lag(x, a) OVER ordered)"),
     ("diff", ANY, "x - lag(x, a) OVER ordered"),
+    ("place", ANY, "row_number() OVER ordered - 1"),
     ("pct_change", ANY, "(x - lag(x, a) OVER ordered) / lag(x, a) OVER ordered"),
     ("cum_sum", BOOLEAN, "CASE WHEN x IS NOT NULL THEN sum(x::INTEGER) OVER running END"),
     ("cum_sum", ANY, "CASE WHEN x IS NOT NULL THEN sum(x) OVER running END"),
@@ -309,8 +319,7 @@ const WINDOWS: &[(&str, Test, &str)] = &[
     ("is_last_distinct", ANY, "lead(true) OVER equal_ordered IS NULL"),
 ];
 
-const TABLES: [(Kind, &[(&str, Test, &str)]); 3] =
-    [(Kind::Scalar, SCALARS), (Kind::Aggregate, AGGREGATES), (Kind::Window, WINDOWS)];
+const TABLES: [(Kind, Methods); 3] = [(Kind::Scalar, SCALARS), (Kind::Aggregate, AGGREGATES), (Kind::Window, WINDOWS)];
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
     TABLES.iter().flat_map(|(_, table)| table.iter().map(|(name, ..)| *name))
