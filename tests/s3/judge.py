@@ -17,11 +17,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHan
 from pathlib import Path
 from typing import Any, Literal
 
+import deltalake
 import duckdb
 import h5py
+import icechunk
 import numpy as np
 import pyarrow.feather
 import zarr
+from pyiceberg.catalog.sql import SqlCatalog
 from servers import HOST, KEY, PRIVATE, PUBLIC, SECRET, Exchange, Proxy, bucket, forget_surroundings, seaweed, upload
 
 ROOT = Path(__file__).parents[2]
@@ -70,6 +73,23 @@ def generate(folder: Path) -> None:
     (folder / "links").mkdir()
     with h5py.File(folder / "links/to.h5", "w") as file:
         file["v"] = h5py.ExternalLink("../cube.h5", "v")
+
+
+def generate_logged(folder: Path) -> None:
+    """Tables of three files each, and a repository. All are written on the disk, and so have moved once they are uploaded."""
+    parts = [pyarrow.table({"k": [first, first + 1], "p": ["a b"] * 2}) for first in (0, 10, 20)]
+    catalog = SqlCatalog("lake", uri="sqlite:///:memory:", warehouse=folder.as_uri())
+    catalog.create_namespace("logged")
+    iceberg = catalog.create_table("logged.iceberg", parts[0].schema)
+    for part in parts:
+        iceberg.append(part)
+        deltalake.write_deltalake(folder / "logged/delta", part, mode="append", partition_by=["p"])
+        if part is parts[1]:
+            deltalake.DeltaTable(folder / "logged/delta").create_checkpoint()
+    storage = icechunk.local_filesystem_storage(str(folder / "logged/icechunk"))
+    writer = icechunk.Repository.create(storage).writable_session("main")
+    zarr.open_group(writer.store).create_array("v", data=CUBE, chunks=(4, 10, 40))
+    writer.commit("write")
 
 
 class Judge:
@@ -123,6 +143,24 @@ def tables(judge: Judge) -> None:
     judge.as_duckdb("SELECT sum(k), sum(l[1]) FROM '$/t.parquet'")
     judge.as_duckdb("SELECT sum(k) FROM '$/t.parquet' WHERE k < 5000")
     assert judge.bytes() < (judge.folder / "t.parquet").stat().st_size / 20, judge.requests
+
+
+def logs(judge: Judge) -> None:
+    for table in (
+        "'$/logged/delta'",
+        "delta_scan('$/logged/delta')",
+        "'$/logged/iceberg'",
+        "iceberg_scan('$/logged/iceberg')",
+    ):
+        judge.expect(f"SELECT sum(k), min(p) FROM {table}", [[63, "a b"]])
+        judge.expect(f"SELECT k FROM {table} WHERE k = 11", [[11]])
+        opened = {
+            request.target
+            for request in judge.requests
+            if ".parquet" in request.target and "_delta_log" not in request.target
+        }
+        assert len(opened) == 1, judge.requests
+    judge.expect("SELECT sum(v) FROM '$/logged/icechunk'", [[CUBE.sum()]])
 
 
 def folders(judge: Judge) -> None:
@@ -258,10 +296,11 @@ def main() -> None:
     forget_surroundings()
     with tempfile.TemporaryDirectory() as scratch, seaweed(arguments.weed) as port:
         generate(Path(scratch))
+        generate_logged(Path(scratch))
         print(upload(bucket(port), Path(scratch)), "objects")
         bucket(port, PUBLIC).put("open.csv", b"a\n1\n2\n")
         judge = Judge(arguments.query, Proxy(port, delay=0), Path(scratch))
-        for check in (arrays, tables, folders, manual, command_line, refusals, credentials, encryption):
+        for check in (arrays, tables, logs, folders, manual, command_line, refusals, credentials, encryption):
             check(judge)
     print("All answers from S3 are right.")
 
