@@ -41,10 +41,11 @@ def _variable(dataset: Any, name: Any) -> Described:
     variable = dataset.variables[name]
     if "/" in str(name):
         raise UnsupportedError(f"the variable '{name}' has a slash in its name")
-    attributes = {**variable.attrs, "_ARRAY_DIMENSIONS": [str(dim) for dim in variable.dims]}
-    if variable.encoding.keys() & {"scale_factor", "add_offset"}:
-        # They are in the packed units, which the values no longer are.
-        attributes = {key: value for key, value in attributes.items() if not str(key).startswith("valid_")}
+    # To xarray, a value outside `valid_range` is a value like any other.
+    attributes = {
+        key: value for key, value in variable.attrs.items() if key not in ("valid_range", "valid_min", "valid_max")
+    }
+    attributes["_ARRAY_DIMENSIONS"] = [str(dim) for dim in variable.dims]
     if name in dataset.data_vars and (others := [str(it) for it in dataset[name].coords if it not in dataset.dims]):
         attributes["coordinates"] = " ".join(others)
     is_plain = isinstance(variable.dtype, numpy.dtype) and variable.dtype.kind in "biufmM"

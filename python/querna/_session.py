@@ -114,7 +114,7 @@ class Session:
 
         def call(rows: _native.Rows) -> pyarrow.Table:
             args = [column.combine_chunks() for column in _export.to_arrow(_export.Exported(rows)).columns]
-            return pyarrow.table({name: function(*args[: len(parameters)])})
+            return pyarrow.table({name: function(*args)})
 
         self._native.create_function(name, call, [*map(_dtypes.to_type, parameters)], _dtypes.to_type(return_type))
 

@@ -170,6 +170,11 @@ def test_strings_calendars_and_numpy():
     assert querna.from_arrow(np.zeros((0, 3))).rows() == []
 
 
+def test_values_outside_the_valid_range_count_as_in_xarray():
+    cells = xr.DataArray([1.0, 300.0], name="v", attrs={"valid_range": [0, 100]})
+    assert querna.from_arrow(cells).select(querna.sum("v")).item() == cells.sum() == 301
+
+
 def test_a_function_takes_and_gives_arrays():
     session = querna.Session()
     session.create_function("shout", pc.utf8_upper, ["VARCHAR"], "VARCHAR")

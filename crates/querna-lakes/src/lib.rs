@@ -1,6 +1,6 @@
 //! The logs of Delta Lake and Iceberg tables.
 //!
-//! A log is read into a [`Snapshot`](querna_source::fileset::Snapshot): columns, files, what is known of their values, and
+//! A log is read into a [`Snapshot`]: columns, files, what is known of their values, and
 //! their deleted rows. From there on the table is a set of Parquet files like any other.
 
 #[cfg(feature = "delta")]

@@ -40,8 +40,6 @@ pub fn call<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T, ArrowE
         raise_in(thread, None);
         outcome
     });
-    // A call that was interrupted has not failed.
-    stop::checkpoint();
     let outcome = outcome.ok_or_else(|| ArrowError::ExternalError("Python has been shut down".into()))?;
     outcome.map_err(|error: PyErr| ArrowError::ExternalError(Box::new(error)))
 }
