@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, Int64Array};
-use querna_expr::{Scalar, Type};
+use querna_expr::{Scalar, Type, stop};
 
 use crate::error::Result;
 use crate::variable::{Reader, Variable};
@@ -59,8 +59,10 @@ impl Grid {
                     && labels.coordinate.is_some()
                     && labels.entries.get().is_none()
                 {
-                    // Whatever fails here fails again where the coordinate is needed.
-                    let fetch = || catch_unwind(AssertUnwindSafe(|| labels.entries().is_ok())).is_ok();
+                    // Whatever fails or is stopped here does so again where the coordinate is needed.
+                    let check = stop::current();
+                    let fetch =
+                        || catch_unwind(AssertUnwindSafe(|| stop::with(check, || labels.entries().is_ok()))).is_ok();
                     _ = std::thread::Builder::new().spawn_scoped(scope, fetch);
                 }
             }

@@ -244,6 +244,12 @@ impl Binder<'_> {
                 intake.is_distinct = true;
                 self.taken(value, intake, sight)
             }
+            // Each row would count, where Polars sees one value.
+            (form, _) if matches!(form, Form::Literal(_)) || term.has_aggregate() && !term.is_per_row() => {
+                Err(Error::invalid(
+                    "an aggregate needs a value for each row, and cannot hold an aggregate or a constant alone",
+                ))
+            }
             _ => self.argument(term, sight),
         }
     }
