@@ -177,7 +177,7 @@ const SCALARS: Methods = &[
     ("dt.is_leap_year", ANY, "year(x) % 4 = 0 AND (year(x) % 100 <> 0 OR year(x) % 400 = 0)"),
     ("dt.month_start", ANY, "cast_to_type(x - to_days(day(x) - 1), x)"),
     ("dt.month_end", ANY, "cast_to_type(x + to_days(days_in_month(x) - day(x)), x)"),
-    ("dt.strftime", ANY, "strftime(x, replace(a, '%f', '%n'))"),
+    ("dt.strftime", ANY, "strftime(x, replace(replace(replace(a, '%f', '%n'), '%.3f', '.%g'), '%.6f', '.%f'))"),
     ("dt.offset_by", ANY, "cast_to_type(x + a, x)"),
     (
         "dt.truncate",

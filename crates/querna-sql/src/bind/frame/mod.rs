@@ -234,7 +234,9 @@ impl Binder<'_> {
         let key_values: Vec<_> = columns.iter().map(|(_, key)| key.clone()).collect();
         columns.extend(self.columns(aggregates, &Sight::groups(key_values.clone()))?);
         if keys.is_empty() && self.block.aggregates.is_empty() {
-            return self.project(plan, columns);
+            // As in Polars, constants alone give one row.
+            let is_constant = |(_, expr): &(Symbol, Expr)| expr.symbols().next().is_none() && !expr.is_volatile();
+            return self.project(if columns.iter().all(is_constant) { Plan::unit() } else { plan }, columns);
         }
         let mut first_row = None;
         if keeps_order {
