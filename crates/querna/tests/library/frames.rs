@@ -30,7 +30,7 @@ fn columns_are_computed_added_and_dropped() {
         t.select([col("id") / lit(2), -col("n") % lit(3), lit("x")]),
         "SELECT id / 2 id, (-n % 3 + 3) % 3 n, 'x' literal FROM t",
     );
-    same(t.select([lit(1)]), "SELECT 1 literal FROM t");
+    same(t.select([lit(1)]), "SELECT 1 literal");
     same(
         t.with_columns([col("id") * lit(2), (col("id") + lit(1)).alias("next")]),
         "SELECT id * 2 id, kind, n, t.id + 1 AS next FROM t",
