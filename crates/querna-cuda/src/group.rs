@@ -61,7 +61,7 @@ impl Device {
                 by_segments(runs, vec![key.gather(&firsts)?])
             }
             _ => {
-                let (mut groups, firsts) = Groups::of(keys)?;
+                let (mut groups, firsts) = DeviceGroups::of(keys)?;
                 let states = measures.iter().map(|measure| groups.fold(measure)).collect::<Result<_>>()?;
                 Ok(Grouped { rows, keys: gather_all(keys, &firsts)?, states })
             }
@@ -71,12 +71,12 @@ impl Device {
     /// Numbers the groups of `rows` rows, as [`group_by`](Self::group_by) finds them, and gives one row of each.
     ///
     /// With no keys there is one group, and no row is given.
-    pub fn groups(&self, rows: usize, keys: &[DeviceColumn]) -> Result<(Groups, DeviceRows)> {
+    pub fn groups(&self, rows: usize, keys: &[DeviceColumn]) -> Result<(DeviceGroups, DeviceRows)> {
         let fits = rows <= MAX_ROWS && keys.iter().all(|key| key.len() == rows);
         require(fits, "the columns of a group-by differ in length")?;
         match keys {
-            [] => Ok((Groups::one(&self.context, rows)?, self.no_rows(rows, 1)?)),
-            _ => Groups::of(keys),
+            [] => Ok((DeviceGroups::one(&self.context, rows)?, self.no_rows(rows, 1)?)),
+            _ => DeviceGroups::of(keys),
         }
     }
 }
@@ -121,10 +121,10 @@ impl Grouped {
         let both = both.collect::<Result<Vec<_>>>()?;
         let (groups, keys) = match self.states.first() {
             _ if !both.is_empty() => {
-                let (groups, firsts) = Groups::of(&both)?;
+                let (groups, firsts) = DeviceGroups::of(&both)?;
                 (groups, gather_all(&both, &firsts)?)
             }
-            Some(states) => (Groups::one(states.lows.context(), 2)?, both),
+            Some(states) => (DeviceGroups::one(states.lows.context(), 2)?, both),
             None => return Ok(Self { rows, keys: both, states: Vec::new() }),
         };
         let states = self.states.iter().zip(&other.states).map(|(a, b)| groups.merge(a, b)).collect::<Result<_>>()?;
@@ -133,13 +133,13 @@ impl Grouped {
 }
 
 /// Each row's group, for results that take several passes over the rows.
-pub struct Groups {
+pub struct DeviceGroups {
     numbers: Buffer<u32>,
     len: usize,
     sizes: Option<Buffer<u64>>,
 }
 
-impl Groups {
+impl DeviceGroups {
     /// The group of each row, as picks from a column with a row for each group.
     pub fn of_rows(&self) -> DeviceRows {
         // SAFETY: Each number is less than `len`.

@@ -53,7 +53,7 @@ pub use column::{DeviceColumn, MAX_ROWS};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use functions::DatePart;
-pub use group::{Grouped, Groups, Measure};
+pub use group::{DeviceGroups, Grouped, Measure};
 pub use join::{DeviceJoinKind, JoinTable, Matches, Pairs};
 pub use keys::MAX_KEYS;
 pub use map::DeviceMap;

@@ -9,7 +9,7 @@ use arrow::util::display::array_value_to_string;
 use querna_expr::{Batch, Symbol};
 use querna_plan::{Plan, prepare};
 use querna_source::{Error, OptionValue, Options, Result};
-use querna_sql::{Catalog, HostFunction, QualifiedName, Relation, Statement};
+use querna_sql::{BoundStatement, Catalog, HostFunction, QualifiedName, Relation};
 
 use crate::{Engine, Settings};
 
@@ -48,14 +48,14 @@ impl Catalog for Files {
     }
 }
 
-fn bind(sql: &str) -> Statement {
+fn bind(sql: &str) -> BoundStatement {
     querna_sql::bind(sql, querna_sql::ParameterValues::NONE, &Files)
         .unwrap_or_else(|error| panic!("{sql}: {error}"))
         .unwrap()
 }
 
 fn plan(sql: &str) -> Plan {
-    let Statement::Query(plan) = bind(sql) else { panic!("{sql} is not a query") };
+    let BoundStatement::Query(plan) = bind(sql) else { panic!("{sql} is not a query") };
     prepare(plan, true).unwrap()
 }
 
@@ -153,7 +153,7 @@ fn writers_survive_any_refusal() {
             let folder = tempfile::tempdir().unwrap();
             let target = folder.path().join(name);
             let copy = format!("COPY ({rows}) TO '{}' {options}", target.display());
-            let Statement::Copy { plan, path, options } = bind(&copy) else { panic!("{copy} is not a COPY") };
+            let BoundStatement::Copy { plan, path, options } = bind(&copy) else { panic!("{copy} is not a COPY") };
             let schema = Schema::new(plan.output().iter().map(Symbol::field).collect::<Vec<_>>()).into();
             let output = querna_files::DiskOutput::new(&path);
             let sink = match querna_arrays::ArrayFormat::from_path(&path) {

@@ -23,4 +23,4 @@ pub use sink::{Arrangement, Backlog, Batches, Runner, Sink};
 pub use source::{Backing, Buckets, Dataset, Dependents, ScanRequest, Source};
 pub use statistics::ColumnStatistics;
 pub use usage::{FillEstimate, Usage};
-pub use workers::{Pending, Serial, Workers};
+pub use workers::{Serial, Spawned, Workers};

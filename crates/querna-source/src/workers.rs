@@ -31,12 +31,12 @@ impl dyn Workers + '_ {
     }
 
     /// Starts a task that the caller need not wait for yet.
-    pub fn spawn<T: Send + 'static>(&self, task: impl FnOnce() -> Result<T> + Send + 'static) -> Pending<T> {
+    pub fn spawn<T: Send + 'static>(&self, task: impl FnOnce() -> Result<T> + Send + 'static) -> Spawned<T> {
         let outcome = Arc::new(Mutex::new(Outcome::Unstarted(Box::new(task))));
         let shared = outcome.clone();
         let run = Box::new(move || shared.lock().unwrap_or_else(PoisonError::into_inner).run());
         let offer = if self.threads() > 1 { self.offer(run) } else { Serial.offer(run) };
-        Pending { _offer: offer, outcome }
+        Spawned { _offer: offer, outcome }
     }
 
     /// Applies `task` to each item in parallel, keeping their order.
@@ -60,7 +60,7 @@ impl dyn Workers + '_ {
 }
 
 /// The result of a spawned task. Dropping it withdraws the task, or waits for it if it has begun.
-pub struct Pending<T> {
+pub struct Spawned<T> {
     _offer: Box<dyn Send>,
     /// Locked while the task runs.
     outcome: Arc<Mutex<Outcome<T>>>,
@@ -82,7 +82,7 @@ impl<T> Outcome<T> {
     }
 }
 
-impl<T> Pending<T> {
+impl<T> Spawned<T> {
     /// Whether [`Self::wait`] would return at once.
     pub fn is_ready(&self) -> bool {
         match self.outcome.try_lock() {

@@ -1,6 +1,6 @@
 //! The binder from SQL text to logical plans.
 //!
-//! [`bind`] parses one statement of DuckDB's dialect, looks its names up in a [`Catalog`], and gives a [`Statement`]
+//! [`bind`] parses one statement of DuckDB's dialect, looks its names up in a [`Catalog`], and gives a [`BoundStatement`]
 //! that holds a plan. The plan is a literal reading of the text: each subquery is a join and each `WITH` table a shared
 //! plan. Typing is `querna-expr`'s job and rewriting is `querna-plan`'s.
 //!
@@ -26,6 +26,6 @@ pub use rules::{ColumnRules, Demand, TableConstraint, TableRules};
 pub use sequence::Sequence;
 pub use stack::with_deep_stack;
 pub use statement::{
-    Assignments, Definition, IfTaken, Returning, RowChange, Statement, TableAlteration, TableChange, bind,
+    Assignments, BoundStatement, Definition, IfTaken, Returning, RowChange, TableAlteration, TableChange, bind,
     check_syntax, only_reads, table,
 };

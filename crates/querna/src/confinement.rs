@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use querna_files::{Access, DiskOutput, Output, StoreOutput, is_url, shown};
-use querna_sql::Statement;
+use querna_sql::BoundStatement;
 
 use crate::connection::Connection;
 use crate::settings::Configuration;
@@ -96,11 +96,11 @@ impl Rights {
         Self { reads: Access::default(), writes: Access::default(), changes_tables: true, changes_settings: true }
     }
 
-    pub fn check(&self, statement: &Statement, connection: &Connection) -> Result<()> {
+    pub fn check(&self, statement: &BoundStatement, connection: &Connection) -> Result<()> {
         let (is_allowed, what) = match statement {
-            Statement::Set { .. } | Statement::Local(_) => (self.changes_settings, "settings"),
+            BoundStatement::Set { .. } | BoundStatement::Local(_) => (self.changes_settings, "settings"),
             // The first connection's transaction takes in the statements of all who share the session.
-            Statement::Begin { .. } | Statement::Commit | Statement::Rollback => {
+            BoundStatement::Begin { .. } | BoundStatement::Commit | BoundStatement::Rollback => {
                 (self.changes_settings || connection.number != 0, "its transaction")
             }
             _ if changes_catalog(statement) => (self.changes_tables, "tables and views"),
@@ -127,8 +127,8 @@ impl Rights {
     }
 }
 
-pub(crate) fn changes_catalog(statement: &Statement) -> bool {
-    use Statement::*;
+pub(crate) fn changes_catalog(statement: &BoundStatement) -> bool {
+    use BoundStatement::*;
     match statement {
         Create { .. } | Drop { .. } | Change(_) | Alter(_) | RenameView { .. } => true,
         Query(_)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use querna_sql::{LocalChange, Locals, Statement};
+use querna_sql::{BoundStatement, LocalChange, Locals};
 
 use crate::catalog::Entries;
 use crate::confinement::changes_catalog;
@@ -99,9 +99,9 @@ impl Connection {
     }
 
     /// Fails if the transaction rules out a statement.
-    pub fn admit(&self, statement: &Statement) -> Result<()> {
+    pub fn admit(&self, statement: &BoundStatement) -> Result<()> {
         match &*self.transaction.lock() {
-            _ if matches!(statement, Statement::Commit | Statement::Rollback) => Ok(()),
+            _ if matches!(statement, BoundStatement::Commit | BoundStatement::Rollback) => Ok(()),
             Some(Transaction { has_failed: true, .. }) => {
                 Err(Error::invalid("a statement of this transaction failed; end it with ROLLBACK"))
             }

@@ -9,7 +9,7 @@ use querna_exec::arranged_for;
 use querna_expr::{Expr, Symbol, Type, types};
 use querna_plan::Plan;
 use querna_source::Options;
-use querna_sql::{Clue, Definition, IfTaken, ParameterValues, Statement, TableRules};
+use querna_sql::{BoundStatement, Clue, Definition, IfTaken, ParameterValues, TableRules};
 use querna_storage::MemoryTable;
 
 use crate::binding::{Binding, Origin, Surroundings};
@@ -42,8 +42,8 @@ pub(crate) fn nothing() -> Plan {
 }
 
 /// The plan that a statement runs at once. A query's waits for its dataframe, and a view's for a query.
-fn runs_now(statement: &Option<Statement>) -> Option<&Plan> {
-    use Statement::*;
+fn runs_now(statement: &Option<BoundStatement>) -> Option<&Plan> {
+    use BoundStatement::*;
     match statement.as_ref()? {
         Explain { plan, .. } | Create { definition: Definition::Table(plan, _), .. } | Copy { plan, .. } => Some(plan),
         Change(change) => change.change.rows(),
@@ -71,7 +71,7 @@ impl Session {
         bound.iter().try_for_each(|statement| self.connection().admit(statement))?;
         Ok(match bound {
             None => None,
-            Some(Statement::Query(plan)) => {
+            Some(BoundStatement::Query(plan)) => {
                 let recipe = Recipe::new(origin, Source::Sql(sql.to_owned(), parameters.clone()));
                 Some(DataFrame::new(self, Ok(recipe), binding.prepared(&Arc::new(plan))))
             }
@@ -84,11 +84,11 @@ impl Session {
     }
 
     /// Runs a statement, unless it is a query. Gives the plan of its result, if it has one.
-    fn carry_out(&self, statement: Statement, binding: &Binding, began: Instant) -> Result<Option<Plan>> {
+    fn carry_out(&self, statement: BoundStatement, binding: &Binding, began: Instant) -> Result<Option<Plan>> {
         self.rights().check(&statement, self.connection())?;
         match statement {
-            Statement::Query(plan) => return Ok(Some(plan)),
-            Statement::Explain { plan, analyze } => {
+            BoundStatement::Query(plan) => return Ok(Some(plan)),
+            BoundStatement::Explain { plan, analyze } => {
                 let (planning, mut text) =
                     self.run(plan, |query| Ok((began.elapsed(), query.explain(analyze)?))).public()?;
                 if analyze {
@@ -97,10 +97,10 @@ impl Session {
                 let rows = text.lines().map(|line| vec![Expr::literal(line)]).collect();
                 return Ok(Some(Plan::Values { columns: vec![Symbol::new("plan", Type::Text)], rows }));
             }
-            Statement::Create { name, definition: Definition::View(view), if_taken } => {
+            BoundStatement::Create { name, definition: Definition::View(view), if_taken } => {
                 binding.entries.write().create(name, Entry::View(Arc::new(view)), if_taken)?;
             }
-            Statement::Create { name, definition: Definition::Table(plan, rules), if_taken } => {
+            BoundStatement::Create { name, definition: Definition::Table(plan, rules), if_taken } => {
                 if binding.entries.read().admits(&name, if_taken)? {
                     let is_load = !binding.reads_memory.get() && only_scans(&plan);
                     let table = self.new_table(plan, rules, is_load)?;
@@ -108,26 +108,26 @@ impl Session {
                     binding.entries.write().create(name, Entry::Table(table), if_taken)?;
                 }
             }
-            Statement::Create { name, definition: Definition::Other(object, defined), if_taken } => {
+            BoundStatement::Create { name, definition: Definition::Other(object, defined), if_taken } => {
                 binding.entries.write().define(object, name, defined, if_taken)?;
             }
-            Statement::Drop { object, names, if_exists, cascade } => {
+            BoundStatement::Drop { object, names, if_exists, cascade } => {
                 // Freeing a large table takes a while, so it waits until the lock is released.
                 let before = binding.entries.write().remove(object, &names, if_exists, cascade)?;
                 drop(before);
             }
-            Statement::Change(change) => return self.change_rows(change, binding),
-            Statement::Alter(alteration) => self.alter_table(*alteration, binding)?,
-            Statement::RenameView { name, new_name } => binding.entries.write().rename_view(&name, new_name)?,
-            Statement::Local(change) => self.connection().change_locals(change),
-            Statement::Begin { read_only } => self.connection().begin(read_only)?,
-            Statement::Commit => self.connection().end(true)?.into_iter().try_for_each(|it| self.publish(it))?,
-            Statement::Rollback => drop(self.connection().end(false)?),
-            Statement::Nothing => {}
-            Statement::Copy { plan, path, options } => {
+            BoundStatement::Change(change) => return self.change_rows(change, binding),
+            BoundStatement::Alter(alteration) => self.alter_table(*alteration, binding)?,
+            BoundStatement::RenameView { name, new_name } => binding.entries.write().rename_view(&name, new_name)?,
+            BoundStatement::Local(change) => self.connection().change_locals(change),
+            BoundStatement::Begin { read_only } => self.connection().begin(read_only)?,
+            BoundStatement::Commit => self.connection().end(true)?.into_iter().try_for_each(|it| self.publish(it))?,
+            BoundStatement::Rollback => drop(self.connection().end(false)?),
+            BoundStatement::Nothing => {}
+            BoundStatement::Copy { plan, path, options } => {
                 binding.changed_rows.set(Some(self.write(plan, path.as_ref(), options, binding)?));
             }
-            Statement::Set { name, value } => self.configuration().write().set(&name, value)?,
+            BoundStatement::Set { name, value } => self.configuration().write().set(&name, value)?,
         }
         Ok(None)
     }

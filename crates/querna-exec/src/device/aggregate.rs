@@ -4,7 +4,8 @@
 
 use arrow::datatypes::DataType;
 use querna_cuda::{
-    DeviceAggregate, DeviceColumn, DeviceComparison, Error as DeviceError, Grouped, Groups, Measure, Operator, RowFlags,
+    DeviceAggregate, DeviceColumn, DeviceComparison, DeviceGroups, Error as DeviceError, Grouped, Measure, Operator,
+    RowFlags,
 };
 use querna_expr::aggregates::Primitive;
 use querna_expr::{Aggregate, Scalar};
@@ -103,7 +104,7 @@ impl Fragment<'_> {
         Ok((keys, calls.iter().map(|call| self.result(&all, &mut groups, call)).collect::<Attempt<_>>()?))
     }
 
-    fn result(&self, all: &Frame, groups: &mut Groups, call: &Aggregate) -> Attempt<DeviceColumn> {
+    fn result(&self, all: &Frame, groups: &mut DeviceGroups, call: &Aggregate) -> Attempt<DeviceColumn> {
         self.context.check_cancelled()?;
         let mut passes = self.passes(all, call)?;
         if call.distinct && !call.traits().ignores_repeats {
@@ -135,7 +136,7 @@ impl Fragment<'_> {
     fn first_of_each_value(
         &self,
         all: &Frame,
-        groups: &Groups,
+        groups: &DeviceGroups,
         call: &Aggregate,
         passes: Option<DeviceColumn>,
     ) -> Attempt<DeviceColumn> {

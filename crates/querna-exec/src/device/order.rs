@@ -2,7 +2,7 @@
 
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
-use querna_cuda::{DeviceAggregate, DeviceColumn, DeviceComparison, DeviceRows, Groups, Measure, Operator};
+use querna_cuda::{DeviceAggregate, DeviceColumn, DeviceComparison, DeviceGroups, DeviceRows, Measure, Operator};
 use querna_expr::{Expr, SortKey, Symbol};
 
 use super::Attempt;
@@ -32,7 +32,13 @@ impl Fragment<'_> {
     }
 
     /// The first `limit` rows by these keys, with those of each group together.
-    fn order(&self, frame: &Frame, groups: Option<&Groups>, keys: &[SortKey], limit: usize) -> Attempt<DeviceRows> {
+    fn order(
+        &self,
+        frame: &Frame,
+        groups: Option<&DeviceGroups>,
+        keys: &[SortKey],
+        limit: usize,
+    ) -> Attempt<DeviceRows> {
         let group = groups.map(|groups| Ok((groups.of_rows().to_column()?, SortOptions::default())));
         let keys = keys.iter().map(|key| Ok((self.on(frame).column(&key.expr)?, key.options())));
         let (columns, options): (Vec<_>, Vec<_>) = group.into_iter().chain(keys).collect::<Attempt<_>>()?;
@@ -66,7 +72,7 @@ impl Fragment<'_> {
     }
 
     /// Each row's place in its group, from 1, where the rows of a group are together.
-    pub(super) fn row_numbers(&self, groups: &mut Groups) -> Attempt<DeviceColumn> {
+    pub(super) fn row_numbers(&self, groups: &mut DeviceGroups) -> Attempt<DeviceColumn> {
         let (of_rows, result) = (groups.of_rows(), &DataType::Int64);
         let positions = self.device.sequence(of_rows.len())?;
         let starts = groups.reduce(&Measure::Of(DeviceAggregate::Min, positions.clone()))?;

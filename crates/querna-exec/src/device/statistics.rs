@@ -4,13 +4,13 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::DataType::{Float64, Int64};
 use querna_cuda::DeviceAggregate::{self, Avg, Count, Max, Min, Sum};
 use querna_cuda::Operator::{self, Add, Divide, Multiply, Subtract};
-use querna_cuda::{DeviceColumn, DeviceComparison, DeviceRows, Groups, Measure};
+use querna_cuda::{DeviceColumn, DeviceComparison, DeviceGroups, DeviceRows, Measure};
 
 use super::Attempt;
 use super::fragment::Fragment;
 
 impl Fragment<'_> {
-    pub(super) fn median(&self, groups: &Groups, values: &DeviceColumn) -> Attempt<DeviceColumn> {
+    pub(super) fn median(&self, groups: &DeviceGroups, values: &DeviceColumn) -> Attempt<DeviceColumn> {
         let (keys, nulls_last) = ([groups.of_rows().to_column()?, values.clone()], SortOptions::new(false, false));
         let order = DeviceRows::sorted(&keys, &[nulls_last; 2], usize::MAX)?;
         let (groups, values) = (&mut groups.reordered(&order)?, values.gather(&order)?);
@@ -27,14 +27,19 @@ impl Fragment<'_> {
         Ok(low.compare(DeviceComparison::Equal, &high)?.choose(&low, &between)?)
     }
 
-    pub(super) fn deviation(&self, groups: &mut Groups, values: &DeviceColumn) -> Attempt<DeviceColumn> {
+    pub(super) fn deviation(&self, groups: &mut DeviceGroups, values: &DeviceColumn) -> Attempt<DeviceColumn> {
         let (distances, one) = (distances(groups, values)?, self.constant(1.0)?);
         let counts = reduce(groups, Count, values)?.cast(&Float64)?;
         let variances = apply(&products(groups, &distances, &distances)?, Divide, &apply(&counts, Subtract, &one)?)?;
         self.only_where(variances.square_root()?, Some(&counts.compare(DeviceComparison::Greater, &one)?))
     }
 
-    pub(super) fn correlation(&self, groups: &mut Groups, y: DeviceColumn, x: DeviceColumn) -> Attempt<DeviceColumn> {
+    pub(super) fn correlation(
+        &self,
+        groups: &mut DeviceGroups,
+        y: DeviceColumn,
+        x: DeviceColumn,
+    ) -> Attempt<DeviceColumn> {
         let has_both = y.is_valid()?.and(&x.is_valid()?)?;
         let y = distances(groups, &self.only_where(y, Some(&has_both))?)?;
         let x = distances(groups, &self.only_where(x, Some(&has_both))?)?;
@@ -47,17 +52,17 @@ fn apply(left: &DeviceColumn, operator: Operator, right: &DeviceColumn) -> Attem
     Ok(left.arithmetic(operator, right, &Float64)?)
 }
 
-fn reduce(groups: &mut Groups, function: DeviceAggregate, values: &DeviceColumn) -> Attempt<DeviceColumn> {
+fn reduce(groups: &mut DeviceGroups, function: DeviceAggregate, values: &DeviceColumn) -> Attempt<DeviceColumn> {
     Ok(groups.reduce(&Measure::Of(function, values.clone()))?)
 }
 
 /// Each value less the mean of its group. Measuring from the least first makes that exactly zero for equal values.
-fn distances(groups: &mut Groups, values: &DeviceColumn) -> Attempt<DeviceColumn> {
+fn distances(groups: &mut DeviceGroups, values: &DeviceColumn) -> Attempt<DeviceColumn> {
     [Min, Avg].into_iter().try_fold(values.clone(), |values, origin| {
         apply(&values, Subtract, &reduce(groups, origin, &values)?.gather(&groups.of_rows())?)
     })
 }
 
-fn products(groups: &mut Groups, left: &DeviceColumn, right: &DeviceColumn) -> Attempt<DeviceColumn> {
+fn products(groups: &mut DeviceGroups, left: &DeviceColumn, right: &DeviceColumn) -> Attempt<DeviceColumn> {
     reduce(groups, Sum, &apply(left, Multiply, right)?)
 }

@@ -11,7 +11,7 @@ use arrow::util::display::array_value_to_string;
 use querna_cuda_testkit::StandIn;
 use querna_exec::{Backend, Engine, Query, Settings};
 use querna_source::Result;
-use querna_sql::Statement;
+use querna_sql::BoundStatement;
 
 use crate::tables::Tables;
 
@@ -29,7 +29,7 @@ impl Database {
 
     fn query(&self, sql: &str) -> Query {
         match querna_sql::bind(sql, querna_sql::ParameterValues::NONE, &self.tables) {
-            Ok(Some(Statement::Query(plan))) => self.engine.query(querna_plan::prepare(plan, true).unwrap()),
+            Ok(Some(BoundStatement::Query(plan))) => self.engine.query(querna_plan::prepare(plan, true).unwrap()),
             Ok(_) => panic!("{sql} is not a query"),
             Err(error) => panic!("{sql}: {error}"),
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::overlay::Fate;
-use super::server::{Part, Pending, Reply, Server, Version, other_bytes};
+use super::server::{InFlight, Part, Reply, Server, Version, other_bytes};
 use crate::address::Address;
 use crate::block_cache::{BLOCK, Shared};
 use crate::{Access, Signal, Stamp};
@@ -101,7 +101,7 @@ pub(super) struct Fetch {
 enum Request {
     Needless(Vec<u8>),
     Absent,
-    Sent(Pending<Option<Reply>>),
+    Sent(InFlight<Option<Reply>>),
 }
 
 impl Fetch {

@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 
 use super::Object;
 use super::journal::{JOURNAL, Journal, STAGE, Step, staged_key};
-use super::server::{Depth, Listing, Part, Pending, Reply, Version};
+use super::server::{Depth, InFlight, Listing, Part, Reply, Version};
 use crate::address::Address;
 use crate::{Location, Stamp};
 
@@ -95,7 +95,7 @@ pub(crate) fn folders_above(key: &str) -> impl Iterator<Item = (&str, &str)> {
 /// Requests for the journals of some folders.
 pub(crate) struct Inquiry<'a> {
     origin: &'a Object,
-    requests: Vec<(String, Pending<Option<Reply>>)>,
+    requests: Vec<(String, InFlight<Option<Reply>>)>,
 }
 
 impl Object {

@@ -20,7 +20,7 @@ pub(crate) trait Server: Send + Sync {
     fn identity(&self) -> u64;
 
     /// A range may reach beyond the end. Redirects go only where `access` allows.
-    fn get(&self, key: &str, part: Part, access: &Access) -> Pending<Option<Reply>>;
+    fn get(&self, key: &str, part: Part, access: &Access) -> InFlight<Option<Reply>>;
 
     /// The means to list, if the protocol has them.
     fn index(&self) -> Option<&dyn Index>;
@@ -32,10 +32,10 @@ pub(crate) trait Server: Send + Sync {
 }
 
 pub(crate) trait Index {
-    fn head(&self, key: &str) -> Pending<Option<Version>>;
+    fn head(&self, key: &str) -> InFlight<Option<Version>>;
 
     /// What starts with `prefix`, page after page, until there are `enough` names.
-    fn list(&self, prefix: &str, depth: Depth, enough: usize) -> Pending<Listing>;
+    fn list(&self, prefix: &str, depth: Depth, enough: usize) -> InFlight<Listing>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,14 +123,14 @@ impl Part {
 }
 
 /// A request in flight. Dropping it ends the request.
-pub(crate) struct Pending<T> {
+pub(crate) struct InFlight<T> {
     pub answer: Receiver<io::Result<T>>,
     /// Raised once `wait` would return at once.
     pub ended: Arc<Signal>,
     pub abort: Box<dyn Fn() + Send>,
 }
 
-impl<T> Pending<T> {
+impl<T> InFlight<T> {
     /// Blocks on a plain channel, which a thread of the host's own runtime may do too.
     pub fn wait(&self, access: &Access) -> io::Result<T> {
         loop {
@@ -151,7 +151,7 @@ impl<T> Pending<T> {
     }
 }
 
-impl<T> Drop for Pending<T> {
+impl<T> Drop for InFlight<T> {
     fn drop(&mut self) {
         (self.abort)();
     }
@@ -161,7 +161,7 @@ impl<T> Drop for Pending<T> {
 pub(crate) fn ask_each<I, T>(
     items: impl IntoIterator<Item = I>,
     access: &Access,
-    start: impl Fn(I) -> Pending<T>,
+    start: impl Fn(I) -> InFlight<T>,
 ) -> io::Result<Vec<T>> {
     ask_each_with(items, start, |request| request.wait(access))
 }
@@ -169,8 +169,8 @@ pub(crate) fn ask_each<I, T>(
 /// Like [`ask_each`], with another way to wait.
 pub(crate) fn ask_each_with<I, T>(
     items: impl IntoIterator<Item = I>,
-    start: impl Fn(I) -> Pending<T>,
-    wait: impl Fn(&Pending<T>) -> io::Result<T>,
+    start: impl Fn(I) -> InFlight<T>,
+    wait: impl Fn(&InFlight<T>) -> io::Result<T>,
 ) -> io::Result<Vec<T>> {
     const UNDER_WAY: usize = 128;
     let mut requests = items.into_iter().map(start);

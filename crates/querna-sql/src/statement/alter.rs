@@ -5,7 +5,7 @@ use querna_parser::tree::{Alter, Alteration, Ident, Name, Object};
 use querna_plan::Plan;
 
 use super::tables::Draft;
-use super::{Assignments, Statement};
+use super::{Assignments, BoundStatement};
 use crate::bind::{Binder, Picking, check_distinct, column_name, named, pass};
 use crate::error::At;
 use crate::rules::Fill;
@@ -55,7 +55,7 @@ impl Altered {
         }
     }
 
-    pub fn finish(self) -> Statement {
+    pub fn finish(self) -> BoundStatement {
         let Self { old, draft: Draft { name: new_name, rules }, rows, origins } = self;
         let output = rows.output();
         let computed: Vec<_> = (0..origins.len()).filter(|&column| origins[column] == Origin::Computed).collect();
@@ -72,7 +72,7 @@ impl Altered {
             };
             old.rules.constraints.iter().any(same)
         };
-        Statement::Alter(Box::new(TableAlteration {
+        BoundStatement::Alter(Box::new(TableAlteration {
             unproven: rules.constraints.iter().filter(|it| !is_proven(it)).cloned().collect(),
             name: old.name,
             new_name,
@@ -176,15 +176,15 @@ impl Altered {
 }
 
 impl Binder<'_> {
-    pub(super) fn alter(&mut self, alter: &Alter) -> Result<Statement> {
+    pub(super) fn alter(&mut self, alter: &Alter) -> Result<BoundStatement> {
         if !matches!(alter.object, Object::Table | Object::View) {
             return Err(Error::unsupported(format!("ALTER {}", alter.object.keyword())).at(alter.name.span()));
         }
         match (self.table_name(&alter.name), &alter.alterations[..]) {
-            (None, _) if alter.if_exists => return Ok(Statement::Nothing),
+            (None, _) if alter.if_exists => return Ok(BoundStatement::Nothing),
             (Some(name), [(Alteration::Rename(new), _)]) if alter.object == Object::View => {
                 let new_name = QualifiedName::new(&name.schema, &new_table_name(new)?.value);
-                return Ok(Statement::RenameView { name, new_name });
+                return Ok(BoundStatement::RenameView { name, new_name });
             }
             _ => {}
         }

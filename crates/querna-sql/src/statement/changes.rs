@@ -7,7 +7,7 @@ use querna_parser::tree::{self, Assignment, Body, ChangeKind, Ident, Insert};
 use querna_plan::{Plan, SharedId};
 use querna_source::Source;
 
-use super::Statement;
+use super::BoundStatement;
 use crate::bind::{Binder, Picking, named, pass, with_generated};
 use crate::error::At;
 use crate::{QualifiedName, Result, StoredTable, TableRules, limits};
@@ -91,7 +91,7 @@ impl Returning {
 }
 
 impl Binder<'_> {
-    pub(super) fn change(&mut self, written: &tree::Change) -> Result<Statement> {
+    pub(super) fn change(&mut self, written: &tree::Change) -> Result<BoundStatement> {
         let table = self.stored_table(&written.table)?;
         let (alias, with) = (&written.alias.as_ref().unwrap_or(&written.table.last).value, written.with.as_ref());
         let mut updated = Vec::new();
@@ -117,7 +117,7 @@ impl Binder<'_> {
             let query = self.within(with, |binder| binder.returned(rows, alias, &written.returning))?;
             limits::check_depth(&query).map(|()| Returning { id, columns, query })
         });
-        Ok(Statement::Change(TableChange { returning: returning.transpose()?, name: table.name, change }))
+        Ok(BoundStatement::Change(TableChange { returning: returning.transpose()?, name: table.name, change }))
     }
 
     /// The query of a [`RowChange`], and the columns that it sets in old rows.

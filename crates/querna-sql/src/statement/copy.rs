@@ -5,13 +5,13 @@ use querna_parser::tree::{self, Copied, Ident};
 use querna_plan::Plan;
 use querna_source::Options;
 
-use super::{RowChange, Statement, TableChange};
+use super::{BoundStatement, RowChange, TableChange};
 use crate::bind::{Binder, check_distinct, named, refuse};
 use crate::error::At;
 use crate::{Error, Result, TableRules, with_distinct_names};
 
 impl Binder<'_> {
-    pub(super) fn copy(&mut self, copy: &tree::Copy) -> Result<Statement> {
+    pub(super) fn copy(&mut self, copy: &tree::Copy) -> Result<BoundStatement> {
         refuse(&[(!copy.order.is_empty(), "the option ORDER_BY")]).at(copy.path.span)?;
         let path = match &copy.path.kind {
             tree::ExprKind::Column(_) => None,
@@ -28,15 +28,15 @@ impl Binder<'_> {
             (Copied::Table(name, columns), false) => select(self.table(name).at(name.span())?, columns)?,
             (Copied::Query(query), false) => self.whole_query(query)?,
         };
-        Ok(Statement::Copy { plan: with_distinct_names(plan), path, options })
+        Ok(BoundStatement::Copy { plan: with_distinct_names(plan), path, options })
     }
 
-    fn load(&mut self, name: &tree::Name, columns: &[Ident], path: &str, options: Options) -> Result<Statement> {
+    fn load(&mut self, name: &tree::Name, columns: &[Ident], path: &str, options: Options) -> Result<BoundStatement> {
         let table = self.stored_table(name)?;
         let (targets, all) = (table.rules.targets(columns)?, table.rows.output());
         let wanted: Vec<Symbol> = targets.iter().map(|&position| all[position].clone()).collect();
         let rows = self.whole_rows(&table.rules, &targets, self.catalog().rows_to_load(path, options, &wanted)?)?;
-        Ok(Statement::Change(TableChange { name: table.name, change: RowChange::Insert(rows), returning: None }))
+        Ok(BoundStatement::Change(TableChange { name: table.name, change: RowChange::Insert(rows), returning: None }))
     }
 }
 

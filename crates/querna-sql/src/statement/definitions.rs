@@ -9,7 +9,7 @@ use querna_plan::Plan;
 
 use super::alter::Altered;
 use super::tables::Draft;
-use super::{Definition, IfTaken, Statement};
+use super::{BoundStatement, Definition, IfTaken};
 use crate::bind::{Binder, check_distinct, is_built_in_type, refuse, rename};
 use crate::error::At;
 use crate::names::DATABASE;
@@ -18,7 +18,7 @@ use crate::{Defined, Error, QualifiedName, Result, TableRules, with_distinct_nam
 
 impl Binder<'_> {
     /// `place` is that of the whole statement.
-    pub(super) fn create(&mut self, create: &tree::Create, place: TextSpan) -> Result<Statement> {
+    pub(super) fn create(&mut self, create: &tree::Create, place: TextSpan) -> Result<BoundStatement> {
         if let Some(clauses) = create.storage {
             return Err(Error::unsupported(format!("`{}`", self.written(clauses))).at(clauses));
         }
@@ -59,7 +59,7 @@ impl Binder<'_> {
                 if self.indexed_table(&QualifiedName::new(&table.draft.name.schema, &name.name)).is_some() {
                     let exists =
                         || Error::invalid(format!("an index \"{name}\" exists already")).at(create.name.span());
-                    return (if_taken == IfTaken::Keep).then_some(Statement::Nothing).ok_or_else(exists);
+                    return (if_taken == IfTaken::Keep).then_some(BoundStatement::Nothing).ok_or_else(exists);
                 }
                 self.add_index(&mut table.draft, &create.name.last, keys, *is_unique).at(place)?;
                 return Ok(table.finish());
@@ -83,7 +83,7 @@ impl Binder<'_> {
                 Definition::Other(Object::Type, Defined::Type(self.enum_of_rows(query).at(place)?))
             }
         };
-        Ok(Statement::Create { name, definition, if_taken })
+        Ok(BoundStatement::Create { name, definition, if_taken })
     }
 
     fn check_parameters(&self, Macro { parameters, .. }: &Macro) -> Result<()> {
@@ -124,7 +124,7 @@ impl Binder<'_> {
         })
     }
 
-    pub(super) fn drop(&mut self, drop: &tree::Drop) -> Result<Statement> {
+    pub(super) fn drop(&mut self, drop: &tree::Drop) -> Result<BoundStatement> {
         let tree::Drop { object, if_exists, cascade, .. } = *drop;
         if object == Object::Index {
             return self.drop_index(drop);
@@ -140,14 +140,14 @@ impl Binder<'_> {
             let schema = name.qualifiers.last().map_or(QualifiedName::MAIN, |schema| &schema.value);
             names.push(found.unwrap_or_else(|| QualifiedName::new(schema, &name.last.value)));
         }
-        Ok(Statement::Drop { object, names, if_exists, cascade })
+        Ok(BoundStatement::Drop { object, names, if_exists, cascade })
     }
 
-    fn drop_index(&mut self, drop: &tree::Drop) -> Result<Statement> {
+    fn drop_index(&mut self, drop: &tree::Drop) -> Result<BoundStatement> {
         let [name] = &drop.names[..] else { return Err(Error::unsupported("DROP INDEX of several names")) };
         match self.candidates(name).iter().find_map(|index| self.indexed_table(index)).map(Altered::of) {
             Some(mut table) => table.drop_constraint(&name.last, false).map(|()| table.finish()),
-            None if drop.if_exists => Ok(Statement::Nothing),
+            None if drop.if_exists => Ok(BoundStatement::Nothing),
             None => Err(Error::invalid(format!("there is no index \"{name}\"")).at(name.span())),
         }
     }

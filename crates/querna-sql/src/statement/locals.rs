@@ -4,24 +4,24 @@ use querna_expr::Expr;
 use querna_parser::tree::{self, Argument, Ident, ParsedStatement, Setting, StatementKind};
 use querna_source::Options;
 
-use super::Statement;
+use super::BoundStatement;
 use crate::bind::{Binder, Context, dotted, syntax};
 use crate::error::At;
 use crate::names::DATABASE;
 use crate::{Error, LocalChange, ParameterValues, QualifiedName, Result, schema_named};
 
 impl Binder<'_> {
-    pub(super) fn set(&mut self, Setting { name, value }: &Setting, is_variable: bool) -> Result<Statement> {
+    pub(super) fn set(&mut self, Setting { name, value }: &Setting, is_variable: bool) -> Result<BoundStatement> {
         if is_variable {
             let value = value.as_ref().map(|value| match value.as_name() {
                 Some(word) => Ok(word.value.as_str().into()),
                 None => self.constant(value, "a variable", None),
             });
-            return Ok(Statement::Local(LocalChange::Variable(name.value.clone(), value.transpose()?)));
+            return Ok(BoundStatement::Local(LocalChange::Variable(name.value.clone(), value.transpose()?)));
         }
         let value = value.as_ref().map(|value| self.option_value(value)).transpose()?;
         if !name.is("schema") && !name.is("search_path") {
-            return Ok(Statement::Set { name: name.value.clone(), value });
+            return Ok(BoundStatement::Set { name: name.value.clone(), value });
         }
         let lists = value.map(|value| Options::new().with("search_path", value).texts("search_path")).transpose()?;
         let lists = lists.flatten().unwrap_or_default();
@@ -30,18 +30,23 @@ impl Binder<'_> {
             Err(_) if name.last.is(DATABASE) => Ok(QualifiedName::MAIN.to_owned()),
             found => found.map(str::to_owned),
         };
-        Ok(Statement::Local(LocalChange::SearchPath(names.map(schema).collect::<Result<_>>().at(name.span)?)))
+        Ok(BoundStatement::Local(LocalChange::SearchPath(names.map(schema).collect::<Result<_>>().at(name.span)?)))
     }
 
     /// The types of the parameters decide what a statement means, so it is bound only once they are known.
-    pub(super) fn prepare(&self, name: &Ident, inner: &ParsedStatement, whole: &ParsedStatement) -> Result<Statement> {
+    pub(super) fn prepare(
+        &self,
+        name: &Ident,
+        inner: &ParsedStatement,
+        whole: &ParsedStatement,
+    ) -> Result<BoundStatement> {
         if matches!(inner.kind, StatementKind::Prepare { .. } | StatementKind::Execute(..)) {
             return Err(Error::invalid("PREPARE and EXECUTE cannot be prepared").at(inner.span));
         }
-        Ok(Statement::Local(LocalChange::Prepared(name.value.clone(), Some(self.written(whole.span).to_owned()))))
+        Ok(BoundStatement::Local(LocalChange::Prepared(name.value.clone(), Some(self.written(whole.span).to_owned()))))
     }
 
-    pub(super) fn execute(&mut self, name: &Ident, arguments: &[Argument]) -> Result<Statement> {
+    pub(super) fn execute(&mut self, name: &Ident, arguments: &[Argument]) -> Result<BoundStatement> {
         let prepared = &self.environment().locals.prepared;
         let unknown = || Error::unknown("prepared statement", &name.value, prepared.keys()).at(name.span);
         let sql = prepared.get(&name.value.to_ascii_lowercase()).ok_or_else(unknown)?;

@@ -23,7 +23,7 @@ const UPKEEP: [&str; 5] = ["ANALYSE", "ANALYZE", "CHECKPOINT", "FORCE CHECKPOINT
 
 /// A statement whose names and types are settled.
 #[derive(Debug)]
-pub enum Statement {
+pub enum BoundStatement {
     /// Gives rows. The names of the plan's output symbols are those of the columns.
     Query(Plan),
     /// `EXPLAIN [ANALYZE]`.
@@ -118,7 +118,7 @@ pub enum IfTaken {
 }
 
 /// Parses and binds one statement, or gives `None` if `sql` holds only comments and white space.
-pub fn bind(sql: &str, parameters: &ParameterValues, catalog: &dyn Catalog) -> Result<Option<Statement>> {
+pub fn bind(sql: &str, parameters: &ParameterValues, catalog: &dyn Catalog) -> Result<Option<BoundStatement>> {
     with_deep_stack(|| {
         let (statement, text) = querna_parser::parse_statement(sql, syntax(parameters.question_marks()))?;
         statement
@@ -146,11 +146,11 @@ pub fn only_reads(sql: &str) -> bool {
 }
 
 impl Binder<'_> {
-    fn statement(&mut self, statement: &tree::ParsedStatement) -> Result<Statement> {
+    fn statement(&mut self, statement: &tree::ParsedStatement) -> Result<BoundStatement> {
         let unsupported = |what: &str| Err(Error::unsupported(what).at(statement.span));
         match &statement.kind {
-            StatementKind::Query(query) => self.whole_query(query).map(Statement::Query),
-            StatementKind::Call(function) => self.relation(function).map(Statement::Query),
+            StatementKind::Query(query) => self.whole_query(query).map(BoundStatement::Query),
+            StatementKind::Call(function) => self.relation(function).map(BoundStatement::Query),
             StatementKind::Change(change) => self.change(change),
             StatementKind::Create(create) => self.create(create, statement.span),
             StatementKind::Alter(alter) => self.alter(alter),
@@ -158,9 +158,9 @@ impl Binder<'_> {
             StatementKind::Copy(copy) => self.copy(copy),
             StatementKind::Explain { options, .. } if !options.is_empty() => unsupported("EXPLAIN with options"),
             StatementKind::Explain { analyze, statement, .. } => match (self.statement(statement)?, analyze) {
-                (Statement::Query(plan), _) => Ok(Statement::Explain { analyze: *analyze, plan }),
-                (Statement::Change(ref it), false) if let Some(rows) = it.change.rows() => {
-                    Ok(Statement::Explain { analyze: false, plan: rows.clone() })
+                (BoundStatement::Query(plan), _) => Ok(BoundStatement::Explain { analyze: *analyze, plan }),
+                (BoundStatement::Change(ref it), false) if let Some(rows) = it.change.rows() => {
+                    Ok(BoundStatement::Explain { analyze: false, plan: rows.clone() })
                 }
                 (_, false) => unsupported("EXPLAIN before anything but a query or a change of some rows"),
                 (_, true) => unsupported("EXPLAIN ANALYZE before anything but a query"),
@@ -168,11 +168,13 @@ impl Binder<'_> {
             StatementKind::Set { is_variable, setting } => self.set(setting, *is_variable),
             StatementKind::Prepare { name, statement: inner, .. } => self.prepare(name, inner, statement),
             StatementKind::Execute(name, arguments) => self.execute(name, arguments),
-            StatementKind::Deallocate(name) => Ok(Statement::Local(LocalChange::Prepared(name.value.clone(), None))),
-            StatementKind::Begin { read_only } => Ok(Statement::Begin { read_only: *read_only }),
-            StatementKind::Commit => Ok(Statement::Commit),
-            StatementKind::Rollback => Ok(Statement::Rollback),
-            StatementKind::Other(words) if UPKEEP.contains(&words.as_str()) => Ok(Statement::Nothing),
+            StatementKind::Deallocate(name) => {
+                Ok(BoundStatement::Local(LocalChange::Prepared(name.value.clone(), None)))
+            }
+            StatementKind::Begin { read_only } => Ok(BoundStatement::Begin { read_only: *read_only }),
+            StatementKind::Commit => Ok(BoundStatement::Commit),
+            StatementKind::Rollback => Ok(BoundStatement::Rollback),
+            StatementKind::Other(words) if UPKEEP.contains(&words.as_str()) => Ok(BoundStatement::Nothing),
             StatementKind::Other(words) => unsupported(words),
         }
     }
@@ -180,7 +182,7 @@ impl Binder<'_> {
     /// The plan of a statement that follows some words, and must be a query.
     fn rows(&mut self, statement: &tree::ParsedStatement, words: &str) -> Result<Plan> {
         match self.statement(statement)? {
-            Statement::Query(plan) => Ok(plan),
+            BoundStatement::Query(plan) => Ok(plan),
             _ => Err(Error::unsupported(format!("{words} before anything but a query")).at(statement.span)),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use querna_source::{Backlog, Pending, Result, Workers};
+use querna_source::{Backlog, Result, Spawned, Workers};
 
 /// Beyond this for each thread, or [`LEAST_BYTES`] in all, a writer waits for the oldest task.
 const BYTES_PER_THREAD: usize = 32 << 20;
@@ -10,7 +10,7 @@ const LEAST_BYTES: usize = 256 << 20;
 
 pub(crate) struct TaskQueue<T> {
     /// Each with the rows that are no longer held once its result has been taken.
-    tasks: VecDeque<(Pending<T>, Backlog)>,
+    tasks: VecDeque<(Spawned<T>, Backlog)>,
     backlog: Backlog,
 }
 

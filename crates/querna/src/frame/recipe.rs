@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use querna_plan::Plan;
 use querna_sql::frame::{FrameStep, apply};
-use querna_sql::{Clue, ParameterValues, Reason, Statement, limits};
+use querna_sql::{BoundStatement, Clue, ParameterValues, Reason, limits};
 
 use crate::binding::{Origin, Reading, Surroundings};
 
@@ -72,7 +72,7 @@ impl Recipe {
             }
             // A place would be one in a text that the caller no longer has at hand.
             Source::Sql(sql, parameters) => match querna_sql::bind(sql, parameters, &lookup) {
-                Ok(Some(Statement::Query(plan))) => Ok(plan),
+                Ok(Some(BoundStatement::Query(plan))) => Ok(plan),
                 Ok(_) => Err(querna_source::Error::internal("a dataframe's statement is no query").into()),
                 Err(error) => Err(error.into_cause().into()),
             },

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use querna_plan::Plan;
-use querna_sql::frame::{FrameStep, Pivot, Term, Unpivot};
+use querna_sql::frame::{FrameStep, PivotStep, Term, UnpivotStep};
 
 use super::{DataFrame, Expr, Recipe, SortKey, Source, all, all_horizontal, as_struct, len, lit, row_index};
 use crate::binding::{Origin, Prepared, Surroundings};
@@ -212,14 +212,19 @@ impl DataFrame {
     #[must_use]
     pub fn pivot(&self, on: &str, index: &[&str], values: &[&str], aggregate: Option<&str>) -> Self {
         let (index, values) = (names(index.iter().copied()), names(values.iter().copied()));
-        self.then(FrameStep::Pivot(Pivot { on: on.to_owned(), index, values, aggregate: aggregate.map(str::to_owned) }))
+        self.then(FrameStep::Pivot(PivotStep {
+            on: on.to_owned(),
+            index,
+            values,
+            aggregate: aggregate.map(str::to_owned),
+        }))
     }
 
     /// Turns the columns `on`, or else all but `index`, into rows: `index`, then two columns with the `names` given.
     #[must_use]
     pub fn unpivot(&self, on: &[&str], index: &[&str], [variable, value]: [&str; 2]) -> Self {
         let (on, index) = (names(on.iter().copied()), names(index.iter().copied()));
-        self.then(FrameStep::Unpivot(Unpivot { on, index, names: [variable.to_owned(), value.to_owned()] }))
+        self.then(FrameStep::Unpivot(UnpivotStep { on, index, names: [variable.to_owned(), value.to_owned()] }))
     }
 
     /// The count, the NULLs, the mean, the deviation, the extremes and the quartiles of each column.

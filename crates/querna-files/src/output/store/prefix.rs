@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::Access;
 use crate::listing::MOST_NAMES;
-use crate::remote::server::{Depth, Listing, Part, Pending, Reply, ask_each_with};
+use crate::remote::server::{Depth, InFlight, Listing, Part, Reply, ask_each_with};
 use crate::remote::store::Store;
 
 /// How long the tidying after a failure or a cancel waits for one reply.
@@ -23,7 +23,7 @@ pub(super) enum Wait<'a> {
 }
 
 impl Wait<'_> {
-    pub fn on<T>(self, request: &Pending<T>) -> io::Result<T> {
+    pub fn on<T>(self, request: &InFlight<T>) -> io::Result<T> {
         match self {
             Self::Query(access) => request.wait(access),
             Self::ToEnd => request.wait(&Access::default()),
@@ -32,7 +32,11 @@ impl Wait<'_> {
     }
 
     /// Makes a request for each item, many at once.
-    pub fn each<I, T>(self, items: impl IntoIterator<Item = I>, start: impl Fn(I) -> Pending<T>) -> io::Result<Vec<T>> {
+    pub fn each<I, T>(
+        self,
+        items: impl IntoIterator<Item = I>,
+        start: impl Fn(I) -> InFlight<T>,
+    ) -> io::Result<Vec<T>> {
         ask_each_with(items, start, |request| self.on(request))
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::prefix::Wait;
 use crate::Access;
-use crate::remote::server::Pending;
+use crate::remote::server::InFlight;
 use crate::remote::store::{Store, Upload};
 
 /// Fewer than a host's connections, which leaves some for the lock and for what the query reads.
@@ -24,7 +24,7 @@ pub(super) struct Transfers {
 #[derive(Default)]
 struct Queue {
     /// Oldest first, each with its bytes.
-    under_way: VecDeque<(Pending<()>, usize)>,
+    under_way: VecDeque<(InFlight<()>, usize)>,
     bytes: usize,
     /// The first failure, which every later call gives too.
     failure: Option<(ErrorKind, String)>,
@@ -48,7 +48,7 @@ impl Transfers {
     }
 
     /// Starts a request that holds so many bytes, once there is room.
-    pub fn start(&self, bytes: usize, request: impl FnOnce() -> Pending<()>) -> io::Result<()> {
+    pub fn start(&self, bytes: usize, request: impl FnOnce() -> InFlight<()>) -> io::Result<()> {
         let mut queue = self.queue.lock();
         let is_full = |queue: &Queue| queue.bytes + bytes > self.most_bytes || queue.under_way.len() >= MOST_REQUESTS;
         queue.wait_while(&self.access, is_full)?;
@@ -69,7 +69,7 @@ impl Transfers {
     pub fn abandon(&self) -> bool {
         let Queue { under_way, uploads, .. } = std::mem::take(&mut *self.queue.lock());
         let has_ended =
-            |request: &Pending<()>| !Wait::Briefly.on(request).is_err_and(|it| it.kind() == ErrorKind::TimedOut);
+            |request: &InFlight<()>| !Wait::Briefly.on(request).is_err_and(|it| it.kind() == ErrorKind::TimedOut);
         let have_ended = under_way.into_iter().all(|(request, _)| has_ended(&request));
         _ = Wait::Briefly.each(&uploads, |upload| upload.abandon());
         have_ended

@@ -13,7 +13,7 @@ use super::Engine;
 use super::exchange::{Attempt, get_part, retrying};
 use super::listing::{self, Page, PageRequest, names_object};
 use crate::Access;
-use crate::remote::server::{Depth, Index, Listing, Part, Pending, Reply, Server, Version};
+use crate::remote::server::{Depth, InFlight, Index, Listing, Part, Reply, Server, Version};
 use crate::remote::store::{Condition, Store, Upload};
 
 /// One bucket of one cloud. What gives an [`Attempt`] is tried again by its caller, so it must bear being repeated.
@@ -69,7 +69,7 @@ impl<P: Protocol> Cloud<P> {
         Arc::new(Self { engine, protocol, identity })
     }
 
-    fn start<T: Send + 'static>(&self, request: impl Future<Output = io::Result<T>> + Send + 'static) -> Pending<T> {
+    fn start<T: Send + 'static>(&self, request: impl Future<Output = io::Result<T>> + Send + 'static) -> InFlight<T> {
         let is_anonymous = self.protocol.is_anonymous();
         self.engine.start(async move {
             request.await.map_err(|error| match error.kind() {
@@ -92,7 +92,7 @@ impl<P: Protocol> Server for Cloud<P> {
         self.identity
     }
 
-    fn get(&self, key: &str, part: Part, _: &Access) -> Pending<Option<Reply>> {
+    fn get(&self, key: &str, part: Part, _: &Access) -> InFlight<Option<Reply>> {
         let (bucket, key) = self.own(key);
         self.start(async move {
             if names_object(&key) { get_part(part, |it| bucket.get(&key, it)).await } else { Ok(None) }
@@ -109,24 +109,24 @@ impl<P: Protocol> Server for Cloud<P> {
 }
 
 impl<P: Protocol> Index for Cloud<P> {
-    fn head(&self, key: &str) -> Pending<Option<Version>> {
+    fn head(&self, key: &str) -> InFlight<Option<Version>> {
         let (bucket, key) = self.own(key);
         self.start(async move { if names_object(&key) { retrying(|| bucket.head(&key)).await } else { Ok(None) } })
     }
 
-    fn list(&self, prefix: &str, depth: Depth, enough: usize) -> Pending<Listing> {
+    fn list(&self, prefix: &str, depth: Depth, enough: usize) -> InFlight<Listing> {
         let (bucket, prefix) = self.own(prefix);
         self.start(async move { listing::list(&*bucket, &prefix, depth, enough).await })
     }
 }
 
 impl<P: Protocol> Store for Cloud<P> {
-    fn put(&self, key: &str, bytes: Vec<u8>) -> Pending<()> {
+    fn put(&self, key: &str, bytes: Vec<u8>) -> InFlight<()> {
         let ((bucket, key), bytes) = (self.own(key), Bytes::from(bytes));
         self.start(async move { retrying(|| bucket.put(&key, bytes.clone(), None)).await.map(drop) })
     }
 
-    fn put_if(&self, key: &str, bytes: Vec<u8>, condition: Condition) -> Pending<bool> {
+    fn put_if(&self, key: &str, bytes: Vec<u8>, condition: Condition) -> InFlight<bool> {
         let ((bucket, key), bytes) = (self.own(key), Bytes::from(bytes));
         self.start(async move { retrying(|| bucket.put(&key, bytes.clone(), Some(&condition))).await })
     }
@@ -137,12 +137,12 @@ impl<P: Protocol> Store for Cloud<P> {
         Box::new(Arc::new(Parts { cloud: self.clone(), key: key.to_owned(), begun, parts, arrivals, is_complete }))
     }
 
-    fn copy(&self, from: &str, to: &str, len: u64) -> Pending<()> {
+    fn copy(&self, from: &str, to: &str, len: u64) -> InFlight<()> {
         let ((bucket, from), to) = (self.own(from), to.to_owned());
         self.start(async move { bucket.copy(&from, &to, len).await })
     }
 
-    fn delete(&self, key: &str) -> Pending<()> {
+    fn delete(&self, key: &str) -> InFlight<()> {
         let (bucket, key) = self.own(key);
         self.start(async move { retrying(|| bucket.delete(&key)).await })
     }
@@ -186,19 +186,19 @@ impl<P: Protocol> Parts<P> {
 }
 
 impl<P: Protocol> Upload for Arc<Parts<P>> {
-    fn part(&self, number: u32, bytes: Vec<u8>) -> Pending<()> {
+    fn part(&self, number: u32, bytes: Vec<u8>) -> InFlight<()> {
         let upload = self.clone();
         self.cloud.start(async move {
             upload.send(number as usize, bytes.into()).await.inspect_err(|_| upload.arrivals.close())
         })
     }
 
-    fn finish(&self, parts: u32) -> Pending<()> {
+    fn finish(&self, parts: u32) -> InFlight<()> {
         let upload = self.clone();
         self.cloud.start(async move { upload.complete(parts).await })
     }
 
-    fn abandon(&self) -> Pending<()> {
+    fn abandon(&self) -> InFlight<()> {
         let upload = self.clone();
         self.cloud.start(async move {
             match upload.begun.get().filter(|_| !upload.is_complete.load(Ordering::Acquire)) {

@@ -17,7 +17,7 @@ use super::exchange::{Attempt, asking_for, get_part, header, receive};
 use super::{Engine, hash};
 use crate::Access;
 use crate::address::web::{address, parse};
-use crate::remote::server::{Index, MOST_WHOLE_BYTES, Part, Pending, Reply, Server, Version, too_much_whole};
+use crate::remote::server::{InFlight, Index, MOST_WHOLE_BYTES, Part, Reply, Server, Version, too_much_whole};
 
 const MOST_REDIRECTS: usize = 8;
 
@@ -58,7 +58,7 @@ impl Server for Web {
         hash(&self.url)
     }
 
-    fn get(&self, key: &str, part: Part, access: &Access) -> Pending<Option<Reply>> {
+    fn get(&self, key: &str, part: Part, access: &Access) -> InFlight<Option<Reply>> {
         let get = Get { engine: self.engine, url: self.url_of(key), access: access.clone(), timeout: self.timeout };
         self.engine.start(async move { get_part(part, |part| get.attempt(part)).await })
     }

@@ -24,7 +24,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::{Host, Url};
 
-use super::server::{Pending, Server};
+use super::server::{InFlight, Server};
 use crate::address::{Address, Bucket};
 use crate::{Network, RaiseOnDrop, Signal};
 
@@ -100,7 +100,7 @@ impl Engine {
         }))))
     }
 
-    fn start<T: Send + 'static>(&self, request: impl Future<Output = io::Result<T>> + Send + 'static) -> Pending<T> {
+    fn start<T: Send + 'static>(&self, request: impl Future<Output = io::Result<T>> + Send + 'static) -> InFlight<T> {
         let (sender, answer) = mpsc::sync_channel(1);
         let ended = Arc::new(Signal::default());
         let announcement = RaiseOnDrop(ended.clone());
@@ -114,7 +114,7 @@ impl Engine {
             _ = sender.try_send(Err(io::Error::other("it was opened before this process was forked; open it again")));
             Box::new(|| {})
         };
-        Pending { answer, ended, abort }
+        InFlight { answer, ended, abort }
     }
 
     fn connections(&self, url: &Url, timeout: Duration) -> io::Result<Arc<Connections>> {

@@ -15,7 +15,7 @@ use querna_source::Backing;
 
 use self::expression::Sight;
 pub use self::joins::KeyJoin;
-pub use self::reshape::{Pivot, Unpivot};
+pub use self::reshape::{PivotStep, UnpivotStep};
 use self::selection::expanded;
 pub use self::term::{Across, Direction, Form, Selector, Term};
 use super::grouping::Grouping;
@@ -61,9 +61,9 @@ pub enum FrameStep {
     /// Replaces these structs by their fields.
     Unnest(Vec<String>),
     /// Turns values into columns.
-    Pivot(Pivot),
+    Pivot(PivotStep),
     /// Turns columns into rows.
-    Unpivot(Unpivot),
+    Unpivot(UnpivotStep),
     /// Summarises each column.
     Describe,
     /// Adds the rows of a plan.

@@ -11,7 +11,7 @@ use crate::{Error, Result, limits};
 
 /// Turns the values of one column into columns.
 #[derive(Clone, Debug)]
-pub struct Pivot {
+pub struct PivotStep {
     /// The column whose values name the new ones.
     pub on: String,
     /// The columns that tell the rows. With none, those that are not in `values`.
@@ -24,7 +24,7 @@ pub struct Pivot {
 
 /// Turns columns into rows of a name and a value.
 #[derive(Clone, Debug)]
-pub struct Unpivot {
+pub struct UnpivotStep {
     /// With none, those that are not in `index`.
     pub on: Vec<String>,
     /// The columns that each new row repeats.
@@ -93,7 +93,11 @@ impl Binder<'_> {
         Ok(input.project(columns))
     }
 
-    pub(super) fn unpivot_frame(&mut self, input: &Plan, Unpivot { on, index, names }: &Unpivot) -> Result<Plan> {
+    pub(super) fn unpivot_frame(
+        &mut self,
+        input: &Plan,
+        UnpivotStep { on, index, names }: &UnpivotStep,
+    ) -> Result<Plan> {
         let rows_of = |name: String| {
             let pair = [alias(Term::literal(name.as_str()), &names[0]), alias(Term::column(name), &names[1])];
             let columns = index.iter().map(Term::column).chain(pair).collect();
@@ -107,7 +111,7 @@ impl Binder<'_> {
     }
 
     /// Rows and columns come in the order in which they are first met.
-    pub(super) fn pivot_frame(&mut self, input: Plan, pivot: &Pivot) -> Result<Plan> {
+    pub(super) fn pivot_frame(&mut self, input: Plan, pivot: &PivotStep) -> Result<Plan> {
         let (on, columns) = (Term::column(&pivot.on), input.output());
         if pivot.index.is_empty() && pivot.values.is_empty() {
             return Err(Error::invalid("pivot needs index or values"));
