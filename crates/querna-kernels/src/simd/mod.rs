@@ -47,6 +47,15 @@ pub trait Isa: Copy {
         }
     }
 
+    /// Moves the first of `items` apart, to the lanes whose bits in `mask` are set. The others get `other`.
+    #[inline(always)]
+    fn expand<T: Pod>(self, items: &mut [T; 8], mask: u8, other: T) {
+        let (first, sources) = (*items, &SET_BEFORE[usize::from(mask)]);
+        for (lane, item) in items.iter_mut().enumerate() {
+            *item = select_unpredictable(mask >> lane & 1 == 1, first[usize::from(sources[lane]) % 8], other);
+        }
+    }
+
     /// A bit for each byte, whose bits are either all set or all clear.
     #[inline(always)]
     fn pack(self, bytes: [u8; 64]) -> u64 {
@@ -55,7 +64,24 @@ pub trait Isa: Copy {
             |part: &[u8; 8]| (u64::from_le_bytes(*part) & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56;
         bytes.as_chunks().0.iter().rfold(0, |word, part| word << 8 | eight(part))
     }
+
+    /// Likewise for sixteen bytes.
+    #[inline(always)]
+    fn pack_vector(self, bytes: [u8; 16]) -> u16 {
+        self.pack(bytemuck::cast([bytes, [0; 16], [0; 16], [0; 16]])) as u16
+    }
 }
+
+/// For each byte and each of its bits, how many lower ones are set.
+static SET_BEFORE: [[u8; 8]; 256] = {
+    let (mut table, mut place) = ([[0; 8]; 256], 0_usize);
+    while place < 256 * 8 {
+        let (byte, bit) = (place / 8, place % 8);
+        table[byte][bit] = (byte & !(usize::MAX << bit)).count_ones() as u8;
+        place += 1;
+    }
+    table
+};
 
 /// No intrinsics: what the others fall back on, and are tested against.
 #[derive(Clone, Copy)]
@@ -173,6 +199,16 @@ pub fn mask_of(test: impl Fn(usize) -> bool) -> u64 {
         *byte = 0_u8.wrapping_sub(u8::from(test(lane)));
     }
     Baseline.pack(bytes)
+}
+
+/// A bit for each of sixteen bytes, which fill one vector of any processor.
+#[inline(always)]
+pub fn mask_of_bytes(block: &[u8; 16], test: impl Fn(u8) -> bool) -> u16 {
+    let mut bytes = *block;
+    for byte in &mut bytes {
+        *byte = 0_u8.wrapping_sub(u8::from(test(*byte)));
+    }
+    Baseline.pack_vector(bytes)
 }
 
 /// Starts loading the cache line at `address`, which need not be valid.

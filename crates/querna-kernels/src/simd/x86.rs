@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, cast, cast_slice_mut};
 
-use super::{Isa, Portable, both_halves};
+use super::{Isa, Portable, SET_BEFORE, both_halves};
 
 macro_rules! instruction_set {
     ($name:ident: $($feature:tt),+) => {
@@ -62,10 +62,15 @@ impl Isa for Sse2 {
 
     #[inline(always)]
     fn pack(self, bytes: [u8; 64]) -> u64 {
-        let [a, b, c, d] = cast::<_, [__m128i; 4]>(bytes);
-        // SAFETY: SSE2 is part of x86-64.
-        let bits = |part| u64::from(unsafe { _mm_movemask_epi8(part) } as u16);
+        let [a, b, c, d] = cast::<_, [[u8; 16]; 4]>(bytes);
+        let bits = |part| u64::from(self.pack_vector(part));
         bits(a) | bits(b) << 16 | bits(c) << 32 | bits(d) << 48
+    }
+
+    #[inline(always)]
+    fn pack_vector(self, bytes: [u8; 16]) -> u16 {
+        // SAFETY: SSE2 is part of x86-64.
+        unsafe { _mm_movemask_epi8(cast(bytes)) as u16 }
     }
 }
 
@@ -97,6 +102,34 @@ impl Isa for Avx2 {
             let words = (low | high << 4) as u32;
             if size_of::<T>() == 8 { words.into() } else { both_halves(words) }
         }
+    }
+
+    #[inline(always)]
+    fn expand<T: Pod>(self, items: &mut [T; 8], mask: u8, other: T) {
+        if !matches!(size_of::<T>(), 4 | 8) {
+            return Portable.expand(items, mask, other);
+        }
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let sources = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(SET_BEFORE[usize::from(mask)])));
+            match cast_slice_mut::<T, [u8; 32]>(items) {
+                [all] => *all = cast(_mm256_permutevar8x32_epi32(cast(*all), sources)),
+                [low, high] => {
+                    // An item is two lanes, and those of the upper half may come from either.
+                    let (firsts, one) = (_mm256_add_epi32(sources, sources), _mm256_set1_epi64x(1 << 32));
+                    let lower = _mm256_permutevar8x32_epi32(firsts, _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3));
+                    let upper = _mm256_permutevar8x32_epi32(firsts, _mm256_setr_epi32(4, 4, 5, 5, 6, 6, 7, 7));
+                    let (lower, upper) = (_mm256_add_epi32(lower, one), _mm256_add_epi32(upper, one));
+                    let from_low = _mm256_permutevar8x32_epi32(cast(*low), upper);
+                    let from_high = _mm256_permutevar8x32_epi32(cast(*high), upper);
+                    *high =
+                        cast(_mm256_blendv_epi8(from_low, from_high, _mm256_cmpgt_epi32(upper, _mm256_set1_epi32(7))));
+                    *low = cast(_mm256_permutevar8x32_epi32(cast(*low), lower));
+                }
+                _ => {}
+            }
+        }
+        self.blend(items, mask.into(), other);
     }
 
     #[inline(always)]

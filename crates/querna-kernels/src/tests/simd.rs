@@ -18,12 +18,22 @@ fn check<T: Pod + Eq + Debug, const W: usize>(isa: impl Isa, line: &[u8; 64], ke
     assert_eq!(blended, std::array::from_fn(|lane| if kept >> lane & 1 == 1 { items[lane] } else { wanted }));
 }
 
+fn check_expansion<T: Pod + Eq + Debug>(isa: impl Isa, mut items: [T; 8], mask: u8) {
+    let (mut first, other) = (items.into_iter(), items[7]);
+    isa.expand(&mut items, mask, other);
+    assert_eq!(items, std::array::from_fn(|lane| if mask >> lane & 1 == 1 { first.next().unwrap() } else { other }));
+}
+
 fn check_every_width(isa: impl Isa, line: &[u8; 64], kept: u64) {
     check::<u8, 64>(isa, line, kept);
     check::<u16, 32>(isa, line, kept);
     check::<u32, 16>(isa, line, kept);
     check::<u64, 8>(isa, line, kept);
     check::<u128, 4>(isa, line, kept);
+    check_expansion(isa, std::array::from_fn(|lane| lane as u16), kept as u8);
+    check_expansion(isa, std::array::from_fn(|lane| lane as u32), kept as u8);
+    check_expansion(isa, std::array::from_fn(|lane| kept.wrapping_mul(lane as u64)), kept as u8);
+    assert_eq!(isa.pack_vector(std::array::from_fn(|lane| if kept >> lane & 1 == 1 { 0xFF } else { 0 })), kept as u16);
     assert_eq!(isa.pack(std::array::from_fn(|lane| if kept >> lane & 1 == 1 { 0xFF } else { 0 })), kept);
 }
 
