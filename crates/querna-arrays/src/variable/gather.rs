@@ -24,6 +24,9 @@ pub(crate) type Load<'a> = &'a mut dyn FnMut(&[u64]) -> Result<Option<ArrayRef>>
 /// Stands for the chunk of indices past an array's end.
 const BEYOND: u64 = u64::MAX;
 
+/// A run of up to so many cells is copied as a block of that size, which saves a call.
+const SHORT_RUN: usize = 24;
+
 /// Evenly spaced cells of one part. While a block is being laid out, both numbers are partial sums.
 #[derive(Clone, Copy)]
 struct Run {
@@ -162,11 +165,15 @@ fn copy_words<T: ArrowNativeType>(
     rows: usize,
 ) -> Result<ArrayRef, Fault> {
     let parts: Vec<_> = arrays.iter().map(|array| storage::<T>(*array)).collect();
-    let mut words = Vec::with_capacity(rows);
+    let mut words = Vec::with_capacity(rows + SHORT_RUN);
     for (part, first, stride, len) in runs {
         let cells = &parts[part][first..];
         match stride {
             0 => words.resize(words.len() + len, cells[0]),
+            1 if let Some(block) = cells.first_chunk::<SHORT_RUN>().filter(|_| len <= SHORT_RUN) => {
+                words.extend_from_slice(block);
+                words.truncate(words.len() - (SHORT_RUN - len));
+            }
             1 => words.extend_from_slice(&cells[..len]),
             _ => words.extend((0..len).map(|at| cells[at * stride])),
         }
