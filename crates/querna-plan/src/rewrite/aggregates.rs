@@ -1,6 +1,6 @@
 //! Makes aggregations cheaper: fewer keys, fewer aggregates, and no hash set for each group.
 
-use querna_expr::{Aggregate, AggregateCalls, Expr, Symbol, Type};
+use querna_expr::{Aggregate, AggregateCalls, Expr, SortKey, Symbol, Type};
 
 use super::dependencies::Dependencies;
 use super::partial::{Stages, intern};
@@ -100,10 +100,14 @@ fn two_groupings(calls: &Calls, properties: &Properties) -> Option<((Symbol, Exp
             stages.add(symbol, call, properties)?;
             continue;
         }
-        if call.args != std::slice::from_ref(arg) || call.filter.is_some() || !call.order.is_empty() {
+        if call.args != std::slice::from_ref(arg)
+            || call.filter.is_some()
+            || call.order.iter().any(|key| key.expr != *arg)
+        {
             return None;
         }
-        let second = call.of(Expr::column(&value));
+        let order = call.order.iter().map(|key| SortKey { expr: Expr::column(&value), ..*key }).collect();
+        let second = Aggregate { order, ..call.of(Expr::column(&value)) };
         stages.results.push((symbol.clone(), intern(&mut stages.second, symbol, second)));
     }
     Some(((value, arg.clone()), stages))

@@ -46,10 +46,19 @@ fn find(root: &Plan, node: &Plan, runs_in_full: bool) -> Option<Plan> {
     }
     let inputs_run_in_full = match node {
         Plan::Aggregate { keys, .. } if keys.is_empty() => true,
+        // Totals of totals have coarse keys, by which a join leaves out little.
+        Plan::Aggregate { input, .. } if is_aggregation(input) => true,
         Plan::Join(_) | Plan::Limit { .. } | Plan::Sort { limit: Some(_), .. } => false,
         _ => runs_in_full,
     };
     node.inputs().into_iter().find_map(|input| find(root, input, inputs_run_in_full))
+}
+
+fn is_aggregation(plan: &Plan) -> bool {
+    match plan {
+        Plan::Project { input, .. } => is_aggregation(input),
+        other => matches!(other, Plan::Aggregate { .. }),
+    }
 }
 
 /// Has each copy of `definition` read that instead, and adds to it the columns that only the copies have.

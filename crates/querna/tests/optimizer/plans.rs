@@ -82,6 +82,10 @@ fn a_repeated_subplan_runs_once() {
     let totals = "(SELECT sold, sum(amount) FROM sales GROUP BY 1)";
     let sql = format!("FROM items JOIN {totals} a ON item = a.sold JOIN {totals} b ON item = b.sold WHERE kind = 1");
     check(&session, &sql, &[], &["With"]);
+
+    let totals = "(SELECT place, sold % 9, sum(amount) AS total FROM sales GROUP BY ALL)";
+    let sql = format!("FROM {totals} JOIN (SELECT place, avg(total) AS usual FROM {totals} GROUP BY 1) USING (place)");
+    check(&session, &sql, &["With", "Scan", "Reference", "Reference"], &[]);
 }
 
 #[test]
