@@ -24,7 +24,7 @@ pub(crate) fn recursion(
 ) -> Result<Pipeline> {
     let key = |symbol: &Symbol| KeyColumn::new(&symbol.data_type().physical(), ColumnStatistics::default());
     let keys: Vec<_> = columns.iter().map(key).collect();
-    let seen = distinct.then(|| Grouper::new(Encoder::new(&keys)?, context.settings().group_hash, 0, 0)).transpose()?;
+    let seen = distinct.then(|| Grouper::new(Encoder::new(&keys, context.settings().group_hash)?, 0, 0)).transpose()?;
     let (context, memory) = (context.clone(), context.reserve(OPERATOR));
     let recursion = Recursion { context, columns: columns.clone(), next_round, seen, memory };
     Ok(Pipeline::deferred(columns, || recursion.rounds(first_round)))

@@ -66,6 +66,7 @@ impl<'a> Args<'a> {
     /// Reads a text argument by row.
     pub fn text(&self, position: usize) -> impl Fn(usize) -> &'a str + Copy + use<'a> {
         let (array, mask) = (self.arrays[position].as_string_view(), row_mask(&self.arrays[position]));
+        #[inline(always)]
         move |row| array.value(row & mask)
     }
 
@@ -152,6 +153,28 @@ impl<'a> Args<'a> {
     /// Writes text for each row that is not NULL.
     pub fn each_text(&self, mut f: impl FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
         self.each_text_or_null(&mut |row, out| f(row, out).map(|()| true))
+    }
+
+    /// Like [`Args::each_text`], where a text depends only on a key that neighbours often share, as the times of a log do.
+    pub fn each_text_by<K: PartialEq>(
+        &self,
+        key_of: impl Fn(usize) -> K,
+        write: impl Fn(usize, &mut String),
+    ) -> Result<ArrayRef> {
+        let (mut builder, mut text, mut last) = (TextBuilder::new(self.rows), String::new(), None);
+        for row in (0..self.rows).map(paced(|row| row)) {
+            let before = std::mem::replace(&mut last, self.is_valid(row).then(|| key_of(row)));
+            if last.is_none() {
+                builder.push_null();
+            } else if last == before {
+                builder.repeat();
+            } else {
+                text.clear();
+                write(row, &mut text);
+                builder.push(&text)?;
+            }
+        }
+        Ok(builder.finish())
     }
 
     /// Like [`Args::each_text`]; where `f` gives false, the result is NULL.

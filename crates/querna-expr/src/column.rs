@@ -47,14 +47,21 @@ impl Column {
             return Ok(Self::Flat(convert(array, &own)?));
         };
         let mut entries = Self::import(dictionary.values())?.to_array()?;
-        let keys = convert_keys(dictionary.keys())?;
-        let mut codes = types::storage::<u32>(&keys);
-        if let Some(nulls) = keys.nulls().filter(|nulls| nulls.null_count() > 0) {
-            let null_code = entries.len() as u32;
-            codes = codes.iter().zip(nulls).map(|(&code, valid)| if valid { code } else { null_code }).collect();
+        let codes = Self::codes_of(dictionary.keys(), entries.len() as u32)?;
+        if dictionary.keys().null_count() > 0 {
             entries = concat(&[&entries, &new_null_array(entries.data_type(), 1)])?;
         }
         Ok(Self::Dictionary { codes, entries })
+    }
+
+    /// The keys of an Arrow dictionary as codes, with `null_code` for each that is NULL.
+    pub fn codes_of(keys: &dyn Array, null_code: u32) -> Result<ScalarBuffer<u32>> {
+        let keys = convert_keys(keys)?;
+        let codes = types::storage::<u32>(&keys);
+        Ok(match keys.nulls().filter(|nulls| nulls.null_count() > 0) {
+            Some(nulls) => codes.iter().zip(nulls).map(|(&code, valid)| if valid { code } else { null_code }).collect(),
+            None => codes,
+        })
     }
 
     /// Like [`Column::import`], for an array whose field may name a type that is held in another form.

@@ -48,6 +48,17 @@ impl TextBuilder {
         self.views.push(0);
     }
 
+    /// Adds the last text again, as the same view. There must be one.
+    #[inline(always)]
+    pub fn repeat(&mut self) {
+        self.views.push(self.views[self.views.len() - 1]);
+    }
+
+    /// How many rows it has.
+    pub(crate) fn rows(&self) -> usize {
+        self.views.len()
+    }
+
     /// Adds a text.
     #[inline(always)]
     pub fn push(&mut self, text: &str) -> Result<()> {
@@ -86,6 +97,24 @@ impl TextBuilder {
     }
 }
 
+/// The texts between each offset and the next, with no copy. `None` unless all are UTF-8.
+pub fn from_offsets(bytes: Vec<u8>, offsets: &[usize], nulls: Option<NullBuffer>) -> Option<ArrayRef> {
+    /// A text lies in the buffer in which it starts, and buffers overlap. So Arrow's signed offsets suffice.
+    const BUFFER_BYTES: usize = 1 << 30;
+    let (bytes, rows) = (Buffer::from(bytes), offsets.len().checked_sub(1)?);
+    let (text, mut views) = (simdutf8::basic::from_utf8(&bytes).ok()?, Vec::with_capacity(rows));
+    for &[start, end] in offsets.array_windows() {
+        let value = text.get(start..end).filter(|value| i32::try_from(value.len()).is_ok())?;
+        views.push(view_of(value.as_bytes(), (start / BUFFER_BYTES) as u32, (start % BUFFER_BYTES) as u32));
+    }
+    let has_long = views.iter().any(|&view| view as u32 as usize > INLINE);
+    let starts = (0..if has_long { bytes.len() } else { 0 }).step_by(BUFFER_BYTES);
+    let buffers = Vec::from_iter(starts.map(|start| bytes.slice(start)));
+    nulls.as_ref().is_none_or(|nulls| nulls.len() == rows).then_some(())?;
+    // SAFETY: each view is of a `str`, which if it is long lies at the place that the view names.
+    Some(Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) }))
+}
+
 /// The texts with their ASCII letters in one case, from a pass over whole buffers. There are none if those hold much else.
 pub(crate) fn ascii_recased<const UPPER: bool>(texts: &StringViewArray) -> Option<StringViewArray> {
     let held: usize = texts.data_buffers().iter().map(Buffer::len).sum();
@@ -108,6 +137,7 @@ pub(crate) fn ascii_recased<const UPPER: bool>(texts: &StringViewArray) -> Optio
 #[cfg(test)]
 mod tests {
     use arrow::array::AsArray;
+    use arrow::buffer::OffsetBuffer;
     use proptest::prelude::*;
 
     use super::*;
@@ -125,6 +155,14 @@ mod tests {
             let built = builder.finish();
             built.to_data().validate_full().unwrap();
             prop_assert_eq!(built.as_string_view(), &StringViewArray::from(texts.clone()));
+
+            let joined = String::from_iter(texts.iter().flatten().map(String::as_str));
+            let offsets = OffsetBuffer::<i64>::from_lengths(texts.iter().map(|text| text.as_ref().map_or(0, String::len)));
+            let offsets = Vec::from_iter(offsets.iter().map(|&offset| offset as usize));
+            let cut = from_offsets(joined.into(), &offsets, built.nulls().cloned()).unwrap();
+            cut.to_data().validate_full().unwrap();
+            prop_assert_eq!(&cut, &built);
+            prop_assert!(from_offsets("é".into(), &[0, 1, 2], None).is_none());
 
             let upper = ascii_recased::<true>(built.as_string_view()).unwrap();
             upper.to_data().validate_full().unwrap();

@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
-use arrow::compute::{cast, concat};
-use arrow::datatypes::{DataType, Field, UInt32Type};
+use arrow::compute::concat;
+use arrow::datatypes::Field;
 use querna_expr::{Column, Type, gather};
 use querna_source::Result;
 
@@ -28,13 +28,7 @@ pub(crate) fn import(
             converted.get_or_init(|| with_null)
         }
     };
-    let keys = cast(dictionary.keys(), &DataType::UInt32)?;
-    let keys = keys.as_primitive::<UInt32Type>();
-    let null_code = entries.len() as u32 - 1;
-    let codes = match keys.null_count() {
-        0 => keys.values().clone(),
-        _ => keys.iter().map(|key| key.unwrap_or(null_code)).collect(),
-    };
+    let codes = Column::codes_of(dictionary.keys(), entries.len() as u32 - 1)?;
     let codes = rows.map_or_else(|| codes.clone(), |rows| gather::values(&codes, rows).into());
     Ok(Column::Dictionary { codes, entries: entries.clone() })
 }

@@ -2,6 +2,10 @@
 
 use crate::{Calendar, Date, INFINITE_DAY, INFINITE_TIMESTAMP, Interval, SECOND, SECONDS_PER_DAY};
 
+const PAIRS: &str = "\
+    0001020304050607080910111213141516171819202122232425262728293031323334353637383940414243444546474849\
+    5051525354555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899";
+
 /// `2024-01-31`, `0044-03-15 (BC)` or `infinity`.
 pub fn day(day: i32, calendar: Calendar, out: &mut String) {
     if day.unsigned_abs() == INFINITE_DAY as u32 { infinity(day < 0, out) } else { date(calendar.date(day), out) }
@@ -27,13 +31,38 @@ fn any_timestamp(ticks: i64, per_second: i64, calendar: Calendar, offset: Option
     }
     let local = ticks.checked_add(offset.map_or(0, |offset| offset / SECOND * per_second))?;
     let per_day = SECONDS_PER_DAY * per_second;
-    date(calendar.date(local.div_euclid(per_day).try_into().ok()?), out);
-    out.push(' ');
-    clock(local.rem_euclid(per_day), per_second, out);
+    let (date, since_midnight) = (calendar.date(local.div_euclid(per_day).try_into().ok()?), local.rem_euclid(per_day));
+    if per_second == SECOND && (1..=9999).contains(&date.year) {
+        usual_timestamp(date, since_midnight as u64, out);
+    } else {
+        self::date(date, out);
+        out.push(' ');
+        clock(since_midnight, per_second, out);
+    }
     if let Some(offset) = offset {
         self::offset(offset, out);
     }
     Some(())
+}
+
+/// Fills in a template, for a year of four digits.
+#[inline(always)]
+fn usual_timestamp(Date { year, month, day }: Date, micros: u64, out: &mut String) {
+    let (year, seconds, micros) = (year as u32, (micros / SECOND as u64) as u32, (micros % SECOND as u64) as u32);
+    let mut text = *b"0000-00-00 00:00:00.000000      ";
+    let date = [(0, year / 100), (2, year % 100), (5, month), (8, day)];
+    let clock = [(11, seconds / 3600), (14, seconds / 60 % 60), (17, seconds % 60)];
+    let fraction = [(20, micros / 10_000), (22, micros / 100 % 100), (24, micros % 100)];
+    let mut fill =
+        |(at, pair): (usize, u32)| text[at..at + 2].copy_from_slice(&PAIRS.as_bytes()[2 * pair as usize..][..2]);
+    date.into_iter().for_each(&mut fill);
+    clock.into_iter().for_each(&mut fill);
+    fraction.into_iter().for_each(&mut fill);
+    let zeros = [10, 100, 1000, 10_000, 100_000].into_iter().filter(|unit| micros % unit == 0).count();
+    let end =
+        out.len() + if micros == 0 { "0000-00-00 00:00:00".len() } else { "0000-00-00 00:00:00.000000".len() - zeros };
+    out.push_str(str::from_utf8(&text).unwrap_or_default());
+    out.truncate(end);
 }
 
 /// `09:30:00.25`, with any number of hours and perhaps a sign.
@@ -119,9 +148,6 @@ pub(crate) fn signed(value: i64, width: usize, out: &mut String) {
 /// With zeros in front, up to `width` digits.
 #[inline(always)]
 fn number(value: u64, width: usize, out: &mut String) {
-    const PAIRS: &str = "\
-        0001020304050607080910111213141516171819202122232425262728293031323334353637383940414243444546474849\
-        5051525354555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899";
     let mut pair = |value: u64| out.push_str(&PAIRS[2 * (value % 100) as usize..][..2]);
     match (width, value) {
         (2, ..100) => pair(value),

@@ -10,11 +10,11 @@ mod one_group;
 use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::nullif;
-use querna_expr::aggregates::Mergeable;
+use querna_expr::aggregates::{Mergeable, PrefixScan};
 use querna_expr::types::storage;
-use querna_expr::{Aggregate, Batch, Column, Expr, Numbering, Symbol, gather};
+use querna_expr::{Aggregate, Batch, Column, Expr, Numbering, Symbol, gather, lanes};
 use querna_kernels::reduce::Groups;
-use querna_source::Result;
+use querna_source::{Result, Serial, Workers};
 
 pub(super) use self::candidates::Candidates;
 use super::accumulator::{GroupStates, Kind};
@@ -78,7 +78,7 @@ impl Output {
         let counts = self.count.map(|slot| states[slot].to_array()).transpose()?;
         let counts = counts.map(|counts| storage::<i64>(&counts)).unwrap_or_default();
         let results = (own.finish)(&states[self.slot], &counts)?;
-        if own.handles_no_rows || !counts.contains(&0) {
+        if own.handles_no_rows || !lanes::any(&counts, |count| count == 0) {
             return Ok(Column::Flat(results));
         }
         let is_empty = BooleanBuffer::collect_bool(counts.len(), |group| counts[group] == 0);
@@ -150,21 +150,22 @@ impl Calls {
 
     /// The result of each call for each group.
     pub(crate) fn finish(&self, states: States, groups: usize) -> Result<Vec<Column>> {
-        self.finish_in_steps(states, groups, |_, _| {})
+        self.finish_in_steps(&Serial, states, groups, |_, _| {})
     }
 
-    /// Likewise, and tells before each accumulator how many are done, and of how many.
+    /// Likewise, and tells before each accumulator how many have been started, and of how many.
     pub(crate) fn finish_in_steps(
         &self,
+        workers: &dyn Workers,
         states: States,
         groups: usize,
-        report: impl Fn(usize, usize),
+        report: impl Fn(usize, usize) + Sync,
     ) -> Result<Vec<Column>> {
         let take = |(done, mut accumulator): (usize, GroupStates)| {
             report(done, self.slots.len());
             accumulator.take(groups)
         };
-        let states = states.0.into_iter().enumerate().map(take).collect::<Result<Vec<_>>>()?;
+        let states = workers.map(states.0.into_iter().enumerate(), take)?;
         self.outputs.iter().map(|output| output.finish(&states)).collect()
     }
 }
@@ -193,6 +194,11 @@ impl States {
     pub(crate) fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
         let mut slots = self.0.iter_mut().enumerate();
         slots.try_for_each(|(position, own)| own.merge(groups, group_count, pick(states, &[position])))
+    }
+
+    /// Makes running totals of states that merge.
+    pub(super) fn scan(&mut self, scans: &[PrefixScan], group_count: usize) -> Result<()> {
+        self.0.iter_mut().try_for_each(|own| own.scan(scans, group_count))
     }
 
     /// The bytes that the states hold.

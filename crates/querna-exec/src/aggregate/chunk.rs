@@ -43,10 +43,10 @@ impl Chunk {
         bits: u32,
     ) -> Result<Self> {
         if let Some(batch) = try_keep(&spec.context, &spec.memory, &batch, keys.memory_size()) {
-            return Self::in_memory(spec, keys, batch, origin, bits);
+            return Self::in_memory(keys, batch, origin, bits);
         }
         let partition_bits = if bits == 0 { 0 } else { MOST_PARTITION_BITS };
-        let Partitioning { order, bounds } = partition(spec, &keys, partition_bits);
+        let Partitioning { order, bounds } = partition(&keys, partition_bits);
         let write = |rows: &[u32]| {
             let mut part = batch.take(rows)?;
             part.columns.push(Column::Flat(keys.take(rows).into_array()));
@@ -58,8 +58,8 @@ impl Chunk {
         Ok(Self { origin, partition_bits, bounds, place })
     }
 
-    fn in_memory(spec: &Spec, keys: EncodedKeys, batch: Batch, origin: Origin, partition_bits: u32) -> Result<Self> {
-        let Partitioning { order, bounds } = partition(spec, &keys, partition_bits);
+    fn in_memory(keys: EncodedKeys, batch: Batch, origin: Origin, partition_bits: u32) -> Result<Self> {
+        let Partitioning { order, bounds } = partition(&keys, partition_bits);
         let place = match partition_bits {
             0 => Place::Memory(keys, batch),
             _ => Place::Memory(keys.take(&order), batch.take(&order)?),
@@ -68,11 +68,9 @@ impl Chunk {
     }
 
     /// A chunk in memory, sorted into more partitions to match those on disk.
-    pub(super) fn refined(self, spec: &Spec, bits: u32) -> Result<Self> {
+    pub(super) fn refined(self, bits: u32) -> Result<Self> {
         match self.place {
-            Place::Memory(keys, batch) if self.partition_bits < bits => {
-                Self::in_memory(spec, keys, batch, self.origin, bits)
-            }
+            Place::Memory(keys, batch) if self.partition_bits < bits => Self::in_memory(keys, batch, self.origin, bits),
             _ => Ok(self),
         }
     }
@@ -119,6 +117,6 @@ impl Chunk {
     }
 }
 
-fn partition(spec: &Spec, keys: &EncodedKeys, bits: u32) -> Partitioning {
-    Partitioning::by_hash(&keys.hashes(spec.context.settings().group_hash), bits)
+fn partition(keys: &EncodedKeys, bits: u32) -> Partitioning {
+    Partitioning::by_hash(&keys.hashes(), bits)
 }

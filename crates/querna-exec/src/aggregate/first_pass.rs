@@ -96,7 +96,7 @@ impl Consumer for FirstPass {
 
         let finest_bits = chunks.iter().map(Chunk::partition_bits).fold(bits, u32::max);
         if finest_bits > bits {
-            chunks = workers.map(chunks, |chunk| chunk.refined(spec, finest_bits))?;
+            chunks = workers.map(chunks, |chunk| chunk.refined(finest_bits))?;
         }
         Ok(spilled::finish(self.output.clone(), Merge::new(spec.clone(), chunks, finest_bits)).bounded())
     }

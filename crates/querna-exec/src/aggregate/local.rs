@@ -52,7 +52,7 @@ impl Local {
             spec.context.meter.note(|| "a thread kept only candidate rows".into());
         }
         Ok(Self {
-            grouper: Grouper::new(spec.encoder.clone(), spec.context.settings().group_hash, expected_rows, 0)?,
+            grouper: Grouper::new(spec.encoder.clone(), expected_rows, 0)?,
             states: spec.calls.start()?,
             table_memory,
             aggregated_rows: 0,
@@ -193,7 +193,8 @@ impl Local {
         if self.waiting.is_empty() {
             return Ok(());
         }
-        let keys = std::mem::replace(&mut self.waiting_keys, self.encoder.no_keys());
+        let room = self.waiting_keys.same_room();
+        let keys = std::mem::replace(&mut self.waiting_keys, room);
         let rows = concat_batches(&Serial, &std::mem::take(&mut self.waiting))?;
         self.waiting_memory.clear();
         self.chunks.push(Chunk::new(&self.spec, &self.file, (keys, rows), self.waiting_origin, bits)?);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use querna_expr::Batch;
-use querna_source::Result;
+use querna_source::{Result, Serial, Workers};
 
 use super::chunk::Chunk;
 use super::spec::{OPERATOR, Spec};
@@ -38,8 +38,7 @@ impl Producer for Merge {
     fn open(self: Arc<Self>, partition: usize) -> Result<Batches> {
         let Spec { context, calls, encoder, key_count, .. } = &*self.spec;
         let rows = self.chunks.iter().map(|chunk| chunk.rows(partition)).sum::<usize>();
-        let mut grouper =
-            Grouper::new(encoder.clone(), context.settings().group_hash, rows, rows.min(MOST_PRESIZED_GROUPS))?;
+        let mut grouper = Grouper::new(encoder.clone(), rows, rows.min(MOST_PRESIZED_GROUPS))?;
         let (mut states, mut memory) = (calls.start()?, context.reserve(OPERATOR));
         if *key_count == 0 {
             // There is one group even when there are no rows.
@@ -64,7 +63,12 @@ impl Producer for Merge {
             })?;
         }
         let groups = grouper.len();
-        let results = calls.finish_in_steps(states, groups, |done, all| report(1, done, all))?;
+        // The only partition has all threads to itself, if there is room for several calls to finish at once.
+        let mut room = memory.sibling();
+        let is_shared =
+            self.partition_bits == 0 && rows > MOST_PRESIZED_GROUPS && room.try_resize(2 * states.memory_size());
+        let workers: &dyn Workers = if is_shared { context } else { &Serial };
+        let results = calls.finish_in_steps(workers, states, groups, |done, all| report(1, done, all))?;
         let result = Batch::new([grouper.into_columns()?, results].concat(), groups);
         // The results take the place of the table, and stay charged until they have been read.
         let charged = move |batch| {

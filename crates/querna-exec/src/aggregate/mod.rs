@@ -10,6 +10,7 @@ mod chunk;
 mod first_pass;
 mod local;
 mod merge;
+mod overlaps;
 mod segment_tree;
 mod spec;
 mod spilled;
@@ -42,10 +43,12 @@ const FEW_TEXTS: f64 = 100_000.0;
 /// Gives the keys, and then a column for each call.
 pub(crate) fn aggregate(context: &Context, input: Pipeline, node: &HashAggregate) -> Result<Run<Pipeline>> {
     let HashAggregate { keys, calls: aggregates, weighted, input: known } = node;
+    // Rows that are set aside as they are each need a key, which is then best a word.
+    let packs_texts = keys.len() > 1 || !aggregates.iter().all(|(_, call)| call.can_merge());
     let key_column = |(_, key): &(Symbol, Expr)| {
         let known = known.statistics(key);
         let has_few_texts = key.data_type == Type::Text && known.distinct.is_some_and(|count| count <= FEW_TEXTS);
-        KeyColumn { is_numbered: keys.len() > 1 && has_few_texts, ..KeyColumn::new(&key.data_type.physical(), known) }
+        KeyColumn { is_numbered: packs_texts && has_few_texts, ..KeyColumn::new(&key.data_type.physical(), known) }
     };
     let key_columns: Vec<_> = keys.iter().map(key_column).collect();
     let never_null = |expr: &Expr| known.statistics(expr).never_null;
@@ -71,11 +74,11 @@ pub(crate) fn aggregate(context: &Context, input: Pipeline, node: &HashAggregate
 
     let expected_rows = known.rows() as usize;
     let partitions = (expected_rows / PARTITION_ROWS).max(4 * context.threads()).min(1 << MOST_PARTITION_BITS);
-    let memory = context.reserve(OPERATOR);
+    let (memory, variant) = (context.reserve(OPERATOR), context.settings().group_hash);
     let spec = Spec {
         context: context.clone(),
         key_count: keys.len(),
-        encoder: Encoder::new(&key_columns)?,
+        encoder: Encoder::new(&key_columns, variant)?,
         texts_memory: Arc::new(Mutex::new(memory.part(2))),
         calls: Arc::new(calls),
         expected_rows,
@@ -85,6 +88,6 @@ pub(crate) fn aggregate(context: &Context, input: Pipeline, node: &HashAggregate
     context.meter.note(|| spec.encoder.describe());
     let unnumbered = |column: &KeyColumn| KeyColumn { is_numbered: false, ..column.clone() };
     let numbers_texts = key_columns.iter().any(|column| column.is_numbered && column.dictionary.is_none());
-    let unnumbered = numbers_texts.then(|| Encoder::new(&Vec::from_iter(key_columns.iter().map(unnumbered))));
+    let unnumbered = numbers_texts.then(|| Encoder::new(&Vec::from_iter(key_columns.iter().map(unnumbered)), variant));
     Ok(rows.feed(context, FirstPass::new(spec, unnumbered.transpose()?, output)))
 }

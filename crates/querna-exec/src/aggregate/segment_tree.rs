@@ -8,16 +8,17 @@ use std::ops::Range;
 
 use querna_expr::Batch;
 use querna_kernels::reduce::Groups;
-use querna_source::Result;
+use querna_source::{Result, Serial, Workers};
 
 use super::calls::{Calls, States};
+use super::overlaps::Overlaps;
 
 /// The longest run that adds floats from left to right, and DuckDB's own choice.
 const FANOUT: usize = 16;
 /// A range shorter than this is read as it is. Any other holds a whole node of the next level.
 const LONG: usize = 2 * FANOUT;
-/// So many neighbouring ranges share the work on the rows that all of them hold.
-const NEIGHBOURS: usize = 16;
+/// The nodes that one task makes.
+const TASK_NODES: usize = 1 << 11;
 
 /// Some rows or nodes, and the group to add them to.
 pub(crate) type Part = (u32, Range<usize>);
@@ -29,13 +30,13 @@ pub(crate) struct SegmentTree {
 }
 
 impl SegmentTree {
-    pub(crate) fn of_rows(calls: &Calls, rows: Batch) -> Result<Self> {
-        Self { levels: vec![rows], has_rows: true }.grow(calls)
+    pub(crate) fn of_rows(workers: &dyn Workers, calls: &Calls, rows: Batch) -> Result<Self> {
+        Self { levels: vec![rows], has_rows: true }.grow(workers, calls)
     }
 
     /// A tree whose leaves are states that [`States::take`] gave.
     pub(crate) fn of_states(calls: &Calls, states: Batch) -> Result<Self> {
-        Self { levels: vec![states], has_rows: false }.grow(calls)
+        Self { levels: vec![states], has_rows: false }.grow(&Serial, calls)
     }
 
     /// The levels that it added to its leaves.
@@ -43,11 +44,21 @@ impl SegmentTree {
         &self.levels[1..]
     }
 
-    fn grow(mut self, calls: &Calls) -> Result<Self> {
+    fn grow(mut self, workers: &dyn Workers, calls: &Calls) -> Result<Self> {
         while let Some(top) = self.levels.last().filter(|top| top.rows >= LONG) {
-            let (parents, mut states) = (top.rows / FANOUT, calls.start()?);
-            let children = (0..parents).map(|parent| (parent as u32, parent * FANOUT..(parent + 1) * FANOUT));
-            self.add_nodes(calls, &mut states, parents, self.levels.len() - 1, children.collect())?;
+            let (parents, height) = (top.rows / FANOUT, self.levels.len() - 1);
+            let firsts = (0..parents).step_by(TASK_NODES);
+            let stretches = workers.unless_few(parents, TASK_NODES).map(firsts.clone(), |first| {
+                let (count, mut states) = (TASK_NODES.min(parents - first), calls.start()?);
+                let children = (first..first + count).map(|parent| parent * FANOUT..(parent + 1) * FANOUT);
+                self.add_nodes(calls, (&mut states, count), height, Groups::Runs, (0..).zip(children).collect())?;
+                states.take(count)
+            })?;
+            // States of one accumulator may differ in type, so they are merged and not concatenated.
+            let mut states = calls.start()?;
+            for (first, stretch) in firsts.zip(stretches) {
+                states.merge(&Groups::Strips(vec![(first as u32, 0..stretch.rows)]), parents, &stretch)?;
+            }
             self.levels.push(states.take(parents)?);
         }
         Ok(self)
@@ -55,29 +66,17 @@ impl SegmentTree {
 
     /// Adds the leaves of each part to its group, from left to right.
     pub(crate) fn add(&self, calls: &Calls, states: &mut States, group_count: usize, parts: Vec<Part>) -> Result<()> {
-        // Neighbouring frames mostly overlap, so each is a short head, a core that they share, and a short tail.
-        let (mut heads, mut tails) = (Vec::with_capacity(parts.len()), Vec::new());
-        let (mut cores, mut shares) = (Vec::new(), Vec::new());
-        for neighbours in parts.chunks(NEIGHBOURS) {
-            let core = neighbours.iter().fold(0..usize::MAX, |a, (_, b)| a.start.max(b.start)..a.end.min(b.end));
-            if core.len() < LONG || neighbours.len() == 1 {
-                heads.extend_from_slice(neighbours);
-                continue;
-            }
-            for (group, leaves) in neighbours {
-                heads.push((*group, leaves.start..core.start));
-                shares.push((*group, cores.len()..cores.len() + 1));
-                tails.push((*group, core.end..leaves.end));
-            }
-            cores.push((cores.len() as u32, core));
+        let Overlaps { apart, places, leaves, cores, scans, groups, heads, tails } = Overlaps::among(&parts, LONG);
+        self.add_apart(calls, states, group_count, apart)?;
+        if groups.is_empty() {
+            return Ok(());
         }
-        self.add_apart(calls, states, group_count, heads)?;
-        if !cores.is_empty() {
-            let (core_count, mut of_cores) = (cores.len(), calls.start()?);
-            self.add(calls, &mut of_cores, core_count, cores)?;
-            states.merge(&Groups::Runs(shares), group_count, &of_cores.take(core_count)?)?;
-        }
-        self.add_apart(calls, states, group_count, tails)
+        let mut shared = calls.start()?;
+        self.add_nodes(calls, (&mut shared, places), 0, Groups::Strips, leaves)?;
+        self.add_apart(calls, &mut shared, places, cores)?;
+        shared.scan(&scans, places)?;
+        let (shared, groups) = (shared.take(places)?, Groups::Each(groups));
+        [heads, tails].iter().try_for_each(|sides| states.merge(&groups, group_count, &shared.take(sides)?))
     }
 
     /// Going up, a range sheds the nodes at either end whose parent would reach beyond it.
@@ -91,19 +90,20 @@ impl SegmentTree {
                 nodes.end = above.start * FANOUT;
                 parents.push((*group, above));
             }
-            self.add_nodes(calls, states, group_count, height, std::mem::replace(&mut parts, parents))?;
+            self.add_nodes(calls, (states, group_count), height, Groups::Runs, std::mem::replace(&mut parts, parents))?;
             right_ends.push(right);
         }
         let mut going_down = right_ends.into_iter().enumerate().rev();
-        going_down.try_for_each(|(height, right)| self.add_nodes(calls, states, group_count, height, right))
+        going_down
+            .try_for_each(|(height, right)| self.add_nodes(calls, (states, group_count), height, Groups::Runs, right))
     }
 
     fn add_nodes(
         &self,
         calls: &Calls,
-        states: &mut States,
-        group_count: usize,
+        (states, group_count): (&mut States, usize),
         height: usize,
+        as_groups: fn(Vec<Part>) -> Groups,
         mut runs: Vec<Part>,
     ) -> Result<()> {
         runs.retain(|(_, nodes)| !nodes.is_empty());
@@ -112,8 +112,8 @@ impl SegmentTree {
         }
         let nodes = just_these(&self.levels[height], &mut runs)?;
         match self.has_rows && height == 0 {
-            true => states.update(calls, &Groups::Runs(runs), group_count, &nodes),
-            false => states.merge(&Groups::Runs(runs), group_count, &nodes),
+            true => states.update(calls, &as_groups(runs), group_count, &nodes),
+            false => states.merge(&as_groups(runs), group_count, &nodes),
         }
     }
 }

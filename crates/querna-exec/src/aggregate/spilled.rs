@@ -61,7 +61,7 @@ fn by_hash(merge: &Merge, partition: usize, parts: usize, output: &[Symbol]) -> 
             let keys = keys.take_range(range);
             // These hashes agree in the bits that chose the partition, so they are mixed again.
             let part_of = |hash: &u32| ((u64::from(hash.wrapping_mul(0x9E37_79B9)) * parts as u64) >> 32) as usize;
-            let hashes = keys.hashes(spec.context.settings().group_hash);
+            let hashes = keys.hashes();
             let Partitioning { order, bounds } = Partitioning::new(hashes.iter().map(part_of), parts);
             for (part, chunks) in divided.iter_mut().enumerate().filter(|(part, _)| !bounds.of(*part).is_empty()) {
                 let rows = &order[bounds.of(part)];
@@ -110,7 +110,7 @@ fn number(merge: &Merge, partition: usize) -> Result<PartitionGroups> {
     let types = spec.calls.inputs().iter().map(|input| input.data_type.clone()).chain([Type::UInt32]);
     let builder = StoreBuilder::new(context, types.map(|data_type| Symbol::new("", data_type)).collect(), OPERATOR);
     let mut rows = builder.start()?;
-    let mut grouper = Grouper::new(spec.encoder.clone(), context.settings().group_hash, 0, 0)?;
+    let mut grouper = Grouper::new(spec.encoder.clone(), 0, 0)?;
     let (mut sizes, mut memory) = (Vec::new(), context.reserve(OPERATOR));
     for chunk in &merge.chunks {
         context.check_cancelled()?;

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use querna_expr::types::is_stored_as_integer;
 use querna_expr::{Batch, Column, Expr, Scalar, Symbol, integer_bounds, size};
+use querna_kernels::murmur3::Variant;
 use querna_plan::JoinKey;
 use querna_source::{Error, Result, Workers};
 
@@ -73,7 +74,7 @@ impl JoinTable {
         let key_columns =
             (spec.keys.iter().enumerate()).map(|(position, key)| measure(context, key, &key_chunks, position));
         let key_columns = key_columns.collect::<Result<Vec<_>>>()?;
-        let encoder = Encoder::new(&key_columns)?;
+        let encoder = Encoder::new(&key_columns, Variant::Standard)?;
         let chunks = context.map(key_chunks.iter().enumerate(), |(number, batch)| {
             let (keys, coded) = encoder.clone().try_encode(&batch.columns, batch.rows)?;
             Ok(Chunk { first_row: (number * CHUNK_ROWS) as u32, keys, coded })

@@ -14,18 +14,17 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use arrow::buffer::NullBuffer;
 use querna_expr::{Column, gather};
-use querna_kernels::murmur3::Variant;
 use querna_kernels::simd::dispatch;
 use querna_kernels::table::{Key, Map, Resolver, Sharded};
 use querna_source::{Result, Workers};
 
 use crate::bitmap::Bitmap;
 use crate::context::Context;
-use crate::keys::{ByteKeys, EncodedKeys, Encoder, PartitionBounds, Partitioning, hash_words, mixed_layouts};
+use crate::keys::{ABSENT, ByteKeys, EncodedKeys, Encoder, PartitionBounds, Partitioning, hash_words, mixed_layouts};
 use crate::parallel_vec;
 
 /// No row.
-pub(super) const NONE: u32 = u32::MAX;
+pub(super) const NONE: u32 = ABSENT;
 /// The build side is indexed in chunks of this many rows, one task each. Measured on TPC-H in memory: an eighth of it
 /// is no faster, and four times it is 4% slower.
 pub(super) const CHUNK_ROWS: usize = 1 << 14;
@@ -98,11 +97,13 @@ impl Index {
                 (_, Some(EncodedKeys::Word(_))) => Directory::Word(builder.words(EncodedKeys::as_word)?),
                 (_, Some(EncodedKeys::Wide(_))) => Directory::Wide(builder.words(EncodedKeys::as_wide)?),
                 (_, Some(EncodedKeys::Bytes(_))) => {
-                    let texts =
-                        chunks.iter().map(|chunk| chunk.keys.as_bytes().cloned()).collect::<Result<Vec<_>>>()?;
+                    let texts = chunks
+                        .iter()
+                        .map(|chunk| Ok(chunk.keys.as_bytes()?.strings.clone()))
+                        .collect::<Result<Vec<_>>>()?;
                     builder.count(texts.iter().map(ByteKeys::memory_size).sum());
                     let same_key = |a, b| text_of(&texts, a) == text_of(&texts, b);
-                    Directory::Bytes(builder.hashed(|keys| Ok(keys.hashes(Variant::Standard).into()), same_key)?, texts)
+                    Directory::Bytes(builder.hashed(|keys| Ok(keys.as_bytes()?.hashes[..].into()), same_key)?, texts)
                 }
             };
         Ok(Self { directory, directory_bytes: builder.bytes.into_inner(), next: builder.next.into_inner().map(plain) })
@@ -168,12 +169,18 @@ impl Index {
             Directory::Wide(table) => search(table, keys.as_wide()?, |_, _| true),
             Directory::Bytes(table, texts) => {
                 let sought = keys.as_bytes()?;
-                search(table, &keys.hashes(Variant::Standard), |probe, row| sought.get(probe) == text_of(texts, row))
+                let mut rows = search(table, &sought.hashes, |_, _| true);
+                let mistaken = sought.false_matches(0..rows.len(), &rows, |row| text_of(texts, row));
+                let is_match = |index: usize, row| sought.strings.get(mistaken[index] as usize) == text_of(texts, row);
+                let found = search(table, &gather::values(&sought.hashes, &mistaken), is_match);
+                mistaken.iter().zip(found).for_each(|(&probe, row)| rows[probe as usize] = row);
+                rows
             }
         })
     }
 }
 
+#[inline]
 fn text_of(chunks: &[ByteKeys], row: u32) -> &[u8] {
     chunks[row as usize / CHUNK_ROWS].get(row as usize % CHUNK_ROWS)
 }

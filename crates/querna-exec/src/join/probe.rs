@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
-use querna_expr::{Batch, Column, Evaluator, Predicate, Symbol, gather};
+use querna_expr::{Batch, Column, Evaluator, Predicate, Symbol, gather, lanes};
 use querna_plan::JoinKind;
 use querna_source::Result;
 
@@ -150,13 +150,19 @@ impl Probe {
             if *candidate == NONE || tried == current.quota {
                 (current.row, tried) = (current.row + 1, 0);
             } else {
-                left.push(current.row as u32);
-                let following = match self.table.ranges.as_ref().zip(current.search.as_mut()) {
-                    Some((ranges, search)) => ranges.next(search, current.row),
+                let before = right.len();
+                right.push(*candidate);
+                *candidate = match self.table.ranges.as_ref().zip(current.search.as_mut()) {
+                    Some((ranges, search)) => {
+                        let room = (self.batch_rows - right.len()).min(current.quota - tried - 1);
+                        right.extend_from_slice(ranges.next_stretch(search, current.row, room));
+                        left.resize(right.len() - 1, current.row as u32);
+                        ranges.next(search, current.row)
+                    }
                     None => next[*candidate as usize],
                 };
-                right.push(std::mem::replace(candidate, following));
-                tried += 1;
+                left.push(current.row as u32);
+                tried += right.len() - before;
             }
         }
         if one_pair_settles && current.row == current.batch.rows {
@@ -346,5 +352,5 @@ impl JoinTable {
 }
 
 fn found(rows: &[u32]) -> BooleanBuffer {
-    BooleanBuffer::collect_bool(rows.len(), |index| rows[index] != NONE)
+    lanes::test(rows, |row| row != NONE)
 }

@@ -135,17 +135,15 @@ pub(super) struct Values {
 
 impl Values {
     fn new(column: &Column) -> Result<Self> {
-        let layout = ByteLayout::new(std::slice::from_ref(column.data_type()))?;
-        let (bytes, nulls) = (layout.encode(&[column.to_array()?])?, column.nulls());
-        if column.data_type().primitive_width().is_none_or(|width| width > size_of::<u64>()) {
-            return Ok(Self { words: Vec::new(), bytes, nulls });
+        let (array, nulls) = (column.to_array()?, column.nulls());
+        if let Some(words) = order::exact_words(&array) {
+            return Ok(Self { words, bytes: ByteKeys::default(), nulls });
         }
-        // The first byte only tells whether there is a value.
-        let word = |key: &[u8]| key[1..].iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        Ok(Self { words: bytes.iter(0..bytes.len()).map(word).collect(), bytes: ByteKeys::default(), nulls })
+        let layout = ByteLayout::new(std::slice::from_ref(column.data_type()))?;
+        Ok(Self { words: Vec::new(), bytes: layout.encode(&[array])?, nulls })
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, row: usize) -> Option<Value<'_>> {
         let value = || self.words.get(row).map_or_else(|| (0, self.bytes.get(row)), |&word| (word, &[]));
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(value)
@@ -241,7 +239,17 @@ impl Ranges {
         Ok(Search { places, second: values.get(1).map(Values::new).transpose()?.unwrap_or_default() })
     }
 
+    /// Up to `most` further right rows for a left row at once, if none of them needs a second test.
+    #[inline]
+    pub(super) fn next_stretch(&self, search: &mut Search, row: usize, most: usize) -> &[u32] {
+        let places = &mut search.places[row];
+        let count = if self.second.is_none() { places.len().min(most) } else { 0 };
+        places.start += count as u32;
+        &self.rows[places.start as usize - count..places.start as usize]
+    }
+
     /// The next right row for a left row, or [`NONE`].
+    #[inline]
     pub(super) fn next(&self, search: &mut Search, row: usize) -> u32 {
         let places = &mut search.places[row];
         if let Some(second) = self.second.as_ref().filter(|_| places.start < places.end) {

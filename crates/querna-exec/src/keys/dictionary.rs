@@ -13,10 +13,7 @@ use querna_kernels::murmur3::Variant;
 use querna_source::Result;
 
 use super::table::KeyTable;
-use super::{ByteKeys, ByteLayout, EncodedKeys, Memo};
-
-/// The code of a value that a closed dictionary lacks.
-const MISSING: u32 = u32::MAX;
+use super::{ABSENT, ByteKeys, ByteLayout, EncodedKeys, HashedKeys, Memo};
 
 pub(super) struct KeyDictionary {
     /// Every value that the column can hold, if the table says. Otherwise values are added as they come.
@@ -41,7 +38,7 @@ impl KeyDictionary {
             entries.push(new_null_array(data_type, 1));
         }
         let layout = ByteLayout::new(std::slice::from_ref(data_type))?;
-        let codes = KeyTable::hashed(EncodedKeys::Bytes(ByteKeys::default()), Variant::Standard, 0)?;
+        let codes = KeyTable::hashed(EncodedKeys::Bytes(HashedKeys::new(ByteKeys::default(), Variant::Standard)), 0)?;
         Ok(Self {
             given: given.cloned(),
             layout,
@@ -75,17 +72,22 @@ impl KeyDictionary {
         }
     }
 
+    fn keys_of(&self, array: &ArrayRef) -> Result<HashedKeys> {
+        Ok(HashedKeys::new(self.layout.encode(std::slice::from_ref(array))?, Variant::Standard))
+    }
+
+    /// A value that a closed dictionary lacks is [`ABSENT`].
     fn look_up(&self, array: &ArrayRef) -> Result<Vec<u32>> {
-        let values = self.layout.encode(std::slice::from_ref(array))?;
-        let codes = self.known.read().codes.find_bytes(&values, MISSING)?;
-        if !codes.contains(&MISSING) {
+        let values = self.keys_of(array)?;
+        let codes = self.known.read().codes.find_bytes(&values)?;
+        if !codes.contains(&ABSENT) {
             return Ok(codes);
         }
         let known = &mut *self.known.write();
         let old_count = known.codes.keys().len();
         if self.given.is_none() {
             let codes = known.codes.number(&EncodedKeys::Bytes(values), 0..array.len())?;
-            let all = known.codes.keys().as_bytes()?;
+            let all = &known.codes.keys().as_bytes()?.strings;
             // Decoding copies the text, so that no entry keeps a page of its file alive.
             known.entries.extend(self.layout.decode(all.iter(old_count..all.len()))?);
             let entry_bytes = all.memory_size() + all.len() * size_of::<u64>();
@@ -94,10 +96,10 @@ impl KeyDictionary {
         }
         if old_count == 0 {
             for part in &known.entries {
-                let keys = EncodedKeys::Bytes(self.layout.encode(std::slice::from_ref(part))?);
+                let keys = EncodedKeys::Bytes(self.keys_of(part)?);
                 known.codes.number(&keys, 0..part.len())?;
             }
         }
-        known.codes.find_bytes(&values, MISSING)
+        known.codes.find_bytes(&values)
     }
 }

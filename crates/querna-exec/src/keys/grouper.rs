@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use querna_expr::{Batch, Column, gather};
-use querna_kernels::murmur3::Variant;
 use querna_kernels::reduce::Groups;
 use querna_source::Result;
 
-use super::repeats::{Runs, with_close_integers_coded, with_few_texts_coded};
+use super::repeats::{CloseIntegers, Runs, with_few_texts_coded};
 use super::table::KeyTable;
 use super::{EncodedKeys, Encoder, Memo};
 
@@ -24,6 +23,8 @@ const DIRECT_SLOTS_PER_ROW: usize = 8;
 pub(crate) struct Grouper {
     encoder: Encoder,
     memo: Memo,
+    /// One for each key column.
+    close: Vec<CloseIntegers>,
     /// The last keys and their groups. A grid gives the same keys for slab after slab.
     last: Option<(Batch, Arc<Groups>)>,
     table: KeyTable,
@@ -31,13 +32,13 @@ pub(crate) struct Grouper {
 
 impl Grouper {
     /// `rows` estimates how many will come, and `groups` how many keys to make room for at once.
-    pub(crate) fn new(encoder: Encoder, variant: Variant, rows: usize, groups: usize) -> Result<Self> {
+    pub(crate) fn new(encoder: Encoder, rows: usize, groups: usize) -> Result<Self> {
         let affordable_slots = rows.saturating_mul(DIRECT_SLOTS_PER_ROW).clamp(1 << 10, MOST_DIRECT_SLOTS);
         let table = match encoder.domain() {
             Some(domain) if domain <= affordable_slots => KeyTable::direct(domain),
-            _ => KeyTable::hashed(encoder.no_keys(), variant, groups)?,
+            _ => KeyTable::hashed(encoder.no_keys(), groups)?,
         };
-        Ok(Self { encoder, memo: Memo::default(), last: None, table })
+        Ok(Self { encoder, memo: Memo::default(), close: Vec::new(), last: None, table })
     }
 
     /// The most `rows` to give [`Self::new`], if a direct array is to take no more than half of `bytes`.
@@ -99,8 +100,9 @@ impl Grouper {
             let firsts_only = columns.iter().map(|column| column.take(&firsts)).collect::<Result<Vec<_>, _>>()?;
             return Ok(Groups::new(gather::values(&self.number(&firsts_only, firsts.len())?, &run_of_row)));
         }
-        if is_costly {
-            let coded: Vec<_> = columns.iter().map(with_close_integers_coded).collect();
+        if !matches!(self.table.keys(), EncodedKeys::Narrow(_)) {
+            self.close.resize(columns.len(), CloseIntegers::default());
+            let coded: Vec<_> = self.close.iter_mut().zip(columns).map(|(close, column)| close.coded(column)).collect();
             if !coded.iter().any(is_flat) {
                 return Ok(Groups::new(self.number(&coded, rows)?));
             }

@@ -6,10 +6,11 @@ use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use querna_expr::Column;
+use querna_kernels::murmur3::Variant;
 use querna_source::{ColumnStatistics, Failure, Result};
 
 use super::packed::{BitField, Word};
-use super::{ByteKeys, ByteLayout, EncodedKeys, mixed_layouts};
+use super::{ByteKeys, ByteLayout, EncodedKeys, HashedKeys, mixed_layouts};
 
 /// The values of a key column that need a code.
 #[derive(Clone)]
@@ -41,11 +42,12 @@ pub(crate) struct Encoder(KeyLayout);
 #[derive(Clone)]
 enum KeyLayout {
     Packed { fields: Vec<BitField>, bits: u32 },
-    Bytes { layout: ByteLayout, nullable: Vec<bool> },
+    Bytes { layout: ByteLayout, nullable: Vec<bool>, variant: Variant },
 }
 
 impl Encoder {
-    pub(crate) fn new(columns: &[KeyColumn]) -> Result<Self> {
+    /// The variants of Murmur3 differ only on byte strings.
+    pub(crate) fn new(columns: &[KeyColumn], variant: Variant) -> Result<Self> {
         let fields = columns.iter().map(BitField::new).collect::<Result<Option<Vec<_>>>>()?;
         let fit_one_word = |fields: &Vec<BitField>| fields.iter().map(|field| field.bits).sum::<u32>() <= u128::BITS;
         if let Some(mut fields) = fields.filter(fit_one_word) {
@@ -58,7 +60,7 @@ impl Encoder {
         }
         let types: Vec<_> = columns.iter().map(|column| column.data_type.clone()).collect();
         let nullable = columns.iter().map(|column| column.nullable).collect();
-        Ok(Self(KeyLayout::Bytes { layout: ByteLayout::new(&types)?, nullable }))
+        Ok(Self(KeyLayout::Bytes { layout: ByteLayout::unordered(&types)?, nullable, variant }))
     }
 
     /// A number above every key, if keys are 32-bit words.
@@ -91,7 +93,7 @@ impl Encoder {
             KeyLayout::Packed { bits: ..=32, .. } => EncodedKeys::Narrow(vec![0; rows]),
             KeyLayout::Packed { bits: ..=64, .. } => EncodedKeys::Word(vec![0; rows]),
             KeyLayout::Packed { .. } => EncodedKeys::Wide(vec![0; rows]),
-            KeyLayout::Bytes { .. } => EncodedKeys::Bytes(ByteKeys::default()),
+            KeyLayout::Bytes { variant, .. } => EncodedKeys::Bytes(HashedKeys::new(ByteKeys::default(), variant)),
         }
     }
 
@@ -107,9 +109,9 @@ impl Encoder {
             (KeyLayout::Packed { fields, .. }, EncodedKeys::Narrow(keys)) => pack(fields, columns, keys)?,
             (KeyLayout::Packed { fields, .. }, EncodedKeys::Word(keys)) => pack(fields, columns, keys)?,
             (KeyLayout::Packed { fields, .. }, EncodedKeys::Wide(keys)) => pack(fields, columns, keys)?,
-            (KeyLayout::Bytes { layout, nullable }, EncodedKeys::Bytes(keys)) => {
+            (KeyLayout::Bytes { layout, nullable, variant }, EncodedKeys::Bytes(keys)) => {
                 let arrays = columns.iter().map(Column::to_array).collect::<Result<Vec<_>, _>>()?;
-                *keys = layout.encode(&arrays)?;
+                *keys = HashedKeys::new(layout.encode(&arrays)?, *variant);
                 let required = columns.iter().zip(nullable).filter(|(_, nullable)| !**nullable);
                 required.fold(None, |coded, (column, _)| NullBuffer::union(coded.as_ref(), column.nulls().as_ref()))
             }
@@ -139,7 +141,7 @@ impl Encoder {
                 fields.iter().map(|field| field.unpack(keys)).collect()
             }
             (KeyLayout::Bytes { layout, .. }, EncodedKeys::Bytes(keys)) => {
-                Ok(layout.decode_all(keys)?.into_iter().map(Column::Flat).collect())
+                Ok(layout.decode_all(&keys.strings)?.into_iter().map(Column::Flat).collect())
             }
             _ => Err(mixed_layouts()),
         }

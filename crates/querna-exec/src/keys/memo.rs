@@ -1,9 +1,10 @@
 //! Looks up each combination of dictionary entries once, for as long as the dictionaries last.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use querna_expr::{Column, gather};
+use querna_expr::{Column, gather, lanes};
 use querna_kernels::simd::dispatch;
 use querna_source::Result;
 
@@ -34,11 +35,11 @@ impl Memo {
     ) -> Result<Vec<u32>> {
         let Some(combinations) = self.combinations(columns) else { return look_up(columns) };
         let answers = gather::values(&self.answers, &combinations);
-        if !answers.contains(&UNASKED) {
+        if !lanes::any(&answers, |answer| answer == UNASKED) {
             return Ok(answers);
         }
         let mut new_rows = Vec::new();
-        for (row, &combination) in (0..).zip(&combinations) {
+        for (row, &combination) in (0..).zip(&combinations[..]) {
             if self.answers[combination as usize] == UNASKED {
                 self.answers[combination as usize] = 0;
                 new_rows.push(row);
@@ -53,7 +54,7 @@ impl Memo {
     }
 
     /// Each row's place in `answers`, if the columns are all encoded and remembering will pay.
-    fn combinations(&mut self, columns: &[Column]) -> Option<Vec<u32>> {
+    fn combinations<'a>(&mut self, columns: &'a [Column]) -> Option<Cow<'a, [u32]>> {
         let rows = columns.first()?.rows();
         let count = columns.iter().try_fold(1_usize, |count, column| match column {
             Column::Flat(_) => None,
@@ -69,13 +70,16 @@ impl Memo {
             return None;
         }
         self.answers.resize(count, UNASKED);
+        if let [Column::Dictionary { codes, .. }] = columns {
+            return Some(codes[..].into());
+        }
         let mut combinations = vec![0; rows];
         for column in columns {
             if let Column::Dictionary { codes, entries } = column {
                 combine(&mut combinations, entries.len() as u32, codes);
             }
         }
-        Some(combinations)
+        Some(combinations.into())
     }
 }
 

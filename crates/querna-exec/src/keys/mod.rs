@@ -7,10 +7,12 @@
 mod bytes;
 mod dictionary;
 mod grouper;
+mod hashed;
 mod layout;
 mod memo;
 mod packed;
 mod partition;
+mod records;
 mod repeats;
 mod table;
 
@@ -20,12 +22,12 @@ use arrow::array::{ArrayRef, AsArray, LargeBinaryArray};
 
 pub(crate) use bytes::{ByteKeys, ByteLayout};
 pub(crate) use grouper::Grouper;
+pub(crate) use hashed::{ABSENT, HashedKeys};
 pub(crate) use layout::{Encoder, KeyColumn};
 pub(crate) use memo::Memo;
 pub(crate) use packed::Stored;
 pub(crate) use partition::{PartitionBounds, Partitioning};
 use querna_expr::gather;
-use querna_kernels::murmur3::Variant;
 pub(crate) use querna_kernels::reduce::Groups;
 use querna_kernels::reduce::count_runs;
 use querna_kernels::table::Key;
@@ -37,7 +39,7 @@ pub(crate) enum EncodedKeys {
     Narrow(Vec<u32>),
     Word(Vec<u64>),
     Wide(Vec<u128>),
-    Bytes(ByteKeys),
+    Bytes(HashedKeys),
 }
 
 /// Evaluates `$words` for any packed width, with `$wrap` as that width's variant, or else `$bytes`.
@@ -74,12 +76,12 @@ impl EncodedKeys {
         if let Self::Wide(keys) = self { Ok(keys) } else { Err(mixed_layouts()) }
     }
 
-    pub(crate) fn as_bytes(&self) -> Result<&ByteKeys> {
+    pub(crate) fn as_bytes(&self) -> Result<&HashedKeys> {
         if let Self::Bytes(keys) = self { Ok(keys) } else { Err(mixed_layouts()) }
     }
 
     pub(crate) fn len(&self) -> usize {
-        match_keys!(self, (words, _) => words.len(), bytes => bytes.len())
+        match_keys!(self, (words, _) => words.len(), bytes => bytes.hashes.len())
     }
 
     pub(crate) fn memory_size(&self) -> usize {
@@ -111,13 +113,20 @@ impl EncodedKeys {
         Arc::new(match_keys!(
             self,
             (words, _) => LargeBinaryArray::from_iter_values(words.iter().map(bytemuck::bytes_of)),
-            bytes => LargeBinaryArray::from_iter_values(bytes.iter(0..bytes.len()))
+            bytes => LargeBinaryArray::from_iter_values(bytes.strings.iter(0..bytes.hashes.len()))
         ))
     }
 
-    /// Murmur3 of each key. The variants differ only on byte strings.
-    pub(crate) fn hashes(&self, variant: Variant) -> Vec<u32> {
-        match_keys!(self, (words, _) => hash_words(words), bytes => bytes.hashes(0..bytes.len(), variant))
+    /// Murmur3 of each key.
+    pub(crate) fn hashes(&self) -> Vec<u32> {
+        match_keys!(self, (words, _) => hash_words(words), bytes => bytes.hashes.clone())
+    }
+
+    /// No keys, and room for as many as these.
+    pub(crate) fn same_room(&self) -> Self {
+        match_keys!(self, (words, wrap) => wrap(Vec::with_capacity(words.capacity())), bytes => {
+            EncodedKeys::Bytes(bytes.same_room())
+        })
     }
 
     /// Keys of this layout, from what [`Self::into_array`] gave.
@@ -126,13 +135,13 @@ impl EncodedKeys {
         match_keys!(
             self,
             (_words, wrap) => wrap(keys.map(bytemuck::pod_read_unaligned).collect()),
-            _bytes => EncodedKeys::Bytes(keys.collect())
+            bytes => EncodedKeys::Bytes(HashedKeys::new(keys.collect(), bytes.variant))
         )
     }
 
     /// How many runs of equal neighbours there are.
     fn count_runs(&self) -> usize {
-        match_keys!(self, (words, _) => count_runs(words), bytes => bytes.len())
+        match_keys!(self, (words, _) => count_runs(words), _bytes => self.len())
     }
 
     /// The key of each run of equal neighbours, and for each row the number of its run, from `first`.
@@ -140,7 +149,7 @@ impl EncodedKeys {
         match_keys!(self, (words, wrap) => {
             let (keys, numbers) = runs(words, first);
             (wrap(keys), numbers)
-        }, bytes => (self.clone(), (first..).take(bytes.len()).collect()))
+        }, _bytes => (self.clone(), (first..).take(self.len()).collect()))
     }
 }
 

@@ -90,8 +90,9 @@ impl BitField {
         let (stored_as, known) = match (&data_type, &dictionary) {
             (_, Some(dictionary)) => (DataType::UInt32, Some((0, dictionary.top_code().into()))),
             (DataType::Boolean, _) => (DataType::UInt8, Some((0, 1))),
-            (DataType::Float32, _) => (DataType::UInt32, None),
-            (DataType::Float64, _) => (DataType::UInt64, None),
+            // With all bits set it would be a NaN, but not the canonical one. That leaves a code for NULL.
+            (DataType::Float32, _) => (DataType::UInt32, Some((0, (u32::MAX - 1).into()))),
+            (DataType::Float64, _) => (DataType::UInt64, Some((0, (u64::MAX - 1).into()))),
             _ => (data_type.clone(), column.range.clone().map(|range| range.into_inner())),
         };
         let (least, greatest) = with_integer_storage!(&stored_as, T => T::RANGE, _ => return Ok(None));

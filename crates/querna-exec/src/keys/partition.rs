@@ -18,6 +18,13 @@ impl Partitioning {
         Self::new(hashes.iter().map(|&hash| shard_of(hash, bits)), 1 << bits)
     }
 
+    /// Where the rows take `count` partitions in turn, `rounds` times over, as the layers of a grid do.
+    pub(crate) fn in_turn(count: u32, rounds: u32) -> Self {
+        let mut order = Vec::with_capacity(count as usize * rounds as usize);
+        (0..count).for_each(|partition| order.extend((0..rounds).map(|round| round * count + partition)));
+        Self { order, bounds: PartitionBounds((0..=count).map(|partition| partition * rounds).collect()) }
+    }
+
     /// A counting sort of each row's partition number.
     pub(crate) fn new(partitions: impl ExactSizeIterator<Item = usize> + Clone, count: usize) -> Self {
         if count == 1 {

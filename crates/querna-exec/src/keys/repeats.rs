@@ -4,10 +4,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::{DataType, Int64Type};
 use querna_expr::types::storage;
-use querna_expr::{Column, gather, integer_bounds};
+use querna_expr::{Column, gather, integer_bounds, lanes};
 use querna_source::Result;
 
 /// So many rows at the start of a batch tell whether to try it all.
@@ -80,20 +80,43 @@ fn changes(columns: &[Column], rows: usize) -> Option<Vec<bool>> {
     Some(changes)
 }
 
-/// A column of BIGINTs as a dictionary, if they lie close together, as codes and categories do that have no statistics.
-pub(super) fn with_close_integers_coded(column: &Column) -> Column {
-    let coded = || {
-        let Column::Flat(array) = column else { return None };
-        let values =
-            array.as_primitive_opt::<Int64Type>().filter(|it| it.null_count() == 0 && it.len() >= SAMPLE_ROWS)?;
+/// Makes a dictionary of BIGINTs that lie close together, as codes and categories do that have no statistics.
+#[derive(Clone, Default)]
+pub(super) struct CloseIntegers {
+    /// Consecutive values. They serve for as long as the batches fit, so that what is known of them lasts.
+    entries: Option<ArrayRef>,
+}
+
+impl CloseIntegers {
+    pub(super) fn coded(&mut self, column: &Column) -> Column {
+        let values = if let Column::Flat(array) = column { array.as_primitive_opt::<Int64Type>() } else { None };
+        let values = values.filter(|values| values.null_count() == 0 && values.len() >= SAMPLE_ROWS);
+        let coded = values.and_then(|values| {
+            self.as_entries(values.values()).or_else(|| {
+                self.entries = Self::entries_for(values);
+                self.as_entries(values.values())
+            })
+        });
+        coded.unwrap_or_else(|| column.clone())
+    }
+
+    fn entries_for(values: &Int64Array) -> Option<ArrayRef> {
         let close = |part: &dyn Array| {
             integer_bounds(part).filter(|(min, max)| max - min < (values.len() / LEAST_REPEATS) as i128)
         };
         let (min, max) = close(&values.slice(0, SAMPLE_ROWS)).and_then(|_| close(values))?;
-        let codes = values.values().iter().map(|value| value.wrapping_sub(min as i64) as u32).collect();
-        Some(Column::Dictionary { codes, entries: Arc::new(Int64Array::from_iter_values(min as i64..=max as i64)) })
-    };
-    coded().unwrap_or_else(|| column.clone())
+        Some(Arc::new(Int64Array::from_iter_values(min as i64..=max as i64)))
+    }
+
+    /// `None` unless all are among the entries.
+    fn as_entries(&self, values: &[i64]) -> Option<Column> {
+        let entries = self.entries.clone()?;
+        let (first, count) = (entries.as_primitive::<Int64Type>().value(0), entries.len() as u64);
+        let distance = |value: i64| value.wrapping_sub(first) as u64;
+        let all_fit = !lanes::any(values, |value| distance(value) >= count);
+        all_fit
+            .then(|| Column::Dictionary { codes: lanes::map(values, |value| distance(value) as u32).into(), entries })
+    }
 }
 
 /// A column of text as a dictionary, if it has few distinct views. Short texts that a function has made mostly do.
@@ -123,7 +146,7 @@ pub(super) fn with_few_texts_coded(column: &Column) -> Result<Column> {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{ArrayRef, Float64Array, StringViewArray};
+    use arrow::array::{Float64Array, StringViewArray};
     use proptest::prelude::*;
 
     use super::*;
@@ -158,11 +181,14 @@ mod tests {
             steps in prop::collection::vec(0..=60_i64, 300..400),
             outlier in prop::option::of(any::<i64>()),
         ) {
-            let values = steps.iter().map(|step| base + step).chain(outlier);
-            let column = Column::Flat(Arc::new(Int64Array::from_iter_values(values)));
-            let coded = with_close_integers_coded(&column);
-            prop_assert!(outlier.is_some() || coded.values().len() <= 61);
-            prop_assert_eq!(&coded.to_array()?, column.values());
+            let mut close = CloseIntegers::default();
+            for (divisor, outlier) in [(2, None), (3, None), (1, None), (1, outlier), (2, None)] {
+                let values = steps.iter().map(|step| base + step / divisor).chain(outlier);
+                let column = Column::Flat(Arc::new(Int64Array::from_iter_values(values)));
+                let coded = close.coded(&column);
+                prop_assert!(outlier.is_some() || coded.values().len() < 100);
+                prop_assert_eq!(&coded.to_array()?, column.values());
+            }
         }
     }
 }

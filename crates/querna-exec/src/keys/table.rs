@@ -2,21 +2,24 @@
 
 use std::ops::Range;
 
-use querna_expr::gather;
-use querna_kernels::murmur3::Variant;
+use querna_expr::{gather, lanes};
 use querna_kernels::table::{Key, Map, Resolver};
 use querna_source::{Error, Result};
 
-use super::{ByteKeys, EncodedKeys, hash_words, mixed_layouts};
+use super::{ABSENT, EncodedKeys, HashedKeys, hash_words, mixed_layouts};
+
+/// With such a share of new keys, the processor cannot predict whether the next one is.
+const MIXED_SHARES: Range<f32> = 0.05..0.65;
 
 /// Distinct keys, and a way from each to its number.
 pub(super) struct KeyTable {
     index: KeyIndex,
     /// In the order of their numbers.
     keys: EncodedKeys,
-    variant: Variant,
     /// How many keys have been sought since the table was empty.
     pub(super) lookups: usize,
+    /// How many of the last keys that were sought together were new.
+    new_share: f32,
 }
 
 enum KeyIndex {
@@ -34,17 +37,17 @@ impl KeyTable {
     /// A table for 32-bit keys below `domain`.
     pub(super) fn direct(domain: usize) -> Self {
         let (index, keys) = (KeyIndex::Direct(vec![0; domain]), EncodedKeys::Narrow(Vec::new()));
-        Self { index, keys, variant: Variant::default(), lookups: 0 }
+        Self { index, keys, lookups: 0, new_share: 1.0 }
     }
 
     /// A table for keys of the layout of `no_keys`, with room for `capacity` of them.
-    pub(super) fn hashed(no_keys: EncodedKeys, variant: Variant, capacity: usize) -> Result<Self> {
+    pub(super) fn hashed(no_keys: EncodedKeys, capacity: usize) -> Result<Self> {
         let index = match no_keys {
             EncodedKeys::Narrow(_) | EncodedKeys::Bytes(_) => KeyIndex::Narrow(Map::with_capacity(capacity)?),
             EncodedKeys::Word(_) => KeyIndex::Word(Map::with_capacity(capacity)?),
             EncodedKeys::Wide(_) => KeyIndex::Wide(Map::with_capacity(capacity)?),
         };
-        Ok(Self { index, keys: no_keys, variant, lookups: 0 })
+        Ok(Self { index, keys: no_keys, lookups: 0, new_share: 1.0 })
     }
 
     pub(super) fn keys(&self) -> &EncodedKeys {
@@ -117,28 +120,27 @@ impl KeyTable {
         if self.keys.len() + rows.len() > i32::MAX as usize {
             return Err(Error::unsupported("a hash table of more than 2 billion groups"));
         }
-        match (&mut self.index, &mut self.keys, keys) {
+        let (is_mixed, known_before) = (MIXED_SHARES.contains(&self.new_share), self.keys.len());
+        let numbers = match (&mut self.index, &mut self.keys, keys) {
             (KeyIndex::Direct(slots), Narrow(known), Narrow(new)) => Ok(number_directly(slots, known, &new[rows])),
-            (KeyIndex::Narrow(map), Narrow(known), Narrow(new)) => number_words(map, known, &new[rows]),
-            (KeyIndex::Word(map), Word(known), Word(new)) => number_words(map, known, &new[rows]),
-            (KeyIndex::Wide(map), Wide(known), Wide(new)) => number_words(map, known, &new[rows]),
-            (KeyIndex::Narrow(map), Bytes(known), Bytes(new)) => {
-                let hashes = new.hashes(rows.clone(), self.variant);
-                resolve(map, &hashes, BytesResolver { known, new, first_row: rows.start })
-            }
+            (KeyIndex::Narrow(map), Narrow(known), Narrow(new)) => number_words(map, known, &new[rows], is_mixed),
+            (KeyIndex::Word(map), Word(known), Word(new)) => number_words(map, known, &new[rows], is_mixed),
+            (KeyIndex::Wide(map), Wide(known), Wide(new)) => number_words(map, known, &new[rows], is_mixed),
+            (KeyIndex::Narrow(map), Bytes(known), Bytes(new)) => number_bytes(map, known, new, rows),
             _ => Err(mixed_layouts()),
-        }
+        }?;
+        self.new_share = (self.keys.len() - known_before) as f32 / numbers.len() as f32;
+        Ok(numbers)
     }
 
-    /// The number of each byte string, or `missing` for one that is not in the table.
-    pub(super) fn find_bytes(&self, sought: &ByteKeys, missing: u32) -> Result<Vec<u32>> {
+    /// The number of each byte string, or [`ABSENT`].
+    pub(super) fn find_bytes(&self, sought: &HashedKeys) -> Result<Vec<u32>> {
         let (KeyIndex::Narrow(map), EncodedKeys::Bytes(known)) = (&self.index, &self.keys) else {
             return Err(mixed_layouts());
         };
-        let hashes = sought.hashes(0..sought.len(), self.variant);
-        let is_match = |row, number: u32| sought.get(row) == known.get(number as usize);
-        let mut numbers = vec![missing; sought.len()];
-        map.find_by(&hashes, &hash_words(&hashes), is_match, missing, &mut numbers);
+        let is_match = |row, number: u32| sought.strings.get(row) == known.strings.get(number as usize);
+        let mut numbers = vec![ABSENT; sought.hashes.len()];
+        map.find_by(&sought.hashes, &hash_words(&sought.hashes), is_match, ABSENT, &mut numbers);
         Ok(numbers)
     }
 }
@@ -160,8 +162,38 @@ fn number_directly(slots: &mut [u32], known: &mut Vec<u32>, keys: &[u32]) -> Vec
     numbers
 }
 
-fn number_words<K: Key>(map: &mut Map<K, u32>, known: &mut Vec<K>, new: &[K]) -> Result<Vec<u32>> {
-    resolve(map, new, WordResolver { known, new })
+/// Where known and new keys are mixed, the known ones are found first: a search has no branch to mispredict.
+fn number_words<K: Key>(map: &mut Map<K, u32>, known: &mut Vec<K>, new: &[K], is_mixed: bool) -> Result<Vec<u32>> {
+    if !is_mixed {
+        return resolve(map, new, WordResolver { known, new });
+    }
+    let mut numbers = vec![ABSENT; new.len()];
+    map.find(new, ABSENT, &mut numbers)?;
+    fill_absent(numbers, |places| number_words(map, known, &gather::values(new, places), false))
+}
+
+/// Replaces each number that is [`ABSENT`] by what `resolve` gives for its place.
+fn fill_absent(mut numbers: Vec<u32>, resolve: impl FnOnce(&[u32]) -> Result<Vec<u32>>) -> Result<Vec<u32>> {
+    let places = gather::set_rows(&lanes::test(&numbers, |number| number == ABSENT));
+    places.iter().zip(resolve(&places)?).for_each(|(&place, number)| numbers[place as usize] = number);
+    Ok(numbers)
+}
+
+/// Most keys are found by their hashes and then confirmed. Only the others go through the table one by one.
+fn number_bytes(
+    map: &mut Map<u32, u32>,
+    known: &mut HashedKeys,
+    new: &HashedKeys,
+    rows: Range<usize>,
+) -> Result<Vec<u32>> {
+    let (hashes, mut numbers) = (&new.hashes[rows.clone()], vec![ABSENT; rows.len()]);
+    map.find(hashes, ABSENT, &mut numbers)?;
+    for place in new.false_matches(rows.clone(), &numbers, |number| known.strings.get(number as usize)) {
+        numbers[place as usize] = ABSENT;
+    }
+    fill_absent(numbers, |places| {
+        resolve(map, &gather::values(hashes, places), BytesResolver { known, new, first_row: rows.start, places })
+    })
 }
 
 fn resolve<K: Key>(map: &mut Map<K, u32>, keys: &[K], mut resolver: impl Resolver<u32>) -> Result<Vec<u32>> {
@@ -191,20 +223,22 @@ impl<K: Key> Resolver<u32> for WordResolver<'_, K> {
 
 /// For a map that holds the keys' hashes.
 struct BytesResolver<'a> {
-    known: &'a mut ByteKeys,
-    new: &'a ByteKeys,
+    known: &'a mut HashedKeys,
+    new: &'a HashedKeys,
     first_row: usize,
+    /// The rows to resolve, counted from `first_row`.
+    places: &'a [u32],
 }
 
 impl Resolver<u32> for BytesResolver<'_> {
     #[inline]
-    fn matches(&self, row: usize, number: u32) -> bool {
-        self.new.get(self.first_row + row) == self.known.get(number as usize)
+    fn matches(&self, index: usize, number: u32) -> bool {
+        self.new.strings.get(self.first_row + self.places[index] as usize) == self.known.strings.get(number as usize)
     }
 
     #[inline]
-    fn create(&mut self, row: usize) -> u32 {
-        self.known.push(self.new.get(self.first_row + row));
-        self.known.len() as u32 - 1
+    fn create(&mut self, index: usize) -> u32 {
+        self.known.push_from(self.new, self.first_row + self.places[index] as usize);
+        self.known.hashes.len() as u32 - 1
     }
 }

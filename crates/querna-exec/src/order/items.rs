@@ -3,6 +3,8 @@
 //! Splitters from a sample cut the items into buckets that fit in the cache, and threads then sort whole buckets, so
 //! nothing is merged. A very common word gets a bucket of its own, in which the rows are already in order.
 
+use std::slice::IterMut;
+
 use querna_source::{Result, Workers};
 
 /// So many rows are sorted by one thread. Measured against four times it: 12,000 and 24,000 texts sort 20% faster, and
@@ -17,6 +19,9 @@ const CACHED_ROWS: usize = 2048;
 const MOST_BUCKETS: usize = 512;
 /// Measured on a sort of 6 million rows: 2 and 128 are within 3%.
 const SAMPLES_PER_BUCKET: usize = 16;
+
+/// Words of so few bits are sorted in one pass, whose places to write at stay in the second-level cache.
+pub(super) const COUNTED_BITS: u32 = 12;
 
 /// An integer wide enough for a word and a row number.
 pub(super) trait Item: Copy + Ord + Default + Send + Sync + Into<u128> {
@@ -75,13 +80,7 @@ pub(super) fn sorted<I: Item>(
     })?;
 
     let mut items = vec![I::default(); rows.len()];
-    let mut rest = &mut items[..];
-    let mut places: Vec<Vec<_>> = classified.iter().map(|_| Vec::with_capacity(buckets)).collect();
-    for bucket in 0..buckets {
-        for (places, (_, counts)) in places.iter_mut().zip(&classified) {
-            places.push(rest.split_off_mut(..counts[bucket]).unwrap_or_default().iter_mut());
-        }
-    }
+    let places = places_in(&mut items, &Vec::from_iter(classified.iter().map(|(_, counts)| &counts[..])));
     workers.map(chunks.zip(&classified).zip(places), |((rows, (numbers, _)), mut places)| {
         for (rows, numbers) in rows.chunks(CACHED_ROWS).zip(numbers.chunks(CACHED_ROWS)) {
             for ((word, &row), &bucket) in words_of(rows).into_iter().zip(rows).zip(numbers) {
@@ -100,6 +99,37 @@ pub(super) fn sorted<I: Item>(
         Ok(())
     })?;
     Ok(items)
+}
+
+/// Sorts ascending `rows` by their `words`, of so many bits.
+pub(super) fn by_counting(workers: &dyn Workers, rows: &mut [u32], words: &[u64], bits: u32) -> Result<()> {
+    let counted = workers.map(rows.chunks(rows.len().div_ceil(2 * workers.threads())), |rows| {
+        let mut counts = vec![0; 1 << bits];
+        rows.iter().for_each(|&row| counts[words[row as usize] as usize] += 1);
+        Ok((rows.to_vec(), counts))
+    })?;
+    let places = places_in(rows, &Vec::from_iter(counted.iter().map(|(_, counts)| &counts[..])));
+    workers.map(counted.iter().zip(places), |((rows, _), mut places)| {
+        for &row in rows {
+            if let Some(place) = places[words[row as usize] as usize].next() {
+                *place = row;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(())
+}
+
+/// For each chunk and bucket, as many of `all` as `counts` says. Those of a bucket lie together.
+fn places_in<'a, T>(mut all: &'a mut [T], counts: &[&[usize]]) -> Vec<Vec<IterMut<'a, T>>> {
+    let buckets = counts.first().map_or(0, |counts| counts.len());
+    let mut places: Vec<Vec<_>> = counts.iter().map(|_| Vec::with_capacity(buckets)).collect();
+    for bucket in 0..buckets {
+        for (places, counts) in places.iter_mut().zip(counts) {
+            places.push(all.split_off_mut(..counts[bucket]).unwrap_or_default().iter_mut());
+        }
+    }
+    places
 }
 
 /// The least word of each bucket. The sample is scattered, so that no period in the data can bias it.

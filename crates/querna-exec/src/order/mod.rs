@@ -19,4 +19,4 @@ pub(crate) use self::group_cutoffs::GroupCutoffs;
 pub(crate) use self::permutation::ascending;
 pub(crate) use self::rows::ordered_bytes;
 pub(crate) use self::sort::sort;
-pub(crate) use self::words::leading as leading_words;
+pub(crate) use self::words::{exact as exact_words, leading as leading_words};

@@ -13,7 +13,7 @@ use querna_expr::stop::paced;
 use querna_expr::{Batch, Column, comparator, gather};
 use querna_source::{Result, Serial, Workers};
 
-use super::items::{self, Item, SORTED_ALONE};
+use super::items::{self, COUNTED_BITS, Item, SORTED_ALONE};
 use super::key::{Key, TASK_ROWS, cut};
 use super::words::{self, TEXT_BYTES};
 
@@ -38,10 +38,36 @@ pub(crate) fn of(workers: &dyn Workers, table: &Batch, keys: &[Key]) -> Result<V
             rows.iter_mut().zip(start..).for_each(|(row, number)| *row = number);
             Ok(())
         })?;
+        let keys = without_presorted(table, keys)?;
         let sorter = Sorter { levels: levels(workers, table, keys)?, row_bits: (table.rows - 1).ilog2() + 1 };
         sorter.sort(workers, &mut rows, Place::default())?;
     }
     Ok(rows)
+}
+
+/// The keys without those last ones in whose order the rows already are, as those of a log are in that of time.
+fn without_presorted<'a>(table: &Batch, mut keys: &'a [Key]) -> Result<&'a [Key]> {
+    while let [earlier @ .., last] = keys
+        && is_sorted(&table.columns[last.position], last.options)?
+    {
+        keys = earlier;
+    }
+    Ok(keys)
+}
+
+/// It may say no for a column that is.
+fn is_sorted(column: &Column, options: SortOptions) -> Result<bool> {
+    /// Most columns are refuted by their first stretch.
+    const STRETCH_ROWS: usize = 1 << 11;
+    if words::count(column.data_type()) != Some(1) || column.values().null_count() > 0 {
+        return Ok(false);
+    }
+    for rows in cut(1..column.rows(), STRETCH_ROWS) {
+        if !words::of(&column.slice(rows.start - 1, rows.len() + 1).to_array()?, 0, options.descending).is_sorted() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 enum Level {
@@ -174,6 +200,11 @@ impl Sorter {
             Some(Level::Packed { words, .. }) if rows.len() <= SHORT_RUN => {
                 self.by_comparison(workers, rows, false, |a, b| words[a as usize].cmp(&words[b as usize]), next_level)
             }
+            Some(&Level::Packed { ref words, bits: bits @ ..=COUNTED_BITS })
+                if !has_more && rows.len() > SORTED_ALONE =>
+            {
+                items::by_counting(workers, rows, words, bits)
+            }
             Some(Level::Packed { words, bits }) => {
                 let (word, next) = (&|rows: &[u32]| gather::values(words, rows), has_more.then_some(|_| next_level));
                 if bits + self.row_bits <= u64::BITS {
@@ -188,6 +219,9 @@ impl Sorter {
                 if rows.len() <= SHORT_RUN || place.byte >= LONGEST_PREFIX {
                     return self.by_comparison(workers, rows, *descending, |a, b| rest(a).cmp(rest(b)), next_level);
                 }
+                // Addresses and paths start alike. The rows still ascend here, so this pass is a cheap one.
+                let shared = if place.byte == 0 { words::shared_bytes(texts, rows) } else { 0 };
+                let place = Place { byte: place.byte + shared, ..place };
                 let flip = if *descending { u64::MAX } else { 0 };
                 let next = |word: u64| {
                     if (word ^ flip) & 8 == 0 { next_level } else { Place { byte: place.byte + TEXT_BYTES, ..place } }

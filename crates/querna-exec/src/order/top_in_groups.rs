@@ -38,7 +38,7 @@ pub(crate) fn candidates(
     let has_word = |key: &&Key| words::count(&input.columns[key.position].data_type().physical()).is_some();
     let consumer = TopInGroups {
         context: context.clone(),
-        encoder: Encoder::new(&Vec::from_iter(window.partition.iter().map(key_column)))?,
+        encoder: Encoder::new(&Vec::from_iter(window.partition.iter().map(key_column)), context.settings().group_hash)?,
         expected_rows: window.input.rows() as usize,
         partition: partition.iter().map(|key| key.position).collect(),
         leading: order.first().map(|key| **key),
@@ -89,7 +89,7 @@ impl Consumer for TopInGroups {
         let table_memory = own_part();
         let expected_rows = self.expected_rows.min(Grouper::most_expected_rows(table_memory.share()));
         Ok(LocalTops {
-            grouper: Some(Grouper::new(self.encoder.clone(), self.context.settings().group_hash, expected_rows, 0)?),
+            grouper: Some(Grouper::new(self.encoder.clone(), expected_rows, 0)?),
             cutoffs: GroupCutoffs::new(self.wanted, self.is_exact),
             table_memory,
             waiting: Vec::new(),

@@ -3,12 +3,16 @@
 use arrow::array::{Array, AsArray, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
+use querna_expr::search::are_equal;
 use querna_expr::types::{DECIMAL_DIGITS, is_stored_as_integer, values};
 use querna_expr::{gather, with_integer_storage};
-use querna_kernels::simd::dispatch;
+use querna_kernels::simd::{dispatch, prefetch};
 
 /// The bytes of a text that one word holds. The eighth counts how many of them there are.
 pub(super) const TEXT_BYTES: usize = 7;
+
+/// The bytes of so many texts are requested before any is read, so that their cache misses overlap.
+const FETCHED_TOGETHER: usize = 64;
 
 /// How many words hold a value of this type, if a fixed number do.
 pub(super) fn count(data_type: &DataType) -> Option<usize> {
@@ -68,6 +72,11 @@ pub(super) fn of(array: &dyn Array, number: usize, descending: bool) -> Vec<u64>
     })
 }
 
+/// A word for each value that compares just as it does, if one is enough.
+pub(crate) fn exact(array: &dyn Array) -> Option<Vec<u64>> {
+    (count(array.data_type()) == Some(1)).then(|| of(array, 0, false))
+}
+
 /// Text or binary as bytes.
 pub(super) fn as_bytes(array: &dyn Array) -> Option<BinaryViewArray> {
     array.as_string_view_opt().map(|text| text.clone().to_binary_view()).or_else(|| array.as_binary_view_opt().cloned())
@@ -91,7 +100,30 @@ pub(super) fn of_texts(texts: &BinaryViewArray, rows: &[u32], start: usize, flip
         };
         (bytes & !0xFF | (length as usize - start).min(8) as u64) ^ flip
     };
-    gather::values(texts.views(), rows).iter().zip(rows).map(word).collect()
+    let (views, mut words) = (gather::values(texts.views(), rows), Vec::with_capacity(rows.len()));
+    for (views, rows) in views.chunks(FETCHED_TOGETHER).zip(rows.chunks(FETCHED_TOGETHER)) {
+        for ByteView { buffer_index, offset, .. } in views.iter().map(|&view| view.into()) {
+            let buffer = texts.data_buffers().get(buffer_index as usize);
+            buffer.inspect(|buffer| prefetch(buffer.as_ptr().wrapping_add(offset as usize + start)));
+        }
+        words.extend(views.iter().zip(rows).map(word));
+    }
+    words
+}
+
+/// How many first bytes all of these texts share.
+pub(super) fn shared_bytes(texts: &BinaryViewArray, rows: &[u32]) -> usize {
+    let mut values = rows.iter().map(|&row| if texts.is_null(row as usize) { &[] } else { texts.value(row as usize) });
+    let mut shared = values.next().unwrap_or_default();
+    for value in values {
+        if !value.get(..shared.len()).is_some_and(|head| are_equal(head, shared)) {
+            shared = &shared[..shared.iter().zip(value).take_while(|(a, b)| a == b).count()];
+        }
+        if shared.is_empty() {
+            break;
+        }
+    }
+    shared.len()
 }
 
 /// A word for each value that never contradicts their order, though different values may share one. NULL has the

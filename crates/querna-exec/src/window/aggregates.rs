@@ -91,7 +91,7 @@ impl<'a> Over<'a> {
         if is_distinct {
             return self.moving(&self.counted()?)?.distinct(&calls, &inputs);
         }
-        let (tree, frames) = (SegmentTree::of_rows(&calls, inputs)?, self.frames);
+        let (tree, frames) = (SegmentTree::of_rows(self.workers, &calls, inputs)?, self.frames);
         tree.upper_levels().iter().try_for_each(|level| self.layout.sorted.memory.hold(&level.columns))?;
         Ok(Box::new(move |layout, places| {
             let (frame_count, mut states) = (places.len(), calls.start()?);

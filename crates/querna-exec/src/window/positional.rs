@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, UInt32Array};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::take;
-use querna_expr::{Column, Scalar, Type, types};
+use querna_expr::{Column, Scalar, Type, lanes, types};
 use querna_plan::{FrameBound, FrameUnit, WindowCall, WindowFunction};
 use querna_source::{Error, Result, Workers};
 
@@ -58,16 +58,14 @@ pub(super) fn prepare(workers: &dyn Workers, layout: &Layout, call: &WindowCall,
             Box::new(move |layout, places| {
                 let offsets = offsets.read(layout, places.clone())?.to_array()?;
                 let rows = places.clone().zip(layout.partitions.of(places.clone())).zip(counts(&offsets));
-                let sources: UInt32Array = rows
-                    .map(|((place, partition), offset)| {
-                        let source = if is_lag {
-                            place.checked_sub_signed(offset? as isize)
-                        } else {
-                            place.checked_add_signed(offset? as isize)
-                        };
-                        source.filter(|source| partition.contains(source)).map(|source| source as u32)
-                    })
-                    .collect();
+                let sources = indices(rows.map(|((place, partition), offset)| {
+                    let source = if is_lag {
+                        place.checked_sub_signed(offset? as isize)
+                    } else {
+                        place.checked_add_signed(offset? as isize)
+                    };
+                    source.filter(|source| partition.contains(source))
+                }));
                 let found = values.at(&sources)?;
                 if !has_default {
                     return Ok(Column::Flat(found));
@@ -106,7 +104,10 @@ pub(super) fn values_at(values: &ArrayRef, places: impl Iterator<Item = Option<u
 }
 
 fn indices(places: impl Iterator<Item = Option<usize>>) -> UInt32Array {
-    places.map(|place| place.map(|place| place as u32)).collect()
+    const NONE: u32 = u32::MAX;
+    let places: Vec<_> = places.map(|place| place.map_or(NONE, |place| place as u32)).collect();
+    let nulls = lanes::test(&places, |place| place != NONE);
+    UInt32Array::new(lanes::map(&places, |place| if place == NONE { 0 } else { place }).into(), Some(nulls.into()))
 }
 
 pub(super) fn integers(values: Vec<i64>) -> Column {

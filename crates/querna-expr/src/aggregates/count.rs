@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use querna_kernels::reduce::{Groups, Integer, by_group};
+use querna_kernels::simd::dispatch;
 
 use super::state::{take_states, values};
 use super::sum::Sum;
 use super::{
-    Accumulator, Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, Primitive, Splitter, State,
+    Accumulator, Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, PrefixScan, Primitive,
+    Splitter, State,
 };
 use crate::Type::{Boolean, Int32, Int64};
 use crate::function::define;
@@ -105,7 +107,25 @@ impl Accumulator for Counts {
 
     fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
         self.0.resize(group_count, 0);
-        self.add_each(groups, &values::<i64>(&states.columns[0])?)
+        let others = values::<i64>(&states.columns[0])?;
+        let Groups::Strips(strips) = groups else { return self.add_each(groups, &others) };
+        // Counts are never negative, so a sum that overflows is.
+        let (counts, mut signs) = (&mut self.0[..], 0);
+        let signs = dispatch!({
+            for (first_group, rows) in strips {
+                for (count, other) in counts[*first_group as usize..].iter_mut().zip(&others[rows.clone()]) {
+                    *count = count.wrapping_add(*other);
+                    signs |= *count;
+                }
+            }
+            signs
+        });
+        if signs < 0 { Err(Error::Overflow("count".into())) } else { Ok(()) }
+    }
+
+    fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {
+        self.0.resize(group_count, 0);
+        PrefixScan::run_all(scans, &mut self.0, i64::saturating_add);
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {

@@ -11,8 +11,8 @@ use super::function::the_value;
 use super::pick::{Skips, best};
 use super::state::{take_states, values};
 use super::{
-    Accumulator, Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, Pick, Primitive, SortKey,
-    Splitter, State,
+    Accumulator, Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, Pick, PrefixScan, Primitive,
+    SortKey, Splitter, State,
 };
 use crate::Type::{self, Boolean};
 use crate::function::{Call, define};
@@ -120,6 +120,14 @@ impl<T: ArrowNativeType + Ordered> Accumulator for Extremes<T> {
             Extreme::Max => by_group::max(&mut self.best, groups, &values),
         }
         Ok(())
+    }
+
+    fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {
+        self.best.resize(group_count, self.worst());
+        match self.extreme {
+            Extreme::Min => PrefixScan::run_all(scans, &mut self.best, T::lesser),
+            Extreme::Max => PrefixScan::run_all(scans, &mut self.best, T::greater),
+        }
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {

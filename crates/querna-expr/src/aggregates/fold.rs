@@ -11,7 +11,7 @@ use querna_kernels::reduce::Groups;
 use querna_kernels::simd::dispatch;
 
 use super::state::{take_states, values};
-use super::{Accumulator, Aggregate, Mergeable};
+use super::{Accumulator, Aggregate, Mergeable, PrefixScan};
 use crate::types::from_storage;
 use crate::{Batch, Column, Result};
 
@@ -115,6 +115,14 @@ impl<F: Fold<N>, const N: usize> Accumulator for Folds<F, N> {
         };
         merge_rows(&mut self.0, groups, [others.as_fixed_size_binary().value_data()], size_of::<F>(), state_at);
         Ok(())
+    }
+
+    fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {
+        self.0.resize(group_count, F::EMPTY);
+        PrefixScan::run_all(scans, &mut self.0, |mut earlier, later| {
+            earlier.merge(&later);
+            earlier
+        });
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {

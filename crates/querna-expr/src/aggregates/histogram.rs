@@ -7,6 +7,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::concat;
 
 use super::formula::typed_value;
+use super::tally::tallies;
 use super::{Aggregate, AggregateFunction, Entry, Formula, GroupedRows, Holistic, State};
 use crate::Type::{self, *};
 use crate::args::Args;
@@ -49,18 +50,12 @@ impl AggregateFunction for Histogram {
 
 impl Holistic for Histogram {
     fn finish(&self, rows: &GroupedRows) -> Result<ArrayRef> {
-        let compare = comparator(rows.values, rows.values)?;
-        let (mut places, mut counts, mut lengths) = (Vec::new(), Vec::<u64>::new(), Vec::new());
-        for group in &rows.groups {
-            let (mut sorted, start) = (group.to_vec(), places.len());
-            let mut order = paced(|(a, b): (u32, u32)| compare(a as usize, b as usize));
-            sorted.sort_unstable_by(|&a, &b| order((a, b)));
-            for run in sorted.chunk_by(|&a, &b| compare(a as usize, b as usize).is_eq()) {
-                places.push(run[0]);
-                counts.push(run.iter().fold(0, |count: u64, &row| count.saturating_add(rows.weight(row))));
-            }
-            lengths.push(places.len() - start);
-        }
+        let (mut places, mut counts) = (Vec::new(), Vec::new());
+        let lengths = tallies(rows, |group, tallies| {
+            places.extend(tallies.iter().map(|tally| group[tally.place as usize]));
+            counts.extend(tallies.iter().map(|tally| u64::try_from(tally.count.0).unwrap_or(u64::MAX)));
+            tallies.len()
+        })?;
         let nulls = lengths.iter().map(|&length| length > 0).collect();
         let (keys, values) = (gather::array(rows.values, &places)?, Arc::new(UInt64Array::from(counts)));
         Entries { offsets: OffsetBuffer::from_lengths(lengths), keys, values }.into_maps(&self.0, Some(nulls))

@@ -2,10 +2,11 @@
 
 use std::cmp::Ordering;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use querna_kernels::reduce::Ordered;
 
+use crate::padded::PaddedTexts;
 use crate::types::values;
 use crate::{Result, comparator};
 
@@ -31,6 +32,10 @@ pub(super) fn with_keys<W: Keyed>(array: &ArrayRef, work: W) -> Result<W::Output
         DataType::Int16 => numbers::<i16, W>(array, work),
         DataType::Int32 | DataType::Date32 => numbers::<i32, W>(array, work),
         DataType::Int64 | DataType::Decimal64(..) | DataType::Timestamp(..) => numbers::<i64, W>(array, work),
+        DataType::Utf8View => {
+            let texts = PaddedTexts::new(array.as_string_view());
+            work.run(|row| texts.get(row as usize).bytes(), Ord::cmp)
+        }
         _ => {
             let compare = comparator(array, array)?;
             work.run(

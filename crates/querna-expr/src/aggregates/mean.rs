@@ -15,7 +15,7 @@ use crate::cast::{divide_rounding, long_quotient, narrow, widen};
 use crate::coerce::digits;
 use crate::function::{Call, cost, define};
 use crate::types::storage;
-use crate::{Column, Expr, Result, time};
+use crate::{Column, Expr, Result, lanes, time};
 
 pub(super) const ENTRIES: &[Entry] =
     &[
@@ -95,7 +95,10 @@ impl AggregateFunction for Mean {
 fn means(sums: &Column, counts: &[i64], scale: i8) -> Result<ArrayRef> {
     let (sums, unit) = (sums.to_array()?, 10_f64.powi(scale.into()));
     let doubles = storage::<f64>(&cast(&sums, &DataType::Float64)?);
-    let mut means: Vec<_> = doubles.iter().zip(counts).map(|(sum, &count)| sum / (count as f64 * unit)).collect();
+    let mut means: Vec<_> =
+        lanes::zip(&doubles, &lanes::map(counts, |count| count as f64), counts.len(), |sum, count| {
+            sum / (count * unit)
+        });
     // An integer this large may have lost digits in becoming a double, so that its quotient was rounded twice.
     let is_rounded = |sum: f64| sum.abs() >= (1_u64 << f64::MANTISSA_DIGITS) as f64;
     if !sums.data_type().is_floating() && doubles.iter().copied().any(is_rounded) {

@@ -31,6 +31,7 @@ mod shape;
 mod state;
 mod string_agg;
 mod sum;
+mod tally;
 
 use std::sync::LazyLock;
 
@@ -44,7 +45,7 @@ pub use self::function::{AggregateFunction, AggregateTraits, Primitive, Splitter
 pub(crate) use self::histogram::key_of_the_rest;
 pub(crate) use self::over_lists::over_lists;
 pub use self::quantile::{Quantile, Straddle};
-pub use self::state::{Accumulator, GroupedRows, Holistic, Mergeable, Pick, Shortcut, State};
+pub use self::state::{Accumulator, GroupedRows, Holistic, Mergeable, Pick, PrefixScan, Shortcut, State};
 use crate::function::Definition;
 use crate::{Expr, Result};
 

@@ -1,6 +1,5 @@
 //! Aggregates of how often each value comes.
 
-use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, UInt32Array};
@@ -8,14 +7,13 @@ use arrow::compute::take;
 use arrow::datatypes::DataType;
 
 use super::formula::typed_value;
-use super::keyed::{Keyed, with_keys};
 use super::list::lists_of;
 use super::pick::positive_count;
+use super::tally::tallies;
 use super::{
     Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, GroupedRows, Holistic, Pick, Shortcut, State,
 };
 use crate::function::define;
-use crate::stop::paced;
 use crate::{Result, Scalar, Type};
 
 pub(super) const ENTRIES: &[Entry] = &[
@@ -33,47 +31,6 @@ pub(super) const ENTRIES: &[Entry] = &[
         Formula::plain(Entropy, typed_value(call.arity(1..=1)?)?.0, Type::Float64)
     }),
 ];
-
-/// For each group, what `summary` makes of its rows and its distinct values: how often each comes, and where first.
-fn tallies<T>(rows: &GroupedRows, summary: impl FnMut(&[u32], &mut [Tally]) -> T) -> Result<Vec<T>> {
-    with_keys(rows.values, Tallies { rows, summary })
-}
-
-struct Tallies<'a, F> {
-    rows: &'a GroupedRows<'a>,
-    summary: F,
-}
-
-impl<T, F: FnMut(&[u32], &mut [Tally]) -> T> Keyed for Tallies<'_, F> {
-    type Output = Vec<T>;
-    const SPLITS_TIES: bool = false;
-
-    fn run<K: Copy>(self, key: impl Fn(u32) -> K, compare: impl Fn(&K, &K) -> Ordering) -> Vec<T> {
-        let Self { rows, mut summary } = self;
-        let (mut keyed, mut tallies) = (Vec::<(K, u32, u64)>::new(), Vec::new());
-        let mut order = paced(|(a, b): (K, K)| compare(&a, &b));
-        let of_group = |group: &&[u32]| {
-            keyed.clear();
-            keyed.extend(group.iter().zip(0..).map(|(&row, place)| (key(row), place, rows.weight(row))));
-            keyed.sort_unstable_by(|a, b| order((a.0, b.0)));
-            let tally = |run: &[(K, u32, u64)]| {
-                let count = run.iter().map(|&(_, _, weight)| u128::from(weight)).sum();
-                Some(Tally { count: Reverse(count), place: run.iter().map(|&(_, place, _)| place).min()? })
-            };
-            tallies.clear();
-            tallies.extend(keyed.chunk_by(|a, b| compare(&a.0, &b.0).is_eq()).filter_map(tally));
-            summary(group, &mut tallies)
-        };
-        rows.groups.iter().map(of_group).collect()
-    }
-}
-
-/// The commonest value is the least, and of several the one that comes first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Tally {
-    count: Reverse<u128>,
-    place: u32,
-}
 
 struct Mode;
 

@@ -189,15 +189,16 @@ impl Keyed for Selection<'_> {
         let by_key = |a: &(K, u32), b: &(K, u32)| compare(&a.0, &b.0);
         let select_in = |group: &&[u32]| {
             pace.step();
-            keyed.clear();
-            keyed.extend(group.iter().map(|&row| (key(row), row)));
             if rows.weights.is_some() {
+                keyed.clear();
+                keyed.extend(group.iter().map(|&row| (key(row), row)));
                 let count = group.iter().map(|&row| rows.weight(row)).fold(0, u64::saturating_add);
                 let row_of = |rank| select_weighted(&mut keyed, rank, by_key, |item| rows.weight(item.1));
                 return quantile.ranks(count)?.in_rows(row_of);
             }
             let ranks = quantile.ranks(group.len() as u64)?;
-            let (_, &mut below, greater) = keyed.select_nth_unstable_by(ranks.below as usize, by_key);
+            let (lesser, kept) = candidates(group, ranks, &key, &compare, &mut keyed);
+            let (_, &mut below, greater) = kept.select_nth_unstable_by(ranks.below as usize - lesser, by_key);
             ranks.in_rows(|rank| match rank == ranks.below {
                 true => Some(below.1),
                 false => greater.iter().copied().min_by(by_key).map(|above| above.1),
@@ -205,6 +206,41 @@ impl Keyed for Selection<'_> {
         };
         rows.groups.iter().map(select_in).collect()
     }
+}
+
+/// Some rows of a group that include those of `ranks`, in `keyed`, and before them how many lesser ones are left out.
+///
+/// Where the ranks lie near an end, a sample gives a bound that most rows fail, with no branch.
+fn candidates<'a, K: Copy>(
+    group: &[u32],
+    ranks: Straddle<u64>,
+    key: impl Fn(u32) -> K,
+    compare: impl Fn(&K, &K) -> Ordering,
+    keyed: &'a mut Vec<(K, u32)>,
+) -> (usize, &'a mut [(K, u32)]) {
+    const SAMPLE: usize = 48;
+    /// The bound is this many sampled rows further from the end than the ranks are expected to be.
+    const MARGIN: usize = 4;
+    let is_high = ranks.below as usize >= group.len() / 2;
+    let needed = if is_high { group.len() - ranks.below as usize } else { ranks.above as usize + 1 };
+    let from_end = |a: &K, b: &K| if is_high { compare(b, a) } else { compare(a, b) };
+    if group.len() >= 8 * SAMPLE && needed <= group.len() / 6 {
+        let mut sample: [K; SAMPLE] = std::array::from_fn(|at| key(group[at * (group.len() / SAMPLE)]));
+        let bound = *sample.select_nth_unstable_by(needed * SAMPLE / group.len() + MARGIN, from_end).1;
+        keyed.resize(group.len(), (bound, 0));
+        let (slots, mut kept) = (&mut keyed[..], 0);
+        for &row in group {
+            let key = key(row);
+            slots[kept] = (key, row);
+            kept += usize::from(from_end(&key, &bound).is_le());
+        }
+        if kept >= needed {
+            return (if is_high { group.len() - kept } else { 0 }, &mut keyed[..kept]);
+        }
+    }
+    keyed.clear();
+    keyed.extend(group.iter().map(|&row| (key(row), row)));
+    (0, keyed)
 }
 
 /// The row of the item that covers `rank`, where each item in ascending order covers as many ranks as it weighs.

@@ -1,5 +1,6 @@
 //! What an aggregate keeps of a group's rows. The executor runs each kind over groups, window frames and tiles.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -60,11 +61,42 @@ pub trait Accumulator: Send {
         self.update(groups, group_count, states)
     }
 
+    /// Lets each state of a [`PrefixScan`] take in those that the scan has passed.
+    fn scan(&mut self, scans: &[PrefixScan], group_count: usize);
+
     /// Each group's state, leaving no groups.
     fn take(&mut self, group_count: usize) -> Result<Column>;
 
     /// The bytes that it holds.
     fn memory_size(&self) -> usize;
+}
+
+/// Consecutive groups whose states become running totals, as the frames of a window need them.
+pub struct PrefixScan {
+    /// The groups.
+    pub groups: Range<usize>,
+    /// Whether it starts at the last.
+    pub is_backward: bool,
+}
+
+impl PrefixScan {
+    /// Runs scans with a function that merges a state and a later one.
+    #[inline]
+    pub fn run_all<T: Clone>(scans: &[Self], states: &mut [T], merge: impl Fn(T, T) -> T) {
+        fn run<'a, T: Clone + 'a>(mut states: impl Iterator<Item = &'a mut T>, add: impl Fn(T, T) -> T) {
+            let Some(first) = states.next() else { return };
+            states.fold(first.clone(), |passed, state| {
+                *state = add(passed, state.clone());
+                state.clone()
+            });
+        }
+        for Self { groups, is_backward } in scans {
+            match is_backward {
+                true => run(states[groups.clone()].iter_mut().rev(), |passed, state| merge(state, passed)),
+                false => run(states[groups.clone()].iter_mut(), &merge),
+            }
+        }
+    }
 }
 
 type Start = dyn Fn() -> Box<dyn Accumulator> + Send + Sync;

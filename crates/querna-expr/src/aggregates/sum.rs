@@ -9,7 +9,8 @@ use querna_kernels::reduce::{Float, Groups, Integer, by_group};
 use super::function::the_value;
 use super::state::{take_states, values};
 use super::{
-    Accumulator, Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, Primitive, Splitter, State,
+    Accumulator, Aggregate, AggregateFunction, AggregateTraits, Entry, Formula, Mergeable, PrefixScan, Primitive,
+    Splitter, State,
 };
 use crate::Type::{self, Boolean, Float64, Int32, Int64};
 use crate::args::Args;
@@ -173,6 +174,10 @@ struct Carried {
 }
 
 impl Carried {
+    fn is_empty(&self) -> bool {
+        self.rest.is_empty() && self.excess.is_empty()
+    }
+
     fn add(&mut self, group: usize, amount: i128) {
         self.rest.resize(self.group_count, 0);
         match self.rest[group].checked_add(amount) {
@@ -196,6 +201,16 @@ impl Carried {
 }
 
 impl ExactSums {
+    /// Each group's total, leaving no groups.
+    fn take_vast(&mut self, group_count: usize) -> Vec<i256> {
+        let Carried { rest, excess: mut totals, .. } = std::mem::take(&mut self.carried);
+        totals.resize(group_count, i256::ZERO);
+        let add = |(total, part): (&mut i256, i128)| *total = total.wrapping_add(i256::from_i128(part));
+        totals.iter_mut().zip(rest).for_each(add);
+        totals.iter_mut().zip(std::mem::take(&mut self.low).into_iter().map(i128::from)).for_each(add);
+        totals
+    }
+
     fn add_all<T: Integer + Into<i128>>(&mut self, groups: &Groups, values: &[T], weights: Option<&[u64]>) {
         let Self { low, carried } = self;
         match weights {
@@ -223,23 +238,26 @@ impl Accumulator for ExactSums {
         Ok(())
     }
 
+    fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {
+        self.low.resize(group_count, 0);
+        let magnitudes = self.low.iter().map(|low| u128::from(low.unsigned_abs())).sum::<u128>();
+        if self.carried.is_empty() && i64::try_from(magnitudes).is_ok() {
+            return PrefixScan::run_all(scans, &mut self.low, |earlier, later| earlier + later);
+        }
+        self.carried.excess = self.take_vast(group_count);
+        PrefixScan::run_all(scans, &mut self.carried.excess, i256::wrapping_add);
+    }
+
     /// In the narrowest of three types that holds all of them.
     fn take(&mut self, group_count: usize) -> Result<Column> {
-        let low = take_states(&mut self.low, group_count, 0);
-        let Carried { mut rest, mut excess, .. } = std::mem::take(&mut self.carried);
-        if rest.is_empty() && excess.is_empty() {
-            return Ok(Column::Flat(from_storage(&DataType::Int64, low, None)?));
+        if self.carried.is_empty() {
+            return Ok(Column::Flat(from_storage(&DataType::Int64, take_states(&mut self.low, group_count, 0), None)?));
         }
-        rest.resize(group_count, 0);
-        let totals: Option<Vec<_>> = rest.iter().zip(&low).map(|(rest, &low)| rest.checked_add(low.into())).collect();
-        if let Some(totals) = totals.filter(|_| excess.is_empty()) {
-            return Ok(Column::Flat(from_storage(&EXACT, totals, None)?));
-        }
-        excess.resize(group_count, i256::ZERO);
-        for (group, total) in excess.iter_mut().enumerate() {
-            *total = total.wrapping_add(i256::from_i128(rest[group])).wrapping_add(low[group].into());
-        }
-        Ok(Column::Flat(from_storage(&VAST, excess, None)?))
+        let totals = self.take_vast(group_count);
+        Ok(Column::Flat(match totals.iter().map(|total| total.to_i128()).collect::<Option<Vec<_>>>() {
+            Some(totals) => from_storage(&EXACT, totals, None)?,
+            None => from_storage(&VAST, totals, None)?,
+        }))
     }
 
     fn memory_size(&self) -> usize {
@@ -269,6 +287,11 @@ impl Accumulator for FloatSums {
             _ => self.add_all(groups, &values::<f64>(column)?, weights),
         }
         Ok(())
+    }
+
+    fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {
+        self.0.resize(group_count, 0.0);
+        PrefixScan::run_all(scans, &mut self.0, |earlier, later| earlier + later);
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {

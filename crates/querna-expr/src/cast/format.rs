@@ -179,10 +179,10 @@ fn integer(value: impl itoa::Integer, out: &mut String) -> fmt::Result {
 }
 
 /// The shortest digits that read back as the same value, with an exponent of a sign and two digits at least.
-fn float<F: fmt::Debug + Into<f64> + ryu::Float>(value: F, out: &mut String) -> fmt::Result {
-    // Elsewhere, `ryu` has its own idea of when to write an exponent.
+fn float<F: fmt::Debug + Into<f64> + zmij::Float>(value: F, out: &mut String) -> fmt::Result {
+    // Elsewhere, `zmij` has its own idea of when to write an exponent.
     if (1e-3..1e12).contains(&value.into().abs()) {
-        return out.write_str(ryu::Buffer::new().format_finite(value));
+        return out.write_str(zmij::Buffer::new().format_finite(value));
     } else if value.into().is_nan() {
         return out.write_str("nan");
     }

@@ -67,7 +67,7 @@ fn integer(text: &str) -> Option<i128> {
     match text.split_at_checked(2) {
         Some(("0x" | "0X", digits)) => in_radix(digits, 16),
         Some(("0b" | "0B", digits)) => in_radix(digits, 2),
-        _ => text.parse::<i64>().ok().map(i128::from).or_else(|| decimal(text, 0)),
+        _ => crate::digits::signed(text.as_bytes()).map(i128::from).or_else(|| decimal(text, 0)),
     }
 }
 

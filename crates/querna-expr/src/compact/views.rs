@@ -8,6 +8,7 @@ use arrow::datatypes::ByteViewType;
 use hashbrown::HashMap;
 
 use super::{Rows, zeroed};
+use crate::padded::Padded;
 
 /// Arrow's offsets are signed.
 const MOST_BUFFER_BYTES: usize = i32::MAX as usize;
@@ -71,15 +72,15 @@ struct Copies {
 
 impl Copies {
     /// Copies what `view` points at in `buffers`, and gives a view of the copy.
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, view: u128, buffers: &[Buffer]) -> u128 {
         let view = ByteView::from(view);
-        let bytes = &buffers[view.buffer_index as usize][view.offset as usize..][..view.length as usize];
-        if self.open.len() + bytes.len() > MOST_BUFFER_BYTES {
+        let bytes = Padded::new(&buffers[view.buffer_index as usize][view.offset as usize..], view.length as usize);
+        if self.open.len() + view.length as usize > MOST_BUFFER_BYTES {
             self.close_buffer();
         }
         let copy = view.with_buffer_index(self.full.len() as u32).with_offset(self.open.len() as u32);
-        self.open.extend_from_slice(bytes);
+        bytes.append_to(&mut self.open);
         copy.as_u128()
     }
 

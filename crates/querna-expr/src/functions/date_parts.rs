@@ -9,12 +9,13 @@ use querna_time::{
 use super::lambdas::with_value;
 use crate::Type::{self, CalendarTime, Float64, Int64, Text, Timestamp};
 use crate::aggregates::is_present;
+use crate::args::row_mask;
 use crate::cast::divide_rounding;
 use crate::coerce::is_written_text;
 use crate::function::{Call, Definition, DeviceForm, cost, define};
 use crate::ranges::{IntegerRange, days};
 use crate::time::{self, null_at_infinity};
-use crate::{Error, Expr, Result};
+use crate::{Error, Expr, Result, lanes};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
     define(
@@ -308,7 +309,9 @@ fn of_time(call: Call, part: fn(i64) -> i64) -> Result<Expr> {
 fn named(call: Call, name: fn(Calendar, i32) -> &'static str) -> Result<Expr> {
     as_date(call)?.returns(Text, move |args| {
         let (calendar, is_date) = (args.types[0].calendar(), args.types[0] == Type::Date);
-        let day = |row| if is_date { args.get(0)(row) } else { day_of(args.get(0)(row)) };
-        null_at_infinity(args, |args| super::text::write_each(args, |row, out| out.push_str(name(calendar, day(row)))))
+        let days = if is_date { args.values(0).to_vec() } else { lanes::map(args.values(0), day_of) };
+        let mask = row_mask(&args.arrays[0]);
+        let day = |row| days[row & mask];
+        null_at_infinity(args, |args| args.each_text_by(day, |row, out| out.push_str(name(calendar, day(row)))))
     })
 }

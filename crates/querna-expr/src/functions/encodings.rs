@@ -68,15 +68,15 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         })
     }),
     define("md5", "text", "The MD5 digest of a text or BLOB, in hexadecimal.", |call| {
-        of_bytes(call, |bytes, out| write_digest(&md5::compute(bytes).0, out))
+        of_bytes(call, |bytes, out| write_digest(md5::compute(bytes).0, out))
     }),
     define("md5_number_upper", "text", "The first eight bytes of that digest, as a UBIGINT.", |call| md5_half(call, 0)),
     define("md5_number_lower", "text", "The last eight.", |call| md5_half(call, 64)),
     define("sha1", "text", "The SHA-1 digest, in hexadecimal.", |call| {
-        of_bytes(call, |bytes, out| write_digest(&sha1_smol::Sha1::from(bytes).digest().bytes(), out))
+        of_bytes(call, |bytes, out| write_digest(sha1_smol::Sha1::from(bytes).digest().bytes(), out))
     }),
     define("sha256", "text", "The SHA-256 digest, in hexadecimal.", |call| {
-        of_bytes(call, |bytes, out| write_digest(&Sha256::digest(bytes), out))
+        of_bytes(call, |bytes, out| write_digest::<32>(Sha256::digest(bytes).into(), out))
     }),
     define("format_bytes formatreadablesize pg_size_pretty", "bytes", "A size such as `1.5 KiB`.", |call| {
         size(call, 1024, ["KiB", "MiB", "GiB", "TiB", "PiB"])
@@ -150,9 +150,10 @@ fn write_digits(bytes: &[u8], bits: usize, out: &mut String) {
     out.extend(bytes.iter().flat_map(digits).map(char::from));
 }
 
-fn write_digest(digest: &[u8], out: &mut String) {
-    write_digits(digest, 4, out);
-    out.make_ascii_lowercase();
+fn write_digest<const N: usize>(digest: [u8; N], out: &mut String) {
+    let digit = |value: u8| value + if value < 10 { b'0' } else { b'a' - 10 };
+    let digits = digest.map(|byte| [digit(byte >> 4), digit(byte & 0xF)]);
+    out.push_str(str::from_utf8(digits.as_flattened()).unwrap_or_default());
 }
 
 fn md5_half(call: Call, shift: u32) -> Result<Expr> {

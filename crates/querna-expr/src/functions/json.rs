@@ -1,14 +1,16 @@
 //! Functions on JSON. Text counts as JSON, and any other value is written as such.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringViewBuilder};
 use arrow::buffer::OffsetBuffer;
 
+use super::substring::parts;
 use crate::Type::{self, *};
 use crate::args::Args;
 use crate::function::{Call, Definition, define};
-use crate::json::{self, JsonPath, Kind, checked, compact, items, pairs, unquoted};
+use crate::json::{self, JsonPath, Kind, checked, compact, compacted, items, pairs, unquoted};
 use crate::texts::TextBuilder;
 use crate::{Error, Expr, Lists, Result, cast};
 
@@ -26,35 +28,24 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "Likewise, with a string as plain text: `json ->> path`.",
         |call| {
             at_path(call, 2, Text, |found| {
-                each_found(found, |json, out| {
-                    if Kind::of(json) == Kind::Text {
-                        out.push_str(&unquoted(json)?)
-                    } else {
-                        compact(json, out)
-                    }
-                    Ok(json != "null")
+                each_found(found, |json| match Kind::of(json) {
+                    Kind::Text => unquoted(json).map(Some),
+                    _ => Ok((json != "null").then(|| compacted(json))),
                 })
             })
         },
     ),
     define("json_value", "json, path", "Like `json_extract`, but NULL for an array or an object.", |call| {
         at_path(call, 2, Text, |found| {
-            each_found(found, |json, out| {
-                out.push_str(json);
-                Ok(json != "null" && matches!(Kind::of(json), Kind::Text | Kind::Other))
-            })
+            let is_scalar = |json| json != "null" && matches!(Kind::of(json), Kind::Text | Kind::Other);
+            each_found(found, |json| Ok(is_scalar(json).then_some(json.into())))
         })
     }),
     define("json_exists", "json, path", "Whether the path leads to a value.", |call| {
         at_path(call, 2, Boolean, |found| found.each_test(|row| !found.text(0)(row).is_empty()))
     }),
     define("json_type", "json[, path]", "The kind of value, such as `'OBJECT'`, `'ARRAY'` or `'UBIGINT'`.", |call| {
-        at_path(call, 1, Text, |found| {
-            each_found(found, |json, out| {
-                out.push_str(json::type_name(json));
-                Ok(true)
-            })
-        })
+        at_path(call, 1, Text, |found| each_found(found, |json| Ok(Some(json::type_name(json).into()))))
     }),
     define("json_array_length", "json[, path]", "The number of items in an array, or 0.", |call| {
         at_path(call, 1, UInt64, |found| {
@@ -117,16 +108,18 @@ fn rewritten(call: Call, data_type: Type, write: fn(&str, &mut String)) -> Resul
 }
 
 pub(super) fn extract(call: Call) -> Result<Expr> {
-    at_path(call, 2, Json, |found| {
-        each_found(found, |json, out| {
-            compact(json, out);
-            Ok(true)
-        })
-    })
+    at_path(call, 2, Json, |found| each_found(found, |json| Ok(Some(compacted(json)))))
 }
 
-fn each_found(found: &Args, write: fn(&str, &mut String) -> Result<bool>) -> Result<ArrayRef> {
-    found.each_text_or_null(&mut |row, out| Ok(!found.text(0)(row).is_empty() && write(found.text(0)(row), out)?))
+fn each_found<'a>(found: &Args<'a>, text_of: impl Fn(&'a str) -> Result<Option<Cow<'a, str>>>) -> Result<ArrayRef> {
+    let mut texts = TextBuilder::new(found.rows);
+    for json in found.arrays[0].as_string_view() {
+        match json.filter(|json| !json.is_empty()).map(&text_of).transpose()?.flatten() {
+            Some(text) => texts.push(&text)?,
+            None => texts.push_null(),
+        }
+    }
+    Ok(texts.finish())
 }
 
 /// A function of the values that a path leads to. Its kernel gets those, with empty text where there is none.
@@ -165,19 +158,23 @@ fn is_wildcard(path: Option<&Expr>) -> Result<bool> {
     path.as_ref().and_then(|path| path.as_str()).map_or(Ok(false), |path| Ok(JsonPath::parse(path)?.has_wildcard()))
 }
 
-/// The values that the paths lead to, and how many each row has. With no list to give, even a NULL row has one.
+/// The values that the paths lead to, and for a list how many each row has. With no list to give, even a NULL row has one.
 fn follow(args: &Args, listed: Option<&[String]>, has_wildcard: bool) -> Result<(ArrayRef, Vec<usize>)> {
     fn plain(path: &str) -> Result<JsonPath<'_>> {
         let misplaced = || Error::Value(format!("the JSON path '{path}' has a wildcard, so it must be one constant"));
         Some(JsonPath::parse(path)?).filter(|path| !path.has_wildcard()).ok_or_else(misplaced)
     }
-    let constant = match (listed, args.arrays.get(1)) {
+    let constant: Option<Vec<_>> = match (listed, args.arrays.get(1)) {
         (Some(paths), _) => Some(paths.iter().map(|path| plain(path)).collect::<Result<_>>()?),
         (_, None) => Some(vec![plain("$")?]),
         _ if has_wildcard => Some(vec![JsonPath::parse(args.text(1)(0))?]),
         (_, Some(path)) if path.len() == 1 && path.is_valid(0) => Some(vec![plain(args.text(1)(0))?]),
         _ => None,
     };
+    if let (Some([path]), None, false) = (constant.as_deref(), listed, has_wildcard) {
+        let found = |row, json| if args.is_valid(row) { path.one(str::trim_ascii(json)) } else { None };
+        return Ok((parts(args, |row, json| found(row, json).unwrap_or_default())?, Vec::new()));
+    }
     let (mut found, mut counts) = (Vec::with_capacity(args.rows), Vec::with_capacity(args.rows));
     for row in (0..args.rows).map(crate::stop::paced(|row| row)) {
         let start = found.len();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, StringViewBuilder, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 
@@ -17,6 +17,7 @@ use crate::function::{Call, Definition, define};
 use crate::list::Lists;
 use crate::select::valid_rows;
 use crate::stop::paced;
+use crate::texts::TextBuilder;
 use crate::{Error, Expr, Result, Scalar};
 
 pub(super) const FUNCTIONS: &[Definition] = &[
@@ -89,10 +90,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         "The pieces between separators. A NULL separator leaves the text whole.",
         |call| {
             call.takes(&[Text, Text])?.sees_nulls().returns(Type::list(&Text), |args| {
-                pieces(args, |row, text, items| {
-                    items.extend(split(text, args.text(1)(row)).map(Some));
-                    Ok(())
-                })
+                let separator = args.text(1);
+                pieces(args, |row, text, items| split(text, separator(row)).try_for_each(|piece| items.push(piece)))
             })
         },
     ),
@@ -150,30 +149,27 @@ pub(super) fn picked(
 }
 
 /// Lists of text, to which `fill` appends the items of each row that is not NULL.
-pub(super) fn text_lists(
-    args: &Args,
-    mut fill: impl FnMut(usize, &mut StringViewBuilder) -> Result<()>,
-) -> Result<ArrayRef> {
-    let (mut items, mut ends) = (StringViewBuilder::new(), Vec::with_capacity(args.rows));
+pub(super) fn text_lists(args: &Args, mut fill: impl FnMut(usize, &mut TextBuilder) -> Result<()>) -> Result<ArrayRef> {
+    let (mut items, mut ends) = (TextBuilder::new(args.rows), Vec::with_capacity(args.rows));
     for row in 0..args.rows {
         if args.is_valid(row) {
             fill(row, &mut items)?;
         }
-        ends.push(arrow::array::ArrayBuilder::len(&items));
+        ends.push(items.rows());
     }
-    assemble(args, ends, Arc::new(items.finish()))
+    assemble(args, ends, items.finish())
 }
 
 /// Lists of the pieces that `cut` makes of the first argument. The second is the separator.
 pub(super) fn pieces(
     args: &Args,
-    mut cut: impl FnMut(usize, &str, &mut StringViewBuilder) -> Result<()>,
+    mut cut: impl FnMut(usize, &str, &mut TextBuilder) -> Result<()>,
 ) -> Result<ArrayRef> {
     let (text, separator) = (args.text(0), args.text(1));
     let nulls = args.expanded(0)?.logical_nulls();
     text_lists(&Args { nulls, ..*args }, |row, items| {
         if args.is_null(1, row) {
-            items.append_value(text(row));
+            items.push(text(row))?;
         } else if !text(row).is_empty() || !separator(row).is_empty() {
             cut(row, text(row), items)?;
         }

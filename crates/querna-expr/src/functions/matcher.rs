@@ -3,17 +3,68 @@
 use std::ops::Range;
 
 use regex::{CaptureLocations, Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
 use regex_syntax::ast::{self, AssertionKind, Ast, RepetitionKind};
+use regex_syntax::hir::Look;
 
+use super::backtrack::{Backtracker, Slots};
 use crate::{Error, Result};
 
 /// A clone has scratch space of its own, so threads do not contend.
 #[derive(Clone)]
 pub(super) struct Matcher {
-    regex: Regex,
+    whole: Compiled,
     /// The pattern without a last `.*` or `.*$`. Groups are found slowly, and so are best not sought through the rest.
-    head: Option<Regex>,
+    head: Option<Compiled>,
+    /// Where each group of the last match starts and ends.
+    slots: Vec<Option<usize>>,
+}
+
+#[derive(Clone)]
+struct Compiled {
+    regex: Regex,
     groups: CaptureLocations,
+    backtracker: Option<Backtracker>,
+    /// Whether a match can start only where the text does.
+    is_anchored: bool,
+}
+
+impl Compiled {
+    fn new(source: &str, options: &str) -> Result<Self, regex::Error> {
+        let (ignores_case, spans_lines) = (options.contains('i'), options.contains('s'));
+        let regex =
+            RegexBuilder::new(source).case_insensitive(ignores_case).dot_matches_new_line(spans_lines).build()?;
+        let tree = ParserBuilder::new()
+            .case_insensitive(ignores_case)
+            .dot_matches_new_line(spans_lines)
+            .build()
+            .parse(source)
+            .ok();
+        let is_anchored = tree.as_ref().is_some_and(|tree| tree.properties().look_set_prefix().contains(Look::Start));
+        Ok(Self {
+            groups: regex.capture_locations(),
+            backtracker: tree.as_ref().and_then(Backtracker::new),
+            regex,
+            is_anchored,
+        })
+    }
+
+    /// The first match from a position on, whose groups it puts in `slots`.
+    #[inline]
+    fn find_groups(&mut self, text: &str, from: usize, slots: &mut Slots) -> Option<Range<usize>> {
+        let mut start = from;
+        if let Some(backtracker) = &self.backtracker {
+            start = if self.is_anchored { from } else { self.regex.find_at(text, from)?.start() };
+            if let Ok(matches) = backtracker.matches_at(text, start, slots) {
+                return slots[1].filter(|_| matches).map(|end| start..end);
+            }
+        }
+        let found = self.regex.captures_read_at(&mut self.groups, text, start)?;
+        for (group, [start, end]) in slots.as_chunks_mut().0.iter_mut().enumerate() {
+            (*start, *end) = self.groups.get(group).unzip();
+        }
+        Some(found.range())
+    }
 }
 
 impl Matcher {
@@ -29,38 +80,34 @@ impl Matcher {
             _ => from_re2(pattern),
         };
         let source = if whole { format!(r"\A(?:{source})\z") } else { source };
-        let compile = |source: &str| {
-            let mut builder = RegexBuilder::new(source);
-            builder.case_insensitive(options.contains('i')).dot_matches_new_line(options.contains('s')).build()
-        };
-        let regex = compile(&source).map_err(|error| {
+        let whole = Compiled::new(&source, options).map_err(|error| {
             let message = error.to_string();
             let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
             Error::Value(format!("invalid regular expression '{pattern}': {cause}"))
         })?;
-        let head = head_of(&source).and_then(|head| compile(head).ok());
-        Ok(Self { groups: regex.capture_locations(), regex, head })
+        let head = head_of(&source).and_then(|head| Compiled::new(head, options).ok());
+        Ok(Self { slots: vec![None; 2 * whole.groups.len()], whole, head })
     }
 
     pub(super) fn is_match(&self, text: &str) -> bool {
-        self.regex.is_match(text)
+        self.whole.regex.is_match(text)
     }
 
     /// The first match from a position on.
     pub(super) fn find(&mut self, text: &str, from: usize, with_groups: bool) -> Option<Range<usize>> {
-        match &self.head {
-            _ if !with_groups => self.regex.find_at(text, from).map(|found| found.range()),
+        match &mut self.head {
+            _ if !with_groups => self.whole.regex.find_at(text, from).map(|found| found.range()),
             Some(head) if memchr::memchr(b'\n', text.as_bytes()).is_none() => {
-                head.captures_read_at(&mut self.groups, text, from).map(|found| found.start()..text.len())
+                head.find_groups(text, from, &mut self.slots).map(|found| found.start..text.len())
             }
-            _ => self.regex.captures_read_at(&mut self.groups, text, from).map(|found| found.range()),
+            _ => self.whole.find_groups(text, from, &mut self.slots),
         }
     }
 
     /// A group of the match that was found last.
     pub(super) fn group<'a>(&self, text: &'a str, whole: Range<usize>, group: usize) -> Option<&'a str> {
-        let (start, end) = if group == 0 { (whole.start, whole.end) } else { self.groups.get(group)? };
-        Some(&text[start..end])
+        let [start, end] = *self.slots.as_chunks().0.get(group)?;
+        Some(&text[if group == 0 { whole } else { start?..end? }])
     }
 }
 
@@ -118,4 +165,41 @@ fn from_re2(pattern: &str) -> String {
         }
     }
     source
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn patterns() -> impl Strategy<Value = String> {
+        let atoms = r"([ab/é]|\.|\[\^/\]|\[ab\]|\[k-z\])([*+?]|\{2\}|\{1,2\}|\*\?)?|\^|\$|ab";
+        atoms.prop_recursive(3, 12, 3, |inner| {
+            let parts = || prop::collection::vec(inner.clone(), 1..4);
+            let group = (parts(), "[?+]?").prop_map(|(choices, suffix)| format!("({}){suffix}", choices.join("|")));
+            prop_oneof![parts().prop_map(|parts| parts.concat()), group]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 400, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn groups_are_those_of_the_regex_crate(
+            pattern in patterns(),
+            options in "i?s?",
+            texts in prop::collection::vec("[ab/]{0,8}|[abB/é\n\u{212A}]{0,8}", 20),
+        ) {
+            let mut matcher = Matcher::new(&pattern, &options, false)?;
+            for (text, from) in texts.iter().flat_map(|text| [(text, 0), (text, text.floor_char_boundary(2))]) {
+                let expected = matcher.whole.regex.captures_at(text, from);
+                let whole = matcher.find(text, from, true);
+                prop_assert_eq!(whole.clone(), expected.as_ref().map(|groups| groups.get_match().range()));
+                for (group, expected) in expected.iter().flat_map(|groups| groups.iter().enumerate()) {
+                    prop_assert_eq!(matcher.group(text, whole.clone().unwrap(), group), expected.map(|it| it.as_str()));
+                }
+            }
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod arithmetic_ranges;
+mod backtrack;
 mod bit_strings;
 mod conditional;
 mod date_parts;

@@ -17,10 +17,8 @@ pub(super) const FUNCTIONS: &[Definition] = &[
                 text_lists(args, |row, items| {
                     let (path, separators) = (args.text(0)(row), separators(args, row));
                     let root = path.starts_with(separators).then(|| &path[..1]);
-                    items.extend(
-                        root.into_iter().chain(path.split(separators).filter(|part| !part.is_empty())).map(Some),
-                    );
-                    Ok(())
+                    let parts = path.split(separators).filter(|part| !part.is_empty());
+                    root.into_iter().chain(parts).try_for_each(|part| items.push(part))
                 })
             })
         },

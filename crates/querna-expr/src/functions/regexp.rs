@@ -63,7 +63,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
                     // RE2 finds an empty match right after another match.
                     while let Some(whole) = from.and_then(|from| matcher.find(text, from, group > 0)) {
                         from = after_match(text, &whole);
-                        items.append_option(matcher.group(text, whole, group));
+                        match matcher.group(text, whole, group) {
+                            Some(found) => items.push(found)?,
+                            None => items.push_null(),
+                        }
                     }
                     Ok(())
                 })
@@ -116,11 +119,10 @@ pub(super) const FUNCTIONS: &[Definition] = &[
                             false => after_character(text, start).filter(|&at| at < text.len()).map(|at| at..at),
                         };
                         let Some(separator) = separator else { break };
-                        items.append_value(&text[start..separator.start]);
+                        items.push(&text[start..separator.start])?;
                         start = separator.end;
                     }
-                    items.append_value(&text[start..]);
-                    Ok(())
+                    items.push(&text[start..])
                 })
             })
         },
@@ -164,13 +166,17 @@ struct Patterns<'a> {
 }
 
 impl Patterns<'_> {
+    #[inline]
     fn at(&mut self, row: usize) -> Result<&mut Matcher> {
-        let pattern = self.args.text(1)(row);
-        let last = match self.last.take() {
-            Some(last) if std::ptr::eq(last.0, pattern) || last.0 == pattern => last,
-            _ => (pattern, Matcher::new(pattern, self.options, self.whole)?),
-        };
-        Ok(&mut self.last.insert(last).1)
+        let is_constant = self.args.arrays[1].len() == 1;
+        self.last.take_if(|(last, _)| !is_constant && *last != self.args.text(1)(row));
+        Ok(match &mut self.last {
+            Some((_, matcher)) => matcher,
+            unmade => {
+                let pattern = self.args.text(1)(row);
+                &mut unmade.insert((pattern, Matcher::new(pattern, self.options, self.whole)?)).1
+            }
+        })
     }
 }
 

@@ -6,8 +6,8 @@ use arrow::array::{ArrayRef, AsArray, ByteView, StringViewArray};
 
 use crate::Type::*;
 use crate::args::{Args, row_mask};
-use crate::eight_bytes::{equal, find};
 use crate::function::{Call, Definition, DeviceForm, define};
+use crate::search::{find, find_text};
 use crate::texts::view_of;
 use crate::{Expr, Result};
 
@@ -65,25 +65,43 @@ pub(super) const FUNCTIONS: &[Definition] = &[
 
 /// The pieces between separators. An empty separator stands between any two characters.
 #[inline(always)]
-pub(super) fn split<'a, 'b>(text: &'a str, separator: &'b str) -> impl Iterator<Item = &'a str> + Clone + use<'a, 'b> {
-    let mut rest = Some(text).filter(|_| !(text.is_empty() && separator.is_empty()));
-    std::iter::from_fn(
-        #[inline(always)]
-        move || {
-            let text = rest?;
-            let end = match separator.as_bytes() {
-                [] => text.char_indices().nth(1).map(|(start, _)| start),
-                &[byte] => Some(find(text.as_bytes(), 0, |word| equal(word, byte))).filter(|&at| at < text.len()),
-                _ => text.find(separator),
-            };
-            rest = end.map(|end| &text[end + separator.len()..]);
-            Some(end.map_or(text, |end| &text[..end]))
-        },
-    )
+pub(super) fn split<'a, 'b>(text: &'a str, separator: &'b str) -> Pieces<'a, 'b> {
+    Pieces { text, separator, start: Some(0).filter(|_| !(text.is_empty() && separator.is_empty())) }
+}
+
+#[derive(Clone)]
+pub(super) struct Pieces<'a, 'b> {
+    text: &'a str,
+    separator: &'b str,
+    start: Option<usize>,
+}
+
+impl<'a> Iterator for Pieces<'a, '_> {
+    type Item = &'a str;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a str> {
+        let (text, start) = (self.text, self.start?);
+        let end = match self.separator.as_bytes() {
+            [] => text[start..].char_indices().nth(1).map(|(len, _)| start + len),
+            &[separator] => Some(find(text.as_bytes(), start, |byte| byte == separator)).filter(|&at| at < text.len()),
+            _ => find_text(text, start, self.separator),
+        };
+        self.start = end.map(|end| end + self.separator.len());
+        Some(&text[start..end.unwrap_or(text.len())])
+    }
+
+    #[inline(always)]
+    fn nth(&mut self, skipped: usize) -> Option<&'a str> {
+        for _ in 0..skipped {
+            self.next()?;
+        }
+        self.next()
+    }
 }
 
 /// For each row, the part of the first argument that `part` picks.
-pub(super) fn parts(args: &Args, part: impl Fn(usize, &str) -> &str) -> Result<ArrayRef> {
+pub(super) fn parts<'a>(args: &Args<'a>, part: impl Fn(usize, &'a str) -> &'a str) -> Result<ArrayRef> {
     let (texts, mask) = (args.arrays[0].as_string_view(), row_mask(&args.arrays[0]));
     let mut has_long = false;
     let view = |row: usize| {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
+use arrow::buffer::NullBuffer;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::encodings::{bytes, each_blob};
@@ -12,6 +13,10 @@ use super::substring::boundary;
 use crate::Type::*;
 use crate::args::Args;
 use crate::function::{Call, Definition, cost, define};
+use crate::padded::{PaddedTexts, SLACK};
+use crate::search::find_text;
+use crate::stop::Pace;
+use crate::texts::from_offsets;
 use crate::{Error, Expr, Op, Result, lanes};
 
 /// The most bytes in one value that `repeat` or a padding makes.
@@ -36,10 +41,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
         if call.args.iter().any(|arg| arg.data_type.item().is_some()) {
             return lists::concat(call.sees_nulls());
         }
-        call.arity(1..)?
-            .convert_all(&Text)?
-            .sees_nulls()
-            .returns(Text, |args| write_each(args, |row, out| out.extend(present(args, row))))
+        call.arity(1..)?.convert_all(&Text)?.sees_nulls().returns(Text, |args| end_to_end(args, None))
     }),
     define(
         "concat_ws",
@@ -58,9 +60,7 @@ pub(super) const FUNCTIONS: &[Definition] = &[
             }
             call.takes(&[Text])?.returns(Int64, |args| {
                 let text = args.text(0);
-                args.each(|row| {
-                    Ok(if text(row).is_ascii() { text(row).len() } else { text(row).chars().count() } as i64)
-                })
+                args.each(|row| Ok(characters(text(row)) as i64))
             })
         },
     ),
@@ -86,17 +86,22 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     define("strpos instr position", "text, part", "Where `part` first occurs, or 0.", |call| {
         call.takes(&[Text, Text])?.collated()?.returns(Int64, |args| {
             let (text, part) = (args.text(0), args.text(1));
-            args.each(|row| Ok(text(row).find(part(row)).map_or(0, |at| text(row)[..at].chars().count() as i64 + 1)))
+            args.each(|row| {
+                Ok(find_text(text(row), 0, part(row)).map_or(0, |at| characters(&text(row)[..at]) as i64 + 1))
+            })
         })
     }),
     define("replace", "text, from, to", "Replaces every `from`.", |call| {
         call.takes(&[Text, Text, Text])?.returns(Text, |args| {
             let (text, from, to) = (args.text(0), args.text(1), args.text(2));
             write_each(args, |row, out| {
-                let most = if from(row).is_empty() { 1 } else { usize::MAX };
-                for (place, piece) in text(row).splitn(most, from(row)).enumerate() {
-                    out.extend([if place > 0 { to(row) } else { "" }, piece]);
+                let (text, from, mut start) = (text(row), from(row), 0);
+                while let Some(found) = find_text(text, start, from).filter(|_| !from.is_empty()) {
+                    out.push_str(&text[start..found]);
+                    out.push_str(to(row));
+                    start = found + from.len();
                 }
+                out.push_str(&text[start..]);
             })
         })
     }),
@@ -187,16 +192,32 @@ pub(super) const FUNCTIONS: &[Definition] = &[
     }),
 ];
 
+#[inline(always)]
+fn characters(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().count() }
+}
+
 /// A chain of `||` is one call, so that its start is not copied at each link.
 fn joined(mut call: Call) -> Result<Expr> {
     if matches!(&call.args[0].op, Op::Call(function) if function.name() == call.name) {
         let start = call.args.remove(0).args;
         call.args.splice(..0, start);
     }
-    call.returns(Text, |args| {
-        let parts: Vec<_> = (0..args.len()).map(|position| args.text(position)).collect();
-        write_each(args, |row, out| out.extend(parts.iter().map(|part| part(row))))
-    })
+    call.returns(Text, |args| end_to_end(args, args.nulls.clone()))
+}
+
+/// The arguments of each row, one after another. A NULL adds nothing.
+fn end_to_end(args: &Args, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let columns = (0..args.len()).map(|position| args.expanded(position)).collect::<Result<Vec<_>>>()?;
+    let parts: Vec<_> = columns.iter().map(|column| PaddedTexts::new(column.as_string_view())).collect();
+    let mut bytes = Vec::with_capacity(parts.iter().map(PaddedTexts::total_len).sum::<usize>() + SLACK);
+    let (mut offsets, mut pace) = (vec![0; args.rows + 1], Pace::default());
+    for (row, end) in offsets[1..].iter_mut().enumerate() {
+        pace.step();
+        parts.iter().for_each(|part| part.get(row).append_to(&mut bytes));
+        *end = bytes.len();
+    }
+    from_offsets(bytes, &offsets, nulls).ok_or_else(|| Error::Value("a text of 2 GiB or more is too long".into()))
 }
 
 fn concat_ws(call: Call) -> Result<Expr> {
@@ -247,16 +268,15 @@ fn pad(call: Call, on_left: bool) -> Result<Expr> {
         let (text, length, fill) = (args.text(0), args.get::<i32>(1), args.text(2));
         args.each_text(|row, out| {
             let length = within_limit(length(row).max(0) as usize)?;
-            let missing = length.saturating_sub(text(row).chars().count());
+            let missing = length.saturating_sub(characters(text(row)));
             if missing > 0 && fill(row).is_empty() {
                 return Err(Error::Value("cannot pad with empty text".into()));
             }
-            let (kept, padding) = (text(row).chars().take(length), fill(row).chars().cycle().take(missing));
-            if on_left {
-                out.extend(padding.chain(kept))
-            } else {
-                out.extend(kept.chain(padding))
-            }
+            let (text, fill) = (text(row), fill(row));
+            let kept = if missing > 0 { text } else { &text[..boundary(text, length as i64)] };
+            out.push_str(if on_left { "" } else { kept });
+            fill.chars().cycle().take(missing).for_each(|character| out.push(character));
+            out.push_str(if on_left { kept } else { "" });
             Ok(())
         })
     })

@@ -1,7 +1,7 @@
 //! `strftime` and `strptime`: timestamps to and from text, by a format.
 
 use arrow::datatypes::TimeUnit;
-use querna_time::{INFINITE_TIMESTAMP, Pattern, TimeFormat, TimeZone, UnknownSpecifier, parse};
+use querna_time::{INFINITE_TIMESTAMP, Pattern, SECOND, TimeFormat, TimeZone, UnknownSpecifier, parse};
 
 use super::lambdas::with_value;
 use crate::Type::{Text, Timestamp};
@@ -37,9 +37,17 @@ fn strftime(mut call: Call) -> Result<Expr> {
     let (format, given) = (TimeFormat::new(&call.constant_text(1, "format")?)?, call.type_of(0));
     let (calendar, zone) = (given.calendar(), given.is_instant().then(|| given.zone().unwrap_or(TimeZone::UTC)));
     let has_nanos = matches!(given, Timestamp(TimeUnit::Nanosecond, _));
+    // Zones differ from UTC by whole seconds.
+    let steady = if zone.as_ref().is_none_or(|zone| *zone == TimeZone::UTC) {
+        format.resolution()
+    } else {
+        format.resolution().min(SECOND)
+    };
+    let ticks = (steady * if has_nanos { 1000 } else { 1 }).max(1);
     call.takes(&[if has_nanos { given } else { given.in_microseconds() }, Text])?.returns(Text, move |args| {
         let value = args.get::<i64>(0);
-        args.each_text(|row, out| {
+        let span_of = |row| (value(row).div_euclid(ticks), value(row).unsigned_abs() == INFINITE_TIMESTAMP as u64);
+        args.each_text_by(span_of, |row, out| {
             let (micros, nanos) = match value(row) {
                 ticks if has_nanos && ticks.unsigned_abs() != INFINITE_TIMESTAMP as u64 => {
                     (ticks.div_euclid(1000), ticks.rem_euclid(1000))
@@ -47,7 +55,6 @@ fn strftime(mut call: Call) -> Result<Expr> {
                 micros => (micros, 0),
             };
             format.write(micros, nanos, calendar, zone.as_ref(), out);
-            Ok(())
         })
     })
 }

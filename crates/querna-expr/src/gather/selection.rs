@@ -107,25 +107,26 @@ fn sparse_rows(words: &[u64], count: usize) -> Vec<u32> {
 /// Each byte of the mask writes eight rows from a table, and keeps as many as it has set bits.
 fn dense_rows(words: &[u64], count: usize) -> Vec<u32> {
     dispatch!(up_to_avx2: {
-        static SET_BITS: [[u8; 8]; 256] = {
+        static SET_BITS: [[u32; 8]; 256] = {
             let (mut table, mut byte) = ([[0; 8]; 256], 0_usize);
             while byte < 256 {
                 let (mut rest, mut place) = (byte, 0);
                 while rest != 0 {
-                    table[byte][place] = rest.trailing_zeros() as u8;
+                    table[byte][place] = rest.trailing_zeros();
                     (rest, place) = (rest & (rest - 1), place + 1);
                 }
                 byte += 1;
             }
             table
         };
-        let (mut rows, mut length, mut first) = (vec![0; count + 8], 0, 0);
+        let (mut rows, mut length, mut firsts) = (vec![0; count + 8], 0, [0; 8]);
         for word in words {
             for byte in word.to_le_bytes() {
-                for (row, &bit) in rows[length..length + 8].iter_mut().zip(&SET_BITS[usize::from(byte)]) {
-                    *row = first + u32::from(bit);
-                }
-                (length, first) = (length + byte.count_ones() as usize, first + 8);
+                // All eight are read before any is written, or else the compiler uses no vector.
+                let bits = SET_BITS[usize::from(byte)];
+                let eight: [u32; 8] = std::array::from_fn(|lane| firsts[lane] + bits[lane]);
+                rows[length..length + 8].copy_from_slice(&eight);
+                (length, firsts) = (length + byte.count_ones() as usize, firsts.map(|first| first + 8));
             }
         }
         rows.truncate(length);

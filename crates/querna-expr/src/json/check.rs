@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use super::members::{next_special, word_end};
-use super::unquoted;
+use super::unescaped;
+use crate::search::{are_equal, find};
 
 const MOST_LEVELS: usize = 128;
 
 /// Why a text does not start with a value.
-pub enum Stop {
+pub enum NoValue {
     /// The value goes on beyond it.
     CutShort,
     /// The place that is wrong, and how.
@@ -33,33 +34,30 @@ pub enum Word {
 }
 
 impl Word {
+    /// The word at `start`, and its end.
     #[inline(always)]
-    fn of(word: &str) -> Option<Self> {
-        fn after_digits(text: &[u8]) -> Option<&[u8]> {
-            let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-            (count > 0).then(|| &text[count..])
-        }
-        let digits = word.strip_prefix('-').unwrap_or(word).as_bytes();
-        let Some(rest) = after_digits(digits).filter(|_| !matches!(digits, [b'0', b'0'..=b'9', ..])) else {
-            return match word {
-                "null" => Some(Self::Null),
-                "true" | "false" => Some(Self::Boolean),
-                "NaN" | "Infinity" | "-Infinity" => Some(Self::NotFinite),
+    fn at(bytes: &[u8], start: usize) -> Option<(Self, usize)> {
+        let digits_end = |from: usize| Some(find(bytes, from, |byte| !byte.is_ascii_digit())).filter(|&end| end > from);
+        let first_digit = start + usize::from(bytes[start] == b'-');
+        if !bytes.get(first_digit)?.is_ascii_digit() {
+            let end = word_end(bytes, start);
+            return match &bytes[start..end] {
+                b"null" => Some((Self::Null, end)),
+                b"true" | b"false" => Some((Self::Boolean, end)),
+                b"NaN" | b"Infinity" | b"-Infinity" => Some((Self::NotFinite, end)),
                 _ => None,
             };
-        };
-        let exponent = match rest {
-            [] => return Some(Self::Integer(digits.len())),
-            [b'.', fraction @ ..] => after_digits(fraction)?,
-            exponent => exponent,
-        };
-        match exponent {
-            [] => Some(Self::Fraction(digits.len() - rest.len())),
-            [b'e' | b'E', b'+' | b'-', power @ ..] | [b'e' | b'E', power @ ..] => {
-                after_digits(power)?.is_empty().then_some(Self::Scientific)
-            }
-            _ => None,
         }
+        let mut end = digits_end(first_digit).filter(|&end| (bytes[first_digit] != b'0') | (end == first_digit + 1))?;
+        let mut word = Self::Integer(end - first_digit);
+        if bytes.get(end) == Some(&b'.') {
+            (word, end) = (Self::Fraction(end - first_digit), digits_end(end + 1)?);
+        }
+        if matches!(bytes.get(end), Some(b'e' | b'E')) {
+            let signs = usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-')));
+            (word, end) = (Self::Scientific, digits_end(end + 1 + signs)?);
+        }
+        matches!(bytes.get(end), None | Some(b',' | b']' | b'}' | ..=b' ')).then_some((word, end))
     }
 }
 
@@ -91,6 +89,16 @@ pub trait Observer {
         Ok(self)
     }
 
+    /// The key that is likely to come next, in its quotes.
+    fn expected_key(&self) -> Option<&str> {
+        None
+    }
+
+    /// That key has come. Gives the observer of its values.
+    fn expected_member(&mut self) -> &mut Self {
+        self
+    }
+
     /// An object of so many members has ended here.
     fn see_width(&mut self, _members: usize) {}
 }
@@ -98,145 +106,157 @@ pub trait Observer {
 impl Observer for () {}
 
 /// The length of the value that `text` starts with. A word needs something after it.
-pub fn check(text: &str, observer: &mut impl Observer) -> Result<usize, Stop> {
-    let mut checker = Checker { text, position: 0 };
-    checker.value(observer, 0).map(|()| checker.position)
+#[inline]
+pub fn check(text: &str, observer: &mut impl Observer) -> Result<usize, NoValue> {
+    Checker(text).value(0, observer, 0).map_err(|stop| *stop)
 }
 
-struct Checker<'a> {
-    text: &'a str,
-    position: usize,
+/// With so small an error, a place is returned in a register.
+type Checked<T = usize> = Result<T, Box<NoValue>>;
+
+#[cold]
+fn wrong(at: usize, cause: impl Into<Cow<'static, str>>) -> Box<NoValue> {
+    Box::new(NoValue::Wrong(at, cause.into()))
 }
+
+#[cold]
+fn cut_short() -> Box<NoValue> {
+    Box::new(NoValue::CutShort)
+}
+
+/// Each method takes the place at which something starts, and gives that at which it ends.
+#[derive(Clone, Copy)]
+struct Checker<'a>(&'a str);
 
 impl<'a> Checker<'a> {
-    #[cold]
-    fn wrong(&self, cause: impl Into<Cow<'static, str>>) -> Stop {
-        Stop::Wrong(self.position, cause.into())
+    #[inline(always)]
+    fn has_at(self, at: usize, part: &str) -> bool {
+        self.0.as_bytes().get(at..at + part.len()).is_some_and(|found| are_equal(found, part.as_bytes()))
     }
 
-    /// Moves on to the next byte that is not white space.
     #[inline(always)]
-    fn peek(&mut self) -> Result<u8, Stop> {
+    fn byte(self, at: usize) -> Checked<u8> {
+        self.0.as_bytes().get(at).copied().ok_or_else(cut_short)
+    }
+
+    /// The next byte that is not white space, and its place.
+    #[inline(always)]
+    fn token(self, mut at: usize) -> Checked<(u8, usize)> {
         loop {
-            match *self.text.as_bytes().get(self.position).ok_or(Stop::CutShort)? {
-                b' ' | b'\t' | b'\r' | b'\n' => self.position += 1,
-                byte => return Ok(byte),
+            match self.byte(at)? {
+                byte @ b'!'.. => return Ok((byte, at)),
+                b' ' | b'\t' | b'\r' | b'\n' => at += 1,
+                byte => return Ok((byte, at)),
             }
         }
     }
 
     #[inline(always)]
-    fn take(&mut self, byte: u8) -> Result<bool, Stop> {
-        let is_next = self.peek()? == byte;
-        self.position += usize::from(is_next);
-        Ok(is_next)
-    }
-
-    #[inline(always)]
-    fn value(&mut self, place: &mut impl Observer, level: usize) -> Result<(), Stop> {
-        match self.peek()? {
-            b'"' if !place.wants_text() => _ = self.string()?,
-            b'"' => place.see_text(&self.unquoted_string()?),
-            b'{' | b'[' if level == MOST_LEVELS => return Err(self.wrong("values are nested over 128 deep")),
-            b'{' => self.object(place, level + 1)?,
-            b'[' => self.array(place.items(), level + 1)?,
-            _ => self.word(place)?,
+    fn value(self, at: usize, place: &mut impl Observer, level: usize) -> Checked {
+        match self.token(at)? {
+            (b'"', at) if !place.wants_text() => self.string(at).map(|(end, _)| end),
+            (b'"', at) => self.text(at).inspect(|(text, _)| place.see_text(text)).map(|(_, end)| end),
+            (b'{' | b'[', at) if level == MOST_LEVELS => Err(wrong(at, "values are nested over 128 deep")),
+            (b'{', at) => self.object(at, place, level + 1),
+            (b'[', at) => self.array(at, place.items(), level + 1),
+            (_, at) => self.word(at, place),
         }
-        Ok(())
     }
 
-    fn object(&mut self, place: &mut impl Observer, level: usize) -> Result<(), Stop> {
+    fn object(self, bracket: usize, place: &mut impl Observer, level: usize) -> Checked {
         place.see_object();
-        self.position += 1;
-        let (mut goes_on, mut members) = (!self.take(b'}')?, 0);
-        while goes_on {
-            if self.peek()? != b'"' {
-                return Err(self.wrong("key must be a string"));
-            }
-            let key = self.unquoted_string()?;
-            if !self.take(b':')? {
-                return Err(self.wrong("expected `:`"));
-            }
-            let member = place.member(&key).map_err(|cause| self.wrong(cause))?;
-            self.value(member, level)?;
-            (goes_on, members) = (self.separator(b'}', "expected `,` or `}`")?, members + 1);
+        let ((mut next, mut at), mut members) = (self.token(bracket + 1)?, 0);
+        while next != b'}' {
+            let (member, key_end) = match place.expected_key() {
+                Some(key) if self.has_at(at, key) => {
+                    let end = at + key.len();
+                    (place.expected_member(), end)
+                }
+                _ if next != b'"' => return Err(wrong(at, "key must be a string")),
+                _ => {
+                    let (key, end) = self.text(at)?;
+                    (place.member(&key).map_err(|cause| wrong(end, cause))?, end)
+                }
+            };
+            let end = match self.token(key_end)? {
+                (b':', colon) => self.value(colon + 1, member, level)?,
+                (_, other) => return Err(wrong(other, "expected `:`")),
+            };
+            ((next, at), members) = (self.separator(end, b'}', "expected `,` or `}`")?, members + 1);
         }
         place.see_width(members);
-        Ok(())
+        Ok(at + 1)
     }
 
-    fn array(&mut self, items: &mut impl Observer, level: usize) -> Result<(), Stop> {
-        self.position += 1;
-        let mut goes_on = !self.take(b']')?;
-        while goes_on {
-            self.value(items, level)?;
-            goes_on = self.separator(b']', "expected `,` or `]`")?;
+    fn array(self, bracket: usize, items: &mut impl Observer, level: usize) -> Checked {
+        let (mut next, mut at) = self.token(bracket + 1)?;
+        while next != b']' {
+            (next, at) = self.separator(self.value(at, items, level)?, b']', "expected `,` or `]`")?;
         }
-        Ok(())
+        Ok(at + 1)
     }
 
-    /// Moves past what follows a member, and tells whether another comes.
+    /// Given the end of a member, the first token of the next, or else the `closing` bracket.
     #[inline(always)]
-    fn separator(&mut self, closing: u8, otherwise: &'static str) -> Result<bool, Stop> {
-        if self.take(b',')? {
-            return if self.peek()? == closing { Err(self.wrong("trailing comma")) } else { Ok(true) };
+    fn separator(self, end: usize, closing: u8, otherwise: &'static str) -> Checked<(u8, usize)> {
+        match self.token(end)? {
+            (b',', comma) => match self.token(comma + 1)? {
+                (next, at) if next == closing => Err(wrong(at, "trailing comma")),
+                token => Ok(token),
+            },
+            (next, at) if next == closing => Ok((next, at)),
+            (_, at) => Err(wrong(at, otherwise)),
         }
-        if self.take(closing)? { Ok(false) } else { Err(self.wrong(otherwise)) }
     }
 
-    /// Moves past a string. Gives it with its quotes, and whether it has an escape.
+    /// The end of a string, and whether it has an escape.
     #[inline(always)]
-    fn string(&mut self) -> Result<(&'a str, bool), Stop> {
-        let (start, bytes, mut has_escape) = (self.position, self.text.as_bytes(), false);
-        self.position += 1;
+    fn string(self, quote: usize) -> Checked<(usize, bool)> {
+        let (mut at, mut has_escape) = (quote + 1, false);
         loop {
-            self.position = next_special(bytes, self.position);
-            match bytes.get(self.position).ok_or(Stop::CutShort)? {
-                b'"' => break,
-                b'\\' => (self.position, has_escape) = (self.position + self.escape_len()?, true),
-                _ => return Err(self.wrong("a string holds a control character")),
+            at = next_special(self.0.as_bytes(), at);
+            match self.byte(at)? {
+                b'"' => return Ok((at + 1, has_escape)),
+                b'\\' => (at, has_escape) = (self.escape(at)?, true),
+                _ => return Err(wrong(at, "a string holds a control character")),
             }
         }
-        self.position += 1;
-        Ok((&self.text[start..self.position], has_escape))
     }
 
+    /// The text that a string stands for, and its end.
     #[inline(always)]
-    fn unquoted_string(&mut self) -> Result<Cow<'a, str>, Stop> {
-        match self.string()? {
-            (string, false) => Ok(string[1..string.len() - 1].into()),
-            (string, true) => unquoted(string).map_err(|error| self.wrong(error.to_string())),
+    fn text(self, quote: usize) -> Checked<(Cow<'a, str>, usize)> {
+        match self.string(quote)? {
+            (end, false) => Ok((self.0[quote + 1..end - 1].into(), end)),
+            (end, true) => Ok((unescaped(&self.0[quote..end]).map_err(|error| wrong(end, error.to_string()))?, end)),
         }
     }
 
-    fn escape_len(&self) -> Result<usize, Stop> {
-        let byte = |offset| self.text.as_bytes().get(self.position + offset).copied().ok_or(Stop::CutShort);
-        let digit = |offset| char::from(byte(offset)?).to_digit(16).ok_or_else(|| self.wrong("invalid escape"));
-        let unit = |start: usize| (start..start + 4).try_fold(0, |unit, offset| Ok(unit << 4 | digit(offset)?));
-        match byte(1)? {
-            b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Ok(2),
+    fn escape(self, backslash: usize) -> Checked {
+        let byte = |offset| self.byte(backslash + offset);
+        let digit = |offset| char::from(byte(offset)?).to_digit(16).ok_or_else(|| wrong(backslash, "invalid escape"));
+        let unit = |start: usize| -> Checked<u32> {
+            (start..start + 4).try_fold(0, |unit, offset| Ok(unit << 4 | digit(offset)?))
+        };
+        let len = match byte(1)? {
+            b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => 2,
             b'u' => match unit(2)? {
-                0xD800..0xDC00 if byte(6)? == b'\\' && byte(7)? == b'u' && (0xDC00..0xE000).contains(&unit(8)?) => {
-                    Ok(12)
-                }
-                0xD800..0xE000 => Err(self.wrong("an escape is half of a surrogate pair")),
-                _ => Ok(6),
+                0xD800..0xDC00 if byte(6)? == b'\\' && byte(7)? == b'u' && (0xDC00..0xE000).contains(&unit(8)?) => 12,
+                0xD800..0xE000 => return Err(wrong(backslash, "an escape is half of a surrogate pair")),
+                _ => 6,
             },
-            _ => Err(self.wrong("invalid escape")),
-        }
+            _ => return Err(wrong(backslash, "invalid escape")),
+        };
+        Ok(backslash + len)
     }
 
     #[inline(always)]
-    fn word(&mut self, place: &mut impl Observer) -> Result<(), Stop> {
-        let end = word_end(self.text.as_bytes(), self.position);
-        if end == self.text.len() {
-            return Err(Stop::CutShort);
+    fn word(self, start: usize, place: &mut impl Observer) -> Checked {
+        let bytes = self.0.as_bytes();
+        match Word::at(bytes, start) {
+            Some((word, end)) if end < bytes.len() && place.see_word(word, &self.0[start..end]) => Ok(end),
+            _ if word_end(bytes, start) == bytes.len() => Err(cut_short()),
+            _ => Err(wrong(start, "expected value")),
         }
-        let spelled = &self.text[self.position..end];
-        if !Word::of(spelled).is_some_and(|word| place.see_word(word, spelled)) {
-            return Err(self.wrong("expected value"));
-        }
-        self.position = end;
-        Ok(())
     }
 }

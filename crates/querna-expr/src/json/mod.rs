@@ -10,12 +10,13 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
-pub use self::check::{Observer, Stop, Word, check};
+pub use self::check::{NoValue, Observer, Word, check};
 pub(crate) use self::compare::{contains, merge_patch};
 pub use self::members::Members;
-use self::members::next_special;
+use self::members::{next_special, value_end};
 pub(crate) use self::path::JsonPath;
 pub(crate) use self::write::{of_values, pretty, quote};
+use crate::search::are_equal;
 use crate::{Error, Result};
 
 /// What a valid value is.
@@ -43,6 +44,7 @@ pub(crate) fn is_valid(text: &str) -> bool {
 }
 
 /// The text without the space around it, if it is JSON. All else in this module takes only such text.
+#[inline]
 pub(crate) fn checked(text: &str) -> Result<&str> {
     match check(text, &mut ()) {
         Ok(len) if len == text.len() => Ok(text.trim_ascii_start()),
@@ -68,7 +70,8 @@ fn in_strings() -> impl FnMut(char) -> bool {
 }
 
 /// The items of an array or the keys and values of an object in turn, if the value is of this kind.
-fn members(json: &str, kind: Kind) -> impl Iterator<Item = &str> {
+#[inline(always)]
+fn members(json: &str, kind: Kind) -> Members<'_> {
     Members::after(if Kind::of(json) == kind { json } else { "" }, 0)
 }
 
@@ -89,30 +92,58 @@ fn children(json: &str) -> impl Iterator<Item = &str> {
 }
 
 fn value_of<'j>(object: &'j str, wanted: &str) -> Option<&'j str> {
+    from_value_of(object, wanted).map(first_value)
+}
+
+/// The value of a key and all that follows it. The object, too, may have more after it.
+#[inline(always)]
+fn from_value_of<'j>(object: &'j str, wanted: &str) -> Option<&'j str> {
     let mut members = members(object, Kind::Object);
     loop {
-        let (key, value) = (members.next()?, members.next()?);
+        let key = members.next()?;
         let spelled = key.as_bytes().get(1..key.len() - 1)?;
         // Escapes only make a key longer, and few keys have any.
-        let may_match =
-            spelled.len() >= wanted.len() && [Some(&b'\\'), wanted.as_bytes().first()].contains(&spelled.first());
-        if may_match && unquoted(key).is_ok_and(|key| key == wanted) {
-            return Some(value);
+        let may_match = spelled.len() >= wanted.len()
+            && spelled.first().is_none_or(|first| *first == b'\\' || wanted.as_bytes().first() == Some(first));
+        if may_match && stands_for(object, members.position() - key.len(), key, wanted) {
+            return members.rest();
         }
+        members.next()?;
     }
 }
 
-/// Writes a value without the space between its tokens.
-pub fn compact(json: &str, out: &mut String) {
+/// Whether the `string` at a place in `text` stands for `wanted`.
+#[inline(always)]
+fn stands_for(text: &str, start: usize, string: &str, wanted: &str) -> bool {
+    match next_special(text.as_bytes(), start + 1) == start + string.len() - 1 {
+        true => are_equal(&string.as_bytes()[1..string.len() - 1], wanted.as_bytes()),
+        false => unescaped(string).is_ok_and(|string| string == wanted),
+    }
+}
+
+/// The value that a text starts with.
+#[inline(always)]
+fn first_value(text: &str) -> &str {
+    &text[..value_end(text.as_bytes(), 0)]
+}
+
+/// A value without the space between its tokens.
+#[inline]
+pub fn compacted(json: &str) -> Cow<'_, str> {
     if !matches!(Kind::of(json), Kind::Array | Kind::Object) || json.bytes().all(|byte| byte > b' ') {
-        return out.push_str(json);
+        return json.into();
     }
     let mut is_in_string = in_strings();
-    out.extend(json.chars().filter(|&c| is_in_string(c) || !c.is_ascii_whitespace()));
+    json.chars().filter(|&c| is_in_string(c) || !c.is_ascii_whitespace()).collect()
+}
+
+/// Writes a value likewise.
+pub(crate) fn compact(json: &str, out: &mut String) {
+    out.push_str(&compacted(json));
 }
 
 /// The text that a string stands for.
-#[inline]
+#[inline(always)]
 pub fn unquoted(string: &str) -> Result<Cow<'_, str>> {
     match string.get(1..next_special(string.as_bytes(), 1)) {
         Some(plain) if plain.len() + 2 == string.len() => Ok(plain.into()),
@@ -120,6 +151,7 @@ pub fn unquoted(string: &str) -> Result<Cow<'_, str>> {
     }
 }
 
+#[cold]
 fn unescaped(string: &str) -> Result<Cow<'_, str>> {
     serde_json::from_str(string).map(Cow::Owned).map_err(|error| malformed(string, &error))
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Kind, children, items, pairs, value_of};
+use super::{Kind, children, first_value, from_value_of, items, pairs};
 use crate::stop::checkpoint;
 use crate::{Error, Result};
 
@@ -45,8 +45,12 @@ impl<'a> JsonPath<'a> {
     }
 
     /// The value that a path with no wildcard leads to.
-    pub fn one<'j>(&self, json: &'j str) -> Option<&'j str> {
-        self.0.iter().try_fold(json, |json, step| step.follow(json))
+    #[inline]
+    pub fn one<'j>(&self, mut json: &'j str) -> Option<&'j str> {
+        for step in &self.0 {
+            json = step.follow(json)?;
+        }
+        Some(first_value(json))
     }
 
     /// All the values that the path leads to.
@@ -55,7 +59,7 @@ impl<'a> JsonPath<'a> {
         for (position, step) in self.0.iter().enumerate() {
             let from = found.into_iter();
             found = match step {
-                Step::One { .. } => from.filter_map(|json| step.follow(json)).collect(),
+                Step::One { .. } => from.filter_map(|json| step.follow(json)).map(first_value).collect(),
                 Step::Values => from.flat_map(pairs).map(|(_, value)| value).collect(),
                 Step::Items => from.flat_map(items).collect(),
                 Step::Within => {
@@ -69,10 +73,12 @@ impl<'a> JsonPath<'a> {
 }
 
 impl Step<'_> {
+    /// Where it leads. Other text may follow the value, both here and there.
+    #[inline(always)]
     fn follow<'j>(&self, json: &'j str) -> Option<&'j str> {
         let Self::One { key, index } = self else { return None };
         if Kind::of(json) != Kind::Array {
-            return value_of(json, key.as_ref()?);
+            return from_value_of(json, key.as_ref()?);
         }
         let from = if (*index)? < 0 { items(json).count() as i64 } else { 0 };
         items(json).nth(usize::try_from(from + (*index)?).ok()?)

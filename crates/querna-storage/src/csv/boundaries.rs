@@ -4,7 +4,7 @@
 //! scanned under both assumptions about its own start. They soon agree in a file that has quotes, and that settles it.
 //! Otherwise the answer depends on the cut before, which is remembered.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -143,7 +143,20 @@ impl Search<'_> {
         let tail = self.read(stretch.end.saturating_sub(GLANCE).max(stretch.start)..stretch.end)?;
         match scan(&tail[tail.iter().position(|&byte| is_line_break(byte)).unwrap_or(tail.len())..]) {
             [outside, inside] if outside == inside => Ok([inside; 2]),
+            _ if !self.has(quote, stretch.clone()).reading(self.csv.text.path())? => Ok([false, true]),
             _ => Ok(scan(&self.read(stretch)?)),
+        }
+    }
+
+    /// Whether a byte occurs in a stretch, which passes through a buffer that stays in the cache.
+    fn has(&self, byte: u8, stretch: Range<u64>) -> io::Result<bool> {
+        let (mut stream, mut buffer) = (self.csv.text.stream(&self.file, stretch)?, vec![0; 16 * GLANCE as usize]);
+        loop {
+            match stream.read(&mut buffer)? {
+                0 => return Ok(false),
+                len if memchr::memchr(byte, &buffer[..len]).is_some() => return Ok(true),
+                _ => {}
+            }
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use querna_expr::digits;
+
 use crate::files::precision::suits_double;
 
 /// What separates the whole part of a number from its fraction.
@@ -17,9 +19,10 @@ pub(super) enum Decimal {
 #[inline(always)]
 fn signed(text: &[u8]) -> (bool, &[u8]) {
     match text {
-        // The second is the typographic minus.
-        [b'-', rest @ ..] | [0xE2, 0x88, 0x92, rest @ ..] => (true, rest),
-        _ => (false, text),
+        // The typographic minus.
+        [0xE2, 0x88, 0x92, rest @ ..] => (true, rest),
+        [first, ..] => (*first == b'-', &text[usize::from(*first == b'-')..]),
+        [] => (false, text),
     }
 }
 
@@ -32,14 +35,7 @@ fn has_leading_zero(digits: &[u8]) -> bool {
 #[inline(always)]
 pub(super) fn integer(text: &[u8]) -> Option<i64> {
     let (negative, digits) = signed(text);
-    if !(1..=19).contains(&digits.len()) || has_leading_zero(digits) {
-        return None;
-    }
-    let magnitude = digits.iter().try_fold(0u64, |value, byte| {
-        let digit = byte.wrapping_sub(b'0');
-        (digit < 10).then(|| value * 10 + u64::from(digit))
-    })?;
-    if negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
+    digits::with_sign(digits::unsigned(digits).filter(|_| !has_leading_zero(digits))?, negative)
 }
 
 /// A number with no separators of thousands.
@@ -52,7 +48,7 @@ pub(super) fn ungrouped(text: &[u8], decimal: Decimal) -> Option<f64> {
         return None;
     }
     let (mut whole, mut mark_at, mut simple) = (0u64, None, digits.len() < POWERS.len());
-    for (position, &byte) in digits.iter().enumerate().take(POWERS.len()) {
+    for (position, &byte) in digits.iter().enumerate().take(if simple { POWERS.len() } else { 0 }) {
         match byte {
             b'0'..=b'9' => whole = whole * 10 + u64::from(byte - b'0'),
             _ => simple &= byte == mark && mark_at.replace(position).is_none(),

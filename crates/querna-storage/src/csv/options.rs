@@ -161,6 +161,7 @@ impl ReadOptions {
         self.types.iter().rfind(|(typed, _)| typed.to_lowercase() == name.to_lowercase()).map(|(_, given)| given)
     }
 
+    #[inline(always)]
     pub(super) fn spells_null(&self, value: &[u8]) -> bool {
         let spells = |null: &String| null.len() == value.len() && (value.is_empty() || null.as_bytes() == value);
         self.nulls.iter().any(spells)

@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray};
+use arrow::array::AsArray;
 use arrow::datatypes::Schema;
+use querna_expr::padded::{Padded, PaddedTexts, SLACK};
+use querna_expr::search::are_equal;
 use querna_expr::{Batch, Type};
 use querna_source::{Options, Result};
 
@@ -74,8 +76,8 @@ impl CsvEncoder {
     #[inline(always)]
     fn line<'a>(
         &self,
-        values: impl Iterator<Item = Option<&'a str>>,
-        needs_quotes: impl Fn(usize, &str, u8) -> bool,
+        values: impl Iterator<Item = Option<Padded<'a>>>,
+        needs_quotes: impl Fn(usize, Padded, u8) -> bool,
         text: &mut Vec<u8>,
     ) {
         for (column, (value, &is_forced)) in values.zip(&self.always_quoted).enumerate() {
@@ -86,16 +88,17 @@ impl CsvEncoder {
             }
             match (value, self.quote) {
                 (Some(value), Some(quote)) if is_forced || needs_quotes(column, value, quote) => {
-                    self.push_quoted(value, quote, text);
+                    self.push_quoted(value.bytes(), quote, text);
                 }
-                (value, _) => text.extend_from_slice(value.unwrap_or(&self.null).as_bytes()),
+                (Some(value), _) => value.append_to(text),
+                (None, _) => text.extend_from_slice(self.null.as_bytes()),
             }
         }
-        text.extend_from_slice(self.line_break.as_bytes());
+        self.line_break.bytes().for_each(|byte| text.push(byte));
     }
 
-    fn push_quoted(&self, value: &str, quote: u8, text: &mut Vec<u8>) {
-        let (escape, mut rest) = (self.escape.unwrap_or(quote), value.as_bytes());
+    fn push_quoted(&self, mut rest: &[u8], quote: u8, text: &mut Vec<u8>) {
+        let escape = self.escape.unwrap_or(quote);
         text.push(quote);
         while let Some(special) = memchr::memchr2(quote, escape, rest) {
             text.extend_from_slice(&rest[..special]);
@@ -107,17 +110,12 @@ impl CsvEncoder {
     }
 
     /// A part of a long delimiter could make a whole one with what follows, so its first byte is enough.
-    fn needs_quotes(&self, value: &str, quote: u8) -> bool {
+    #[inline(always)]
+    fn needs_quotes(&self, value: Padded, quote: u8) -> bool {
         let delimiter = self.delimiter[0];
-        let special = |byte| (byte == delimiter) | (byte == quote) | is_line_break(byte);
-        let seems_to_split = self.is_lone_column && value.contains([',', ';', '|', '\t']);
-        let has_special = |bytes: &[u8]| bytes.iter().fold(false, |has, &byte| has | special(byte));
-        // Blocks of one size are tested as vectors. The last overlaps the one before.
-        let is_special = match (value.as_bytes().as_chunks::<16>().0, value.as_bytes().last_chunk::<16>()) {
-            (blocks, Some(last)) => blocks.iter().fold(has_special(last), |has, block| has | has_special(block)),
-            _ => has_special(value.as_bytes()),
-        };
-        is_special || seems_to_split || value == self.null
+        value.any(|byte| (byte == delimiter) | (byte == quote) | is_line_break(byte))
+            || self.is_lone_column && value.bytes().iter().any(|byte| b",;|\t".contains(byte))
+            || are_equal(value.bytes(), self.null.as_bytes())
     }
 }
 
@@ -126,20 +124,20 @@ impl TextEncoder for CsvEncoder {
         let mut text = Vec::new();
         if let Some(names) = &self.names {
             // A name such as `2020` would make the header look like a row.
-            let needs_quotes = |_, name: &str, quote| self.needs_quotes(name, quote) || looks_typed(name.as_bytes());
-            self.line(names.iter().map(|name| Some(name.as_str())), needs_quotes, &mut text);
+            let needs_quotes = |_, name: Padded, quote| self.needs_quotes(name, quote) || looks_typed(name.bytes());
+            self.line(names.iter().map(|name| Some(name.as_bytes().into())), needs_quotes, &mut text);
         }
         text
     }
 
     fn rows(&self, batch: &Batch, _first: bool, text: &mut Vec<u8>) -> Attempt<()> {
         let arrays = self.speller.arrays(batch)?;
-        let columns: Vec<_> = arrays.iter().map(AsArray::as_string_view).collect();
+        let columns: Vec<_> = arrays.iter().map(|array| PaddedTexts::new(array.as_string_view())).collect();
         let needs_quotes =
-            |column: usize, value: &str, quote| !self.never_quoted[column] && self.needs_quotes(value, quote);
-        text.reserve(columns.iter().map(|it| it.lengths().map(|len| len as usize + 1).sum::<usize>()).sum());
+            |column: usize, value: Padded, quote| !self.never_quoted[column] && self.needs_quotes(value, quote);
+        text.reserve(columns.iter().map(|column| column.total_len() + batch.rows).sum::<usize>() + SLACK);
         for row in 0..batch.rows {
-            self.line(columns.iter().map(|column| column.is_valid(row).then(|| column.value(row))), needs_quotes, text);
+            self.line(columns.iter().map(|column| (!column.is_null(row)).then(|| column.get(row))), needs_quotes, text);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parquet::arrow::encode_arrow_schema;
 use querna_expr::{Type, types};
 use querna_files::{Location, if_present};
-use querna_source::{Failure, InFile, Result};
+use querna_source::{Failure, InFile, Result, fileset};
 use serde_json::{Value, json};
 
 use super::layout::{Buckets, Layout};
@@ -73,7 +73,7 @@ pub(super) fn read(folder: &Location) -> Result<Option<Layout>> {
 
 /// The bytes of a small file, if it is there and may be read. To those who may not list, servers deny what is missing.
 pub(super) fn contents(file: &Location) -> Result<Option<Vec<u8>>> {
-    match file.open().and_then(|file| file.bytes_at(0, file.len())) {
+    match fileset::contents(file) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied && (file.is_remote() || file.check().is_err()) => {
             Ok(None)
         }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, ListArray, MapArray, NullBufferBuilder, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType, Field, TimeUnit};
-use querna_expr::json::{Members, compact, items, pairs, unquoted};
+use querna_expr::json::{Members, compacted, items, pairs, unquoted};
 use querna_expr::texts::TextBuilder;
 use querna_expr::types::from_storage;
-use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type};
+use querna_expr::{Batch, Column, Evaluator, Expr, Symbol, Type, digits};
 use querna_source::Failure;
 use querna_time::{Calendar, SECOND, TimeZone};
 
@@ -61,7 +61,7 @@ pub(super) fn convert(values: &[&str], field: &Field, options: &ReadOptions) -> 
         Type::Text | Type::Json => column.texts(&to),
         _ if options.columns.is_some() => column.cast(&to),
         Type::Boolean => Ok(Arc::new(BooleanArray::from_iter(values.iter().map(|value| value.parse().ok())))),
-        Type::Int64 => column.parsed(|value| value.parse::<i64>().ok()),
+        Type::Int64 => column.parsed(|value| digits::signed(value.as_bytes())),
         Type::Float64 => column.parsed(|value| value.parse::<f64>().ok()),
         Type::HugeInt => column.parsed(|value| value.parse::<i128>().ok()),
         Type::Date => column.parsed(|value| Calendar::Gregorian.day(iso_time(&unquoted(value).ok()?)?.date)),
@@ -114,18 +114,14 @@ impl Values<'_> {
 
     /// What a cast to this type reads. Anything but a string stays JSON.
     fn texts(&self, to: &Type) -> Attempt<ArrayRef> {
-        let (mut texts, mut spelled) = (TextBuilder::new(self.values.len()), String::new());
+        let mut texts = TextBuilder::new(self.values.len());
         let keeps_quotes = *to == Type::Json || to.is_nested();
         for &value in self.values {
             match value {
                 _ if value.starts_with('"') && !keeps_quotes => texts.push(&unquoted(value)?)?,
                 _ if is_null(value) => texts.push_null(),
                 "true" | "false" if to.is_numeric() => texts.push(if value == "true" { "1" } else { "0" })?,
-                _ => {
-                    spelled.clear();
-                    compact(value, &mut spelled);
-                    texts.push(&spelled)?;
-                }
+                _ => texts.push(&compacted(value))?,
             }
         }
         Ok(texts.finish())

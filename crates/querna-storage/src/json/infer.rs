@@ -98,11 +98,22 @@ impl Observer for Shape {
         }
     }
 
-    #[inline(always)]
     fn member(&mut self, key: &str) -> Result<&mut Self, String> {
         let Self::Object(keys) = self else { return Ok(self) };
-        let position = keys.position(key)?;
-        Ok(&mut keys.shapes[position].1)
+        keys.last = keys.position(key)?;
+        Ok(&mut keys.shapes[keys.last].1)
+    }
+
+    #[inline(always)]
+    fn expected_key(&self) -> Option<&str> {
+        if let Self::Object(keys) = self { Some(keys.quoted.get(keys.expected())?) } else { None }
+    }
+
+    #[inline(always)]
+    fn expected_member(&mut self) -> &mut Self {
+        let Self::Object(keys) = self else { return self };
+        keys.last = keys.expected();
+        &mut keys.shapes[keys.last].1
     }
 
     fn see_width(&mut self, members: usize) {
@@ -116,6 +127,8 @@ impl Observer for Shape {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Keys {
     shapes: Vec<(String, Shape)>,
+    /// Each key as it is usually spelled.
+    quoted: Vec<String>,
     positions: HashMap<String, usize>,
     /// The position of the key that was seen last.
     last: usize,
@@ -138,21 +151,21 @@ impl Keys {
         })
     }
 
-    #[inline]
+    /// The position of the key that should come next. Most objects list their keys in one order.
+    #[inline(always)]
+    fn expected(&self) -> usize {
+        if self.last + 1 < self.shapes.len() { self.last + 1 } else { 0 }
+    }
+
     fn position(&mut self, key: &str) -> Result<usize, String> {
         if self.shapes.len() > MAX_KEYS {
             return Err(format!("more than {MAX_KEYS} different keys"));
         }
-        // Most objects list their keys in one order.
-        let expected = if self.last + 1 < self.shapes.len() { self.last + 1 } else { 0 };
-        self.last = match self.shapes.get(expected) {
-            Some((next, _)) if next == key => expected,
-            _ => *self.positions.entry_ref(key).or_insert_with(|| {
-                self.shapes.push((key.to_owned(), Shape::Unseen));
-                self.shapes.len() - 1
-            }),
-        };
-        Ok(self.last)
+        Ok(*self.positions.entry_ref(key).or_insert_with(|| {
+            self.shapes.push((key.to_owned(), Shape::Unseen));
+            self.quoted.push(serde_json::Value::from(key).to_string());
+            self.shapes.len() - 1
+        }))
     }
 
     pub(super) fn is_empty(&self) -> bool {

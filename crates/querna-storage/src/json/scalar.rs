@@ -1,7 +1,7 @@
 //! The narrowest type that holds some values which are neither lists nor objects.
 
-use querna_expr::Type;
 use querna_expr::json::Word;
+use querna_expr::{Type, digits};
 use querna_time::Calendar;
 use querna_time::parse::{self, DateTime, Syntax};
 
@@ -33,6 +33,9 @@ impl Scalar {
             Word::Null => return None,
             Word::Boolean => Self::Boolean,
             Word::Integer(digits) if is_small(digits) => Self::Integer { is_huge: false, suits_double: true },
+            Word::Integer(_) if let Some(value) = digits::signed(spelled.as_bytes()) => {
+                Self::of_integer(value.into(), before)
+            }
             Word::Integer(_) => spelled.parse().map_or(Self::Text, |value| Self::of_integer(value, before)),
             // Only text keeps so many digits.
             Word::Fraction(digits) if !is_small(digits) && !suits_double(spelled, spelled.parse().ok()?) => Self::Text,
@@ -40,6 +43,7 @@ impl Scalar {
         })
     }
 
+    #[inline]
     fn of_integer(value: i128, before: Option<Self>) -> Self {
         let is_exact = value.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS;
         let matters = || !matches!(before, Some(Self::Integer { suits_double: false, .. } | Self::Text));

@@ -9,6 +9,7 @@ use arrow::datatypes::{DataType, FieldRef, Float64Type};
 use arrow::error::ArrowError;
 use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use querna_expr::Type;
+use querna_expr::padded::PaddedTexts;
 use querna_expr::types::leaves::children;
 
 /// The type to cast to for Arrow's encoder. JSON has no times and no bytes, so at any depth they are spelled as in SQL.
@@ -61,7 +62,7 @@ impl EncoderFactory for NonFinite {
             return Ok(Some(NullableEncoder::new(Box::new(JsonEncoder(texts)), array.nulls().cloned())));
         }
         if let Some(texts) = array.as_string_view_opt() {
-            let encoder = TextEncoder { texts, escaping: make_encoder(field, array, &PLAIN)? };
+            let encoder = TextEncoder { texts: PaddedTexts::new(texts), escaping: make_encoder(field, array, &PLAIN)? };
             return Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())));
         }
         if !array.data_type().is_floating() {
@@ -90,18 +91,18 @@ impl Encoder for JsonEncoder<'_> {
 
 /// Copies a text that needs no escape, which Arrow's encoder would go through byte by byte.
 struct TextEncoder<'a> {
-    texts: &'a StringViewArray,
+    texts: PaddedTexts<'a>,
     escaping: NullableEncoder<'a>,
 }
 
 impl Encoder for TextEncoder<'_> {
     fn encode(&mut self, row: usize, text: &mut Vec<u8>) {
-        let value = self.texts.value(row).as_bytes();
-        if value.iter().fold(false, |is_special, &byte| is_special | matches!(byte, ..b' ' | b'"' | b'\\')) {
+        let value = self.texts.get(row);
+        if value.any(|byte| (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
             return self.escaping.encode(row, text);
         }
         text.push(b'"');
-        text.extend_from_slice(value);
+        value.append_to(text);
         text.push(b'"');
     }
 }

@@ -22,10 +22,10 @@ impl<'a> Splitter<'a> {
     #[inline(always)]
     pub(super) fn split(&mut self, object: &mut Members<'a>, mut found: impl FnMut(usize, &'a str)) -> Attempt<()> {
         for place in 0.. {
-            let Some(key) = object.next() else { break };
             let position = match self.latest.get(place) {
-                Some(&(same, position)) if same == key => position,
-                _ => self.look_up(place, key)?,
+                Some(&(key, position)) if object.pass(key) => position,
+                _ if let Some(key) = object.next() => self.look_up(place, key)?,
+                _ => break,
             };
             if let (Some(value), Some(position)) = (object.next(), position) {
                 found(position, value);

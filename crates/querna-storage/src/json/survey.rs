@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 use parking_lot::Mutex;
-use querna_expr::json::{Stop, check};
+use querna_expr::json::{NoValue, check};
 use querna_source::{Result, Workers};
 
 use super::infer::{Keys, Shape};
@@ -206,8 +206,8 @@ impl Findings {
         let checked = match self.looking.past_nulls {
             _ if text.starts_with('{') => check(text, shape),
             true if text.starts_with("null") => Ok("null".len()),
-            true if "null".starts_with(text) => Err(Stop::CutShort),
-            _ => Err(Stop::Wrong(0, "expected an object for each row".into())),
+            true if "null".starts_with(text) => Err(NoValue::CutShort),
+            _ => Err(NoValue::Wrong(0, "expected an object for each row".into())),
         };
         match checked {
             Ok(len) => {
@@ -216,11 +216,11 @@ impl Findings {
                 self.rows += 1;
                 Ok(Some(len))
             }
-            Err(Stop::CutShort) => {
+            Err(NoValue::CutShort) => {
                 self.unfinished = "the text ends within a row".into();
                 Ok(None)
             }
-            Err(Stop::Wrong(position, cause)) => Err((self.end + position as u64, cause.into_owned())),
+            Err(NoValue::Wrong(position, cause)) => Err((self.end + position as u64, cause.into_owned())),
         }
     }
 

@@ -89,6 +89,11 @@ impl ColumnChunk {
         })
     }
 
+    /// Whether it has no NULL, as far as that shows with no value read.
+    pub(super) fn is_plainly_without_nulls(&self) -> bool {
+        matches!(&self.stored, Stored::Foreign { array, .. } if array.logical_null_count() == 0)
+    }
+
     /// What is certain of its `rows` values.
     pub(super) fn zone(&self, rows: usize) -> &Zone {
         // Nothing is certain of a column that cannot be converted. Its scan reports why.

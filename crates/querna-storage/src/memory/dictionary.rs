@@ -184,12 +184,15 @@ impl<'a> Stripe<'a> {
     fn number(chunks: &'a [Vec<Column>], limit: usize) -> Option<Self> {
         let (mut numbering, mut numbered, mut rows) = (Numbering::default(), Vec::new(), 0);
         for parts in chunks {
-            let numbers = numbering.number(parts)?;
-            rows += numbers.len();
-            numbered.push(numbers);
-            if will_exceed(limit, numbering.texts.len(), rows) || numbering.long_texts() > MAX_LONG_ENTRIES {
-                return None;
+            let mut numbers = Vec::new();
+            for part in parts.chunks(1) {
+                numbers.append(&mut numbering.number(part)?);
+                rows += part[0].rows();
+                if will_exceed(limit, numbering.texts.len(), rows) || numbering.long_texts() > MAX_LONG_ENTRIES {
+                    return None;
+                }
             }
+            numbered.push(numbers);
         }
         Some(Self { texts: numbering.texts, chunks: numbered })
     }

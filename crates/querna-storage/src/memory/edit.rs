@@ -169,6 +169,7 @@ impl MemoryTable {
     /// The next version, as yet with the same rows and no index. Nothing may ask for its statistics before it is complete.
     fn successor(&self) -> Self {
         Self {
+            is_unread: false.into(),
             schema: self.schema.clone(),
             given: self.given.clone(),
             version: self.version + 1,

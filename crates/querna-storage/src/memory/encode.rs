@@ -1,8 +1,9 @@
 //! Makes compact column chunks with zones, from new values or from an old chunk and what replaces some of its values.
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::compute::{concat, max, max_string_view, min, min_string_view};
+use arrow::compute::{concat, max, min};
 use arrow::datatypes::{DataType, Float64Type};
+use querna_expr::padded::PaddedTexts;
 use querna_expr::types::storage;
 use querna_expr::{Column, gather, integer_bounds};
 use querna_source::Result;
@@ -96,8 +97,8 @@ fn zone_of(array: &ArrayRef) -> Zone {
 
 fn other_bounds(array: &ArrayRef) -> Option<(Bound, Bound)> {
     if let Some(texts) = array.as_string_view_opt() {
-        let bound = |text: &str| Bound::Bytes(text.as_bytes().into());
-        return Some((bound(min_string_view(texts)?), bound(max_string_view(texts)?)));
+        let (least, greatest) = PaddedTexts::new(texts).bounds()?;
+        return Some((Bound::Bytes(least.into()), Bound::Bytes(greatest.into())));
     }
     // Arrow orders NaNs by their sign, so a NaN at either end means that the other values are not bounded by it.
     let floats = array.as_primitive_opt::<Float64Type>()?;

@@ -33,7 +33,7 @@ mod targets;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -51,11 +51,16 @@ pub use self::subset::RowIds;
 use crate::categoricals;
 use crate::files::{Regrouper, engine_schema};
 
+/// To find the zones of a column of so many rows takes a millisecond.
+const LARGE_ROWS: usize = 1 << 21;
+
 /// One version of a table in memory.
 pub struct MemoryTable {
     schema: SchemaRef,
     /// The columns as the host gave them, if it did.
     given: Option<SchemaRef>,
+    /// Whether it is a large table of the host's that no query has read. Its zones would cost the only one too much.
+    is_unread: AtomicBool,
     /// What the versions of one table with the same columns have in common, and no other table has.
     lineage: u64,
     /// How many edits led here.
@@ -87,6 +92,7 @@ impl MemoryTable {
         let segments = Segment::cut(chunks.map(|(rows, columns)| Chunk::new(rows, columns, &mut next_id)).collect());
         Self {
             given: None,
+            is_unread: false.into(),
             lineage: new_lineage(),
             version: 0,
             next_id,
@@ -114,7 +120,12 @@ impl MemoryTable {
             ));
         }
         let given = Some(Arc::new(schema.clone()));
-        Ok(Self { given, ..Self::new(marked.as_ref().map_or(declared, engine_schema), chunks) })
+        let is_large = batches.iter().map(RecordBatch::num_rows).sum::<usize>() >= LARGE_ROWS;
+        Ok(Self {
+            given,
+            is_unread: is_large.into(),
+            ..Self::new(marked.as_ref().map_or(declared, engine_schema), chunks)
+        })
     }
 
     /// A table over the batches of a result, kept as they are. `schema` has their types.

@@ -53,7 +53,8 @@ impl MemoryScan {
 }
 
 fn chunks_by_zones(table: &MemoryTable, request: &ScanRequest) -> Vec<(usize, usize)> {
-    let pruner = Pruner::new(&request.columns, &request.filters);
+    let filters = if table.is_unread.swap(false, Ordering::Relaxed) { &[] } else { &request.filters[..] };
+    let pruner = Pruner::new(&request.columns, filters);
     let (mut chunks, mut places) = (Vec::new(), Vec::new());
     for (number, segment) in table.segments.iter().enumerate() {
         if pruner.may_match(&|column| Some(&segment.summary(column).overall)) {

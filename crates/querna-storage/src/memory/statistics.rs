@@ -3,6 +3,7 @@
 //! Ranges and NULLs come from the zones of each version. To count distinct values reads the whole column, so a version
 //! takes over the count of an earlier one as an estimate, and knows itself unique only if the edits since prove it.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, new_empty_array};
@@ -32,6 +33,8 @@ const ESTIMATE_ROWS: usize = 8192;
 pub(super) struct Knowledge {
     /// Versions share it, and the first that is asked counts.
     distinct: Arc<OnceLock<Option<f64>>>,
+    /// From a sample, for the first query of a host's table.
+    estimate: OnceLock<Option<f64>>,
     /// Set once it is certain that no two rows are equal.
     unique: OnceLock<()>,
     statistics: OnceLock<ColumnStatistics>,
@@ -56,6 +59,11 @@ impl Knowledge {
 impl MemoryTable {
     pub(super) fn statistics_of(&self, column: usize) -> ColumnStatistics {
         let known = &self.columns[column].known;
+        if self.is_unread.load(Ordering::Relaxed) {
+            let distinct = *known.estimate.get_or_init(|| estimate_distinct(self, column).ok());
+            let never_null = self.chunks().all(|chunk| chunk.columns[column].is_plainly_without_nulls());
+            return ColumnStatistics { distinct, never_null, ..ColumnStatistics::default() };
+        }
         let compute = || {
             let distinct = *known.distinct.get_or_init(|| self.count_values(column));
             ColumnStatistics {
@@ -127,35 +135,49 @@ impl MemoryTable {
     }
 }
 
-/// The exact number of distinct values, NULL among them, if a bitmap or their order gives it cheaply.
+/// The exact number of distinct values, NULL among them, if their order or a bitmap gives it cheaply.
 fn count_distinct<T: Integer>(table: &MemoryTable, column: usize, min: i128, max: i128) -> Result<Option<usize>> {
-    let dense = max.abs_diff(min) <= BITMAP_BITS_PER_ROW * table.rows as u128;
-    let mut seen = vec![0u64; if dense { (max - min) as usize / 64 + 1 } else { 0 }];
-    let (mut previous, mut runs, mut has_null) = (None, 0, false);
-    let base = T::truncate(min);
+    let (mut previous, mut runs) = (None, 0);
+    let (ascends, has_null) = visit_values::<T>(table, column, |values, _| {
+        let goes_on = previous <= values.first().copied().or(previous) && values.is_sorted();
+        runs += values.array_windows().filter(|[a, b]| a != b).count();
+        runs += usize::from(values.first().is_some_and(|&first| previous != Some(first)));
+        previous = values.last().copied().or(previous);
+        goes_on
+    })?;
+    if ascends || max.abs_diff(min) > BITMAP_BITS_PER_ROW * table.rows as u128 {
+        return Ok(ascends.then_some(runs + usize::from(has_null)));
+    }
+    let (mut seen, base) = (vec![0u64; (max - min) as usize / 64 + 1], T::truncate(min));
+    let count = |seen: &[u64]| seen.iter().map(|word| word.count_ones() as usize).sum::<usize>();
+    let (_, has_null) = visit_values::<T>(table, column, |values, has_null| {
+        values.iter().map(|value| value.above(base) as usize).for_each(|bit| seen[bit / 64] |= 1 << (bit % 64));
+        // Once a short range is full, the other rows can add only a NULL.
+        let knows_of_nulls = has_null || !table.may_hold_null(column);
+        !(seen.len() <= values.len() && knows_of_nulls && count(&seen) as i128 > max - min)
+    })?;
+    Ok(Some(count(&seen) + usize::from(has_null)))
+}
+
+/// Shows `visit` the values of each chunk, and whether any was NULL so far, for as long as it says to go on. Tells
+/// whether it did to the end, and whether any was NULL.
+fn visit_values<T: Integer>(
+    table: &MemoryTable,
+    column: usize,
+    mut visit: impl FnMut(&[T], bool) -> bool,
+) -> Result<(bool, bool)> {
+    let mut has_null = false;
     for chunk in table.chunks() {
         let array = chunk.read(column, chunk.live_positions().as_deref(), None)?.to_array()?;
         let mut values = storage::<T>(&array);
         if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
             (values, has_null) = (nulls.valid_indices().map(|row| values[row]).collect(), true);
         }
-        if dense {
-            values.iter().map(|value| value.above(base) as usize).for_each(|bit| seen[bit / 64] |= 1 << (bit % 64));
-            // Once a short range is full, the other rows can add only a NULL.
-            let is_full = || seen.iter().map(|word| i128::from(word.count_ones())).sum::<i128>() > max - min;
-            if seen.len() <= values.len() && (has_null || !table.may_hold_null(column)) && is_full() {
-                break;
-            }
-            continue;
-        }
-        for &value in &values {
-            if Some(value) < previous {
-                return Ok(None);
-            }
-            runs += usize::from(previous.replace(value) != Some(value));
+        if !visit(&values, has_null) {
+            return Ok((false, has_null));
         }
     }
-    Ok(Some(runs + seen.iter().map(|word| word.count_ones() as usize).sum::<usize>() + usize::from(has_null)))
+    Ok((true, has_null))
 }
 
 /// Haas and Stokes' estimate, from how many values of a sample occur just once.

@@ -57,6 +57,7 @@ impl MemoryTable {
         chunks.retain(|chunk| chunk.rows > 0);
         let column = |column: &TableColumn| TableColumn { dictionary: column.dictionary.clone(), ..Default::default() };
         Ok(Self {
+            is_unread: false.into(),
             schema: self.schema.clone(),
             given: None,
             lineage: new_lineage(),

@@ -19,6 +19,7 @@ mod scan;
 mod settings;
 mod shared;
 mod spark;
+mod variety;
 mod vetted;
 mod writer;
 mod zones;

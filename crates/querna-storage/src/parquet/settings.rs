@@ -3,7 +3,7 @@
 use parquet::arrow::ARROW_SCHEMA_META_KEY;
 use parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{WriterProperties, WriterVersion};
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use querna_source::{Options, Result};
 
 #[derive(Clone, Debug)]
@@ -40,12 +40,11 @@ impl WriterSettings {
         })
     }
 
-    pub(super) fn properties(&self) -> WriterProperties {
+    pub(super) fn properties(&self) -> WriterPropertiesBuilder {
         WriterProperties::builder()
             .set_compression(self.compression)
             .set_writer_version(self.version)
             .set_key_value_metadata(Some(self.metadata.clone()))
-            .build()
     }
 }
 

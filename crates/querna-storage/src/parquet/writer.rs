@@ -18,6 +18,7 @@ use querna_source::{Options, Result, Sink};
 
 use super::intervals;
 use super::settings::WriterSettings;
+use super::variety::has_many_values;
 use crate::error::{Attempt, InFile, guarded};
 use crate::files::{Encode, GroupWriter, GroupedFile, Regrouper};
 
@@ -44,6 +45,8 @@ pub(crate) struct ParquetFile {
     fields: Vec<(Field, usize)>,
     file: SerializedFileWriter<Box<dyn NewFile>>,
     encoders: ArrowRowGroupWriterFactory,
+    /// Makes encoders that try no dictionary.
+    plain_encoders: ArrowRowGroupWriterFactory,
     /// How many groups have been given to tasks.
     groups: usize,
     /// The chunks of each column that the next group has so far.
@@ -73,15 +76,21 @@ impl ParquetFile {
             let mut fields: Vec<_> = stored.iter().map(|field| (field.clone(), 0)).collect();
             (0..leaves.num_columns()).for_each(|leaf| fields[leaves.get_column_root_idx(leaf)].1 += 1);
 
-            let mut properties = settings.properties();
+            let stored = Arc::new(Schema::new(stored));
+            let mut properties = settings.properties().build();
             // Arrow has no interval like Parquet's, so other readers are told of bytes.
             let hint = retyped(|data_type| intervals::as_bytes(&declared_type(data_type)));
             add_encoded_arrow_schema_to_metadata(&Schema::new(hint), &mut properties);
             let options = ArrowWriterOptions::new().with_properties(properties);
-            let options = options.with_skip_arrow_metadata(true).with_parquet_schema(leaves);
-            let writer = ArrowWriter::try_new_with_options(output, Arc::new(Schema::new(stored)), options)?;
+            let options = options.with_skip_arrow_metadata(true).with_parquet_schema(leaves.clone());
+            let writer = ArrowWriter::try_new_with_options(output, stored.clone(), options)?;
             let (file, encoders) = writer.into_serialized_writer()?;
-            let file = Self { path: path.into(), fields, file, encoders, groups: 0, encoded: Vec::new() };
+
+            let plain = Arc::new(settings.properties().set_dictionary_enabled(false).build());
+            let unused = SerializedFileWriter::new(std::io::sink(), leaves.root_schema_ptr(), plain)?;
+            let plain_encoders = ArrowRowGroupWriterFactory::try_new(&unused, stored)?;
+            let file =
+                Self { path: path.into(), fields, file, encoders, plain_encoders, groups: 0, encoded: Vec::new() };
             Ok(GroupWriter::new(file, groups))
         })
         .writing(path)
@@ -98,7 +107,9 @@ impl GroupedFile for ParquetFile {
     }
 
     fn encode(&mut self, group: Vec<Batch>) -> Result<Vec<Encode<Self::Encoded>>> {
-        let mut encoders = self.encoders.create_column_writers(self.groups).writing(&self.path)?.into_iter();
+        let create =
+            |factory: &ArrowRowGroupWriterFactory| factory.create_column_writers(self.groups).writing(&self.path);
+        let mut encoders = create(&self.encoders)?.into_iter().zip(create(&self.plain_encoders)?);
         self.groups += 1;
         let task = |(column, (field, leaves)): (usize, &(Field, usize))| -> Encode<Self::Encoded> {
             let parts: Vec<_> = group.iter().map(|batch| batch.columns[column].clone()).collect();
@@ -128,12 +139,14 @@ impl GroupedFile for ParquetFile {
     }
 }
 
-/// The chunks of one column's leaves.
+/// The chunks of one column's leaves. Each leaf has an encoder that tries a dictionary, and one that does not.
 fn encode_column(
     field: &Field,
     parts: Vec<Column>,
-    mut encoders: Vec<ArrowColumnWriter>,
+    encoders: Vec<(ArrowColumnWriter, ArrowColumnWriter)>,
 ) -> Attempt<Vec<ArrowColumnChunk>> {
+    let is_plain = has_many_values(&parts);
+    let mut encoders = Vec::from_iter(encoders.into_iter().map(|(usual, plain)| if is_plain { plain } else { usual }));
     for part in parts {
         let leaves = compute_leaves(field, &stored_array(&part, field)?)?;
         encoders.iter_mut().zip(&leaves).try_for_each(|(encoder, leaf)| encoder.write(leaf))?;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::datatypes::IntervalMonthDayNano;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+use parquet::file::metadata::ParquetMetaDataReader;
 use querna_expr::Batch;
 use querna_files::DiskOutput;
 use querna_source::{Options, Result, Sink, Source};
@@ -170,4 +171,24 @@ fn a_file_behind_a_descriptor_is_added_to() {
     sink.write(Batch::import(&batch).unwrap(), &Backwards).unwrap();
     sink.finish(&Backwards).unwrap();
     assert_eq!(fs::read_to_string(folder.path("log")).unwrap(), "earlier\nvalue\n1\n");
+}
+
+#[test]
+fn only_values_that_repeat_get_a_dictionary() {
+    let (folder, random) = (Folder::new(), &mut Random(1));
+    let numbers = |value: fn(i64) -> i64| Arc::new(Int64Array::from_iter_values((0..20_000).map(value))) as ArrayRef;
+    let texts = (0..20_000).map(|row| (row % 3 > 0).then(|| format!("text number {row}")));
+    let columns = [
+        numbers(|row| row * 7),
+        numbers(|row| row * 7919 % 1500),
+        numbers(|row| row / 10),
+        Arc::new(StringArray::from_iter(texts)),
+    ];
+    let batch = RecordBatch::try_from_iter(["a", "b", "c", "d"].into_iter().zip(columns)).unwrap();
+    write(&folder.path("t.parquet"), &batch, Options::new()).unwrap();
+    assert_holds(&open(&folder.path("t.parquet")).unwrap(), &batch, random);
+
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open(folder.path("t.parquet")).unwrap()).unwrap();
+    let has_dictionary = footer.row_group(0).columns().iter().map(|chunk| chunk.dictionary_page_offset().is_some());
+    assert_eq!(Vec::from_iter(has_dictionary), [false, true, true, false]);
 }

@@ -20,6 +20,18 @@ impl TimeFormat {
         Ok(Self { items: items(format, LETTERS)? })
     }
 
+    /// The microseconds for which the text stays the same, by the clock that it shows. Zero if it has fractions of a second.
+    pub fn resolution(&self) -> i64 {
+        let of_item = |item: &Item| match item {
+            Item::Fraction | Item::Field { letter: b'f' | b'g' | b'n', .. } => 0,
+            Item::Field { letter: b'S', .. } => SECOND,
+            Item::Field { letter: b'M', .. } => MINUTE,
+            Item::Field { letter: b'H' | b'I' | b'p', .. } => HOUR,
+            _ => DAY,
+        };
+        self.items.iter().map(of_item).min().unwrap_or(DAY)
+    }
+
     /// Writes a timestamp and so many nanoseconds more. With a `zone` it is an instant, shown as clocks there show it.
     pub fn write(&self, timestamp: i64, nanos: i64, calendar: Calendar, zone: Option<&TimeZone>, out: &mut String) {
         if timestamp.unsigned_abs() == INFINITE_TIMESTAMP as u64 {

@@ -81,6 +81,7 @@ pub fn date_time(text: &[u8], syntax: Syntax) -> Option<DateTime> {
         let date = date_in(scanner, syntax)?;
         match syntax {
             _ if scanner.is_done() => Some(DateTime::midnight(date)),
+            _ if let Some(time) = iso_time_after(scanner, date) => Some(time),
             Syntax::Sql => sql::time_after(scanner, date),
             Syntax::Customary(_) => customary::time_after(scanner, date),
         }
@@ -127,6 +128,33 @@ pub fn infinity(text: &[u8]) -> Option<i8> {
     })
 }
 
+/// Nearly all times are `HH:MM:SS`, perhaps with a fraction and a `Z`, which every syntax reads alike.
+#[inline(always)]
+fn iso_time_after(scanner: &mut Scanner, date: Date) -> Option<DateTime> {
+    let [b'T' | b' ', h0, h1, b':', m0, m1, b':', s0, s1, ref rest @ ..] = *scanner.rest else { return None };
+    let (rest, offset) = rest.strip_suffix(b"Z").map_or((rest, None), |rest| (rest, Some(0)));
+    let mut are_digits = true;
+    let mut value_of = |digits: &[u8]| {
+        digits.iter().fold(0, |value, byte| {
+            are_digits &= byte.is_ascii_digit();
+            value * 10 + i64::from(byte & 0xF)
+        })
+    };
+    let (hours, minutes, seconds) = (value_of(&[h0, h1]), value_of(&[m0, m1]), value_of(&[s0, s1]));
+    let nanos = match rest {
+        [] => 0,
+        [b'.', micros @ ..] if micros.len() == 6 => value_of(&micros[..6]) * 1000,
+        [b'.', fraction @ ..] if (1..=9).contains(&fraction.len()) => {
+            value_of(fraction) * 10_i64.pow(9 - fraction.len() as u32)
+        }
+        _ => return None,
+    };
+    (are_digits && hours < 24 && minutes < 60 && seconds < 60).then(|| {
+        scanner.rest = &[];
+        DateTime { date, nanos: ((hours * 60 + minutes) * 60 + seconds) * NANOS_PER_SECOND + nanos, offset }
+    })
+}
+
 #[inline(always)]
 fn date_in(scanner: &mut Scanner, syntax: Syntax) -> Option<Date> {
     // Nearly all dates are `YYYY-MM-DD`. Only an era, which starts with ` (`, could change what that means.
@@ -149,4 +177,22 @@ fn date_in(scanner: &mut Scanner, syntax: Syntax) -> Option<Date> {
     };
     *scanner = general;
     date
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn iso_times_are_read_as_each_syntax_reads_them(text in r"[T ][0-2][0-9]:[0-6][0-9:]:[0-6][0-9](\.[0-9]{0,10})?Z?") {
+            let date = Date { year: 2024, month: 2, day: 29 };
+            let read = |reader: fn(&mut Scanner, Date) -> _| Scanner::whole(text.as_bytes(), |it| reader(it, date));
+            if let fast @ Some(_) = read(iso_time_after) {
+                prop_assert_eq!([read(sql::time_after), read(customary::time_after)], [fast; 2]);
+            }
+        }
+    }
 }

@@ -125,3 +125,17 @@ fn a_confined_session_changes_nothing_that_others_see() {
     assert!(session.sql("SELECT nextval('s')").unwrap_err().to_string().contains("may not"));
     assert_eq!(session.sql("COPY t FROM 'Cargo.toml' (FORMAT csv)").unwrap_err().kind(), ErrorKind::Io);
 }
+
+#[test]
+fn a_large_table_of_the_host_gets_its_zones_from_the_second_query_on() {
+    let session = Session::new();
+    let rows = session.sql("SELECT range AS id, nullif(range % 4, 3) AS kind FROM range(2200000)").unwrap();
+    session.register("t", rows.collect().unwrap()).unwrap();
+    session.register("same", rows.collect().unwrap()).unwrap();
+    let totals = |table| format!("SELECT kind, count(*) FROM {table} WHERE id < 1000 GROUP BY kind ORDER BY kind");
+    for is_first in [true, false] {
+        assert_eq!(query(&session, &totals("t")), ["0 250", "1 250", "2 250", "NULL 250"]);
+        let plan = query(&session, &format!("EXPLAIN ANALYZE {}", totals("same"))).concat();
+        assert_eq!(plan.contains("chunks pruned: 0"), is_first, "{plan}");
+    }
+}

@@ -94,8 +94,7 @@ impl Collected {
         let (values, keys, weights) = (&args[0], &args[1..], weights_of(&batches));
         drop(batches);
 
-        let Partitioning { mut order, bounds } =
-            Partitioning::new(groups.iter().map(|&group| group as usize), group_count);
+        let Partitioning { mut order, bounds } = by_group(&groups, group_count);
         if !keys.is_empty() {
             let keys = ordered_bytes(keys, &collection.order)?;
             let mut key = paced(|row: u32| keys.row(row as usize));
@@ -120,6 +119,14 @@ impl Collected {
 
     pub(super) fn memory_size(&self) -> usize {
         size_of_val(&self.groups[..]) + self.batch_bytes
+    }
+}
+
+fn by_group(groups: &[u32], group_count: usize) -> Partitioning {
+    let counts_up = |round: &[u32]| round.iter().zip(0..).fold(true, |all, (&group, place)| all & (group == place));
+    match group_count > 1 && groups.len().is_multiple_of(group_count) && groups.chunks(group_count).all(counts_up) {
+        true => Partitioning::in_turn(group_count as u32, (groups.len() / group_count) as u32),
+        false => Partitioning::new(groups.iter().map(|&group| group as usize), group_count),
     }
 }
 

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use arrow::array::UInt32Array;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
-use querna_expr::aggregates::{Accumulator, Choice, Mergeable, Pick, State};
+use querna_expr::aggregates::{Accumulator, Choice, Mergeable, Pick, PrefixScan, State};
 use querna_expr::{Aggregate, Batch, Column, Expr, SortKey, gather};
 use querna_kernels::murmur3::Variant;
 use querna_kernels::reduce::Groups;
-use querna_source::{ColumnStatistics, Result};
+use querna_source::{ColumnStatistics, Error, Result};
 
 pub(super) use self::collected::CandidateRows;
 use self::collected::{Collected, Collection, Outcome};
@@ -99,7 +99,7 @@ impl GroupStates {
     pub(super) fn distinct(self, types: &[DataType]) -> Result<Self> {
         let column = |data_type| KeyColumn::new(data_type, ColumnStatistics::default());
         let columns: Vec<_> = [&DataType::UInt32].into_iter().chain(types).map(column).collect();
-        let seen = Grouper::new(Encoder::new(&columns)?, Variant::Standard, 0, 0)?;
+        let seen = Grouper::new(Encoder::new(&columns, Variant::Standard)?, 0, 0)?;
         Ok(Self::Distinct { seen: Box::new(seen), inner: Box::new(self) })
     }
 
@@ -127,6 +127,16 @@ impl GroupStates {
             None => self.update(groups, group_count, &states),
             Some(kept) => self.update(&gather::groups(groups, &kept), group_count, &states.filter(&kept)?),
         }
+    }
+
+    pub(super) fn scan(&mut self, scans: &[PrefixScan], group_count: usize) -> Result<()> {
+        match self {
+            Self::Own(own) => own.scan(scans, group_count),
+            Self::AnyValue(any) => any.scan(scans, group_count),
+            Self::BestValue(best) => best.scan(scans, group_count),
+            Self::Collected(_) | Self::Distinct { .. } => return Err(Error::internal("these states do not merge")),
+        }
+        Ok(())
     }
 
     pub(super) fn take(&mut self, group_count: usize) -> Result<Column> {

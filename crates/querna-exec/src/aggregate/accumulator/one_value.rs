@@ -2,6 +2,7 @@
 
 use arrow::array::new_null_array;
 use arrow::datatypes::DataType;
+use querna_expr::aggregates::PrefixScan;
 use querna_expr::{Batch, Column};
 use querna_kernels::reduce::Groups;
 use querna_source::{Result, Serial};
@@ -38,6 +39,13 @@ impl BestValue {
             }
         });
         Ok(())
+    }
+
+    pub(super) fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {
+        self.best.resize(group_count, None);
+        let better = if self.greatest { Ord::max } else { Ord::min };
+        PrefixScan::run_all(scans, &mut self.best, |earlier, later| earlier.into_iter().chain(later).reduce(better));
+        self.encoded_bytes = self.best.iter().flatten().map(Vec::capacity).sum();
     }
 
     pub(super) fn take(&mut self, group_count: usize) -> Result<Column> {
@@ -85,6 +93,11 @@ impl AnyValue {
             self.kept.append(&mut kept.columns);
         }
         Ok(())
+    }
+
+    pub(super) fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {
+        self.rows.resize(group_count, u32::MAX);
+        PrefixScan::run_all(scans, &mut self.rows, |earlier, later| if earlier == u32::MAX { later } else { earlier });
     }
 
     pub(super) fn take(&mut self, group_count: usize) -> Result<Column> {

@@ -22,6 +22,9 @@ use crate::grid::reduce::one_each;
 /// Frames of up to this many indices are faster each from its own cells than as sorted rows.
 const LONGEST_REPEATED: usize = 48;
 
+/// The states of so many cells are finished while they are still in the cache.
+const CACHED_CELLS: usize = 1 << 12;
+
 /// The results of `calls`, a layer of `lanes` for each frame. `inputs` has such a layer for each index from `first` on.
 pub(super) type Sweep = fn(&Calls, inputs: &Batch, first: u32, lanes: usize, &[Range<u32>]) -> Result<Vec<Column>>;
 
@@ -72,26 +75,30 @@ fn around_pivots(
         }
         states.take(lanes)
     };
-    let (mut results, cells) = (calls.start()?, frames.len() * lanes);
+    let mut results = Vec::new();
     // The suffixes are in the order of their lengths, and the prefix reaches up to `covered`.
     let (mut pivot, mut covered, mut suffixes, mut prefix) = (0, 0, Vec::new(), None);
-    for (step, frame) in frames.iter().enumerate().filter(|(_, frame)| !frame.is_empty()) {
-        querna_expr::stop::checkpoint();
-        if frame.start >= pivot {
-            (pivot, covered, prefix) = (frame.end, frame.end, None);
-            suffixes.clear();
-            for index in frame.clone().rev() {
-                suffixes.push(extended(suffixes.last(), index..index + 1)?);
+    for frames in frames.chunks(CACHED_CELLS.div_ceil(lanes)) {
+        let (mut states, cells) = (calls.start()?, frames.len() * lanes);
+        for (step, frame) in frames.iter().enumerate().filter(|(_, frame)| !frame.is_empty()) {
+            querna_expr::stop::checkpoint();
+            if frame.start >= pivot {
+                (pivot, covered, prefix) = (frame.end, frame.end, None);
+                suffixes.clear();
+                for index in frame.clone().rev() {
+                    suffixes.push(extended(suffixes.last(), index..index + 1)?);
+                }
+            }
+            if frame.end > covered {
+                prefix = Some(extended(prefix.as_ref(), covered..frame.end)?);
+                covered = frame.end;
+            }
+            suffixes.truncate((pivot - frame.start) as usize);
+            for part in suffixes.last().into_iter().chain(&prefix) {
+                states.merge(&one_each(step * lanes, lanes), cells, part)?;
             }
         }
-        if frame.end > covered {
-            prefix = Some(extended(prefix.as_ref(), covered..frame.end)?);
-            covered = frame.end;
-        }
-        suffixes.truncate((pivot - frame.start) as usize);
-        for part in suffixes.last().into_iter().chain(&prefix) {
-            results.merge(&one_each(step * lanes, lanes), cells, part)?;
-        }
+        results.push(Batch::new(calls.finish(states, cells)?, cells));
     }
-    calls.finish(results, cells)
+    Ok(concat_batches(&Serial, &results)?.columns)
 }

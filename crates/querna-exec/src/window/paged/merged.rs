@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use querna_expr::{Batch, Column};
 use querna_kernels::reduce::Groups;
-use querna_source::Result;
+use querna_source::{Result, Serial};
 
 use super::Pages;
 use crate::aggregate::{Calls, Part, SegmentTree, States};
@@ -67,7 +67,7 @@ impl Merged {
             self.pages.context.check_cancelled()?;
             let first = parts[0].1.start;
             let end = parts.iter().map(|(_, places)| places.end).fold(first, usize::max);
-            let tree = SegmentTree::of_rows(&self.calls, (self.inputs)(first..end)?)?;
+            let tree = SegmentTree::of_rows(&Serial, &self.calls, (self.inputs)(first..end)?)?;
             let rows = parts.iter().map(|(frame, places)| (*frame, places.start - first..places.end - first));
             tree.add(&self.calls, states, frame_count, rows.collect())?;
         }

@@ -54,8 +54,11 @@ impl Slot {
         let (mut prefix, mut text) = match values.data_type() {
             DataType::Float64 => self.float(types::values(values)[row]),
             DataType::Utf8View => {
-                let text = values.as_string_view().value(row).chars().take(self.places.unwrap_or(usize::MAX));
-                (String::new(), text.collect())
+                let text = values.as_string_view().value(row);
+                (
+                    String::new(),
+                    self.places.map_or_else(|| text.to_owned(), |places| text.chars().take(places).collect()),
+                )
             }
             _ => self.integer(types::values(values)[row]),
         };
@@ -79,8 +82,9 @@ impl Slot {
         if alignment == '=' {
             out.extend(prefix.drain(..));
         }
-        let padding = |count| std::iter::repeat_n(fill, count);
-        out.extend(padding(before).chain(prefix.chars()).chain(text.chars()).chain(padding(missing - before)));
+        out.extend(std::iter::repeat_n(fill, before));
+        out.extend([prefix, text]);
+        out.extend(std::iter::repeat_n(fill, missing - before));
     }
 
     fn sign(&self, is_negative: bool) -> String {
@@ -108,9 +112,10 @@ impl Slot {
             'o' => (if size == 0 { "" } else { "0" }, format!("{size:o}")),
             'b' => ("0b", format!("{size:b}")),
             'B' => ("0B", format!("{size:b}")),
-            _ => ("", size.to_string()),
+            _ => ("", itoa::Buffer::new().format(size).to_owned()),
         };
-        (sign + if self.is_alternate { prefix } else { "" }, format!("{digits:0>0$}", self.places.unwrap_or(0)))
+        let digits = if let Some(places) = self.places { format!("{digits:0>places$}") } else { digits };
+        (sign + if self.is_alternate { prefix } else { "" }, digits)
     }
 
     /// The sign, and the rest.

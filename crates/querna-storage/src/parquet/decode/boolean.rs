@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, BooleanBufferBuilder};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
-use querna_expr::{Column, gather};
+use arrow::buffer::NullBuffer;
+use querna_expr::{Column, gather, lanes};
 
 use super::hybrid::Hybrid;
 use super::pages::PageBytes;
@@ -44,7 +44,7 @@ impl Values for Booleans {
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Attempt<Column> {
         let mut bits = self.0.finish();
         if nulls.is_some() {
-            bits = BooleanBuffer::from(spread(bits.iter().collect(), nulls.as_ref(), false));
+            bits = lanes::test(&spread(bits.iter().map(u8::from).collect(), nulls.as_ref(), 0), |bit| bit == 1);
         }
         Ok(Column::Flat(Arc::new(BooleanArray::new(bits, nulls))))
     }

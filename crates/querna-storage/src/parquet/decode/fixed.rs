@@ -2,7 +2,8 @@
 
 use crate::parquet::intervals;
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{ArrowNativeType, DataType};
+use arrow::datatypes::{ArrowNativeType, DataType, ToByteSlice};
+use bytemuck::Pod;
 use parquet::basic::{ConvertedType, Type};
 use parquet::schema::types::ColumnDescriptor;
 use querna_expr::Column;
@@ -35,7 +36,9 @@ pub(super) fn values(column: &ColumnDescriptor, data_type: &DataType) -> Option<
             Fixed::boxed(data_type, width, move |bytes| i128::from_be_bytes(bytes) >> (128 - 8 * width))
         }
         (Type::FIXED_LEN_BYTE_ARRAY, Interval(_)) if column.converted_type() == ConvertedType::INTERVAL => {
-            Fixed::boxed(data_type, 12, intervals::decode)
+            Fixed::boxed(data_type, 12, |bytes| {
+                bytemuck::pod_read_unaligned::<i128>(intervals::decode(bytes).to_byte_slice())
+            })
         }
         _ => return None,
     })
@@ -56,7 +59,7 @@ struct Layout<const N: usize, F> {
     convert: F,
 }
 
-impl<const N: usize, T: ArrowNativeType, F: Fn([u8; N]) -> T + Send + 'static> Fixed<N, T, F> {
+impl<const N: usize, T: ArrowNativeType + Pod, F: Fn([u8; N]) -> T + Send + 'static> Fixed<N, T, F> {
     fn boxed(data_type: &DataType, width: usize, convert: F) -> Box<dyn Values> {
         let (data_type, layout) = (data_type.clone(), Layout { width, convert });
         Box::new(Self { data_type, layout, dictionary: None, codes: Vec::new(), values: Vec::new() })
@@ -85,7 +88,7 @@ impl<const N: usize, T, F: Fn([u8; N]) -> T> Layout<N, F> {
     }
 }
 
-impl<const N: usize, T: ArrowNativeType, F: Fn([u8; N]) -> T + Send> Values for Fixed<N, T, F> {
+impl<const N: usize, T: ArrowNativeType + Pod, F: Fn([u8; N]) -> T + Send> Values for Fixed<N, T, F> {
     fn decode_dictionary(&self, mut page: PageBytes, entries: usize) -> Attempt<Dictionary> {
         Ok(Dictionary::Fixed(page.split_front(entries * self.layout.width).ok_or(CUT_SHORT)?))
     }
@@ -116,7 +119,7 @@ impl<const N: usize, T: ArrowNativeType, F: Fn([u8; N]) -> T + Send> Values for 
     }
 
     fn reserve(&mut self, rows: usize) {
-        self.values.reserve_exact(rows);
+        self.values.reserve_exact(rows.next_multiple_of(8));
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Attempt<Column> {

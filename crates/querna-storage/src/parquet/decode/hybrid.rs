@@ -1,12 +1,11 @@
 //! Reads Parquet's mixture of repeated and bit-packed runs, which holds dictionary codes and definition levels.
 
-use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use querna_kernels::simd::dispatch;
 
 use super::header::varint;
 use super::pages::PageBytes;
-use super::unpack::{Unpack, unpack_one};
+use super::unpack::{Unpack, bits_from, unpack_one};
 use super::{CUT_SHORT, Picks};
 use crate::error::Attempt;
 
@@ -45,7 +44,13 @@ impl Position {
     fn refill(&mut self, bytes: &[u8]) -> Option<()> {
         while self.left == 0 {
             let mut rest = bytes.get(self.next_run..)?;
-            let header = varint(&mut rest)?;
+            let header = match *rest {
+                [short @ ..0x80, ref after @ ..] => {
+                    rest = after;
+                    short.into()
+                }
+                _ => varint(&mut rest)?,
+            };
             let (start, count) = (bytes.len() - rest.len(), u32::try_from(header >> 1).ok()? as usize);
             if header & 1 == 0 {
                 let value = rest.get(..self.width.div_ceil(8))?;
@@ -102,14 +107,32 @@ impl Hybrid {
 
     /// The next values of a sequence whose width is one bit.
     pub(super) fn read_bits(&mut self, count: usize) -> Attempt<BooleanBuffer> {
-        let (bytes, mut bits) = (self.bytes.bytes(), BooleanBufferBuilder::new(count));
-        while bits.len() < count {
-            match self.position.step(bytes, count - bits.len()).ok_or(CUT_SHORT)? {
-                (Run::Repeated(value), passed) => bits.append_n(passed, value != 0),
-                (Run::Packed(bit), passed) => bits.append_packed_range(bit..bit + passed, bytes),
+        /// So many bits lie within one word, at whichever bit they start.
+        const STEP: usize = 56;
+        let (bytes, padded, mut position) = (self.bytes.bytes(), self.bytes.padded(), self.position);
+        // Most runs are of ones, which are then only passed.
+        let (mut words, mut start) = (vec![u64::MAX; count / 64 + 2], 0);
+        while start < count {
+            let (run, passed) = position.step(bytes, count - start).ok_or(CUT_SHORT)?;
+            for done in (0..if run == Run::Repeated(1) { 0 } else { passed }).step_by(STEP) {
+                let zeros = match run {
+                    Run::Repeated(value) => {
+                        if value == 0 {
+                            u64::MAX
+                        } else {
+                            0
+                        }
+                    }
+                    Run::Packed(bit) => !bits_from(padded, bit + done),
+                };
+                let (at, zeros) = (start + done, zeros & !(u64::MAX << STEP.min(passed - done)));
+                words[at / 64] &= !(zeros << (at % 64));
+                words[at / 64 + 1] &= !(zeros >> 1 >> (63 - at % 64));
             }
+            start += passed;
         }
-        Ok(bits.finish())
+        self.position = position;
+        Ok(BooleanBuffer::new(words.into(), 0, count))
     }
 
     /// Moves past the next values, and appends the picked ones to `values`.
@@ -117,7 +140,9 @@ impl Hybrid {
         let start = values.len();
         match picks.chosen {
             None => self.read_all(picks.count, values),
-            Some(chosen) if chosen.len() * SPARSE < picks.count => self.read_some(picks, chosen, values),
+            Some(chosen) if chosen.len() * SPARSE < picks.count => {
+                dispatch!(up_to_avx2: self.read_some(picks, chosen, values))
+            }
             Some(chosen) => self.read_all(picks.count, values).map(|()| {
                 // The rows ascend, so no value is overwritten before it is moved.
                 let all = &mut values[start..];
@@ -148,20 +173,24 @@ impl Hybrid {
         Some(())
     }
 
+    #[inline(always)]
     fn read_some(&mut self, picks: Picks, chosen: &[u32], values: &mut Vec<u32>) -> Option<()> {
         let (bytes, padded, mut position) = (self.bytes.bytes(), self.bytes.padded(), self.position);
-        let mut chosen = chosen.iter().map(|row| (row - picks.first) as usize).peekable();
-        values.reserve(chosen.len());
-        let mut start = 0;
-        while start < picks.count {
-            let (run, passed) = position.step(bytes, picks.count - start)?;
-            while let Some(row) = chosen.next_if(|&row| row < start + passed) {
-                values.push(match run {
-                    Run::Repeated(value) => value,
-                    Run::Packed(bit) => unpack_one(padded, bit + (row - start) * position.width, position.width),
-                });
-            }
+        // Each row makes way for its value.
+        let (known, mut start) = (values.len(), picks.first as usize);
+        values.extend_from_slice(chosen);
+        let (slots, mut done, end) = (&mut values[known..], 0, start + picks.count);
+        while start < end {
+            let (run, passed) = position.step(bytes, end - start)?;
+            let (first, width) = (start, position.width);
             start += passed;
+            while let Some(slot) = slots.get_mut(done).filter(|row| (**row as usize) < start) {
+                *slot = match run {
+                    Run::Repeated(value) => value,
+                    Run::Packed(bit) => unpack_one(padded, bit + (*slot as usize - first) * width, width),
+                };
+                done += 1;
+            }
         }
         self.position = position;
         Some(())

@@ -21,9 +21,11 @@ mod unpack;
 use std::sync::Arc;
 
 use arrow::buffer::NullBuffer;
+use bytemuck::Pod;
 use parquet::basic::Encoding;
 use parquet::file::metadata::ColumnChunkMetaData;
 use querna_expr::Column;
+use querna_kernels::simd::{Isa, dispatch};
 
 pub(super) use self::chunk::{ChunkDecoder, SharedChunk};
 use self::header::PageKind;
@@ -101,23 +103,21 @@ trait Values: Send {
 }
 
 /// Moves values apart, to the rows that are not NULL.
-fn spread<T: Copy>(mut values: Vec<T>, nulls: Option<&NullBuffer>, filler: T) -> Vec<T> {
+fn spread<T: Pod>(mut values: Vec<T>, nulls: Option<&NullBuffer>, filler: T) -> Vec<T> {
     let Some(nulls) = nulls else { return values };
-    // With a whole word of values always ahead, the loop has neither a branch nor a check of bounds.
-    values.resize(nulls.len() - nulls.null_count() + 64, filler);
-    let (mut spread, mut taken) = (Vec::with_capacity(nulls.len() + 64), 0);
-    for word in nulls.inner().bit_chunks().iter_padded() {
-        let (ahead, mut next) = (&values[taken..][..64], 0);
-        spread.extend((0..64).map(|row| {
-            let is_valid = word >> row & 1;
-            let value = std::hint::select_unpredictable(is_valid == 1, ahead[next % 64], filler);
-            next += is_valid as usize;
-            value
-        }));
-        taken += next;
-    }
-    spread.truncate(nulls.len());
-    spread
+    // From the end, so that it needs no second vector. No value is overwritten before it has been moved.
+    let (mut left, words) =
+        (nulls.len() - nulls.null_count(), Vec::from_iter(nulls.inner().bit_chunks().iter_padded()));
+    values.resize(nulls.len().next_multiple_of(8), filler);
+    let (all, masks) = (&mut values[..], bytemuck::cast_slice::<u64, u8>(&words));
+    dispatch!(up_to_avx2: isa => for (eight, &mask) in masks[..all.len() / 8].iter().enumerate().rev() {
+        left -= mask.count_ones() as usize;
+        let mut items = all[left..].first_chunk().copied().unwrap_or([filler; 8]);
+        isa.expand(&mut items, mask, filler);
+        all[8 * eight..][..8].copy_from_slice(&items);
+    });
+    values.truncate(nulls.len());
+    values
 }
 
 /// Whether the footer says that some data pages of a chunk hold plain values.

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use arrow::buffer::Buffer;
 use arrow::datatypes::ArrowNativeType;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::header::{self, PageHeader, PageKind};
 use super::hybrid::Hybrid;
-use super::{CUT_SHORT, Unsupported, snappy};
+use super::snappy::{self, Content};
+use super::{CUT_SHORT, Unsupported};
 use crate::error::Attempt;
 use crate::files::{BufferPool, OpenFile};
 
@@ -93,7 +94,7 @@ impl Page {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Codec {
     None,
-    Snappy,
+    Snappy(Content),
     Lz4,
     Gzip,
     Zstd,
@@ -105,7 +106,8 @@ impl Codec {
     fn of(chunk: &ColumnChunkMetaData) -> Self {
         match chunk.compression() {
             Compression::UNCOMPRESSED => Self::None,
-            Compression::SNAPPY => Self::Snappy,
+            Compression::SNAPPY if chunk.column_type() == Type::BYTE_ARRAY => Self::Snappy(Content::Text),
+            Compression::SNAPPY => Self::Snappy(Content::Numbers),
             Compression::LZ4_RAW => Self::Lz4,
             Compression::GZIP(_) => Self::Gzip,
             Compression::ZSTD(_) => Self::Zstd,
@@ -117,7 +119,7 @@ impl Codec {
     fn max_ratio(self) -> usize {
         match self {
             Self::None => 1,
-            Self::Snappy => 22,
+            Self::Snappy(_) => 22,
             Self::Lz4 => 255,
             Self::Gzip => 1032,
             Self::Zstd => 1 << 15,
@@ -313,20 +315,19 @@ impl Pages {
         const WRONG_SIZE: &str = "a page does not have the size that its header gives";
         if self.codec == Codec::None {
             return Ok(stored);
-        } else if self.codec == Codec::Other {
-            return Err(Unsupported.into());
         } else if len == 0 {
             return Ok(PageBytes { end: stored.start, ..stored });
         } else if len / self.codec.max_ratio() > stored.len() {
             return Err(WRONG_SIZE.into());
-        } else if self.codec == Codec::Snappy && snappy::is_verbatim(stored.bytes(), len) {
+        } else if matches!(self.codec, Codec::Snappy(_)) && snappy::is_verbatim(stored.bytes(), len) {
             stored.start = stored.end - len;
             return Ok(stored);
         }
         let mut bytes = self.buffers.lend(len + PADDING);
         let (input, output) = (stored.bytes(), &mut bytes[..len]);
         let written = match self.codec {
-            Codec::None | Codec::Other | Codec::Snappy => snappy::decompress(input, output)?,
+            Codec::None | Codec::Other => return Err(Unsupported.into()),
+            Codec::Snappy(content) => snappy::decompress(input, output, content)?,
             Codec::Lz4 => lz4_flex::block::decompress_into(input, output).map_err(|error| error.to_string())?,
             Codec::Gzip => match libdeflater::Decompressor::new().gzip_decompress(input, output)? {
                 // The page has several gzip members.

@@ -186,7 +186,13 @@ fn walk<const APART: bool>(
     let Walker { position, length_bits, .. } = walker;
     let passed = page.split_front(position).ok_or(CUT_SHORT)?;
     // A length below 128 is four ASCII bytes, and no character spans those. So if all are, the values are checked at once.
-    let is_sound = || if APART { passed.bytes().is_ascii() } else { length_bits < 128 && is_utf8(passed.bytes()) };
+    // Texts that lie end to end must also each start with a character.
+    let starts_well = |view: &u128| (view >> 32) as u8 & 0xC0 != 0x80;
+    let are_cut_well = || match APART {
+        true => picks.chosen.is_none() && views[first_view..].iter().fold(true, |all, view| all & starts_well(view)),
+        false => length_bits < 128,
+    };
+    let is_sound = || passed.bytes().is_ascii() || are_cut_well() && from_utf8(passed.bytes()).is_ok();
     let in_bulk = || 8 * picks.wanted() > picks.count && is_sound();
     if utf8 && !in_bulk() && !views[first_view..].iter().all(|&view| shows_utf8(view, passed.bytes())) {
         return Err("a text is not valid UTF-8".into());
@@ -238,5 +244,19 @@ impl<const APART: bool> Walker<'_, APART> {
         let long = u128::from(head as u64) | u128::from(index) << 64 | ((self.position - len) as u128) << 96;
         let short = head & u128::MAX >> (8 * INLINE.saturating_sub(len));
         Some(std::hint::select_unpredictable(len <= INLINE, short, long))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_that_lie_end_to_end_must_not_share_a_character() {
+        let read = |lengths: [u32; 2]| {
+            let (mut page, lengths) = (PageBytes::copy_of("aéb".as_bytes()), lengths.map(u32::to_le_bytes));
+            walk::<true>(&mut page, &lengths, 0, Picks::all(2), true, &mut Vec::new()).is_ok()
+        };
+        assert_eq!([[0, 4], [1, 3], [2, 2], [3, 1]].map(read), [true, true, false, true]);
     }
 }

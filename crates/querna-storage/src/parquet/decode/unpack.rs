@@ -20,8 +20,13 @@ pub(super) trait Unpack: Isa {
 
 #[inline(always)]
 pub(super) fn unpack_one(padded: &[u8], bit: usize, width: usize) -> u32 {
-    let word = padded[bit / 8..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
-    (word >> (bit % 8) & !(u64::MAX << width)) as u32
+    (bits_from(padded, bit) & !(u64::MAX << width)) as u32
+}
+
+/// At least 57 bits.
+#[inline(always)]
+pub(super) fn bits_from(padded: &[u8], bit: usize) -> u64 {
+    padded[bit / 8..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes)) >> (bit % 8)
 }
 
 impl Unpack for Portable {}

@@ -3,10 +3,12 @@
 //! A stream is its length and then tags. A tag's low two bits give its kind: literal bytes that follow it, or a copy of
 //! earlier output with an offset in one, two or four bytes.
 //!
-//! Both decoders of our own earn their `unsafe`. The `tpch` race takes 15% less time with `pairs` than with the `snap`
+//! The decoders of our own earn their `unsafe`. The `tpch` race takes 15% less time with `pairs` than with the `snap`
 //! crate alone, and a further 11% less with `wide` (Zen 5, the CPU time of one thread).
 
 mod pairs;
+mod singles;
+mod tags;
 #[cfg(target_arch = "x86_64")]
 mod wide;
 
@@ -42,22 +44,31 @@ fn little_endian(bytes: &[u8]) -> usize {
     bytes.iter().rfold(0, |value, &byte| value << 8 | usize::from(byte))
 }
 
+/// What a page holds, which decides how predictable its tags are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Content {
+    Numbers,
+    Text,
+}
+
 /// Gives the number of bytes written.
-pub(super) fn decompress(input: &[u8], output: &mut [u8]) -> Attempt<usize> {
-    match fill(input, output, fastest(output.len())) {
+pub(super) fn decompress(input: &[u8], output: &mut [u8], content: Content) -> Attempt<usize> {
+    match fill(input, output, fastest(output.len(), content)) {
         Some(()) => Ok(output.len()),
         None => Ok(snap::raw::Decoder::new().decompress(input, output)?),
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-fn fastest(output_len: usize) -> BulkDecoder {
-    wide::decoder(output_len).unwrap_or(pairs::decode)
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn fastest(_output_len: usize) -> BulkDecoder {
-    pairs::decode
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn fastest(output_len: usize, content: Content) -> BulkDecoder {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(wide) = wide::decoder(output_len) {
+        return wide;
+    }
+    match content {
+        Content::Numbers => pairs::decode,
+        Content::Text => singles::decode,
+    }
 }
 
 /// Fills `output` exactly, unless the stream is damaged or does not suit.
@@ -103,6 +114,8 @@ fn decode_tag(input: &mut &[u8], output: &mut [u8], written: usize) -> Option<us
 mod tests {
     use proptest::prelude::*;
 
+    use super::{Content, pairs, singles};
+
     /// Numbers as Parquet stores them, words, runs, sorted keys and noise, mixed.
     fn data() -> impl Strategy<Value = Vec<u8>> {
         let part = (0..5u8, any::<u64>(), 0..1500u64).prop_map(|(kind, seed, count)| {
@@ -113,7 +126,7 @@ mod tests {
                 1 => random.flat_map(|value| words[value as usize % 4].bytes()).collect(),
                 2 => seed.to_le_bytes()[..1 + seed as usize % 8].repeat(count as usize / 16),
                 3 => random
-                    .scan(seed >> 30, |key, step| Some(std::mem::replace(key, *key + step % 9)))
+                    .scan(seed >> 30, |key, step| Some(std::mem::replace(key, *key + step % (9 << (seed % 4 * 8)))))
                     .flat_map(u64::to_le_bytes)
                     .collect(),
                 _ => random.take(count as usize / 8).map(|value| value as u8).collect::<Vec<_>>(),
@@ -132,10 +145,12 @@ mod tests {
                 let mut expected = vec![2; data.len()];
                 let expected = snap::raw::Decoder::new().decompress(&input, &mut expected).ok().map(|len| &expected[..len]);
                 let mut found = vec![1; data.len()];
-                prop_assert!(super::decompress(&input, &mut found).ok().map(|len| &found[..len]) == expected);
-                let mut found = vec![1; data.len()];
-                if super::fill(&input, &mut found, super::pairs::decode).is_some() {
-                    prop_assert!(Some(&found[..]) == expected);
+                prop_assert!(super::decompress(&input, &mut found, Content::Text).ok().map(|len| &found[..len]) == expected);
+                for decode in [pairs::decode, singles::decode] {
+                    let mut found = vec![1; data.len()];
+                    if super::fill(&input, &mut found, decode).is_some() {
+                        prop_assert!(Some(&found[..]) == expected);
+                    }
                 }
                 *position.get_mut(&mut input) = byte;
             }
@@ -146,7 +161,7 @@ mod tests {
     fn numbers_are_decoded_in_bulk() {
         let data: Vec<_> = (0..5000u64).flat_map(|index| (index * 7919 % 100_003).to_le_bytes()).collect();
         let input = snap::raw::Encoder::new().compress_vec(&data).unwrap();
-        for decode in [super::pairs::decode, super::fastest(data.len())] {
+        for decode in [pairs::decode, singles::decode, super::fastest(data.len(), Content::Numbers)] {
             let mut output = vec![0; data.len()];
             assert_eq!(super::fill(&input, &mut output, decode), Some(()));
             assert!(output == data);

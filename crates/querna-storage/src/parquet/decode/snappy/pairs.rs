@@ -1,39 +1,9 @@
 //! Decodes a literal and the copy after it in one step, on any processor.
 //!
-//! Numbers compress to such pairs, and text mostly to copies alone, so the one branch between them is predictable. Both
-//! move a fixed number of bytes, and the next step overwrites the excess. On TPC-H pages a tag takes 3.3 to 3.9 ns for
-//! numbers and 4.0 to 5.9 for text, where the `snap` crate takes 4.8 to 6.5 (Skylake). With checks of bounds it is no
-//! faster than that crate.
+//! Numbers compress to such pairs, so the one branch between them is predictable. A tag takes 2.3 ns, and 1.1 to 1.7 ns
+//! in a sorted column (Zen 3). With checks of bounds it is no faster than the `snap` crate.
 
-/// What nearly every tag fits in.
-const SHORT: usize = 16;
-/// What every copy fits in, and every literal whose length is in its tag.
-const LONG: usize = 64;
-/// A step touches less than this of the input and of the output.
-const ROOM: usize = 2 * LONG + 4;
-
-/// What the tag of a copy says. Any other tag is longer than its offset, as a copy that overlaps itself is.
-#[derive(Clone, Copy)]
-struct CopyTag {
-    /// The bits of the next two bytes that belong to the offset.
-    stored_mask: u16,
-    high_offset: u16,
-    len: u32,
-}
-
-static COPY_TAGS: [CopyTag; 256] = {
-    let (mut tags, mut tag) = ([CopyTag { stored_mask: 0, high_offset: 0, len: 1 }; 256], 0);
-    while tag < 256 {
-        let code = tag as u32 >> 2;
-        match tag & 3 {
-            1 => tags[tag] = CopyTag { stored_mask: 0xFF, high_offset: (tag as u16 >> 5) << 8, len: (code & 7) + 4 },
-            2 => tags[tag] = CopyTag { stored_mask: 0xFFFF, high_offset: 0, len: code + 1 },
-            _ => {}
-        }
-        tag += 1;
-    }
-    tags
-};
+use super::tags::{ROOM, TAGS, copy};
 
 /// A [`super::BulkDecoder`].
 pub(super) fn decode(input: &mut &[u8], output: &mut [u8], written: usize) -> usize {
@@ -41,48 +11,59 @@ pub(super) fn decode(input: &mut &[u8], output: &mut [u8], written: usize) -> us
     let (input_start, output_start) = (input.as_ptr(), output.as_mut_ptr());
     let (input_end, output_end) = (input_start.wrapping_add(input_end), output_start.wrapping_add(output_end));
     let (mut from, mut to) = (input_start, output_start.wrapping_add(written.min(output.len())));
-    while from < input_end && to < output_end {
-        // SAFETY: both buffers have `ROOM` bytes left. A literal moves on by at most 61 bytes in each, and a copy starts
-        // within the output, before its target.
+    let has_room = |from, to| from < input_end && to < output_end;
+    while has_room(from, to) {
+        // SAFETY: at each step, both buffers have `ROOM` bytes left. A literal moves on by at most 61 bytes in each, and a
+        // copy starts within the output, before its target.
         unsafe {
-            let mut tag = usize::from(*from);
-            if tag & 3 == 0 {
-                let code = tag >> 2;
-                if code >= 60 {
+            let mut byte = usize::from(*from);
+            if byte & 3 == 0 {
+                if new_low_bytes(from).is_some() && to.addr() - output_start.addr() >= 8 {
+                    // To load each number from the stores just before it would take three times as long.
+                    let mut number = u64::from_le_bytes(to.sub(8).cast::<[u8; 8]>().read());
+                    while has_room(from, to)
+                        && let Some(count) = new_low_bytes(from)
+                    {
+                        let (kept, low) = (u64::MAX << (8 * count), from.add(1).cast::<[u8; 8]>().read());
+                        number = number & kept | u64::from_le_bytes(low) & !kept;
+                        to.cast::<[u8; 8]>().write(number.to_le_bytes());
+                        (from, to) = (from.add(count + 3), to.add(8));
+                    }
+                    continue;
+                }
+                let len = (byte >> 2) + 1;
+                if len > 60 {
                     break;
                 }
-                copy(from.add(1), to, code + 1);
-                tag = usize::from(*from.add(code + 2));
-                (from, to) = (from.add(code + 2), to.add(code + 1));
+                copy::<16>(from.add(1), to, len);
+                byte = usize::from(*from.add(len + 1));
+                (from, to) = (from.add(len + 1), to.add(len));
             }
-            let CopyTag { stored_mask, high_offset, len } = COPY_TAGS[tag];
-            let stored = u16::from_le_bytes(from.add(1).cast::<[u8; 2]>().read());
-            let (offset, len) = (usize::from(stored & stored_mask | high_offset), len as usize);
+            // Any tag but a copy is longer than its offset.
+            let (offset, len) = (TAGS[byte].offset(from.add(1).cast::<[u8; 2]>().read()), TAGS[byte].len.into());
             if offset < len || offset > to.addr() - output_start.addr() {
                 break;
             }
-            copy(to.sub(offset), to, len);
-            (from, to) = (from.add(1).add(tag & 3), to.add(len));
+            copy::<16>(to.sub(offset), to, len);
+            (from, to) = (from.add(1).add(byte & 3), to.add(len));
         }
     }
     *input = &input[from.addr() - input_start.addr()..];
     to.addr() - output_start.addr()
 }
 
-/// Copies at least `len` bytes, which is at most [`LONG`].
+/// The length of a literal of up to four bytes, if a copy then completes it with the rest of the eight bytes before. That
+/// is the next number of a sorted column.
 ///
 /// # Safety
 ///
-/// [`LONG`] bytes can be read at `source`, and written at `target`.
+/// Seven bytes can be read at `tags`.
 #[inline(always)]
-unsafe fn copy(source: *const u8, target: *mut u8, len: usize) {
-    // SAFETY: neither is more than `LONG` bytes.
+unsafe fn new_low_bytes(tags: *const u8) -> Option<usize> {
+    // SAFETY: the copy's two bytes end at most seven bytes on.
     unsafe {
-        if len <= SHORT {
-            source.copy_to(target, SHORT);
-        } else {
-            std::hint::cold_path();
-            source.copy_to(target, LONG);
-        }
+        let count = Some(*tags).filter(|byte| byte & 0xF3 == 0)? / 4 + 1;
+        let rest_from_eight_back = [(4 - count) << 2 | 1, 8];
+        (tags.add(1 + usize::from(count)).cast::<[u8; 2]>().read() == rest_from_eight_back).then_some(count.into())
     }
 }
