@@ -160,6 +160,7 @@ class _Pandas:
 
         self.frame, self.rows = frame.copy(deep=False), len(frame)
         self.schema = pyarrow.Schema.from_pandas(frame, preserve_index=False).remove_metadata()
+        self.numbers: dict[str, Any] = {}
 
     @staticmethod
     def suits(frame: Any) -> bool:
@@ -189,9 +190,11 @@ class _Pandas:
         import numpy
         import pyarrow
 
-        column = self.frame[name]
-        if isinstance(column.dtype, numpy.dtype) and column.dtype.kind in "iuf":
-            # pyarrow takes several times as long to find that there is no NaN.
-            values = column.to_numpy()[rows]
-            return pyarrow.array(values, from_pandas=column.dtype.kind == "f" and bool(numpy.isnan(values.max())))
-        return pyarrow.array(column.iloc[rows], self.schema.field(name).type, from_pandas=True)
+        if name not in self.numbers:
+            column = self.frame[name]
+            if not (isinstance(column.dtype, numpy.dtype) and column.dtype.kind in "iuf"):
+                return pyarrow.array(column.iloc[rows], self.schema.field(name).type, from_pandas=True)
+            self.numbers[name] = column.to_numpy()
+        values = self.numbers[name][rows]
+        # pyarrow takes several times as long to find that there is no NaN.
+        return pyarrow.array(values, from_pandas=values.dtype.kind == "f" and bool(numpy.isnan(values.max())))
