@@ -1,6 +1,6 @@
 """Races the Python package on other libraries' data, from call to result. It needs a release build of the package.
 
-python benches/package/embedding.py [tables] [grids] [lookup] [start] [memory]
+python benches/package/embedding.py [tables] [grids] [load] [lookup] [start] [memory]
 """
 
 import subprocess
@@ -87,6 +87,18 @@ def grids() -> None:
         race(name, partial(gridded, query, grid), theirs)
 
 
+def load() -> None:
+    """Ten million cells, from Zarr to a Dataset."""
+    cells = numpy.random.default_rng(1).normal(280, 9, (160, 180, 360)).astype("float32")
+    axes = {"time": pandas.date_range("2020", periods=160), "lat": numpy.arange(180) - 89.5, "lon": numpy.arange(360.0)}
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/grid.zarr"
+        xarray.Dataset({"t": (tuple(axes), cells)}, axes).to_zarr(path, encoding={"t": {"chunks": (40, 90, 90)}})
+        query = f"FROM '{path}'"
+        numpy.testing.assert_array_equal(querna.sql(query).to_xarray().t, cells)
+        race("to_xarray", lambda: querna.sql(query).to_xarray(), partial(xarray.load_dataset, path))
+
+
 def look_up(session: Any) -> None:
     for key in range(LOOKUPS):
         assert session.execute("SELECT price FROM stock WHERE id = ?", [key * 499]).fetchall() == [(key * 998,)]
@@ -128,6 +140,6 @@ print(kib('VmHWM') - before)""")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tables, grids, lookup, start, memory)}
+    parts = {part.__name__: part for part in (tables, grids, load, lookup, start, memory)}
     for part in sys.argv[1:] or parts:
         parts[part]()
