@@ -1,6 +1,8 @@
 """Inputs that are read as a query runs, the caller's variables, and users' functions."""
 
 import gc
+import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -214,3 +216,19 @@ def test_a_function_that_never_ends_is_stopped():
     session.create_function("endless", endless, ["BIGINT"], "BIGINT")
     with pytest.raises(querna.CancelledError):
         session.sql("SELECT endless(range) FROM range(1000000)").rows()
+
+
+PROFILED_AFTER_A_CALL = """
+import cProfile, contextlib, querna, time
+session = querna.Session(timeout="1s")
+session.create_function("slow", lambda values: time.sleep({seconds}) or values, ["BIGINT"], "BIGINT")
+with contextlib.suppress(querna.CancelledError):
+    session.sql("SELECT slow(range) FROM range(3)").rows()
+print(cProfile.Profile().runcall(lambda: 7))
+"""
+
+
+@pytest.mark.parametrize("seconds", [0, 1.5])
+def test_a_profiler_runs_after_a_function_has_ended_or_been_stopped(seconds):
+    program = PROFILED_AFTER_A_CALL.format(seconds=seconds)
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60).stdout == "7\n"

@@ -12,9 +12,16 @@ use querna_expr::stop::{self, Check};
 
 static EXIST: AtomicBool = AtomicBool::new(false);
 
-/// The calls that are under way: the number of each one's thread in Python, and what tells that its query has been
-/// stopped. It is locked only with the GIL.
-static CALLS: Mutex<Vec<(u64, Option<Check>)>> = Mutex::new(Vec::new());
+/// The calls that are under way. It is locked only with the GIL.
+static CALLS: Mutex<Vec<Callback>> = Mutex::new(Vec::new());
+
+struct Callback {
+    /// As Python numbers it.
+    thread: u64,
+    /// Tells that its query has been stopped.
+    check: Option<Check>,
+    is_interrupted: bool,
+}
 
 /// Notes that from now on a query of this process may need the GIL.
 pub fn expect() {
@@ -31,13 +38,12 @@ pub fn call<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T, ArrowE
     let check = stop::current();
     let outcome = Python::try_attach(|py| {
         let thread: u64 = py.import("threading")?.call_method0("get_ident")?.extract()?;
-        calls().push((thread, check));
+        calls().push(Callback { thread, check, is_interrupted: false });
         let outcome = work(py);
-        let mut calls = calls();
-        if let Some(own) = calls.iter().rposition(|(other, _)| *other == thread) {
-            calls.remove(own);
+        if end_call(thread).is_some_and(|call| call.is_interrupted) {
+            // The exception may still wait for an instruction. To withdraw it would hang Python 3.11 under a profiler.
+            _ = py.run(c"pass", None, None);
         }
-        raise_in(thread, None);
         outcome
     });
     let outcome = outcome.ok_or_else(|| ArrowError::ExternalError("Python has been shut down".into()))?;
@@ -48,8 +54,9 @@ pub fn call<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T, ArrowE
 pub fn interrupt_stopped() {
     if exist() {
         Python::try_attach(|py| {
-            for (thread, _) in calls().iter().filter(|(_, check)| check.as_ref().is_some_and(is_stopped)) {
-                raise_in(*thread, Some(py.get_type::<PyKeyboardInterrupt>().into_any()));
+            for call in calls().iter_mut().filter(|call| call.check.as_ref().is_some_and(is_stopped)) {
+                call.is_interrupted = true;
+                interrupt(py, call.thread);
             }
         });
     }
@@ -59,13 +66,19 @@ fn is_stopped(check: &Check) -> bool {
     catch_unwind(AssertUnwindSafe(|| check())).is_err()
 }
 
-fn calls() -> std::sync::MutexGuard<'static, Vec<(u64, Option<Check>)>> {
+fn calls() -> std::sync::MutexGuard<'static, Vec<Callback>> {
     CALLS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Has a thread raise an exception at its next instruction of Python, or with none withdraws that. The caller holds the GIL.
-fn raise_in(thread: u64, exception: Option<Bound<'_, PyAny>>) {
-    let exception = exception.as_ref().map_or(std::ptr::null_mut(), Bound::as_ptr);
-    // SAFETY: the GIL is held, and the function takes its own reference to the class, which may be null.
-    unsafe { pyo3::ffi::PyThreadState_SetAsyncExc(thread as c_long, exception) };
+fn end_call(thread: u64) -> Option<Callback> {
+    let mut calls = calls();
+    let innermost = calls.iter().rposition(|call| call.thread == thread)?;
+    Some(calls.remove(innermost))
+}
+
+/// Has a thread raise `KeyboardInterrupt` at its next instruction of Python.
+fn interrupt(py: Python<'_>, thread: u64) {
+    let class = py.get_type::<PyKeyboardInterrupt>();
+    // SAFETY: the GIL is held, and the function takes its own reference to the class.
+    unsafe { pyo3::ffi::PyThreadState_SetAsyncExc(thread as c_long, class.as_ptr()) };
 }
