@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::time::Instant;
 
 use arrow::array::RecordBatch;
+use arrow::util::display::array_value_to_string;
 use querna::Session;
 use querna_cuda_testkit::Outcome;
 
@@ -72,7 +73,7 @@ impl Race {
     fn require_device(&self, sql: &str) -> Outcome {
         self.session.set("backend", "cuda")?;
         let report = self.session.sql(&format!("EXPLAIN ANALYZE {sql}"))?.collect()?;
-        let plan = crate::tpch::cells(&report)?.concat().join("\n");
+        let plan = cells(&report)?.concat().join("\n");
         if !plan.contains("[cuda") || plan.contains("[cpu") || plan.contains("ran again") {
             return Err(format!("it did not run wholly on the device:\n{plan}").into());
         }
@@ -99,4 +100,11 @@ impl Race {
         );
         if self.failed.is_empty() { Ok(()) } else { Err(format!("{} failed", self.failed.join("; ")).into()) }
     }
+}
+
+/// Each row's values as text.
+pub fn cells(batches: &[RecordBatch]) -> Outcome<Vec<Vec<String>>> {
+    let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row)));
+    rows.map(|(batch, row)| batch.columns().iter().map(|array| Ok(array_value_to_string(array, row)?)).collect())
+        .collect()
 }

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use arrow::array::RecordBatch;
-use arrow::util::display::array_value_to_string;
 use querna::{Session, col};
 use querna_cuda_testkit::Outcome;
 
-use crate::race::{Answer, Race, is_close};
+use crate::race::{Answer, Race, cells, is_close};
 
 /// Below this, the generator's parts have too few suppliers to choose from.
 pub const LEAST_SCALE: f64 = 0.001;
@@ -39,13 +38,6 @@ fn load(session: &Session, folder: &Path, name: &str) -> Outcome {
     let exact = money.map(|field| col(field.name()).cast(arrow::datatypes::DataType::Decimal128(15, 2)));
     rows.with_columns(exact).create_table(name)?;
     Ok(())
-}
-
-/// Each row's values as text.
-pub fn cells(batches: &[RecordBatch]) -> Outcome<Vec<Vec<String>>> {
-    let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row)));
-    rows.map(|(batch, row)| batch.columns().iter().map(|array| Ok(array_value_to_string(array, row)?)).collect())
-        .collect()
 }
 
 /// The rows in their order, and which columns are floats.

@@ -12,9 +12,9 @@ use querna::arrow::datatypes::Schema;
 
 use crate::error::{failure, from_querna, no_option, options_of_other_types, unsupported};
 use crate::ingest::qualified;
-use crate::metadata::{self, CATALOG, Patterns};
+use crate::metadata::{self, CATALOG, Patterns, Reader};
 use crate::running::AllRuns;
-use crate::statement::{QuernaStatement, Reader};
+use crate::statement::QuernaStatement;
 
 /// Has its own temporary tables, settings and transaction.
 #[derive(Clone, Debug)]

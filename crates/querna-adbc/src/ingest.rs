@@ -8,8 +8,7 @@ use adbc_core::error::{Result, Status};
 use querna::Session;
 
 use crate::error::{failure, from_arrow, from_querna};
-use crate::metadata::has_table;
-use crate::statement::Reader;
+use crate::metadata::{Reader, has_table};
 
 /// The name by which the statement knows its rows.
 const ROWS: &str = "rows to ingest";

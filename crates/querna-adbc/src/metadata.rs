@@ -14,7 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::error::{failure, from_arrow, from_querna};
-use crate::statement::Reader;
+
+pub(crate) type Reader = Box<dyn RecordBatchReader + Send>;
 
 pub(crate) const CATALOG: &str = "memory";
 

@@ -13,9 +13,8 @@ use querna::{DataFrame, Parameters, Session, Value};
 use crate::connection::{QuernaConnection, flag, text};
 use crate::error::{failure, from_arrow, from_querna, no_option, options_of_other_types, unsupported};
 use crate::ingest::Target;
+use crate::metadata::Reader;
 use crate::running::LatestRun;
-
-pub(crate) type Reader = Box<dyn RecordBatchReader + Send>;
 
 /// With this option, the columns of parameters go by their names.
 const BIND_BY_NAME: &str = "adbc.statement.bind_by_name";

@@ -162,3 +162,14 @@ impl fmt::Debug for DeviceColumn {
         write!(formatter, "Column({} rows of {})", self.len(), self.data_type)
     }
 }
+
+/// Room for the result of a row-by-row operation, if each operand has one row or as many as the others.
+pub(crate) fn result_for(operands: &[&DeviceColumn], data_type: DataType) -> Result<DeviceColumn> {
+    let context = operands[0].context();
+    let rows = operands.iter().map(|operand| operand.len()).find(|&len| len != 1).unwrap_or(1);
+    for operand in operands {
+        operand.require_in(context)?;
+        require(operand.len() == rows || operand.len() == 1, "the operands differ in length")?;
+    }
+    DeviceColumn::unset(context, data_type, rows, operands.iter().any(|operand| operand.validity.is_some()))
+}

@@ -2,9 +2,9 @@
 
 use arrow::datatypes::DataType;
 
+use crate::column::result_for;
 use crate::driver::{Grid, Module, args};
 use crate::error::require;
-use crate::scalar::result_for;
 use crate::select::{Marks, Test};
 use crate::{DeviceColumn, Result};
 

@@ -2,9 +2,9 @@
 
 use arrow::datatypes::DataType;
 
+use crate::column::result_for;
 use crate::driver::{Buffer, Grid, Module, args};
 use crate::error::require;
-use crate::scalar::result_for;
 use crate::storage::{Storage, limits, scale};
 use crate::{DeviceColumn, Error, Operator, Result};
 

@@ -4,6 +4,7 @@
 //! array, and with up to 128 it goes into a hash table as a word. Anything else becomes a string of bytes. Keys that are
 //! equal in SQL's sense, such as `0.0` and `-0.0`, are equal in every layout.
 
+mod byte_layout;
 mod bytes;
 mod dictionary;
 mod grouper;
@@ -20,7 +21,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, LargeBinaryArray};
 
-pub(crate) use bytes::{ByteKeys, ByteLayout};
+pub(crate) use byte_layout::ByteLayout;
+pub(crate) use bytes::ByteKeys;
 pub(crate) use grouper::Grouper;
 pub(crate) use hashed::{ABSENT, HashedKeys};
 pub(crate) use layout::{Encoder, KeyColumn};
