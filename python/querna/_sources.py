@@ -13,7 +13,7 @@ from querna._values import is_a
 #: A column's name, the name of an operator, and its values.
 Filter: TypeAlias = "tuple[str, str, _native.Rows | None]"
 
-PANDAS_ROWS_AT_ONCE = 1 << 19
+PANDAS_ROWS_AT_ONCE = 1 << 20
 
 
 def read_lazily(session: _native.Session, data: Any) -> _native.Frame | None:

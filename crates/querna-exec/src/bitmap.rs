@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::buffer::BooleanBuffer;
-use querna_kernels::simd::{dispatch, prefetch};
+use querna_kernels::simd::{dispatch, prefetch_beyond};
 use querna_source::Result;
 
 use crate::context::Context;
@@ -12,9 +12,6 @@ use crate::parallel_vec;
 /// The words that one task merges or counts. Measured on TPC-H in memory: a quarter of it and four times it are within
 /// 1%.
 const STRIPE: usize = 1 << 14;
-
-/// How far ahead of a test its values are requested. Measured on cold 32-bit values: 0.41 ns each, and 0.61 without.
-const PREFETCH_BYTES: usize = 2048;
 
 pub(crate) struct Bitmap {
     /// 32 bits wide, so that a vector gathers twice as many. The last word is always zero.
@@ -110,20 +107,13 @@ pub(crate) fn place_of(number: u32) -> (u32, u32) {
     (number / 32, 1 << (number % 32))
 }
 
-#[inline(always)]
-fn prefetch_beyond<T>(block: &[T]) {
-    for line in 0..(32 * size_of::<T>()).div_ceil(64) {
-        prefetch(block.as_ptr().wrapping_byte_add(PREFETCH_BYTES + 64 * line));
-    }
-}
-
 /// Tests blocks of 32 values, for as long as most lie close together, as the keys of a table in their order do.
 /// Measured on 64-bit keys: 0.75 ns for a value, against 1.6 ns with a load for each (Skylake).
 fn test_clustered<T: Copy>(words: &[u32], values: &[T], number: impl Fn(T) -> u32 + Copy) -> Vec<u32> {
     dispatch!({
         let (mut masks, mut scattered) = (Vec::with_capacity(values.len().div_ceil(32)), 0);
         for block in values.as_chunks::<32>().0 {
-            prefetch_beyond(block);
+            prefetch_beyond(block.as_ptr(), 32);
             let mask = match test_window(words, block, number) {
                 Some(mask) => mask,
                 None if scattered > 1 + masks.len() / 2 => break,
@@ -166,7 +156,7 @@ fn test<T: Copy>(words: &[u32], values: &[T], place: impl Fn(T) -> (u32, u32)) -
         let last = last.min(i32::MAX as usize) as u32;
         let words = &words[..=last as usize];
         for (mask, values) in masks.iter_mut().zip(values.chunks(32)) {
-            prefetch_beyond(values);
+            prefetch_beyond(values.as_ptr(), 32);
             let mut found = 0;
             for (lane, &value) in (0_u32..).zip(values) {
                 let (word, bits) = place(value);

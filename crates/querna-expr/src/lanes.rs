@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use arrow::buffer::BooleanBuffer;
-use querna_kernels::simd::{dispatch, mask_of};
+use querna_kernels::simd::{dispatch, mask_of, prefetch_beyond};
 
 /// Rows in a block: enough to hide the loop's start, and few enough to stay in the first-level cache. Measured on
 /// arithmetic over 6 million rows: 64 and 4,096 are within 3%.
@@ -102,6 +102,7 @@ pub fn test<A: Copy, F: Fn(A) -> bool>(values: &[A], f: F) -> BooleanBuffer {
         let (whole, rest) = values.as_chunks::<64>();
         let mut words = vec![last_word(rest.len(), |row| f(rest[row])); whole.len() + 1];
         for (out, values) in words.iter_mut().zip(whole) {
+            prefetch_beyond(values.as_ptr(), 64);
             *out = mask_of(|row| f(values[row]));
         }
         bitmap(words, values.len())

@@ -13,7 +13,7 @@ use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType};
 use querna_kernels::reduce::min_and_max;
 #[cfg(target_arch = "x86_64")]
 use querna_kernels::simd::Level;
-use querna_kernels::simd::prefetch;
+use querna_kernels::simd::{prefetch, prefetch_beyond};
 
 pub use self::groups::groups;
 pub use self::selection::Selection;
@@ -33,8 +33,17 @@ pub fn values<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     // SAFETY: `checked_span` has found every row to be in range. One vectorised pass costs less than a branch in the
     // loop.
     let read = |&row: &u32| unsafe { *values.get_unchecked(row as usize) };
-    if span * size_of::<T>() <= CACHED_BYTES || rows.len() <= PREFETCH_ROWS {
+    if rows.len() <= PREFETCH_ROWS {
         return rows.iter().map(read).collect();
+    }
+    if span * size_of::<T>() <= CACHED_BYTES {
+        // Rows that ascend are a filter's, of a column that may not have been read yet.
+        let is_streamed = size_of::<T>() >= size_of::<u64>() && rows[..PREFETCH_ROWS].is_sorted();
+        let read_on = |row: &u32| {
+            prefetch_beyond(values.as_ptr().wrapping_add(*row as usize), 1);
+            read(row)
+        };
+        return if is_streamed { rows.iter().map(read_on).collect() } else { rows.iter().map(read).collect() };
     }
     let mut results = Vec::with_capacity(rows.len());
     results.extend(rows.iter().zip(&rows[PREFETCH_ROWS..]).map(|(row, &later)| {
