@@ -231,4 +231,4 @@ print(cProfile.Profile().runcall(lambda: 7))
 @pytest.mark.parametrize("seconds", [0, 1.5])
 def test_a_profiler_runs_after_a_function_has_ended_or_been_stopped(seconds):
     program = PROFILED_AFTER_A_CALL.format(seconds=seconds)
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60).stdout == "7\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60) == "7\n"
