@@ -186,7 +186,7 @@ mod tests {
                 let values = steps.iter().map(|step| base + step / divisor).chain(outlier);
                 let column = Column::Flat(Arc::new(Int64Array::from_iter_values(values)));
                 let coded = close.coded(&column);
-                prop_assert!(outlier.is_some() || coded.values().len() < 100);
+                prop_assert!(outlier.is_some() || coded.values().len() <= 61);
                 prop_assert_eq!(&coded.to_array()?, column.values());
             }
         }
