@@ -161,6 +161,48 @@ def test_iceberg_by_bucket(key):
     assert files_read(f"FROM 'lake/shop/t' WHERE {key} = '{events(31)[key][0]}'") == 1
 
 
+@pytest.mark.parametrize(
+    ("key", "transform"),
+    [
+        ("id", transforms.IdentityTransform()),
+        ("x", transforms.IdentityTransform()),
+        ("kind", transforms.TruncateTransform(2)),
+        ("day", transforms.YearTransform()),
+        ("day", transforms.MonthTransform()),
+        ("day", transforms.DayTransform()),
+        ("at", transforms.MonthTransform()),
+        ("at", transforms.HourTransform()),
+    ],
+    ids=str,
+)
+def test_iceberg_reads_only_the_manifests_whose_partitions_can_match(key, transform):
+    def commit(year):
+        """The first and the last moment of a year."""
+        moments = [datetime(year, 1, 1, tzinfo=UTC), datetime(year, 12, 31, 23, 59, 59, 999999, tzinfo=UTC)]
+        numbers = [2 * year, 2 * year + 1]
+        own = {"id": numbers, "x": numbers, "kind": [f"{year % 100:02}", f"{year % 100:02}é"], "at": moments}
+        own["day"] = [moment.date() for moment in moments]
+        return pa.Table.from_pydict(events(0, 2).to_pydict() | own, events(0).schema)
+
+    table, commits = iceberg(), [commit(year) for year in (1960, 1969, 1970, 2024)]
+    with table.update_spec() as spec:
+        spec.add_field(key, transform, "part")
+    for rows_of_commit in commits:
+        table.append(rows_of_commit)
+    assert_reads_as("'lake/shop/t'", pa.concat_tables(commits))
+    first, last = commits[0][key][0], commits[3][key][1]
+    ends = [f"SELECT id FROM 'lake/shop/t' WHERE \"{key}\" = '{value}'" for value in (first, last)]
+    assert sorted(rows(" UNION ALL ".join(ends))) == [(3920,), (4049,)]
+
+    manifests = table.current_snapshot().manifests(table.io)
+    oldest = min(manifests, key=lambda manifest: manifest.sequence_number)
+    Path(oldest.manifest_path.removeprefix("file://")).unlink()
+    assert rows(ends[1]) == [(4049,)]
+    for needs_it in (ends[0], "SELECT count(*) FROM 'lake/shop/t'"):
+        with pytest.raises(querna.Error, match=Path(oldest.manifest_path).name):
+            rows(needs_it)
+
+
 def test_iceberg_with_two_last_commits_is_ambiguous():
     table = iceberg()
     table.append(events(0))

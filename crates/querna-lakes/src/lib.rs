@@ -1,6 +1,6 @@
 //! The logs of Delta Lake and Iceberg tables.
 //!
-//! A log is read into a [`Snapshot`]: columns, files, what is known of their values, and
+//! A log is read into a [`Snapshot`](querna_source::fileset::Snapshot): columns, files, what is known of their values, and
 //! their deleted rows. From there on the table is a set of Parquet files like any other.
 
 #[cfg(feature = "delta")]
@@ -13,15 +13,15 @@ mod vector;
 use std::sync::Arc;
 
 use querna_files::Location;
-use querna_source::fileset::{FileSet, SetOptions, Snapshot};
+use querna_source::fileset::{FileSet, SetOptions};
 use querna_source::{Options, Result, Workers};
-use querna_storage::Format;
 
 /// `delta_scan`: the table in a folder, now or as of the option `version`.
 #[cfg(feature = "delta")]
 pub fn delta_table(folder: &Location, mut options: Options, workers: &dyn Workers) -> Result<Arc<FileSet>> {
     let version = options.integer("version")?;
-    file_set("delta_scan", options, || delta::snapshot(folder, version, workers))
+    let options = set_options("delta_scan", options)?;
+    Ok(Arc::new(FileSet::logged(parquet::reader(), delta::snapshot(folder, version, workers)?, options)))
 }
 
 /// `iceberg_scan`: the table of a folder or of a metadata file, now or as of the option `snapshot_from_id`.
@@ -30,11 +30,13 @@ pub fn iceberg_table(place: &Location, mut options: Options, workers: &dyn Worke
     // A table that has moved is always followed.
     options.flag("allow_moved_paths")?;
     let snapshot_id = options.integer("snapshot_from_id")?;
-    file_set("iceberg_scan", options, || iceberg::snapshot(place, snapshot_id, workers))
+    let options = set_options("iceberg_scan", options)?;
+    let manifests = Arc::new(iceberg::ManifestList::open(place, snapshot_id)?);
+    FileSet::of_manifests(parquet::reader(), manifests, options, workers).map(Arc::new)
 }
 
-fn file_set(function: &str, mut options: Options, snapshot: impl FnOnce() -> Result<Snapshot>) -> Result<Arc<FileSet>> {
+fn set_options(function: &str, mut options: Options) -> Result<SetOptions> {
     let set_options = SetOptions::take(&mut options)?;
     options.finish(function)?;
-    Ok(Arc::new(FileSet::logged(Format::Parquet.reader(Options::new()), snapshot()?, set_options)))
+    Ok(set_options)
 }

@@ -6,11 +6,15 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::Fields;
 use querna_expr::Symbol;
 use querna_files::Location;
-use querna_source::fileset::{FileSet, LoggedFile, SetOptions, Snapshot};
+use querna_source::fileset::{FileSet, LoggedFile, Reader, SetOptions, Snapshot};
 use querna_source::{Options, Result, ScanRequest, Serial};
 use querna_storage::Format;
 
 const BATCH_ROWS: usize = 8192;
+
+pub(crate) fn reader() -> Box<dyn Reader> {
+    Format::Parquet.reader(Options::new())
+}
 
 /// Gives `visit` all rows of these columns in order, a batch at a time. They are found as a table's columns are.
 pub(crate) fn for_each_batch(
@@ -20,7 +24,7 @@ pub(crate) fn for_each_batch(
 ) -> Result<()> {
     let snapshot = Snapshot { columns: columns.clone(), files: vec![file], ..Snapshot::default() };
     let options = SetOptions::take(&mut Options::new())?;
-    let table = Arc::new(FileSet::logged(Format::Parquet.reader(Options::new()), snapshot, options)).open(&Serial)?;
+    let table = Arc::new(FileSet::logged(reader(), snapshot, options)).open(&Serial)?;
     let symbols = table.schema().fields().iter().map(|field| Symbol::of(field)).enumerate().collect();
     let morsels = table.scan(ScanRequest {
         columns: symbols,

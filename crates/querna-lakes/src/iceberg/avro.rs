@@ -42,6 +42,10 @@ impl<'a> Record<'a> {
         integer_at(self.column(name)?, self.row)
     }
 
+    pub fn flag(self, name: &str) -> Option<bool> {
+        Some(self.column(name)?.as_boolean_opt()?.value(self.row))
+    }
+
     pub fn text(self, name: &str) -> Option<&'a str> {
         Some(self.column(name)?.as_string_opt::<i32>()?.value(self.row))
     }

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use arrow::array::StructArray;
+use querna_expr::Type;
 use querna_files::Location;
 use querna_source::fileset::contents;
+use querna_source::prune::Zone;
 use querna_source::{Cause, Failure, InFile, Result};
 
 use super::avro::{self, Record};
 use super::metadata::{Table, Version};
+use super::summaries::Summary;
 
 /// The status of an entry whose file has left the table.
 const DELETED: i64 = 2;
@@ -19,6 +22,7 @@ pub(super) struct Manifest {
     live: Option<i64>,
     spec: Option<i64>,
     sequence: i64,
+    summaries: Vec<Summary>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +56,9 @@ impl Entry {
 pub(super) fn list(table: &Table, version: &Version) -> Result<Vec<Manifest>> {
     let Some(list) = &version.manifest_list else {
         let paths = version.manifests.as_ref().ok_or("a snapshot has no manifests").reading(table.file.path())?;
-        let manifest = |path: &String| Ok(Manifest { file: table.locate(path)?, live: None, spec: None, sequence: 0 });
+        let manifest = |path: &String| {
+            Ok(Manifest { file: table.locate(path)?, live: None, spec: None, sequence: 0, summaries: Vec::new() })
+        };
         return paths.iter().map(manifest).collect::<std::io::Result<_>>().reading(table.file.path());
     };
     let file = table.locate(list).reading(table.file.path())?;
@@ -65,6 +71,7 @@ pub(super) fn list(table: &Table, version: &Version) -> Result<Vec<Manifest>> {
             live: count("added").zip(count("existing")).map(|(added, existing)| added.saturating_add(existing)),
             spec: record.integer("partition_spec_id"),
             sequence: record.integer("sequence_number").unwrap_or(0),
+            summaries: Summary::all_of(record),
         })
     };
     let manifests = || avro::decode(&contents(&file)?)?.iter().flat_map(avro::records).map(manifest).collect();
@@ -72,6 +79,14 @@ pub(super) fn list(table: &Table, version: &Version) -> Result<Vec<Manifest>> {
 }
 
 impl Manifest {
+    /// What its partitions say of the column with this id.
+    pub fn zone(&self, table: &Table, id: i64, data_type: &Type) -> Zone {
+        let fields = self.spec.and_then(|spec| table.spec(spec)).filter(|fields| fields.len() == self.summaries.len());
+        let mut own =
+            fields.into_iter().flatten().zip(&self.summaries).filter(|(field, _)| field.source_id == Some(id));
+        own.find_map(|(field, summary)| summary.zone(field, data_type)).unwrap_or_default()
+    }
+
     pub fn entries(&self, table: &Table) -> Result<Vec<Entry>> {
         self.read(table).reading(self.file.path())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int32Array};
 use arrow::compute::concat;
-use arrow::datatypes::Field;
+use arrow::datatypes::{Field, Fields};
 use arrow::util::display::array_value_to_string;
 use querna_expr::{Expr, Scalar, Type};
 use querna_kernels::murmur3::{Variant, hash_bytes};
@@ -67,7 +67,7 @@ impl Identities {
 }
 
 /// The hashes by which files are partitioned. `ids` are those of `columns`.
-pub(super) fn buckets(table: &Table, files: &[Entry], ids: &[i64], columns: &[Field]) -> Vec<Bucketing> {
+pub(super) fn buckets(table: &Table, files: &[Entry], ids: &[i64], columns: &Fields) -> Vec<Bucketing> {
     let specs: BTreeSet<_> = files.iter().map(|entry| entry.spec).collect();
     let bucketing = |field: &PartitionField| {
         let count = field.transform.strip_prefix("bucket[")?.strip_suffix(']')?.parse().ok()?;

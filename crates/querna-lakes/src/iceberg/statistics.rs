@@ -26,7 +26,7 @@ pub(super) fn zones(id: i64, field: &Field, files: &[Entry]) -> Vec<Zone> {
 }
 
 /// A value keeps the width that it had before its column was widened.
-fn bound(bytes: &[u8], data_type: &Type) -> Option<Bound> {
+pub(super) fn bound(bytes: &[u8], data_type: &Type) -> Option<Bound> {
     let float = |value: f64| (!value.is_nan()).then(|| Bound::float(value));
     match (data_type, bytes.len()) {
         (Type::Text | Type::Blob, _) => Some(Bound::Bytes(bytes.into())),

@@ -11,6 +11,7 @@
 mod buckets;
 mod deletions;
 mod listing;
+mod manifests;
 mod partitions;
 mod pruning;
 mod references;
@@ -32,6 +33,8 @@ use querna_files::{Location, Preload, preloading};
 pub use self::buckets::Bucketing;
 pub use self::deletions::Deletions;
 pub use self::listing::{Folders, Listing, TableLog, Verdict};
+use self::manifests::ManifestSelection;
+pub use self::manifests::Manifests;
 pub use self::partitions::{typed_as_partition, unescape};
 pub use self::references::{contents, contents_if_present, names_in, referenced};
 pub use self::schema::{Conversion, Identity, distinct_names, unite};
@@ -148,8 +151,10 @@ struct PathColumn {
 
 /// The files of a table, none of them opened.
 pub struct FileSet {
-    reader: Box<dyn Reader>,
+    reader: Arc<dyn Reader>,
     files: Vec<LoggedFile>,
+    /// The lists of its files, if those are yet to be read. It then has no `files`.
+    manifests: Option<Arc<dyn Manifests>>,
     path_columns: Vec<PathColumn>,
     /// The columns, if a log gives them. Otherwise they are the union of the files'.
     declared: Option<Fields>,
@@ -188,8 +193,8 @@ impl FileSet {
             return Err(Options::invalid("hive_types", &format!("the names of partitions, and {name:?} is none")));
         }
         let (files, warnings) = (listing.files.into_iter().map(LoggedFile::new).collect(), listing.warnings);
-        let (declared, zones, buckets) = Default::default();
-        Ok(Self { reader, files, path_columns, declared, zones, buckets, options, warnings }.with_filename())
+        let (reader, (manifests, declared, zones, buckets)) = (reader.into(), Default::default());
+        Ok(Self { reader, files, manifests, path_columns, declared, zones, buckets, options, warnings }.with_filename())
     }
 
     /// The same files, which are known to be divided so.
@@ -199,13 +204,13 @@ impl FileSet {
     }
 
     /// The files that a log lists.
-    pub fn logged(reader: Box<dyn Reader>, snapshot: Snapshot, options: SetOptions) -> Self {
+    pub fn logged(reader: impl Into<Arc<dyn Reader>>, snapshot: Snapshot, options: SetOptions) -> Self {
         let Snapshot { columns, files, partitions, zones, buckets } = snapshot;
         let path_column = |(column, values): (usize, _)| PathColumn { field: columns[column].as_ref().clone(), values };
         let path_columns = partitions.into_iter().map(path_column).collect();
         let zones = zones.map(|zones| (zones, vec![OnceLock::new(); columns.len()]));
-        Self { reader, files, path_columns, declared: Some(columns), zones, buckets, options, warnings: Vec::new() }
-            .with_filename()
+        let (reader, declared, (manifests, warnings)) = (reader.into(), Some(columns), Default::default());
+        Self { reader, files, manifests, path_columns, declared, zones, buckets, options, warnings }.with_filename()
     }
 
     fn with_filename(mut self) -> Self {
@@ -219,11 +224,17 @@ impl FileSet {
 
     /// Whether a query could rule out some of the files before they are opened.
     pub fn can_be_pruned(&self) -> bool {
-        self.files.len() > 1 && (!self.path_columns.is_empty() || self.zones.is_some() || !self.buckets.is_empty())
+        let tells_files_apart = !self.path_columns.is_empty() || self.zones.is_some() || !self.buckets.is_empty();
+        self.manifests.is_some() || self.files.len() > 1 && tells_files_apart
     }
 
     /// Opens all files. The table stands for them as they are now.
     pub fn open(self: &Arc<Self>, workers: &dyn Workers) -> Result<Arc<dyn Source>> {
+        if let Some(mut manifests) = ManifestSelection::new(self)
+            && let Some(listed) = manifests.need(self, &[pruning::EVERYTHING], workers)?
+        {
+            return listed.open(workers);
+        }
         let opened = self.open_files(0..self.files.len(), workers)?;
         if let ([_], [only]) = (&self.files[..], &opened[..])
             && self.adds_nothing_to(&*only.table)
@@ -246,8 +257,9 @@ impl FileSet {
         Ok(files.zip(tables).filter_map(|(file, table)| Some(Opened::new(file, table?))).collect())
     }
 
+    /// A log may list no file at all.
     fn path(&self, file: usize) -> &Path {
-        self.files[file].location.path()
+        self.files.get(file).map_or("".as_ref(), |file| file.location.path())
     }
 }
 

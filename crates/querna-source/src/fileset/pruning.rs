@@ -8,6 +8,12 @@ use querna_expr::{Batch, Column, Expr, Predicate, Scalar, Symbol};
 use super::FileSet;
 use crate::prune::{Pruner, Zone};
 
+/// The columns and the filters of a scan.
+pub(super) type Reading<'a> = (&'a [(usize, Symbol)], &'a [Expr]);
+
+/// One that rules nothing out.
+pub(super) const EVERYTHING: Reading = (&[], &[]);
+
 impl FileSet {
     /// A bit for each file. `columns` are those of `fields` that the filters read, and `known` has each file's value for some.
     pub(super) fn may_match(

@@ -16,9 +16,10 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use querna_expr::{Comparison, Expr, Op, Scalar, Symbol, Type};
 
+use super::pruning::{EVERYTHING, Reading};
 use super::schema::{Conversion, Matching, has_clashes, numbered, supplemented};
 use super::table::FileTable;
-use super::{FileSet, Opened, open_each};
+use super::{FileSet, ManifestSelection, Opened, open_each};
 use crate::{Error, FailureKind, Morsels, Result, ScanRequest, Serial, Source, Workers};
 
 /// No statement can spell this.
@@ -31,7 +32,9 @@ pub fn stands_for_other_columns(name: &str) -> bool {
 
 /// The files of a set that one statement has needed so far.
 pub struct FileSelection {
+    /// With manifests, it has the files of those that are needed.
     set: Arc<FileSet>,
+    manifests: Option<ManifestSelection>,
     needed: BooleanBuffer,
     opened: Vec<Opened>,
     /// Files that were opened only to learn their columns.
@@ -62,13 +65,15 @@ impl FileSelection {
             opened: Vec::new(),
             consulted: Vec::new(),
             stored: set.declared.clone().unwrap_or_default(),
+            manifests: ManifestSelection::new(&set),
             set,
         }
     }
 
     /// Whether every file is needed, so that no draft is.
     pub fn is_whole(&self) -> bool {
-        self.needed.count_set_bits() == self.needed.len()
+        self.manifests.as_ref().is_none_or(ManifestSelection::is_whole)
+            && self.needed.count_set_bits() == self.needed.len()
     }
 
     /// A table with the columns that are known so far. It has no statistics, and cannot be scanned.
@@ -115,13 +120,10 @@ impl FileSelection {
         Ok(self.stored != before)
     }
 
-    /// Opens the files that can match one of these scans of the last draft, each given as its columns and filters.
+    /// Opens the files that can match one of these scans of the last draft.
     /// Says whether that has shown the draft to be right.
-    pub fn need<'a>(
-        &mut self,
-        scans: impl IntoIterator<Item = (&'a [(usize, Symbol)], &'a [Expr])>,
-        workers: &dyn Workers,
-    ) -> Result<bool> {
+    pub fn need(&mut self, scans: &[Reading], workers: &dyn Workers) -> Result<bool> {
+        self.read_manifests(scans, workers)?;
         let (before, known) = (self.stored.clone(), self.known_values()?);
         let (mut needed, (fields, _)) = (self.needed.clone(), self.set.all_columns(&self.stored)?);
         for (columns, filters) in scans {
@@ -144,7 +146,19 @@ impl FileSelection {
 
     /// Opens every file.
     pub fn need_all(&mut self, workers: &dyn Workers) -> Result<()> {
+        self.read_manifests(&[EVERYTHING], workers)?;
         if self.is_whole() { Ok(()) } else { self.open(BooleanBuffer::new_set(self.needed.len()), workers) }
+    }
+
+    /// If these scans need more manifests, the choice of files starts over.
+    fn read_manifests(&mut self, scans: &[Reading], workers: &dyn Workers) -> Result<()> {
+        if let Some(manifests) = &mut self.manifests
+            && let Some(set) = manifests.need(&self.set, scans, workers)?
+        {
+            (self.needed, self.opened) = (BooleanBuffer::new_unset(set.files.len()), Vec::new());
+            self.set = set;
+        }
+        Ok(())
     }
 
     fn open(&mut self, needed: BooleanBuffer, workers: &dyn Workers) -> Result<()> {

@@ -98,7 +98,7 @@ fn statistics_and_partitions_from_a_log_keep_files_unopened() {
         |column: usize, value| Expr::compare(Comparison::Equal, Expr::column(&symbols[column]), Expr::literal(value));
     let filters = [equals(0, 7).unwrap(), equals(1, 1).unwrap()];
     let columns: Vec<_> = symbols.iter().cloned().enumerate().collect();
-    assert!(selection.need([(&columns[..], &filters[..])], &Serial).unwrap());
+    assert!(selection.need(&[(&columns[..], &filters[..])], &Serial).unwrap());
     assert_eq!(lines(&selection.table().unwrap()).unwrap(), ["n INTEGER|day BIGINT", "7|1"]);
 }
 

@@ -281,11 +281,12 @@ impl Table {
         let reads_other_columns = columns.any(|(_, column)| stands_for_other_columns(column.name()));
         // `DESCRIBE` tells the columns, and leaves no scan.
         let is_only_described = !plan.scans().any(|scan| self.is_read_by(scan));
-        let scans: Vec<_> = reads.rows.iter().filter(|scan| self.is_read_by(scan)).collect();
+        let scans = reads.rows.iter().filter(|scan| self.is_read_by(scan));
+        let scans: Vec<_> = scans.map(|scan| (&scan.columns[..], &scan.filters[..])).collect();
         let Some(selection) = &mut self.selection else { return Ok(true) };
         if reads_other_columns || is_only_described {
             return selection.need_all(workers).map(|()| false);
         }
-        selection.need(scans.iter().map(|scan| (&scan.columns[..], &scan.filters[..])), workers)
+        selection.need(&scans, workers)
     }
 }
