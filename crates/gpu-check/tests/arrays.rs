@@ -33,7 +33,31 @@ fn sums_counts_means_and_extremes_take_fill_as_a_weight() {
     ] {
         assert_eq!(text(&session, "cuda", &sql), text(&session, "cpu", &sql), "{sql}");
         let plan = text(&session, "cuda", &format!("EXPLAIN ANALYZE {sql}"));
-        let is_on_device = plan.lines().any(|line| line.contains("Aggregate") && line.contains("[cuda"));
-        assert!(is_on_device && !plan.contains("ran again"), "{plan}");
+        assert_ran_on_tiles(&plan);
+    }
+}
+
+fn assert_ran_on_tiles(plan: &str) {
+    let is_on_device = |operator| plan.lines().any(|line| line.contains(operator) && line.contains("[cuda"));
+    assert!(is_on_device("Aggregate") && is_on_device("Scan"), "{plan}");
+    assert!(!plan.contains("ran again") && !plan.contains("came as rows"), "{plan}");
+}
+
+#[test]
+fn the_device_finds_the_tiles_of_fill_in_a_stored_chunk() {
+    let (_stand_in, session, folder) = (StandIn::take(), Session::new(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("corner.zarr").display().to_string();
+    // The one chunk has three tiles of 64 rows each, and only the first holds anything.
+    let cells = "SELECT y, x, CASE WHEN y < 2 THEN y + x ELSE 7 END AS n FROM range(192) a(y), range(128) b(x)";
+    session.sql(&format!("COPY ({cells}) TO '{path}' (DIMS (y, x), CHUNKS (192, 128), FILL_VALUE 7)")).unwrap();
+    for (key, rows) in [("n > 7", 64 * 128 + 2), ("y", 64 * 128 + 2 * 64), ("x", 64 * 128 + 2 * 128)] {
+        let sql = format!("SELECT {key} AS k, count(*), sum(n), min(n) FROM '{path}' GROUP BY k ORDER BY k");
+        assert_eq!(text(&session, "cuda", &sql), text(&session, "cpu", &sql), "{sql}");
+        let plan = text(&session, "cuda", &format!("EXPLAIN ANALYZE {sql}"));
+        assert_ran_on_tiles(&plan);
+        assert!(
+            plan.lines().any(|line| line.contains("Scan") && line.contains(&format!("gave {rows} rows"))),
+            "{plan}"
+        );
     }
 }

@@ -46,6 +46,16 @@ struct Tile {
   INLINE u32 row(u32 k) const { return least(position(k), rows - 1); }
 };
 
+// The last place in `low..high` at which the ascending `starts` has no more than `value`.
+template <class T> INLINE u32 last_at_most(const T* starts, u32 low, u32 high, T value) {
+  while (high - low > 1) {
+    u32 middle = low + (high - low) / 2;
+    if (starts[middle] <= value) low = middle;
+    else high = middle;
+  }
+  return low;
+}
+
 // Tells the host that something happened. Reading first spares the memory a queue of atomics on one address.
 INLINE void raise_flag(u32* flag) {
   if (*(volatile u32*)flag == 0) atomicExch(flag, 1u);

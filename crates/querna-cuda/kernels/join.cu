@@ -31,16 +31,6 @@ KERNEL count_pairs(const u32* matches, u32 rows, const u32* follower_counts, u32
   }
 }
 
-// The last row in `low..high` whose pairs start at or before `pair`.
-INLINE u32 row_of_pair(const u64* pair_starts, u32 low, u32 high, u64 pair) {
-  while (high - low > 1) {
-    u32 middle = low + (high - low) / 2;
-    if (pair_starts[middle] <= pair) low = middle;
-    else high = middle;
-  }
-  return low;
-}
-
 // Writes the pairs numbered from `first_pair`.
 KERNEL write_pairs(const u32* matches, const u64* pair_starts, u32 probe_rows, const u64* follower_starts,
                    const u32* followers, u64 first_pair, u32 pairs, u32* probe_out, u32* build_out) {
@@ -48,7 +38,7 @@ KERNEL write_pairs(const u32* matches, const u64* pair_starts, u32 probe_rows, c
     u32 row = 0;
     EACH(k) if (tile.live(k)) {
       u64 pair = first_pair + tile.row(k);
-      row = row_of_pair(pair_starts, row, probe_rows, pair);
+      row = last_at_most(pair_starts, row, probe_rows, pair);
       u32 leader = matches[row];
       probe_out[tile.row(k)] = row;
       build_out[tile.row(k)] = leader == NO_ROW ? NO_ROW : followers[follower_starts[leader] + pair - pair_starts[row]];

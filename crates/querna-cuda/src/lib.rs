@@ -44,6 +44,7 @@ mod select;
 mod set;
 mod sort;
 mod storage;
+mod tiles;
 mod transfer;
 mod wide;
 
@@ -62,3 +63,4 @@ pub use rows::{DeviceRows, RowFlags};
 pub use scalar::{DeviceComparison, Operator, supports_cast};
 pub use set::{DeviceSet, Placed};
 pub use storage::supports;
+pub use tiles::{Cycle, DeviceTiles};

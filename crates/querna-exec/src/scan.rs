@@ -9,6 +9,7 @@ use arrow::datatypes::DataType;
 use parking_lot::Mutex;
 use querna_expr::{Batch, Column, Expr, Predicate, Symbol, gather, integers_within, size};
 use querna_plan::compared_range;
+use querna_source::grid::Grid;
 use querna_source::{Cursor, Morsels, Offsets, Result, ScanRequest, Span};
 
 use crate::columns::positions;
@@ -41,6 +42,14 @@ pub(crate) fn request(context: &Context, scan: &TableScan) -> ScanRequest {
         batch_rows: size::rows_in_batch(fixed_bytes, context.settings().batch_rows),
         threads: context.threads(),
     }
+}
+
+/// A scan's cells before its conditions, if they make a grid. An error counts as no: if rows meet it too, they report it.
+pub(crate) fn grid(context: &Context, scan: &TableScan) -> Option<Arc<dyn Grid>> {
+    scan.source
+        .clone()
+        .grid(&ScanRequest { limit: None, weighted: true, usage: None, ..request(context, scan) })
+        .ok()?
 }
 
 /// Gives the `output` columns. `key_filters` and `cutoff` are what the operators that the scan names have made.

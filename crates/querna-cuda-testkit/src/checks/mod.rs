@@ -6,6 +6,7 @@ mod functions;
 mod joins;
 mod order;
 mod tables;
+mod tiles;
 
 use arrow::datatypes::{DataType, TimeUnit};
 
@@ -38,6 +39,8 @@ pub const CHECKS: &[(&str, KernelCheck)] = &[
     ("whole reductions", aggregates::whole),
     ("segmented reductions", aggregates::segmented),
     ("reductions by key", aggregates::by_key),
+    ("cycles in tiles", tiles::cycles),
+    ("tiles of fill", tiles::fill),
 ];
 
 const MONEY: DataType = DataType::Decimal64(18, 2);

@@ -45,6 +45,7 @@ modules! {
     Set "set",
     Sort "sort",
     Text "text",
+    Tiles "tiles",
     Wide "wide",
 }
 

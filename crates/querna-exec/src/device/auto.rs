@@ -21,9 +21,7 @@ use crate::pipeline::Pipeline;
 const FEWEST_ROWS: f64 = 10_000.0;
 
 pub(super) fn place(context: &Context, plan: &mut PhysicalPlan) {
-    let is_large = |scan: &TableScan| {
-        matches!(scan.source.backing(), Backing::Memory(_)) && scan.source.estimated_rows() >= FEWEST_ROWS
-    };
+    let is_large = |scan: &TableScan| is_in_memory(scan) && scan.source.estimated_rows() >= FEWEST_ROWS;
     if !scans(&plan.nodes).any(is_large) || !Device::has_driver() {
         return;
     }
@@ -54,6 +52,10 @@ pub(super) fn place(context: &Context, plan: &mut PhysicalPlan) {
     }
 }
 
+fn is_in_memory(scan: &TableScan) -> bool {
+    matches!(scan.source.backing(), Backing::Memory(_))
+}
+
 fn scans(nodes: &[Node]) -> impl Iterator<Item = &TableScan> {
     nodes.iter().filter_map(|node| if let Operator::Scan(scan) = &node.operator { Some(scan) } else { None })
 }
@@ -71,6 +73,7 @@ fn may_race(plan: &PhysicalPlan, top: NodeId) -> bool {
         _ => false,
     };
     nodes.iter().all(|node| node.placement.is_on_device && !leans_on_above(node))
+        && scans(nodes).all(is_in_memory)
         && nodes.iter().any(|node| matches!(node.operator, Aggregate(_) | Join(_) | Sort(_) | Window(_)))
 }
 

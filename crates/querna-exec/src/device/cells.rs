@@ -12,12 +12,12 @@ use super::aggregate::Results;
 use super::fragment::{Emit, Fragment};
 use super::frame::Frame;
 use super::{Attempt, support};
-use crate::physical::{HashAggregate, Node};
+use crate::physical::{self, Backends, HashAggregate, Node, NodeId};
 
 impl Fragment<'_> {
     pub(super) fn of_cells(&self, node: &Node, aggregate: &HashAggregate, calls: &[&Aggregate]) -> Attempt<Results> {
         let weight = Symbol::new("weight", Type::Int64);
-        let input = |emit: Emit| self.stream(self.on_cpu(node.inputs[0])?, Some(&weight), emit);
+        let input = |emit: Emit| self.weighted_rows(node.inputs[0], &weight, emit);
         let measures = |frame: &Frame| {
             let (weights, mut measures) = (&frame.get(&weight)?.stored, Vec::new());
             for call in calls {
@@ -39,6 +39,34 @@ impl Fragment<'_> {
             })
         };
         Ok((keys, calls.iter().map(result).collect::<Attempt<_>>()?))
+    }
+
+    /// The rows of a node, with their weights. On the device it can only be a filter or a scan.
+    fn weighted_rows(&self, id: NodeId, weight: &Symbol, emit: Emit) -> Attempt {
+        let node = &self.plan[id];
+        let wanted: Vec<_> = node.columns.iter().chain([weight]).cloned().collect();
+        let mut pass_on = |frame, conditions| {
+            let frame = self.filter(frame, conditions, &wanted)?;
+            self.meters.get(id.0).inspect(|meter| meter.count(frame.rows));
+            emit(frame)
+        };
+        match &node.operator {
+            physical::Operator::Filter(conditions) if node.placement.is_on_device => {
+                self.weighted_rows(node.inputs[0], weight, &mut |frame| pass_on(frame, conditions))
+            }
+            physical::Operator::Scan(scan) if node.placement.is_on_device => {
+                let meter = self.meters.get(id.0);
+                let Some(cells) = self.cells_of(scan)? else {
+                    meter.inspect(|meter| meter.note(|| "its cells came as rows from the cpu".into()));
+                    return self.stream((self.rows_of)(id, Backends::CpuOnly)?, Some(weight), emit);
+                };
+                let grid = cells.grid.clone();
+                self.context.warnings.extend(grid.warnings());
+                meter.inspect(|meter| meter.watch(move || grid.counters()));
+                self.tiles(scan, &cells, weight, &mut |frame| pass_on(frame, &scan.conditions))
+            }
+            _ => self.stream(self.on_cpu(id)?, Some(weight), emit),
+        }
     }
 
     /// The measures that give the result of one over weighted rows: two for a mean, and otherwise one.

@@ -35,8 +35,8 @@ pub(super) struct Fragment<'a> {
     /// Whether `min` or `max` has been given a `-0.0`.
     pub(super) has_met_negative_zero: Cell<bool>,
     pub(super) plan: &'a PhysicalPlan,
-    meters: &'a [Meter],
-    rows_of: RowsOf<'a>,
+    pub(super) meters: &'a [Meter],
+    pub(super) rows_of: RowsOf<'a>,
     /// The rows of each `WITH` that is running.
     shared: RefCell<HashMap<NodeId, Frame>>,
 }

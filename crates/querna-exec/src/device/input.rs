@@ -20,7 +20,11 @@ use crate::pipeline::BatchStream;
 use crate::pipeline::{ExpandWeights, Pipeline};
 
 /// The most rows that wait on the host for one upload. More would save next to nothing in launches.
-const STREAMED_ROWS: usize = 1 << 24;
+pub(super) const STREAMED_ROWS: usize = 1 << 24;
+
+pub(super) fn too_heavy() -> querna_cuda::Error {
+    querna_cuda::Error::Unsupported("a row that stands for over 2^63 cells".into())
+}
 
 impl Fragment<'_> {
     /// Uploads a pipeline's rows in order, a piece at a time.
@@ -53,7 +57,7 @@ impl Fragment<'_> {
     }
 
     /// Uploads columns from another thread while this one does `work`, so that the copies overlap with its kernels.
-    fn upload_during(
+    pub(super) fn upload_during(
         &self,
         columns: &[Vec<ArrayRef>],
         work: Option<impl FnOnce() -> Attempt>,
@@ -80,7 +84,6 @@ impl Fragment<'_> {
 
     /// Only the weights of fill cross the link.
     fn upload_weights(&self, batches: &[Batch]) -> Attempt<DeviceColumn> {
-        let too_heavy = || querna_cuda::Error::Unsupported("a row that stands for over 2^63 cells".into());
         let of_run = |run: &[Batch]| -> Attempt<DeviceColumn> {
             if run[0].weights.is_none() {
                 return Ok(self.constant(1i64)?.broadcast(run.iter().map(|batch| batch.rows).sum())?);

@@ -23,6 +23,7 @@ mod order;
 mod placement;
 mod statistics;
 mod support;
+mod tiles;
 
 use querna_cuda::{Device, Error as DeviceError};
 use querna_expr::Batch;

@@ -34,6 +34,8 @@ struct Parent {
     may_stop: bool,
     /// Whether it is a part of a recursion's later rounds.
     repeats: bool,
+    /// Whether it can take the tiles of a grid: a group-by on the device, or a filter just below one.
+    takes_tiles: bool,
 }
 
 struct Placer<'a> {
@@ -55,14 +57,19 @@ impl Placer<'_> {
         let (is_on_device, reason) = match (obstacle, &node.operator) {
             (Some(obstacle), _) => (false, obstacle),
             _ if is_idle => (false, "it computes nothing".into()),
+            (None, Operator::Scan(_)) if support::reads_grid(self.plan, node) => {
+                (true, "its tiles go to the GPU".into())
+            }
             (None, Operator::Scan(scan)) if self.cache.holds(scan) => (true, "its columns are on the GPU".into()),
             (None, Operator::Scan(_)) => (true, "its columns will stay on the GPU".into()),
             (None, _) => (true, FORCED.into()),
         };
+        let passes_tiles = parent.takes_tiles && matches!(node.operator, Operator::Filter(_));
+        let takes_tiles = is_on_device && (passes_tiles || !holds_input(node));
         self.assign(id, is_on_device, reason);
 
         for (position, input) in self.plan[id].inputs.clone().into_iter().enumerate() {
-            let mut as_parent = Parent { is_on_device, ..parent };
+            let mut as_parent = Parent { is_on_device, takes_tiles, ..parent };
             match self.plan[id].operator {
                 Operator::Limit { limit: Some(_), .. } => as_parent.may_stop = true,
                 Operator::Join(_) => as_parent.may_stop &= position == 0,
@@ -104,13 +111,14 @@ impl Placer<'_> {
         let holds_rows_of =
             |&input: &NodeId| self.plan[input].columns.iter().all(|symbol| supports(&symbol.data_type().physical()));
         let gathered = gathered_input(node).map(|input| &self.plan[input]);
+        let gives_tiles = parent.takes_tiles && matches!(node.operator, Operator::Scan(_) | Operator::Filter(_));
         let obstacle = match &node.operator {
             _ if parent.may_stop => "a LIMIT may stop it early",
             _ if parent.repeats => "it runs once for each round",
             Operator::Limit { .. } if !matches!(self.plan[node.inputs[0]].operator, Operator::Sort(_)) => {
                 "it computes nothing"
             }
-            _ if support::reads_grid(self.plan, node) && holds_input(node) => {
+            _ if support::reads_grid(self.plan, node) && holds_input(node) && !gives_tiles => {
                 "arrays are decoded and combined on the CPU"
             }
             Operator::Scan(scan) if !self.fits_in_cache(scan) => "the table is too large to keep on the GPU",

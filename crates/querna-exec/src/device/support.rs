@@ -16,7 +16,7 @@ const LONGEST_IN_LIST: usize = 16;
 pub(super) fn obstacle(node: &Node) -> Option<String> {
     use physical::Operator::*;
     let (own, exprs): (_, Vec<_>) = match &node.operator {
-        Scan(scan) if matches!(scan.source.backing(), Backing::Memory(_)) => (None, scan.conditions.iter().collect()),
+        Scan(scan) if !matches!(scan.source.backing(), Backing::Other) => (None, scan.conditions.iter().collect()),
         Filter(conditions) => (None, conditions.iter().collect()),
         Project(columns) => (None, columns.iter().map(|(_, expr)| expr).collect()),
         Join(join) => {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use querna_source::Backing;
 use querna_source::grid::{Block, Grid};
-use querna_source::{Backing, ScanRequest};
 
 use super::compute::{filter, pick, project};
 use super::join::join;
@@ -165,8 +165,7 @@ impl<'a> Rules<'a> {
     }
 
     fn scan(&self, id: NodeId, scan: &TableScan) -> Option<Tiled> {
-        let request = ScanRequest { limit: None, weighted: true, usage: None, ..scan::request(self.context, scan) };
-        let grid = scan.source.clone().grid(&request).ok()??;
+        let grid = scan::grid(self.context, scan)?;
         if let Some(meter) = self.meters.get(id.0) {
             let watched = grid.clone();
             meter.watch(move || watched.counters());

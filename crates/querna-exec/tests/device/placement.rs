@@ -50,7 +50,17 @@ fn what_the_cpu_can_cut_short_stays_there() {
     assert_says(Database::new(Backend::Cuda, 1, &Tables::new()).explain(limited, "scan"), "[cpu: a LIMIT");
     let database = Database::new(Backend::Cuda, 1, &Tables::posing(Kind::Grid, 1e9));
     assert_says(database.explain("SELECT k, median(x) FROM t GROUP BY k", "aggregate"), "[cpu: arrays");
-    assert_says(database.explain(GROUP_BY, "scan"), "[cpu: arrays");
+    assert_says(database.explain("SELECT k, median(x) FROM t GROUP BY k", "scan"), "[cpu: arrays");
+}
+
+#[test]
+fn a_scan_of_arrays_that_make_no_grid_gives_the_device_its_rows() {
+    let stand_in = StandIn::take();
+    stand_in.reset(roomy());
+    let tables = Tables::posing(Kind::Grid, 1e9);
+    let database = Database::new(Backend::Cuda, 1, &tables);
+    assert_says(database.explain(GROUP_BY, "scan"), "[cuda: its tiles");
+    assert_eq!(database.rows(GROUP_BY).unwrap(), on_cpu(&tables, GROUP_BY).unwrap());
 }
 
 #[test]
