@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import argparse
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +30,7 @@ import polars as pl
 import servers
 import xarray as xr
 import zarr
+from engines import Query
 from race_arrays import generate, read_queries, suite_queries
 
 MOST_OVERREAD = 1.2
@@ -43,15 +43,19 @@ COLUMNS = 16
 Job = Callable[[], list[float]]
 
 
-def ours(query: str, port: int, sql: str) -> list[float]:
-    """The last column of the answer, or for one row all of them. The time includes starting the process."""
-    settings = f"""
+@cache
+def shell(query: str, port: int) -> Query:
+    """It stays open, as the peers' process does."""
+    opened = Query(query, [])
+    opened.execute(f"""
         SET s3_endpoint = 'http://{servers.HOST}:{port}';
-        SET s3_access_key_id = '{servers.KEY}'; SET s3_secret_access_key = '{servers.SECRET}';"""
-    output = subprocess.run(
-        [query, "--format", "csv"], input=settings + sql, stdout=subprocess.PIPE, text=True, check=True
-    )
-    rows = [line.split(",") for line in sorted(output.stdout.splitlines()[1:])]
+        SET s3_access_key_id = '{servers.KEY}'; SET s3_secret_access_key = '{servers.SECRET}'""")
+    return opened
+
+
+def ours(query: str, port: int, sql: str) -> list[float]:
+    """The last column of the answer, or for one row all of them."""
+    rows = [line.split(",") for line in sorted(shell(query, port).execute(sql)[1:])]
     return [float(value) for value in (rows[0] if len(rows) == 1 else [row[-1] for row in rows])]
 
 
@@ -185,7 +189,7 @@ def main() -> int:
     parser.add_argument("--data", type=Path, help="a folder that holds the array race's data already")
     parser.add_argument("--export-mb", type=int, default=1000, help="the size of each export")
     parser.add_argument("--delay-ms", type=float, default=30, help="what is added to each request")
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3, help="each leaves six exports on the disk")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     servers.forget_surroundings()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+import hashlib
 import json
 import os
 import shutil
@@ -90,6 +91,16 @@ def generate_logged(folder: Path) -> None:
     writer = icechunk.Repository.create(storage).writable_session("main")
     zarr.open_group(writer.store).create_array("v", data=CUBE, chunks=(4, 10, 40))
     writer.commit("write")
+    cells = np.arange(6, dtype="<i4").tobytes()
+    (folder / "logged/raw").write_bytes(cells)
+    # An object that was put in one request has its MD5 as its ETag.
+    for name, referenced in {"virtual": cells, "stale": b"earlier bytes"}.items():
+        storage = icechunk.local_filesystem_storage(str(folder / "logged" / name))
+        writer = icechunk.Repository.create(storage).writable_session("main")
+        zarr.create_array(writer.store, name="v", shape=(6,), dtype="i4", compressors=None)
+        url, tag = f"s3://{PRIVATE}/logged/raw", hashlib.md5(referenced).hexdigest()
+        writer.store.set_virtual_ref("v/c/0", url, offset=0, length=len(cells), checksum=tag, validate_container=False)
+        writer.commit("refer")
 
 
 class Judge:
@@ -161,6 +172,8 @@ def logs(judge: Judge) -> None:
         }
         assert len(opened) == 1, judge.requests
     judge.expect("SELECT sum(v) FROM '$/logged/icechunk'", [[CUBE.sum()]])
+    judge.expect("SELECT sum(v) FROM '$/logged/virtual'", [[15]])
+    judge.refuses("SELECT sum(v) FROM '$/logged/stale'", "has changed since its chunks were referenced")
 
 
 def folders(judge: Judge) -> None:

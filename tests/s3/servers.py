@@ -87,7 +87,7 @@ def seaweed(program: str) -> Iterator[int]:
             "master.telemetry": "false",
             "master.peers": "none",
             "master.volumeSizeLimitMB": 512,
-            "volume.max": 32,
+            "volume.max": 64,
             "volume.minFreeSpace": "100MiB",
             "filer.localSocket": f"{folder}/filer.sock",
             "s3": "true",

@@ -17,7 +17,7 @@ const AHEAD_BYTES: u64 = 48 << 20;
 const AHEAD_REQUESTS: usize = 64;
 
 /// So many requests start at first and after a jump, since the scan may need little more.
-const FIRST_REQUESTS: usize = 16;
+const FIRST_REQUESTS: usize = 32;
 
 /// Neighbours are merged up to this size. Beyond it, more connections are faster than one.
 const MERGED_BYTES: u64 = 4 << 20;
@@ -53,7 +53,13 @@ impl Extent {
 
     /// The bytes, unless the server has no such object.
     pub fn fetch(&self) -> io::Result<Option<Vec<u8>>> {
-        self.object.start(self.part).bytes()
+        self.start()()
+    }
+
+    /// Sends the request now. The result waits for what [`fetch`](Self::fetch) would give.
+    pub fn start(&self) -> impl FnOnce() -> io::Result<Option<Vec<u8>>> + Send + use<> {
+        let fetch = self.object.start(self.part);
+        move || fetch.bytes()
     }
 
     /// The bytes that it covers, if it can be merged: one that lies beyond the end must fail alone.

@@ -157,6 +157,9 @@ pub(super) fn has_encrypted_columns(file: &OpenFile) -> bool {
 /// ends the process.
 pub(super) fn checked_bytes(file: &OpenFile) -> Attempt<Vec<u8>> {
     const MAX_LEVELS: usize = 256;
+    // A longer file has a longer footer, and to fetch too little of its end from a server costs a round trip.
+    let likely_len = (file.len() / 4096).min(256 << 10);
+    file.expect(&[file.len() - likely_len], likely_len)?;
     let end = file.len().saturating_sub(8);
     let len = match file.bytes_at(end, 8).as_deref() {
         Ok(&[a, b, c, d, b'P', b'A', b'R', b'1']) => u32::from_le_bytes([a, b, c, d]).into(),

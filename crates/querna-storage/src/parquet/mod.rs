@@ -41,10 +41,7 @@ pub(crate) use self::settings::WriterSettings;
 pub(crate) use self::writer::{ParquetFile, create};
 use crate::files::InputFile;
 
-/// Beyond so many remote files, an estimate is not worth a request to each.
-const FEW_REMOTE_FILES: usize = 2;
-
-/// Estimates read beyond the footers of only the first so many files on a disk.
+/// Estimates go by the dictionaries of only the first so many files.
 const PROBED_FILES: usize = 64;
 
 pub(crate) fn open(
@@ -55,7 +52,6 @@ pub(crate) fn open(
     let bytes = if options.flag("binary_as_string")? == Some(true) { Bytes::AsText } else { Bytes::AsBlobs };
     let numbers_rows = options.flag("file_row_number")? == Some(true);
     options.finish("read_parquet")?;
-    let are_few = inputs.len() <= FEW_REMOTE_FILES;
     let inputs = inputs.into_iter().enumerate().collect();
     open_each(
         inputs,
@@ -63,7 +59,7 @@ pub(crate) fn open(
         Preload::End,
         workers,
         |(number, input)| {
-            let may_probe = if input.is_remote() { are_few } else { number < PROBED_FILES };
+            let may_probe = number < PROBED_FILES;
             let table = Arc::new(ParquetTable { footer: Footer::of(&input, bytes)?, input, may_probe });
             Ok(if numbers_rows { Arc::new(Numbered::new(table)) as _ } else { table as _ })
         },
@@ -74,7 +70,7 @@ pub(crate) fn open(
 struct ParquetTable {
     input: InputFile,
     footer: Arc<Footer>,
-    /// Whether estimates may read beyond the footer.
+    /// Whether estimates go by its dictionaries.
     may_probe: bool,
 }
 

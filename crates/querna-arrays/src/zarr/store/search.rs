@@ -73,6 +73,11 @@ impl Search<'_> {
         Ok(found)
     }
 
+    /// Whether no more than so many values are wanted.
+    pub fn wants_at_most(&self, values: usize) -> bool {
+        self.positions(&Start::default(), values).is_some()
+    }
+
     fn spell(&self, start: &Start) -> String {
         let indices = start.fixed.iter().chain(&start.digits).copied().collect::<Vec<_>>();
         let is_empty = indices.is_empty() && !self.wanted.keys.prefixed;

@@ -18,26 +18,41 @@ pub(super) struct Server {
     root: Location,
     /// Those that have been fetched.
     documents: Mutex<HashMap<String, Found>>,
+    checks: Mutex<Checks>,
+}
+
+/// Requests which show that the server still has the metadata that was read for its arrays. The chunks of one that has
+/// been deleted would look like fill, and those of one that has been replaced would be misread.
+struct Checks {
+    under_way: Vec<Box<dyn FnOnce() -> Result<(), Fault> + Send>>,
+    so_far: Result<(), Fault>,
 }
 
 impl Server {
     pub fn open(root: &Location) -> Self {
-        let server = Self { root: root.clone(), documents: Mutex::default() };
+        let checks = Mutex::new(Checks { under_way: Vec::new(), so_far: Ok(()) });
+        let server = Self { root: root.clone(), documents: Mutex::default(), checks };
         server.expect(&mut VERSION_2_DOCUMENTS.into_iter().map(str::to_owned));
         server
     }
 
-    /// Fails unless the server still has the metadata that was read for an array. The chunks of one that has been
-    /// deleted would look like fill.
-    fn check_unchanged(&self, array: &str) -> Result<(), Fault> {
+    fn start_check(&self, array: &str) {
         let read = ["zarr.json", ".zarray"].into_iter().map(|name| join(array, name)).find_map(|key| {
             let before = self.documents.lock().get(&key)?.clone().ok()??;
             Some((self.root.join(&key).extent(Part::Whole, DOCUMENT_BYTES)?, before))
         });
-        match read {
-            Some((document, before)) if document.fetch()?.as_ref() != Some(&before) => Err(Stamp::changed().into()),
-            _ => Ok(()),
+        let Some((document, before)) = read else { return };
+        let now = document.start();
+        let check = move || if now()? == Some(before) { Ok(()) } else { Err(Stamp::changed().into()) };
+        self.checks.lock().under_way.push(Box::new(check));
+    }
+
+    fn finish_checks(&self) -> Result<(), Fault> {
+        let Checks { under_way, so_far } = &mut *self.checks.lock();
+        if so_far.is_ok() {
+            *so_far = under_way.drain(..).try_for_each(|check| check());
         }
+        so_far.clone()
     }
 }
 
@@ -55,9 +70,18 @@ impl Store for Server {
     }
 
     fn values(&self, wanted: &WantedValues) -> Result<Vec<StoredValue>, Fault> {
-        let found = Search { folder: self.root.join(wanted.array), wanted }.run()?;
-        self.check_unchanged(wanted.array)?;
+        let search = Search { folder: self.root.join(wanted.array), wanted };
+        let found = search.run()?;
+        self.start_check(wanted.array);
+        // If no value will be taken for fill, the check travels with the first of them.
+        if !self.root.has_listing() || !search.wants_at_most(found.len()) {
+            self.finish_checks()?;
+        }
         Ok(found.into_iter().map(|(position, object)| StoredValue { position, object: Some(object) }).collect())
+    }
+
+    fn unpack(&self, _key: &str, fetched: Vec<u8>) -> Result<Vec<u8>, Fault> {
+        self.finish_checks().map(|()| fetched)
     }
 
     fn expect(&self, keys: &mut dyn Iterator<Item = String>) {

@@ -14,7 +14,7 @@ pub struct Request {
     pub number: usize,
     pub method: String,
     pub key: String,
-    query: HashMap<String, String>,
+    pub query: HashMap<String, String>,
     headers: HashMap<String, String>,
     body: Vec<u8>,
 }

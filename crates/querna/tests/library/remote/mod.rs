@@ -186,8 +186,8 @@ fn two_threads_keep_many_requests_in_flight_and_fetch_only_what_is_needed() {
     site.table("t.parquet", 40_000, "(ROW_GROUP_SIZE 10000)");
     assert_eq!(site.rows("SELECT sum(k), sum(v) FROM '$url/t.parquet' WHERE k >= 20000"), ["599990000 9990000"]);
     let ((requests, bytes), file) = (site.server.take(), fs::metadata(site.folder.path().join("t.parquet")).unwrap());
-    // The two ends, at most a look at each column's dictionary, and both columns of a row group together.
-    assert!(requests.len() <= 6 && (bytes as u64) < file.len() / 3, "{bytes} bytes in {requests:?}");
+    // The two ends, and both columns of a row group together.
+    assert!(requests.len() <= 4 && (bytes as u64) < file.len() / 3, "{bytes} bytes in {requests:?}");
 }
 
 #[test]

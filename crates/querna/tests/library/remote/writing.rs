@@ -337,3 +337,21 @@ fn a_confined_session_writes_only_where_that_was_granted() {
     assert!(store.objects().keys().any(|key| key.starts_with("out/t/p=..%2F../")));
     store.fails("FROM 's3://b/out/t.csv'", "confined");
 }
+
+#[test]
+fn an_array_that_is_replaced_after_its_chunks_were_listed_is_an_error() {
+    // With fill the check comes before the chunks, and with none it travels beside them.
+    for stored in [25, 40] {
+        let store = Store::new();
+        let cells = format!("SELECT range AS k, (range < {stored})::INTEGER AS v FROM range(40)");
+        store.run(&format!("COPY ({cells}) TO 's3://b/t.zarr' (DIMS (k), CHUNKS (10), FILL_VALUE 0)")).unwrap();
+        let sum = "SELECT sum(v) FROM read_zarr('s3://b/t.zarr', 'v')";
+        assert_eq!(store.run(sum).unwrap(), stored.to_string());
+        let mut is_listed = false;
+        store.bucket.follow(move |request| {
+            is_listed |= request.query.get("prefix").is_some_and(|prefix| prefix.contains("v/c/"));
+            (is_listed && request.key.ends_with("v/zarr.json")).then_some(Fault::Refuse(404))
+        });
+        store.fails(sum, "changed while");
+    }
+}
