@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, MutableArrayData, RecordBatch, make_array};
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use querna_expr::{Batch, Column, compact, size};
@@ -75,8 +75,22 @@ impl Spilled {
         let mut encoded = vec![0; self.length];
         self.file.with_file(|file| read_at(file, &mut encoded, self.start))?;
         let arrays = StreamDecoder::new().decode(&mut encoded.into())?.map(|batch| batch.into_parts().1);
-        Ok(Batch::new(arrays.into_iter().flatten().map(Column::Flat).collect(), self.rows))
+        let columns = arrays.into_iter().flatten().map(|array| detached(array, self.length).map(Column::Flat));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, self.rows))
     }
+}
+
+/// A column of a fixed width is charged by its rows, so it must not keep a far larger block alive. Its reader may drop
+/// the other columns.
+fn detached(array: ArrayRef, block_bytes: usize) -> Result<ArrayRef> {
+    const MOST_SHARES: usize = 4;
+    if size::of_type(array.data_type()).is_none_or(|width| MOST_SHARES * width * array.len() >= block_bytes) {
+        return Ok(array);
+    }
+    let data = array.to_data();
+    let mut copy = MutableArrayData::new(vec![&data], false, array.len());
+    copy.try_extend(0, 0, array.len())?;
+    Ok(make_array(copy.freeze()))
 }
 
 #[cfg(unix)]
@@ -112,4 +126,22 @@ fn repeat_until(length: usize, mut transfer: impl FnMut(usize) -> io::Result<usi
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Int64Array, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn a_narrow_column_does_not_keep_the_texts_that_were_spilled_with_it() {
+        let numbers: ArrayRef = Arc::new(Int64Array::from(vec![Some(1), None, Some(3)]));
+        let texts: ArrayRef = Arc::new(StringViewArray::from_iter_values(["a", "b", "c"].map(|it| it.repeat(20_000))));
+        let file = SpillFile { directory: std::env::temp_dir(), file: OnceLock::new(), length: AtomicU64::new(0) };
+        let spilled = Arc::new(file).write(&Batch::new(vec![Column::Flat(numbers.clone()), Column::Flat(texts)], 3));
+        let found = spilled.unwrap().read().unwrap().columns[0].to_array().unwrap();
+        assert_eq!(&found, &numbers);
+        assert!(found.get_buffer_memory_size() < 1000);
+    }
 }
