@@ -34,8 +34,9 @@ def seconds(work: Callable[[], object], runs: int = 7) -> float:
     return min(once() for _ in range(runs))
 
 
-def race(name: str, ours: Callable[[], object], theirs: Callable[[], object]) -> None:
-    own, peer = seconds(ours), seconds(theirs)
+def race(name: str, ours: Callable[[], object], theirs: Callable[[], object], turns: int = 3) -> None:
+    """They take turns, so that a slow spell of the machine meets both."""
+    own, peer = map(min, zip(*[(seconds(ours, 3), seconds(theirs, 3)) for _ in range(turns)], strict=True))
     print(f"{name:<28}{own * 1000:9.1f} ms {peer * 1000:9.1f} ms {own / peer:6.2f}")
 
 
@@ -50,7 +51,7 @@ def tables() -> None:
     table = pyarrow.table(columns | {"price": random.integers(0, 400, ROWS) / 4, "note": columns["shop"].astype(str)})
     for name, sales in {"pyarrow": table, "Polars": polars.from_arrow(table), "pandas": table.to_pandas()}.items():
         assert total(querna, sales) == total(duckdb, sales)
-        race(f"{name}, against DuckDB", partial(total, querna, sales), partial(total, duckdb, sales))
+        race(f"{name}, against DuckDB", partial(total, querna, sales), partial(total, duckdb, sales), turns=10)
 
 
 def gridded(query: str, grid: xarray.Dataset) -> xarray.Dataset:

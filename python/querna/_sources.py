@@ -156,11 +156,21 @@ class _Pandas:
     """A table of pandas, of which only the columns that a query reads are converted."""
 
     def __init__(self, frame: Any) -> None:
+        import numpy
         import pyarrow
 
         self.frame, self.rows = frame.copy(deep=False), len(frame)
-        self.schema = pyarrow.Schema.from_pandas(frame, preserve_index=False).remove_metadata()
+        self.kinds = [dtype.kind if isinstance(dtype, numpy.dtype) else None for dtype in frame.dtypes]
+        #: The columns that Arrow takes as they are.
         self.numbers: dict[str, Any] = {}
+        fields = []
+        for (name, column), kind in zip(self.frame.items(), self.kinds, strict=True):
+            if kind in ("i", "u", "f"):
+                self.numbers[name] = column.to_numpy()
+            # Only Python's objects must be looked at for their type.
+            sample = self.numbers[name][:0] if name in self.numbers else column if kind == "O" else column.iloc[:0]
+            fields.append((name, pyarrow.array(sample, from_pandas=True).type))
+        self.schema = pyarrow.schema(fields)
 
     @staticmethod
     def suits(frame: Any) -> bool:
@@ -174,27 +184,21 @@ class _Pandas:
 
     @property
     def partitions(self) -> int:
-        return -(-len(self.frame) // PANDAS_ROWS_AT_ONCE)
+        return -(-self.rows // PANDAS_ROWS_AT_ONCE)
 
     def narrow(self, filters: list[Filter], limit: int | None) -> _Pandas:
         return self
 
-    def read(self, partition: int, names: list[str]) -> Iterator[Any]:
+    def read(self, partition: int, names: list[str]) -> Any:
         import pyarrow
 
         rows = slice(partition * PANDAS_ROWS_AT_ONCE, (partition + 1) * PANDAS_ROWS_AT_ONCE)
         arrays = [self._converted(name, rows) for name in names]
-        yield pyarrow.table(arrays, names) if names else len(self.frame.index[rows])
+        return pyarrow.table(arrays, names) if names else len(self.frame.index[rows])
 
     def _converted(self, name: str, rows: slice) -> Any:
-        import numpy
         import pyarrow
 
-        if name not in self.numbers:
-            column = self.frame[name]
-            if not (isinstance(column.dtype, numpy.dtype) and column.dtype.kind in "iuf"):
-                return pyarrow.array(column.iloc[rows], self.schema.field(name).type, from_pandas=True)
-            self.numbers[name] = column.to_numpy()
-        values = self.numbers[name][rows]
-        # pyarrow takes several times as long to find that there is no NaN.
-        return pyarrow.array(values, from_pandas=values.dtype.kind == "f" and bool(numpy.isnan(values.max())))
+        if name in self.numbers:
+            return pyarrow.array(self.numbers[name][rows])
+        return pyarrow.array(self.frame[name].iloc[rows], self.schema.field(name).type, from_pandas=True)

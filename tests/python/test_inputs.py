@@ -91,6 +91,16 @@ def test_a_stream_of_a_session_feeds_the_same_session():
     assert session.sql("SELECT sum(range) FROM own").item() == 499_999_500_000
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_nan_of_pandas_is_null_in_filters_keys_and_results(dtype):
+    frame = pd.DataFrame({"n": np.arange(40_000), "x": np.tile([1.5, np.nan, np.inf, -2], 10_000).astype(dtype)})
+    frame["kept"] = pd.arrays.ArrowExtensionArray(pa.array(frame.x.to_numpy(dtype="f8")))
+    assert querna.sql("SELECT count(x), count(kept) FROM frame").rows() == [(30_000, 40_000)]
+    assert querna.sql("SELECT count(*) FROM frame WHERE x > 0").item() == 20_000
+    assert querna.sql("SELECT x FROM frame WHERE n IN (0, 1, 39997) ORDER BY n").rows() == [(1.5,), (None,), (None,)]
+    assert querna.sql("SELECT DISTINCT x FROM frame ORDER BY x").rows() == [(-2,), (1.5,), (np.inf,), (None,)]
+
+
 def test_a_name_finds_a_variable_unless_a_table_has_it_or_the_session_is_confined():
     session, prices = querna.Session(), pd.DataFrame({"price": [1.0, np.nan, 2.0], "item": ["a", "b", None]})
     counted = session.sql("SELECT count(price), count(item), count(*) FROM prices")

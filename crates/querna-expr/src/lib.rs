@@ -29,6 +29,7 @@ pub mod lanes;
 mod list;
 mod map;
 mod metric;
+pub mod missing;
 pub mod padded;
 mod random;
 pub mod ranges;

@@ -9,18 +9,21 @@ use querna::arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBat
 use querna::arrow::buffer::Buffer;
 use querna::arrow::datatypes::{Schema, SchemaRef};
 use querna::arrow::error::ArrowError;
-use querna::{Condition, Filter, HostArray, HostCells, Session, TableSource};
+use querna::{Condition, Filter, HostArray, HostCells, Nulls, Session, TableSource};
 
 use crate::rows::PyRows;
 use crate::{callbacks, capsule};
 
-/// An object with the methods `narrow` and `read`, and the attributes `empty`, `partitions` and perhaps `rows`.
+/// An object with the methods `narrow` and `read`, and the attributes `empty`, `partitions`, and perhaps `rows` and
+/// `kinds`. `read` gives one part, or an iterator of them.
 pub struct LazyTable {
     session: Session,
     object: Py<PyAny>,
     schema: SchemaRef,
     partitions: usize,
     rows: Option<u64>,
+    /// For each column, NumPy's letter for the kind of its values if it comes from NumPy. There may be none.
+    kinds: Vec<Option<char>>,
 }
 
 impl LazyTable {
@@ -28,8 +31,9 @@ impl LazyTable {
         callbacks::expect();
         let (schema, _) = capsule::import(&object.getattr("empty")?)?;
         let rows = object.getattr_opt("rows")?.map(|rows| rows.extract()).transpose()?;
+        let kinds = object.getattr_opt("kinds")?.map_or(Ok(Vec::new()), |kinds| kinds.extract())?;
         // The rows of a filter need a session, but not the one that holds this table, which would then never be freed.
-        Ok(Self { session: Session::new(), object: object.clone().unbind(), schema, partitions: 1, rows })
+        Ok(Self { session: Session::new(), object: object.clone().unbind(), schema, partitions: 1, rows, kinds })
     }
 
     /// A filter as the column's name, an operator, and the rows of its values.
@@ -65,6 +69,14 @@ impl TableSource for LazyTable {
         self.rows
     }
 
+    fn nulls(&self, column: usize) -> Nulls {
+        match self.kinds.get(column) {
+            Some(Some('f')) => Nulls::NaN,
+            Some(Some('b' | 'i' | 'u')) => Nulls::Never,
+            _ => Nulls::Bitmap,
+        }
+    }
+
     fn narrow(&self, filters: &[Filter], limit: Option<usize>) -> Result<Option<Box<dyn TableSource>>, ArrowError> {
         let filters: Vec<_> = filters.iter().filter_map(|filter| self.described(filter)).collect();
         callbacks::call(|py| {
@@ -76,6 +88,7 @@ impl TableSource for LazyTable {
                 schema: self.schema(),
                 partitions,
                 rows: self.rows,
+                kinds: self.kinds.clone(),
             }) as _))
         })
     }
@@ -83,22 +96,30 @@ impl TableSource for LazyTable {
     fn read(&self, partition: usize, columns: &[usize]) -> Result<Box<dyn RecordBatchReader + Send>, ArrowError> {
         let schema = Arc::new(self.schema.project(columns)?);
         let names: Vec<_> = schema.fields().iter().map(|field| field.name()).collect();
-        let parts = callbacks::call(|py| {
-            Ok(self.object.bind(py).call_method1("read", (partition, names))?.try_iter()?.unbind())
+        // Each call into Python costs a helper thread a new state there, so a lone part comes with the first.
+        let (only, parts) = callbacks::call(|py| {
+            let read = self.object.bind(py).call_method1("read", (partition, names))?;
+            Ok(match read.cast::<PyIterator>() {
+                Ok(parts) => (None, Some(parts.clone().unbind())),
+                Err(_) => (Some(batches_of(&read)?), None),
+            })
         })?;
-        let batches = std::iter::from_fn(move || callbacks::call(|py| next_part(parts.bind(py))).transpose());
+        let next_part = move || {
+            let parts = parts.as_ref()?;
+            callbacks::call(|py| parts.bind(py).clone().next().map(|part| batches_of(&part?)).transpose()).transpose()
+        };
+        let batches = only.map(Ok).into_iter().chain(std::iter::from_fn(next_part));
         let batches =
             batches.flat_map(|part| part.map_or_else(|error| vec![Err(error)], |it| it.into_iter().map(Ok).collect()));
         Ok(Box::new(RecordBatchIterator::new(batches, schema)))
     }
 }
 
-/// Each part is a table, or with no columns its number of rows.
-fn next_part(parts: &Bound<'_, PyIterator>) -> PyResult<Option<Vec<RecordBatch>>> {
-    let Some(part) = parts.clone().next().transpose()? else { return Ok(None) };
-    let Ok(rows) = part.extract::<usize>() else { return capsule::import(&part).map(|(_, batches)| Some(batches)) };
+/// A part is a table, or with no columns its number of rows.
+fn batches_of(part: &Bound<'_, PyAny>) -> PyResult<Vec<RecordBatch>> {
+    let Ok(rows) = part.extract::<usize>() else { return capsule::import(part).map(|(_, batches)| batches) };
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    Ok(Some(RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &options).into_iter().collect()))
+    Ok(RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &options).into_iter().collect())
 }
 
 /// An array as its name, its `.zarray`, its `.zattrs`, and either its cells or a function that gives those of a chunk.

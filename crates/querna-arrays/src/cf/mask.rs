@@ -7,8 +7,9 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::compute::kernels::cmp::neq;
 use arrow::datatypes::{ArrowNativeType, DataType};
+use querna_expr::missing::{all_but, not_nan};
 use querna_expr::types::storage;
-use querna_expr::{lanes, with_integer_storage};
+use querna_expr::with_integer_storage;
 
 use super::packing::Packing;
 use super::{is_dimension_coordinate, reinterpreted};
@@ -201,21 +202,6 @@ fn in_type(number: Number, data_type: &DataType) -> Result<Option<ArrayRef>, Fau
         _ => return Ok(None),
     };
     Ok(Some(cast(&wide, data_type)?).filter(|narrow| narrow.is_valid(0)))
-}
-
-/// Which cells are not missing, unless none is. Most batches miss none, and looking costs less than a bitmap.
-fn all_but<T: ArrowNativeType>(cells: &ArrayRef, is_missing: impl Fn(T) -> bool + Copy) -> Option<BooleanBuffer> {
-    let values = storage::<T>(cells);
-    let any_missing = values.chunks(4096).any(|block| lanes::any(block, is_missing));
-    any_missing.then(|| lanes::test(&values, move |value| !is_missing(value)))
-}
-
-fn not_nan(cells: &ArrayRef) -> Option<BooleanBuffer> {
-    match cells.data_type() {
-        DataType::Float32 => all_but(cells, f32::is_nan),
-        DataType::Float64 => all_but(cells, f64::is_nan),
-        _ => None,
-    }
 }
 
 fn not_equal(cells: &ArrayRef, marker: &ArrayRef) -> Option<BooleanBuffer> {

@@ -2,24 +2,29 @@
 //!
 //! `sum(x), avg(x), count(*)` over a column with no NULLs needs one sum and one count.
 
-use std::hash::{Hash, Hasher};
-
 mod candidates;
 mod one_group;
 
-use arrow::array::{Array, AsArray, BooleanArray};
+use std::cell::LazyCell;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BooleanArray, Int64Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::nullif;
 use querna_expr::aggregates::{Mergeable, PrefixScan};
 use querna_expr::types::storage;
 use querna_expr::{Aggregate, Batch, Column, Expr, Numbering, Symbol, gather, lanes};
-use querna_kernels::reduce::Groups;
+use querna_kernels::reduce::{Groups, by_group};
 use querna_source::{Result, Serial, Workers};
 
 pub(super) use self::candidates::Candidates;
 use super::accumulator::{GroupStates, Kind};
 use super::weights::weights_in;
 use crate::columns::pick;
+
+/// To add up the counts of all groups is worth it for a batch with this many rows for each.
+const ROWS_PER_SHARED_COUNT: usize = 2;
 
 /// A list of aggregate calls, ready to run.
 pub(crate) struct Calls {
@@ -46,6 +51,10 @@ impl Slot {
     fn counter(&self) -> Self {
         let args = if self.distinct { self.args.clone() } else { Vec::new() };
         Self { kind: Kind::Own(Mergeable::count()), args, ..self.clone() }
+    }
+
+    fn counts_rows(&self) -> bool {
+        !self.distinct && matches!(&self.kind, Kind::Own(own) if own.name == Mergeable::COUNT)
     }
 
     /// The rows that are not skipped, unless that is all of them.
@@ -180,9 +189,18 @@ impl States {
             Some(position) => weights_in(&inputs.columns[position])?,
             None => inputs.weights.clone(),
         };
+        // Each column that may be NULL has a counter. In a batch where none is, they all count the same rows.
+        let counts_once = matches!(groups, Groups::Each(_))
+            && weights.is_none()
+            && group_count * ROWS_PER_SHARED_COUNT <= inputs.rows
+            && calls.slots.iter().filter(|slot| slot.counts_rows()).count() > 1;
+        let counts = LazyCell::new(|| rows_of_each(groups, group_count));
         for (accumulator, slot) in self.0.iter_mut().zip(&calls.slots) {
             let args = Batch { weights: weights.clone(), ..pick(inputs, &slot.args) };
             match slot.eligible(inputs)? {
+                None if counts_once && slot.counts_rows() => {
+                    accumulator.merge(&Groups::Strips(vec![(0, 0..group_count)]), group_count, counts.clone())?;
+                }
                 None => accumulator.update(groups, group_count, &args)?,
                 Some(kept) => accumulator.update(&gather::groups(groups, &kept), group_count, &args.filter(&kept)?)?,
             }
@@ -213,6 +231,13 @@ impl States {
             group_count,
         ))
     }
+}
+
+/// The states of a counter that has seen just these rows.
+fn rows_of_each(groups: &Groups, group_count: usize) -> Batch {
+    let mut counts = vec![0; group_count];
+    by_group::count(&mut counts, groups);
+    Batch::new(vec![Column::Flat(Arc::new(Int64Array::from(counts)))], group_count)
 }
 
 fn holds(condition: &Column) -> Result<BooleanBuffer> {

@@ -43,7 +43,7 @@ pub(super) fn project(input: Tiled, columns: &[(Symbol, Expr)], arrays: &[(Symbo
             }
         });
     }
-    let step = Step::new(&input, &exprs, |read| Evaluator::new(&exprs, read).ok().map(Work::Project))?;
+    let step = Step::new(&input, exprs, |exprs, read| Evaluator::new(exprs, read).ok().map(Work::Project))?;
     let symbols = columns.iter().chain(arrays).map(|(symbol, _)| symbol.clone()).collect();
     Some(Tiled::new(Computed { input: input.grid, shape, step }, symbols))
 }
@@ -67,8 +67,8 @@ pub(super) fn filter(input: Tiled, conditions: &[Expr]) -> Option<Tiled> {
     }
     let (condition, mut shape) = (Expr::all(others), input.shape().clone());
     shape.marks = Some(shape.marks.unwrap_or_default() | variation(&input, &condition)?);
-    let work = |read: &[Symbol]| Predicate::new(&condition, read).ok().map(Work::Filter);
-    let step = Step::new(&input, std::slice::from_ref(&condition), work)?;
+    let work = |exprs: &[Expr], read: &[Symbol]| Predicate::new(&exprs[0], read).ok().map(Work::Filter);
+    let step = Step::new(&input, vec![condition], work)?;
     Some(Tiled::new(Computed { input: input.grid, shape, step }, input.columns))
 }
 
@@ -94,12 +94,22 @@ enum Work {
 }
 
 impl Step {
-    fn new(input: &Tiled, exprs: &[Expr], work: impl FnOnce(&[Symbol]) -> Option<Work>) -> Option<Self> {
-        let is_read = |&at: &usize| exprs.iter().flat_map(Expr::symbols).any(|symbol| *symbol == input.columns[at]);
-        let positions: Vec<usize> = (0..input.columns.len()).filter(is_read).collect();
-        let symbols: Vec<Symbol> = positions.iter().map(|&at| input.columns[at].clone()).collect();
-        let (read, can_fail) = (TileColumns::new(input.shape(), positions), exprs.iter().any(Expr::can_fail));
-        Some(Self { read, work: work(&symbols)?, can_fail })
+    /// The parts of `exprs` that depend on one dimension, such as `cos(lat)`, are computed once, as coordinates.
+    fn new(input: &Tiled, mut exprs: Vec<Expr>, work: impl FnOnce(&[Expr], &[Symbol]) -> Option<Work>) -> Option<Self> {
+        let (mut shape, mut columns) = (input.shape().clone(), input.columns.clone());
+        let mut as_coordinate = |part: &Expr| {
+            let Coordinate { dimension, values } = (!part.args.is_empty()).then(|| input.coordinate(part))??;
+            shape.columns.push(GridColumn::Coordinate { dimension, values });
+            columns.push(Symbol::new("", part.data_type.clone()));
+            columns.last().map(Expr::column)
+        };
+        exprs.iter_mut().for_each(|expr| expr.replace(&mut as_coordinate));
+
+        let is_read = |&at: &usize| exprs.iter().flat_map(Expr::symbols).any(|symbol| *symbol == columns[at]);
+        let positions: Vec<usize> = (0..columns.len()).filter(is_read).collect();
+        let symbols: Vec<Symbol> = positions.iter().map(|&at| columns[at].clone()).collect();
+        let (read, can_fail) = (TileColumns::for_arithmetic(&shape, positions), exprs.iter().any(Expr::can_fail));
+        Some(Self { read, work: work(&exprs, &symbols)?, can_fail })
     }
 
     fn apply(&mut self, cells: &Block, mut tile: Tile) -> Result<Tile> {

@@ -23,8 +23,6 @@ use crate::context::Context;
 use crate::keys::{ABSENT, ByteKeys, EncodedKeys, Encoder, PartitionBounds, Partitioning, hash_words, mixed_layouts};
 use crate::parallel_vec;
 
-/// No row.
-pub(super) const NONE: u32 = ABSENT;
 /// The build side is indexed in chunks of this many rows, one task each. Measured on TPC-H in memory: an eighth of it
 /// is no faster, and four times it is 4% slower.
 pub(super) const CHUNK_ROWS: usize = 1 << 14;
@@ -137,28 +135,28 @@ impl Index {
         let rows = (0..next.len() - 1).step_by(next.len().div_ceil(SAMPLED_ROWS));
         // On average, half of a chain follows a row.
         let steps = rows.len() * length / 2;
-        let follow = |&row: &u32| Some(next[row as usize]).filter(|&row| row != NONE);
+        let follow = |&row: &u32| Some(next[row as usize]).filter(|&row| row != ABSENT);
         rows.flat_map(|row| std::iter::successors(Some(row as u32), follow)).nth(steps).is_some()
     }
 
-    /// The first row with each key in `columns`, or [`NONE`].
+    /// The first row with each key in `columns`, or [`ABSENT`].
     pub(super) fn find_rows(&self, encoder: &mut Encoder, columns: &[Column], rows: usize) -> Result<Vec<u32>> {
         let (keys, coded) = encoder.try_encode(columns, rows)?;
         let mut firsts = self.find(&keys)?;
         if let Some(coded) = coded {
-            (!coded.inner()).set_indices().for_each(|row| firsts[row] = NONE);
+            (!coded.inner()).set_indices().for_each(|row| firsts[row] = ABSENT);
         }
         Ok(firsts)
     }
 
     fn find(&self, keys: &EncodedKeys) -> Result<Vec<u32>> {
         fn search<K: Key>(table: &Sharded<K, u32>, keys: &[K], matches: impl Fn(usize, u32) -> bool) -> Vec<u32> {
-            let mut rows = vec![NONE; keys.len()];
-            table.find_by(keys, &hash_words(keys), matches, NONE, &mut rows);
+            let mut rows = vec![ABSENT; keys.len()];
+            table.find_by(keys, &hash_words(keys), matches, ABSENT, &mut rows);
             rows
         }
         Ok(match &self.directory {
-            Directory::Present(bitmap) if bitmap.words().len() == 1 => vec![NONE; keys.len()],
+            Directory::Present(bitmap) if bitmap.words().len() == 1 => vec![ABSENT; keys.len()],
             Directory::Present(bitmap) => presence(bitmap.words(), keys.as_narrow()?),
             Directory::Dense(_, rows) => gather::values(rows, keys.as_narrow()?),
             Directory::Ranked(bitmap, before, rows) => {
@@ -185,7 +183,7 @@ fn text_of(chunks: &[ByteKeys], row: u32) -> &[u8] {
     chunks[row as usize / CHUNK_ROWS].get(row as usize % CHUNK_ROWS)
 }
 
-/// 0 for a key that is present, and [`NONE`] for one that is not.
+/// 0 for a key that is present, and [`ABSENT`] for one that is not.
 fn presence(words: &[u32], keys: &[u32]) -> Vec<u32> {
     keys.iter().map(|&key| (words[key as usize / 32] >> (key % 32) & 1).wrapping_sub(1)).collect()
 }
@@ -204,7 +202,7 @@ fn ranks(words: &[u32], before: &[u32], keys: &[u32], absent: u32) -> Vec<u32> {
 }
 
 fn no_rows(workers: &dyn Workers, count: usize) -> Result<Vec<AtomicU32>> {
-    parallel_vec::filled(workers, count, || AtomicU32::new(NONE))
+    parallel_vec::filled(workers, count, || AtomicU32::new(ABSENT))
 }
 
 fn plain(rows: Vec<AtomicU32>) -> Vec<u32> {
@@ -230,7 +228,7 @@ impl Builder<'_> {
     /// Chains each row behind its key's first row, where that is another.
     fn link(&self, rows_and_firsts: impl Iterator<Item = (u32, u32)>) {
         for (row, first) in rows_and_firsts.filter(|(row, first)| row != first) {
-            let next = self.next.get_or_init(|| (0..=self.rows).map(|_| AtomicU32::new(NONE)).collect());
+            let next = self.next.get_or_init(|| (0..=self.rows).map(|_| AtomicU32::new(ABSENT)).collect());
             next[row as usize].store(next[first as usize].swap(row, Relaxed), Relaxed);
         }
     }
@@ -303,7 +301,7 @@ impl Builder<'_> {
             let mut map = Map::with_capacity(parts.clone().map(|(keys, _)| keys.len()).sum())?;
             self.count(map.memory_size());
             for (keys, rows) in parts {
-                let mut firsts = vec![NONE; keys.len()];
+                let mut firsts = vec![ABSENT; keys.len()];
                 map.resolve(keys, &hash_words(keys), &mut Rows { rows, same_key: &same_key }, &mut firsts)?;
                 if !self.only_keys {
                     self.link(rows.iter().copied().zip(firsts));

@@ -11,11 +11,11 @@ use querna_plan::JoinKind;
 use querna_source::Result;
 
 use super::build::JoinTable;
-use super::directory::NONE;
 use super::ranges::Search;
 use crate::columns::read_by;
 use crate::columns::{pick, positions};
 use crate::context::Context;
+use crate::keys::ABSENT;
 use crate::keys::{Encoder, Memo};
 use crate::pipeline::{Transform, fitting_ranges, is_costly_to_gather, row_sizes};
 
@@ -145,9 +145,9 @@ impl Probe {
         let mut tried = 0;
         while let Some(candidate) = current.candidates.get_mut(current.row).filter(|_| left.len() < self.batch_rows) {
             if one_pair_settles && current.outcomes[current.row] == Outcome::Paired {
-                *candidate = NONE;
+                *candidate = ABSENT;
             }
-            if *candidate == NONE || tried == current.quota {
+            if *candidate == ABSENT || tried == current.quota {
                 (current.row, tried) = (current.row + 1, 0);
             } else {
                 let before = right.len();
@@ -166,7 +166,7 @@ impl Probe {
             }
         }
         if one_pair_settles && current.row == current.batch.rows {
-            current.row = current.candidates.iter().position(|&candidate| candidate != NONE).unwrap_or(current.row);
+            current.row = current.candidates.iter().position(|&candidate| candidate != ABSENT).unwrap_or(current.row);
             current.quota = current.quota.saturating_mul(4);
         }
         Pairs { left: Some(left), right }
@@ -328,7 +328,7 @@ impl JoinTable {
         for mut row in first_rows.iter().copied() {
             while self.paired.get(row as usize).is_some_and(|paired| !paired.load(Relaxed)) {
                 self.paired[row as usize].store(true, Relaxed);
-                row = self.index.next.as_ref().map_or(NONE, |next| next[row as usize]);
+                row = self.index.next.as_ref().map_or(ABSENT, |next| next[row as usize]);
             }
         }
     }
@@ -352,5 +352,5 @@ impl JoinTable {
 }
 
 fn found(rows: &[u32]) -> BooleanBuffer {
-    lanes::test(rows, |row| row != NONE)
+    lanes::test(rows, |row| row != ABSENT)
 }

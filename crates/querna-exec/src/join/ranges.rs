@@ -14,8 +14,8 @@ use arrow::buffer::NullBuffer;
 use querna_expr::{Batch, Column, Comparison, Evaluator, Expr, Op, Symbol};
 use querna_source::Result;
 
-use super::directory::NONE;
 use crate::context::Context;
+use crate::keys::ABSENT;
 use crate::keys::{ByteKeys, ByteLayout};
 use crate::order;
 
@@ -167,7 +167,7 @@ pub(super) struct Ranges {
 struct Second {
     inequality: Inequality,
     values: Values,
-    /// Node `n` has the children `2n` and `2n + 1`, and holds the place of the best value below it, or [`NONE`].
+    /// Node `n` has the children `2n` and `2n + 1`, and holds the place of the best value below it, or [`ABSENT`].
     tree: Vec<u32>,
     /// The place of the best value from each place to its key's last. Where ranges do not overlap, as in an `ASOF`
     /// join, this ends a search without a climb through the tree.
@@ -183,7 +183,7 @@ pub(super) struct Search {
 }
 
 impl Ranges {
-    /// `first_rows` gives each right row its key's first, or [`NONE`].
+    /// `first_rows` gives each right row its key's first, or [`ABSENT`].
     pub(super) fn build(
         context: &Context,
         inequalities: Vec<Inequality>,
@@ -197,7 +197,7 @@ impl Ranges {
         let mut rows = order::ascending(context, &Batch::new(vec![keys, values[0].clone()], right.rows))?;
         let nulls = values[0].nulls();
         rows.retain(|&row| {
-            first_rows[row as usize] != NONE && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row as usize))
+            first_rows[row as usize] != ABSENT && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row as usize))
         });
         if !first.favours_greater() {
             rows.reverse();
@@ -248,14 +248,14 @@ impl Ranges {
         &self.rows[places.start as usize - count..places.start as usize]
     }
 
-    /// The next right row for a left row, or [`NONE`].
+    /// The next right row for a left row, or [`ABSENT`].
     #[inline]
     pub(super) fn next(&self, search: &mut Search, row: usize) -> u32 {
         let places = &mut search.places[row];
         if let Some(second) = self.second.as_ref().filter(|_| places.start < places.end) {
             places.start = second.first_meeting(search.second.get(row), places.start).unwrap_or(places.end);
         }
-        places.next().map_or(NONE, |place| self.rows[place as usize])
+        places.next().map_or(ABSENT, |place| self.rows[place as usize])
     }
 }
 
@@ -281,18 +281,18 @@ impl Second {
     fn new(inequality: Inequality, values: Values, keys: &[Range<u32>]) -> Self {
         let places: usize = keys.iter().map(Range::len).sum();
         let better = |a: u32, b: u32| {
-            if b == NONE || inequality.covers(values.get(a as usize), values.get(b as usize)) { a } else { b }
+            if b == ABSENT || inequality.covers(values.get(a as usize), values.get(b as usize)) { a } else { b }
         };
-        let mut best_onward = vec![NONE; places];
+        let mut best_onward = vec![ABSENT; places];
         for key in keys {
-            let mut best = NONE;
+            let mut best = ABSENT;
             for place in key.clone().rev() {
                 best = better(place, best);
                 best_onward[place as usize] = best;
             }
         }
         let leaves = places.next_power_of_two();
-        let mut tree = vec![NONE; 2 * leaves];
+        let mut tree = vec![ABSENT; 2 * leaves];
         tree[leaves..][..places].iter_mut().zip(0..).for_each(|(leaf, place)| *leaf = place);
         for node in (1..leaves).rev() {
             tree[node] = better(tree[2 * node], tree[2 * node + 1]);
@@ -302,7 +302,7 @@ impl Second {
 
     /// The first place from `start` to its key's last whose value meets the inequality.
     fn first_meeting(&self, left: Option<Value>, start: u32) -> Option<u32> {
-        let holds = |place: u32| place != NONE && self.inequality.holds(left, self.values.get(place as usize));
+        let holds = |place: u32| place != ABSENT && self.inequality.holds(left, self.values.get(place as usize));
         if holds(start) {
             return Some(start);
         }

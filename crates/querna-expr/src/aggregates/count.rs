@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use querna_kernels::reduce::{Groups, Integer, by_group};
-use querna_kernels::simd::dispatch;
 
 use super::state::{take_states, values};
 use super::sum::Sum;
@@ -42,9 +41,12 @@ impl Aggregate {
 }
 
 impl Mergeable {
+    /// The name of [`Self::count`].
+    pub const COUNT: &str = "count";
+
     /// The number of rows.
     pub fn count() -> Self {
-        Self { handles_no_rows: true, ..Self::new("count", Vec::new(), Counts::default, Column::to_array) }
+        Self { handles_no_rows: true, ..Self::new(Self::COUNT, Vec::new(), Counts::default, Column::to_array) }
     }
 }
 
@@ -107,20 +109,7 @@ impl Accumulator for Counts {
 
     fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
         self.0.resize(group_count, 0);
-        let others = values::<i64>(&states.columns[0])?;
-        let Groups::Strips(strips) = groups else { return self.add_each(groups, &others) };
-        // Counts are never negative, so a sum that overflows is.
-        let (counts, mut signs) = (&mut self.0[..], 0);
-        let signs = dispatch!({
-            for (first_group, rows) in strips {
-                for (count, other) in counts[*first_group as usize..].iter_mut().zip(&others[rows.clone()]) {
-                    *count = count.wrapping_add(*other);
-                    signs |= *count;
-                }
-            }
-            signs
-        });
-        if signs < 0 { Err(Error::Overflow("count".into())) } else { Ok(()) }
+        self.add_each(groups, &values::<i64>(&states.columns[0])?)
     }
 
     fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {

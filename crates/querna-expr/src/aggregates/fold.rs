@@ -10,6 +10,7 @@ use bytes::Bytes;
 use querna_kernels::reduce::Groups;
 use querna_kernels::simd::dispatch;
 
+use super::layers::Layers;
 use super::state::{take_states, values};
 use super::{Accumulator, Aggregate, Mergeable, PrefixScan};
 use crate::types::from_storage;
@@ -53,28 +54,13 @@ impl Mergeable {
             let nulls = results.iter().map(Option::is_some).collect();
             from_storage(&data_type, Vec::from_iter(results.into_iter().map(Option::unwrap_or_default)), Some(nulls))
         };
-        Self::new(F::NAME, call.args.clone(), || Folds::<F, N>(Vec::new()), finish_all)
+        Self::new(
+            F::NAME,
+            call.args.clone(),
+            || Folds::<F, N> { states: Vec::new(), layers: Layers::default() },
+            finish_all,
+        )
     }
-}
-
-/// Merges the state of each row into its group's. A row has `width` items of each column.
-#[inline(always)]
-fn merge_rows<F: Fold<N>, const N: usize, T, const M: usize>(
-    states: &mut [F],
-    groups: &Groups,
-    columns: [&[T]; M],
-    width: usize,
-    state_at: impl Fn([&[T]; M], usize) -> F,
-) {
-    let Groups::Strips(strips) = groups else {
-        return groups.for_each(|group, row| states[group].merge(&state_at(columns, row)));
-    };
-    dispatch!(for (first_group, rows) in strips {
-        let columns = columns.map(|column| &column[rows.start * width..][..rows.len() * width]);
-        for (row, state) in states[*first_group as usize..][..rows.len()].iter_mut().enumerate() {
-            state.merge(&state_at(columns, row));
-        }
-    });
 }
 
 /// Lends states to an array, with no copy.
@@ -86,12 +72,15 @@ impl<F: Pod> AsRef<[u8]> for StateBytes<F> {
     }
 }
 
-struct Folds<F, const N: usize>(Vec<F>);
+struct Folds<F: Fold<N>, const N: usize> {
+    states: Vec<F>,
+    layers: Layers<F::Value, N>,
+}
 
 impl<F: Fold<N>, const N: usize> Accumulator for Folds<F, N> {
     fn update(&mut self, groups: &Groups, group_count: usize, args: &Batch) -> Result<()> {
-        self.0.resize(group_count, F::EMPTY);
-        let states = &mut self.0[..];
+        self.states.resize(group_count, F::EMPTY);
+        let states = &mut self.states[..];
         let buffers = args.columns.iter().map(values::<F::Value>).collect::<Result<Vec<_>>>()?;
         let columns: [&[F::Value]; N] = std::array::from_fn(|arg| &buffers[arg][..]);
         let of_row = |row: usize, weight| F::of_row(columns.map(|column| column[row]), weight);
@@ -102,36 +91,49 @@ impl<F: Fold<N>, const N: usize> Accumulator for Folds<F, N> {
                     states[*group as usize].merge(&F::of_rows(columns.map(|column| &column[rows.clone()])));
                 }
             }
-            (_, None) => merge_rows(states, groups, columns, 1, |columns, row| F::of_row(columns.map(|it| it[row]), 1)),
+            (Groups::Strips(strips), None) => {
+                self.layers.add(states, strips, std::array::from_fn(|arg| buffers[arg].clone()))
+            }
+            (_, None) => groups.for_each(|group, row| states[group].merge(&of_row(row, 1))),
         }
         Ok(())
     }
 
     fn merge(&mut self, groups: &Groups, group_count: usize, states: &Batch) -> Result<()> {
-        self.0.resize(group_count, F::EMPTY);
+        self.states.resize(group_count, F::EMPTY);
         let others = states.columns[0].to_array()?;
-        let state_at = |[bytes]: [&[u8]; 1], row: usize| {
-            bytemuck::pod_read_unaligned(&bytes[row * size_of::<F>()..][..size_of::<F>()])
+        let (others, states) = (others.as_fixed_size_binary().value_data(), &mut self.states[..]);
+        let Groups::Strips(strips) = groups else {
+            let state_at = |row: usize| bytemuck::pod_read_unaligned(&others[row * size_of::<F>()..][..size_of::<F>()]);
+            groups.for_each(|group, row| states[group].merge(&state_at(row)));
+            return Ok(());
         };
-        merge_rows(&mut self.0, groups, [others.as_fixed_size_binary().value_data()], size_of::<F>(), state_at);
+        dispatch!(for (first_group, rows) in strips {
+            let others = others[rows.start * size_of::<F>()..rows.end * size_of::<F>()].chunks_exact(size_of::<F>());
+            for (state, other) in states[*first_group as usize..].iter_mut().zip(others) {
+                state.merge(&bytemuck::pod_read_unaligned(other));
+            }
+        });
         Ok(())
     }
 
     fn scan(&mut self, scans: &[PrefixScan], group_count: usize) {
-        self.0.resize(group_count, F::EMPTY);
-        PrefixScan::run_all(scans, &mut self.0, |mut earlier, later| {
+        self.states.resize(group_count, F::EMPTY);
+        self.layers.fold_into(&mut self.states);
+        PrefixScan::run_all(scans, &mut self.states, |mut earlier, later| {
             earlier.merge(&later);
             earlier
         });
     }
 
     fn take(&mut self, group_count: usize) -> Result<Column> {
-        let states = take_states(&mut self.0, group_count, F::EMPTY);
+        self.layers.fold_into(&mut self.states);
+        let states = take_states(&mut self.states, group_count, F::EMPTY);
         let bytes = Buffer::from(Bytes::from_owner(StateBytes(states)));
         Ok(Column::Flat(Arc::new(FixedSizeBinaryArray::try_new(size_of::<F>() as i32, bytes, None)?)))
     }
 
     fn memory_size(&self) -> usize {
-        size_of_val(&self.0[..])
+        size_of_val(&self.states[..]) + self.layers.memory_size()
     }
 }

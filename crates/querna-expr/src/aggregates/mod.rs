@@ -5,6 +5,9 @@
 //!
 //! A state is a [`Fold`] of plain values, one row, or all rows. An aggregate that is an expression over others needs only
 //! a [`Formula`], as in `regression.rs`. Rewrites and the device go by `traits` and `split`, so promise what holds.
+//!
+//! A new file goes in `FILES` below. Its entry, its `name` and its fold's `NAME` must be its own, since equal names share
+//! states. Set `adds_up_rows` if it is a sum, and test its weights in `sql-tests/arrays/fill.slt`.
 
 mod bits;
 mod call;
@@ -18,6 +21,7 @@ mod function;
 mod histogram;
 mod json;
 mod keyed;
+mod layers;
 mod list;
 mod mean;
 mod mode;

@@ -117,6 +117,7 @@ impl Fold<1> for Spread {
     }
 
     /// Two passes over the rows, which need no division.
+    #[inline(always)]
     fn of_rows([values]: [&[f64]; 1]) -> Self {
         let (count, first) = (values.len() as f64, values[0]);
         // Measuring from the first value makes the mean of equal values exact.
@@ -177,6 +178,7 @@ impl Fold<2> for JointSpread {
         self.x.merge(&Spread { count: other.y.count, ..other.x });
     }
 
+    #[inline(always)]
     fn of_rows([ys, xs]: [&[f64]; 2]) -> Self {
         let (y, x) = (Spread::of_rows([ys]), Spread::of_rows([xs]));
         Self { y, x, products: sum_of(ys, xs, |y_value, x_value| (y_value - y.mean) * (x_value - x.mean)) }

@@ -100,14 +100,16 @@ fn two_groupings(calls: &Calls, properties: &Properties) -> Option<((Symbol, Exp
             stages.add(symbol, call, properties)?;
             continue;
         }
-        if call.args != std::slice::from_ref(arg)
-            || call.filter.is_some()
-            || call.order.iter().any(|key| key.expr != *arg)
-        {
+        let (own, options) = call.args.split_first()?;
+        let reads_only_arg = own == arg
+            && options.iter().all(|option| option.as_literal().is_some())
+            && call.order.iter().all(|key| key.expr == *arg);
+        if !reads_only_arg || call.filter.is_some() {
             return None;
         }
         let order = call.order.iter().map(|key| SortKey { expr: Expr::column(&value), ..*key }).collect();
-        let second = Aggregate { order, ..call.of(Expr::column(&value)) };
+        let args = [&[Expr::column(&value)], options].concat();
+        let second = Aggregate { args, order, distinct: false, ..call.clone() };
         stages.results.push((symbol.clone(), intern(&mut stages.second, symbol, second)));
     }
     Some(((value, arg.clone()), stages))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, BooleanBufferBuilder, MutableArrayData, make_array};
-use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::buffer::BooleanBuffer;
 use querna_expr::{Batch, Column, Scalar};
 
 use super::block::Block;
@@ -112,46 +112,60 @@ fn copy(parts: &[&Column], runs: &[Run], len: usize) -> Result<Column> {
 
 /// Makes batches of some of a grid's columns, with one row for each cell of a tile. Clone it for each thread.
 #[derive(Clone)]
-pub struct TileColumns(Vec<(GridColumn, Option<Pattern>)>);
+pub struct TileColumns {
+    columns: Vec<(GridColumn, Option<Pattern>)>,
+    has_flat_floats: bool,
+}
 
-/// The codes of a coordinate in the last tile, which most tiles share with the one before.
+/// A coordinate in the last tile, which most tiles share with the one before.
 #[derive(Clone)]
 struct Pattern {
     indices: Range<u64>,
     repeats: usize,
-    codes: ScalarBuffer<u32>,
+    column: Column,
 }
 
 impl TileColumns {
-    /// For the columns at these positions.
+    /// For the columns at these positions. Coordinates are codes of their values.
     pub fn new(shape: &GridShape, columns: impl IntoIterator<Item = usize>) -> Self {
-        Self(columns.into_iter().map(|column| (shape.columns[column].clone(), None)).collect())
+        let columns = columns.into_iter().map(|column| (shape.columns[column].clone(), None)).collect();
+        Self { columns, has_flat_floats: false }
+    }
+
+    /// For arithmetic on cells, which would otherwise look up the floats of a coordinate anew in each tile.
+    pub fn for_arithmetic(shape: &GridShape, columns: impl IntoIterator<Item = usize>) -> Self {
+        Self { has_flat_floats: true, ..Self::new(shape, columns) }
     }
 
     /// The tile that was read for `cells`, with its coordinates. Cells that are not marked are still there.
     pub fn batch(&mut self, cells: &Block, tile: &Tile) -> Batch {
         let column = |(column, last): &mut (GridColumn, Option<Pattern>)| match column {
             GridColumn::Array { position, .. } => tile.arrays[*position].clone(),
-            GridColumn::Coordinate { dimension, values } => coordinate(cells, *dimension, values, last),
+            GridColumn::Coordinate { dimension, values } => {
+                let is_flat = self.has_flat_floats && values.data_type().is_floating();
+                coordinate(cells, *dimension, values, is_flat, last)
+            }
         };
-        Batch::new(self.0.iter_mut().map(column).collect(), cells.cells() as usize)
+        Batch::new(self.columns.iter_mut().map(column).collect(), cells.cells() as usize)
     }
 }
 
-fn coordinate(cells: &Block, dimension: usize, values: &ArrayRef, last: &mut Option<Pattern>) -> Column {
+fn coordinate(cells: &Block, dimension: usize, values: &ArrayRef, is_flat: bool, last: &mut Option<Pattern>) -> Column {
     let (indices, rows) = (cells[dimension].clone(), cells.cells() as usize);
     if cells.extent(dimension) == 1 {
         return Column::Constant { value: Scalar::at(values, indices.start as usize), rows };
     }
     let repeats = cells.strides()[dimension];
-    last.take_if(|last| (&last.indices, last.repeats, last.codes.len()) != (&indices, repeats, rows));
+    last.take_if(|last| (&last.indices, last.repeats, last.column.rows()) != (&indices, repeats, rows));
     let pattern = last.get_or_insert_with(|| {
         let mut codes = Vec::with_capacity(rows);
         indices.clone().for_each(|index| codes.extend(std::iter::repeat_n(index as u32, repeats)));
         while codes.len() < rows {
             codes.extend_from_within(..codes.len().min(rows - codes.len()));
         }
-        Pattern { indices, repeats, codes: codes.into() }
+        let coded = Column::Dictionary { codes: codes.into(), entries: values.clone() };
+        let flat = is_flat.then(|| coded.to_array().ok()).flatten();
+        Pattern { indices, repeats, column: flat.map_or(coded, Column::Flat) }
     });
-    Column::Dictionary { codes: pattern.codes.clone(), entries: values.clone() }
+    pattern.column.clone()
 }

@@ -18,30 +18,51 @@ use super::dictionary::Dictionary;
 /// together. Measured on TPC-H: 8 is no faster, and 128 is 2% slower.
 const MORSELS: usize = 32;
 
+/// The last chunks are cut into morsels of this many rows, so that no thread waits for another's whole chunk.
+const LAST_MORSEL_ROWS: usize = CHUNK_ROWS / 4;
+
 pub(super) struct MemoryScan {
     table: Arc<MemoryTable>,
     columns: Vec<usize>,
     batch_rows: usize,
     /// The chunks that may hold a match, each as its segment and its place there.
     chunks: Vec<(usize, usize)>,
-    /// Ranges of `chunks`.
-    morsels: Vec<Range<usize>>,
+    morsels: Vec<Morsel>,
     narrow_tests: AtomicU64,
+}
+
+#[derive(Clone)]
+struct Morsel {
+    /// A range of the scan's chunks.
+    chunks: Range<usize>,
+    /// The positions that it has in each, as far as those exist.
+    positions: Range<usize>,
+}
+
+/// Deals out chunks that have so many rows, not counting deleted ones.
+fn morsels(chunk_rows: &[usize], threads: usize) -> Vec<Morsel> {
+    let mut rows_left: usize = chunk_rows.iter().sum();
+    let (mut morsels, mut start, mut rows) = (Vec::new(), 0, 0);
+    for (index, &own_rows) in chunk_rows.iter().enumerate() {
+        rows += own_rows;
+        if rows < (rows_left / MORSELS).clamp(CHUNK_ROWS, 4 * CHUNK_ROWS) && index + 1 < chunk_rows.len() {
+            continue;
+        }
+        let chunks = start..index + 1;
+        let is_cut = threads > 1 && chunk_rows.len() > 1 && chunks.len() == 1 && rows_left <= threads * CHUNK_ROWS;
+        let cuts = (LAST_MORSEL_ROWS..if is_cut { rows } else { 0 }).step_by(LAST_MORSEL_ROWS);
+        let edges: Vec<_> = [0].into_iter().chain(cuts).chain([usize::MAX]).collect();
+        morsels.extend(edges.array_windows().map(|&[from, to]| Morsel { chunks: chunks.clone(), positions: from..to }));
+        (start, rows, rows_left) = (index + 1, 0, rows_left - rows);
+    }
+    morsels
 }
 
 impl MemoryScan {
     pub(super) fn new(table: Arc<MemoryTable>, request: &ScanRequest) -> Self {
         let chunks = table.chunks_by_key(request).unwrap_or_else(|| chunks_by_zones(&table, request));
         let chunk_rows = chunks.iter().map(|&(segment, place)| table.segments[segment].chunk_rows[place]);
-        let mut rows_left: usize = chunk_rows.clone().sum();
-        let (mut morsels, mut start, mut rows) = (Vec::new(), 0, 0);
-        for (index, chunk_rows) in chunk_rows.enumerate() {
-            rows += chunk_rows;
-            if rows >= (rows_left / MORSELS).clamp(CHUNK_ROWS, 4 * CHUNK_ROWS) || index + 1 == chunks.len() {
-                morsels.push(start..index + 1);
-                (start, rows, rows_left) = (index + 1, 0, rows_left - rows);
-            }
-        }
+        let morsels = morsels(&Vec::from_iter(chunk_rows), request.threads);
         let columns = request.columns.iter().map(|(column, _)| *column).collect();
         Self { table, columns, batch_rows: request.batch_rows, chunks, morsels, narrow_tests: AtomicU64::new(0) }
     }
@@ -77,7 +98,7 @@ impl Morsels for MemoryScan {
     }
 
     fn range(&self, morsel: usize, column: usize) -> Option<RangeInclusive<i128>> {
-        let zones = self.morsels[morsel].clone().map(|index| self.chunk(index).zone(self.columns[column]));
+        let zones = self.morsels[morsel].chunks.clone().map(|index| self.chunk(index).zone(self.columns[column]));
         overall_numbers(zones).map(|(min, max)| min..=max)
     }
 
@@ -93,11 +114,11 @@ impl Morsels for MemoryScan {
 
 struct MemoryCursor {
     scan: Arc<MemoryScan>,
-    remaining: Range<usize>,
+    remaining: Morsel,
     chunk: usize,
     /// Positions in the current chunk.
     span: Range<usize>,
-    /// The stored rows of the current chunk.
+    /// Where the morsel ends in the current chunk.
     end: usize,
     /// The rows of `span` that are not deleted, unless they are all.
     live: Option<Selection>,
@@ -113,8 +134,9 @@ impl Cursor for MemoryCursor {
     fn advance(&mut self) -> Result<Option<Span>> {
         loop {
             if self.span.end == self.end {
-                let Some(next) = self.remaining.next() else { return Ok(None) };
-                (self.chunk, self.span, self.end) = (next, 0..0, self.scan.chunk(next).stored_rows);
+                let Some(next) = self.remaining.chunks.next() else { return Ok(None) };
+                let Range { start, end } = self.remaining.positions;
+                (self.chunk, self.span, self.end) = (next, start..start, end.min(self.scan.chunk(next).stored_rows));
             }
             self.span = self.span.end..self.end.min(self.span.end + self.scan.batch_rows);
             let live = self.scan.chunk(self.chunk).live.as_ref();

@@ -33,7 +33,7 @@ const ESTIMATE_ROWS: usize = 8192;
 pub(super) struct Knowledge {
     /// Versions share it, and the first that is asked counts.
     distinct: Arc<OnceLock<Option<f64>>>,
-    /// From a sample, for the first query of a host's table.
+    /// From the small sample, for the first query of a host's table.
     estimate: OnceLock<Option<f64>>,
     /// Set once it is certain that no two rows are equal.
     unique: OnceLock<()>,
@@ -60,7 +60,9 @@ impl MemoryTable {
     pub(super) fn statistics_of(&self, column: usize) -> ColumnStatistics {
         let known = &self.columns[column].known;
         if self.is_unread.load(Ordering::Relaxed) {
-            let distinct = *known.estimate.get_or_init(|| estimate_distinct(self, column).ok());
+            let distinct = *known
+                .estimate
+                .get_or_init(|| estimate_distinct(self.sample_of(column).ok()?.values(), self.rows).ok());
             let never_null = self.chunks().all(|chunk| chunk.columns[column].is_plainly_without_nulls());
             return ColumnStatistics { distinct, never_null, ..ColumnStatistics::default() };
         }
@@ -131,7 +133,9 @@ impl MemoryTable {
         if counted == Some(self.rows) {
             self.columns[column].known.unique.get_or_init(|| ());
         }
-        counted.map(|count| count as f64).or_else(|| estimate_distinct(self, column).ok())
+        counted
+            .map(|count| count as f64)
+            .or_else(|| estimate_distinct(&sample(self, column, ESTIMATE_ROWS).ok()?, self.rows).ok())
     }
 }
 
@@ -181,13 +185,13 @@ fn visit_values<T: Integer>(
 }
 
 /// Haas and Stokes' estimate, from how many values of a sample occur just once.
-fn estimate_distinct(table: &MemoryTable, column: usize) -> Result<f64> {
-    let sample = sample(table, column, ESTIMATE_ROWS)?;
-    let keys = RowConverter::new(vec![SortField::new(sample.data_type().clone())])?.convert_columns(&[sample])?;
+fn estimate_distinct(sample: &ArrayRef, rows: usize) -> Result<f64> {
+    let keys = RowConverter::new(vec![SortField::new(sample.data_type().clone())])?
+        .convert_columns(std::slice::from_ref(sample))?;
     let mut counts = HashMap::with_capacity(keys.num_rows());
     keys.iter().for_each(|key| *counts.entry(key).or_insert(0u32) += 1);
     let (drawn, once) = (keys.num_rows() as f64, counts.values().filter(|&&count| count == 1).count() as f64);
-    Ok((drawn * counts.len() as f64 / (drawn - once + once * drawn / table.rows as f64)).max(1.0))
+    Ok((drawn * counts.len() as f64 / (drawn - once + once * drawn / rows as f64)).max(1.0))
 }
 
 /// The values in `count` scattered rows, or in all if there are no more. The rows are the same for every column.

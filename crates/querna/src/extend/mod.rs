@@ -8,7 +8,7 @@ mod source;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use self::filter::{Condition, Filter};
-pub use self::source::TableSource;
+pub use self::source::{Nulls, TableSource};
 use crate::error::panic_message;
 
 /// Runs the host's code, and gives the message of its panic. Further up, a panic would be taken for a bug of ours.

@@ -4,17 +4,31 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::RecordBatchReader;
+use arrow::compute::nullif;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
+use querna_expr::missing::not_nan;
 use querna_expr::{Batch, Column, types};
 use querna_plan::Plan;
-use querna_source::{Cause, Cursor, Failure, FailureKind, Morsels, ScanRequest, Source, Span};
+use querna_source::{Cause, ColumnStatistics, Cursor, Failure, FailureKind, Morsels, ScanRequest, Source, Span};
 
 use super::{Filter, catch_panic};
 use crate::{DataFrame, Result, Session};
 
 /// What the planner assumes of a source that gives no estimate.
 const UNKNOWN_ROWS: u64 = 1_000_000;
+
+/// How a column of a [`TableSource`] marks its NULLs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Nulls {
+    /// As Arrow does.
+    Bitmap,
+    /// Also as NaN, as pandas' floats do. querna looks for those only in the rows that pass a query's other filters.
+    NaN,
+    /// It has none, which makes it a cheaper key. A batch with one is an error.
+    Never,
+}
 
 /// A table whose rows the host program produces, anew for each query.
 pub trait TableSource: Send + Sync + 'static {
@@ -29,6 +43,11 @@ pub trait TableSource: Send + Sync + 'static {
     /// About how many rows there are, for the choice of a join order.
     fn estimated_rows(&self) -> Option<u64> {
         None
+    }
+
+    /// How a column marks its NULLs.
+    fn nulls(&self, _column: usize) -> Nulls {
+        Nulls::Bitmap
     }
 
     /// A source with the same columns, but without rows that a query does not need. `None` reads this one.
@@ -56,7 +75,8 @@ impl Session {
         let declared = source.schema();
         let field = |field: &Arc<Field>| types::internal_field(field);
         let schema = Arc::new(Schema::new(declared.fields().iter().map(field).collect::<Vec<_>>()));
-        let table = HostTable { name: name.to_owned(), declared, schema, source: Arc::new(source) };
+        let nulls = (0..schema.fields().len()).map(|column| source.nulls(column)).collect();
+        let table = HostTable { name: name.to_owned(), declared, schema, nulls, source: Arc::new(source) };
         DataFrame::of_plan(self, Plan::scan(Arc::new(table)))
     }
 }
@@ -66,6 +86,7 @@ struct HostTable {
     /// The columns in the host's types, and in the engine's.
     declared: SchemaRef,
     schema: SchemaRef,
+    nulls: Vec<Nulls>,
     source: Arc<dyn TableSource>,
 }
 
@@ -104,6 +125,10 @@ impl Source for HostTable {
     fn estimated_rows(&self) -> f64 {
         // A source that cannot tell may still be able to read.
         catch_panic(|| self.source.estimated_rows()).ok().flatten().unwrap_or(UNKNOWN_ROWS) as f64
+    }
+
+    fn statistics(&self, column: usize) -> ColumnStatistics {
+        ColumnStatistics { never_null: self.nulls[column] == Nulls::Never, ..ColumnStatistics::default() }
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> querna_source::Result<Arc<dyn Morsels>> {
@@ -156,6 +181,14 @@ impl Cursor for HostCursor {
                 let fault = format!("a batch does not have the columns {columns:?} of its schema");
                 return Err(table.failure(FailureKind::Io, fault));
             }
+            let breaks_promise = |(at, values): &(&usize, &Column)| {
+                table.nulls[**at] == Nulls::Never && values.nulls().is_some_and(|nulls| nulls.null_count() > 0)
+            };
+            if let Some((&at, _)) = columns.iter().zip(&batch.columns).find(breaks_promise) {
+                let fault =
+                    format!("its column {:?} has a NULL, and says that it never has", table.schema.field(at).name());
+                return Err(table.failure(FailureKind::Io, fault));
+            }
             self.rest = batch;
         }
         let rows = self.rest.rows.min(*batch_rows);
@@ -164,7 +197,15 @@ impl Cursor for HostCursor {
     }
 
     fn read(&mut self, column: usize, rows: Option<&[u32]>) -> querna_source::Result<Column> {
-        let column = &self.span.columns[column];
-        Ok(rows.map_or_else(|| Ok(column.clone()), |rows| column.take(rows))?)
+        let all = &self.span.columns[column];
+        let values = rows.map_or_else(|| Ok(all.clone()), |rows| all.take(rows))?;
+        if self.scan.table.nulls[self.scan.columns[column]] != Nulls::NaN {
+            return Ok(values);
+        }
+        let array = values.to_array()?;
+        Ok(Column::Flat(match not_nan(&array) {
+            Some(present) => nullif(&array, &(!&present).into())?,
+            None => array,
+        }))
     }
 }

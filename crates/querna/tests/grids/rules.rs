@@ -127,3 +127,21 @@ fn a_large_grid_that_is_read_twice_stays_on_tiles() {
         assert_eq!(rows(&session, sql), [expected]);
     }
 }
+
+#[test]
+fn time_steps_that_are_folded_together_give_what_plain_rows_give() {
+    let (folder, session) = (tempfile::tempdir().unwrap(), Session::new());
+    let path = folder.path().join("steps.zarr").display().to_string();
+    // Several whole sets of layers and a rest. The one step with a NULL breaks a set in some places.
+    let value = "CASE WHEN t <> 11 OR x <> 4 THEN 1e6 + (t * t * (y + 2) + x) % 23 END";
+    let cells = format!("SELECT t, y, x, ({value})::DOUBLE AS v FROM range(21) a(t), range(4) b(y), range(6) c(x)");
+    session.sql(&format!("COPY ({cells}) TO '{path}' (DIMS (t, y, x), CHUNKS (21, 4, 3))")).unwrap();
+    session.set("batch_rows", 12).unwrap();
+    let calls = ["stddev(v)", "regr_slope(v, t)", "corr(v, t * t)", "skewness(v - 1e6)", "bit_xor(v::BIGINT)"];
+    let calls = calls.map(|call| format!("round({call}, 6)")).join(", ");
+    let sql = format!("SELECT y, x, {calls} FROM '{path}' GROUP BY y, x ORDER BY y, x");
+    assert!(on_tiles(&session, &sql).contains(&"Aggregate".to_owned()));
+    let tiled = rows(&session, &sql);
+    session.set("tiles", false).unwrap();
+    assert_eq!(tiled, rows(&session, &sql));
+}

@@ -4,11 +4,11 @@ use std::error::Error as _;
 use std::sync::{Arc, Barrier, Mutex};
 
 use querna::arrow::array::{
-    ArrayRef, AsArray, Int32Array, RecordBatch, RecordBatchIterator, RecordBatchReader, StringArray,
+    ArrayRef, AsArray, Float64Array, Int32Array, RecordBatch, RecordBatchIterator, RecordBatchReader, StringArray,
 };
-use querna::arrow::datatypes::{DataType, Int32Type, SchemaRef};
+use querna::arrow::datatypes::{DataType, Field, Int32Type, Schema, SchemaRef};
 use querna::arrow::error::ArrowError;
-use querna::{CancelToken, Condition, ErrorKind, Filter, Session, TableSource, call, col};
+use querna::{CancelToken, Condition, ErrorKind, Filter, Nulls, Session, TableSource, call, col};
 
 use crate::{rows, sorted_rows};
 
@@ -167,6 +167,33 @@ fn a_source_is_read_like_any_table() {
     session.register_source("parts", Parts { honours_columns: false }).unwrap();
     let error = session.sql("SELECT word FROM parts").unwrap().collect().unwrap_err();
     assert!(error.to_string().starts_with("cannot read the source \"parts\""), "{error}");
+}
+
+/// A NaN, a NULL and a number, whose NULLs are said to be marked in some way.
+struct Marked(Nulls);
+
+impl TableSource for Marked {
+    fn schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(vec![Field::new("x", DataType::Float64, true)]))
+    }
+
+    fn nulls(&self, _: usize) -> Nulls {
+        self.0
+    }
+
+    fn read(&self, _: usize, _: &[usize]) -> Result<Box<dyn RecordBatchReader + Send>, ArrowError> {
+        let values = Arc::new(Float64Array::from(vec![Some(f64::NAN), None, Some(1.0)]));
+        Ok(Box::new(RecordBatchIterator::new([RecordBatch::try_new(self.schema(), vec![values])], self.schema())))
+    }
+}
+
+#[test]
+fn a_source_says_how_it_marks_its_nulls() {
+    let source = |nulls| Session::new().read_source("marked", Marked(nulls));
+    assert_eq!(rows(&source(Nulls::Bitmap)), ["nan", "NULL", "1.0"]);
+    assert_eq!(rows(&source(Nulls::NaN)), ["NULL", "NULL", "1.0"]);
+    let error = source(Nulls::Never).collect().unwrap_err().to_string();
+    assert!(error.contains("its column \"x\" has a NULL"), "{error}");
 }
 
 /// [`Parts`], which notes what each query asks of it, and reads only the part that an equality names.

@@ -14,6 +14,7 @@ use querna_kernels::reduce::Groups;
 use querna_source::{Error, Result, Serial};
 
 use super::one_value::to_keep;
+use super::repeated::Firsts;
 use crate::concat::concat;
 use crate::keys::Partitioning;
 use crate::memory::columns_bytes;
@@ -84,15 +85,24 @@ impl Collected {
     }
 
     pub(super) fn take(&mut self, group_count: usize) -> Result<Column> {
-        let Self { collection, types, groups, batches, .. } =
+        let Self { collection, types, mut groups, batches, .. } =
             std::mem::replace(self, Self::new(&self.collection, &self.types));
-        let whole = |(position, data_type)| -> Result<_> {
+        let whole = |(position, data_type)| {
             let parts: Vec<_> = batches.iter().map(|batch| &batch.columns[position]).collect();
-            Ok(concat(&Serial, data_type, &parts)?.to_array()?)
+            concat(&Serial, data_type, &parts)
         };
-        let args = types.iter().enumerate().map(whole).collect::<Result<Vec<_>>>()?;
-        let (values, keys, weights) = (&args[0], &args[1..], weights_of(&batches));
+        let mut args = types.iter().enumerate().map(whole).collect::<Result<Vec<_>>>()?;
+        let mut weights = weights_of(&batches);
         drop(batches);
+        if let (Outcome::AllRows(function), [values], None) = (&collection.outcome, &mut args[..], &weights)
+            && function.takes_weights()
+            && let Some(firsts) = Firsts::of(values, &groups, group_count)
+        {
+            (*values, groups) = (values.take(&firsts.rows)?, gather::values(&groups, &firsts.rows));
+            weights = Some(firsts.weights);
+        }
+        let args = args.into_iter().map(|arg| arg.to_array()).collect::<Result<Vec<_>, _>>()?;
+        let (values, keys) = (&args[0], &args[1..]);
 
         let Partitioning { mut order, bounds } = by_group(&groups, group_count);
         if !keys.is_empty() {

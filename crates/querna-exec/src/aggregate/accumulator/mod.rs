@@ -3,6 +3,7 @@
 mod collected;
 mod narrow;
 mod one_value;
+mod repeated;
 
 use std::sync::Arc;
 

@@ -234,7 +234,7 @@ impl Work {
             reduction,
             piece: &self.pieces[task.piece],
             reader: self.input.clone().open(number)?,
-            columns: TileColumns::new(reduction.input.shape(), 0..reduction.calls.inputs().len()),
+            columns: TileColumns::for_arithmetic(reduction.input.shape(), 0..reduction.calls.inputs().len()),
             states,
         };
         match task.weight {
