@@ -31,11 +31,11 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let session = querna::Session::new();
     // With a zone set, instants are shown in it, whichever their file names.
-    for (name, value) in [("TimeZone", "UTC"), ("backend", "auto")].into_iter().chain(arguments.settings()) {
-        if let Err(error) = session.set(name, value) {
-            ShellError::from(error).report();
-            return ExitCode::from(2);
-        }
+    let defaults = [("TimeZone", "UTC"), ("backend", "auto")].map(|(name, value)| session.set_default(name, value));
+    let given = arguments.settings().map(|(name, value)| session.set(name, value));
+    if let Some(error) = defaults.into_iter().chain(given).find_map(Result::err) {
+        ShellError::from(error).report();
+        return ExitCode::from(2);
     }
     let mut shell = Shell::new(session, &arguments);
     let _ = run(&mut shell, &arguments);

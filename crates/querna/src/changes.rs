@@ -22,7 +22,7 @@ use crate::binding::Binding;
 use crate::catalog::{TableVersion, conflict};
 use crate::constraints::{Checker, Touched};
 use crate::error::Public;
-use crate::execute::schema_of;
+use crate::schemas::schema_of;
 use crate::{ErrorKind, Result, Session};
 
 /// How often a writer that waits for its turn sees whether it has been stopped.

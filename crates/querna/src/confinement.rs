@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use querna_files::{Access, DiskOutput, Output, StoreOutput, is_url, shown};
 use querna_sql::BoundStatement;
 
-use crate::connection::Connection;
+use crate::connection::{Connection, changes_catalog};
 use crate::settings::Configuration;
 use crate::{Error, ErrorKind, Result};
 
@@ -124,21 +124,5 @@ impl Rights {
         };
         let writes = self.writes.for_table(configuration.network.clone(), querna_expr::stop::checkpoint);
         Ok(Box::new(StoreOutput::within(url, &writes, configuration.upload_room()).map_err(refused)?))
-    }
-}
-
-pub(crate) fn changes_catalog(statement: &BoundStatement) -> bool {
-    use BoundStatement::*;
-    match statement {
-        Create { .. } | Drop { .. } | Change(_) | Alter(_) | RenameView { .. } => true,
-        Query(_)
-        | Explain { .. }
-        | Copy { .. }
-        | Set { .. }
-        | Local(_)
-        | Begin { .. }
-        | Commit
-        | Rollback
-        | Nothing => false,
     }
 }

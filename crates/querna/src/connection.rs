@@ -8,7 +8,6 @@ use parking_lot::{Mutex, RwLock};
 use querna_sql::{BoundStatement, LocalChange, Locals};
 
 use crate::catalog::Entries;
-use crate::confinement::changes_catalog;
 use crate::rejects::RejectLogs;
 use crate::running::Activity;
 use crate::settings::Configuration;
@@ -125,5 +124,21 @@ impl Drop for Connection {
         // Freeing large tables takes a while, so it waits until the lock is released.
         let temporary = self.committed.write().take_temporary(self.number);
         drop(temporary);
+    }
+}
+
+pub(crate) fn changes_catalog(statement: &BoundStatement) -> bool {
+    use BoundStatement::*;
+    match statement {
+        Create { .. } | Drop { .. } | Change(_) | Alter(_) | RenameView { .. } => true,
+        Query(_)
+        | Explain { .. }
+        | Copy { .. }
+        | Set { .. }
+        | Local(_)
+        | Begin { .. }
+        | Commit
+        | Rollback
+        | Nothing => false,
     }
 }

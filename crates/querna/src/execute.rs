@@ -4,9 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::datatypes::{Fields, Schema, SchemaRef};
 use querna_exec::arranged_for;
-use querna_expr::{Expr, Symbol, Type, types};
+use querna_expr::{Expr, Symbol, Type};
 use querna_plan::Plan;
 use querna_source::Options;
 use querna_sql::{BoundStatement, Clue, Definition, IfTaken, ParameterValues, TableRules};
@@ -18,17 +17,6 @@ use crate::error::Public;
 use crate::frame::{Recipe, Source};
 use crate::zone::OriginZone;
 use crate::{DataFrame, Error, Result, Session, formats};
-
-/// A plan's columns, as sources and sinks see them.
-pub(crate) fn schema_of(plan: &Plan) -> SchemaRef {
-    Arc::new(Schema::new(plan.output().iter().map(Symbol::field).collect::<Fields>()))
-}
-
-/// A plan's columns, as they leave the engine.
-pub(crate) fn result_schema(plan: &Plan) -> SchemaRef {
-    let fields = plan.output().into_iter().map(|column| types::external_field(&column.field()));
-    Arc::new(Schema::new(fields.collect::<Fields>()))
-}
 
 /// Whether a plan only picks rows and columns from what it scans.
 fn only_scans(plan: &Plan) -> bool {

@@ -219,6 +219,11 @@ impl Session {
         self.configuration().write().set(name, Some(value.into().0))
     }
 
+    /// Changes a setting, and makes that value the one which `RESET` restores.
+    pub fn set_default(&self, name: &str, value: impl Into<Value>) -> Result<()> {
+        self.configuration().write().set_default(name, value.into().0)
+    }
+
     /// Limits this session and all its clones, for good, so that it can run SQL from people whom you do not trust.
     ///
     /// It fails if a folder does not exist, or if the session is confined already.

@@ -61,12 +61,14 @@ pub(crate) struct Configuration {
     pub network: Arc<Network>,
     /// Once it has been set. Until then it is UTC, and results keep the labels of the columns that they pass on.
     pub zone: Option<SessionZone>,
+    /// What the host has chosen for `RESET` to restore.
+    defaults: Vec<(String, OptionValue)>,
 }
 
 impl Configuration {
     pub fn new() -> Self {
         let engine = Engine::new(Settings::default()).expect("the default settings are valid");
-        Self { engine, optimize: true, timeout: None, network: Arc::default(), zone: None }
+        Self { engine, optimize: true, timeout: None, network: Arc::default(), zone: None, defaults: Vec::new() }
     }
 
     pub fn upload_room(&self) -> UploadRoom {
@@ -77,12 +79,20 @@ impl Configuration {
         }
     }
 
+    pub fn set_default(&mut self, name: &str, value: OptionValue) -> Result<()> {
+        self.set(name, Some(value.clone()))?;
+        self.defaults.push((name.to_owned(), value));
+        Ok(())
+    }
+
     /// Changes a setting, or with no value restores its default.
     pub fn set(&mut self, name: &str, value: Option<OptionValue>) -> Result<()> {
         let Some(&name) = NAMES.iter().find(|known| known.eq_ignore_ascii_case(name)) else {
             return Err(querna_sql::Error::unknown("setting", name, NAMES).into_public());
         };
-        let given = &mut Given { name, value: value.and_then(text_of).transpose()? };
+        let default = self.defaults.iter().rfind(|(own, _)| own.eq_ignore_ascii_case(name)).map(|it| it.1.clone());
+        let value = value.and_then(text_of).or_else(|| default.and_then(text_of));
+        let given = &mut Given { name, value: value.transpose()? };
         if ["s3_", "gcs_", "azure_", "http_"].iter().any(|start| name.starts_with(start)) {
             return given.set_in(Arc::make_mut(&mut self.network));
         }

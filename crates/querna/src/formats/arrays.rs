@@ -11,7 +11,7 @@ use querna_plan::Plan;
 use querna_source::{Backing, Options, Result, Sink, Source};
 
 use super::{Arguments, Found};
-use crate::execute::schema_of;
+use crate::schemas::schema_of;
 
 /// The format that a path's extension stands for, or for a folder on a disk its marker files.
 pub(super) fn format_of(path: &Path) -> Option<&'static str> {

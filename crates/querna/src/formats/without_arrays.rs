@@ -8,7 +8,7 @@ use querna_plan::Plan;
 use querna_source::{Failure, Options, Result, Sink};
 
 use super::{Arguments, Found};
-pub(crate) use crate::execute::schema_of as lasting_schema;
+pub(crate) use crate::schemas::schema_of as lasting_schema;
 
 fn missing<T>() -> Result<T> {
     Err(Failure::unsupported("this build has no arrays: it lacks querna's cargo feature \"arrays\"").into())

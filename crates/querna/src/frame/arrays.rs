@@ -13,8 +13,8 @@ use querna_source::Failure;
 use super::{DataFrame, Recipe, Source};
 use crate::binding::Origin;
 use crate::error::{Public, guarded};
-use crate::execute::schema_of;
 use crate::formats::array_sources;
+use crate::schemas::schema_of;
 use crate::{Result, Session};
 
 impl Session {

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use querna_expr::{Batch, Expr, Symbol, Type};
 use querna_plan::{JoinKind, Plan};
 
-use crate::execute::result_schema;
+use crate::schemas::result_schema;
 
 /// How the batches of one plan leave the engine.
 #[derive(Clone)]

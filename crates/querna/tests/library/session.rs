@@ -67,6 +67,17 @@ fn a_stream_ends_at_its_first_error() {
 }
 
 #[test]
+fn reset_restores_the_default_that_the_host_chose() {
+    let session = Session::new();
+    session.set_default("timezone", "Asia/Tokyo").unwrap();
+    let hour =
+        |setting| rows(&session.sql(&format!("{setting}; SELECT hour(TIMESTAMPTZ '2020-01-01 00:00:00+00')")).unwrap());
+    assert_eq!([hour("SELECT 1"), hour("SET TimeZone = 'UTC'"), hour("RESET TimeZone")], [["9"], ["0"], ["9"]]);
+    assert!(session.set_default("backend", "tpu").is_err());
+    session.sql("RESET backend").unwrap();
+}
+
+#[test]
 fn a_script_gives_its_last_result() {
     let session = Session::new();
     assert_eq!(rows(&session.sql("CREATE TABLE t AS SELECT ';' AS s; FROM t; -- done").unwrap()), [";"]);
