@@ -54,12 +54,8 @@ impl Mergeable {
             let nulls = results.iter().map(Option::is_some).collect();
             from_storage(&data_type, Vec::from_iter(results.into_iter().map(Option::unwrap_or_default)), Some(nulls))
         };
-        Self::new(
-            F::NAME,
-            call.args.clone(),
-            || Folds::<F, N> { states: Vec::new(), layers: Layers::default() },
-            finish_all,
-        )
+        let start = || Folds::<F, N> { states: Vec::new(), layers: Layers::default() };
+        Self::new(F::NAME, call.args.clone(), start, finish_all)
     }
 }
 

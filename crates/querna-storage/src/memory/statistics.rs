@@ -60,9 +60,8 @@ impl MemoryTable {
     pub(super) fn statistics_of(&self, column: usize) -> ColumnStatistics {
         let known = &self.columns[column].known;
         if self.is_unread.load(Ordering::Relaxed) {
-            let distinct = *known
-                .estimate
-                .get_or_init(|| estimate_distinct(self.sample_of(column).ok()?.values(), self.rows).ok());
+            let estimate = || estimate_distinct(self.sample_of(column).ok()?.values(), self.rows).ok();
+            let distinct = *known.estimate.get_or_init(estimate);
             let never_null = self.chunks().all(|chunk| chunk.columns[column].is_plainly_without_nulls());
             return ColumnStatistics { distinct, never_null, ..ColumnStatistics::default() };
         }
@@ -133,9 +132,8 @@ impl MemoryTable {
         if counted == Some(self.rows) {
             self.columns[column].known.unique.get_or_init(|| ());
         }
-        counted
-            .map(|count| count as f64)
-            .or_else(|| estimate_distinct(&sample(self, column, ESTIMATE_ROWS).ok()?, self.rows).ok())
+        let estimate = || estimate_distinct(&sample(self, column, ESTIMATE_ROWS).ok()?, self.rows).ok();
+        counted.map(|count| count as f64).or_else(estimate)
     }
 }
 
@@ -186,8 +184,8 @@ fn visit_values<T: Integer>(
 
 /// Haas and Stokes' estimate, from how many values of a sample occur just once.
 fn estimate_distinct(sample: &ArrayRef, rows: usize) -> Result<f64> {
-    let keys = RowConverter::new(vec![SortField::new(sample.data_type().clone())])?
-        .convert_columns(std::slice::from_ref(sample))?;
+    let converter = RowConverter::new(vec![SortField::new(sample.data_type().clone())])?;
+    let keys = converter.convert_columns(std::slice::from_ref(sample))?;
     let mut counts = HashMap::with_capacity(keys.num_rows());
     keys.iter().for_each(|key| *counts.entry(key).or_insert(0u32) += 1);
     let (drawn, once) = (keys.num_rows() as f64, counts.values().filter(|&&count| count == 1).count() as f64);

@@ -1,5 +1,7 @@
 //! Folds the equal values of each group into one weighted row, where values are few enough to be counted in an array.
 
+use arrow::array::ArrayRef;
+use arrow::datatypes::ArrowNativeType;
 use querna_expr::types::storage;
 use querna_expr::{Column, integer_bounds, lanes, with_integer_storage};
 
@@ -23,9 +25,7 @@ impl Firsts {
             }
             Column::Flat(array) if most_codes > 0 && array.null_count() == 0 => {
                 let (min, max) = integer_bounds(array).filter(|(min, max)| max.abs_diff(*min) < most_codes as u128)?;
-                let codes = with_integer_storage!(array.data_type(), T => {
-                    lanes::map(&storage::<T>(array), |value| (i128::from(value) - min) as u32)
-                }, _ => return None);
+                let codes = with_integer_storage!(array.data_type(), T => distances::<T>(array, min), _ => return None);
                 Some(Self::count(&codes, (max - min) as usize + 1, groups, group_count))
             }
             _ => None,
@@ -45,6 +45,11 @@ impl Firsts {
         let weight = |&row: &u32| counts[counter(groups[row as usize], codes[row as usize])].into();
         Self { weights: rows.iter().map(weight).collect(), rows }
     }
+}
+
+/// How far each value lies above `min`.
+fn distances<T: ArrowNativeType + Into<i128>>(array: &ArrayRef, min: i128) -> Vec<u32> {
+    lanes::map(&storage::<T>(array), |value| (value.into() - min) as u32)
 }
 
 #[cfg(test)]
