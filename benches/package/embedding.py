@@ -34,7 +34,7 @@ def seconds(work: Callable[[], object], runs: int = 7) -> float:
     return min(once() for _ in range(runs))
 
 
-def race(name: str, ours: Callable[[], object], theirs: Callable[[], object], turns: int = 3) -> None:
+def race(name: str, ours: Callable[[], object], theirs: Callable[[], object], *, turns: int = 3) -> None:
     """They take turns, so that a slow spell of the machine meets both."""
     own, peer = map(min, zip(*[(seconds(ours, 3), seconds(theirs, 3)) for _ in range(turns)], strict=True))
     print(f"{name:<28}{own * 1000:9.1f} ms {peer * 1000:9.1f} ms {own / peer:6.2f}")
