@@ -32,13 +32,23 @@ impl Fragment<'_> {
         let result = |call: &&Aggregate| {
             Ok(match support::reduction(call) {
                 Some(Count) => next()?.zero_nulls()?,
-                Some(Avg) => {
-                    next()?.cast(&Float64)?.arithmetic(Operator::Divide, &next()?.cast(&Float64)?, &Float64)?
-                }
+                Some(Avg) => self.mean(next()?, &next()?)?,
                 _ => next()?,
             })
         };
         Ok((keys, calls.iter().map(result).collect::<Attempt<_>>()?))
+    }
+
+    /// Decimals are divided as their digits, so that the quotient is rounded once, as on the CPU.
+    fn mean(&self, total: DeviceColumn, count: &DeviceColumn) -> Attempt<DeviceColumn> {
+        let (digits, unit) = match *total.data_type() {
+            DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => {
+                (total.with_digits_as(&DataType::Decimal128(38, 0))?, 10_f64.powi(scale.into()))
+            }
+            _ => (total, 1.0),
+        };
+        let divisor = count.cast(&Float64)?.arithmetic(Operator::Multiply, &self.constant(unit)?, &Float64)?;
+        Ok(digits.cast(&Float64)?.arithmetic(Operator::Divide, &divisor, &Float64)?)
     }
 
     /// The rows of a node, with their weights. On the device it can only be a filter or a scan.
